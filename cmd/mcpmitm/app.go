@@ -1,0 +1,104 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"github.com/tidwall/gjson"
+	"golang.org/x/term"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// app is what every command is given.
+type app struct {
+	log       zerolog.Logger
+	logLevel  string
+	logFormat string
+}
+
+func (a *app) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&a.logLevel, "log-level", "info", "least `level` shown on stderr: debug, info, warn, error or off")
+	flags.StringVar(&a.logFormat, "log-format", "text", "`format` of stderr: text or json")
+}
+
+func (a *app) setUp(cmd *cobra.Command, _ []string) error {
+	if err := flagsFromEnvironment(cmd.Flags()); err != nil {
+		return err
+	}
+	level, known := map[string]zerolog.Level{
+		"debug": zerolog.DebugLevel, "info": zerolog.InfoLevel, "warn": zerolog.WarnLevel, "warning": zerolog.WarnLevel,
+		"error": zerolog.ErrorLevel, "off": zerolog.Disabled,
+	}[strings.ToLower(a.logLevel)]
+	if !known {
+		return fmt.Errorf("unknown --log-level %q; use debug, info, warn, error or off", a.logLevel)
+	}
+	if a.logFormat != "text" && a.logFormat != "json" {
+		return fmt.Errorf("unknown --log-format %q; use text or json", a.logFormat)
+	}
+	a.log = a.logger(os.Stderr).Level(level)
+	return nil
+}
+
+// logger writes to w in the chosen format. As text, only the message is shown, so it must say everything.
+func (a *app) logger(w io.Writer) zerolog.Logger {
+	if a.logFormat == "json" {
+		return zerolog.New(w).With().Timestamp().Logger()
+	}
+	return zerolog.New(textLog{w})
+}
+
+type textLog struct{ io.Writer }
+
+func (t textLog) Write(entry []byte) (int, error) {
+	_, err := io.WriteString(t.Writer, "mcpmitm: "+wire.Printable(gjson.GetBytes(entry, "message").Str)+"\n")
+	return len(entry), err
+}
+
+// flagsFromEnvironment gives each flag that was not on the command line the value of its MCPMITM_* variable.
+func flagsFromEnvironment(flags *pflag.FlagSet) error {
+	var failed error
+	flags.VisitAll(func(f *pflag.Flag) {
+		name := "MCPMITM_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		if value := os.Getenv(name); value != "" && !f.Changed && f.Name != "help" && f.Name != "version" {
+			if err := flags.Set(f.Name, value); err != nil && failed == nil {
+				failed = fmt.Errorf("%s: %w", name, err)
+			}
+		}
+	})
+	return failed
+}
+
+// stateDir returns the folder for recordings, sockets and certificates, without making it.
+func stateDir() (string, error) {
+	if dir := os.Getenv("MCPMITM_DIR"); dir != "" {
+		return filepath.Abs(dir)
+	}
+	base := os.Getenv("XDG_STATE_HOME")
+	if runtime.GOOS == "windows" {
+		base = os.Getenv("LocalAppData")
+	}
+	if !filepath.IsAbs(base) {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", errors.New("there is no home folder to keep state in; set MCPMITM_DIR")
+		}
+		if base = filepath.Join(home, ".local", "state"); runtime.GOOS == "darwin" {
+			base = filepath.Join(home, "Library", "Application Support")
+		}
+	}
+	return filepath.Join(base, "mcpmitm"), nil
+}
+
+// colourful reports whether output to f should be in colour.
+func colourful(f *os.File) bool {
+	return os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && term.IsTerminal(int(f.Fd()))
+}

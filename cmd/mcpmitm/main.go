@@ -1,0 +1,45 @@
+// Mcpmitm is a man-in-the-middle proxy for the Model Context Protocol. This package parses the command line, wires the
+// other packages together and exits; it alone reads the environment.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// exitStatus is the error of a command that has said all there is to say.
+type exitStatus int
+
+// The exit statuses beside 0.
+const (
+	exitFindings exitStatus = 1
+	exitFailed   exitStatus = 2
+)
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+func main() {
+	err := rootCommand().Execute()
+	if err == nil {
+		return
+	}
+	status, said := errors.AsType[exitStatus](err)
+	if !said {
+		status = exitFailed
+		fmt.Fprintln(os.Stderr, "mcpmitm:", wire.Printable(err.Error()))
+	}
+	os.Exit(int(status))
+}
+
+// interruptible returns a context that the first SIGINT or SIGTERM ends. A second one ends the program.
+func interruptible(parent context.Context) (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(parent, os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}

@@ -1,0 +1,179 @@
+package wire
+
+import (
+	"net/http"
+	"time"
+)
+
+// Format names the recording format that this version writes.
+const Format = "mcpmitm/1"
+
+// Header is the first line of a recording: what was run, and the options that checks depend on.
+type Header struct {
+	Format   string    `json:"format"`
+	Version  string    `json:"version,omitempty"` // of the program that wrote it
+	Time     time.Time `json:"time,omitzero"`
+	Name     string    `json:"name,omitempty"`    // of the proxy
+	Command  string    `json:"command,omitempty"` // proxy, replay, torture, …
+	Target   Target    `json:"target"`
+	Seed     uint64    `json:"seed"`
+	Faults   []string  `json:"faults,omitempty"` // the specs in force at the start
+	GraceMS  int64     `json:"grace_ms,omitempty"`
+	Isolated bool      `json:"isolated,omitempty"` // the user says that sessions share nothing
+	Allow    []string  `json:"allow,omitempty"`    // globs of silenced checks
+}
+
+// Target says which server a recording was made against.
+type Target struct {
+	Command   []string `json:"command,omitempty"`
+	URL       string   `json:"url,omitempty"`
+	Intercept []string `json:"intercept,omitempty"`
+}
+
+// EventType says which of an Event's fields are in use. Readers skip types that they do not know.
+type EventType string
+
+// The types of event, each with the fields that it uses beside Seq, Time and Session.
+const (
+	// EventSessionOpen precedes a session's other events: Client, Server, Own. Without one, a session is on stdio unless
+	// its messages have streams.
+	EventSessionOpen EventType = "session.open"
+	// EventSessionClose is a session's last event: Reason.
+	EventSessionClose EventType = "session.close"
+
+	// EventMessage is what From sent: Message, Stream, Faults, and on SSE also Name, EventID and Retry. It was delivered
+	// unchanged at this point unless it has Faults, is Undeliverable, or both. A message from the proxy also has To.
+	// Size replaces the bytes of a message over the size limit. Unterminated marks one that the end of its stream closed.
+	EventMessage EventType = "message"
+	// EventDelivery is what To got for message Of, which has Faults: Message, Stream, Faults, EventID, Undeliverable, and
+	// Unterminated if a fault cut it short.
+	EventDelivery EventType = "delivery"
+	// EventFault is a fault firing on message Of after that message's own event was written: Faults.
+	EventFault EventType = "fault"
+
+	// EventHTTPRequest opens the exchange called Stream: From, Method, URL, Header, Caller, Remote. From is Proxy where the
+	// proxy is the HTTP client; in that case the exchange's message may come first. A second one, from the proxy and with
+	// Faults, is what the server got instead.
+	EventHTTPRequest EventType = "http.request"
+	// EventHTTPResponse is the head of an exchange's response: Stream, From, Status, Header. From is Proxy where the proxy
+	// answers in the server's place. One from the proxy with Faults is what the client got, whatever the server said.
+	EventHTTPResponse EventType = "http.response"
+	// EventSSE is a server-sent event that holds no message, such as a priming event or an endpoint: Stream, From, Name,
+	// EventID, Retry, Text. Comments are not recorded.
+	EventSSE EventType = "sse"
+	// EventStreamClose comes once for each exchange, and on stdio (no Stream) once for each direction: From is the side that
+	// ended it, Reason is ReasonEnd or ReasonCut, and Faults are set if faults caused or shaped the ending. The proxy
+	// closing a stdio direction also has To.
+	EventStreamClose EventType = "stream.close"
+
+	// EventStderr is a line of the server's standard error: Text.
+	EventStderr EventType = "stderr"
+	// EventExit is the server's process ending: Exit, Faults, and Reason if the proxy ended it or passed on a signal.
+	EventExit EventType = "exit"
+	// EventSurvivors lists the server's descendants that outlived it by the grace period: Survivors.
+	EventSurvivors EventType = "survivors"
+
+	// EventFaults is a change of the faults in force: Text says what changed, and Specs is the new list.
+	EventFaults EventType = "faults"
+	// EventGap stands for Size events, of any session, that passed unobserved.
+	EventGap EventType = "gap"
+	// EventNotice is something that the user was told: Text.
+	EventNotice EventType = "notice"
+	// EventFinding is the first occurrence of a finding: Finding.
+	EventFinding EventType = "finding"
+	// EventEnd closes a recording that was finished in good order. Only findings follow it.
+	EventEnd EventType = "end"
+)
+
+// Transport is how one peer is attached to the proxy.
+type Transport string
+
+// The transports. HTTP covers Streamable HTTP and HTTP+SSE, which an endpoint event tells apart. Custom is a Conn.
+const (
+	Stdio  Transport = "stdio"
+	HTTP   Transport = "http"
+	Custom Transport = "custom"
+)
+
+// Reason says why something ended.
+type Reason string
+
+// The reasons, by what they end.
+const (
+	ReasonEnd Reason = "end" // a stream or a session: in good order, by a peer's choice
+	ReasonCut Reason = "cut" // a stream: broken off
+
+	ReasonDeleted  Reason = "deleted"  // a session: the server accepted a DELETE
+	ReasonExpired  Reason = "expired"  // a session: idle for too long; a remote server may still have it
+	ReasonEvicted  Reason = "evicted"  // a session: forgotten to make room, which proves nothing about its peers
+	ReasonShutdown Reason = "shutdown" // a session, a stream or a process: the proxy was told to stop
+
+	ReasonLingered Reason = "lingered" // a process: still running a grace period after its stdin was closed
+	ReasonSignal   Reason = "signal"   // a process: the proxy had passed a signal on to it
+	ReasonFault    Reason = "fault"    // a process: killed by a fault
+)
+
+// Event is one line of a recording. The tags give each field's name there; package record adds Message and encodes it.
+type Event struct {
+	Seq     int64     `json:"seq"`
+	Time    time.Time `json:"time"`
+	Type    EventType `json:"type"`
+	Session string    `json:"session,omitempty"`
+	Stream  string    `json:"stream,omitempty"`
+	From    Side      `json:"from,omitempty"`
+	To      Side      `json:"to,omitempty"`
+	Of      int64     `json:"of,omitempty"`
+	Faults  []string  `json:"faults,omitempty"` // names, in the order in which they fired
+
+	Message       Message `json:"-"` // Raw is the exact payload: a line without its LF, a body, or an event's data
+	Size          int64   `json:"size,omitempty"`
+	Unterminated  bool    `json:"unterminated,omitempty"`
+	Undeliverable bool    `json:"undeliverable,omitempty"`
+
+	Name    string `json:"event,omitempty"`
+	EventID string `json:"event_id,omitempty"` // only an id that this event states itself
+	Retry   string `json:"retry,omitempty"`
+
+	Method string      `json:"method,omitempty"`
+	URL    string      `json:"url,omitempty"`
+	Status int         `json:"status,omitempty"`
+	Header http.Header `json:"headers,omitempty"` // credentials masked; a request's includes Host
+	Caller string      `json:"caller,omitempty"`  // a salted fingerprint of the credentials, empty if there are none
+	Remote string      `json:"remote,omitempty"`
+
+	Client Transport `json:"client,omitempty"`
+	Server Transport `json:"server,omitempty"`
+	Own    []Side    `json:"own,omitempty"` // the sides that mcpmitm plays itself, which are never judged
+
+	Reason    Reason    `json:"reason,omitempty"`
+	Text      string    `json:"text,omitempty"`
+	Specs     []string  `json:"specs,omitempty"`
+	Exit      *Exit     `json:"exit,omitempty"`
+	Survivors []Process `json:"survivors,omitempty"`
+	Finding   *Finding  `json:"finding,omitempty"`
+}
+
+// Delivered returns the side that got the event's message at this point, or "" if none did.
+func (e *Event) Delivered() Side {
+	switch {
+	case e.Undeliverable, e.Type == EventMessage && len(e.Faults) > 0:
+		return ""
+	case e.Type == EventDelivery, e.Type == EventMessage && e.From == Proxy:
+		return e.To
+	case e.Type == EventMessage:
+		return e.From.Other()
+	}
+	return ""
+}
+
+// Exit is how a process ended. After a signal, Code is 128 plus its number.
+type Exit struct {
+	Code   int    `json:"code"`
+	Signal string `json:"signal,omitempty"`
+}
+
+// Process identifies a process.
+type Process struct {
+	PID  int    `json:"pid"`
+	Name string `json:"name"`
+}

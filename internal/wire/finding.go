@@ -1,0 +1,58 @@
+package wire
+
+// Severity says how bad a finding is.
+type Severity string
+
+// An Error is a broken MUST. A Warning is a broken SHOULD or a likely bug.
+const (
+	Error   Severity = "error"
+	Warning Severity = "warning"
+)
+
+// Finding is one cause of trouble, with the place where it was first seen and the number of times it was.
+type Finding struct {
+	ID       string   `json:"id"`
+	Severity Severity `json:"severity"`
+	Side     Side     `json:"side"`
+	Session  string   `json:"session"`
+	Seq      int64    `json:"seq"`
+	Count    int      `json:"count"`
+	Message  string   `json:"message"`
+	Hint     string   `json:"hint"`
+
+	Rule      string `json:"rule,omitempty"`
+	Link      string `json:"link,omitempty"`      // to the rule in the specification
+	Excerpt   string `json:"excerpt,omitempty"`   // the start of the offending message
+	Origin    *Place `json:"origin,omitempty"`    // for a leak, where the leaked thing came from
+	Recording string `json:"recording,omitempty"` // the file that Seq refers to, where a report covers several
+	Command   string `json:"command,omitempty"`   // shows the finding again
+}
+
+// Place is an event in a recording.
+type Place struct {
+	Session string `json:"session"`
+	Seq     int64  `json:"seq"`
+}
+
+// Firing is one fault acting on one message.
+type Firing struct {
+	Fault   string `json:"fault"`
+	Session string `json:"session"`
+	Seq     int64  `json:"seq"`
+}
+
+// Firings returns the firings that an event stands for.
+func (e *Event) Firings() []Firing {
+	seq := e.Seq
+	switch {
+	case e.Type == EventFault:
+		seq = e.Of
+	case e.Type != EventMessage || e.From == Proxy:
+		return nil
+	}
+	var firings []Firing
+	for _, name := range e.Faults {
+		firings = append(firings, Firing{name, e.Session, seq})
+	}
+	return firings
+}
