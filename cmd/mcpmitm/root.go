@@ -20,6 +20,7 @@ var commands = []func(*app) *cobra.Command{
 	// Testing.
 
 	// Setting up and learning.
+	demoCommand,
 }
 
 func rootCommand() *cobra.Command {

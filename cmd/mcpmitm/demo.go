@@ -1,0 +1,14 @@
+package main
+
+import "github.com/spf13/cobra"
+
+func demoCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "demo",
+		Short:   "Take the tour, or run the practice server and clients",
+		Example: "  mcpmitm demo server",
+		Args:    cobra.NoArgs,
+	}
+	cmd.AddCommand(demoServerCommand(a))
+	return cmd
+}

@@ -1,0 +1,103 @@
+package demo
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+const (
+	capabilities = `"capabilities":{"tools":{},"resources":{},"prompts":{}}`
+	resourceURI  = "demo://about"
+	resourceText = "This is the practice server of mcpmitm."
+)
+
+func (c *call) dispatch() {
+	method := c.method
+	if m, known := wire.LookupMethod(method); known && !m.In(cmp.Or(c.revision, wire.Nov25)) {
+		method = ""
+	}
+	switch method {
+	case "initialize":
+		c.answer(c.initialize())
+	case "server/discover":
+		c.answer(c.cacheable(`"supportedVersions":`+supported+`,`+capabilities+`,"_meta":{"`+metaPrefix+`serverInfo":`+serverInfo+`}`), nil)
+	case "ping":
+		c.answer("", nil)
+	case "tools/list":
+		c.answer(c.list("tools", listTools(c.revision)))
+	case "tools/call":
+		c.callTool()
+	case "resources/list":
+		c.answer(c.list("resources", `{"uri":"`+resourceURI+`","name":"about","description":"What this server is.","mimeType":"text/plain"}`))
+	case "resources/templates/list":
+		c.answer(c.list("resourceTemplates", ""))
+	case "resources/read":
+		c.answer(c.readResource())
+	case "prompts/list":
+		c.answer(c.list("prompts", `{"name":"greet","description":"Asks for a greeting.","arguments":[{"name":"name","description":"Whom to greet.","required":true}]}`))
+	case "prompts/get":
+		c.answer(c.getPrompt())
+	case "subscriptions/listen":
+		c.listen()
+	default:
+		c.answer("", &rpcError{code: -32601, message: "no method " + wire.Quote(wire.Clip(c.method, 100))})
+	}
+}
+
+func (c *call) initialize() (string, *rpcError) {
+	s, offer := c.session, c.params["protocolVersion"]
+	switch {
+	case !isString(offer) || !isObject(c.params["capabilities"]) || !isObject(c.params["clientInfo"]):
+		return "", invalidParams("initialize needs protocolVersion, capabilities and clientInfo")
+	case s.revision != "":
+		return "", invalidRequest("the session is initialized already")
+	}
+	s.revision = wire.Nov25
+	if r := wire.Revision(strings.Clone(text(offer))); r.Known() && r != wire.Modern {
+		s.revision = r
+	}
+	return `"protocolVersion":"` + string(s.revision) + `",` + capabilities + `,"serverInfo":` + serverInfo, nil
+}
+
+func (c *call) list(name, items string) (string, *rpcError) {
+	if cursor := c.params["cursor"]; cursor != "" && cursor != "null" && cursor != `""` {
+		return "", invalidParams("there is only one page, so no cursor is valid")
+	}
+	return c.cacheable(`"` + name + `":[` + items + `]`), nil
+}
+
+func (c *call) readResource() (string, *rpcError) {
+	if text(c.params["uri"]) == resourceURI {
+		return c.cacheable(`"contents":[{"uri":"` + resourceURI + `","mimeType":"text/plain","text":"` + resourceText + `"}]`), nil
+	}
+	err := invalidParams("no such resource; the only one is " + resourceURI)
+	if c.revision != "" && c.revision != wire.Modern && isString(c.params["uri"]) {
+		err.code = -32002
+	}
+	return "", err
+}
+
+func (c *call) getPrompt() (string, *rpcError) {
+	name := members(c.params["arguments"])["name"]
+	if text(c.params["name"]) != "greet" || !isString(name) {
+		return "", invalidParams(`the only prompt is "greet", which needs the argument "name"`)
+	}
+	return `"messages":[{"role":"user","content":{"type":"text","text":` + wire.Quote("Say hello to "+text(name)+".") + `}}]`, nil
+}
+
+// listen accepts none of the kinds of notification, since nothing here changes, and stays open like any subscription.
+func (c *call) listen() {
+	if !isObject(c.params["notifications"]) {
+		c.answer("", invalidParams("subscriptions/listen needs notifications"))
+		return
+	}
+	meta := `"_meta":{"` + metaPrefix + `subscriptionId":` + string(c.id) + `}`
+	c.notify("subscriptions/acknowledged", meta+`,"notifications":{}`)
+	c.session.later(c, func(ctx context.Context) (string, *rpcError) {
+		<-ctx.Done()
+		return meta, nil
+	})
+}

@@ -1,0 +1,42 @@
+// Package demo is the practice server. Unless a bug is planted in it, it keeps every rule of all five revisions whatever
+// it is sent, so that a finding against it is a fault in the checks.
+package demo
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+)
+
+// Server holds what its sessions share. The zero value is a sound server.
+type Server struct {
+	counter atomic.Int64
+}
+
+// ServeStdio serves one session until in ends.
+func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
+	var mu sync.Mutex
+	var failed error
+	session := s.newSession(ctx, func(message string) {
+		mu.Lock()
+		defer mu.Unlock()
+		if failed == nil {
+			_, failed = io.WriteString(out, message+"\n")
+		}
+	})
+	lines := bufio.NewReaderSize(in, 64<<10)
+	for {
+		line, err := lines.ReadString('\n')
+		session.receive(line)
+		if err != nil {
+			session.finish()
+			if errors.Is(err, io.EOF) {
+				err = nil
+			}
+			return errors.Join(err, failed)
+		}
+	}
+}
