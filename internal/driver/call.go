@@ -1,0 +1,83 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// NextID returns an id that this client has not used.
+func (c *Client) NextID() wire.ID { return wire.ID(strconv.FormatInt(c.lastID.Add(1), 10)) }
+
+// Start sends a request without waiting for its answer.
+func (c *Client) Start(method, params string) (*Pending, string) {
+	p := c.Expect(c.NextID())
+	raw := Request(c.Revision, p.ID, method, params)
+	c.Send(raw)
+	return p, raw
+}
+
+// Call makes a request and waits for its answer. If none comes, it cancels the request.
+func (c *Client) Call(ctx context.Context, method, params string) Reply {
+	p, raw := c.Start(method, params)
+	reply := p.Wait(ctx)
+	reply.Request = raw
+	if reply.Err != nil && !errors.Is(reply.Err, ErrClosed) && method != "initialize" {
+		p.Cancel()
+	}
+	return reply
+}
+
+// CallTool calls a tool with a JSON object of arguments.
+func (c *Client) CallTool(ctx context.Context, name, arguments string) Reply {
+	return c.Call(ctx, "tools/call", ToolParams(name, arguments))
+}
+
+// Ping returns nil if the server still answers, even with an error.
+func (c *Client) Ping(ctx context.Context) error { return c.Call(ctx, Ping(c.Revision), "").Err }
+
+// Tool is a tool as the server lists it.
+type Tool struct {
+	Name        string
+	InputSchema string // JSON
+	ReadOnly    bool
+	Raw         string
+}
+
+// Tools lists the server's tools. A server that has none is no error.
+func (c *Client) Tools(ctx context.Context) ([]Tool, error) {
+	const maxPages = 1000
+	var tools []Tool
+	seen, cursors := map[string]bool{}, map[string]bool{}
+	for params := ""; !cursors[params] && len(cursors) < maxPages; {
+		cursors[params] = true
+		reply := c.Call(ctx, "tools/list", params)
+		if reply.Code() == -32601 {
+			break
+		}
+		if err := reply.failure(); err != nil {
+			return tools, fmt.Errorf("listing the tools: %w", err)
+		}
+		for _, t := range reply.Result("tools").Array() {
+			if name := t.Get("name").Str; name != "" && !seen[name] {
+				seen[name] = true
+				tools = append(tools, Tool{name, t.Get("inputSchema").Raw, t.Get("annotations.readOnlyHint").Raw == "true", t.Raw})
+			}
+		}
+		if next := reply.Result("nextCursor"); next.Str != "" {
+			params = `{"cursor":` + next.Raw + `}`
+		}
+	}
+	return tools, nil
+}
+
+// failure returns why the reply has no result.
+func (r Reply) failure() error {
+	if r.Err == nil && r.Message.Result == "" {
+		return fmt.Errorf("the server answered %q", wire.Clip(r.Text(), 300))
+	}
+	return r.Err
+}

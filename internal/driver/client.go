@@ -1,0 +1,214 @@
+// Package driver is the MCP client with which mcpmitm drives a server, in any revision. Whatever the server does, every
+// wait ends within the timeout. It reports what happened and leaves judging to its callers.
+package driver
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// Conn carries one message a call. A proxy.Conn is one.
+type Conn interface {
+	Read() ([]byte, error)
+	Write([]byte) error
+	Close() error
+}
+
+// The reasons, beside its context ending, for which a request has no answer.
+var (
+	ErrTimeout = errors.New("no answer in time")
+	ErrClosed  = errors.New("the connection ended")
+	ErrBusy    = errors.New("the server is busy")
+)
+
+// Options say how a Client behaves.
+type Options struct {
+	Revision  wire.Revision       // to offer; empty for the newest that the server speaks
+	Timeout   time.Duration       // for each call
+	OnMessage func(*wire.Message) // sees all that the server sends, one at a time, before any caller does
+}
+
+// Client is one session. It is safe for concurrent use once the handshake is over.
+type Client struct {
+	Conn         Conn
+	Revision     wire.Revision // as agreed
+	Capabilities string        // the server's, as JSON
+
+	options Options
+	lastID  atomic.Int64
+	done    chan struct{} // closed when reading ends
+	wake    chan struct{}
+	loops   sync.WaitGroup
+	closing sync.Once
+
+	mu      sync.Mutex
+	pending map[wire.ID][]*Pending
+	outbox  []string
+}
+
+// New starts a client on conn, and sends nothing. Connect is New with a handshake.
+func New(conn Conn, options Options) *Client {
+	c := &Client{
+		Conn: conn, Revision: options.Revision, options: options,
+		done: make(chan struct{}), wake: make(chan struct{}, 1), pending: map[wire.ID][]*Pending{},
+	}
+	c.loops.Go(c.read)
+	c.loops.Go(c.write)
+	return c
+}
+
+// Done is closed once the server's side of the connection has ended.
+func (c *Client) Done() <-chan struct{} { return c.done }
+
+// Close ends the session and waits for it to end. It may be called again.
+func (c *Client) Close() {
+	c.closing.Do(func() { _ = c.Conn.Close() }) // the pipeline records how it ended
+	c.loops.Wait()
+}
+
+// Send queues any bytes as one message. It never blocks, even if the server has stopped reading.
+func (c *Client) Send(raw string) {
+	c.mu.Lock()
+	c.outbox = append(c.outbox, raw)
+	c.mu.Unlock()
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (c *Client) write() {
+	for {
+		select {
+		case <-c.done:
+			return
+		case <-c.wake:
+		}
+		c.mu.Lock()
+		queued := c.outbox
+		c.outbox = nil
+		c.mu.Unlock()
+		for _, raw := range queued {
+			_ = c.Conn.Write([]byte(raw)) // the reader sees a connection end, and a lost request times out
+		}
+	}
+}
+
+func (c *Client) read() {
+	defer close(c.done)
+	for {
+		raw, err := c.Conn.Read()
+		if err != nil {
+			return
+		}
+		whole := wire.Parse(string(raw))
+		for _, m := range whole.Parts() {
+			if c.options.OnMessage != nil {
+				c.options.OnMessage(&m)
+			}
+			if m.Kind == wire.Request {
+				c.Send(Answer(&m))
+			} else if m.ID != "" && m.Method == "" {
+				c.deliver(m)
+			}
+		}
+	}
+}
+
+// Answer returns the response to a request of the server. The driver declares no capabilities, so it serves only ping.
+func Answer(request *wire.Message) string {
+	outcome := `"error":{"code":-32601,"message":"this client serves only ping"}`
+	if request.Method == "ping" {
+		outcome = `"result":{}`
+	}
+	return `{"jsonrpc":"2.0","id":` + string(request.ID) + `,` + outcome + `}`
+}
+
+// deliver accepts an id of the wrong type: that is a finding of its own, and must not look like a hang as well.
+func (c *Client) deliver(m wire.Message) {
+	c.mu.Lock()
+	waiting := c.pending[m.ID.Key()]
+	if len(waiting) == 0 {
+		waiting = c.pending[m.ID.Retyped()]
+	}
+	var p *Pending
+	if len(waiting) > 0 {
+		p = waiting[0]
+	}
+	c.mu.Unlock()
+	if p != nil && p.forget() {
+		p.reply <- Reply{Message: m, Latency: time.Since(p.start)}
+	}
+}
+
+// Pending is a request whose answer is awaited.
+type Pending struct {
+	ID     wire.ID
+	client *Client
+	start  time.Time
+	reply  chan Reply
+}
+
+// Expect starts to wait for a response with the given id. Call it before sending the request.
+func (c *Client) Expect(id wire.ID) *Pending {
+	p := &Pending{ID: id, client: c, start: time.Now(), reply: make(chan Reply, 1)}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.pending[id.Key()] = append(c.pending[id.Key()], p)
+	return p
+}
+
+// forget reports whether the answer was still awaited.
+func (p *Pending) forget() bool {
+	c, key := p.client, p.ID.Key()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	i := slices.Index(c.pending[key], p)
+	if i < 0 {
+		return false
+	}
+	if c.pending[key] = slices.Delete(c.pending[key], i, i+1); len(c.pending[key]) == 0 {
+		delete(c.pending, key)
+	}
+	return true
+}
+
+// Wait returns the answer, or why there is none. The timeout runs from Expect. Call it at most once.
+func (p *Pending) Wait(ctx context.Context) Reply {
+	timer := time.NewTimer(p.client.options.Timeout - time.Since(p.start))
+	defer timer.Stop()
+	var err error
+	select {
+	case reply := <-p.reply:
+		return reply
+	case <-timer.C:
+		err = ErrTimeout
+	case <-p.client.done:
+		err = ErrClosed
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if !p.forget() {
+		select {
+		case reply := <-p.reply:
+			return reply
+		case <-p.client.done:
+			if len(p.reply) > 0 {
+				return <-p.reply
+			}
+		}
+	}
+	return Reply{Err: err, Latency: time.Since(p.start)}
+}
+
+// Cancel tells the server that the answer is not wanted. It takes the place of Wait, or follows one that failed.
+func (p *Pending) Cancel() {
+	p.forget()
+	p.client.Send(Cancellation(p.ID))
+}

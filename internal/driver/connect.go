@@ -1,0 +1,66 @@
+package driver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// Connect opens a session and makes the handshake. To restart a server, Close its client and Connect again; giving the
+// first client's Revision then saves the question of which era the server is of.
+func Connect(ctx context.Context, dial func() (Conn, error), options Options) (*Client, error) {
+	conn, err := dial()
+	if err != nil {
+		return nil, err
+	}
+	c := New(conn, options)
+	if options.Revision == "" || options.Revision == wire.Modern {
+		if err = c.discover(ctx); err == nil {
+			return c, nil
+		}
+		// Some servers do not survive a first request that they do not know, so the older handshake gets a fresh one.
+		if options.Revision == "" && ctx.Err() == nil {
+			c.Close()
+			options.Revision = wire.Nov25
+			return Connect(ctx, dial, options)
+		}
+	} else if err = c.Initialize(ctx); err == nil {
+		return c, nil
+	}
+	if errors.Is(err, ErrClosed) {
+		err = fmt.Errorf("%w: %s", err, c.Obituary())
+	}
+	c.Close()
+	return nil, fmt.Errorf("the handshake in revision %s failed: %w", cmp.Or(options.Revision, wire.Modern), err)
+}
+
+func (c *Client) discover(ctx context.Context) error {
+	c.Revision = wire.Modern
+	reply := c.Call(ctx, "server/discover", "")
+	if err := reply.failure(); err != nil {
+		return err
+	}
+	if versions := reply.Result("supportedVersions").Raw; !strings.Contains(versions, string(wire.Modern)) {
+		return fmt.Errorf("the server supports %s", wire.Clip(cmp.Or(versions, "other revisions"), 200))
+	}
+	c.Capabilities = reply.Result("capabilities").Raw
+	return nil
+}
+
+// Initialize makes the legacy handshake, offering the client's revision and taking the server's.
+func (c *Client) Initialize(ctx context.Context) error {
+	reply := c.Call(ctx, "initialize", InitializeParams(c.Revision))
+	if err := reply.failure(); err != nil {
+		return err
+	}
+	if agreed := wire.Revision(reply.Result("protocolVersion").Str); agreed != "" && agreed < wire.Modern {
+		c.Revision = agreed
+	}
+	c.Capabilities = reply.Result("capabilities").Raw
+	c.Send(Initialized)
+	return nil
+}
