@@ -1,0 +1,136 @@
+package mutate
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// catalogue is the one list of faults. Parsing, help, the reference page and the gauntlet's plan all read it.
+var catalogue = []*Fault{
+	&delay, &timeout, &orphan, &reorder, &duplicate, &drop, &wrongID, &swapIDs,
+}
+
+// Fault describes one entry of the catalogue. Its slices are shared and must not be changed.
+type Fault struct {
+	Name    string
+	Summary string      // what the receiver gets
+	Detail  string      // whatever else a user should know
+	Example string      // a whole spec
+	On      []wire.Kind // the kinds of message that it can act on; the first is the default
+	Options []Option    // beside as= and mark=
+	Forms   []Form      // the values of as=; the first is the default, unless AnyForm is set
+	AnyForm bool        // without as=, each firing draws one of the forms
+	Legal   bool        // the protocol allows what the receiver gets, so a receiver that fails has a bug
+	Marks   bool        // it delivers a stray, and takes mark=
+
+	method   string // the only method that it can act on
+	needs    need
+	validate func(*Spec) error
+	behaviour
+}
+
+// Form is one value of a fault's as= option.
+type Form struct {
+	Name    string
+	Summary string
+
+	needs need
+}
+
+// behaviour is a fault's state machine. Only fire is required.
+type behaviour struct {
+	// fire acts on a packet that the selectors chose. If it cannot, it does nothing and returns false.
+	fire func(s *site, p Packet) bool
+	// see is shown every packet of the session, in both directions, before fire. It returns true if it dealt with it.
+	see func(s *site, p Packet, matched bool) bool
+	// answered is shown each response before any fault is, to undo what was done to its request. False swallows it.
+	answered func(s *site, p *Packet) bool
+	// due ends a packet's wait, when its time has come or can no longer come. Without it, the packet is released.
+	due func(s *site, h *held)
+	// streams is told of a stream to the client that has closed, or with "" of one that has opened.
+	streams func(s *site, closed string)
+	// punctual is set if what is held for a time waits it out even when its sender has gone.
+	punctual bool
+	// borrows is set if the fault may use the stream of a request that it does not match.
+	borrows bool
+}
+
+var (
+	anyKind     = []wire.Kind{wire.Response, wire.Request, wire.Notification}
+	withID      = []wire.Kind{wire.Response, wire.Request}
+	onResponses = []wire.Kind{wire.Response}
+)
+
+// Catalogue lists every fault.
+func Catalogue() []Fault {
+	faults := make([]Fault, len(catalogue))
+	for i, f := range catalogue {
+		faults[i] = *f
+	}
+	return faults
+}
+
+// Lookup finds a fault by its name, in any letter case.
+func Lookup(name string) (Fault, bool) {
+	i := slices.IndexFunc(catalogue, func(f *Fault) bool { return f.Name == normal(name) })
+	if i < 0 {
+		return Fault{}, false
+	}
+	return *catalogue[i], true
+}
+
+// normal gives the one spelling of a fault's, a key's or a form's name.
+func normal(name string) string { return strings.ReplaceAll(strings.ToLower(name), "_", "-") }
+
+// Keys lists all that a spec of the fault may set beside the selectors: Options, and as= and mark= if it takes them.
+func (f Fault) Keys() []Option {
+	var keys []Option
+	if len(f.Forms) > 0 {
+		var names []string
+		for _, form := range f.Forms {
+			names = append(names, form.Name)
+		}
+		as := Option{Name: "as", Summary: "the form that it takes", Default: names[0], syntax: oneOf(names...)}
+		if f.AnyForm {
+			as.Default, as.Summary = "", "the form that it takes; without it, one is drawn each time"
+		}
+		keys = append(keys, as)
+	}
+	keys = append(keys, f.Options...)
+	if f.Marks {
+		keys = append(keys, Option{Name: "mark", Summary: "appended to the stray's text content, to trace its use", syntax: anyText})
+	}
+	return keys
+}
+
+// need is what a fault or a form asks of the transports.
+type need uint8
+
+const (
+	nothing      need = iota
+	byteStream        // the receiver reads bytes, not whole messages
+	httpReceiver      // the receiver speaks HTTP
+	httpClient        // the client speaks HTTP
+	eventStream       // the receiver is a client that speaks HTTP
+)
+
+// unmet says why a message from one side cannot be given what is needed, or is "" if it can.
+func (n need) unmet(from wire.Side, client, server wire.Transport) string {
+	receiver := client
+	if from == wire.Client {
+		receiver = server
+	}
+	switch {
+	case n == byteStream && receiver == wire.Custom:
+		return "it changes how bytes are written, and the " + string(from.Other()) + " is handed whole messages"
+	case n == eventStream && from == wire.Client:
+		return "only a server sends event streams; use from=server"
+	case n == httpReceiver && from == wire.Client && server != wire.HTTP:
+		return "it needs a server that speaks HTTP, not " + string(server) + "; use --url"
+	case (n == httpClient || n == eventStream || n == httpReceiver && from == wire.Server) && client != wire.HTTP:
+		return "it needs a client that speaks HTTP, not " + string(client) + "; use --listen"
+	}
+	return ""
+}

@@ -1,0 +1,18 @@
+package mutate
+
+import "time"
+
+var delay = Fault{
+	Name:    "delay",
+	Summary: "the message late; others pass it",
+	Example: "delay tool=search by=2s jitter=500ms",
+	On:      anyKind,
+	Options: []Option{
+		{Name: "by", Summary: "how late", Required: true, syntax: duration},
+		{Name: "jitter", Summary: "up to this much more, drawn from the seed", syntax: duration},
+	},
+	behaviour: behaviour{punctual: true, fire: func(s *site, p Packet) bool {
+		s.hold(p, s.duration("by")+time.Duration(s.rand().Int64N(s.number("jitter")+1)))
+		return true
+	}},
+}

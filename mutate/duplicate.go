@@ -1,0 +1,34 @@
+package mutate
+
+import "github.com/mcpmitm/mcpmitm/internal/wire"
+
+var duplicate = Fault{
+	Name:    "duplicate",
+	Summary: "the message again",
+	Detail: "The copy of a request has a fresh id and no progress token, and its response is swallowed, so the call runs twice. " +
+		"On HTTP the copy of a response shares its stream, which turns a JSON reply into SSE.",
+	Example: "duplicate on=request tool=charge",
+	On:      anyKind,
+	Options: []Option{{Name: "copies", Summary: "how many more times", Default: "1", syntax: between(1, 1000)}},
+	Marks:   true,
+	behaviour: behaviour{answered: swallowAnswers, fire: func(s *site, p Packet) bool {
+		copies := int(s.number("copies"))
+		if !s.canNote(copies * len(p.Message.Parts())) {
+			return false
+		}
+		s.pass(p)
+		for range copies {
+			s.pass(s.stray(p.withParts(s.askAgain)))
+		}
+		return true
+	}},
+}
+
+func (s *site) askAgain(m wire.Message) string {
+	if m.Kind != wire.Request {
+		return m.Raw
+	}
+	id := s.unknownID(m.ID)
+	s.note(id, note{})
+	return setID(setPath(m.Raw, "params._meta.progressToken", ""), id)
+}

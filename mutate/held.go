@@ -1,0 +1,189 @@
+package mutate
+
+import (
+	"cmp"
+	"container/heap"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// Beyond these bounds a fault lets its oldest message go early.
+const (
+	maxHeld      = 10_000    // messages, by one fault in one session
+	maxHeldBytes = 128 << 20 // by all faults together; one larger message may still be held
+)
+
+// forever is the wait of a packet that no timer releases.
+const forever time.Duration = -1
+
+type held struct {
+	Held
+	site  *site
+	due   time.Time // zero if there is no timer
+	index int       // in the engine's timers
+	ready bool      // the fault has decided to let it go, and only waits for its turn or for a stream
+}
+
+// hold keeps a packet back. Where nothing could end the wait any more, it passes the packet on and returns nil.
+func (s *site) hold(p Packet, wait time.Duration) *held {
+	e := s.engine
+	if s.state.ended || wait == forever && s.state.drained[p.From] {
+		s.pass(p)
+		return nil
+	}
+	tooMuch := func() bool {
+		return len(s.held) >= maxHeld || e.heldBytes > 0 && e.heldBytes+len(p.Message.Raw) > maxHeldBytes
+	}
+	for tooMuch() {
+		s.early++
+		if len(s.held) == 0 {
+			s.pass(p)
+			return nil
+		}
+		s.release(s.held[0])
+	}
+	e.lastHeld++
+	h := &held{Held: Held{ID: e.lastHeld, Fault: s.fault.Name, Since: e.now, Packet: p}, site: s}
+	e.held[h.ID], s.held = h, append(s.held, h)
+	e.heldBytes += len(p.Message.Raw)
+	s.pending++
+	s.setTimer(h, wait)
+	return h
+}
+
+func (s *site) setTimer(h *held, wait time.Duration) {
+	if !h.due.IsZero() {
+		heap.Remove(&s.engine.timers, h.index)
+		h.due = time.Time{}
+	}
+	if wait != forever {
+		h.due = s.engine.now.Add(wait)
+		heap.Push(&s.engine.timers, h)
+	}
+}
+
+// take stops holding a packet, and returns it.
+func (s *site) take(h *held) Packet {
+	s.setTimer(h, forever)
+	i := slices.Index(s.held, h)
+	s.held = slices.Delete(s.held, i, i+1)
+	delete(s.engine.held, h.ID)
+	s.engine.heldBytes -= len(h.Packet.Message.Raw)
+	s.pending--
+	return h.Packet
+}
+
+func (s *site) release(h *held) { s.pass(s.take(h)) }
+
+// endWait leaves h released, or held for a later time or another reason.
+func (s *site) endWait(h *held) {
+	s.setTimer(h, forever)
+	if s.fault.due != nil {
+		s.fault.due(s, h)
+	} else {
+		s.release(h)
+	}
+}
+
+// expire ends the wait of some of a session's packets, fault by fault and oldest first.
+func (e *Engine) expire(l *Link, which func(*held) bool) {
+	for _, r := range e.rules {
+		if s := e.sites(l)[r]; s != nil {
+			list := slices.Clone(s.held)
+			slices.SortStableFunc(list, func(a, b *held) int { return a.due.Compare(b.due) })
+			for _, h := range list {
+				if e.held[h.ID] != nil && which(h) {
+					s.endWait(h)
+				}
+			}
+		}
+	}
+}
+
+// Next returns the time at which Tick should be called, if there is one.
+func (e *Engine) Next() (time.Time, bool) {
+	if len(e.timers) == 0 {
+		return time.Time{}, false
+	}
+	return e.timers[0].due, true
+}
+
+// Tick steps the faults whose timers have run out.
+func (e *Engine) Tick(now time.Time) []Action {
+	e.begin(now)
+	for len(e.timers) > 0 && !e.timers[0].due.After(now) {
+		e.timers[0].site.endWait(e.timers[0])
+	}
+	return e.out
+}
+
+// Holding reports whether a message of a session is held. An empty side or stream stands for any.
+func (e *Engine) Holding(l *Link, from wire.Side, stream string) bool {
+	for _, s := range e.sites(l) {
+		for _, h := range s.held {
+			if (from == "" || h.Packet.From == from) && (stream == "" || h.Packet.Stream == stream) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Held lists the messages that faults are keeping back, oldest first.
+func (e *Engine) Held() []Held {
+	list := []Held{}
+	for _, h := range e.allHeld() {
+		list = append(list, h.Held)
+	}
+	return list
+}
+
+func (e *Engine) allHeld() []*held {
+	return slices.SortedFunc(maps.Values(e.held), func(a, b *held) int { return cmp.Compare(a.ID, b.ID) })
+}
+
+// Release lets a held message go: as it is, or replaced by edited if that is not empty, or to nowhere.
+func (e *Engine) Release(id int, edited string, drop bool, now time.Time) ([]Action, error) {
+	h := e.held[id]
+	if h == nil {
+		return nil, fmt.Errorf("no message %d is held", id)
+	}
+	if edited != "" && wire.Scan(edited, nil) != nil {
+		return nil, fmt.Errorf("the edit is not JSON, so message %d is still held", id)
+	}
+	e.begin(now)
+	p := h.site.take(h)
+	if edited != "" {
+		p = p.with(strings.TrimSpace(edited))
+	}
+	if !drop {
+		h.site.pass(p)
+	}
+	return e.out, nil
+}
+
+// timers is a heap of the held packets that have a time, soonest and then oldest first.
+type timers []*held
+
+func (t timers) Len() int { return len(t) }
+func (t timers) Less(i, j int) bool {
+	return cmp.Or(t[i].due.Compare(t[j].due), cmp.Compare(t[i].ID, t[j].ID)) < 0
+}
+func (t timers) Swap(i, j int) {
+	t[i], t[j] = t[j], t[i]
+	t[i].index, t[j].index = i, j
+}
+func (t *timers) Push(h any) {
+	h.(*held).index = len(*t)
+	*t = append(*t, h.(*held))
+}
+func (t *timers) Pop() any {
+	h := (*t)[len(*t)-1]
+	*t = slices.Delete(*t, len(*t)-1, len(*t))
+	return h
+}

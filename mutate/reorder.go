@@ -1,0 +1,68 @@
+package mutate
+
+import (
+	"slices"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// crossing is the gap that keeps messages in order when each has a connection of its own.
+const crossing = 25 * time.Millisecond
+
+var reorder = Fault{
+	Name:    "reorder",
+	Summary: "a window of messages in reverse",
+	Detail:  "The chosen message opens a window, which the next matches fill. On HTTP they leave 25 ms apart, so that the order holds across connections.",
+	Example: "reorder method=tools/call window=3",
+	On:      anyKind,
+	Options: []Option{
+		{Name: "window", Summary: "how many messages are reversed", Default: "2", syntax: between(2, 1000)},
+		{Name: "wait", Summary: "how long a window may take to fill", Default: "1s", syntax: duration},
+	},
+	behaviour: behaviour{
+		fire: func(s *site, p Packet) bool {
+			s.hold(p, s.duration("wait"))
+			return true
+		},
+		see: fillWindow,
+		due: func(s *site, h *held) {
+			if h.ready {
+				s.release(h)
+			} else {
+				reverseWindow(s, 0)
+			}
+		},
+	},
+}
+
+func openWindow(s *site) []*held {
+	return slices.DeleteFunc(slices.Clone(s.held), func(h *held) bool { return h.ready })
+}
+
+func fillWindow(s *site, p Packet, matched bool) bool {
+	window := openWindow(s)
+	switch {
+	case !matched || len(window) == 0:
+		return false
+	case int64(len(window))+1 < s.number("window"):
+		s.hold(s.touch(p), s.duration("wait"))
+	default:
+		s.pass(p)
+		reverseWindow(s, 1)
+	}
+	return true
+}
+
+// reverseWindow lets the open window go, newest first, after the given number of its messages have already left.
+func reverseWindow(s *site, gone int) {
+	overHTTP := s.from == wire.Server && s.link.Client == wire.HTTP || s.from == wire.Client && s.link.Server == wire.HTTP
+	for _, h := range slices.Backward(openWindow(s)) {
+		if h.ready = true; gone > 0 && overHTTP && !s.state.ended {
+			s.setTimer(h, time.Duration(gone)*crossing)
+		} else {
+			s.release(h)
+		}
+		gone++
+	}
+}

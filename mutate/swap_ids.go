@@ -1,0 +1,34 @@
+package mutate
+
+import "github.com/mcpmitm/mcpmitm/internal/wire"
+
+var swapIDs = Fault{
+	Name:    "swap-ids",
+	Summary: "two responses, in their order, with each other's ids",
+	Detail: "The chosen response waits for the next match, so two requests must be in flight; alone, it goes on unchanged. " +
+		"On HTTP they swap exchanges too. No receiver can tell.",
+	Example: "swap-ids method=tools/call",
+	On:      onResponses,
+	Options: []Option{{Name: "wait", Summary: "how long the first response waits for a second", Default: "1s", syntax: duration}},
+	behaviour: behaviour{see: swapWithHeld, fire: func(s *site, p Packet) bool {
+		if !swappable(p) {
+			return false
+		}
+		s.hold(p, s.duration("wait"))
+		return true
+	}},
+}
+
+func swappable(p Packet) bool { return p.Message.Kind == wire.Response && p.Message.ID != "" }
+
+func swapWithHeld(s *site, second Packet, matched bool) bool {
+	if !matched || len(s.held) == 0 || !swappable(second) {
+		return false
+	}
+	second = s.touch(second)
+	first := s.take(s.held[0])
+	first.Stream, second.Stream = second.Stream, first.Stream
+	s.pass(first.with(setID(first.Message.Raw, second.Message.ID)))
+	s.pass(second.with(setID(second.Message.Raw, first.Message.ID)))
+	return true
+}

@@ -1,0 +1,34 @@
+package mutate
+
+import "github.com/mcpmitm/mcpmitm/internal/wire"
+
+var wrongID = Fault{
+	Name:    "wrong-id",
+	Summary: "the message with only its id changed",
+	Example: "wrong-id method=tools/call nth=2 as=type",
+	On:      withID,
+	Forms: []Form{
+		{Name: "unknown", Summary: "an id of the same type that nobody has used"},
+		{Name: "next", Summary: "one higher, or unknown where that has no meaning"},
+		{Name: "type", Summary: `"7" for 7 and 7 for "7"; other ids are left alone`},
+		{Name: "null", Summary: "null"},
+		{Name: "missing", Summary: "no id"},
+	},
+	Marks: true,
+	behaviour: behaviour{fire: editing(func(s *site, p Packet, m wire.Message) string {
+		var id wire.ID
+		switch s.text("as") {
+		case "unknown":
+			id = s.unknownID(m.ID)
+		case "next":
+			id = s.nextID(m.ID)
+		case "type":
+			if id = m.ID.Retyped(); id == "" {
+				return m.Raw
+			}
+		case "null":
+			id = "null"
+		}
+		return s.stray(p.with(setID(m.Raw, id))).Message.Raw
+	})},
+}
