@@ -1,0 +1,55 @@
+package record
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// MaskCommand returns a command line with its secrets hidden: the values of flags, variables and headers that are named
+// like one, credentials in URLs, and known tokens.
+func MaskCommand(argv []string) []string { return maskCommand(argv, hide) }
+
+func maskCommand(argv []string, replace replacer) []string {
+	masked := slices.Clone(argv)
+	for i, arg := range argv {
+		flag := ""
+		if i > 0 && strings.HasPrefix(argv[i-1], "-") && !strings.HasPrefix(arg, "--") {
+			flag = argv[i-1]
+		}
+		name, value, assigns := strings.Cut(arg, "=")
+		switch {
+		case secretArgument(flag) || (flag == "-u" || flag == "--user") && strings.Contains(arg, ":"):
+			masked[i] = swap(arg, replace)
+		case assigns && secretArgument(name):
+			masked[i] = name + "=" + swap(value, replace)
+		default:
+			masked[i] = maskText(arg, replace)
+		}
+	}
+	return masked
+}
+
+// secretArgument reports whether a flag or a variable holds a secret. A bare "key" is one here, unlike in JSON.
+func secretArgument(name string) bool {
+	lower := strings.ToLower(name)
+	return !strings.ContainsAny(name, "= /:") && !strings.HasPrefix(name, "--no-") &&
+		(secretName(name) || strings.HasSuffix(lower, "_key") || strings.HasSuffix(lower, "-key") || lower == "--basic")
+}
+
+func maskTarget(t wire.Target, replace replacer) wire.Target {
+	t.Command, t.URL = maskCommand(t.Command, replace), maskShapes(maskURL(t.URL, replace), replace)
+	return t
+}
+
+// maskSpec hides a credential that a fault puts in a header.
+func maskSpec(spec string) string {
+	for word := range strings.FieldsSeq(spec) {
+		if name, found := strings.CutPrefix(word, "name="); found && secretName(name) {
+			spec = maskAssignments(spec, func(key string) bool { return key == "value" }, hide)
+		}
+	}
+	return maskCredentials(spec, hide)
+}
+

@@ -1,0 +1,194 @@
+package record
+
+import (
+	"encoding/base64"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// Masker keeps credentials out of events. It remembers those it has seen, and also replaces them where a peer repeats
+// them. Only Caller is safe for concurrent use.
+type Masker struct {
+	salt   salt
+	extra  []string
+	echoes echoes
+}
+
+// NewMasker returns a Masker with a fresh salt. Beside Authorization, cookies and any header named like a key or a token,
+// it takes extraHeaders for credentials.
+func NewMasker(extraHeaders ...string) *Masker {
+	return &Masker{salt: newSalt(), extra: extraHeaders}
+}
+
+// Learn takes note of the secrets in a server's command line or URL, which the server may repeat.
+func (m *Masker) Learn(t wire.Target) { maskTarget(t, m.learn) }
+
+// Mask removes credentials from an event, editing its Header in place, and sets Caller on an HTTP request.
+func (m *Masker) Mask(e *Event) {
+	if e.Type == wire.EventHTTPRequest && e.Caller == "" {
+		e.Caller = m.caller(e.Header, e.URL)
+	}
+	for name, values := range e.Header {
+		if m.credential(name) {
+			e.Header[name] = mapStrings(values, func(v string) string { return m.maskCredential(name, v) })
+		}
+	}
+	if e.URL != "" {
+		e.URL = m.maskURL(e.URL)
+	}
+	for name, values := range e.Header {
+		for i, value := range values {
+			switch name {
+			case "Mcp-Session-Id", "Last-Event-Id":
+			case "Location", "Content-Location", "Referer":
+				values[i] = m.maskURL(value)
+			default:
+				values[i] = m.unecho(value)
+			}
+		}
+	}
+	switch {
+	case e.Type == wire.EventSSE && e.Name == "endpoint":
+		e.Text = m.maskURL(e.Text)
+	case e.Type == wire.EventFaults:
+		e.Text, e.Specs = maskSpec(e.Text), mapStrings(e.Specs, maskSpec)
+	case e.Text != "":
+		e.Text = m.unecho(maskCredentials(e.Text, hide))
+	}
+	m.maskMessage(e)
+}
+
+func (m *Masker) maskMessage(e *Event) {
+	raw := e.Message.Raw
+	if e.Stream != "" && e.Message.JSONRPC == "" && (e.Message.Kind == wire.Other || e.Message.Kind == wire.Invalid) {
+		raw = m.maskOAuth(raw)
+	}
+	if raw = m.unecho(raw); raw == e.Message.Raw {
+		return
+	}
+	// A secret that overlaps an escape or a number is a coincidence, and must not turn into a finding.
+	if masked := wire.Parse(raw); isJSON(&masked) == isJSON(&e.Message) {
+		e.Message = masked
+	}
+}
+
+// maskOAuth handles the bodies of sign-ins, which cross the proxy beside MCP: forms, and JSON that is not JSON-RPC.
+func (m *Masker) maskOAuth(body string) string {
+	if strings.Contains(body, `"jsonrpc"`) {
+		return body
+	}
+	secret := secretName
+	if strings.Contains(body, "grant_type") || strings.Contains(body, "device_code") {
+		secret = secretParameter
+	}
+	if wire.Scan(body, nil) != nil {
+		return maskAssignments(body, secret, m.learn)
+	}
+	return rewrite(body, func(path []string, raw string, isKey bool) string {
+		if isKey || raw[0] != '"' || len(path) == 0 || !secret(path[len(path)-1]) {
+			return raw
+		}
+		return wire.Quote(swap(wire.Unquote(raw), m.learn))
+	})
+}
+
+func (m *Masker) unecho(text string) string { return m.echoes.mask(text, m.salt.placeholder) }
+
+func (m *Masker) maskURL(u string) string { return maskShapes(maskURL(u, m.learn), m.learn) }
+
+// learn is a replacer that remembers the secret, in the spellings in which it may come back.
+func (m *Masker) learn(secret string) string {
+	if m.echoes.known[secret] || !distinctive(secret) {
+		return hidden
+	}
+	m.echoes.add(secret)
+	if plain, err := url.PathUnescape(secret); err == nil && distinctive(plain) {
+		quoted := wire.Quote(plain)
+		for _, spelling := range []string{plain, quoted[1 : len(quoted)-1], url.QueryEscape(plain), strings.ReplaceAll(plain, "/", `\/`)} {
+			m.echoes.add(spelling)
+		}
+	}
+	return hidden
+}
+
+// credential reports whether a header holds one. The protocol's own headers repeat the body, and checks compare the two.
+func (m *Masker) credential(name string) bool {
+	switch name {
+	case "Accept", "Accept-Encoding", "Cache-Control", "Content-Length", "Content-Type", "Date", "Host", "User-Agent",
+		"Mcp-Session-Id", "Mcp-Protocol-Version", "Access-Control-Allow-Credentials":
+		return false
+	}
+	if slices.ContainsFunc(m.extra, func(extra string) bool { return strings.EqualFold(extra, name) }) {
+		return true
+	}
+	keyed := strings.HasSuffix(name, "-Key") && name != "Idempotency-Key" && name != "Sec-Websocket-Key"
+	return !strings.HasPrefix(name, "Mcp-") && (keyed || secretName(name))
+}
+
+// maskCredential keeps what helps in debugging and is no secret: the scheme, and the names and attributes of cookies.
+func (m *Masker) maskCredential(name, value string) string {
+	switch name {
+	case "Authorization", "Proxy-Authorization":
+		scheme, token, _ := strings.Cut(value, " ")
+		token = strings.TrimSpace(token)
+		if strings.EqualFold(scheme, "Basic") {
+			pair, _ := base64.StdEncoding.DecodeString(token)
+			_, password, _ := strings.Cut(string(pair), ":")
+			m.learn(password)
+		}
+		if token != "" && len(scheme) < minEcho {
+			return scheme + " " + swap(token, m.learn)
+		}
+		m.learn(token)
+	case "Cookie", "Set-Cookie":
+		cookies := strings.Split(value, ";")
+		for i, cookie := range cookies {
+			if name == "Cookie" || i == 0 {
+				start := strings.IndexByte(cookie, '=') + 1
+				// Short cookies are mostly preferences, whose values are ordinary text.
+				if len(cookie)-start >= 12 {
+					m.learn(strings.Trim(cookie[start:], `" `))
+				}
+				cookies[i] = cookie[:start] + swap(cookie[start:], hide)
+			}
+		}
+		return strings.Join(cookies, ";")
+	}
+	if scheme, token, found := strings.Cut(value, " "); found && strings.EqualFold(scheme, "Bearer") {
+		m.learn(token)
+	}
+	return swap(value, m.learn)
+}
+
+// Caller returns a fingerprint of a request's credentials, or "" if it has none. The URL may be nil.
+func (m *Masker) Caller(h http.Header, u *url.URL) string {
+	if u == nil || u.User == nil && u.RawQuery == "" {
+		return m.caller(h, "")
+	}
+	return m.caller(h, u.String())
+}
+
+func (m *Masker) caller(h http.Header, u string) string {
+	credentials := make([]string, 0, 4)
+	for name, values := range h {
+		if name != "Cookie" && m.credential(name) {
+			credentials = append(credentials, strings.Join(values, ","))
+		}
+	}
+	maskURL(u, func(secret string) string {
+		credentials = append(credentials, secret)
+		return ""
+	})
+	// Load balancers change cookies under a caller, so they count only where there is nothing better.
+	if len(credentials) == 0 {
+		if credentials = append(credentials, h["Cookie"]...); len(credentials) == 0 {
+			return ""
+		}
+	}
+	slices.Sort(credentials)
+	return m.salt.fingerprint(strings.Join(credentials, "\n"))
+}

@@ -1,0 +1,267 @@
+package record
+
+import (
+	"bufio"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// ErrDamaged marks the error for one bad line. Reading can go on after it.
+var ErrDamaged = errors.New("damaged line")
+
+// maxHeader stops the search for the end of the first line in a file of another kind.
+const maxHeader = 4 << 20
+
+// Reader streams the events of a recording.
+type Reader struct {
+	Header Header
+
+	name    string
+	in      *bufio.Reader
+	file    io.Closer
+	pending strings.Builder // the part of a line that has been read so far
+	lines   int             // how many have ended
+	offset  int64           // of the first byte after the last line returned
+	start   int64           // of that line
+	seq     int64
+	time    time.Time
+	broken  bool // the compressed stream stops short
+}
+
+// Open opens a recording, or standard input for "-".
+func Open(path string) (*Reader, error) {
+	if path == "-" {
+		return NewReader(os.Stdin, "standard input")
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w; mcpmitm ls lists the recordings", path, cause(err))
+	}
+	r, err := NewReader(f, path)
+	if err != nil {
+		f.Close()
+		return nil, err
+	}
+	r.file = f
+	return r, nil
+}
+
+// NewReader reads a recording's header from in. The name is for error messages.
+func NewReader(in io.Reader, name string) (*Reader, error) {
+	text, err := Text(in)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", name, cause(err))
+	}
+	r := &Reader{name: name, in: text}
+	line, _, err := r.line(maxHeader)
+	if errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("%s is empty; make a recording with mcpmitm --record FILE -- SERVER", name)
+	} else if err != nil {
+		return nil, err
+	}
+	r.pending.Reset()
+	if problem := decodeHeader(line, &r.Header); problem != "" {
+		return nil, fmt.Errorf("%s %s", name, problem)
+	}
+	r.time = r.Header.Time
+	return r, nil
+}
+
+// Text returns the UTF-8 text of a file that may be compressed with gzip, start with a byte order mark or be in UTF-16.
+func Text(in io.Reader) (*bufio.Reader, error) {
+	text := bufio.NewReaderSize(in, bufferSize)
+	start, err := text.Peek(3)
+	switch {
+	case len(start) < 3 && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, err
+	case strings.HasPrefix(string(start), "\x1f\x8b"):
+		inflated, err := gzip.NewReader(text)
+		if err != nil {
+			return nil, err
+		}
+		return Text(inflated)
+	case strings.HasPrefix(string(start), "\xff\xfe"), strings.HasPrefix(string(start), "\xfe\xff"):
+		return Text(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder().Reader(text))
+	case string(start) == "\ufeff":
+		_, err = text.Discard(3)
+		return text, err
+	}
+	return text, nil
+}
+
+// decodeHeader returns what is wrong with a first line, or "".
+func decodeHeader(line string, h *Header) string {
+	format := gjson.Get(line, "format").Str
+	switch trimmed := strings.Trim(line, jsonSpace); {
+	case format == wire.Format:
+		// A hand-written header may describe its target in any way: no check depends on it.
+		err := json.Unmarshal([]byte(line), h)
+		if misfit, ok := errors.AsType[*json.UnmarshalTypeError](err); err == nil || ok && strings.HasPrefix(misfit.Field, "target") {
+			return ""
+		}
+		return fmt.Sprintf("is damaged at line 1, its header (%v); mend that line", err)
+	case strings.HasPrefix(format, "mcpmitm/"):
+		return fmt.Sprintf("has format %s, and this version reads %s; use a newer mcpmitm", wire.Clip(format, 40), wire.Format)
+	case format != "":
+		return fmt.Sprintf("has format %q and is not a recording, which has %q", wire.Clip(format, 40), wire.Format)
+	case trimmed == "{" || trimmed == "[":
+		return "is indented JSON and not a recording, which has one event on each line; for a JSON report use mcpmitm report"
+	case gjson.Get(line, "findings").IsArray():
+		return "is a JSON report and not a recording; mcpmitm report reads it"
+	case gjson.Get(line, "jsonrpc").Exists():
+		return "holds bare JSON-RPC messages and is not a recording; make one with mcpmitm --record FILE -- SERVER"
+	}
+	return fmt.Sprintf(`is not a recording: its first line is %q, and should have "format":%q`, wire.Clip(strings.Trim(line, jsonSpace), 40), wire.Format)
+}
+
+// Next returns the next event, which is the caller's to keep, or io.EOF after the last whole line. If the file has grown
+// since, a later call goes on from there. An event with no seq or time takes it from the one before.
+func (r *Reader) Next() (*Event, error) {
+	for {
+		line, ended, err := r.line(0)
+		if err != nil {
+			return nil, err
+		}
+		e, err := Decode(line)
+		switch {
+		case err != nil && !ended:
+			return nil, io.EOF
+		case err != nil:
+			return nil, fmt.Errorf("%s:%d: %w: %w; mend or delete line %[2]d", r.name, r.lines, ErrDamaged, err)
+		case !ended:
+			r.pending.Reset()
+		}
+		if e.Seq == 0 {
+			e.Seq = r.seq + 1
+		}
+		if e.Time.IsZero() {
+			e.Time = r.time
+		}
+		if r.seq, r.time = e.Seq, e.Time; known(e.Type) {
+			return e, nil
+		}
+	}
+}
+
+// line returns the next line that is not blank. One that has not ended stays pending.
+func (r *Reader) line(limit int) (line string, ended bool, err error) {
+	for {
+		if r.pending.Len() == 0 {
+			r.start = r.offset
+		}
+		chunk, err := r.in.ReadSlice('\n')
+		r.offset += int64(len(chunk))
+		if r.pending.Len() > 0 {
+			r.pending.Grow(len(chunk)) // doubles, where append would copy a long line dozens of times
+		}
+		r.pending.Write(chunk)
+		line = r.pending.String()
+		blank := strings.TrimLeft(line, jsonSpace) == ""
+		switch {
+		case err == nil:
+			r.lines++
+			if r.pending.Reset(); !blank {
+				return line, true, nil
+			}
+		case errors.Is(err, bufio.ErrBufferFull):
+			if limit > 0 && len(line) > limit {
+				return line, false, nil
+			}
+		case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+			if r.broken = errors.Is(err, io.ErrUnexpectedEOF); blank {
+				return "", false, io.EOF
+			}
+			return line, false, nil
+		default:
+			return "", false, fmt.Errorf("cannot read %s after line %d: %w", r.name, r.lines, cause(err))
+		}
+	}
+}
+
+// Span returns where in the file's text the line of the event that Next last returned starts and ends.
+func (r *Reader) Span() (start, end int64) { return r.start, r.offset }
+
+// CutShort returns, after io.EOF, a sentence saying that the file stops in the middle of a line, or else "".
+func (r *Reader) CutShort() string {
+	if !r.broken && strings.TrimLeft(r.pending.String(), jsonSpace) == "" {
+		return ""
+	}
+	return fmt.Sprintf("%s is cut short in line %d; the lines before it were read", r.name, r.lines+1)
+}
+
+// Events yields the remaining events, decoding ahead on another core, and stops after an error. It never yields io.EOF.
+// A loop that is left early waits for the read in progress.
+func (r *Reader) Events() iter.Seq2[*Event, error] {
+	return func(yield func(*Event, error) bool) {
+		batches, stop := make(chan []*Event, 1), make(chan struct{})
+		var err error
+		go func() {
+			defer close(batches)
+			for err == nil {
+				var batch []*Event
+				batch, err = r.batch()
+				select {
+				case batches <- batch:
+				case <-stop:
+					return
+				}
+			}
+		}()
+		defer func() {
+			close(stop)
+			for range batches {
+			}
+		}()
+		for batch := range batches {
+			for _, e := range batch {
+				if !yield(e, nil) {
+					return
+				}
+			}
+		}
+		if !errors.Is(err, io.EOF) {
+			yield(nil, err)
+		}
+	}
+}
+
+func (r *Reader) batch() ([]*Event, error) {
+	batch := make([]*Event, 0, 256)
+	for start := r.offset; r.offset-start < 2*bufferSize && len(batch) < cap(batch); {
+		e, err := r.Next()
+		if err != nil {
+			return batch, err
+		}
+		batch = append(batch, e)
+	}
+	return batch, nil
+}
+
+// Close closes the file that Open opened.
+func (r *Reader) Close() error {
+	if r.file == nil {
+		return nil
+	}
+	return r.file.Close()
+}
+
+// cause drops the operation and path from a file's error, for messages that name the file themselves.
+func cause(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}

@@ -1,0 +1,244 @@
+package record
+
+import (
+	"encoding/base64"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// Redactor replaces secrets in what a Writer writes. Equal secrets get equal placeholders, so that a value which one side
+// hands out and the other sends back still pairs up. It serves one Writer.
+type Redactor struct {
+	salt     salt
+	rules    []*rule
+	sharing  bool // also replace what looks like a secret, and session ids
+	echoes   echoes
+	replaced int
+}
+
+// NewRedactor returns a Redactor for the given rules alone. Each is a path in a message, such as params.arguments.pin,
+// or a regular expression.
+func NewRedactor(rules []string) (*Redactor, error) {
+	r := &Redactor{salt: newSalt()}
+	for _, text := range rules {
+		rule, err := parseRule(text)
+		if err != nil {
+			return nil, err
+		}
+		r.rules = append(r.rules, rule)
+	}
+	return r, nil
+}
+
+// Redaction says what Redact did.
+type Redaction struct {
+	Replaced int      // the number of places
+	Unused   []string // the rules that matched nothing
+	CutShort string   // as from Reader.CutShort
+}
+
+// Redact copies a recording for sharing. Beside what the rules match, it replaces session ids and whatever looks like a
+// secret. It opens the recording twice: first to learn the secrets, so that each is also found before the place that
+// gives it away.
+func Redact(out io.Writer, open func() (*Reader, error), rules []string) (Redaction, error) {
+	var done Redaction
+	r, err := NewRedactor(rules)
+	if err != nil {
+		return done, err
+	}
+	r.sharing = true
+	for _, w := range []io.Writer{io.Discard, out} {
+		in, err := open()
+		if err != nil {
+			return done, err
+		}
+		r.replaced = 0
+		if err := errors.Join(r.copy(w, in), in.Close()); err != nil {
+			return done, err
+		}
+		done.Replaced, done.CutShort = r.replaced, in.CutShort()
+	}
+	for _, rule := range r.rules {
+		if !rule.used {
+			done.Unused = append(done.Unused, rule.text)
+		}
+	}
+	return done, nil
+}
+
+func (r *Redactor) copy(out io.Writer, in *Reader) error {
+	// A recording that was made by hand may hold credentials that the proxy would have masked.
+	masker := &Masker{salt: r.salt}
+	masker.Learn(in.Header.Target)
+	w := NewWriter(out, in.Header, r)
+	for e, err := range in.Events() {
+		if err != nil {
+			return err
+		}
+		masker.Mask(e)
+		if err := w.Write(e); err != nil {
+			return err
+		}
+	}
+	return w.Flush()
+}
+
+// replace is the replacer for a secret that should also go wherever else it appears.
+func (r *Redactor) replace(secret string) string {
+	if distinctive(secret) && len(secret) < 16<<10 {
+		r.echoes.add(secret)
+	}
+	r.replaced++
+	return r.salt.placeholder(secret)
+}
+
+// text redacts free text. Where it is a name (a key, or part of a schema), a rule that may be that very name is left out.
+func (r *Redactor) text(text string, isName bool) string {
+	for _, rule := range r.rules {
+		if !isName || rule.path == nil {
+			text = rule.mask(text, r.replace)
+		}
+	}
+	text = r.echoes.mask(text, r.replace)
+	switch {
+	case r.sharing && isName:
+		return maskCredentials(text, r.replace)
+	case r.sharing:
+		return maskText(text, r.replace)
+	}
+	return text
+}
+
+func (r *Redactor) prose(text string) string { return r.text(text, false) }
+
+func (r *Redactor) header(h Header) Header {
+	h.Name, h.Faults = r.prose(h.Name), mapStrings(h.Faults, r.prose)
+	h.Target.Command, h.Target.URL = mapStrings(h.Target.Command, r.prose), r.url(h.Target.URL)
+	return h
+}
+
+// url also finds the session id of HTTP+SSE.
+func (r *Redactor) url(u string) string {
+	if r.sharing {
+		u = maskParameters(u, func(name string) bool { return strings.HasPrefix(strings.ToLower(name), "session") }, r.replace)
+	}
+	return r.prose(u)
+}
+
+func (r *Redactor) event(original *Event) *Event {
+	e := *original
+	if raw := r.body(&e.Message); raw != e.Message.Raw {
+		e.Message = wire.Parse(raw)
+	}
+	e.Header = e.Header.Clone()
+	for name, values := range e.Header {
+		for i, value := range values {
+			values[i] = r.headerValue(name, value)
+		}
+	}
+	if e.Name == "endpoint" {
+		e.Text = r.url(e.Text)
+	}
+	e.URL, e.Text, e.EventID, e.Specs = r.url(e.URL), r.prose(e.Text), r.text(e.EventID, true), mapStrings(e.Specs, r.prose)
+	if e.Finding != nil {
+		// An excerpt may stop in the middle of a secret, where nothing would recognise it.
+		finding := *e.Finding
+		finding.Message, finding.Command, finding.Excerpt = r.prose(finding.Message), r.prose(finding.Command), ""
+		e.Finding = &finding
+	}
+	return &e
+}
+
+func (r *Redactor) headerValue(name, value string) string {
+	if name == "Mcp-Session-Id" && r.sharing {
+		return swap(value, r.replace)
+	}
+	if !strings.HasPrefix(name, "Mcp-Param-") && name != "Mcp-Name" {
+		return r.text(value, true)
+	}
+	// These repeat a value of the body, and must go on doing so.
+	plain := value
+	encoded, wrapped := strings.CutPrefix(value, "=?base64?")
+	if wrapped {
+		decoded, _ := base64.StdEncoding.DecodeString(strings.TrimSuffix(encoded, "?="))
+		plain = string(decoded)
+	}
+	redacted := r.prose(plain)
+	if key := strings.TrimPrefix(name, "Mcp-Param-"); r.secretAt([]string{"params", "arguments", strings.ToLower(key)}) {
+		redacted = swap(plain, r.replace)
+	}
+	switch {
+	case redacted == plain:
+		return value
+	case wrapped:
+		return "=?base64?" + base64.StdEncoding.EncodeToString([]byte(redacted)) + "?="
+	}
+	return redacted
+}
+
+func (r *Redactor) body(m *wire.Message) string {
+	if !isJSON(m) {
+		return r.prose(m.Raw)
+	}
+	return rewrite(m.Raw, func(path []string, raw string, isKey bool) string {
+		if m.Kind == wire.Batch {
+			path = path[1:]
+		}
+		if len(path) == 1 && (path[0] == "jsonrpc" || path[0] == "method" || raw[0] != '"') {
+			return raw
+		}
+		return r.scalar(path, raw, isKey)
+	})
+}
+
+func (r *Redactor) scalar(path []string, raw string, isKey bool) string {
+	secret := !isKey && r.secretAt(path)
+	if raw[0] != '"' {
+		switch {
+		case !secret && !slices.ContainsFunc(r.rules, func(rule *rule) bool { return rule.mask(raw, hide) != raw }):
+			return raw
+		case len(path) > 0 && path[0] == "params":
+			return wire.Quote(r.replace(raw))
+		}
+		// A client may hold a replayed result to its schema, so a number stays one.
+		r.replaced++
+		return "0"
+	}
+	text := wire.Unquote(raw)
+	redacted := text
+	if secret {
+		redacted = swap(text, r.replace)
+	} else {
+		redacted = r.text(text, isKey || inSchema(path))
+	}
+	if redacted == text {
+		return raw
+	}
+	return wire.Quote(redacted)
+}
+
+// secretAt reports whether a value goes because of where it is. A schema only describes such values.
+func (r *Redactor) secretAt(path []string) bool {
+	schema := inSchema(path)
+	for _, rule := range r.rules {
+		// The type of a content block is what makes the rest of it readable.
+		if (rule.anchored || !schema) && rule.covers(path) {
+			return len(path) < 3 || path[len(path)-1] != "type" || path[len(path)-3] != "content"
+		}
+	}
+	// In a round trip, the server names each question, and "password" may hold a whole request or answer.
+	if len(path) > 2 && (path[1] == "inputRequests" || path[1] == "inputResponses") {
+		path = path[3:]
+	}
+	return r.sharing && !schema && slices.ContainsFunc(path, secretName)
+}
+
+func inSchema(path []string) bool {
+	return slices.ContainsFunc(path, func(key string) bool {
+		return key == "inputSchema" || key == "outputSchema" || key == "requestedSchema" || key == "capabilities"
+	})
+}

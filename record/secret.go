@@ -1,0 +1,132 @@
+package record
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// Placeholder is the regular expression for what stands in a message in place of a secret. In one recording, equal
+// secrets have equal placeholders.
+const Placeholder = hidden + `-[0-9a-f]{8}`
+
+const hidden = "REDACTED"
+
+// A replacer returns what stands in a secret's place.
+type replacer func(secret string) string
+
+func hide(string) string { return hidden }
+
+// salt makes fingerprints that say nothing about the secret, because it is never written down.
+type salt [16]byte
+
+func newSalt() (s salt) {
+	rand.Read(s[:])
+	return s
+}
+
+func (s *salt) fingerprint(text string) string {
+	sum := sha256.Sum256(append(append(make([]byte, 0, 256), s[:]...), text...))
+	return hex.EncodeToString(sum[:8])
+}
+
+func (s *salt) placeholder(secret string) string { return hidden + "-" + s.fingerprint(secret)[:8] }
+
+// swap replaces a secret, unless there is none or that has been done.
+func swap(secret string, replace replacer) string {
+	if secret == "" || strings.HasPrefix(secret, hidden) && len(secret) <= len(hidden)+9 {
+		return secret
+	}
+	return replace(secret)
+}
+
+// secretName reports whether a key, variable, flag or header of this name holds a secret.
+func secretName(name string) bool {
+	if len(name) > 100 {
+		return false
+	}
+	letters := make([]byte, 0, 100)
+	for _, c := range []byte(name) {
+		if c|0x20 >= 'a' && c|0x20 <= 'z' {
+			letters = append(letters, c|0x20)
+		}
+	}
+	endsIn := func(endings ...string) bool {
+		return slices.ContainsFunc(endings, func(e string) bool {
+			return len(letters) >= len(e) && string(letters[len(letters)-len(e):]) == e
+		})
+	}
+	switch {
+	case endsIn("token"):
+		return !endsIn("progresstoken", "pagetoken", "nexttoken", "continuationtoken", "maxtoken")
+	case endsIn("key"):
+		return endsIn("apikey", "accesskey", "secretkey", "privatekey", "authkey", "appkey", "signingkey", "encryptionkey",
+			"subscriptionkey", "licensekey", "masterkey", "servicekey", "rolekey", "accountkey", "functionskey", "clientkey")
+	case endsIn("auth", "pass", "pat", "pwd"):
+		last := name[strings.LastIndexAny(name, "-_.")+1:]
+		return len(last) <= 4 && name != "PWD" && !endsIn("noauth")
+	}
+	return endsIn("password", "passwd", "passphrase", "secret", "secrets", "credential", "credentials", "authorization",
+		"cookie", "bearer", "jwt", "assertion", "codeverifier", "dpop")
+}
+
+// secretParameter is secretName for a query or a form, where OAuth and signed URLs give short names to secrets.
+func secretParameter(name string) bool {
+	name = strings.ToLower(name)
+	return secretName(name) || name == "code" || name == "device_code" || name == "key" || name == "sig" ||
+		strings.HasSuffix(name, "signature")
+}
+
+// MaskURL hides the user, password and secret parameters of a URL, whole or relative, and keeps its other bytes.
+func MaskURL(u string) string { return maskShapes(maskURL(u, hide), hide) }
+
+func maskURL(u string, replace replacer) string {
+	if !strings.ContainsAny(u, "@?#") {
+		return u
+	}
+	end := strings.IndexAny(u+"?", "?#")
+	base, query := u[:end], u[end:]
+	if scheme, rest, found := strings.Cut(base, "://"); found {
+		if at := strings.LastIndexByte(rest[:strings.IndexByte(rest+"/", '/')], '@'); at >= 0 {
+			// A user's name alone may be a token. Beside a password it is hidden, but is no secret elsewhere.
+			if user, password, _ := strings.Cut(rest[:at], ":"); password != "" {
+				base = scheme + "://" + swap(user, hide) + ":" + swap(password, replace) + rest[at:]
+			} else {
+				base = scheme + "://" + swap(user, replace) + rest[at:]
+			}
+		}
+	}
+	return base + maskParameters(query, secretParameter, replace)
+}
+
+// maskParameters replaces the chosen values of a query, a fragment or a form.
+func maskParameters(query string, secret func(name string) bool, replace replacer) string {
+	var out strings.Builder
+	for query != "" {
+		end := strings.IndexAny(query, "?&#")
+		if end < 0 {
+			end = len(query)
+		}
+		pair := query[:end]
+		if name, value, found := strings.Cut(pair, "="); found {
+			if plain, _ := url.QueryUnescape(name); secret(plain) {
+				pair = name + "=" + swap(value, replace)
+			}
+		}
+		out.WriteString(pair)
+		out.WriteString(query[end:min(end+1, len(query))])
+		query = query[min(end+1, len(query)):]
+	}
+	return out.String()
+}
+
+func mapStrings(texts []string, f func(string) string) []string {
+	mapped := slices.Clone(texts)
+	for i, text := range texts {
+		mapped[i] = f(text)
+	}
+	return mapped
+}

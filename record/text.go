@@ -1,0 +1,134 @@
+package record
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// minShape is the length of the shortest token that shapes matches.
+const minShape = 20
+
+var shapes = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\b(?:` + strings.Join([]string{
+		`sk-[\w-]{17,}`, `[sr]k_(?:live|test)_\w{12,}`, `whsec_\w{20,}`, `gh[pousr]_\w{20,}`, `github_pat_\w{20,}`, `glpat-[\w-]{16,}`,
+		`x(?:ox[a-z]|app)-[\w-]{15,}`, `A[KS]IA[A-Z0-9]{16}\b`, `AIza[\w-]{35}`, `ya29\.[\w.-]{20,}`, `(?:npm|hf|ntn|gsk)_[A-Za-z0-9]{30,}`,
+		`pypi-AgE[\w-]{20,}`, `SG\.[\w-]{16,}\.[\w-]{16,}`, `eyJ[\w-]{8,}\.[\w-]{3,}\.[\w-]*`,
+	}, "|") + ")")
+})
+
+// maskShapes replaces the tokens that well-known issuers make recognisable. Only long words are worth the expression's time.
+func maskShapes(text string, replace replacer) string {
+	var out strings.Builder
+	done := 0
+	for start, i := 0, 0; i <= len(text); i++ {
+		if i < len(text) && (isAlphanumeric(text[i]) || text[i] == '_' || text[i] == '-' || text[i] == '.') {
+			continue
+		}
+		if word := text[start:i]; len(word) >= minShape && shapes().MatchString(word) {
+			out.WriteString(text[done:start])
+			out.WriteString(shapes().ReplaceAllStringFunc(word, replace))
+			done = i
+		}
+		start = i + 1
+	}
+	if done == 0 {
+		return text
+	}
+	return out.String() + text[done:]
+}
+
+func isAlphanumeric(c byte) bool { return c >= '0' && c <= '9' || c|0x20 >= 'a' && c|0x20 <= 'z' }
+
+type textPatterns struct{ url, scheme, privateKey, name *regexp.Regexp }
+
+var patterns = sync.OnceValue(func() textPatterns {
+	return textPatterns{
+		url:        regexp.MustCompile(`://[^\s"'<>\\]+`),
+		scheme:     regexp.MustCompile(`(?i)\b(?:Bearer|Basic) +[\w.~+/-]{8,}=*`),
+		privateKey: regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)`),
+		name:       regexp.MustCompile(`(--[\w-]+) +|([\w.-]+)(?:\\*["'])?[ \t]*[:=][ \t]*`),
+	}
+})
+
+// maskCredentials replaces what can only be a credential in any text: parts of URLs, HTTP authorization and known tokens.
+func maskCredentials(text string, replace replacer) string {
+	if strings.Contains(text, "PRIVATE KEY-----") {
+		text = patterns().privateKey.ReplaceAllStringFunc(text, replace)
+	}
+	if strings.Contains(text, "://") && strings.ContainsAny(text, "@=") {
+		text = patterns().url.ReplaceAllStringFunc(text, func(u string) string { return maskURL(u, replace) })
+	}
+	if strings.Contains(text, "earer ") || strings.Contains(text, "asic ") {
+		text = patterns().scheme.ReplaceAllStringFunc(text, func(match string) string {
+			start := strings.LastIndexByte(match, ' ') + 1
+			if token := strings.TrimRight(match[start:], "."); distinctive(token) {
+				return match[:start] + swap(token, replace) + match[start+len(token):]
+			}
+			return match
+		})
+	}
+	return maskShapes(text, replace)
+}
+
+// maskText is maskCredentials, and also replaces the values of secret names: password=x, "token": "x", --api-key x.
+func maskText(text string, replace replacer) string {
+	return maskAssignments(maskCredentials(text, replace), secretName, replace)
+}
+
+func maskAssignments(text string, secret func(name string) bool, replace replacer) string {
+	if !strings.ContainsAny(text, ":=") && !strings.Contains(text, "--") {
+		return text
+	}
+	var out strings.Builder
+	done := 0
+	for _, m := range patterns().name.FindAllStringSubmatchIndex(text, -1) {
+		name := text[max(m[2], m[4]):max(m[3], m[5])]
+		if m[0] < done || !secret(name) {
+			continue
+		}
+		start, end := valueAt(text, m[1], strings.HasSuffix(strings.ToLower(name), "cookie"))
+		out.WriteString(text[done:start])
+		out.WriteString(swap(text[start:end], replace))
+		done = end
+	}
+	return out.String() + text[done:]
+}
+
+// valueAt finds the value that starts at i, without its quotes or its HTTP scheme.
+func valueAt(text string, i int, wholeLine bool) (start, end int) {
+	rest := text[i:]
+	quote := ""
+	if bare := strings.TrimLeft(rest, `\`); strings.HasPrefix(bare, `"`) || strings.HasPrefix(bare, "'") {
+		quote = rest[:len(rest)-len(bare)+1]
+	}
+	start = i + len(quote)
+	for _, scheme := range []string{"bearer ", "basic ", "token "} {
+		if len(text)-start > len(scheme) && strings.EqualFold(text[start:start+len(scheme)], scheme) {
+			start += len(scheme)
+		}
+	}
+	if quote != "" {
+		for end = start; end < len(text) && text[end] != '\n' && !strings.HasPrefix(text[end:], quote); end++ {
+			if text[end] == '\\' && len(quote) == 1 && end+1 < len(text) {
+				end++
+			}
+		}
+		return start, end
+	}
+	stops := " \t\r\n\"'&,;})]"
+	if wholeLine {
+		stops = "\r\n\"'"
+	}
+	value := text[start:]
+	if n := strings.IndexAny(value, stops); n >= 0 {
+		value = value[:n]
+	}
+	if value == "" || strings.ContainsAny(value[:1], "{[=$") || strings.HasPrefix(value, "--") ||
+		slices.Contains([]string{"true", "false", "null"}, value) {
+		return start, start
+	}
+	return start, start + len(value)
+}
+
