@@ -9,11 +9,16 @@ import (
 	"io"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // Server holds what its sessions share. The zero value is a sound server.
 type Server struct {
-	counter atomic.Int64
+	StateFile string // where the shared-state bug keeps its value
+
+	counter  atomic.Int64
+	bugs     []string
+	wreckage wreckage
 }
 
 // ServeStdio serves one session until in ends.
@@ -32,7 +37,9 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 		line, err := lines.ReadString('\n')
 		session.receive(line)
 		if err != nil {
-			session.finish()
+			if session.finish() && s.has("linger") {
+				time.Sleep(time.Minute)
+			}
 			if errors.Is(err, io.EOF) {
 				err = nil
 			}

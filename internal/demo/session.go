@@ -28,6 +28,10 @@ type session struct {
 	revision  wire.Revision // agreed in the handshake
 	sawModern bool
 
+	// Only bugs use these.
+	wedged  atomic.Bool
+	running atomic.Int64
+
 	mu      sync.Mutex
 	waiting map[wire.ID][]*call
 	tokens  map[wire.ID]*call
@@ -73,7 +77,11 @@ func (s *session) receiveBatch(items []wire.Message) {
 			if int(done.Add(1)) < len(items) {
 				return
 			}
-			if responses = slices.DeleteFunc(responses, func(r string) bool { return r == "" }); len(responses) > 0 {
+			responses = slices.DeleteFunc(responses, func(r string) bool { return r == "" })
+			if s.server.has("batch-drop") && len(responses) > 1 {
+				responses = responses[:len(responses)-1]
+			}
+			if len(responses) > 0 {
 				s.send("[" + strings.Join(responses, ",") + "]")
 			}
 		}
@@ -166,16 +174,25 @@ func (s *session) cancel(id wire.ID) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// With an id in use twice there is no telling which request is meant, and both are answered.
-	if calls := s.waiting[id.Key()]; len(calls) == 1 {
+	if calls := s.waiting[id.Key()]; len(calls) == 1 && !s.server.has("ignores-cancel") {
+		s.wedged.Store(s.server.has("cancel-wedge"))
 		calls[0].cancelled, calls[0].muted = true, true
 		calls[0].stop()
 	}
 }
 
-// finish ends the session once every open request has an answer, which takes at most lastOrders.
-func (s *session) finish() {
+// finish ends the session once every open request has an answer, which takes at most lastOrders. It reports whether
+// any was open.
+func (s *session) finish() (busy bool) {
+	s.mu.Lock()
+	busy = len(s.waiting) > 0
+	s.mu.Unlock()
 	timer := time.AfterFunc(lastOrders, s.stop)
 	s.slow.Wait()
 	timer.Stop()
 	s.stop()
+	if s.server.has("stale-state") && len(s.values) > 0 {
+		s.server.wreckage.values.Store(&s.values)
+	}
+	return busy
 }

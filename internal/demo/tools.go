@@ -91,10 +91,13 @@ func (c *call) callTool() {
 		}
 		return
 	}
-	if t.slow {
-		c.session.later(c, func(ctx context.Context) (string, *rpcError) { return t.run(ctx, c, args), nil })
-	} else {
-		c.answer(t.run(c.session.ctx, c, args), nil)
+	switch s := c.session; {
+	case len(s.server.bugs) > 0:
+		s.later(c, func(ctx context.Context) (string, *rpcError) { return c.runBuggy(ctx, t, args), nil })
+	case t.slow:
+		s.later(c, func(ctx context.Context) (string, *rpcError) { return t.run(ctx, c, args), nil })
+	default:
+		c.answer(t.run(s.ctx, c, args), nil)
 	}
 }
 
