@@ -52,4 +52,3 @@ func maskSpec(spec string) string {
 	}
 	return maskCredentials(spec, hide)
 }
-

@@ -131,4 +131,3 @@ func valueAt(text string, i int, wholeLine bool) (start, end int) {
 	}
 	return start, start + len(value)
 }
-

@@ -1,0 +1,129 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/mcpmitm/mcpmitm/internal/report"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/record"
+)
+
+// judgeFlags are those of every command that ends in a report.
+type judgeFlags struct {
+	format  string
+	outputs []string
+	failOn  string
+}
+
+func (j *judgeFlags) add(flags *pflag.FlagSet) {
+	flags.StringVar(&j.format, "format", "", "`format` of the report: "+strings.Join(report.FormatNames(), ", ")+" (default text)")
+	flags.StringArrayVarP(&j.outputs, "output", "o", nil, "write the report to `file`, in the format of its extension; .gz compresses (repeats)")
+	flags.StringVar(&j.failOn, "fail-on", "error", "least `severity` that makes the exit status 1: error, warning or never")
+}
+
+// parseFailOn returns the least severity that fails a run, which is empty for never.
+func parseFailOn(text string) (wire.Severity, error) {
+	least, known := map[string]wire.Severity{"error": wire.Error, "warning": wire.Warning, "never": ""}[strings.ToLower(text)]
+	if !known {
+		return "", fmt.Errorf("unknown --fail-on %q; use error, warning or never", text)
+	}
+	return least, nil
+}
+
+// validate finds, before any work is done, what would keep emit from writing its report.
+func (j *judgeFlags) validate() error {
+	if _, err := parseFailOn(j.failOn); err != nil {
+		return err
+	}
+	if j.format != "" && len(j.outputs) > 1 {
+		return errors.New("--format cannot apply to several --output files; let their extensions name the formats")
+	}
+	if _, err := j.formatOf("-"); err != nil {
+		return err
+	}
+	for _, path := range j.outputs {
+		if _, err := j.formatOf(path); err != nil {
+			return err
+		}
+		if err := checkOutput(path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *judgeFlags) formatOf(path string) (report.Format, error) {
+	if j.format != "" || path == "-" {
+		return report.FormatNamed(cmp.Or(j.format, "text"))
+	}
+	return report.FormatOf(path)
+}
+
+func checkOutput(path string) error {
+	info, err := os.Stat(path)
+	var probe *os.File
+	switch {
+	case path == "-", err == nil && !info.Mode().IsRegular() && !info.IsDir():
+		return nil
+	case err == nil:
+		if r, err := record.Open(path); err == nil {
+			r.Close()
+			return fmt.Errorf("--output %s is a recording, which the report would replace; name another file", path)
+		}
+		probe, err = os.OpenFile(path, os.O_WRONLY, 0)
+	default:
+		if probe, err = os.CreateTemp(filepath.Dir(path), ".mcpmitm-*"); err == nil {
+			defer os.Remove(probe.Name())
+		}
+	}
+	if err != nil {
+		return cannotWrite(path, err)
+	}
+	return probe.Close()
+}
+
+func cannotWrite(path string, err error) error {
+	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("cannot write %s: %w; give --output a file in a folder that you can write to", path, err)
+}
+
+// emit writes the report to each --output file and as text to stdout, or without such files in --format to stdout. It
+// returns exitFindings if the report reaches --fail-on.
+func (j *judgeFlags) emit(r *report.Report) error {
+	r.Version = cmp.Or(r.Version, programVersion())
+	least, err := parseFailOn(j.failOn)
+	if err != nil {
+		return err
+	}
+	onStdout := j.format
+	var failed error
+	for _, path := range j.outputs {
+		if path == "-" {
+			continue
+		}
+		format, err := j.formatOf(path)
+		if err == nil {
+			err = format.Save(path, r, report.Options{FailOn: least})
+		}
+		if onStdout = ""; err != nil {
+			failed = cannotWrite(path, err)
+		}
+	}
+	format, err := report.FormatNamed(cmp.Or(onStdout, "text"))
+	if err == nil {
+		err = format.Write(os.Stdout, r, report.Options{Colour: colourful(os.Stdout), FailOn: least})
+	}
+	if err = cmp.Or(failed, err); err == nil && r.Fails(least) {
+		return exitFindings
+	}
+	return err
+}

@@ -1,0 +1,120 @@
+package report
+
+import (
+	"bufio"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/record"
+)
+
+// Options are what a format needs beside the report.
+type Options struct {
+	Colour bool
+	FailOn wire.Severity // empty for never
+}
+
+// Format is one way to write a report.
+type Format struct {
+	Name       string
+	extensions []string
+	// write may leave errors of w unchecked: the Flush that follows returns them.
+	write func(w *bufio.Writer, r *Report, o Options) error
+}
+
+var formats = []Format{
+	{"text", []string{".txt", ".text", ".log"}, writeText},
+	{"json", []string{".json"}, writeJSON},
+	{"junit", []string{".xml", ".junit"}, writeJUnit},
+	{"sarif", []string{".sarif", ".sarif.json"}, writeSARIF},
+	// {"html", []string{".html", ".htm"}, writeHTML},
+	{"markdown", []string{".md", ".markdown"}, writeMarkdown},
+	{"csv", []string{".csv"}, writeCSV},
+}
+
+// FormatNames lists the formats.
+func FormatNames() []string {
+	var names []string
+	for _, f := range formats {
+		names = append(names, f.Name)
+	}
+	return names
+}
+
+// FormatNamed finds a format by its name or its extension, in any letter case.
+func FormatNamed(name string) (Format, error) {
+	for _, f := range formats {
+		if lower := strings.ToLower(name); lower == f.Name || slices.Contains(f.extensions, "."+lower) {
+			return f, nil
+		}
+	}
+	return Format{}, fmt.Errorf("unknown --format %q; use one of %s", name, strings.Join(FormatNames(), ", "))
+}
+
+// FormatOf finds the format that a file's name asks for.
+func FormatOf(path string) (Format, error) {
+	name := strings.TrimSuffix(strings.ToLower(filepath.Base(path)), ".gz")
+	var best Format
+	var longest int
+	var usual []string
+	for _, f := range formats {
+		usual = append(usual, f.extensions[0])
+		for _, extension := range f.extensions {
+			if strings.HasSuffix(name, extension) && len(extension) > longest {
+				best, longest = f, len(extension)
+			}
+		}
+	}
+	if longest == 0 {
+		return best, fmt.Errorf("cannot tell a format from the name %s; add --format, or end it in one of %s", path, strings.Join(usual, " "))
+	}
+	return best, nil
+}
+
+// Write writes the report to w.
+func (f Format) Write(w io.Writer, r *Report, o Options) error {
+	buffered := bufio.NewWriter(w)
+	if err := f.write(buffered, r, o); err != nil {
+		return err
+	}
+	return buffered.Flush()
+}
+
+// Save writes the report to a file, which is compressed if its name ends in .gz.
+func (f Format) Save(path string, r *Report, o Options) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
+	if err != nil {
+		return err
+	}
+	return errors.Join(Compress(file, path, func(w io.Writer) error { return f.Write(w, r, o) }), file.Close())
+}
+
+// Compress calls write with w, or if name ends in .gz with a writer that compresses into w.
+func Compress(w io.Writer, name string, write func(io.Writer) error) error {
+	if !strings.EqualFold(filepath.Ext(name), ".gz") {
+		return write(w)
+	}
+	compressed := gzip.NewWriter(w)
+	if err := write(compressed); err != nil {
+		return err
+	}
+	return compressed.Close()
+}
+
+// Describe returns a target as one line, with its secrets masked.
+func Describe(t wire.Target) string {
+	switch {
+	case t.URL != "":
+		return record.MaskURL(t.URL)
+	case len(t.Intercept) > 0:
+		return strings.Join(t.Intercept, " ")
+	}
+	return wire.ShellJoin(record.MaskCommand(t.Command)...)
+}

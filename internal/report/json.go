@@ -1,0 +1,164 @@
+package report
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+func writeJSON(w *bufio.Writer, r *Report, _ Options) error {
+	whole := *r
+	whole.Findings, whole.Faults = append([]wire.Finding{}, r.Findings...), append([]wire.Firing{}, r.Faults...)
+	text, err := marshal(&whole)
+	if err != nil {
+		return err
+	}
+	// What was read wins over the fields made from it, which may lack members that another version wrote.
+	var members []string
+	written := map[string]bool{}
+	add := func(key, value string) {
+		if read, ok := r.read[key]; ok {
+			value = string(read)
+		}
+		if !written[key] {
+			written[key], members = true, append(members, wire.Quote(key)+":"+value)
+		}
+	}
+	gjson.ParseBytes(text).ForEach(func(key, value gjson.Result) bool {
+		add(key.Str, value.Raw)
+		return true
+	})
+	for _, key := range slices.Sorted(maps.Keys(r.read)) {
+		add(key, "")
+	}
+	return encodeJSON(w, json.RawMessage("{"+strings.Join(members, ",")+"}"))
+}
+
+func marshal(v any) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	err := encoder.Encode(v)
+	return out.Bytes(), err
+}
+
+// encodeJSON writes v indented, and escapes the control characters that JSON allows but a terminal obeys.
+func encodeJSON(w *bufio.Writer, v any) error {
+	text, err := marshal(v)
+	for _, r := range string(text) {
+		if r >= 0x7f && unicode.In(r, unicode.Cc, unicode.Bidi_Control) {
+			fmt.Fprintf(w, `\u%04x`, r)
+		} else {
+			w.WriteRune(r) //nolint:errcheck // Flush returns it
+		}
+	}
+	return err
+}
+
+// Read reads a JSON report. The name is for error messages.
+func Read(in io.Reader, name string) (*Report, error) {
+	text, err := io.ReadAll(in)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", name, err)
+	}
+	r := &Report{}
+	err = r.decode(text)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		line := 1 + bytes.Count(text[:syntax.Offset], []byte("\n"))
+		return nil, fmt.Errorf("%s:%d: not a recording or a whole JSON report: %w; write it again with --format json", name, line, err)
+	}
+	if r.read["findings"] == nil {
+		return nil, fmt.Errorf(`%s is neither a recording nor a JSON report, which has "findings"; make one with --format json`, name)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: not a JSON report of this version: %w", name, err)
+	}
+	return r, nil
+}
+
+func (r *Report) decode(text []byte) error {
+	if err := json.Unmarshal(text, &r.read); err != nil {
+		return err
+	}
+	maps.DeleteFunc(r.read, func(_ string, value json.RawMessage) bool { return string(value) == "null" })
+	return json.Unmarshal(text, r)
+}
+
+// Merge joins reports, such as those of shards, key by key: lists are joined, numbers other than seeds added, objects
+// merged, and flags kept true only if all are. Of two texts the first is kept. The result is for writing, not for changing.
+func Merge(reports ...*Report) (*Report, error) {
+	if len(reports) == 1 {
+		return reports[0], nil
+	}
+	var all any
+	for _, r := range reports {
+		var text bytes.Buffer
+		if err := (Format{write: writeJSON}).Write(&text, r, Options{}); err != nil {
+			return nil, err
+		}
+		var one object
+		decoder := json.NewDecoder(&text)
+		decoder.UseNumber()
+		if err := decoder.Decode(&one); err != nil {
+			return nil, err
+		}
+		// Beside other reports, a seq means nothing without its file.
+		for _, key := range []string{"findings", "faults", "differences"} {
+			items, _ := one[key].([]any)
+			for _, item := range items {
+				if item, ok := item.(object); ok && item["recording"] == nil && len(r.Recordings) == 1 {
+					item["recording"] = r.Recordings[0]
+				}
+			}
+		}
+		all = merge("", all, one)
+	}
+	text, err := marshal(all)
+	if err != nil {
+		return nil, err
+	}
+	merged := &Report{}
+	return merged, merged.decode(text)
+}
+
+func merge(key string, a, b any) any {
+	switch a := a.(type) {
+	case nil:
+		return b
+	case object:
+		more, _ := b.(object)
+		for key, value := range more {
+			a[key] = merge(key, a[key], value)
+		}
+	case []any:
+		more, _ := b.([]any)
+		for _, item := range more {
+			if _, isText := item.(string); !isText || !slices.Contains(a, item) {
+				a = append(a, item)
+			}
+		}
+		return a
+	case bool:
+		return a && b != false
+	case json.Number:
+		if b, ok := b.(json.Number); ok && key != "seed" {
+			x, _ := a.Float64()
+			y, _ := b.Float64()
+			return json.Number(strconv.FormatFloat(x+y, 'f', -1, 64))
+		}
+	}
+	return a
+}

@@ -1,0 +1,107 @@
+package report
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/xml"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+type junitSuites struct {
+	XMLName  xml.Name     `xml:"testsuites"`
+	Name     string       `xml:"name,attr"`
+	Tests    int          `xml:"tests,attr"`
+	Failures int          `xml:"failures,attr"`
+	Suites   []junitSuite `xml:"testsuite"`
+}
+
+type junitSuite struct {
+	Name     string      `xml:"name,attr"`
+	Tests    int         `xml:"tests,attr"`
+	Failures int         `xml:"failures,attr"`
+	Errors   int         `xml:"errors,attr"`
+	Skipped  int         `xml:"skipped,attr"`
+	Time     string      `xml:"time,attr"`
+	Cases    []junitCase `xml:"testcase"`
+	Output   string      `xml:"system-out,omitempty"`
+}
+
+type junitCase struct {
+	Name    string        `xml:"name,attr"`
+	Class   string        `xml:"classname,attr"`
+	Time    string        `xml:"time,attr"`
+	Skipped *junitSkip    `xml:"skipped"`
+	Failure *junitFailure `xml:"failure"`
+	Output  string        `xml:"system-out,omitempty"`
+}
+
+type junitSkip struct {
+	Reason string `xml:",chardata"`
+}
+
+type junitFailure struct {
+	Message string `xml:"message,attr"`
+	Type    string `xml:"type,attr"`
+	Detail  string `xml:",chardata"`
+}
+
+// writeJUnit writes a suite for the findings and one for each section. A warning fails only under --fail-on warning.
+func writeJUnit(w *bufio.Writer, r *Report, o Options) error {
+	all := junitSuites{Name: wire.Printable(r.title())}
+	for _, s := range append([]Section{r.findingsSection()}, r.Sections()...) {
+		suite := s.junit(cmp.Or(o.FailOn, wire.Error))
+		all.Tests, all.Failures, all.Suites = all.Tests+suite.Tests, all.Failures+suite.Failures, append(all.Suites, suite)
+	}
+	out, err := xml.MarshalIndent(all, "", "  ")
+	fmt.Fprintf(w, "%s%s\n", xml.Header, out)
+	return err
+}
+
+func (r *Report) findingsSection() Section {
+	s := Section{Title: "Findings", Text: append([]string{r.Summary()}, r.Notes...)}
+	if len(r.Faults) > 0 {
+		s.Text = append(s.Text, "faults fired: "+r.firings())
+	}
+	for _, f := range r.Findings {
+		c := Case{Name: f.ID + " (" + place(&f) + ")", Status: Failed, Message: f.Message, Detail: r.detailText(&f), Rule: f.ID}
+		if f.Severity != wire.Error {
+			c.Status = Warned
+		}
+		s.Cases = append(s.Cases, c)
+	}
+	// CI systems treat a report with no test as a broken step.
+	if s.Cases == nil {
+		s.Cases = []Case{{Name: "no findings", Status: Passed}}
+	}
+	return s
+}
+
+func (s *Section) junit(least wire.Severity) junitSuite {
+	seconds := func(d time.Duration) string { return fmt.Sprintf("%.3f", d.Seconds()) }
+	suite := junitSuite{Name: wire.Printable(s.Title), Tests: len(s.Cases), Output: s.prose()}
+	var total time.Duration
+	for _, c := range s.Cases {
+		total += c.Duration
+		out := junitCase{Name: wire.Printable(c.Name), Class: "mcpmitm." + strings.ToLower(suite.Name), Time: seconds(c.Duration)}
+		text := strings.TrimSpace(strings.Join(printableLines(c.Message+"\n"+c.Detail), "\n"))
+		switch {
+		case c.failed() && reaches(c.severity(), least):
+			suite.Failures++
+			out.Failure = &junitFailure{wire.Printable(c.Message), wire.Printable(cmp.Or(c.Rule, string(c.severity()))), text}
+		case c.Status == Skipped:
+			suite.Skipped++
+			out.Skipped = &junitSkip{text}
+		case c.Status == Warned:
+			out.Output = "warning: " + text
+		default:
+			out.Output = text
+		}
+		suite.Cases = append(suite.Cases, out)
+	}
+	suite.Time = seconds(total)
+	return suite
+}

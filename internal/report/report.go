@@ -1,0 +1,230 @@
+// Package report holds the one model of a command's outcome, and writes it in every format. Its rule: a format knows
+// findings, faults and sections, and nothing of the commands, so whatever a command adds is shown by all of them.
+package report
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// Report is the outcome of a command. Its JSON is a contract. A command's own keys are fields here, and each field whose
+// type is a Part is shown in every format.
+type Report struct {
+	Command    string         `json:"command,omitempty"` // check, verify, gauntlet, …
+	Version    string         `json:"version,omitempty"`
+	Target     string         `json:"target,omitempty"`     // with its secrets masked; see Describe
+	Recordings []string       `json:"recordings,omitempty"` // a finding that names none is in the first
+	Messages   int64          `json:"messages,omitempty"`
+	Silenced   int            `json:"silenced,omitempty"`
+	Notes      []string       `json:"notes,omitempty"` // what was not checked, and anything else that the reader must know
+	Findings   []wire.Finding `json:"findings"`
+	Faults     []wire.Firing  `json:"faults"`
+
+	// Of verify.
+
+	// Of gauntlet.
+
+	// Of torture.
+
+	// Of fuzz.
+
+	// read holds the members of the JSON that the report was read from, so that those it has no field for are kept.
+	read map[string]json.RawMessage
+}
+
+// Part is a command's own piece of a report.
+type Part interface {
+	Sections() []Section
+}
+
+// Section is shown as its title, text, table and cases, in that order. All of its text is untrusted.
+type Section struct {
+	Title string
+	Text  []string // paragraphs
+	Table Table
+	Cases []Case
+	// Brief leaves out of text and Markdown the cases that did not fail, as when the table already shows them.
+	Brief bool
+}
+
+// Table is rows of text. The first cell names its row.
+type Table struct {
+	Columns []string
+	Rows    [][]string
+}
+
+// Status is the outcome of a case.
+type Status string
+
+// The outcomes. For --fail-on, Failed counts as an error and Warned as a warning.
+const (
+	Passed  Status = "pass"
+	Failed  Status = "fail"
+	Warned  Status = "warn"
+	Skipped Status = "skip"
+)
+
+// Case is one thing that was tried: a test case in JUnit and, if it failed, a result in SARIF.
+type Case struct {
+	Name      string
+	Status    Status
+	Message   string // one line
+	Detail    string // any number of lines: a diff, a remedy, a command
+	Rule      string // the kind of failure, such as verify.difference
+	Duration  time.Duration
+	Recording string
+	Seq       int64
+	// InFindings says that the failure is among the findings, which alone then count for --fail-on and in SARIF.
+	InFindings bool
+}
+
+func (c *Case) failed() bool { return c.Status == Failed || c.Status == Warned }
+
+func (c *Case) severity() wire.Severity {
+	if c.Status == Warned {
+		return wire.Warning
+	}
+	return wire.Error
+}
+
+// Sections returns those of every Part that is set.
+func (r *Report) Sections() []Section {
+	var sections []Section
+	for field, value := range reflect.ValueOf(r).Elem().Fields() {
+		if !field.IsExported() || value.IsZero() {
+			continue
+		}
+		if part, ok := value.Interface().(Part); ok {
+			sections = append(sections, part.Sections()...)
+		}
+	}
+	return sections
+}
+
+// Fails reports whether anything in the report is at least as severe as least. Nothing is, if least is empty.
+func (r *Report) Fails(least wire.Severity) bool {
+	if slices.ContainsFunc(r.Findings, func(f wire.Finding) bool { return reaches(f.Severity, least) }) {
+		return true
+	}
+	return slices.ContainsFunc(r.Sections(), func(s Section) bool {
+		return slices.ContainsFunc(s.Cases, func(c Case) bool { return c.failed() && !c.InFindings && reaches(c.severity(), least) })
+	})
+}
+
+func reaches(severity, least wire.Severity) bool {
+	return least == wire.Warning || least == wire.Error && severity == wire.Error
+}
+
+// Summary returns the report's last line, such as "1 error, 2 warnings in 40 messages".
+func (r *Report) Summary() string {
+	counts := map[wire.Severity]int{}
+	for _, f := range r.Findings {
+		counts[f.Severity]++
+	}
+	var found []string
+	for _, severity := range []wire.Severity{wire.Error, wire.Warning} {
+		if counts[severity] > 0 {
+			found = append(found, Count(counts[severity], string(severity)))
+		}
+	}
+	if found == nil {
+		found = []string{"no findings"}
+	}
+	summary := strings.Join(found, ", ")
+	if r.Messages > 0 {
+		summary += " in " + Count(r.Messages, "message")
+	}
+	if r.Silenced > 0 {
+		summary += fmt.Sprintf("; %d silenced", r.Silenced)
+	}
+	for _, s := range r.Sections() {
+		if failed := s.failures(); failed > 0 {
+			summary += fmt.Sprintf("; %s: %d of %d failed", strings.ToLower(s.Title), failed, len(s.Cases))
+		}
+	}
+	return summary
+}
+
+func (s *Section) failures() (n int) {
+	for _, c := range s.Cases {
+		if c.failed() {
+			n++
+		}
+	}
+	return n
+}
+
+// Count returns "1 error" or "2 errors".
+func Count[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// recording returns the file that a finding or a case refers to, given the one that it names.
+func (r *Report) recording(named string) string {
+	if named == "" && len(r.Recordings) > 0 {
+		return r.Recordings[0]
+	}
+	return named
+}
+
+// firings returns each fault's name with the number of times it fired, such as "delay ×3, drop ×1".
+func (r *Report) firings() string {
+	var names []string
+	counts := map[string]int{}
+	for _, f := range r.Faults {
+		if counts[f.Fault]++; counts[f.Fault] == 1 {
+			names = append(names, f.Fault)
+		}
+	}
+	for i, name := range names {
+		names[i] = fmt.Sprintf("%s ×%d", name, counts[name])
+	}
+	return strings.Join(names, ", ")
+}
+
+// place says who did it, where and how often.
+func place(f *wire.Finding) string {
+	words := []string{string(f.Side)}
+	if f.Session != "" {
+		words = append(words, "session "+f.Session)
+	}
+	if f.Seq > 0 {
+		words = append(words, fmt.Sprintf("seq %d", f.Seq))
+	}
+	if f.Count > 1 {
+		words = append(words, Count(f.Count, "time"))
+	}
+	return strings.TrimPrefix(strings.Join(words, ", "), ", ")
+}
+
+// details returns the labelled lines that follow a finding's message.
+func (r *Report) details(f *wire.Finding) [][2]string {
+	origin, see := "", ""
+	if f.Origin != nil {
+		origin = fmt.Sprintf("session %s, seq %d", f.Origin.Session, f.Origin.Seq)
+	}
+	if path := r.recording(f.Recording); path != "" && path != "-" && f.Seq > 0 {
+		see = wire.ShellJoin("mcpmitm", "show", path, "--seq", fmt.Sprint(f.Seq))
+	}
+	return slices.DeleteFunc([][2]string{
+		{"sent", f.Excerpt}, {"origin", origin}, {"rule", f.Rule}, {"spec", f.Link}, {"hint", f.Hint}, {"see", see}, {"again", f.Command},
+	}, func(line [2]string) bool { return line[1] == "" })
+}
+
+// printableLines is wire.Printable for text whose line breaks are meant.
+func printableLines(text string) []string {
+	var lines []string
+	for line := range strings.Lines(text) {
+		lines = append(lines, wire.Printable(strings.TrimSuffix(line, "\n")))
+	}
+	return lines
+}

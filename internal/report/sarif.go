@@ -1,0 +1,102 @@
+package report
+
+import (
+	"bufio"
+	"cmp"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// object is a piece of SARIF, whose deep and thin nesting reads better as it will be printed than as a type per level.
+type object = map[string]any
+
+type sarifRun struct {
+	ids     []string
+	rules   []object
+	results []object
+}
+
+// writeSARIF writes a result for each finding and each failed case. The rest of the report becomes notifications.
+func writeSARIF(w *bufio.Writer, r *Report, _ Options) error {
+	run := sarifRun{rules: []object{}, results: []object{}}
+	for _, f := range r.Findings {
+		f.Recording = r.recording(f.Recording)
+		run.add(&f)
+	}
+	notes := append([]string{r.Summary()}, r.Notes...)
+	if len(r.Faults) > 0 {
+		notes = append(notes, "faults fired: "+r.firings())
+	}
+	for _, s := range r.Sections() {
+		if prose := s.prose(); prose != "" {
+			notes = append(notes, s.Title+"\n"+prose)
+		}
+		for _, c := range s.Cases {
+			if c.failed() && !c.InFindings {
+				run.add(&wire.Finding{
+					ID: cmp.Or(c.Rule, strings.ToLower(s.Title)), Severity: c.severity(), Seq: c.Seq, Count: 1,
+					Message: strings.TrimSpace(c.headline() + "\n" + c.Detail), Recording: r.recording(c.Recording),
+				})
+			}
+		}
+	}
+	var notifications []object
+	for _, note := range notes {
+		notifications = append(notifications, object{"level": "note", "message": sarifText(note)})
+	}
+	return encodeJSON(w, object{
+		"$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
+		"version": "2.1.0",
+		"runs": []object{{
+			"tool":        object{"driver": object{"name": "mcpmitm", "version": cmp.Or(r.Version, "devel"), "rules": run.rules}},
+			"invocations": []object{{"executionSuccessful": true, "toolExecutionNotifications": notifications}},
+			"results":     run.results,
+		}},
+	})
+}
+
+func (run *sarifRun) add(f *wire.Finding) {
+	level := "warning"
+	if f.Severity == wire.Error {
+		level = "error"
+	}
+	index := slices.Index(run.ids, f.ID)
+	if index < 0 {
+		rule := object{"id": f.ID, "shortDescription": object{"text": cmp.Or(f.Rule, f.ID)}, "defaultConfiguration": object{"level": level}}
+		if f.Hint != "" {
+			rule["help"] = object{"text": f.Hint}
+		}
+		if f.Link != "" {
+			rule["helpUri"] = f.Link
+		}
+		index, run.ids, run.rules = len(run.ids), append(run.ids, f.ID), append(run.rules, rule)
+	}
+	result := object{
+		"ruleId": f.ID, "ruleIndex": index, "level": level, "message": sarifText(f.Message), "occurrenceCount": max(f.Count, 1),
+		"properties": object{"side": f.Side, "session": f.Session, "seq": f.Seq, "command": f.Command},
+	}
+	if f.Recording != "" && f.Recording != "-" {
+		// The header is line 1 and events count from 1, so an event's line follows from its seq.
+		result["locations"] = []object{{"physicalLocation": object{
+			"artifactLocation": object{"uri": fileURI(f.Recording)}, "region": object{"startLine": max(f.Seq, 0) + 1},
+		}}}
+	}
+	run.results = append(run.results, result)
+}
+
+// sarifText escapes the brackets with which a SARIF message embeds a link.
+func sarifText(text string) object {
+	return object{"text": strings.NewReplacer("](", `\](`).Replace(strings.Join(printableLines(text), "\n"))}
+}
+
+func fileURI(path string) string {
+	u := url.URL{Path: filepath.ToSlash(path)}
+	if filepath.IsAbs(path) {
+		u.Scheme, u.Path = "file", "/"+strings.TrimPrefix(u.Path, "/")
+	}
+	return u.String()
+}
