@@ -9,7 +9,9 @@ import (
 
 // catalogue is the one list of faults. Parsing, help, the reference page and the gauntlet's plan all read it.
 var catalogue = []*Fault{
-	&delay, &timeout, &orphan, &reorder, &duplicate, &drop, &wrongID, &swapIDs,
+	&delay, &timeout, &orphan, &reorder, &duplicate, &drop, &wrongID, &swapIDs, &forge,
+	&set, &deletePath, &rpcError, &toolError, &corrupt, &malformed, &noise, &oversize, &inject, &cancel,
+	&respell, &renameID, &throttle, &cut, &kill, &hold, &status, &header, &expireSession, &crossSession,
 }
 
 // Fault describes one entry of the catalogue. Its slices are shared and must not be changed.
@@ -61,6 +63,7 @@ var (
 	anyKind     = []wire.Kind{wire.Response, wire.Request, wire.Notification}
 	withID      = []wire.Kind{wire.Response, wire.Request}
 	onResponses = []wire.Kind{wire.Response}
+	onRequests  = []wire.Kind{wire.Request}
 )
 
 // Catalogue lists every fault.
@@ -109,11 +112,13 @@ func (f Fault) Keys() []Option {
 type need uint8
 
 const (
-	nothing      need = iota
-	byteStream        // the receiver reads bytes, not whole messages
-	httpReceiver      // the receiver speaks HTTP
-	httpClient        // the client speaks HTTP
-	eventStream       // the receiver is a client that speaks HTTP
+	nothing        need = iota
+	byteStream          // the receiver reads bytes, not whole messages
+	framed              // the receiver reads several messages from one stream of bytes
+	fromHTTPClient      // the sender is a client that speaks HTTP
+	httpReceiver        // the receiver speaks HTTP
+	httpClient          // the client speaks HTTP
+	eventStream         // the receiver is a client that speaks HTTP
 )
 
 // unmet says why a message from one side cannot be given what is needed, or is "" if it can.
@@ -123,13 +128,17 @@ func (n need) unmet(from wire.Side, client, server wire.Transport) string {
 		receiver = server
 	}
 	switch {
-	case n == byteStream && receiver == wire.Custom:
+	case (n == byteStream || n == framed) && receiver == wire.Custom:
 		return "it changes how bytes are written, and the " + string(from.Other()) + " is handed whole messages"
+	case n == framed && from == wire.Client && server == wire.HTTP:
+		return "on HTTP each message to the server is a request of its own"
+	case n == fromHTTPClient && from == wire.Server:
+		return "it answers the client in the server's place; use from=client"
 	case n == eventStream && from == wire.Client:
 		return "only a server sends event streams; use from=server"
 	case n == httpReceiver && from == wire.Client && server != wire.HTTP:
 		return "it needs a server that speaks HTTP, not " + string(server) + "; use --url"
-	case (n == httpClient || n == eventStream || n == httpReceiver && from == wire.Server) && client != wire.HTTP:
+	case (n == httpClient || n == fromHTTPClient || n == eventStream || n == httpReceiver && from == wire.Server) && client != wire.HTTP:
 		return "it needs a client that speaks HTTP, not " + string(client) + "; use --listen"
 	}
 	return ""

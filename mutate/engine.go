@@ -18,7 +18,7 @@ type Engine struct {
 	rules    []*rule
 	lastRule int
 	links    map[*Link]*linkState
-	seen     sightings
+	seen     namesSeen
 
 	timers    timers
 	held      map[int]*held
@@ -36,6 +36,7 @@ type rule struct {
 	added   time.Time
 	key     [sha256.Size]byte // from which its random numbers derive
 	counter counter           // for all sessions, if they share one
+	recent  [2]sighting       // the latest responses of two different sessions, newest first
 	pending int               // packets held and notes kept, in all sessions
 	removed bool              // it stays in the chain, and fires no more, while anything is pending
 

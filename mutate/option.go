@@ -48,7 +48,7 @@ const (
 var (
 	anyText = syntax{"TEXT", func(text string) (value, error) { return value{text: text}, nil }}
 	glob    = syntax{"GLOB", notEmpty}
-	// jsonValue keeps its text as written; see asJSON.
+	// jsonValue is any text, which its fault reads as JSON if it can.
 	jsonValue = syntax{"JSON", anyText.parse}
 
 	duration = syntax{"DURATION", func(text string) (value, error) {

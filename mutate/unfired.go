@@ -10,8 +10,8 @@ import (
 
 const maxSeen = 40
 
-// sightings are the first few methods and tools of the run, which show a user why a selector matched nothing.
-type sightings struct{ methods, tools []string }
+// namesSeen are the first few methods and tools of the run, which show a user why a selector matched nothing.
+type namesSeen struct{ methods, tools []string }
 
 // Saw takes note of a message that passes without being shown to the faults.
 func (e *Engine) Saw(p Packet) {

@@ -1,0 +1,185 @@
+package scenario
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tailscale/hujson"
+	"go.yaml.in/yaml/v4"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/mutate"
+	"github.com/mcpmitm/mcpmitm/record"
+)
+
+const example = "- {fault: delay, by: 2s}"
+
+// mistake is an error at a line.
+type mistake struct {
+	line int
+	text string
+}
+
+func (m *mistake) Error() string { return m.text }
+
+func at(n *yaml.Node, format string, args ...any) error {
+	return &mistake{n.Line, fmt.Sprintf(format, args...)}
+}
+
+// Parse reads the text of a scenario. Errors begin with name and the line.
+func Parse(name string, data []byte) (Scenario, error) {
+	var s Scenario
+	root, err := document(data)
+	if err == nil {
+		err = s.read(root)
+	}
+	if err == nil {
+		return s, nil
+	}
+	if m, ok := errors.AsType[*mistake](err); ok && m.line > 0 {
+		name = fmt.Sprint(name, ":", m.line)
+	}
+	return Scenario{}, fmt.Errorf("%s: %w", name, err)
+}
+
+func document(data []byte) (*yaml.Node, error) {
+	text, err := record.Text(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	if data, err = readAll(text); err != nil {
+		return nil, err
+	}
+	var documents []yaml.Node
+	if err := yaml.Load(jsonAsYAML(data), &documents, yaml.WithAllDocuments()); err != nil {
+		if e, ok := errors.AsType[*yaml.LoadError](err); ok {
+			return nil, &mistake{e.Mark.Line, e.Message + "; check the indentation, brackets and quotes, and quote values that begin with * or hold : or #"}
+		}
+		return nil, err
+	}
+	var roots []*yaml.Node
+	for _, d := range documents {
+		if len(d.Content) > 0 && d.Content[0].ShortTag() != "!!null" {
+			roots = append(roots, d.Content[0])
+		}
+	}
+	switch {
+	case len(roots) == 0:
+		return nil, errors.New(`the scenario is empty; write "faults:" and under it lines like "` + example + `"`)
+	case len(roots) > 1:
+		return nil, at(roots[1], "a second document begins here; keep one scenario to a file")
+	}
+	return roots[0], nil
+}
+
+// jsonAsYAML removes from a JSON file, line for line, what YAML would refuse: tabs, comments and surrogate pairs. Any
+// other text is returned as it is.
+func jsonAsYAML(data []byte) []byte {
+	if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) > 100_000 {
+		return data // hujson recurses without limit
+	}
+	tree, err := hujson.Parse(append(bytes.Clone(data), '\n'))
+	if err != nil {
+		return data
+	}
+	tree.Standardize()
+	for v := range tree.All() {
+		if literal, ok := v.Value.(hujson.Literal); ok && literal.Kind() == '"' {
+			v.Value = hujson.Literal(strconv.QuoteToASCII(literal.String()))
+		}
+	}
+	return bytes.ReplaceAll(tree.Pack(), []byte("\t"), []byte(" "))
+}
+
+func (s *Scenario) read(root *yaml.Node) error {
+	if root.Kind == yaml.SequenceNode {
+		return s.readFaults(root)
+	}
+	if root.Kind != yaml.MappingNode {
+		return at(root, `this is not a scenario; write "faults:" and under it lines like %q`, example)
+	}
+	seen := map[string]bool{}
+	for _, m := range members(root, 0) {
+		key := strings.ToLower(m.key.Value)
+		if seen[key] {
+			return at(m.key, "%s is given twice; keep one", key)
+		}
+		seen[key] = true
+		switch key {
+		case "seed":
+			seed, err := strconv.ParseUint(m.value.Value, 10, 64)
+			if err != nil {
+				return at(m.value, "seed %q is not a whole number from 0 up", wire.Clip(m.value.Value, 40))
+			}
+			s.Seed = &seed
+		case "faults":
+			if err := s.readFaults(m.value); err != nil {
+				return err
+			}
+		default:
+			remedy := wire.DidYouMean(key, []string{"seed", "faults"})
+			if remedy == "" {
+				remedy = "; a scenario has seed and faults"
+			}
+			return at(m.key, "unknown key %q%s", wire.Clip(m.key.Value, 60), remedy)
+		}
+	}
+	if !seen["faults"] {
+		return at(root, `there are no faults; write "faults:" and under it lines like %q`, example)
+	}
+	return nil
+}
+
+func (s *Scenario) readFaults(list *yaml.Node) error {
+	if list.Kind != yaml.SequenceNode {
+		return at(list, "faults must be a list; begin each with a dash, like %q", example)
+	}
+	for _, item := range list.Content {
+		spec, err := readFault(resolve(item))
+		if err != nil {
+			return err
+		}
+		s.Faults = append(s.Faults, spec.String())
+	}
+	return nil
+}
+
+// readFault reads a mapping of keys, or a whole spec as --fault takes it.
+func readFault(item *yaml.Node) (mutate.Spec, error) {
+	text, blame := item.Value, item
+	var keys []member
+	if item.Kind != yaml.ScalarNode {
+		keys = members(item, 0)
+		i := slices.IndexFunc(keys, func(m member) bool { return strings.EqualFold(m.key.Value, "fault") })
+		if i < 0 {
+			for _, m := range keys {
+				if remedy := wire.DidYouMean(m.key.Value, []string{"fault"}); remedy != "" {
+					return mutate.Spec{}, at(m.key, "unknown key %q%s", m.key.Value, remedy)
+				}
+			}
+			return mutate.Spec{}, at(item, "this entry names no fault; write it like %q", example)
+		}
+		blame = keys[i].value
+		words, err := specWords(slices.Delete(slices.Clone(keys), i, i+1))
+		if err != nil {
+			return mutate.Spec{}, err
+		}
+		text = wire.ShellJoin(append([]string{strings.TrimSpace(blame.Value)}, words...)...)
+	}
+	spec, err := mutate.Parse(text)
+	if err == nil {
+		return spec, nil
+	}
+	if bad, ok := errors.AsType[*mutate.KeyError](err); ok {
+		for _, m := range keys {
+			if strings.EqualFold(m.key.Value, bad.Key) {
+				blame = m.key
+			}
+		}
+	}
+	return spec, at(blame, "%v", err)
+}

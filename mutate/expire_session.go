@@ -1,0 +1,41 @@
+package mutate
+
+import "github.com/mcpmitm/mcpmitm/internal/wire"
+
+// expired is the note that marks a session as expired. No request has an empty id.
+const expired wire.ID = ""
+
+var expireSession = Fault{
+	Name:    "expire-session",
+	Summary: "404 for its session from then on, in the server's place; the request does not run",
+	Detail:  "It needs a session id, so it does not fire on a stateless server or in 2026-07-28. A client should initialize again; times=1 lets it then succeed.",
+	Example: "expire-session nth=3 times=1",
+	On:      []wire.Kind{wire.Request, wire.Notification},
+	needs:   fromHTTPClient,
+	behaviour: behaviour{
+		fire: func(s *site, p Packet) bool {
+			if s.link.ID == "" {
+				return false
+			}
+			s.note(expired, note{})
+			notFound(s, p)
+			return true
+		},
+		see: func(s *site, p Packet, _ bool) bool {
+			if !s.isExpired() || p.From != wire.Client {
+				return false
+			}
+			notFound(s, s.touch(p))
+			return true
+		},
+	},
+}
+
+func (s *site) isExpired() bool {
+	_, noted := s.notes[expired]
+	return noted && !s.removed
+}
+
+func notFound(s *site, p Packet) {
+	s.act(Action{Verb: Answer, Packet: p, Status: 404, Body: "session not found\n"})
+}

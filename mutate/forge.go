@@ -1,0 +1,30 @@
+package mutate
+
+import "github.com/mcpmitm/mcpmitm/internal/wire"
+
+var forge = Fault{
+	Name:    "forge",
+	Summary: "a response to an id it has not used yet",
+	Detail:  "A copy of the chosen response goes first, under the id that would follow the receiver's latest. Only unpredictable ids defend against it.",
+	Example: "forge tool=search nth=1 mark=FORGED",
+	On:      onResponses,
+	Marks:   true,
+	behaviour: behaviour{
+		see: func(s *site, p Packet, _ bool) bool {
+			s.watchIDs(p, s.from.Other())
+			return false
+		},
+		fire: func(s *site, p Packet) bool {
+			latest := s.ids.latest
+			if latest == "" {
+				latest = s.subject.ID
+			}
+			if p.Message.Kind == wire.Invalid {
+				return false
+			}
+			s.pass(s.stray(s.invent(p, setID(s.subject.Raw, s.nextID(latest)))))
+			s.pass(p)
+			return true
+		},
+	},
+}

@@ -1,0 +1,40 @@
+package mutate
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+var header = Fault{
+	Name:    "header",
+	Summary: "the message with an HTTP header set or removed",
+	Detail:  "A stream's headers go with its first message, so those of later ones cannot be changed.",
+	Example: "header on=request name=Mcp-Session-Id value=stolen",
+	On:      anyKind,
+	Options: []Option{
+		{Name: "name", Summary: "the header", Required: true, syntax: syntax{"NAME", headerName}},
+		{Name: "value", Summary: "its value; without one it is removed", syntax: syntax{"TEXT", headerValue}},
+	},
+	needs: httpReceiver,
+	behaviour: behaviour{fire: func(s *site, p Packet) bool {
+		p.Style.Headers = append(slices.Clip(p.Style.Headers), HeaderEdit{s.text("name"), s.text("value")})
+		s.pass(p)
+		return true
+	}},
+}
+
+func headerName(text string) (value, error) {
+	if strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r) }) {
+		return value{}, fmt.Errorf("%q is not a header's name; write it like Content-Type", text)
+	}
+	return notEmpty(text)
+}
+
+func headerValue(text string) (value, error) {
+	if strings.ContainsFunc(text, unicode.IsControl) {
+		return value{}, fmt.Errorf("%q has a control character, which no header can carry", text)
+	}
+	return value{text: text}, nil
+}

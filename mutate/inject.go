@@ -1,0 +1,27 @@
+package mutate
+
+import "github.com/mcpmitm/mcpmitm/internal/wire"
+
+var inject = Fault{
+	Name:    "inject",
+	Summary: "a message of yours beside the chosen one",
+	Detail:  "If yours is a request, its response is swallowed.",
+	Example: `inject tool=search value={"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`,
+	On:      anyKind,
+	Options: []Option{{Name: "value", Summary: "the message, sent as written", Required: true, syntax: syntax{jsonValue.name, notEmpty}}},
+	Forms:   []Form{{Name: "before", Summary: "yours comes first"}, {Name: "after", Summary: "yours comes second"}},
+	behaviour: behaviour{answered: swallowAnswers, fire: func(s *site, p Packet) bool {
+		first, second := s.invent(p, s.text("value")), p
+		for _, part := range first.Message.Parts() {
+			if part.Kind == wire.Request {
+				s.note(part.ID, note{})
+			}
+		}
+		if s.text("as") == "after" {
+			first, second = second, first
+		}
+		s.pass(first)
+		s.pass(second)
+		return true
+	}},
+}

@@ -1,0 +1,13 @@
+package mutate
+
+var kill = Fault{
+	Name:    "kill",
+	Summary: "a dead server in place of the message",
+	Detail:  "A server that mcpmitm started is killed. A remote one is not harmed: every stream of the session is broken off.",
+	Example: "kill tool=search times=1",
+	On:      anyKind,
+	behaviour: behaviour{fire: func(s *site, p Packet) bool {
+		s.act(Action{Verb: Kill, Packet: p})
+		return true
+	}},
+}

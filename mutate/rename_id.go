@@ -1,0 +1,91 @@
+package mutate
+
+import (
+	"strconv"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+var renameID = Fault{
+	Name:    "rename-id",
+	Summary: "the request under another legal id",
+	Detail: "A right answer is mapped back, and so is a cancellation. A wrong answer passes as it is, and is the receiver's finding. " +
+		"subscriptions/listen is left alone.",
+	Example: "rename-id method=tools/call as=string",
+	On:      onRequests,
+	Legal:   true,
+	Forms: []Form{
+		{Name: "string", Summary: `"7" for 7, or another string for a string`},
+		{Name: "zero", Summary: "0, in a session that is known not to have used it"},
+		{Name: "large", Summary: "an integer above 2^53, which a float cannot hold"},
+	},
+	behaviour: behaviour{see: followRenamed, answered: restoreIDs, fire: editing(func(s *site, p Packet, m wire.Message) string {
+		var id wire.ID
+		switch s.text("as") {
+		case "string":
+			if id = m.ID.Retyped(); !id.IsString() {
+				id = s.unknownID(`""`)
+			}
+		case "zero":
+			if s.ids.zeroFree {
+				id, s.ids.zeroFree = "0", false
+			}
+		case "large":
+			s.ids.issued++
+			id = wire.ID(strconv.FormatInt(1<<53+int64(s.id)<<32+2*s.ids.issued+1, 10))
+		}
+		if id == "" || m.Method == "subscriptions/listen" || !s.canNote(1) {
+			return m.Raw
+		}
+		n := note{id: m.ID}
+		if p.Message.Kind == wire.Request {
+			n.call = p.Call
+		}
+		s.note(id, n)
+		return setID(m.Raw, id)
+	})},
+}
+
+func followRenamed(s *site, p Packet, _ bool) bool {
+	s.watchIDs(p, s.from)
+	if cancelled := p.Message.Cancels(); cancelled != "" && p.From == s.from {
+		// Of several requests that were sent with one id, the same is chosen each time.
+		var renamed wire.ID
+		for id, n := range s.notes {
+			if n.id.Key() == cancelled.Key() {
+				renamed = max(renamed, id)
+			}
+		}
+		if renamed != "" {
+			s.pass(s.touch(p).with(setPath(p.Message.Raw, "params.requestId", string(renamed))))
+			return true
+		}
+	}
+	return false
+}
+
+func restoreIDs(s *site, p *Packet) bool {
+	if p.From == s.from {
+		return true
+	}
+	restored := p.withParts(func(m wire.Message) string {
+		if m.Kind != wire.Response {
+			return m.Raw
+		}
+		n, noted := s.recall(m.ID)
+		if !noted {
+			return m.Raw
+		}
+		if n.call != nil {
+			// The session could not pair this response with its request.
+			p.Call = n.call
+			s.link.Abandon(n.call)
+		}
+		return setID(m.Raw, n.id)
+	})
+	if restored.Message.Raw != p.Message.Raw {
+		*p = s.touch(*p)
+		p.Message = restored.Message
+	}
+	return true
+}

@@ -1,0 +1,44 @@
+package mutate
+
+import (
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+var status = Fault{
+	Name:    "status",
+	Summary: "an HTTP status, in the server's place; the request does not run",
+	Detail:  "A 401 comes with WWW-Authenticate: Bearer. With on=response the request has run, as when a gateway gives up on it.",
+	Example: "status code=429 retry-after=2s every=3",
+	On:      []wire.Kind{wire.Request, wire.Notification, wire.Response},
+	Options: []Option{
+		{Name: "code", Summary: "the status", Default: "503", syntax: between(200, 599)},
+		{Name: "retry-after", Summary: "the Retry-After header, in whole seconds; 1s for 429 and 503", syntax: duration},
+		{Name: "body", Summary: "the response's body", syntax: anyText},
+	},
+	needs: httpClient,
+	validate: func(s *Spec) error {
+		if s.from == wire.Server && s.on != wire.Response {
+			return errors.New("the server's requests and notifications have no status; use from=client")
+		}
+		return nil
+	},
+	behaviour: behaviour{fire: func(s *site, p Packet) bool {
+		a := Action{Verb: Answer, Packet: p, Status: int(s.number("code")), Body: s.text("body")}
+		switch {
+		case s.has("retry-after"):
+			seconds := (s.duration("retry-after") + time.Second - 1) / time.Second
+			a.Headers = []HeaderEdit{{"Retry-After", strconv.Itoa(int(seconds))}}
+		case a.Status == 429 || a.Status == 503:
+			a.Headers = []HeaderEdit{{"Retry-After", "1"}}
+		}
+		if a.Status == 401 {
+			a.Headers = append(a.Headers, HeaderEdit{"WWW-Authenticate", "Bearer"})
+		}
+		s.act(a)
+		return true
+	}},
+}
