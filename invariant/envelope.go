@@ -1,0 +1,222 @@
+package invariant
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+var (
+	invalidJSON = &Check{
+		ID: "rpc.invalid-json", Severity: wire.Error, page: pageBase,
+		Rule:   "A message is exactly one JSON value, in UTF-8. On stdio it takes exactly one line.",
+		Except: "An SSE event with no data; an HTTP error page; bytes cut off by a disconnect.",
+		Hint:   "encode each message with a JSON library, without indentation, and write it whole under one lock",
+	}
+	badEnvelope = &Check{
+		ID: "rpc.bad-envelope", Severity: wire.Error, page: pageBase,
+		Rule:   "A message has `\"jsonrpc\":\"2.0\"` and a string `method`, a `result` or an `error`. Its `params`, if any, are not null or a scalar.",
+		Except: "Extra members; no `params`; the body of an HTTP error.",
+		Hint:   `always send "jsonrpc":"2.0", leave out params when there are none, and send {} for an empty result`,
+	}
+	resultAndError = &Check{
+		ID: "rpc.result-and-error", Severity: wire.Error, page: pageBase,
+		Rule:   "A response has `result` or `error`, never both, even if one is null.",
+		Except: "A result with `isError`.",
+		Hint:   "leave the unused member out instead of writing null",
+	}
+	badError = &Check{
+		ID: "rpc.bad-error", Severity: wire.Error, page: pageBase,
+		Rule:   "An `error` is an object with an integer `code` and a string `message`.",
+		Except: "Any `data`; an OAuth error body.",
+		Hint:   `send "error":{"code":-32603,"message":"…"}, with any details in data`,
+	}
+	badID = &Check{
+		ID: "rpc.bad-id", Severity: wire.Error, page: pageBase,
+		Rule:   "A request has a string or an integer as its id, its response repeats it, and a notification has none.",
+		Except: "`0`, `\"\"` and 64-bit ids; an error without an id for unreadable input or in an HTTP error.",
+		Hint:   "give requests a string or integer id, copy it into the response, and give notifications no id",
+	}
+	batchNotAllowed = &Check{
+		ID: "rpc.batch-not-allowed", Severity: wire.Error, in: sinceMar25, page: pageTransports,
+		Rule:   "Messages are sent one by one. Only 2025-03-26 allows an array of them, and never with `initialize` in it.",
+		Except: "Other batches in 2025-03-26; a batch that answers a batch.",
+		Hint:   "send each message by itself",
+	}
+	reservedCode = &Check{
+		ID: "rpc.reserved-code", Severity: wire.Error, Side: wire.Server, in: modern, page: pageBase,
+		Rule:   "The error codes -32002, -32042 and -32023 to -32099 are retired or reserved.",
+		Except: "Answers to legacy requests; -32000, -32001 and other codes.",
+		Hint:   "use -32602 for a missing resource, and a code outside -32768 to -32000 for errors of your own",
+	}
+	noise = &Check{
+		ID: "stdio.noise", Severity: wire.Error, page: pageStdio,
+		Rule:   "On stdio, nothing but protocol messages is written to the other side.",
+		Except: "Standard error; CRLF line endings; blank lines; batches.",
+		Hint:   "write logs and banners to stderr, and check that no library or launcher prints to stdout",
+	}
+)
+
+// flawOf says what is wrong with a message taken by itself. Whether a response may lack an id depends on the view.
+func flawOf(m *message) (*Check, string) {
+	switch {
+	case m.Kind == wire.Blank:
+		return nil, ""
+	case m.Kind == wire.Invalid:
+		if start := strings.TrimLeft(m.Raw, " \t\r"); isObject(start) || strings.HasPrefix(start, "[{") {
+			return invalidJSON, ""
+		}
+		return noise, ""
+	case m.JSONRPC == "" && m.ID == "":
+		return noise, "jsonrpc is missing"
+	case m.JSONRPC == "":
+		return badEnvelope, "jsonrpc is missing"
+	case m.JSONRPC != `"2.0"` && text(m.JSONRPC) != "2.0":
+		return badEnvelope, "jsonrpc is " + short(m.JSONRPC) + `, not "2.0"`
+	case m.Kind == wire.Other:
+		return badEnvelope, "there is no method, result or error"
+	case m.Kind == wire.Response:
+		return flawOfResponse(m)
+	case m.Method == "":
+		return badEnvelope, "method is not a name"
+	case m.Params != "" && !isObject(m.Params) && !isArray(m.Params):
+		return badEnvelope, "params is " + short(m.Params) + ", not an object"
+	}
+	method, known := wire.LookupMethod(m.Method)
+	switch {
+	case known && m.ID == "" && !method.IsNotification():
+		return badID, m.Method + " is a request, but has no id"
+	case known && m.ID != "" && method.IsNotification():
+		return badID, m.Method + " is a notification, but has the id " + string(m.id)
+	case m.ID != "" && !isID(m.ID):
+		return badID, fmt.Sprintf("%s has the id %s, which is neither a string nor an integer", short(m.Method), m.id)
+	}
+	return nil, ""
+}
+
+func flawOfResponse(m *message) (*Check, string) {
+	switch {
+	case m.Error == "":
+		return nil, ""
+	case m.Result != "":
+		return resultAndError, "a response has both result and error"
+	case !isObject(m.Error):
+		return badError, "error is " + short(m.Error) + ", not an object"
+	case !wire.ID(dig(m.Error, "code")).IsInteger():
+		return badError, "an error has no integer code"
+	case !isString(dig(m.Error, "message")):
+		return badError, "an error has no string message"
+	}
+	return nil, ""
+}
+
+func (p *peer) judgeEnvelope(m *message) {
+	switch {
+	case m.flaw == nil:
+	case m.flaw != noise:
+		m.blame(m.flaw, "%s", m.why)
+	case p.transport == wire.Stdio:
+		m.blame(noise, "a line is not a protocol message: %s", wire.Clip(strings.TrimSpace(m.Raw), 120))
+	default:
+		m.blame(badEnvelope, "%s", m.why)
+	}
+}
+
+// sendsGarbage judges a frame that is no request, notification or response.
+func (p *peer) sendsGarbage(m *message) {
+	s, start := p.session, strings.TrimSpace(m.Raw)
+	// JSON that is spread over several lines is one mistake, whatever each line looks like.
+	spilled := p.spilling && p.transport == wire.Stdio && start != "" && (m.Raw[0] <= ' ' || strings.ContainsAny(start[:1], `"{}]`))
+	p.spilling = spilled || m.flaw == invalidJSON
+	switch {
+	case p.transport == wire.HTTP && p.side == wire.Server && m.x != nil && !m.x.carriesMessages():
+		return
+	case m.Kind == wire.Invalid && m.event.Unterminated && (m.flaw == invalidJSON || p.transport != wire.Stdio):
+		p.doubt(m)
+		return // a disconnect, after which the request is truly unanswered
+	case spilled, m.flaw == invalidJSON, m.Kind == wire.Invalid && p.transport != wire.Stdio:
+		m.blame(invalidJSON, "a message is not one JSON value in UTF-8: %s", wire.Clip(start, 120))
+	default:
+		p.judgeEnvelope(m)
+	}
+	if m.Method == "" && (m.flaw != noise || spilled || p.transport != wire.Stdio || strings.Contains(m.Raw, `"jsonrpc"`)) {
+		if r := p.Given.Find(m.id, m.scope, m.stream()); r != nil && r.IsOpen() && strings.Count(m.Raw, `"jsonrpc"`) < 2 {
+			r.Note.doubtful = true
+		} else {
+			for range max(1, min(strings.Count(m.Raw, `"jsonrpc"`), maxSuspects)) {
+				p.misanswer()
+			}
+		}
+	}
+	p.doubt(m)
+	if strings.Contains(m.Raw, "initialize") || strings.Contains(m.Raw, `"protocolVersion"`) {
+		if m.flaw != noise || strings.Contains(m.Raw, `"jsonrpc"`) {
+			s.hole = s.seq // a lenient peer may have taken it for a step of the handshake
+		}
+	}
+}
+
+// doubt enters what a lenient peer may have read as a request.
+func (p *peer) doubt(m *message) {
+	if m.ID != "" && m.Method != "" {
+		p.enter(&p.Asked, m).Note.doubtful = true
+	}
+}
+
+// getsGarbage allows the peer to answer every id in a frame that it may have read more leniently than the checker.
+func (p *peer) getsGarbage(m *message) {
+	if m.flaw == noise && !strings.Contains(m.Raw, `"id"`) && !strings.Contains(m.Raw, `"jsonrpc"`) {
+		return
+	}
+	p.confused = p.session.seq
+	rest := m.Raw
+	for range maxSuspects {
+		var found bool
+		if _, rest, found = strings.Cut(rest, `"id"`); !found {
+			break
+		}
+		if m.id = ownKey(gjson.Parse(strings.TrimLeft(rest[:min(len(rest), 2*maxName)], ": \t")).Raw); m.id != "" {
+			r := p.enter(&p.Given, m)
+			r.Note.doubtful = true
+			p.Given.Close(r)
+		}
+	}
+}
+
+func holdsMessages(batch *wire.Message) bool {
+	return slices.ContainsFunc(batch.Items, func(item wire.Message) bool { return item.JSONRPC != "" || item.ID != "" })
+}
+
+// onBatch follows the batch's parts, the last of which tells its revision.
+func (s *session) onBatch(m *message, sender, receiver *peer) {
+	if receiver != nil {
+		receiver.batched = true
+		receiver.unreadable++
+	}
+	if sender == nil || sender.batched && m.Kind == wire.Response {
+		return
+	}
+	sender.view(m)
+	at := place{s.seq, m.event.Message.Raw}
+	if slices.ContainsFunc(m.event.Message.Items, func(item wire.Message) bool { return item.Method == "initialize" }) {
+		sender.blameAt(batchNotAllowed, sender.Offered, at, "initialize was sent in a batch")
+	} else if m.revision > wire.Mar25 {
+		sender.blameAt(batchNotAllowed, m.revision, at, "a batch was sent in %s, which has none", m.revision)
+	}
+}
+
+// code returns the code of an error response, or zero.
+func (m *message) code() int {
+	code, _ := number(dig(m.Error, "code"))
+	return int(max(-1e9, min(code, 1e9)))
+}
+
+func (p *peer) judgeCode(m *message) {
+	if code := m.code(); p.side == wire.Server && (code == -32002 || code == -32042 || -32099 <= code && code <= -32023) {
+		m.blameFor(reservedCode, fmt.Sprint(code), "the error code %d is not allowed in %s", code, m.revision)
+	}
+}

@@ -1,0 +1,79 @@
+package invariant
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// member is a member of an object, or with no key an element of an array. Its value is raw JSON.
+type member struct{ key, value string }
+
+// members is one level of a JSON value, so that several checks can look into it without scanning it again.
+type members []member
+
+// read appends the members of raw, which wire.Parse has found to be JSON. A scalar has none.
+func (ms members) read(raw string) members {
+	if isObject(raw) || isArray(raw) {
+		_ = wire.Scan(raw, func(key, value string) { ms = append(ms, member{key, value}) })
+	}
+	return ms
+}
+
+// get returns a member's raw value, or "". Of duplicates the last counts, as it does for most peers.
+func (ms members) get(key string) string {
+	for i := len(ms) - 1; i >= 0; i-- {
+		if ms[i].key == key {
+			return ms[i].value
+		}
+	}
+	return ""
+}
+
+// text returns the text of a member that is a string, or "".
+func (ms members) text(key string) string { return text(ms.get(key)) }
+
+// dig follows keys down from raw, and returns the raw value there or "".
+func dig(raw string, keys ...string) string {
+	var buffer [12]member
+	for _, key := range keys {
+		raw = members(buffer[:0]).read(raw).get(key)
+	}
+	return raw
+}
+
+func text(raw string) string {
+	if !isString(raw) {
+		return ""
+	}
+	return wire.Unquote(raw)
+}
+
+func number(raw string) (float64, bool) {
+	if raw == "" || raw[0] != '-' && (raw[0] < '0' || raw[0] > '9') {
+		return 0, false
+	}
+	n, err := strconv.ParseFloat(raw, 64)
+	return n, err == nil
+}
+
+func isObject(raw string) bool { return raw != "" && raw[0] == '{' }
+func isArray(raw string) bool  { return raw != "" && raw[0] == '[' }
+func isString(raw string) bool { return raw != "" && raw[0] == '"' }
+func isSet(raw string) bool    { return raw != "" && raw != "null" }
+func isID(id wire.ID) bool     { return id.IsString() || id.IsInteger() }
+
+// short returns a copy of s that is fit to keep or to show.
+func short(s string) string { return wire.Clip(s, maxName) }
+
+// keyOf returns an id or a token in a spelling that is fit to keep and the same for all equal values.
+func keyOf(id wire.ID) wire.ID {
+	if id = id.Key(); len(id) > maxName {
+		return wire.ID(short(string(id)) + strconv.FormatUint(digest(string(id)), 16))
+	}
+	return id
+}
+
+// ownKey is keyOf for raw JSON that is still part of a message.
+func ownKey(raw string) wire.ID { return keyOf(wire.ID(strings.Clone(raw))) }

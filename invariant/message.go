@@ -1,0 +1,239 @@
+package invariant
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+const metaPrefix = "io.modelcontextprotocol/"
+
+// message is one JSON-RPC message, read once for both views and all checks. It is reused for the next.
+type message struct {
+	*wire.Message
+	event                *wire.Event
+	x                    *exchange // nil unless it is on HTTP
+	scope                string    // as in sessions.Entry
+	params, meta, result members   // meta is the _meta of params
+	id, token            wire.ID   // keys; token is the one that a request offers
+	name                 string    // of the tool, prompt or resource that a request is about
+	own                  wire.Revision
+	flaw                 *Check // what is wrong with its envelope
+	why                  string
+
+	// These belong to the view that is being updated.
+	peer     *peer
+	revision wire.Revision
+	blamed   bool
+}
+
+func (m *message) read(part *wire.Message) {
+	m.Message, m.id, m.token, m.name, m.own = part, keyOf(part.ID), "", "", ""
+	m.params, m.result = m.params[:0].read(part.Params), m.result[:0].read(part.Result)
+	m.meta = m.meta[:0].read(m.params.get("_meta"))
+	m.flaw, m.why = flawOf(m)
+	if m.Kind != wire.Request {
+		return
+	}
+	if token := m.meta.get("progressToken"); isSet(token) {
+		m.token = ownKey(token)
+	}
+	m.name = short(cmp.Or(m.params.text("name"), m.params.text("uri"), m.params.text("taskId")))
+	if m.Method != "initialize" {
+		m.own = revisionOf(m.meta.text(metaPrefix + "protocolVersion"))
+	}
+}
+
+// revisionOf returns a revision in memory of its own.
+func revisionOf(name string) wire.Revision {
+	for _, known := range wire.Revisions {
+		if name == string(known) {
+			return known
+		}
+	}
+	return wire.Revision(short(name))
+}
+
+func (m *message) place() place { return place{m.peer.session.seq, m.Raw} }
+
+// blame charges the sender with a breach in this message, and reports whether the check applies.
+func (m *message) blame(check *Check, format string, args ...any) bool {
+	return m.blameFor(check, "", format, args...)
+}
+
+// blameFor is blame for a check that can have several causes.
+func (m *message) blameFor(check *Check, cause, format string, args ...any) bool {
+	return m.charge(charge{check: check, cause: cause}, format, args...)
+}
+
+func (m *message) charge(ch charge, format string, args ...any) bool {
+	ch.against, ch.revision, ch.place = m.peer, cmp.Or(ch.revision, m.revision), m.place()
+	applies := m.peer.session.report(ch, format, args...)
+	m.blamed = m.blamed || applies
+	return applies
+}
+
+// stream returns the name of the message's exchange, or "".
+func (m *message) stream() string {
+	if m.x == nil {
+		return ""
+	}
+	return m.x.name
+}
+
+// lane names the sequence within which the sender's messages have an order.
+func (m *message) lane() string {
+	if m.peer.transport != wire.HTTP {
+		return ""
+	}
+	return m.stream()
+}
+
+// sawAllRequests reports whether every request that the message could refer to has been seen.
+func (m *message) sawAllRequests() bool {
+	s := m.peer.session
+	if m.scope != "" {
+		return m.peer.side == wire.Server && m.peer.transport == wire.HTTP && len(m.x.given) > 0 && s.seenSince(m.x.seq)
+	}
+	return s.whole() && !s.perPost
+}
+
+func (s *session) onMessage(e *wire.Event) {
+	sender, receiver := s.peer(e.From), s.peer(e.Delivered())
+	if e.Type == wire.EventDelivery {
+		sender = nil
+	}
+	m := &s.scratch
+	m.event, m.x = e, s.exchange(e.Stream)
+	if e.Message.Kind == wire.Unread || e.Size > 0 {
+		s.hole = s.seq
+		return
+	}
+	if sender == &s.server && m.x != nil && !s.isNewMessage(e, m.x) {
+		sender = nil
+		if e.Message.Kind != wire.Response {
+			return
+		}
+	}
+	if e.Message.Kind == wire.Batch && holdsMessages(&e.Message) {
+		for i := range e.Message.Items {
+			s.onPart(m, &e.Message.Items[i], sender, receiver)
+		}
+		s.onBatch(m, sender, receiver)
+	} else {
+		s.onPart(m, &e.Message, sender, receiver)
+	}
+	m.forget()
+}
+
+// forget lets go of the event's memory.
+func (m *message) forget() {
+	clear(m.params)
+	clear(m.meta)
+	clear(m.result)
+	m.Message, m.event, m.x, m.peer = nil, nil, nil, nil
+}
+
+func (s *session) onPart(m *message, part *wire.Message, sender, receiver *peer) {
+	m.read(part)
+	if m.Kind == wire.Request {
+		s.started = s.started || m.Method == "initialize" || !s.spoken && !s.opened && sender == &s.client && opensTalk(m)
+		s.spoken = true
+	}
+	m.scope = s.scopeOf(m)
+	if sender != nil {
+		sender.view(m)
+		sender.sends(m)
+	}
+	if receiver != nil {
+		receiver.view(m)
+		receiver.gets(m)
+	}
+}
+
+// opensTalk reports whether the first request in a recording shows that none came before it.
+func opensTalk(m *message) bool {
+	return m.Method == "server/discover" || m.id == "0" || m.id == "1"
+}
+
+// view turns the message over to a peer's view, and works out its revision there. That of a response is its request's.
+func (p *peer) view(m *message) {
+	m.peer, m.blamed = p, false
+	switch {
+	case m.own != "":
+		m.revision = m.own
+	case m.Method == "initialize":
+		m.revision = revisionOf(m.params.text("protocolVersion"))
+	case m.x != nil && m.x.modern:
+		m.revision = p.ServerRevision(wire.Modern)
+	case m.x != nil && (p.Agreed == "" || m.scope != "") && p.Offered == "":
+		if m.revision = m.x.headOf(p).version; m.event.From != wire.Client {
+			m.revision = p.ServerRevision(m.revision)
+		}
+	case m.Kind == wire.Request && p.Agreed != "":
+		m.revision = p.Agreed
+	default:
+		m.revision = p.Revision()
+	}
+}
+
+// sends judges what the peer sent, and enters it in the peer's view.
+func (p *peer) sends(m *message) {
+	switch {
+	case m.Kind == wire.Blank:
+	case !m.isMessage():
+		p.sendsGarbage(m)
+	case m.Kind == wire.Request:
+		p.judgeEnvelope(m)
+		p.judgeID(m)
+		r := p.enter(&p.Asked, m)
+		p.asks(m, r)
+	case m.Kind == wire.Response:
+		if r := p.pairAnswer(m); r != nil {
+			p.answers(m, r)
+		}
+	default:
+		p.judgeEnvelope(m)
+		p.notifies(m)
+	}
+}
+
+// gets enters in the peer's view what it was delivered.
+func (p *peer) gets(m *message) {
+	if m.flaw != nil || m.Kind == wire.Blank {
+		p.unreadable++
+		p.garbled = true
+	}
+	switch {
+	case m.Kind == wire.Blank:
+	case !m.isMessage():
+		p.getsGarbage(m)
+	case m.Kind == wire.Request:
+		p.isAsked(m, p.enter(&p.Given, m))
+	case m.Kind == wire.Response:
+		if r := p.pairReply(m); r != nil {
+			p.isAnswered(m, r)
+		}
+	default:
+		p.notified = true
+		p.isNotified(m)
+	}
+}
+
+// isMessage reports whether the frame can be treated as a request, a notification or a response, flawed or not.
+func (m *message) isMessage() bool {
+	if m.event.Unterminated && m.event.Type == wire.EventDelivery {
+		return false
+	}
+	if m.flaw == noise {
+		_, known := wire.LookupMethod(m.Method)
+		return known && m.Kind == wire.Notification
+	}
+	return m.Kind == wire.Request || m.Kind == wire.Notification || m.Kind == wire.Response
+}
+
+// describe names a request for a person.
+func describe(r *request) string {
+	return "request " + string(r.ID) + " (" + strings.TrimSpace(r.Note.method+" "+r.Note.name) + ")"
+}

@@ -1,0 +1,290 @@
+package invariant
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions"
+)
+
+var (
+	idReused = &Check{
+		ID: "rpc.id-reused", Severity: wire.Error, page: pageBase,
+		Rule:   "A sender uses a request id once in a session. From 2026-07-28 it may use it again once it is answered.",
+		Except: "Both sides using one id; `7` and `\"7\"`; the id of a probe, a failed `initialize` or a request refused by HTTP.",
+		Hint:   "take ids from one counter that never resets, or make them random",
+	}
+	unknownID = &Check{
+		ID: "rpc.unknown-id", Severity: wire.Error, page: pageBase,
+		Rule:   "A response has the id of a request that its sender was given.",
+		Except: "A late answer to a cancelled request or a probe; the body of an HTTP error.",
+		Hint:   "copy the request's id into the response as it came, without passing it through a float",
+	}
+	idTypeChanged = &Check{
+		ID: "rpc.id-type-changed", Severity: wire.Error, page: pageBase,
+		Rule:   "A response's id has the same JSON type as its request's.",
+		Except: "`7.0` for `7`; other escapes in a string; an answer to a request with exactly that id.",
+		Hint:   "send the id back with the type it came with",
+	}
+	duplicateResponse = &Check{
+		ID: "rpc.duplicate-response", Severity: wire.Error, page: pageBase,
+		Rule:   "A request gets one response.",
+		Except: "A replay on a resumed stream; a reused id; a request that was delivered twice.",
+		Hint:   "answer in one place only; a timeout, an error path or a cancellation may be answering as well",
+	}
+	answeredNotification = &Check{
+		ID: "rpc.answered-notification", Severity: wire.Error, page: pageBase,
+		Rule:   "A notification gets no response, not even an error.",
+		Except: "An error with an HTTP error status, or after unreadable input; a response that may be meant for an open request.",
+		Hint:   "send nothing back for a message without an id, even if its method is unknown",
+	}
+)
+
+const maxSuspects = 64
+
+// debts is what explains a peer's odd responses, and its missing ones.
+type debts struct {
+	unreadable int   // frames that it may still answer without an id
+	garbled    bool  // it was given something malformed
+	confused   int64 // the seq at which it was last given what may have been any message
+	notified   bool
+	batched    bool // it was given a batch
+	spilling   bool // its last line was part of a JSON text
+	lastGiven  int64
+	misanswers []int64   // the seqs of its responses that matched no request, each of which explains one left unanswered
+	suspects   []suspect // its responses without an id, whose meaning is not yet known
+}
+
+// suspect is a response without an id. It answered a notification if all of the requests then open get other answers.
+type suspect struct {
+	place
+	open []*request
+}
+
+// enter adds the message, a request, to one of the peer's ledgers.
+func (p *peer) enter(ledger *sessions.Ledger[note], m *message) *request {
+	s := p.session
+	r := &request{ID: m.id, Token: m.token, Scope: m.scope, Stream: m.stream(), Note: note{
+		seq: s.seq, at: s.now, method: m.Method, name: m.name, revision: m.revision, doubtful: m.flaw != nil,
+	}}
+	if len(m.Method) > maxName {
+		r.Note.method = short(m.Method)
+	}
+	given := ledger == &p.Given
+	if given {
+		r.Note.faulted, p.lastGiven = !harmless(m.event.Faults), s.seq
+	}
+	ledger.Add(r, s.recentLimit())
+	fromClient := given == (p.side == wire.Server)
+	switch {
+	case !fromClient && m.scope != "":
+		ledger.Close(r) // the answer comes in another POST, and cannot be told from another client's
+	case fromClient && m.x != nil && given:
+		m.x.given = append(m.x.given, r)
+	case fromClient && m.x != nil:
+		m.x.asked = append(m.x.asked, r)
+	}
+	if fromClient && m.Method == "initialize" {
+		p.Offered = cmp.Or(m.revision, "unknown")
+	}
+	return r
+}
+
+// trusts reports whether the peer is sure to have had no answer to one of its open requests.
+func (p *peer) trusts(r *request) bool {
+	return r.IsOpen() && !r.Note.doubtful && r.Note.seq > p.confused && p.session.seenSince(r.Note.seq)
+}
+
+func (p *peer) judgeID(m *message) {
+	p.spilling = false
+	before := p.Asked.Find(m.id, m.scope, m.stream())
+	switch {
+	case before == nil || m.blamed || before.Note.doubtful || before.Note.method == "server/discover":
+	case before.Note.revision >= wire.Modern && m.revision < wire.Modern: // the client fell back after a probe
+	case p.trusts(before):
+		m.blame(idReused, "the id of %s was used again for %s while it was unanswered", describe(before), m.Method)
+	case m.revision.Known() && m.revision < wire.Modern && before.Note.revision < wire.Modern && m.Method != "initialize":
+		m.blame(idReused, "the id of %s was used again for %s", describe(before), m.Method)
+	}
+}
+
+// find returns the request that a response answers, and whether the id's type was changed.
+func find(ledger *sessions.Ledger[note], m *message) (*request, bool) {
+	r := ledger.Find(m.id, m.scope, m.stream())
+	if r == nil || r.Answered != 0 {
+		if id := m.id.Retyped(); id != "" {
+			if twin := ledger.Find(id, m.scope, m.stream()); twin != nil && twin.Answered == 0 && (r == nil || twin.IsOpen()) {
+				return twin, true
+			}
+		}
+	}
+	return r, false
+}
+
+func (p *peer) settle(ledger *sessions.Ledger[note], m *message, r *request) {
+	ledger.Close(r)
+	if r.Answered = p.session.seq; r.Note.cancelled == 0 {
+		r.Note.ended = p.session.now
+	}
+	if r.Note.method == "initialize" && m.Result == "" {
+		r.Note.doubtful = true // a new attempt may use the id again
+	}
+}
+
+// pairReply returns the request that a delivered response is the first to answer, or nil.
+func (p *peer) pairReply(m *message) *request {
+	r, _ := find(&p.Asked, m)
+	if r == nil && !isID(m.ID) {
+		p.confused = p.session.seq
+	}
+	if r == nil || r.Answered != 0 {
+		return nil
+	}
+	p.settle(&p.Asked, m, r)
+	// The proxy answers for a server that it cannot reach, and then the request may be sent again.
+	r.Note.doubtful = r.Note.doubtful || m.event.From == wire.Proxy && len(m.event.Faults) == 0
+	m.revision = r.Note.revision
+	return r
+}
+
+// pairAnswer judges the id and envelope of a response that the peer sent. It returns the request answered, or nil.
+func (p *peer) pairAnswer(m *message) *request {
+	p.spilling = false
+	if p.side == wire.Server && m.x != nil && m.x.refused() {
+		p.judgeRefusal(m)
+		return nil
+	}
+	r, retyped := find(&p.Given, m)
+	if r == nil || r.Note.method != "server/discover" || p.Modern || m.Error == "" {
+		p.judgeEnvelope(m)
+	}
+	switch {
+	case r == nil && (m.ID == "" || m.ID == "null"):
+		p.answersNobody(m)
+	case r == nil:
+		p.answersStranger(m)
+	case r.Answered != 0:
+		if p.lastGiven > r.Answered {
+			p.misanswer()
+		}
+		if !r.Note.doubtful && !p.Given.Lost && p.session.seenSince(r.Answered) && (m.x == nil || m.x.resumes == "") {
+			m.blame(duplicateResponse, "%s was answered a second time", describe(r))
+		}
+	default:
+		if retyped && !r.Note.doubtful {
+			m.blame(idTypeChanged, "%s was answered as %s", describe(r), m.id)
+		}
+		p.judgeStream(m, r)
+		p.settle(&p.Given, m, r)
+		p.settleSuspects(false)
+		m.revision = r.Note.revision
+		return r
+	}
+	return nil
+}
+
+func (p *peer) misanswer() {
+	if p.misanswers = append(p.misanswers, p.session.seq); len(p.misanswers) > maxSuspects {
+		p.hindered, p.misanswers = max(p.hindered, p.misanswers[0]), p.misanswers[1:]
+	}
+}
+
+// awaited returns the first few of the open requests that a response could be meant for.
+func (p *peer) awaited(m *message) (open []*request) {
+	if m.x != nil && m.x.method != "GET" && p.side == wire.Server && p.transport == wire.HTTP && (len(m.x.given) > 0 || m.x.posted) {
+		return slices.DeleteFunc(slices.Clone(m.x.given), func(r *request) bool { return !r.IsOpen() })
+	}
+	for r := range p.Given.Open() {
+		if r.Note.method != "subscriptions/listen" {
+			if open = append(open, r); len(open) == maxSuspects {
+				break
+			}
+		}
+	}
+	return open
+}
+
+func (p *peer) answersStranger(m *message) {
+	p.misanswer()
+	switch {
+	case m.blamed:
+	case p.answersNotificationPost(m):
+	case !isID(m.ID):
+		m.blame(badID, "a response has the id %s, which is neither a string nor an integer", m.id)
+	case !m.sawAllRequests() || p.Given.Lost && m.scope == "":
+	case p.leaks(m, "the response to", func(r *request) bool { return r.ID == m.id }):
+	default:
+		guess := ""
+		if open := p.awaited(m); len(open) > 0 {
+			guess = "; it may be meant for " + describe(open[0])
+		}
+		m.blame(unknownID, "a response has the id %s, which no request had%s", m.id, guess)
+	}
+}
+
+func (p *peer) answersNotificationPost(m *message) bool {
+	if p.side != wire.Server || p.transport != wire.HTTP || m.x == nil || !m.x.notifies || len(m.x.given) > 0 {
+		return false
+	}
+	m.x.judged = true
+	return m.blame(answeredNotification, "the POST of a notification was answered with a response")
+}
+
+// answersNobody judges a response whose id is null or missing.
+func (p *peer) answersNobody(m *message) {
+	s, open := p.session, p.awaited(m)
+	probing := slices.ContainsFunc(open, func(r *request) bool { return r.Note.method == "server/discover" })
+	if m.blamed || p.unreadable > 0 || probing {
+		p.unreadable = max(0, p.unreadable-1)
+		p.misanswer()
+		return
+	}
+	onItsPost := len(open) > 0 && m.lane() != "" && open[0].Stream == m.lane()
+	switch {
+	case p.answersNotificationPost(m):
+	case m.Error != "" && !m.sawAllRequests(): // it may answer something unreadable that was missed
+		p.misanswer()
+	case len(open) == 0 && p.notified:
+		m.blame(answeredNotification, "a notification was answered with a response that has no id")
+	case len(open) == 0:
+		m.blame(badID, "a response has no id")
+	case !p.notified || onItsPost:
+		p.misanswer()
+		m.blame(badID, "a response has no id; it may be meant for %s", describe(open[0]))
+	case len(p.suspects) < maxSuspects:
+		p.misanswer()
+		p.suspects = append(p.suspects, suspect{place{s.seq, m.Raw}.kept(), open})
+	}
+}
+
+// settleSuspects decides what the responses without an id were, as far as is known, or finally.
+func (p *peer) settleSuspects(finally bool) {
+	p.suspects = slices.DeleteFunc(p.suspects, func(sus suspect) bool {
+		i := slices.IndexFunc(sus.open, func(r *request) bool { return r.Answered == 0 })
+		switch {
+		case i < 0:
+			p.misanswers = slices.DeleteFunc(p.misanswers, func(seq int64) bool { return seq == sus.seq })
+			p.blameAt(answeredNotification, p.Revision(), sus.place, "a notification was answered with a response that has no id")
+		case finally:
+			p.blameAt(badID, p.Revision(), sus.place, "a response has no id; it may be meant for %s", describe(sus.open[i]))
+		}
+		return i < 0 || finally
+	})
+}
+
+// learn takes from a response what it shows about the revision, and sets the response's own.
+func (p *peer) learn(m *message, r *request) {
+	switch {
+	case r.Note.method == "initialize" && m.Result != "":
+		m.revision = revisionOf(m.result.text("protocolVersion"))
+		if p.Agreed, p.Mixed = m.revision, false; m.revision == wire.Modern {
+			p.Agreed, m.revision = "", "" // that revision has no handshake, so the peers' rules are anybody's guess
+		}
+	case r.Note.revision == wire.Modern:
+		if code := m.code(); m.result.get("resultType") != "" || -32022 <= code && code <= -32020 {
+			p.Modern, p.Mixed = true, p.Mixed || p.Offered != "" && r.Note.method != "server/discover"
+		}
+		m.revision = p.ServerRevision(wire.Modern)
+	}
+}

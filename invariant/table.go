@@ -1,0 +1,12 @@
+package invariant
+
+// table lists every check in the order in which the reference shows them.
+var table = []*Check{
+	invalidJSON, badEnvelope, resultAndError, badError, badID, idReused, unknownID, idTypeChanged, duplicateResponse,
+	unanswered, timedOut, answeredNotification, batchNotAllowed, reservedCode, noise,
+
+	crossSessionResponse, crossSessionData, leakedProcess, leakedResources,
+
+	tortureHang, tortureCrash, tortureWrongAnswer, tortureLostUpdate,
+	fuzzCrash, fuzzHang, fuzzCommandRan, fuzzAcceptedInvalid, fuzzInternalError,
+}
