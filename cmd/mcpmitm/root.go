@@ -14,6 +14,7 @@ var version string
 // commands lists the subcommands in the order in which help shows them.
 var commands = []func(*app) *cobra.Command{
 	// Watching.
+	ctlCommand,
 
 	// Reading recordings.
 

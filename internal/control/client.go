@@ -1,0 +1,150 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/mutate"
+	"github.com/mcpmitm/mcpmitm/sessions"
+)
+
+const (
+	findTimeout = 5 * time.Second // a stopped process accepts connections and never answers
+	callTimeout = 30 * time.Second
+)
+
+// Client steers one running proxy. It keeps no connection open, so it needs no closing.
+type Client struct {
+	Info
+	Socket string `json:"socket"`
+}
+
+// Find returns a client for each proxy that answers, oldest first, and removes the sockets of dead ones.
+func Find(ctx context.Context, stateDir string) ([]*Client, error) {
+	sockets, err := liveSockets(stateDir)
+	if err != nil {
+		return nil, fmt.Errorf("cannot look for running proxies: %w", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, findTimeout)
+	defer cancel()
+	clients := make([]*Client, len(sockets))
+	var asking sync.WaitGroup
+	for i, socket := range sockets {
+		asking.Go(func() {
+			if c := (&Client{Socket: socket}); c.call(ctx, http.MethodGet, "/info", "", &c.Info) == nil {
+				clients[i] = c
+			}
+		})
+	}
+	asking.Wait()
+	clients = slices.DeleteFunc(clients, func(c *Client) bool { return c == nil })
+	slices.SortFunc(clients, func(a, b *Client) int { return cmp.Or(a.Started.Compare(b.Started), a.PID-b.PID) })
+	return clients, nil
+}
+
+// Choose picks the proxy that has a name or a process id, or with "" the only one.
+func Choose(clients []*Client, to string) (*Client, error) {
+	if len(clients) == 0 {
+		return nil, errors.New("no proxy is running; if one is, run ctl as its user and with its MCPMITM_DIR")
+	}
+	chosen := slices.DeleteFunc(slices.Clone(clients), func(c *Client) bool {
+		return to != "" && c.Name != to && strconv.Itoa(c.PID) != to
+	})
+	switch len(chosen) {
+	case 0:
+		return nil, fmt.Errorf("no proxy is called %q; give --to one of %s", to, describe(clients))
+	case 1:
+		return chosen[0], nil
+	}
+	return nil, fmt.Errorf("%d proxies are running; give --to the name or pid of one: %s", len(chosen), describe(chosen))
+}
+
+func describe(clients []*Client) string {
+	var names []string
+	for _, c := range clients {
+		names = append(names, fmt.Sprintf("%s (pid %d)", c.Name, c.PID))
+	}
+	return strings.Join(names, ", ")
+}
+
+// Sessions lists the proxy's open sessions.
+func (c *Client) Sessions(ctx context.Context) ([]sessions.Session, error) {
+	return ask[[]sessions.Session](ctx, c, http.MethodGet, "/sessions", "")
+}
+
+// Faults lists the faults in force.
+func (c *Client) Faults(ctx context.Context) ([]mutate.Status, error) {
+	return ask[[]mutate.Status](ctx, c, http.MethodGet, "/faults", "")
+}
+
+// AddFault puts a fault at the end of the chain.
+func (c *Client) AddFault(ctx context.Context, spec string) (mutate.Status, error) {
+	return ask[mutate.Status](ctx, c, http.MethodPost, "/faults", `{"spec":`+wire.Quote(spec)+`}`)
+}
+
+// RemoveFault removes a fault, which releases what it holds, and returns its last status.
+func (c *Client) RemoveFault(ctx context.Context, id int) (mutate.Status, error) {
+	return ask[mutate.Status](ctx, c, http.MethodDelete, fmt.Sprint("/faults/", id), "")
+}
+
+// ClearFaults removes every fault, and returns them.
+func (c *Client) ClearFaults(ctx context.Context) ([]mutate.Status, error) {
+	return ask[[]mutate.Status](ctx, c, http.MethodDelete, "/faults", "")
+}
+
+// Held lists the messages that faults are keeping back.
+func (c *Client) Held(ctx context.Context) ([]Held, error) {
+	return ask[[]Held](ctx, c, http.MethodGet, "/held", "")
+}
+
+// Release lets a held message go: as it is, or replaced by edited if that is not empty, or to nowhere.
+func (c *Client) Release(ctx context.Context, id int, edited string, drop bool) error {
+	body := `{"drop":` + strconv.FormatBool(drop)
+	if edited != "" {
+		if err := json.Unmarshal([]byte(edited), new(json.RawMessage)); err != nil {
+			return fmt.Errorf("the edit is not JSON (%w), so message %d is still held", err, id)
+		}
+		body += `,"message":` + edited
+	}
+	_, err := ask[struct{}](ctx, c, http.MethodPost, fmt.Sprintf("/held/%d/release", id), body+"}")
+	return err
+}
+
+func ask[T any](ctx context.Context, c *Client, method, path, body string) (T, error) {
+	var answer T
+	err := c.call(ctx, method, path, body, &answer)
+	return answer, err
+}
+
+func (c *Client) call(ctx context.Context, method, path, body string, answer any) error {
+	request, err := http.NewRequestWithContext(ctx, method, "http://mcpmitm"+path, strings.NewReader(body))
+	if err != nil {
+		return err
+	}
+	client := http.Client{Timeout: callTimeout, Transport: &http.Transport{
+		DisableKeepAlives: true,
+		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx, c.Socket) },
+	}}
+	response, err := client.Do(request)
+	if err != nil {
+		return fmt.Errorf("proxy %s (pid %d) does not answer: %w", c.Name, c.PID, errors.Unwrap(err))
+	}
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusOK {
+		return json.NewDecoder(response.Body).Decode(answer)
+	}
+	refused := struct{ Error string }{response.Status}
+	_ = json.NewDecoder(response.Body).Decode(&refused) // the status stands in for a body that cannot be read
+	return errors.New(refused.Error)
+}

@@ -1,0 +1,73 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	socketSuffix  = ".sock"
+	maxSocketPath = 100 // the least that systems allow is 104 bytes
+	// windowsRefused is WSAECONNREFUSED, which package syscall does not equate with ECONNREFUSED.
+	windowsRefused = syscall.Errno(10061)
+)
+
+func socketDir(stateDir string) string { return filepath.Join(stateDir, "control") }
+
+// withShortPath calls use with a name for path that fits in a socket address: if need be, one through a passing link.
+func withShortPath[T any](path string, use func(short string) (T, error)) (none T, err error) {
+	if len(path) <= maxSocketPath {
+		return use(path)
+	}
+	temp, err := os.MkdirTemp("/tmp", "mcpmitm") // TMPDIR may itself be long
+	if err != nil {
+		if temp, err = os.MkdirTemp("", "mcpmitm"); err != nil {
+			return none, err
+		}
+	}
+	defer os.RemoveAll(temp)
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err == nil {
+		err = os.Symlink(dir, filepath.Join(temp, "d"))
+	}
+	if err != nil {
+		return none, err
+	}
+	return use(filepath.Join(temp, "d", filepath.Base(path)))
+}
+
+func dial(ctx context.Context, path string) (net.Conn, error) {
+	return withShortPath(path, func(short string) (net.Conn, error) {
+		return (&net.Dialer{Timeout: 2 * time.Second}).DialContext(ctx, "unix", short)
+	})
+}
+
+// liveSockets lists the sockets of running proxies, and removes those of dead ones.
+func liveSockets(stateDir string) ([]string, error) {
+	entries, err := os.ReadDir(socketDir(stateDir))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var live []string
+	for _, entry := range entries {
+		path := filepath.Join(socketDir(stateDir), entry.Name())
+		if !strings.HasSuffix(path, socketSuffix) {
+			continue
+		}
+		conn, err := dial(context.Background(), path)
+		if err == nil {
+			_ = conn.Close()
+			live = append(live, path)
+		} else if errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, windowsRefused) {
+			_ = os.Remove(path) // another process may be sweeping too
+		}
+	}
+	return live, nil
+}
