@@ -1,0 +1,203 @@
+// Package generate makes JSON values from a JSON Schema: plausible ones that it accepts, and awkward ones at or just past
+// its edges. The same seed gives the same values, and the text in them is harmless even if it is executed or fetched.
+package generate
+
+import (
+	"hash/fnv"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+)
+
+// Options steer a Generator.
+type Options struct {
+	Seed    uint64
+	Name    string // of the tool, so that each has a sequence of its own
+	Scratch string // the folder that paths lie in; without one they are bare file names
+	// Accepts validates a whole value. It settles what is not made by construction: not, if, overlapping oneOf branches
+	// and lookaheads. It may be nil.
+	Accepts func(value string) bool
+}
+
+// Generator makes values for one schema. It is not safe for concurrent use.
+type Generator struct {
+	Options
+	root  any
+	rand  *rand.Rand
+	tried map[string]int // how many variants each site has had
+
+	// Of the value being made.
+	fill   float64 // the chance that an optional property is present
+	budget int     // of parts, which ends recursion and absurd minimums
+	sites  []site
+}
+
+// site is one place in a value, with the rules that hold there.
+type site struct {
+	path  Path
+	key   string // the same for this place in every value that took the same branches
+	shape *shape
+	value any
+}
+
+// New returns a generator for a schema in JSON. What cannot be read of it constrains nothing.
+func New(schema string, o Options) *Generator {
+	name := fnv.New64a()
+	name.Write([]byte(o.Name))
+	return &Generator{Options: o, root: Decode(schema), rand: rand.New(rand.NewPCG(o.Seed, name.Sum64())), tried: map[string]int{}}
+}
+
+// Realistic returns, as JSON, a plausible value that the schema accepts. Where it finds none that is also harmless it
+// returns its last attempt, so pass the result to Harm before sending it.
+func (g *Generator) Realistic() string { return Encode(g.valid()) }
+
+func (g *Generator) valid() any {
+	var value any
+	for range 24 {
+		g.fill, g.budget, g.sites = pick(g, []float64{1, 1, 0.7, 0.5, 0.2, 0}), 2000, g.sites[:0]
+		value = g.value([]any{g.root}, nil, "")
+		if Harm(value, g.Scratch) == "" && g.accepts(value) {
+			break
+		}
+	}
+	return value
+}
+
+func (g *Generator) accepts(value any) bool { return g.Accepts == nil || g.Accepts(Encode(value)) }
+
+// value makes a value that satisfies all of the schemas, and notes its site.
+func (g *Generator) value(schemas []any, path Path, key string) any {
+	if g.budget--; g.budget < 0 || len(path) > 24 {
+		return nil
+	}
+	s := g.resolve(schemas, path)
+	key += s.branches
+	var value any
+	hints := slices.DeleteFunc(slices.Clone(s.hints), func(h any) bool { return harm(path.Name(), h, g.Scratch) != "" })
+	switch {
+	case s.enum != nil:
+		value = g.member(s, path.Name())
+	case len(hints) > 0 && s.kind != "object" && !IsWait(path.Name()) && g.rand.IntN(3) == 0:
+		value = pick(g, hints)
+	case s.kind == "object":
+		value = g.object(s, path, key)
+	case s.kind == "array":
+		value = g.array(s, path, key, g.count(s, path))
+	case s.kind == "string":
+		value = g.text(s, path.Name())
+	case s.kind == "integer", s.kind == "number":
+		value = g.number(s, path.Name())
+	case s.kind == "boolean":
+		value = g.rand.IntN(2) == 0
+	}
+	g.sites = append(g.sites, site{path, key + s.kind, s, value})
+	return value
+}
+
+// member picks from an enum, leaving out harmful members if there are others.
+func (g *Generator) member(s *shape, name string) any {
+	if len(s.enum) == 0 {
+		return nil
+	}
+	first := g.rand.IntN(len(s.enum))
+	for i := range s.enum {
+		if m := s.enum[(first+i)%len(s.enum)]; harm(name, m, g.Scratch) == "" {
+			return m
+		}
+	}
+	return s.enum[first]
+}
+
+func (g *Generator) object(s *shape, path Path, key string) map[string]any {
+	names, optional := slices.Clone(s.required), []string(nil)
+	for _, name := range s.names() {
+		switch {
+		case slices.Contains(names, name) || !s.allows(name):
+		// A wait that is left out has its default, which may be long.
+		case len(names) < s.properties.max && (IsWait(name) || g.rand.Float64() < g.fill && g.roomy(path)):
+			names = append(names, name)
+		default:
+			optional = append(optional, name)
+		}
+	}
+	for len(names) < s.properties.min && len(optional) > 0 {
+		names, optional = append(names, optional[0]), optional[1:]
+	}
+	want := s.properties.min
+	if s.isMap() && g.roomy(path) {
+		want = min(max(want, len(names)+g.rand.IntN(3)), s.properties.max)
+	}
+	for try := 0; len(names) < want && try < min(want*4+8, 1000); try++ {
+		if name := g.freeName(s, try); !slices.Contains(names, name) && s.allows(name) {
+			names = append(names, name)
+		}
+	}
+	object, declared := map[string]any{}, s.names()
+	for i := 0; i < len(names); i++ {
+		name, step := names[i], "*"
+		if _, done := object[name]; done {
+			continue
+		}
+		if slices.Contains(declared, name) {
+			step = name
+		}
+		object[name] = g.value(s.property(name), path.child(name), key+"/"+step)
+		names = append(names, s.dependents[name]...)
+	}
+	return object
+}
+
+// freeName makes up the name of a property that the schema does not list.
+func (g *Generator) freeName(s *shape, try int) string {
+	if len(s.namePatterns) > 0 {
+		if name, ok := g.matching(pick(g, s.namePatterns), 3); ok {
+			return name
+		}
+	}
+	if s.nameSchema != nil {
+		named := g.resolve([]any{s.nameSchema}, Path{""})
+		if name, ok := g.member(named, "").(string); ok {
+			return name
+		}
+		return g.text(named, "key")
+	}
+	return pick(g, words) + strconv.Itoa(try)
+}
+
+// roomy reports whether optional parts may still be added at this depth.
+func (g *Generator) roomy(path Path) bool {
+	return g.budget > 1850 && (len(path) < 4 || len(path) < 7 && g.rand.IntN(2) == 0)
+}
+
+func (g *Generator) count(s *shape, path Path) int {
+	n := max(s.items.min, s.containsMin)
+	if g.roomy(path) {
+		n = max(n, len(s.prefix), g.rand.IntN(4))
+	}
+	return min(n, s.items.max)
+}
+
+func (g *Generator) array(s *shape, path Path, key string, n int) []any {
+	array, seen := []any{}, map[string]bool{}
+	for misses := 0; len(array) < n && misses < 40 && g.budget > 0; {
+		i, noted := len(array), len(g.sites)
+		schemas := s.item(i)
+		if slices.Contains(schemas, any(false)) {
+			break
+		}
+		item := g.value(schemas, path.child(i), key+"/"+strconv.Itoa(min(i, len(s.prefix))))
+		if s.unique {
+			text := Encode(item)
+			if seen[text] {
+				g.sites = g.sites[:noted]
+				misses++
+				continue
+			}
+			seen[text], misses = true, 0
+		}
+		array = append(array, item)
+	}
+	return array
+}
+
+func pick[T any](g *Generator, from []T) T { return from[g.rand.IntN(len(from))] }
