@@ -74,7 +74,7 @@ func TestAggressiveValuesAreHarmlessAndBreakTheRuleTheyName(t *testing.T) {
 	broken := map[string]bool{}
 	for name, schema := range schemas(t) {
 		validate, g := validator(t, string(schema)), New(string(schema), Options{Seed: 2, Scratch: scratch})
-		for range 120 {
+		for range 200 {
 			c := g.Aggressive()
 			text := Encode(c.Value)
 			if !json.Valid([]byte(text)) {
