@@ -22,9 +22,10 @@ const (
 type breach struct{ form, path, value string }
 
 type breachFinder struct {
-	root  gjson.Result
-	steps int
-	found []breach
+	root     gjson.Result
+	steps    int
+	found    []breach
+	followed map[[2]string]bool // each reference, with the path at which it was followed
 }
 
 // breaches lists ways to make the value at a path of a message break a JSON Schema. It follows only the keywords that
@@ -34,7 +35,7 @@ func breaches(schema, raw, path string) []breach {
 	if path != "" {
 		value = value.Get(path)
 	}
-	f := breachFinder{root: gjson.Parse(schema)}
+	f := breachFinder{root: gjson.Parse(schema), followed: map[[2]string]bool{}}
 	f.walk(f.root, value, path)
 	return f.found
 }
@@ -43,7 +44,8 @@ func (f *breachFinder) walk(schema, value gjson.Result, path string) {
 	if f.steps++; f.steps > maxSchemaSteps || !schema.IsObject() || !value.Exists() {
 		return
 	}
-	if pointer, local := strings.CutPrefix(schema.Get("$ref").Str, "#/"); local {
+	if pointer, local := strings.CutPrefix(schema.Get("$ref").Str, "#/"); local && !f.followed[[2]string{pointer, path}] {
+		f.followed[[2]string{pointer, path}] = true
 		f.walk(f.root.Get(strings.ReplaceAll(pointer, "/", ".")), value, path)
 	}
 	for _, part := range schema.Get("allOf").Array() {
