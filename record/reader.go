@@ -2,6 +2,7 @@ package record
 
 import (
 	"bufio"
+	"bytes"
 	"compress/gzip"
 	"encoding/json"
 	"errors"
@@ -193,6 +194,12 @@ func (r *Reader) line(limit int) (line string, ended bool, err error) {
 
 // Span returns where in the file's text the line of the event that Next last returned starts and ends.
 func (r *Reader) Span() (start, end int64) { return r.start, r.offset }
+
+// Ready reports whether a whole line is at hand, so that Next will not wait for a pipe.
+func (r *Reader) Ready() bool {
+	buffered, _ := r.in.Peek(r.in.Buffered())
+	return bytes.IndexByte(buffered, '\n') >= 0
+}
 
 // CutShort returns, after io.EOF, a sentence saying that the file stops in the middle of a line, or else "".
 func (r *Reader) CutShort() string {

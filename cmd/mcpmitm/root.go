@@ -17,6 +17,11 @@ var commands = []func(*app) *cobra.Command{
 	ctlCommand,
 
 	// Reading recordings.
+	lsCommand,
+	showCommand,
+	checkCommand,
+	reportCommand,
+	redactCommand,
 
 	// Testing.
 

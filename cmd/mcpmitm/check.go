@@ -1,0 +1,104 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/mcpmitm/mcpmitm/internal/report"
+	"github.com/mcpmitm/mcpmitm/invariant"
+	"github.com/mcpmitm/mcpmitm/record"
+)
+
+func checkCommand(*app) *cobra.Command {
+	var flags checkFlags
+	cmd := &cobra.Command{
+		Use:   "check FILE…",
+		Short: "Judge recordings",
+		Long: `Check runs over recordings the same checks that the proxy runs live, with the options that each was made with.
+A FILE may be compressed, cut short or - for standard input.
+
+The exit status is 0 if all is well, 1 for findings at or above --fail-on, and 2 if a file cannot be read.`,
+		Example: `  mcpmitm check run.jsonl
+  mcpmitm check run.jsonl --fail-on warning --allow 'schema.*'
+  mcpmitm check recordings/*.jsonl --output junit.xml
+  mcpmitm check run.jsonl --format json | jq '.findings[].id'`,
+		RunE: func(_ *cobra.Command, paths []string) error {
+			return flags.run(paths, func(path string) (*report.Report, error) {
+				in, err := record.Open(path)
+				if err != nil {
+					return nil, err
+				}
+				defer in.Close()
+				return flags.check(in, path)
+			})
+		},
+	}
+	flags.add(cmd.Flags())
+	return cmd
+}
+
+// checkFlags are those of the commands that judge recordings.
+type checkFlags struct {
+	judgeFlags
+	allow    []string
+	isolated bool
+	grace    time.Duration
+}
+
+func (c *checkFlags) add(flags *pflag.FlagSet) {
+	c.judgeFlags.add(flags)
+	flags.StringSliceVar(&c.allow, "allow", nil, "also silence the checks whose ids match `glob` (repeats)")
+	flags.BoolVar(&c.isolated, "isolated", false, "sessions share nothing, so data that crosses between them is an error")
+	flags.Var(durationFlag(&c.grace, 0), "grace", "time that a peer has to react, in place of the recording's")
+}
+
+// run emits the merged reports that read makes of the files.
+func (c *checkFlags) run(paths []string, read func(path string) (*report.Report, error)) error {
+	if len(paths) == 0 {
+		return errors.New("name a file, or - for standard input; mcpmitm ls lists the recordings")
+	}
+	if err := c.validate(); err != nil {
+		return err
+	}
+	if err := invariant.ValidateAllow(c.allow); err != nil {
+		return err
+	}
+	var reports []*report.Report
+	for _, path := range paths {
+		for _, output := range c.outputs {
+			if sameFile(path, output) {
+				return fmt.Errorf("--output %s is also an input; name another file", output)
+			}
+		}
+		r, err := read(path)
+		if err != nil {
+			return err
+		}
+		reports = append(reports, r)
+	}
+	merged, err := report.Merge(reports...)
+	if err != nil {
+		return err
+	}
+	return c.emit(merged)
+}
+
+func (c *checkFlags) check(in *record.Reader, path string) (*report.Report, error) {
+	h := &in.Header
+	h.Allow, h.Isolated = append(h.Allow, c.allow...), h.Isolated || c.isolated
+	if c.grace > 0 {
+		h.GraceMS = max(c.grace.Milliseconds(), 1)
+	}
+	return report.Check(in, path)
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpmitm/mcpmitm/internal/report"
+	"github.com/mcpmitm/mcpmitm/internal/show"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/record"
+)
+
+// listing is one recording, as ls prints it.
+type listing struct {
+	Path     string    `json:"path"`
+	Size     int64     `json:"size"`
+	Started  time.Time `json:"started,omitzero"`
+	Modified time.Time `json:"modified"`
+	Live     bool      `json:"live"`
+	Name     string    `json:"name,omitempty"`
+	Command  string    `json:"command,omitempty"`
+	Target   string    `json:"target,omitempty"`
+	Error    string    `json:"error,omitempty"`
+}
+
+func lsCommand(a *app) *cobra.Command {
+	var format string
+	cmd := &cobra.Command{
+		Use:   "ls",
+		Short: "List the default recordings",
+		Long: `Ls lists the recordings that were made without --record, the most recently written first. They are kept for 14 days
+and up to 1 GiB in all.`,
+		Example: `  mcpmitm ls
+  mcpmitm ls --format json | jq -r '.[0].path'`,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			if format != "text" && format != "json" {
+				return fmt.Errorf("unknown --format %q; use text or json", format)
+			}
+			dir, files, err := defaultRecordings()
+			if err != nil {
+				return err
+			}
+			listings := make([]listing, len(files))
+			for i, f := range files {
+				listings[i] = listingOf(f)
+			}
+			if format == "json" {
+				encoder := json.NewEncoder(os.Stdout)
+				encoder.SetIndent("", "  ")
+				return encoder.Encode(listings)
+			}
+			if len(files) == 0 {
+				a.log.Info().Msgf("there is no recording in %s; make one with mcpmitm -- SERVER", dir)
+			}
+			listingTable(listings).Print(os.Stdout, "")
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&format, "format", "text", "`format` of the list: text or json")
+	return cmd
+}
+
+func defaultRecordings() (dir string, files []record.File, err error) {
+	state, err := stateDir()
+	if err != nil {
+		return "", nil, err
+	}
+	files, err = record.List(state)
+	return record.Dir(state), files, err
+}
+
+func listingOf(f record.File) listing {
+	l := listing{Path: f.Path, Size: f.Size, Modified: f.Modified, Live: record.Live(f.Path)}
+	in, err := record.Open(f.Path)
+	if err != nil {
+		l.Error = err.Error()
+		return l
+	}
+	defer in.Close()
+	l.Started, l.Name, l.Command, l.Target = in.Header.Time, in.Header.Name, in.Header.Command, report.Describe(in.Header.Target)
+	return l
+}
+
+func listingTable(listings []listing) report.Table {
+	table := report.Table{Columns: []string{"STARTED", "STATE", "SIZE", "COMMAND", "TARGET", "FILE"}}
+	for _, l := range listings {
+		state := "ended"
+		if l.Live {
+			state = "live"
+		} else if l.Error != "" {
+			state = "unreadable"
+		}
+		table.Rows = append(table.Rows, []string{
+			cmp.Or(l.Started, l.Modified).Local().Format(time.DateTime), state, show.Bytes(l.Size), cmp.Or(l.Command, "-"),
+			cmp.Or(wire.Clip(l.Target, 50), "-"), l.Path,
+		})
+	}
+	return table
+}

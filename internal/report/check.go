@@ -1,0 +1,55 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/invariant"
+	"github.com/mcpmitm/mcpmitm/record"
+)
+
+// maxFirings bounds the memory that the list of faults takes for a recording of any length.
+const maxFirings = 100_000
+
+// Check judges a recording, with the options in its Header.
+func Check(in *record.Reader, path string) (*Report, error) {
+	r := &Report{Command: "check", Target: Describe(in.Header.Target), Recordings: []string{path}}
+	checker := invariant.New(in.Header)
+	var unobserved, unread, unlisted int64
+	for e, err := range in.Events() {
+		if err != nil {
+			return nil, err
+		}
+		checker.Observe(e)
+		switch {
+		case e.Type == wire.EventGap:
+			unobserved += max(e.Size, 1)
+		case e.Type == wire.EventMessage && e.Message.Kind == wire.Unread:
+			unread++
+			fallthrough
+		case e.Type == wire.EventMessage:
+			r.Messages++
+		}
+		for _, f := range e.Firings() {
+			if f.Session = strings.Clone(f.Session); len(r.Faults) < maxFirings {
+				r.Faults = append(r.Faults, f)
+			} else {
+				unlisted++
+			}
+		}
+	}
+	checker.Finish()
+	r.Findings, r.Silenced = checker.Findings(), checker.Silenced()
+	note := func(applies bool, format string, args ...any) {
+		if applies {
+			r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+		}
+	}
+	note(in.CutShort() != "", "%s", in.CutShort())
+	note(r.Messages == 0, "%s holds no message, so there was nothing to check", path)
+	note(unobserved > 0, "%s has gaps: %s passed unobserved, and the checks that needed them were left out", path, Count(unobserved, "event"))
+	note(unread > 0, "%s has %s too large or too deeply nested to be checked", path, Count(unread, "message"))
+	note(unlisted > 0, "%s has %s more than the list of faults holds", path, Count(unlisted, "firing"))
+	return r, nil
+}
