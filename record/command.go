@@ -25,7 +25,7 @@ func maskCommand(argv []string, replace replacer) []string {
 		case assigns && secretArgument(name):
 			masked[i] = name + "=" + swap(value, replace)
 		default:
-			masked[i] = maskText(arg, replace)
+			masked[i] = maskAssignments(maskCredentials(arg, replace), secretArgument, replace)
 		}
 	}
 	return masked

@@ -1,28 +1,31 @@
 package record
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
 
 const (
-	minEcho   = 8      // the length of the shortest secret that is looked for
+	groupSize = 4      // and so the length of the shortest secret that is looked for
+	tailSize  = 8      // how much of a secret's end is indexed
 	maxEchoes = 20_000 // how many are remembered; credentials in use are learnt again with each request
-	stride    = minEcho - 3
 )
 
 // echoes finds known secrets in any text, at a cost that does not grow with their number. It indexes each group of four
-// bytes in a secret's last minEcho, so that a look at every stride-th place of a text must meet one of them. Ends are
+// bytes at a secret's end, so that a look at every stride-th place of a text must meet one of them. Ends are
 // used because tokens of one issuer start alike.
 type echoes struct {
 	known  map[string]bool
 	groups map[uint32][]echo
 	filter []bool // by hash: whether groups might have a key
+	stride int
 }
 
 type echo struct {
 	secret string
-	offset int // of the group in the secret
+	offset int  // of the group in the secret
+	weak   bool // not distinctive, so it counts only as a whole word
 }
 
 // distinctive reports whether a secret is unlike ordinary text, so that replacing it everywhere damages none.
@@ -40,7 +43,7 @@ func distinctive(secret string) bool {
 			}
 		}
 	}
-	return len(secret) >= minEcho && letters >= 2 &&
+	return len(secret) >= 8 && letters >= 2 &&
 		(digits > 0 || capitals >= 2 && capitals < letters-1 || hyphens > 0 && len(secret) >= 12 || len(secret) >= 16)
 }
 
@@ -51,34 +54,43 @@ func group(s string, i int) (key uint32, hash uint16) {
 }
 
 func (e *echoes) add(secret string) {
-	if len(secret) < minEcho || e.known[secret] || strings.Contains(secret, hidden) {
+	if len(secret) < groupSize || e.known[secret] || strings.Contains(secret, hidden) {
 		return
 	}
 	if e.known == nil || len(e.known) >= maxEchoes {
-		*e = echoes{map[string]bool{}, map[uint32][]echo{}, make([]bool, 1<<16)}
+		*e = echoes{map[string]bool{}, map[uint32][]echo{}, make([]bool, 1<<16), tailSize}
 	}
 	secret = strings.Clone(secret)
 	e.known[secret] = true
-	for offset := len(secret) - minEcho; offset+4 <= len(secret); offset++ {
+	tail, weak := min(len(secret), tailSize), !distinctive(secret)
+	e.stride = min(e.stride, tail-groupSize+1)
+	for offset := len(secret) - tail; offset+groupSize <= len(secret); offset++ {
 		key, hash := group(secret, offset)
-		e.groups[key], e.filter[hash] = append(e.groups[key], echo{secret, offset}), true
+		e.groups[key], e.filter[hash] = append(e.groups[key], echo{secret, offset, weak}), true
 	}
 }
 
-// mask returns text itself if it holds no known secret.
-func (e *echoes) mask(text string, replace replacer) string {
+// wholeWord reports whether text[start:end] stands alone. The letter of an escape, as in \n, is part of no word.
+func wholeWord(text string, start, end int) bool {
+	return (start == 0 || !isAlphanumeric(text[start-1]) || start > 1 && text[start-2] == '\\') &&
+		(end == len(text) || !isAlphanumeric(text[end]))
+}
+
+// mask returns text itself if it holds no known secret. It leaves the weak ones unless asked.
+func (e *echoes) mask(text string, weakToo bool, replace replacer) string {
 	if e.known == nil {
 		return text
 	}
 	var found [][2]int
-	for i := 0; i+4 <= len(text); i += stride {
+	for i := 0; i+groupSize <= len(text); i += e.stride {
 		key, hash := group(text, i)
 		if !e.filter[hash] {
 			continue
 		}
 		for _, c := range e.groups[key] {
-			if start := i - c.offset; start >= 0 && strings.HasPrefix(text[start:], c.secret) {
-				found = append(found, [2]int{start, start + len(c.secret)})
+			start, end := i-c.offset, i-c.offset+len(c.secret)
+			if start >= 0 && strings.HasPrefix(text[start:], c.secret) && (!c.weak || weakToo && wholeWord(text, start, end)) {
+				found = append(found, [2]int{start, end})
 			}
 		}
 	}
@@ -86,10 +98,7 @@ func (e *echoes) mask(text string, replace replacer) string {
 		return text
 	}
 	slices.SortFunc(found, func(a, b [2]int) int {
-		if a[0] == b[0] {
-			return b[1] - a[1]
-		}
-		return a[0] - b[0]
+		return cmp.Or(a[0]-b[0], b[1]-a[1])
 	})
 	var out strings.Builder
 	done := 0

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 )
@@ -25,7 +26,7 @@ func NewMasker(extraHeaders ...string) *Masker {
 }
 
 // Learn takes note of the secrets in a server's command line or URL, which the server may repeat.
-func (m *Masker) Learn(t wire.Target) { maskTarget(t, m.learn) }
+func (m *Masker) Learn(t wire.Target) { maskTarget(t, m.learnGuess) }
 
 // Mask removes credentials from an event, editing its Header in place, and sets Caller on an HTTP request.
 func (m *Masker) Mask(e *Event) {
@@ -96,17 +97,27 @@ func (m *Masker) maskOAuth(body string) string {
 	})
 }
 
-func (m *Masker) unecho(text string) string { return m.echoes.mask(text, m.salt.placeholder) }
+func (m *Masker) unecho(text string) string { return m.echoes.mask(text, true, m.salt.placeholder) }
 
-func (m *Masker) maskURL(u string) string { return maskShapes(maskURL(u, m.learn), m.learn) }
+func (m *Masker) maskURL(u string) string { return maskShapes(maskURL(u, m.learnGuess), m.learn) }
 
-// learn is a replacer that remembers the secret, in the spellings in which it may come back.
+// learnGuess is learn for what only its name marks as a secret: --sort-key created_at must not change every message.
+func (m *Masker) learnGuess(secret string) string {
+	if distinctive(secret) {
+		m.learn(secret)
+	}
+	return hidden
+}
+
+// learn is a replacer that remembers a secret, in the spellings in which it may come back, unless it is a plain word or
+// number.
 func (m *Masker) learn(secret string) string {
-	if m.echoes.known[secret] || !distinctive(secret) {
+	if len(secret) < 6 || m.echoes.known[secret] || !strings.ContainsFunc(secret, unicode.IsLetter) ||
+		!distinctive(secret) && strings.TrimFunc(secret, unicode.IsLetter) == "" {
 		return hidden
 	}
 	m.echoes.add(secret)
-	if plain, err := url.PathUnescape(secret); err == nil && distinctive(plain) {
+	if plain, err := url.PathUnescape(secret); err == nil {
 		quoted := wire.Quote(plain)
 		for _, spelling := range []string{plain, quoted[1 : len(quoted)-1], url.QueryEscape(plain), strings.ReplaceAll(plain, "/", `\/`)} {
 			m.echoes.add(spelling)
@@ -140,7 +151,7 @@ func (m *Masker) maskCredential(name, value string) string {
 			_, password, _ := strings.Cut(string(pair), ":")
 			m.learn(password)
 		}
-		if token != "" && len(scheme) < minEcho {
+		if token != "" && len(scheme) < 8 {
 			return scheme + " " + swap(token, m.learn)
 		}
 		m.learn(token)
@@ -151,7 +162,7 @@ func (m *Masker) maskCredential(name, value string) string {
 				start := strings.IndexByte(cookie, '=') + 1
 				// Short cookies are mostly preferences, whose values are ordinary text.
 				if len(cookie)-start >= 12 {
-					m.learn(strings.Trim(cookie[start:], `" `))
+					m.learnGuess(strings.Trim(cookie[start:], `" `))
 				}
 				cookies[i] = cookie[:start] + swap(cookie[start:], hide)
 			}

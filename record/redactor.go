@@ -2,13 +2,13 @@ package record
 
 import (
 	"encoding/base64"
-	"errors"
-	"io"
 	"slices"
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 )
+
+const maxEchoSize = 16 << 10
 
 // Redactor replaces secrets in what a Writer writes. Equal secrets get equal placeholders, so that a value which one side
 // hands out and the other sends back still pairs up. It serves one Writer.
@@ -34,76 +34,32 @@ func NewRedactor(rules []string) (*Redactor, error) {
 	return r, nil
 }
 
-// Redaction says what Redact did.
-type Redaction struct {
-	Replaced int      // the number of places
-	Unused   []string // the rules that matched nothing
-	CutShort string   // as from Reader.CutShort
-}
-
-// Redact copies a recording for sharing. Beside what the rules match, it replaces session ids and whatever looks like a
-// secret. It opens the recording twice: first to learn the secrets, so that each is also found before the place that
-// gives it away.
-func Redact(out io.Writer, open func() (*Reader, error), rules []string) (Redaction, error) {
-	var done Redaction
-	r, err := NewRedactor(rules)
-	if err != nil {
-		return done, err
-	}
-	r.sharing = true
-	for _, w := range []io.Writer{io.Discard, out} {
-		in, err := open()
-		if err != nil {
-			return done, err
-		}
-		r.replaced = 0
-		if err := errors.Join(r.copy(w, in), in.Close()); err != nil {
-			return done, err
-		}
-		done.Replaced, done.CutShort = r.replaced, in.CutShort()
-	}
-	for _, rule := range r.rules {
-		if !rule.used {
-			done.Unused = append(done.Unused, rule.text)
-		}
-	}
-	return done, nil
-}
-
-func (r *Redactor) copy(out io.Writer, in *Reader) error {
-	// A recording that was made by hand may hold credentials that the proxy would have masked.
-	masker := &Masker{salt: r.salt}
-	masker.Learn(in.Header.Target)
-	w := NewWriter(out, in.Header, r)
-	for e, err := range in.Events() {
-		if err != nil {
-			return err
-		}
-		masker.Mask(e)
-		if err := w.Write(e); err != nil {
-			return err
-		}
-	}
-	return w.Flush()
-}
-
 // replace is the replacer for a secret that should also go wherever else it appears.
 func (r *Redactor) replace(secret string) string {
-	if distinctive(secret) && len(secret) < 16<<10 {
+	if distinctive(secret) && len(secret) < maxEchoSize {
 		r.echoes.add(secret)
 	}
 	r.replaced++
 	return r.salt.placeholder(secret)
 }
 
-// text redacts free text. Where it is a name (a key, or part of a schema), a rule that may be that very name is left out.
+// replaceSure is replace for a value that is known to be a secret, even if it is a plain word.
+func (r *Redactor) replaceSure(secret string) string {
+	if len(secret) < maxEchoSize {
+		r.echoes.add(secret)
+	}
+	return r.replace(secret)
+}
+
+// text redacts free text. Where it is a name (a key, a term of the protocol, or part of a schema), it is safe from rules
+// and secrets that are plain words.
 func (r *Redactor) text(text string, isName bool) string {
 	for _, rule := range r.rules {
 		if !isName || rule.path == nil {
 			text = rule.mask(text, r.replace)
 		}
 	}
-	text = r.echoes.mask(text, r.replace)
+	text = r.echoes.mask(text, !isName, r.replace)
 	switch {
 	case r.sharing && isName:
 		return maskCredentials(text, r.replace)
@@ -145,19 +101,21 @@ func (r *Redactor) event(original *Event) *Event {
 	}
 	e.URL, e.Text, e.EventID, e.Specs = r.url(e.URL), r.prose(e.Text), r.text(e.EventID, true), mapStrings(e.Specs, r.prose)
 	if e.Finding != nil {
-		// An excerpt may stop in the middle of a secret, where nothing would recognise it.
+		// A finding may quote half a secret, where nothing would recognise it. Checking the file words it anew.
 		finding := *e.Finding
-		finding.Message, finding.Command, finding.Excerpt = r.prose(finding.Message), r.prose(finding.Command), ""
+		finding.Message, finding.Command, finding.Excerpt = finding.Rule, r.prose(finding.Command), ""
 		e.Finding = &finding
 	}
 	return &e
 }
 
 func (r *Redactor) headerValue(name, value string) string {
-	if name == "Mcp-Session-Id" && r.sharing {
+	switch {
+	case name == "Mcp-Protocol-Version", name == "Mcp-Method":
+		return value
+	case name == "Mcp-Session-Id" && r.sharing:
 		return swap(value, r.replace)
-	}
-	if !strings.HasPrefix(name, "Mcp-Param-") && name != "Mcp-Name" {
+	case !strings.HasPrefix(name, "Mcp-Param-") && name != "Mcp-Name":
 		return r.text(value, true)
 	}
 	// These repeat a value of the body, and must go on doing so.
@@ -188,7 +146,8 @@ func (r *Redactor) body(m *wire.Message) string {
 		if m.Kind == wire.Batch {
 			path = path[1:]
 		}
-		if len(path) == 1 && (path[0] == "jsonrpc" || path[0] == "method" || raw[0] != '"') {
+		if len(path) == 1 && (path[0] == "jsonrpc" || path[0] == "method" || raw[0] != '"') ||
+			len(path) > 1 && wire.Revision(strings.Trim(raw, `"`)).Known() {
 			return raw
 		}
 		return r.scalar(path, raw, isKey)
@@ -202,7 +161,7 @@ func (r *Redactor) scalar(path []string, raw string, isKey bool) string {
 		case !secret && !slices.ContainsFunc(r.rules, func(rule *rule) bool { return rule.mask(raw, hide) != raw }):
 			return raw
 		case len(path) > 0 && path[0] == "params":
-			return wire.Quote(r.replace(raw))
+			return wire.Quote(r.replaceSure(raw))
 		}
 		// A client may hold a replayed result to its schema, so a number stays one.
 		r.replaced++
@@ -211,9 +170,9 @@ func (r *Redactor) scalar(path []string, raw string, isKey bool) string {
 	text := wire.Unquote(raw)
 	redacted := text
 	if secret {
-		redacted = swap(text, r.replace)
+		redacted = swap(text, r.replaceSure)
 	} else {
-		redacted = r.text(text, isKey || inSchema(path))
+		redacted = r.text(text, isKey || inSchema(path) || isTerm(path))
 	}
 	if redacted == text {
 		return raw
@@ -235,6 +194,11 @@ func (r *Redactor) secretAt(path []string) bool {
 		path = path[3:]
 	}
 	return r.sharing && !schema && slices.ContainsFunc(path, secretName)
+}
+
+func isTerm(path []string) bool {
+	terms := []string{"type", "role", "mimeType", "resultType", "protocolVersion", "level", "status", "mode", "action"}
+	return len(path) > 0 && !slices.Contains(path, "arguments") && slices.Contains(terms, path[len(path)-1])
 }
 
 func inSchema(path []string) bool {
