@@ -22,7 +22,7 @@ func maskCommand(argv []string, replace replacer) []string {
 		switch {
 		case secretArgument(flag) || (flag == "-u" || flag == "--user") && strings.Contains(arg, ":"):
 			masked[i] = swap(arg, replace)
-		case assigns && secretArgument(name):
+		case assigns && secretArgument(name) && flag != "-c":
 			masked[i] = name + "=" + swap(value, replace)
 		default:
 			masked[i] = maskAssignments(maskCredentials(arg, replace), secretArgument, replace)
