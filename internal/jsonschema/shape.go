@@ -1,0 +1,203 @@
+package jsonschema
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// Types is a set of JSON types.
+type Types uint8
+
+// The types. A Number may be an Integer.
+const (
+	Null Types = 1 << iota
+	Boolean
+	Integer
+	fraction
+	String
+	Array
+	Object
+	Number = Integer | fraction
+	All    = Null | Boolean | Number | String | Array | Object
+)
+
+var typeNames = []struct {
+	types           Types
+	keyword, phrase string
+}{
+	{Object, "object", "an object"}, {Array, "array", "an array"}, {String, "string", "a string"}, {Number, "number", "a number"},
+	{Integer, "integer", "an integer"}, {Boolean, "boolean", "a boolean"}, {Null, "null", "null"},
+}
+
+func (t Types) String() string {
+	var names []string
+	for _, name := range typeNames {
+		if t&name.types == name.types {
+			names, t = append(names, name.phrase), t&^name.types
+		}
+	}
+	return strings.Join(names, " or ")
+}
+
+// Shape is the small part of JSON Schema that can be checked on raw JSON, without decoding it or allocating.
+type Shape struct {
+	Types    Types
+	Values   []string // if any, the only strings allowed
+	Bounded  bool     // numbers lie from Min to Max
+	Min, Max float64
+	Fields   []Field // at most 64
+	Rest     *Shape  // of an array's elements and an object's other members; nil allows anything
+	MaxItems int     // zero allows any number
+
+	// OneOf, if set, replaces all of the above: the value fits at least one of these. Those whose field Tag has Values
+	// are only tried on objects that have one of them there.
+	OneOf []*Shape
+	Tag   string
+}
+
+// Field is a member of an object.
+type Field struct {
+	Name     string
+	Required bool
+	Shape    *Shape
+}
+
+// Mismatch is the first place at which a value does not fit a Shape.
+type Mismatch struct {
+	Path    string // such as .content[].text; without indexes, so that one mistake has one path
+	Problem string
+}
+
+// accepts is Check for text that may not be JSON.
+func (s *Shape) accepts(raw string) bool {
+	return wire.Scan(raw, nil) == nil && s.Check(strings.TrimSpace(raw)) == nil
+}
+
+// Check returns nil if raw, which is one JSON value without space around it, fits the shape.
+func (s *Shape) Check(raw string) *Mismatch {
+	if s.OneOf != nil {
+		return s.checkOneOf(raw)
+	}
+	t := typeOf(raw)
+	switch {
+	case s.Types&t == 0:
+		return mismatch(raw, s.Types.String())
+	case t == String && s.Values != nil && !slices.Contains(s.Values, wire.Unquote(raw)):
+		return mismatch(raw, `"`+strings.Join(s.Values, `" or "`)+`"`)
+	case t&Number != 0 && s.Bounded:
+		if n, err := strconv.ParseFloat(raw, 64); err != nil || n < s.Min || n > s.Max {
+			return mismatch(raw, "from "+strconv.FormatFloat(s.Min, 'g', -1, 64)+" to "+strconv.FormatFloat(s.Max, 'g', -1, 64))
+		}
+	case t == Array && (s.Rest != nil || s.MaxItems > 0):
+		return s.checkElements(raw)
+	case t == Object && (s.Rest != nil || s.Fields != nil):
+		return s.checkMembers(raw)
+	}
+	return nil
+}
+
+func mismatch(raw, want string) *Mismatch {
+	return &Mismatch{Problem: "is " + wire.Clip(raw, 60) + ", not " + want}
+}
+
+func typeOf(raw string) Types {
+	switch raw[0] {
+	case '{':
+		return Object
+	case '[':
+		return Array
+	case '"':
+		return String
+	case 't', 'f':
+		return Boolean
+	case 'n':
+		return Null
+	}
+	if wire.ID(raw).IsInteger() {
+		return Integer
+	}
+	return fraction
+}
+
+func (s *Shape) checkElements(raw string) (found *Mismatch) {
+	n := 0
+	_ = wire.Scan(raw, func(_, value string) {
+		if n++; found == nil && s.Rest != nil {
+			if found = s.Rest.Check(value); found != nil {
+				found.Path = "[]" + found.Path
+			}
+		}
+	})
+	if found == nil && s.MaxItems > 0 && n > s.MaxItems {
+		return &Mismatch{Problem: "has more than " + strconv.Itoa(s.MaxItems) + " elements"}
+	}
+	return found
+}
+
+func (s *Shape) checkMembers(raw string) (found *Mismatch) {
+	var seen uint64
+	_ = wire.Scan(raw, func(key, value string) {
+		shape, name := s.Rest, "*"
+		for i := range s.Fields {
+			if field := &s.Fields[i]; field.Name == key {
+				shape, name, seen = field.Shape, field.Name, seen|1<<i
+				break
+			}
+		}
+		if found == nil && shape != nil {
+			if found = shape.Check(value); found != nil {
+				found.Path = "." + name + found.Path
+			}
+		}
+	})
+	for i := 0; found == nil && i < len(s.Fields); i++ {
+		if s.Fields[i].Required && seen&(1<<i) == 0 {
+			found = &Mismatch{"." + s.Fields[i].Name, "is missing"}
+		}
+	}
+	return found
+}
+
+func (s *Shape) checkOneOf(raw string) (first *Mismatch) {
+	var tag gjson.Result
+	t := typeOf(raw)
+	if s.Tag != "" && t == Object {
+		tag = gjson.Get(raw, s.Tag)
+	}
+	var types Types
+	for _, option := range s.OneOf {
+		if types |= option.Types; option.OneOf == nil && option.Types&t == 0 || !option.admits(s.Tag, tag) {
+			continue
+		}
+		found := option.Check(raw)
+		if found == nil {
+			return nil
+		}
+		if first == nil {
+			first = found
+		}
+	}
+	switch {
+	case first != nil:
+		return first
+	case types&t == 0:
+		return mismatch(raw, types.String())
+	case !tag.Exists():
+		return &Mismatch{"." + s.Tag, "is missing"}
+	}
+	return &Mismatch{"." + s.Tag, "is " + wire.Clip(tag.Raw, 60) + ", which this revision does not have here"}
+}
+
+func (s *Shape) admits(name string, tag gjson.Result) bool {
+	for i := range s.Fields {
+		if field := &s.Fields[i]; field.Name == name && field.Shape.Values != nil {
+			return slices.Contains(field.Shape.Values, tag.Str) || !tag.Exists() && !field.Required
+		}
+	}
+	return true
+}
