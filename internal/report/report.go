@@ -29,6 +29,7 @@ type Report struct {
 	// Of verify.
 
 	// Of gauntlet.
+	Runs Runs `json:"runs,omitzero"`
 
 	// Of torture.
 
@@ -51,12 +52,15 @@ type Section struct {
 	Cases []Case
 	// Brief leaves out of text and Markdown the cases that did not fail, as when the table already shows them.
 	Brief bool
+	// Unlisted leaves all cases out of text and Markdown, as when findings sum up those that failed.
+	Unlisted bool
 }
 
 // Table is rows of text. The first cell names its row.
 type Table struct {
 	Columns []string
 	Rows    [][]string
+	Tones   map[string]Status // gives the cells with some text the colour of an outcome
 }
 
 // Status is the outcome of a case.

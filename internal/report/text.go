@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -65,8 +67,15 @@ func (s *Section) writeText(w io.Writer, colour bool) {
 			fmt.Fprintln(w, "  "+line)
 		}
 	}
-	s.Table.Print(w, "  ")
 	styles := map[Status]color.Attribute{Passed: color.FgGreen, Failed: color.FgRed, Warned: color.FgYellow, Skipped: color.Faint}
+	// Colour goes on after the columns are aligned, since its escapes have no width.
+	var table strings.Builder
+	s.Table.Print(&table, "  ")
+	var painted []string
+	for _, text := range slices.Backward(slices.Sorted(maps.Keys(s.Table.Tones))) {
+		painted = append(painted, "  "+text, "  "+Paint(colour, text, styles[s.Table.Tones[text]]))
+	}
+	fmt.Fprint(w, strings.NewReplacer(painted...).Replace(table.String()))
 	cases := s.listed()
 	if len(cases) > 0 && len(s.Table.Rows)+len(s.Text) > 0 {
 		fmt.Fprintln(w)
@@ -84,7 +93,7 @@ func (s *Section) writeText(w io.Writer, colour bool) {
 func (s *Section) listed() []Case {
 	var cases []Case
 	for _, c := range s.Cases {
-		if !s.Brief || c.failed() {
+		if !s.Unlisted && (!s.Brief || c.failed()) {
 			cases = append(cases, c)
 		}
 	}
