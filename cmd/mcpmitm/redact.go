@@ -53,7 +53,7 @@ No program knows every secret. Read the copy before you share it.`,
 			for _, rule := range done.Unused {
 				a.log.Warn().Msgf("--redact %s matched nothing", rule)
 			}
-			a.log.Info().Msgf("replaced secrets in %s; read %s before you share it", report.Count(done.Replaced, "place"), output)
+			a.log.Info().Msgf("replaced secrets in %s; read the copy before you share it", report.Count(done.Replaced, "place"))
 			return nil
 		},
 	}
