@@ -24,26 +24,88 @@ func known(t wire.EventType) bool { return slices.Contains(knownTypes, t) }
 
 // Decode reads one line of a recording, other than the first. The event shares the line's memory.
 func Decode(line string) (*Event, error) {
-	line = strings.Trim(line, jsonSpace)
-	// Where the message comes last, as a Writer puts it, parsing it also validates the rest of the line.
-	if head, tail, found := strings.Cut(line, `,"message":`); found && strings.HasSuffix(tail, "}") {
-		var d decoder
-		if wire.Scan(head+"}", d.member) == nil && len(head) > 1 {
-			if d.message = wire.Parse(strings.Trim(tail[:len(tail)-1], jsonSpace)); isJSON(&d.message) {
-				return d.finish()
-			}
+	e := new(Event)
+	if err := decode(line, e); err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+// decode tries the quickest way first. Where the message comes last, as a Writer puts it, parsing it also validates the
+// rest of the line.
+func decode(line string, e *Event) error {
+	line = strings.TrimFunc(line, isSpace)
+	d := newDecoder(e)
+	if tail := d.plainHead(line); tail != "" && d.last(tail) {
+		return d.finish()
+	}
+	if head, tail, found := strings.Cut(line, `,"message":`); found && len(head) > 1 {
+		// The fields point into a copy of the head, so that keeping one does not keep a large message.
+		if d = newDecoder(e); wire.Scan(head+"}", d.member) == nil && d.last(tail) {
+			return d.finish()
 		}
 	}
-	var d decoder
-	if !strings.HasPrefix(line, "{") || wire.Scan(line, d.member) != nil {
-		return nil, errors.New("it is not one JSON object")
+	if d = newDecoder(e); !strings.HasPrefix(line, "{") || wire.Scan(line, d.member) != nil {
+		return errors.New("it is not one JSON object")
 	}
 	return d.finish()
 }
 
+func isSpace(r rune) bool { return r == ' ' || r == '\n' || r == '\r' || r == '\t' }
+
+// plainHead reads, in a short line, the members before the message, for as long as they are whole numbers and strings of
+// printable ASCII. It returns what follows "message":, or "".
+func (d *decoder) plainHead(line string) string {
+	for i, opener := 0, byte('{'); len(line) < 4096 && i < len(line) && line[i] == opener; opener = ',' {
+		colon := plainEnd(line, i+1)
+		if colon < 0 || line[i+1] != '"' || line[colon] != ':' {
+			break
+		}
+		key := line[i+2 : colon-1]
+		if key == "message" {
+			return line[colon+1:]
+		}
+		if i = plainEnd(line, colon+1); i < 0 {
+			break
+		}
+		d.member(key, line[colon+1:i])
+	}
+	return ""
+}
+
+// plainEnd returns the index, inside line, after the plain value at start, or -1.
+func plainEnd(line string, start int) int {
+	if start >= len(line) || line[start] != '"' && (line[start] < '1' || line[start] > '9') {
+		return -1
+	}
+	quoted := line[start] == '"'
+	for i := start + 1; i < len(line)-1; i++ {
+		switch c := line[i]; {
+		case !quoted && (c < '0' || c > '9'):
+			return i
+		case c == '"':
+			return i + 1
+		case c < ' ' || c > '~' || c == '\\':
+			return -1
+		}
+	}
+	return -1
+}
+
+// last reads a line's tail, and reports whether it is a message and the closing brace.
+func (d *decoder) last(tail string) bool {
+	tail, closed := strings.CutSuffix(tail, "}")
+	d.event.Message = wire.Parse(strings.TrimFunc(tail, isSpace))
+	return closed && isJSON(&d.event.Message)
+}
+
+func newDecoder(e *Event) decoder {
+	*e = Event{}
+	return decoder{event: e}
+}
+
 type decoder struct {
-	event               Event
-	message             wire.Message
+	event               *Event
 	raw, prefix, suffix string
 	hasRaw, isHeader    bool
 	misfit              string // a member whose value has the wrong type
@@ -53,7 +115,7 @@ func (d *decoder) member(key, value string) {
 	if value == "null" && key != "message" {
 		return
 	}
-	e := &d.event
+	e := d.event
 	text := func() string {
 		if value[0] != '"' {
 			d.misfit = key
@@ -80,7 +142,7 @@ func (d *decoder) member(key, value string) {
 	case "of":
 		e.Of, err = strconv.ParseInt(value, 10, 64)
 	case "message":
-		d.message = wire.Parse(value)
+		e.Message = wire.Parse(value)
 	case "prefix":
 		d.prefix = text()
 	case "suffix":
@@ -114,44 +176,40 @@ func (d *decoder) member(key, value string) {
 	case "format":
 		d.isHeader = true
 	default:
-		// The rarer members go by their tags. The copy keeps the decoder off the heap for the common ones.
-		rest := *e
-		err = json.Unmarshal([]byte("{"+wire.Quote(key)+":"+value+"}"), &rest)
-		*e = rest
+		// The rarer members go by their tags.
+		err = json.Unmarshal([]byte("{"+wire.Quote(key)+":"+value+"}"), e)
 	}
 	if err != nil {
 		d.misfit = key
 	}
 }
 
-func (d *decoder) finish() (*Event, error) {
+func (d *decoder) finish() error {
 	e := d.event
 	switch {
 	case e.Type == "" && d.isHeader:
-		return nil, errors.New("a second recording begins there")
+		return errors.New("a second recording begins there")
 	case e.Type == "":
-		return nil, errors.New(`it has no "type"`)
+		return errors.New(`it has no "type"`)
 	case !known(e.Type):
-		return &Event{Seq: e.Seq, Time: e.Time, Type: e.Type, Session: e.Session}, nil
+		*e = Event{Seq: e.Seq, Time: e.Time, Type: e.Type, Session: e.Session}
 	case d.misfit != "":
-		return nil, fmt.Errorf("its %q has the wrong form", d.misfit)
+		return fmt.Errorf("its %q has the wrong form", d.misfit)
 	case !carriesMessage(e.Type):
-		return &e, nil
+		e.Message = wire.Message{}
 	case e.Type == wire.EventMessage && e.From != wire.Client && e.From != wire.Server && e.From != wire.Proxy:
-		return nil, errors.New(`its "from" is not client, server or proxy`)
+		return errors.New(`its "from" is not client, server or proxy`)
 	case d.hasRaw:
 		e.Message = wire.Parse(d.raw)
 	case d.prefix != "" || d.suffix != "":
-		e.Message = wire.Parse(d.prefix + d.message.Raw + d.suffix)
-	case d.message.Raw == "" && e.Size == 0:
-		return nil, errors.New(`it has no "message"`)
-	default:
-		e.Message = d.message
+		e.Message = wire.Parse(d.prefix + e.Message.Raw + d.suffix)
+	case e.Message.Raw == "" && e.Size == 0:
+		return errors.New(`it has no "message"`)
 	}
-	if e.Size > int64(len(e.Message.Raw)) {
+	if carriesMessage(e.Type) && e.Size > int64(len(e.Message.Raw)) {
 		e.Message.Kind = wire.Unread
 	}
-	return &e, nil
+	return nil
 }
 
 // decodeHeaders takes a list of strings or one string for each name.

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"iter"
 	"os"
 	"strings"
 	"time"
@@ -131,17 +130,24 @@ func decodeHeader(line string, h *Header) string {
 // Next returns the next event, which is the caller's to keep, or io.EOF after the last whole line. If the file has grown
 // since, a later call goes on from there. An event with no seq or time takes it from the one before.
 func (r *Reader) Next() (*Event, error) {
+	e := new(Event)
+	if err := r.next(e); err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+func (r *Reader) next(e *Event) error {
 	for {
 		line, ended, err := r.line(0)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		e, err := Decode(line)
-		switch {
+		switch err := decode(line, e); {
 		case err != nil && !ended:
-			return nil, io.EOF
+			return io.EOF
 		case err != nil:
-			return nil, fmt.Errorf("%s:%d: %w: %w; mend or delete line %[2]d", r.name, r.lines, ErrDamaged, err)
+			return fmt.Errorf("%s:%d: %w: %w; mend or delete line %[2]d", r.name, r.lines, ErrDamaged, err)
 		case !ended:
 			r.pending.Reset()
 		}
@@ -152,7 +158,7 @@ func (r *Reader) Next() (*Event, error) {
 			e.Time = r.time
 		}
 		if r.seq, r.time = e.Seq, e.Time; known(e.Type) {
-			return e, nil
+			return nil
 		}
 	}
 }
@@ -170,7 +176,7 @@ func (r *Reader) line(limit int) (line string, ended bool, err error) {
 		}
 		r.pending.Write(chunk)
 		line = r.pending.String()
-		blank := strings.TrimLeft(line, jsonSpace) == ""
+		blank := strings.TrimLeftFunc(line, isSpace) == ""
 		switch {
 		case err == nil:
 			r.lines++
@@ -207,54 +213,6 @@ func (r *Reader) CutShort() string {
 		return ""
 	}
 	return fmt.Sprintf("%s is cut short in line %d; the lines before it were read", r.name, r.lines+1)
-}
-
-// Events yields the remaining events, decoding ahead on another core, and stops after an error. It never yields io.EOF.
-// A loop that is left early waits for the read in progress.
-func (r *Reader) Events() iter.Seq2[*Event, error] {
-	return func(yield func(*Event, error) bool) {
-		batches, stop := make(chan []*Event, 1), make(chan struct{})
-		var err error
-		go func() {
-			defer close(batches)
-			for err == nil {
-				var batch []*Event
-				batch, err = r.batch()
-				select {
-				case batches <- batch:
-				case <-stop:
-					return
-				}
-			}
-		}()
-		defer func() {
-			close(stop)
-			for range batches {
-			}
-		}()
-		for batch := range batches {
-			for _, e := range batch {
-				if !yield(e, nil) {
-					return
-				}
-			}
-		}
-		if !errors.Is(err, io.EOF) {
-			yield(nil, err)
-		}
-	}
-}
-
-func (r *Reader) batch() ([]*Event, error) {
-	batch := make([]*Event, 0, 256)
-	for start := r.offset; r.offset-start < 2*bufferSize && len(batch) < cap(batch); {
-		e, err := r.Next()
-		if err != nil {
-			return batch, err
-		}
-		batch = append(batch, e)
-	}
-	return batch, nil
 }
 
 // Close closes the file that Open opened.

@@ -56,7 +56,7 @@ func read(file string) (events []*Event, r *Reader, err error) {
 		if err != nil {
 			return events, r, err
 		}
-		events = append(events, e)
+		events = append(events, new(*e))
 	}
 	return events, r, nil
 }

@@ -127,7 +127,7 @@ func isJSON(m *wire.Message) bool {
 
 // message writes the "message" member last, which lets a reader take it without scanning it twice.
 func (w *Writer) message(m *wire.Message) {
-	body := strings.Trim(m.Raw, jsonSpace)
+	body := strings.TrimFunc(m.Raw, isSpace)
 	switch {
 	case !isJSON(m) && !utf8.ValidString(m.Raw):
 		w.buf = append(w.buf, `,"raw_base64":"`...)

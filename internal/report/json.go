@@ -97,8 +97,9 @@ func (r *Report) decode(text []byte) error {
 	return json.Unmarshal(text, r)
 }
 
-// Merge joins reports, such as those of shards, key by key: lists are joined, numbers other than seeds added, objects
-// merged, and flags kept true only if all are. Of two texts the first is kept. The result is for writing, not for changing.
+// Merge joins reports, such as those of shards, key by key: lists are joined, the counts of messages and
+// silenced findings added, objects merged, and flags kept true only if all are. Of other values the first is kept.
+// The result is for writing, not for changing.
 func Merge(reports ...*Report) (*Report, error) {
 	if len(reports) == 1 {
 		return reports[0], nil
@@ -119,7 +120,7 @@ func Merge(reports ...*Report) (*Report, error) {
 		for _, key := range []string{"findings", "faults", "differences"} {
 			items, _ := one[key].([]any)
 			for _, item := range items {
-				if item, ok := item.(object); ok && item["recording"] == nil && len(r.Recordings) == 1 {
+				if item, ok := item.(object); ok && item["recording"] == nil && len(r.Recordings) > 0 && !r.merged {
 					item["recording"] = r.Recordings[0]
 				}
 			}
@@ -130,7 +131,7 @@ func Merge(reports ...*Report) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	merged := &Report{}
+	merged := &Report{merged: true}
 	return merged, merged.decode(text)
 }
 
@@ -154,10 +155,10 @@ func merge(key string, a, b any) any {
 	case bool:
 		return a && b != false
 	case json.Number:
-		if b, ok := b.(json.Number); ok && key != "seed" {
-			x, _ := a.Float64()
-			y, _ := b.Float64()
-			return json.Number(strconv.FormatFloat(x+y, 'f', -1, 64))
+		if b, ok := b.(json.Number); ok && (key == "messages" || key == "silenced") {
+			x, _ := a.Int64()
+			y, _ := b.Int64()
+			return json.Number(strconv.FormatInt(x+y, 10))
 		}
 	}
 	return a

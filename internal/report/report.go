@@ -36,7 +36,8 @@ type Report struct {
 	// Of fuzz.
 
 	// read holds the members of the JSON that the report was read from, so that those it has no field for are kept.
-	read map[string]json.RawMessage
+	read   map[string]json.RawMessage
+	merged bool // so whatever has a recording names it
 }
 
 // Part is a command's own piece of a report.
@@ -174,7 +175,7 @@ func Count[N int | int64](n N, noun string) string {
 
 // recording returns the file that a finding or a case refers to, given the one that it names.
 func (r *Report) recording(named string) string {
-	if named == "" && len(r.Recordings) > 0 {
+	if named == "" && len(r.Recordings) > 0 && !r.merged {
 		return r.Recordings[0]
 	}
 	return named
