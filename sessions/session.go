@@ -203,3 +203,18 @@ func (s *Session) Tool(name string) string { return s.tools[name] }
 func peerName(info gjson.Result) string {
 	return wire.Clip(strings.TrimSpace(info.Get("name").Str+" "+info.Get("version").Str), 200)
 }
+
+// Snapshot returns a copy of what is exported, which other goroutines may read.
+func (s *Session) Snapshot() Session {
+	c := *s
+	c.Streams, c.open, c.tools = slices.Clone(s.Streams), nil, nil
+	return c
+}
+
+// Idle returns how long the session has been silent with no stream open.
+func (s *Session) Idle(now time.Time) time.Duration {
+	if len(s.Streams) > 0 {
+		return 0
+	}
+	return now.Sub(s.LastActive)
+}

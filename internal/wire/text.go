@@ -2,6 +2,7 @@ package wire
 
 import (
 	"fmt"
+	"net/netip"
 	"strconv"
 	"strings"
 	"time"
@@ -108,4 +109,12 @@ func ShellJoin(words ...string) string {
 		}
 	}
 	return strings.Join(quoted, " ")
+}
+
+// IsLoopback reports whether a host, given without port or brackets, can only be this machine.
+func IsLoopback(host string) bool {
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return addr.Unmap().IsLoopback()
+	}
+	return strings.EqualFold(strings.TrimSuffix(host, "."), "localhost")
 }

@@ -1,0 +1,136 @@
+package proxy
+
+import (
+	"cmp"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// admit guards the proxy's port against web pages, and reports whether the request may go on. A foreign Host is how DNS
+// rebinding looks. Origin is the server's to judge, unless the proxy is a bridge and so is the HTTP server itself.
+func (p *Proxy) admit(w http.ResponseWriter, r *http.Request) bool {
+	if host := (&url.URL{Host: r.Host}).Hostname(); !p.knownHost(host, r) {
+		http.Error(w, "mcpmitm: foreign Host; allow it with --serve-host", http.StatusForbidden)
+		return false
+	}
+	if _, stated := r.Header["Origin"]; !stated || p.opts.Target.transport() == wire.HTTP {
+		return true
+	}
+	origin := r.Header.Get("Origin")
+	if u, err := url.Parse(origin); !slices.Contains(p.opts.Origins, origin) && (err != nil || u.User != nil || !wire.IsLoopback(u.Hostname())) {
+		http.Error(w, "mcpmitm: foreign Origin; allow it with --allow-origin", http.StatusForbidden)
+		return false
+	}
+	h := w.Header()
+	h.Set("Access-Control-Allow-Origin", origin)
+	h.Set("Access-Control-Expose-Headers", sessionHeader)
+	h.Set("Vary", "Origin")
+	if r.Method != http.MethodOptions {
+		return true
+	}
+	h.Set("Access-Control-Allow-Methods", "GET, POST, DELETE")
+	h.Set("Access-Control-Allow-Headers", r.Header.Get("Access-Control-Request-Headers"))
+	w.WriteHeader(http.StatusNoContent)
+	return false
+}
+
+func (p *Proxy) knownHost(host string, r *http.Request) bool {
+	if wire.IsLoopback(host) || slices.ContainsFunc(p.opts.Hosts, func(h string) bool { return strings.EqualFold(h, host) }) {
+		return true
+	}
+	// An address cannot be rebound, so any will do for a connection that came from outside the machine.
+	_, err := netip.ParseAddr(host)
+	local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+	return err == nil && local != nil && (!local.IP.IsLoopback() || host == "0.0.0.0" || host == "::")
+}
+
+// reversed reports whether the client knows the server by the proxy's address.
+func (x *exchange) reversed() bool { return x.p.upstream.url != nil && !x.own }
+
+// serverURL is the request's URL at the server. The target's own query, which often holds a key, stays on its path.
+func (x *exchange) serverURL() *url.URL {
+	u := *x.r.URL
+	u.Scheme, u.Host, u.User = x.origin.Scheme, x.origin.Host, nil
+	if query := x.origin.RawQuery; query != "" && x.atEndpoint() && !strings.Contains(u.RawQuery, query) {
+		u.RawQuery = strings.TrimSuffix(query+"&"+u.RawQuery, "&")
+	}
+	return &u
+}
+
+func (x *exchange) serverHost() string {
+	if x.reversed() {
+		return x.origin.Host
+	}
+	return cmp.Or(x.r.Host, x.origin.Host)
+}
+
+// onProxy returns an absolute URL of the server as the same URL at the proxy, and any other reference as it is.
+func (x *exchange) onProxy(reference string) string {
+	u, err := url.Parse(reference)
+	if err != nil || !x.reversed() || u.Host == "" || !sameOrigin(x.origin.ResolveReference(u), x.origin) {
+		return reference
+	}
+	if u.Scheme, u.Host = "http", x.r.Host; x.r.TLS != nil {
+		u.Scheme = "https"
+	}
+	return u.String()
+}
+
+// sameOrigin takes all loopback names for one host, since servers call themselves by any of them.
+func sameOrigin(a, b *url.URL) bool {
+	sameHost := strings.EqualFold(a.Hostname(), b.Hostname()) || wire.IsLoopback(a.Hostname()) && wire.IsLoopback(b.Hostname())
+	return a.Scheme == b.Scheme && sameHost && portOf(a) == portOf(b)
+}
+
+func portOf(u *url.URL) string {
+	if u.Scheme == "https" {
+		return cmp.Or(u.Port(), "443")
+	}
+	return cmp.Or(u.Port(), "80")
+}
+
+// keepOnProxy rewrites a redirect that would lead the client around the proxy.
+func (x *exchange) keepOnProxy(h http.Header) {
+	if location := h.Get("Location"); location != "" {
+		h.Set("Location", x.onProxy(location))
+	}
+}
+
+// passThrough forwards what is none of the proxy's business, without a record. A nil origin leaves the URL as it is.
+func (p *Proxy) passThrough(origin *url.URL) http.Handler {
+	if h := p.opts.Target.Handler; h != nil {
+		return h
+	}
+	return &httputil.ReverseProxy{
+		Transport: p.upstream.transport, FlushInterval: -1, ErrorLog: p.errorLog(),
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.Out.URL.RawQuery = r.In.URL.RawQuery
+			if origin != nil {
+				r.Out.URL.Scheme, r.Out.URL.Host, r.Out.Host = origin.Scheme, origin.Host, origin.Host
+			}
+			for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
+				if values, stated := r.In.Header[name]; stated {
+					r.Out.Header[name] = values
+				}
+			}
+		},
+	}
+}
+
+// errorLog takes what libraries have to say about connections.
+func (p *Proxy) errorLog() *log.Logger { return log.New(debugLog{p}, "", 0) }
+
+type debugLog struct{ p *Proxy }
+
+func (d debugLog) Write(b []byte) (int, error) {
+	d.p.opts.Log.Debug().Msg(strings.TrimSpace(string(b)))
+	return len(b), nil
+}

@@ -1,0 +1,200 @@
+package proxy
+
+import (
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/mutate"
+)
+
+const (
+	// What a session keeps for clients that resume. The newest event is kept whatever its size.
+	keptEvents = 1000
+	keptBytes  = 1 << 20
+	// A stream whose reader is this far behind, and stays so for this long, is broken off.
+	maxBacklog  = 4 << 20
+	backlogWait = 5 * time.Second
+)
+
+// lane is a stream as the client thinks of it: it outlives its exchange, if the client can resume it in another.
+type lane struct {
+	name   string
+	x      *exchange // nil while the client is away
+	open   int       // requests to be answered on it
+	routes []*route
+}
+
+type keptEvent struct {
+	number int
+	lane   *lane
+	origin *mutate.Origin
+	unsent bool
+}
+
+// history is what a bridge remembers of its streams. Event ids are a lane's name, a dot and a number.
+type history struct {
+	standalone lane // the GET stream
+	lanes      map[string]*lane
+	kept       []keptEvent
+	keptSize   int
+	numbered   int
+}
+
+func (b *bridge) resumable() bool { return b.link.ID != "" }
+
+// openLane begins the stream for an exchange's requests. In a session it opens at once, so that it can be resumed.
+func (b *bridge) openLane(x *exchange) *lane {
+	ln := &lane{name: x.stream, x: x}
+	if x.lane = ln; !b.resumable() || !accepts(x.r, sseType) {
+		return ln
+	}
+	if b.lanes == nil {
+		b.lanes = map[string]*lane{}
+	}
+	b.lanes[ln.name] = ln
+	b.setHead(x, http.StatusOK, sseType)
+	b.prime(x)
+	return ln
+}
+
+func (b *bridge) prime(x *exchange) {
+	if b.link.Revision >= wire.Nov25 {
+		b.putEvent(x, wire.SSE{ID: b.nextID(x.lane)})
+	}
+}
+
+func (b *bridge) nextID(ln *lane) string {
+	b.numbered++
+	return ln.name + "." + strconv.Itoa(b.numbered)
+}
+
+// frame makes a message of the server's an event of its lane.
+func (b *bridge) frame(o *mutate.Origin, ln *lane) {
+	e := &o.Event
+	if e.Name = "message"; b.resumable() && (ln == &b.standalone || b.lanes[ln.name] != nil) {
+		e.EventID = b.nextID(ln)
+		b.kept = append(b.kept, keptEvent{b.numbered, ln, o, ln.x == nil})
+		b.keptSize += len(e.Message.Raw)
+		for len(b.kept) > keptEvents || b.keptSize > keptBytes && len(b.kept) > 1 {
+			if b.kept[0].unsent {
+				b.p.noticeOnce(b.link, "messages for a stream that the client does not have open are being dropped: over %d were waiting", len(b.kept)-1)
+			}
+			b.keptSize -= len(b.kept[0].origin.Event.Message.Raw)
+			b.kept[0] = keptEvent{}
+			b.kept = b.kept[1:]
+		}
+	}
+	o.Frame = ""
+}
+
+// keeps reports whether a message waits for its client to come back for it.
+func (b *bridge) keeps(o *mutate.Origin) bool {
+	return len(b.kept) > 0 && b.kept[len(b.kept)-1].origin == o
+}
+
+func (b *bridge) finishIfAnswered(ln *lane) {
+	if ln.open > 0 || ln == &b.standalone {
+		return
+	}
+	delete(b.lanes, ln.name)
+	if x := ln.x; x != nil {
+		if x.head == nil {
+			b.setHead(x, http.StatusOK, sseType)
+		}
+		x.served, ln.x = true, nil
+		x.touch()
+	}
+}
+
+// listen makes an exchange the session's GET stream, in place of any earlier one.
+func (b *bridge) listen(x *exchange) {
+	b.takeOver(&b.standalone, x)
+	b.p.apply(b.p.engine.StreamOpened(&b.link.Link, x.stream, time.Now()), nil)
+}
+
+func (b *bridge) takeOver(ln *lane, x *exchange) {
+	if old := ln.x; old != nil {
+		old.served, old.withheld, old.lane = true, nil, nil
+		old.touch()
+	}
+	ln.x, x.lane = x, ln
+	b.setHead(x, http.StatusOK, sseType)
+}
+
+// resume serves a GET: with what its lane had after the Last-Event-ID, or else with what the GET stream has missed.
+func (b *bridge) resume(x *exchange) {
+	ln, after := &b.standalone, -1
+	if id := x.r.Header.Get(resumeHeader); id != "" {
+		name, number, _ := strings.Cut(id, ".")
+		var err error
+		if after, err = strconv.Atoi(number); err != nil || after > b.numbered {
+			x.refuse(&refusal{status: http.StatusBadRequest, text: "this session has no such " + resumeHeader})
+			return
+		}
+		if ln = b.laneCalled(name); ln == nil {
+			x.refuse(&refusal{status: http.StatusBadRequest, text: "that stream has ended, and its events are no longer kept"})
+			return
+		}
+	}
+	b.takeOver(ln, x)
+	replayed := false
+	for i := range b.kept {
+		k := &b.kept[i]
+		if k.lane != ln || after < 0 && !k.unsent || k.number <= after {
+			continue
+		}
+		k.unsent, replayed = false, true
+		e := &k.origin.Event
+		x.parcels = append(x.parcels, parcel{raw: wire.SSE{Name: e.Name, ID: e.EventID, Data: wire.OneLine(e.Message.Raw)}.String()})
+		if len(e.Faults) > 0 {
+			b.p.emitAbout(b.link, &wire.Event{Type: wire.EventDelivery, To: wire.Client, Stream: x.stream, Message: e.Message, EventID: e.EventID}, e)
+		}
+	}
+	if after < 0 && !replayed {
+		b.prime(x)
+	}
+	b.p.apply(b.p.engine.StreamOpened(&b.link.Link, x.stream, time.Now()), nil)
+	b.finishIfAnswered(ln)
+}
+
+func (b *bridge) laneCalled(name string) *lane {
+	if name == b.standalone.name {
+		return &b.standalone
+	}
+	if i := slices.IndexFunc(b.kept, func(k keptEvent) bool { return k.lane.name == name }); i >= 0 {
+		return b.kept[i].lane
+	}
+	return b.lanes[name]
+}
+
+// detach takes note that an exchange is over. Without a session, closing the response is how a client cancels.
+func (b *bridge) detach(x *exchange) {
+	ln := x.lane
+	if ln == nil || ln.x != x {
+		return
+	}
+	if ln.x = nil; b.shared {
+		for _, r := range ln.routes {
+			b.cancel(r, "the client closed the response")
+		}
+	}
+}
+
+// waitForReaders slows the server down to the pace of its clients, and breaks off a stream that nobody is reading.
+func (b *bridge) waitForReaders() {
+	for _, stream := range slices.Clone(b.link.Streams) {
+		x := b.link.exchanges[stream]
+		if x == nil || x.ended || x.out.backlog <= maxBacklog {
+			continue
+		}
+		if !waitFor(&x.out.changed, backlogWait, func() bool { return x.out.backlog <= maxBacklog }) && !x.ended {
+			b.p.notice(b.link, "stream %s was broken off, because its client does not read it", x.stream)
+			x.stall(0)
+			x.cutOff(true, nil)
+		}
+	}
+}

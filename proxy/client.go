@@ -1,0 +1,93 @@
+package proxy
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// Client is the connection of a client in this process, which is recorded and open to faults but never judged.
+type Client struct {
+	conn *pipeConn
+	c    *conversation
+	done chan struct{}
+	exit Exit
+}
+
+// Dial opens a session with the target: a new process or Conn, or a new HTTP client, whose requests carry header.
+func (p *Proxy) Dial(header http.Header) (*Client, error) {
+	near, far := newPipe()
+	c, err := p.beginConn(far, true, header)
+	if err != nil {
+		return nil, err
+	}
+	client := &Client{conn: near, c: c, done: make(chan struct{})}
+	stop := context.AfterFunc(p.ctx, func() { far.Close() })
+	go func() {
+		defer close(client.done)
+		defer far.Close()
+		defer stop()
+		client.exit = c.run(context.Background())
+	}()
+	return client, nil
+}
+
+// Read returns the server's next message, or io.EOF after its last.
+func (c *Client) Read() ([]byte, error) { return c.conn.Read() }
+
+// Write sends a message.
+func (c *Client) Write(message []byte) error { return c.conn.Write(message) }
+
+// CloseWrite ends the server's input. What it has yet to answer can still be read.
+func (c *Client) CloseWrite() error { return c.conn.CloseWrite() }
+
+// Close ends the session, and waits until the server has stopped or has been stopped.
+func (c *Client) Close() error {
+	err, p := c.conn.Close(), c.c.p
+	// The end of input normally follows the last message by itself; only a server that has stopped reading holds it up.
+	sleep(p.opts.Grace/20, c.done)
+	p.lock()
+	if !c.c.link.ended {
+		c.c.abandon()
+	}
+	p.unlock(nil)
+	<-c.done
+	return err
+}
+
+// Kill ends the server's process at once, or breaks off every connection to a remote one.
+func (c *Client) Kill() {
+	c.c.p.lock()
+	defer c.c.p.unlock(nil)
+	if !c.c.link.ended {
+		c.c.server.stop(true, wire.ReasonShutdown, nil)
+	}
+}
+
+// Wait returns when the session has ended. The server's remaining messages must be read for that to happen.
+func (c *Client) Wait() Exit {
+	<-c.done
+	return c.exit
+}
+
+// Session returns the session's name in the recording.
+func (c *Client) Session() string { return c.c.link.Name }
+
+// PID returns the server's process id, or 0 if it is not a process that the proxy started.
+func (c *Client) PID() int {
+	if child, ok := c.c.server.(*child); ok {
+		return child.cmd.Process.Pid
+	}
+	return 0
+}
+
+// Stderr returns the last few kilobytes of the server's standard error.
+func (c *Client) Stderr() string {
+	c.c.p.mu.Lock()
+	defer c.c.p.mu.Unlock()
+	if child, ok := c.c.server.(*child); ok {
+		return string(child.lastStderr)
+	}
+	return ""
+}

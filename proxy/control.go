@@ -1,0 +1,124 @@
+package proxy
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/mutate"
+	"github.com/mcpmitm/mcpmitm/sessions"
+)
+
+// Sessions returns a copy of each open session, oldest first.
+func (p *Proxy) Sessions() []sessions.Session {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	list := make([]sessions.Session, 0, len(p.links))
+	for _, l := range p.links {
+		list = append(list, l.Snapshot())
+	}
+	slices.SortFunc(list, func(a, b sessions.Session) int { return a.Started.Compare(b.Started) })
+	return list
+}
+
+// Faults returns the faults in force.
+func (p *Proxy) Faults() []mutate.Status {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.engine.Faults()
+}
+
+// AddFault puts a fault in force after the others, and returns its id.
+func (p *Proxy) AddFault(text string) (int, error) {
+	p.lock()
+	defer p.unlock(nil)
+	spec, err := p.parseFault(text)
+	if err != nil {
+		return 0, err
+	}
+	id := p.engine.Add(spec, time.Now())
+	p.faultsChanged("added fault %d: %s", id, spec)
+	return id, nil
+}
+
+// RemoveFault takes a fault away and delivers what it held. It reports whether there was such a fault.
+func (p *Proxy) RemoveFault(id int) bool {
+	p.lock()
+	defer p.unlock(nil)
+	actions, found := p.engine.Remove(id, time.Now())
+	if found {
+		p.faultsChanged("removed fault %d", id)
+		p.apply(actions, nil)
+	}
+	return found
+}
+
+// Held returns the messages that faults are keeping back.
+func (p *Proxy) Held() []mutate.Held {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.engine.Held()
+}
+
+// Release lets a held message go: as it is, as edited if that is not empty, or nowhere if drop is set.
+func (p *Proxy) Release(id int, edited string, drop bool) error {
+	p.lock()
+	defer p.unlock(nil)
+	actions, err := p.engine.Release(id, edited, drop, time.Now())
+	if err != nil {
+		return err
+	}
+	verb := "released"
+	if drop {
+		verb = "dropped"
+	} else if edited != "" {
+		verb = "edited and released"
+	}
+	p.faultsChanged("%s held message %d", verb, id)
+	p.apply(actions, nil)
+	return nil
+}
+
+// Signal passes a signal on to every server that the proxy has started, and to the rest of its process group. It
+// reports whether there was one.
+func (p *Proxy) Signal(sig os.Signal) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for c := range p.children {
+		c.signal(sig, wire.ReasonSignal)
+	}
+	return len(p.children) > 0
+}
+
+func (p *Proxy) parseFault(text string) (mutate.Spec, error) {
+	spec, err := mutate.Parse(text)
+	if err != nil {
+		return spec, err
+	}
+	return spec, spec.Check(p.client, p.opts.Target.transport())
+}
+
+// vetFaults refuses a kind of client to which one of the faults cannot apply.
+func (p *Proxy) vetFaults(client wire.Transport) error {
+	p.client = client
+	for _, text := range p.specs() {
+		if _, err := p.parseFault(text); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Proxy) specs() []string {
+	var specs []string
+	for _, f := range p.engine.Faults() {
+		specs = append(specs, f.Spec)
+	}
+	return specs
+}
+
+func (p *Proxy) faultsChanged(format string, args ...any) {
+	p.emit(nil, &wire.Event{Type: wire.EventFaults, Text: fmt.Sprintf(format, args...), Specs: p.specs()})
+}

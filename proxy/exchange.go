@@ -1,0 +1,415 @@
+package proxy
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/mutate"
+	"github.com/mcpmitm/mcpmitm/sessions"
+)
+
+// exchange is one HTTP request of a client, and the response that it is given. What the server says and what faults do
+// only change its fields; settle alone decides, from them, what the client sees.
+type exchange struct {
+	p       *Proxy
+	stream  string
+	w       http.ResponseWriter // nil for an exchange that a fault opened
+	r       *http.Request
+	origin  *url.URL
+	own     bool
+	out     *outlet
+	ctx     context.Context // ends with the exchange
+	cancel  context.CancelFunc
+	forward chan *http.Request // the request for the server, once faults let it go
+
+	body    string         // as it came
+	rest    io.Reader      // the part of it that was not read
+	request *mutate.Origin // the message in it, if any
+
+	// Guarded by the proxy's lock.
+	link      *link          // nil if this is not MCP
+	call      *sessions.Call // the request whose answer this exchange should carry
+	forwarded bool
+	head      *head
+	undecided bool           // a fault may want the response, so even a stream's head waits
+	parcels   []parcel       // for the client, but not yet written
+	withheld  *mutate.Origin // the answer, which faults have not let through here
+	committed bool           // the head is written
+	opaque    bool           // the body goes out as it came in, beyond the reach of faults
+	served    bool           // the server has finished
+	ended     bool
+	abrupt    bool
+	ender     wire.Side
+	faults    []string // that shaped the ending
+	lane      *lane    // in a bridge
+}
+
+// head is a response's status and headers.
+type head struct {
+	status int
+	header http.Header
+	sse    bool
+	body   string         // as it came, if it is not a stream
+	reply  *mutate.Origin // the message in body, if any
+}
+
+// parcel is a packet, or else bytes of a stream that are not a message.
+type parcel struct {
+	packet *mutate.Packet
+	raw    string
+}
+
+func (p *Proxy) newExchange(ctx context.Context, w http.ResponseWriter, r *http.Request, origin *url.URL) *exchange {
+	x := &exchange{p: p, stream: p.newStream(), w: w, r: r, origin: origin, forward: make(chan *http.Request, 1)}
+	x.ctx, x.cancel = context.WithCancel(ctx)
+	if w == nil {
+		x.out = p.newOutlet(io.Discard, x.ctx.Done())
+	} else {
+		x.out = p.newOutlet(flushWriter{w}, ctx.Done())
+	}
+	return x
+}
+
+func (x *exchange) touch() {
+	if !x.ended && !slices.Contains(x.p.touched[max(len(x.p.touched)-4, 0):], x) {
+		x.p.touched = append(x.p.touched, x)
+	}
+}
+
+// readable reports whether the client could be given any message at all on this exchange.
+func (x *exchange) readable() bool {
+	switch {
+	case x.w == nil || x.ended || x.opaque:
+		return false
+	case x.head != nil && x.head.sse:
+		return true
+	}
+	return x.call != nil && accepts(x.r, sseType) && (x.head == nil || x.head.status == http.StatusOK)
+}
+
+// takes reports whether the client can be given a packet here: on a stream, or as the one body of the response.
+func (x *exchange) takes(pk *mutate.Packet) bool {
+	return x.readable() || x.w != nil && !x.ended && !x.committed && x.head != nil && len(x.parcels) == 0 && x.isReply(pk)
+}
+
+func (x *exchange) isReply(pk *mutate.Packet) bool {
+	if pk.Origin == nil {
+		return x.call != nil && pk.Message.Kind == wire.Response && pk.Message.ID == x.call.ID
+	}
+	return pk.Origin == x.withheld || x.head != nil && pk.Origin == x.head.reply
+}
+
+func (x *exchange) put(pk *mutate.Packet) {
+	if x.withheld != nil && x.isReply(pk) {
+		x.withheld = nil
+	}
+	kept := *pk
+	x.parcels = append(x.parcels, parcel{packet: &kept})
+	x.undecided = false
+	x.touch()
+}
+
+// receive takes a message that the server sent on this exchange through the pipeline.
+func (x *exchange) receive(o *mutate.Origin) {
+	p, l := x.p, x.link
+	o.Event.Stream = x.stream
+	pk := p.route(l, o)
+	if kind := pk.Message.Kind; x.call != nil && (kind == wire.Response || kind == wire.Batch && pk.Call != nil) {
+		x.withheld = o
+	}
+	p.submit(l, pk)
+	x.undecided = false
+	x.touch()
+}
+
+// respond ends the exchange with an answer of the proxy's own.
+func (x *exchange) respond(status int, h http.Header, body string, faults []string) {
+	x.head, x.parcels, x.withheld = &head{status: status, header: h, body: body}, nil, nil
+	x.served, x.ender, x.faults = true, wire.Proxy, slices.Clone(faults)
+	x.p.emit(x.link, &wire.Event{
+		Type: wire.EventHTTPResponse, From: wire.Proxy, Stream: x.stream, Status: status, Header: h.Clone(), Faults: x.faults,
+		Text: wire.Clip(body, 1000),
+	})
+	x.commitBody(body, mutate.Style{})
+	x.end()
+}
+
+// answer carries out a fault's answer in the server's place. Once the head has gone, all that is left is to hang up.
+func (x *exchange) answer(a *mutate.Action) {
+	switch h := (http.Header{}); {
+	case x.ended:
+	case x.committed:
+		x.cutOff(true, a.Packet.Faults)
+	default:
+		if editHeaders(h, a.Headers); a.Body != "" && h.Get("Content-Type") == "" {
+			if h.Set("Content-Type", "text/plain; charset=utf-8"); wire.Scan(a.Body, nil) == nil {
+				h.Set("Content-Type", jsonType)
+			}
+		}
+		x.respond(a.Status, h, a.Body, a.Packet.Faults)
+	}
+}
+
+// cutOff ends the exchange for a fault, after what was queued before it.
+func (x *exchange) cutOff(abrupt bool, faults []string) {
+	if x.ended {
+		return
+	}
+	x.abrupt, x.ender, x.faults = abrupt, wire.Proxy, slices.Clone(faults)
+	switch {
+	case x.head == nil || x.committed:
+	case !x.head.sse && len(x.parcels) == 1 && x.parcels[0].packet != nil && x.parcels[0].packet.Style.Partial && abrupt:
+		x.commitReply(x.parcels[0].packet)
+	case x.readable():
+		x.commitStream()
+	}
+	// Without a stream there is no such thing as ending early in good order.
+	x.abrupt = abrupt || !x.committed
+	x.writeParcels()
+	x.end()
+}
+
+// settle gives the client whatever has been decided.
+func (x *exchange) settle() {
+	if x.ended {
+		return
+	}
+	holding := x.link != nil && x.w != nil && x.p.engine.Holding(&x.link.Link, "", x.stream)
+	if holding {
+		x.p.waiting[x] = struct{}{}
+	} else {
+		delete(x.p.waiting, x)
+	}
+	pinned := holding || x.withheld != nil && x.w != nil && !x.abrupt
+	switch h := x.head; {
+	case h == nil:
+		if x.served && !holding {
+			x.abrupt = true
+			x.end()
+		} else if !x.forwarded && !holding && x.call == nil && x.request != nil {
+			x.respond(http.StatusAccepted, http.Header{}, "", x.request.Event.Faults)
+		}
+		return
+	case x.committed:
+	case h.sse && x.undecided && !x.served:
+		return
+	case h.sse:
+		x.commitStream()
+	case !x.served:
+		return
+	case len(x.parcels) == 0 && pinned:
+		return
+	case len(x.parcels) == 1 && x.isReply(x.parcels[0].packet) && !(x.readable() && (pinned || wantsSSE(x.parcels[0].packet.Style))):
+		x.commitReply(x.parcels[0].packet)
+		pinned = false
+	case len(x.parcels) > 0 && x.readable():
+		x.commitStream()
+	default:
+		x.commitBody(h.body, mutate.Style{})
+	}
+	x.writeParcels()
+	if x.served && !pinned {
+		x.end()
+	}
+}
+
+func (x *exchange) commitHead(flush bool) {
+	x.committed = true
+	w, h := x.w, x.head
+	if w == nil {
+		return
+	}
+	x.out.add(item{do: func() error {
+		for name, values := range h.header {
+			w.Header()[name] = values
+		}
+		if x.origin != nil {
+			// A nil value stops net/http from adding what the server did not say.
+			for _, name := range [...]string{"Date", "Content-Type"} {
+				w.Header()[name] = h.header[name]
+			}
+		}
+		if w.WriteHeader(h.status); flush {
+			return flushNow(w)
+		}
+		return nil
+	}})
+}
+
+func (x *exchange) commitBody(body string, style mutate.Style) {
+	x.parcels = nil
+	x.commitHead(false)
+	x.opaque = true
+	if style.Rate > 0 || style.Split || x.abrupt {
+		x.out.addStyled(body, style)
+	} else if w := x.w; w != nil && body != "" {
+		x.out.add(item{do: func() error { // unflushed, so that the body and its end leave in one write
+			_, err := io.WriteString(w, body)
+			return err
+		}})
+	}
+}
+
+// commitReply answers with one message as the body.
+func (x *exchange) commitReply(pk *mutate.Packet) {
+	h, body := x.head, x.head.body
+	if h.reply == nil || pk.Message.Raw != h.reply.Event.Message.Raw || pk.Style.CRLF {
+		if body = pk.Message.Raw; pk.Style.CRLF {
+			body += "\r\n"
+		}
+		h.header.Del("Content-Encoding")
+		h.header.Set("Content-Length", strconv.Itoa(len(body)))
+	}
+	if pk.Style.Partial {
+		h.header.Set("Content-Length", strconv.Itoa(len(body)))
+		body = body[:len(body)/2]
+	}
+	x.editHead()
+	x.commitBody(body, pk.Style)
+}
+
+// commitStream begins an SSE response, if need be in place of the server's JSON.
+func (x *exchange) commitStream() {
+	h := x.head
+	if !h.sse {
+		h.sse = true
+		h.header.Set("Content-Type", sseType)
+		h.header.Del("Content-Encoding")
+	}
+	if !x.p.engine.Idle() || len(x.parcels) > 0 {
+		h.header.Del("Content-Length")
+	}
+	x.editHead()
+	x.commitHead(len(x.parcels) == 0)
+}
+
+func (x *exchange) editHead() {
+	for _, pc := range x.parcels {
+		if pk := pc.packet; pk != nil && len(pk.Style.Headers) > 0 {
+			editHeaders(x.head.header, pk.Style.Headers)
+			x.p.emit(x.link, &wire.Event{
+				Type: wire.EventHTTPResponse, From: wire.Proxy, Stream: x.stream, Status: x.head.status,
+				Header: x.head.header.Clone(), Faults: slices.Clone(pk.Faults),
+			})
+		}
+	}
+}
+
+func (x *exchange) writeParcels() {
+	for _, pc := range x.parcels {
+		switch {
+		case !x.committed:
+		case pc.packet == nil:
+			x.out.add(item{data: pc.raw})
+		default:
+			x.out.addStyled(sseFrame(pc.packet, x.stream), pc.packet.Style)
+		}
+	}
+	x.parcels = nil
+}
+
+func (x *exchange) end() {
+	if x.abrupt && x.committed && x.w != nil {
+		x.out.finish(func() error { return flushNow(x.w) })
+	}
+	x.ended = true
+	delete(x.p.waiting, x)
+	x.cancel()
+}
+
+// shutDown breaks the exchange off because the proxy is closing, and gives a stalled client a moment to take what is left.
+func (x *exchange) shutDown() {
+	x.stall(x.p.opts.Grace)
+	if !x.ended {
+		x.abrupt, x.ender = !x.committed || x.opaque, wire.Proxy
+		x.end()
+	}
+}
+
+// stall makes writes to the client fail after a while.
+func (x *exchange) stall(after time.Duration) {
+	if x.w != nil {
+		_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(after)) // not every writer has deadlines
+	}
+}
+
+// close records how the exchange ended.
+func (x *exchange) close() {
+	p, l := x.p, x.link
+	e := &wire.Event{Type: wire.EventStreamClose, Stream: x.stream, From: x.ender, Reason: wire.ReasonEnd, Faults: x.faults}
+	switch {
+	case p.closed && (!x.ended || x.ender == wire.Proxy && !x.served):
+		e.From, e.Reason = wire.Proxy, wire.ReasonShutdown
+	case !x.ended:
+		e.From, e.Reason = wire.Client, wire.ReasonCut
+	case x.abrupt:
+		e.Reason = wire.ReasonCut
+	}
+	x.ended = true
+	delete(p.waiting, x)
+	p.emit(l, e)
+	if l == nil {
+		return
+	}
+	l.Streams = slices.DeleteFunc(l.Streams, func(s string) bool { return s == x.stream })
+	if l.bridge != nil {
+		l.bridge.detach(x)
+	}
+	if e.From == wire.Client {
+		p.apply(p.engine.StreamClosed(&l.Link, x.stream, time.Now()), nil)
+	}
+	// Only a legacy session can resume a request that lost its stream.
+	if x.call != nil && (l.ID == "" || x.head != nil && x.head.status >= 300) {
+		l.Abandon(x.call)
+	}
+}
+
+// clientPort is the way to an HTTP client: whichever of its session's exchanges can take the packet.
+type clientPort struct{ link *link }
+
+func (c clientPort) pick(pk *mutate.Packet) *exchange {
+	x := c.link.exchanges[pk.Stream]
+	if x != nil && x.takes(pk) {
+		return x
+	}
+	if len(pk.Faults) > 0 || x != nil && x.w == nil {
+		if streams := c.link.readable(); len(streams) > 0 {
+			return c.link.exchanges[streams[0]]
+		}
+	}
+	return nil
+}
+
+func (c clientPort) send(pk *mutate.Packet) (string, bool) {
+	x := c.pick(pk)
+	if x == nil {
+		return "", len(pk.Faults) == 0 && c.link.bridge != nil && c.link.bridge.keeps(pk.Origin)
+	}
+	x.put(pk)
+	return x.stream, true
+}
+
+func (c clientPort) cut(pk *mutate.Packet, abrupt bool) {
+	x := c.link.exchanges[pk.Stream]
+	if x == nil || x.ended || x.w == nil {
+		x = c.pick(pk)
+	}
+	if x != nil {
+		x.cutOff(abrupt, pk.Faults)
+	}
+}
+
+func (l *link) readable() (streams []string) {
+	for _, stream := range l.Streams {
+		if l.exchanges[stream].readable() {
+			streams = append(streams, stream)
+		}
+	}
+	return streams
+}

@@ -1,0 +1,7 @@
+//go:build unix && !linux
+
+package proxy
+
+import "syscall"
+
+func groupAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }

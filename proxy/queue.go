@@ -1,0 +1,155 @@
+package proxy
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+const (
+	queueLimit = 4 << 20 // bytes, beyond which senders wait
+	eventSize  = 640     // what an event costs beside its text
+	// batchDelay lets events gather, since waking the observer for each one would cost more than forwarding it.
+	batchDelay = 20 * time.Millisecond
+	batchSize  = 512 << 10
+	// patience is how long the observer may make no progress before traffic passes unobserved.
+	patience = time.Second
+)
+
+type entry struct {
+	event *wire.Event
+	of    *wire.Event // the event that Of must name, whose Seq only the observer knows
+}
+
+// queue carries events from the path to the observer. Its methods need the proxy's lock, but for those of the observer.
+type queue struct {
+	mu       *sync.Mutex
+	consumed sync.Cond
+	entries  []entry
+	fresh    int // bytes in entries
+	bytes    int // the same, and those that the observer is working on
+	pushed   int64
+	progress atomic.Int64 // entries consumed
+	flushed  int64        // entries consumed and written out
+	missed   int64
+	stalled  bool
+	closed   bool
+	wake     chan struct{} // there are entries
+	hurry    chan struct{} // they should not wait for batchDelay
+}
+
+func (q *queue) init(mu *sync.Mutex) {
+	q.mu, q.consumed.L = mu, mu
+	q.wake, q.hurry = make(chan struct{}, 1), make(chan struct{}, 1)
+}
+
+func (q *queue) push(e, of *wire.Event) {
+	if q.closed {
+		return
+	}
+	if q.stalled {
+		q.missed++
+		return
+	}
+	if len(q.entries) == 0 {
+		nudge(q.wake)
+	}
+	size := eventSize + len(e.Message.Raw) + len(e.Text)
+	q.entries = append(q.entries, entry{e, of})
+	q.pushed++
+	q.bytes += size
+	if q.fresh += size; q.fresh >= batchSize {
+		nudge(q.hurry)
+	}
+}
+
+func (q *queue) waitForRoom() {
+	if q.bytes >= queueLimit {
+		q.waitUntil(func() bool { return q.bytes < queueLimit })
+	}
+}
+
+func (q *queue) sync() {
+	goal := q.pushed
+	q.waitUntil(func() bool { return q.flushed >= goal })
+}
+
+// waitUntil waits for the observer for as long as it makes progress.
+func (q *queue) waitUntil(done func() bool) {
+	for !done() && !q.stalled {
+		nudge(q.hurry)
+		// One very large message is given time in proportion to its size.
+		before, limit := q.progress.Load(), patience*time.Duration(1+q.bytes/(8<<20))
+		if !waitFor(&q.consumed, limit, done) && q.progress.Load() == before {
+			q.stalled = true
+		}
+	}
+}
+
+// resume ends a stall, and accounts for what was missed during it.
+func (q *queue) resume() {
+	q.stalled = false
+	if q.missed > 0 {
+		q.push(&wire.Event{Type: wire.EventGap, Time: time.Now(), Size: q.missed}, nil)
+		q.missed = 0
+	}
+}
+
+func (q *queue) close(last *wire.Event) {
+	q.resume()
+	q.push(last, nil)
+	q.closed = true
+	nudge(q.hurry)
+}
+
+// consume gives the observer the next batch, and reports whether more may follow.
+func (q *queue) consume(spare []entry, observe func([]entry)) (batch []entry, more bool) {
+	<-q.wake
+	select {
+	case <-q.hurry:
+	case <-time.After(batchDelay):
+	}
+	q.mu.Lock()
+	batch, size, last := q.entries, q.fresh, q.closed
+	q.entries, q.fresh = spare[:0], 0
+	q.mu.Unlock()
+
+	observe(batch)
+	clear(batch)
+
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.bytes -= size
+	q.flushed += int64(len(batch))
+	q.resume()
+	q.consumed.Broadcast()
+	return batch, !last
+}
+
+func nudge(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// waitFor waits on c, whose lock is held, until done is true or the time is up, and returns done's last answer.
+func waitFor(c *sync.Cond, limit time.Duration, done func() bool) bool {
+	late := false
+	timer := time.AfterFunc(limit, func() {
+		c.L.Lock()
+		defer c.L.Unlock()
+		late = true
+		c.Broadcast()
+	})
+	defer timer.Stop()
+	for !done() {
+		if late {
+			return false
+		}
+		c.Wait()
+	}
+	return true
+}

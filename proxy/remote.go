@@ -1,0 +1,240 @@
+package proxy
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/mutate"
+)
+
+// remote is an HTTP server as the end of a session whose client has a single connection: the proxy is the HTTP client.
+type remote struct {
+	p      *Proxy
+	link   *link
+	url    *url.URL
+	header http.Header
+	out    *outlet // orders the POSTs
+	ctx    context.Context
+	cancel context.CancelFunc
+	posts  sync.WaitGroup
+	ended  chan struct{}
+
+	// Guarded by the proxy's lock.
+	endpoint  *url.URL          // where to POST, on HTTP+SSE
+	asked     map[wire.ID]*post // requests that await their answers
+	tools     map[string]string // listed by the proxy itself, for their Mcp-Param headers
+	listening bool
+	killed    bool
+	exit      Exit
+}
+
+// post is one message on its way to the server.
+type post struct {
+	packet    mutate.Packet
+	stream    string
+	ctx       context.Context
+	cancel    context.CancelFunc
+	next      func()    // lets the following message go
+	open      []wire.ID // its requests that have no answer yet
+	cancelled bool
+	modern    bool
+}
+
+func (p *Proxy) newRemote(l *link, header http.Header) *remote {
+	r := &remote{
+		p: p, link: l, url: p.upstream.url, header: withHeaders(p.upstream.header, header),
+		out: p.newOutlet(nil, nil), asked: map[wire.ID]*post{}, ended: make(chan struct{}),
+	}
+	if r.url == nil {
+		r.url = &url.URL{Scheme: "http", Host: "localhost", Path: bridgePath}
+	}
+	r.ctx, r.cancel = context.WithCancel(p.ctx)
+	return r
+}
+
+func (r *remote) outlet() *outlet { return r.out }
+func (r *remote) deaf() bool      { return r.ctx.Err() != nil }
+
+func (r *remote) send(pk *mutate.Packet) (string, bool) {
+	m := &pk.Message
+	if !r.out.usable() || r.deaf() {
+		return "", false
+	}
+	if m.Kind == wire.Blank {
+		return "", true
+	}
+	if cancelled := r.asked[m.Cancels().Key()]; cancelled != nil {
+		cancelled.cancelled = true
+		r.answered(m.Cancels())
+		if cancelled.modern && r.endpoint == nil {
+			r.out.add(item{do: func() error { cancelled.cancel(); return nil }})
+			return cancelled.stream, true
+		}
+	}
+	po := &post{packet: *pk, stream: r.p.newStream(), modern: m.Revision() != "" || m.Kind != wire.Request && r.link.Revision >= wire.Modern}
+	po.ctx, po.cancel = context.WithCancel(r.ctx)
+	for _, part := range m.Parts() {
+		if part.ID != "" && part.Kind != wire.Response && (part.Method != "" || part.Kind == wire.Request) {
+			po.open, r.asked[part.ID.Key()] = append(po.open, part.ID), po
+		}
+	}
+	r.out.add(item{do: func() error {
+		r.dispatch(po)
+		return nil
+	}})
+	return po.stream, true
+}
+
+// dispatch starts a POST, and returns when the next may follow without overtaking it.
+func (r *remote) dispatch(po *post) {
+	next := make(chan struct{})
+	po.next = sync.OnceFunc(func() { close(next) })
+	r.posts.Go(func() {
+		defer po.cancel()
+		defer po.next()
+		r.post(po)
+	})
+	if po.packet.Message.Method == "initialize" {
+		<-next // everything after it needs its outcome
+	} else {
+		sleep(r.p.opts.Grace, next)
+	}
+}
+
+// answered closes a request, and reports whether it was open.
+func (r *remote) answered(id wire.ID) bool {
+	for _, key := range [...]wire.ID{id.Key(), id.Retyped()} {
+		if po := r.asked[key]; po != nil {
+			delete(r.asked, key)
+			po.open = slices.DeleteFunc(po.open, func(open wire.ID) bool { return open.Key() == key })
+			r.link.changed.Broadcast()
+			return true
+		}
+	}
+	return false
+}
+
+// receive takes messages that came on one of the server's streams through the pipeline.
+func (r *remote) receive(stream string, o *mutate.Origin, po *post) {
+	p, l := r.p, r.link
+	if l.ended {
+		return
+	}
+	o.Event.Stream, o.Frame = stream, ""
+	if o.Event.Size > 0 || o.Event.Unterminated {
+		p.witness(l, p.route(l, o), false)
+		return
+	}
+	for _, m := range o.Event.Message.Parts() {
+		// Whatever its id, an answer on a request's own stream is all the answer that the request will get.
+		if m.Method == "" && m.Kind != wire.Other && !r.answered(m.ID) && po != nil && len(po.open) == 1 {
+			r.answered(po.open[0])
+		}
+	}
+	p.submit(l, p.route(l, o))
+	if po != nil && len(po.open) == 0 {
+		po.next()
+	}
+}
+
+// step runs under the lock, and then waits until the client has taken what it was given.
+func (r *remote) step(change func()) {
+	r.p.lock()
+	change()
+	r.p.unlock(r.link.toClient.(end).outlet())
+}
+
+// fail answers what a POST leaves unanswered with an error, so that the client does not wait for ever.
+func (r *remote) fail(po *post, code int, message, data string) {
+	if r.ctx.Err() != nil {
+		return
+	}
+	if len(po.open) == 0 && !po.cancelled {
+		r.p.notice(r.link, "a message for the server was lost: %s", message)
+	}
+	for _, id := range slices.Clone(po.open) {
+		r.answered(id)
+		r.p.invent(r.link, wire.Client, po.stream, errorResponse(id, code, message, data))
+	}
+	po.open = nil
+}
+
+func (r *remote) cut(pk *mutate.Packet, _ bool) {
+	r.p.emit(r.link, &wire.Event{
+		Type: wire.EventStreamClose, From: wire.Proxy, To: wire.Server, Reason: wire.ReasonCut, Faults: slices.Clone(pk.Faults),
+	})
+	r.out.finish(func() error { r.cancel(); return nil })
+}
+
+// closeInput ends the session once the server has answered what it was asked.
+func (r *remote) closeInput() {
+	r.out.finish(func() error {
+		r.posts.Go(func() {
+			p := r.p
+			wake := context.AfterFunc(r.ctx, func() {
+				p.mu.Lock()
+				defer p.mu.Unlock()
+				r.link.changed.Broadcast()
+			})
+			defer wake()
+			p.mu.Lock()
+			for r.awaited() && r.ctx.Err() == nil {
+				r.link.changed.Wait()
+			}
+			p.mu.Unlock()
+			r.cancel()
+		})
+		return nil
+	})
+}
+
+func (r *remote) awaited() bool {
+	for _, po := range r.asked {
+		if po.packet.Message.Method != "subscriptions/listen" {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *remote) stop(_ bool, reason wire.Reason, faults []string) {
+	if reason == wire.ReasonFault && !r.killed {
+		r.killed, r.exit = true, killed
+		r.p.emit(r.link, &wire.Event{Type: wire.EventExit, Exit: &killed, Reason: reason, Faults: faults})
+	}
+	r.cancel()
+}
+
+// read has nothing to read itself: each POST and the GET stream feed the pipeline. It sees the session to its end.
+func (r *remote) read() {
+	defer close(r.ended)
+	<-r.ctx.Done()
+	p := r.p
+	p.mu.Lock()
+	r.out.shut = true
+	r.out.flush()
+	p.mu.Unlock()
+	r.posts.Wait()
+
+	p.mu.Lock()
+	req := r.request(context.Background(), http.MethodDelete, r.url, "")
+	p.mu.Unlock()
+	if req.Header.Get(sessionHeader) != "" && !r.killed {
+		ctx, cancel := context.WithTimeout(context.Background(), max(p.opts.Grace, time.Second))
+		defer cancel()
+		stream := p.newStream()
+		if resp, err := r.do(req.WithContext(ctx), stream); err == nil {
+			r.finish(stream, resp, nil)
+		}
+	}
+}
+
+func (r *remote) wait() Exit {
+	<-r.ended
+	return r.exit
+}

@@ -1,0 +1,149 @@
+package proxy
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/mutate"
+)
+
+// upstreamPort is the way to an HTTP server for the messages of HTTP clients: each travels in its own exchange.
+type upstreamPort struct {
+	p    *Proxy
+	link *link
+}
+
+func (u upstreamPort) send(pk *mutate.Packet) (string, bool) {
+	x := u.link.exchanges[pk.Stream]
+	if x == nil || x.request == nil || x.forwarded || x.ended || pk.Style.Partial {
+		if x = u.extra(x); x == nil {
+			return "", false
+		}
+	}
+	x.forward <- x.outgoing(pk)
+	return x.stream, true
+}
+
+// extra opens an exchange that has no client, for a message that a fault copied, made up, or kept for too long.
+func (u upstreamPort) extra(like *exchange) *exchange {
+	p, l := u.p, u.link
+	if like == nil || like.request == nil || like.w == nil {
+		like = l.lastPost
+	}
+	if like == nil || p.closed || l.ended {
+		return nil
+	}
+	r := like.r.Clone(context.WithoutCancel(like.r.Context()))
+	if l.ID != "" {
+		r.Header.Set(sessionHeader, l.ID)
+	}
+	x := p.newExchange(p.ctx, nil, r, like.origin)
+	x.own = like.own
+	x.attach(l)
+	p.workers.Go(func() {
+		defer x.cancel()
+		x.run()
+	})
+	return x
+}
+
+func (u upstreamPort) cut(pk *mutate.Packet, _ bool) {
+	if x := u.link.exchanges[pk.Stream]; x != nil {
+		x.cutOff(true, pk.Faults)
+	}
+}
+
+// outgoing makes the request for the server, with a packet as its body, or else with the body that the client sent.
+func (x *exchange) outgoing(pk *mutate.Packet) *http.Request {
+	p, r := x.p, x.r
+	x.forwarded = true
+	out := r.WithContext(x.ctx)
+	out.Header, out.RequestURI, out.Close = endToEnd(r.Header), "", false
+	if x.origin != nil {
+		out.URL, out.Host = x.serverURL(), x.serverHost()
+		if _, stated := out.Header["User-Agent"]; !stated {
+			out.Header["User-Agent"] = nil
+		}
+	}
+	for name, values := range p.upstream.header {
+		if !x.own {
+			out.Header[name] = values
+		}
+	}
+	if host := out.Header.Get("Host"); host != "" {
+		out.Host = host
+	}
+	body := x.body
+	if pk != nil && len(pk.Faults) > 0 {
+		body = x.rewriteRequest(out, pk)
+	}
+	if pk == nil && x.request != nil {
+		p.witness(x.link, p.route(x.link, x.request), true)
+	}
+	switch {
+	case x.rest != nil:
+		out.Body = io.NopCloser(io.MultiReader(strings.NewReader(body), x.rest))
+	case pk != nil && (pk.Style.Partial || pk.Style.Split || pk.Style.Rate > 0):
+		out.ContentLength, out.TransferEncoding, out.Body = int64(len(body)), nil, p.paced(x.ctx, body, pk.Style)
+	default:
+		out.GetBody = func() (io.ReadCloser, error) {
+			if body == "" {
+				return http.NoBody, nil
+			}
+			return io.NopCloser(strings.NewReader(body)), nil
+		}
+		out.Body, _ = out.GetBody()
+		if r.ContentLength >= 0 {
+			out.ContentLength = int64(len(body))
+		}
+	}
+	return out
+}
+
+// rewriteRequest keeps a request's headers true to a body that faults have touched, and returns that body.
+func (x *exchange) rewriteRequest(out *http.Request, pk *mutate.Packet) string {
+	body, before := x.body, out.Header.Clone()
+	if x.request == nil || pk.Message.Raw != x.request.Event.Message.Raw {
+		body = pk.Message.Raw
+		out.Header.Del("Content-Encoding")
+		if out.Header.Get(wire.MethodHeader) != "" && pk.Message.Method != "" {
+			wire.Mirror(out.Header, &pk.Message, x.link.Tool(pk.Message.Tool()))
+		}
+	}
+	if pk.Style.CRLF {
+		body = strings.TrimRight(pk.Message.Raw, "\r\n") + "\r\n"
+		out.Header.Del("Content-Encoding")
+	}
+	editHeaders(out.Header, pk.Style.Headers)
+	if x.w == nil || !sameHeaders(before, out.Header) {
+		e := x.requestEvent(wire.Proxy, out.Header)
+		e.Faults = append(e.Faults, pk.Faults...)
+		x.p.emit(x.link, e)
+	}
+	if out.Header.Get("Content-Length") != "" {
+		out.Header.Set("Content-Length", strconv.Itoa(len(body)))
+	}
+	return body
+}
+
+// paced returns a request body that arrives slowly, in pieces, or only in part.
+func (p *Proxy) paced(ctx context.Context, body string, style mutate.Style) io.ReadCloser {
+	r, w := io.Pipe()
+	out, ending := p.newOutlet(w, ctx.Done()), io.EOF
+	if style.Partial {
+		body, ending = body[:len(body)/2], io.ErrUnexpectedEOF
+	}
+	out.addStyled(body, style)
+	out.finish(func() error {
+		if style.Partial {
+			time.Sleep(splitPause) // lets the half reach the server before the connection breaks
+		}
+		return w.CloseWithError(ending)
+	})
+	return r
+}
