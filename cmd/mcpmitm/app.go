@@ -15,11 +15,13 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/term"
 
+	"github.com/mcpmitm/mcpmitm/internal/lossy"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 )
 
 // app is what every command is given.
 type app struct {
+	stderr    *lossy.Writer
 	log       zerolog.Logger
 	logLevel  string
 	logFormat string
@@ -44,7 +46,7 @@ func (a *app) setUp(cmd *cobra.Command, _ []string) error {
 	if a.logFormat != "text" && a.logFormat != "json" {
 		return fmt.Errorf("unknown --log-format %q; use text or json", a.logFormat)
 	}
-	a.log = a.logger(os.Stderr).Level(level)
+	a.log = a.logger(a.stderr).Level(level)
 	return nil
 }
 

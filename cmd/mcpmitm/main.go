@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/mcpmitm/mcpmitm/internal/lossy"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 )
 
@@ -25,15 +26,14 @@ const (
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
 func main() {
-	err := rootCommand().Execute()
-	if err == nil {
-		return
-	}
+	a := &app{stderr: lossy.New(os.Stderr)}
+	err := rootCommand(a).Execute()
 	status, said := errors.AsType[exitStatus](err)
-	if !said {
+	if err != nil && !said {
 		status = exitFailed
-		fmt.Fprintln(os.Stderr, "mcpmitm:", wire.Printable(err.Error()))
+		fmt.Fprintln(a.stderr, "mcpmitm:", wire.Printable(err.Error()))
 	}
+	a.stderr.Close()
 	os.Exit(int(status))
 }
 

@@ -14,6 +14,7 @@ var version string
 // commands lists the subcommands in the order in which help shows them.
 var commands = []func(*app) *cobra.Command{
 	// Watching.
+	proxyCommand,
 	ctlCommand,
 
 	// Reading recordings.
@@ -29,15 +30,19 @@ var commands = []func(*app) *cobra.Command{
 	demoCommand,
 }
 
-func rootCommand() *cobra.Command {
-	a := &app{}
+func rootCommand(a *app) *cobra.Command {
 	root := &cobra.Command{
-		Use:               "mcpmitm",
+		Use:   "mcpmitm [flags] (-- COMMAND… | --url URL)",
+		Short: "A man-in-the-middle proxy for the Model Context Protocol",
+		Long: `mcpmitm stands between a real MCP client and a real MCP server. It records their traffic, says what either side did
+wrong, and makes the connection misbehave on purpose. New here? Run: mcpmitm demo`,
+		Example:           proxyExamples,
 		Version:           programVersion(),
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		PersistentPreRunE: a.setUp,
 	}
+	beProxy(a, root)
 	a.addFlags(root.PersistentFlags())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// listen takes PORT, :PORT or HOST:PORT. Without a host it listens on loopback.
+func listen(addr string) (net.Listener, error) {
+	host, port, err := net.SplitHostPort(addr)
+	if !strings.Contains(addr, ":") {
+		port, err = addr, nil
+	}
+	if err != nil || port == "" || strings.Trim(port, "0123456789") != "" {
+		return nil, fmt.Errorf("cannot listen on %q; write PORT, :PORT or HOST:PORT", addr)
+	}
+	if host == "" {
+		host = "127.0.0.1"
+	}
+	listener, err := net.Listen("tcp", net.JoinHostPort(host, port))
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another address, or port 0 for any that is free", err)
+	}
+	return listener, nil
+}
+
+// announce prints the line that scripts wait for, whatever the log level.
+func (a *app) announce(listener net.Listener, path string) string {
+	addr := *listener.Addr().(*net.TCPAddr)
+	if !wire.IsLoopback(addr.IP.String()) {
+		a.log.Warn().Msgf("%s is open to other machines, with no authentication of its own", &addr)
+	}
+	if addr.IP.IsUnspecified() {
+		addr.IP = net.IPv4(127, 0, 0, 1)
+	}
+	url := "http://" + addr.String() + path
+	always := a.logger(a.stderr)
+	always.Info().Str("url", url).Msg("listening on " + url)
+	return url
+}
+
+// serveHTTP serves a handler until ctx ends, and then drops its connections.
+func serveHTTP(ctx context.Context, a *app, addr, path string, handler http.Handler) error {
+	listener, err := listen(addr)
+	if err != nil {
+		return err
+	}
+	a.announce(listener, path)
+	return serveOn(ctx, listener, handler, func() {})
+}
+
+// serveOn serves until ctx ends. It then calls finish, which may still answer what is in flight, and closes all connections.
+func serveOn(ctx context.Context, listener net.Listener, handler http.Handler, finish func()) error {
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
+	stop := context.AfterFunc(ctx, func() { listener.Close() })
+	defer stop()
+	err := server.Serve(listener)
+	finish()
+	brief, cancel := context.WithTimeout(context.Background(), 50*time.Millisecond)
+	defer cancel()
+	_ = server.Shutdown(brief) // lets the last responses end in good order; Close deals with the rest
+	server.Close()
+	if errors.Is(err, net.ErrClosed) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,247 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/url"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/mcpmitm/mcpmitm/internal/report"
+	"github.com/mcpmitm/mcpmitm/internal/scenario"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/mutate"
+	"github.com/mcpmitm/mcpmitm/proxy"
+	"github.com/mcpmitm/mcpmitm/record"
+)
+
+// runFlags belong to every command that sends traffic through a proxy.
+type runFlags struct {
+	faults        []string
+	scenario      string
+	seed          uint64
+	record        string
+	noRecord      bool
+	redact, allow []string
+	isolated      bool
+	grace         time.Duration
+	maxMessage    size
+
+	// client is the transport of the clients, by which faults are vetted. Left empty, it is a driver in this process.
+	client wire.Transport
+}
+
+func (f *runFlags) add(flags *pflag.FlagSet) {
+	f.maxMessage = proxy.DefaultMaxMessage
+	flags.StringArrayVar(&f.faults, "fault", nil, "inject a fault, such as `'timeout tool=search nth=3'` (repeats; see mcpmitm explain)")
+	flags.StringVar(&f.scenario, "scenario", "", "take faults from a YAML or JSON `file`, or from a scenario that ships with mcpmitm")
+	flags.Uint64Var(&f.seed, "seed", 0, "the `number` that all chance follows from (default: drawn, printed and recorded)")
+	flags.StringVar(&f.record, "record", "", "record to this `file`, or to a numbered one beside it if it exists")
+	flags.BoolVar(&f.noRecord, "no-record", false, "do not record")
+	flags.StringArrayVar(&f.redact, "redact", nil, "keep a JSON `path or pattern` out of the recording (repeats)")
+	flags.StringSliceVar(&f.allow, "allow", nil, "silence the checks that match this `glob` (repeats)")
+	flags.BoolVar(&f.isolated, "isolated", false, "sessions share nothing, so one caller's data reaching another is an error")
+	flags.Var(durationFlag(&f.grace, proxy.DefaultGrace), "grace", "how long a server may take to stop")
+	flags.Var(&f.maxMessage, "max-message", "larger messages pass through unparsed")
+}
+
+// run is a proxy that a command has started.
+type run struct {
+	*proxy.Proxy
+	Name      string
+	Recording string // empty if nothing is being recorded
+	Seed      uint64
+
+	a       *app
+	file    *os.File
+	pruning sync.WaitGroup
+}
+
+// start checks the flags, opens the recording and makes the proxy. Nothing is left behind if it fails.
+func (f *runFlags) start(a *app, cmd *cobra.Command, target proxy.Target, adjust ...func(*proxy.Options)) (*run, error) {
+	// A reader that goes away must be an error to handle, not the end of the process. Unlike ignoring the signal, this is
+	// not inherited by servers.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	opts := proxy.Options{
+		Target: target, Redact: f.redact, Allow: f.allow, Isolated: f.isolated, MaxMessage: int64(f.maxMessage),
+		Grace: max(f.grace, time.Millisecond), Name: nameOf(target), Command: cmd.Name(), Version: programVersion(), Log: a.log,
+	}
+	if !cmd.HasParent() {
+		opts.Command = "proxy"
+	}
+	drawn, err := f.chooseFaults(cmd, &opts)
+	if err != nil {
+		return nil, err
+	}
+	for _, change := range adjust {
+		change(&opts)
+	}
+	r := &run{Name: opts.Name, Seed: opts.Seed, a: a}
+	if err := r.openRecording(f); err != nil {
+		return nil, err
+	}
+	if r.file != nil {
+		opts.Record, r.Recording = r.file, r.file.Name()
+	}
+	if r.Proxy, err = proxy.New(opts); err != nil {
+		r.discard()
+		return nil, err
+	}
+	if drawn && len(opts.Faults) > 0 {
+		a.log.Info().Uint64("seed", r.Seed).Msgf("seed %d; add --seed %[1]d to get the same faults again", r.Seed)
+	}
+	return r, nil
+}
+
+// chooseFaults sets the faults and the seed, and reports whether the seed was drawn.
+func (f *runFlags) chooseFaults(cmd *cobra.Command, opts *proxy.Options) (drawn bool, err error) {
+	var s scenario.Scenario
+	if f.scenario != "" {
+		if s, err = scenario.Load(f.scenario); err != nil {
+			return false, err
+		}
+	}
+	opts.Faults = append(s.Faults, f.faults...)
+	for _, text := range opts.Faults {
+		spec, err := mutate.Parse(text)
+		if err == nil {
+			err = spec.Check(cmp.Or(f.client, wire.Custom), transportOf(opts.Target))
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	switch {
+	case cmd.Flags().Changed("seed"):
+		opts.Seed = f.seed
+	case s.Seed != nil:
+		opts.Seed = *s.Seed
+	default:
+		opts.Seed, drawn = rand.Uint64N(1e9), true
+	}
+	return drawn, nil
+}
+
+func transportOf(t proxy.Target) wire.Transport {
+	switch {
+	case len(t.Command) > 0:
+		return wire.Stdio
+	case t.Open != nil:
+		return wire.Custom
+	}
+	return wire.HTTP
+}
+
+// openRecording fails only if the user named the file. A default recording that cannot be made is a warning.
+func (r *run) openRecording(f *runFlags) (err error) {
+	switch {
+	case f.noRecord && f.record != "":
+		return errors.New("--record and --no-record contradict each other; give one of them")
+	case f.noRecord:
+	case f.record != "":
+		if r.file, err = record.Create(f.record); err != nil {
+			return fmt.Errorf("cannot record: %w; give --record a writable path, or use --no-record", err)
+		}
+	default:
+		dir, err := stateDir()
+		if err == nil {
+			r.file, err = record.CreateIn(dir, r.Name, time.Now())
+		}
+		if err != nil {
+			r.a.log.Warn().Msgf("recording stopped before it began: %v", err)
+			return nil
+		}
+		r.pruning.Go(func() {
+			if err := record.Prune(dir, time.Now()); err != nil {
+				r.a.log.Debug().Msgf("old recordings were not pruned: %v", err)
+			}
+		})
+	}
+	return nil
+}
+
+// discard ends a run that never got going.
+func (r *run) discard() {
+	if r.Proxy != nil {
+		r.Close()
+	}
+	if r.pruning.Wait(); r.file != nil {
+		info, err := r.file.Stat()
+		if r.file.Close(); err == nil && info.Mode().IsRegular() {
+			os.Remove(r.file.Name())
+		}
+	}
+}
+
+// finish closes the proxy and its recording.
+func (r *run) finish() proxy.Summary {
+	summary := r.Close()
+	if r.pruning.Wait(); r.file != nil {
+		if err := r.file.Close(); err != nil {
+			r.a.log.Warn().Msgf("recording stopped: %v", err)
+		}
+		r.file = nil
+	}
+	for _, sentence := range summary.Unfired {
+		r.a.log.Warn().Msg(sentence)
+	}
+	return summary
+}
+
+// summarise tells what a run saw, on stderr.
+func (r *run) summarise(s proxy.Summary) {
+	log, counts := r.a.log, map[wire.Severity]int{}
+	for _, f := range s.Findings {
+		counts[f.Severity]++
+		log.Info().Str("id", f.ID).Int("count", f.Count).Msgf("  %s (%s) ×%d: %s", f.ID, f.Side, f.Count, f.Hint)
+	}
+	parts := []string{report.Count(s.Messages, "message")}
+	if len(s.Faults) > 0 {
+		parts = append(parts, report.Count(len(s.Faults), "fault")+" fired")
+	}
+	switch {
+	case len(s.Findings) > 0:
+		parts = append(parts, report.Count(counts[wire.Error], "error"), report.Count(counts[wire.Warning], "warning"))
+	case len(s.Unseen) > 0:
+		parts = append(parts, "no findings in what was checked")
+	default:
+		parts = append(parts, "no findings")
+	}
+	if s.Silenced > 0 {
+		parts = append(parts, fmt.Sprint(s.Silenced, " silenced"))
+	}
+	text := strings.Join(append([]string{strings.Join(parts, ", ")}, s.Unseen...), "; ")
+	if r.Recording != "" {
+		text += "; see mcpmitm show " + wire.ShellJoin(r.Recording)
+	}
+	log.Info().Int64("messages", s.Messages).Int("errors", counts[wire.Error]).Int("warnings", counts[wire.Warning]).
+		Str("recording", r.Recording).Msg(text)
+}
+
+// nameOf suggests a name for a target: its host, or the word of its command line that says most.
+func nameOf(t proxy.Target) string {
+	if u, err := url.Parse(t.URL); err == nil && u.Host != "" {
+		return u.Hostname()
+	}
+	name := "server"
+	for _, word := range record.MaskCommand(t.Command) {
+		if !strings.HasPrefix(word, "-") {
+			name = strings.TrimSuffix(filepath.Base(word), filepath.Ext(word))
+			if !slices.Contains([]string{"node", "npx", "bunx", "deno", "python", "python3", "uv", "uvx", "go", "run", "java", "env"}, name) {
+				break
+			}
+		}
+	}
+	return wire.Clip(name, 40)
+}

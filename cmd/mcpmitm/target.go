@@ -1,0 +1,154 @@
+package main
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/proxy"
+)
+
+// targetFlags say which server to talk to: the command after "--", or a URL with its credentials.
+type targetFlags struct {
+	url                   string
+	headers               []string
+	bearer, basic, apiKey string
+	ca                    string
+	insecure, pty         bool
+}
+
+func (f *targetFlags) add(flags *pflag.FlagSet) {
+	flags.StringVar(&f.url, "url", "", "the server's `URL`, for Streamable HTTP or HTTP+SSE")
+	flags.StringArrayVar(&f.headers, "header", nil, "send a header to the server, written `'Name: value'` (repeats)")
+	flags.StringVar(&f.bearer, "bearer", "", "send a bearer `token` (or set MCPMITM_BEARER)")
+	flags.StringVar(&f.basic, "basic", "", "send basic credentials, written `user:password` (or set MCPMITM_BASIC)")
+	flags.StringVar(&f.apiKey, "api-key", "", "send a `key` as X-API-Key (or set MCPMITM_API_KEY)")
+	flags.StringVar(&f.ca, "ca", "", "also trust the certificates in this PEM `file`")
+	flags.BoolVar(&f.insecure, "insecure", false, "do not verify the server's certificate")
+	flags.BoolVar(&f.pty, "pty", false, "make the server's stdout a terminal, for servers that buffer on a pipe")
+}
+
+// target reads the target from the flags and from the arguments after "--".
+func (f *targetFlags) target(cmd *cobra.Command, args []string) (proxy.Target, error) {
+	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+		return f.resolve(args[dash:])
+	}
+	return f.resolve(nil)
+}
+
+// resolve makes the target of a command line, or of the flags if that is empty.
+func (f *targetFlags) resolve(command []string) (proxy.Target, error) {
+	switch {
+	case len(command) > 0 && f.url != "":
+		return proxy.Target{}, errors.New("there are two servers: give either --url or a command, not both")
+	case len(command) > 0:
+		return proxy.Target{Command: command, PTY: f.pty}, checkCommandExists(command[0])
+	case f.url == "":
+		return proxy.Target{}, errors.New("there is no server: add -- COMMAND for one on stdio, or --url URL")
+	case f.pty:
+		return proxy.Target{}, errors.New("--pty is for a server that is a command; leave it out with --url")
+	}
+	t, err := f.remote()
+	t.URL = f.url
+	return t, err
+}
+
+// remote returns what all HTTP targets have: credentials and trust.
+func (f *targetFlags) remote() (t proxy.Target, err error) {
+	if t.Header, err = parseHeaders("--header", f.headers); err != nil {
+		return t, err
+	}
+	if f.bearer != "" && f.basic != "" {
+		return t, errors.New("--bearer and --basic both set Authorization; give one of them")
+	}
+	if f.basic != "" && !strings.Contains(f.basic, ":") {
+		return t, errors.New("--basic needs a colon: write user:password")
+	}
+	for _, c := range []struct{ flag, given, name, value string }{
+		{"--bearer", f.bearer, "Authorization", "Bearer " + strings.TrimPrefix(strings.TrimSpace(f.bearer), "Bearer ")},
+		{"--basic", f.basic, "Authorization", "Basic " + base64.StdEncoding.EncodeToString([]byte(f.basic))},
+		{"--api-key", f.apiKey, "X-API-Key", strings.TrimSpace(f.apiKey)},
+	} {
+		if !httpguts.ValidHeaderFieldValue(c.value) {
+			return t, fmt.Errorf("%s has a line break or a control character in it; remove that", c.flag)
+		}
+		if c.given != "" {
+			t.Header.Set(c.name, c.value)
+		}
+	}
+	t.TLS = &tls.Config{InsecureSkipVerify: f.insecure}
+	if f.ca != "" {
+		t.TLS.RootCAs, err = trusting(f.ca)
+	}
+	return t, err
+}
+
+// parseHeaders reads "Name: value" lines. Its errors never repeat a value, which is probably a secret.
+func parseHeaders(flag string, given []string) (http.Header, error) {
+	h := http.Header{}
+	for line := range strings.Lines(strings.Join(given, "\n")) {
+		name, value, found := strings.Cut(line, ":")
+		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+		if !found || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return nil, fmt.Errorf("a %s is not a header; write it as 'Name: value'", flag)
+		}
+		h.Add(name, value)
+	}
+	return h, nil
+}
+
+func trusting(file string) (*x509.CertPool, error) {
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return nil, fmt.Errorf("--ca: %w", err)
+	}
+	pool, err := x509.SystemCertPool()
+	if err != nil {
+		pool = x509.NewCertPool()
+	}
+	if !pool.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(text), "\ufeff"))) {
+		return nil, fmt.Errorf("--ca %s holds no certificate; it must be PEM, with a BEGIN CERTIFICATE line", file)
+	}
+	return pool, nil
+}
+
+func checkCommandExists(name string) error {
+	switch _, err := exec.LookPath(name); {
+	case err == nil:
+		return nil
+	case errors.Is(err, exec.ErrDot):
+		return fmt.Errorf("the server's command %q is only in this folder; write ./%s", name, name)
+	case !errors.Is(err, exec.ErrNotFound) && !errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("the server's command %q is not an executable file; make it one, or put its interpreter before it", name)
+	case strings.Contains(name, " "):
+		return fmt.Errorf("the server's command %q was not found; give its words as separate arguments", name)
+	}
+	return fmt.Errorf("the server's command %q was not found; check its spelling and PATH, or give its full path", name)
+}
+
+// requireLoopback stops a command that makes traffic of its own from aiming it at another machine by mistake.
+func requireLoopback(target string, allowHosts []string) error {
+	u, err := url.Parse(target)
+	if target == "" || err != nil || u.Host == "" {
+		return nil // whoever uses the URL says what is wrong with it
+	}
+	named := func(h string) bool { return strings.EqualFold(h, u.Hostname()) || strings.EqualFold(h, u.Host) }
+	if wire.IsLoopback(u.Hostname()) || slices.ContainsFunc(allowHosts, named) {
+		return nil
+	}
+	return fmt.Errorf("%s is not this machine; if it is yours to test, add --allow-host %[1]s", u.Hostname())
+}

@@ -1,0 +1,78 @@
+// Package lossy writes diagnostics without ever holding traffic up for long. A reader that is slow loses nothing; only
+// one that has stopped reading does, and is told how much.
+package lossy
+
+import (
+	"fmt"
+	"io"
+	"sync"
+	"time"
+)
+
+const (
+	maxQueued = 256
+	patience  = 500 * time.Millisecond // well under what the event queue allows its consumer, which logs through this
+)
+
+// Writer queues writes for another writer. It is safe for concurrent use.
+type Writer struct {
+	queue chan []byte
+	done  chan struct{}
+
+	mu      sync.Mutex
+	dropped int
+	closed  bool
+}
+
+// New starts writing to w, until Close.
+func New(w io.Writer) *Writer {
+	l := &Writer{queue: make(chan []byte, maxQueued), done: make(chan struct{})}
+	go func() {
+		defer close(l.done)
+		for b := range l.queue {
+			_, _ = w.Write(b) // there is nowhere left to report a failure
+		}
+	}()
+	return l
+}
+
+func (l *Writer) Write(b []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return len(b), nil
+	}
+	if l.dropped > 0 {
+		if len(l.queue) > maxQueued/2 {
+			l.dropped += len(b)
+			return len(b), nil
+		}
+		l.queue <- fmt.Appendf(nil, "mcpmitm: %d bytes of stderr were dropped while nobody read it\n", l.dropped)
+		l.dropped = 0
+	}
+	select {
+	case l.queue <- append([]byte(nil), b...):
+	case <-time.After(patience):
+		l.dropped = len(b)
+	}
+	return len(b), nil
+}
+
+// Close waits for what is queued, for as long as the reader takes any of it.
+func (l *Writer) Close() error {
+	l.mu.Lock()
+	if !l.closed {
+		l.closed = true
+		close(l.queue)
+	}
+	l.mu.Unlock()
+	for left := -1; left != len(l.queue); {
+		left = len(l.queue)
+		select {
+		case <-l.done:
+			return nil
+		case <-time.After(2 * patience):
+		}
+	}
+	return nil
+}
