@@ -13,45 +13,46 @@ const (
 	batchCount  = 3
 )
 
-// Events yields the remaining events, decoding ahead on another core, and stops after an error. It never yields io.EOF.
-// Each Event is used again later, so keep a copy and not the pointer. A loop that is left early waits for the read in
-// progress.
+// Events yields what Next returns, and stops after an error. It never yields io.EOF.
 func (r *Reader) Events() iter.Seq2[*Event, error] {
 	return func(yield func(*Event, error) bool) {
-		empty, full := make(chan []Event, batchCount), make(chan []Event, batchCount)
-		for range batchCount {
-			empty <- make([]Event, 0, batchEvents)
-		}
-		var err error
-		go func() {
-			defer close(full)
-			for batch := range empty {
-				batch, err = r.fill(batch)
-				if full <- batch; err != nil {
-					return
-				}
+		for {
+			if e, err := r.Next(); errors.Is(err, io.EOF) || !yield(e, err) || err != nil {
+				return
 			}
-		}()
-		defer func() {
-			close(empty)
-			for range full {
-			}
-		}()
-		for batch := range full {
-			for i := range batch {
-				if !yield(&batch[i], nil) {
-					return
-				}
-			}
-			if len(batch) < batchEvents {
-				clear(batch) // it may end in a large message
-			}
-			empty <- batch[:0]
-		}
-		if !errors.Is(err, io.EOF) {
-			yield(nil, err)
 		}
 	}
+}
+
+// Each is the quickest way through the remaining events: it decodes ahead on another core, and uses each Event again
+// once visit has returned. It stops at the first error.
+func (r *Reader) Each(visit func(*Event)) error {
+	empty, full := make(chan []Event, batchCount), make(chan []Event, batchCount)
+	for range batchCount {
+		empty <- make([]Event, 0, batchEvents)
+	}
+	var err error
+	go func() {
+		defer close(full)
+		for err == nil {
+			var batch []Event
+			batch, err = r.fill(<-empty)
+			full <- batch
+		}
+	}()
+	for batch := range full {
+		for i := range batch {
+			visit(&batch[i])
+		}
+		if len(batch) < batchEvents {
+			clear(batch) // it may end in a large message
+		}
+		empty <- batch[:0]
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
 }
 
 func (r *Reader) fill(batch []Event) ([]Event, error) {

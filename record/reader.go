@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,10 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
 	"golang.org/x/text/encoding/unicode"
-
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 )
 
 // ErrDamaged marks the error for one bad line. Reading can go on after it.
@@ -100,31 +96,6 @@ func Text(in io.Reader) (*bufio.Reader, error) {
 		return text, err
 	}
 	return text, nil
-}
-
-// decodeHeader returns what is wrong with a first line, or "".
-func decodeHeader(line string, h *Header) string {
-	format := gjson.Get(line, "format").Str
-	switch trimmed := strings.Trim(line, jsonSpace); {
-	case format == wire.Format:
-		// A hand-written header may describe its target in any way: no check depends on it.
-		err := json.Unmarshal([]byte(line), h)
-		if misfit, ok := errors.AsType[*json.UnmarshalTypeError](err); err == nil || ok && strings.HasPrefix(misfit.Field, "target") {
-			return ""
-		}
-		return fmt.Sprintf("is damaged at line 1, its header (%v); mend that line", err)
-	case strings.HasPrefix(format, "mcpmitm/"):
-		return fmt.Sprintf("has format %s, and this version reads %s; use a newer mcpmitm", wire.Clip(format, 40), wire.Format)
-	case format != "":
-		return fmt.Sprintf("has format %q and is not a recording, which has %q", wire.Clip(format, 40), wire.Format)
-	case trimmed == "{" || trimmed == "[":
-		return "is indented JSON and not a recording, which has one event on each line; for a JSON report use mcpmitm report"
-	case gjson.Get(line, "findings").IsArray():
-		return "is a JSON report and not a recording; mcpmitm report reads it"
-	case gjson.Get(line, "jsonrpc").Exists():
-		return "holds bare JSON-RPC messages and is not a recording; make one with mcpmitm --record FILE -- SERVER"
-	}
-	return fmt.Sprintf(`is not a recording: its first line is %q, and should have "format":%q`, wire.Clip(strings.Trim(line, jsonSpace), 40), wire.Format)
 }
 
 // Next returns the next event, which is the caller's to keep, or io.EOF after the last whole line. If the file has grown

@@ -52,13 +52,8 @@ func read(file string) (events []*Event, r *Reader, err error) {
 	if r, err = NewReader(strings.NewReader(file), "f"); err != nil {
 		return nil, nil, err
 	}
-	for e, err := range r.Events() {
-		if err != nil {
-			return events, r, err
-		}
-		events = append(events, new(*e))
-	}
-	return events, r, nil
+	err = r.Each(func(e *Event) { events = append(events, new(*e)) })
+	return events, r, err
 }
 
 func mustRead(t fataler, file string) []*Event {
@@ -238,19 +233,33 @@ func TestEveryCutOpens(t *testing.T) {
 	}
 }
 
+func TestEventsDoNotInheritFromEarlierBatches(t *testing.T) {
+	var events []*Event
+	for i := range 2 * batchCount * batchEvents {
+		events = append(events, message(wire.Client, "{}"))
+		if i%7 == 0 {
+			events[i] = &Event{Time: epoch, Type: wire.EventStderr, Text: "x", Faults: []string{"f"}}
+		}
+	}
+	if !reflect.DeepEqual(mustRead(t, write(t, Header{}, nil, events...)), events) {
+		t.Error("the events came back changed")
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	const header = `{"format":"mcpmitm/1"}` + "\n\n"
 	for file, want := range map[string]string{
-		"":                                 "f is empty",
-		`{"format":"mcpmitm/2","seed":[]}`: "format mcpmitm/2, and this version reads mcpmitm/1",
-		`{"format":"har"}`:                 `format "har"`,
-		"{\n  \"findings\": []\n}":         "mcpmitm report",
-		`{"jsonrpc":"2.0"}`:                "bare JSON-RPC",
-		"PK\x03\x04":                       "is not a recording",
-		`{"format":"mcpmitm/1","se`:        "line 1",
-		header + "{\"seq\":1,\n":           "f:3: damaged line: it is not one JSON object; mend or delete line 3",
-		header + header:                    "f:3: damaged line: a second recording",
-		header + "[]\n":                    "f:3: damaged line",
+		"":                                  "f is empty",
+		`{"format":"mcpmitm/2","seed":[]}`:  "format mcpmitm/2, and this version reads mcpmitm/1",
+		`{"format":"mcpmitm/1","seed":"7"}`: `its "seed" has the wrong form`,
+		`{"format":"har"}`:                  `format "har"`,
+		"{\n  \"findings\": []\n}":          "mcpmitm report",
+		`{"jsonrpc":"2.0"}`:                 "bare JSON-RPC",
+		"PK\x03\x04":                        "is not a recording",
+		`{"format":"mcpmitm/1","se`:         "line 1",
+		header + "{\"seq\":1,\n":            "f:3: damaged line: it is not one JSON object; mend or delete line 3",
+		header + header:                     "f:3: damaged line: a second recording",
+		header + "[]\n":                     "f:3: damaged line",
 		header + `{"type":"gap","size":"x"}` + "\n":                        `"size" has the wrong form`,
 		header + `{"type":"message","from":"client"}` + "\n":               `no "message"`,
 		header + `{"type":"message","from":"Client ","message":{}}` + "\n": `"from" is not`,
@@ -303,6 +312,9 @@ func FuzzRecording(f *testing.F) {
 	f.Add(`{"type":"message","from":"client","message":[{"params":{"password":["a\"b",1]}},"token='x"]}`)
 	f.Fuzz(func(t *testing.T, line string) {
 		roundTrip(t, line)
+		if _, err := Decode(line); err == nil && !json.Valid([]byte(line)) {
+			t.Errorf("%q is not JSON, and was decoded", line)
+		}
 		file := `{"format":"mcpmitm/1"}` + "\n" + line
 		events, _, err := read(file)
 		if err != nil {

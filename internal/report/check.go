@@ -17,10 +17,7 @@ func Check(in *record.Reader, path string) (*Report, error) {
 	r := &Report{Command: "check", Target: Describe(in.Header.Target), Recordings: []string{path}}
 	checker := invariant.New(in.Header)
 	var unobserved, unread, unlisted int64
-	for e, err := range in.Events() {
-		if err != nil {
-			return nil, err
-		}
+	err := in.Each(func(e *wire.Event) {
 		checker.Observe(e)
 		switch {
 		case e.Type == wire.EventGap:
@@ -38,6 +35,9 @@ func Check(in *record.Reader, path string) (*Report, error) {
 				unlisted++
 			}
 		}
+	})
+	if err != nil {
+		return nil, err
 	}
 	checker.Finish()
 	r.Findings, r.Silenced = checker.Findings(), checker.Silenced()

@@ -83,8 +83,10 @@ func Read(in io.Reader, name string) (*Report, error) {
 	if r.read["findings"] == nil {
 		return nil, fmt.Errorf(`%s is neither a recording nor a JSON report, which has "findings"; make one with --format json`, name)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: not a JSON report of this version: %w", name, err)
+	if misfit, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return nil, fmt.Errorf("%s: its %q has the wrong form; write the report again with --format json", name, misfit.Field)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return r, nil
 }
