@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/mcpmitm/mcpmitm/internal/diagram"
 	"github.com/mcpmitm/mcpmitm/internal/report"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/record"
@@ -112,7 +113,7 @@ func (j *judgeFlags) emit(r *report.Report) error {
 		}
 		format, err := j.formatOf(path)
 		if err == nil {
-			err = format.Save(path, r, report.Options{FailOn: least})
+			err = format.Save(path, r, report.Options{FailOn: least, Artist: diagram.Artist{}})
 		}
 		if onStdout = ""; err != nil {
 			failed = cannotWrite(path, err)
@@ -120,7 +121,7 @@ func (j *judgeFlags) emit(r *report.Report) error {
 	}
 	format, err := report.FormatNamed(cmp.Or(onStdout, "text"))
 	if err == nil {
-		err = format.Write(os.Stdout, r, report.Options{Colour: colourful(os.Stdout), FailOn: least})
+		err = format.Write(os.Stdout, r, report.Options{Colour: colourful(os.Stdout), FailOn: least, Artist: diagram.Artist{}})
 	}
 	if err = cmp.Or(failed, err); err == nil && r.Fails(least) {
 		return exitFindings

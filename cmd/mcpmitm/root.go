@@ -15,6 +15,7 @@ var version string
 var commands = []func(*app) *cobra.Command{
 	// Watching.
 	proxyCommand,
+	uiCommand,
 	ctlCommand,
 
 	// Reading recordings.

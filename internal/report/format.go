@@ -19,6 +19,7 @@ import (
 type Options struct {
 	Colour bool
 	FailOn wire.Severity // empty for never
+	Artist Artist        // nil for HTML without diagrams
 }
 
 // Format is one way to write a report.
@@ -34,7 +35,7 @@ var formats = []Format{
 	{"json", []string{".json"}, writeJSON},
 	{"junit", []string{".xml", ".junit"}, writeJUnit},
 	{"sarif", []string{".sarif", ".sarif.json"}, writeSARIF},
-	// {"html", []string{".html", ".htm"}, writeHTML},
+	{"html", []string{".html", ".htm"}, writeHTML},
 	{"markdown", []string{".md", ".markdown"}, writeMarkdown},
 	{"csv", []string{".csv"}, writeCSV},
 }

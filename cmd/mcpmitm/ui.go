@@ -1,0 +1,45 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpmitm/mcpmitm/internal/control"
+	"github.com/mcpmitm/mcpmitm/internal/ui"
+)
+
+func uiCommand(a *app) *cobra.Command {
+	var addr string
+	cmd := &cobra.Command{
+		Use:   "ui [FILE…]",
+		Short: "Watch and steer proxies, and read recordings, in a browser",
+		Long: `Ui serves a page that shows the running proxies and the past recordings, with any that you name. It draws their
+traffic as it passes, marks faults and findings, and lets you add faults and edit held messages.
+
+It listens only on loopback. Open the whole address that it prints: the token in it is new each time.`,
+		Example: `  mcpmitm ui
+  mcpmitm ui run.jsonl failed/*.jsonl.gz
+  mcpmitm ui --listen 7070`,
+		RunE: func(cmd *cobra.Command, files []string) error {
+			dir, err := stateDir()
+			if err != nil {
+				return err
+			}
+			viewer, err := ui.New(dir, files)
+			if err != nil {
+				return err
+			}
+			listener, err := control.ListenLoopback(addr)
+			if err != nil {
+				return fmt.Errorf("cannot use --listen %s: %w", addr, err)
+			}
+			ctx, stop := interruptible(cmd.Context())
+			defer stop()
+			a.announce(listener, viewer.Path())
+			return viewer.Serve(ctx, listener)
+		},
+	}
+	cmd.Flags().StringVar(&addr, "listen", "0", "loopback `address` or port; 0 picks a free port")
+	return cmd
+}

@@ -1,0 +1,182 @@
+package diagram
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+const (
+	maxParts  = 20 // messages of one call, and deliveries of one message
+	maxStderr = 50
+	// Stderr is a pipe of its own, so a line about a call may be read a little before or after its messages.
+	stderrSlack = 250 * time.Millisecond
+)
+
+// Detail is an event with the rest of its call.
+type Detail struct {
+	Seq      int64     `json:"seq"`
+	Call     int64     `json:"call,omitempty"`
+	Partner  int64     `json:"partner,omitempty"` // a request's response, or else the request
+	Title    string    `json:"title"`
+	Parts    []Part    `json:"parts"`
+	Findings []Finding `json:"findings,omitempty"`
+	Stderr   []string  `json:"stderr,omitempty"`
+	Like     *Like     `json:"like,omitempty"`
+}
+
+// Part is one message of a call, or an event of another type.
+type Part struct {
+	Seq        int64      `json:"seq"`
+	Current    bool       `json:"current,omitempty"`
+	Title      string     `json:"title"`
+	Route      string     `json:"route,omitempty"`
+	Size       int        `json:"size,omitempty"`
+	Tags       []Tag      `json:"tags,omitempty"`
+	Body       Body       `json:"body"`
+	Deliveries []Delivery `json:"deliveries,omitempty"`
+	Heads      []Head     `json:"heads,omitempty"`
+}
+
+// Body is a message's text. Unless it is JSON, bytes that cannot be shown are escaped.
+type Body struct {
+	Text string `json:"text"`
+	JSON bool   `json:"json,omitempty"`
+}
+
+// Delivery is what the receiver got. Body is absent if that was what was sent.
+type Delivery struct {
+	Title string `json:"title"`
+	Body  *Body  `json:"body,omitempty"`
+}
+
+// Head is the head of an HTTP request or response.
+type Head struct {
+	Title string   `json:"title"`
+	Lines []string `json:"lines"`
+}
+
+// Like selects the messages that are like one, for a fault.
+type Like struct {
+	Selector string `json:"selector"`
+	Answered bool   `json:"answered"` // it is a call, and the selector takes its response
+}
+
+// Detail describes the event at seq, or returns nil if there is none.
+func (d *Diagram) Detail(seq int64) *Detail {
+	e := d.find(seq)
+	if e == nil {
+		return nil
+	}
+	detail := &Detail{Seq: seq, Call: d.line(e).Call}
+	if !e.shown().IsMessage() {
+		text, _ := json.Marshal(e.Event) // it was read from JSON
+		detail.Title, detail.Parts = label(e.shown().Title()), []Part{{Seq: seq, Current: true, Title: e.role(), Body: Body{string(text), true}}}
+	} else {
+		detail.Title = strings.TrimSpace(e.title() + " " + idLabel(cmp.Or(e.of, e).Message.ID))
+	}
+	first, last := e, e
+	if t := e.call(); t != nil {
+		for _, m := range t.messages[:min(len(t.messages), maxParts)] {
+			detail.Parts = append(detail.Parts, m.part(m == e || m == e.of))
+		}
+		first, last, detail.Like = t.messages[0], t.messages[len(t.messages)-1], t.like()
+		if t.request != nil {
+			if detail.Partner = t.request.Seq; t.response != nil && (e == t.request || e.of == t.request) {
+				detail.Partner = t.response.Seq
+			}
+		}
+	}
+	for _, f := range d.Findings() {
+		if at := d.find(f.Seq); at != nil && at.call() != nil && at.call() == e.call() || slices.ContainsFunc(f.Ends, func(end End) bool { return end.Seq == seq }) {
+			detail.Findings = append(detail.Findings, f)
+		}
+	}
+	detail.Stderr = d.stderrBetween(e.Session, first.Time.Add(-stderrSlack), last.Time.Add(stderrSlack))
+	return detail
+}
+
+func (d *Diagram) stderrBetween(session string, from, to time.Time) (lines []string) {
+	i, _ := slices.BinarySearchFunc(d.stderr, from, func(e *entry, t time.Time) int { return e.Time.Compare(t) })
+	for ; i < len(d.stderr) && !d.stderr[i].Time.After(to); i++ {
+		if e := d.stderr[i]; e.Session == session || e.Session == "" {
+			if len(lines) == maxStderr {
+				return append(lines, "…")
+			}
+			lines = append(lines, wire.Clip(e.Text, 4<<10))
+		}
+	}
+	return lines
+}
+
+func (e *entry) part(current bool) Part {
+	p := Part{Seq: e.Seq, Current: current, Title: e.role(), Size: e.size, Tags: faultTags(e.Faults), Body: e.body()}
+	p.Route = label(fmt.Sprintf("%s → %s", cmp.Or(e.From, wire.Proxy), cmp.Or(e.To, e.From.Other())))
+	if e.arrival() == nil {
+		p.Tags = append(p.Tags, e.lostTag())
+	}
+	if e.clipped {
+		p.Tags = append(p.Tags, Tag{"failed", fmt.Sprint("only its start: use mcpmitm show --seq ", e.Seq)})
+	}
+	for _, delivered := range e.deliveries[:min(len(e.deliveries), maxParts)] {
+		delivery := Delivery{Title: "Delivered"}
+		if delivered.Undeliverable {
+			delivery.Title = "Undeliverable"
+		}
+		if !delivered.unchanged {
+			delivery.Body = new(delivered.body())
+		}
+		p.Tags, p.Deliveries = append(p.Tags, delivered.changes()...), append(p.Deliveries, delivery)
+	}
+	if e.exchange != nil {
+		for _, head := range e.exchange.heads {
+			// A call's request shows what was posted, and its response what came back. Any other message shows both.
+			if t := e.thread; t.response == nil || t.response.exchange != t.request.exchange || (head.Type == wire.EventHTTPRequest) == (e == t.request) {
+				p.Heads = append(p.Heads, Head{label(head.shown().Title()), headerLines(head.Header)})
+			}
+		}
+	}
+	return p
+}
+
+func (e *entry) body() Body {
+	if m := &e.Message; e.clipped || m.Kind == wire.Blank || m.Kind == wire.Invalid || m.Kind == wire.Unread {
+		return Body{Text: wire.Printable(m.Raw)}
+	}
+	return Body{e.Message.Raw, true}
+}
+
+func headerLines(h http.Header) []string {
+	lines := []string{}
+	for _, name := range slices.Sorted(maps.Keys(h)) {
+		for _, value := range h[name] {
+			lines = append(lines, wire.Printable(name+": "+value))
+		}
+	}
+	return lines
+}
+
+func (t *thread) like() *Like {
+	first := t.messages[0]
+	if t.method == "" || first.From == wire.Proxy || first.Type != wire.EventMessage {
+		return nil
+	}
+	selector := "method=" + wire.ShellJoin(t.method)
+	if t.tool != "" {
+		selector = "tool=" + wire.ShellJoin(t.tool)
+	}
+	switch {
+	case t.request == nil:
+		selector += " on=notification from=" + string(first.labelSide())
+	case first.From == wire.Server:
+		selector += " on=response from=client"
+	}
+	return &Like{selector, t.request != nil}
+}

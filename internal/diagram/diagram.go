@@ -1,0 +1,234 @@
+// Package diagram lays a recording out as the rows of a sequence diagram and of a waterfall, for the viewer and the HTML
+// report. Its rule: everything that a row says is decided here, so that the two only draw it and cannot disagree.
+package diagram
+
+import (
+	"cmp"
+	_ "embed"
+	"slices"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions"
+)
+
+// CSS is the style of rows, in the colours of report.Theme.
+//
+//go:embed diagram.css
+var CSS string
+
+// Once maxBytes of messages are in memory, only the first keptBytes of each further one are.
+const (
+	maxBytes  = 256 << 20
+	keptBytes = 2 << 10
+)
+
+// Diagram holds the events of one recording. The zero value is ready for use. It is not safe for concurrent use.
+type Diagram struct {
+	entries []*entry
+	calls   []*entry // the requests
+	stderr  []*entry
+	bytes   int
+	summary Summary
+
+	history   sessions.History
+	withheld  map[callKey]*thread // answered by the server, though the caller may not know and may yet cancel
+	exchanges map[exchangeKey]*exchange
+	holds     map[string][]stretch // by session, and under "" for all together
+	findings  []wire.Finding
+	marks     map[int64][]wire.Finding
+	flagged   map[*thread]bool
+	search    search
+}
+
+// entry is an event with its relations.
+type entry struct {
+	*wire.Event
+	size       int  // of the message as it was
+	clipped    bool // only the start of the message was kept
+	unchanged  bool // a delivery of exactly what was sent
+	failed     bool
+	gist       string
+	thread     *thread
+	exchange   *exchange
+	of         *entry // the message that a delivery delivers
+	deliveries []*entry
+	copy       int // counts a message's deliveries from 1
+}
+
+// thread is a request with all that answers or cancels it, or any other message by itself.
+type thread struct {
+	method, tool      string
+	call              *sessions.Call // nil unless there is a request
+	messages          []*entry
+	request, response *entry
+	faulted           bool
+}
+
+type callKey struct {
+	session string
+	from    wire.Side
+	id      wire.ID
+}
+
+type exchangeKey struct{ session, stream string }
+
+// exchange is one HTTP request and its response.
+type exchange struct {
+	heads  []*entry
+	thread *thread // of the message that was posted
+}
+
+// stretch is the events from one seq to another, during which the proxy kept something back.
+type stretch struct{ first, last int64 }
+
+// Add is given every event, in order, and keeps it.
+func (d *Diagram) Add(event *wire.Event) {
+	if n := len(d.entries); n > 0 && event.Seq <= d.entries[n-1].Seq {
+		event.Seq = d.entries[n-1].Seq + 1 // an edited file may repeat a seq, and rows are found by theirs
+	}
+	call := d.history.Observe(event)
+	e := &entry{Event: event, size: max(len(event.Message.Raw), int(event.Size))}
+	e.gist, e.failed = e.shown().Detail(maxText), e.shown().Failed()
+	d.joinExchange(e)
+	switch e.Type {
+	case wire.EventFinding, wire.EventEnd:
+		return
+	case wire.EventFault:
+		d.summary.Firings += len(e.Faults)
+		if of := d.find(e.Of); of != nil && of.thread != nil {
+			e.thread, of.thread.faulted = of.thread, true
+		}
+	case wire.EventMessage:
+		d.addMessage(e, call)
+	case wire.EventDelivery:
+		d.addDelivery(e)
+	case wire.EventStderr:
+		d.stderr = append(d.stderr, e)
+	}
+	d.summary.count(e)
+	d.limitMemory(e)
+	d.entries = append(d.entries, e)
+}
+
+func (d *Diagram) addMessage(e *entry, call *sessions.Call) {
+	if call != nil {
+		if request := d.find(call.Seq); request != nil {
+			e.thread = request.thread
+		}
+	}
+	first := firstPart(&e.Message)
+	if id := first.Cancels(); e.thread == nil && id != "" {
+		e.thread = d.withheld[callKey{e.Session, e.From, id.Key()}]
+	}
+	switch {
+	case e.thread == nil && call != nil && first.Kind != wire.Response:
+		e.thread = &thread{method: call.Method, tool: call.Tool, call: call, request: e}
+		d.calls = append(d.calls, e)
+	case e.thread == nil:
+		e.thread = &thread{method: first.Method}
+	case first.Kind == wire.Response:
+		if e.thread.response = e; len(e.Faults) > 0 && e.thread.call != nil {
+			put(&d.withheld, callKey{e.Session, e.thread.call.From, e.thread.call.ID.Key()}, e.thread)
+		}
+	}
+	e.thread.messages = append(e.thread.messages, e)
+	e.thread.faulted = e.thread.faulted || len(e.Faults) > 0
+	if e.exchange != nil && e.exchange.thread == nil && e.From == wire.Client {
+		e.exchange.thread = e.thread
+	}
+}
+
+func (d *Diagram) addDelivery(e *entry) {
+	of := d.find(e.Of)
+	if of == nil || of.Type != wire.EventMessage {
+		e.thread = &thread{method: e.Message.Method, messages: []*entry{e}, faulted: true}
+		return
+	}
+	of.deliveries = append(of.deliveries, e)
+	e.of, e.thread, e.copy = of, of.thread, len(of.deliveries)
+	e.unchanged = e.size == of.size && e.Message.Raw[:min(len(e.Message.Raw), len(of.Message.Raw))] == of.Message.Raw
+	for _, session := range []string{"", e.Session} {
+		held, merged := d.holds[session], stretch{of.Seq, e.Seq}
+		for ; len(held) > 0 && held[len(held)-1].last >= merged.first; held = held[:len(held)-1] {
+			merged.first = min(merged.first, held[len(held)-1].first)
+		}
+		put(&d.holds, session, append(held, merged))
+	}
+}
+
+func (d *Diagram) joinExchange(e *entry) {
+	if e.Stream == "" {
+		return
+	}
+	key := exchangeKey{e.Session, e.Stream}
+	if e.exchange = d.exchanges[key]; e.exchange == nil {
+		e.exchange = &exchange{}
+		put(&d.exchanges, key, e.exchange)
+	}
+	if e.Type == wire.EventHTTPRequest || e.Type == wire.EventHTTPResponse {
+		e.exchange.heads = append(e.exchange.heads, e)
+	}
+}
+
+func (d *Diagram) limitMemory(e *entry) {
+	if m := e.Message; d.bytes > maxBytes && len(m.Raw) > keptBytes {
+		// The event's strings may all be parts of its line, which any one of them would keep in memory.
+		e.Event = &wire.Event{
+			Seq: e.Seq, Time: e.Time, Type: wire.EventType(clone(e.Type)), Session: clone(e.Session), Stream: clone(e.Stream),
+			From: wire.Side(clone(e.From)), To: wire.Side(clone(e.To)), Of: e.Of, Faults: e.Faults, Undeliverable: e.Undeliverable,
+			Message: wire.Message{Raw: clone(m.Raw[:keptBytes]), Kind: m.Kind, ID: m.ID, Method: m.Method},
+		}
+		e.clipped = true
+	}
+	d.bytes += len(e.Message.Raw)
+}
+
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+}
+
+func clone[S ~string](s S) string { return wire.Clip(string(s), len(s)) }
+
+// position returns the index of the first of entries that is at or after seq, and whether it is at it.
+func position(entries []*entry, seq int64) (int, bool) {
+	return slices.BinarySearchFunc(entries, seq, func(e *entry, seq int64) int { return cmp.Compare(e.Seq, seq) })
+}
+
+func (d *Diagram) find(seq int64) *entry {
+	if i, found := position(d.entries, seq); found {
+		return d.entries[i]
+	}
+	return nil
+}
+
+// call returns the thread that an event is part of, or nil.
+func (e *entry) call() *thread {
+	if e.thread == nil && e.exchange != nil {
+		return e.exchange.thread
+	}
+	return e.thread
+}
+
+// arrival returns the event at which a message first reached its receiver, or nil if it has not.
+func (e *entry) arrival() *entry {
+	if e.Delivered() != "" {
+		return e
+	}
+	for _, delivery := range e.deliveries {
+		if delivery.Delivered() != "" {
+			return delivery
+		}
+	}
+	return nil
+}
+
+// firstPart returns the element that stands for a batch, or else the message itself.
+func firstPart(m *wire.Message) *wire.Message {
+	if len(m.Items) > 0 {
+		return &m.Items[0]
+	}
+	return m
+}

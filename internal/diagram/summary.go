@@ -1,0 +1,45 @@
+package diagram
+
+import (
+	"slices"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+const maxChoices = 1000
+
+// Summary counts a recording's events, and lists what they can be filtered by.
+type Summary struct {
+	Messages int      `json:"messages"`
+	Firings  int      `json:"firings"`
+	HTTP     bool     `json:"http"`
+	Sessions []string `json:"sessions,omitempty"`
+	Methods  []string `json:"methods,omitempty"`
+	Tools    []string `json:"tools,omitempty"`
+}
+
+// Summary returns the summary of the events so far.
+func (d *Diagram) Summary() Summary {
+	s := d.summary
+	s.Sessions, s.Methods, s.Tools = slices.Clone(s.Sessions), slices.Clone(s.Methods), slices.Clone(s.Tools)
+	return s
+}
+
+func (s *Summary) count(e *entry) {
+	s.HTTP = s.HTTP || e.exchange != nil
+	if e.Type != wire.EventMessage {
+		return
+	}
+	s.Messages++
+	s.Firings += len(e.Firings())
+	addChoice(&s.Sessions, e.Session)
+	addChoice(&s.Methods, e.thread.method)
+	addChoice(&s.Methods, e.Message.Method)
+	addChoice(&s.Tools, e.thread.tool)
+}
+
+func addChoice(sorted *[]string, name string) {
+	if i, found := slices.BinarySearch(*sorted, name); !found && name != "" && len(name) <= maxText && len(*sorted) < maxChoices {
+		*sorted = slices.Insert(*sorted, i, clone(name))
+	}
+}

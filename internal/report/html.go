@@ -1,0 +1,137 @@
+package report
+
+import (
+	"bufio"
+	_ "embed"
+	"fmt"
+	"html/template"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// A page draws at most maxDrawings recordings, which share maxDrawnRows.
+const (
+	maxDrawings  = 30
+	maxDrawnRows = 3000
+)
+
+var (
+	// Theme is the CSS that the HTML report shares with the viewer.
+	//
+	//go:embed theme.css
+	Theme string
+	//go:embed page.css
+	pageCSS string
+	//go:embed page.html
+	pageHTML string
+)
+
+// Artist draws the sequence diagrams of the HTML format. The one there is, in package diagram, depends on this package.
+type Artist interface {
+	CSS() template.CSS
+	Draw(path string, findings []wire.Finding, prefix string, limit int) (Drawing, error)
+}
+
+// Drawing is the sequence diagram of one recording.
+type Drawing struct {
+	HTML  template.HTML
+	Drawn map[int64]bool // by seq
+}
+
+// page is a report as its template sees it.
+type page struct {
+	*Report
+	Title, Firings string
+	Tone           string
+	CSS            template.CSS
+	Figures        []figure
+	Undrawn        int
+}
+
+type figure struct {
+	Drawing
+	ID, Name, Problem string
+	path              string
+}
+
+var pageTemplate = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(template.FuncMap{
+		"line":  func(text any) string { return wire.Printable(fmt.Sprint(text)) },
+		"lines": func(text string) string { return strings.Join(printableLines(text), "\n") },
+		"place": func(f wire.Finding) string { return place(&f) },
+	}).Parse(pageHTML))
+})
+
+func writeHTML(w *bufio.Writer, r *Report, o Options) error {
+	p := &page{Report: r, Title: r.title(), Firings: r.firings(), Tone: "pass", CSS: template.CSS(Theme + pageCSS)}
+	if r.Fails(wire.Error) {
+		p.Tone = "fail"
+	} else if r.Fails(wire.Warning) {
+		p.Tone = "warn"
+	}
+	if o.Artist != nil {
+		p.CSS += o.Artist.CSS()
+		p.draw(o.Artist)
+	}
+	return pageTemplate().Execute(w, p)
+}
+
+// draw draws the recordings in which something went wrong, and then the report's own.
+func (p *page) draw(artist Artist) {
+	var paths []string
+	findings, names := map[string][]wire.Finding{}, map[string]string{}
+	add := func(path, name string) {
+		if _, seen := names[path]; !seen && path != "" {
+			paths, names[path] = append(paths, path), name
+		}
+	}
+	for _, s := range p.Sections() {
+		for _, c := range s.Cases {
+			if c.failed() && c.Recording != "" && !slices.Contains(p.Recordings[:min(1, len(p.Recordings))], c.Recording) {
+				add(c.Recording, c.Name)
+			}
+		}
+	}
+	for _, f := range p.Findings {
+		path := p.recording(f.Recording)
+		findings[path] = append(findings[path], f)
+		add(path, filepath.Base(path))
+	}
+	for _, path := range p.Recordings {
+		add(path, filepath.Base(path))
+	}
+	p.Undrawn = max(0, len(paths)-maxDrawings)
+	paths = paths[:len(paths)-p.Undrawn]
+	for i, path := range paths {
+		f := figure{ID: fmt.Sprint("r", i+1), Name: names[path], path: path}
+		var err error
+		if f.Drawing, err = artist.Draw(path, findings[path], f.ID+"-", maxDrawnRows/len(paths)); err != nil {
+			f.Problem = err.Error()
+		}
+		p.Figures = append(p.Figures, f)
+	}
+}
+
+// Anchor returns the id of the row that shows an event, or else of its diagram, or "".
+func (p *page) Anchor(recording string, seq int64) string {
+	for _, f := range p.Figures {
+		switch {
+		case f.path != p.recording(recording) || f.Problem != "":
+		case f.Drawn[seq]:
+			return fmt.Sprint(f.ID, "-", seq)
+		default:
+			return f.ID
+		}
+	}
+	return ""
+}
+
+// Details returns the labelled lines that follow a finding's message.
+func (p *page) Details(f wire.Finding) [][2]string { return p.details(&f) }
+
+// Listed returns the cases that a section shows.
+func (p *page) Listed(s Section) []Case { return s.listed() }

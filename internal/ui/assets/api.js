@@ -1,0 +1,54 @@
+// Talking to the viewer's server.
+
+const token = new URLSearchParams(location.search).get("token");
+
+function address(path, query = {}) {
+  return `api/${path}?${new URLSearchParams({ ...query, token })}`;
+}
+
+async function call(url, options) {
+  const response = await fetch(url, options);
+  if (!response.ok) throw new Error((await response.text()).trim());
+  return response.json();
+}
+
+export const get = (path, query) => call(address(path, query));
+
+export const send = (method, path, body) => call(address(path), { method, body: JSON.stringify(body) });
+
+// watch calls changed whenever a recording or a proxy may have changed, and connected when the feed comes and goes.
+export function watch(changed, connected) {
+  let feed;
+  // A browser allows a host six connections, so a tab that nobody is looking at gives its own back.
+  const open = () => {
+    feed?.close();
+    if (feed && document.hidden) return;
+    feed = new EventSource(address("events", { stream: "changes" }));
+    feed.onmessage = changed;
+    feed.onerror = () => connected(false);
+    feed.onopen = () => {
+      connected(true);
+      changed();
+    };
+  };
+  document.addEventListener("visibilitychange", open);
+  open();
+}
+
+// serially returns a function that runs task, or runs it once more afterwards if it is running already.
+export function serially(task) {
+  let running, again;
+  return async () => {
+    again = true;
+    if (running) return;
+    running = true;
+    try {
+      while (again) {
+        again = false;
+        await task();
+      }
+    } finally {
+      running = false;
+    }
+  };
+}

@@ -1,0 +1,25 @@
+// Findings, as cards that link to where they happened.
+
+import { $, fill, h } from "./dom.js";
+import { visible } from "./format.js";
+import { linkToEvent } from "./route.js";
+
+export const drawFinding = (finding) =>
+  h(`article.finding.${finding.severity === "error" ? "error" : "warning"}`,
+    h("header",
+      h(`span.tag.${finding.severity === "error" ? "error" : "warning"}`, finding.severity),
+      h("code", visible(finding.id)),
+      h("span.dim", [finding.side, finding.session, finding.count > 1 && `${finding.count} times`].filter(Boolean).join(" · "))),
+    h("p", visible(finding.message)),
+    finding.hint && h("p.dim", `To fix it: ${visible(finding.hint)}`),
+    h("footer",
+      finding.ends?.map((end) => h("a", { href: linkToEvent(end.seq) }, end.text)),
+      finding.link?.startsWith("https://") && h("a", { href: finding.link, title: finding.rule, target: "_blank", rel: "noreferrer" }, "The rule ↗")));
+
+export function showFindings(source, findings) {
+  const badge = $("finding-count");
+  badge.hidden = findings.length === 0;
+  badge.textContent = findings.length;
+  badge.className = `tag ${findings.some((finding) => finding.severity === "error") ? "error" : "warning"}`;
+  fill($("findings"), [source.id, findings], () => (findings.length ? findings.map(drawFinding) : h("p.empty", "No findings against the client or the server.")));
+}

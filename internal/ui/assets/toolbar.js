@@ -1,0 +1,33 @@
+// The choice of view, the search and the filters.
+
+import { $, fill, h } from "./dom.js";
+import { visible } from "./format.js";
+import { go, route } from "./route.js";
+
+const choices = ["session", "method", "tool"];
+
+export function showToolbar(summary) {
+  const now = route();
+  for (const tab of $("tabs").children) tab.ariaPressed = tab.dataset.view === (now.view ?? "");
+  for (const toggle of $("toggles").children) toggle.ariaPressed = Boolean(now[toggle.dataset.filter]);
+  $("toggles").querySelector("[data-filter=http]").hidden = !summary.http;
+  if (document.activeElement !== $("q")) $("q").value = now.q ?? "";
+  for (const name of choices) {
+    const values = [...new Set([...(summary[`${name}s`] ?? []), now[name]])].filter(Boolean);
+    fill($(name), values, () => [h("option", { value: "" }, `All ${name}s`), values.map((value) => h("option", { value }, visible(value)))]);
+    $(name).value = now[name] ?? "";
+    $(name).hidden = values.length < 2 && !now[name];
+    $(name).classList.toggle("set", Boolean(now[name]));
+  }
+}
+
+// Findings are not filtered, so a filter leads back to the traffic.
+const filter = (changes) => go({ ...changes, ...(route().view === "findings" && { view: "" }) });
+
+for (const tab of $("tabs").children) tab.addEventListener("click", () => go({ view: tab.dataset.view }));
+for (const toggle of $("toggles").children) {
+  const name = toggle.dataset.filter;
+  toggle.addEventListener("click", () => filter({ [name]: route()[name] ? "" : "1" }));
+}
+for (const name of choices) $(name).addEventListener("change", () => filter({ [name]: $(name).value }));
+$("q").addEventListener("input", () => filter({ q: $("q").value }));
