@@ -50,6 +50,8 @@ func (c *Checker) Observe(e *wire.Event) []wire.Finding {
 	switch e.Type {
 	case wire.EventGap:
 		c.gap = c.seq
+	case wire.EventVerdict:
+		c.adopt(e.Finding)
 	case wire.EventSessionOpen:
 		c.open(e)
 	case wire.EventMessage, wire.EventDelivery, wire.EventFault, wire.EventHTTPRequest, wire.EventHTTPResponse, wire.EventSSE,

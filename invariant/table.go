@@ -8,5 +8,7 @@ var table = []*Check{
 	crossSessionResponse, crossSessionData, leakedProcess, leakedResources,
 
 	tortureHang, tortureCrash, tortureWrongAnswer, tortureLostUpdate,
+	endedNot404, unknownSession, sessionLeftOpen, sessionHijacked, sessionNotExpired, badRefusal,
+	eventLost, eventRepeated, eventBroadcast,
 	fuzzCrash, fuzzHang, fuzzCommandRan, fuzzAcceptedInvalid, fuzzInternalError,
 }

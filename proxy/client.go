@@ -91,3 +91,8 @@ func (c *Client) Stderr() string {
 	}
 	return ""
 }
+
+// Report adds what a client in this process has concluded about the server to the recording and the findings.
+func (p *Proxy) Report(f Finding) {
+	p.note(nil, &wire.Event{Type: wire.EventVerdict, Finding: &f})
+}

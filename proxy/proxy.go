@@ -54,6 +54,7 @@ type Options struct {
 
 	Record                 io.Writer // gets the recording
 	Redact                 []string  // paths and patterns to keep out of it
+	SecretHeaders          []string  // headers, beside the usual ones and those of Target, that hold credentials
 	Name, Command, Version string    // for its first line
 
 	Allow    []string // globs of checks to silence
@@ -123,7 +124,7 @@ func New(opts Options) (*Proxy, error) {
 	opts.MaxSessions = cmp.Or(opts.MaxSessions, DefaultMaxSessions)
 	p := &Proxy{
 		opts:      opts,
-		masker:    record.NewMasker(opts.Target.secretHeaders()...),
+		masker:    record.NewMasker(append(opts.Target.secretHeaders(), opts.SecretHeaders...)...),
 		engine:    mutate.NewEngine(opts.Seed, opts.SharedCounters),
 		links:     map[string]*link{},
 		keys:      map[string]*link{},

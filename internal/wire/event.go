@@ -79,6 +79,9 @@ const (
 	EventGap EventType = "gap"
 	// EventNotice is something that the user was told: Text.
 	EventNotice EventType = "notice"
+	// EventVerdict is what a driver concluded about the server where traffic alone cannot decide: Finding. The checker
+	// counts it like one of its own.
+	EventVerdict EventType = "verdict"
 	// EventFinding is the first occurrence of a finding: Finding.
 	EventFinding EventType = "finding"
 	// EventEnd closes a recording that was finished in good order. Only findings follow it.
