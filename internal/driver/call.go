@@ -1,10 +1,13 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strconv"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 )
@@ -20,15 +23,33 @@ func (c *Client) Start(method, params string) (*Pending, string) {
 	return p, raw
 }
 
-// Call makes a request and waits for its answer. If none comes, it cancels the request.
+// Call makes a request and waits for its answer. If none comes, it cancels the request. While the server is busy (429 or
+// 503) it waits as asked and tries again, for up to the timeout.
 func (c *Client) Call(ctx context.Context, method, params string) Reply {
-	p, raw := c.Start(method, params)
-	reply := p.Wait(ctx)
-	reply.Request = raw
-	if reply.Err != nil && !errors.Is(reply.Err, ErrClosed) && method != "initialize" {
-		p.Cancel()
+	return c.CallAs(ctx, c.NextID(), method, params)
+}
+
+// CallAs is Call with an id of the caller's.
+func (c *Client) CallAs(ctx context.Context, id wire.ID, method, params string) Reply {
+	raw, retry := Request(c.Revision, id, method, params), NewBackoff(c.options.Timeout)
+	for {
+		p := c.Expect(id)
+		c.Send(raw)
+		reply := p.Wait(ctx)
+		reply.Request = raw
+		if errors.Is(reply.Err, ErrBusy) && retry.Wait(ctx, gjson.Get(reply.Message.Error, "data.retryAfter").Str) {
+			continue
+		}
+		if reply.Err != nil && reply.Message.Raw == "" && !errors.Is(reply.Err, ErrClosed) && method != "initialize" {
+			p.Cancel()
+		}
+		return reply
 	}
-	return reply
+}
+
+// Offers reports whether the server declared a capability.
+func (c *Client) Offers(capability string) bool {
+	return gjson.Get(c.Capabilities, capability).Exists()
 }
 
 // CallTool calls a tool with a JSON object of arguments.
@@ -77,7 +98,7 @@ func (c *Client) Tools(ctx context.Context) ([]Tool, error) {
 // failure returns why the reply has no result.
 func (r Reply) failure() error {
 	if r.Err == nil && r.Message.Result == "" {
-		return fmt.Errorf("the server answered %q", wire.Clip(r.Text(), 300))
+		return fmt.Errorf("%w: %s", ErrRefused, wire.Clip(cmp.Or(r.proxySays(), r.Text()), 300))
 	}
 	return r.Err
 }

@@ -27,10 +27,14 @@ var (
 	ErrBusy    = errors.New("the server is busy")
 )
 
+// ErrRefused is an error response to a request that the driver made for itself.
+var ErrRefused = errors.New("the server refused")
+
 // Options say how a Client behaves.
 type Options struct {
 	Revision  wire.Revision       // to offer; empty for the newest that the server speaks
 	Timeout   time.Duration       // for each call
+	Once      bool                // Connect does not wait for a server that cannot be reached
 	OnMessage func(*wire.Message) // sees all that the server sends, one at a time, before any caller does
 }
 
@@ -143,7 +147,11 @@ func (c *Client) deliver(m wire.Message) {
 	}
 	c.mu.Unlock()
 	if p != nil && p.forget() {
-		p.reply <- Reply{Message: m, Latency: time.Since(p.start)}
+		reply := Reply{Message: m, Latency: time.Since(p.start)}
+		if m.Error != "" {
+			reply.Err = reply.transportError()
+		}
+		p.reply <- reply
 	}
 }
 

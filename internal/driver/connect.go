@@ -12,7 +12,17 @@ import (
 
 // Connect opens a session and makes the handshake. To restart a server, Close its client and Connect again; giving the
 // first client's Revision then saves the question of which era the server is of.
+// It keeps trying, for up to the timeout, to reach an HTTP server.
 func Connect(ctx context.Context, dial func() (Conn, error), options Options) (*Client, error) {
+	for retry := NewBackoff(options.Timeout); ; {
+		c, err := connect(ctx, dial, options)
+		if !errors.Is(err, ErrUnreachable) || options.Once || strings.Contains(err.Error(), "certificate") || !retry.Wait(ctx, "") {
+			return c, err
+		}
+	}
+}
+
+func connect(ctx context.Context, dial func() (Conn, error), options Options) (*Client, error) {
 	conn, err := dial()
 	if err != nil {
 		return nil, err
@@ -23,15 +33,15 @@ func Connect(ctx context.Context, dial func() (Conn, error), options Options) (*
 			return c, nil
 		}
 		// Some servers do not survive a first request that they do not know, so the older handshake gets a fresh one.
-		if options.Revision == "" && ctx.Err() == nil {
+		if options.Revision == "" && ctx.Err() == nil && !errors.Is(err, ErrBusy) {
 			c.Close()
 			options.Revision = wire.Nov25
-			return Connect(ctx, dial, options)
+			return connect(ctx, dial, options)
 		}
 	} else if err = c.Initialize(ctx); err == nil {
 		return c, nil
 	}
-	if errors.Is(err, ErrClosed) {
+	if errors.Is(err, ErrClosed) && c.process() != nil {
 		err = fmt.Errorf("%w: %s", err, c.Obituary())
 	}
 	c.Close()
@@ -45,7 +55,7 @@ func (c *Client) discover(ctx context.Context) error {
 		return err
 	}
 	if versions := reply.Result("supportedVersions").Raw; !strings.Contains(versions, string(wire.Modern)) {
-		return fmt.Errorf("the server supports %s", wire.Clip(cmp.Or(versions, "other revisions"), 200))
+		return fmt.Errorf("%w: it supports %s", ErrRefused, wire.Clip(cmp.Or(versions, "other revisions"), 200))
 	}
 	c.Capabilities = reply.Result("capabilities").Raw
 	return nil

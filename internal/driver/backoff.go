@@ -1,0 +1,42 @@
+package driver
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// Backoff spaces out attempts, for a limited time in all.
+type Backoff struct {
+	next  time.Duration
+	until time.Time
+}
+
+// NewBackoff starts the clock.
+func NewBackoff(limit time.Duration) *Backoff {
+	return &Backoff{next: 50 * time.Millisecond, until: time.Now().Add(limit)}
+}
+
+// Wait waits twice as long as last time, or for longer if a Retry-After header says so. It reports whether to try again,
+// and does not wait if not.
+func (b *Backoff) Wait(ctx context.Context, retryAfter string) bool {
+	wait := b.next
+	if asked, err := wire.ParseDuration(retryAfter); err == nil {
+		wait = max(wait, asked)
+	} else if at, err := http.ParseTime(retryAfter); err == nil {
+		wait = max(wait, time.Until(at))
+	}
+	b.next *= 2
+	return wait < time.Until(b.until) && Sleep(ctx, wait) == nil
+}
+
+// Sleep waits, unless ctx ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
