@@ -4,13 +4,15 @@ import (
 	"context"
 	"io"
 	"sync"
+
+	"github.com/mcpmitm/mcpmitm/proxy"
 )
 
 // Open starts a session with a sound server of its own.
-func Open() (Conn, error) { return new(Server).Open() }
+func Open() (proxy.Conn, error) { return new(Server).Open() }
 
 // Open starts a session in this process.
-func (s *Server) Open() (Conn, error) {
+func (s *Server) Open() (proxy.Conn, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	c := &conn{out: make(chan string, 256), cancel: cancel}
 	c.session = s.newSession(ctx, func(message string) {
@@ -64,11 +66,4 @@ func (c *conn) CloseWrite() error {
 func (c *conn) Close() error {
 	c.cancel()
 	return c.CloseWrite()
-}
-
-// Conn is a session's connection, one message a call.
-type Conn = interface {
-	Read() ([]byte, error)
-	Write([]byte) error
-	Close() error
 }
