@@ -32,6 +32,7 @@ type Report struct {
 	Runs Runs `json:"runs,omitzero"`
 
 	// Of torture.
+	Probes Probes `json:"probes,omitempty"`
 
 	// Of fuzz.
 

@@ -1,0 +1,108 @@
+package torture
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"sync"
+
+	"github.com/mcpmitm/mcpmitm/internal/driver"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+var wholeNumber = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`-?\d+`) })
+
+func counter(t *trial) error {
+	inc, read := t.toolParams(t.Inc, "counter_inc", "{}"), t.toolParams(t.Read, "counter_get", "{}")
+	if inc == "" || read == "" {
+		return skipped("the server has no counter_inc and counter_get; name its tools with --inc and --read")
+	}
+	c, err := t.connect(t.newest, nil)
+	if err != nil {
+		return err
+	}
+	count, err := t.calibrateCounter(c, inc, read)
+	if err != nil {
+		return err
+	}
+	when := fmt.Sprintf("with %d increments at once", t.Concurrency)
+	for round := 0; round < rounds && t.inTime(); round++ {
+		replies := make([]driver.Reply, t.Concurrency)
+		t.each(len(replies), func(i int) { replies[i] = t.call(c, "tools/call", inc) })
+		if err := t.judge(c, when, replies...); err != nil {
+			return err
+		}
+		done := int64(0)
+		for _, reply := range replies {
+			if reply.OK() {
+				done++
+			}
+		}
+		// A count that is only late, as from a replica, gets the grace period to catch up.
+		before := count.value
+		for try := 0; try == 0 || count.value < before+done && try <= 8 && t.pause(t.Grace/8); try++ {
+			if count, err = t.readCounter(c, read, count.index); err != nil {
+				return err
+			}
+		}
+		if count.value < before+done {
+			t.accuse("torture.lost-update", c.evidence(count.reply), "%d concurrent increments succeeded, but the counter went from %d to %d",
+				done, before, count.value)
+			break
+		}
+	}
+	return nil
+}
+
+// reading is the number at some index among those of a reply.
+type reading struct {
+	reply driver.Reply
+	index int
+	value int64
+}
+
+func numbersIn(reply driver.Reply) []int64 {
+	var numbers []int64
+	if reply.OK() {
+		for _, digits := range wholeNumber().FindAllString(reply.Result("structuredContent").Raw+" "+reply.Text(), 100) {
+			n, _ := strconv.ParseInt(digits, 10, 64) // one that is too long is no counter, and will not be seen to count
+			numbers = append(numbers, n)
+		}
+	}
+	return numbers
+}
+
+// calibrateCounter finds the number in the read tool's answer that increments, made one at a time, raise by one each.
+func (t *trial) calibrateCounter(c *caller, inc, read string) (reading, error) {
+	var seen [3][]int64
+	var reply driver.Reply
+	var err error
+	for i, incs := range []int{0, 1, 2} {
+		for range incs {
+			if _, err = t.ask(c, "with no other call in flight", "tools/call", inc); err != nil {
+				return reading{}, err
+			}
+		}
+		if reply, err = t.ask(c, "with no other call in flight", "tools/call", read); err != nil {
+			return reading{}, err
+		}
+		seen[i] = numbersIn(reply)
+	}
+	for i := range min(len(seen[0]), len(seen[1]), len(seen[2])) {
+		if seen[1][i] == seen[0][i]+1 && seen[2][i] == seen[1][i]+2 {
+			return reading{reply, i, seen[2][i]}, nil
+		}
+	}
+	return reading{}, skipped(fmt.Sprintf("no number in %q grows by one for each increment; check --inc and --read", wire.Clip(reply.Text(), 100)))
+}
+
+func (t *trial) readCounter(c *caller, read string, index int) (reading, error) {
+	reply, err := t.ask(c, "after concurrent increments", "tools/call", read)
+	if numbers := numbersIn(reply); index < len(numbers) {
+		return reading{reply, index, numbers[index]}, nil
+	}
+	if err == nil {
+		err = skipped(fmt.Sprintf("the counter could not be read: %q", wire.Clip(reply.Text(), 100)))
+	}
+	return reading{}, err
+}

@@ -1,0 +1,52 @@
+package torture
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// origin only provokes. The checks know when an origin was wrongly accepted.
+func origin(t *trial) error {
+	u, err := url.Parse(t.URL)
+	switch {
+	case t.URL == "" || err != nil:
+		return errNotHTTP
+	case !wire.IsLoopback(u.Hostname()):
+		return skipped("which origins a public server allows is its own policy; give a loopback --url")
+	}
+	t.speaking(t.newest)
+	knock := func(s *session) *exchange {
+		if s.revision == wire.Modern {
+			return s.ping()
+		}
+		return s.initialize()
+	}
+	x := knock(&session{trial: t, revision: t.newest})
+	if x.notStreamable() {
+		knock = func(s *session) *exchange {
+			x := s.listen("")
+			x.drop()
+			return x
+		}
+		x = knock(&session{trial: t, revision: t.newest})
+	}
+	if !x.ok() {
+		return x.failure("with no Origin")
+	}
+	// The names are only ever header values, and lie under a domain that cannot exist.
+	for _, foreign := range []string{
+		"http://mcpmitm.invalid",
+		"http://localhost.mcpmitm.invalid",
+		"http://127.0.0.1.mcpmitm.invalid",
+		strings.TrimSuffix("http://localhost-mcpmitm.invalid:"+u.Port(), ":"),
+		"null",
+	} {
+		if x := knock(&session{trial: t, revision: t.newest, extra: http.Header{"Origin": {foreign}}}); x.ok() {
+			t.note("accepted: %s", foreign)
+		}
+	}
+	return nil
+}

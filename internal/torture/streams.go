@@ -1,0 +1,181 @@
+package torture
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+func streams(t *trial) error {
+	s, err := t.openStateful()
+	if err != nil {
+		return err
+	}
+	whole, err := s.withListeners()
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(whole.seen[:len(whole.seen)-1], func(e wire.SSE) bool { return e.ID != "" }) {
+		t.note("no event before the response had an id, so nothing can be resumed; --tool can name a call that reports progress")
+		return nil
+	}
+	// A stream is resumed once after its call has ended, and once while it runs.
+	for _, late := range []bool{true, false} {
+		if s, err = t.openSession(s.revision); err == nil {
+			err = s.resume(late, progressIn(whole.seen, whole.request))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// progressIn returns the values of the progress that events report for a request.
+func progressIn(events []wire.SSE, request string) (values []string) {
+	token := wire.Parse(request).ID
+	for _, e := range events {
+		if m := messageOf(e); m.Method == "notifications/progress" && wire.ID(m.Param("progressToken").Raw).Key() == token {
+			values = append(values, m.Param("progress").Raw)
+		}
+	}
+	return values
+}
+
+// undisturbed makes the slow call and reads all of it.
+func (s *session) undisturbed() (*exchange, error) {
+	x := s.post(s.request(s.work.slow))
+	defer x.drop()
+	if !x.ok() {
+		return nil, x.failure("making a call")
+	}
+	if !x.until(s.Timeout, answers(x.request)) {
+		return nil, skipped("the call's stream ended or stalled before its response; name another call with --tool")
+	}
+	s.timed(time.Since(x.start))
+	return x, nil
+}
+
+// withListeners makes a call while GET streams are open, and looks for its messages on more than one stream.
+func (s *session) withListeners() (*exchange, error) {
+	heads := make(chan *exchange, 2)
+	for range cap(heads) {
+		s.readers.Go(func() { heads <- s.listen("") })
+	}
+	// A server may hold back the head of a stream until it has something to say.
+	var listeners []*exchange
+	collect := func(limit time.Duration) {
+		for timeout := time.After(limit); len(listeners) < cap(heads); {
+			select {
+			case x := <-heads:
+				listeners = append(listeners, x)
+			case <-timeout:
+				return
+			}
+		}
+	}
+	collect(s.Grace / 2)
+	call, err := s.undisturbed()
+	if err != nil {
+		return nil, err
+	}
+	collect(slowCall)
+	// Two equal notifications look alike, but progress never repeats a value, so a second sighting is a copy.
+	reported := progressIn(call.seen, call.request)
+	for _, x := range listeners {
+		x.until(slowCall, never)
+		x.drop()
+		heard := progressIn(x.seen, call.request)
+		if i := slices.IndexFunc(heard, func(value string) bool { return slices.Contains(reported, value) }); i >= 0 {
+			s.accuse("sse.broadcast", call.evidence(), "progress %s of %s came on two streams", heard[i], describe(call.request))
+		}
+		reported = append(reported, heard...)
+	}
+	return call, nil
+}
+
+// resume drops a call's stream at its first id, lets another call use a stream of its own, and then asks for the rest.
+func (s *session) resume(late bool, usual []string) error {
+	first := s.post(s.request(s.work.slow))
+	if !first.ok() {
+		return first.failure("making a call")
+	}
+	done := answers(first.request)
+	first.until(s.Timeout, func(e wire.SSE) bool { return done(e) || e.ID != "" && (e.IsMessage() || len(usual) < 2) })
+	first.drop()
+	if len(first.seen) == 0 || done(first.seen[len(first.seen)-1]) {
+		return nil
+	}
+	if late {
+		other, err := s.undisturbed()
+		if err != nil {
+			return err
+		}
+		if !slices.Equal(progressIn(other.seen, other.request), usual) {
+			usual = nil // it varies, so a gap would prove nothing
+		}
+		s.pause(slowCall)
+	} else {
+		usual = nil
+	}
+	cursor := first.seen[len(first.seen)-1].ID
+	rest := s.listen(cursor)
+	// The server may not have noticed yet that the first connection is gone.
+	for try := 0; rest.status == http.StatusConflict && try < 8 && s.pause(s.Grace/8); try++ {
+		rest.drop()
+		rest = s.listen(cursor)
+	}
+	defer rest.drop()
+	if !rest.ok() || !rest.isSSE {
+		s.note("the server gives its events ids, but did not resume a stream (status %d)", rest.status)
+		return nil
+	}
+	answered := rest.until(s.Timeout, done)
+	// A server may end a connection at any time, and expects to be polled.
+	for try := 0; !answered && rest.ended && try < 8 && s.pause(retryOf(rest.seen)); try++ {
+		before := rest.seen
+		for _, e := range before {
+			cursor = cmp.Or(e.ID, cursor)
+		}
+		rest = s.listen(cursor)
+		rest.seen = before
+		answered = rest.until(s.Timeout, done)
+		rest.drop()
+	}
+	return s.compare(first, rest, answered, usual)
+}
+
+func retryOf(events []wire.SSE) time.Duration {
+	wait := slowCall
+	for _, e := range events {
+		if d, err := time.ParseDuration(e.Retry + "ms"); err == nil {
+			wait = max(d, slowCall)
+		}
+	}
+	return wait
+}
+
+func (s *session) compare(first, rest *exchange, answered bool, usual []string) error {
+	call := describe(first.request)
+	for _, e := range rest.seen {
+		if e.IsMessage() && e.ID != "" && slices.ContainsFunc(first.seen, func(o wire.SSE) bool { return o.ID == e.ID && o.Data == e.Data }) {
+			s.accuse("sse.event-repeated", evidence{request: first.request, answer: e.Data}, "resuming the stream of %s replayed event %q, which was not after Last-Event-ID", call, e.ID)
+			return errOver
+		}
+	}
+	got := progressIn(slices.Concat(first.seen, rest.seen), first.request)
+	switch {
+	case s.ctx.Err() != nil:
+		return s.ctx.Err()
+	case !answered:
+		s.accuse("sse.event-lost", first.evidence(), "the server resumed the stream of %s, but its response never came on it", call)
+	case len(got) < len(usual):
+		s.accuse("sse.event-lost", first.evidence(), "across a resumption %s reported progress %v, and undisturbed %v", call, got, usual)
+	default:
+		return nil
+	}
+	return errOver
+}
