@@ -1,7 +1,6 @@
 package mutate
 
 import (
-	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,12 +10,6 @@ import (
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/sessions"
 )
-
-func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1") // before parsing, so that the command line can choose another
-	_ = flag.Set("rapid.nofailfile", "true")
-	m.Run()
-}
 
 // bench steps an engine as the proxy does, with a clock of its own, and checks the rules that every fault must keep.
 type bench struct {
