@@ -15,11 +15,15 @@ import (
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 )
 
-// TestMain lets the test binary stand in for a stdio server, by joining its standard streams to a socket of the test.
+// TestMain lets the test binary be a stdio server: the SDK's, or one that joins its standard streams to a socket of the test.
 func TestMain(m *testing.M) {
 	addr := os.Getenv("FAULTTEST_SERVER")
-	if addr == "" {
+	switch addr {
+	case "":
 		m.Run()
+		return
+	case "sdk":
+		serveSDK()
 		return
 	}
 	conn, err := net.Dial("tcp", addr)
