@@ -38,12 +38,14 @@ type serveFlags struct {
 	maxSessions    int
 	hosts, origins []string
 	failOn         string
+	control        controlFlags
 }
 
 func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.listen, "listen", "", "serve HTTP clients at this `address`: PORT, :PORT or HOST:PORT (default: one client on stdio)")
 	flags.StringVar(&f.name, "name", "", "a `name` for this proxy, in ctl, ls and the viewer")
 	f.runFlags.add(flags)
+	f.control.add(flags)
 	flags.Var(durationFlag(&f.idle, proxy.DefaultIdleTimeout), "idle-timeout", "end an HTTP session that has been silent, with no stream open, for this long")
 	flags.IntVar(&f.maxSessions, "max-sessions", proxy.DefaultMaxSessions, "the most HTTP sessions at once")
 	flags.StringSliceVar(&f.hosts, "serve-host", nil, "also answer requests for this host `name` (repeats)")
@@ -136,11 +138,17 @@ func (f *serveFlags) serve(a *app, cmd *cobra.Command, target proxy.Target, adju
 		defer listener.Close()
 		f.client = wire.HTTP
 	}
-	target.Stderr = a.stderr
-	r, err := f.start(a, cmd, target, append(adjust, f.options)...)
+	release, err := f.control.listen()
 	if err != nil {
 		return err
 	}
+	defer release()
+	target.Stderr = a.stderr
+	r, err := f.start(a, cmd, target, append(adjust, f.options, f.control.options)...)
+	if err != nil {
+		return err
+	}
+	defer f.control.open(r).Close()
 	code := 0
 	switch {
 	case listener == nil:

@@ -196,6 +196,11 @@ func (r *run) finish() proxy.Summary {
 	for _, sentence := range summary.Unfired {
 		r.a.log.Warn().Msg(sentence)
 	}
+	for _, f := range r.Faults() {
+		if f.Early > 0 {
+			r.a.log.Warn().Msgf("fault %q let %s go early, because too much was held", f.Spec, report.Count(f.Early, "message"))
+		}
+	}
 	return summary
 }
 

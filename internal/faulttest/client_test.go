@@ -153,7 +153,7 @@ func (c *client) readEvents(body io.Reader) string {
 		switch field, value, _ := strings.Cut(line, ": "); {
 		case field == "event":
 			name = value
-		case field == "data":
+		case field == "data" && value != "":
 			data = append(data, value)
 		case line == "" && name == "endpoint":
 			c.endpoint <- data[0]

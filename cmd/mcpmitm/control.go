@@ -1,0 +1,84 @@
+package main
+
+import (
+	"cmp"
+	"crypto/rand"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/mcpmitm/mcpmitm/internal/control"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/proxy"
+	"github.com/mcpmitm/mcpmitm/record"
+)
+
+// controlFlags make a proxy steerable: always on its socket, and at an address if one is given.
+type controlFlags struct {
+	addr, token string
+
+	listener net.Listener
+	metrics  *control.Metrics
+	info     control.Info
+}
+
+func (f *controlFlags) add(flags *pflag.FlagSet) {
+	flags.StringVar(&f.addr, "control", "", "also serve the control API and /metrics at this loopback `address`")
+	flags.StringVar(&f.token, "control-token", "", "the bearer `token` for --control (default: drawn and printed)")
+}
+
+// listen takes the address before anything is started, so that a bad one leaves nothing behind.
+func (f *controlFlags) listen() (release func(), err error) {
+	if f.addr == "" {
+		return func() {}, nil
+	}
+	if f.listener, err = control.ListenLoopback(f.addr); err != nil {
+		return nil, fmt.Errorf("--control %s: %w", f.addr, err)
+	}
+	f.metrics = control.NewMetrics()
+	return func() { f.listener.Close() }, nil
+}
+
+// options must be the last to adjust a proxy's options.
+func (f *controlFlags) options(o *proxy.Options) {
+	target := cmp.Or(wire.ShellJoin(record.MaskCommand(o.Target.Command)...), record.MaskURL(o.Target.URL), strings.Join(o.Target.Intercept, " "))
+	f.info = control.Info{Name: o.Name, PID: os.Getpid(), Command: o.Command, Target: target, Seed: o.Seed, Started: time.Now()}
+	if others := o.OnEvent; f.metrics != nil {
+		o.OnEvent = func(e *proxy.Event) {
+			if f.metrics.Observe(e); others != nil {
+				others(e)
+			}
+		}
+	}
+}
+
+// open serves the API for a run. The caller must close the result.
+func (f *controlFlags) open(r *run) *control.Server {
+	if r.Recording != "" {
+		f.info.Recording, _ = filepath.Abs(r.Recording) // without a working directory it is left out
+	}
+	server := control.NewServer(r, f.info, f.metrics)
+	dir, err := stateDir()
+	if err == nil {
+		err = server.OpenSocket(dir)
+	}
+	if err != nil {
+		r.a.log.Warn().Msgf("ctl cannot reach this proxy: %v; set MCPMITM_DIR to a writable folder", err)
+	}
+	if f.listener != nil {
+		token, url := f.token, "http://"+f.listener.Addr().String()
+		if token == "" {
+			token = rand.Text()
+			r.a.log.Info().Str("url", url).Str("token", token).Msgf("control API at %s, token %s", url, token)
+		} else {
+			r.a.log.Info().Str("url", url).Msgf("control API at %s", url)
+		}
+		server.ServeGuarded(f.listener, token)
+	}
+	return server
+}
