@@ -1,11 +1,15 @@
 package mutate
 
-import "github.com/mcpmitm/mcpmitm/internal/wire"
+import (
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions"
+)
 
 var cancel = Fault{
 	Name:    "cancel",
 	Summary: "the request, and then a cancellation that its sender never sent",
-	Detail:  "If the receiver obeys, the sender gets no response.",
+	Detail: "If the receiver obeys, the sender gets no response. To an HTTP server an early one waits 25 ms, so as not to overtake the request. " +
+		"There, in 2026-07-28, it is a hang-up that both sides see, and a late one has no meaning.",
 	Example: "cancel tool=search by=100ms",
 	On:      onRequests,
 	Options: []Option{{Name: "by", Summary: "how much later still", Default: "0s", syntax: duration}},
@@ -17,13 +21,13 @@ var cancel = Fault{
 		punctual: true,
 		fire: func(s *site, p Packet) bool {
 			late := s.text("as") == "late"
-			if late && !s.canNote(1) {
+			if late && (!s.canNote(1) || s.link.Server == wire.HTTP && p.revision() >= wire.Modern) {
 				return false
 			}
 			if s.pass(p); late {
 				s.note(s.subject.ID, note{})
 			} else {
-				sendCancellation(s, s.subject.ID)
+				sendCancellation(s, s.subject.ID, p.Call)
 			}
 			return true
 		},
@@ -31,7 +35,7 @@ var cancel = Fault{
 			for _, part := range p.Message.Parts() {
 				if part.Kind == wire.Response && p.From != s.from {
 					if _, noted := s.recall(part.ID); noted {
-						sendCancellation(s, part.ID)
+						sendCancellation(s, part.ID, nil)
 					}
 				}
 			}
@@ -40,11 +44,16 @@ var cancel = Fault{
 	},
 }
 
-func sendCancellation(s *site, id wire.ID) {
+// sendCancellation cancels a request. Its call is nil if it has been answered.
+func sendCancellation(s *site, id wire.ID, open *sessions.Call) {
 	p := s.invent(Packet{From: s.from, Link: s.link},
 		`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":`+string(id)+`,"reason":"cancelled by mcpmitm"}}`)
-	if s.duration("by") > 0 {
-		s.hold(p, s.duration("by"))
+	wait := s.duration("by")
+	if p.Call = open; open != nil && s.from == wire.Client && s.link.Server == wire.HTTP {
+		wait = max(wait, crossing)
+	}
+	if wait > 0 {
+		s.hold(p, wait)
 	} else {
 		s.pass(p)
 	}

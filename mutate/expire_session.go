@@ -8,13 +8,13 @@ const expired wire.ID = ""
 var expireSession = Fault{
 	Name:    "expire-session",
 	Summary: "404 for its session from then on, in the server's place; the request does not run",
-	Detail:  "It needs a session id, so it does not fire on a stateless server or in 2026-07-28. A client should initialize again; times=1 lets it then succeed.",
+	Detail:  "It needs a session, so it does not fire on a stateless server or in 2026-07-28. A client should initialize again; times=1 lets it then succeed.",
 	Example: "expire-session nth=3 times=1",
 	On:      []wire.Kind{wire.Request, wire.Notification},
 	needs:   fromHTTPClient,
 	behaviour: behaviour{
 		fire: func(s *site, p Packet) bool {
-			if s.link.ID == "" {
+			if s.link.ID == "" && !s.link.HasEndpoint {
 				return false
 			}
 			s.note(expired, note{})
@@ -29,6 +29,16 @@ var expireSession = Fault{
 			return true
 		},
 	},
+}
+
+// Expired reports whether a fault has expired a session, so that its requests without a message must get 404 too.
+func (e *Engine) Expired(l *Link) bool {
+	for _, s := range e.sites(l) {
+		if s.isExpired() {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *site) isExpired() bool {

@@ -14,6 +14,7 @@ import (
 type Link struct {
 	*sessions.Session
 	Client, Server wire.Transport
+	HasEndpoint    bool // the client speaks HTTP+SSE, where a URL takes the place of a session id
 	// Readable returns the streams on which the client can be given a message now, oldest first. It is nil unless the
 	// client speaks HTTP.
 	Readable func() []string

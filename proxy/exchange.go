@@ -156,6 +156,15 @@ func (x *exchange) answer(a *mutate.Action) {
 	}
 }
 
+// standIn begins the response to a request that a fault kept from the server, and answers with a message of its own.
+func (x *exchange) standIn(faults []string) {
+	x.head = &head{status: http.StatusOK, header: http.Header{"Content-Type": {jsonType}}}
+	x.served, x.ender, x.faults = true, wire.Proxy, slices.Clone(faults)
+	x.p.emit(x.link, &wire.Event{
+		Type: wire.EventHTTPResponse, From: wire.Proxy, Stream: x.stream, Status: x.head.status, Header: x.head.header.Clone(), Faults: x.faults,
+	})
+}
+
 // cutOff ends the exchange for a fault, after what was queued before it.
 func (x *exchange) cutOff(abrupt bool, faults []string) {
 	if x.ended {
@@ -387,6 +396,9 @@ func (c clientPort) pick(pk *mutate.Packet) *exchange {
 }
 
 func (c clientPort) send(pk *mutate.Packet) (string, bool) {
+	if x := c.link.exchanges[pk.Stream]; x != nil && pk.Origin == nil && x.call != nil && !x.forwarded && x.head == nil && !x.ended {
+		x.standIn(pk.Faults)
+	}
 	x := c.pick(pk)
 	if x == nil {
 		return "", len(pk.Faults) == 0 && c.link.bridge != nil && c.link.bridge.keeps(pk.Origin)

@@ -88,6 +88,8 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, origin *url.URL, o
 	switch l := x.link; {
 	case refusal != nil:
 		x.refuse(refusal)
+	case l != nil && x.request == nil && p.engine.Expired(&l.Link):
+		x.respond(http.StatusNotFound, http.Header{}, "", []string{"expire-session"})
 	case bridged:
 		toServer = l.bridge.serve(x)
 	case x.request != nil && x.rest == nil:

@@ -153,7 +153,7 @@ func (x *exchange) adoptEndpoint(e sseEvent) string {
 }
 
 func (p *Proxy) bindEndpoint(x *exchange, u *url.URL) {
-	x.link.oldSSE = true
+	x.link.oldSSE, x.link.HasEndpoint = true, true
 	p.endpoints++
 	p.bind(x.link, x.endpointKey(u))
 }

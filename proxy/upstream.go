@@ -19,6 +19,15 @@ type upstreamPort struct {
 }
 
 func (u upstreamPort) send(pk *mutate.Packet) (string, bool) {
+	if c := pk.Call; pk.Origin == nil && c != nil && c.Revision >= wire.Modern && pk.Message.Cancels() != "" {
+		// In this revision, hanging up is the only way to cancel.
+		x := u.link.exchanges[c.Stream]
+		if x == nil || x.ended {
+			return "", false
+		}
+		x.cutOff(true, pk.Faults)
+		return x.stream, true
+	}
 	x := u.link.exchanges[pk.Stream]
 	if x == nil || x.request == nil || x.forwarded || x.ended || pk.Style.Partial {
 		if x = u.extra(x); x == nil {
