@@ -2,7 +2,6 @@ package faulttest
 
 import (
 	"net/http"
-	"strings"
 
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 )
@@ -78,6 +77,10 @@ var connections = map[string]script{
 			c.send(call(id, "a"))
 			c.gets("404 Not Found")
 		}
+		if r.posts() {
+			c.exchange(r.t.Context(), http.MethodGet, c.url, "")
+			c.gets("404 Not Found")
+		}
 		r.connect().works()
 		r.earned = []string{"session.used-after-404"}
 	},
@@ -88,10 +91,4 @@ var connections = map[string]script{
 		other.run(call(7, "secret-2"))
 		other.gets(result(7, "secret-1"))
 	},
-}
-
-// modern gives a request what revision 2026-07-28 asks of each.
-func modern(request string) string {
-	return strings.Replace(request, `"params":{`,
-		`"params":{"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}},`, 1)
 }

@@ -38,13 +38,17 @@ const (
 var contents = map[string]script{
 	"set tool=a path=result.content.0.text value=longer": answeredWith(result(1, "longer")),
 	"set on=request tool=a path=params.name value=other": arrivesAs(call(1, "other"), result(1, "other")),
-	"delete tool=a path=result.content":                  answeredWith(edited(`"content":`+contentOfA, "")),
-	"error tool=a code=-32000":                           answeredWith(refused),
-	"error on=request tool=a code=-32000":                notRun(refused),
-	"tool-error tool=a text=a":                           answeredWith(edited("]", `],"isError":true`)),
-	"tool-error on=request tool=a text=a":                notRun(edited("]", `],"isError":true`)),
-	"corrupt tool=a as=missing":                          answeredWithOneOf(edited(`"content":`+contentOfA, ""), edited(`"type":"text",`, "")),
-	"corrupt tool=a as=boundary":                         answeredWith(edited(`"text",`, `"none-of-these",`)),
+	"set tool=zipped path=result.content.0.text value=unzipped": func(_ *rig, c *client) {
+		c.run(call(1, "zipped"))
+		c.gets(result(1, "unzipped"))
+	},
+	"delete tool=a path=result.content":   answeredWith(edited(`"content":`+contentOfA, "")),
+	"error tool=a code=-32000":            answeredWith(refused),
+	"error on=request tool=a code=-32000": notRun(refused),
+	"tool-error tool=a text=a":            answeredWith(edited("]", `],"isError":true`)),
+	"tool-error on=request tool=a text=a": notRun(edited("]", `],"isError":true`)),
+	"corrupt tool=a as=missing":           answeredWithOneOf(edited(`"content":`+contentOfA, ""), edited(`"type":"text",`, "")),
+	"corrupt tool=a as=boundary":          answeredWith(edited(`"text",`, `"none-of-these",`)),
 	"corrupt tool=a as=type": answeredWithOneOf(edited(contentOfA, wire.Quote(contentOfA)), edited(`"text",`, "42,"), edited(`"a"`, "42"),
 		edited(strings.Trim(contentOfA, "[]"), wire.Quote(strings.Trim(contentOfA, "[]")))),
 	"malformed tool=a":           answeredWith(result(1, "a")[:37]),
@@ -72,11 +76,11 @@ var contents = map[string]script{
 	},
 }
 
-// written is the script of a result that arrives whole, in a write that holds the text.
-func written(text string) script {
+// written is the script of a result that arrives whole, in a write that holds the texts.
+func written(texts ...string) script {
 	return func(r *rig, c *client) {
-		if answeredWith(result(1, "a"))(r, c); !r.wroteAtOnce(text) {
-			r.t.Errorf("no write held %q: %q", text, r.noted(&r.writes))
+		if answeredWith(result(1, "a"))(r, c); !r.wroteAtOnce(texts...) {
+			r.t.Errorf("no write held %q: %q", texts, r.noted(&r.writes))
 		}
 	}
 }
@@ -106,8 +110,8 @@ var spellings = map[string]script{
 	"respell tool=a as=crlf":            written(result(1, "a") + "\r\n"),
 	"respell on=request tool=a as=crlf": arrivesAs(call(1, "a")+"\r", result(1, "a")),
 	"respell tool=a as=stream":          written("data: " + result(1, "a") + "\n\n"),
-	"respell tool=a as=comment":         written(": comment\n\nevent: message\ndata: " + result(1, "a")),
-	"respell tool=a as=primed":          written("\ndata:\n\nevent: message\ndata: " + result(1, "a")),
+	"respell tool=a as=comment":         written(": comment\n\n", result(1, "a")),
+	"respell tool=a as=primed":          written("-primed\ndata:\n\n", result(1, "a")),
 	"respell tool=a as=multiline":       written("data: {\ndata: "),
 	"respell tool=a as=unnamed": func(r *rig, c *client) {
 		if written("data: "+result(1, "a"))(r, c); r.wroteAtOnce("event:", result(1, "a")) {

@@ -57,6 +57,9 @@ var ids = map[string]script{
 	"cancel tool=silent": func(r *rig, c *client) {
 		c.send(call(1, "silent"))
 		r.expectCrossing(r.server.got, r.Server == wire.HTTP, call(1, "silent"), cancelledByProxy(1))
+		if r.posts() && r.Server == wire.Stdio {
+			c.gets(ended) // a bridge expects no answer any more
+		}
 		c.works()
 	},
 	"cancel tool=a as=late": func(r *rig, c *client) {

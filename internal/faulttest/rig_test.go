@@ -107,13 +107,11 @@ func (r *rig) next(from chan string) string {
 	select {
 	case got := <-from:
 		return got
-	case <-time.After(patience):
+	case <-time.After(testkit.Patience):
 		r.t.Fatal("nothing came")
 		return ""
 	}
 }
-
-var patience = testkit.Patience / 20
 
 func (r *rig) expect(who string, from chan string, want []string) {
 	r.t.Helper()

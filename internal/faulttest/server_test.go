@@ -2,6 +2,7 @@ package faulttest
 
 import (
 	"bufio"
+	"compress/gzip"
 	"fmt"
 	"io"
 	"net"
@@ -142,6 +143,15 @@ func (s *server) servePost(w http.ResponseWriter, r *http.Request, body string) 
 	case len(replies) == 0:
 		<-r.Context().Done()
 		s.got <- ended
+	case m.Tool() == "zipped":
+		w.Header().Set("Content-Type", "application/json")
+		if w.Header().Set("Content-Encoding", "gzip"); !s.json {
+			w.Header().Set("Content-Type", "text/event-stream")
+			replies[0] = "data: " + replies[0] + "\n\n"
+		}
+		zipper := gzip.NewWriter(w)
+		fmt.Fprint(zipper, replies[0])
+		zipper.Close()
 	case s.json && len(replies) == 1:
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprint(w, replies[0])
