@@ -22,10 +22,8 @@ var shapes = sync.OnceValue(func() *regexp.Regexp {
 func maskShapes(text string, replace replacer) string {
 	var out strings.Builder
 	done := 0
-	for start, i := 0, 0; i <= len(text); i++ {
-		if i < len(text) && (isAlphanumeric(text[i]) || text[i] == '_' || text[i] == '-' || text[i] == '.') {
-			continue
-		}
+	for start := 0; start < len(text); {
+		i := wordEnd(text, start)
 		if word := text[start:i]; len(word) >= minShape && shapes().MatchString(word) {
 			out.WriteString(text[done:start])
 			out.WriteString(shapes().ReplaceAllStringFunc(word, replace))
@@ -39,16 +37,22 @@ func maskShapes(text string, replace replacer) string {
 	return out.String() + text[done:]
 }
 
+func wordEnd(text string, i int) int {
+	for i < len(text) && (isAlphanumeric(text[i]) || text[i] == '_' || text[i] == '-' || text[i] == '.') {
+		i++
+	}
+	return i
+}
+
 func isAlphanumeric(c byte) bool { return c >= '0' && c <= '9' || c|0x20 >= 'a' && c|0x20 <= 'z' }
 
-type textPatterns struct{ url, scheme, privateKey, name *regexp.Regexp }
+type textPatterns struct{ url, scheme, privateKey *regexp.Regexp }
 
 var patterns = sync.OnceValue(func() textPatterns {
 	return textPatterns{
 		url:        regexp.MustCompile(`://[^\s"'<>\\]+`),
 		scheme:     regexp.MustCompile(`(?i)\b(?:Bearer|Basic) +[\w.~+/-]{8,}=*`),
 		privateKey: regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)`),
-		name:       regexp.MustCompile(`(--[\w-]+) +|([\w.-]+)(?:\\*["'])?[ \t]*[:=][ \t]*`),
 	}
 })
 
@@ -74,24 +78,37 @@ func maskCredentials(text string, replace replacer) string {
 
 // maskText is maskCredentials, and also replaces the values of secret names: password=x, "token": "x", --api-key x.
 func maskText(text string, replace replacer) string {
-	return maskAssignments(maskCredentials(text, replace), secretName, replace)
+	return maskAssignments(maskCredentials(text, replace), func(name string) bool {
+		return !strings.EqualFold(name, "pass") && secretName(name) // in text, that is a test's verdict
+	}, replace)
 }
 
 func maskAssignments(text string, secret func(name string) bool, replace replacer) string {
-	if !strings.ContainsAny(text, ":=") && !strings.Contains(text, "--") {
-		return text
-	}
 	var out strings.Builder
 	done := 0
-	for _, m := range patterns().name.FindAllStringSubmatchIndex(text, -1) {
-		name := text[max(m[2], m[4]):max(m[3], m[5])]
-		if m[0] < done || !secret(name) {
+	for i := 0; i < len(text); i++ {
+		end := wordEnd(text, i)
+		name := text[i:end]
+		if i = end; name == "" {
 			continue
 		}
-		start, end := valueAt(text, m[1], strings.HasSuffix(strings.ToLower(name), "cookie"))
+		// The name may be quoted, and in JSON that is itself in a string, its quotes escaped.
+		rest, assigns := strings.TrimLeft(strings.TrimLeft(text[end:], `\"'`), " \t"), false
+		if rest != "" && (rest[0] == ':' || rest[0] == '=') {
+			rest, assigns = strings.TrimLeft(rest[1:], " \t"), true
+		} else if strings.HasPrefix(name, "--") && strings.HasPrefix(text[end:], " ") {
+			assigns = true
+		}
+		if !assigns || !secret(name) {
+			continue
+		}
+		start, end := valueAt(text, len(text)-len(rest), strings.HasSuffix(strings.ToLower(name), "cookie"))
 		out.WriteString(text[done:start])
 		out.WriteString(swap(text[start:end], replace))
-		done = end
+		done, i = end, end
+	}
+	if done == 0 {
+		return text
 	}
 	return out.String() + text[done:]
 }
@@ -125,7 +142,7 @@ func valueAt(text string, i int, wholeLine bool) (start, end int) {
 	if n := strings.IndexAny(value, stops); n >= 0 {
 		value = value[:n]
 	}
-	if value == "" || strings.ContainsAny(value[:1], "{[=$") || strings.HasPrefix(value, "--") ||
+	if value == "" || strings.ContainsAny(value[:1], "{[=$:") || strings.HasPrefix(value, "--") ||
 		slices.Contains([]string{"true", "false", "null"}, value) {
 		return start, start
 	}
