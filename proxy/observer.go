@@ -35,6 +35,7 @@ func newObserver(p *Proxy) (*observer, error) {
 		Seed:   opts.Seed, Faults: p.specs(), GraceMS: opts.Grace.Milliseconds(), Isolated: opts.Isolated, Allow: opts.Allow,
 	}
 	o := &observer{p: p, log: &opts.Log, checker: invariant.New(header), checks: true, done: make(chan struct{})}
+	p.masker.Learn(header.Target)
 	var redactor *record.Redactor
 	if len(opts.Redact) > 0 {
 		var err error

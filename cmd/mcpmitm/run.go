@@ -151,7 +151,10 @@ func (r *run) openRecording(f *runFlags) (err error) {
 	case f.noRecord:
 	case f.record != "":
 		if r.file, err = record.Create(f.record); err != nil {
-			return fmt.Errorf("cannot record: %w; give --record a writable path, or use --no-record", err)
+			return err
+		}
+		if strings.HasSuffix(f.record, ".gz") {
+			r.a.log.Warn().Msgf("%s will not be compressed, so that it can be read while it grows; gzip it afterwards", r.file.Name())
 		}
 	default:
 		dir, err := stateDir()

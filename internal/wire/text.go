@@ -14,9 +14,10 @@ import (
 // bytes that are not UTF-8 are written as escapes.
 func Printable(s string) string {
 	var b strings.Builder
+	b.Grow(len(s))
 	for i := 0; i < len(s); {
 		r, size := utf8.DecodeRuneInString(s[i:])
-		if r == utf8.RuneError && size == 1 || unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+		if (r < ' ' || r > '~') && (r == utf8.RuneError && size == 1 || unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)) {
 			quoted := strconv.QuoteToASCII(s[i : i+size])
 			b.WriteString(quoted[1 : len(quoted)-1])
 		} else {
