@@ -32,10 +32,11 @@ var ErrRefused = errors.New("the server refused")
 
 // Options say how a Client behaves.
 type Options struct {
-	Revision  wire.Revision       // to offer; empty for the newest that the server speaks
-	Timeout   time.Duration       // for each call
-	Once      bool                // Connect does not wait for a server that cannot be reached
-	OnMessage func(*wire.Message) // sees all that the server sends, one at a time, before any caller does
+	Revision  wire.Revision              // to offer; empty for the newest that the server speaks
+	Timeout   time.Duration              // for each call
+	Once      bool                       // Connect does not wait for a server that cannot be reached
+	OnMessage func(*wire.Message)        // sees all that the server sends, one at a time, before any caller does
+	Answer    func(*wire.Message) string // responds to the server's requests; nil for the package's Answer
 }
 
 // Client is one session. It is safe for concurrent use once the handshake is over.
@@ -58,6 +59,9 @@ type Client struct {
 
 // New starts a client on conn, and sends nothing. Connect is New with a handshake.
 func New(conn Conn, options Options) *Client {
+	if options.Answer == nil {
+		options.Answer = Answer
+	}
 	c := &Client{
 		Conn: conn, Revision: options.Revision, options: options,
 		done: make(chan struct{}), wake: make(chan struct{}, 1), pending: map[wire.ID][]*Pending{},
@@ -117,7 +121,7 @@ func (c *Client) read() {
 				c.options.OnMessage(&m)
 			}
 			if m.Kind == wire.Request {
-				c.Send(Answer(&m))
+				c.Send(c.options.Answer(&m))
 			} else if m.ID != "" && m.Method == "" {
 				c.deliver(m)
 			}
