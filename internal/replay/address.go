@@ -28,7 +28,11 @@ func (c *Conn) readdress(p *play, step *transcript.Step) (message string, ready 
 	}
 	caller := p
 	if about != p.cue.call() {
-		if caller = c.latest[about]; caller == nil {
+		caller = c.latest[about]
+		if about.Listens() && (caller == nil || caller.cancelled) {
+			return "", true
+		}
+		if caller == nil {
 			c.expecting[about] = append(c.expecting[about], p)
 			return "", c.inputEnded
 		}

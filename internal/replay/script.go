@@ -61,10 +61,7 @@ func writeScript(c *transcript.Conversation, asDelivered bool) []*cue {
 func (s *script) begin(c *cue) {
 	s.cues, s.heard = append(s.cues, c), c
 	call := c.call()
-	if call == nil || !call.Listens() {
-		s.latest = c
-	}
-	if call == nil {
+	if s.latest = c; call == nil {
 		return
 	}
 	s.of[call] = c
@@ -84,7 +81,8 @@ func (s *script) fromServer(step *transcript.Step) {
 	if owner == nil {
 		owner = s.byStream[step.Stream]
 	}
-	if owner == nil {
+	// News that a subscription only carries belongs with the call that caused it.
+	if owner == nil || owner.call() != nil && owner.About.Listens() && isNews(step) && (len(s.running) > 0 || s.latest != owner) {
 		owner = s.likeliestCause(step)
 	}
 	owner.steps = append(owner.steps, step)
@@ -99,6 +97,11 @@ func (s *script) fromServer(step *transcript.Step) {
 			s.running = slices.Delete(s.running, i, i+1)
 		}
 	}
+}
+
+func isNews(step *transcript.Step) bool {
+	return step.Message.Kind == wire.Notification && step.Message.Cancels() == "" &&
+		step.Message.Method != "notifications/subscriptions/acknowledged"
 }
 
 func waitsForTraffic(fault string) bool {
