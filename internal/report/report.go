@@ -27,6 +27,7 @@ type Report struct {
 	Faults     []wire.Firing  `json:"faults"`
 
 	// Of verify.
+	*Verification
 
 	// Of gauntlet.
 	Runs Runs `json:"runs,omitzero"`
