@@ -6,9 +6,10 @@ func demoCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "demo",
 		Short:   "Take the tour, or run the practice server and clients",
-		Example: "  mcpmitm demo server",
+		Example: "  mcpmitm demo\n  mcpmitm demo server\n  mcpmitm demo client naive -- mcpmitm demo server",
 		Args:    cobra.NoArgs,
+		RunE:    takeTour,
 	}
-	cmd.AddCommand(demoServerCommand(a))
+	cmd.AddCommand(demoServerCommand(a), demoClientCommand(a))
 	return cmd
 }

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpmitm/mcpmitm/internal/report"
+	"github.com/mcpmitm/mcpmitm/internal/tour"
+	"github.com/mcpmitm/mcpmitm/proxy"
+)
+
+func takeTour(cmd *cobra.Command, _ []string) error {
+	ctx, stop := interruptible(cmd.Context())
+	defer stop()
+	fmt.Print(tour.Introduction)
+	scenes, err := tour.Run(ctx)
+	if err == nil {
+		tour.Print(os.Stdout, scenes, colourful(os.Stdout))
+	}
+	return err
+}
+
+func demoClientCommand(a *app) *cobra.Command {
+	var (
+		flags    targetFlags
+		patience time.Duration
+	)
+	cmd := &cobra.Command{
+		Use:   "client [naive|hardened] (EXECUTABLE | URL | -- CMD…)",
+		Short: "Run one of the tour's clients against a server",
+		Long: `Asks a server's add_numbers for three sums, and prints them. The exit status is 1 unless all three are right.
+
+The naive client counts its ids up, keeps late responses and uses them, and never gives a call up. The hardened one, which
+is the default, has unpredictable ids and bounded timeouts, discards and counts strays, and retries only what is safe.`,
+		Example: `  mcpmitm demo client -- mcpmitm demo server
+  mcpmitm demo client naive -- mcpmitm --fault 'orphan nth=1' -- mcpmitm demo server
+  mcpmitm gauntlet --server 'mcpmitm demo server' --deadline 5s -- mcpmitm demo client naive {server}`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			kind, dash := tour.Hardened, cmd.ArgsLenAtDash()
+			if len(args) > 0 && dash != 0 && slices.Contains([]tour.Kind{tour.Naive, tour.Hardened}, tour.Kind(args[0])) {
+				kind, args, dash = tour.Kind(args[0]), args[1:], dash-1
+			}
+			switch {
+			case dash > 0, dash < 0 && len(args) > 1:
+				return fmt.Errorf("unknown client %q; use naive or hardened, and put a server's command after --", args[0])
+			case len(args) == 1 && flags.url == "" && strings.Contains(args[0], "://"):
+				flags.url, args = args[0], nil
+			}
+			target, err := flags.resolve(args)
+			if err != nil {
+				return err
+			}
+			target.Stderr = os.Stderr
+			return addThrough(cmd, a, kind, target, patience)
+		},
+	}
+	flags.add(cmd.Flags())
+	cmd.Flags().Var(durationFlag(&patience, time.Second), "timeout", "how long to wait for one answer")
+	return cmd
+}
+
+func addThrough(cmd *cobra.Command, a *app, kind tour.Kind, target proxy.Target, patience time.Duration) error {
+	p, err := proxy.New(proxy.Options{Target: target, Grace: 500 * time.Millisecond})
+	if err != nil {
+		return err
+	}
+	defer p.Close()
+	conn, err := p.Dial(nil)
+	if err != nil {
+		return err
+	}
+	ctx, stop := interruptible(cmd.Context())
+	defer stop()
+	outcome, err := tour.Add(ctx, kind, conn, patience)
+	if err != nil {
+		a.log.Error().Msg(err.Error())
+		return exitFindings
+	}
+	for _, sum := range outcome.Sums {
+		if fmt.Println(sum); !sum.Right() {
+			err = exitFindings
+		}
+	}
+	if outcome.Strays > 0 {
+		a.log.Info().Msg("discarded " + report.Count(outcome.Strays, "stray"))
+	}
+	return err
+}
