@@ -27,6 +27,8 @@ var commands = []func(*app) *cobra.Command{
 
 	// Testing.
 	tortureCommand,
+	gauntletCommand,
+	gauntletRelayCommand,
 
 	// Setting up and learning.
 	demoCommand,

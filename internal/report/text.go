@@ -47,7 +47,7 @@ func writeText(w *bufio.Writer, r *Report, o Options) error {
 	for _, note := range r.Notes {
 		fmt.Fprintln(w, Paint(o.Colour, "note:", color.FgYellow), wire.Printable(note))
 	}
-	if len(r.Faults) > 0 {
+	if len(r.Faults) > 0 && r.Runs == nil {
 		fmt.Fprintln(w, "faults fired:", wire.Printable(r.firings()))
 	}
 	verdict := color.FgGreen

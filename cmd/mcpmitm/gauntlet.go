@@ -1,0 +1,116 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpmitm/mcpmitm/internal/gauntlet"
+	"github.com/mcpmitm/mcpmitm/internal/report"
+)
+
+func gauntletCommand(a *app) *cobra.Command {
+	var f gauntletFlags
+	cmd := &cobra.Command{
+		Use:   "gauntlet (--server 'CMD' | --url URL | --replay FILE) -- CLIENT…",
+		Short: "Run a client under every fault at every place, and say how it fails",
+		Long: `Runs a client twice as it is, and then once for every fault at every place in its conversation. The client needs no
+change: in its command, {server} becomes an executable that is the server on stdio, and {url} the server's HTTP address.
+They are also in GAUNTLET_SERVER and GAUNTLET_URL. Every run repeats the client's tool calls.
+
+Each run gets the first verdict that fits:
+
+  deceived  used a response that was not the answer to its request
+  repeated  sent again a tool call that had run, and is not read-only or idempotent
+  hung      was still waiting at --deadline
+  stalled   went on waiting after its connection had visibly ended
+  crashed   died by a signal or a panic
+  failed    ended in time, but not as usual; a problem only if the traffic was legal
+  survived  ended as usual`,
+		Example: `  mcpmitm gauntlet --server 'node server.js' -- python agent_test.py {server}
+  mcpmitm gauntlet --url http://localhost:3000/mcp -- node client.js {url}
+  mcpmitm gauntlet --replay session.jsonl --only timeout,cut --deadline 10s -- ./client {server}
+  mcpmitm gauntlet --judge server --server './server' -- ./client {server}
+  mcpmitm gauntlet --server 'mcpmitm demo server' --deadline 5s -- mcpmitm demo client naive {server}`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			config, err := f.config(a, cmd, args)
+			if err != nil {
+				return err
+			}
+			ctx, stop := interruptible(cmd.Context())
+			defer stop()
+			return f.run(ctx, a, config)
+		},
+	}
+	f.add(cmd.Flags())
+	return cmd
+}
+
+func (f *gauntletFlags) run(ctx context.Context, a *app, config gauntlet.Config) error {
+	g, err := gauntlet.Plan(ctx, config)
+	if clean, ok := errors.AsType[*gauntlet.CleanError](err); ok {
+		for _, line := range clean.Output {
+			a.log.Error().Msg(line)
+		}
+		return fmt.Errorf("%w (recording: %s)", err, clean.Recording)
+	}
+	if err != nil || f.list {
+		os.RemoveAll(config.Dir)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return errors.New("interrupted before any fault was tried")
+	case err != nil:
+		return err
+	case f.list:
+		return f.printPlan(g.Trials)
+	}
+	a.log.Info().Int("runs", len(g.Trials)).Msg(g.Describe())
+	started, progress := time.Now(), showProgress(a, max(len(g.Trials), 1), config.Deadline)
+	r, failure := g.Run(ctx, progress.update)
+	progress.stop()
+	a.log.Info().Str("dir", config.Dir).Msgf("made %s in %v; recordings, output and scenarios are in %s",
+		report.Count(len(r.Runs), "run"), time.Since(started).Round(100*time.Millisecond), config.Dir)
+	if err := f.judge.emit(r); failure == nil && (err != nil || len(r.Runs) == len(g.Trials)) {
+		return err
+	} else if failure != nil {
+		return failure
+	}
+	return exitFailed // what was not run is not clean
+}
+
+func (f *gauntletFlags) printPlan(trials []gauntlet.Trial) error {
+	if f.judge.format == "" && len(f.judge.outputs) == 0 {
+		for _, t := range trials {
+			fmt.Println(report.Paint(false, t.Fault))
+		}
+		return nil
+	}
+	r := &report.Report{Command: "gauntlet", Runs: report.Runs{}}
+	for _, t := range trials {
+		r.Runs = append(r.Runs, report.Run{Fault: t.Fault, Form: t.Form, Place: t.Place, Verdict: string(gauntlet.Skipped), OK: true, Evidence: "only listed"})
+	}
+	return f.judge.emit(r)
+}
+
+// gauntletRelayCommand is what {server} runs.
+func gauntletRelayCommand(*app) *cobra.Command {
+	return &cobra.Command{
+		Use:    "gauntlet-relay SOCKET",
+		Hidden: true,
+		Args:   cobra.ExactArgs(1),
+		// The client's environment may hold settings that are meant for another command.
+		PersistentPreRun: func(*cobra.Command, []string) {},
+		RunE: func(_ *cobra.Command, args []string) error {
+			code, err := gauntlet.Relay(args[0], os.Stdin, os.Stdout, os.Stderr)
+			if err == nil && code != 0 {
+				return exitStatus(code)
+			}
+			return err
+		},
+	}
+}

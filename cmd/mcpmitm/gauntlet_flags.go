@@ -1,0 +1,231 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/mcpmitm/mcpmitm/internal/gauntlet"
+	"github.com/mcpmitm/mcpmitm/internal/report"
+	"github.com/mcpmitm/mcpmitm/internal/scenario"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/invariant"
+	"github.com/mcpmitm/mcpmitm/proxy"
+	"github.com/mcpmitm/mcpmitm/record"
+)
+
+type gauntletFlags struct {
+	target             targetFlags
+	judge              judgeFlags
+	server, replay     string
+	allowHosts, faults []string
+	side, compare      string
+	scenario, shard    string
+	baseline, dir      string
+	list               bool
+	given              gauntlet.Config // what needs no reading
+}
+
+func (f *gauntletFlags) add(flags *pflag.FlagSet) {
+	c := &f.given
+	flags.SortFlags = false
+	flags.StringVar(&f.server, "server", "", "the stdio server's `command`, as one shell line")
+	f.target.add(flags)
+	flags.StringSliceVar(&f.allowHosts, "allow-host", nil, "allow a --url on this `host`, which is not loopback (repeats)")
+	flags.StringVar(&f.side, "judge", "client", "the `side` that is tested: client or server")
+	flags.StringSliceVar(&c.Filter.Only, "only", nil, "try only these `faults`, such as timeout,respell:crlf")
+	flags.StringSliceVar(&c.Filter.Skip, "skip", nil, "leave out these `faults`")
+	flags.StringSliceVar(&c.Filter.At, "at", nil, "try faults only at these `methods or tools`")
+	flags.StringVar(&f.shard, "shard", "", "run only part `I/N` of the plan")
+	flags.BoolVar(&f.list, "list", false, "print the plan after the clean runs, and stop")
+	flags.StringVar(&f.scenario, "scenario", "", "make one run with the faults of this `file`, instead of the plan")
+	flags.StringArrayVar(&f.faults, "fault", nil, "make one run with this `spec`, instead of the plan (repeats)")
+	flags.Uint64Var(&c.Proxy.Seed, "seed", 1, "the `number` that all chance follows from")
+	flags.IntVar(&c.Jobs, "jobs", 0, "most `runs` at once (default: one busy run a core, and up to 32 in all while others only wait)")
+	flags.Var(durationFlag(&c.Deadline, 70*time.Second), "deadline", "a client that takes this much longer than usual has hung")
+	flags.Var(durationFlag(&c.Grace, proxy.DefaultGrace), "grace", "a client that takes this much longer than usual after its connection ended has stalled")
+	flags.StringVar(&f.compare, "compare", "output", "`what` must be as usual for a run to have survived: output, or only exit")
+	flags.StringVar(&f.baseline, "baseline", "", "fail only on problems that this earlier JSON `report` lacks")
+	flags.StringVar(&f.dir, "save", "", "keep recordings and scenarios in a new folder inside this `folder` (default: in the state directory)")
+	flags.StringArrayVar(&c.Proxy.Redact, "redact", nil, "keep a JSON `path or pattern` out of the recordings (repeats)")
+	flags.StringSliceVar(&c.Proxy.Allow, "allow", nil, "silence the checks that match this `glob` (repeats)")
+	f.judge.add(flags)
+}
+
+// config checks all that can be checked before the client is run, and makes the folder for the runs.
+func (f *gauntletFlags) config(a *app, cmd *cobra.Command, args []string) (gauntlet.Config, error) {
+	c := &f.given
+	c.Client, c.Env, c.Judge, c.ExitOnly = args, os.Environ(), wire.Side(strings.ToLower(f.side)), strings.EqualFold(f.compare, "exit")
+	c.Proxy.Version, c.Proxy.Name, c.Again = programVersion(), "gauntlet", f.again(cmd.Flags(), args)
+	for _, step := range []func() error{
+		func() error { return f.checkWords(cmd, args) },
+		f.judge.validate,
+		func() error { return invariant.ValidateAllow(c.Proxy.Allow) },
+		f.readShard,
+		func() error { return f.readScenario(cmd.Flags()) },
+		f.readBaseline,
+		func() error { return f.chooseServer(a) },
+		f.makeDir,
+	} {
+		if err := step(); err != nil {
+			return *c, err
+		}
+	}
+	self, err := os.Executable()
+	c.Relay = []string{self, "gauntlet-relay"}
+	return *c, err
+}
+
+func (f *gauntletFlags) checkWords(cmd *cobra.Command, args []string) error {
+	switch c := &f.given; {
+	case len(args) == 0:
+		return errors.New("there is no client: end the line with -- and its command, such as -- python client.py {server}")
+	case cmd.ArgsLenAtDash() != 0:
+		return fmt.Errorf("%q comes before --; quote the whole of --server 'CMD', and put the client's command after --", args[0])
+	case c.Judge != wire.Client && c.Judge != wire.Server:
+		return fmt.Errorf("unknown --judge %q; use client or server", f.side)
+	case !c.ExitOnly && !strings.EqualFold(f.compare, "output"):
+		return fmt.Errorf("unknown --compare %q; use output or exit", f.compare)
+	case c.Jobs < 0:
+		return errors.New("--jobs cannot be negative; give 1 or more, or leave it out")
+	case c.Deadline == 0:
+		return errors.New("--deadline 0 would call every run hung; give more than the client's own timeout")
+	}
+	if _, err := exec.LookPath(args[0]); err != nil {
+		return fmt.Errorf("the client's command %q cannot be run; check its spelling and PATH, and give its words as separate arguments", args[0])
+	}
+	return nil
+}
+
+func (f *gauntletFlags) readShard() error {
+	if f.shard == "" {
+		return nil
+	}
+	filter := &f.given.Filter
+	i, n, _ := strings.Cut(f.shard, "/")
+	filter.Shard, _ = strconv.Atoi(i) // zero, and so refused, if it is no number
+	filter.Shards, _ = strconv.Atoi(n)
+	if filter.Shard < 1 || filter.Shard > filter.Shards {
+		return fmt.Errorf("--shard %q is not I/N with I from 1 to N; write it like 2/4", f.shard)
+	}
+	return nil
+}
+
+func (f *gauntletFlags) readScenario(flags *pflag.FlagSet) (err error) {
+	var s scenario.Scenario
+	if f.scenario != "" {
+		if s, err = scenario.Load(f.scenario); err != nil {
+			return err
+		}
+	}
+	c := &f.given
+	if c.Scenario = append(s.Faults, f.faults...); s.Seed != nil && !flags.Changed("seed") {
+		c.Proxy.Seed = *s.Seed
+	}
+	switch {
+	case f.scenario != "" && len(c.Scenario) == 0:
+		return fmt.Errorf("%s has no faults; add one, or leave --scenario out to try them all", f.scenario)
+	case len(c.Scenario) > 0 && slices.ContainsFunc([]string{"only", "skip", "at", "shard"}, flags.Changed):
+		return errors.New("--only, --skip, --at and --shard narrow the plan, which --scenario and --fault replace; give one or the other")
+	}
+	return nil
+}
+
+func (f *gauntletFlags) readBaseline() error {
+	if f.baseline == "" {
+		return nil
+	}
+	file, err := os.Open(f.baseline)
+	if err != nil {
+		return fmt.Errorf("--baseline: %w; make one with gauntlet --output FILE.json", err)
+	}
+	defer file.Close()
+	text, err := record.Text(file)
+	if err != nil {
+		return fmt.Errorf("cannot read --baseline %s: %w", f.baseline, err)
+	}
+	r, err := report.Read(text, f.baseline)
+	if err != nil {
+		return err
+	}
+	if f.given.Baseline = r.Runs; r.Runs == nil {
+		return fmt.Errorf(`--baseline %s has no "runs"; make one with gauntlet --output FILE.json`, f.baseline)
+	}
+	return nil
+}
+
+func (f *gauntletFlags) chooseServer(a *app) (err error) {
+	c := &f.given
+	given := slices.DeleteFunc([]string{strings.TrimSpace(f.server), f.target.url, f.replay}, func(s string) bool { return s == "" })
+	switch {
+	case len(given) != 1:
+		return errors.New("give exactly one server: --server 'CMD', --url URL or --replay FILE")
+	case f.replay != "" && c.Judge == wire.Server:
+		return errors.New("a recording cannot be judged as a server; give --judge server a --server or a --url")
+	}
+	if err := requireLoopback(f.target.url, f.allowHosts); err != nil {
+		return err
+	}
+	c.Proxy.Target, err = f.target.resolve(shellCommand(f.server))
+	return err
+}
+
+// shellCommand returns the command that a shell line stands for. A line of plain words needs no shell.
+func shellCommand(line string) []string {
+	words := strings.Fields(line)
+	switch {
+	case len(words) == 0, wire.ShellJoin(words...) == strings.Join(words, " ") && !strings.Contains(words[0], "=") && words[0] != "exec":
+		return words
+	case runtime.GOOS == "windows":
+		return []string{"cmd", "/C", line}
+	}
+	return []string{"/bin/sh", "-c", line}
+}
+
+func (f *gauntletFlags) makeDir() (err error) {
+	parent := f.dir
+	if parent == "" {
+		if parent, err = stateDir(); err != nil {
+			return err
+		}
+		parent = filepath.Join(parent, "gauntlet")
+		gauntlet.Prune(parent, time.Now())
+	}
+	f.given.Dir, err = gauntlet.NewDir(parent, time.Now())
+	return err
+}
+
+// again returns a function that gives the command line for one scenario. Credentials are left out or masked.
+func (f *gauntletFlags) again(flags *pflag.FlagSet, client []string) func(string) string {
+	var words []string
+	add := func(name, value string) {
+		if flags.Changed(name) {
+			words = append(words, "--"+name, value)
+		}
+	}
+	add("server", record.MaskCommand([]string{"sh", "-c", f.server})[2])
+	add("url", record.MaskURL(f.target.url))
+	add("allow-host", strings.Join(f.allowHosts, ","))
+	for _, name := range []string{"ca", "judge", "deadline", "grace", "compare"} {
+		add(name, flags.Lookup(name).Value.String())
+	}
+	for _, name := range []string{"insecure", "pty"} {
+		if flags.Changed(name) {
+			words = append(words, "--"+name)
+		}
+	}
+	rest := wire.ShellJoin(words...) + " -- " + report.Describe(wire.Target{Command: client})
+	return func(path string) string {
+		return wire.ShellJoin("mcpmitm", "gauntlet", "--scenario", path) + " " + rest
+	}
+}

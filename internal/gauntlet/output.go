@@ -1,0 +1,141 @@
+package gauntlet
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+)
+
+// timings matches what differs from run to run even where two runs happen to agree, and a terminal's escapes.
+var timings = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)\x1b\[[0-9;?]*[a-z]` +
+		`|\b\d{4}[-/]\d\d[-/]\d\d(?:t|\b)|\d?\d:\d\d(?::\d\d)?(?:[.,]\d+)?z?|\b1\d{9}(?:\d{3}|\.\d+)?\b` +
+		`|\b(?:\d+(?:[.,]\d+)? ?(?:[nuµμm]?s|(?:nano|micro|milli|m)?sec(?:ond)?s?|min(?:ute)?s?|[mh]))+\b` +
+		`|\b\w*(?:took|elapsed|duration|latency|time|_ms|millis|seconds)\w*["']?[ :=(]*\d+(?:[.,]\d+)?`)
+})
+
+func words(text string) []string {
+	return strings.FieldsFunc(timings().ReplaceAllString(text, " "), func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !unicode.IsSymbol(r) || r < unicode.MaxASCII && unicode.IsSymbol(r)
+	})
+}
+
+// vocabulary counts words.
+type vocabulary map[string]int
+
+func (v vocabulary) add(text string) {
+	for _, word := range words(text) {
+		v[word]++
+	}
+}
+
+// pattern is what several clean runs wrote alike on one stream.
+type pattern struct {
+	stable  vocabulary // the words that came equally often in each run
+	known   vocabulary // every word of any run
+	lines   []string   // the stable words of each line that every run wrote
+	ordered bool       // each run wrote those lines in one order
+	length  int        // the most lines that any run wrote
+}
+
+func learnPattern(outputs [][]string) *pattern {
+	p := &pattern{stable: vocabulary{}, known: vocabulary{}, ordered: true}
+	for i, lines := range outputs {
+		counts := vocabulary{}
+		counts.add(strings.Join(lines, "\n"))
+		if i == 0 {
+			p.stable = counts
+		}
+		for word := range counts {
+			p.known[word]++
+		}
+		for word, n := range p.stable {
+			if counts[word] != n {
+				delete(p.stable, word)
+			}
+		}
+		p.length = max(p.length, len(lines))
+	}
+	p.lines = p.shapes(outputs[0])
+	for _, lines := range outputs[1:] {
+		shapes := p.shapes(lines)
+		p.ordered = p.ordered && slices.Equal(p.lines, shapes)
+		left := tally(shapes)
+		p.lines = slices.DeleteFunc(p.lines, func(shape string) bool { left[shape]--; return left[shape] < 0 })
+	}
+	return p
+}
+
+// shapes reduces lines to their stable words. Those are sorted, because the keys of a printed result may come in any order.
+func (p *pattern) shapes(lines []string) []string {
+	var shapes []string
+	for _, line := range lines {
+		stable := slices.DeleteFunc(words(line), func(word string) bool { return p.stable[word] == 0 })
+		if slices.Sort(stable); len(stable) > 0 {
+			shapes = append(shapes, strings.Join(stable, " "))
+		}
+	}
+	return shapes
+}
+
+// missing returns the stable words of a line that the clean runs wrote and that lines lack, or "". Lines may come in any
+// order, and may have gained words.
+func (p *pattern) missing(lines []string) string {
+	spare := tally(p.shapes(lines))
+	var wanted []string
+	for _, shape := range p.lines {
+		if spare[shape] > 0 {
+			spare[shape]--
+		} else {
+			wanted = append(wanted, shape)
+		}
+	}
+	for _, want := range wanted {
+		best := ""
+		for shape, n := range spare {
+			if n > 0 && (best == "" || len(shape) < len(best) || len(shape) == len(best) && shape < best) && covers(shape, want) {
+				best = shape
+			}
+		}
+		if best == "" {
+			return want
+		}
+		spare[best]--
+	}
+	return ""
+}
+
+// novel reports whether a line has a word that neither the clean runs nor the traffic explain. A word with a digit may be
+// an id or a measurement, and proves nothing.
+func (p *pattern) novel(line string, traffic func() vocabulary) bool {
+	return slices.ContainsFunc(words(line), func(word string) bool {
+		return p.known[word] == 0 && !strings.ContainsFunc(word, unicode.IsDigit) && traffic()[word] == 0
+	})
+}
+
+// covers reports whether a shape has all the words of another.
+func covers(shape, want string) bool {
+	wanted := strings.Fields(want)
+	for word := range strings.FieldsSeq(shape) {
+		if len(wanted) > 0 && word == wanted[0] {
+			wanted = wanted[1:]
+		}
+	}
+	return len(wanted) == 0
+}
+
+func tally(items []string) map[string]int {
+	counts := map[string]int{}
+	for _, item := range items {
+		counts[item]++
+	}
+	return counts
+}
+
+// textLines returns the lines that are not blank.
+func textLines(text string) []string {
+	lines := strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' })
+	return slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
+}

@@ -1,0 +1,94 @@
+package gauntlet
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"sync"
+)
+
+// {server} is a relay between its own stdio and the run's proxy, so that a client may start it any number of times and
+// still meet one set of counters and leave one recording. Each write travels as one frame, because where a message is
+// split is part of some faults. A relay that is killed closes its socket, which stops its server.
+type channel byte
+
+const (
+	dataChannel channel = iota // stdin or stdout; an empty frame is the end
+	stderrChannel
+	exitChannel
+)
+
+// link is one end of a relay's socket. Frames may be sent from several goroutines.
+type link struct {
+	net.Conn
+	mu sync.Mutex
+}
+
+func (l *link) send(c channel, payload []byte) error {
+	frame := binary.BigEndian.AppendUint32([]byte{byte(c)}, uint32(len(payload)))
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, err := l.Conn.Write(append(frame, payload...))
+	return err
+}
+
+func (l *link) receive() (channel, []byte, error) {
+	var head [5]byte
+	if _, err := io.ReadFull(l.Conn, head[:]); err != nil {
+		return 0, nil, err
+	}
+	payload := make([]byte, binary.BigEndian.Uint32(head[1:]))
+	_, err := io.ReadFull(l.Conn, payload)
+	return channel(head[0]), payload, err
+}
+
+// outlet writes to the other end's data channel.
+type outlet struct{ link *link }
+
+func (o outlet) Write(p []byte) (int, error) {
+	if len(p) == 0 {
+		return 0, nil
+	}
+	if err := o.link.send(dataChannel, p); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+func (o outlet) Close() error { return o.link.send(dataChannel, nil) }
+
+// Relay is the whole life of {server}, and returns its exit status. A read of stdin cannot be interrupted, so the process
+// must end when it returns.
+func Relay(socket string, stdin io.Reader, stdout io.WriteCloser, stderr io.Writer) (int, error) {
+	conn, err := net.Dial("unix", socket)
+	if err != nil {
+		return 0, fmt.Errorf("this server only works during its run of the gauntlet: %w", err)
+	}
+	defer conn.Close()
+	l := &link{Conn: conn}
+	go func() {
+		_, _ = io.Copy(outlet{l}, stdin) // however it ends, there is no more input
+		outlet{l}.Close()
+	}()
+	for {
+		c, payload, err := l.receive()
+		switch {
+		case err != nil:
+			return 1, nil
+		case c == exitChannel:
+			return int(payload[0]), nil
+		case c == stderrChannel:
+			_, _ = stderr.Write(payload) // a server does not stop for its log
+		case len(payload) == 0:
+			err = stdout.Close()
+		default:
+			_, err = stdout.Write(payload)
+		}
+		if err != nil && !errors.Is(err, os.ErrClosed) {
+			return 1, nil
+		}
+	}
+}

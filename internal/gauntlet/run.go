@@ -1,0 +1,142 @@
+package gauntlet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+const (
+	// leastCleanLimit keeps a short --deadline, which is meant for waiting clients, from failing one that is slow to start.
+	leastCleanLimit = 15 * time.Second
+	// lull is how long after its usual end a run is taken to be only waiting.
+	lull = 200 * time.Millisecond
+)
+
+// once runs the client under some faults, or clean under none, and leaves base.jsonl and the client's output in base.log.
+// It calls waiting when the run has outlasted the clean ones.
+func (g *Gauntlet) once(ctx context.Context, base string, faults []fault, waiting func()) (_ *evidence, err error) {
+	recording, err := os.OpenFile(base+".jsonl", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, recording.Close()) }()
+	options := g.Proxy
+	options.Record, options.Command, options.SharedCounters, options.Faults = recording, "gauntlet", true, nil
+	for _, f := range faults {
+		options.Faults = append(options.Faults, f.spec)
+	}
+	s, err := openStage(&g.Config, options, g.Judge == wire.Server && len(faults) > 0)
+	if err != nil {
+		return nil, err
+	}
+	defer s.close()
+	g.servers.Store(s.server, true)
+	c, err := startClient(g.Client, g.Env, s.server, s.url)
+	if err != nil {
+		return nil, err
+	}
+
+	e := &evidence{started: c.started}
+	e.overdue, e.followUp = g.watch(ctx, s, c, faults, waiting)
+	e.trace = s.take()
+	c.stop()
+	s.cancel()
+	e.stdout, e.stderr = c.collect()
+	e.ended, e.exit = c.ended, exitOf(c.cmd.ProcessState)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	if e.stdout+e.stderr == "" {
+		return e, nil
+	}
+	return e, os.WriteFile(base+".log", []byte(e.stdout+e.stderr), 0o600)
+}
+
+// watch returns when there is no more to learn from a run. The deadline counts from when the client would have ended, had
+// the fault done nothing, so that neither a long client nor a slow start uses it up.
+func (g *Gauntlet) watch(ctx context.Context, s *stage, c *client, faults []fault, waiting func()) (overdue bool, made followUp) {
+	alive, cancel := context.WithCancel(ctx)
+	defer cancel()
+	s.work.Go(func() {
+		select {
+		case <-c.done:
+			cancel()
+		case <-alive.Done():
+		}
+	})
+	outlasts := func(d time.Duration) bool {
+		select {
+		case <-alive.Done():
+			return false
+		case <-time.After(d):
+			return true
+		}
+	}
+	limit := max(g.Deadline, leastCleanLimit)
+	if len(faults) == 0 {
+		return outlasts(limit), made
+	}
+	if !s.await(alive, g.norm.usual+limit, hasFired) {
+		return alive.Err() == nil, made
+	}
+	var rest time.Duration
+	s.read(func(t *trace) { rest = g.norm.at(t.hit).rest })
+	if g.Judge == wire.Server {
+		defer time.AfterFunc(rest+aftermath+lull, waiting).Stop()
+		return false, s.examine(ctx, g.norm, faults[0], g.Deadline)
+	}
+	defer time.AfterFunc(rest+lull, waiting).Stop()
+	return outlasts(rest + g.Deadline), made
+}
+
+// clean makes a run with no fault, and says what is wrong if nothing can be learnt from it.
+func (g *Gauntlet) clean(ctx context.Context) (*evidence, error) {
+	base := g.path(fmt.Sprint("clean-", g.cleanRuns.Add(1)))
+	e, err := g.once(ctx, base, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	var problem string
+	switch {
+	case e.overdue:
+		problem = "with no fault, the client was still running after " + round(e.ended.Sub(e.started)) + "; it must end by itself, so raise --deadline if it needs longer"
+	case len(e.messages) == 0 && !strings.Contains(strings.Join(g.Client, " "), "{"):
+		problem = "the client " + e.ending() + " without sending a message; give it {server} or {url}, or have it read GAUNTLET_SERVER or GAUNTLET_URL"
+	case len(e.messages) == 0:
+		problem = "the client " + e.ending() + " without sending a message; make sure that it connects to {server} or {url}"
+	case e.exit.Code != 0:
+		problem = "with no fault, the client " + e.ending() + "; it must succeed before it can be tested"
+	default:
+		return e, nil
+	}
+	return nil, &CleanError{problem, e.tail(), base + ".jsonl"}
+}
+
+// CleanError says why a run without faults is no basis for the others.
+type CleanError struct {
+	Problem   string
+	Output    []string // the last lines of the client and of the server's standard error
+	Recording string
+}
+
+func (e *CleanError) Error() string { return e.Problem }
+
+func (e *evidence) tail() []string {
+	const most = 12
+	last := func(lines []string) []string { return lines[max(len(lines)-most, 0):] }
+	var tail []string
+	output := e.output()
+	for _, line := range last(append(output[0], output[1]...)) {
+		tail = append(tail, "client: "+wire.Clip(line, 300))
+	}
+	for _, line := range last(e.serverLines) {
+		tail = append(tail, "server: "+wire.Clip(line, 300))
+	}
+	return tail
+}

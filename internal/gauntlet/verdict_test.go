@@ -1,0 +1,219 @@
+package gauntlet
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/mutate"
+)
+
+// story builds the evidence of a run. Its clock moves a millisecond with each event.
+type story struct {
+	evidence
+	seq      int64
+	revision string
+}
+
+func newStory() *story {
+	start := time.Unix(1e9, 0)
+	return &story{evidence: evidence{trace: newTrace(), started: start, ended: start}}
+}
+
+func (s *story) add(e wire.Event) *story {
+	s.seq++
+	s.ended = s.ended.Add(time.Millisecond)
+	e.Seq, e.Time, e.Session = s.seq, s.ended, "s1"
+	s.observe(&e)
+	return s
+}
+
+func (s *story) send(from wire.Side, members string, faults ...string) *story {
+	return s.add(wire.Event{Type: wire.EventMessage, From: from, Message: wire.Parse(`{"jsonrpc":"2.0",` + members + `}`), Faults: faults})
+}
+
+func (s *story) ask(id int, argument string) *story {
+	meta := ""
+	if s.revision != "" {
+		meta = `,"_meta":{"io.modelcontextprotocol/protocolVersion":"` + s.revision + `"}`
+	}
+	return s.send(wire.Client, fmt.Sprintf(`"id":%d,"method":"tools/call","params":{"name":"look","arguments":{"q":%q}%s}`, id, argument, meta))
+}
+
+func (s *story) answer(id int, text string, faults ...string) *story {
+	return s.send(wire.Server, fmt.Sprintf(`"id":%d,"result":{"content":[{"type":"text","text":%q}]}`, id, text), faults...)
+}
+
+// deliver hands over the message that was hit.
+func (s *story) deliver() *story {
+	return s.add(wire.Event{Type: wire.EventDelivery, Of: s.hit.Seq, To: wire.Client, Message: s.hit.Message})
+}
+
+func (s *story) wait(d time.Duration) *story {
+	s.ended = s.ended.Add(d)
+	return s
+}
+
+func (s *story) end(code int, stdout, stderr string) *evidence {
+	s.exit.Code, s.stdout, s.stderr = code, strings.ReplaceAll(stdout, "@", mark), strings.ReplaceAll(stderr, "@", mark)
+	return &s.evidence
+}
+
+// twoCalls is a whole conversation, in which a fault hits the first answer.
+func twoCalls(faults ...string) *story {
+	return newStory().ask(1, "a").answer(1, "red", faults...).ask(2, "b").answer(2, "blue")
+}
+
+func firstCall(fault string) *story { return newStory().ask(1, "a").answer(1, "red", fault) }
+
+func ruleOn(t *testing.T, clean [2]string, spec string, e *evidence) string {
+	t.Helper()
+	parsed, err := mutate.Parse(spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	n := learn([]*evidence{twoCalls().end(0, clean[0], ""), twoCalls().end(0, clean[1], "")}, wire.Client)
+	r := result{ruling: n.judge(e, []fault{newFault(parsed)}, rules{judged: wire.Client, grace: 2 * time.Second})}
+	switch {
+	case r.bad():
+		return strings.ToUpper(string(r.verdict))
+	case r.cause.advice:
+		return string(r.verdict) + " advice"
+	}
+	return string(r.verdict)
+}
+
+func TestVerdicts(t *testing.T) {
+	const usual = "a is red\nb is blue\n"
+	modern := newStory()
+	modern.revision = string(wire.Modern)
+	overdue := firstCall("timeout").end(137, "", "")
+	overdue.overdue = true
+	signalled := firstCall("corrupt").end(139, "", "")
+	signalled.exit.Signal = "SIGSEGV"
+	listed := newStory().send(wire.Client, `"id":0,"method":"tools/list"`).
+		send(wire.Server, `"id":0,"result":{"tools":[{"name":"look","annotations":{"idempotentHint":true}}]}`)
+	refused := newStory().send(wire.Client, `"id":1,"method":"tools/call","params":{"name":"look","arguments":{"q":"a"}}`, "status")
+
+	for _, c := range []struct {
+		name, fault, want string
+		run               *evidence
+	}{
+		{"nothing fired", "timeout", "skipped", twoCalls().end(0, usual, "")},
+		{"nothing to swap with", "swap-ids", "skipped", twoCalls("swap-ids").end(0, usual, "")},
+		{"a gap", "timeout", "skipped", twoCalls("timeout").add(wire.Event{Type: wire.EventGap}).end(0, usual, "")},
+
+		{"the copy answers the next call", "duplicate", "DECEIVED", twoCalls("duplicate").end(0, "a is red\nb is red@\n", "")},
+		{"the copy answers its own call", "duplicate", "survived", twoCalls("duplicate").end(0, "a is red@\nb is blue\n", "")},
+		{"an assertion trips over it", "duplicate", "DECEIVED", twoCalls("duplicate").end(1, "a is red\n", "AssertionError: 'red@' != 'blue'")},
+		{"it reaches a later request", "duplicate", "DECEIVED", firstCall("duplicate").ask(2, "red"+mark).end(0, usual, "")},
+		{"it is logged", "duplicate", "survived", twoCalls("duplicate").end(0, usual, "what is red@?")},
+		{"a wrong id is ignored", "wrong-id", "DECEIVED", twoCalls("wrong-id").end(0, "a is red@\nb is blue\n", "")},
+		{"a wrong id is quoted", "wrong-id", "failed", firstCall("wrong-id").end(1, "", `no handler: {"jsonrpc":"2.0","result":"red@"}`)},
+		{"it is quoted over lines", "wrong-id", "failed", firstCall("wrong-id").end(1, "", "huh {\n  jsonrpc: '2.0',\n  text: 'red@'\n}")},
+		{"it is complained about", "wrong-id", "failed", firstCall("wrong-id").end(1, "discarding red@\n", "")},
+		{`"1" is taken for 1`, "wrong-id as=type", "survived", twoCalls("wrong-id").end(0, usual, "")},
+		{"a forgery", "forge", "deceived advice", twoCalls("forge").end(0, "a is red\nb is red@\n", "")},
+		{"an orphan is only late", "orphan", "survived", firstCall("orphan").deliver().ask(2, "b").end(0, "a is red@\nb is blue\n", "")},
+		{"an orphan answers another call", "orphan", "DECEIVED", firstCall("orphan").ask(2, "b").deliver().end(0, "b is red@\n", "")},
+		{"swapped ids", "swap-ids", "failed",
+			newStory().ask(1, "a").ask(2, "b").answer(1, "red", "swap-ids").answer(2, "blue", "swap-ids").end(0, "a is blue\nb is red\n", "")},
+
+		{"a blind retry", "timeout", "REPEATED", firstCall("timeout").ask(2, "a").end(0, usual, "")},
+		{"a retry of an idempotent tool", "timeout", "survived", listed.ask(1, "a").answer(1, "red", "timeout").ask(2, "a").end(0, usual, "")},
+		{"a retry of what never ran", "status", "survived", refused.ask(2, "a").end(0, usual, "")},
+		{"a retry after an error", "error", "repeated advice", firstCall("error").ask(2, "a").end(0, usual, "")},
+		{"a modern retry after a cut", "cut", "repeated advice", modern.ask(1, "a").answer(1, "red", "cut").ask(2, "a").end(0, usual, "")},
+
+		{"no timeout", "timeout", "HUNG", overdue},
+		{"a timeout", "timeout", "failed", firstCall("timeout").wait(time.Minute).end(1, "", "")},
+		{"sitting on a dead connection", "kill", "STALLED", firstCall("kill").wait(3*time.Second).end(1, "", "")},
+		{"giving up on it", "kill", "failed", firstCall("kill").wait(time.Second).end(1, "", "")},
+		{"reconnecting", "kill", "failed", firstCall("kill").add(wire.Event{Type: wire.EventSessionOpen}).wait(time.Minute).end(1, "", "")},
+		{"a stream that can be resumed", "cut", "failed",
+			newStory().ask(1, "a").add(wire.Event{Type: wire.EventSSE, EventID: "7"}).answer(1, "red", "cut").wait(time.Minute).end(1, "", "")},
+
+		{"a signal", "corrupt", "CRASHED", signalled},
+		{"a panic", "corrupt", "CRASHED", firstCall("corrupt").end(2, "", "panic: runtime error: index out of range")},
+		{"the server's panic", "corrupt", "failed",
+			firstCall("corrupt").add(wire.Event{Type: wire.EventStderr, Text: "panic: no"}).end(1, "", "panic: no")},
+		{"an exception", "error", "failed", firstCall("error").end(1, "", "Traceback (most recent call last):\nMcpError: no")},
+		{"failing on legal traffic", "respell as=crlf", "FAILED", firstCall("respell").end(1, "", "")},
+		{"failing on an early priming event", "respell as=primed", "failed advice", firstCall("respell").end(1, "", "")},
+	} {
+		if got := ruleOn(t, [2]string{usual, usual}, c.fault, c.run); got != c.want {
+			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
+		}
+	}
+}
+
+func TestWholeResponsesAsOutput(t *testing.T) {
+	line := func(id int, text string) string {
+		return fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"result":%q}`+"\n", id, text)
+	}
+	usual := line(1, "red") + line(2, "blue")
+	for want, e := range map[string]*evidence{
+		"DECEIVED": twoCalls("duplicate").end(0, line(1, "red")+line(1, "red@"), ""),
+		"survived": twoCalls("duplicate").end(0, line(1, "red")+line(1, "red@")+line(2, "blue"), ""),
+	} {
+		if got := ruleOn(t, [2]string{usual, usual}, "duplicate", e); got != want {
+			t.Errorf("%q: got %s, want %s", e.stdout, got, want)
+		}
+	}
+}
+
+func TestComparingOutput(t *testing.T) {
+	for _, c := range []struct{ name, first, second, run, want string }{
+		{"equal timings by chance", "ok in 3ms", "ok in 3ms", "ok in 1.2s", "survived"},
+		{"a timing with no unit", "took 3, ok", "took 3, ok", "took 40, ok", "survived"},
+		{"a timing in JSON", `{"elapsed_ms": 3}`, `{"elapsed_ms": 3}`, `{"elapsed_ms": 40}`, "survived"},
+		{"a clock", "2026-12-25T10:00:01Z ok", "2026-12-25T10:00:01Z ok", "2026-12-26T11:01:02Z ok", "survived"},
+		{"a random id", "id 9f3a red", "id 77c1 red", "id 0b2e red", "survived"},
+		{"lines in another order", "a red\nb blue", "a red\nb blue", "b blue\r\na red\r\n", "survived"},
+		{"keys in another order", `{"a":1,"b":2}`, `{"a":1,"b":2}`, `{"b":2,"a":1}`, "survived"},
+		{"more of what the server sent", "got red", "got red", "got red content text", "survived"},
+		{"answers exchanged", "a red\nb blue", "a red\nb blue", "a blue\nb red", "FAILED"},
+		{"another number", "sum 5", "sum 5", "sum 30", "FAILED"},
+		{"a line lost", "ok\nok", "ok\nok", "ok", "FAILED"},
+		{"a complaint added", "done", "done", "cannot parse\ndone", "FAILED"},
+		{"a character broken", "café ☕", "café ☕", "caf\ufffd\ufffd ☕", "FAILED"},
+	} {
+		if got := ruleOn(t, [2]string{c.first, c.second}, "respell as=split", twoCalls("respell").end(0, c.run, "a warning")); got != c.want {
+			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
+		}
+	}
+}
+
+// Output that is the same as in the clean runs is never a difference, whatever it is.
+func FuzzSameOutput(f *testing.F) {
+	f.Add("ok 3ms\nok 4ms", "a\r\n\x1b[1mb\xff")
+	f.Add("took\n3 a", "took 3\na")
+	f.Fuzz(func(t *testing.T, first, second string) {
+		clean := []*evidence{twoCalls().end(0, first, second), twoCalls().end(0, second, first)}
+		for _, e := range clean {
+			if how := learn(clean, wire.Client).difference(e, false); how != "" {
+				t.Error(how)
+			}
+		}
+	})
+}
+
+func TestEveryFormHasARemedy(t *testing.T) {
+	respell, _ := mutate.Lookup("respell")
+	for _, form := range respell.Forms {
+		if _, ok := spellings[form.Name]; !ok {
+			t.Errorf("respell as=%s has none", form.Name)
+		}
+	}
+}
+
+func TestEveryFaultIsPlannedOrLeftToScenarios(t *testing.T) {
+	left := map[string]bool{"set": true, "delete": true, "inject": true, "hold": true, "header": true, "cross-session": true}
+	for _, f := range mutate.Catalogue() {
+		if err := (Filter{Only: []string{f.Name}}).check(wire.Client); (err != nil) != left[f.Name] {
+			t.Errorf("%s: %v", f.Name, err)
+		}
+	}
+}
