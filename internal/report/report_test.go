@@ -145,3 +145,18 @@ func FuzzRead(f *testing.F) {
 		_, _ = Merge(r, r)
 	})
 }
+
+func TestACommandsOwnPartIsInEveryFormatAndSurvivesMerging(t *testing.T) {
+	merged, err := Merge(
+		&Report{Runs: Runs{{Fault: "timeout", Form: "timeout", Place: "ping", Verdict: "hung"}}},
+		&Report{Runs: Runs{{Fault: "orphan", Form: "orphan", Place: "ping", Verdict: "survived", OK: true}}},
+	)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range FormatNames() {
+		if out := strings.ToLower(render(t, name, merged, Options{})); !strings.Contains(out, "hung") || !strings.Contains(out, "orphan") {
+			t.Errorf("%s: %s", name, out)
+		}
+	}
+}
