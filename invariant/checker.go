@@ -26,6 +26,20 @@ type Checker struct {
 	seq      int64
 	now      time.Duration // since 1970, as exact as a recording has it; zero if the events have no times
 	scratch  message
+
+	// What follows is shared by the sessions.
+	target          string // the server's host, if there is only one
+	toolCache       toolCache
+	anyToolsChanged int64
+	rounds          bounded[uint64, *round]
+	ids             bounded[uint64, *sessionID]
+	lastIssued      bounded[string, string]        // by host
+	holders         bounded[uint64, wire.Revision] // the clients that were given a session id
+	tracer          tracer
+	lastOffers      struct {
+		raw string
+		set capabilities
+	}
 }
 
 // New returns a checker for the events that follow a header.
@@ -33,6 +47,8 @@ func New(h wire.Header) *Checker {
 	return &Checker{
 		findings: findings{allow: slices.Clone(h.Allow), tallies: map[tallyKey]*tally{}},
 		grace:    cmp.Or(time.Duration(h.GraceMS)*time.Millisecond, defaultGrace),
+		target:   hostOf(h.Target.URL),
+		tracer:   tracer{isolated: h.Isolated, active: h.Isolated},
 	}
 }
 

@@ -215,8 +215,8 @@ func (m *message) code() int {
 	return int(max(-1e9, min(code, 1e9)))
 }
 
-func (p *peer) judgeCode(m *message) {
-	if code := m.code(); p.side == wire.Server && (code == -32002 || code == -32042 || -32099 <= code && code <= -32023) {
+func (p *peer) judgeCode(m *message, code int) {
+	if code == -32002 || -32099 <= code && code <= -32023 {
 		m.blameFor(reservedCode, fmt.Sprint(code), "the error code %d is not allowed in %s", code, m.revision)
 	}
 }

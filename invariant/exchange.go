@@ -3,7 +3,7 @@ package invariant
 import (
 	"cmp"
 	"net/http"
-	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,10 +15,15 @@ const maxExchanges = 16384
 // web is the part of a session that only HTTP has.
 type web struct {
 	exchanges bounded[string, *exchange]
+	events    bounded[uint64, sentEvent]
+	posts     int    // open POSTs
 	host      string // tells servers apart
+	caller    string
 	id        string // the Mcp-Session-Id
+	holdsID   bool   // the client was seen to get it
+	ended     bool   // by a DELETE or a 404
 	sse       bool   // the transport is HTTP+SSE
-	perPost   bool   // it has requests whose ids belong to one POST
+	perPost   bool   // ids belong to one POST, as several clients may share the session
 }
 
 // exchange is one HTTP request and its response.
@@ -26,41 +31,73 @@ type exchange struct {
 	name, method string
 	seq          int64
 	at           time.Duration
-	sent, got    *head // the request as the client sent it and as the server got it
-	resumes      string
-	asked, given []*request // in the client's view and the server's
-	scope        string
-	scoped       bool // scope is decided
-	modern       bool
-	posted       bool // its body has been seen
-	notifies     bool // and is a valid notification
+	remote       string
+	client       uint64 // a clientKey, if it has no session id
+	local        bool   // the server is on a loopback address
+	sent, got    *head  // the request as the client sent it and as the server got it
+	headJudged   bool
+	resumes      string // its Last-Event-ID
+	resumed      bool   // which is known
 
-	status      int // as the server sent it
-	contentType string
-	hasBody     bool
-	resumable   bool
-	judged      bool // a finding already covers the response
+	asked, given  []*request // in the client's view and the server's
+	mirrors       []member   // the headers that the body which the server got calls for
+	scope         string
+	scoped        bool // scope is decided
+	modern        bool
+	posted        bool // its body has been seen
+	needsNoAnswer bool // and as the server got it, is valid and holds no request
+	notifies      bool // but a notification
+
+	status       int // as the server sent it
+	answeredAt   int64
+	contentType  string
+	issued       string // a session id
+	handed       bool   // the client got one
+	hasBody      bool
+	resumable    bool
+	judged       bool // a finding already covers the response
+	feed         *feed
+	firstMessage place
 }
 
 // head is what the checks need of a request's headers.
 type head struct {
-	version wire.Revision
-	id      string
+	version                 wire.Revision
+	id                      string
+	foreign                 string // the Origin, if it is not the server's
+	acceptsJSON, acceptsSSE bool
+	mcp                     []member
 }
 
 var noHead head
 
 func readHead(h http.Header) *head {
-	return &head{version: revisionOf(header(h, "Mcp-Protocol-Version")), id: sessionKey(header(h, "Mcp-Session-Id"))}
+	this := &head{foreign: foreignOrigin(h)}
+	for name, values := range h {
+		switch {
+		case len(values) == 0:
+		case strings.EqualFold(name, "Accept"):
+			this.acceptsJSON = slices.ContainsFunc(values, func(v string) bool { return accepts(v, typeJSON) })
+			this.acceptsSSE = slices.ContainsFunc(values, func(v string) bool { return accepts(v, typeSSE) })
+		case strings.EqualFold(name, "Mcp-Session-Id"):
+			this.id = sessionKey(values[0])
+		case len(name) > 4 && strings.EqualFold(name[:4], "Mcp-"):
+			if strings.EqualFold(name, versionHeader) {
+				this.version = revisionOf(values[0])
+			}
+			this.mcp = append(this.mcp, member{strings.Clone(name), strings.Clone(values[0])})
+		}
+	}
+	return this
 }
 
-// header returns a header's first value, however a recording spells its name.
+// header returns a header's first value. A recording that was written by hand may have its name in lower case.
 func header(h http.Header, name string) string {
 	if values := h[name]; len(values) > 0 {
 		return values[0]
 	}
 	for key, values := range h {
-		if len(values) > 0 && strings.EqualFold(key, name) {
+		if len(key) == len(name) && len(values) > 0 && strings.EqualFold(key, name) {
 			return values[0]
 		}
 	}
@@ -72,11 +109,6 @@ func sessionKey(id string) string {
 		return string(keyOf(wire.ID("'" + id)))
 	}
 	return strings.Clone(id)
-}
-
-func mediaType(value string) string {
-	media, _, _ := strings.Cut(value, ";")
-	return short(strings.ToLower(strings.TrimSpace(media)))
 }
 
 // headOf returns the request's head in a peer's view.
@@ -92,7 +124,7 @@ func (x *exchange) refused() bool { return x.status >= 300 }
 // carriesMessages reports whether the response's body is supposed to be JSON-RPC.
 func (x *exchange) carriesMessages() bool {
 	return x.status == 0 || x.status < 300 && x.status != http.StatusAccepted && (len(x.given) > 0 || !x.posted) &&
-		(x.contentType == "application/json" || x.contentType == "text/event-stream")
+		(x.contentType == typeJSON || x.contentType == typeSSE)
 }
 
 func (s *session) exchange(stream string) *exchange {
@@ -113,9 +145,12 @@ func (s *session) scopeOf(m *message) string {
 	if x == nil {
 		return ""
 	}
-	if e := m.event; e.From == wire.Client || e.To == wire.Server {
+	if !m.fromServer() {
 		x.posted, x.modern = true, x.modern || m.own == wire.Modern
-		x.notifies = m.Kind == wire.Notification && m.flaw == nil
+	}
+	if m.event.Delivered() == wire.Server {
+		x.needsNoAnswer = m.flaw == nil && (m.Kind == wire.Notification || m.Kind == wire.Response)
+		x.notifies = x.needsNoAnswer && m.Kind == wire.Notification
 	}
 	if !x.scoped {
 		x.scoped = true
@@ -135,43 +170,57 @@ func (s *session) onHTTPRequest(e *wire.Event) {
 	if x == nil {
 		return
 	}
-	x.got = readHead(e.Header)
-	if x.sent == nil {
-		x.sent, x.method = x.got, short(e.Method)
+	if x.got = readHead(e.Header); x.sent != nil {
+		return
 	}
-	x.resumes = sessionKey(header(e.Header, "Last-Event-Id"))
-	if s.id == "" {
+	x.sent, x.method, x.remote = x.got, short(e.Method), short(e.Remote)
+	if s.host == "" {
+		s.host = cmp.Or(s.target, hostOf(e.URL), short(header(e.Header, "Host")))
+	}
+	x.local = isLoopback(s.host)
+	s.identify(e.Caller)
+	s.ended = s.ended || x.method == http.MethodDelete
+	if x.sent.id == "" {
+		x.client = s.clientKey(e)
+	} else if s.id == "" {
 		s.id = x.sent.id
 	}
-	if s.host == "" {
-		s.host = short(header(e.Header, "Host"))
-		if u, err := url.Parse(e.URL); err == nil && u.Host != "" {
-			s.host = short(u.Host)
+	if x.method == http.MethodPost {
+		if s.posts++; s.posts > 1 && x.sent.id != "" {
+			s.idFacts(x.sent.id).parallel = true
 		}
+	} else if last := header(e.Header, "Last-Event-Id"); last != "" {
+		s.resume(x, last)
 	}
+	s.client.judgeBodiless(x)
 }
 
 func (s *session) onHTTPResponse(e *wire.Event) {
 	x := s.exchange(e.Stream)
-	if x == nil {
+	if x == nil || e.Status < 200 {
 		return
 	}
-	if e.Status >= 300 {
-		s.client.refuse(x.asked)
-	}
-	if id := header(e.Header, "Mcp-Session-Id"); id != "" && s.id == "" && !s.perPost {
+	id := header(e.Header, "Mcp-Session-Id")
+	if x.handed = id != ""; x.handed && s.id == "" && !s.perPost {
 		s.id = sessionKey(id)
 	}
-	if e.From == wire.Proxy {
-		if e.Status >= 300 && x.status == 0 {
+	s.noteStatus(x, e.Status)
+	if e.Status >= 300 {
+		s.client.refuse(x.asked)
+		if e.From != wire.Proxy || x.status == 0 {
 			s.server.refuse(x.given)
 		}
+	}
+	if e.From == wire.Proxy {
 		return
 	}
+	media, _, _ := strings.Cut(header(e.Header, "Content-Type"), ";")
 	length := header(e.Header, "Content-Length")
-	x.status, x.contentType, x.hasBody = e.Status, mediaType(header(e.Header, "Content-Type")), length != "" && length != "0"
-	if x.refused() {
-		s.server.refuse(x.given)
+	x.status, x.answeredAt, x.issued = e.Status, s.seq, wire.Clip(id, 8<<10)
+	x.contentType, x.hasBody = short(strings.ToLower(strings.TrimSpace(media))), length != "" && length != "0"
+	if !x.refused() && s.server.transport == wire.HTTP {
+		s.server.judgeAcceptance(x)
+		s.server.judgeDeleted(x)
 	}
 }
 
@@ -194,15 +243,24 @@ func (s *session) onExchangeEnd(e *wire.Event) {
 	if x == nil {
 		return
 	}
-	s.exchanges.remove(e.Stream)
+	if s.exchanges.remove(e.Stream); x.method == http.MethodPost {
+		s.posts--
+	}
 	if s.sse {
+		if x.method != http.MethodPost && (len(e.Faults) > 0 || e.From == wire.Proxy) {
+			s.client.hindered, s.server.hindered = always, always
+		}
 		return // its POSTs end before their answers come
 	}
+	s.server.judgeNotificationStatus(x)
 	byServer := e.From == wire.Server && s.server.transport == wire.HTTP && len(e.Faults) == 0 && e.Reason != wire.ReasonShutdown
+	if x.feed != nil && byServer && e.Reason == wire.ReasonEnd {
+		x.feed.closed = s.now
+	}
 	for _, r := range x.given {
 		switch {
 		case !r.IsOpen():
-		case byServer && !x.resumable && x.status != 0 && x.status != http.StatusAccepted && s.server.owes(r):
+		case byServer && !x.resumable && x.status != 0 && !s.ended && s.server.owes(r):
 			s.server.blameUnanswered(r, "when the server ended its POST")
 		case x.modern || x.scope != "":
 			s.server.cancel(&s.server.Given, r)
@@ -211,22 +269,11 @@ func (s *session) onExchangeEnd(e *wire.Event) {
 		}
 	}
 	if x.status == 0 || !x.resumable {
-		s.client.refuse(x.asked)
+		for _, r := range x.asked {
+			r.Note.doubtful = r.Note.doubtful || r.Answered == 0 // it may be sent again
+			if x.modern || x.scope != "" {
+				s.client.Asked.Close(r)
+			}
+		}
 	}
 }
-
-func (s *session) onSSE(e *wire.Event) {
-	if x := s.exchange(e.Stream); x != nil {
-		x.resumable = x.resumable || e.EventID != ""
-	}
-	if e.Name == "endpoint" {
-		s.sse, s.started, s.perPost = true, true, false
-	}
-}
-
-func (s *session) isNewMessage(e *wire.Event, x *exchange) bool {
-	x.hasBody, x.resumable = true, x.resumable || e.EventID != ""
-	return true
-}
-
-func (p *peer) judgeRefusal(m *message) {}

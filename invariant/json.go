@@ -62,7 +62,10 @@ func isObject(raw string) bool { return raw != "" && raw[0] == '{' }
 func isArray(raw string) bool  { return raw != "" && raw[0] == '[' }
 func isString(raw string) bool { return raw != "" && raw[0] == '"' }
 func isSet(raw string) bool    { return raw != "" && raw != "null" }
-func isID(id wire.ID) bool     { return id.IsString() || id.IsInteger() }
+func isEmpty(raw string) bool {
+	return len(raw) >= 2 && !isString(raw) && strings.Trim(raw, "[]{} \t\r\n") == ""
+}
+func isID(id wire.ID) bool { return id.IsString() || id.IsInteger() }
 
 // short returns a copy of s that is fit to keep or to show.
 func short(s string) string { return wire.Clip(s, maxName) }

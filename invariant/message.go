@@ -74,6 +74,9 @@ func (m *message) charge(ch charge, format string, args ...any) bool {
 	return applies
 }
 
+// fromServer reports whether the message is the server's, or appears to be.
+func (m *message) fromServer() bool { return m.event.From == wire.Server || m.event.To == wire.Client }
+
 // stream returns the name of the message's exchange, or "".
 func (m *message) stream() string {
 	if m.x == nil {
@@ -106,14 +109,17 @@ func (s *session) onMessage(e *wire.Event) {
 	}
 	m := &s.scratch
 	m.event, m.x = e, s.exchange(e.Stream)
+	defer m.forget()
 	if e.Message.Kind == wire.Unread || e.Size > 0 {
 		s.hole = s.seq
 		return
 	}
-	if sender == &s.server && m.x != nil && !s.isNewMessage(e, m.x) {
-		sender = nil
-		if e.Message.Kind != wire.Response {
+	if sender == &s.server && m.x != nil {
+		sent, delivered := s.replayed(e, m.x)
+		if delivered {
 			return
+		} else if sent {
+			sender = nil
 		}
 	}
 	if e.Message.Kind == wire.Batch && holdsMessages(&e.Message) {
@@ -124,7 +130,6 @@ func (s *session) onMessage(e *wire.Event) {
 	} else {
 		s.onPart(m, &e.Message, sender, receiver)
 	}
-	m.forget()
 }
 
 // forget lets go of the event's memory.
@@ -168,7 +173,7 @@ func (p *peer) view(m *message) {
 	case m.x != nil && m.x.modern:
 		m.revision = p.ServerRevision(wire.Modern)
 	case m.x != nil && (p.Agreed == "" || m.scope != "") && p.Offered == "":
-		if m.revision = m.x.headOf(p).version; m.event.From != wire.Client {
+		if m.revision = m.x.headOf(p).version; m.fromServer() {
 			m.revision = p.ServerRevision(m.revision)
 		}
 	case m.Kind == wire.Request && p.Agreed != "":
@@ -180,27 +185,30 @@ func (p *peer) view(m *message) {
 
 // sends judges what the peer sent, and enters it in the peer's view.
 func (p *peer) sends(m *message) {
+	var r *request
 	switch {
 	case m.Kind == wire.Blank:
 	case !m.isMessage():
 		p.sendsGarbage(m)
 	case m.Kind == wire.Request:
-		p.judgeEnvelope(m)
-		p.judgeID(m)
-		r := p.enter(&p.Asked, m)
-		p.asks(m, r)
+		p.asks(m)
 	case m.Kind == wire.Response:
-		if r := p.pairAnswer(m); r != nil {
+		if r = p.pairAnswer(m); r != nil {
 			p.answers(m, r)
 		}
 	default:
-		p.judgeEnvelope(m)
 		p.notifies(m)
+	}
+	if p.side == wire.Server && p.session.tracer.active {
+		p.session.traceSaid(m, r)
 	}
 }
 
 // gets enters in the peer's view what it was delivered.
 func (p *peer) gets(m *message) {
+	if p.side == wire.Server && p.session.tracer.active {
+		p.session.traceSent(m)
+	}
 	if m.flaw != nil || m.Kind == wire.Blank {
 		p.unreadable++
 		p.garbled = true
@@ -210,13 +218,12 @@ func (p *peer) gets(m *message) {
 	case !m.isMessage():
 		p.getsGarbage(m)
 	case m.Kind == wire.Request:
-		p.isAsked(m, p.enter(&p.Given, m))
+		p.isAsked(m)
 	case m.Kind == wire.Response:
 		if r := p.pairReply(m); r != nil {
 			p.isAnswered(m, r)
 		}
 	default:
-		p.notified = true
 		p.isNotified(m)
 	}
 }

@@ -49,6 +49,7 @@ type debts struct {
 	garbled    bool  // it was given something malformed
 	confused   int64 // the seq at which it was last given what may have been any message
 	notified   bool
+	strayed    bool // it was given a response that matched no open request
 	batched    bool // it was given a batch
 	spilling   bool // its last line was part of a JSON text
 	lastGiven  int64
@@ -67,6 +68,7 @@ func (p *peer) enter(ledger *sessions.Ledger[note], m *message) *request {
 	s := p.session
 	r := &request{ID: m.id, Token: m.token, Scope: m.scope, Stream: m.stream(), Note: note{
 		seq: s.seq, at: s.now, method: m.Method, name: m.name, revision: m.revision, doubtful: m.flaw != nil,
+		continues: isSet(m.params.get("cursor")),
 	}}
 	if len(m.Method) > maxName {
 		r.Note.method = short(m.Method)
@@ -102,6 +104,7 @@ func (p *peer) judgeID(m *message) {
 	switch {
 	case before == nil || m.blamed || before.Note.doubtful || before.Note.method == "server/discover":
 	case before.Note.revision >= wire.Modern && m.revision < wire.Modern: // the client fell back after a probe
+	case before.Note.seq < p.greeted && p.session.ended: // it was made in a session that is over
 	case p.trusts(before):
 		m.blame(idReused, "the id of %s was used again for %s while it was unanswered", describe(before), m.Method)
 	case m.revision.Known() && m.revision < wire.Modern && before.Note.revision < wire.Modern && m.Method != "initialize":
@@ -139,6 +142,7 @@ func (p *peer) pairReply(m *message) *request {
 		p.confused = p.session.seq
 	}
 	if r == nil || r.Answered != 0 {
+		p.strayed = true
 		return nil
 	}
 	p.settle(&p.Asked, m, r)
@@ -172,13 +176,13 @@ func (p *peer) pairAnswer(m *message) *request {
 			m.blame(duplicateResponse, "%s was answered a second time", describe(r))
 		}
 	default:
+		m.revision = p.ServerRevision(r.Note.revision)
 		if retyped && !r.Note.doubtful {
 			m.blame(idTypeChanged, "%s was answered as %s", describe(r), m.id)
 		}
 		p.judgeStream(m, r)
 		p.settle(&p.Given, m, r)
 		p.settleSuspects(false)
-		m.revision = r.Note.revision
 		return r
 	}
 	return nil

@@ -32,6 +32,8 @@ type session struct {
 	killed         bool  // by a fault
 	hole           int64 // the seq of the last message that could not be read
 	faultAt        int64 // the seq of the last fault that may have cost time
+	cursors        bounded[uint64, *step]
+	hadRounds      bounded[uint64, bool] // by method and name
 	web
 }
 
@@ -47,6 +49,12 @@ type peer struct {
 	leftAt   time.Duration
 	hindered int64 // a fault may have kept it from answering the requests before this seq
 	debts
+	handshake
+	cancelling
+	toolList
+	tasks       bounded[uint64, *task]
+	ranTasks    bool
+	unaddressed bool // it acknowledged a listen without saying which
 }
 
 // request is a request in one peer's view.
@@ -62,6 +70,21 @@ type note struct {
 	doubtful bool // it or its answer was malformed or refused, so neither an answer nor the lack of one proves anything
 	faulted  bool // a fault changed or delayed it
 	stranded bool // the stream for its answer was taken away
+
+	progress                 float64
+	progressLane, answerLane uint64 // digests of lanes; zero before the first
+	sharedToken              bool   // another request may still be using its token
+
+	tool      *tool
+	page      *step
+	continues bool // it has a cursor
+	wantsTask bool
+	task      uint64 // the digest of the id of the task that it became
+
+	offers       capabilities // of a modern request
+	logs         bool         // it sets a log level
+	changes      uint8        // what a listen asks for
+	acknowledged bool
 }
 
 func newSession(c *Checker, name string) *session {
@@ -180,9 +203,13 @@ func (s *session) lastWord() wire.Reason {
 func (s *session) end(reason wire.Reason) {
 	for _, p := range [...]*peer{&s.client, &s.server} {
 		p.settleSuspects(true)
-		if reason != wire.ReasonShutdown && reason != wire.ReasonEvicted {
-			p.judgeUnanswered()
-		}
+		p.settleCancellations("")
+	}
+	if reason != wire.ReasonShutdown && reason != wire.ReasonEvicted {
+		s.client.judgeInitialized()
+		s.client.judgeUnanswered()
+		s.server.judgeUnanswered()
+		s.judgeClosing(reason)
 	}
 }
 

@@ -5,6 +5,23 @@ var table = []*Check{
 	invalidJSON, badEnvelope, resultAndError, badError, badID, idReused, unknownID, idTypeChanged, duplicateResponse,
 	unanswered, timedOut, answeredNotification, batchNotAllowed, reservedCode, noise,
 
+	notInitialized, earlyRequest, initializedMissing, reinitialized, wrongMethod, missingMeta, noDiscover,
+	notOffered, notDeclared, listChanged, undeclaredMode, logUnrequested,
+
+	unknownToken, notIncreasing, progressAfterResponse, tokenReused,
+	cancelUnknown, cancelInitialize, cancelByServer, cancelIgnored,
+
+	schemaMessage, toolInput, toolOutput, badSchema, duplicateName, badName, badHeader,
+	paginationCycle, missingHints, scopeChanged,
+
+	serverRequest, badResultType, inputForWrongMethod, emptyRound, undeclaredInput, stateChanged, sameID,
+	noAck, badSubscriptionID, unrequested,
+	taskNotNegotiated, badTransition, taskIDReused,
+
+	originAccepted, headerMismatch, missingHeader, mismatchAccepted, badAccept, badContentType, notificationStatus, errorStatus,
+	noEndpoint, eventIDReused, wrongStream, retryIgnored,
+	sessionIDReused, weakID, badSessionID, missingSessionID, aliveAfterDelete, usedAfter404, notClosed,
+
 	crossSessionResponse, crossSessionData, leakedProcess, leakedResources,
 
 	tortureHang, tortureCrash, tortureWrongAnswer, tortureLostUpdate,

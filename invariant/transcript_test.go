@@ -38,6 +38,14 @@ var (
 		`$DONE`, `"resultType":"complete"`, `$CACHE`, `"resultType":"complete","ttlMs":60000,"cacheScope":"public"`,
 		`io/`, `io.modelcontextprotocol/`, `$POST`, `POST Accept=application/json,text/event-stream`,
 		`$GET`, `GET Accept=text/event-stream`, `$JSON`, `200 Content-Type=application/json`, `$SSE`, `200 Content-Type=text/event-stream`,
+		`$CALL`, `"method":"tools/call","params":{"name":"a"`, `$N/`, `"method":"notifications/`,
+		`$LISTEN`, `"method":"subscriptions/listen","params":{"notifications":{"toolsListChanged":true}`,
+		`$SUB`, `"io.modelcontextprotocol/subscriptionId"`, `$OBJECT`, `"inputSchema":{"type":"object"`,
+		`$TIMES`, `"createdAt":"t","lastUpdatedAt":"t","ttl":60000`,
+		`$MODERN`, `POST Accept=application/json,text/event-stream Mcp-Protocol-Version=2026-07-28 Mcp-Method`,
+		`$INIT`, `"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"c","version":"1"}}`,
+		`$HELLO`, `"result":{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}`,
+		`$KNOWN`, `Mcp-Session-Id=7f3a9c2e-41b4-4d0a-9e57-c1d2b8a6f035 Mcp-Protocol-Version=2025-11-25`,
 		`$V=`, `Mcp-Protocol-Version=`, `$S=`, `Mcp-Session-Id=`, `$ID`, `7f3a9c2e-41b4-4d0a-9e57-c1d2b8a6f035`,
 	)
 )
@@ -139,6 +147,9 @@ func (tr *transcript) add(line string) error {
 			return err
 		}
 		return tr.handshake(words[3], words)
+	case "ask":
+		id, raw, _ := strings.Cut(rest, " ")
+		return tr.addAll("request %s $POST $KNOWN\n>%[1]s %s", id, raw)
 	case "discover":
 		return tr.addAll(`> {@"id":"d","method":"server/discover","params":{"_meta":{$META}}}
 < {@"id":"d","result":{$CACHE,"supportedVersions":["2026-07-28"],"capabilities":%s}}`, or(words[0], allCapabilities))

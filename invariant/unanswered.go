@@ -83,14 +83,14 @@ func (v rival) String() string {
 }
 
 // judgeTimeout judges the receiver of a request that the message cancels.
-func (p *peer) judgeTimeout(m *message, id wire.ID) {
+func (p *peer) judgeTimeout(m *message, asked *request) {
 	reason := strings.NewReplacer(" ", "", "-", "", "_", "").Replace(strings.ToLower(short(m.params.text("reason"))))
 	if !strings.Contains(reason, "timeout") && !strings.Contains(reason, "timedout") && !strings.Contains(reason, "deadline") {
 		return
 	}
 	receiver := p.other()
-	asked, r := p.Asked.Find(id, m.scope, ""), receiver.Given.Find(id, m.scope, "")
-	if asked != nil && asked.IsOpen() && r != nil && r.IsOpen() && p.session.faultAt < asked.Note.seq && receiver.owes(r) {
+	r := receiver.Given.Find(asked.ID, asked.Scope, "")
+	if asked.IsOpen() && r != nil && r.IsOpen() && p.session.faultAt < asked.Note.seq && receiver.owes(r) {
 		receiver.blameAt(timedOut, r.Note.revision, m.place(), "the %s gave up on %s: %s", p.side, describe(r), m.params.text("reason"))
 	}
 }

@@ -1,0 +1,208 @@
+package invariant
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+var (
+	notOffered = &Check{
+		ID: "capability.not-offered", Severity: wire.Error, soft: true, in: legacy, page: pageLifecycle,
+		Rule:   "A request is made only if its receiver declared the capability for it.",
+		Except: "Completion in 2024-11-05; `includeContext`; 2026-07-28 clients, who need not discover first.",
+		Hint:   "look at the other side's capabilities before using a feature",
+	}
+	notDeclared = &Check{
+		ID: "capability.not-declared", Severity: wire.Error, Side: wire.Server, page: page{"basic/lifecycle", "server/discover"},
+		Rule:   "A server that serves tools, prompts, resources or completions, or sends logs, declares that capability.",
+		Except: "Errors and empty lists; completion in 2024-11-05; logs before the handshake ends; a caller that has not discovered.",
+		Hint:   "add the capability to the result of initialize or server/discover",
+	}
+	listChanged = &Check{
+		ID: "capability.list-changed", Severity: wire.Error, soft: true, in: legacy, page: pageLifecycle,
+		Rule:   "A `list_changed` notification comes only from a side that declared `listChanged`.",
+		Except: "One sent before the handshake ends.",
+		Hint:   `declare "listChanged":true in that capability, or do not send the notification`,
+	}
+	undeclaredMode = &Check{
+		ID: "capability.mode", Severity: wire.Error, Side: wire.Server, in: sinceNov25, page: page{"client/elicitation", ""},
+		Rule:   "A server uses only the elicitation modes that the client declared, and offers tools in sampling only under `sampling.tools`.",
+		Except: "Form mode under `\"elicitation\":{}`.",
+		Hint:   "check elicitation.form, elicitation.url or sampling.tools in the client's capabilities, and fall back without it",
+	}
+	logUnrequested = &Check{
+		ID: "capability.log-unrequested", Severity: wire.Error, Side: wire.Server, in: modern, page: page{"server/utilities/logging", ""},
+		Rule:   "A server logs only for a request whose `_meta` sets a log level.",
+		Except: "On stdio, a log while any request that set a level is open or was just cancelled.",
+		Hint:   "send notifications/message only while serving a request with io.modelcontextprotocol/logLevel",
+	}
+)
+
+// capabilities is a set of the paths in capabilityPaths.
+type capabilities uint32
+
+const tasksExtension = "extensions." + metaPrefix + "tasks"
+
+var capabilityPaths = [...]string{
+	"tools", "tools.listChanged", "prompts", "prompts.listChanged", "resources", "resources.listChanged", "resources.subscribe",
+	"logging", "completions", "roots", "roots.listChanged", "sampling", "sampling.tools", "elicitation", "elicitation.form",
+	"elicitation.url", "tasks", "tasks.list", "tasks.cancel", "tasks.requests.tools.call", tasksExtension, "extensions.*",
+}
+
+// declared is the capabilities in one peer's view: those of the handshake, and those of the server's discover result.
+type declared struct {
+	client, server, discovered                capabilities
+	clientKnown, serverKnown, discoveredKnown bool
+}
+
+func capabilitiesOf(raw string) (set capabilities) {
+	var walk func(prefix, raw string, depth int)
+	walk = func(prefix, raw string, depth int) {
+		for _, m := range members(nil).read(raw) {
+			if !isSet(m.value) || m.value == "false" {
+				continue
+			}
+			path := prefix + m.key
+			if prefix == "extensions." && path != tasksExtension {
+				path = "extensions.*"
+			}
+			if set |= capability(path); depth < 4 && isObject(m.value) && path != "experimental" {
+				walk(path+".", m.value, depth+1)
+			}
+		}
+	}
+	if walk("", raw, 1); set.has("elicitation") && !set.has("elicitation.url") {
+		set |= capability("elicitation.form")
+	}
+	return set
+}
+
+func capability(path string) capabilities {
+	for i, known := range &capabilityPaths {
+		if known == path {
+			return 1 << i
+		}
+	}
+	return 0
+}
+
+func (c capabilities) has(path string) bool { return c&capability(path) != 0 }
+
+// modernOffers reads the capabilities that come with each request, which are nearly always those of the one before.
+func (c *Checker) modernOffers(raw string) capabilities {
+	if !isObject(raw) {
+		return ^capabilities(0) // the client's mistake, which allows the server anything
+	}
+	if raw != c.lastOffers.raw {
+		c.lastOffers.raw, c.lastOffers.set = strings.Clone(raw), capabilitiesOf(raw)
+	}
+	return c.lastOffers.set
+}
+
+// needs returns the capability that a request's receiver must have, or "".
+func needs(method string, revision wire.Revision) string {
+	switch method {
+	case "tools/list", "tools/call", "prompts/list", "prompts/get", "resources/list", "resources/templates/list", "resources/read",
+		"roots/list", "sampling/createMessage", "elicitation/create", "logging/setLevel", "tasks/get", "tasks/result":
+		return method[:strings.IndexByte(method, '/')]
+	case "resources/subscribe", "resources/unsubscribe":
+		return "resources.subscribe"
+	case "tasks/list", "tasks/cancel":
+		return strings.Replace(method, "/", ".", 1)
+	case "completion/complete":
+		if revision != wire.Nov24 {
+			return "completions"
+		}
+	}
+	return ""
+}
+
+// of returns the capabilities that a side declared in the handshake, and whether they are known.
+func (d *declared) of(side wire.Side) (capabilities, bool) {
+	if side == wire.Client {
+		return d.client, d.clientKnown
+	}
+	return d.server, d.serverKnown
+}
+
+func (p *peer) judgeOffer(m *message) {
+	theirs, known := p.of(p.side.Other())
+	need := needs(m.Method, m.revision)
+	switch {
+	case m.blamed || !known || need == "" || m.revision != p.Agreed || !p.session.seenSince(p.greeted):
+	case theirs.has(need):
+		m.judgeMode(m.Method, m.Params, theirs)
+	case !strings.HasPrefix(need, "tasks") || m.revision == wire.Nov25:
+		m.blameFor(notOffered, need, "%s needs the %s capability, which the %s did not declare", m.Method, need, p.side.Other())
+	}
+}
+
+// judgeMode judges a server's request, or one of the inputs that it requires.
+func (m *message) judgeMode(method, params string, client capabilities) {
+	var need string
+	switch method {
+	case "elicitation/create":
+		need = "elicitation." + cmp.Or(text(dig(params, "mode")), "form")
+	case "sampling/createMessage":
+		if tools := dig(params, "tools"); isSet(tools) && !isEmpty(tools) {
+			need = "sampling.tools"
+		}
+	}
+	if capability(need) != 0 && !client.has(need) {
+		m.blameFor(undeclaredMode, need, "%s needs the %s capability, which the client did not declare", method, need)
+	}
+}
+
+// undeclared reports whether the server is known not to have declared a capability.
+func (p *peer) undeclared(m *message, path string) bool {
+	if m.revision == wire.Modern {
+		return p.discoveredKnown && !p.discovered.has(path)
+	}
+	return p.serverKnown && m.revision == p.Agreed && !p.server.has(path) && p.session.seenSince(p.greeted)
+}
+
+func (p *peer) judgeServing(m *message, r *request) {
+	need := needs(r.Note.method, m.revision)
+	if need != "tools" && need != "prompts" && need != "resources" && need != "completions" || !p.undeclared(m, need) ||
+		m.result.get("isError") == "true" {
+		return
+	}
+	served := cmp.Or(m.result.get(need), m.result.get("resourceTemplates"), m.result.get("content"), m.result.get("contents"),
+		m.result.get("messages"), dig(m.result.get("completion"), "values"))
+	if isArray(served) && !isEmpty(served) {
+		m.blameFor(notDeclared, need, "the server served %s without declaring the %s capability", r.Note.method, need)
+	}
+}
+
+func (p *peer) judgeLog(m *message) {
+	switch {
+	case m.blamed || p.side != wire.Server:
+	case m.revision == wire.Modern && !p.mayLog(m):
+		m.blame(logUnrequested, "the server sent a log that no request had asked for")
+	case (p.initialized || m.revision == wire.Modern) && p.undeclared(m, "logging"):
+		m.blameFor(notDeclared, "logging", "the server sent a log without declaring the logging capability")
+	}
+}
+
+func (p *peer) mayLog(m *message) bool {
+	if m.lane() != "" && !p.session.sse {
+		return len(m.x.given) == 0 || m.x.given[0].Note.logs
+	}
+	for r := range p.Given.Open() {
+		if r.Note.logs {
+			return true
+		}
+	}
+	// A cancelled request may log on; cancel.ignored judges that where it can.
+	return !p.session.whole() || p.session.perPost || p.garbled || p.cancelledLogger
+}
+
+func (p *peer) judgeListChanged(m *message) {
+	own, known := p.of(p.side)
+	need := strings.TrimSuffix(strings.TrimPrefix(m.Method, "notifications/"), "/list_changed") + ".listChanged"
+	if !m.blamed && known && p.initialized && capability(need) != 0 && !own.has(need) && p.session.seenSince(p.greeted) {
+		m.blameFor(listChanged, need, "%s was sent without declaring %s", m.Method, need)
+	}
+}

@@ -1,0 +1,121 @@
+package invariant_test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/invariant"
+)
+
+func driven(c invariant.Check) bool {
+	return c.Family() == "torture" || c.Family() == "fuzz" || c.ID == "leak.resources"
+}
+
+func TestEveryCheckFiresAndHasALegalLookAlike(t *testing.T) {
+	fired, legal := map[string]bool{}, map[string]bool{}
+	for _, tr := range transcripts(t) {
+		for _, f := range judge(tr.header, tr.events).Findings() {
+			check, listed := invariant.Lookup(f.ID)
+			if fired[f.ID] = true; !listed || check.Side != "" && check.Side != f.Side || slices.Contains(tr.legal, f.ID) {
+				t.Errorf("%s: %s is not listed for the %s, or is said to be legal", tr.name, f.ID, f.Side)
+			}
+		}
+		for _, id := range tr.legal {
+			legal[id] = true
+		}
+	}
+	for _, c := range invariant.Checks() {
+		if !driven(c) && (!fired[c.ID] || !legal[c.ID]) {
+			t.Errorf("%s: fired %v, look-alike %v", c.ID, fired[c.ID], legal[c.ID])
+		}
+	}
+}
+
+func TestFindingsAreCountedAndSilenced(t *testing.T) {
+	tr := parseTranscript(t, "", `header {"allow":["stdio.*"]}
+< banner
+< banner
+handshake 2025-06-18
+> {@"id":7,"method":"ping"}
+< {@"id":"7","result":{}}
+session s2
+> {@"id":8,"method":"ping"}
+< {@"id":"8","result":{}}`)
+	checker := invariant.New(tr.header)
+	var fresh []wire.Finding
+	for i := range tr.events {
+		fresh = append(fresh, checker.Observe(&tr.events[i])...)
+	}
+	check, _ := invariant.Lookup("rpc.id-type-changed")
+	want := []wire.Finding{{
+		ID: "rpc.id-type-changed", Severity: wire.Error, Side: wire.Server, Session: "s1", Seq: 7, Count: 1,
+		Message: `request 7 (ping) was answered as "7"`, Hint: "send the id back with the type it came with", Rule: check.Rule,
+		Link: "https://modelcontextprotocol.io/specification/2025-06-18/basic", Excerpt: `{"jsonrpc":"2.0","id":"7","result":{}}`,
+	}}
+	if !reflect.DeepEqual(fresh, want) {
+		t.Errorf("as they happened: %+v", fresh)
+	}
+	if want[0].Count = 2; !reflect.DeepEqual(checker.Findings(), want) || checker.Silenced() != 1 {
+		t.Errorf("in the end: %+v, %d silenced", checker.Findings(), checker.Silenced())
+	}
+}
+
+func TestALeakNamesBothEnds(t *testing.T) {
+	leaks := 0
+	for _, tr := range transcripts(t) {
+		for _, f := range judge(tr.header, tr.events).Findings() {
+			if !strings.HasPrefix(f.ID, "leak.cross") {
+				continue
+			}
+			if leaks++; f.Origin == nil || tr.events[f.Origin.Seq-1].From != wire.Client || tr.events[f.Origin.Seq-1].Session != f.Origin.Session {
+				t.Errorf("%s: origin %+v", tr.name, f.Origin)
+			}
+		}
+	}
+	if leaks == 0 {
+		t.Error("no transcript has a leak")
+	}
+}
+
+func TestValidateAllow(t *testing.T) {
+	for glob, want := range map[string]string{
+		"rpc.*": "<nil>", "*": "<nil>", "stdio.noise": "<nil>",
+		"stdio.nosie": `--allow "stdio.nosie" matches no check; did you mean "stdio.noise"?`,
+		"[":           `--allow "[" matches no check; mcpmitm explain lists them`,
+	} {
+		if got := fmt.Sprint(invariant.ValidateAllow([]string{glob})); got != want {
+			t.Errorf("%s: %s", glob, got)
+		}
+	}
+}
+
+var update = flag.Bool("update", false, "write docs/checks.md again")
+
+func TestReferenceIsCurrent(t *testing.T) {
+	const path = "../docs/checks.md"
+	var page strings.Builder
+	page.WriteString("<!-- Generated from the table in package invariant: go test ./invariant -run Reference -update -->\n\n# Checks\n\n" +
+		"[Findings](findings.md) explains how peers are judged. `mcpmitm explain ID` prints an entry.\n\n" +
+		"| check | side | severity | revisions |\n|---|---|---|---|\n")
+	for _, c := range invariant.Checks() {
+		fmt.Fprintf(&page, "| [`%s`](#%s) | %s | %s | %s |\n", c.ID, strings.ReplaceAll(c.ID, ".", ""), or(string(c.Side), "either"), c.Severity, c.Revisions())
+	}
+	for _, c := range invariant.Checks() {
+		fmt.Fprintf(&page, "\n## %s\n\n%s ([Specification](%s))\n\n- Not reported: %s\n- Fix: %s.\n", c.ID, c.Rule, c.Link(), c.Except,
+			strings.NewReplacer("_", `\_`, "[", `\[`).Replace(c.Hint))
+	}
+	if *update {
+		if err := os.WriteFile(path, []byte(page.String()), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got, err := os.ReadFile(path); err != nil || strings.ReplaceAll(string(got), "\r\n", "\n") != page.String() {
+		t.Errorf("%s is stale (%v); run go test ./invariant -run Reference -update", path, err)
+	}
+}

@@ -1,0 +1,175 @@
+package invariant
+
+import (
+	"strings"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+var (
+	notInitialized = &Check{
+		ID: "lifecycle.not-initialized", Severity: wire.Error, Side: wire.Client, in: legacy, page: pageLifecycle,
+		Rule:   "A client's first request is `initialize`.",
+		Except: "`ping`; a probe or other 2026-07-28 request; HTTP without sessions; a recording that starts later.",
+		Hint:   "complete the initialize handshake on every new connection before any other request",
+	}
+	earlyRequest = &Check{
+		ID: "lifecycle.early-request", Severity: wire.Warning, in: legacy, page: pageLifecycle,
+		Rule:   "A client waits for the result of `initialize`, and a server for `notifications/initialized`, before making requests.",
+		Except: "`ping`; notifications; on HTTP, an `initialized` that may be in flight.",
+		Hint:   "hold requests back until the handshake is complete",
+	}
+	initializedMissing = &Check{
+		ID: "lifecycle.initialized-missing", Severity: wire.Error, Side: wire.Client, in: legacy, page: pageLifecycle,
+		Rule:   "A client that goes on after `initialize` sends `notifications/initialized`.",
+		Except: "Only pings; a failed handshake; leaving over the version.",
+		Hint:   "send notifications/initialized as soon as the result of initialize arrives",
+	}
+	reinitialized = &Check{
+		ID: "lifecycle.reinitialized", Severity: wire.Warning, Side: wire.Client, in: legacy, page: pageLifecycle,
+		Rule:   "A session is initialized once.",
+		Except: "A retry after an error; a new process or session.",
+		Hint:   "initialize once for each connection, and open a new one to start again",
+	}
+	wrongMethod = &Check{
+		ID: "lifecycle.wrong-method", Severity: wire.Warning, page: pageSchema,
+		Rule:   "A core method is sent only by the side it belongs to, and only in a revision that has it.",
+		Except: "Probes; unknown, experimental and extension methods.",
+		Hint:   "choose methods by the revision in use",
+	}
+	missingMeta = &Check{
+		ID: "lifecycle.missing-meta", Severity: wire.Error, Side: wire.Client, in: modern, page: pageBase,
+		Rule:   "Every request names its protocol version and the client's capabilities in `params._meta`.",
+		Except: "No `clientInfo`; notifications; `initialize` and its session.",
+		Hint:   "put io.modelcontextprotocol/protocolVersion and io.modelcontextprotocol/clientCapabilities in every request's _meta",
+	}
+	noDiscover = &Check{
+		ID: "lifecycle.no-discover", Severity: wire.Error, Side: wire.Server, in: modern, page: page{"server/discover", ""},
+		Rule:   "A server implements `server/discover`.",
+		Except: "A legacy server failing the probe.",
+		Hint:   "answer server/discover with supportedVersions and capabilities",
+	}
+)
+
+// handshake is how far initialization has come in one peer's view.
+type handshake struct {
+	greeted     int64 // the seq of the latest initialize
+	agreedAt    time.Duration
+	initialized bool
+	misled      bool  // a fault changed the result of initialize
+	wentOn      place // the client's first request after that result
+	premature   place // its first request before any initialize, if the recording may have started late
+	declared
+}
+
+// noteGreeting notes a request of the client, in either view.
+func (p *peer) noteGreeting(m *message) {
+	if m.fromServer() {
+		return
+	}
+	switch {
+	case m.Method == "initialize":
+		p.greeted = p.session.seq
+		p.client, p.clientKnown = capabilitiesOf(m.params.get("capabilities")), isObject(m.params.get("capabilities"))
+	case p.wentOn.seq == 0 && p.Agreed != "" && m.own == "" && m.Method != "ping":
+		p.wentOn = m.place().kept()
+	}
+}
+
+// noteHandshake notes a result of the server, in either view.
+func (p *peer) noteHandshake(m *message, r *request) {
+	switch offered := m.result.get("capabilities"); r.Note.method {
+	case "initialize":
+		p.agreedAt, p.misled = p.session.now, p.side == wire.Client && !harmless(m.event.Faults)
+		p.server, p.serverKnown = capabilitiesOf(offered), isObject(offered)
+	case "server/discover":
+		p.discovered, p.discoveredKnown = capabilitiesOf(offered), isObject(offered)
+	}
+}
+
+func (p *peer) judgeMeta(m *message) {
+	version, offers := m.meta.get(metaPrefix+"protocolVersion"), m.meta.get(metaPrefix+"clientCapabilities")
+	if m.blamed || m.Method == "initialize" || version != "" && (offers != "" || m.own != wire.Modern) {
+		return
+	}
+	missing := "protocolVersion"
+	switch {
+	case version != "":
+		missing = "clientCapabilities"
+	case p.Offered != "" || m.Method == "ping":
+		return
+	case m.x != nil && p.transport == wire.HTTP:
+		if named := m.x.headOf(p).version; named != wire.Modern && (named != "" || offers == "") {
+			return // other clients, of either era, may share the session
+		}
+	case offers == "" && m.Method != "subscriptions/listen" && !isRetry(m) && !(p.Modern && p.session.seenSince(p.session.first)):
+		return
+	}
+	m.charge(charge{check: missingMeta, revision: wire.Modern}, "%s has no %s%s in its _meta", m.Method, metaPrefix, missing)
+}
+
+func (p *peer) judgeMethod(m *message) {
+	method, known := wire.LookupMethod(m.Method)
+	switch {
+	case !known || m.blamed:
+	case method.From == p.side.Other(), m.Method == "notifications/progress" && p.side == wire.Client && m.revision == wire.Modern:
+		m.blameFor(wrongMethod, m.Method, "the %s sent %s, which only a %s may send", p.side, m.Method, p.side.Other())
+	case m.revision.Known() && !method.In(m.revision) && !wire.IsHandshake(m.Method) && !strings.Contains(m.Method, "tasks"):
+		m.blameFor(wrongMethod, m.Method, "%s does not exist in %s", m.Method, m.revision)
+	}
+}
+
+// judgeOrder judges a request's place in the handshake.
+func (p *peer) judgeOrder(m *message) {
+	s := p.session
+	if m.blamed || m.own != "" || m.Method == "ping" || m.Method == "server/discover" || m.scope != "" || !s.seenSince(s.first) {
+		return
+	}
+	switch {
+	case p.side == wire.Server:
+		inFlight := m.lane() != "" && !s.sse && p.Agreed != "" && (s.now-p.agreedAt < s.grace || s.client.initialized)
+		if p.greeted != 0 && !p.initialized && p.wentOn.seq == 0 && !inFlight {
+			m.charge(charge{check: earlyRequest, revision: p.legacyRevision()}, "%s was sent before notifications/initialized", m.Method)
+		}
+	case m.Method == "initialize":
+		if p.premature.seq != 0 {
+			p.blameAt(notInitialized, p.legacyRevision(), p.premature, "a request was sent before initialize")
+			p.premature = place{}
+		}
+		newSession := m.x != nil && p.transport == wire.HTTP && !s.sse && m.x.headOf(p).id == ""
+		if p.Agreed != "" && !p.misled && !s.ended && !newSession {
+			m.charge(charge{check: reinitialized, revision: p.Agreed}, "initialize was sent again in an initialized session")
+		}
+	case p.greeted == 0 && s.opened && s.started:
+		m.charge(charge{check: notInitialized, revision: wire.Nov25}, "%s was sent before initialize", m.Method)
+	case p.greeted == 0:
+		if p.premature.seq == 0 && p.transport != wire.HTTP {
+			p.premature = m.place().kept()
+		}
+	case p.Agreed == "":
+		for r := range p.Asked.Open() {
+			if r.Note.method == "initialize" && p.trusts(r) {
+				m.charge(charge{check: earlyRequest, revision: p.legacyRevision()}, "%s was sent before the result of initialize", m.Method)
+				return
+			}
+		}
+	}
+}
+
+// legacyRevision returns the best guess at the revision of a session that is known to be a legacy one.
+func (p *peer) legacyRevision() wire.Revision {
+	switch {
+	case p.Agreed != "":
+		return p.Agreed
+	case p.Offered != "":
+		return p.Offered
+	}
+	return wire.Nov25
+}
+
+func (p *peer) judgeInitialized() {
+	if p.wentOn.seq != 0 && !p.initialized && p.session.whole() {
+		p.blameAt(initializedMissing, p.Agreed, p.wentOn, "the client went on without ever sending notifications/initialized")
+	}
+}

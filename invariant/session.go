@@ -1,0 +1,216 @@
+package invariant
+
+import (
+	"cmp"
+	"math"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+var (
+	sessionIDReused = &Check{
+		ID: "session.id-reused", Severity: wire.Error, Side: wire.Server, in: sessionful, page: pageSecurity,
+		Rule:   "Each initialization gets a session id of its own.",
+		Except: "An echo of the request's own header; another server's ids.",
+		Hint:   "make a new random id, and a new transport, for every initialize",
+	}
+	weakID = &Check{
+		ID: "session.weak-id", Severity: wire.Warning, Side: wire.Server, in: sessionful, page: pageTransports,
+		Rule:   "A session id cannot be guessed. This check asks for room for 64 random bits, and for ids that do not count up.",
+		Except: "UUIDs, JWTs and hashes; a fixed prefix before a random part.",
+		Hint:   "use a random UUID, or 16 bytes from a secure generator",
+	}
+	badSessionID = &Check{
+		ID: "session.bad-id", Severity: wire.Error, Side: wire.Server, in: sessionful, page: pageTransports,
+		Rule:   "A session id has only visible ASCII characters, 0x21 to 0x7E.",
+		Except: "No id at all.",
+		Hint:   "encode the id as hexadecimal or base64",
+	}
+	missingSessionID = &Check{
+		ID: "session.missing-id", Severity: wire.Error, Side: wire.Client, in: sessionful, page: pageTransports,
+		Rule:   "A client that was given a session id sends it with every later request.",
+		Except: "`initialize`; 2026-07-28 requests; a client that was not seen to get one.",
+		Hint:   "keep the Mcp-Session-Id header of the initialize response, and send it back",
+	}
+	aliveAfterDelete = &Check{
+		ID: "session.alive-after-delete", Severity: wire.Error, Side: wire.Server, in: sessionful, page: pageTransports,
+		Rule:   "Once a server has accepted a session's DELETE, it refuses that id.",
+		Except: "A DELETE that was refused; requests in flight; a second DELETE; a refusal other than 404.",
+		Hint:   "remove the session on DELETE, and answer 404 for ids that are not in the table",
+	}
+	usedAfter404 = &Check{
+		ID: "session.used-after-404", Severity: wire.Error, Side: wire.Client, in: sessionful, page: pageTransports,
+		Rule:   "After a 404 for its session, a client initializes a new one.",
+		Except: "Requests that race the 404; DELETE; a 404 to a GET.",
+		Hint:   "on 404, drop the session id and send initialize without it",
+	}
+	notClosed = &Check{
+		ID: "session.not-closed", Severity: wire.Warning, Side: wire.Client, in: sessionful, page: pageTransports,
+		Rule:   "A client that has finished with a session deletes it. This is reported when the proxy expires the idle session.",
+		Except: "No session id; a DELETE that was refused; a session that the server ended; the proxy stopping first.",
+		Hint:   "send DELETE with the Mcp-Session-Id before leaving, or the server keeps the session's state",
+	}
+)
+
+const (
+	maxIDs = 16384
+	// A request that follows a 404 this closely may have been made before the client read it.
+	racing = 500 * time.Millisecond
+)
+
+// sessionID is what is known of one id. It outlives its session, because a later use of the id starts another.
+type sessionID struct {
+	issued   wire.Place
+	revision wire.Revision
+	deleted  int64 // the seq at which the server accepted a DELETE
+
+	lostPost int64  // the seq of the first POST for which the client got a 404
+	lostOn   string // its connection
+	lostSeq  int64
+	lostAt   time.Duration
+	lostMore bool // so did one that it made after that
+	parallel bool // its client has had several POSTs open at once
+}
+
+// idFacts returns the record of a session id, making one if need be.
+func (s *session) idFacts(id string) *sessionID {
+	key := digest(s.host, id)
+	facts := s.ids.get(key)
+	if facts == nil {
+		facts = &sessionID{}
+		s.ids.put(key, facts, maxIDs)
+	}
+	return facts
+}
+
+// clientKey tells clients apart as well as can be done without a session id.
+func (s *session) clientKey(e *wire.Event) uint64 {
+	address, _, _ := net.SplitHostPort(e.Remote)
+	path, _, _ := strings.Cut(e.URL, "?")
+	return digest(s.host, path, e.Caller, address, header(e.Header, "User-Agent"))
+}
+
+// judgeIssuedID waits for the result of initialize, which tells the revision.
+func (p *peer) judgeIssuedID(m *message, r *request) {
+	s := p.session
+	if r.Note.method != "initialize" || m.lane() == "" || m.x.issued == "" || sessionKey(m.x.issued) == m.x.headOf(p).id {
+		return
+	}
+	x, id := m.x, m.x.issued
+	facts, at := s.idFacts(sessionKey(id)), place{seq: x.answeredAt}
+	before, previous := *facts, s.lastIssued.get(s.host)
+	*facts = sessionID{issued: wire.Place{Session: s.name, Seq: at.seq}, revision: m.revision}
+	s.lastIssued.put(s.host, id, maxCursors)
+	switch {
+	case before.issued.Seq != 0:
+		s.report(charge{check: sessionIDReused, against: p, revision: m.revision, place: at, origin: &before.issued},
+			"the id of session %s was issued again", before.issued.Session)
+	case strings.Contains(id, redacted):
+	case strings.ContainsFunc(id, func(r rune) bool { return r < 0x21 || r > 0x7e }):
+		p.blameAt(badSessionID, m.revision, at, "the session id %q has a character outside visible ASCII", short(id))
+	case room(id) < 64:
+		p.blameAt(weakID, m.revision, at, "the session id %q is too short to hold 64 random bits", id)
+	case previous != "" && difference(previous, id) <= 5:
+		p.blameAt(weakID, m.revision, at, "the session id %q differs from the one before only in a few characters", short(id))
+	}
+}
+
+// room returns the most random bits that an id of this length and alphabet can hold.
+func room(id string) float64 {
+	alphabet := 94.0
+	if strings.Trim(id, "0123456789abcdefABCDEF") == "" {
+		alphabet = 16
+	}
+	return float64(len(id)) * math.Log2(alphabet)
+}
+
+// difference returns the length of what is left of b without the start and the end that it shares with a.
+func difference(a, b string) int {
+	for a != "" && b != "" && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	return max(len(a), len(b))
+}
+
+// noteHeldID remembers whether the client that made an initialize POST was given an id.
+func (p *peer) noteHeldID(m *message, r *request) {
+	if r.Note.method != "initialize" || m.x == nil || m.x.sent == nil {
+		return
+	}
+	if s := p.session; m.x.handed {
+		s.holdsID = true
+		s.holders.put(m.x.client, p.Agreed, maxIDs)
+	} else {
+		s.holders.remove(m.x.client)
+	}
+}
+
+// judgeSessionUse judges the session id of a legacy POST.
+func (p *peer) judgeSessionUse(m *message) {
+	s, x := p.session, m.x
+	if x.sent.id == "" {
+		if m.Method != "server/discover" && (m.Kind == wire.Request || !p.Modern) {
+			p.blameAt(missingSessionID, s.holders.get(x.client), place{seq: x.seq}, "a POST has no Mcp-Session-Id, though the client was given one")
+		}
+		return
+	}
+	facts := s.idFacts(x.sent.id)
+	if facts.lostPost == 0 || x.seq < facts.lostSeq || m.Kind != wire.Request {
+		return
+	}
+	// A client that makes one request at a time, on one connection, has read the 404 before it sends the next.
+	inTurn := !facts.parallel && x.remote == facts.lostOn
+	if inTurn || facts.lostMore || x.at-facts.lostAt > racing {
+		p.blameAt(usedAfter404, cmp.Or(facts.revision, m.revision, wire.Mar25), place{seq: x.seq},
+			"%s was sent with a session id that had already drawn a 404", m.Method)
+	}
+}
+
+// noteStatus notes what a status means to the client. A fault's status follows the server's, and replaces it.
+func (s *session) noteStatus(x *exchange, status int) {
+	if x.sent == nil || x.sent.id == "" || x.modern {
+		return
+	}
+	if s.ended = s.ended || status == http.StatusNotFound; x.method != http.MethodPost {
+		return
+	}
+	switch facts := s.idFacts(x.sent.id); {
+	case status != http.StatusNotFound:
+		if facts.lostPost == x.seq {
+			facts.lostPost = 0
+		}
+	case facts.lostPost == 0:
+		facts.lostPost, facts.lostOn, facts.lostSeq, facts.lostAt = x.seq, x.remote, s.seq, s.now
+	case x.seq > facts.lostSeq:
+		facts.lostMore = true
+	}
+}
+
+// judgeDeleted follows a request with a session id that the server accepted.
+func (p *peer) judgeDeleted(x *exchange) {
+	s, id := p.session, x.headOf(p).id
+	if id == "" || x.modern || x.method == http.MethodOptions || len(x.given) > 0 && x.given[0].Note.method == "initialize" {
+		return
+	}
+	switch facts := s.idFacts(id); {
+	case x.method == http.MethodDelete:
+		facts.deleted = cmp.Or(facts.deleted, s.seq)
+	case facts.deleted != 0 && x.seq > facts.deleted && facts.deleted > s.gap && facts.issued.Seq != 0:
+		s.report(charge{check: aliveAfterDelete, against: p, revision: facts.revision, place: place{seq: s.seq}, origin: &facts.issued},
+			"a %s with the id of the deleted session %s was answered %d", x.method, facts.issued.Session, x.status)
+	}
+}
+
+func (s *session) judgeClosing(reason wire.Reason) {
+	gone := reason == wire.ReasonExpired || reason == wire.ReasonEnd && s.server.transport == wire.HTTP
+	if gone && s.client.transport == wire.HTTP && s.holdsID && !s.ended && !s.exited && s.exchanges.len() == 0 && s.whole() {
+		s.client.blameAt(notClosed, s.client.Agreed, place{seq: s.seq}, "the client left without deleting its session")
+	}
+}

@@ -1,0 +1,113 @@
+package invariant
+
+import (
+	"slices"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+var (
+	noAck = &Check{
+		ID: "subscription.no-ack", Severity: wire.Error, Side: wire.Server, in: modern, page: pageListen,
+		Rule:   "A subscription's first notification is its acknowledgement.",
+		Except: "Other subscriptions' messages; an error response.",
+		Hint:   "write notifications/subscriptions/acknowledged before attaching the subscription to any source of changes",
+	}
+	badSubscriptionID = &Check{
+		ID: "subscription.bad-id", Severity: wire.Error, Side: wire.Server, in: modern, page: pageListen,
+		Rule:   "Each notification of a subscription has the id of its listen request as `subscriptionId` in `_meta`.",
+		Except: "One that crosses the cancellation; a closing `notifications/cancelled`.",
+		Hint:   "set _meta[\"io.modelcontextprotocol/subscriptionId\"] to the listen request's id, with the same type",
+	}
+	unrequested = &Check{
+		ID: "subscription.unrequested", Severity: wire.Error, Side: wire.Server, in: modern, page: pageListen,
+		Rule:   "Changes are announced only to a listen that asked for their kind, and a listen carries no progress or logs.",
+		Except: "A URI that was not listed, which may be a sub-resource; the kinds that extensions add.",
+		Hint:   "send each change only to the subscriptions whose filter has it",
+	}
+	pageListen = page{"basic/patterns/subscriptions", ""}
+)
+
+const acknowledged = "notifications/subscriptions/acknowledged"
+
+// changeKinds pairs the notifications that a listen can ask for with their names in its filter.
+var changeKinds = []member{
+	{"notifications/tools/list_changed", "toolsListChanged"}, {"notifications/prompts/list_changed", "promptsListChanged"},
+	{"notifications/resources/list_changed", "resourcesListChanged"}, {"notifications/resources/updated", "resourceSubscriptions"},
+}
+
+// changesOf returns the kinds that a filter asks for, as bits in the order of changeKinds.
+func changesOf(filter string) (kinds uint8) {
+	for i, kind := range changeKinds {
+		if value := dig(filter, kind.value); isSet(value) && value != "false" && !isEmpty(value) {
+			kinds |= 1 << i
+		}
+	}
+	return kinds
+}
+
+func isListen(r *request) bool { return r != nil && r.Note.method == "subscriptions/listen" }
+
+func (p *peer) judgeSubscription(m *message) {
+	id := keyOf(wire.ID(m.meta.get(metaPrefix + "subscriptionId")))
+	listen, onItsPost := p.listenOf(m, id)
+	if listen != nil && listen.Note.revision == wire.Modern && (id != "" || m.Method == acknowledged) {
+		p.Modern, p.Mixed, m.revision = true, p.Mixed || p.Offered != "", wire.Modern
+	}
+	if m.revision != wire.Modern || m.blamed || m.Method == "notifications/cancelled" {
+		return
+	}
+	kind := slices.IndexFunc(changeKinds, func(k member) bool { return k.key == m.Method })
+	ofRequest := m.Method == "notifications/progress" || m.Method == "notifications/message"
+	switch {
+	case listen == nil:
+		p.judgeUnsubscribed(m, id, kind >= 0)
+		return
+	case listen.Note.cancelled != 0 || listen.Note.doubtful:
+		p.judgeLateness(m, listen)
+	case ofRequest:
+		m.blameFor(unrequested, m.Method, "%s was sent on a listen", m.Method)
+	case id == "":
+		m.blame(badSubscriptionID, "%s on a listen has no subscriptionId", m.Method)
+	case onItsPost && id != listen.ID:
+		m.blame(badSubscriptionID, "%s has the subscriptionId %s on the stream of listen %s", m.Method, id, listen.ID)
+	case !listen.Note.acknowledged && m.Method != acknowledged && p.session.seenSince(listen.Note.seq) && !p.unaddressed:
+		m.blame(noAck, "%s came before the acknowledgement of listen %s", m.Method, listen.ID)
+	case kind >= 0 && listen.Note.changes&(1<<kind) == 0:
+		m.blameFor(unrequested, m.Method, "%s was sent to listen %s, which did not ask for it", m.Method, listen.ID)
+	}
+	listen.Note.acknowledged = true
+}
+
+// listenOf returns the listen to which a notification belongs, or nil, and whether its HTTP stream says so.
+func (p *peer) listenOf(m *message, id wire.ID) (*request, bool) {
+	if m.lane() != "" && len(m.x.given) > 0 && isListen(m.x.given[0]) {
+		return m.x.given[0], true
+	}
+	if id != "" {
+		if r := p.Given.Find(id, m.scope, m.stream()); isListen(r) {
+			return r, false
+		}
+	}
+	return nil, false
+}
+
+// judgeUnsubscribed judges a notification that belongs to no listen.
+func (p *peer) judgeUnsubscribed(m *message, id wire.ID, isChange bool) {
+	if id == "" && !isChange && m.Method != acknowledged || !m.sawAllRequests() || p.garbled || p.Given.Lost && m.scope == "" {
+		return
+	}
+	p.unaddressed = p.unaddressed || m.Method == acknowledged
+	listening := false
+	for r := range p.Given.Open() {
+		listening = listening || isListen(r) && m.lane() == ""
+	}
+	switch {
+	case id != "":
+		m.blame(badSubscriptionID, "%s has the subscriptionId %s, which names no listen", m.Method, id)
+	case listening || !isChange:
+		m.blame(badSubscriptionID, "%s has no subscriptionId", m.Method)
+	default:
+		m.blameFor(unrequested, m.Method, "%s was sent outside any listen", m.Method)
+	}
+}
