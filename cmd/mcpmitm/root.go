@@ -31,6 +31,7 @@ var commands = []func(*app) *cobra.Command{
 	gauntletRelayCommand,
 
 	// Setting up and learning.
+	explainCommand,
 	demoCommand,
 }
 
