@@ -20,6 +20,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/internal/authority"
 	"github.com/mcpmitm/mcpmitm/internal/report"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/wrap"
 	"github.com/mcpmitm/mcpmitm/proxy"
 )
 
@@ -77,6 +78,8 @@ func beProxy(a *app, cmd *cobra.Command) {
 	targets.add(flags)
 	flags.StringSliceVar(&intercept, "intercept", nil, "be a forward proxy that opens this `host` (repeats; needs --listen)")
 	serve.add(flags)
+	flags.String(wrap.WasFlag, "", "a note from wrap to unwrap")
+	flags.Lookup(wrap.WasFlag).Hidden = true
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 || cmd.ArgsLenAtDash() == 0 {
 			return nil

@@ -26,12 +26,16 @@ var commands = []func(*app) *cobra.Command{
 	redactCommand,
 
 	// Testing.
+	replayCommand,
+	verifyCommand,
 	tortureCommand,
 	gauntletCommand,
 	gauntletRelayCommand,
 
 	// Setting up and learning.
 	explainCommand,
+	wrapCommand,
+	unwrapCommand,
 	demoCommand,
 }
 

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpmitm/mcpmitm/internal/replay"
+	"github.com/mcpmitm/mcpmitm/internal/report"
+	"github.com/mcpmitm/mcpmitm/internal/transcript"
+	"github.com/mcpmitm/mcpmitm/proxy"
+	"github.com/mcpmitm/mcpmitm/record"
+)
+
+func replayCommand(a *app) *cobra.Command {
+	var (
+		options replay.Options
+		serve   serveFlags
+	)
+	cmd := &cobra.Command{
+		Use:   "replay [flags] FILE",
+		Short: "Be the server of a recording, to test a client without the real one",
+		Long: `Be the server of a recording, on stdio or with --listen, whichever transport it was recorded on. A request is matched by
+its method and parameters. One that was never recorded gets an error that shows the nearest, and replay then exits 1.`,
+		Example: `  mcpmitm --record run.jsonl -- node server.js     record once
+  mcpmitm replay run.jsonl                         then give the client this command in place of the server's
+  mcpmitm replay --listen 8080 run.jsonl.gz
+  mcpmitm replay --ignore params.arguments.time --fault 'timeout tool=search' run.jsonl
+  mcpmitm replay --as-delivered --speed 1 bug.jsonl`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return fmt.Errorf("replay takes one recording, and was given %d; mcpmitm ls lists them", len(args))
+			}
+			if args[0] == "-" && serve.listen == "" {
+				return errors.New("standard input cannot carry both the recording and the client; name a file, or add --listen")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			options.Log = a.log
+			server, err := loadRecording(a, args[0], replay.Load, options)
+			if err != nil {
+				return err
+			}
+			target := proxy.Target{Open: func() (proxy.Conn, error) { return server.Open(), nil }, Own: true}
+			err = serve.serve(a, cmd, target, func(o *proxy.Options) { o.Name = "replay" })
+			if err == nil && server.Misses() > 0 {
+				a.log.Error().Int("misses", server.Misses()).Msgf("the recording had no answer for %s", report.Count(server.Misses(), "request"))
+				return exitFindings
+			}
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringArrayVar(&options.Ignore, "ignore", nil, "a `path` in a request that need not match, such as params.arguments.time (repeats)")
+	flags.Float64Var(&options.Speed, "speed", 0, "1 keeps the recorded timing, and any other `factor` scales it (default: no waiting)")
+	flags.StringVar(&options.Session, "session", "", "use only this `session` of the recording, such as s2 (default: all, earliest first)")
+	flags.BoolVar(&options.AsDelivered, "as-delivered", false, "replay what the client got, faults included, not what the server sent")
+	serve.add(flags)
+	return cmd
+}
+
+// loadRecording gives a whole recording to load, and warns if it was cut short.
+func loadRecording[O, T any](a *app, path string, load func(transcript.Events, O) (*T, error), options O) (*T, error) {
+	in, err := record.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer in.Close()
+	loaded, err := load(in, options)
+	if note := in.CutShort(); err == nil && note != "" {
+		a.log.Warn().Msg(note)
+	}
+	return loaded, err
+}

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpmitm/mcpmitm/internal/driver"
+	"github.com/mcpmitm/mcpmitm/internal/report"
+	"github.com/mcpmitm/mcpmitm/internal/verify"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/record"
+)
+
+type verifyFlags struct {
+	target targetFlags
+	run    runFlags
+	judge  judgeFlags
+	verify.Options
+}
+
+func verifyCommand(a *app) *cobra.Command {
+	f := &verifyFlags{}
+	cmd := &cobra.Command{
+		Use:   "verify [flags] FILE (-- COMMAND… | --url URL)",
+		Short: "Be the client of a recording, and show how a server's answers differ",
+		Long: `Be the client of a recording: repeat its handshake and its requests against a server, and show each place at which an
+answer differs from the recorded one. The exit status is 1 if any does.
+
+This runs the recorded tool calls again, for real: whatever they wrote, sent or deleted then, they do now.`,
+		Example: `  mcpmitm verify run.jsonl -- node server.js
+  mcpmitm verify run.jsonl --url http://localhost:3000/mcp --ignore result.serverInfo.version
+  mcpmitm verify run.jsonl --shape --output verify.xml -- ./server`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if dash := cmd.ArgsLenAtDash(); dash != 1 && (dash >= 0 || len(args) != 1) {
+				return errors.New("verify takes one recording and then a server: mcpmitm verify FILE -- COMMAND, or FILE --url URL")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error { return f.verify(a, cmd, args) },
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringArrayVar(&f.Ignore, "ignore", nil, "a `path` that may differ, such as result.content.*.text (repeats)")
+	flags.BoolVar(&f.Shape, "shape", false, "compare types and keys, not values")
+	flags.StringVar(&f.Session, "session", "", "repeat only this `session` of the recording, such as s2 (default: each in turn)")
+	flags.Var(durationFlag(&f.Timeout, 30*time.Second), "timeout", "how much longer than the slowest recorded answer one may take")
+	f.target.add(flags)
+	f.judge.add(flags)
+	f.run.add(flags)
+	return cmd
+}
+
+func (f *verifyFlags) verify(a *app, cmd *cobra.Command, args []string) error {
+	target, err := f.target.target(cmd, args)
+	if err != nil {
+		return err
+	}
+	if f.Timeout <= 0 {
+		return errors.New("--timeout must be above zero")
+	}
+	if err := f.judge.validate(); err != nil {
+		return err
+	}
+	verifier, err := loadRecording(a, args[0], verify.Load, f.Options)
+	if err != nil {
+		return err
+	}
+	r, err := f.run.start(a, cmd, target)
+	if err != nil {
+		return err
+	}
+	ctx, stop := interruptible(cmd.Context())
+	defer stop()
+	result, err := verifier.Run(ctx, func() (driver.Conn, error) { return r.Dial(nil) })
+	summary := r.finish()
+	if err != nil {
+		return err
+	}
+	// A difference's seq is a place in the old recording, and a finding's in the new one.
+	for i := range summary.Findings {
+		summary.Findings[i].Recording = r.Recording
+		if r.Recording == "" {
+			summary.Findings[i].Seq = 0
+		}
+	}
+	return f.judge.emit(&report.Report{
+		Command: "verify", Target: report.Describe(wire.Target{Command: record.MaskCommand(target.Command), URL: record.MaskURL(target.URL)}),
+		Recordings: args[:1], Messages: summary.Messages, Silenced: summary.Silenced, Notes: summary.Unseen,
+		Findings: summary.Findings, Faults: summary.Faults, Verification: result,
+	})
+}

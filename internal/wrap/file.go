@@ -1,0 +1,71 @@
+package wrap
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/rogpeppe/go-internal/diff"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// Save replaces the file in one step, so that a client never reads half of it. A symbolic link is followed, and the file
+// keeps its permissions and its owner.
+func (c *Change) Save() error {
+	path, err := filepath.EvalSymlinks(c.Path)
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	if !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file, so it cannot be edited; --dry-run shows the change", c.Path)
+	}
+	f, err := os.CreateTemp(filepath.Dir(path), ".mcpmitm-*")
+	if err != nil {
+		return fmt.Errorf("%s is unchanged, because its folder cannot be written to: %w", c.Path, err)
+	}
+	defer os.Remove(f.Name())
+	_, err = io.WriteString(f, c.New)
+	if err := errors.Join(err, keepOwner(f, info), f.Chmod(info.Mode()), f.Sync(), f.Close()); err != nil {
+		return fmt.Errorf("%s is unchanged: %w", c.Path, err)
+	}
+	// Clients write to these files while they run.
+	if now, err := os.ReadFile(path); err != nil || string(now) != c.Old {
+		return fmt.Errorf("another program has just changed %s, so it was left alone; run the command again", c.Path)
+	}
+	return os.Rename(f.Name(), path)
+}
+
+// Diff returns the changed lines, safe for a terminal. It leaves out the lines around them, which often hold secrets.
+func (c *Change) Diff() []string {
+	plain := func(text string) []byte {
+		return []byte(strings.ReplaceAll(strings.TrimPrefix(text, bom), "\r\n", "\n"))
+	}
+	var lines []string
+	number, adjoins := 0, false
+	for line := range strings.Lines(string(diff.Diff("", plain(c.Old), "", plain(c.New)))) {
+		switch {
+		case line[0] == '@':
+			_, _ = fmt.Sscanf(line, "@@ -%d", &number) // the library wrote it
+		case number == 0 || line[0] == '\\': // the heading, or a remark on the last line
+		case line[0] == ' ':
+			number, adjoins = number+1, false
+		default:
+			if !adjoins {
+				lines, adjoins = append(lines, fmt.Sprintf("@@ %s:%d", wire.Printable(c.Path), number)), true
+			}
+			if line[0] == '-' {
+				number++
+			}
+			lines = append(lines, wire.Printable(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    ")))
+		}
+	}
+	return lines
+}

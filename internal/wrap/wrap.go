@@ -1,0 +1,181 @@
+package wrap
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/record"
+)
+
+// Options says what to wrap, and with what.
+type Options struct {
+	Program string   // the absolute path of mcpmitm
+	Servers []string // all, if empty
+	Faults  []string // if empty, a wrapped server keeps those that it has
+}
+
+// Server is one server of a configuration, and what has been or would be done to it.
+type Server struct {
+	Name     string
+	Project  string // in Claude Code's file, the project that it belongs to
+	Wrapped  bool   // before the change
+	Faults   []string
+	Changed  bool
+	Obstacle string // why it cannot be changed, and what to do instead
+}
+
+// Title names the server.
+func (s Server) Title() string {
+	if s.Project != "" {
+		return s.Name + " (in " + s.Project + ")"
+	}
+	return s.Name
+}
+
+// State says whether the server was wrapped before the change, and with which faults.
+func (s Server) State() string {
+	switch {
+	case !s.Wrapped:
+		return "not wrapped"
+	case len(s.Faults) > 0:
+		return "wrapped, with faults: " + strings.Join(s.Faults, "; ")
+	}
+	return "wrapped"
+}
+
+// Change is an edit of one file.
+type Change struct {
+	Path     string
+	Old, New string
+	Servers  []Server
+}
+
+// Wrap works out how to put the proxy in front of the servers in a file's text.
+func Wrap(path, text string, o Options) (*Change, error) {
+	return change(path, text, o, func(c *config, e *entry, w *wrapped) ([]edit, string) {
+		switch {
+		case w != nil:
+			return c.rewrap(w, o), ""
+		case e.get("command") != nil:
+			return c.wrapCommand(e, o)
+		}
+		return c.bridge(e, o)
+	})
+}
+
+// Unwrap works out how to take the proxy out again.
+func Unwrap(path, text string, o Options) (*Change, error) {
+	return change(path, text, o, func(c *config, e *entry, w *wrapped) ([]edit, string) {
+		if w == nil {
+			return nil, ""
+		}
+		return c.unwrap(e, w)
+	})
+}
+
+func change(path, text string, o Options, plan func(*config, *entry, *wrapped) ([]edit, string)) (*Change, error) {
+	c, err := parse(path, text)
+	if err != nil {
+		return nil, err
+	}
+	result := &Change{Path: path, Old: text}
+	var names []string
+	var all []edit
+	for _, e := range c.entries {
+		if names = append(names, e.name); len(o.Servers) > 0 && !slices.Contains(o.Servers, e.name) {
+			continue
+		}
+		w := asWrapped(e, o.Program)
+		edits, obstacle := plan(c, e, w)
+		s := Server{Name: e.name, Project: e.project, Wrapped: w != nil, Changed: len(edits) > 0, Obstacle: obstacle}
+		if w != nil {
+			s.Faults = w.faults
+		}
+		all, result.Servers = append(all, edits...), append(result.Servers, s)
+	}
+	for _, name := range o.Servers {
+		if len(names) > 0 && !slices.Contains(names, name) {
+			return nil, fmt.Errorf("%s has no server %q, only %s%s", path, name, strings.Join(names, ", "), wire.DidYouMean(name, names))
+		}
+	}
+	result.New, err = c.apply(all)
+	return result, err
+}
+
+// proxyArgs returns the proxy's arguments as raw strings. The target keeps its own spelling, for unwrap to move back.
+func (c *config) proxyArgs(e *entry, o Options, was, flag string, target *member) []string {
+	raws := []string{quote("--name"), quote(e.name)}
+	if was != "" {
+		raws = append(raws, quote("--"+WasFlag+"="+was))
+	}
+	return slices.Concat(raws, faultFlags(o.Faults), []string{quote(flag), c.raw(target.span)})
+}
+
+func (c *config) wrapCommand(e *entry, o Options) (edits []edit, obstacle string) {
+	command, args := e.get("command"), e.get("args")
+	switch {
+	case !command.isString || command.text == "":
+		return nil, `its "command" is not the name of a program; put the program there and its arguments in "args"`
+	case args != nil && (!strings.HasPrefix(c.raw(args.span), "[") || !allStrings(args.items)):
+		return nil, `its "args" is not a list of strings; make it one`
+	case isCommandLine(command.text):
+		return nil, `its "command" is a whole command line, which the proxy would not split; move the arguments to "args"`
+	case args == nil:
+		return []edit{{command.span, quote(o.Program)}, c.addArgs(command, c.proxyArgs(e, o, hadNoArgs, "--", command))}, ""
+	}
+	return []edit{{command.span, quote(o.Program)}, c.prepend(args.value, c.proxyArgs(e, o, "", "--", command))}, ""
+}
+
+// isCommandLine tells "npx -y server", which some clients split, from a path with spaces in it.
+func isCommandLine(command string) bool {
+	first, rest, spaced := strings.Cut(command, " ")
+	isOption := func(word string) bool { return len(word) > 1 && (word[0] == '-' || word[0] == '/') }
+	return spaced && (!strings.ContainsAny(first, `/\`) || slices.ContainsFunc(strings.Fields(rest), isOption))
+}
+
+var (
+	urlKeys   = []string{"httpUrl", "serverUrl", "url"}
+	httpTypes = []string{"http", "sse", "streamable-http", "streamable_http", "streamableHttp"}
+	// anyTransport lists the settings that mean the same for a server on stdio.
+	anyTransport = []string{
+		"type", "name", "description", "version", "gallery", "disabled", "enabled", "required", "trust",
+		"timeout", "startup_timeout_sec", "startup_timeout_ms", "tool_timeout_sec",
+		"tools", "includeTools", "excludeTools", "disabledTools", "enabled_tools", "disabled_tools", "autoApprove", "alwaysAllow",
+	}
+)
+
+const useReverseProxy = "; run `mcpmitm --listen PORT --url URL` with its URL, and give the client the address that this prints"
+
+// bridge turns a server with a URL into one that the client reaches through the proxy on stdio.
+func (c *config) bridge(e *entry, o Options) (edits []edit, obstacle string) {
+	i := slices.IndexFunc(urlKeys, func(key string) bool { return e.get(key) != nil })
+	if i < 0 || !e.get(urlKeys[i]).isString {
+		return nil, "it has neither a command nor a URL"
+	}
+	address, kind := e.get(urlKeys[i]), e.get("type")
+	for _, m := range e.members {
+		if m != address && !slices.Contains(anyTransport, m.key) && (m.key != "headers" || c.raw(m.span) != "{}") {
+			return nil, fmt.Sprintf("a bridge would lose its %q", m.key) + useReverseProxy
+		}
+	}
+	u, err := url.Parse(address.text)
+	switch {
+	case kind != nil && !slices.Contains(httpTypes, kind.text), err == nil && u.Scheme != "" && u.Scheme != "http" && u.Scheme != "https":
+		return nil, "the proxy bridges only Streamable HTTP and HTTP+SSE"
+	case !strings.Contains(c.raw(address.keySpan), address.key), kind != nil && !strings.Contains(c.raw(kind.span), kind.text):
+		return nil, "its settings are spelt with escapes, which unwrap could not restore; spell them plainly"
+	case err == nil && record.MaskURL(address.text) != address.text:
+		return nil, "its URL holds a credential, which every user could read in a command line" + useReverseProxy
+	case len(o.Servers) == 0 && (err != nil || !wire.IsLoopback(u.Hostname())):
+		return nil, "a remote server may sign in with OAuth, which a bridge cannot; if this one does not, add " + wire.ShellJoin("--server", e.name)
+	}
+	was := address.key
+	if kind != nil {
+		was, edits = was+":"+kind.text, []edit{c.respell(kind.span, kind.text, "stdio")}
+	}
+	return append(edits, c.respell(address.keySpan, address.key, "command"), edit{address.span, quote(o.Program)},
+		c.addArgs(address, c.proxyArgs(e, o, was, "--url", address))), ""
+}

@@ -1,0 +1,116 @@
+package wrap
+
+import (
+	"slices"
+	"strings"
+)
+
+// WasFlag is the proxy's flag in which wrap notes what an entry's new form cannot show. The proxy ignores it.
+const WasFlag = "was"
+
+// hadNoArgs is WasFlag's value for a command that had no args setting. For a bridged server the value is the key that held
+// its URL, and then its type if it had one: "serverUrl", "url:sse".
+const hadNoArgs = "no-args"
+
+// wrapped is an entry that runs the proxy.
+type wrapped struct {
+	command, args *member
+	target        int // the index in args of the server's command or URL
+	bridged       bool
+	was           string
+	faults        []string
+	faultItems    []value // the flags and their values
+}
+
+// asWrapped reads an entry that wrap, or a user, has made run the proxy. It returns nil for any other, including one whose
+// server is another command of mcpmitm's, such as replay.
+func asWrapped(e *entry, program string) *wrapped {
+	w := &wrapped{command: e.get("command"), args: e.get("args")}
+	if w.command == nil || w.args == nil || len(w.args.items) == 0 || !allStrings(w.args.items) {
+		return nil
+	}
+	items := w.args.items
+	file := strings.ToLower(w.command.text[strings.LastIndexAny(w.command.text, `/\`)+1:])
+	if w.command.text != program && !strings.HasPrefix(file, "mcpmitm") || items[0].text != "proxy" && !strings.HasPrefix(items[0].text, "-") {
+		return nil
+	}
+	for i := 0; i < len(items); i++ {
+		flag, text, joined := strings.Cut(items[i].text, "=")
+		start := i
+		if !joined && slices.Contains([]string{"--", "--url", "--name", "--fault", "--" + WasFlag}, flag) {
+			if i++; i == len(items) {
+				return nil
+			}
+			text = items[i].text
+		}
+		switch flag {
+		case "--":
+			w.target, w.bridged = i, false
+			return w
+		case "--url":
+			w.target, w.bridged = i, true
+		case "--fault":
+			w.faults, w.faultItems = append(w.faults, text), append(w.faultItems, items[start:i+1]...)
+		case "--" + WasFlag:
+			w.was = text
+		}
+	}
+	if !w.bridged {
+		return nil
+	}
+	return w
+}
+
+func allStrings(items []value) bool {
+	return !slices.ContainsFunc(items, func(v value) bool { return !v.isString })
+}
+
+func (c *config) unwrap(e *entry, w *wrapped) (edits []edit, obstacle string) {
+	target := w.args.items[w.target]
+	edits = []edit{{w.command.span, c.raw(target.span)}}
+	if w.bridged {
+		key, kind, _ := strings.Cut(w.was, ":")
+		if !slices.Contains(urlKeys, key) || kind != "" && !slices.Contains(httpTypes, kind) || strings.HasPrefix(target.text, "--url=") {
+			return nil, "it was bridged by hand, so its earlier form is not known; put its URL back by hand"
+		}
+		if m := e.get("type"); m != nil && kind != "" {
+			edits = append(edits, c.respell(m.span, "stdio", kind))
+		}
+		return slices.Concat(edits, []edit{c.respell(w.command.keySpan, "command", key)}, c.removeArgs(w.command, w.args)), ""
+	}
+	if w.was == hadNoArgs && w.target == len(w.args.items)-1 {
+		return append(edits, c.removeArgs(w.command, w.args)...), ""
+	}
+	for _, item := range w.args.items[:w.target+1] {
+		edits = append(edits, c.remove(item.span)...)
+	}
+	return edits, ""
+}
+
+// rewrap brings a wrapped entry up to date, and leaves alone the flags that the user has added.
+func (c *config) rewrap(w *wrapped, o Options) []edit {
+	var edits []edit
+	if w.command.text != o.Program {
+		edits = append(edits, edit{w.command.span, quote(o.Program)})
+	}
+	if len(o.Faults) == 0 || slices.Equal(o.Faults, w.faults) {
+		return edits
+	}
+	for _, item := range w.faultItems {
+		edits = append(edits, c.remove(item.span)...)
+	}
+	flag := w.args.items[w.target]
+	if !w.bridged || !strings.HasPrefix(flag.text, "--url=") {
+		flag = w.args.items[w.target-1]
+	}
+	separator := "," + c.gap(flag.start)
+	return append(edits, insert(flag.start, strings.Join(faultFlags(o.Faults), separator)+separator))
+}
+
+func faultFlags(faults []string) []string {
+	var raws []string
+	for _, fault := range faults {
+		raws = append(raws, quote("--fault"), quote(fault))
+	}
+	return raws
+}
