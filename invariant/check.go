@@ -20,6 +20,7 @@ type Check struct {
 	Rule     string    // what a peer has to do
 	Except   string    // what looks alike and is not reported
 	Hint     string    // how to put it right
+	Command  string    // the command that decides it by driving the server, or empty if traffic alone does
 
 	in   span
 	page page

@@ -13,10 +13,6 @@ import (
 	"github.com/mcpmitm/mcpmitm/invariant"
 )
 
-func driven(c invariant.Check) bool {
-	return c.Family() == "torture" || c.Family() == "fuzz" || c.ID == "leak.resources"
-}
-
 func TestEveryCheckFiresAndHasALegalLookAlike(t *testing.T) {
 	fired, legal := map[string]bool{}, map[string]bool{}
 	for _, tr := range transcripts(t) {
@@ -31,7 +27,7 @@ func TestEveryCheckFiresAndHasALegalLookAlike(t *testing.T) {
 		}
 	}
 	for _, c := range invariant.Checks() {
-		if !driven(c) && (!fired[c.ID] || !legal[c.ID]) {
+		if c.Command == "" && (!fired[c.ID] || !legal[c.ID]) {
 			t.Errorf("%s: fired %v, look-alike %v", c.ID, fired[c.ID], legal[c.ID])
 		}
 	}
@@ -109,6 +105,9 @@ func TestReferenceIsCurrent(t *testing.T) {
 	for _, c := range invariant.Checks() {
 		fmt.Fprintf(&page, "\n## %s\n\n%s ([Specification](%s))\n\n- Not reported: %s\n- Fix: %s.\n", c.ID, c.Rule, c.Link(), c.Except,
 			strings.NewReplacer("_", `\_`, "[", `\[`).Replace(c.Hint))
+		if c.Command != "" {
+			fmt.Fprintf(&page, "- Found only by `mcpmitm %s`.\n", c.Command)
+		}
 	}
 	if *update {
 		if err := os.WriteFile(path, []byte(page.String()), 0o644); err != nil {

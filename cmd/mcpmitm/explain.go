@@ -80,6 +80,9 @@ func explain(w io.Writer, name string) (found bool) {
 		found = true
 		fmt.Fprintf(w, "%s: %s\n\n", c.ID, c.Rule)
 		fmt.Fprintf(w, "  Severity\t%s\n  Side\t%s\n  Revisions\t%s\n", c.Severity, cmp.Or(c.Side, "either"), c.Revisions())
+		if c.Command != "" {
+			fmt.Fprintf(w, "  Found by\tmcpmitm %s\n", c.Command)
+		}
 		fmt.Fprintf(w, "  Not reported\t%s\n  Fix\t%s\n  Specification\t%s\n  To silence it\t--allow %s\n\n", c.Except, c.Hint, c.Link(), c.ID)
 	}
 	return found
