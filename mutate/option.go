@@ -47,7 +47,7 @@ const (
 
 var (
 	anyText = syntax{"TEXT", func(text string) (value, error) { return value{text: text}, nil }}
-	glob    = syntax{"GLOB", notEmpty}
+	glob    = syntax{"GLOB", func(text string) (value, error) { return notEmpty(strings.TrimSpace(text)) }}
 	// jsonValue is any text, which its fault reads as JSON if it can.
 	jsonValue = syntax{"JSON", anyText.parse}
 
@@ -87,7 +87,7 @@ func notEmpty(text string) (value, error) {
 
 func between(least, most int64) syntax {
 	return syntax{"N", func(text string) (value, error) {
-		n, err := strconv.ParseInt(text, 10, 64)
+		n, err := strconv.ParseInt(strings.TrimSuffix(text, ".0"), 10, 64)
 		if err != nil || n < least || n > most {
 			return value{}, fmt.Errorf("%q is not a whole number from %d to %d", text, least, most)
 		}

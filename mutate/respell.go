@@ -28,7 +28,7 @@ var respell = Fault{
 		{Name: "crlf", Summary: "with CRLF line endings", needs: framed},
 		{Name: "stream", Summary: "a JSON reply as SSE", needs: eventStream},
 		{Name: "comment", Summary: "after an SSE comment", needs: eventStream},
-		{Name: "primed", Summary: "after an empty event with an id; before 2025-11-25, failing on it is only advice", needs: eventStream},
+		{Name: "primed", Summary: "after an empty event with an id, except on HTTP+SSE; before 2025-11-25, failing on it is only advice", needs: eventStream},
 		{Name: "unnamed", Summary: "as an event without a name", needs: eventStream},
 		{Name: "multiline", Summary: "over several data lines", needs: eventStream},
 	},
@@ -69,6 +69,10 @@ func respellAs(s *site, p Packet, form string) bool {
 	case "comment":
 		p.Style.Comment = true
 	case "primed":
+		// HTTP+SSE has no such event, and only one revision describes it, so elsewhere it must be asked for by name.
+		if s.link.HasEndpoint || !s.has("as") && p.revision() != wire.Nov25 {
+			return false
+		}
 		p.Style.Primed = true
 	case "unnamed":
 		p.Style.Unnamed = true

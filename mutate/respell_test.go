@@ -3,6 +3,7 @@ package mutate
 import (
 	"encoding/json"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,6 +41,23 @@ func meaning(r *rapid.T, raw string) map[string]any {
 		r.Fatalf("not one line of JSON (%v): %s", err, raw)
 	}
 	return value
+}
+
+func TestPrimingIsDrawnOnlyWhereTheProtocolDescribesIt(t *testing.T) {
+	for _, c := range []struct {
+		revision          wire.Revision
+		hasEndpoint, want bool
+	}{{wire.Nov25, false, true}, {wire.Nov25, true, false}, {wire.Jun25, false, false}} {
+		b := newBench(t, "respell")
+		b.link.Client, b.link.Revision, b.link.HasEndpoint = wire.HTTP, c.revision, c.hasEndpoint
+		primed := false
+		for id := range 100 {
+			primed = primed || slices.ContainsFunc(deliveries(b.call(id)), func(p Packet) bool { return p.Style.Primed })
+		}
+		if primed != c.want {
+			t.Errorf("%+v: primed is %v", c, primed)
+		}
+	}
 }
 
 func TestRespellKeepsTheMeaning(t *testing.T) {

@@ -16,6 +16,7 @@ func TestParse(t *testing.T) {
 		{`set path=a value={"b": "c d"} nth=1`, "value", `{"b": "c d"}`},
 		{`set path=a value='"7"'`, "value", `"7"`},
 		{`set path=a value=`, "value", ""},
+		{"drop tool=' a ' nth=2.0", "tool", "a"},
 		{"reorder", "window", "2"},
 		{"drop", "from", "server"},
 		{"drop on=request", "from", "client"},

@@ -30,7 +30,7 @@ func TestWhatTheReceiverGets(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, tr := range transports {
-			if spec.Check(tr.Client, tr.Server) != nil || testing.Short() && tr.Client != tr.Server {
+			if spec.Check(tr.Client, tr.Server) != nil || testing.Short() && tr.Client != tr.Server || tr.old && spec.Value("as") == "primed" {
 				continue
 			}
 			t.Run(tr.name+"/"+strings.ReplaceAll(text, "/", "."), func(t *testing.T) {

@@ -57,7 +57,7 @@ func document(data []byte) (*yaml.Node, error) {
 	var documents []yaml.Node
 	if err := yaml.Load(jsonAsYAML(data), &documents, yaml.WithAllDocuments()); err != nil {
 		if e, ok := errors.AsType[*yaml.LoadError](err); ok {
-			return nil, &mistake{e.Mark.Line, e.Message + "; check the indentation, brackets and quotes, and quote values that begin with * or hold : or #"}
+			return nil, &mistake{e.Mark.Line, e.Message + "; " + syntaxHint(string(data))}
 		}
 		return nil, err
 	}
@@ -74,6 +74,19 @@ func document(data []byte) (*yaml.Node, error) {
 		return nil, at(roots[1], "a second document begins here; keep one scenario to a file")
 	}
 	return roots[0], nil
+}
+
+// syntaxHint names what is hard to see in a file that cannot be parsed.
+func syntaxHint(text string) string {
+	switch {
+	case strings.Contains("\n"+text, "\n```"):
+		return "remove the ``` lines"
+	case strings.Contains(text, "\u00a0"):
+		return "replace the no-break spaces with ordinary ones"
+	case strings.Contains(text, "\n\t") && !strings.HasPrefix(strings.TrimSpace(text), "{"):
+		return "indent with spaces, not tabs"
+	}
+	return "check the indentation, brackets and quotes, and quote values that begin with * or hold : or #"
 }
 
 // jsonAsYAML removes from a JSON file, line for line, what YAML would refuse: tabs, comments and surrogate pairs. Any
@@ -111,7 +124,7 @@ func (s *Scenario) read(root *yaml.Node) error {
 		seen[key] = true
 		switch key {
 		case "seed":
-			seed, err := strconv.ParseUint(m.value.Value, 10, 64)
+			seed, err := strconv.ParseUint(strings.TrimSuffix(m.value.Value, ".0"), 10, 64)
 			if err != nil {
 				return at(m.value, "seed %q is not a whole number from 0 up", wire.Clip(m.value.Value, 40))
 			}

@@ -84,6 +84,8 @@ func TestMistakesNameTheLineAndTheRemedy(t *testing.T) {
 		"faults:\n- {fault: drop, tool: [a, b]}":           `f.yaml:2: tool takes one value`,
 		"faults:\n- fault: drop\n  tool: *":                `f.yaml:3: `,
 		"faults:\n- {fault: set, value: &a [*a]}":          `f.yaml:2: `,
+		"faults:\n- {fault: drop, tool: null}":             `f.yaml:2: tool has no value`,
+		"faults:\n\t- drop":                                `f.yaml:2: found character that cannot start any token; indent with spaces`,
 		"faults: []\nsed: 1":                               `f.yaml:2: unknown key "sed"; did you mean "seed"?`,
 		"faults: []\nseed: -1":                             `f.yaml:2: seed "-1" is not a whole number`,
 		"faults: []\nFaults: []":                           `f.yaml:2: faults is given twice`,

@@ -58,6 +58,8 @@ func specWords(keys []member) ([]string, error) {
 				if text = asJSON(v, &budget); budget < 0 {
 					return nil, at(v, "this value is too large, or contains itself")
 				}
+			case v.ShortTag() == "!!null" && key != "as":
+				return nil, at(m.key, "%s has no value; give it one, or leave it out", m.key.Value)
 			case resolve(v).Kind != yaml.ScalarNode:
 				return nil, at(v, "%s takes one value, not a list or a mapping; for several, write the fault once for each", m.key.Value)
 			}
