@@ -11,29 +11,9 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/internal/replay"
+	"github.com/mcpmitm/mcpmitm/internal/testkit"
 	"github.com/mcpmitm/mcpmitm/record"
 )
-
-// recording writes one from lines: "> JSON" from the client, "< JSON" from the server, or the members of an event. A message
-// may have "+DURATION" and members of its event before it. The session is s1 unless it is given.
-func recording(lines string) string {
-	out, now := []byte(`{"format":"mcpmitm/1"}`+"\n"), time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
-	for line := range strings.Lines(strings.TrimSpace(lines)) {
-		members := strings.TrimSpace(line)
-		if parts := messageLine.FindStringSubmatch(members); parts != nil {
-			gap, _ := time.ParseDuration(parts[2])
-			now = now.Add(gap)
-			members = fmt.Sprintf(`"type":"message","from":%q,%s"message":%s`, map[string]string{">": "client", "<": "server"}[parts[1]], parts[3], parts[4])
-		}
-		if !strings.Contains(members, `"session"`) {
-			members += `,"session":"s1"`
-		}
-		out = fmt.Appendf(out, `{"time":%q,%s}`+"\n", now.Format(time.RFC3339Nano), members)
-	}
-	return string(out)
-}
-
-var messageLine = regexp.MustCompile(`^([<>]) (?:\+(\S+) )?((?:".*?, )?)([{\[].*)$`)
 
 func load(t testing.TB, text string, o replay.Options) *replay.Server {
 	t.Helper()
@@ -325,7 +305,7 @@ func TestReplay(t *testing.T) {
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				server := load(t, recording(c.recorded), c.options)
+				server := load(t, testkit.Recording(c.recorded), c.options)
 				converse(t, server, c.live)
 				converse(t, server, c.live) // each client starts afresh
 				if server.Misses() != 2*c.misses {
@@ -345,7 +325,7 @@ func TestRedactedRecordingReplays(t *testing.T) {
 	original := login("first-secret") + `< {"id":1,"result":1}` + "\n" + login("second-secret") + `< {"id":1,"result":2}` + "\n" +
 		use + `< {"id":1,"result":3}`
 	var out bytes.Buffer
-	open := func() (*record.Reader, error) { return record.NewReader(strings.NewReader(recording(original)), "test") }
+	open := func() (*record.Reader, error) { return record.NewReader(strings.NewReader(testkit.Recording(original)), "test") }
 	if _, err := record.Redact(&out, open, []string{"params.arguments.pin"}); err != nil {
 		t.Fatal(err)
 	}
@@ -367,7 +347,7 @@ func TestRedactedRecordingReplays(t *testing.T) {
 // Whatever was recorded and whatever is sent, a connection ends once its input does.
 func FuzzReplay(f *testing.F) {
 	for _, c := range cases {
-		f.Add(recording(c.recorded), c.live, c.options.AsDelivered)
+		f.Add(testkit.Recording(c.recorded), c.live, c.options.AsDelivered)
 	}
 	f.Fuzz(func(t *testing.T, text, live string, asDelivered bool) {
 		in, err := record.NewReader(strings.NewReader(text), "test")
@@ -398,7 +378,7 @@ func BenchmarkLoad100kCalls(b *testing.B) {
 		fmt.Fprintf(&lines, `> {"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"echo","arguments":{"text":"call %[1]d"}}}
 			< {"jsonrpc":"2.0","id":%[1]d,"result":{"content":[{"type":"text","text":"call %[1]d"}]}}`+"\n", i)
 	}
-	text := recording(lines.String())
+	text := testkit.Recording(lines.String())
 	for b.Loop() {
 		load(b, text, replay.Options{})
 	}

@@ -181,10 +181,11 @@ func (r *run) check(ctx context.Context, call *transcript.Call) error {
 	}
 	switch {
 	case errors.Is(reply.Err, driver.ErrClosed) && !r.heard:
-		return fmt.Errorf("the server never answered: %s", r.client.Obituary())
+		return fmt.Errorf("the server never answered: %s", r.loss(reply.Err))
 	case errors.Is(reply.Err, driver.ErrClosed):
-		r.stopped = "the connection ended"
-		r.unanswered(call, r.client.Obituary())
+		r.unanswered(call, r.loss(reply.Err))
+	case errors.Is(reply.Err, driver.ErrBusy):
+		r.unanswered(call, reply.Err.Error())
 	case reply.Err != nil:
 		r.unanswered(call, fmt.Sprintf("no answer in %v", r.timeout.Round(100*time.Millisecond)))
 	default:
@@ -195,6 +196,15 @@ func (r *run) check(ctx context.Context, call *transcript.Call) error {
 		r.stopped = "the handshake failed"
 	}
 	return nil
+}
+
+// loss says why a request's connection ended. On HTTP, later requests can still be made.
+func (r *run) loss(err error) string {
+	if errors.Is(err, driver.ErrUnreachable) || errors.Is(err, driver.ErrDropped) {
+		return err.Error()
+	}
+	r.stopped = "the connection ended"
+	return r.client.Obituary()
 }
 
 // span returns how long the recorded conversation took, which bounds how long any of its tasks did.
