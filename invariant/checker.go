@@ -18,6 +18,8 @@ const (
 type Checker struct {
 	findings
 	grace time.Duration
+	// fuzzed says that the client is fuzz, which knows which of its requests may be ignored, and reports the others itself.
+	fuzzed bool
 
 	sessions bounded[string, *session]
 	latest   *session
@@ -45,6 +47,7 @@ type Checker struct {
 // New returns a checker for the events that follow a header.
 func New(h wire.Header) *Checker {
 	return &Checker{
+		fuzzed:   h.Command == "fuzz",
 		findings: findings{allow: slices.Clone(h.Allow), tallies: map[tallyKey]*tally{}},
 		grace:    cmp.Or(time.Duration(h.GraceMS)*time.Millisecond, defaultGrace),
 		target:   hostOf(h.Target.URL),

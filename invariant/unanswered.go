@@ -60,6 +60,9 @@ func (p *peer) judgeUnanswered() {
 
 func (p *peer) blameUnanswered(r *request, when string) {
 	p.Given.Close(r)
+	if p.session.fuzzed {
+		return
+	}
 	p.blameAt(unanswered, r.Note.revision, place{seq: r.Note.seq}, "%s was unanswered %s%s", describe(r), when, rival{p, r})
 }
 
