@@ -60,7 +60,7 @@ func lastWords(stderr string) string {
 	start := max(len(lines)-3, 0)
 	kept := lines[start:]
 	for i := len(lines) - 1; i >= 0; i-- {
-		if line := strings.ToLower(lines[i]); strings.Contains(line, "error:") || strings.Contains(line, "panic") && !strings.Contains(line, "(0x") || strings.HasPrefix(line, "fatal") {
+		if line := strings.ToLower(lines[i]); strings.Contains(line, "error:") || strings.Contains(line, "panic:") || strings.Contains(line, "panicked") || strings.HasPrefix(line, "fatal") {
 			if i < start {
 				kept = append([]string{lines[i], "…"}, kept...)
 			}
