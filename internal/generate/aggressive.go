@@ -11,6 +11,7 @@ import (
 type Case struct {
 	Value any
 	Path  Path   // of the place that was changed; empty also if there are several
+	Was   any    // what was there before, or Removed
 	Note  string // what is there now
 	Rule  string // the keyword that the change is meant to break, if any. Only a validator can say that it does.
 }
@@ -21,6 +22,7 @@ type variant struct {
 	step  any // if not nil, the value goes into this member of the site
 	note  string
 	rule  string
+	once  bool // too costly to repeat
 	edge  bool // likely to be valid and to matter, so worth trying at many sites at once
 }
 
@@ -77,7 +79,9 @@ func (g *Generator) change(value any, sites []site) Case {
 	variants := g.variants(at)
 	for range variants {
 		v := variants[g.tried[at.key]%len(variants)]
-		g.tried[at.key]++
+		if g.tried[at.key]++; v.once && g.tried[at.key] > len(variants) {
+			continue
+		}
 		path := at.path
 		if v.step != nil {
 			path = path.child(v.step)
@@ -86,7 +90,7 @@ func (g *Generator) change(value any, sites []site) Case {
 			v.value = made()
 		}
 		if harm(path.Name(), v.value, g.Scratch) == "" {
-			return Case{path.Set(value, v.value), path, v.note, v.rule}
+			return Case{path.Set(value, v.value), path, path.Get(value), v.note, v.rule}
 		}
 	}
 	return Case{Value: value}
@@ -166,7 +170,7 @@ func (g *Generator) enumVariants(at site) []variant {
 func (g *Generator) arrayVariants(at site) []variant {
 	s, items := at.shape, list(at.value)
 	sized := func(n int, note, rule string) variant {
-		return variant{note: note, rule: rule, value: func() any {
+		return variant{note: note, rule: rule, once: n > 100, value: func() any {
 			g.budget = 1500 + min(n, 1000)
 			return g.array(s, at.path, "", n)
 		}}

@@ -64,7 +64,7 @@ func (g *Generator) textVariants(at site) []variant {
 		shell = append(shell, variant{value: text, note: "shell metacharacters", edge: n < 2})
 	}
 	sized := func(n int, note, rule string) variant {
-		return variant{note: note, rule: rule, value: func() any { return g.sized(s, current, span{n, n}) }}
+		return variant{note: note, rule: rule, once: n > 10_000, value: func() any { return g.sized(s, current, span{n, n}) }}
 	}
 	if s.length.max < hugest {
 		sizes = append(sizes, sized(s.length.max, "as long as allowed", ""), sized(s.length.max+1, "too long", "maxLength"))

@@ -38,8 +38,27 @@ func (p Path) String() string {
 	return strings.TrimPrefix(b.String(), ".")
 }
 
-// Removed stands for no value at all in Path.Set.
+// Removed stands for no value at all.
 type Removed struct{}
+
+// Get returns the value at the path, or Removed.
+func (p Path) Get(value any) any {
+	for _, step := range p {
+		var found bool
+		switch step := step.(type) {
+		case string:
+			value, found = fields(value)[step]
+		case int:
+			if found = step < len(list(value)); found {
+				value = list(value)[step]
+			}
+		}
+		if !found {
+			return Removed{}
+		}
+	}
+	return value
+}
 
 // Set returns root with another value at the path. Root is not changed, and shares the rest of its memory.
 func (p Path) Set(root, value any) any {
