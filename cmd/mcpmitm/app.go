@@ -25,17 +25,26 @@ type app struct {
 	log       zerolog.Logger
 	logLevel  string
 	logFormat string
+	config    string
 }
 
 func (a *app) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&a.logLevel, "log-level", "info", "least `level` shown on stderr: debug, info, warn, error or off")
 	flags.StringVar(&a.logFormat, "log-format", "text", "`format` of stderr: text or json")
+	flags.StringVar(&a.config, "config", "", "take flags and targets from this `file` (default: mcpmitm.yaml, except for the proxy)")
 }
 
-func (a *app) setUp(cmd *cobra.Command, _ []string) error {
+func (a *app) setUp(cmd *cobra.Command, args []string) error {
 	if err := flagsFromEnvironment(cmd.Flags()); err != nil {
 		return err
 	}
+	if err := a.flagsFromFile(cmd, args); err != nil {
+		return err
+	}
+	return settingsOf(cmd).Explain(a.startLog())
+}
+
+func (a *app) startLog() error {
 	level, known := map[string]zerolog.Level{
 		"debug": zerolog.DebugLevel, "info": zerolog.InfoLevel, "warn": zerolog.WarnLevel, "warning": zerolog.WarnLevel,
 		"error": zerolog.ErrorLevel, "off": zerolog.Disabled,

@@ -28,11 +28,13 @@ type targetFlags struct {
 	headers               []string
 	bearer, basic, apiKey string
 	ca                    string
+	named                 namedTarget
 	insecure, pty         bool
 }
 
 func (f *targetFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.url, "url", "", "the server's `URL`, for Streamable HTTP or HTTP+SSE")
+	flags.Var(&f.named, "target", "use the server with this `name` in the configuration file")
 	flags.StringArrayVar(&f.headers, "header", nil, "send a header to the server, written `'Name: value'` (repeats)")
 	flags.StringVar(&f.bearer, "bearer", "", "send a bearer `token` (or set MCPMITM_BEARER)")
 	flags.StringVar(&f.basic, "basic", "", "send basic credentials, written `user:password` (or set MCPMITM_BASIC)")
@@ -57,6 +59,8 @@ func (f *targetFlags) resolve(command []string) (proxy.Target, error) {
 		return proxy.Target{}, errors.New("there are two servers: give either --url or a command, not both")
 	case len(command) > 0:
 		return proxy.Target{Command: command, PTY: f.pty}, checkCommandExists(command[0])
+	case len(f.named.Command) > 0:
+		return f.named.target(f.pty)
 	case f.url == "":
 		return proxy.Target{}, errors.New("there is no server: add -- COMMAND for one on stdio, or --url URL")
 	case f.pty:

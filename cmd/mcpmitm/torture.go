@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/mcpmitm/mcpmitm/internal/corpus"
 	"github.com/mcpmitm/mcpmitm/internal/report"
@@ -109,7 +108,7 @@ func (f *tortureFlags) torture(a *app, cmd *cobra.Command, args []string) error 
 	runner.OnProbe = func(p report.Probe) { a.log.Info().Str("probe", p.Name).Msg(p.String()) }
 	runner.OnFinding = func(c corpus.Case) {
 		c.Command, c.Time, c.Target, c.Transport, c.Seed = "torture", time.Now().UTC(), masked, transportOf(target), r.Seed
-		c.Finding.Command, c.Finding.Recording = againCommand(cmd.Flags(), &c), r.Recording
+		c.Finding.Command, c.Finding.Recording = commandAgain(cmd, masked, []string{"--probe", c.Probe, "--seed", fmt.Sprint(c.Seed)}, "probe"), r.Recording
 		commands[c.Finding.Message] = c.Finding.Command
 		if path, err := corpus.Save(f.corpus, c); err != nil {
 			a.log.Warn().Msg(err.Error())
@@ -142,32 +141,4 @@ func (f *tortureFlags) torture(a *app, cmd *cobra.Command, args []string) error 
 		return err
 	}
 	return exitFailed
-}
-
-// againCommand returns the command that runs a finding's probe again. Credentials are left to their variables.
-func againCommand(flags *pflag.FlagSet, c *corpus.Case) string {
-	words := []string{wire.ShellJoin("mcpmitm", "torture", "--probe", c.Probe, "--seed", fmt.Sprint(c.Seed))}
-	flags.Visit(func(f *pflag.Flag) {
-		values := []string{f.Value.String()}
-		if list, repeats := f.Value.(pflag.SliceValue); repeats {
-			values = list.GetSlice()
-		}
-		switch f.Name {
-		case "probe", "seed", "url", "corpus", "record", "no-record", "output", "format", "log-level", "log-format":
-		case "bearer", "basic", "api-key", "header", "other-header":
-			words = append(words, fmt.Sprintf(`--%s "${MCPMITM_%s:?}"`, f.Name, strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))))
-		default:
-			for _, value := range values {
-				if f.NoOptDefVal != "" {
-					words = append(words, wire.ShellJoin("--"+f.Name+"="+value))
-				} else {
-					words = append(words, wire.ShellJoin("--"+f.Name, value))
-				}
-			}
-		}
-	})
-	if c.Target.URL != "" {
-		return strings.Join(append(words, wire.ShellJoin("--url", c.Target.URL)), " ")
-	}
-	return strings.Join(append(words, "--", wire.ShellJoin(c.Target.Command...)), " ")
 }
