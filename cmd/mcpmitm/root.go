@@ -31,6 +31,8 @@ var commands = []func(*app) *cobra.Command{
 	tortureCommand,
 	gauntletCommand,
 	gauntletRelayCommand,
+	fuzzCommand,
+	confineCommand,
 
 	// Setting up and learning.
 	explainCommand,

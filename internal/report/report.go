@@ -36,6 +36,8 @@ type Report struct {
 	Probes Probes `json:"probes,omitempty"`
 
 	// Of fuzz.
+	Tools  Tools   `json:"tools,omitempty"`
+	Safety *Safety `json:"safety,omitempty"`
 
 	// read holds the members of the JSON that the report was read from, so that those it has no field for are kept.
 	read   map[string]json.RawMessage
