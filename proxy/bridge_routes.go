@@ -168,8 +168,10 @@ func (b *bridge) claim(m *wire.Message) (*route, map[string]wire.ID) {
 func (b *bridge) unclaimed(m *wire.Message) *lane {
 	pending := b.pending()
 	if b.shared {
-		if m.Method == "notifications/message" {
+		if known, ok := wire.LookupMethod(m.Method); m.Method == "notifications/message" {
 			pending = slices.DeleteFunc(pending, func(r *route) bool { return !r.wantsLogs })
+		} else if ok && known.IsNotification() {
+			return nil // it would have named its request or its subscription, had it one that is open
 		}
 		if len(pending) == 1 && m.Method != "" && !slices.ContainsFunc(b.cancelled, b.unanswered) {
 			return pending[0].lane

@@ -105,6 +105,7 @@ func (p *Proxy) submit(l *link, pk mutate.Packet) {
 		p.engine.Saw(pk)
 		p.emit(l, &pk.Origin.Event)
 		p.deliver(l, &pk)
+		p.noteUnread(l, &pk.Origin.Event)
 		return
 	}
 	p.apply(p.engine.Message(pk, pk.Origin.Event.Time), &pk)
@@ -119,17 +120,24 @@ func (p *Proxy) witness(l *link, pk mutate.Packet, forwarded bool) {
 	if forwarded && e.From == wire.Client {
 		l.tally(&pk)
 	}
-	if e.Size > 0 {
-		fate := "passed through unparsed"
-		if !forwarded {
-			fate = "could not be passed on"
-		}
-		why := fmt.Sprintf("it is over --max-message (%d)", p.opts.MaxMessage)
-		if e.Size <= p.opts.MaxMessage {
-			why = "its content coding cannot be read"
-		}
-		p.notice(l, "a message of %d bytes from the %s %s: %s", e.Size, e.From, fate, why)
+	p.noteUnread(l, e)
+}
+
+// noteUnread tells the user of a message that could not be understood, and so was not checked.
+func (p *Proxy) noteUnread(l *link, e *wire.Event) {
+	fate, why := "passed through unparsed", fmt.Sprintf("it is over --max-message (%d)", p.opts.MaxMessage)
+	switch {
+	case e.Message.Kind != wire.Unread:
+		return
+	case e.Message.Raw != "":
+		why = fmt.Sprintf("it is nested more than %d deep", wire.MaxDepth)
+	case e.Size <= p.opts.MaxMessage:
+		why = "its content coding cannot be read"
 	}
+	if e.Undeliverable {
+		fate = "could not be passed on"
+	}
+	p.notice(l, "a message of %d bytes from the %s %s: %s", max(e.Size, int64(len(e.Message.Raw))), e.From, fate, why)
 }
 
 // invent delivers a message that the proxy must write itself, in order to join two transports.

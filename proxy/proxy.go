@@ -75,6 +75,7 @@ type Options struct {
 type Proxy struct {
 	opts      Options
 	upstream  upstream
+	far       *Proxy // see farSide
 	masker    *record.Masker
 	observer  *observer
 	ctx       context.Context // ends when the proxy is closed
@@ -149,6 +150,11 @@ func New(opts Options) (*Proxy, error) {
 	if p.observer, err = newObserver(p); err != nil {
 		return nil, err
 	}
+	if opts.Target.Bridge {
+		if p.far, err = farSide(opts); err != nil {
+			return nil, err
+		}
+	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.events.init(&p.mu)
 	go p.observer.run()
@@ -176,6 +182,9 @@ func (p *Proxy) Close() Summary {
 		p.released.Broadcast()
 		p.unlock(nil)
 		p.workers.Wait()
+		if p.far != nil {
+			p.far.Close()
+		}
 		if t, ok := p.upstream.transport.(*http.Transport); ok {
 			t.CloseIdleConnections()
 		}

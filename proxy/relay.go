@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/internal/wire"
-	"github.com/mcpmitm/mcpmitm/mutate"
 )
 
 // smallBody is the size up to which a reply of known length is taken to have come with its head.
@@ -250,18 +249,12 @@ func (x *exchange) relayCompressed(raw io.Reader, coding string) error {
 		})
 	}
 	if err != nil && tee.err == nil {
-		x.step(func() { p.hole(x, err) })
+		rest := unread(wire.Server, int64(len(tee.pending)))
+		rest.Event.Stream = x.stream
+		x.step(func() { p.witness(x.link, p.route(x.link, rest), true) })
 	}
 	_, err = io.Copy(io.Discard, tee)
 	return err
-}
-
-// hole records that the rest of a stream passes without being understood.
-func (p *Proxy) hole(x *exchange, cause error) {
-	o := unread(wire.Server, 0)
-	o.Event.Stream = x.stream
-	p.witness(x.link, mutate.Packet{Message: o.Event.Message, From: wire.Server, Link: &x.link.Link, Origin: o}, true)
-	p.notice(x.link, "the rest of stream %s passes unparsed: %v", x.stream, cause)
 }
 
 // laggingTee passes on what each Read returned when the next one begins.

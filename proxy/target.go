@@ -30,6 +30,7 @@ type Target struct {
 	URL    string      // a Streamable HTTP or HTTP+SSE server
 	Header http.Header // sent with every request, and kept out of the recording
 	TLS    *tls.Config
+	Bridge bool // ServeHTTP is a bridge to URL, so that clients need not speak the server's kind of HTTP
 
 	Handler http.Handler // an HTTP server in this process, to which the proxy is middleware
 
@@ -40,7 +41,7 @@ type Target struct {
 
 func (t *Target) transport() wire.Transport {
 	switch {
-	case t.Open != nil:
+	case t.Open != nil || t.Bridge:
 		return wire.Custom
 	case len(t.Command) > 0:
 		return wire.Stdio
@@ -66,6 +67,9 @@ func (t *Target) upstream() (upstream, error) {
 	}
 	if kinds != 1 {
 		return upstream{}, errors.New("a target needs exactly one of Command, Open, URL, Handler and Intercept")
+	}
+	if t.Bridge && t.URL == "" {
+		return upstream{}, errors.New("a target with Bridge needs a URL")
 	}
 	u := upstream{header: withHeaders(nil, t.Header)}
 	if t.transport() != wire.HTTP {
@@ -119,8 +123,8 @@ func withHeaders(base, over http.Header) http.Header {
 // openServer starts or connects to the server of a new session.
 func (p *Proxy) openServer(l *link, header http.Header) (server, error) {
 	switch t := &p.opts.Target; {
-	case t.Open != nil:
-		conn, err := t.Open()
+	case t.transport() == wire.Custom:
+		conn, err := p.openConn()
 		if err != nil {
 			return nil, err
 		}
@@ -131,4 +135,19 @@ func (p *Proxy) openServer(l *link, header http.Header) (server, error) {
 		return nil, errors.New("a forward proxy serves only HTTP clients")
 	}
 	return p.newRemote(l, header), nil
+}
+
+func (p *Proxy) openConn() (Conn, error) {
+	if p.far != nil {
+		return p.far.Dial(nil)
+	}
+	return p.opts.Target.Open()
+}
+
+// farSide returns the proxy that is the HTTP client of a bridge with HTTP at both ends. It neither records nor judges:
+// the near one sees every message.
+func farSide(near Options) (*Proxy, error) {
+	far := Options{Target: near.Target, Version: near.Version, MaxMessage: near.MaxMessage, Grace: near.Grace, Log: near.Log}
+	far.Target.Bridge, far.Target.Own = false, true
+	return New(far)
 }

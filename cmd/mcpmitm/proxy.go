@@ -72,11 +72,13 @@ func beProxy(a *app, cmd *cobra.Command) {
 		serve     serveFlags
 		targets   targetFlags
 		intercept []string
+		bridge    bool
 	)
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	targets.add(flags)
 	flags.StringSliceVar(&intercept, "intercept", nil, "be a forward proxy that opens this `host` (repeats; needs --listen)")
+	flags.BoolVar(&bridge, "bridge", false, "with --listen and --url: serve both kinds of HTTP client, whichever kind the server is")
 	serve.add(flags)
 	flags.String(wrap.WasFlag, "", "a note from wrap to unwrap")
 	flags.Lookup(wrap.WasFlag).Hidden = true
@@ -107,6 +109,7 @@ func beProxy(a *app, cmd *cobra.Command) {
 		if err != nil {
 			return err
 		}
+		target.Bridge = bridge && target.URL != "" && serve.listen != ""
 		return serve.serve(a, cmd, target)
 	}
 }

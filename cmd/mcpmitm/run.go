@@ -137,7 +137,7 @@ func transportOf(t proxy.Target) wire.Transport {
 	switch {
 	case len(t.Command) > 0:
 		return wire.Stdio
-	case t.Open != nil:
+	case t.Open != nil || t.Bridge:
 		return wire.Custom
 	}
 	return wire.HTTP
