@@ -1,0 +1,241 @@
+package proxy_test
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/testkit"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/proxy"
+)
+
+// bridged is HTTP clients and scripted servers with a bridge between them.
+type bridged struct {
+	*rig
+	url     string
+	servers <-chan script
+}
+
+func newBridged(t *testing.T, opts proxy.Options) bridged {
+	t.Parallel()
+	var b bridged
+	opts.Target, b.servers = scriptedServers(t)
+	opts.Grace = 50 * time.Millisecond
+	b.rig = newRig(t, opts)
+	b.url = b.listen() + "/mcp"
+	return b
+}
+
+// post sends a message whose response has no head until the server speaks.
+func (b bridged) post(ctx context.Context, body string, headers ...string) <-chan *http.Response {
+	response := make(chan *http.Response, 1)
+	go func() {
+		resp, _ := plain.RoundTrip(request(b.t, "POST", b.url, body, headers...).WithContext(ctx))
+		response <- resp
+	}()
+	return response
+}
+
+// open makes a session, and returns its server and the headers that name it.
+func (b bridged) open() (script, []string) {
+	b.t.Helper()
+	response := b.post(b.t.Context(), initialize)
+	server := <-b.servers
+	server.want(initialize)
+	server.say(welcome)
+	resp := <-response
+	session := []string{"Mcp-Session-Id", resp.Header.Get("Mcp-Session-Id"), "Mcp-Protocol-Version", "2025-11-25"}
+	if body := readAll(b.t, resp.Body); body != welcome || len(session[1]) < 22 {
+		b.t.Fatalf("got %s with session id %q", body, session[1])
+	}
+	if status := send(b.t, "POST", b.url, initialized, session...).StatusCode; status != http.StatusAccepted {
+		b.t.Fatalf("a notification got %d", status)
+	}
+	server.want(initialized)
+	return server, session
+}
+
+func TestDeleteEndsEverythingOfOneSession(t *testing.T) {
+	b := newBridged(t, proxy.Options{MaxSessions: 2})
+	server, session := b.open()
+	otherServer, other := b.open()
+	if full := send(t, "POST", b.url, initialize); full.StatusCode != http.StatusServiceUnavailable {
+		t.Errorf("a full table answered %s", full.Status)
+	}
+	listening, pending := send(t, "GET", b.url, "", session...), send(t, "POST", b.url, ping(1), session...)
+	server.want(ping(1))
+	if status := send(t, "DELETE", b.url, "", session...).StatusCode; status != http.StatusOK {
+		t.Errorf("DELETE got %d", status)
+	}
+	readAll(t, listening.Body)
+	readAll(t, pending.Body)
+	if m := server.hear(); m.Cancels() != "1" {
+		t.Errorf("the server got %s", m.Raw)
+	}
+	if _, err := server.Read(); err != io.EOF {
+		t.Errorf("the server's input did not end: %v", err)
+	}
+	if status := send(t, "POST", b.url, ping(2), session...).StatusCode; status != http.StatusNotFound {
+		t.Errorf("a deleted session got %d", status)
+	}
+	send(t, "POST", b.url, ping(1), other...)
+	otherServer.want(ping(1))
+	b.open()
+}
+
+func TestABridgeResumesStreams(t *testing.T) {
+	b := newBridged(t, proxy.Options{})
+	server, session := b.open()
+	server.say(changed) // before there is a stream for it
+	testkit.Eventually(t, "the notification", func() bool { return len(b.messages(wire.Server)) == 2 })
+	call := send(t, "POST", b.url, ping(1), session...)
+	server.want(ping(1))
+	primed := nextEvent(t, bufio.NewReader(call.Body))
+	call.Body.Close()
+	testkit.Eventually(t, "the disconnect", func() bool { return len(b.Sessions()[0].Streams) == 0 })
+	server.say(pong(1))
+
+	resumed := bufio.NewReader(send(t, "GET", b.url, "", append(session, "Last-Event-ID", primed.ID)...).Body)
+	if e := nextEvent(t, resumed); e.Data != pong(1) || e.ID == primed.ID || readAll(t, resumed) != "" {
+		t.Errorf("resumed with %+v", e)
+	}
+	if e := nextEvent(t, bufio.NewReader(send(t, "GET", b.url, "", session...).Body)); e.Data != changed {
+		t.Errorf("the GET stream began with %+v", e)
+	}
+	b.wantNoFindings()
+}
+
+func modernCall(text string) (string, []string) {
+	return `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"echo","arguments":{"text":"` + text + `"},"_meta":{"progressToken":"t",` + modernMeta + `}}}`,
+		[]string{"Mcp-Protocol-Version", "2026-07-28", "Mcp-Method", "tools/call", "Mcp-Name", "echo"}
+}
+
+func echoed(id wire.ID, text string) string {
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"result":{"resultType":"complete","content":[{"type":"text","text":%q}]}}`, id, text)
+}
+
+func TestCallersWithoutASessionGetTheirOwnAnswers(t *testing.T) {
+	b := newBridged(t, proxy.Options{})
+	progress := func(token string) string {
+		return `{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":` + token + `,"progress":1}}`
+	}
+	first, headers := modernCall("first")
+	second, _ := modernCall("second")
+	third, _ := modernCall("third")
+	leaving, leave := context.WithCancel(t.Context())
+	gone := b.post(leaving, first, headers...)
+	server := <-b.servers
+	server.want(first)
+	leave()
+	<-gone
+	if m := server.hear(); m.Cancels() != "1" {
+		t.Fatalf("a disconnect became %s", m.Raw)
+	}
+	secondReply := b.post(t.Context(), second, headers...)
+	m2 := server.hear()
+	thirdReply := b.post(t.Context(), third, headers...)
+	m3 := server.hear()
+	server.say(progress(`"t"`), echoed("1", "first"), progress(m3.Param("_meta.progressToken").Raw), echoed(m3.ID, "third"), echoed(m2.ID, "second"))
+
+	if got := readAll(t, (<-secondReply).Body); got != echoed("1", "second") {
+		t.Errorf("the second caller got %s", got)
+	}
+	if got, want := readAll(t, (<-thirdReply).Body), (wire.SSE{Name: "message", Data: progress(`"t"`)}).String()+
+		(wire.SSE{Name: "message", Data: echoed("1", "third")}).String(); got != want {
+		t.Errorf("the third caller got %s", got)
+	}
+	b.wantNoFindings()
+}
+
+func TestABridgeRefusesWhatAServerMust(t *testing.T) {
+	b := newBridged(t, proxy.Options{Origins: []string{"https://app.example"}})
+	call, headers := modernCall("x")
+	for _, c := range []struct {
+		method, body string
+		headers      []string
+		status       int
+		says         string
+	}{
+		{"POST", initialize, []string{"Origin", "http://localhost.evil.example"}, 403, "Origin"},
+		{"POST", initialize, []string{"Origin", "null"}, 403, "Origin"},
+		{"POST", initialize, []string{"Origin", "http://localhost@evil.example"}, 403, "Origin"},
+		{"POST", initialize, []string{"Host", "evil.example"}, 403, "Host"},
+		{"OPTIONS", "", []string{"Origin", "http://localhost:6274"}, 204, ""},
+		{"OPTIONS", "", []string{"Origin", "https://app.example"}, 204, ""},
+		{"POST", ping(1), nil, 400, "initialize first"},
+		{"POST", ping(1), []string{"Mcp-Session-Id", "guess"}, 404, `"id":1`},
+		{"POST", "{", nil, 400, "-32700"},
+		{"GET", "", nil, 405, "POST"},
+		{"POST", call, headers[:4], 400, "-32020"},
+		{"POST", call, append(headers[:6:6], "Mcp-Method", "tools/list"), 400, "-32020"},
+	} {
+		resp := send(t, c.method, b.url, c.body, c.headers...)
+		if body := readAll(t, resp.Body); resp.StatusCode != c.status || !strings.Contains(body, c.says) {
+			t.Errorf("%s %v: %s %s", c.method, c.headers, resp.Status, body)
+		}
+	}
+	if len(b.servers) > 0 {
+		t.Error("a refused request started a server")
+	}
+}
+
+func TestStreamsEndWithTheirServer(t *testing.T) {
+	b := newBridged(t, proxy.Options{})
+	server, session := b.open()
+	listening, pending := send(t, "GET", b.url, "", session...), send(t, "POST", b.url, ping(1), session...)
+	server.want(ping(1))
+	server.Close()
+	readAll(t, listening.Body)
+	readAll(t, pending.Body)
+	if status := send(t, "POST", b.url, ping(2), session...).StatusCode; status != http.StatusNotFound {
+		t.Errorf("the dead session got %d", status)
+	}
+}
+
+func TestAnIdleSessionLosesItsServer(t *testing.T) {
+	t.Parallel()
+	target, servers := scriptedServers(t)
+	r := newRig(t, proxy.Options{Target: target, IdleTimeout: 50 * time.Millisecond, Grace: 10 * time.Millisecond})
+	b := bridged{r, r.listen() + "/mcp", servers}
+	response := b.post(t.Context(), initialize)
+	server := <-servers
+	server.want(initialize)
+	time.Sleep(150 * time.Millisecond) // an open request is not idleness
+	server.say(welcome)
+	if body := readAll(t, (<-response).Body); body != welcome {
+		t.Fatalf("got %s", body)
+	}
+	if _, err := server.Read(); err != io.EOF {
+		t.Errorf("the server's input did not end: %v", err)
+	}
+	testkit.Eventually(t, "the session to go", func() bool { return len(r.Sessions()) == 0 })
+}
+
+func TestAStreamThatNobodyReadsIsBrokenOff(t *testing.T) {
+	b := newBridged(t, proxy.Options{Record: io.Discard})
+	server, session := b.open()
+	otherServer, other := b.open()
+	send(t, "GET", b.url, "", session...)
+	flooded := make(chan struct{})
+	go func() {
+		defer close(flooded)
+		for range 400 {
+			server.say(`{"jsonrpc":"2.0","method":"x","params":{"a":"` + strings.Repeat("x", 64<<10) + `"}}`)
+		}
+	}()
+	call := send(t, "POST", b.url, ping(1), other...)
+	otherServer.want(ping(1))
+	otherServer.say(pong(1))
+	if body := readAll(t, call.Body); !strings.Contains(body, pong(1)) {
+		t.Errorf("another session got %q", body)
+	}
+	if <-flooded; !b.noticed("does not read") {
+		t.Error("the stream was kept, and its backlog with it")
+	}
+}

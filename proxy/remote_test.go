@@ -1,0 +1,166 @@
+package proxy_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/mcpmitm/mcpmitm/internal/testkit"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/proxy"
+)
+
+// dialled returns a client with one connection, bridged to an HTTP server that is given each request's message.
+func dialled(t *testing.T, handle func(w http.ResponseWriter, r *http.Request, m wire.Message)) (*rig, script) {
+	t.Parallel()
+	url := serve(t, func(w http.ResponseWriter, r *http.Request) { handle(w, r, wire.Parse(readAll(t, r.Body))) })
+	return dial(t, url+"/mcp")
+}
+
+func dial(t *testing.T, url string) (*rig, script) {
+	r := newRig(t, proxy.Options{Target: proxy.Target{URL: url, Header: http.Header{"Authorization": {"Bearer token"}}}, Grace: testkit.Patience})
+	near, far := proxy.Pipe()
+	done := make(chan error)
+	go func() { done <- r.Serve(t.Context(), far) }()
+	t.Cleanup(func() {
+		if near.Close(); <-done != nil {
+			t.Error("the session failed")
+		}
+	})
+	return r, script{t, near}
+}
+
+func (s script) finish() {
+	s.t.Helper()
+	s.Conn.(interface{ CloseWrite() error }).CloseWrite()
+	if extra, err := s.Read(); err == nil {
+		s.t.Fatalf("then %s", extra)
+	}
+}
+
+func TestTheBridgeKeepsALegacySession(t *testing.T) {
+	var log testkit.Buffer
+	r, client := dialled(t, func(w http.ResponseWriter, r *http.Request, m wire.Message) {
+		resume := r.Header.Get("Last-Event-ID")
+		fmt.Fprintln(&log, r.Method, m.Method, resume, r.Header.Get("Mcp-Session-Id"), r.Header.Get("Mcp-Protocol-Version"), r.Header.Get("Authorization"))
+		switch {
+		case m.Method == "initialize":
+			w.Header().Set("Mcp-Session-Id", "5f1c0e7a9b3d4c68a2e47b90d1f3c685")
+			reply(w, welcome)
+		case m.Method == "ping":
+			stream(w)
+			flushed(w, "id: 7\nretry: 10\ndata:\n\n")
+		case resume != "":
+			stream(w)
+			flushed(w, "id: 8\ndata: {\ndata: "+pong(1)[1:]+"\n\n")
+		case r.Method == http.MethodGet:
+			stream(w)
+			flushed(w, "data: "+changed+"\n\n")
+			<-r.Context().Done()
+		default:
+			w.WriteHeader(http.StatusAccepted)
+		}
+	})
+	client.say(initialize, initialized)
+	client.want(welcome)
+	client.want(changed)
+	client.say(ping(1))
+	client.want("{\n" + pong(1)[1:])
+	client.finish()
+	const session = " 5f1c0e7a9b3d4c68a2e47b90d1f3c685 2025-11-25 Bearer token\n"
+	if want := "POST initialize    Bearer token\nPOST notifications/initialized " + session + "GET  " + session + "POST ping " + session +
+		"GET  7" + session + "DELETE  " + session; log.String() != want {
+		t.Errorf("the server saw\n%swant\n%s", &log, want)
+	}
+	r.wantNoFindings()
+}
+
+func TestTheBridgeSpeaksModern(t *testing.T) {
+	headers, left := make(chan http.Header, 1), make(chan struct{})
+	r, client := dialled(t, func(w http.ResponseWriter, r *http.Request, m wire.Message) {
+		if m.Method == "tools/list" {
+			reply(w, `{"jsonrpc":"2.0","id":`+string(m.ID)+`,"result":{"tools":[{"name":"echo","inputSchema":{"properties":{"text":{"x-mcp-header":"Text"}}}}]}}`)
+			return
+		}
+		headers <- r.Header
+		<-r.Context().Done()
+		close(left)
+	})
+	call, want := modernCall("é")
+	client.say(call)
+	h := <-headers
+	for want = append(want, "Mcp-Param-Text", "=?base64?w6k=?="); len(want) > 0; want = want[2:] {
+		if h.Get(want[0]) != want[1] {
+			t.Errorf("%s is %q, want %q", want[0], h.Get(want[0]), want[1])
+		}
+	}
+	client.say(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`)
+	<-left
+	client.finish()
+	r.wantNoFindings()
+}
+
+func TestAFailedPostBecomesAnError(t *testing.T) {
+	_, client := dialled(t, func(w http.ResponseWriter, r *http.Request, m wire.Message) {
+		switch m.ID {
+		case "1":
+			http.Error(w, "out of order", http.StatusInternalServerError)
+		case "2":
+			w.WriteHeader(http.StatusNotFound)
+			fmt.Fprint(w, `{"jsonrpc":"2.0","id":null,"error":{"code":-32001,"message":"Session not found"}}`)
+		case "3":
+			stream(w)
+		case "4":
+			panic(http.ErrAbortHandler)
+		case "5":
+			w.WriteHeader(http.StatusAccepted)
+		case "6":
+			http.Redirect(w, r, "https://elsewhere.invalid/mcp", http.StatusMovedPermanently)
+		}
+	})
+	for i, cause := range []string{"500 Internal Server Error: out of order", `-32001,"message":"mcpmitm: the server answered HTTP 404`, "without an answer", "EOF", "without an answer", "redirects"} {
+		client.say(ping(i + 1))
+		if m := client.hear(); m.ID != wire.ID(fmt.Sprint(i+1)) || !strings.Contains(m.Error, cause) {
+			t.Errorf("got %s, want an error about %s", m.Raw, cause)
+		}
+	}
+	r, client := dial(t, "http://"+testkit.DeadAddress(t))
+	client.say(initialize)
+	if m := client.hear(); !strings.Contains(m.Error, "refused") {
+		t.Errorf("got %s", m.Raw)
+	}
+	client.finish()
+	r.wantNoFindings()
+}
+
+func TestTheBridgeFallsBackToHTTPAndSSE(t *testing.T) {
+	answers := make(chan string)
+	r, client := dialled(t, func(w http.ResponseWriter, r *http.Request, m wire.Message) {
+		switch {
+		case r.Method == http.MethodGet:
+			stream(w)
+			flushed(w, "event: endpoint\ndata: /messages?session=1\n\n")
+			flushed(w, "data: "+<-answers+"\n\n")
+			<-answers
+		case r.URL.Path != "/messages":
+			w.WriteHeader(http.StatusMethodNotAllowed)
+		case m.Method == "initialize":
+			answers <- welcome
+			w.WriteHeader(http.StatusAccepted)
+		case m.Method == "ping":
+			close(answers)
+			fallthrough
+		default:
+			w.WriteHeader(http.StatusAccepted)
+		}
+	})
+	client.say(initialize, initialized, ping(1))
+	client.want(welcome)
+	if m := client.hear(); !strings.Contains(m.Error, "closed its event stream") {
+		t.Errorf("got %s", m.Raw)
+	}
+	if _, err := client.Read(); err == nil || len(r.messages(wire.Client)) != 3 {
+		t.Errorf("the session went on, or was recorded as %q", r.messages(wire.Client))
+	}
+}
