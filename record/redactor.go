@@ -168,7 +168,7 @@ func (r *Redactor) scalar(path []string, raw string, isKey bool) string {
 		return "0"
 	}
 	text := wire.Unquote(raw)
-	redacted := text
+	var redacted string
 	if secret {
 		redacted = swap(text, r.replaceSure)
 	} else {
