@@ -1,0 +1,97 @@
+// Bench measures the built binary, with recording and checks on, beside its baselines. Run it from the repository's top
+// folder, on an idle machine: go run ./internal/bench [NAME…]. It also plays the servers and the bare reverse proxy.
+package main
+
+import (
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"text/tabwriter"
+)
+
+// row is one line of the results.
+type row struct {
+	work, measured, baseline, outcome, target string
+	met                                       bool
+}
+
+var works = []struct {
+	name string
+	run  func(*bench) []row
+}{
+	{"small", func(b *bench) []row { return b.roundTrips("100-byte", 100, 4000, 1.25) }},
+	{"large", func(b *bench) []row { return b.roundTrips("1 MB", 1e6, 60, 2) }},
+	{"http", (*bench).httpCalls},
+	{"start", (*bench).start},
+	{"memory", (*bench).memory},
+	{"check", (*bench).check},
+	{"streams", (*bench).streams},
+}
+
+// bench is the folder that has the programs, and takes their recordings.
+type bench struct{ dir, self, mcpmitm, copier string }
+
+func main() {
+	log.SetFlags(0)
+	if len(os.Args) > 1 && roles[os.Args[1]] != nil {
+		roles[os.Args[1]](os.Args[2:])
+		return
+	}
+	dir := must(os.MkdirTemp("", "mcpmitm-bench-"))
+	defer os.RemoveAll(dir)
+	build := exec.Command("go", "build", "-o", dir, "./cmd/mcpmitm", "./internal/bench/copier")
+	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	check(build.Run())
+	b := &bench{dir, must(os.Executable()), filepath.Join(dir, "mcpmitm"), filepath.Join(dir, "copier")}
+
+	fmt.Printf("%s %s/%s, %d cores\n\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	defer table.Flush()
+	fmt.Fprintln(table, "work\tmcpmitm\tbaseline\tresult\ttarget\tmet")
+	for _, work := range works {
+		if len(os.Args) > 1 && !slices.Contains(os.Args[1:], work.name) {
+			continue
+		}
+		for _, r := range work.run(b) {
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%v\n", r.work, r.measured, r.baseline, r.outcome, r.target, r.met)
+		}
+		check(os.RemoveAll(b.state()))
+	}
+}
+
+func (b *bench) state() string { return filepath.Join(b.dir, "state") }
+
+func (b *bench) command(argv ...string) *exec.Cmd {
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Env = append(os.Environ(), "MCPMITM_DIR="+b.state(), "MCPMITM_LOG_LEVEL=warn", "MCPMITM_FAIL_ON=warning")
+	return cmd
+}
+
+// alternate measures the proxy and its baseline in turns, and returns the median of each.
+func alternate(rounds int, proxied, baseline func() float64) (float64, float64) {
+	var ours, theirs []float64
+	for range rounds {
+		ours, theirs = append(ours, proxied()), append(theirs, baseline())
+	}
+	return median(ours), median(theirs)
+}
+
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return values[len(values)/2]
+}
+
+func check(err error) {
+	if err != nil {
+		log.Panic(err)
+	}
+}
+
+func must[T any](v T, err error) T {
+	check(err)
+	return v
+}
