@@ -33,7 +33,10 @@ func batch(t *trial) error {
 	}
 	// Cancelling a request that is over is the one notification that has no effect and needs no capability.
 	notification := driver.Cancellation(answered.Message.ID)
-	if err := t.sendBatch(c, []*job{ping, t.work.job(0), {method: "mcpmitm/unknown"}, t.work.job(1)}, notification); err != nil {
+	if err := t.sendBatch(c, []*job{ping, t.work.job(0), t.work.slow}, notification); err != nil {
+		return err
+	}
+	if err := t.sendBatch(c, []*job{{method: "mcpmitm/unknown"}, ping}); err != nil {
 		return err
 	}
 	c.Send("[" + notification + "]")
@@ -57,7 +60,7 @@ func (t *trial) sendBatch(c *caller, jobs []*job, others ...string) error {
 		reply := p.Wait(t.ctx)
 		switch reply.Request = raw; {
 		case reply.Err == nil && reply.Status() != 0:
-			t.note("%s, all were refused with status %d", when, reply.Status())
+			t.note("a batch of %d messages was refused whole, with status %d", len(items), reply.Status())
 		case reply.Err == nil:
 			t.timed(reply.Latency)
 		case errors.Is(reply.Err, driver.ErrTimeout), errors.Is(reply.Err, driver.ErrDropped):

@@ -14,6 +14,10 @@ func cancel(t *trial) error {
 	if err != nil {
 		return err
 	}
+	// A server may run cancelled calls to their end, one at a time, and must not look hung for it.
+	if 8*t.work.slowest > t.Timeout {
+		return skipped("a call takes over an eighth of --timeout; raise it, or name a quicker call with --tool")
+	}
 	if t.work.timer == nil && t.work.slow.latency < slowCall/4 {
 		t.note("every call is over almost at once; name a slower one with --tool and --args")
 	}

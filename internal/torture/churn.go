@@ -18,7 +18,6 @@ func churn(t *trial) error {
 	if t.URL == "" {
 		return t.churnProcess()
 	}
-	t.note("memory, descriptors and children are measured only for a server given as a command")
 	c, err := t.connectLegacy(driver.Options{Revision: wire.Nov25}, nil)
 	if c == nil {
 		return cmp.Or[error](err, errNoSessions)
@@ -26,6 +25,7 @@ func churn(t *trial) error {
 	if err := t.abandonSessions(c.Revision); err != nil {
 		return err
 	}
+	t.note("memory, descriptors and children are measured only for a server given as a command")
 	reply, err := t.ask(c, "after many sessions were abandoned", "ping", "")
 	if reply.Status() == http.StatusNotFound {
 		t.note("the oldest session was ended to make room")

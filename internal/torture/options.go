@@ -74,4 +74,3 @@ func (o *Options) isAnother(own http.Header) bool {
 	}
 	return false
 }
-

@@ -37,6 +37,7 @@ func origin(t *trial) error {
 		return x.failure("with no Origin")
 	}
 	// The names are only ever header values, and lie under a domain that cannot exist.
+	var accepted []string
 	for _, foreign := range []string{
 		"http://mcpmitm.invalid",
 		"http://localhost.mcpmitm.invalid",
@@ -45,8 +46,11 @@ func origin(t *trial) error {
 		"null",
 	} {
 		if x := knock(&session{trial: t, revision: t.newest, extra: http.Header{"Origin": {foreign}}}); x.ok() {
-			t.note("accepted: %s", foreign)
+			accepted = append(accepted, foreign)
 		}
+	}
+	if accepted != nil {
+		t.note("accepted %s", strings.Join(accepted, ", "))
 	}
 	return nil
 }

@@ -23,10 +23,10 @@ func sessions(t *trial) error {
 
 // sampleIDs collects ids for the checks to compare. Only a few sessions are open at once.
 func (s *session) sampleIDs() error {
-	const together = 4
-	for range sampledIDs / together {
+	together := min(4, s.Concurrency)
+	for sampled := 0; sampled < sampledIDs; sampled += together {
 		var opened []*session
-		for range min(together, s.Concurrency) {
+		for range together {
 			next, err := s.openSession(s.revision)
 			if err != nil {
 				return err
