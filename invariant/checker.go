@@ -18,8 +18,9 @@ const (
 type Checker struct {
 	findings
 	grace time.Duration
-	// fuzzed says that the client is fuzz, which knows which of its requests may be ignored, and reports the others itself.
-	fuzzed bool
+	// driven says that the client is fuzz or torture, which knows which requests it abandoned or may have ignored, and
+	// reports the others itself.
+	driven bool
 
 	sessions bounded[string, *session]
 	latest   *session
@@ -47,7 +48,7 @@ type Checker struct {
 // New returns a checker for the events that follow a header.
 func New(h wire.Header) *Checker {
 	return &Checker{
-		fuzzed:   h.Command == "fuzz",
+		driven:   h.Command == "fuzz" || h.Command == "torture",
 		findings: findings{allow: slices.Clone(h.Allow), tallies: map[tallyKey]*tally{}},
 		grace:    cmp.Or(time.Duration(h.GraceMS)*time.Millisecond, defaultGrace),
 		target:   hostOf(h.Target.URL),

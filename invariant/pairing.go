@@ -76,6 +76,10 @@ func (p *peer) enter(ledger *sessions.Ledger[note], m *message) *request {
 	given := ledger == &p.Given
 	if given {
 		r.Note.faulted, p.lastGiven = !harmless(m.event.Faults), s.seq
+		if twin := ledger.Find(m.id, m.scope, m.stream()); twin != nil && twin.Answered == 0 && twin.Stream == r.Stream &&
+			(twin.Note.method != "server/discover" || p.Modern) {
+			twin.Note.twinned, r.Note.twinned = true, true
+		}
 	}
 	ledger.Add(r, s.recentLimit())
 	fromClient := given == (p.side == wire.Server)
@@ -182,8 +186,9 @@ func (p *peer) pairAnswer(m *message) *request {
 		}
 		p.judgeStream(m, r)
 		p.settle(&p.Given, m, r)
-		p.settleSuspects(false)
-		return r
+		if p.settleSuspects(false); !r.Note.twinned {
+			return r
+		}
 	}
 	return nil
 }

@@ -60,7 +60,7 @@ func (p *peer) judgeUnanswered() {
 
 func (p *peer) blameUnanswered(r *request, when string) {
 	p.Given.Close(r)
-	if p.session.fuzzed {
+	if p.session.driven {
 		return
 	}
 	p.blameAt(unanswered, r.Note.revision, place{seq: r.Note.seq}, "%s was unanswered %s%s", describe(r), when, rival{p, r})
