@@ -110,6 +110,9 @@ func (f *tortureFlags) torture(a *app, cmd *cobra.Command, args []string) error 
 		c.Command, c.Time, c.Target, c.Transport, c.Seed = "torture", time.Now().UTC(), masked, transportOf(target), r.Seed
 		c.Finding.Command, c.Finding.Recording = commandAgain(cmd, masked, []string{"--probe", c.Probe, "--seed", fmt.Sprint(c.Seed)}, "probe"), r.Recording
 		commands[c.Finding.Message] = c.Finding.Command
+		if len(f.run.redact) > 0 {
+			c.Calls, c.Finding.Excerpt = nil, "" // the recording has them, redacted
+		}
 		if path, err := corpus.Save(f.corpus, c); err != nil {
 			a.log.Warn().Msg(err.Error())
 		} else {

@@ -59,7 +59,7 @@ func TestFaultsAreNotBlamedOnTheServer(t *testing.T) {
 	together(t, map[string]func(*testing.T){
 		"hang":   withheld("timeout tool=echo nth=12"),
 		"crash":  withheld("kill tool=echo nth=12"),
-		"mix-up": withheld("swap-ids tool=echo where=id==14"),
+		"mix-up": withheld("swap-ids tool=echo nth=11 wait=3s"),
 		"but a delay hides no race": func(t *testing.T) {
 			torture(t, words("--probe", "counter", "--fault", "delay by=1ms"), practice(t, wire.Stdio, "--bug", "lost-update")).expect(t, "torture.lost-update")
 		},
