@@ -37,12 +37,12 @@ func TestTheReferenceServers(t *testing.T) {
 	goTools := words("--tool", "test_simple_text,test_tool_with_progress")
 	together(t, map[string]func(*testing.T){
 		"go/stdio": func(t *testing.T) {
-			torture(t, light, goTools, words("--probe", "parallel,cancel,batch,shutdown", "--", goServer(t))).expect(t)
+			torture(t, light, goTools, words("--probe", "parallel,cancel,batch,shutdown", "--", goServer(t))).expect(t, "schema.message")
 		},
 		"go/http": func(t *testing.T) {
 			server := goServer(t)
 			target := onFreePort(t, func(port string) []string { return words(server, "-http", "127.0.0.1:"+port, "-stateless=false") })
-			torture(t, light, goTools, target).expect(t, "http.origin-accepted")
+			torture(t, light, goTools, target).expect(t, "http.origin-accepted", "schema.message")
 		},
 		"typescript/http": func(t *testing.T) {
 			target := onFreePort(t, func(string) []string { return testkit.Everything(t, "streamableHttp") })
