@@ -46,7 +46,8 @@ func TestWithoutAHandshakeOrSessions(t *testing.T) {
 			c.gets(result(1, "a"))
 		},
 		"duplicate on=request nth=1": func(r *rig, c *client) {
-			if c.send(modernCall(1, "a")); r.ran("a") == r.ran("a") {
+			c.send(modernCall(1, "a"))
+			if first, second := r.ran("a"), r.ran("a"); first == second {
 				r.t.Error("the copy has the same id")
 			}
 			c.gets(result(1, "a"))

@@ -99,7 +99,7 @@ func TestMistakesNameTheLineAndTheRemedy(t *testing.T) {
 			t.Errorf("%q\n got %v\nwant %s", text, err, want)
 		}
 	}
-	if _, err := Load("flaky-netwrok"); err == nil || !strings.Contains(err.Error(), `did you mean "flaky-network"?`) {
+	if _, err := Load("flakey-network"); err == nil || !strings.Contains(err.Error(), `did you mean "flaky-network"?`) {
 		t.Errorf("got %v", err)
 	}
 }
