@@ -3,6 +3,7 @@ package faulttest
 import (
 	"bufio"
 	"compress/gzip"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"net"
@@ -64,11 +65,10 @@ func cancellation(id any) string {
 
 // server answers each tool call with the tool's name, and reports all that it gets after the handshake.
 type server struct {
-	got      chan string
-	json     bool
-	sessions atomic.Int32
-	header   atomic.Value // of the latest POST
-	oldSSE   sync.Map     // each session's channel of messages
+	got    chan string
+	json   bool
+	header atomic.Value // of the latest POST
+	oldSSE sync.Map     // each session's channel of messages
 }
 
 func (s *server) answer(raw string) (replies []string) {
@@ -126,14 +126,10 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (s *server) newSession() string {
-	return fmt.Sprint("f3a9c1d27be84056a1c4e97d-", s.sessions.Add(1)*7919%1000)
-}
-
 func (s *server) servePost(w http.ResponseWriter, r *http.Request, body string) {
 	m, replies := wire.Parse(body), s.answer(body)
 	if m.Method == "initialize" {
-		w.Header().Set("Mcp-Session-Id", s.newSession())
+		w.Header().Set("Mcp-Session-Id", rand.Text())
 	}
 	switch {
 	case m.Kind == wire.Invalid:
@@ -163,7 +159,7 @@ func (s *server) servePost(w http.ResponseWriter, r *http.Request, body string) 
 }
 
 func (s *server) serveOldStream(w http.ResponseWriter, r *http.Request) {
-	key, stream := "session="+s.newSession(), make(chan string, 100)
+	key, stream := "session="+rand.Text(), make(chan string, 100)
 	s.oldSSE.Store(key, stream)
 	sendEvent(w, "endpoint", "/message?"+key)
 	for {
