@@ -27,6 +27,7 @@ type Diagram struct {
 	entries []*entry
 	calls   []*entry // the requests
 	stderr  []*entry
+	faulted []*entry // the peers' messages that faults fired on
 	bytes   int
 	summary Summary
 
@@ -75,6 +76,7 @@ type exchangeKey struct{ session, stream string }
 // exchange is one HTTP request and its response.
 type exchange struct {
 	heads  []*entry
+	hangUp *entry  // the client closing it
 	thread *thread // of the message that was posted
 }
 
@@ -133,6 +135,9 @@ func (d *Diagram) addMessage(e *entry, call *sessions.Call) {
 	}
 	e.thread.messages = append(e.thread.messages, e)
 	e.thread.faulted = e.thread.faulted || len(e.Faults) > 0
+	if len(e.Firings()) > 0 {
+		d.faulted = append(d.faulted, e)
+	}
 	if e.exchange != nil && e.exchange.thread == nil && e.From == wire.Client {
 		e.exchange.thread = e.thread
 	}
@@ -167,6 +172,8 @@ func (d *Diagram) joinExchange(e *entry) {
 	}
 	if e.Type == wire.EventHTTPRequest || e.Type == wire.EventHTTPResponse {
 		e.exchange.heads = append(e.exchange.heads, e)
+	} else if e.Type == wire.EventStreamClose && e.From == wire.Client {
+		e.exchange.hangUp = e
 	}
 }
 

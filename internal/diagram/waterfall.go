@@ -28,14 +28,10 @@ func (d *Diagram) call(request *entry) Call {
 	if request.From == wire.Server {
 		c.Label.Tags = []Tag{{"good", "from the server"}}
 	}
-	var cancellation *entry
 	for _, m := range t.messages {
 		c.Label.Tags = append(c.Label.Tags, faultTags(m.Faults)...)
 		for _, f := range d.marks[m.Seq] {
 			c.Label.Tags = append(c.Label.Tags, findingTag(f))
-		}
-		if m.Message.Method == "notifications/cancelled" {
-			cancellation = m
 		}
 	}
 	if asked := request.arrival(); asked != nil && asked.Time.Sub(request.Time) >= noticeable {
@@ -54,7 +50,7 @@ func (d *Diagram) call(request *entry) Call {
 			return c
 		}
 	}
-	if cancellation != nil {
+	if cancellation := t.cancellation(); cancellation != nil {
 		c.Bars, c.Took.Text = append(c.Bars, Bar{"waiting", at(cancellation)}), "cancelled"
 	} else {
 		c.Bars, c.Took.Text = append(c.Bars, Bar{Class: "waiting"}), "no answer"

@@ -19,6 +19,7 @@ var errGone = errors.New("that proxy or recording is no longer there")
 type summary struct {
 	diagram.Summary
 	Findings []diagram.Finding `json:"findings"`
+	Effects  []diagram.Effect  `json:"effects"`
 	Events   int               `json:"events"` // changes whenever the rows may have
 	Loading  bool              `json:"loading"`
 	Ended    bool              `json:"ended"`
@@ -30,7 +31,7 @@ func (v *Viewer) addAPI(mux *http.ServeMux) {
 	mux.Handle("GET /api/sources", endpoint(func(r *http.Request) (any, error) { return v.library.scan(r.Context()) }))
 
 	mux.Handle("GET /api/sources/{source}", v.reading(true, func(rec *recording, _ *http.Request) any {
-		return summary{rec.Summary(), rec.Findings(), rec.events, rec.loading, rec.ended, wire.Printable(rec.problem)}
+		return summary{rec.Summary(), rec.Findings(), rec.Effects(), rec.events, rec.loading, rec.ended, wire.Printable(rec.problem)}
 	}))
 	mux.Handle("GET /api/sources/{source}/rows", v.reading(false, func(rec *recording, r *http.Request) any {
 		return rec.Rows(selection(r.URL.Query()))

@@ -1,8 +1,9 @@
-// Findings, as cards that link to where they happened.
+// Findings, as cards that link to where they happened, and what the faults did.
 
 import { $, fill, h } from "./dom.js";
 import { visible } from "./format.js";
 import { linkToEvent } from "./route.js";
+import { drawTag } from "./sequence.js";
 
 export const drawFinding = (finding) =>
   h(`article.finding.${finding.severity === "error" ? "error" : "warning"}`,
@@ -16,10 +17,16 @@ export const drawFinding = (finding) =>
       finding.ends?.map((end) => h("a", { href: linkToEvent(end.seq) }, end.text)),
       finding.link?.startsWith("https://") && h("a", { href: finding.link, title: finding.rule, target: "_blank", rel: "noreferrer" }, "The rule ↗")));
 
-export function showFindings(source, findings) {
+const drawEffect = (effect) =>
+  h("a.effect", { href: linkToEvent(effect.seq) }, h("code.dim", effect.clock), effect.faults.map(drawTag), h("code", effect.title), h("span", effect.text));
+
+export function showFindings(source, { findings, effects }) {
   const badge = $("finding-count");
   badge.hidden = findings.length === 0;
   badge.textContent = findings.length;
   badge.className = `tag ${findings.some((finding) => finding.severity === "error") ? "error" : "warning"}`;
-  fill($("findings"), [source.id, findings], () => (findings.length ? findings.map(drawFinding) : h("p.empty", "No findings against the client or the server.")));
+  fill($("findings"), [source.id, findings, effects], () => [
+    findings.length ? findings.map(drawFinding) : h(effects.length ? "p.dim" : "p.empty", "No findings against the client or the server."),
+    effects.length > 0 && h("section", h("h2", "What the latest faults did"), effects.map(drawEffect)),
+  ]);
 }

@@ -75,7 +75,7 @@ const update = serially(async () => {
   showFaults(source);
   showHeld(source);
   showToolbar(summary);
-  showFindings(source, summary.findings);
+  showFindings(source, summary);
   showDetail(source, detail);
   if (route().seq === now.seq) showList(now, grown);
   else listed = grown ? undefined : listed;
