@@ -2,7 +2,7 @@
 
 import { $, copy, fill, h } from "./dom.js";
 import { drawFinding } from "./findings.js";
-import { size, visible } from "./format.js";
+import { size } from "./format.js";
 import { drawBody } from "./json.js";
 import { go, linkToEvent } from "./route.js";
 import { drawTag } from "./sequence.js";
@@ -41,7 +41,7 @@ export function showDetail(source, detail) {
     h("div",
       detail.findings?.map(drawFinding),
       detail.parts.map(drawPart),
-      detail.stderr && h("section.card", h("header", h("h3", "stderr around this call")), h("pre", visible(detail.stderr.join("\n"))))),
+      detail.stderr && h("section.card", h("header", h("h3", "stderr around this call")), h("pre", detail.stderr.join("\n")))),
     source.steered && detail.like && drawAgain(source, detail.like),
   ]);
   if (pane.dataset.seq === String(detail.seq)) return;

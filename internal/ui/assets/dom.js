@@ -2,6 +2,12 @@
 
 export const $ = (id) => document.getElementById(id);
 
+// visible spells out the characters that would hide or reorder the text around them.
+const visible = (text) =>
+  text.replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
+const nodes = (children) => children.flat(Infinity).filter(Boolean).map((child) => (typeof child === "string" ? visible(child) : child));
+
 // h("a.x.y", {href}, ...children) makes an element. The attributes are optional; absent children are left out.
 export function h(name, ...children) {
   const [tag, ...classes] = name.split(".");
@@ -14,7 +20,7 @@ export function h(name, ...children) {
       else if (value !== undefined) element.setAttribute(key, value);
     }
   }
-  element.append(...children.flat(Infinity).filter(Boolean));
+  element.append(...nodes(children));
   return element;
 }
 
@@ -25,14 +31,14 @@ export function fill(element, data, draw) {
   const key = JSON.stringify(data);
   if (drawnFrom.get(element) === key) return;
   drawnFrom.set(element, key);
-  element.replaceChildren(...[draw()].flat(Infinity).filter(Boolean));
+  element.replaceChildren(...nodes([draw()]));
 }
 
 let toastTimer;
 
 export function toast(text, failed = false) {
   const box = $("toast");
-  box.textContent = text;
+  box.textContent = visible(text);
   box.classList.toggle("failed", failed);
   box.hidePopover(); // showing it anew puts it above an open dialog
   box.showPopover();

@@ -1,7 +1,6 @@
 // Findings, as cards that link to where they happened, and what the faults did.
 
 import { $, fill, h } from "./dom.js";
-import { visible } from "./format.js";
 import { linkToEvent } from "./route.js";
 import { drawTag } from "./sequence.js";
 
@@ -9,10 +8,10 @@ export const drawFinding = (finding) =>
   h(`article.finding.${finding.severity === "error" ? "error" : "warning"}`,
     h("header",
       h(`span.tag.${finding.severity === "error" ? "error" : "warning"}`, finding.severity),
-      h("code", visible(finding.id)),
+      h("code", finding.id),
       h("span.dim", [finding.side, finding.session, finding.count > 1 && `${finding.count} times`].filter(Boolean).join(" · "))),
-    h("p", visible(finding.message)),
-    finding.hint && h("p.dim", `To fix it: ${visible(finding.hint)}`),
+    h("p", finding.message),
+    finding.hint && h("p.dim", `To fix it: ${finding.hint}`),
     h("footer",
       finding.ends?.map((end) => h("a", { href: linkToEvent(end.seq) }, end.text)),
       finding.link?.startsWith("https://") && h("a", { href: finding.link, title: finding.rule, target: "_blank", rel: "noreferrer" }, "The rule ↗")));

@@ -1,4 +1,4 @@
-// Numbers, times and untrusted text as people read them.
+// Numbers and times as people read them.
 
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 
@@ -14,7 +14,3 @@ export function when(time) {
   const today = date.toDateString() === new Date().toDateString();
   return date.toLocaleString([], { ...(!today && { month: "short", day: "numeric" }), hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
 }
-
-// visible spells out the characters that would hide or reorder the text around them.
-export const visible = (text) =>
-  text.replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);

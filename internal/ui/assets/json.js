@@ -1,7 +1,7 @@
 // Folded JSON. It is read here and not with JSON.parse, which would round 64-bit ids and hide duplicate keys.
 
 import { h } from "./dom.js";
-import { count, visible } from "./format.js";
+import { count } from "./format.js";
 
 const longestString = 600;
 const mostMembers = 100;
@@ -59,9 +59,9 @@ function unfold(root) {
 }
 
 function drawText(text, kind) {
-  if (text.length <= longestString) return h(`span.${kind}`, visible(text));
-  const more = h("button", { onclick: () => span.replaceChildren(visible(text)) }, `all ${count(text.length, "character")}`);
-  const span = h(`span.${kind}`, visible(text.slice(0, longestString)), "…", more);
+  if (text.length <= longestString) return h(`span.${kind}`, text);
+  const more = h("button", { onclick: () => span.replaceWith(h(`span.${kind}`, text)) }, `all ${count(text.length, "character")}`);
+  const span = h(`span.${kind}`, text.slice(0, longestString), "…", more);
   return span;
 }
 

@@ -29,7 +29,7 @@ export function bindKeys(list, shown) {
     [["n"], "next finding", () => finding(1)],
     [["N"], "previous finding", () => finding(-1)],
     [["l"], "follow live traffic", () => list.follow()],
-    [["/"], "search", () => $("q").select()],
+    [["/"], "search", () => ($("q").focus(), $("q").select())],
     [["a"], "add a fault", () => $("spec").focus()],
     [["1"], "sequence", () => go({ view: "" })],
     [["2"], "waterfall", () => go({ view: "waterfall" })],

@@ -2,7 +2,6 @@
 
 import { get, send } from "./api.js";
 import { $, fill, h, toast } from "./dom.js";
-import { visible } from "./format.js";
 import { route } from "./route.js";
 
 const shortcuts = ["timeout", "delay by=2s", "duplicate", "wrong-id", "error", "hold"];
@@ -10,7 +9,7 @@ const catalogue = await get("faults");
 
 async function add(id, spec) {
   await send("POST", `sources/${id}/faults`, { spec });
-  toast(`Added ${visible(spec)}`);
+  toast(`Added ${spec}`);
 }
 
 // drawAgain offers to break the next message that the selector matches.
@@ -39,7 +38,7 @@ export function showFaults(source) {
   fill($("faults"), [source.id, source.faults], () =>
     source.faults?.map((fault) =>
       h("span.chip",
-        h("code", visible(fault.spec)),
+        h("code", fault.spec),
         h("span.dim", fault.fired ? `fired ${fault.fired}×` : "waiting"),
         h("button.plain", { "aria-label": `Remove ${fault.spec}`, onclick: () => send("DELETE", `sources/${source.id}/faults/${fault.id}`) }, "✕"))));
 }

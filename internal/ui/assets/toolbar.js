@@ -1,7 +1,6 @@
 // The choice of view, the search and the filters.
 
 import { $, fill, h } from "./dom.js";
-import { visible } from "./format.js";
 import { go, route } from "./route.js";
 
 const choices = ["session", "method", "tool"];
@@ -14,7 +13,7 @@ export function showToolbar(summary) {
   if (document.activeElement !== $("q")) $("q").value = now.q ?? "";
   for (const name of choices) {
     const values = [...new Set([...(summary[`${name}s`] ?? []), now[name]])].filter(Boolean);
-    fill($(name), values, () => [h("option", { value: "" }, `All ${name}s`), values.map((value) => h("option", { value }, visible(value)))]);
+    fill($(name), values, () => [h("option", { value: "" }, `All ${name}s`), values.map((value) => h("option", { value }, value))]);
     $(name).value = now[name] ?? "";
     $(name).hidden = values.length < 2 && !now[name];
     $(name).classList.toggle("set", Boolean(now[name]));

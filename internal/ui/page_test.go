@@ -1,0 +1,187 @@
+package ui
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/chromedp/chromedp/kb"
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpmitm/mcpmitm/internal/testkit"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// client is a desktop client's part, played by hand so that it can have a bug.
+type client struct {
+	t   tab
+	in  io.WriteCloser
+	out *bufio.Scanner
+}
+
+func (c client) send(message string) { fmt.Fprintln(c.in, `{"jsonrpc":"2.0",`+message+`}`) }
+
+func (c client) echo(id int, text string) {
+	c.send(fmt.Sprintf(`"id":%d,"method":"tools/call","params":{"name":"echo","arguments":{"text":%q}}`, id, text))
+}
+
+func (c client) expect(text string) {
+	c.t.Helper()
+	if !c.out.Scan() || !strings.Contains(c.out.Text(), text) {
+		c.t.Fatalf("the client got %q, want %q in it", c.out.Text(), text)
+	}
+}
+
+func testFromWrapToFinding(t tab) {
+	binary, dir := testkit.Binary(t), t.TempDir()
+	state := "MCPMITM_DIR=" + filepath.Join(dir, "state")
+	config := writeFile(t.T, filepath.Join(dir, "mcp.json"), `{"mcpServers":{"practice":{"command":`+wire.Quote(binary)+`,"args":["demo","server"]}}}`)
+	if r := testkit.Run(t, "", "wrap", config); r.Code != 0 {
+		t.Fatalf("%+v", r)
+	}
+	viewer := testkit.Command(t, binary, "ui")
+	viewer.Env = append(viewer.Env, state)
+	t.open(testkit.Start(t, viewer).URL)
+	t.see("#welcome", "Nothing to show yet")
+
+	wrapped, _ := os.ReadFile(config)
+	argv := []string{gjson.GetBytes(wrapped, "mcpServers.practice.command").Str}
+	for _, arg := range gjson.GetBytes(wrapped, "mcpServers.practice.args").Array() {
+		argv = append(argv, arg.Str)
+	}
+	server := testkit.Command(t, argv...)
+	server.Env = append(server.Env, state)
+	in, _ := server.StdinPipe()
+	out, _ := server.StdoutPipe()
+	if err := server.Start(); err != nil {
+		t.Fatal(err)
+	}
+	c := client{t, in, bufio.NewScanner(out)}
+	c.send(`"id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"test","version":"1"}}`)
+	c.expect("serverInfo")
+	c.send(`"method":"notifications/initialized"`)
+	c.echo(1, "first")
+	c.expect("first")
+	t.see("#sources a.live", "practice")
+	t.click(".row.response", "first")
+
+	t.click("#detail button", "timeout")
+	t.see(".chip", "timeout tool=echo times=1")
+	c.echo(2, "second")
+	t.see(".row.lost", "second")
+	c.echo(2, "again") // the bug: a retry under the id that was used
+	c.expect("again")
+	t.click("#tabs button", "Findings 1")
+	t.see(".effect", "The response did not reach the client")
+	t.see("#findings .finding", "rpc.id-reused")
+	t.click("#findings .finding a", "Request at")
+	t.see(".row[aria-selected=true]", "rpc.id-reused")
+	t.see("#detail .card.current", "again")
+
+	t.click(".chip button", "✕")
+	t.until(`!document.querySelector(".chip")`)
+	t.press("adealy" + kb.Enter)
+	t.see("#toast.failed", `did you mean "delay"?`)
+	t.press(strings.Repeat(kb.Backspace, 5) + "hold" + kb.Enter)
+	t.see(".chip", "hold")
+	c.echo(3, "original")
+	t.click("#held button", "Edit")
+	t.see("#editor", "Release")
+	t.eval(`edited.value = edited.value.replace("original", "edited")`)
+	t.click("#editor button", "Release")
+	c.expect("edited")
+	t.click(".row.response", "edited")
+	t.see(".version:first-child .changed", "original")
+	t.see(".version:last-child .changed", "edited")
+
+	in.Close()
+	if err := server.Wait(); err != nil {
+		t.Fatal(err)
+	}
+	t.see("#status", "recorded")
+	t.until(`steer.hidden`)
+}
+
+func testHostileTraffic(t tab) {
+	const markup = `"'><img src=x onerror=document.title=1 class=hostile><script class=hostile>document.title=1</script></style></pre>`
+	q := wire.Quote(markup + "\u202e\x1b[2J")
+	dir := t.TempDir()
+	path := writeFile(t.T, filepath.Join(dir, "hostile.jsonl"), strings.ReplaceAll(`{"format":"mcpmitm/1","name":Q,"command":Q,"target":{"command":[Q]}}
+{"type":"http.request","session":Q,"stream":"1","from":"client","method":"POST","url":Q,"headers":{"X":[Q]}}
+{"type":"message","session":Q,"stream":"1","from":"client","message":{"jsonrpc":"2.0","id":Q,"method":"tools/call","params":{"name":Q,"arguments":{Q:Q,"n":9007199254740993,"n":1.0}}}}
+{"type":"stderr","session":Q,"text":Q}
+{"type":"message","session":Q,"stream":"1","from":"server","faults":[Q],"message":{"jsonrpc":"2.0","id":Q,"error":{"code":Q,"message":Q}}}
+{"type":"message","session":"s2","from":"server","message":{"jsonrpc":Q,"method":Q}}
+`, "Q", q))
+	staysText := func() {
+		t.Helper()
+		if got := t.eval(`[document.querySelectorAll(".hostile").length, document.title === "1", /[\u202e\x1b]/.test(document.body.textContent)]`); got != "0,false,false" {
+			t.Errorf("elements made, script run, controls kept: %s", got)
+		}
+	}
+	s := serve(t.T, dir, path)
+	t.open(s.base + s.Path())
+	t.click(".row.request", markup)
+	t.see("#detail .string", "<img src=x")
+	t.see("#detail pre", markup)
+	t.see("#detail .json", "n: 9007199254740993n: 1.0")
+	staysText()
+	t.press("2")
+	t.see(".call", markup)
+	staysText()
+	t.press("3")
+	t.see("#findings .finding", "rpc.bad-envelope")
+	staysText()
+	if got := t.eval(`(() => { try { document.body.innerHTML = "x" } catch (e) { return e.name } })()`); got != "TypeError" {
+		t.Errorf("the policy lets a string become markup: %s", got)
+	}
+
+	page := filepath.Join(dir, "report.html")
+	if r := testkit.Run(t, "", "check", path, "--output", page); r.Code != 1 {
+		t.Fatalf("%+v", r)
+	}
+	t.open("file://" + filepath.ToSlash(page))
+	t.see(".row.request", markup)
+	t.click(".finding a", "Show in the diagram")
+	t.see(".row:target", "rpc.")
+	staysText()
+}
+
+func testLongRecording(t tab) {
+	var events strings.Builder
+	for id := 1; id <= 50_000; id++ {
+		events.WriteString(ping(id, id))
+	}
+	dir := t.TempDir()
+	s := serve(t.T, dir, writeFile(t.T, filepath.Join(dir, "long.jsonl"), header+events.String()))
+	source, _ := s.first(t.T)
+	selected := func(seq int, text string) {
+		t.Helper()
+		t.see(fmt.Sprintf(`#rows > [aria-selected=true][data-seq="%d"]`, seq), text)
+		t.see("#detail h2", text)
+	}
+	t.open(s.base + s.Path() + "#seq=60001&source=" + source.ID)
+	selected(60001, "#30001")
+	t.see("#counts", "100,000 messages")
+	t.press("jjjk")
+	selected(60003, "#30002")
+	t.press("p")
+	selected(60004, "#30002")
+	t.press("G")
+	selected(100000, "#50000")
+	t.eval(`list.scrollTop = list.scrollHeight / 4`)
+	t.see(".row", "#12505")
+	t.until(`rows.children.length < 40`)
+	t.press(`/"id":4321,` + kb.Enter)
+	t.until(`rows.children.length === 2`)
+	t.press("g")
+	selected(8641, "#4321")
+
+	background := `getComputedStyle(document.body).backgroundColor`
+	before := t.eval(background)
+	t.press("t")
+	t.until(background + ` !== ` + wire.Quote(before))
+}
