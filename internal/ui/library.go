@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -109,7 +110,10 @@ func (l *library) scan(ctx context.Context) ([]source, error) {
 	}
 	// A proxy's own --record file stays in view after the proxy has gone.
 	for _, s := range sortedByStart(before) {
-		if _, err := os.Stat(s.File); err == nil && filepath.Dir(s.File) != record.Dir(l.stateDir) {
+		if filepath.Dir(s.File) == record.Dir(l.stateDir) {
+			continue
+		}
+		if _, err := os.Stat(s.File); err == nil {
 			add(fileSource(s.File, before))
 		}
 	}
@@ -125,12 +129,7 @@ func (l *library) scan(ctx context.Context) ([]source, error) {
 }
 
 func sortedByStart(byID map[string]source) []source {
-	var sources []source
-	for _, s := range byID {
-		sources = append(sources, s)
-	}
-	slices.SortFunc(sources, func(a, b source) int { return cmp.Or(b.Started.Compare(a.Started), cmp.Compare(a.ID, b.ID)) })
-	return sources
+	return slices.SortedFunc(maps.Values(byID), func(a, b source) int { return cmp.Or(b.Started.Compare(a.Started), cmp.Compare(a.ID, b.ID)) })
 }
 
 // fileSource describes a recording. It opens only one that is live or has changed since the last scan.

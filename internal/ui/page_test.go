@@ -66,6 +66,7 @@ func testFromWrapToFinding(t tab) {
 	c.echo(1, "first")
 	c.expect("first")
 	t.see("#sources a.live", "practice")
+	t.see("#steer", "Add")
 	t.click(".row.response", "first")
 
 	t.click("#detail button", "timeout")
@@ -81,6 +82,7 @@ func testFromWrapToFinding(t tab) {
 	t.see(".row[aria-selected=true]", "rpc.id-reused")
 	t.see("#detail .card.current", "again")
 
+	t.see(".chip", "fired 1×")
 	t.click(".chip button", "✕")
 	t.until(`!document.querySelector(".chip")`)
 	t.press("adealy" + kb.Enter)
@@ -93,6 +95,7 @@ func testFromWrapToFinding(t tab) {
 	t.eval(`edited.value = edited.value.replace("original", "edited")`)
 	t.click("#editor button", "Release")
 	c.expect("edited")
+	t.until(`held.children.length === 0`)
 	t.click(".row.response", "edited")
 	t.see(".version:first-child .changed", "original")
 	t.see(".version:last-child .changed", "edited")

@@ -88,7 +88,7 @@ func (r *recording) catchUp() error {
 	} else if !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a plain file, so it cannot be read back", r.path)
 	}
-	if r.in == nil || !os.SameFile(info, r.info) || info.Size() < r.info.Size() || r.finished && !info.ModTime().Equal(r.info.ModTime()) || r.finished && info.Size() != r.info.Size() {
+	if !r.goesOnIn(info) {
 		r.close()
 		// The count goes on, since a page takes any change of it as the sign to ask again.
 		*r = recording{path: r.path, events: r.events + 1}
@@ -110,6 +110,14 @@ func (r *recording) catchUp() error {
 	}
 	r.Mark(r.checker.Findings())
 	return err
+}
+
+// goesOnIn reports whether the file, as it now is, starts with what has been read and judged.
+func (r *recording) goesOnIn(info os.FileInfo) bool {
+	if r.in == nil || !os.SameFile(info, r.info) || info.Size() < r.info.Size() {
+		return false
+	}
+	return !r.finished || info.Size() == r.info.Size() && info.ModTime().Equal(r.info.ModTime())
 }
 
 func (r *recording) read() error {

@@ -59,7 +59,7 @@ func (v *Viewer) steering(act func(*control.Client, *http.Request) (any, error))
 func catalogue(*http.Request) (any, error) {
 	var faults []map[string]string
 	for _, f := range mutate.Catalogue() {
-		faults = append(faults, map[string]string{"name": f.Name, "summary": f.Summary, "example": f.Example})
+		faults = append(faults, map[string]string{"name": f.Name, "summary": f.Summary})
 	}
 	return faults, nil
 }

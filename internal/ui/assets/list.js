@@ -21,7 +21,7 @@ export class List {
   constructor(scroller, extent, frame, drawn) {
     Object.assign(this, { scroller, extent, frame, drawn });
     scroller.addEventListener("scroll", () => {
-      if (scroller.scrollTop !== this.#position) this.following = this.#top() + this.#height() >= this.total * rowHeight - 4;
+      if (scroller.scrollTop !== this.#position) this.following = this.atEnd;
       this.#position = scroller.scrollTop;
       this.#draw();
     });
@@ -36,6 +36,10 @@ export class List {
     this.following = atEnd && !seq;
     this.#scrollTo(0);
     this.refresh();
+  }
+
+  get atEnd() {
+    return this.#top() + this.#height() >= this.total * rowHeight - 4;
   }
 
   refresh() {

@@ -21,7 +21,7 @@ let listed; // which rows the list was last given
 let automatic; // the source that the page chose, which gives way to a proxy that starts
 
 function showListState() {
-  $("follow").hidden = !source?.live || list.following || $("list").hidden;
+  $("follow").hidden = !source?.live || list.following || list.atEnd || $("list").hidden;
   $("empty").hidden = list.total > 0;
   if (Object.keys(filters()).length > 0) $("empty").textContent = "Nothing matches. Esc clears the filters.";
   else $("empty").textContent = source?.live && source.file ? "Waiting for traffic…" : "No traffic was recorded.";
