@@ -6,7 +6,7 @@ package transcript
 import (
 	"errors"
 	"fmt"
-	"io"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -14,9 +14,9 @@ import (
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 )
 
-// Events is a recording that is being read. Next ends with io.EOF.
+// Events is a recording that is being read.
 type Events interface {
-	Next() (*wire.Event, error)
+	Events() iter.Seq2[*wire.Event, error]
 }
 
 // Step is one message, or one element of a batch.
@@ -57,11 +57,7 @@ type Conversation struct {
 // empty, it returns only the one that the session is part of.
 func Read(events Events, viewer wire.Side, session string) ([]*Conversation, error) {
 	r := reader{viewer: viewer, threads: map[string]*thread{}}
-	for {
-		e, err := events.Next()
-		if errors.Is(err, io.EOF) {
-			break
-		}
+	for e, err := range events.Events() {
 		if err != nil {
 			return nil, err
 		}

@@ -175,8 +175,9 @@ func (c *config) remove(s span) []edit {
 func (c *config) addArgs(m *member, raws []string) edit {
 	separator, key := ","+c.gap(m.begin), `"args"`
 	if m.ownLine {
-		if separator = separator[1:]; separator == " " {
-			separator = "\n" // m is on the file's first line
+		if separator = separator[1:]; separator == " " { // m is on the file's first line
+			separator = strings.TrimRight(c.gap(strings.IndexByte(c.text, '\n')+1), " ")
+			separator = cmp.Or(separator, "\n")
 		}
 	}
 	if c.toml {

@@ -88,6 +88,9 @@ command = "not this"
 [mcp_servers.web]
 command="/bin/mcpmitm"
 args=["--name", "web", "--was=url", "--url", "http://[::1]:1/mcp"]`},
+	{"first.toml", "mcp_servers.a.command = \"a\"\n", `mcp_servers.a.command = "/bin/mcpmitm"
+mcp_servers.a.args = ["--name", "a", "--was=no-args", "--", "a"]
+`},
 	{"inline", "[mcp_servers]\na = { command = \"a\" }\nb = { args = [], command = \"b\" }\n", `[mcp_servers]
 a = { command = "/bin/mcpmitm", args = ["--name", "a", "--was=no-args", "--", "a"] }
 b = { args = ["--name", "b", "--", "b"], command = "/bin/mcpmitm" }
