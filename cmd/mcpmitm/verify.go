@@ -87,7 +87,7 @@ func (f *verifyFlags) verify(a *app, cmd *cobra.Command, args []string) error {
 	}
 	return f.judge.emit(&report.Report{
 		Command: "verify", Target: report.Describe(wire.Target{Command: record.MaskCommand(target.Command), URL: record.MaskURL(target.URL)}),
-		Recordings: args[:1], Messages: summary.Messages, Silenced: summary.Silenced, Notes: summary.Unseen,
+		Recordings: args[:1], Messages: summary.Messages, Silenced: summary.Silenced, Notes: append(verifier.Notes(), summary.Unseen...),
 		Findings: summary.Findings, Faults: summary.Faults, Verification: result,
 	})
 }

@@ -188,7 +188,7 @@ func (c *Conn) conclude(p *play) {
 	case exit != nil:
 		c.fail(p, fmt.Sprintf("the recorded server exited with status %d without answering this request (seq %d)", exit.Code, p.cue.Seq))
 	default:
-		c.fail(p, fmt.Sprintf("the recording ends without an answer to this request (seq %d)", p.cue.Seq))
+		c.fail(p, fmt.Sprintf("the recording holds no answer to this request (seq %d)", p.cue.Seq))
 	}
 }
 

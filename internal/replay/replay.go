@@ -52,6 +52,9 @@ func Load(events transcript.Events, o Options) (*Server, error) {
 	if len(conversations) > 1 {
 		o.Log.Info().Msgf("the recording has %d conversations and answers come from all, earliest first; --session picks one", len(conversations))
 	}
+	if conversations[0].HasGap {
+		o.Log.Warn().Msg("the recording has a gap, so some requests or answers are missing from it")
+	}
 	s := &Server{options: o}
 	var cues []*cue
 	for _, c := range conversations {

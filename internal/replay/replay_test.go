@@ -3,7 +3,6 @@ package replay_test
 import (
 	"bytes"
 	"fmt"
-	"io"
 	"regexp"
 	"strings"
 	"testing"
@@ -325,7 +324,9 @@ func TestRedactedRecordingReplays(t *testing.T) {
 	original := login("first-secret") + `< {"id":1,"result":1}` + "\n" + login("second-secret") + `< {"id":1,"result":2}` + "\n" +
 		use + `< {"id":1,"result":3}`
 	var out bytes.Buffer
-	open := func() (*record.Reader, error) { return record.NewReader(strings.NewReader(testkit.Recording(original)), "test") }
+	open := func() (*record.Reader, error) {
+		return record.NewReader(strings.NewReader(testkit.Recording(original)), "test")
+	}
 	if _, err := record.Redact(&out, open, []string{"params.arguments.pin"}); err != nil {
 		t.Fatal(err)
 	}
@@ -365,7 +366,7 @@ func FuzzReplay(f *testing.F) {
 					_ = conn.Write([]byte(message))
 				}
 			}
-			for _ = conn.CloseWrite(); err != io.EOF; {
+			for _ = conn.CloseWrite(); err == nil; {
 				_, err = conn.Read()
 			}
 		})

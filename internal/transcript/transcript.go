@@ -51,21 +51,27 @@ type Conversation struct {
 	Sessions []string
 	Steps    []*Step
 	Exit     *wire.Exit // how the server's process ended, if it failed
+	HasGap   bool       // some of the recording's events passed unobserved, and may have been its own
 }
 
 // Read returns the conversations of a recording as viewer saw them, in the order in which they began. If session is not
 // empty, it returns only the one that the session is part of.
 func Read(events Events, viewer wire.Side, session string) ([]*Conversation, error) {
 	r := reader{viewer: viewer, threads: map[string]*thread{}}
+	gap := false
 	for e, err := range events.Events() {
 		if err != nil {
 			return nil, err
 		}
 		r.observe(e)
+		gap = gap || e.Type == wire.EventGap
 	}
 	conversations := join(r.order)
 	if len(conversations) == 0 {
 		return nil, errors.New("the recording holds no messages; record a client that talks to its server")
+	}
+	for _, c := range conversations {
+		c.HasGap = gap
 	}
 	if session == "" {
 		return conversations, nil

@@ -52,6 +52,14 @@ func Load(events transcript.Events, o Options) (*Verifier, error) {
 	return &Verifier{o, ignore, conversations}, nil
 }
 
+// Notes returns what a reader of the report must know of the recording.
+func (v *Verifier) Notes() []string {
+	if v.conversations[0].HasGap {
+		return []string{"the recording has a gap, so some of its client's requests may not have been repeated"}
+	}
+	return nil
+}
+
 // Run repeats each conversation in turn, on a connection of its own.
 func (v *Verifier) Run(ctx context.Context, dial func() (driver.Conn, error)) (*report.Verification, error) {
 	result := &report.Verification{Differences: []report.Difference{}}
