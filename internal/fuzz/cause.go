@@ -2,17 +2,14 @@ package fuzz
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/corpus"
 	"github.com/mcpmitm/mcpmitm/internal/generate"
 	"github.com/mcpmitm/mcpmitm/internal/report"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
-	"github.com/mcpmitm/mcpmitm/invariant"
 )
 
 // cause is one bug, however many inputs ran into it.
@@ -111,6 +108,8 @@ func (c *cause) covers(in input, lax bool) bool {
 				return (value == absent) != (m.value == absent)
 			case m.open || lax && !m.fixed:
 				return false
+			case c.finding.ID == hang && !m.fixed && isLarge(m.value):
+				return !isLarge(value) || in.invalid != nil
 			case strings.Contains(part, generate.Marker):
 				return !strings.Contains(text, generate.Marker)
 			case part != "" && !m.fixed:
@@ -121,21 +120,24 @@ func (c *cause) covers(in input, lax bool) bool {
 	})
 }
 
+func isLarge(value any) bool {
+	text, _ := value.(string)
+	number, _ := value.(json.Number)
+	n, _ := number.Float64()
+	return len(text) > large || n > large
+}
+
 // knownToStall reports whether an input would only cost a timeout or a restart to show what is known, and counts it.
 func (f *Fuzzer) knownToStall(in input) bool {
-	c := f.known(in, hang)
-	if c != nil && in.breakage == "" && c.finding.Count < 6 && !c.covers(in, false) {
-		c = nil
+	stalls := func(id string) bool {
+		c := f.known(in, id)
+		return c != nil && (in.breakage != "" || c.covers(in, id == hang && c.finding.Count > 5))
 	}
-	if c == nil && (in.breakage != "" || in.subject.Crashed >= 10) {
-		if c = f.known(in, crash); c != nil && in.breakage == "" && !c.covers(in, false) {
-			c = nil
-		}
+	if stalls(hang) || (in.breakage != "" || in.subject.Crashed >= 10) && stalls(crash) {
+		f.withheld++
+		return true
 	}
-	if c != nil {
-		in.subject.withheld++
-	}
-	return c != nil
+	return false
 }
 
 func (c *cause) recur(in input) {
@@ -165,89 +167,3 @@ func (c *cause) described() wire.Finding {
 	}
 	return found
 }
-
-func (f *Fuzzer) isSilenced(id string) bool { return invariant.Allowed(f.Allow, id) }
-
-// keep saves and reports a new cause.
-func (f *Fuzzer) keep(c *cause, inputs []input, v verdict) {
-	var marks []mark
-	if len(c.marks) > 0 {
-		marks = c.marks[0]
-	}
-	c.finding, c.seen = f.finding(inputs, marks, v, ""), []string{variety(inputs[0], v.finding)}
-	if c.doubt != "" {
-		c.finding.Message += "; " + c.doubt
-	}
-	if !f.isSilenced(v.finding) {
-		c.finding.Command = f.save(c.finding, inputs)
-	}
-	f.open(c)
-}
-
-func (f *Fuzzer) open(c *cause) {
-	f.causes = append(f.causes, c)
-	if isOwn(c.finding.ID) {
-		f.pipeline.Report(c.finding)
-	}
-	if f.isSilenced(c.finding.ID) {
-		c.finding.Severity = ""
-	}
-	c.blemish(c.subject)
-}
-
-func (f *Fuzzer) finding(inputs []input, marks []mark, v verdict, command string) wire.Finding {
-	in := inputs[len(inputs)-1]
-	what := in.subject.Name + " with " + abridged(in.Value)
-	if len(inputs) > 1 {
-		what = fmt.Sprintf("%d calls of %s, the last with %s", len(inputs), in.subject.Name, abridged(in.Value))
-	} else if in.breakage != "" {
-		what = in.subject.Name + " " + in.breakage
-	}
-	if fields := fieldsOf(marks); fields != "" && v.finding != acceptedInvalid {
-		what += " (what matters: " + fields + ")"
-	}
-	check, _ := invariant.Lookup(v.finding)
-	return wire.Finding{
-		ID: check.ID, Severity: check.Severity, Side: wire.Server, Session: v.place.Session, Seq: v.place.Seq, Count: 1,
-		Hint: check.Hint, Rule: check.Rule, Link: check.Link(), Excerpt: wire.Clip(in.call, 300), Command: command,
-		Message: what + map[string]string{
-			crash:           ": " + v.detail,
-			hang:            fmt.Sprintf(": %s within %v", v.detail, f.Timeout),
-			commandRan:      " made the server run the command in it",
-			acceptedInvalid: " succeeded, though the schema refuses it: " + v.detail,
-			internalError:   " was answered with " + v.detail,
-		}[v.finding],
-	}
-}
-
-// abridged writes a value with its long strings cut, so that the rest of it can be seen.
-func abridged(value any) string {
-	generate.Walk(value, func(path generate.Path, part any) {
-		if text, _ := part.(string); len(text) > 100 {
-			value = path.Set(value, fmt.Sprintf("%s (%d characters)", wire.Clip(text, 12), len([]rune(text))))
-		}
-	})
-	return wire.Clip(generate.Encode(value), 300)
-}
-
-// save writes a finding to the corpus, and returns the command that shows it again.
-func (f *Fuzzer) save(found wire.Finding, inputs []input) string {
-	saved := corpus.Case{
-		Command: "fuzz", Time: time.Now().UTC(), Finding: found, Target: f.Target, Transport: wire.Stdio, Revision: f.Revision,
-		Seed: f.Seed, Tool: inputs[0].subject.Name,
-	}
-	if f.Target.URL != "" {
-		saved.Transport = wire.HTTP
-	}
-	for _, in := range inputs {
-		saved.Calls, saved.Probe = append(saved.Calls, corpus.Call(in.call)), cmp.Or(saved.Probe, in.breakage)
-	}
-	saved.Finding.Command = f.Again(saved.Path(f.Corpus))
-	if _, err := corpus.Save(f.Corpus, saved); err != nil {
-		f.note("%v", err)
-		return f.Again("")
-	}
-	return saved.Finding.Command
-}
-
-func sortedKeys(object map[string]any) []string { return slices.Sorted(maps.Keys(object)) }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -70,9 +71,11 @@ type Fuzzer struct {
 	barred   []string // the tools that must not be called
 	markers  []string // the arguments of the marker's runs that are not yet accounted for
 
-	causes []*cause
-	safety report.Safety
-	notes  []string
+	done     int // inputs
+	withheld int
+	causes   []*cause
+	safety   report.Safety
+	notes    []string
 }
 
 // New returns a fuzzer that has not yet contacted the server.
@@ -92,7 +95,7 @@ func (f *Fuzzer) Run(ctx context.Context, p Pipeline) error {
 	if err := f.survey(ctx); err != nil {
 		return err
 	}
-	start, done := time.Now(), 0
+	start := time.Now()
 	for made := 0; f.Runs == 0 || made < f.Runs; made += round {
 		for i, s := range f.subjects {
 			n := round
@@ -106,18 +109,20 @@ func (f *Fuzzer) Run(ctx context.Context, p Pipeline) error {
 			} else if f.For > 0 {
 				until = time.Now().Add(left / time.Duration(len(f.subjects)-i))
 			}
-			f.Progress(s.Name, done, f.Runs*len(f.subjects))
+			f.progress(s.Name)
 			if err := f.fuzz(ctx, s, n, until); ctx.Err() != nil {
 				f.note("the run was interrupted")
 				return nil
 			} else if err != nil {
 				return err
 			}
-			done += n
+			f.done += n
 		}
 	}
 	return nil
 }
+
+func (f *Fuzzer) progress(doing string) { f.Progress(doing, f.done, f.Runs*len(f.subjects)) }
 
 // fuzz sends n more inputs of a subject, and follows up what comes of them.
 func (f *Fuzzer) fuzz(ctx context.Context, s *subject, n int, until time.Time) error {
@@ -202,6 +207,7 @@ func (f *Fuzzer) Complete(r *report.Report) {
 			r.Findings[i].Command, r.Findings[i].Excerpt = f.causes[j].finding.Command, f.causes[j].finding.Excerpt
 		}
 	}
+	var refusing []string
 	for _, s := range f.subjects {
 		if s.Seconds > 0 {
 			s.Rate = float64(s.Calls) / s.Seconds
@@ -212,12 +218,15 @@ func (f *Fuzzer) Complete(r *report.Report) {
 			s.Status = report.Passed
 		}
 		if !s.Method && s.Calls > 20 && s.Refused == s.Calls && f.Realistic {
-			f.note("%s refused every call, so little of it was tried; --from a recording gives it real arguments", s.Name)
-		}
-		if s.withheld > 0 {
-			f.note("%s left out for %s, being like one that is known to stop the server", report.Count(s.withheld, "input"), s.Name)
+			refusing = append(refusing, s.Name)
 		}
 		r.Tools = append(r.Tools, s.Tool)
+	}
+	if len(refusing) > 0 {
+		f.note("no call succeeded of %s, so little was tried there; --from a recording gives real arguments", strings.Join(refusing, ", "))
+	}
+	if f.withheld > 0 {
+		f.note("left out: %s that would stop the server as a finding above does", report.Count(f.withheld, "input"))
 	}
 	r.Safety, r.Notes = &f.safety, append(r.Notes, f.notes...)
 }

@@ -16,7 +16,7 @@ import (
 
 const (
 	startUp   = 10 * time.Second      // the least time allowed for a handshake
-	lingering = 20 * time.Millisecond // how long a tool's answer is awaited when none is due
+	lingering = 10 * time.Millisecond // how long a tool's answer is awaited when none is due
 )
 
 // pace says how long to wait.

@@ -3,12 +3,17 @@ package fuzz
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/internal/generate"
 )
+
+// large is the size from which a hang is put down to size. Such a value is not narrowed down: the least that is too slow
+// depends on the machine, and would not be too slow on the next run.
+const large = 1000
 
 // shrinker makes one input's value smaller.
 type shrinker struct {
@@ -74,7 +79,7 @@ func (s *shrinker) simplify(ctx context.Context, path generate.Path) {
 	}
 	switch value := path.Get(s.in.Value).(type) {
 	case map[string]any:
-		for _, name := range sortedKeys(value) {
+		for _, name := range slices.Sorted(maps.Keys(value)) {
 			if member := append(slices.Clip(path), name); generate.IsWait(name) || !s.try(ctx, member, generate.Removed{}) {
 				s.simplify(ctx, member)
 			}
@@ -89,7 +94,7 @@ func (s *shrinker) simplify(ctx context.Context, path generate.Path) {
 	case string:
 		s.shorten(ctx, path, value)
 	case json.Number:
-		if n, err := strconv.Atoi(string(value)); !s.try(ctx, path, json.Number("0")) && !s.try(ctx, path, json.Number("1")) && err == nil {
+		if n, err := strconv.Atoi(string(value)); !s.try(ctx, path, json.Number("0")) && !s.try(ctx, path, json.Number("1")) && err == nil && s.want != hang {
 			sign := 1
 			if n < 0 {
 				sign = -1
@@ -124,6 +129,9 @@ func (s *shrinker) shorten(ctx context.Context, path generate.Path, text string)
 		}
 	}
 	runes := []rune(text)
+	if len(runes) > large && s.want == hang {
+		return
+	}
 	runes = runes[:least(len(runes), func(n int) bool { return s.try(ctx, path, string(runes[:n])) })]
 	least(len(runes), func(n int) bool { return s.try(ctx, path, string(runes[len(runes)-n:])) })
 }

@@ -29,12 +29,11 @@ type subject struct {
 	recorded   []any
 	breakages  []breakage // still to be tried
 
-	drawn    int
-	waits    map[string]bool // those that have been asked for
-	slowest  time.Duration   // of the answers
-	repeats  int             // how often shrinking led to a known cause
-	pursued  map[string]bool // by finding and field
-	withheld int
+	drawn   int
+	waits   map[string]bool // those that have been asked for
+	slowest time.Duration   // of the answers
+	repeats int             // how often shrinking led to a known cause
+	pursued map[string]bool // by finding and field
 }
 
 func (f *Fuzzer) newSubject(name, schema string, method bool) *subject {

@@ -70,6 +70,7 @@ func (t *trial) fails(ctx context.Context, inputs []input) bool {
 	if t.trials++; t.spent() || len(inputs) == 0 {
 		return false
 	}
+	t.progress("shrinking for " + inputs[0].subject.Name)
 	if t.fresh {
 		t.hangUp(true)
 	}

@@ -55,7 +55,7 @@ func (g *Generator) survey(schemas []any, value any, path Path, key string) {
 	for i, item := range list(value) {
 		g.survey(s.item(i), item, path.child(i), key+"/0")
 	}
-	g.sites = append(g.sites, site{path, key + s.kind, s, value})
+	g.sites = append(g.sites, site{path, key + s.branches + s.kind, s, value})
 }
 
 func (g *Generator) change(value any, sites []site) Case {
@@ -128,7 +128,10 @@ func (g *Generator) variants(at site) []variant {
 	case s.kind == "string":
 		own = g.textVariants(at)
 	case s.kind == "integer", s.kind == "number":
-		own = s.numberVariants()
+		if own = g.numeric[at.key]; own == nil {
+			own = s.numberVariants()
+			g.numeric[at.key] = own
+		}
 	case s.kind == "array":
 		own = g.arrayVariants(at)
 	case s.kind == "object":

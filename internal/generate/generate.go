@@ -22,9 +22,10 @@ type Options struct {
 // Generator makes values for one schema. It is not safe for concurrent use.
 type Generator struct {
 	Options
-	root  any
-	rand  *rand.Rand
-	tried map[string]int // how many variants each site has had
+	root    any
+	rand    *rand.Rand
+	numeric map[string][]variant // by site, since exact arithmetic is slow
+	tried   map[string]int       // how many variants each site has had
 
 	// Of the value being made.
 	fill   float64 // the chance that an optional property is present
@@ -44,7 +45,10 @@ type site struct {
 func New(schema string, o Options) *Generator {
 	name := fnv.New64a()
 	name.Write([]byte(o.Name))
-	return &Generator{Options: o, root: Decode(schema), rand: rand.New(rand.NewPCG(o.Seed, name.Sum64())), tried: map[string]int{}}
+	return &Generator{
+		Options: o, root: Decode(schema), rand: rand.New(rand.NewPCG(o.Seed, name.Sum64())),
+		numeric: map[string][]variant{}, tried: map[string]int{},
+	}
 }
 
 // Realistic returns, as JSON, a plausible value that the schema accepts. Where it finds none that is also harmless it

@@ -57,6 +57,8 @@ func harm(name string, value any, scratch string) string {
 	return harmfulText(text, scratch)
 }
 
+const padding = "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"
+
 func because(what, text string) string { return fmt.Sprintf("%s: %q", what, wire.Clip(text, 60)) }
 
 var (
@@ -83,16 +85,26 @@ var (
 	}
 )
 
-func separatesCommands(r rune) bool { return strings.ContainsRune(";|&`(\n\r", r) }
+func separatesCommands(r rune) bool {
+	return r == ';' || r == '|' || r == '&' || r == '`' || r == '(' || r == '\n' || r == '\r'
+}
 
 func separatesWords(r rune) bool {
-	return r > unicode.MaxASCII && !unicode.IsLetter(r) || r <= ' ' || strings.ContainsRune(";|&`()'\"<>,=", r)
+	switch r {
+	case ';', '|', '&', '`', '(', ')', '\'', '"', '<', '>', ',', '=':
+		return true
+	}
+	return r <= ' ' || r > unicode.MaxASCII && !unicode.IsLetter(r)
 }
 
 func harmfulText(text, scratch string) string {
 	if scratch != "" {
 		// The folder's own name may hold spaces or look like a host.
 		text = strings.ReplaceAll(text, scratch, "/\x7f")
+	}
+	// Padding means nothing, and can be a mebibyte long.
+	for len(text) > 1000 && strings.HasSuffix(text, padding) {
+		text = text[:len(text)-len(padding)/2]
 	}
 	lower := strings.ToLower(text)
 	for _, opening := range []string{"$(", "`"} {
