@@ -108,9 +108,12 @@ func (f *File) Apply(cmd *cobra.Command, serverNamed bool, lookup func(string) (
 	return &a.Settings, nil
 }
 
+// rivals are flags that exclude each other, so that the one set first decides.
+var rivals = map[string]string{"record": "no-record", "no-record": "record", "bearer": "basic", "basic": "bearer"}
+
 func (a *application) set(e entry) error {
 	flag := a.flags.Lookup(e.key)
-	if flag == nil || flag.Changed {
+	if flag == nil || flag.Changed || a.flags.Changed(rivals[e.key]) {
 		return nil
 	}
 	values, err := a.values(e)

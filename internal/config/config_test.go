@@ -23,6 +23,8 @@ func apply(text string, args ...string) (string, *Settings, error) {
 	flags := fuzz.Flags()
 	flags.Int("runs", 0, "")
 	flags.Bool("all-tools", false, "")
+	flags.String("bearer", "", "")
+	flags.String("basic", "", "")
 	flags.String("url", "", "")
 	flags.String("target", "", "")
 	flags.StringArray("header", nil, "")
@@ -49,6 +51,7 @@ func TestFlagsAreFilledIn(t *testing.T) {
 		{"header:\n  K: v\n  L: ${A}", "", "header=[K: v,L: a ${B}]"},
 		{"header:\n  - K: v\n  - 'L: ${NO:-d} $${A} $A'", "", "header=[K: v,L: d ${A} $A]"},
 		{"redact: [a, b]\nruns:", "", "redact=[a,b]"},
+		{"bearer: t", "--basic=u:p", "basic=u:p"},
 		{"redact: {output: x}", "", ""},
 		{targets, "", "header=[K: v] runs=2 target=one url=u1"},
 		{targets, "--target=two", "header=[K: v] runs=2 target=two url=u2"},

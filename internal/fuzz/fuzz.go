@@ -66,6 +66,7 @@ type Fuzzer struct {
 	pipeline Pipeline
 
 	sessions map[string]*driver.Client // by the credentials that they carry
+	waiting  bool                      // the server may still be waiting as it was asked to, and is not to blame for being slow to exit
 	lastID   int
 	subjects []*subject
 	barred   []string // the tools that must not be called

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/mcpmitm/mcpmitm/internal/corpus"
+	"github.com/mcpmitm/mcpmitm/internal/driver"
 	"github.com/mcpmitm/mcpmitm/internal/report"
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
@@ -157,6 +158,31 @@ func TestWhatIsNotTheInputsDoingIsNoFinding(t *testing.T) {
 	planted(t, "--tool=wipe", "--runs=20", "--fault", "kill tool=wipe nth=5 times=1").wantClean(t)
 	if o := planted(t, "--tool=boundary", "--runs=30", "--allow=fuzz.crash"); o.Silenced == 0 || o.Code != 0 {
 		t.Errorf("status %d, %d silenced", o.Code, o.Silenced)
+	}
+}
+
+func TestForEndsARunWithoutRuns(t *testing.T) {
+	t.Parallel()
+	planted(t, "--tool=wipe", "--for=100ms").wantClean(t)
+}
+
+func TestASavedFindingPassesOnceTheBugIsGone(t *testing.T) {
+	t.Parallel()
+	saved := func(tool, arguments string) string {
+		call := corpus.Call(driver.Request(wire.Nov25, "7", "tools/call", driver.ToolParams(tool, arguments)))
+		path, err := corpus.Save(t.TempDir(), corpus.Case{
+			Command: "fuzz", Finding: wire.Finding{ID: "fuzz.crash"}, Revision: wire.Nov25, Tool: tool, Calls: []corpus.Call{call},
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return "--case=" + path
+	}
+	planted(t, saved("boundary", `{"page":749}`)).wantClean(t)
+	for want, file := range map[string]string{"not marked read-only": saved("wipe", "{}"), "blocked": saved("boundary", `{"title":"../x"}`)} {
+		if o := planted(t, file); o.Code != 2 || !strings.Contains(o.Stderr, want) || strings.Contains(o.received(t), "tools/call") {
+			t.Errorf("want %q: status %d: %s", want, o.Code, o.Stderr)
+		}
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 
 const (
 	startUp   = 10 * time.Second      // the least time allowed for a handshake
+	restart   = time.Minute           // the same for a program that is known to start, but may be slow to
 	lingering = 10 * time.Millisecond // how long a tool's answer is awaited when none is due
 )
 
@@ -44,18 +45,22 @@ func (f *Fuzzer) session(ctx context.Context, header http.Header) (*driver.Clien
 }
 
 func (f *Fuzzer) driverOptions() driver.Options {
+	if f.Target.URL == "" && len(f.subjects) > 0 {
+		return driver.Options{Revision: f.Revision, Timeout: max(f.Timeout, restart)}
+	}
 	return driver.Options{Revision: f.Revision, Timeout: max(f.Timeout, startUp)}
 }
 
 // hangUp ends every session, so that the next input meets a fresh server.
 func (f *Fuzzer) hangUp(force bool) {
 	for key, c := range f.sessions {
-		if force {
+		if force || f.waiting {
 			c.Kill()
 		}
 		c.Close()
 		delete(f.sessions, key)
 	}
+	f.waiting = false
 }
 
 // flight is an input that has been sent.
@@ -148,7 +153,7 @@ func (f *Fuzzer) land(ctx context.Context, c *driver.Client, fl flight, p pace) 
 	deadline := fl.sent.Add(p.timeout)
 	if fl.optional {
 		if fl.breakage == beforeHandshake {
-			p.timeout = max(p.timeout, startUp)
+			p.timeout = f.driverOptions().Timeout
 		}
 		if v := f.pulse(ctx, c, p.timeout, 0); v.outcome == hung && fl.waits {
 			return verdict{outcome: unanswered, spent: true}
@@ -175,6 +180,7 @@ func (f *Fuzzer) land(ctx context.Context, c *driver.Client, fl flight, p pace) 
 		}
 	case reply.Err != nil:
 		if fl.pending.Cancel(); fl.optional {
+			f.waiting = f.waiting || fl.waits
 			return verdict{outcome: unanswered}
 		}
 	}
