@@ -126,7 +126,7 @@ func (p *peer) settleCancellations(id wire.ID) (overtaken bool) {
 // judgeLateness judges a message that belongs to a request, which may have been cancelled.
 func (p *peer) judgeLateness(m *message, r *request) {
 	s, n := p.session, &r.Note
-	if n.cancelled != 0 && p.side == wire.Server && p.transport == wire.Stdio && !s.perPost && !n.sharedToken && !m.blamed &&
+	if n.cancelled != 0 && p.side == wire.Server && p.transport == wire.Stdio && !s.perPost && !n.sharedToken && !n.doubtful && !m.blamed &&
 		s.now-n.ended > s.grace && p.lastAnswered > n.cancelled && s.faultAt < n.cancelled && p.hindered != always {
 		m.blame(cancelIgnored, "a message for %s came %s after its cancellation", describe(r), (s.now - n.ended).Round(100*time.Millisecond))
 	}

@@ -76,9 +76,9 @@ func (p *peer) enter(ledger *sessions.Ledger[note], m *message) *request {
 	given := ledger == &p.Given
 	if given {
 		r.Note.faulted, p.lastGiven = !harmless(m.event.Faults), s.seq
-		if twin := ledger.Find(m.id, m.scope, m.stream()); twin != nil && twin.Answered == 0 && twin.Stream == r.Stream &&
-			(twin.Note.method != "server/discover" || p.Modern) {
-			twin.Note.twinned, r.Note.twinned = true, true
+		if twin := ledger.Find(r.ID, r.Scope, r.Stream); twin != nil && twin.Answered == 0 && !twin.Note.refused {
+			twin.Note.confuse()
+			r.Note.confuse()
 		}
 	}
 	ledger.Add(r, s.recentLimit())
@@ -96,6 +96,9 @@ func (p *peer) enter(ledger *sessions.Ledger[note], m *message) *request {
 	}
 	return r
 }
+
+// confuse notes that a request shares its id with another, so that an answer or a cancellation could be either's.
+func (n *note) confuse() { n.ambiguous, n.doubtful = true, true }
 
 // trusts reports whether the peer is sure to have had no answer to one of its open requests.
 func (p *peer) trusts(r *request) bool {
@@ -186,9 +189,8 @@ func (p *peer) pairAnswer(m *message) *request {
 		}
 		p.judgeStream(m, r)
 		p.settle(&p.Given, m, r)
-		if p.settleSuspects(false); !r.Note.twinned {
-			return r
-		}
+		p.settleSuspects(false)
+		return r
 	}
 	return nil
 }

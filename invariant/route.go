@@ -68,8 +68,12 @@ func (p *peer) isAsked(m *message) {
 func (p *peer) answers(m *message, r *request) {
 	p.learn(m, r)
 	r.Note.answerLane, p.lastAnswered = digest(m.lane()), max(p.lastAnswered, r.Note.seq)
-	p.judgeLateness(m, r)
 	p.judgeHead(m)
+	if r.Note.ambiguous && r.Note.method != "initialize" {
+		p.confused = p.session.seq
+		return
+	}
+	p.judgeLateness(m, r)
 	if m.Result == "" {
 		p.judgeError(m, r)
 		return

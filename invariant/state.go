@@ -67,10 +67,11 @@ type note struct {
 	method, name   string
 	revision       wire.Revision
 
-	twinned  bool // another unanswered request had its id, so an answer may be either's
-	doubtful bool // it or its answer was malformed or refused, so neither an answer nor the lack of one proves anything
-	faulted  bool // a fault changed or delayed it
-	stranded bool // the stream for its answer was taken away
+	doubtful  bool // it or its answer was malformed or refused, so neither an answer nor the lack of one proves anything
+	ambiguous bool // see confuse
+	refused   bool // by HTTP
+	faulted   bool // a fault changed or delayed it
+	stranded  bool // the stream for its answer was taken away
 
 	progress                 float64
 	progressLane, answerLane uint64 // digests of lanes; zero before the first

@@ -1,0 +1,208 @@
+package invariant
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	validator "github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/mcpmitm/mcpmitm/internal/testkit"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+type jsonObject = map[string]any
+
+// oracle is the official schema of one revision.
+type oracle struct {
+	revision wire.Revision
+	defs     jsonObject
+	prefix   string
+	compiler *validator.Compiler
+}
+
+func readJSON(t *testing.T, path string) any {
+	t.Helper()
+	f, err := os.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer f.Close()
+	doc, err := validator.UnmarshalJSON(f)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return doc
+}
+
+func newOracle(t *testing.T, dir string, revision wire.Revision) *oracle {
+	doc := readJSON(t, filepath.Join(dir, string(revision), "schema.json")).(jsonObject)
+	o := &oracle{revision: revision, prefix: "urn:mcp#/$defs/", compiler: validator.NewCompiler()}
+	if o.defs, _ = doc["$defs"].(jsonObject); o.defs == nil {
+		o.defs, o.prefix = doc["definitions"].(jsonObject), "urn:mcp#/definitions/"
+	}
+	for _, format := range []string{"uri", "uri-template"} {
+		o.compiler.RegisterFormat(&validator.Format{Name: format, Validate: func(any) error { return nil }})
+	}
+	// The generated schemas are stricter than their TypeScript source about these two.
+	o.defs["JSONValue"] = jsonObject{}
+	if result, ok := o.defs["ElicitResult"]; ok {
+		text, _ := json.Marshal(result)
+		o.defs["ElicitResult"], _ = validator.UnmarshalJSON(strings.NewReader(strings.ReplaceAll(string(text), `"integer"`, `"number"`)))
+	}
+	if err := o.compiler.AddResource("urn:mcp", doc); err != nil {
+		t.Fatal(err)
+	}
+	return o
+}
+
+// sample builds a value with every optional field. Choice picks among alternatives, and a list has one of each.
+func (o *oracle) sample(schema any, choice int) any {
+	s, _ := schema.(jsonObject)
+	if ref, ok := s["$ref"].(string); ok {
+		return o.sample(o.defs[ref[strings.LastIndex(ref, "/")+1:]], choice)
+	}
+	if options, ok := s["anyOf"].([]any); ok {
+		return o.sample(options[choice%len(options)], choice+1)
+	}
+	if parts, ok := s["allOf"].([]any); ok {
+		merged := jsonObject{}
+		for _, part := range parts {
+			maps.Copy(merged, o.sample(part, choice).(jsonObject))
+		}
+		return merged
+	}
+	if values, ok := s["enum"].([]any); ok {
+		return values[choice%len(values)]
+	}
+	kind := s["type"]
+	if kinds, ok := kind.([]any); ok {
+		kind = kinds[choice%len(kinds)]
+	}
+	switch kind {
+	case "object":
+		value := jsonObject{}
+		properties, _ := s["properties"].(jsonObject)
+		for name, property := range properties {
+			value[name] = o.sample(property, choice)
+		}
+		if rest, ok := s["additionalProperties"].(jsonObject); ok {
+			value["other"] = o.sample(rest, choice)
+		}
+		return value
+	case "array":
+		return []any{o.sample(s["items"], choice)}
+	case "integer", "number":
+		return json.Number("1")
+	case "boolean":
+		return true
+	case "null":
+		return nil
+	}
+	if constant, ok := s["const"]; ok {
+		return constant
+	}
+	return "text"
+}
+
+// mutations calls try after each single change to a value, with the path that was changed, and then undoes it.
+func mutations(value any, path string, set func(any), try func(path string)) {
+	for _, other := range []any{nil, "other", json.Number("-7"), json.Number("0.5"), false, []any{}, jsonObject{}} {
+		set(other)
+		try(path)
+	}
+	set(value)
+	switch v := value.(type) {
+	case jsonObject:
+		for _, key := range slices.Sorted(maps.Keys(v)) {
+			child := v[key]
+			delete(v, key)
+			try(path + "." + key)
+			mutations(child, path+"."+key, func(x any) { v[key] = x }, try)
+		}
+	case []any:
+		for i, child := range v {
+			mutations(child, path+"[]", func(x any) { v[i] = x }, try)
+		}
+	}
+}
+
+// compare checks that a shape and an official type agree on the type's samples and examples, and on their mutations.
+func (o *oracle) compare(t *testing.T, ours *shape, pointer string, schema any, examples []any) (compared int) {
+	official := o.compiler.MustCompile(o.prefix + pointer)
+	for choice := range 8 {
+		examples = append(examples, o.sample(schema, choice))
+	}
+	seen, reported := map[string]bool{}, map[string]bool{}
+	for _, root := range examples {
+		try := func(path string) {
+			text, _ := json.Marshal(root)
+			wrong := ours.Check(string(text))
+			switch {
+			case path == ".resultType" || path == ".ttlMs" || path == ".cacheScope": // other checks have these
+			case (wrong == nil) != (official.Validate(root) == nil) && !reported[path]:
+				reported[path] = true
+				t.Errorf("%s%s: ours says %v, the schema %v", pointer, path, wrong, official.Validate(root))
+			default:
+				compared++
+			}
+		}
+		// Samples differ only where there are alternatives, so each member is varied once for each form that it has.
+		try("")
+		for key, child := range root.(jsonObject) {
+			if id := fmt.Sprint(key, child, root.(jsonObject)["mode"]); !seen[id] {
+				seen[id] = true
+				delete(root.(jsonObject), key)
+				try("." + key)
+				mutations(child, "."+key, func(x any) { root.(jsonObject)[key] = x }, try)
+			}
+		}
+	}
+	return compared
+}
+
+func TestShapesAgreeWithTheOfficialSchemas(t *testing.T) {
+	dir := filepath.Join(testkit.Root(), "..", "shared", "spec")
+	if _, err := os.Stat(dir); err != nil || testing.Short() {
+		t.Skip("this needs the official schemas in ../shared/spec, and a run without -short")
+	}
+	for _, revision := range wire.Revisions {
+		t.Run(string(revision), func(t *testing.T) {
+			t.Parallel()
+			o, ours, compared := newOracle(t, dir, revision), shapesOf(revision), 0
+			examples := func(name string) (values []any) {
+				files, _ := filepath.Glob(filepath.Join(dir, string(revision), "examples", name, "*.json"))
+				for _, file := range files {
+					values = append(values, readJSON(t, file))
+				}
+				return values
+			}
+			for name, def := range o.defs {
+				properties, _ := def.(jsonObject)["properties"].(jsonObject)
+				method, _ := properties["method"].(jsonObject)
+				called, _ := method["const"].(string)
+				if known, _ := wire.LookupMethod(called); !known.In(revision) {
+					continue
+				}
+				params := examples(name + "Params")
+				for _, message := range examples(name) {
+					if p, ok := message.(jsonObject)["params"]; ok {
+						params = append(params, p)
+					}
+				}
+				compared += o.compare(t, ours[called].params, name+"/properties/params", properties["params"], params)
+				if result := strings.TrimSuffix(name, "Request") + "Result"; o.defs[result] != nil {
+					compared += o.compare(t, ours[called].result, result, o.defs[result], examples(result))
+				}
+			}
+			if t.Log(compared, "values compared"); compared < 1000 {
+				t.Errorf("only %d values were compared", compared)
+			}
+		})
+	}
+}
