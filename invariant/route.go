@@ -38,7 +38,7 @@ func (p *peer) asks(m *message) {
 func (p *peer) isAsked(m *message) {
 	before := p.Given.FindToken(m.token, m.scope)
 	r := p.enter(&p.Given, m)
-	r.Note.sharedToken = before != nil && (before.Answered == 0 || before.Note.task != 0)
+	r.Note.sharedToken = before != nil && (before.Answered == 0 || before.Note.task != 0 || before.Note.sharedToken)
 	r.Note.wantsTask = m.revision != wire.Modern && m.params.get("task") != ""
 	p.noteGreeting(m)
 	p.noteOvertaken(m, r)

@@ -171,6 +171,8 @@ func (s *session) noteFaults(e *wire.Event) {
 	case slices.Contains(e.Faults, "throttle"), slices.Contains(e.Faults, "kill"), e.Unterminated, wire.IsHandshake(m.Method),
 		e.Stream == "" && e.Type == wire.EventStreamClose, e.Type == wire.EventExit:
 		s.client.hindered, s.server.hindered = always, always
+	case e.Type == wire.EventHTTPResponse && e.Status < 300: // the client may be unable to read the rest of that stream
+		s.client.hindered = always
 	case e.Type == wire.EventStreamClose, e.Type == wire.EventHTTPResponse, e.Type == wire.EventFault, m.Kind == wire.Batch,
 		from == wire.Client && m.Kind == wire.Response, from == wire.Server && m.Kind == wire.Request:
 		s.client.hindered, s.server.hindered = max(s.client.hindered, s.seq), max(s.server.hindered, s.seq)
