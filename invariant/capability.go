@@ -187,7 +187,7 @@ func (p *peer) judgeLog(m *message) {
 }
 
 func (p *peer) mayLog(m *message) bool {
-	if m.lane() != "" && !p.session.sse {
+	if m.lane() != "" {
 		return len(m.x.given) == 0 || m.x.given[0].Note.logs
 	}
 	for r := range p.Given.Open() {

@@ -73,7 +73,7 @@ func (c *Checker) Observe(e *wire.Event) []wire.Finding {
 	case wire.EventVerdict:
 		c.adopt(e.Finding)
 	case wire.EventSessionOpen:
-		c.open(e)
+		c.onOpen(e)
 	case wire.EventMessage, wire.EventDelivery, wire.EventFault, wire.EventHTTPRequest, wire.EventHTTPResponse, wire.EventSSE,
 		wire.EventStreamClose, wire.EventExit, wire.EventSurvivors, wire.EventSessionClose:
 		if s := c.sessionOf(e); s != nil {
@@ -103,7 +103,7 @@ func (c *Checker) Findings() []wire.Finding {
 // Silenced returns the number of findings that the header's Allow left out.
 func (c *Checker) Silenced() int { return c.silenced }
 
-func (c *Checker) open(e *wire.Event) {
+func (c *Checker) onOpen(e *wire.Event) {
 	s := c.add(e.Session)
 	c.opens, s.opened = true, true
 	s.client.transport = wire.Transport(strings.Clone(string(cmp.Or(e.Client, wire.Stdio))))

@@ -14,16 +14,16 @@ const maxExchanges = 16384
 
 // web is the part of a session that only HTTP has.
 type web struct {
-	exchanges bounded[string, *exchange]
-	events    bounded[uint64, sentEvent]
-	posts     int    // open POSTs
-	host      string // tells servers apart
-	caller    string
-	id        string // the Mcp-Session-Id
-	holdsID   bool   // the client was seen to get it
-	ended     bool   // by a DELETE or a 404
-	sse       bool   // the transport is HTTP+SSE
-	perPost   bool   // ids belong to one POST, as several clients may share the session
+	exchanges   bounded[string, *exchange]
+	events      bounded[uint64, sentEvent]
+	open, posts int    // open exchanges, and the POSTs among them
+	host        string // tells servers apart
+	caller      string
+	id          string // the Mcp-Session-Id
+	holdsID     bool   // the client was seen to get it
+	ended       bool   // by a DELETE or a 404
+	sse         bool   // the transport is HTTP+SSE
+	perPost     bool   // ids belong to one POST, as several clients may share the session
 }
 
 // exchange is one HTTP request and its response.
@@ -178,6 +178,7 @@ func (s *session) onHTTPRequest(e *wire.Event) {
 		s.host = cmp.Or(s.target, hostOf(e.URL), short(header(e.Header, "Host")))
 	}
 	x.local = isLoopback(s.host)
+	s.open++
 	s.identify(e.Caller)
 	s.ended = s.ended || x.method == http.MethodDelete
 	if x.sent.id == "" {
@@ -243,7 +244,10 @@ func (s *session) onExchangeEnd(e *wire.Event) {
 	if x == nil {
 		return
 	}
-	if s.exchanges.remove(e.Stream); x.method == http.MethodPost {
+	if s.exchanges.remove(e.Stream); x.sent != nil {
+		s.open--
+	}
+	if x.method == http.MethodPost {
 		s.posts--
 	}
 	if s.sse {

@@ -76,7 +76,7 @@ func (s *session) searchCallers(stream string, match func(*request) bool) (origi
 // judgeStream catches a modern response on another request's POST, where one client made both.
 func (p *peer) judgeStream(m *message, r *request) {
 	if p.side == wire.Server && r.Note.revision == wire.Modern && p.Modern && m.lane() != "" && r.Stream != "" &&
-		r.Stream != m.lane() && len(m.x.given) > 0 && !p.session.sse {
+		r.Stream != m.lane() && len(m.x.given) > 0 {
 		p.misanswer()
 		m.blameLeak("a message for", p.session, r)
 	}

@@ -57,8 +57,9 @@ type handshake struct {
 	greeted     int64 // the seq of the latest initialize
 	agreedAt    time.Duration
 	initialized bool
+	spokeModern bool  // the client has made modern requests, and no answer has shown a legacy server
 	misled      bool  // a fault changed the result of initialize
-	wentOn      place // the client's first request after that result
+	wentOn      place // the client's first request after initialize
 	premature   place // its first request before any initialize, if the recording may have started late
 	declared
 }
@@ -70,9 +71,11 @@ func (p *peer) noteGreeting(m *message) {
 	}
 	switch {
 	case m.Method == "initialize":
-		p.greeted = p.session.seq
+		p.greeted, p.wentOn = p.session.seq, place{}
 		p.client, p.clientKnown = capabilitiesOf(m.params.get("capabilities")), isObject(m.params.get("capabilities"))
-	case p.wentOn.seq == 0 && p.Agreed != "" && m.own == "" && m.Method != "ping":
+	case m.own != "":
+		p.spokeModern = m.own == wire.Modern
+	case p.wentOn.seq == 0 && p.greeted != 0 && m.Method != "ping":
 		p.wentOn = m.place().kept()
 	}
 }
@@ -103,7 +106,7 @@ func (p *peer) judgeMeta(m *message) {
 		if named := m.x.headOf(p).version; named != wire.Modern && (named != "" || offers == "") {
 			return // other clients, of either era, may share the session
 		}
-	case offers == "" && m.Method != "subscriptions/listen" && !isRetry(m) && !(p.Modern && p.session.seenSince(p.session.first)):
+	case offers == "" && m.Method != "subscriptions/listen" && !isRetry(m) && (!p.spokeModern || !p.session.seenSince(p.session.first)):
 		return
 	}
 	m.charge(charge{check: missingMeta, revision: wire.Modern}, "%s has no %s%s in its _meta", m.Method, metaPrefix, missing)
@@ -128,7 +131,7 @@ func (p *peer) judgeOrder(m *message) {
 	}
 	switch {
 	case p.side == wire.Server:
-		inFlight := m.lane() != "" && !s.sse && p.Agreed != "" && (s.now-p.agreedAt < s.grace || s.client.initialized)
+		inFlight := m.lane() != "" && p.Agreed != "" && (s.now-p.agreedAt < s.grace || s.client.initialized)
 		if p.greeted != 0 && !p.initialized && p.wentOn.seq == 0 && !inFlight {
 			m.charge(charge{check: earlyRequest, revision: p.legacyRevision()}, "%s was sent before notifications/initialized", m.Method)
 		}

@@ -87,7 +87,7 @@ func (m *message) stream() string {
 
 // lane names the sequence within which the sender's messages have an order.
 func (m *message) lane() string {
-	if m.peer.transport != wire.HTTP {
+	if p := m.peer; p.transport != wire.HTTP || p.session.sse && p.side == wire.Server {
 		return ""
 	}
 	return m.stream()
@@ -172,15 +172,25 @@ func (p *peer) view(m *message) {
 		m.revision = revisionOf(m.params.text("protocolVersion"))
 	case m.x != nil && m.x.modern:
 		m.revision = p.ServerRevision(wire.Modern)
-	case m.x != nil && (p.Agreed == "" || m.scope != "") && p.Offered == "":
+	case m.x != nil && p.Offered == "" && !p.session.sse:
 		if m.revision = m.x.headOf(p).version; m.fromServer() {
 			m.revision = p.ServerRevision(m.revision)
 		}
 	case m.Kind == wire.Request && p.Agreed != "":
 		m.revision = p.Agreed
+	case p.Agreed == "" && p.Offered.Known() && p.Offered != wire.Modern && !m.fromServer():
+		m.revision = p.Offered // a client that does not wait for the result can only mean what it offered
 	default:
 		m.revision = p.Revision()
 	}
+}
+
+// revisionFor returns the revision of what the peer sends for a request, which may have come before the handshake's result.
+func (p *peer) revisionFor(r *request) wire.Revision {
+	if !r.Note.named && p.Offered != "" && r.Note.method != "initialize" {
+		return p.Agreed
+	}
+	return p.ServerRevision(r.Note.revision)
 }
 
 // sends judges what the peer sent, and enters it in the peer's view.

@@ -160,7 +160,7 @@ func (p *peer) judgeMirrors(m *message) {
 }
 
 func (p *peer) judgeMirrorsAccepted(m *message, r *request) {
-	if m.lane() == "" || m.x.got == nil || m.x.name != r.Stream || m.revision != wire.Modern || p.session.sse {
+	if m.lane() == "" || m.x.got == nil || m.x.name != r.Stream || m.revision != wire.Modern {
 		return
 	}
 	if name, check, problem := m.x.got.compare(m.x.mirrors); check != nil {

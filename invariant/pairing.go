@@ -41,7 +41,10 @@ var (
 	}
 )
 
-const maxSuspects = 64
+const (
+	maxSuspects = 64
+	maxBatch    = 4096 // entries kept with one exchange
+)
 
 // debts is what explains a peer's odd responses, and its missing ones.
 type debts struct {
@@ -68,7 +71,7 @@ func (p *peer) enter(ledger *sessions.Ledger[note], m *message) *request {
 	s := p.session
 	r := &request{ID: m.id, Token: m.token, Scope: m.scope, Stream: m.stream(), Note: note{
 		seq: s.seq, at: s.now, method: m.Method, name: m.name, revision: m.revision, doubtful: m.flaw != nil,
-		continues: isSet(m.params.get("cursor")),
+		named: m.own != "", continues: isSet(m.params.get("cursor")),
 	}}
 	if len(m.Method) > maxName {
 		r.Note.method = short(m.Method)
@@ -76,6 +79,7 @@ func (p *peer) enter(ledger *sessions.Ledger[note], m *message) *request {
 	given := ledger == &p.Given
 	if given {
 		r.Note.faulted, p.lastGiven = !harmless(m.event.Faults), s.seq
+		r.Note.excerpt = wire.Clip(m.Raw, maxExcerpt)
 		if twin := ledger.Find(r.ID, r.Scope, r.Stream); twin != nil && twin.Answered == 0 && !twin.Note.refused {
 			twin.Note.confuse()
 			r.Note.confuse()
@@ -86,9 +90,10 @@ func (p *peer) enter(ledger *sessions.Ledger[note], m *message) *request {
 	switch {
 	case !fromClient && m.scope != "":
 		ledger.Close(r) // the answer comes in another POST, and cannot be told from another client's
-	case fromClient && m.x != nil && given:
+	case !fromClient || m.x == nil || len(m.x.given)+len(m.x.asked) > maxBatch:
+	case given:
 		m.x.given = append(m.x.given, r)
-	case fromClient && m.x != nil:
+	default:
 		m.x.asked = append(m.x.asked, r)
 	}
 	if fromClient && m.Method == "initialize" {
@@ -134,6 +139,7 @@ func find(ledger *sessions.Ledger[note], m *message) (*request, bool) {
 
 func (p *peer) settle(ledger *sessions.Ledger[note], m *message, r *request) {
 	ledger.Close(r)
+	r.Note.excerpt = ""
 	if r.Answered = p.session.seq; r.Note.cancelled == 0 {
 		r.Note.ended = p.session.now
 	}
@@ -183,7 +189,7 @@ func (p *peer) pairAnswer(m *message) *request {
 			m.blame(duplicateResponse, "%s was answered a second time", describe(r))
 		}
 	default:
-		m.revision = p.ServerRevision(r.Note.revision)
+		m.revision = p.revisionFor(r)
 		if retyped && !r.Note.doubtful {
 			m.blame(idTypeChanged, "%s was answered as %s", describe(r), m.id)
 		}
@@ -296,6 +302,6 @@ func (p *peer) learn(m *message, r *request) {
 		if code := m.code(); m.result.get("resultType") != "" || -32022 <= code && code <= -32020 {
 			p.Modern, p.Mixed = true, p.Mixed || p.Offered != "" && r.Note.method != "server/discover"
 		}
-		m.revision = p.ServerRevision(wire.Modern)
+		m.revision, p.spokeModern = p.ServerRevision(wire.Modern), p.Modern
 	}
 }

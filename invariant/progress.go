@@ -52,7 +52,7 @@ func (p *peer) judgeProgress(m *message) {
 		return
 	}
 	n, lane := &r.Note, digest(m.lane())
-	m.revision, m.blamed = p.ServerRevision(n.revision), !isID(token) // a bad token is the mistake of who chose it
+	m.revision, m.blamed = p.revisionFor(r), !isID(token) // a bad token is the mistake of who chose it
 	p.judgeStream(m, r)
 	p.judgeLateness(m, r)
 	value, ok := number(m.params.get("progress"))

@@ -46,8 +46,6 @@ func (p *peer) isAsked(m *message) {
 		return
 	}
 	switch {
-	case m.Method == "tools/call":
-		r.Note.tool = p.tool(m.name)
 	case m.Method == "subscriptions/listen":
 		r.Note.changes = changesOf(m.params.get("notifications"))
 	case isList(m.Method):
@@ -57,7 +55,7 @@ func (p *peer) isAsked(m *message) {
 		r.Note.offers = p.session.modernOffers(m.meta.get(metaPrefix + "clientCapabilities"))
 		r.Note.logs = m.meta.get(metaPrefix+"logLevel") != ""
 		if m.x != nil && p.transport == wire.HTTP {
-			m.x.mirrors = mirrorsOf(m, r.Note.tool)
+			m.x.mirrors = mirrorsOf(m, p.tool(m.name))
 		}
 	} else if m.revision == wire.Modern {
 		r.Note.revision = "" // the server cannot know which rules the client meant

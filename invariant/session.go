@@ -210,7 +210,7 @@ func (p *peer) judgeDeleted(x *exchange) {
 
 func (s *session) judgeClosing(reason wire.Reason) {
 	gone := reason == wire.ReasonExpired || reason == wire.ReasonEnd && s.server.transport == wire.HTTP
-	if gone && s.client.transport == wire.HTTP && s.holdsID && !s.ended && !s.exited && s.exchanges.len() == 0 && s.whole() {
+	if gone && s.client.transport == wire.HTTP && s.holdsID && !s.ended && !s.exited && s.open == 0 && s.whole() {
 		s.client.blameAt(notClosed, s.client.Agreed, place{seq: s.seq}, "the client left without deleting its session")
 	}
 }

@@ -65,7 +65,9 @@ type note struct {
 	seq, cancelled int64
 	at, ended      time.Duration // ended by its answer or its cancellation
 	method, name   string
+	excerpt        string // until it is answered
 	revision       wire.Revision
+	named          bool // it names its revision itself
 
 	doubtful  bool // it or its answer was malformed or refused, so neither an answer nor the lack of one proves anything
 	ambiguous bool // see confuse
@@ -77,7 +79,6 @@ type note struct {
 	progressLane, answerLane uint64 // digests of lanes; zero before the first
 	sharedToken              bool   // another request may still be using its token
 
-	tool      *tool
 	page      *step
 	continues bool // it has a cursor
 	wantsTask bool

@@ -210,9 +210,9 @@ func (p *peer) judgeCall(m *message) {
 }
 
 func (p *peer) judgeOutput(m *message, r *request) {
-	t := r.Note.tool
+	t := p.tool(r.Note.name)
 	if t == nil || t.output.raw == "" || m.blamed || p.own || !toolOutput.applies(m.revision) || m.result.get("isError") == "true" ||
-		p.tool(r.Note.name) != t {
+		p.tools[t.name].asked > r.Note.seq {
 		return
 	}
 	if value := m.result.get("structuredContent"); value == "" {

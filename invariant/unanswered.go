@@ -63,7 +63,7 @@ func (p *peer) blameUnanswered(r *request, when string) {
 	if p.session.driven {
 		return
 	}
-	p.blameAt(unanswered, r.Note.revision, place{seq: r.Note.seq}, "%s was unanswered %s%s", describe(r), when, rival{p, r})
+	p.blameAt(unanswered, r.Note.revision, place{r.Note.seq, r.Note.excerpt}, "%s was unanswered %s%s", describe(r), when, rival{p, r})
 }
 
 // rival looks, only when it is printed, for another caller that had the same id open.
