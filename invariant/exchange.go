@@ -233,7 +233,7 @@ func (p *peer) refuse(requests []*request) {
 	}
 	for _, r := range requests {
 		if r.Answered == 0 {
-			r.Note.doubtful, r.Note.refused, r.Note.ended = true, true, p.session.now
+			r.Note.doubtful, r.Note.ended = true, p.session.now
 			ledger.Close(r)
 		}
 	}

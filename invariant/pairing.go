@@ -80,7 +80,8 @@ func (p *peer) enter(ledger *sessions.Ledger[note], m *message) *request {
 	if given {
 		r.Note.faulted, p.lastGiven = !harmless(m.event.Faults), s.seq
 		r.Note.excerpt = wire.Clip(m.Raw, maxExcerpt)
-		if twin := ledger.Find(r.ID, r.Scope, r.Stream); twin != nil && twin.Answered == 0 && !twin.Note.refused {
+		if twin := ledger.Find(r.ID, r.Scope, r.Stream); twin != nil && twin.Answered == 0 && twin.Stream == r.Stream &&
+			(twin.Note.method != "server/discover" || p.Modern) {
 			twin.Note.confuse()
 			r.Note.confuse()
 		}

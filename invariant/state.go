@@ -71,7 +71,6 @@ type note struct {
 
 	doubtful  bool // it or its answer was malformed or refused, so neither an answer nor the lack of one proves anything
 	ambiguous bool // see confuse
-	refused   bool // by HTTP
 	faulted   bool // a fault changed or delayed it
 	stranded  bool // the stream for its answer was taken away
 
