@@ -24,6 +24,7 @@ type bridge struct {
 	running bool
 	shared  bool // by callers without a session
 	modern  bool // the server has shown that it speaks the modern revision
+	failed  bool // its latest reply in JSON was an error
 	routes
 	history
 }
@@ -248,6 +249,7 @@ func (b *bridge) chooseHead(x *exchange, o *mutate.Origin, ln *lane) {
 	case code == -32601 && b.modern: // from a legacy server, a 404 would tell a probing client that it is modern
 		status = http.StatusNotFound
 	}
+	b.failed = m.Error != ""
 	b.setHead(x, status, jsonType)
 	x.head.body, x.head.reply = m.Raw, o
 	x.head.header.Set("Content-Length", fmt.Sprint(len(m.Raw)))
@@ -260,7 +262,7 @@ func (b *bridge) setHead(x *exchange, status int, kind string) {
 	if kind == sseType {
 		h.Set("Cache-Control", "no-cache")
 	}
-	if x.initializes() {
+	if x.initializes() && !b.failed {
 		l.ID = rand.Text()
 		p.bind(l, x.key("id", l.ID))
 		h.Set(sessionHeader, l.ID)
@@ -268,6 +270,12 @@ func (b *bridge) setHead(x *exchange, status int, kind string) {
 	x.head, x.ender = &head{status: status, header: h, sse: kind == sseType}, wire.Proxy
 	p.emit(l, &wire.Event{Type: wire.EventHTTPResponse, From: wire.Proxy, Stream: x.stream, Status: status, Header: h.Clone()})
 	x.touch()
+}
+
+// probedInVain reports whether an exchange showed that the server has no use for callers without a session. The client
+// will open one, and this process should not take up a place beside it.
+func (b *bridge) probedInVain(x *exchange) bool {
+	return b.shared && !b.modern && x.call != nil && x.call.Method == "server/discover"
 }
 
 // putEvent writes an event of the bridge's own.

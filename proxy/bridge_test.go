@@ -185,6 +185,26 @@ func TestABridgeRefusesWhatAServerMust(t *testing.T) {
 	}
 }
 
+func TestAFailedOpeningKeepsNoPlace(t *testing.T) {
+	b := newBridged(t, proxy.Options{MaxSessions: 1})
+	for _, opening := range [][]string{
+		{`{"jsonrpc":"2.0","id":0,"method":"server/discover","params":{"_meta":{` + modernMeta + `}}}`, "Mcp-Protocol-Version", "2026-07-28", "Mcp-Method", "server/discover"},
+		{initialize},
+	} {
+		response := b.post(t.Context(), opening[0], opening[1:]...)
+		server := <-b.servers
+		server.want(opening[0])
+		server.say(`{"jsonrpc":"2.0","id":0,"error":{"code":-32601,"message":"no"}}`)
+		if resp := <-response; resp.StatusCode != http.StatusOK || resp.Header.Get("Mcp-Session-Id") != "" {
+			t.Errorf("got %s with %v", resp.Status, resp.Header)
+		}
+		if _, err := server.Read(); err != io.EOF {
+			t.Errorf("the server's input did not end: %v", err)
+		}
+	}
+	b.open()
+}
+
 func TestStreamsEndWithTheirServer(t *testing.T) {
 	b := newBridged(t, proxy.Options{})
 	server, session := b.open()

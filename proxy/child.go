@@ -146,14 +146,18 @@ func (c *child) signal(sig os.Signal, reason wire.Reason) {
 	c.group.signal(sig)
 }
 
-func (c *child) wait() Exit {
+func (c *child) wait(conv *conversation) Exit {
 	p := c.p
 	_ = c.cmd.Wait() // the state says all
 	exit := exitOf(c.cmd.ProcessState)
 	exited := time.Now()
 	p.mu.Lock()
 	delete(p.children, c)
+	signalled := c.reason == wire.ReasonSignal
 	p.mu.Unlock()
+	if signalled {
+		conv.hurry() // whoever sent the signal is waiting for the proxy
+	}
 	c.stdin.Close()
 
 	survivors := c.group.survivors()
@@ -165,7 +169,7 @@ func (c *child) wait() Exit {
 	c.stdout.orphan()
 	c.stderr.orphan()
 	<-c.stderrDone
-	<-c.stdoutDone // so that the recording has the server's last words before its exit
+	conv.await(c.stdoutDone) // so that the recording has the server's last words before its exit
 
 	p.lock()
 	defer p.unlock(nil)

@@ -112,8 +112,8 @@ func (c *connServer) stop(_ bool, reason wire.Reason, faults []string) {
 // killed is the exit of a server that a fault ended and that has no process.
 var killed = Exit{Code: 137, Signal: "SIGKILL"}
 
-func (c *connServer) wait() Exit {
-	<-c.ended
+func (c *connServer) wait(conv *conversation) Exit {
+	conv.await(c.ended)
 	c.conn.Close()
 	c.p.mu.Lock()
 	defer c.p.mu.Unlock()

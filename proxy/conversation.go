@@ -20,6 +20,7 @@ type conversation struct {
 	abandoned   bool // nobody waits for the server's answers
 	hurried     bool // nor for what faults still hold
 	news        chan struct{}
+	givenUp     chan struct{} // a client that reads nothing is no longer waited for
 }
 
 // begin opens a session for a client with one connection. The caller must run the result.
@@ -54,7 +55,7 @@ func (p *Proxy) converse(l *link, header http.Header) (*conversation, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &conversation{p: p, link: l, server: s, news: make(chan struct{}, 1)}, nil
+	return &conversation{p: p, link: l, server: s, news: make(chan struct{}, 1), givenUp: make(chan struct{})}, nil
 }
 
 func (c *conversation) kill(faults []string) { c.server.stop(true, wire.ReasonFault, faults) }
@@ -63,15 +64,8 @@ func (c *conversation) kill(faults []string) { c.server.stop(true, wire.ReasonFa
 func (c *conversation) run(ctx context.Context) Exit {
 	p, l := c.p, c.link
 	defer p.workers.Done()
-	stop := func() {
-		p.lock()
-		c.hurried = true
-		c.abandon()
-		p.released.Broadcast()
-		p.unlock(nil)
-	}
-	defer context.AfterFunc(ctx, stop)()
-	defer context.AfterFunc(p.ctx, stop)()
+	defer context.AfterFunc(ctx, c.hurry)()
+	defer context.AfterFunc(p.ctx, c.hurry)()
 
 	go c.readClient() // not waited for: a read from a terminal or an inherited pipe cannot be interrupted
 	exit := c.runServer(func() {
@@ -88,6 +82,26 @@ func (c *conversation) run(ctx context.Context) Exit {
 	}
 	p.endLink(l, reason)
 	return exit
+}
+
+// hurry ends the session without waiting for the server's work or for faults. The client gets what it takes in the time
+// that the server has to stop.
+func (c *conversation) hurry() {
+	c.p.lock()
+	defer c.p.unlock(nil)
+	if !c.hurried && c.client != nil {
+		c.hurried = true
+		c.abandon()
+		time.AfterFunc(3*c.p.opts.Grace, func() { close(c.givenUp) })
+	}
+}
+
+// await waits for something that a client can hold up by not reading.
+func (c *conversation) await(done <-chan struct{}) {
+	select {
+	case <-done:
+	case <-c.givenUp:
+	}
 }
 
 func (c *conversation) readClient() {
@@ -117,7 +131,7 @@ func (c *conversation) runServer(silent func()) (exit Exit) {
 	}()
 	go func() {
 		defer close(gone)
-		exit = c.server.wait()
+		exit = c.server.wait(c)
 	}()
 	c.supervise(gone, read)
 	return exit
@@ -136,10 +150,11 @@ func (c *conversation) abandon() {
 }
 
 // supervise ends a server that lingers: one that has seen the end of its input a grace period ago, and has nothing left
-// to answer or nobody left to read it. It returns when both channels are closed.
+// to answer or nobody left to read it. It returns when the server is gone and has been read.
 func (c *conversation) supervise(gone, read <-chan struct{}) {
 	p, grace := c.p, c.p.opts.Grace
 	var idleSince, termed time.Time
+	givenUp := c.givenUp
 	ticker := time.NewTicker(min(max(grace/8, time.Millisecond), 250*time.Millisecond))
 	defer ticker.Stop()
 	for gone != nil || read != nil {
@@ -148,6 +163,8 @@ func (c *conversation) supervise(gone, read <-chan struct{}) {
 			gone = nil
 		case <-read:
 			read = nil
+		case <-givenUp:
+			read, givenUp = nil, nil
 		case <-c.news:
 		case <-ticker.C:
 		}

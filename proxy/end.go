@@ -25,7 +25,7 @@ type server interface {
 	// stop asks the server to end, or forces it to. It needs the proxy's lock.
 	stop(force bool, reason wire.Reason, faults []string)
 	// wait returns once nothing of the server is left. It is called once.
-	wait() Exit
+	wait(*conversation) Exit
 }
 
 type halfCloser interface{ CloseWrite() error }

@@ -17,12 +17,10 @@ import (
 // exchange is one HTTP request of a client, and the response that it is given. What the server says and what faults do
 // only change its fields; settle alone decides, from them, what the client sees.
 type exchange struct {
-	p       *Proxy
-	stream  string
-	w       http.ResponseWriter // nil for an exchange that a fault opened
-	r       *http.Request
-	origin  *url.URL
-	own     bool
+	p      *Proxy
+	stream string
+	w      http.ResponseWriter // nil for an exchange that a fault opened
+	caller
 	out     *outlet
 	ctx     context.Context // ends with the exchange
 	cancel  context.CancelFunc
@@ -50,6 +48,13 @@ type exchange struct {
 	lane      *lane    // in a bridge
 }
 
+// caller is the request that an exchange began with.
+type caller struct {
+	r      *http.Request
+	origin *url.URL // the server's scheme and host, if it is reached over the network
+	own    bool     // the client is in this process
+}
+
 // head is a response's status and headers.
 type head struct {
 	status int
@@ -65,8 +70,8 @@ type parcel struct {
 	raw    string
 }
 
-func (p *Proxy) newExchange(ctx context.Context, w http.ResponseWriter, r *http.Request, origin *url.URL) *exchange {
-	x := &exchange{p: p, stream: p.newStream(), w: w, r: r, origin: origin, forward: make(chan *http.Request, 1)}
+func (p *Proxy) newExchange(ctx context.Context, w http.ResponseWriter, from caller) *exchange {
+	x := &exchange{p: p, stream: p.newStream(), w: w, caller: from, forward: make(chan *http.Request, 1)}
 	x.ctx, x.cancel = context.WithCancel(ctx)
 	if w == nil {
 		x.out = p.newOutlet(io.Discard, x.ctx.Done())

@@ -67,9 +67,8 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, origin *url.URL, o
 		p.passThrough(origin).ServeHTTP(w, r)
 		return
 	}
-	x := p.newExchange(r.Context(), w, r, origin)
+	x := p.newExchange(r.Context(), w, caller{r, origin, own})
 	defer x.cancel()
-	x.own = own
 	if err := x.readBody(); err != nil {
 		panic(http.ErrAbortHandler) // the client went away in the middle of its request
 	}

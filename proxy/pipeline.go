@@ -31,7 +31,7 @@ type link struct {
 
 	// For HTTP clients only.
 	exchanges map[string]*exchange
-	lastPost  *exchange // the model for requests that faults make up
+	lastPost  caller // the model for requests that faults make up
 	keys      []string
 	closing   wire.Reason // the session is over, and the link ends with its last exchange
 	oldSSE    bool        // the transport is HTTP+SSE

@@ -234,7 +234,9 @@ func (r *remote) read() {
 	}
 }
 
-func (r *remote) wait() Exit {
-	<-r.ended
+func (r *remote) wait(conv *conversation) Exit {
+	conv.await(r.ended)
+	r.p.mu.Lock()
+	defer r.p.mu.Unlock()
 	return r.exit
 }

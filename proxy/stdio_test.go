@@ -206,6 +206,16 @@ func TestAServerThatNobodyReadsIsStopped(t *testing.T) {
 	}
 }
 
+func TestASignalEndsASessionThatIsHeldUp(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, proxy.Options{Target: shell("echo '" + pong(1) + "'; exec yes"), Faults: []string{"delay by=1h"}, Grace: 20 * time.Millisecond, Record: io.Discard})
+	_, _, code := r.attach() // and never reads
+	testkit.Eventually(t, "a flood", func() bool { return len(r.seen(wire.EventMessage)) > 1000 })
+	if r.Signal(os.Interrupt); <-code != 130 {
+		t.Error("the server did not end by the signal")
+	}
+}
+
 func TestChildrenThatOutliveTheServerAreReportedAndStopped(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, proxy.Options{Target: shell("sleep 600 & exit 4"), Grace: 100 * time.Millisecond})

@@ -103,7 +103,7 @@ func (x *exchange) attach(l *link) {
 		l.Streams = append(l.Streams, x.stream)
 	}
 	if x.request != nil && x.w != nil {
-		l.lastPost = &exchange{r: x.r, origin: x.origin, own: x.own}
+		l.lastPost = x.caller
 	}
 }
 
@@ -170,7 +170,7 @@ func (p *Proxy) leave(x *exchange) {
 	switch {
 	case l.closing != "":
 		p.closeHTTP(l, l.closing)
-	case len(l.keys) == 0 && len(l.exchanges) == 0, l.oldSSE && x.r.Method == http.MethodGet:
+	case len(l.exchanges) == 0 && (len(l.keys) == 0 || l.bridge != nil && l.bridge.probedInVain(x)), l.oldSSE && x.r.Method == http.MethodGet:
 		p.closeHTTP(l, wire.ReasonEnd)
 	}
 }

@@ -40,19 +40,18 @@ func (u upstreamPort) send(pk *mutate.Packet) (string, bool) {
 
 // extra opens an exchange that has no client, for a message that a fault copied, made up, or kept for too long.
 func (u upstreamPort) extra(like *exchange) *exchange {
-	p, l := u.p, u.link
-	if like == nil || like.request == nil || like.w == nil {
-		like = l.lastPost
+	p, l, model := u.p, u.link, u.link.lastPost
+	if like != nil && like.request != nil {
+		model = like.caller
 	}
-	if like == nil || p.closed || l.ended {
+	if model.r == nil || p.closed || l.ended {
 		return nil
 	}
-	r := like.r.Clone(context.WithoutCancel(like.r.Context()))
+	model.r = model.r.Clone(context.WithoutCancel(model.r.Context()))
 	if l.ID != "" {
-		r.Header.Set(sessionHeader, l.ID)
+		model.r.Header.Set(sessionHeader, l.ID)
 	}
-	x := p.newExchange(p.ctx, nil, r, like.origin)
-	x.own = like.own
+	x := p.newExchange(p.ctx, nil, model)
 	x.attach(l)
 	p.workers.Go(func() {
 		defer x.cancel()
