@@ -83,6 +83,9 @@ func (d *Diagram) row(e *entry, holds []stretch) Row {
 		if e.Type == wire.EventFaults || e.Type == wire.EventGap {
 			r.Class += " steering"
 		}
+		if e.Type == wire.EventFaults && e.gist != "" {
+			near.Title, near.Detail = near.Detail, ""
+		}
 	}
 	for _, f := range d.marks[e.Seq] {
 		far.Tags, far.Detail = append(far.Tags, findingTag(f)), ""
