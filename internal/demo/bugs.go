@@ -50,7 +50,7 @@ var Bugs = []Bug{
 	{"fd-leak", wire.Stdio, "churn", "leak.resources", "each call leaves a file open"},
 	{"memory-leak", wire.Stdio, "churn", "leak.resources", "each call keeps 64 KiB, up to 256 MiB"},
 	{"bad-refusal", wire.HTTP, "churn", "session.bad-refusal", "with 50 sessions open, another gets 500"},
-	{"linger", wire.Stdio, "shutdown", "leak.process", "it stays for a minute if its input ends during a call"},
+	{"linger", wire.Stdio, "shutdown", "leak.process", "once a tool has run, it outlives its input by a minute"},
 }
 
 // Plant adds a bug to a server that is not yet serving over the given transport.
@@ -93,6 +93,7 @@ type wreckage struct {
 func (c *call) runBuggy(ctx context.Context, t *tool, args map[string]string) string {
 	s, server := c.session, c.session.server
 	server.leak()
+	s.called.Store(true)
 	switch {
 	case s.wedged.Load():
 		<-ctx.Done()

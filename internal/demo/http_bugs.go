@@ -156,8 +156,9 @@ func (s *stream) tamper(frame string) string {
 		return ""
 	case has("wrong-stream") && cursor != "":
 		after := slices.IndexFunc(h.recent, func(w written) bool { return w.session == s.session && w.ID == cursor })
-		for _, w := range h.recent[after+1:] {
-			if w.session == s.session && w.IsMessage() {
+		lane, _, _ := strings.Cut(cursor, ".")
+		for _, w := range slices.Backward(h.recent[after+1:]) {
+			if w.session == s.session && w.IsMessage() && !strings.HasPrefix(w.ID, lane+".") {
 				frame = w.String() + frame
 			}
 		}

@@ -30,6 +30,7 @@ type session struct {
 
 	// Only bugs use these.
 	wedged  atomic.Bool
+	called  atomic.Bool
 	running atomic.Int64
 
 	mu      sync.Mutex
@@ -181,12 +182,8 @@ func (s *session) cancel(id wire.ID) {
 	}
 }
 
-// finish ends the session once every open request has an answer, which takes at most lastOrders. It reports whether
-// any was open.
-func (s *session) finish() (busy bool) {
-	s.mu.Lock()
-	busy = len(s.waiting) > 0
-	s.mu.Unlock()
+// finish ends the session once every open request has an answer, which takes at most lastOrders.
+func (s *session) finish() {
 	timer := time.AfterFunc(lastOrders, s.stop)
 	s.slow.Wait()
 	timer.Stop()
@@ -194,5 +191,4 @@ func (s *session) finish() (busy bool) {
 	if s.server.has("stale-state") && len(s.values) > 0 {
 		s.server.wreckage.values.Store(&s.values)
 	}
-	return busy
 }

@@ -89,7 +89,7 @@ func together(t *testing.T, tests map[string]func(*testing.T)) {
 var twoUsers = words("--bearer", "token-of-the-first", "--other-header", "Authorization: Bearer token-of-the-second")
 
 func TestEachProbeCatchesItsBugAndNothingElse(t *testing.T) {
-	// The short timeouts are for the bugs that show only once it is up.
+	// The short timeouts are for the bugs that show only once they are up.
 	flags := map[string][]string{
 		"deadlock": {"--timeout", "4"}, "cancel-wedge": {"--timeout", "4"}, "batch-drop": {"--timeout", "4"}, "crash": {"--timeout", "4"},
 		"left-open": {"--timeout", "4"}, "hijack": twoUsers, "never-expires": {"--ttl", "100ms", "--grace", "100ms"},
@@ -101,7 +101,7 @@ func TestEachProbeCatchesItsBugAndNothingElse(t *testing.T) {
 				continue
 			}
 			tests[fmt.Sprint(bug.Name, "/", transport)] = func(t *testing.T) {
-				o := torture(t, words("--probe", bug.Probe, "--fail-on", "warning"), flags[bug.Name], practice(t, transport, "--bug", bug.Name))
+				o := torture(t, words("--probe", bug.Probe, "--fail-on", "warning", "--timeout", "30"), flags[bug.Name], practice(t, transport, "--bug", bug.Name))
 				if o.expect(t, bug.Finding); o.Code != 1 {
 					t.Errorf("exit %d", o.Code)
 				}
