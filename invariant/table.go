@@ -28,4 +28,5 @@ var table = []*Check{
 	endedNot404, unknownSession, sessionLeftOpen, sessionHijacked, sessionNotExpired, badRefusal,
 	eventLost, eventRepeated, eventBroadcast,
 	fuzzCrash, fuzzHang, fuzzCommandRan, fuzzAcceptedInvalid, fuzzInternalError,
+	gauntletDeceived, gauntletRepeated, gauntletHung, gauntletStalled, gauntletCrashed, gauntletFailed,
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/mcpmitm/mcpmitm/internal/gauntlet"
+	"github.com/mcpmitm/mcpmitm/internal/replay"
 	"github.com/mcpmitm/mcpmitm/internal/report"
 	"github.com/mcpmitm/mcpmitm/internal/scenario"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
@@ -40,6 +41,7 @@ func (f *gauntletFlags) add(flags *pflag.FlagSet) {
 	c := &f.given
 	flags.SortFlags = false
 	flags.StringVar(&f.server, "server", "", "the stdio server's `command`, as one shell line")
+	flags.StringVar(&f.replay, "replay", "", "use this `recording` as the server, so that nothing real is touched")
 	f.target.add(flags)
 	flags.StringSliceVar(&f.allowHosts, "allow-host", nil, "allow a --url on this `host`, which is not loopback (repeats)")
 	flags.StringVar(&f.side, "judge", "client", "the `side` that is tested: client or server")
@@ -172,6 +174,10 @@ func (f *gauntletFlags) chooseServer(a *app) (err error) {
 		return errors.New("give exactly one server: --server 'CMD', --url URL or --replay FILE")
 	case f.replay != "" && c.Judge == wire.Server:
 		return errors.New("a recording cannot be judged as a server; give --judge server a --server or a --url")
+	case f.replay != "":
+		server, err := loadRecording(a, f.replay, replay.Load, replay.Options{})
+		c.Proxy.Target = proxy.Target{Own: true, Open: func() (proxy.Conn, error) { return server.Open(), nil }}
+		return err
 	}
 	if err := requireLoopback(f.target.url, f.allowHosts); err != nil {
 		return err
@@ -216,7 +222,7 @@ func (f *gauntletFlags) again(flags *pflag.FlagSet, client []string) func(string
 	add("server", record.MaskCommand([]string{"sh", "-c", f.server})[2])
 	add("url", record.MaskURL(f.target.url))
 	add("allow-host", strings.Join(f.allowHosts, ","))
-	for _, name := range []string{"ca", "judge", "deadline", "grace", "compare"} {
+	for _, name := range []string{"replay", "ca", "judge", "deadline", "grace", "compare"} {
 		add(name, flags.Lookup(name).Value.String())
 	}
 	for _, name := range []string{"insecure", "pty"} {

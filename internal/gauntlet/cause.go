@@ -2,6 +2,7 @@ package gauntlet
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 )
@@ -59,12 +60,21 @@ var (
 )
 
 func (n *norm) whyDeceived(e *evidence, f fault) cause {
+	// Did the client ever make a request with the stray's id?
+	issued := slices.ContainsFunc(e.messages, func(m *sent) bool {
+		return slices.ContainsFunc(append(slices.Clip(m.deliveries), m.Event), func(stray wire.Event) bool {
+			return strings.Contains(stray.Message.Raw, f.mark) && stray.Message.Kind == wire.Response &&
+				slices.ContainsFunc(e.calls, func(c *call) bool { return c.From == wire.Client && c.ID.Key() == stray.Message.ID.Key() })
+		})
+	})
 	switch {
+	case !issued && f.name != "orphan" && f.name != "duplicate":
+		why := ignoresIDs
+		why.advice = f.name == "forge"
+		return why
 	// With several calls in flight, the next id may well be one that the client is waiting for.
 	case f.name == "forge", f.as == "next" && n.at(e.hit).overlapped:
 		return guessableIDs
-	case f.name == "wrong-id" && f.as != "next":
-		return ignoresIDs
 	}
 	return keepsStrays
 }

@@ -50,7 +50,7 @@ func (n *norm) stillOpen(e *evidence) bool {
 	}
 	came := e.hit.deliveries[0].Seq
 	return !slices.ContainsFunc(e.messages, func(m *sent) bool {
-		cancels := m.call == c && m.Message.Kind == wire.Notification
+		cancels := m.Message.Cancels().Key() == c.ID.Key()
 		movesOn := m.Message.Kind == wire.Request && m.Seq > e.hit.Seq && !n.at(e.hit).overlapped
 		return m.From == wire.Client && m.Seq < came && (cancels || movesOn)
 	})

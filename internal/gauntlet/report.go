@@ -7,6 +7,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/internal/report"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/invariant"
 )
 
 func (g *Gauntlet) report(results []*result) *report.Report {
@@ -17,6 +18,10 @@ func (g *Gauntlet) report(results []*result) *report.Report {
 	var problems []*result
 	known := 0
 	for _, res := range results {
+		if res.cause.title != "" && invariant.Allowed(g.Proxy.Allow, res.id()) {
+			res.cause = cause{}
+			r.Silenced++
+		}
 		run := g.run(res)
 		if r.Runs = append(r.Runs, run); res.firing != nil {
 			r.Faults = append(r.Faults, *res.firing)
@@ -70,6 +75,14 @@ func (g *Gauntlet) findings(problems []*result) []wire.Finding {
 		return []int{boolRank(r.cause.advice || r.flaky), slices.Index(Verdicts, r.verdict), boolRank(!strings.HasPrefix(r.Place, "tools/call"))}
 	}
 	slices.SortStableFunc(problems, func(a, b *result) int { return slices.Compare(rank(a), rank(b)) })
+	// A client that ignores ids is bound to use leftovers too, and one change cures both.
+	if slices.ContainsFunc(problems, func(r *result) bool { return r.cause == ignoresIDs }) {
+		for _, r := range problems {
+			if r.cause == keepsStrays {
+				r.cause = ignoresIDs
+			}
+		}
+	}
 	var findings []wire.Finding
 	for len(problems) > 0 {
 		var group []*result
@@ -85,6 +98,9 @@ func (g *Gauntlet) findings(problems []*result) []wire.Finding {
 	return findings
 }
 
+// id names the check that a bad verdict is a finding of.
+func (r *result) id() string { return "gauntlet." + string(r.verdict) }
+
 func boolRank(b bool) int {
 	if b {
 		return 1
@@ -99,7 +115,7 @@ func (g *Gauntlet) finding(group []*result) wire.Finding {
 		f.Message += ", " + under
 	} else {
 		f = wire.Finding{
-			ID: "gauntlet." + string(r.verdict), Side: g.Judge, Session: r.firing.Session, Seq: r.firing.Seq, Hint: r.cause.remedy,
+			ID: r.id(), Side: g.Judge, Session: r.firing.Session, Seq: r.firing.Seq, Hint: r.cause.remedy,
 			Message: fmt.Sprintf("the %s %s: %s, it %s", g.Judge, r.cause.title, under, r.evidence),
 		}
 	}

@@ -50,7 +50,7 @@ func (t *trace) refusal() int {
 // owed reports whether the server still owes an answer to the request that the fault hit.
 func (n *norm) owed(t *trace, f fault) bool {
 	c, usual := t.hit.call, n.at(t.hit).first
-	return t.hit.Message.Kind == wire.Request && c.answered.IsZero() && f.name != "cancel" && f.name != "cut" &&
+	return t.hit.Message.Kind == wire.Request && c.answered.IsZero() && f.as != "early" && f.name != "cut" &&
 		t.refusal() == 0 && usual != nil && !usual.call.answered.IsZero()
 }
 
@@ -59,10 +59,10 @@ func (t *trace) cutsInput(f fault) bool { return f.name == "cut" && t.server == 
 
 // examine follows a fault that has fired: it waits for the server to deal with it, and then asks it something more.
 func (s *stage) examine(ctx context.Context, n *norm, f fault, deadline time.Duration) (made followUp) {
-	var cut bool
+	var cut, bridged bool
 	var latency time.Duration
 	s.read(func(t *trace) {
-		cut = t.cutsInput(f)
+		cut, bridged = t.cutsInput(f), t.server == wire.Stdio
 		if usual := n.at(t.hit).first; usual != nil && usual.call != nil && !usual.call.answered.IsZero() {
 			latency = usual.call.answered.Sub(usual.call.Time)
 		}
@@ -73,10 +73,10 @@ func (s *stage) examine(ctx context.Context, n *norm, f fault, deadline time.Dur
 		return made
 	}
 	s.await(ctx, latency+deadline, func(t *trace) bool { return !n.owed(t, f) || lost(t) })
-	if f.name == "cancel" || f.name == "duplicate" {
-		s.await(ctx, latency, func(t *trace) bool { return f.name == "cancel" && t.hit.call != nil && !t.hit.call.answered.IsZero() })
-	}
 	dead := func(t *trace) bool { return t.death() != nil }
+	if f.as == "early" || f.name == "duplicate" {
+		s.await(ctx, latency, dead) // the work may go on, though no answer is owed
+	}
 	if s.await(ctx, aftermath, dead) || ctx.Err() != nil {
 		return made
 	}
@@ -90,6 +90,8 @@ func (s *stage) examine(ctx context.Context, n *norm, f fault, deadline time.Dur
 	}
 	if made.status < http.StatusBadRequest {
 		s.await(ctx, deadline, func(t *trace) bool { return t.followUpAnswered() || dead(t) })
+	} else if bridged && made.session {
+		s.await(ctx, deadline, dead) // the bridge refuses only once the server has gone, and its exit says how
 	}
 	return made
 }

@@ -114,7 +114,7 @@ func (n *norm) findClient(e *evidence, fired []fault, r rules) ruling {
 // legal reports whether what a fault did in this run is something that a correct peer may do, and so must be borne. A
 // client that makes one call at a time is only overtaken once it has given up, which it may do.
 func (n *norm) legal(e *evidence, f fault) bool {
-	gaveUp := slices.ContainsFunc(e.calls, func(c *call) bool { return c.Cancelled })
+	gaveUp := slices.ContainsFunc(e.messages, func(m *sent) bool { return m.Message.Cancels() != "" })
 	return f.legal || f.name == "reorder" && e.hit.Message.Kind == wire.Response && n.at(e.hit).overlapped && !gaveUp
 }
 

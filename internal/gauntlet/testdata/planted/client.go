@@ -28,12 +28,14 @@ func converse(server string) error {
 	c.send, hangUp = dial(server, c.incoming)
 	defer hangUp()
 	hello := `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"planted","version":"1"}}`
+	started := time.Now()
 	if _, err := c.call("initialize", hello, time.Minute); err != nil {
 		return err
 	}
 	c.send(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 
-	patience := 2 * time.Second
+	// On a busy machine everything takes longer, and the handshake shows by how much.
+	patience := min(1500*time.Millisecond+10*time.Since(started), 20*time.Second)
 	if bug == "no-timeout" {
 		patience = time.Hour
 	}

@@ -91,8 +91,12 @@ func readResponse(response *http.Response, err error, incoming chan<- string) {
 	}
 	defer response.Body.Close()
 	if !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
-		body, _ := io.ReadAll(response.Body)
-		incoming <- string(body)
+		if bug == "no-split" {
+			lines(response.Body, func(piece string) { incoming <- piece })
+		} else {
+			body, _ := io.ReadAll(response.Body)
+			incoming <- string(body)
+		}
 		return
 	}
 	var data string

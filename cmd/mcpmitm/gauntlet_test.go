@@ -1,0 +1,18 @@
+package main
+
+import (
+	"strings"
+	"testing"
+)
+
+// Choosing the server only describes it, so nothing is sent whatever the guard does.
+func TestGauntletNeedsAllowHost(t *testing.T) {
+	f := gauntletFlags{target: targetFlags{url: "http://server.invalid/mcp"}}
+	if err := f.chooseServer(&app{}); err == nil || !strings.Contains(err.Error(), "--allow-host server.invalid") {
+		t.Errorf("got %v", err)
+	}
+	f.allowHosts = []string{"server.invalid"}
+	if err := f.chooseServer(&app{}); err != nil {
+		t.Error(err)
+	}
+}
