@@ -1,0 +1,92 @@
+package gauntlet
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+)
+
+// relayed is the gauntlet's end of one start of {server}.
+type relayed struct {
+	link
+	input *io.PipeWriter
+}
+
+// serve runs one session for a relay.
+func (s *stage) serve(conn net.Conn) {
+	in, input := io.Pipe()
+	r := &relayed{link{Conn: conn}, input}
+	s.relay.Store(r)
+	ctx, cancel := context.WithCancel(s.ctx)
+	defer cancel()
+	defer context.AfterFunc(s.ctx, func() { conn.Close() })()
+	s.work.Go(func() {
+		s.feed(r)
+		s.detain()
+		input.Close()
+		cancel()
+	})
+	var out io.Writer = outlet{&r.link}
+	if s.examining {
+		out = heedless{outlet{&r.link}}
+	}
+	code, err := s.proxy.ServeStdio(ctx, in, out)
+	if err != nil {
+		code = 2
+		err = r.send(stderrChannel, fmt.Appendln(nil, "mcpmitm:", err))
+	}
+	_ = errors.Join(err, r.send(exitChannel, []byte{byte(code)}), in.Close(), conn.Close()) // the relay may be gone already
+}
+
+// feed passes on a relay's input until the relay is gone. Where a request may be put in between, it passes whole lines.
+func (s *stage) feed(r *relayed) {
+	var pending []byte
+	for {
+		_, data, err := r.receive()
+		if err != nil {
+			return
+		}
+		pending = append(pending, data...)
+		n := len(pending)
+		if s.examining && len(data) > 0 {
+			n = bytes.LastIndexByte(pending, '\n') + 1
+		}
+		if n > 0 {
+			_, _ = r.input.Write(pending[:n]) // it fails once the session is over
+		}
+		if pending = pending[n:]; len(data) == 0 {
+			s.detain()
+			r.input.Close()
+		}
+	}
+}
+
+// inject sends a request as if it were the latest relay's. It returns false if there is none.
+func (s *stage) inject(request string) bool {
+	r := s.relay.Load()
+	if r != nil {
+		s.work.Go(func() { _, _ = io.WriteString(r.input, request+"\n") }) // no answer will come, which is what counts
+	}
+	return r != nil
+}
+
+// heedless hides from the proxy that a client has gone.
+type heedless struct{ outlet }
+
+func (h heedless) Write(p []byte) (int, error) {
+	_, _ = h.outlet.Write(p)
+	return len(p), nil
+}
+
+// serverLog gives the server's stderr to the latest relay.
+type serverLog struct{ *stage }
+
+func (l serverLog) Write(p []byte) (int, error) {
+	if r := l.relay.Load(); r != nil {
+		return len(p), r.send(stderrChannel, p)
+	}
+	return len(p), nil
+}
