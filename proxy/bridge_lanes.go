@@ -62,7 +62,7 @@ func (b *bridge) openLane(x *exchange) *lane {
 }
 
 func (b *bridge) prime(x *exchange) {
-	if b.link.Revision >= wire.Nov25 {
+	if b.link.Revision >= wire.Nov25 && !b.p.opts.NoResume {
 		b.putEvent(x, wire.SSE{ID: b.nextID(x.lane)})
 	}
 }
@@ -76,7 +76,9 @@ func (b *bridge) nextID(ln *lane) string {
 func (b *bridge) frame(o *mutate.Origin, ln *lane) {
 	e := &o.Event
 	if e.Name = "message"; b.resumable() && (ln == &b.standalone || b.lanes[ln.name] != nil) {
-		e.EventID = b.nextID(ln)
+		if id := b.nextID(ln); !b.p.opts.NoResume {
+			e.EventID = id
+		}
 		b.kept = append(b.kept, keptEvent{b.numbered, ln, o, ln.x == nil})
 		b.keptSize += len(e.Message.Raw)
 		for len(b.kept) > keptEvents || b.keptSize > keptBytes && len(b.kept) > 1 {

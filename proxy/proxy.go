@@ -64,6 +64,7 @@ type Options struct {
 	Grace       time.Duration // how long a server may take to stop
 	IdleTimeout time.Duration // after which an HTTP session with no open stream ends
 	MaxSessions int
+	NoResume    bool     // a bridge gives its events no ids, so a stream that ends cannot be resumed
 	Hosts       []string // names, beside loopback ones, under which HTTP clients may reach the proxy
 	Origins     []string // origins, beside loopback ones, whose pages may use a bridge
 
