@@ -41,7 +41,7 @@ func (n *norm) deceit(e *evidence, f fault) string {
 	return ""
 }
 
-// stillOpen reports whether the client may have been waiting for the orphan when it came. It had not if it had cancelled
+// stillOpen reports whether the client may have been waiting for the orphan when it came. It was not if it cancelled
 // the call, or had sent a request that it otherwise sends only after the answer.
 func (n *norm) stillOpen(e *evidence) bool {
 	c := e.hit.call
@@ -51,8 +51,8 @@ func (n *norm) stillOpen(e *evidence) bool {
 	came := e.hit.deliveries[0].Seq
 	return !slices.ContainsFunc(e.messages, func(m *sent) bool {
 		cancels := m.Message.Cancels().Key() == c.ID.Key()
-		movesOn := m.Message.Kind == wire.Request && m.Seq > e.hit.Seq && !n.at(e.hit).overlapped
-		return m.From == wire.Client && m.Seq < came && (cancels || movesOn)
+		movesOn := m.Message.Kind == wire.Request && m.Seq > e.hit.Seq && m.Seq < came && !n.at(e.hit).overlapped
+		return m.From == wire.Client && (cancels || movesOn)
 	})
 }
 

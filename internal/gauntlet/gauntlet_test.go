@@ -21,7 +21,9 @@ import (
 
 func planted(t *testing.T) string { return testkit.Build(t, "./internal/gauntlet/testdata/planted") }
 
-func demoServer(t *testing.T) string { return "--server=" + wire.ShellJoin(testkit.Binary(t), "demo", "server") }
+func demoServer(t *testing.T) string {
+	return "--server=" + wire.ShellJoin(testkit.Binary(t), "demo", "server")
+}
 
 // together runs subtests all at once, whatever -parallel says, because they mostly wait.
 func together(t *testing.T, tests map[string]func(*testing.T)) {
@@ -84,9 +86,14 @@ func TestPlantedClients(t *testing.T) {
 		if testing.Short() && i > 1 {
 			break
 		}
-		flags := "--at=counter_inc " + c.flags
-		tests[c.bug+" on stdio"] = func(t *testing.T) { expect(t, c.want, flags, demoServer(t), "--", planted(t), "client", c.bug, "{server}") }
-		tests[c.bug+" on HTTP"] = func(t *testing.T) { expect(t, c.want, flags, "--url", url, "--", planted(t), "client", c.bug, "{url}") }
+		flags, server := "--at=counter_inc "+c.flags, "--url="+url
+		if c.bug == "ignores-end" {
+			server = demoServer(t) // the practice server's own streams can be resumed
+		}
+		tests[c.bug+" on stdio"] = func(t *testing.T) {
+			expect(t, c.want, flags, demoServer(t), "--", planted(t), "client", c.bug, "{server}")
+		}
+		tests[c.bug+" on HTTP"] = func(t *testing.T) { expect(t, c.want, flags, server, "--", planted(t), "client", c.bug, "{url}") }
 	}
 	together(t, tests)
 }

@@ -28,6 +28,7 @@ func (g *Gauntlet) once(ctx context.Context, base string, faults []fault, waitin
 	defer func() { err = errors.Join(err, recording.Close()) }()
 	options := g.Proxy
 	options.Record, options.Command, options.SharedCounters, options.Faults = recording, "gauntlet", true, nil
+	options.NoResume = true // a stream that is lost for good is the harder case
 	for _, f := range faults {
 		options.Faults = append(options.Faults, f.spec)
 	}

@@ -119,7 +119,7 @@ func TestVerdicts(t *testing.T) {
 		{"an orphan is only late", "orphan", "survived", firstCall("orphan").deliver().ask(2, "b").end(0, "a is red@\nb is blue\n", "")},
 		{"an orphan answers another call", "orphan", "DECEIVED", firstCall("orphan").ask(2, "b").deliver().end(0, "b is red@\n", "")},
 		{"a cancelled orphan does", "orphan", "DECEIVED",
-			firstCall("orphan").send(wire.Client, `"method":"notifications/cancelled","params":{"requestId":1}`).deliver().end(1, "b is red@\n", "")},
+			firstCall("orphan").deliver().send(wire.Client, `"method":"notifications/cancelled","params":{"requestId":1}`).end(1, "b is red@\n", "")},
 		{"swapped ids", "swap-ids", "failed",
 			newStory().ask(1, "a").ask(2, "b").answer(1, "red", "swap-ids").answer(2, "blue", "swap-ids").end(0, "a is blue\nb is red\n", "")},
 

@@ -29,7 +29,7 @@ func dialStdio(server string, incoming chan<- string) (send func(string), hangUp
 
 func lines(r io.Reader, each func(string)) {
 	if bug == "no-split" {
-		for buf := make([]byte, 1<<20); ; {
+		for buf := make([]byte, 32<<10); ; {
 			n, err := r.Read(buf)
 			for line := range strings.Lines(string(buf[:n])) {
 				each(strings.TrimRight(line, "\r\n"))
