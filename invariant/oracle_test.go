@@ -24,6 +24,7 @@ type oracle struct {
 	defs     jsonObject
 	prefix   string
 	compiler *validator.Compiler
+	varied   map[string]bool
 }
 
 func readJSON(t *testing.T, path string) any {
@@ -42,7 +43,7 @@ func readJSON(t *testing.T, path string) any {
 
 func newOracle(t *testing.T, dir string, revision wire.Revision) *oracle {
 	doc := readJSON(t, filepath.Join(dir, string(revision), "schema.json")).(jsonObject)
-	o := &oracle{revision: revision, prefix: "urn:mcp#/$defs/", compiler: validator.NewCompiler()}
+	o := &oracle{revision: revision, prefix: "urn:mcp#/$defs/", compiler: validator.NewCompiler(), varied: map[string]bool{}}
 	if o.defs, _ = doc["$defs"].(jsonObject); o.defs == nil {
 		o.defs, o.prefix = doc["definitions"].(jsonObject), "urn:mcp#/definitions/"
 	}
@@ -138,7 +139,7 @@ func (o *oracle) compare(t *testing.T, ours *shape, pointer string, schema any, 
 	for choice := range 8 {
 		examples = append(examples, o.sample(schema, choice))
 	}
-	seen, reported := map[string]bool{}, map[string]bool{}
+	reported := map[string]bool{}
 	for _, root := range examples {
 		try := func(path string) {
 			text, _ := json.Marshal(root)
@@ -155,8 +156,12 @@ func (o *oracle) compare(t *testing.T, ours *shape, pointer string, schema any, 
 		// Samples differ only where there are alternatives, so each member is varied once for each form that it has.
 		try("")
 		for key, child := range root.(jsonObject) {
-			if id := fmt.Sprint(key, child, root.(jsonObject)["mode"]); !seen[id] {
-				seen[id] = true
+			id := fmt.Sprint(key, child, root.(jsonObject)["mode"])
+			if len(id) < 200 || key != "_meta" && key != "inputResponses" { // these large ones are the same in every method
+				id += pointer
+			}
+			if !o.varied[id] {
+				o.varied[id] = true
 				delete(root.(jsonObject), key)
 				try("." + key)
 				mutations(child, "."+key, func(x any) { root.(jsonObject)[key] = x }, try)

@@ -64,7 +64,7 @@ func TestMemoryIsFlat(t *testing.T) {
 	}{
 		{"calls", "handshake 2025-11-25\n" + listed, called, 30_000, 1e6},
 		{"cancelled calls", "handshake 2025-11-25", `> {@"id":NUMBER,"method":"ping"}` + "\n" + `> {@$N/cancelled","params":{"requestId":NUMBER}}`, 30_000, 1e6},
-		{"unanswered calls", "handshake 2025-11-25", `> {@"id":NUMBER,"method":"ping"}`, 90_000, 1e6},
+		{"unanswered calls", "handshake 2025-11-25", `> {@"id":NUMBER,"method":"ping"}`, 66_000, 1e6},
 		{"sessions", "", "session sNUMBER\nopen stdio stdio\nhandshake 2025-11-25\n" + listed + "\nclose end", 6_000, 1e5},
 		{"traced values", `header {"isolated":true}` + "\nhandshake 2025-11-25", called, 0, 1e6},
 		{"HTTP sessions", "", "session sNUMBER\nconnect 2025-11-25 - - $ID\nrequest d DELETE $KNOWN\nresponse d 200\nclose deleted", 0, 1e5},

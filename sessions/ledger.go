@@ -29,9 +29,12 @@ type Entry[T any] struct {
 // IsOpen reports whether an answer is still due. A request can be closed without one, as by a cancellation.
 func (e *Entry[T]) IsOpen() bool { return !e.closed }
 
-type scoped struct {
-	id    wire.ID
-	scope string
+// scoped returns a map key. No id has a line break, and without a scope it costs nothing.
+func scoped(id wire.ID, scope string) string {
+	if scope == "" {
+		return string(id)
+	}
+	return string(id) + "\n" + scope
 }
 
 // Ledger holds the requests of one sender: the open ones, and the latest closed ones. The zero value is ready for use.
@@ -39,7 +42,7 @@ type Ledger[T any] struct {
 	Forgot bool // some request is no longer known
 	Lost   bool // one of those had not been answered
 
-	byID, byToken map[scoped]*Entry[T]
+	byID, byToken map[string]*Entry[T]
 	recent        []*Entry[T] // oldest first
 	first, last   *Entry[T]
 	open          int
@@ -48,9 +51,9 @@ type Ledger[T any] struct {
 // Add enters an open request, and forgets the closed ones that are not among the last keep.
 func (l *Ledger[T]) Add(e *Entry[T], keep int) {
 	if l.byID == nil {
-		l.byID, l.byToken = map[scoped]*Entry[T]{}, map[scoped]*Entry[T]{}
+		l.byID, l.byToken = map[string]*Entry[T]{}, map[string]*Entry[T]{}
 	}
-	key := scoped{e.ID, e.Scope}
+	key := scoped(e.ID, e.Scope)
 	if before := l.byID[key]; before != nil && (before.Answered == 0 || len(before.twins) > 0) {
 		e.twins = slices.DeleteFunc(append(before.twins, before), func(t *Entry[T]) bool { return t.Answered != 0 })
 		if before.twins = nil; len(e.twins) > maxTwins {
@@ -60,7 +63,7 @@ func (l *Ledger[T]) Add(e *Entry[T], keep int) {
 	}
 	l.byID[key] = e
 	if e.Token != "" {
-		l.byToken[scoped{e.Token, e.Scope}] = e
+		l.byToken[scoped(e.Token, e.Scope)] = e
 	}
 	if e.prev = l.last; l.last != nil {
 		l.last.next = e
@@ -83,10 +86,10 @@ func (l *Ledger[T]) Add(e *Entry[T], keep int) {
 
 func (l *Ledger[T]) forget(e *Entry[T]) {
 	l.Forgot, l.Lost = true, l.Lost || e.Answered == 0
-	if key := (scoped{e.Token, e.Scope}); e.Token != "" && l.byToken[key] == e {
+	if key := scoped(e.Token, e.Scope); e.Token != "" && l.byToken[key] == e {
 		delete(l.byToken, key)
 	}
-	key := scoped{e.ID, e.Scope}
+	key := scoped(e.ID, e.Scope)
 	if l.byID[key] != e {
 		return
 	}
@@ -122,7 +125,7 @@ func (l *Ledger[T]) Close(e *Entry[T]) {
 // Find returns the request that an id most likely means on a stream, or nil. Where several share the id it prefers an
 // unanswered one, then one made on that stream, then an open one, then the oldest.
 func (l *Ledger[T]) Find(id wire.ID, scope, stream string) *Entry[T] {
-	best := l.byID[scoped{id, scope}]
+	best := l.byID[scoped(id, scope)]
 	if best == nil {
 		return nil
 	}
@@ -145,7 +148,7 @@ func (e *Entry[T]) fit(stream string) (rank int) {
 
 // FindToken returns the latest request with a progress token, or nil.
 func (l *Ledger[T]) FindToken(token wire.ID, scope string) *Entry[T] {
-	return l.byToken[scoped{token, scope}]
+	return l.byToken[scoped(token, scope)]
 }
 
 // Open yields the open requests, oldest first. The one just yielded may be closed meanwhile.
