@@ -134,9 +134,10 @@ func (v *vocabulary) signatures() map[string]signature {
 		"toolsListChanged?": boolean, "promptsListChanged?": boolean, "resourcesListChanged?": boolean, "resourceSubscriptions?": listOf(str),
 	})}
 	values, cancelled := listOf(str), fields{"requestId": idShape}
-	if v.revision == wire.Modern {
+	switch v.revision {
+	case wire.Modern:
 		values.MaxItems = 100
-	} else if v.revision == wire.Nov25 {
+	case wire.Nov25:
 		cancelled = fields{"requestId?": idShape}
 	}
 	for method, s := range map[string]signature{

@@ -35,7 +35,7 @@ if (offered.resources) {
 }
 if (offered.prompts) {
   const prompt = (await client.listPrompts()).prompts.find((p) => !p.arguments?.length);
-  if (prompt) await client.getPrompt({ name: prompt.name });
+  if (prompt) await client.getPrompt({ name: prompt.name }).catch((err) => console.error(prompt.name, err.message));
 }
 
 // An example of each required argument, short and harmless.
