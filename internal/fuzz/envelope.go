@@ -60,7 +60,7 @@ func breakages(m wire.Method, revision wire.Revision) []breakage {
 		{name: "with an array for params", change: set("params", "[1]")},
 		{name: "replaced by an empty batch", change: instead("[]")},
 		{name: "with a number for a method", change: set("method", "7")},
-		{name: "nested 100,000 deep", change: nested("[", "]", 100_000)},
+		{name: "nested 900 deep", change: nested("[", "]", 900)},
 		{name: "with a fraction for an id", change: set("id", "1.5")},
 		{name: "with text for params", change: set("params", `"meadow"`)},
 		{name: "without a method", change: set("method", "")},
@@ -95,6 +95,10 @@ func breakages(m wire.Method, revision wire.Revision) []breakage {
 			breakage{name: "with Unicode for an id", change: set("id", wire.Quote("é😀 "+m.Name)), legal: true},
 			breakage{name: "with a long id", change: set("id", wire.Quote(m.Name+strings.Repeat("a", 1000))), legal: true},
 		)
+	}
+	if m.Name == "tools/call" {
+		// The pipeline cannot read this either, and says so each time.
+		all = append(all, breakage{name: "nested 100,000 deep", change: nested("[", "]", 100_000)})
 	}
 	if m.Name == "tools/list" {
 		// A session may use each of these only once.
