@@ -180,9 +180,18 @@ func (f *Fuzzer) trace(ctx context.Context, inputs []input, found wire.Finding) 
 		return t.err
 	}
 	smallest, _ := t.shrink(ctx, inputs)
+	// What comes late seems to need the inputs that follow its cause, or to be theirs. Given time, the cause is enough.
+	t.fresh, t.settle, t.trials = true, true, 0
+	for i := 0; len(smallest) > 1 && i < min(len(smallest), 20); i++ {
+		if alone := smallest[i : i+1]; t.fails(ctx, alone) {
+			smallest = alone
+		}
+	}
 	v, err := t.confirm(ctx, smallest)
 	if v.finding != "" {
-		found.Excerpt = wire.Clip(smallest[0].call, 300)
+		if len(smallest) == 1 {
+			found.Excerpt = wire.Clip(smallest[0].call, 300)
+		}
 		found.Command = f.save(found, smallest)
 		f.open(&cause{subject: inputs[0].subject, finding: found})
 	}
