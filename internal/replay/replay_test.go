@@ -290,6 +290,22 @@ var cases = []struct {
 		< {"id":2,"result":{}}
 		> {"id":3,"method":"m"}
 		< {"id":3,"result":1}`},
+	{name: "an answer whose request is missing goes to nobody, and one with a wrong id stays with its call", misses: 1, recorded: `
+		> {"id":1,"method":"a"}
+		< {"id":1,"result":"a"}
+		"type":"message","from":"client","size":99999999
+		< {"id":2,"result":"of a request that was too large to record"}
+		> {"id":3,"method":"b"}
+		< {"id":3,"result":"b"}
+		> {"id":4,"method":"c"}
+		< {"id":400,"result":"c"}`, live: `
+		> {"id":1,"method":"a"}
+		< {"id":1,"result":"a"}
+		> {"id":2,"method":"b"}
+		< {"id":2,"result":"b"}
+		> {"id":3,"method":"c"}
+		< {"id":400,"result":"c"}
+		~ "id":3,"error" … holds no answer`},
 	{name: "every session", recorded: twoUsers, live: `
 		> {"id":1,"method":"who"}
 		< {"id":1,"result":"first"}

@@ -35,18 +35,23 @@ type script struct {
 	running  []*cue // requests that have yet to get their answer
 	latest   *cue   // the one that last began or ended
 	heard    *cue   // the one that the client last added to
+
+	unanswered *cue // the latest request that never gets its answer
 }
 
 func writeScript(c *transcript.Conversation, asDelivered bool) []*cue {
 	s := script{cues: []*cue{{}}, of: map[*transcript.Call]*cue{}, byStream: map[string]*cue{}}
 	s.latest, s.heard = s.cues[0], s.cues[0]
 	for _, step := range c.Steps {
-		if step.From == wire.Server {
-			s.fromServer(step)
-			continue
-		}
 		owner := s.of[step.About]
 		switch m := &step.Message; {
+		case step.From == wire.Server && m.Kind == wire.Response && step.About == nil && !asDelivered:
+			// Unless it is a call's answer under a wrong id, its request is missing, and a live call may have the same id.
+			if s.unanswered != nil {
+				s.unanswered.steps, s.unanswered = append(s.unanswered.steps, step), nil
+			}
+		case step.From == wire.Server:
+			s.fromServer(step)
 		case m.Kind == wire.Request || m.Kind == wire.Notification && step.About == nil:
 			s.begin(&cue{Step: step, exit: c.Exit})
 		case owner == nil:
@@ -70,6 +75,8 @@ func (s *script) begin(c *cue) {
 	}
 	if call.Answer != nil && !call.Listens() {
 		s.running = append(s.running, c)
+	} else if !call.Listens() && !call.Refused() && call.Cancelled.IsZero() {
+		s.unanswered = c
 	}
 }
 
