@@ -48,11 +48,10 @@ func newIndex(cues []*cue, ignore jsondiff.Paths) (*index, error) {
 				x.byMethod[k.method] = append(x.byMethod[k.method], e)
 			}
 		}
-		// An attempt that HTTP refused gives way to the retry that got through.
-		if len(e.cues) > 0 && e.cues[len(e.cues)-1].refused() {
+		if len(e.cues) > 0 && e.cues[len(e.cues)-1].givesWay() {
 			e.cues = e.cues[:len(e.cues)-1]
 		}
-		if len(e.cues) == 0 || !c.refused() {
+		if len(e.cues) == 0 || !c.givesWay() {
 			e.cues = append(e.cues, c)
 		}
 	}
@@ -60,6 +59,13 @@ func newIndex(cues []*cue, ignore jsondiff.Paths) (*index, error) {
 }
 
 func (c *cue) refused() bool { return c.call() != nil && c.About.Refused() }
+
+// givesWay reports whether an equal request should be played in this one's place: HTTP refused it, or the recording stops
+// before anything came of it.
+func (c *cue) givesWay() bool {
+	call := c.call()
+	return c.refused() || call != nil && call.Answer == nil && len(c.steps) == 0 && c.exit == nil && call.Cancelled.IsZero() && !call.Faulted
+}
 
 func (x *index) keyOf(m *wire.Message) key {
 	ignore := x.ignore

@@ -306,6 +306,14 @@ var cases = []struct {
 		> {"id":3,"method":"c"}
 		< {"id":400,"result":"c"}
 		~ "id":3,"error" … holds no answer`},
+	{name: "a call at which the recording stops does not hide the last answer", recorded: `
+		> {"id":1,"method":"n"}
+		< {"id":1,"result":1}
+		> {"id":2,"method":"n"}`, live: `
+		> {"id":1,"method":"n"}
+		< {"id":1,"result":1}
+		> {"id":2,"method":"n"}
+		< {"id":2,"result":1}`},
 	{name: "every session", recorded: twoUsers, live: `
 		> {"id":1,"method":"who"}
 		< {"id":1,"result":"first"}
