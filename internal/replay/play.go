@@ -24,7 +24,7 @@ type play struct {
 	cue       *cue
 	id, token wire.ID // the caller's
 	batch     *batch
-	quiet     bool // the caller is modern and did not ask for logs
+	quiet     bool // the recorded request asked for logs, and the live one does not
 
 	next       int       // index in cue.steps
 	recorded   time.Time // of the step before next
@@ -45,9 +45,9 @@ type question struct {
 
 func (c *Conn) start(cue *cue, m *wire.Message, b *batch) {
 	p := &play{cue: cue, id: m.ID, token: transcript.Token(m), batch: b, live: time.Now(), answered: m.Kind != wire.Request}
-	p.quiet = m.Revision() != "" && !m.Param(`_meta.io\.modelcontextprotocol/logLevel`).Exists()
 	if cue.Step != nil {
-		p.recorded = cue.Time
+		const logLevel = `_meta.io\.modelcontextprotocol/logLevel`
+		p.recorded, p.quiet = cue.Time, cue.Message.Param(logLevel).Exists() && !m.Param(logLevel).Exists()
 	}
 	c.plays[p] = true
 	call := cue.call()

@@ -261,7 +261,7 @@ var cases = []struct {
 		> "stream":"b", {"id":1,"method":"tools/list","params":{` + modern + `}}}
 		< "stream":"b", {"id":1,"result":"list"}
 		< "stream":"a", {"id":1,"result":{"resultType":"input_required","requestState":"r"}}
-		> "stream":"c", {"id":1,"method":"tools/call","params":{"name":"t","requestState":"r",` + modern + `}}}
+		> "stream":"c", {"id":1,"method":"tools/call","params":{"name":"t","requestState":"r",` + modern + `,"io.modelcontextprotocol/logLevel":"info"}}}
 		< "stream":"c", {"method":"notifications/message"}
 		< "stream":"l", {"method":"notifications/tools/list_changed","params":{"_meta":{"io.modelcontextprotocol/subscriptionId":5}}}
 		< "stream":"c", {"id":1,"result":"done"}`, live: `
@@ -314,6 +314,13 @@ var cases = []struct {
 		< {"id":1,"result":1}
 		> {"id":2,"method":"n"}
 		< {"id":2,"result":1}`},
+	{name: "a log that nobody asked for comes again", recorded: `
+		> {"id":1,"method":"m","params":{` + modern + `}}}
+		< {"method":"notifications/message"}
+		< {"id":1,"result":1}`, live: `
+		> {"id":1,"method":"m","params":{` + modern + `}}}
+		< {"method":"notifications/message"}
+		< {"id":1,"result":1}`},
 	{name: "every session", recorded: twoUsers, live: `
 		> {"id":1,"method":"who"}
 		< {"id":1,"result":"first"}
