@@ -39,6 +39,9 @@ func (c *Conn) readdress(p *play, step *transcript.Step) (message string, ready 
 	}
 	switch m.Method {
 	case "":
+		if caller != p && step == about.Answer {
+			caller.delivered = true
+		}
 		message = replaceID(m, echo(m.ID, about.Request.Message.ID, caller.id))
 		if about.Listens() {
 			message = transcript.Replace(message, `result._meta.io\.modelcontextprotocol/subscriptionId`, string(caller.id))

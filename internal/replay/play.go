@@ -33,6 +33,7 @@ type play struct {
 	timer      *time.Timer
 	questions  map[*transcript.Call]*question
 	answered   bool
+	delivered  bool // its answer went out as a step of another play
 	cancelled  bool
 }
 
@@ -173,6 +174,11 @@ func (c *Conn) conclude(p *play) {
 	call, exit := p.cue.call(), p.cue.exit
 	asDelivered := c.server.options.AsDelivered
 	switch {
+	case !p.answered && call.Answer != nil && !p.delivered && call.Cancelled.IsZero():
+		// A fault held the answer until another message came, which this client may never send.
+		if c.inputEnded || c.reached(p, p.live.Add(p.since(call.Answer.Time)+slowCancel)) {
+			c.fail(p, fmt.Sprintf("a fault held this request's answer until another message, which this client has not sent (seq %d)", p.cue.Seq))
+		}
 	case p.answered || call.Answer != nil || call.Listens() && !call.Refused():
 		c.finish(p)
 	case call.Refused():

@@ -321,6 +321,11 @@ var cases = []struct {
 		> {"id":1,"method":"m","params":{` + modern + `}}}
 		< {"method":"notifications/message"}
 		< {"id":1,"result":1}`},
+	{name: "an answer that waited for another call does not wait for ever", options: replay.Options{AsDelivered: true}, misses: 1,
+		recorded: faulted, live: `
+		> {"id":1,"method":"e"}
+		~ "id":1,"error" … until another message
+		at 2s`},
 	{name: "every session", recorded: twoUsers, live: `
 		> {"id":1,"method":"who"}
 		< {"id":1,"result":"first"}
