@@ -121,7 +121,7 @@ func (t *thread) add(s *Step) {
 		s.About = t.byToken[name{asker, idAt(m, ProgressToken)}]
 	case m.Method == "notifications/cancelled":
 		s.About = t.byID[name{s.From, idAt(m, CancelledID)}]
-		if s.About != nil && s.About.Cancelled.IsZero() {
+		if s.About != nil && s.About.Answer == nil && s.About.Cancelled.IsZero() {
 			s.About.Cancelled = s.Time
 		} else if call := t.byID[name{asker, idAt(m, CancelledID)}]; s.About == nil && call != nil && call.Listens() {
 			s.About = call

@@ -35,7 +35,7 @@ type Step struct {
 type Call struct {
 	Request   *Step
 	Answer    *Step     // the first response, or nil
-	Cancelled time.Time // when its sender gave up, if it did
+	Cancelled time.Time // when its sender gave up, if that was before the answer
 	Status    int       // of its HTTP exchange, or 0
 	Faulted   bool      // a fault touched the request or its response
 }

@@ -162,7 +162,7 @@ func (r *run) request(ctx context.Context, call *transcript.Call) {
 
 // hasFirmAnswer reports whether a request has an answer that does not depend on when the client gave up.
 func hasFirmAnswer(call *transcript.Call) bool {
-	return call.Answer != nil && !call.Listens() && (call.Cancelled.IsZero() || call.Cancelled.After(call.Answer.Time))
+	return call.Answer != nil && !call.Listens() && call.Cancelled.IsZero()
 }
 
 // send keeps a request's recorded id if it can. On HTTP an id may have belonged to one POST, and been used again.
