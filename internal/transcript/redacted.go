@@ -17,10 +17,10 @@ func IsRedacted(text string) bool { return placeholder().MatchString(text) }
 // Secret is a placeholder and the text that was found in its place.
 type Secret struct{ Placeholder, Text string }
 
-// Unredact reports whether redacting a live scalar could have given a recorded one, and with which secrets. Both are raw
+// Unredact reports whether redacting a live string or number could have given a recorded one, and with which secrets. Both are raw
 // JSON.
 func Unredact(recorded, live string) (secrets []Secret, ok bool) {
-	if !strings.HasPrefix(recorded, `"`) || live == "" || live[0] == '{' || live[0] == '[' {
+	if !strings.HasPrefix(recorded, `"`) || live == "" || strings.IndexByte("{[tfn", live[0]) >= 0 {
 		return nil, false
 	}
 	recorded = wire.Unquote(recorded)
