@@ -159,7 +159,12 @@ func (c *Conn) find(k key) *entry {
 	if e := c.server.index.entries[k]; e != nil {
 		return e
 	}
-	return c.server.index.redacted.find(k, c.secrets)
+	e, byOrder := c.server.index.redacted.find(k, c.secrets)
+	if byOrder {
+		c.server.options.Log.Warn().Msgf("several recorded calls differ only in a redacted value, so this %s is taken for the next of them, seq %d",
+			k.method, e.cues[0].Seq)
+	}
+	return e
 }
 
 // take returns an entry's cues in turn, and then the last for ever.

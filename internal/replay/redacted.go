@@ -59,15 +59,17 @@ func (f *form) rest(k key) key {
 	return k
 }
 
-func (x *redactedIndex) find(k key, known secrets) *entry {
+// find also reports whether only their order chose between entries that differ in nothing but a secret.
+func (x *redactedIndex) find(k key, known secrets) (found *entry, byOrder bool) {
 	for _, f := range x.forms[k.method] {
-		for _, e := range f.entries[f.rest(k)] {
+		entries, before := f.entries[f.rest(k)], len(known)
+		for i, e := range entries {
 			if known.accept(jsondiff.Diff(e.params, k.params, jsondiff.Options{})) {
-				return e
+				return e, len(known) > before && i+1 < len(entries)
 			}
 		}
 	}
-	return nil
+	return nil, false
 }
 
 // accept reports whether secrets account for all the differences, and if so remembers them.

@@ -9,6 +9,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/mcpmitm/mcpmitm/internal/replay"
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
 	"github.com/mcpmitm/mcpmitm/record"
@@ -371,8 +373,12 @@ func TestRedactedRecordingReplays(t *testing.T) {
 		t.Fatalf("want four secrets replaced in %s", &out)
 	}
 	synctest.Test(t, func(t *testing.T) {
-		server := load(t, out.String(), replay.Options{})
+		var log strings.Builder
+		server := load(t, out.String(), replay.Options{Log: zerolog.New(&log)})
 		converse(t, server, original+"\n"+login("first-secret")+`< {"id":1,"result":1}`)
+		if strings.Count(log.String(), "differ only in a redacted value") != 1 {
+			t.Errorf("want one warning, for the first login, in %s", &log)
+		}
 		converse(t, server, login(standIns[1])+`< {"id":1,"result":2}`+"\n"+strings.Replace(use, token, standIns[3], 1)+`< {"id":1,"result":3}`)
 		if server.Misses() != 0 {
 			t.Errorf("%d misses", server.Misses())
