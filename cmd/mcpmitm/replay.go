@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -69,6 +70,8 @@ func loadRecording[O, T any](a *app, path string, load func(transcript.Events, O
 		return nil, err
 	}
 	defer in.Close()
+	// Nearly all that loading allocates is kept, so collecting as often as usual would only cost time.
+	defer debug.SetGCPercent(debug.SetGCPercent(800))
 	loaded, err := load(in, options)
 	if note := in.CutShort(); err == nil && note != "" {
 		a.log.Warn().Msg(note)

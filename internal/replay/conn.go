@@ -142,7 +142,7 @@ func (c *Conn) request(m *wire.Message, b *batch) {
 				d.Path, jsondiff.Brief(d.Old), jsondiff.Brief(d.New))
 		}
 	}
-	probe := !s.modern && len(s.index.byMethod["initialize"]) > 0 && (k.revision != "" || m.Method == "server/discover")
+	probe := !s.index.modern && len(s.index.byMethod["initialize"]) > 0 && (k.revision != "" || m.Method == "server/discover")
 	switch {
 	case probe && (e == nil || e.cues[0].About.Answer == nil || e.cues[0].refused()):
 		c.reply(b, failure{code: methodNotFound, text: "the recorded conversation begins with initialize"}.response(m.ID))

@@ -29,6 +29,7 @@ type index struct {
 	entries  map[key]*entry
 	byMethod map[string][]*entry // requests only
 	redacted redactedIndex
+	modern   bool // the recorded server served a modern request
 }
 
 func newIndex(cues []*cue, ignore jsondiff.Paths) (*index, error) {
@@ -39,6 +40,9 @@ func newIndex(cues []*cue, ignore jsondiff.Paths) (*index, error) {
 	x := &index{ignore: slices.Clip(append(ignore, []string{"_meta"})), entries: make(map[key]*entry, len(cues)), byMethod: map[string][]*entry{}}
 	for _, c := range cues {
 		k := x.keyOf(&c.Message)
+		if call := c.call(); k.revision != "" && call != nil && call.Answer != nil && call.Answer.Message.Result != "" {
+			x.modern = true
+		}
 		e := x.entries[k]
 		if e == nil {
 			e = &entry{key: k}

@@ -28,7 +28,6 @@ type Server struct {
 	options  Options
 	index    *index
 	greeting *cue
-	modern   bool // the recorded server served a modern request
 	misses   atomic.Int64
 }
 
@@ -61,12 +60,6 @@ func Load(events transcript.Events, o Options) (*Server, error) {
 		script := writeScript(c, o.AsDelivered)
 		if cues = append(cues, script[1:]...); s.greeting == nil {
 			s.greeting = script[0]
-		}
-	}
-	for _, c := range cues {
-		if call := c.call(); call != nil && call.Answer != nil && call.Answer.Message.Result != "" && c.Message.Revision() != "" {
-			s.modern = true
-			break
 		}
 	}
 	s.index, err = newIndex(cues, ignore)

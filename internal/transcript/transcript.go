@@ -6,7 +6,6 @@ package transcript
 import (
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -16,7 +15,7 @@ import (
 
 // Events is a recording that is being read.
 type Events interface {
-	Events() iter.Seq2[*wire.Event, error]
+	Each(visit func(*wire.Event)) error
 }
 
 // Step is one message, or one element of a batch.
@@ -59,12 +58,11 @@ type Conversation struct {
 func Read(events Events, viewer wire.Side, session string) ([]*Conversation, error) {
 	r := reader{viewer: viewer, threads: map[string]*thread{}}
 	gap := false
-	for e, err := range events.Events() {
-		if err != nil {
-			return nil, err
-		}
+	if err := events.Each(func(e *wire.Event) {
 		r.observe(e)
 		gap = gap || e.Type == wire.EventGap
+	}); err != nil {
+		return nil, err
 	}
 	conversations := join(r.order)
 	if len(conversations) == 0 {
