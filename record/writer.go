@@ -33,6 +33,7 @@ const jsonSpace = " \t\r\n"
 // Writer appends events to a recording. After its first error it writes nothing more. It is not safe for concurrent use.
 type Writer struct {
 	w        io.Writer
+	gzip     *compressor // w, if that compresses
 	redactor *Redactor
 	buf      []byte
 	err      error
@@ -40,7 +41,8 @@ type Writer struct {
 	date     []byte // the part of a timestamp before its fraction
 }
 
-// NewWriter starts a recording with h, in which it masks secrets. The redactor may be nil.
+// NewWriter starts a recording with h, in which it masks secrets. The redactor may be nil. A file whose name ends in .gz is
+// compressed, and is whole once the end event has been written and flushed.
 func NewWriter(w io.Writer, h Header, r *Redactor) *Writer {
 	h.Format, h.Time = wire.Format, h.Time.UTC().Truncate(time.Microsecond)
 	h.Target = maskTarget(h.Target, hide)
@@ -48,7 +50,10 @@ func NewWriter(w io.Writer, h Header, r *Redactor) *Writer {
 	if r != nil {
 		h = r.header(h)
 	}
-	writer := &Writer{w: w, redactor: r}
+	writer := &Writer{w: w, gzip: compressorFor(w), redactor: r}
+	if writer.gzip != nil {
+		writer.w = writer.gzip
+	}
 	writer.marshal(h)
 	writer.buf = append(writer.buf, '\n')
 	return writer
@@ -58,6 +63,9 @@ func NewWriter(w io.Writer, h Header, r *Redactor) *Writer {
 func (w *Writer) Write(e *Event) error {
 	if w.err != nil {
 		return w.err
+	}
+	if w.gzip != nil && e.Type == wire.EventEnd {
+		w.gzip.ended = true
 	}
 	if w.redactor != nil {
 		e = w.redactor.event(e)
@@ -114,6 +122,9 @@ func (w *Writer) Write(e *Event) error {
 func (w *Writer) Flush() error {
 	if w.err == nil && len(w.buf) > 0 {
 		_, w.err = w.w.Write(w.buf)
+	}
+	if w.err == nil && w.gzip != nil {
+		w.err = w.gzip.flush()
 	}
 	w.buf = w.buf[:0]
 	return w.err

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -106,6 +107,10 @@ func (f *showFlags) run(ctx context.Context, a *app, path string) error {
 	// A pipe is followed by reading it, and a signal must be free to end that read.
 	info, err := os.Stat(path)
 	polls := f.follow && err == nil && info.Mode().IsRegular()
+	if polls && strings.HasSuffix(path, ".gz") {
+		a.log.Warn().Msgf("%s is compressed and cannot be followed; this is what it holds so far", path)
+		polls = false
+	}
 	if polls {
 		var stop context.CancelFunc
 		ctx, stop = interruptible(ctx)
