@@ -172,6 +172,7 @@ func TestRedactMessages(t *testing.T) {
 		{"", `{"result":"-----BEGIN EC PRIVATE` + ` KEY-----\nabc\n-----END EC PRIVATE KEY----- z"}`, `{"result":"█ z"}`},
 		{"", `{"params":{"password":"text"},"result":{"type":"text","text":"a text, a context"}}`, `{"params":{"password":"█"},"result":{"type":"text","text":"a █, a context"}}`},
 		{"", `{"result":"pass: 3 ok; auth::login; PASS: TestA; password = 'a b'"}`, `{"result":"pass: 3 ok; auth::login; PASS: TestA; password = '█'"}`},
+		{"", `{"result":"a\\n` + githubToken + ` b%3D` + awsKey + ` \u001b[1;32m` + webToken + `"}`, `{"result":"a\\n█ b%3D█ \u001b[1;32m█"}`},
 		{"", "starting with token=abc \xff", "starting with token=█ \xff"},
 		{"", `{"params":{"_meta":{"progressToken":"p"},"maxTokens":5,"key":"k","author":"a"}}`, ""},
 		{"", `{"result":{"inputRequests":{"password":{"method":"elicitation/create"}}}}`, ""},

@@ -24,10 +24,15 @@ func maskShapes(text string, replace replacer) string {
 	done := 0
 	for start := 0; start < len(text); {
 		i := wordEnd(text, start)
-		if word := text[start:i]; len(word) >= minShape && shapes().MatchString(word) {
-			out.WriteString(text[done:start])
-			out.WriteString(shapes().ReplaceAllStringFunc(word, replace))
-			done = i
+		if i-start >= minShape {
+			if after := escapeEnd(text, start); after < i && shapes().MatchString(text[after:i]) {
+				start = after
+			}
+			if word := text[start:i]; shapes().MatchString(word) {
+				out.WriteString(text[done:start])
+				out.WriteString(shapes().ReplaceAllStringFunc(word, replace))
+				done = i
+			}
 		}
 		start = i + 1
 	}
@@ -35,6 +40,25 @@ func maskShapes(text string, replace replacer) string {
 		return text
 	}
 	return out.String() + text[done:]
+}
+
+// escapeEnd returns the end of the escape whose tail begins the long word at i, as in \n, \u003d, %3D or a terminal's
+// colour. If there is none, it returns the end of the text.
+func escapeEnd(text string, i int) int {
+	switch {
+	case i == 0:
+	case text[i-1] == '\\' && text[i] == 'u':
+		return i + 5
+	case text[i-1] == '\\':
+		return i + 1
+	case text[i-1] == '%':
+		return i + 2
+	case text[i-1] == '[' || text[i-1] == ';':
+		if rest := strings.TrimLeft(text[i:], "0123456789"); strings.HasPrefix(rest, "m") {
+			return len(text) - len(rest) + 1
+		}
+	}
+	return len(text)
 }
 
 func wordEnd(text string, i int) int {
