@@ -172,7 +172,7 @@ func (r *Redactor) scalar(path []string, raw string, isKey bool) string {
 	if secret {
 		redacted = swap(text, r.replaceSure)
 	} else {
-		redacted = r.text(text, isKey || inSchema(path) || isTerm(path))
+		redacted = r.text(text, isKey || inSchema(path) || isTerm(path) && !strings.ContainsAny(text, " =:"))
 	}
 	if redacted == text {
 		return raw
@@ -180,7 +180,8 @@ func (r *Redactor) scalar(path []string, raw string, isKey bool) string {
 	return wire.Quote(redacted)
 }
 
-// secretAt reports whether a value goes because of where it is. A schema only describes such values.
+// secretAt reports whether a value goes because of where it is. A schema only describes such values, but for
+// a default.
 func (r *Redactor) secretAt(path []string) bool {
 	schema := inSchema(path)
 	for _, rule := range r.rules {
@@ -193,7 +194,10 @@ func (r *Redactor) secretAt(path []string) bool {
 	if len(path) > 2 && (path[1] == "inputRequests" || path[1] == "inputResponses") {
 		path = path[3:]
 	}
-	return r.sharing && !schema && slices.ContainsFunc(path, secretName)
+	if n := len(path); schema {
+		return r.sharing && n > 2 && path[n-1] == "default" && secretName(path[n-2])
+	}
+	return r.sharing && slices.ContainsFunc(path, secretName)
 }
 
 func isTerm(path []string) bool {
@@ -202,7 +206,7 @@ func isTerm(path []string) bool {
 }
 
 func inSchema(path []string) bool {
-	return slices.ContainsFunc(path, func(key string) bool {
-		return key == "inputSchema" || key == "outputSchema" || key == "requestedSchema" || key == "capabilities"
+	return len(path) > 1 && path[1] == "capabilities" || slices.ContainsFunc(path, func(key string) bool {
+		return key == "inputSchema" || key == "outputSchema" || key == "requestedSchema"
 	})
 }

@@ -173,6 +173,8 @@ func TestRedactMessages(t *testing.T) {
 		{"", `{"params":{"password":"text"},"result":{"type":"text","text":"a text, a context"}}`, `{"params":{"password":"█"},"result":{"type":"text","text":"a █, a context"}}`},
 		{"", `{"result":"pass: 3 ok; auth::login; PASS: TestA; password = 'a b'"}`, `{"result":"pass: 3 ok; auth::login; PASS: TestA; password = '█'"}`},
 		{"", `{"result":"a\\n` + githubToken + ` b%3D` + awsKey + ` \u001b[1;32m` + webToken + `"}`, `{"result":"a\\n█ b%3D█ \u001b[1;32m█"}`},
+		{"", `{"result":{"status":"denied, password=p","agent":{"capabilities":{"token":"t"}}}}`, `{"result":{"status":"denied, password=█","agent":{"capabilities":{"token":"█"}}}}`},
+		{"", `{"result":{"inputSchema":{"properties":{"token":{"type":"string","default":"t"}}}}}`, `{"result":{"inputSchema":{"properties":{"token":{"type":"string","default":"█"}}}}}`},
 		{"", "starting with token=abc \xff", "starting with token=█ \xff"},
 		{"", `{"params":{"_meta":{"progressToken":"p"},"maxTokens":5,"key":"k","author":"a"}}`, ""},
 		{"", `{"result":{"inputRequests":{"password":{"method":"elicitation/create"}}}}`, ""},
