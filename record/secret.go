@@ -63,14 +63,15 @@ func secretName(name string) bool {
 	case endsIn("token"):
 		return !endsIn("progresstoken", "pagetoken", "nexttoken", "continuationtoken", "maxtoken")
 	case endsIn("key"):
-		return endsIn("apikey", "accesskey", "secretkey", "privatekey", "authkey", "appkey", "signingkey", "encryptionkey",
+		return strings.HasSuffix(name, "_KEY") || endsIn("apikey", "accesskey", "secretkey", "privatekey", "authkey", "appkey", "signingkey", "encryptionkey",
 			"subscriptionkey", "licensekey", "masterkey", "servicekey", "rolekey", "accountkey", "functionskey", "clientkey")
 	case endsIn("auth", "pass", "pat", "pwd"):
 		last := name[strings.LastIndexAny(name, "-_.")+1:]
 		return len(last) <= 4 && name != "PWD" && !endsIn("noauth")
 	}
 	return endsIn("password", "passwd", "passphrase", "secret", "secrets", "credential", "credentials", "authorization",
-		"cookie", "bearer", "jwt", "assertion", "codeverifier", "dpop")
+		"cookie", "bearer", "jwt", "assertion", "codeverifier", "dpop", "passwords", "passwordhash", "passwordconfirmation",
+		"apikeys", "cookies", "secretstring", "secretvalue", "secretkeybase")
 }
 
 // secretParameter is secretName for a query or a form, where OAuth and signed URLs give short names to secrets.

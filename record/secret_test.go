@@ -175,6 +175,7 @@ func TestRedactMessages(t *testing.T) {
 		{"", `{"result":"a\\n` + githubToken + ` b%3D` + awsKey + ` \u001b[1;32m` + webToken + `"}`, `{"result":"a\\n█ b%3D█ \u001b[1;32m█"}`},
 		{"", `{"result":{"status":"denied, password=p","agent":{"capabilities":{"token":"t"}}}}`, `{"result":{"status":"denied, password=█","agent":{"capabilities":{"token":"█"}}}}`},
 		{"", `{"result":{"inputSchema":{"properties":{"token":{"type":"string","default":"t"}}}}}`, `{"result":{"inputSchema":{"properties":{"token":{"type":"string","default":"█"}}}}}`},
+		{"", `{"result":{"env":"OPENAI_KEY=k sort_key=n","password_hash":"h","SecretString":"s"}}`, `{"result":{"env":"OPENAI_KEY=█ sort_key=n","password_hash":"█","SecretString":"█"}}`},
 		{"", "starting with token=abc \xff", "starting with token=█ \xff"},
 		{"", `{"params":{"_meta":{"progressToken":"p"},"maxTokens":5,"key":"k","author":"a"}}`, ""},
 		{"", `{"result":{"inputRequests":{"password":{"method":"elicitation/create"}}}}`, ""},
