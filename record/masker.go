@@ -17,12 +17,13 @@ type Masker struct {
 	salt   salt
 	extra  []string
 	echoes echoes
+	inKey  map[string]bool // the sessions whose standard error is in the middle of a private key
 }
 
 // NewMasker returns a Masker with a fresh salt. Beside Authorization, cookies and any header named like a key or a token,
 // it takes extraHeaders for credentials.
 func NewMasker(extraHeaders ...string) *Masker {
-	return &Masker{salt: newSalt(), extra: extraHeaders}
+	return &Masker{salt: newSalt(), extra: extraHeaders, inKey: map[string]bool{}}
 }
 
 // Learn takes note of the secrets in a server's command line or URL, which the server may repeat.
@@ -57,10 +58,28 @@ func (m *Masker) Mask(e *Event) {
 		e.Text = m.maskURL(e.Text)
 	case e.Type == wire.EventFaults:
 		e.Text, e.Specs = maskSpec(e.Text), mapStrings(e.Specs, maskSpec)
+	case e.Type == wire.EventStderr && m.continuesKey(e):
+		e.Text = hidden
 	case e.Text != "":
 		e.Text = m.unecho(maskCredentials(e.Text, hide))
 	}
 	m.maskMessage(e)
+}
+
+// continuesKey follows a PEM private key over the lines of standard error, each of which is an event of its own.
+func (m *Masker) continuesKey(e *Event) bool {
+	if _, rest, found := strings.Cut(e.Text, "-----BEGIN "); found && strings.Contains(rest, "PRIVATE KEY-----") && !strings.Contains(rest, "-----END") {
+		m.inKey[e.Session] = true
+		return false
+	}
+	if !m.inKey[e.Session] || strings.TrimSpace(e.Text) == "" {
+		return false
+	}
+	if strings.Contains(e.Text, "-----END") || !patterns().keyLine.MatchString(e.Text) {
+		delete(m.inKey, e.Session)
+		return false
+	}
+	return true
 }
 
 func (m *Masker) maskMessage(e *Event) {

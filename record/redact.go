@@ -43,7 +43,8 @@ func Redact(out io.Writer, open func() (*Reader, error), rules []string) (Redact
 
 func (r *Redactor) copy(out io.Writer, in *Reader) error {
 	// A recording that was made by hand may hold credentials that the proxy would have masked.
-	masker := &Masker{salt: r.salt}
+	masker := NewMasker()
+	masker.salt = r.salt
 	masker.Learn(in.Header.Target)
 	w := NewWriter(out, in.Header, r)
 	for e, err := range in.Events() {

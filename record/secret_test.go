@@ -140,6 +140,19 @@ func TestEchoedCredentials(t *testing.T) {
 	}
 }
 
+func TestAPrivateKeyOnStderrIsMaskedLineByLine(t *testing.T) {
+	m := NewMasker()
+	var got []string
+	for _, line := range []string{"key: -----BEGIN PRIVATE" + " KEY-----", strings.Repeat("Ab1+", 16), "Zz==", "-----END PRIVATE KEY-----", "ready"} {
+		e := &Event{Type: wire.EventStderr, Text: line}
+		m.Mask(e)
+		got = append(got, e.Text)
+	}
+	if all := strings.Join(got, "|"); all != "key: REDACTED|REDACTED|REDACTED|-----END PRIVATE KEY-----|ready" {
+		t.Error(all)
+	}
+}
+
 func TestEchoesAreFoundAtEveryOffset(t *testing.T) {
 	for length := groupSize; length < 12; length++ {
 		var e echoes

@@ -70,12 +70,13 @@ func wordEnd(text string, i int) int {
 
 func isAlphanumeric(c byte) bool { return c >= '0' && c <= '9' || c|0x20 >= 'a' && c|0x20 <= 'z' }
 
-type textPatterns struct{ url, scheme, privateKey *regexp.Regexp }
+type textPatterns struct{ url, scheme, privateKey, keyLine *regexp.Regexp }
 
 var patterns = sync.OnceValue(func() textPatterns {
 	return textPatterns{
 		url:        regexp.MustCompile(`://[^\s"'<>\\]+`),
 		scheme:     regexp.MustCompile(`(?i)\b(?:Bearer|Basic) +[\w.~+/-]{8,}=*`),
+		keyLine:    regexp.MustCompile(`[A-Za-z0-9+/]{32}|^\s*[A-Za-z0-9+/]+=*\s*$|Proc-Type:|DEK-Info:`),
 		privateKey: regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)`),
 	}
 })
