@@ -152,6 +152,8 @@ func TestWrappingAgainUpdatesFaultsAndProgram(t *testing.T) {
 	same(t, "moved", edited(t, wrap.Wrap, "f", old, plain), moved)
 	same(t, "new faults", edited(t, wrap.Wrap, "f", old, wrap.Options{Program: plain.Program, Faults: []string{"timeout"}}),
 		strings.Replace(moved, `"--fault", "drop", "--no-record"`, `"--no-record", "--fault", "timeout"`, 1))
+	same(t, "a fault that came last", edited(t, wrap.Wrap, "f", `{"servers":{"a":{"command":"mcpmitm","args":["--url", "u", "--fault", "drop"]}}}`,
+		wrap.Options{Program: "mcpmitm", Faults: []string{"timeout"}}), `{"servers":{"a":{"command":"mcpmitm","args":["--fault", "timeout", "--url", "u"]}}}`)
 }
 
 func TestWhatWouldBreakIsLeftAlone(t *testing.T) {

@@ -19,7 +19,7 @@ type wrapped struct {
 	bridged       bool
 	was           string
 	faults        []string
-	faultItems    []value // the flags and their values
+	faultItems    []int // in args, the flags and their values
 }
 
 // asWrapped reads an entry that wrap, or a user, has made run the proxy. It returns nil for any other, including one whose
@@ -50,7 +50,7 @@ func asWrapped(e *entry, program string) *wrapped {
 		case "--url":
 			w.target, w.bridged = i, true
 		case "--fault":
-			w.faults, w.faultItems = append(w.faults, text), append(w.faultItems, items[start:i+1]...)
+			w.faults, w.faultItems = append(w.faults, text), slices.Compact(append(w.faultItems, start, i))
 		case "--" + WasFlag:
 			w.was = text
 		}
@@ -96,8 +96,12 @@ func (c *config) rewrap(w *wrapped, o Options) []edit {
 	if len(o.Faults) == 0 || slices.Equal(o.Faults, w.faults) {
 		return edits
 	}
-	for _, item := range w.faultItems {
-		edits = append(edits, c.remove(item.span)...)
+	for _, i := range w.faultItems {
+		if items := w.args.items; i > w.target { // the last item has no comma after it, and must leave none
+			edits = append(edits, edit{span: span{items[i-1].end, items[i].end}})
+		} else {
+			edits = append(edits, c.remove(items[i].span)...)
+		}
 	}
 	flag := w.args.items[w.target]
 	if !w.bridged || !strings.HasPrefix(flag.text, "--url=") {
