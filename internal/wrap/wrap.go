@@ -3,6 +3,7 @@ package wrap
 import (
 	"fmt"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 
@@ -133,7 +134,12 @@ func (c *config) wrapCommand(e *entry, o Options) (edits []edit, obstacle string
 func isCommandLine(command string) bool {
 	first, rest, spaced := strings.Cut(command, " ")
 	isOption := func(word string) bool { return len(word) > 1 && (word[0] == '-' || word[0] == '/') }
-	return spaced && (!strings.ContainsAny(first, `/\`) || slices.ContainsFunc(strings.Fields(rest), isOption))
+	isFile := func(path string) bool {
+		info, err := os.Stat(path)
+		return err == nil && !info.IsDir()
+	}
+	return spaced && !isFile(command) &&
+		(!strings.ContainsAny(first, `/\`) || isFile(first) || slices.ContainsFunc(strings.Fields(rest), isOption))
 }
 
 var (

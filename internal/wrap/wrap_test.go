@@ -164,6 +164,7 @@ func TestWhatWouldBreakIsLeftAlone(t *testing.T) {
 		`{"url":"https://example.com/mcp"}`:                  "add --server a",
 		`{"type":"ws","url":"ws://localhost"}`:               "bridges only",
 		`{"command":"npx -y pkg"}`:                           "whole command line",
+		`{"command":"./wrap_test.go server.js"}`:             "whole command line",
 		`{"command":["npx"]}`:                                "not the name of a program",
 		`{"command":"a","args":"b"}`:                         "not a list of strings",
 		`null`:                                               "neither",
