@@ -39,7 +39,8 @@ type value struct {
 	span
 	isString bool
 	text     string
-	items    []value // of an array
+	items    []value   // of an array
+	fields   []*member // of an object or an inline table
 }
 
 // member is one setting of a server.
@@ -139,6 +140,9 @@ func (c *config) apply(edits []edit) (string, error) {
 	b.WriteString(c.bom)
 	done := 0
 	for _, e := range edits {
+		if e.start < done {
+			return "", errBroken
+		}
 		b.WriteString(c.text[done:e.start])
 		b.WriteString(e.text)
 		done = e.end
@@ -171,9 +175,11 @@ func (c *config) remove(s span) []edit {
 	return []edit{{span: s}, {span: span{comma, c.skipSpace(comma + 1)}}}
 }
 
-// addArgs adds an args setting after m, laid out like it.
-func (c *config) addArgs(m *member, raws []string) edit {
-	separator, key := ","+c.gap(m.begin), `"args"`
+func list(raws []string) string { return "[" + strings.Join(raws, ", ") + "]" }
+
+// addSetting adds a setting after m, laid out like it.
+func (c *config) addSetting(m *member, name, raw string) edit {
+	separator, key := ","+c.gap(m.begin), quote(name)
 	if m.ownLine {
 		if separator = separator[1:]; separator == " " { // m is on the file's first line
 			separator = strings.TrimRight(c.gap(strings.IndexByte(c.text, '\n')+1), " ")
@@ -181,25 +187,30 @@ func (c *config) addArgs(m *member, raws []string) edit {
 		}
 	}
 	if c.toml {
-		key = c.text[m.begin:m.keySpan.start] + "args"
+		key = c.text[m.begin:m.keySpan.start] + name
 	}
 	assign := c.text[m.keySpan.end:m.start]
 	if strings.Trim(assign, " \t:=") != "" {
 		assign = ": " // only JSON lets a comment or a line break stand there
 	}
-	return insert(m.end, separator+key+assign+"["+strings.Join(raws, ", ")+"]")
+	return insert(m.end, separator+key+assign+raw)
 }
 
-// removeArgs undoes addArgs, even if a client has since put the settings in another order.
-func (c *config) removeArgs(command, args *member) []edit {
-	whole := span{args.begin, args.end}
+// follows reports whether b comes straight after a.
+func (c *config) follows(a, b *member) bool {
+	return a.end <= b.begin && strings.Trim(c.text[a.end:b.begin], ", \t\r\n") == ""
+}
+
+// removeSetting undoes addSetting, even if a client has since put the settings in another order.
+func (c *config) removeSetting(command, m *member) []edit {
+	whole := span{m.begin, m.end}
 	switch {
-	case command.end <= args.begin && strings.Trim(c.text[command.end:args.begin], ", \t\r\n") == "":
-		return []edit{{span: span{command.end, args.end}}}
-	case args.ownLine || c.at(c.skipBlank(args.end)) == ',':
+	case c.follows(command, m):
+		return []edit{{span: span{command.end, m.end}}}
+	case m.ownLine || c.at(c.skipBlank(m.end)) == ',':
 		return c.remove(whole)
 	}
-	comma := c.skipBlank(args.after)
+	comma := c.skipBlank(m.after)
 	return []edit{{span: span{comma, comma + 1}}, {span: whole}}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/record"
 )
 
 // Save replaces the file in one step, so that a client never reads half of it. A symbolic link is followed, and the file
@@ -43,7 +44,8 @@ func (c *Change) Save() error {
 	return os.Rename(f.Name(), path)
 }
 
-// Diff returns the changed lines, safe for a terminal. It leaves out the lines around them, which often hold secrets.
+// Diff returns the changed lines, safe for a terminal. It masks their credentials, and leaves out the lines around them,
+// which often hold secrets.
 func (c *Change) Diff() []string {
 	plain := func(text string) []byte {
 		return []byte(strings.ReplaceAll(strings.TrimPrefix(text, bom), "\r\n", "\n"))
@@ -64,7 +66,11 @@ func (c *Change) Diff() []string {
 			if line[0] == '-' {
 				number++
 			}
-			lines = append(lines, wire.Printable(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    ")))
+			pieces := strings.Split(strings.ReplaceAll(strings.TrimSuffix(line[1:], "\n"), "\t", "    "), `\n`)
+			for i, piece := range pieces {
+				pieces[i] = record.MaskCommand([]string{piece})[0]
+			}
+			lines = append(lines, line[:1]+wire.Printable(strings.Join(pieces, `\n`)))
 		}
 	}
 	return lines

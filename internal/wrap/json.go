@@ -38,14 +38,7 @@ func (c *config) parseJSON() error {
 
 func (c *config) addJSONServers(servers hujson.Value, project string) {
 	for _, server := range jsonMembers(servers) {
-		e := &entry{name: jsonValue(server.Name).text, project: project}
-		after := 0
-		for _, m := range jsonMembers(server.Value) {
-			key := jsonValue(m.Name)
-			e.members = append(e.members, &member{value: jsonValue(m.Value), key: key.text, keySpan: key.span, begin: key.start, after: after})
-			after = m.Value.EndOffset
-		}
-		c.entries = append(c.entries, e)
+		c.entries = append(c.entries, &entry{name: jsonValue(server.Name).text, project: project, members: jsonValue(server.Value).fields})
 	}
 }
 
@@ -62,6 +55,13 @@ func jsonValue(v hujson.Value) value {
 	case hujson.Literal:
 		if result.isString = v.Kind() == '"'; result.isString {
 			result.text = v.String()
+		}
+	case *hujson.Object:
+		after := 0
+		for _, m := range v.Members {
+			key := jsonValue(m.Name)
+			result.fields = append(result.fields, &member{value: jsonValue(m.Value), key: key.text, keySpan: key.span, begin: key.start, after: after})
+			after = m.Value.EndOffset
 		}
 	case *hujson.Array:
 		for _, item := range v.Elements {

@@ -40,7 +40,7 @@ func (c *config) parseTOML() error {
 func (c *config) addTOMLPair(table []string, node *unstable.Node, m *member) {
 	path, key := tomlKey(table, node)
 	whole := tomlSpan(node)
-	m.value, m.keySpan, m.begin = tomlValue(node.Value()), key, whole.start
+	m.value, m.key, m.keySpan, m.begin = tomlValue(node.Value()), path[len(path)-1], key, whole.start
 	m.span = span{c.skipSpace(c.skipSpace(key.end) + len("=")), whole.end}
 	c.addTOMLSetting(path, m)
 	if node.Value().Kind != unstable.InlineTable {
@@ -49,13 +49,15 @@ func (c *config) addTOMLPair(table []string, node *unstable.Node, m *member) {
 	after := 0
 	for pairs := node.Value().Children(); pairs.Next(); {
 		if pair := pairs.Node(); pair.Kind == unstable.KeyValue {
-			c.addTOMLPair(path, pair, &member{after: after})
-			after = tomlSpan(pair).end
+			field := &member{after: after}
+			c.addTOMLPair(path, pair, field)
+			m.fields, after = append(m.fields, field), tomlSpan(pair).end
 		}
 	}
 }
 
-// addTOMLSetting files what stands at a path under its server. Of a nested table, only the name is kept.
+// addTOMLSetting files what stands at a path under its server. Of a nested table that is not inline, only the name is
+// kept.
 func (c *config) addTOMLSetting(path []string, m *member) {
 	if len(path) < 2 || path[0] != "mcp_servers" {
 		return
@@ -64,13 +66,12 @@ func (c *config) addTOMLSetting(path []string, m *member) {
 	if i < 0 {
 		i, c.entries = len(c.entries), append(c.entries, &entry{name: path[1]})
 	}
-	if len(path) == 2 {
+	if len(path) == 2 || len(path) > 3 && c.entries[i].get(path[2]) != nil {
 		return
 	}
 	if len(path) > 3 || m == nil {
-		m = &member{}
+		m = &member{key: path[2]}
 	}
-	m.key = path[2]
 	c.entries[i].members = append(c.entries[i].members, m)
 }
 

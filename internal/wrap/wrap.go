@@ -2,13 +2,11 @@ package wrap
 
 import (
 	"fmt"
-	"net/url"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/internal/wire"
-	"github.com/mcpmitm/mcpmitm/record"
 )
 
 // Options says what to wrap, and with what.
@@ -106,13 +104,17 @@ func change(path, text string, o Options, plan func(*config, *entry, *wrapped) (
 	return result, err
 }
 
-// proxyArgs returns the proxy's arguments as raw strings. The target keeps its own spelling, for unwrap to move back.
+// proxyArgs returns the proxy's arguments as raw strings. The target, if there is one, keeps its own spelling, for unwrap
+// to move back.
 func (c *config) proxyArgs(e *entry, o Options, was, flag string, target *member) []string {
-	raws := []string{quote("--name"), quote(e.name)}
+	raws := append([]string{quote("--name"), quote(e.name)}, faultFlags(o.Faults)...)
 	if was != "" {
 		raws = append(raws, quote("--"+WasFlag+"="+was))
 	}
-	return slices.Concat(raws, faultFlags(o.Faults), []string{quote(flag), c.raw(target.span)})
+	if target != nil {
+		raws = append(raws, quote(flag), c.raw(target.span))
+	}
+	return raws
 }
 
 func (c *config) wrapCommand(e *entry, o Options) (edits []edit, obstacle string) {
@@ -125,7 +127,7 @@ func (c *config) wrapCommand(e *entry, o Options) (edits []edit, obstacle string
 	case isCommandLine(command.text):
 		return nil, `its "command" is a whole command line, which the proxy would not split; move the arguments to "args"`
 	case args == nil:
-		return []edit{{command.span, quote(o.Program)}, c.addArgs(command, c.proxyArgs(e, o, hadNoArgs, "--", command))}, ""
+		return []edit{{command.span, quote(o.Program)}, c.addSetting(command, "args", list(c.proxyArgs(e, o, hadNoArgs, "--", command)))}, ""
 	}
 	return []edit{{command.span, quote(o.Program)}, c.prepend(args.value, c.proxyArgs(e, o, "", "--", command))}, ""
 }
@@ -140,48 +142,4 @@ func isCommandLine(command string) bool {
 	}
 	return spaced && !isFile(command) &&
 		(!strings.ContainsAny(first, `/\`) || isFile(first) || slices.ContainsFunc(strings.Fields(rest), isOption))
-}
-
-var (
-	urlKeys   = []string{"httpUrl", "serverUrl", "url"}
-	httpTypes = []string{"http", "sse", "streamable-http", "streamable_http", "streamableHttp"}
-	// anyTransport lists the settings that mean the same for a server on stdio.
-	anyTransport = []string{
-		"type", "name", "description", "version", "gallery", "disabled", "enabled", "required", "trust",
-		"timeout", "startup_timeout_sec", "startup_timeout_ms", "tool_timeout_sec",
-		"tools", "includeTools", "excludeTools", "disabledTools", "enabled_tools", "disabled_tools", "autoApprove", "alwaysAllow",
-	}
-)
-
-const useReverseProxy = "; run `mcpmitm --listen PORT --url URL` with its URL, and give the client the address that this prints"
-
-// bridge turns a server with a URL into one that the client reaches through the proxy on stdio.
-func (c *config) bridge(e *entry, o Options) (edits []edit, obstacle string) {
-	i := slices.IndexFunc(urlKeys, func(key string) bool { return e.get(key) != nil })
-	if i < 0 || !e.get(urlKeys[i]).isString {
-		return nil, "it has neither a command nor a URL"
-	}
-	address, kind := e.get(urlKeys[i]), e.get("type")
-	for _, m := range e.members {
-		if m != address && !slices.Contains(anyTransport, m.key) && (m.key != "headers" || c.raw(m.span) != "{}") {
-			return nil, fmt.Sprintf("a bridge would lose its %q", m.key) + useReverseProxy
-		}
-	}
-	u, err := url.Parse(address.text)
-	switch {
-	case kind != nil && !slices.Contains(httpTypes, kind.text), err == nil && u.Scheme != "" && u.Scheme != "http" && u.Scheme != "https":
-		return nil, "the proxy bridges only Streamable HTTP and HTTP+SSE"
-	case !strings.Contains(c.raw(address.keySpan), address.key), kind != nil && !strings.Contains(c.raw(kind.span), kind.text):
-		return nil, "its settings are spelt with escapes, which unwrap could not restore; spell them plainly"
-	case err == nil && record.MaskURL(address.text) != address.text:
-		return nil, "its URL holds a credential, which every user could read in a command line" + useReverseProxy
-	case len(o.Servers) == 0 && (err != nil || !wire.IsLoopback(u.Hostname())):
-		return nil, "a remote server may sign in with OAuth, which a bridge cannot; if this one does not, add " + wire.ShellJoin("--server", e.name)
-	}
-	was := address.key
-	if kind != nil {
-		was, edits = was+":"+kind.text, []edit{c.respell(kind.span, kind.text, "stdio")}
-	}
-	return append(edits, c.respell(address.keySpan, address.key, "command"), edit{address.span, quote(o.Program)},
-		c.addArgs(address, c.proxyArgs(e, o, was, "--url", address))), ""
 }

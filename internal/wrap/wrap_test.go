@@ -88,6 +88,43 @@ command = "not this"
 [mcp_servers.web]
 command="/bin/mcpmitm"
 args=["--name", "web", "--was=url", "--url", "http://[::1]:1/mcp"]`},
+	{"bridges.json", `{"mcpServers": {
+  "a": {
+    "type": "http",
+    "url": "https://example.com/mcp",
+    "headers": {
+      "Authorization": "Bearer ${input:hush}",
+      "X-Api-Key": "hush"
+    }
+  },
+  "b": {"url": "https://example.com/?token=hush"},
+  "c": {"headers":{"A":"1","B":""},"url":"https://u:hush@example.com"}
+}}`, `{"mcpServers": {
+  "a": {
+    "type": "stdio",
+    "command": "/bin/mcpmitm",
+    "args": ["--name", "a", "--was=url:http:headers", "--url", "https://example.com/mcp"],
+    "env": {
+      "MCPMITM_HEADER": "Authorization: Bearer ${input:hush}\nX-Api-Key: hush"
+    }
+  },
+  "b": {"command": "/bin/mcpmitm", "args": ["--name", "b", "--was=url"], "env": {"MCPMITM_URL": "https://example.com/?token=hush"}},
+  "c": {"env":{"MCPMITM_URL": "https://u:hush@example.com", "MCPMITM_HEADER":"A: 1\nB: "},"command":"/bin/mcpmitm", "args":["--name", "c", "--was=url::headers"]}
+}}`},
+	{"bridges.toml", `[mcp_servers.a]
+url = "http://localhost/mcp"
+http_headers = { "X-A" = "1", "X-B" = "2" }
+[mcp_servers.b]
+url = "https://example.com/?key=hush"
+`, `[mcp_servers.a]
+command = "/bin/mcpmitm"
+args = ["--name", "a", "--was=url::http_headers", "--url", "http://localhost/mcp"]
+env = { "MCPMITM_HEADER" = "X-A: 1\nX-B: 2" }
+[mcp_servers.b]
+command = "/bin/mcpmitm"
+args = ["--name", "b", "--was=url"]
+env = {MCPMITM_URL = "https://example.com/?key=hush"}
+`},
 	{"first.toml", "mcp_servers.a.command = \"a\"\n", `mcp_servers.a.command = "/bin/mcpmitm"
 mcp_servers.a.args = ["--name", "a", "--was=no-args", "--", "a"]
 `},
@@ -144,6 +181,21 @@ func TestUnwrapKeepsLaterEdits(t *testing.T) {
 		return string(bytes.TrimSpace(out))
 	}
 	same(t, "rewritten", edited(t, wrap.Unwrap, "f", rewritten(files[1].after), plain), rewritten(files[1].before))
+	same(t, "rewritten bridges", rewritten(edited(t, wrap.Unwrap, "f", rewritten(files[3].after), plain)), rewritten(files[3].before))
+
+	// A variable must not turn into a header.
+	grown := `{"servers":{"a":{"command":"mcpmitm","args":["--was=url::headers","--url","u"],"env":{"MCPMITM_HEADER":"A: 1","MINE":"2"}}}}`
+	same(t, "a new variable", edited(t, wrap.Unwrap, "f", grown, plain), grown)
+}
+
+func TestTheDiffShowsNoCredential(t *testing.T) {
+	change, err := wrap.Wrap("f", files[3].before, plain)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := strings.Join(change.Diff(), "\n"); !strings.Contains(diff, "MCPMITM_HEADER") || strings.Count(diff, "hush") != strings.Count(diff, "${input:hush}") {
+		t.Error(diff)
+	}
 }
 
 func TestWrappingAgainUpdatesFaultsAndProgram(t *testing.T) {
@@ -158,16 +210,16 @@ func TestWrappingAgainUpdatesFaultsAndProgram(t *testing.T) {
 
 func TestWhatWouldBreakIsLeftAlone(t *testing.T) {
 	for entry, want := range map[string]string{
-		`{"url":"http://localhost/mcp","headers":{"A":"b"}}`: `lose its "headers"; run`,
-		`{"httpUrl":"http://localhost/mcp","oauth":{}}`:      `lose its "oauth"`,
-		`{"url":"http://u:p@localhost/mcp"}`:                 "holds a credential",
-		`{"url":"https://example.com/mcp"}`:                  "add --server a",
-		`{"type":"ws","url":"ws://localhost"}`:               "bridges only",
-		`{"command":"npx -y pkg"}`:                           "whole command line",
-		`{"command":"./wrap_test.go server.js"}`:             "whole command line",
-		`{"command":["npx"]}`:                                "not the name of a program",
-		`{"command":"a","args":"b"}`:                         "not a list of strings",
-		`null`:                                               "neither",
+		`{"url":"http://localhost/mcp","headers":{"A":"b",/* mine */"C":"d"}}`: `lose its "headers"; run`,
+		`{"httpUrl":"http://localhost/mcp","oauth":{}}`:                        `lose its "oauth"`,
+		`{"url":"https://example.com","headers":{"A":"b"}}`:                    "add --server a",
+		`{"url":"https://example.com/mcp"}`:                                    "add --server a",
+		`{"type":"ws","url":"ws://localhost"}`:                                 "bridges only",
+		`{"command":"npx -y pkg"}`:                                             "whole command line",
+		`{"command":"./wrap_test.go server.js"}`:                               "whole command line",
+		`{"command":["npx"]}`:                                                  "not the name of a program",
+		`{"command":"a","args":"b"}`:                                           "not a list of strings",
+		`null`:                                                                 "neither",
 	} {
 		change, err := wrap.Wrap("f", `{"mcpServers":{"a":`+entry+`}}`, plain)
 		if err != nil || change.New != change.Old || !strings.Contains(change.Servers[0].Obstacle, want) {

@@ -9,14 +9,15 @@ import (
 const WasFlag = "was"
 
 // hadNoArgs is WasFlag's value for a command that had no args setting. For a bridged server the value is the key that held
-// its URL, and then its type if it had one: "serverUrl", "url:sse".
+// its URL, its type and the key of its headers, as far as it had them: "serverUrl", "url:sse", "url::headers".
 const hadNoArgs = "no-args"
 
 // wrapped is an entry that runs the proxy.
 type wrapped struct {
 	command, args *member
-	target        int // the index in args of the server's command or URL
+	target        int // the index in args of the server's command or URL, or else of WasFlag
 	bridged       bool
+	urlInEnv      bool
 	was           string
 	faults        []string
 	faultItems    []int // in args, the flags and their values
@@ -52,11 +53,16 @@ func asWrapped(e *entry, program string) *wrapped {
 		case "--fault":
 			w.faults, w.faultItems = append(w.faults, text), slices.Compact(append(w.faultItems, start, i))
 		case "--" + WasFlag:
-			w.was = text
+			if w.was = text; !w.bridged {
+				w.target = i
+			}
 		}
 	}
 	if !w.bridged {
-		return nil
+		if w.was == "" || w.was == hadNoArgs {
+			return nil
+		}
+		w.bridged, w.urlInEnv = true, true
 	}
 	return w
 }
@@ -66,20 +72,12 @@ func allStrings(items []value) bool {
 }
 
 func (c *config) unwrap(e *entry, w *wrapped) (edits []edit, obstacle string) {
-	target := w.args.items[w.target]
-	edits = []edit{{w.command.span, c.raw(target.span)}}
 	if w.bridged {
-		key, kind, _ := strings.Cut(w.was, ":")
-		if !slices.Contains(urlKeys, key) || kind != "" && !slices.Contains(httpTypes, kind) || strings.HasPrefix(target.text, "--url=") {
-			return nil, "it was bridged by hand, so its earlier form is not known; put its URL back by hand"
-		}
-		if m := e.get("type"); m != nil && kind != "" {
-			edits = append(edits, c.respell(m.span, "stdio", kind))
-		}
-		return slices.Concat(edits, []edit{c.respell(w.command.keySpan, "command", key)}, c.removeArgs(w.command, w.args)), ""
+		return c.unbridge(e, w)
 	}
+	edits = []edit{{w.command.span, c.raw(w.args.items[w.target].span)}}
 	if w.was == hadNoArgs && w.target == len(w.args.items)-1 {
-		return append(edits, c.removeArgs(w.command, w.args)...), ""
+		return append(edits, c.removeSetting(w.command, w.args)...), ""
 	}
 	for _, item := range w.args.items[:w.target+1] {
 		edits = append(edits, c.remove(item.span)...)
@@ -104,7 +102,7 @@ func (c *config) rewrap(w *wrapped, o Options) []edit {
 		}
 	}
 	flag := w.args.items[w.target]
-	if !w.bridged || !strings.HasPrefix(flag.text, "--url=") {
+	if !w.bridged || !strings.HasPrefix(flag.text, "--url=") && !strings.HasPrefix(flag.text, "--"+WasFlag+"=") {
 		flag = w.args.items[w.target-1]
 	}
 	separator := "," + c.gap(flag.start)
