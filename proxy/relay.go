@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -30,6 +31,7 @@ func (x *exchange) relay(out *http.Request) {
 	x.keepOnProxy(h.header)
 	seen := &wire.Event{Type: wire.EventHTTPResponse, From: wire.Server, Stream: x.stream, Status: h.status, Header: resp.Header}
 	// begin is the first step of each way to read the body. It shares a step with a small reply, which then costs one write.
+	// It hands resp.Header to the observer, which edits it, so nothing may read that afterwards.
 	begin := func() {
 		x.head, x.ender = h, wire.Server
 		p.learn(x)
@@ -112,6 +114,8 @@ func (x *exchange) copy(body io.Reader) error {
 // relayReply passes on the response to a message when that response is not a stream.
 func (x *exchange) relayReply(resp *http.Response, begin func()) error {
 	p, limit := x.p, x.p.opts.MaxMessage
+	coding := http.Header{"Content-Encoding": slices.Clone(resp.Header["Content-Encoding"])}
+	declared := resp.StatusCode < 300 && mediaType(resp.Header) == jsonType
 	if resp.ContentLength < 0 || resp.ContentLength > smallBody {
 		x.step(func() {
 			if begin(); p.engine.Idle() && x.w != nil {
@@ -120,8 +124,6 @@ func (x *exchange) relayReply(resp *http.Response, begin func()) error {
 		})
 		begin = func() {}
 	}
-	coding := http.Header{"Content-Encoding": resp.Header["Content-Encoding"]}
-	declared := resp.StatusCode < 300 && mediaType(resp.Header) == jsonType
 	body, rest, err := readUpTo(resp.Body, resp.ContentLength, limit)
 	o := decodeMessage(wire.Server, body, rest != nil, resp.ContentLength, coding, limit)
 	o.Event.Stream, o.Event.Unterminated = x.stream, err != nil

@@ -340,3 +340,21 @@ func TestAReverseProxyOnlyForgetsSessions(t *testing.T) {
 		}
 	}
 }
+
+// The observer masks a recorded head in place, which the race detector sees if the path still reads it.
+func TestAHeadIsRecordedWhileItsBodyIsAwaited(t *testing.T) {
+	recorded := make(chan struct{})
+	r, front, _ := reverse(t, proxy.Options{}, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Set-Cookie", "a=secret-cookie-1")
+		w.Header().Set("Content-Type", "application/json")
+		flushed(w, "")
+		<-recorded
+		fmt.Fprint(w, pong(1))
+	})
+	resp := send(t, "POST", front+"/mcp", ping(1))
+	r.Sync()
+	close(recorded)
+	if body := readAll(t, resp.Body); body != pong(1) || resp.Header.Get("Set-Cookie") != "a=secret-cookie-1" {
+		t.Errorf("got %s with %v", body, resp.Header)
+	}
+}
