@@ -16,6 +16,7 @@ const (
 	versionHeader = "Mcp-Protocol-Version"
 	resumeHeader  = "Last-Event-Id"
 	jsonType      = "application/json"
+	formType      = "application/x-www-form-urlencoded"
 	sseType       = "text/event-stream"
 
 	// The paths of a bridge.
@@ -106,8 +107,10 @@ func (x *exchange) readBody() error {
 	if r.Body == nil || r.Body == http.NoBody {
 		return nil
 	}
-	expected := x.atEndpoint() || r.Header.Get(sessionHeader) != "" || r.Header.Get(versionHeader) != "" || asksForSSE(r)
-	if kind := mediaType(r.Header); r.Method != http.MethodPost || !expected && kind != jsonType && kind != "" {
+	kind := mediaType(r.Header)
+	certain := x.atEndpoint() || r.Header.Get(sessionHeader) != "" && kind != formType
+	likely := certain || r.Header.Get(versionHeader) != "" || asksForSSE(r)
+	if r.Method != http.MethodPost || !likely && kind != jsonType && kind != "" {
 		x.rest = r.Body
 		return nil
 	}
@@ -115,7 +118,11 @@ func (x *exchange) readBody() error {
 	if x.body, x.rest, err = readUpTo(r.Body, r.ContentLength, limit); err != nil {
 		return err
 	}
-	if o := decodeMessage(wire.Client, x.body, x.rest != nil, r.ContentLength, r.Header, limit); expected || isRPC(&o.Event.Message) {
+	o := decodeMessage(wire.Client, x.body, x.rest != nil, r.ContentLength, r.Header, limit)
+	// Sign-ins and other APIs on the same host may share MCP's headers, but their bodies are sound in their own way.
+	m := &o.Event.Message
+	foreign := m.Kind == wire.Other || kind != jsonType && (m.Kind == wire.Invalid || m.Kind == wire.Blank)
+	if certain || isRPC(m) || likely && !foreign {
 		x.request = o
 	}
 	return nil

@@ -184,11 +184,15 @@ func (x *exchange) relayEvents(resp *http.Response, begin func()) error {
 	}
 	defer body.Close()
 	awaitsEndpoint := x.mayBeOldSSE()
+	mayBeForeign := !x.atEndpoint() && x.r.Header.Get(versionHeader) == ""
 	return p.readEvents(body, func(f *framer, events []sseEvent) {
 		x.step(func() {
 			for _, e := range events {
 				if awaitsEndpoint && e.Name == "endpoint" && !e.begun() && !e.unterminated {
 					e.text, awaitsEndpoint = x.adoptEndpoint(e), false
+				}
+				if awaitsEndpoint && mayBeForeign && e.message != nil && !isRPC(&e.message.Event.Message) {
+					e.message = nil // nothing has shown this stream to be MCP
 				}
 				x.relayEvent(e)
 			}

@@ -358,3 +358,34 @@ func TestAHeadIsRecordedWhileItsBodyIsAwaited(t *testing.T) {
 		t.Errorf("got %s with %v", body, resp.Header)
 	}
 }
+
+func TestOtherAPIsOfTheServerAreNotJudged(t *testing.T) {
+	const events = "data: {\"delta\":\"x\"}\n\ndata: [DONE]\n\n"
+	r, front, _ := reverse(t, proxy.Options{}, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/chat" {
+			stream(w)
+			flushed(w, events)
+		} else {
+			reply(w, `{"got":`+wire.Quote(readAll(t, r.Body))+`}`)
+		}
+	})
+	const form = "application/x-www-form-urlencoded"
+	for _, c := range []struct {
+		method, path, body, want string
+		headers                  []string
+	}{
+		{"POST", "/token", "a=b", `{"got":"a=b"}`, []string{"Content-Type", form, "Mcp-Protocol-Version", "2025-11-25"}},
+		{"POST", "/token", "a=b", `{"got":"a=b"}`, []string{"Content-Type", form, "Mcp-Session-Id", "s"}},
+		{"POST", "/register", "{}", `{"got":"{}"}`, []string{"Mcp-Protocol-Version", "2025-11-25"}},
+		{"POST", "/chat", `{"model":"m"}`, events, nil},
+		{"GET", "/chat", "", events, nil},
+	} {
+		if got := readAll(t, send(t, c.method, front+c.path, c.body, c.headers...).Body); got != c.want {
+			t.Errorf("%s %s got %q", c.method, c.path, got)
+		}
+	}
+	if messages := r.seen(wire.EventMessage); len(messages) > 0 {
+		t.Errorf("%s was taken for a message", messages[0].Message.Raw)
+	}
+	r.wantNoFindings()
+}
