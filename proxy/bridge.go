@@ -184,7 +184,10 @@ func (b *bridge) send(pk *mutate.Packet) (string, bool) {
 			x.respond(http.StatusAccepted, http.Header{}, "", nil)
 		}
 	}
-	_, ok := b.conv.server.send(b.outbound(pk, ln))
+	if pk = b.outbound(pk, ln); pk == nil {
+		return stream, false
+	}
+	_, ok := b.conv.server.send(pk)
 	return stream, ok
 }
 

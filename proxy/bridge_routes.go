@@ -55,12 +55,16 @@ func (rs *routes) pending() []*route {
 	return list
 }
 
-// outbound notes the requests in a packet, and returns the packet as the server should get it.
+// outbound notes the requests in a packet, and returns the packet as the server should get it, or nil if it
+// must not.
 func (b *bridge) outbound(pk *mutate.Packet, ln *lane) *mutate.Packet {
 	if b.link.oldSSE {
 		return pk
 	}
-	if r := b.byID[pk.Message.Cancels().Key()]; r != nil && !b.shared {
+	if b.shared && pk.Message.Cancels() != "" {
+		return b.aimCancellation(pk)
+	}
+	if r := b.byID[pk.Message.Cancels().Key()]; r != nil {
 		b.release(r)
 	}
 	raw := pk.Message.Raw
@@ -96,6 +100,21 @@ func (b *bridge) outbound(pk *mutate.Packet, ln *lane) *mutate.Packet {
 	renamed := *pk
 	renamed.Message.Raw = raw
 	return &renamed
+}
+
+// aimCancellation keeps one caller from cancelling another's request. Only a fault can say whose request it means;
+// callers cancel by closing the response.
+func (b *bridge) aimCancellation(pk *mutate.Packet) *mutate.Packet {
+	if pk.Origin != nil || pk.Call == nil {
+		return nil
+	}
+	x := b.link.exchanges[pk.Call.Stream]
+	if x == nil || x.lane == nil || len(x.lane.routes) != 1 {
+		return nil
+	}
+	aimed := *pk
+	aimed.Message.Raw = setRaw(pk.Message.Raw, "params.requestId", x.lane.routes[0].id)
+	return &aimed
 }
 
 // inbound returns the lane for a message of the server's, or nil if it is nobody's, and restores its caller's names in it.

@@ -259,3 +259,29 @@ func TestAStreamThatNobodyReadsIsBrokenOff(t *testing.T) {
 		t.Error("the stream was kept, and its backlog with it")
 	}
 }
+
+func TestOneCallerCannotCancelAnothersRequest(t *testing.T) {
+	b := newBridged(t, proxy.Options{Faults: []string{"cancel where=params.arguments.text==doomed"}})
+	first, headers := modernCall("first")
+	firstReply := b.post(t.Context(), first, headers...)
+	server := <-b.servers
+	server.want(first)
+	const cancellation = `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`
+	if status := send(t, "POST", b.url, cancellation, headers[:2]...).StatusCode; status != http.StatusAccepted {
+		t.Errorf("the cancellation got %d", status)
+	}
+	doomed, _ := modernCall("doomed")
+	doomedReply := b.post(t.Context(), doomed, headers...)
+	call := server.hear()
+	if call.Kind != wire.Request {
+		t.Fatalf("the server got %s", call.Raw)
+	}
+	if m := server.hear(); m.Cancels() != call.ID {
+		t.Errorf("the fault cancelled %s, not %s", m.Cancels(), call.ID)
+	}
+	server.say(echoed("1", "first"), echoed(call.ID, "doomed"))
+	if got := readAll(t, (<-firstReply).Body); got != echoed("1", "first") {
+		t.Errorf("the first caller got %s", got)
+	}
+	(<-doomedReply).Body.Close()
+}
