@@ -103,6 +103,9 @@ func (b *bridge) finishIfAnswered(ln *lane) {
 		return
 	}
 	delete(b.lanes, ln.name)
+	for _, r := range ln.routes {
+		b.retire(r)
+	}
 	if x := ln.x; x != nil {
 		if x.head == nil {
 			b.setHead(x, http.StatusOK, sseType)

@@ -216,13 +216,21 @@ func (b *bridge) release(r *route) {
 	if ln == nil || b.byID[r.id.Key()] != r {
 		return
 	}
-	r.lane = nil
-	if b.cancelled = append(b.cancelled, r); len(b.cancelled) > maxCancelled {
-		b.forget(b.cancelled[0])
-		b.cancelled = b.cancelled[1:]
-	}
+	b.retire(r)
 	ln.open--
 	b.finishIfAnswered(ln)
+}
+
+// retire takes an unanswered request off its lane, and keeps its id from other callers for a while.
+func (rs *routes) retire(r *route) {
+	if r.lane == nil || rs.byID[r.id.Key()] != r {
+		return
+	}
+	r.lane = nil
+	if rs.cancelled = append(rs.cancelled, r); len(rs.cancelled) > maxCancelled {
+		rs.forget(rs.cancelled[0])
+		rs.cancelled = rs.cancelled[1:]
+	}
 }
 
 // cancel tells the server that nobody waits for a request any longer.

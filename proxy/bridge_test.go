@@ -285,3 +285,22 @@ func TestOneCallerCannotCancelAnothersRequest(t *testing.T) {
 	}
 	(<-doomedReply).Body.Close()
 }
+
+func TestASubscriptionThatTheServerEndedIsNotPending(t *testing.T) {
+	b := newBridged(t, proxy.Options{})
+	listen := `{"jsonrpc":"2.0","id":9,"method":"subscriptions/listen","params":{"notifications":{},"_meta":{` + modernMeta + `}}}`
+	listening := b.post(t.Context(), listen, "Mcp-Protocol-Version", "2026-07-28", "Mcp-Method", "subscriptions/listen")
+	server := <-b.servers
+	server.want(listen)
+	server.say(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":9}}`)
+	readAll(t, (<-listening).Body)
+
+	call, headers := modernCall("x")
+	response := b.post(t.Context(), call, headers...)
+	server.want(call)
+	const vendor = `{"jsonrpc":"2.0","method":"vendor/note"}`
+	server.say(vendor, echoed("1", "x"))
+	if got := readAll(t, (<-response).Body); !strings.Contains(got, vendor) {
+		t.Errorf("the only caller got %s", got)
+	}
+}
