@@ -42,6 +42,7 @@ type history struct {
 	kept       []keptEvent
 	keptSize   int
 	numbered   int
+	forgotten  int // the number of the last event that is no longer kept
 }
 
 func (b *bridge) resumable() bool { return b.link.ID != "" }
@@ -86,7 +87,7 @@ func (b *bridge) frame(o *mutate.Origin, ln *lane) {
 				b.p.noticeOnce(b.link, "messages for a stream that the client does not have open are being dropped: over %d were waiting", len(b.kept)-1)
 			}
 			b.keptSize -= len(b.kept[0].origin.Event.Message.Raw)
-			b.kept[0] = keptEvent{}
+			b.forgotten, b.kept[0] = b.kept[0].number, keptEvent{}
 			b.kept = b.kept[1:]
 		}
 	}
@@ -140,7 +141,11 @@ func (b *bridge) resume(x *exchange) {
 			x.refuse(&refusal{status: http.StatusBadRequest, text: "this session has no such " + resumeHeader})
 			return
 		}
-		if ln = b.laneCalled(name); ln == nil {
+		if ln = b.laneCalled(name); b.spent(ln, after) {
+			x.respond(http.StatusNoContent, http.Header{}, "", nil) // how SSE tells a client to stop reconnecting
+			return
+		}
+		if ln == nil {
 			x.refuse(&refusal{status: http.StatusBadRequest, text: "that stream has ended, and its events are no longer kept"})
 			return
 		}
@@ -164,6 +169,15 @@ func (b *bridge) resume(x *exchange) {
 	}
 	b.p.apply(b.p.engine.StreamOpened(&b.link.Link, x.stream, time.Now()), nil)
 	b.finishIfAnswered(ln)
+}
+
+// spent reports whether a lane has ended with the event of that number, as that of a cancelled request does.
+func (b *bridge) spent(ln *lane, number int) bool {
+	if ln == nil {
+		return number >= b.forgotten
+	}
+	return ln != &b.standalone && ln.open <= 0 &&
+		!slices.ContainsFunc(b.kept, func(k keptEvent) bool { return k.lane == ln && k.number > number })
 }
 
 func (b *bridge) laneCalled(name string) *lane {

@@ -304,3 +304,25 @@ func TestASubscriptionThatTheServerEndedIsNotPending(t *testing.T) {
 		t.Errorf("the only caller got %s", got)
 	}
 }
+
+func TestTheStreamOfACancelledRequestIsNotResumed(t *testing.T) {
+	b := newBridged(t, proxy.Options{})
+	server, session := b.open()
+	for id, progresses := range []bool{false, true} {
+		call := fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"ping","params":{"_meta":{"progressToken":%[1]d}}}`, id+1)
+		events := bufio.NewReader(send(t, "POST", b.url, call, session...).Body)
+		server.want(call)
+		last := nextEvent(t, events)
+		if progresses {
+			server.say(fmt.Sprintf(`{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":%d,"progress":1}}`, id+1))
+			last = nextEvent(t, events)
+		}
+		cancellation := fmt.Sprintf(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%d}}`, id+1)
+		send(t, "POST", b.url, cancellation, session...)
+		server.want(cancellation)
+		readAll(t, events)
+		if resp := send(t, "GET", b.url, "", append(session, "Last-Event-ID", last.ID)...); resp.StatusCode != http.StatusNoContent {
+			t.Errorf("resuming after %s got %s", last.ID, resp.Status)
+		}
+	}
+}
