@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"net/http"
@@ -25,6 +26,7 @@ type bridge struct {
 	shared  bool // by callers without a session
 	modern  bool // the server has shown that it speaks the modern revision
 	failed  bool // its latest reply in JSON was an error
+	broken  bool // a fault ended the server, so the client is left to cope with that
 	routes
 	history
 }
@@ -36,6 +38,7 @@ func (p *Proxy) newBridge(l *link) {
 	l.bridge, l.toServer = b, b
 	l.kill = func(faults []string) {
 		if b.conv != nil {
+			b.broken = true
 			b.conv.kill(faults)
 		}
 	}
@@ -193,6 +196,7 @@ func (b *bridge) send(pk *mutate.Packet) (string, bool) {
 
 func (b *bridge) cut(pk *mutate.Packet, abrupt bool) {
 	if b.conv != nil {
+		b.broken = true
 		b.conv.server.cut(pk, abrupt)
 		b.conv.closeInput()
 	}
@@ -293,15 +297,18 @@ func (b *bridge) close(reason wire.Reason) {
 	if b.conv == nil {
 		return
 	}
-	if reason != wire.ReasonEnd || b.link.oldSSE {
-		for _, r := range b.pending() {
+	const unanswered = "mcpmitm: the session ended before the server answered"
+	for _, r := range b.pending() {
+		switch ln := r.lane; {
+		case reason != wire.ReasonEnd:
 			b.cancel(r, "the session has ended")
+		case ln.x != nil && ln.x.head != nil && !ln.x.ended && !b.broken:
+			b.p.invent(b.link, wire.Client, ln.x.stream, errorResponse(cmp.Or(r.ownID, r.id), -32603, unanswered, ""))
 		}
 	}
 	for _, x := range b.link.exchanges {
 		if x.head == nil && !x.ended {
-			x.respond(http.StatusBadGateway, http.Header{"Content-Type": {jsonType}},
-				errorResponse(x.requestID(), -32603, "mcpmitm: the session ended before the server answered", ""), nil)
+			x.respond(http.StatusBadGateway, http.Header{"Content-Type": {jsonType}}, errorResponse(x.requestID(), -32603, unanswered, ""), nil)
 		}
 		x.served, x.withheld = true, nil
 		x.touch()

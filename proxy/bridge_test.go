@@ -212,7 +212,9 @@ func TestStreamsEndWithTheirServer(t *testing.T) {
 	server.want(ping(1))
 	server.Close()
 	readAll(t, listening.Body)
-	readAll(t, pending.Body)
+	if got := readAll(t, pending.Body); !strings.Contains(got, `"id":1,"error":{"code":-32603`) {
+		t.Errorf("the pending request got %q", got)
+	}
 	if status := send(t, "POST", b.url, ping(2), session...).StatusCode; status != http.StatusNotFound {
 		t.Errorf("the dead session got %d", status)
 	}
