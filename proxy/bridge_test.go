@@ -328,3 +328,24 @@ func TestTheStreamOfACancelledRequestIsNotResumed(t *testing.T) {
 		}
 	}
 }
+
+func TestAServerThatEndsAtOnceGivesEachCallerOneAnswer(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, proxy.Options{Target: proxy.Target{Open: func() (proxy.Conn, error) {
+		near, far := proxy.Pipe()
+		time.Sleep(5 * time.Millisecond) // lets callers gather
+		return near, far.Close()
+	}}})
+	b := bridged{rig: r, url: r.listen() + "/mcp"}
+	call, headers := modernCall("x")
+	var responses []<-chan *http.Response
+	for range 50 {
+		responses = append(responses, b.post(t.Context(), call, headers...))
+	}
+	for _, response := range responses {
+		resp := <-response
+		if body := readAll(t, resp.Body); resp.StatusCode != http.StatusBadGateway || wire.Parse(body).Kind != wire.Response {
+			t.Fatalf("got %s: %s", resp.Status, body)
+		}
+	}
+}

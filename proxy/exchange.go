@@ -135,6 +135,9 @@ func (x *exchange) receive(o *mutate.Origin) {
 
 // respond ends the exchange with an answer of the proxy's own.
 func (x *exchange) respond(status int, h http.Header, body string, faults []string) {
+	if x.ended {
+		return
+	}
 	x.head, x.parcels, x.withheld = &head{status: status, header: h, body: body}, nil, nil
 	x.served, x.ender, x.faults = true, wire.Proxy, slices.Clone(faults)
 	x.p.emit(x.link, &wire.Event{

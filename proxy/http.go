@@ -80,10 +80,10 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, origin *url.URL, o
 
 	p.lock()
 	refusal := p.join(x)
+	p.emit(x.link, opened)
 	if x.link != nil && x.link.bridge != nil && refusal == nil {
 		refusal = x.link.bridge.start()
 	}
-	p.emit(x.link, opened)
 	var toServer *outlet
 	switch l := x.link; {
 	case refusal != nil:
