@@ -70,7 +70,7 @@ func (r *remote) send(pk *mutate.Packet) (string, bool) {
 	}
 	if cancelled := r.asked[m.Cancels().Key()]; cancelled != nil {
 		cancelled.cancelled = true
-		r.answered(m.Cancels())
+		r.answered(m.Cancels(), nil)
 		if cancelled.modern && r.endpoint == nil {
 			r.out.add(item{do: func() error { cancelled.cancel(); return nil }})
 			return cancelled.stream, true
@@ -106,12 +106,17 @@ func (r *remote) dispatch(po *post) {
 	}
 }
 
-// answered closes a request, and reports whether it was open.
-func (r *remote) answered(id wire.ID) bool {
+// answered closes a request, and reports whether it was open. Of two with one id, that of the POST on is meant.
+func (r *remote) answered(id wire.ID, on *post) bool {
 	for _, key := range [...]wire.ID{id.Key(), id.Retyped()} {
-		if po := r.asked[key]; po != nil {
-			delete(r.asked, key)
-			po.open = slices.DeleteFunc(po.open, func(open wire.ID) bool { return open.Key() == key })
+		po, same := r.asked[key], func(open wire.ID) bool { return open.Key() == key }
+		if on != nil && slices.ContainsFunc(on.open, same) {
+			po = on
+		}
+		if po != nil {
+			if po.open = slices.DeleteFunc(po.open, same); r.asked[key] == po {
+				delete(r.asked, key)
+			}
 			r.link.changed.Broadcast()
 			return true
 		}
@@ -131,9 +136,12 @@ func (r *remote) receive(stream string, o *mutate.Origin, po *post) {
 		return
 	}
 	for _, m := range o.Event.Message.Parts() {
+		if m.Method != "" || m.Kind == wire.Other || r.answered(m.ID, po) {
+			continue
+		}
 		// Whatever its id, an answer on a request's own stream is all the answer that the request will get.
-		if m.Method == "" && m.Kind != wire.Other && !r.answered(m.ID) && po != nil && len(po.open) == 1 {
-			r.answered(po.open[0])
+		if m.Kind == wire.Response && po != nil && len(po.open) == 1 {
+			r.answered(po.open[0], po)
 		}
 	}
 	p.submit(l, p.route(l, o))
@@ -158,7 +166,7 @@ func (r *remote) fail(po *post, code int, message, data string) {
 		r.p.notice(r.link, "a message for the server was lost: %s", message)
 	}
 	for _, id := range slices.Clone(po.open) {
-		r.answered(id)
+		r.answered(id, po)
 		r.p.invent(r.link, wire.Client, po.stream, errorResponse(id, code, message, data))
 	}
 	po.open = nil

@@ -117,6 +117,9 @@ func TestAFailedPostBecomesAnError(t *testing.T) {
 			w.WriteHeader(http.StatusAccepted)
 		case "6":
 			http.Redirect(w, r, "https://elsewhere.invalid/mcp", http.StatusMovedPermanently)
+		case "7":
+			stream(w)
+			flushed(w, "data: keep-alive\n\n")
 		}
 	})
 	for i, cause := range []string{"500 Internal Server Error: out of order", `-32001,"message":"mcpmitm: the server answered HTTP 404`, "without an answer", "EOF", "without an answer", "redirects"} {
@@ -124,6 +127,11 @@ func TestAFailedPostBecomesAnError(t *testing.T) {
 		if m := client.hear(); m.ID != wire.ID(fmt.Sprint(i+1)) || !strings.Contains(m.Error, cause) {
 			t.Errorf("got %s, want an error about %s", m.Raw, cause)
 		}
+	}
+	client.say(ping(7))
+	client.want("keep-alive")
+	if m := client.hear(); m.ID != "7" || !strings.Contains(m.Error, "without an answer") {
+		t.Errorf("after noise, got %s", m.Raw)
 	}
 	r, client := dial(t, "http://"+testkit.DeadAddress(t))
 	client.say(initialize)
@@ -163,4 +171,25 @@ func TestTheBridgeFallsBackToHTTPAndSSE(t *testing.T) {
 	if _, err := client.Read(); err == nil || len(r.messages(wire.Client)) != 3 {
 		t.Errorf("the session went on, or was recorded as %q", r.messages(wire.Client))
 	}
+}
+
+func TestTwoRequestsWithOneIDGetTwoAnswers(t *testing.T) {
+	arrived, answer := make(chan struct{}), make(chan struct{})
+	_, client := dialled(t, func(w http.ResponseWriter, _ *http.Request, m wire.Message) {
+		if m.ID == "1" {
+			arrived <- struct{}{}
+			<-answer
+		}
+		reply(w, `{"jsonrpc":"2.0","id":`+string(m.ID)+`,"result":{}}`)
+	})
+	client.say(ping(1), ping(1))
+	<-arrived
+	<-arrived
+	for range 2 {
+		answer <- struct{}{}
+		client.want(pong(1))
+	}
+	client.say(ping(2))
+	client.want(pong(2))
+	client.finish()
 }
