@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"context"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -133,6 +134,9 @@ func (r *remote) receive(stream string, o *mutate.Origin, po *post) {
 	o.Event.Stream, o.Frame = stream, ""
 	if o.Event.Size > 0 || o.Event.Unterminated {
 		p.witness(l, p.route(l, o), false)
+		if o.Event.Size > p.opts.MaxMessage {
+			r.failOn(po, "mcpmitm: a message of the server's is over --max-message")
+		}
 		return
 	}
 	for _, m := range o.Event.Message.Parts() {
@@ -170,6 +174,15 @@ func (r *remote) fail(po *post, code int, message, data string) {
 		r.p.invent(r.link, wire.Client, po.stream, errorResponse(id, code, message, data))
 	}
 	po.open = nil
+}
+
+// failOn fails the requests whose answers were due on a stream: that of a POST, or, if on is nil, the one stream of HTTP+SSE.
+func (r *remote) failOn(on *post, message string) {
+	for _, po := range slices.Collect(maps.Values(r.asked)) {
+		if len(po.open) > 0 && (po == on || on == nil && r.endpoint != nil) {
+			r.fail(po, failedCode, message, "")
+		}
+	}
 }
 
 func (r *remote) cut(pk *mutate.Packet, _ bool) {

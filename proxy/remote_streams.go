@@ -3,9 +3,7 @@ package proxy
 import (
 	"context"
 	"errors"
-	"maps"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -177,11 +175,7 @@ func (r *remote) lostOldSSE() {
 	if r.ctx.Err() != nil {
 		return
 	}
-	for _, po := range slices.Collect(maps.Values(r.asked)) {
-		if len(po.open) > 0 {
-			r.fail(po, failedCode, "mcpmitm: the server closed its event stream without an answer", "")
-		}
-	}
+	r.failOn(nil, "mcpmitm: the server closed its event stream without an answer")
 	r.p.notice(r.link, "the server closed its event stream, which ends the session")
 	r.exit = Exit{Code: 1}
 	r.cancel()

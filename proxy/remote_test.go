@@ -193,3 +193,22 @@ func TestTwoRequestsWithOneIDGetTwoAnswers(t *testing.T) {
 	client.want(pong(2))
 	client.finish()
 }
+
+func TestAnAnswerThatIsTooLargeToCrossBecomesAnError(t *testing.T) {
+	t.Parallel()
+	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		readAll(t, r.Body)
+		stream(w)
+		flushed(w, `data: {"jsonrpc":"2.0","id":1,"result":{"a":"`+strings.Repeat("x", 5000)+"\"}}\n\n")
+		<-r.Context().Done()
+	})
+	conn, err := newRig(t, proxy.Options{Target: proxy.Target{URL: url}, MaxMessage: 1000}).Dial(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	client := script{t, conn}
+	client.say(ping(1))
+	if m := client.hear(); m.ID != "1" || !strings.Contains(m.Error, "--max-message") {
+		t.Errorf("got %s", m.Raw)
+	}
+}
