@@ -16,11 +16,14 @@ import (
 
 const (
 	defaultRetry = 250 * time.Millisecond
+	leastRetry   = 10 * time.Millisecond
 	maxAttempts  = 4 // to resume a stream, in a row, without a new event
 	// listenWait is how long later messages wait for the GET stream, so that what they provoke is not missed.
 	listenWait   = 250 * time.Millisecond
 	endpointWait = 10 * time.Second
 )
+
+var errBusy = errors.New("the server cannot open a stream now")
 
 // cursor is where a stream would be resumed.
 type cursor struct {
@@ -41,7 +44,7 @@ func (r *remote) readStream(po *post, stream string, resp *http.Response, at *cu
 						at.id = e.ID
 					}
 					if ms, err := strconv.ParseUint(e.Retry, 10, 31); err == nil {
-						at.retry = time.Duration(ms) * time.Millisecond
+						at.retry = max(time.Duration(ms)*time.Millisecond, leastRetry)
 					}
 					if e.message != nil {
 						r.receive(stream, e.message, po)
@@ -71,6 +74,10 @@ func (r *remote) get(ctx context.Context, stream, lastID string) (*http.Response
 		return resp, err
 	}
 	r.finish(stream, resp, nil)
+	// 409 comes from a server that has not yet noticed the end of the stream before.
+	if status := resp.StatusCode; status == http.StatusConflict || status == http.StatusTooManyRequests || status >= 500 {
+		return nil, errBusy
+	}
 	return nil, nil
 }
 
@@ -111,20 +118,29 @@ func (r *remote) listen() {
 	open := sync.OnceFunc(func() { close(opened) })
 	r.posts.Go(func() {
 		defer r.step(func() { r.listening = false })
-		at := cursor{retry: defaultRetry}
+		at, offered := cursor{retry: defaultRetry}, false
 		for failures := 0; ; failures++ {
 			stream, began := r.p.newStream(), time.Now()
 			resp, err := r.get(r.ctx, stream, at.id)
-			if open(); resp == nil && err == nil {
-				return
-			}
-			if before := at.id; resp != nil {
+			open()
+			switch before := at.id; {
+			case resp != nil:
+				offered = true
 				_ = r.readStream(nil, stream, resp, &at, nil) // however it ended, it is opened again
 				if at.id != before || time.Since(began) > time.Second {
 					failures = 0
 				}
+			case !offered && (err == nil || errors.Is(err, errBusy)):
+				return
+			case err == nil && at.id != "":
+				at.id = "" // it cannot be resumed, but may begin anew
+			case err == nil:
+				r.step(func() {
+					r.p.notice(r.link, "the server no longer opens its GET stream, so what it would send there is missed")
+				})
+				return
 			}
-			if !sleep(max(at.retry, 10*time.Millisecond)<<min(failures, 7), r.ctx.Done()) {
+			if !sleep(at.retry<<min(failures, 7), r.ctx.Done()) {
 				return
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
@@ -211,4 +212,30 @@ func TestAnAnswerThatIsTooLargeToCrossBecomesAnError(t *testing.T) {
 	if m := client.hear(); m.ID != "1" || !strings.Contains(m.Error, "--max-message") {
 		t.Errorf("got %s", m.Raw)
 	}
+}
+
+func TestTheGetStreamOutlivesRefusals(t *testing.T) {
+	var gets atomic.Int32
+	_, client := dialled(t, func(w http.ResponseWriter, r *http.Request, m wire.Message) {
+		switch {
+		case m.Method == "initialize":
+			reply(w, welcome)
+		case r.Method != http.MethodGet:
+			w.WriteHeader(http.StatusAccepted)
+		case gets.Add(1) == 1:
+			stream(w)
+			flushed(w, "id: 1\nretry: 0\ndata:\n\n")
+		case gets.Load() == 2:
+			w.WriteHeader(http.StatusBadGateway)
+		case r.Header.Get("Last-Event-ID") != "":
+			w.WriteHeader(http.StatusBadRequest)
+		default:
+			stream(w)
+			flushed(w, "data: "+changed+"\n\n")
+			<-r.Context().Done()
+		}
+	})
+	client.say(initialize, initialized)
+	client.want(welcome)
+	client.want(changed)
 }
