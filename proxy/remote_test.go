@@ -79,7 +79,12 @@ func TestTheBridgeKeepsALegacySession(t *testing.T) {
 
 func TestTheBridgeSpeaksModern(t *testing.T) {
 	headers, left := make(chan http.Header, 1), make(chan struct{})
+	var up atomic.Bool
 	r, client := dialled(t, func(w http.ResponseWriter, r *http.Request, m wire.Message) {
+		if !up.Load() {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
 		if m.Method == "tools/list" {
 			reply(w, `{"jsonrpc":"2.0","id":`+string(m.ID)+`,"result":{"tools":[{"name":"echo","inputSchema":{"properties":{"text":{"x-mcp-header":"Text"}}}}]}}`)
 			return
@@ -89,6 +94,9 @@ func TestTheBridgeSpeaksModern(t *testing.T) {
 		close(left)
 	})
 	call, want := modernCall("é")
+	client.say(call) // a listing that fails must not count as an empty one
+	client.hear()
+	up.Store(true)
 	client.say(call)
 	h := <-headers
 	for want = append(want, "Mcp-Param-Text", "=?base64?w6k=?="); len(want) > 0; want = want[2:] {

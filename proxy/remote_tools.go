@@ -24,6 +24,9 @@ func (r *remote) learnTool(po *post) {
 	for range 100 {
 		list := wire.Parse(`{"jsonrpc":"2.0","id":"mcpmitm-tools","method":"tools/list","params":{` + cursor + `"_meta":` + meta + `}}`)
 		result := gjson.Parse(r.askQuietly(po.ctx, &list))
+		if !result.Exists() && cursor == "" {
+			return // the next call tries again
+		}
 		for _, tool := range result.Get("tools").Array() {
 			tools[tool.Get("name").Str] = tool.Raw
 		}
