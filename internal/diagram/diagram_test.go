@@ -113,6 +113,12 @@ func TestFaultsCanBeSeen(t *testing.T) {
 	}
 }
 
+func TestLongIDsCanBeToldApart(t *testing.T) {
+	var s script
+	s.deliver(s.send(wire.Server, answer(9007199254740992, ""), "wrong-id"), answer(9007199254740993, ""))
+	s.want(t, Filter{}, "[wrong-id] ‖ <- response #90071…40992", "<- response [#90071…40992 → #90071…40993] ‖ [10 ms late] [id changed]")
+}
+
 func TestWaterfallAndEffectsTellWhatBecameOfCalls(t *testing.T) {
 	var s script
 	s.send(wire.Client, call(1, "a"))

@@ -26,9 +26,13 @@ func (e *entry) shown() show.Entry {
 // label makes traffic fit for one line, where nothing in it can hide or reorder its neighbours.
 func label(text string) string { return wire.Printable(wire.Clip(text, maxText)) }
 
+// idLabel keeps both ends of a long id, since ids may differ in either.
 func idLabel(id wire.ID) string {
 	if id == "" {
 		return ""
+	}
+	if runes := []rune(id); len(runes) > 12 {
+		id = wire.ID(string(runes[:5]) + "…" + string(runes[len(runes)-5:]))
 	}
 	return "#" + label(string(id))
 }

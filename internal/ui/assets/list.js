@@ -138,7 +138,8 @@ export class List {
       elements[i].classList.toggle("related", Boolean(call) && row.call === call);
     });
     this.frame.style.translate = `0 ${this.scroller.scrollTop - this.#top() + from * rowHeight}px`;
-    this.frame.replaceChildren(...elements);
+    for (const old of [...this.frame.children]) if (!elements.includes(old)) old.remove();
+    elements.forEach((element, i) => this.frame.children[i] === element || this.frame.insertBefore(element, this.frame.children[i]));
     this.drawn();
   }
 }

@@ -35,7 +35,8 @@ function showList({ view, seq }, grown) {
   $("axis").hidden = !waterfall;
   const path = `sources/${source.id}/${waterfall ? "calls" : "rows"}`;
   const filter = filters();
-  const key = JSON.stringify([path, view, filter, summary.loading]);
+  const unread = summary.loading && Boolean(seq) && !detail; // the list starts again once it can find the event
+  const key = JSON.stringify([path, view, filter, unread]);
   const selected = (waterfall && detail?.call) || Number(seq) || undefined;
   if (key !== listed) {
     listed = key;
