@@ -14,6 +14,8 @@ async function call(url, options) {
 
 export const get = (path, query) => call(address(path, query));
 
+export const getDetail = ({ source, seq }) => get(`sources/${encodeURIComponent(source)}/events/${encodeURIComponent(seq)}`);
+
 export const send = (method, path, body) => call(address(path), { method, body: JSON.stringify(body) });
 
 // watch calls changed whenever a recording or a proxy may have changed, and connected when the feed comes and goes.

@@ -1,21 +1,24 @@
 // The keyboard. One table gives both the bindings and their help.
 
+import { getDetail } from "./api.js";
 import { $, h } from "./dom.js";
 import { go, linkToEvent, noFilters, route } from "./route.js";
 import { toggleTheme } from "./theme.js";
 
 const names = { ArrowDown: "↓", ArrowUp: "↑", PageDown: "PgDn", PageUp: "PgUp", Escape: "Esc" };
 
-// bindKeys takes the list, and a function that returns the findings and the selected message's detail.
-export function bindKeys(list, shown) {
+// bindKeys takes the list, and a function that returns the findings.
+export function bindKeys(list, findings) {
   const select = (row) => {
     if (!row) return;
     list.select(row.seq); // at once, since the next key may come before the address has changed
     go({ seq: row.seq });
   };
   const jump = (seq) => seq && location.replace(linkToEvent(seq));
+  // The pane may still show the row before, so this asks for itself.
+  const partner = async () => route().seq && jump((await getDetail(route()))?.partner);
   const finding = (step) => {
-    const places = shown().findings.map((f) => f.seq).sort((a, b) => step * (a - b));
+    const places = findings().map((f) => f.seq).sort((a, b) => step * (a - b));
     jump(places.find((seq) => step * (seq - route().seq) > 0) ?? places[0]);
   };
   const bindings = [
@@ -25,7 +28,7 @@ export function bindKeys(list, shown) {
     [["PageUp"], "20 rows up", () => select(list.neighbour(-20))],
     [["g", "Home"], "first row", async () => select(await list.edge(false))],
     [["G", "End"], "last row", async () => select(await list.edge(true))],
-    [["p"], "from a request to its response, and back", () => jump(shown().detail?.partner)],
+    [["p"], "from a request to its response, and back", partner],
     [["n"], "next finding", () => finding(1)],
     [["N"], "previous finding", () => finding(-1)],
     [["l"], "follow live traffic", () => list.follow()],

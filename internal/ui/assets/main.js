@@ -1,6 +1,6 @@
 // Keeps the page in step with its address and with the server.
 
-import { get, serially, watch } from "./api.js";
+import { get, getDetail, serially, watch } from "./api.js";
 import { showDetail } from "./detail.js";
 import { $, toast } from "./dom.js";
 import { showFindings } from "./findings.js";
@@ -70,7 +70,7 @@ const update = serially(async () => {
   source = chosen;
   const grown = before[0] !== source.id || before[1] !== summary.events;
   if (!now.seq) detail = undefined;
-  else if (grown || detail?.seq !== Number(now.seq)) detail = await get(`sources/${source.id}/events/${encodeURIComponent(now.seq)}`);
+  else if (grown || detail?.seq !== Number(now.seq)) detail = await getDetail(now);
   if (now.seq && !detail && !summary.loading) toast(`This recording has no event ${now.seq}.`, true);
   showHeading(source, summary);
   showFaults(source);
@@ -92,7 +92,7 @@ $("follow").addEventListener("click", () => list.follow());
 $("sources").addEventListener("click", () => (automatic = undefined));
 addEventListener("hashchange", update);
 addEventListener("unhandledrejection", (event) => toast(event.reason.message, true));
-bindKeys(list, () => ({ findings: summary?.findings ?? [], detail }));
+bindKeys(list, () => summary?.findings ?? []);
 watch(() => {
   sources = undefined;
   update();
