@@ -80,6 +80,7 @@ func converse(t *testing.T, opts proxy.Options, transport wire.Transport, client
 	front := judged
 	if transport == wire.HTTP {
 		front = newProxy(t, proxy.Options{Target: proxy.Target{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			r = r.Clone(r.Context())
 			r.URL.Path = "/mcp"
 			judged.ServeHTTP(w, r)
 		})}})
@@ -116,7 +117,11 @@ func checkFile(t *testing.T, path string) []wire.Finding {
 
 func TestNoPeerIsBlamedForAFault(t *testing.T) {
 	fired, dir := map[string]bool{}, t.TempDir()
-	for seed := range *seeds {
+	count := *seeds
+	if testing.Short() {
+		count /= 5
+	}
+	for seed := range count {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			transport, revision := []wire.Transport{wire.Custom, wire.HTTP}[seed%2], wire.Revisions[min(random.IntN(6), 4)]
@@ -148,7 +153,7 @@ func TestNoPeerIsBlamedForAFault(t *testing.T) {
 			}
 		})
 	}
-	if least := len(mutate.Catalogue()) * 3 / 4; len(fired) < least && !t.Failed() {
+	if least := len(mutate.Catalogue()) * 3 / 4; len(fired) < least && !testing.Short() {
 		t.Errorf("only these faults fired: %v", fired)
 	}
 }

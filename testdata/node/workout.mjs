@@ -48,9 +48,11 @@ for (const tool of tools) {
   const { properties = {}, required = [] } = tool.inputSchema;
   const params = { name: tool.name, arguments: Object.fromEntries(required.map((name) => [name, example(properties[name])])) };
   if ("duration" in properties) {
-    const stop = new AbortController();
     const slow = { name: tool.name, arguments: { duration: 0.4, steps: 4 } };
-    await call(slow, { signal: stop.signal, onprogress: () => (seen.add("progress"), stop.abort("enough")) }).catch(() => seen.add("cancellation"));
+    // A timer that is due before the answer runs before it is read, however busy the machine is.
+    const stop = new AbortController();
+    setTimeout(() => stop.abort("enough"), 200);
+    await call(slow, { signal: stop.signal, onprogress: () => seen.add("progress") }).catch(() => seen.add("cancellation"));
     params.arguments = { duration: 0.5, steps: 2 };
   }
   await call(params, { onprogress() {} }).catch((err) => console.error(tool.name, err.message));
