@@ -144,7 +144,12 @@ func (c *Conn) await(p *play, step *transcript.Step) bool {
 	case q == nil && (p.cancelled || c.inputEnded || c.reached(p, p.live.Add(p.since(step.Time)+slowCancel))):
 	case q == nil:
 		return false
-	case q.answer != nil && method != "roots/list" && outcome(q.answer) != outcome(&step.Message):
+	case method == "roots/list":
+		// Servers ask for roots of their own accord, so the call that was running may only seem to have waited.
+		if q.answer == nil && !c.inputEnded && !c.reached(p, p.live.Add(p.since(step.Time)+slowCancel)) {
+			return false
+		}
+	case q.answer != nil && outcome(q.answer) != outcome(&step.Message):
 		c.fail(p, fmt.Sprintf("the client answered %s with %s, but what follows was recorded for %s (seq %d)",
 			method, outcome(q.answer), outcome(&step.Message), step.Seq))
 		return false

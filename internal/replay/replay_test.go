@@ -328,6 +328,15 @@ var cases = []struct {
 		> {"id":1,"method":"e"}
 		~ "id":1,"error" … until another message
 		at 2s`},
+	{name: "a call does not fail for roots that it happened to overlap", recorded: `
+		> {"id":1,"method":"tools/list"}
+		< {"id":0,"method":"roots/list"}
+		> {"id":0,"result":{}}
+		< {"id":1,"result":1}`, live: `
+		> {"id":1,"method":"tools/list"}
+		< {"id":0,"method":"roots/list"}
+		< {"id":1,"result":1}
+		at 2s`},
 	{name: "every session", recorded: twoUsers, live: `
 		> {"id":1,"method":"who"}
 		< {"id":1,"result":"first"}
