@@ -108,8 +108,9 @@ func (f *showFlags) run(ctx context.Context, a *app, path string) error {
 	info, err := os.Stat(path)
 	polls := f.follow && err == nil && info.Mode().IsRegular()
 	if polls && strings.HasSuffix(path, ".gz") {
-		a.log.Warn().Msgf("%s is compressed and cannot be followed; this is what it holds so far", path)
-		polls = false
+		if polls = false; record.Live(path) {
+			a.log.Warn().Msgf("%s is compressed and cannot be followed; this is what it holds so far", path)
+		}
 	}
 	if polls {
 		var stop context.CancelFunc
