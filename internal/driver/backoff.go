@@ -19,7 +19,7 @@ func NewBackoff(limit time.Duration) *Backoff {
 	return &Backoff{next: 50 * time.Millisecond, until: time.Now().Add(limit)}
 }
 
-// Wait waits twice as long as last time, or for longer if a Retry-After header says so. It reports whether to try again,
+// Wait waits twice as long as last time, up to a second, or as a Retry-After header says. It reports whether to try again,
 // and does not wait if not.
 func (b *Backoff) Wait(ctx context.Context, retryAfter string) bool {
 	wait := b.next
@@ -28,7 +28,7 @@ func (b *Backoff) Wait(ctx context.Context, retryAfter string) bool {
 	} else if at, err := http.ParseTime(retryAfter); err == nil {
 		wait = max(wait, time.Until(at))
 	}
-	b.next *= 2
+	b.next = min(2*b.next, time.Second)
 	return wait < time.Until(b.until) && Sleep(ctx, wait) == nil
 }
 
