@@ -67,7 +67,7 @@ func (p *peer) answers(m *message, r *request) {
 	p.learn(m, r)
 	r.Note.answerLane, p.lastAnswered = digest(m.lane()), max(p.lastAnswered, r.Note.seq)
 	p.judgeHead(m)
-	if r.Note.ambiguous && r.Note.method != "initialize" {
+	if r.Note.ambiguous && (r.Note.method != "initialize" || !strings.Contains(m.Result, `"protocolVersion"`)) {
 		p.confused = p.session.seq
 		return
 	}
