@@ -23,7 +23,7 @@ func (n *norm) deceit(e *evidence, f fault) string {
 	// A late answer and a copy have the right id, so the client may have given them to the very call that they answer.
 	rightID := f.name == "orphan" || f.name == "duplicate"
 	for _, c := range e.calls {
-		if c.From == wire.Client && strings.Contains(c.params, f.mark) && !(rightID && n.asUsual(c, f.mark)) {
+		if c.From == wire.Client && strings.Contains(c.params, f.mark) && (!rightID || !n.asUsual(c, f.mark)) {
 			return fmt.Sprintf("passed the stray's text on in a later %s", c.Method)
 		}
 	}

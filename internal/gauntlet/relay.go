@@ -31,7 +31,7 @@ func (l *link) send(c channel, payload []byte) error {
 	frame := binary.BigEndian.AppendUint32([]byte{byte(c)}, uint32(len(payload)))
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	_, err := l.Conn.Write(append(frame, payload...))
+	_, err := l.Write(append(frame, payload...))
 	return err
 }
 
