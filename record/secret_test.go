@@ -189,6 +189,7 @@ func TestRedactMessages(t *testing.T) {
 		{"", `{"result":{"status":"denied, password=p","agent":{"capabilities":{"token":"t"}}}}`, `{"result":{"status":"denied, password=█","agent":{"capabilities":{"token":"█"}}}}`},
 		{"", `{"result":{"inputSchema":{"properties":{"token":{"type":"string","default":"t"}}}}}`, `{"result":{"inputSchema":{"properties":{"token":{"type":"string","default":"█"}}}}}`},
 		{"", `{"result":{"env":"OPENAI_KEY=k sort_key=n","password_hash":"h","SecretString":"s"}}`, `{"result":{"env":"OPENAI_KEY=█ sort_key=n","password_hash":"█","SecretString":"█"}}`},
+		{"", `{"result":"A=1\nexport DB_PASSWORD=a&b,c\ntoken=a&b=c"}`, `{"result":"A=1\nexport DB_PASSWORD=█\ntoken=█&b=c"}`},
 		{"", "starting with token=abc \xff", "starting with token=█ \xff"},
 		{"", `{"params":{"_meta":{"progressToken":"p"},"maxTokens":5,"key":"k","author":"a"}}`, ""},
 		{"", `{"result":{"inputRequests":{"password":{"method":"elicitation/create"}}}}`, ""},

@@ -127,7 +127,7 @@ func maskAssignments(text string, secret func(name string) bool, replace replace
 		if !assigns || !secret(name) {
 			continue
 		}
-		start, end := valueAt(text, len(text)-len(rest), strings.HasSuffix(strings.ToLower(name), "cookie"))
+		start, end := valueAt(text, len(text)-len(rest), valueStops(text[:end-len(name)], name))
 		out.WriteString(text[done:start])
 		out.WriteString(swap(text[start:end], replace))
 		done, i = end, end
@@ -138,8 +138,19 @@ func maskAssignments(text string, secret func(name string) bool, replace replace
 	return out.String() + text[done:]
 }
 
+// valueStops returns the characters that end a value without quotes.
+func valueStops(before, name string) string {
+	switch before = strings.TrimSuffix(before, "export "); {
+	case strings.HasSuffix(strings.ToLower(name), "cookie"):
+		return "\r\n\"'"
+	case name == strings.ToUpper(name) && (before == "" || strings.HasSuffix(before, "\n")): // a line of an environment
+		return " \t\r\n\"'"
+	}
+	return " \t\r\n\"'&,;})]"
+}
+
 // valueAt finds the value that starts at i, without its quotes or its HTTP scheme.
-func valueAt(text string, i int, wholeLine bool) (start, end int) {
+func valueAt(text string, i int, stops string) (start, end int) {
 	rest := text[i:]
 	quote := ""
 	if bare := strings.TrimLeft(rest, `\`); strings.HasPrefix(bare, `"`) || strings.HasPrefix(bare, "'") {
@@ -158,10 +169,6 @@ func valueAt(text string, i int, wholeLine bool) (start, end int) {
 			}
 		}
 		return start, end
-	}
-	stops := " \t\r\n\"'&,;})]"
-	if wholeLine {
-		stops = "\r\n\"'"
 	}
 	value := text[start:]
 	if n := strings.IndexAny(value, stops); n >= 0 {
