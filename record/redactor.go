@@ -142,6 +142,7 @@ func (r *Redactor) body(m *wire.Message) string {
 	if !isJSON(m) {
 		return r.prose(m.Raw)
 	}
+	labelled := false // the value before was a secret's name, as in {"name": "DB_PASSWORD", "value": "…"}
 	return rewrite(m.Raw, func(path []string, raw string, isKey bool) string {
 		if m.Kind == wire.Batch {
 			path = path[1:]
@@ -150,12 +151,17 @@ func (r *Redactor) body(m *wire.Message) string {
 			len(path) > 1 && wire.Revision(strings.Trim(raw, `"`)).Known() {
 			return raw
 		}
-		return r.scalar(path, raw, isKey)
+		if isKey || len(path) == 0 {
+			return r.scalar(path, raw, isKey, false)
+		}
+		key := strings.ToLower(path[len(path)-1])
+		secret := r.secretAt(path) || labelled && key == "value"
+		labelled = r.sharing && len(path) > 2 && (key == "name" || key == "key") && secretName(strings.Trim(raw, `"`))
+		return r.scalar(path, raw, false, secret)
 	})
 }
 
-func (r *Redactor) scalar(path []string, raw string, isKey bool) string {
-	secret := !isKey && r.secretAt(path)
+func (r *Redactor) scalar(path []string, raw string, isKey, secret bool) string {
 	if raw[0] != '"' {
 		switch {
 		case !secret && !slices.ContainsFunc(r.rules, func(rule *rule) bool { return rule.mask(raw, hide) != raw }):

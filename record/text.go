@@ -110,13 +110,18 @@ func maskText(text string, replace replacer) string {
 
 func maskAssignments(text string, secret func(name string) bool, replace replacer) string {
 	var out strings.Builder
-	done := 0
+	done, previous := 0, ""
 	for i := 0; i < len(text); i++ {
 		end := wordEnd(text, i)
 		name := text[i:end]
 		if i = end; name == "" {
 			continue
 		}
+		label := name
+		if strings.EqualFold(name, "value") && secret(previous) { // as in {"name": "DB_PASSWORD", "value": "…"}
+			label = previous
+		}
+		previous = name
 		// The name may be quoted, and in JSON that is itself in a string, its quotes escaped.
 		rest, assigns := strings.TrimLeft(strings.TrimLeft(text[end:], `\"'`), " \t"), false
 		if rest != "" && (rest[0] == ':' || rest[0] == '=') {
@@ -124,13 +129,13 @@ func maskAssignments(text string, secret func(name string) bool, replace replace
 		} else if strings.HasPrefix(name, "--") && strings.HasPrefix(text[end:], " ") {
 			assigns = true
 		}
-		if !assigns || !secret(name) {
+		if !assigns || !secret(label) {
 			continue
 		}
 		start, end := valueAt(text, len(text)-len(rest), valueStops(text[:end-len(name)], name))
 		out.WriteString(text[done:start])
 		out.WriteString(swap(text[start:end], replace))
-		done, i = end, end
+		done, i, previous = end, end, ""
 	}
 	if done == 0 {
 		return text
