@@ -242,5 +242,12 @@ func (r *run) serveForward(parent context.Context, listener net.Listener) error 
 		r.a.log.Info().Msg(strings.Join(line, " "))
 	}
 	r.a.announce(listener, "")
-	return r.ServeForward(ctx, listener, ca.Certificate)
+	// The sessions end before their connections do, or the recording would say that the clients hung up.
+	serving, disconnect := context.WithCancel(context.WithoutCancel(ctx))
+	defer disconnect()
+	defer context.AfterFunc(ctx, func() {
+		r.Close()
+		disconnect()
+	})()
+	return r.ServeForward(serving, listener, ca.Certificate)
 }
