@@ -35,6 +35,7 @@ type link struct {
 	keys      []string
 	closing   wire.Reason // the session is over, and the link ends with its last exchange
 	oldSSE    bool        // the transport is HTTP+SSE
+	greeted   bool        // it has no id, and began with one client's handshake
 	bridge    *bridge
 }
 

@@ -389,3 +389,33 @@ func TestOtherAPIsOfTheServerAreNotJudged(t *testing.T) {
 	}
 	r.wantNoFindings()
 }
+
+func TestClientsOfAServerWithoutSessionsAreNotJudgedAsOne(t *testing.T) {
+	r, front, _ := reverse(t, proxy.Options{}, func(w http.ResponseWriter, r *http.Request) {
+		switch m := wire.Parse(readAll(t, r.Body)); {
+		case m.Method == "initialize":
+			reply(w, strings.Replace(welcome, "2025-11-25", m.Param("protocolVersion").Str, 1))
+		case m.Kind == wire.Request:
+			reply(w, pong(1))
+		default:
+			w.WriteHeader(http.StatusAccepted)
+		}
+	})
+	const rootsChanged = `{"jsonrpc":"2.0","method":"notifications/roots/list_changed"}`
+	for _, c := range []struct{ revision, offers, last string }{
+		{"2025-11-25", "{}", ping(1)},
+		{"2025-06-18", `{"roots":{"listChanged":true}}`, rootsChanged},
+		{"2025-03-26", "{}", ping(1)},
+		{"2025-11-25", "{}", ping(1)},
+	} {
+		readAll(t, send(t, "POST", front+"/mcp", strings.NewReplacer("2025-11-25", c.revision, "{}", c.offers).Replace(initialize)).Body)
+		var headers []string
+		if c.revision != "2025-03-26" {
+			headers = []string{"Mcp-Protocol-Version", c.revision}
+		}
+		for _, body := range []string{initialized, c.last} {
+			readAll(t, send(t, "POST", front+"/mcp", body, headers...).Body)
+		}
+	}
+	r.wantNoFindings()
+}

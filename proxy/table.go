@@ -123,12 +123,26 @@ func (p *Proxy) learn(x *exchange) {
 	case status/100 == 2 && x.initializes() && id != "":
 		l.ID = strings.Clone(id)
 		p.bind(l, x.key("id", id))
-	case status/100 == 2 && x.initializes() && p.keys[x.callerKey()] == nil:
-		p.bind(l, x.callerKey())
+	case status/100 == 2 && x.initializes():
+		p.bindCaller(x)
 	case status/100 == 2 && x.r.Method == http.MethodDelete:
 		p.closeHTTP(l, wire.ReasonDeleted)
 	case status == http.StatusNotFound && l.ID != "" && x.r.Method != http.MethodGet && x.atEndpointOrUnknown():
 		p.closeHTTP(l, wire.ReasonEnd)
+	}
+}
+
+// bindCaller follows a handshake that gave no session id. After a second one with the same credentials, nothing tells
+// the clients apart, so they go on in a session that has no handshake by which to misjudge them.
+func (p *Proxy) bindCaller(x *exchange) {
+	key := x.callerKey()
+	switch first := p.keys[key]; {
+	case first == nil:
+		x.link.greeted = true
+		p.bind(x.link, key)
+	case first.greeted:
+		p.closeHTTP(first, wire.ReasonEvicted)
+		p.bind(p.openHTTP(x), key)
 	}
 }
 
