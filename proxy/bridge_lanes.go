@@ -29,10 +29,11 @@ type lane struct {
 }
 
 type keptEvent struct {
-	number int
-	lane   *lane
-	origin *mutate.Origin
-	unsent bool
+	number  int
+	lane    *lane
+	origin  *mutate.Origin
+	unsent  bool
+	faulted []mutate.Packet // what faults made of it while it was unsent
 }
 
 // history is what a bridge remembers of its streams. Event ids are a lane's name, a dot and a number.
@@ -80,7 +81,7 @@ func (b *bridge) frame(o *mutate.Origin, ln *lane) {
 		if id := b.nextID(ln); !b.p.opts.NoResume {
 			e.EventID = id
 		}
-		b.kept = append(b.kept, keptEvent{b.numbered, ln, o, ln.x == nil})
+		b.kept = append(b.kept, keptEvent{number: b.numbered, lane: ln, origin: o, unsent: ln.x == nil})
 		b.keptSize += len(e.Message.Raw)
 		for len(b.kept) > keptEvents || b.keptSize > keptBytes && len(b.kept) > 1 {
 			if b.kept[0].unsent {
@@ -94,9 +95,16 @@ func (b *bridge) frame(o *mutate.Origin, ln *lane) {
 	o.Frame = ""
 }
 
-// keeps reports whether a message waits for its client to come back for it.
-func (b *bridge) keeps(o *mutate.Origin) bool {
-	return len(b.kept) > 0 && b.kept[len(b.kept)-1].origin == o
+// keeps takes a packet that has no stream, and reports whether it waits for its client to come for it.
+func (b *bridge) keeps(pk *mutate.Packet) bool {
+	if len(pk.Faults) == 0 {
+		return len(b.kept) > 0 && b.kept[len(b.kept)-1].origin == pk.Origin
+	}
+	i := slices.IndexFunc(b.kept, func(k keptEvent) bool { return k.origin == pk.Origin && k.unsent && k.lane == &b.standalone })
+	if i >= 0 {
+		b.kept[i].faulted = append(b.kept[i].faulted, *pk)
+	}
+	return i >= 0
 }
 
 func (b *bridge) finishIfAnswered(ln *lane) {
@@ -157,8 +165,15 @@ func (b *bridge) resume(x *exchange) {
 		if k.lane != ln || after < 0 && !k.unsent || k.number <= after {
 			continue
 		}
-		k.unsent, replayed = false, true
 		e := &k.origin.Event
+		if k.unsent && ln == &b.standalone && len(e.Faults) > 0 { // its first sending is the faults' to decide
+			for _, pk := range k.faulted {
+				x.put(&pk)
+			}
+			k.unsent, k.faulted = false, nil
+			continue
+		}
+		k.unsent, replayed = false, true
 		x.parcels = append(x.parcels, parcel{raw: wire.SSE{Name: e.Name, ID: e.EventID, Data: wire.OneLine(e.Message.Raw)}.String()})
 		if len(e.Faults) > 0 {
 			b.p.emitAbout(b.link, &wire.Event{Type: wire.EventDelivery, To: wire.Client, Stream: x.stream, Message: e.Message, EventID: e.EventID}, e)

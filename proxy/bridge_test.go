@@ -349,3 +349,21 @@ func TestAServerThatEndsAtOnceGivesEachCallerOneAnswer(t *testing.T) {
 		}
 	}
 }
+
+func TestFaultsHoldForWhatWaitsForTheGetStream(t *testing.T) {
+	b := newBridged(t, proxy.Options{Faults: []string{
+		"drop on=notification from=server method=vendor/dropped", "set on=notification from=server method=vendor/edited path=params.n value=2",
+	}})
+	server, session := b.open()
+	note := func(name string, n int) string {
+		return fmt.Sprintf(`{"jsonrpc":"2.0","method":"vendor/%s","params":{"n":%d}}`, name, n)
+	}
+	server.say(note("dropped", 1), note("edited", 1), note("plain", 1))
+	testkit.Eventually(t, "the notifications", func() bool { return len(b.messages(wire.Server)) == 4 })
+	events := bufio.NewReader(send(t, "GET", b.url, "", session...).Body)
+	for _, want := range []string{note("edited", 2), note("plain", 1)} {
+		if got := nextEvent(t, events).Data; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}

@@ -24,7 +24,7 @@ func (c clientPort) send(pk *mutate.Packet) (string, bool) {
 	}
 	x := c.pick(pk)
 	if x == nil {
-		return "", len(pk.Faults) == 0 && c.link.bridge != nil && c.link.bridge.keeps(pk.Origin)
+		return "", c.link.bridge != nil && c.link.bridge.keeps(pk)
 	}
 	x.put(pk)
 	return x.stream, true
