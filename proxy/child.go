@@ -32,6 +32,7 @@ type child struct {
 
 	// Guarded by the proxy's lock.
 	reason     wire.Reason
+	toldToStop bool // by a signal that was passed on
 	faults     []string
 	lastStderr []byte
 }
@@ -143,6 +144,7 @@ func (c *child) signal(sig os.Signal, reason wire.Reason) {
 	if reason != "" {
 		c.reason = reason
 	}
+	c.toldToStop = c.toldToStop || sig == os.Interrupt || sig == syscall.SIGTERM || sig == syscall.SIGHUP || sig == syscall.SIGQUIT
 	c.group.signal(sig)
 }
 
@@ -153,6 +155,9 @@ func (c *child) wait(conv *conversation) Exit {
 	exited := time.Now()
 	p.mu.Lock()
 	delete(p.children, c)
+	if c.reason == wire.ReasonSignal && !c.toldToStop && exit.Signal == "" {
+		c.reason = "" // it outlived a signal such as USR1, which excuses nothing
+	}
 	signalled := c.reason == wire.ReasonSignal
 	p.mu.Unlock()
 	if signalled {

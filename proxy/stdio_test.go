@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -289,5 +290,17 @@ func TestAServerThatDiesInsideAMessage(t *testing.T) {
 	in.WriteString(ping(1) + "\n")
 	if got := readAll(t, bufio.NewReader(out)); got != `{"jsonrpc":` || <-code != 137 {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestASignalThatTheServerOutlivesIsNotWhyItEnded(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, proxy.Options{Target: shell(`trap '' USR1; echo; read line; exit 3`)})
+	toServer, fromServer, code := r.attach()
+	expect(t, fromServer, "\n")
+	r.Signal(syscall.SIGUSR1)
+	toServer.Close()
+	if status, exits := <-code, r.seen(wire.EventExit); status != 3 || exits[0].Reason != "" {
+		t.Errorf("status %d, for the reason %q", status, exits[0].Reason)
 	}
 }
