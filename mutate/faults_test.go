@@ -85,9 +85,17 @@ func TestSwapIDsAloneChangesNothing(t *testing.T) {
 
 func TestForgeUsesAnIDThatIsNotInFlight(t *testing.T) {
 	b := newBench(t, "forge mark=!")
-	b.client(request(1))
-	b.client(request(2))
-	b.want(b.server(response(1)), answer(3, "r1!"), response(1))
+	b.client(request(10))
+	b.client(request(9))
+	b.want(b.server(response(10)), answer(11, "r10!"), response(10))
+	b.want(b.server(response(9)), answer(11, "r9!"), response(9))
+	b.want(b.call(1), answer(2, "r1!"), response(1))
+
+	late := newBench(t)
+	late.client(request(1))
+	late.client(request(2))
+	late.Add(b.rules[0].Spec, late.clock)
+	late.want(late.server(response(1)), answer(3, "r1!"), response(1))
 }
 
 func TestDuplicatedRequestIsInvisibleToItsSender(t *testing.T) {

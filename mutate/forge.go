@@ -5,7 +5,7 @@ import "github.com/mcpmitm/mcpmitm/internal/wire"
 var forge = Fault{
 	Name:    "forge",
 	Summary: "a response to an id it has not used yet",
-	Detail:  "A copy of the chosen response goes first, under the id that would follow the receiver's latest. Only unpredictable ids defend against it.",
+	Detail:  "A copy of the chosen response goes first, under the id that would follow the receiver's highest. Only unpredictable ids defend against it.",
 	Example: "forge tool=search nth=1 mark=FORGED",
 	On:      onResponses,
 	Marks:   true,
@@ -15,14 +15,18 @@ var forge = Fault{
 			return false
 		},
 		fire: func(s *site, p Packet) bool {
-			latest := s.ids.latest
-			if latest == "" {
-				latest = s.subject.ID
-			}
 			if p.Message.Kind == wire.Invalid {
 				return false
 			}
-			s.pass(s.stray(s.invent(p, setID(s.subject.Raw, s.nextID(latest)))))
+			if s.ids.highest == "" { // the fault was added after the requests
+				for _, call := range s.link.Calls() {
+					if call.From != s.from {
+						s.ids.highest = higher(s.ids.highest, call.ID)
+					}
+				}
+			}
+			s.ids.highest = higher(s.ids.highest, s.subject.ID)
+			s.pass(s.stray(s.invent(p, setID(s.subject.Raw, s.nextID(s.ids.highest)))))
 			s.pass(p)
 			return true
 		},

@@ -1,6 +1,7 @@
 package mutate
 
 import (
+	"cmp"
 	"fmt"
 	"math/big"
 	"strconv"
@@ -11,7 +12,7 @@ import (
 
 // idsUsed is what a fault has learnt about the ids of one side's requests.
 type idsUsed struct {
-	latest   wire.ID
+	highest  wire.ID // since the last time that no request was open
 	zeroFree bool // the session has been watched from its start, and 0 has not been used
 	watched  bool
 	issued   int64 // ids that the fault has made up
@@ -24,9 +25,21 @@ func (s *site) watchIDs(p Packet, asker wire.Side) {
 	}
 	for _, part := range p.Message.Parts() {
 		if part.Kind == wire.Request && p.From == asker {
-			s.ids.latest, s.ids.zeroFree = part.ID, s.ids.zeroFree && part.ID.Key() != "0"
+			// Concurrent callers send their ids out of order, and a new client without a session starts counting again.
+			if s.link.Open <= 1 {
+				s.ids.highest = ""
+			}
+			s.ids.highest, s.ids.zeroFree = higher(s.ids.highest, part.ID), s.ids.zeroFree && part.ID.Key() != "0"
 		}
 	}
+}
+
+// higher returns the id that a peer who counts would have used later.
+func higher(a, b wire.ID) wire.ID {
+	if cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) > 0 {
+		return a
+	}
+	return b
 }
 
 // unknownID makes up an id of the same type as like, which neither a counter nor an earlier firing will have reached.
