@@ -117,13 +117,21 @@ func (e *Engine) Message(p Packet, now time.Time) []Action {
 		return e.out
 	}
 	e.Saw(p)
+	if e.answered(e.lastRule+1, &p) {
+		e.chain(0, p)
+	}
+	return e.out
+}
+
+// answered lets the faults before the one with the given id undo, in a response, what they did to its request. It returns
+// false if one of them swallows it.
+func (e *Engine) answered(before int, p *Packet) bool {
 	for _, r := range slices.Backward(e.rules) {
-		if r.fault.answered != nil && r.pending > 0 && !r.fault.answered(e.site(r, p.Link), &p) {
-			return e.out
+		if r.id < before && r.fault.answered != nil && r.pending > 0 && !r.fault.answered(e.site(r, p.Link), p) {
+			return false
 		}
 	}
-	e.chain(0, p)
-	return e.out
+	return true
 }
 
 // chain gives a packet to the first fault after the one with the given id, or else delivers it.

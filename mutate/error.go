@@ -32,7 +32,10 @@ func (s *site) answer(p Packet, member string) bool {
 			s.link.Abandon(p.Call)
 		}
 		p.From = p.From.Other()
-		s.pass(s.invent(p, raw))
+		made := s.invent(p, raw)
+		if made.Call = p.Call; s.engine.answered(s.id, &made) {
+			s.pass(made)
+		}
 	case wire.Response, wire.Batch:
 		if s.on == wire.Request {
 			return false

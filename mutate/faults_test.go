@@ -126,6 +126,15 @@ func TestRenameID(t *testing.T) {
 	b.want(b.client(request(1)), request(1))
 }
 
+func TestAnAnswerInTheServersPlaceIsTreatedLikeItsOwn(t *testing.T) {
+	const refusal = `{"jsonrpc":"2.0","id":1,"error":{"code":-32603,"message":"Internal error"}}`
+	for _, first := range []string{"rename-id as=large", "duplicate on=request"} {
+		b := newBench(t, first, "error on=request", "delay by=1s tool=search")
+		b.want(b.client(request(1)))
+		b.want(b.wait(time.Second), refusal)
+	}
+}
+
 func TestLateCancellation(t *testing.T) {
 	b := newBench(t, "cancel as=late")
 	b.want(b.client(request(1)), request(1))
