@@ -41,14 +41,14 @@ func Shipped(name string) (string, bool) {
 	return string(data), err == nil
 }
 
-// Load reads a scenario file or, if there is no such file, the built-in scenario of that name.
+// Load reads a built-in scenario, or else a file. A name means the same in whatever folder the proxy is started.
 func Load(nameOrPath string) (Scenario, error) {
+	if text, ok := Shipped(nameOrPath); ok {
+		return Parse(nameOrPath, []byte(text))
+	}
 	data, err := readFile(nameOrPath)
 	if err == nil {
 		return Parse(nameOrPath, data)
-	}
-	if text, ok := Shipped(nameOrPath); ok {
-		return Parse(nameOrPath, []byte(text))
 	}
 	if !errors.Is(err, fs.ErrNotExist) {
 		return Scenario{}, fmt.Errorf("cannot read scenario %s: %w", nameOrPath, err)

@@ -108,7 +108,14 @@ func TestShippedScenariosApplyEverywhere(t *testing.T) {
 	if want := []string{"flaky-network", "id-confusion", "legal-but-odd", "slow-server"}; !slices.Equal(Names(), want) {
 		t.Errorf("shipped: %v", Names())
 	}
+	t.Chdir(t.TempDir())
 	for _, name := range Names() {
+		if err := os.WriteFile(name, []byte("a program of the same name"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := Load("./" + name); err == nil {
+			t.Errorf("./%s is not the file", name)
+		}
 		s, err := Load(name)
 		if err != nil || len(s.Faults) == 0 {
 			t.Fatal(name, err)
