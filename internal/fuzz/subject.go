@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/internal/driver"
@@ -154,9 +155,11 @@ func (f *Fuzzer) chooseTools(tools []driver.Tool) error {
 	return nil
 }
 
+// matchesAny lets * cross a slash, as in a fault's selector: a tool's name is no path.
 func matchesAny(globs []string, name string) bool {
+	flat := func(text string) string { return strings.ReplaceAll(text, "/", "\x00") }
 	return slices.ContainsFunc(globs, func(glob string) bool {
-		matched, _ := path.Match(glob, name) // a malformed glob can still be a name
+		matched, _ := path.Match(flat(glob), flat(name)) // a malformed glob can still be a name
 		return matched || glob == name
 	})
 }

@@ -1,0 +1,92 @@
+package fuzz
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/driver"
+	"github.com/mcpmitm/mcpmitm/internal/report"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// fake is a server that deals with one message at a time.
+type fake struct {
+	serve  func(*wire.Message) string
+	out    chan string
+	closed chan struct{}
+}
+
+func result(m *wire.Message, value string) string {
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"result":%s}`, m.ID, value)
+}
+
+func succeed(m *wire.Message) string { return result(m, `{"content":[]}`) }
+
+func (s *fake) Write(raw []byte) error {
+	const tool = `"inputSchema":{"properties":{"file":{"type":"string"},"text":{}},"required":["file"]},"annotations":{"readOnlyHint":true}`
+	var reply string
+	switch m := wire.Parse(string(raw)); {
+	case m.Method == "initialize":
+		reply = result(&m, `{"protocolVersion":"2025-11-25","capabilities":{"tools":{}}}`)
+	case m.Method == "tools/list":
+		reply = result(&m, `{"tools":[{"name":"read",`+tool+`},{"name":"admin",`+tool+`},{"name":"admin/wipe",`+tool+`}]}`)
+	case m.Kind == wire.Request:
+		reply = s.serve(&m)
+	}
+	if reply != "" {
+		s.out <- reply
+	}
+	return nil
+}
+
+func (s *fake) Read() ([]byte, error) {
+	select {
+	case reply := <-s.out:
+		return []byte(reply), nil
+	case <-s.closed:
+		return nil, io.EOF
+	}
+}
+
+func (s *fake) Close() error {
+	close(s.closed)
+	return nil
+}
+
+const fakeScratch = "/scratch"
+
+// fuzzFake fuzzes the tool read, on a clock that costs nothing to wait for.
+func fuzzFake(t *testing.T, runs int, serve func(*wire.Message) string) (r report.Report) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		f := New(Options{
+			Tools: true, Realistic: true, Aggressive: true, Runs: runs, Concurrency: 5, Timeout: 10 * time.Second, Revision: wire.Nov25,
+			Skip: []string{"adm*"}, Allow: []string{acceptedInvalid}, Scratch: fakeScratch, Corpus: t.TempDir(),
+			Again: func(string) string { return "" }, Progress: func(string, int, int) {},
+		})
+		err := f.Run(t.Context(), Pipeline{
+			Dial: func(http.Header) (driver.Conn, error) {
+				return &fake{serve, make(chan string, 100), make(chan struct{})}, nil
+			},
+			Sync:   func() {},
+			Report: func(found wire.Finding) { r.Findings = append(r.Findings, found) },
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		r.Findings = slices.DeleteFunc(r.Findings, func(found wire.Finding) bool { return found.ID == acceptedInvalid })
+		f.Complete(&r)
+	})
+	return r
+}
+
+func TestASkippedGlobCrossesSlashes(t *testing.T) {
+	if r := fuzzFake(t, 1, succeed); len(r.Tools) != 1 {
+		t.Errorf("called %+v", r.Tools)
+	}
+}
