@@ -90,3 +90,15 @@ func TestASkippedGlobCrossesSlashes(t *testing.T) {
 		t.Errorf("called %+v", r.Tools)
 	}
 }
+
+func TestNoInputIsBlamedForAnIgnoredPing(t *testing.T) {
+	r := fuzzFake(t, 3, func(m *wire.Message) string {
+		if m.Method == "ping" {
+			return ""
+		}
+		return succeed(m)
+	})
+	if len(r.Findings) > 0 || r.Tools[0].OK != 3 || len(r.Notes) != 1 {
+		t.Errorf("%+v", r)
+	}
+}

@@ -67,6 +67,7 @@ type Fuzzer struct {
 
 	sessions map[string]*driver.Client // by the credentials that they carry
 	waiting  bool                      // the server may still be waiting as it was asked to, and is not to blame for being slow to exit
+	noPing   bool                      // the server does not answer one even when it is well
 	lastID   int
 	subjects []*subject
 	barred   []string // the tools that must not be called
@@ -94,6 +95,9 @@ func (f *Fuzzer) Run(ctx context.Context, p Pipeline) error {
 	f.pipeline = p
 	defer f.hangUp(false)
 	if err := f.survey(ctx); err != nil {
+		return err
+	}
+	if err := f.tryPing(ctx); err != nil {
 		return err
 	}
 	start := time.Now()
@@ -176,6 +180,9 @@ func (f *Fuzzer) Replay(ctx context.Context, p Pipeline, saved corpus.Case, save
 	inputs, err := f.restore(saved)
 	if err != nil {
 		return fmt.Errorf("%s: %w", savedAt, err)
+	}
+	if err := f.tryPing(ctx); err != nil {
+		return err
 	}
 	s, start := inputs[0].subject, time.Now()
 	f.subjects = []*subject{s}

@@ -201,11 +201,29 @@ func (f *Fuzzer) pulse(ctx context.Context, c *driver.Client, timeout, settle ti
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	reply := c.Call(ctx, driver.Ping(c.Revision), "")
+	method := driver.Ping(c.Revision)
+	if f.noPing {
+		method = "tools/list"
+	}
+	reply := c.Call(ctx, method, "")
 	if reply.Err != nil {
 		return failure(reply.Err, "the server stopped answering")
 	}
 	return verdict{outcome: unanswered, spent: reply.Status() == http.StatusNotFound}
+}
+
+// tryPing takes the pulse of a server that has had no input yet, so that no input is blamed for a ping that is never answered.
+func (f *Fuzzer) tryPing(ctx context.Context) error {
+	c, err := f.session(ctx, nil)
+	if err != nil {
+		return err
+	}
+	if f.pulse(ctx, c, f.Timeout, 0).fatal() {
+		f.note("the server did not answer %s, so tools/list was used to see whether it still runs", driver.Ping(c.Revision))
+		f.noPing = true
+		f.hangUp(true)
+	}
+	return nil
 }
 
 // bury ends a session whose server died or hangs, and adds how it died to the verdicts.
