@@ -193,7 +193,12 @@ func (p *Pending) forget() bool {
 
 // Wait returns the answer, or why there is none. The timeout runs from Expect. Call it at most once.
 func (p *Pending) Wait(ctx context.Context) Reply {
-	timer := time.NewTimer(p.client.options.Timeout - time.Since(p.start))
+	return p.WaitUntil(ctx, p.start.Add(p.client.options.Timeout))
+}
+
+// WaitUntil is Wait with a deadline in place of the timeout.
+func (p *Pending) WaitUntil(ctx context.Context, deadline time.Time) Reply {
+	timer := time.NewTimer(time.Until(deadline))
 	defer timer.Stop()
 	var err error
 	select {

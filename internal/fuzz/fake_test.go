@@ -102,3 +102,15 @@ func TestNoInputIsBlamedForAnIgnoredPing(t *testing.T) {
 		t.Errorf("%+v", r)
 	}
 }
+
+func TestQueueingIsNoHang(t *testing.T) {
+	r := fuzzFake(t, 10, func(m *wire.Message) string {
+		if m.Tool() != "" {
+			time.Sleep(3 * time.Second)
+		}
+		return succeed(m)
+	})
+	if len(r.Findings) > 0 || r.Tools[0].OK != 10 {
+		t.Errorf("%+v", r)
+	}
+}

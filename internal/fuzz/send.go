@@ -67,7 +67,7 @@ func (f *Fuzzer) hangUp(force bool) {
 type flight struct {
 	input
 	pending *driver.Pending // nil if it has no id to be answered by
-	sent    time.Time
+	since   time.Time       // when it was sent, or the input before it was answered
 }
 
 // send sends inputs of one subject in order, several at a time, and then sees whether the server still answers. It stops
@@ -95,6 +95,10 @@ func (f *Fuzzer) send(ctx context.Context, inputs []input, p pace) ([]verdict, e
 		for ; len(flying) > left; flying = flying[1:] {
 			v := f.land(ctx, c, flying[0], p)
 			verdicts, over = append(verdicts, v), over || v.fatal() || v.spent
+			// A server may take one call at a time, and is not to blame for the time that the others queue.
+			for i := 1; i < len(flying) && !v.fatal(); i++ {
+				flying[i].since = time.Now()
+			}
 		}
 	}
 	for _, in := range inputs {
@@ -139,7 +143,7 @@ func (f *Fuzzer) connect(ctx context.Context, header http.Header, bare bool) (*d
 }
 
 func (f *Fuzzer) launch(c *driver.Client, in input) flight {
-	raw, fl := f.numbered(in), flight{input: in, sent: time.Now()}
+	raw, fl := f.numbered(in), flight{input: in, since: time.Now()}
 	if m := wire.Parse(raw); m.Kind == wire.Request && (m.ID.IsString() || m.ID.IsInteger()) {
 		fl.pending = c.Expect(m.ID)
 	}
@@ -150,7 +154,7 @@ func (f *Fuzzer) launch(c *driver.Client, in input) flight {
 
 // land waits for what comes of an input.
 func (f *Fuzzer) land(ctx context.Context, c *driver.Client, fl flight, p pace) verdict {
-	deadline := fl.sent.Add(p.timeout)
+	deadline := fl.since.Add(p.timeout)
 	if fl.optional {
 		if fl.breakage == beforeHandshake {
 			p.timeout = f.driverOptions().Timeout
@@ -167,9 +171,7 @@ func (f *Fuzzer) land(ctx context.Context, c *driver.Client, fl flight, p pace) 
 	if fl.pending == nil {
 		return verdict{outcome: unanswered}
 	}
-	limited, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	reply := fl.pending.Wait(limited)
+	reply := fl.pending.WaitUntil(ctx, deadline)
 	switch {
 	case errors.Is(reply.Err, driver.ErrBusy):
 		driver.NewBackoff(f.Timeout).Wait(ctx, gjson.Get(reply.Message.Error, "data.retryAfter").Str)
