@@ -114,3 +114,17 @@ func TestQueueingIsNoHang(t *testing.T) {
 		t.Errorf("%+v", r)
 	}
 }
+
+func TestARefusalWithoutAnIDIsNoHang(t *testing.T) {
+	for _, refusal := range []string{`{"jsonrpc":"2.0","id":null,"error":{"code":-32600,"message":"too large"}}`, ""} {
+		r := fuzzFake(t, 80, func(m *wire.Message) string {
+			if len(m.Raw) > 64<<10 {
+				return refusal
+			}
+			return succeed(m)
+		})
+		if (len(r.Findings) > 0) != (refusal == "") || r.Tools[0].Refused+r.Tools[0].Hung == 0 {
+			t.Errorf("with %q: %+v", refusal, r)
+		}
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -68,6 +69,7 @@ type Fuzzer struct {
 	sessions map[string]*driver.Client // by the credentials that they carry
 	waiting  bool                      // the server may still be waiting as it was asked to, and is not to blame for being slow to exit
 	noPing   bool                      // the server does not answer one even when it is well
+	unread   atomic.Int64              // errors without an id that the server has sent
 	lastID   int
 	subjects []*subject
 	barred   []string // the tools that must not be called

@@ -45,10 +45,15 @@ func (f *Fuzzer) session(ctx context.Context, header http.Header) (*driver.Clien
 }
 
 func (f *Fuzzer) driverOptions() driver.Options {
+	o := driver.Options{Revision: f.Revision, Timeout: max(f.Timeout, startUp), OnMessage: func(m *wire.Message) {
+		if m.Error != "" && (m.ID == "" || m.ID == "null") {
+			f.unread.Add(1)
+		}
+	}}
 	if f.Target.URL == "" && len(f.subjects) > 0 {
-		return driver.Options{Revision: f.Revision, Timeout: max(f.Timeout, restart)}
+		o.Timeout = max(f.Timeout, restart)
 	}
-	return driver.Options{Revision: f.Revision, Timeout: max(f.Timeout, startUp)}
+	return o
 }
 
 // hangUp ends every session, so that the next input meets a fresh server.
@@ -68,6 +73,7 @@ type flight struct {
 	input
 	pending *driver.Pending // nil if it has no id to be answered by
 	since   time.Time       // when it was sent, or the input before it was answered
+	unread  int64           // the fuzzer's count when it was sent
 }
 
 // send sends inputs of one subject in order, several at a time, and then sees whether the server still answers. It stops
@@ -143,7 +149,7 @@ func (f *Fuzzer) connect(ctx context.Context, header http.Header, bare bool) (*d
 }
 
 func (f *Fuzzer) launch(c *driver.Client, in input) flight {
-	raw, fl := f.numbered(in), flight{input: in, since: time.Now()}
+	raw, fl := f.numbered(in), flight{input: in, since: time.Now(), unread: f.unread.Load()}
 	if m := wire.Parse(raw); m.Kind == wire.Request && (m.ID.IsString() || m.ID.IsInteger()) {
 		fl.pending = c.Expect(m.ID)
 	}
@@ -184,6 +190,10 @@ func (f *Fuzzer) land(ctx context.Context, c *driver.Client, fl flight, p pace) 
 		if fl.pending.Cancel(); fl.optional {
 			f.waiting = f.waiting || fl.waits
 			return verdict{outcome: unanswered}
+		}
+		// A server that cannot read a request, for its size or for a number in it, has no id to refuse it by.
+		if f.unread.Load() > fl.unread && !f.pulse(ctx, c, p.timeout, 0).fatal() {
+			return verdict{outcome: refused}
 		}
 	}
 	if reply.Err == nil && !fl.waits {
