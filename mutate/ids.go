@@ -13,7 +13,7 @@ import (
 // idsUsed is what a fault has learnt about the ids of one side's requests.
 type idsUsed struct {
 	highest  wire.ID // since the last time that no request was open
-	zeroFree bool // the session has been watched from its start, and 0 has not been used
+	zeroFree bool    // the session has been watched from its start, and 0 has not been used
 	watched  bool
 	issued   int64 // ids that the fault has made up
 }

@@ -113,7 +113,7 @@ func (c *cause) covers(in input, lax bool) bool {
 			case strings.Contains(part, generate.Marker):
 				return !strings.Contains(text, generate.Marker)
 			case part != "" && !m.fixed:
-				return !strings.Contains(text, part)
+				return !strings.Contains(text, strings.TrimPrefix(part, m.scratch))
 			}
 			return generate.Encode(value) != generate.Encode(m.value)
 		})

@@ -4,10 +4,14 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/mcpmitm/mcpmitm/internal/driver"
 	"github.com/mcpmitm/mcpmitm/internal/report"
@@ -58,7 +62,7 @@ func (s *fake) Close() error {
 	return nil
 }
 
-const fakeScratch = "/scratch"
+const fakeScratch = string(filepath.Separator) + "scratch"
 
 // fuzzFake fuzzes the tool read, on a clock that costs nothing to wait for.
 func fuzzFake(t *testing.T, runs int, serve func(*wire.Message) string) (r report.Report) {
@@ -126,5 +130,21 @@ func TestARefusalWithoutAnIDIsNoHang(t *testing.T) {
 		if (len(r.Findings) > 0) != (refusal == "") || r.Tools[0].Refused+r.Tools[0].Hung == 0 {
 			t.Errorf("with %q: %+v", refusal, r)
 		}
+	}
+}
+
+func TestPathsStayInTheScratchFolder(t *testing.T) {
+	r := fuzzFake(t, 150, func(m *wire.Message) string {
+		file := m.Param("arguments.file")
+		if file.Type == gjson.String && !strings.HasPrefix(file.Str, fakeScratch) {
+			t.Errorf("sent the path %.100q", file.Str)
+		}
+		if strings.Contains(file.Str, "😀") {
+			return fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"error":{"code":-32603,"message":"planted"}}`, m.ID)
+		}
+		return succeed(m)
+	})
+	if len(r.Findings) != 1 || !strings.Contains(r.Findings[0].Message, `😀"} (what matters: file)`) {
+		t.Errorf("%+v", r.Findings)
 	}
 }

@@ -108,20 +108,24 @@ func (s *shrinker) simplify(ctx context.Context, path generate.Path) {
 }
 
 func (s *shrinker) shorten(ctx context.Context, path generate.Path, text string) {
-	if text == "" || s.try(ctx, path, "a") {
+	// A path stays in the scratch folder.
+	start := generate.ScratchOf(text, s.Scratch)
+	try := func(rest string) bool { return s.try(ctx, path, start+rest) }
+	text = text[len(start):]
+	if text == "" || try("a") {
 		return
 	}
 	// Part of the marker's name could be another command's, so it stays whole.
 	if at := strings.Index(text, generate.Marker); at >= 0 {
-		if start := strings.IndexAny(text[:at], "$;'\"`|&\n"); start > 0 {
-			s.try(ctx, path, text[start:])
+		if from := strings.IndexAny(text[:at], "$;'\"`|&\n"); from > 0 {
+			try(text[from:])
 		}
 		if s.want == commandRan {
 			return
 		}
-		if text = strings.ReplaceAll(text, generate.Marker, ""); !s.try(ctx, path, text) {
+		if text = strings.ReplaceAll(text, generate.Marker, ""); !try(text) {
 			for _, r := range `$('";|&` + "`\n" {
-				if strings.ContainsRune(text, r) && s.try(ctx, path, string(r)) {
+				if strings.ContainsRune(text, r) && try(string(r)) {
 					break
 				}
 			}
@@ -132,16 +136,17 @@ func (s *shrinker) shorten(ctx context.Context, path generate.Path, text string)
 	if len(runes) > large && s.want == hang {
 		return
 	}
-	runes = runes[:least(len(runes), func(n int) bool { return s.try(ctx, path, string(runes[:n])) })]
-	least(len(runes), func(n int) bool { return s.try(ctx, path, string(runes[len(runes)-n:])) })
+	runes = runes[:least(len(runes), func(n int) bool { return try(string(runes[:n])) })]
+	least(len(runes), func(n int) bool { return try(string(runes[len(runes)-n:])) })
 }
 
 // mark is a part of a shrunk value without which the finding goes away.
 type mark struct {
-	path  generate.Path
-	value any
-	open  bool // any value will do
-	fixed bool // the schema allows no other value, so it only tells which branch this is
+	path    generate.Path
+	value   any
+	scratch string // the start of the value, if shrinking kept that only for safety
+	open    bool   // any value will do
+	fixed   bool   // the schema allows no other value, so it only tells which branch this is
 }
 
 // marks tries other valid values in each leaf, to see which matter.
@@ -163,6 +168,9 @@ func (s *shrinker) marks(ctx context.Context) []mark {
 			return
 		}
 		m, seen := mark{path: path, value: value, fixed: true}, []string{generate.Encode(value), "null"}
+		if text, ok := value.(string); ok {
+			m.scratch = generate.ScratchOf(text, s.Scratch)
+		}
 		for _, sample := range samples {
 			other := path.Get(sample)
 			changed := path.Set(s.in.Value, other)

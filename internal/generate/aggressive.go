@@ -3,6 +3,7 @@ package generate
 import (
 	"cmp"
 	"encoding/json"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -89,11 +90,27 @@ func (g *Generator) change(value any, sites []site) Case {
 		if made, ok := v.value.(func() any); ok {
 			v.value = made()
 		}
-		if harm(path.Name(), v.value, g.Scratch) == "" {
+		if g.inert(path, at.value, v.value) {
 			return Case{path.Set(value, v.value), path, path.Get(value), v.note, v.rule}
 		}
 	}
 	return Case{Value: value}
+}
+
+// inert reports whether a value may take the place of another. A path in the scratch folder must stay there: an empty or
+// a relative one would name the server's own folder, or a file in it.
+func (g *Generator) inert(path Path, old, value any) bool {
+	was, _ := old.(string)
+	text, isText := value.(string)
+	return (!isText || strings.HasPrefix(text, ScratchOf(was, g.Scratch))) && harm(path.Name(), value, g.Scratch) == ""
+}
+
+// ScratchOf returns the start of a path that puts it in the scratch folder, or "" for any other text.
+func ScratchOf(text, scratch string) string {
+	if start := scratch + string(filepath.Separator); scratch != "" && strings.HasPrefix(text, start) {
+		return start
+	}
+	return ""
 }
 
 // changeMany puts an edge at every scalar site that stays valid with it.
@@ -110,7 +127,7 @@ func (g *Generator) changeMany(value any, sites []site) (Case, bool) {
 		if len(edges) == 0 {
 			continue
 		}
-		if v := edges[g.tried["many"+at.key]%len(edges)]; harm(at.path.Name(), v.value, g.Scratch) == "" {
+		if v := edges[g.tried["many"+at.key]%len(edges)]; g.inert(at.path, at.value, v.value) {
 			value = at.path.Set(value, v.value)
 			changed++
 		}
