@@ -118,6 +118,12 @@ func TestRenameID(t *testing.T) {
 		t.Error("the request is still open")
 	}
 
+	b = newBench(t, "rename-id as=string")
+	b.want(b.sendOn(wire.Client, "h1", request(1)), request(`"1"`))
+	id = deliveries(b.sendOn(wire.Client, "h2", request(1)))[0].Message.ID
+	b.want(b.sendOn(wire.Server, "h1", answer(`"1"`, "x")), answer(1, "x"))
+	b.want(b.sendOn(wire.Server, "h2", answer(id, "y")), answer(1, "y"))
+
 	b = newBench(t, "rename-id as=zero")
 	b.want(b.client(request(1)), request(0))
 	b.want(b.client(request(2)), request(2))

@@ -23,7 +23,9 @@ var renameID = Fault{
 		var id wire.ID
 		switch s.text("as") {
 		case "string":
-			if id = m.ID.Retyped(); !id.IsString() {
+			// Clients without a session can have the same id in flight.
+			id = m.ID.Retyped()
+			if _, taken := s.notes[id.Key()]; taken || !id.IsString() {
 				id = s.unknownID(`""`)
 			}
 		case "zero":
