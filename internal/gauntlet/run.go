@@ -45,6 +45,10 @@ func (g *Gauntlet) once(ctx context.Context, base string, faults []fault, waitin
 
 	e := &evidence{started: c.started}
 	e.overdue, e.followUp = g.watch(ctx, s, c, faults, waiting)
+	if len(faults) == 0 && !e.overdue && ctx.Err() == nil && !c.cmd.ProcessState.Success() {
+		// The server's last words may say why, and come after the client's end.
+		s.await(ctx, leastCleanLimit/3, func(t *trace) bool { return t.server != wire.Stdio || len(t.exits) > 0 })
+	}
 	e.trace = s.take()
 	c.stop()
 	s.cancel()
