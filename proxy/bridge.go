@@ -33,7 +33,7 @@ type bridge struct {
 
 func (p *Proxy) newBridge(l *link) {
 	b := &bridge{p: p, link: l, running: true}
-	b.routes.init()
+	b.init()
 	b.standalone.name = "get"
 	l.bridge, l.toServer = b, b
 	l.kill = func(faults []string) {

@@ -3,6 +3,7 @@ package proxy_test
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -78,7 +79,7 @@ func TestDeleteEndsEverythingOfOneSession(t *testing.T) {
 	if m := server.hear(); m.Cancels() != "1" {
 		t.Errorf("the server got %s", m.Raw)
 	}
-	if _, err := server.Read(); err != io.EOF {
+	if _, err := server.Read(); !errors.Is(err, io.EOF) {
 		t.Errorf("the server's input did not end: %v", err)
 	}
 	if status := send(t, "POST", b.url, ping(2), session...).StatusCode; status != http.StatusNotFound {
@@ -198,7 +199,7 @@ func TestAFailedOpeningKeepsNoPlace(t *testing.T) {
 		if resp := <-response; resp.StatusCode != http.StatusOK || resp.Header.Get("Mcp-Session-Id") != "" {
 			t.Errorf("got %s with %v", resp.Status, resp.Header)
 		}
-		if _, err := server.Read(); err != io.EOF {
+		if _, err := server.Read(); !errors.Is(err, io.EOF) {
 			t.Errorf("the server's input did not end: %v", err)
 		}
 	}
@@ -233,7 +234,7 @@ func TestAnIdleSessionLosesItsServer(t *testing.T) {
 	if body := readAll(t, (<-response).Body); body != welcome {
 		t.Fatalf("got %s", body)
 	}
-	if _, err := server.Read(); err != io.EOF {
+	if _, err := server.Read(); !errors.Is(err, io.EOF) {
 		t.Errorf("the server's input did not end: %v", err)
 	}
 	testkit.Eventually(t, "the session to go", func() bool { return len(r.Sessions()) == 0 })

@@ -42,7 +42,7 @@ func (x *exchange) settle() {
 		return
 	case len(x.parcels) == 0 && pinned:
 		return
-	case len(x.parcels) == 1 && x.isReply(x.parcels[0].packet) && !(x.readable() && (pinned || wantsSSE(x.parcels[0].packet.Style))):
+	case len(x.parcels) == 1 && x.isReply(x.parcels[0].packet) && (!x.readable() || !pinned && !wantsSSE(x.parcels[0].packet.Style)):
 		x.commitReply(x.parcels[0].packet)
 		pinned = false
 	case len(x.parcels) > 0 && x.readable():

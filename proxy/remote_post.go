@@ -141,9 +141,10 @@ func (r *remote) post(po *post) {
 		r.refused(po, resp)
 		return
 	}
-	if m.Method == "initialize" {
+	switch m.Method {
+	case "initialize":
 		r.step(func() { r.link.ID = resp.Header.Get(sessionHeader) })
-	} else if m.Method == "notifications/initialized" {
+	case "notifications/initialized":
 		r.listen()
 	}
 	if mediaType(resp.Header) == sseType {

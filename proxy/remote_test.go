@@ -34,7 +34,9 @@ func dial(t *testing.T, url string) (*rig, script) {
 
 func (s script) finish() {
 	s.t.Helper()
-	s.Conn.(interface{ CloseWrite() error }).CloseWrite()
+	if err := s.Conn.(interface{ CloseWrite() error }).CloseWrite(); err != nil {
+		s.t.Fatal(err)
+	}
 	if extra, err := s.Read(); err == nil {
 		s.t.Fatalf("then %s", extra)
 	}

@@ -26,6 +26,13 @@ import (
 
 func shell(script string) proxy.Target { return proxy.Target{Command: []string{"sh", "-c", script}} }
 
+func write(t *testing.T, w io.Writer, text string) {
+	t.Helper()
+	if _, err := io.WriteString(w, text); err != nil {
+		t.Fatal(err)
+	}
+}
+
 func (r *rig) pipeThrough(in io.Reader) (string, int) {
 	r.t.Helper()
 	var out bytes.Buffer
@@ -145,7 +152,7 @@ func TestWhatArrivesTogetherLeavesTogether(t *testing.T) {
 func TestHalfALineIsNotHeldBack(t *testing.T) {
 	t.Parallel()
 	in, out, _ := newRig(t, proxy.Options{Target: shell("cat")}).attach()
-	in.WriteString("prompt> ")
+	write(t, in, "prompt> ")
 	expect(t, out, "prompt> ")
 }
 
@@ -157,7 +164,7 @@ func TestABlockedDirectionDoesNotStallTheOther(t *testing.T) {
 	r := newRig(t, proxy.Options{Target: target, Record: io.Discard})
 	in, out, code := r.attach()
 	testkit.Eventually(t, "a flood", func() bool { return r.Sessions() != nil && len(r.seen(wire.EventMessage)) > 1000 })
-	in.WriteString("hello\n")
+	write(t, in, "hello\n")
 	testkit.Eventually(t, "the server to get the line", func() bool { return stderr.String() == "got hello\n" })
 	out.Close()
 	<-code
@@ -198,7 +205,7 @@ func TestAServerThatNobodyReadsIsStopped(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, proxy.Options{Target: shell("exec sleep 600"), Grace: 50 * time.Millisecond})
 	in, out, code := r.attach()
-	in.WriteString(ping(1) + "\n")
+	write(t, in, ping(1)+"\n")
 	testkit.Eventually(t, "the request", func() bool { return len(r.messages(wire.Client)) == 1 })
 	in.Close()
 	out.Close()
@@ -287,7 +294,7 @@ func TestAServerThatDiesInsideAMessage(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, proxy.Options{Target: shell(`read _; printf '{"jsonrpc":'; kill -9 $$`)})
 	in, out, code := r.attach()
-	in.WriteString(ping(1) + "\n")
+	write(t, in, ping(1)+"\n")
 	if got := readAll(t, bufio.NewReader(out)); got != `{"jsonrpc":` || <-code != 137 {
 		t.Errorf("got %q", got)
 	}
