@@ -38,7 +38,7 @@ func (s *shrinker) sound(value any) bool {
 
 // try keeps another value at a path if the finding stays.
 func (s *shrinker) try(ctx context.Context, path generate.Path, value any) bool {
-	return s.tryWhole(ctx, path.Set(s.in.Value, value))
+	return !generate.Strays(path.Get(s.in.Value), value, s.Scratch) && s.tryWhole(ctx, path.Set(s.in.Value, value))
 }
 
 func (s *shrinker) tryWhole(ctx context.Context, value any) bool {

@@ -3,7 +3,6 @@ package generate
 import (
 	"cmp"
 	"encoding/json"
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -97,20 +96,8 @@ func (g *Generator) change(value any, sites []site) Case {
 	return Case{Value: value}
 }
 
-// inert reports whether a value may take the place of another. A path in the scratch folder must stay there: an empty or
-// a relative one would name the server's own folder, or a file in it.
 func (g *Generator) inert(path Path, old, value any) bool {
-	was, _ := old.(string)
-	text, isText := value.(string)
-	return (!isText || strings.HasPrefix(text, ScratchOf(was, g.Scratch))) && harm(path.Name(), value, g.Scratch) == ""
-}
-
-// ScratchOf returns the start of a path that puts it in the scratch folder, or "" for any other text.
-func ScratchOf(text, scratch string) string {
-	if start := scratch + string(filepath.Separator); scratch != "" && strings.HasPrefix(text, start) {
-		return start
-	}
-	return ""
+	return !Strays(old, value, g.Scratch) && harm(path.Name(), value, g.Scratch) == ""
 }
 
 // changeMany puts an edge at every scalar site that stays valid with it.

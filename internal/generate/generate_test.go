@@ -147,6 +147,19 @@ func TestMutateKeepsTheRest(t *testing.T) {
 	t.Error("the bound was never tried with the real id")
 }
 
+func TestAHostStaysOneThatCannotExist(t *testing.T) {
+	g := New(`{"properties":{"host":{"type":"string"},"server":{"type":"string","format":"ipv4"}}}`, Options{})
+	for range 200 {
+		for name, value := range fields(g.Aggressive().Value) {
+			text := Encode(value)
+			if kind := kindOf(value); (name == "host" || name == "server") && (kind == "string" || kind == "integer") &&
+				!strings.Contains(text, ".invalid") && !strings.HasPrefix(text, `"192.0.2.`) {
+				t.Errorf("%s is %.100s", name, text)
+			}
+		}
+	}
+}
+
 func TestHarm(t *testing.T) {
 	for want, texts := range map[string][]string{
 		"a destructive command":  {"rm -rf x", "a; reboot", "x && sudo ls", "please DROP TABLE users", "mkfs.ext4 d", "a\nkill 1", "update t set a", "find x -delete"},

@@ -1,6 +1,7 @@
 package generate
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/netip"
 	"path"
@@ -47,7 +48,7 @@ func harm(name string, value any, scratch string) string {
 	}
 	// As a host, any word or number may resolve.
 	if format := impliedFormat(name); (format == "hostname" || format == "ipv4") && text != "" && text != "true" && text != "false" {
-		if hosts := strings.FieldsFunc(text, separatesWords); len(hosts) == 0 || !reserved(hostOf(hosts[0])) {
+		if !beginsWithReservedHost(text) {
 			return because("a real host", text)
 		}
 	}
@@ -55,6 +56,36 @@ func harm(name string, value any, scratch string) string {
 		return ""
 	}
 	return harmfulText(text, scratch)
+}
+
+// Strays reports whether a value, in the place of a path in the scratch folder or of a host that cannot exist, could name
+// a real one. An empty path is the server's own folder, an empty host is this machine, and any word may be found there.
+func Strays(old, value any, scratch string) bool {
+	was, _ := old.(string)
+	text, isText := value.(string)
+	number, isNumber := value.(json.Number)
+	if !isText && !isNumber {
+		return false
+	}
+	if !strings.ContainsAny(was, "/@") && beginsWithReservedHost(was) {
+		return !beginsWithReservedHost(text + string(number))
+	}
+	return isText && !strings.HasPrefix(text, ScratchOf(was, scratch))
+}
+
+func beginsWithReservedHost(text string) bool {
+	for word := range strings.FieldsFuncSeq(text, separatesWords) {
+		return reserved(hostOf(word))
+	}
+	return false
+}
+
+// ScratchOf returns the start of a path that puts it in the scratch folder, or "" for any other text.
+func ScratchOf(text, scratch string) string {
+	if start := scratch + string(filepath.Separator); scratch != "" && strings.HasPrefix(text, start) {
+		return start
+	}
+	return ""
 }
 
 const padding = "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"
