@@ -136,7 +136,7 @@ func TestARefusalWithoutAnIDIsNoHang(t *testing.T) {
 func TestPathsStayInTheScratchFolder(t *testing.T) {
 	r := fuzzFake(t, 150, func(m *wire.Message) string {
 		file := m.Param("arguments.file")
-		if file.Type == gjson.String && !strings.HasPrefix(file.Str, fakeScratch) {
+		if file.Type == gjson.String && (!strings.HasPrefix(file.Str, fakeScratch) || strings.HasSuffix(file.Str, " ")) {
 			t.Errorf("sent the path %.100q", file.Str)
 		}
 		if strings.Contains(file.Str, "😀") {

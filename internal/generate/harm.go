@@ -70,7 +70,9 @@ func Strays(old, value any, scratch string) bool {
 	if !strings.ContainsAny(was, "/@") && beginsWithReservedHost(was) {
 		return !beginsWithReservedHost(text + string(number))
 	}
-	return isText && !strings.HasPrefix(text, ScratchOf(was, scratch))
+	// In a shell's $dir/*, a path that ends in a blank leaves /* standing by itself.
+	start := ScratchOf(was, scratch)
+	return isText && start != "" && (!strings.HasPrefix(text, start) || strings.TrimRight(text, " \t") != text)
 }
 
 func beginsWithReservedHost(text string) bool {
