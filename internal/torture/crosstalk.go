@@ -23,7 +23,7 @@ func crosstalk(t *trial) error {
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(t.work.jobs, func(j *job) bool { return j.answer != t.work.jobs[0].answer }) {
+	if !slices.ContainsFunc(t.work.jobs, func(j *job) bool { return j.result != t.work.jobs[0].result }) {
 		t.note(`all calls have the same answer, so only ids can show a mix-up; use --tool with --args '{"text":"{marker}"}'`)
 	}
 	if err := t.crowd(c); err != nil || t.newest != wire.Modern {

@@ -18,7 +18,7 @@ const slowCall = 120 * time.Millisecond
 type job struct {
 	tool, method, params string
 	marker               string
-	answer               string
+	result, answer       string // the first is empty if the call failed
 	latency              time.Duration
 }
 
@@ -120,7 +120,9 @@ func (t *trial) audition(c *caller, a *arguments, marker string, wait time.Durat
 	case !reply.OK():
 		t.note("%s answers these --args with an error: %s", j.tool, wire.Clip(reply.Text(), 200))
 	}
-	j.answer, j.latency = answerOf(reply), reply.Latency
+	if j.latency = reply.Latency; reply.OK() {
+		j.result, j.answer = reply.Message.Result, answerOf(reply)
+	}
 	return j, nil
 }
 
@@ -150,54 +152,6 @@ func (j *job) methodIn(revision wire.Revision) string {
 
 func (t *trial) do(c *caller, j *job) driver.Reply {
 	return t.call(c, j.methodIn(c.Revision), j.params)
-}
-
-// owner returns the job whose answer a reply to j holds in place of its own, or nil.
-func (w *workload) owner(j *job, reply driver.Reply) *job {
-	got := answerOf(reply)
-	if got == "" || j.answer == "" || got == j.answer {
-		return nil
-	}
-	for _, other := range w.jobs {
-		if other.params != j.params && (got == other.answer || strings.Contains(got, other.marker) && !strings.Contains(j.answer, other.marker)) {
-			return other
-		}
-	}
-	return nil
-}
-
-// steady reports whether, alone again, each job keeps giving the answer that it first gave. Only then does another
-// answer under load mean anything: a tool may read a clock, throw dice or show what was last asked.
-func (t *trial) steady(c *caller, jobs ...*job) bool {
-	const repeats = 12
-	for range repeats {
-		for _, j := range jobs {
-			if answerOf(t.do(c, j)) != j.answer {
-				return false
-			}
-		}
-	}
-	return true
-}
-
-// mixUp reports, as the given check, the first reply that holds the answer to another job. It asks again through c.
-func (t *trial) mixUp(id, when string, c *caller, jobs []*job, replies []driver.Reply, session func(i int) string) bool {
-	var unsteady []string
-	for i, reply := range replies {
-		j := jobs[i]
-		other := t.work.owner(j, reply)
-		if other == nil || slices.Contains(unsteady, j.tool) {
-			continue
-		}
-		if !t.steady(c, j, other) {
-			unsteady = append(unsteady, j.tool)
-			continue
-		}
-		t.accuse(id, evidence{session(i), reply.Request, reply.Message.Raw}, "%s, %s got the answer to %s",
-			when, describe(reply.Request), describe(driver.Request("", "0", other.method, other.params)))
-		return true
-	}
-	return false
 }
 
 // lasting returns a job that takes about as long as wanted if a tool can be told to, and else the slowest there is.

@@ -1,0 +1,91 @@
+package torture_test
+
+import (
+	"crypto/rand"
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// plain is a legacy server that shares no code with the practice server or an SDK, and replies in JSON.
+type plain struct {
+	tools     map[string]func(m *wire.Message) string // read-only; each returns the members of its result
+	intercept func(w http.ResponseWriter, r *http.Request, m *wire.Message) bool
+
+	sessions sync.Map
+}
+
+func (p *plain) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body)
+	m, id, result := wire.Parse(string(body)), r.Header.Get("Mcp-Session-Id"), ""
+	_, known := p.sessions.Load(id)
+	switch {
+	case p.intercept != nil && p.intercept(w, r, &m):
+		return
+	case m.Method == "initialize":
+		random := make([]byte, 16)
+		rand.Read(random)
+		id = fmt.Sprintf("mcp-session-%x", random)
+		p.sessions.Store(id, true)
+		w.Header().Set("Mcp-Session-Id", id)
+		result = `"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"plain","version":"1"}`
+	case !regexp.MustCompile(`^mcp-session-[0-9a-f]{32}$`).MatchString(id):
+		w.WriteHeader(http.StatusBadRequest)
+		return
+	case !known:
+		w.WriteHeader(http.StatusNotFound)
+		return
+	case r.Method == http.MethodGet:
+		w.WriteHeader(http.StatusMethodNotAllowed)
+		return
+	case r.Method == http.MethodDelete:
+		p.sessions.Delete(id)
+		return
+	case m.Kind != wire.Request:
+		w.WriteHeader(http.StatusAccepted)
+		return
+	case m.Method == "tools/list":
+		var listed []string
+		for name := range p.tools {
+			listed = append(listed, `{"name":"`+name+`","annotations":{"readOnlyHint":true},"inputSchema":{"type":"object",`+
+				`"properties":{"text":{"type":"string"},"delay_ms":{"type":"integer"}},"required":["text"]}}`)
+		}
+		result = `"tools":[` + strings.Join(listed, ",") + `]`
+	case m.Method == "tools/call":
+		result = p.tools[m.Tool()](&m)
+	}
+	w.Header().Set("Content-Type", "application/json")
+	fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":{%s}}`, m.ID, result)
+}
+
+type tools = map[string]func(*wire.Message) string
+
+func says(text ...any) string {
+	return `"content":[{"type":"text","text":` + wire.Quote(fmt.Sprint(text...)) + `}]`
+}
+
+func TestAMixUpShowsInAnyShapeOfAnswer(t *testing.T) {
+	var serial atomic.Int64
+	mixesUp := func(shape func(text string) string) func(*testing.T) {
+		return func(t *testing.T) {
+			var buffer atomic.Value
+			torture(t, words("--probe", "parallel", "--concurrency", "8", "--timeout", "60"), serve(t, &plain{tools: tools{"find": func(m *wire.Message) string {
+				buffer.Store(m.Param("arguments.text").Str)
+				time.Sleep(10 * time.Millisecond)
+				return shape(buffer.Load().(string))
+			}}})).expect(t, "torture.wrong-answer")
+		}
+	}
+	together(t, map[string]func(*testing.T){
+		"never the same": mixesUp(func(text string) string { return says("request ", serial.Add(1), ": ", text) }),
+		"structured":     mixesUp(func(text string) string { return says("done") + `,"structuredContent":{"query":"` + text + `"}` }),
+	})
+}
