@@ -1,6 +1,7 @@
 package torture
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -45,11 +46,19 @@ func counter(t *trial) error {
 				return err
 			}
 		}
-		if count.value < before+done {
+		if count.value >= before+done {
+			continue
+		}
+		// A race loses some increments. It neither takes the counter back nor stops it, as a wrap, a reset or a cap does.
+		again, err := t.calibrateCounter(c, inc, read)
+		if _, stopped := errors.AsType[skipped](err); stopped || err == nil && (count.value < before || again.index != count.index) {
+			return skipped(fmt.Sprintf("the counter went from %d to %d, and does not simply count up; name another with --inc and --read", before, count.value))
+		}
+		if err == nil {
 			t.accuse("torture.lost-update", c.evidence(count.reply), "%d concurrent increments succeeded, but the counter went from %d to %d",
 				done, before, count.value)
-			break
 		}
+		return err
 	}
 	return nil
 }

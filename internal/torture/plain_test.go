@@ -89,3 +89,22 @@ func TestAMixUpShowsInAnyShapeOfAnswer(t *testing.T) {
 		"structured":     mixesUp(func(text string) string { return says("done") + `,"structuredContent":{"query":"` + text + `"}` }),
 	})
 }
+
+func TestACounterThatStopsOrWrapsLosesNothing(t *testing.T) {
+	shows := func(show func(n int64) any) func(*testing.T) {
+		return func(t *testing.T) {
+			var n atomic.Int64
+			o := torture(t, words("--probe", "counter", "--concurrency", "8", "--timeout", "60", "--grace", "100ms"), serve(t, &plain{tools: tools{
+				"counter_inc": func(*wire.Message) string { n.Add(1); return says("ok") },
+				"counter_get": func(*wire.Message) string { return says(show(n.Load())) },
+			}}))
+			if o.expect(t); !strings.Contains(o.Stdout, "does not simply count up") {
+				t.Error(o.Stderr)
+			}
+		}
+	}
+	together(t, map[string]func(*testing.T){
+		"cap":  shows(func(n int64) any { return min(n, 15) }),
+		"wrap": shows(func(n int64) any { return n % 15 }),
+	})
+}
