@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/internal/report"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 )
 
@@ -107,4 +108,12 @@ func TestACounterThatStopsOrWrapsLosesNothing(t *testing.T) {
 		"cap":  shows(func(n int64) any { return min(n, 15) }),
 		"wrap": shows(func(n int64) any { return n % 15 }),
 	})
+}
+
+func TestAnUnknownSessionIDIsWellFormed(t *testing.T) {
+	t.Parallel()
+	o := torture(t, words("--probe", "sessions", "--timeout", "60"), serve(t, &plain{}))
+	if o.expect(t); len(o.with(report.Passed)) != 1 {
+		t.Error(o.Stderr)
+	}
 }

@@ -103,11 +103,12 @@ func wrongRefusal(x *exchange) bool {
 	return x.status >= 400 && !x.busy() && x.status != http.StatusNotFound && x.status != http.StatusUnauthorized && x.status != http.StatusForbidden
 }
 
-// forge returns an id of the same form that differs in so many places that no session has it.
+// forge returns an id that differs in so many places that no session has it. Only the end changes, so that a prefix or a
+// UUID's version stays: a server may refuse a malformed id with 400.
 func forge(id string) string {
 	forged := []byte(id)
-	for i, c := range forged {
-		switch {
+	for i := max(len(id)-12, 0); i < len(id); i++ {
+		switch c := id[i]; {
 		case c >= '0' && c <= '9':
 			forged[i] = '0' + (c-'0'+5)%10
 		case c >= 'a' && c <= 'f':
