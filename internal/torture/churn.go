@@ -36,7 +36,7 @@ func churn(t *trial) error {
 // abandonSessions opens sessions and leaves them, some half-way through the handshake, until the server has had enough.
 // They are deleted only when the probe is over.
 func (t *trial) abandonSessions(revision wire.Revision) error {
-	for round := 0; round < rounds && t.inTime(); round++ {
+	for round, open := 0, 0; round < rounds && t.inTime(); round++ {
 		openings := make([]*exchange, t.Concurrency)
 		t.each(len(openings), func(i int) {
 			s := &session{trial: t, revision: revision, once: true}
@@ -44,21 +44,23 @@ func (t *trial) abandonSessions(revision wire.Revision) error {
 				s.post(driver.Initialized).finish()
 			}
 		})
-		for _, x := range openings {
+		refusals := slices.DeleteFunc(openings, (*exchange).ok)
+		if open += t.Concurrency - len(refusals); len(refusals) == 0 {
+			continue
+		}
+		for _, x := range refusals {
 			switch {
-			case x.ok():
 			case x.status == 0:
-				return x.failure(fmt.Sprintf("with about %d sessions abandoned", round*t.Concurrency))
-			case x.status >= 500 && x.status != http.StatusServiceUnavailable && round > 0:
-				t.accuse("session.bad-refusal", x.evidence(), "with about %d sessions open, initialize got status %d", round*t.Concurrency, x.status)
+				return x.failure(fmt.Sprintf("with %d sessions abandoned", open))
+			case x.status >= 500 && !x.busy():
+				t.accuse("session.bad-refusal", x.evidence(), "with %d sessions abandoned, initialize got status %d", open, x.status)
 				return errOver
-			case round == 0 && x.notStreamable():
+			case open == 0 && x.notStreamable():
 				return errNotStreamable
-			default:
-				t.note("the server refused a session cleanly, with status %d", x.status)
-				return nil
 			}
 		}
+		t.note("the server refused a session cleanly, with status %d", refusals[0].status)
+		break
 	}
 	return nil
 }

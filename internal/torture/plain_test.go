@@ -117,3 +117,17 @@ func TestAnUnknownSessionIDIsWellFormed(t *testing.T) {
 		t.Error(o.Stderr)
 	}
 }
+
+func TestASmallServerThatFailsWhenFullIsCaught(t *testing.T) {
+	t.Parallel()
+	var opened atomic.Int64
+	torture(t, words("--probe", "churn", "--concurrency", "8", "--timeout", "60"), serve(t, &plain{
+		intercept: func(w http.ResponseWriter, _ *http.Request, m *wire.Message) bool {
+			full := m.Method == "initialize" && opened.Add(1) > 5
+			if full {
+				w.WriteHeader(http.StatusInternalServerError)
+			}
+			return full
+		},
+	})).expect(t, "session.bad-refusal")
+}
