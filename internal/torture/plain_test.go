@@ -131,3 +131,19 @@ func TestASmallServerThatFailsWhenFullIsCaught(t *testing.T) {
 		},
 	})).expect(t, "session.bad-refusal")
 }
+
+func TestCallsThatFailOnlyUnderLoadAreNoted(t *testing.T) {
+	t.Parallel()
+	var database sync.Mutex
+	o := torture(t, words("--probe", "parallel", "--concurrency", "8", "--timeout", "60"), serve(t, &plain{tools: tools{"find": func(*wire.Message) string {
+		if !database.TryLock() {
+			return says("database is locked") + `,"isError":true`
+		}
+		defer database.Unlock()
+		time.Sleep(10 * time.Millisecond)
+		return says("found")
+	}}}))
+	if o.expect(t); !strings.Contains(o.Stdout, "among other calls it failed: database is locked") {
+		t.Error(o.Stderr)
+	}
+}
