@@ -147,3 +147,25 @@ func TestCallsThatFailOnlyUnderLoadAreNoted(t *testing.T) {
 		t.Error(o.Stderr)
 	}
 }
+
+func TestNumberingEventsIsNoPromiseToResume(t *testing.T) {
+	t.Parallel()
+	var serial atomic.Int64
+	server := &plain{tools: tools{"find": nil}, intercept: func(w http.ResponseWriter, r *http.Request, m *wire.Message) bool {
+		if r.Method != http.MethodGet && m.Tool() == "" {
+			return false
+		}
+		w.Header().Set("Content-Type", "text/event-stream")
+		if token := m.Param("_meta.progressToken").Raw; token != "" {
+			fmt.Fprintf(w, `id: %d%sdata: {"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":%s,"progress":1}}%[2]s%[2]s`, serial.Add(1), "\n", token)
+		}
+		if m.Tool() != "" {
+			fmt.Fprintf(w, `id: %d%sdata: {"jsonrpc":"2.0","id":%s,"result":{"content":[]}}%[2]s%[2]s`, serial.Add(1), "\n", m.ID)
+		}
+		return true
+	}}
+	o := torture(t, words("--probe", "streams", "--concurrency", "2", "--timeout", "60"), serve(t, server))
+	if o.expect(t); !strings.Contains(o.Stdout, "seems not to resume") {
+		t.Error(o.Stderr)
+	}
+}

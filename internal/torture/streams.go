@@ -106,7 +106,7 @@ func (s *session) resume(late bool, usual []string) error {
 	done := answers(first.request)
 	first.until(s.Timeout, func(e wire.SSE) bool { return done(e) || e.ID != "" && (e.IsMessage() || len(usual) < 2) })
 	first.drop()
-	if len(first.seen) == 0 || done(first.seen[len(first.seen)-1]) {
+	if len(first.seen) == 0 || first.seen[len(first.seen)-1].ID == "" || done(first.seen[len(first.seen)-1]) {
 		return nil
 	}
 	if late {
@@ -144,6 +144,11 @@ func (s *session) resume(late bool, usual []string) error {
 		rest.seen = before
 		answered = rest.until(s.Timeout, done)
 		rest.drop()
+	}
+	// Resuming is optional: a server may number its events, ignore Last-Event-ID and open an ordinary GET stream.
+	if late && !answered && len(progressIn(rest.seen, first.request)) == 0 && s.ctx.Err() == nil {
+		s.note("the server gives its events ids, but replayed nothing after Last-Event-ID, so it seems not to resume streams")
+		return errOver
 	}
 	return s.compare(first, rest, answered, usual)
 }

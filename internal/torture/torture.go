@@ -146,5 +146,5 @@ type skipped string
 
 func (s skipped) Error() string { return string(s) }
 
-// errOver ends a probe whose server has crashed or hung, which has been reported.
-var errOver = errors.New("the server stopped answering")
+// errOver ends a probe early that has said all it has to say.
+var errOver = errors.New("the probe is over")
