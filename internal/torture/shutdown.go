@@ -1,6 +1,8 @@
 package torture
 
 import (
+	"cmp"
+	"context"
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/internal/driver"
@@ -15,14 +17,19 @@ func shutdown(t *trial) error {
 	if err != nil {
 		return err
 	}
+	// The writes below bypass the driver's queue, where the end of the handshake may still be.
+	if _, err := t.ask(c, "with no other call in flight", driver.Ping(c.Revision), ""); err != nil {
+		return err
+	}
 	// A server that takes its calls one at a time may finish them all first, so they are few enough for that.
 	slow, child := t.work.slow, c.Conn.(*proxy.Client)
 	calls := min(t.Concurrency, max(1, int(t.Timeout/4/(t.work.slowest+time.Millisecond))))
+	defer context.AfterFunc(t.ctx, child.Kill)() // a write blocks for as long as the server does not read
 	pending := make([]*driver.Pending, calls)
 	for i := range pending {
 		pending[i] = c.Expect(c.NextID())
 		if err := child.Write([]byte(driver.Request(c.Revision, pending[i].ID, slow.methodIn(c.Revision), slow.params))); err != nil {
-			return t.judge(c, "with calls in flight", driver.Reply{Err: driver.ErrClosed})
+			return t.judge(c, "with calls in flight", driver.Reply{Err: cmp.Or(t.ctx.Err(), driver.ErrClosed)})
 		}
 	}
 	if err := child.CloseWrite(); err != nil {
