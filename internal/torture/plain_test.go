@@ -169,3 +169,15 @@ func TestNumberingEventsIsNoPromiseToResume(t *testing.T) {
 		t.Error(o.Stderr)
 	}
 }
+
+func TestOnlyTheNamedToolIsCalled(t *testing.T) {
+	t.Parallel()
+	var called atomic.Bool
+	torture(t, words("--probe", "parallel", "--concurrency", "2", "--timeout", "60", "--tool", "delete preview", "--args", "{\n\"text\":\"a\"}"), serve(t, &plain{tools: tools{
+		"delete":         func(*wire.Message) string { t.Error("delete was called"); return says() },
+		"delete preview": func(*wire.Message) string { called.Store(true); return says() },
+	}}))
+	if !called.Load() {
+		t.Error("the named tool was not called")
+	}
+}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/internal/driver"
 	"github.com/mcpmitm/mcpmitm/internal/generate"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
 )
 
 // namedTool is a tool that a flag names, with the arguments given for it.
@@ -43,7 +44,7 @@ func (r *Runner) toolParams(value, defaultName, defaultArgs string) string {
 	if !slices.ContainsFunc(r.tools, func(t driver.Tool) bool { return t.Name == n.name }) {
 		return ""
 	}
-	return driver.ToolParams(n.name, strings.Join(strings.FieldsFunc(n.args, func(r rune) bool { return r == '\n' || r == '\r' }), " "))
+	return driver.ToolParams(n.name, wire.OneLine(n.args))
 }
 
 // marker returns harmless text that the seed and the label alone determine.

@@ -95,7 +95,7 @@ func (t *trial) audition(c *caller, a *arguments, marker string, wait time.Durat
 	j := &job{tool: a.tool.Name, method: "tools/call", marker: marker}
 	limit := t.Timeout / 4
 	if t.Args != "" {
-		j.params, limit = strings.ReplaceAll(t.toolParams(j.tool, "", t.Args), "{marker}", marker), 2*t.Timeout
+		j.params, limit = driver.ToolParams(j.tool, strings.ReplaceAll(wire.OneLine(t.Args), "{marker}", marker)), 2*t.Timeout
 	} else if args := a.make(marker, wait); args != "" {
 		j.params = driver.ToolParams(j.tool, args)
 	} else {
