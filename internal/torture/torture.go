@@ -93,7 +93,7 @@ func (r *Runner) survey(ctx context.Context) error {
 	if r.newest = c.Revision; r.Revision != "" && c.Revision != r.Revision {
 		return fmt.Errorf("the server answered revision %s with %s; choose that, or leave out --revision", r.Revision, c.Revision)
 	}
-	if r.tools, err = c.Tools(ctx); err != nil && c.Offers("tools") {
+	if r.tools, err = c.Tools(t.ctx); err != nil && c.Offers("tools") {
 		return err
 	}
 	var names []string
