@@ -17,7 +17,7 @@ func TestAFindingIsSavedRecordedAndCanBeRunAgain(t *testing.T) {
 	t.Parallel()
 	const secret, other = "secret-of-the-first", "secret-of-the-second"
 	dir := t.TempDir()
-	o := torture(t, words("--probe", "counter,origin", "--corpus", dir, "--bearer", secret, "--other-header", "X-Team: "+other, "--inc", `counter_inc {"it's": 1}`),
+	o := torture(t, words("--probe", "counter,origin", "--timeout", "60", "--grace", "100ms", "--corpus", dir, "--bearer", secret, "--other-header", "X-Team: "+other, "--inc", `counter_inc {"it's": 1}`),
 		practice(t, wire.HTTP, "--bug", "lost-update"))
 	o.expect(t, "torture.lost-update")
 	files, _ := filepath.Glob(filepath.Join(dir, "*"))
@@ -40,7 +40,7 @@ func TestAFindingIsSavedRecordedAndCanBeRunAgain(t *testing.T) {
 
 func TestADeadServerIsReportedAndRestarted(t *testing.T) {
 	t.Parallel()
-	o := torture(t, words("--probe", "parallel,leak"), practice(t, wire.Stdio, "--bug", "crash"))
+	o := torture(t, words("--probe", "parallel,leak", "--timeout", "60"), practice(t, wire.Stdio, "--bug", "crash"))
 	o.expect(t, "torture.crash")
 	if !strings.Contains(o.Stdout, "panic: concurrent map writes") || !slices.Equal(o.with(report.Passed), words("leak")) {
 		t.Error(o.Stderr)
@@ -50,8 +50,11 @@ func TestADeadServerIsReportedAndRestarted(t *testing.T) {
 func TestFaultsAreNotBlamedOnTheServer(t *testing.T) {
 	withheld := func(fault string) func(*testing.T) {
 		return func(t *testing.T) {
-			o := torture(t, words("--probe", "parallel", "--tool", "echo", "--timeout", "4", "--concurrency", "8", "--fault", fault), practice(t, wire.Stdio))
-			if o.expect(t); !strings.Contains(o.Stdout, "not counted, because a fault fired") {
+			const note = "not counted, because a fault fired"
+			o := hurried(t, note, func() []string {
+				return append(words("--probe", "parallel", "--tool", "echo", "--concurrency", "8", "--fault", fault), practice(t, wire.Stdio)...)
+			})
+			if o.expect(t); !strings.Contains(o.Stdout, note) {
 				t.Error(o.Stderr)
 			}
 		}
@@ -61,14 +64,14 @@ func TestFaultsAreNotBlamedOnTheServer(t *testing.T) {
 		"crash":  withheld("kill tool=echo nth=12"),
 		"mix-up": withheld("swap-ids tool=echo nth=11 wait=3s"),
 		"but a delay hides no race": func(t *testing.T) {
-			torture(t, words("--probe", "counter", "--fault", "delay by=1ms"), practice(t, wire.Stdio, "--bug", "lost-update")).expect(t, "torture.lost-update")
+			torture(t, words("--probe", "counter", "--timeout", "60", "--grace", "100ms", "--fault", "delay by=1ms"), practice(t, wire.Stdio, "--bug", "lost-update")).expect(t, "torture.lost-update")
 		},
 	})
 }
 
 func TestAllowSilencesAProbe(t *testing.T) {
 	t.Parallel()
-	o := torture(t, words("--probe", "parallel", "--allow", "torture.*"), practice(t, wire.Stdio, "--bug", "shared-buffer"))
+	o := torture(t, words("--probe", "parallel", "--timeout", "60", "--allow", "torture.*"), practice(t, wire.Stdio, "--bug", "shared-buffer"))
 	if o.expect(t); o.Code != 0 || !strings.Contains(o.Stdout, `"silenced"`) {
 		t.Error(o.Stdout)
 	}

@@ -9,13 +9,13 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcpmitm/mcpmitm/internal/driver"
 	"github.com/mcpmitm/mcpmitm/internal/report"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 )
@@ -58,19 +58,19 @@ func TestToolsThatVaryAreNoMixUp(t *testing.T) {
 
 func TestAServerThatQueuesCallsHasNotHung(t *testing.T) {
 	t.Parallel()
-	var turn sync.Mutex
-	var over atomic.Bool
-	target := serve(t, sdkServer(map[string]func(string) string{"slow": func(text string) string {
-		turn.Lock()
-		defer turn.Unlock()
-		if !over.Load() {
-			time.Sleep(100 * time.Millisecond)
-		}
-		return text
-	}}))
-	defer over.Store(true)
-	o := torture(t, words("--probe", "parallel", "--concurrency", "40", "--timeout", "3", "--grace", "100ms"), target)
-	if o.expect(t); !strings.Contains(o.Stdout, "slow but still answering") {
+	const note = "slow but still answering"
+	pace := 20 * time.Millisecond
+	o := hurried(t, note, func() []string {
+		pace *= 4 // as --timeout does, which 32 calls in turn always outlast
+		pace, turn := pace, make(chan struct{}, 1)
+		return append(words("--probe", "parallel", "--grace", "100ms"), serve(t, &plain{tools: tools{"slow": func(*wire.Message) string {
+			turn <- struct{}{}
+			defer func() { <-turn }()
+			_ = driver.Sleep(t.Context(), pace) // the queue empties when the test ends
+			return says("done")
+		}}})...)
+	})
+	if o.expect(t); !strings.Contains(o.Stdout, note) {
 		t.Error(o.Stderr)
 	}
 }
@@ -97,7 +97,21 @@ func TestABusyServerIsWaitedFor(t *testing.T) {
 
 func TestSessionsThatExpirePass(t *testing.T) {
 	t.Parallel()
-	o := torture(t, words("--probe", "sessions", "--ttl", "2"), practice(t, wire.HTTP, "--ttl", "2"))
+	// Only the session that is opened last is left idle. Expiring no other keeps a slow machine out of the test.
+	server := &plain{}
+	var opened, used atomic.Int64
+	server.intercept = func(w http.ResponseWriter, _ *http.Request, m *wire.Message) bool {
+		if m.Method == "initialize" {
+			opened.Add(1)
+		}
+		idle := time.Duration(time.Now().UnixNano() - used.Swap(time.Now().UnixNano()))
+		expired := m.Method == "ping" && opened.Load() > 100 && idle >= 200*time.Millisecond
+		if expired {
+			w.WriteHeader(http.StatusNotFound)
+		}
+		return expired
+	}
+	o := torture(t, words("--probe", "sessions", "--timeout", "60", "--ttl", "200ms", "--grace", "100ms"), serve(t, server))
 	if o.expect(t); !slices.Equal(o.with(report.Passed), words("sessions")) {
 		t.Error(o.Stderr)
 	}

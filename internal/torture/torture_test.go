@@ -3,7 +3,9 @@ package torture_test
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -33,6 +35,19 @@ func parse(t *testing.T, result testkit.Result) outcome {
 func torture(t *testing.T, args ...[]string) outcome {
 	t.Helper()
 	return parse(t, testkit.Run(t, "", append([]string{"torture", "--format", "json"}, slices.Concat(args...)...)...))
+}
+
+// hurried is torture for what shows only once --timeout is up. It starts with a short one, and raises that as a user would
+// if the run does not show what is wanted and says that something ran out of time.
+func hurried(t *testing.T, wanted string, args func() []string) outcome {
+	t.Helper()
+	for seconds := 2; ; seconds *= 4 {
+		result := testkit.Run(t, "", append(words("torture", "--format", "json", "--timeout", fmt.Sprint(seconds)), args()...)...)
+		starved := regexp.MustCompile(`(raise|of) --timeout|no answer in`).MatchString(result.Stderr)
+		if seconds > 30 || !starved || strings.Contains(result.Stdout, wanted) {
+			return parse(t, result)
+		}
+	}
 }
 
 func words(w ...string) []string { return w }
@@ -89,11 +104,8 @@ func together(t *testing.T, tests map[string]func(*testing.T)) {
 var twoUsers = words("--bearer", "token-of-the-first", "--other-header", "Authorization: Bearer token-of-the-second")
 
 func TestEachProbeCatchesItsBugAndNothingElse(t *testing.T) {
-	// The short timeouts are for the bugs that show only once they are up.
-	flags := map[string][]string{
-		"deadlock": {"--timeout", "4"}, "cancel-wedge": {"--timeout", "4"}, "batch-drop": {"--timeout", "4"}, "crash": {"--timeout", "4"},
-		"left-open": {"--timeout", "4"}, "hijack": twoUsers, "never-expires": {"--ttl", "100ms", "--grace", "100ms"},
-	}
+	waits := words("deadlock", "cancel-wedge", "batch-drop", "crash", "left-open")
+	flags := map[string][]string{"hijack": twoUsers, "lost-update": {"--grace", "100ms"}, "never-expires": {"--ttl", "100ms", "--grace", "100ms"}}
 	tests := map[string]func(*testing.T){}
 	for i, bug := range demo.Bugs {
 		for _, transport := range []wire.Transport{wire.Stdio, wire.HTTP} {
@@ -101,7 +113,15 @@ func TestEachProbeCatchesItsBugAndNothingElse(t *testing.T) {
 				continue
 			}
 			tests[fmt.Sprint(bug.Name, "/", transport)] = func(t *testing.T) {
-				o := torture(t, words("--probe", bug.Probe, "--fail-on", "warning", "--timeout", "30"), flags[bug.Name], practice(t, transport, "--bug", bug.Name))
+				args := func() []string {
+					return slices.Concat(words("--probe", bug.Probe, "--fail-on", "warning"), flags[bug.Name], practice(t, transport, "--bug", bug.Name))
+				}
+				var o outcome
+				if slices.Contains(waits, bug.Name) {
+					o = hurried(t, bug.Finding, args)
+				} else {
+					o = torture(t, words("--timeout", "30"), args())
+				}
 				if o.expect(t, bug.Finding); o.Code != 1 {
 					t.Errorf("exit %d", o.Code)
 				}
