@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/internal/driver"
 	"github.com/mcpmitm/mcpmitm/internal/report"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 )
@@ -180,4 +181,14 @@ func TestOnlyTheNamedToolIsCalled(t *testing.T) {
 	if !called.Load() {
 		t.Error("the named tool was not called")
 	}
+}
+
+func TestAJSONReplyThatOutlivesItsSessionIsCaught(t *testing.T) {
+	t.Parallel()
+	hurried(t, "a pending call was still open", func() []string {
+		return append(words("--probe", "sessions", "--concurrency", "2"), serve(t, &plain{tools: tools{"wait": func(m *wire.Message) string {
+			_ = driver.Sleep(t.Context(), time.Duration(m.Param("arguments.delay_ms").Int())*time.Millisecond) // it ends with the test
+			return says("done")
+		}}})...)
+	}).expect(t, "session.left-open")
 }

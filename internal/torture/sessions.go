@@ -2,8 +2,11 @@ package torture
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
 	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/driver"
 )
 
 const sampledIDs = 100
@@ -124,16 +127,23 @@ func forge(id string) string {
 }
 
 func (s *session) awaitEnd(listening, call <-chan *exchange) {
-	deadline := time.Now().Add(s.Timeout)
+	deleted := time.Now()
 	for i, head := range []<-chan *exchange{listening, call} {
 		if head == nil {
 			continue
 		}
 		x := <-head
-		if x.until(time.Until(deadline), answers(cmp.Or(x.request, `{"id":"none"}`))) || x.ended || s.ctx.Err() != nil {
+		answered := x.until(time.Until(deleted.Add(s.Timeout)), answers(cmp.Or(x.request, `{"id":"none"}`)))
+		open, waited := !answered && !x.ended, s.Timeout
+		// A reply in JSON has no head before its answer, so it is the probe that ended it.
+		if errors.Is(x.err, driver.ErrTimeout) {
+			waited = x.start.Add(s.Timeout).Sub(deleted).Round(100 * time.Millisecond)
+			open = waited > s.Timeout/2
+		}
+		if !open || s.ctx.Err() != nil {
 			continue
 		}
-		s.accuse("session.left-open", x.evidence(), "%s was still open %s after its session was deleted", []string{"a GET stream", "a pending call"}[i], s.Timeout)
+		s.accuse("session.left-open", x.evidence(), "%s was still open %s after its session was deleted", []string{"a GET stream", "a pending call"}[i], waited)
 		return
 	}
 }
