@@ -44,7 +44,10 @@ func (t *trial) send(ctx context.Context, method string, header http.Header, bod
 	if err == nil {
 		r.Header = header
 		timer := time.AfterFunc(t.Timeout, x.drop)
-		if resp, err = t.proxy.RoundTrip(r); !timer.Stop() && err != nil {
+		if resp, err = t.proxy.RoundTrip(r); !timer.Stop() {
+			if err == nil {
+				resp.Body.Close() // the exchange has been dropped, so its body would only seem to end
+			}
 			err = driver.ErrTimeout
 		}
 	}
