@@ -64,7 +64,7 @@ func TestFaultsAreNotBlamedOnTheServer(t *testing.T) {
 		"crash":  withheld("kill tool=echo nth=12"),
 		"mix-up": withheld("swap-ids tool=echo nth=11 wait=3s"),
 		"but a delay hides no race": func(t *testing.T) {
-			torture(t, words("--probe", "counter", "--timeout", "60", "--grace", "100ms", "--fault", "delay by=1ms"), practice(t, wire.Stdio, "--bug", "lost-update")).expect(t, "torture.lost-update")
+			torture(t, words("--probe", "counter", "--timeout", "60", "--fault", "delay by=1ms"), practice(t, wire.Stdio, "--bug", "lost-update")).expect(t, "torture.lost-update")
 		},
 	})
 }
