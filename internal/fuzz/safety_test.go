@@ -162,7 +162,7 @@ func TestMistakes(t *testing.T) {
 		"--runs=0":            "--runs must be",
 		"--concurrency=-1":    "--concurrency must be",
 		"--allow-port=80":     "add --sandbox",
-		"--tool=bondary":      `did you mean "boundary"?`,
+		"--tool=boundarz":     `did you mean "boundary"?`,
 		"--skip-tool=wpie":    `did you mean "wipe"?`,
 		"--from=none.jsonl":   "none.jsonl",
 		"--case=none.json":    "none.json",
