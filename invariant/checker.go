@@ -38,6 +38,7 @@ type Checker struct {
 	ids             bounded[uint64, *sessionID]
 	lastIssued      bounded[string, string]        // by host
 	holders         bounded[uint64, wire.Revision] // the clients that were given a session id
+	sessionless     bounded[uint64, string]        // by host and caller, the session that had a handshake and got no id
 	tracer          tracer
 	lastOffers      struct {
 		raw string

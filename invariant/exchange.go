@@ -102,9 +102,10 @@ func (s *session) scopeOf(m *message) string {
 	}
 	if !x.scoped {
 		x.scoped = true
-		handshake := s.client.Offered != "" || m.Method == "initialize"
-		if s.client.transport == wire.HTTP && !s.sse && x.headOf(&s.client).id == "" && (x.modern || !handshake && s.id == "") {
-			x.scope, s.perPost = x.name, s.perPost || !handshake
+		// A handshake proves one client only if it gave an id, which a recording without heads does not tell.
+		alone := m.Method == "initialize" || s.client.Offered != "" && (s.id != "" || x.sent == nil)
+		if s.client.transport == wire.HTTP && !s.sse && x.headOf(&s.client).id == "" && (x.modern || !alone && s.id == "") {
+			x.scope, s.perPost = x.name, s.perPost || !alone
 		}
 	}
 	if m.Method == "initialize" {

@@ -149,6 +149,24 @@ func (p *peer) noteHeldID(m *message, r *request) {
 		s.holders.put(m.x.client, p.Agreed, maxIDs)
 	} else {
 		s.holders.remove(m.x.client)
+		s.noteSessionless()
+	}
+}
+
+// noteSessionless follows a handshake that gave no id. What its client sends next joins any earlier such session of the
+// same caller, whose own handshake then no longer tells anybody's revision or capabilities.
+func (s *session) noteSessionless() {
+	if s.sse || s.id != "" || s.client.transport != wire.HTTP {
+		return
+	}
+	key := digest(s.host, s.caller)
+	first := s.sessions.get(s.sessionless.get(key))
+	if first == nil || first == s {
+		s.sessionless.put(key, s.name, maxSessions)
+		return
+	}
+	for _, p := range [...]*peer{&first.client, &first.server} {
+		p.Offered, p.Agreed, p.Mixed, p.handshake = "", "", false, handshake{}
 	}
 }
 
