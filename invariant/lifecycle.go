@@ -171,8 +171,9 @@ func (p *peer) legacyRevision() wire.Revision {
 	return wire.Nov25
 }
 
-func (p *peer) judgeInitialized() {
-	if p.wentOn.seq != 0 && !p.initialized && p.session.whole() {
+// judgeInitialized runs at the end. If that came early, the notification is overdue only once a later request was answered.
+func (p *peer) judgeInitialized(interrupted bool) {
+	if p.wentOn.seq != 0 && !p.initialized && p.session.whole() && (!interrupted || p.other().lastAnswered >= p.wentOn.seq) {
 		p.blameAt(initializedMissing, p.Agreed, p.wentOn, "the client went on without ever sending notifications/initialized")
 	}
 }

@@ -209,10 +209,13 @@ func (s *session) end(reason wire.Reason) {
 		p.settleSuspects(true)
 		p.settleCancellations("")
 	}
-	if reason != wire.ReasonShutdown && reason != wire.ReasonEvicted {
-		s.client.judgeInitialized()
+	interrupted := reason == wire.ReasonShutdown || reason == wire.ReasonEvicted
+	if !interrupted {
 		s.client.judgeUnanswered()
 		s.server.judgeUnanswered()
+	}
+	s.client.judgeInitialized(interrupted)
+	if !interrupted {
 		s.judgeClosing(reason)
 	}
 }
