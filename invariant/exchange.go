@@ -21,6 +21,7 @@ type web struct {
 	id          string // the Mcp-Session-Id
 	holdsID     bool   // the client was seen to get it
 	ended       bool   // by a DELETE or a 404
+	hungUp      bool   // the client closed its own GET stream, and has made no request since
 	sse         bool   // the transport is HTTP+SSE
 	perPost     bool   // ids belong to one POST, as several clients may share the session
 }
@@ -127,7 +128,7 @@ func (s *session) onHTTPRequest(e *wire.Event) {
 		s.host = cmp.Or(s.target, hostOf(e.URL), short(header(e.Header, "Host")))
 	}
 	x.local = isLoopback(s.host)
-	s.open++
+	s.open, s.hungUp = s.open+1, false
 	s.identify(e.Caller)
 	s.ended = s.ended || x.method == http.MethodDelete
 	if x.sent.id == "" {
@@ -205,6 +206,9 @@ func (s *session) onExchangeEnd(e *wire.Event) {
 		}
 		return // its POSTs end before their answers come
 	}
+	// A resumed stream is closed once it has brought its response.
+	listened := x.method == http.MethodGet && x.status == http.StatusOK && x.resumes == ""
+	s.hungUp = (s.hungUp || listened && e.From == wire.Client) && e.Reason != wire.ReasonShutdown
 	s.server.judgeNotificationStatus(x)
 	byServer := e.From == wire.Server && s.server.transport == wire.HTTP && len(e.Faults) == 0 && e.Reason != wire.ReasonShutdown
 	if x.feed != nil && byServer && e.Reason == wire.ReasonEnd {

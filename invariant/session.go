@@ -50,8 +50,9 @@ var (
 	}
 	notClosed = &Check{
 		ID: "session.not-closed", Severity: wire.Warning, Side: wire.Client, in: sessionful, page: pageTransports,
-		Rule:   "A client that has finished with a session deletes it. This is reported when the proxy expires the idle session.",
-		Except: "No session id; a DELETE that was refused; a session that the server ended; the proxy stopping first.",
+		Rule: "A client that has finished with a session deletes it. It has finished if the proxy expires the idle session, " +
+			"or if it closed its own GET stream and sent nothing more.",
+		Except: "No session id; a DELETE that was refused; a session that the server ended; a client that is only silent when the proxy stops.",
 		Hint:   "send DELETE with the Mcp-Session-Id before leaving, or the server keeps the session's state",
 	}
 )
@@ -227,8 +228,9 @@ func (p *peer) judgeDeleted(x *exchange) {
 }
 
 func (s *session) judgeClosing(reason wire.Reason) {
-	gone := reason == wire.ReasonExpired || reason == wire.ReasonEnd && s.server.transport == wire.HTTP
-	if gone && s.client.transport == wire.HTTP && s.holdsID && !s.ended && !s.exited && s.open == 0 && s.whole() {
+	gone := !s.exited && (reason == wire.ReasonExpired || reason == wire.ReasonEnd && s.server.transport == wire.HTTP) ||
+		s.hungUp && s.faultAt == 0
+	if gone && s.client.transport == wire.HTTP && s.holdsID && !s.ended && s.open == 0 && s.whole() {
 		s.client.blameAt(notClosed, s.client.Agreed, place{seq: s.seq}, "the client left without deleting its session")
 	}
 }

@@ -215,9 +215,7 @@ func (s *session) end(reason wire.Reason) {
 		s.server.judgeUnanswered()
 	}
 	s.client.judgeInitialized(interrupted)
-	if !interrupted {
-		s.judgeClosing(reason)
-	}
+	s.judgeClosing(reason)
 }
 
 // blameAt charges the peer with a breach that was seen at an earlier or another event than its current message.
