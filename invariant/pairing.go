@@ -55,6 +55,7 @@ type debts struct {
 	batched    bool // it was given a batch
 	spilling   bool // its last line was part of a JSON text
 	lastGiven  int64
+	answeredAt int64     // the seq of its latest answer
 	misanswers []int64   // the seqs of its responses that matched no request, each of which explains one left unanswered
 	suspects   []suspect // its responses without an id, whose meaning is not yet known
 }

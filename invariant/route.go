@@ -65,6 +65,7 @@ func (p *peer) isAsked(m *message) {
 // answers judges the first response that the peer sent to a request.
 func (p *peer) answers(m *message, r *request) {
 	p.learn(m, r)
+	p.answeredAt = p.session.seq
 	r.Note.answerLane, p.lastAnswered = digest(m.lane()), max(p.lastAnswered, r.Note.seq)
 	p.judgeHead(m)
 	if r.Note.ambiguous && (r.Note.method != "initialize" || !strings.Contains(m.Result, `"protocolVersion"`)) {

@@ -49,9 +49,11 @@ func (p *peer) judgeUnanswered() {
 	s := p.session
 	p.leave()
 	// A stdio server is asked to stop by the end of its input, which follows the requests. Any other ending can cross one.
-	crossable := p.side == wire.Client || s.client.transport == wire.HTTP || s.retired
+	crossable := p.side == wire.Client || s.client.transport == wire.HTTP
 	for r := range p.Given.Open() {
-		if r.Note.stranded || r.Note.seq > p.left || crossable && p.leftAt-r.Note.at < s.grace || !p.owes(r) {
+		// A server that exits after finishing earlier work may never have read what came meanwhile.
+		unread := s.retired && p.lastAnswered < r.Note.seq && r.Note.seq < p.answeredAt
+		if r.Note.stranded || r.Note.seq > p.left || (crossable || unread) && p.leftAt-r.Note.at < s.grace || !p.owes(r) {
 			continue
 		}
 		p.blameUnanswered(r, "when the session ended")
