@@ -144,6 +144,9 @@ func (s *session) onPart(m *message, part *wire.Message, sender, receiver *peer)
 	m.read(part)
 	if m.Kind == wire.Request {
 		s.started = s.started || m.Method == "initialize" || !s.spoken && !s.opened && sender == &s.client && opensTalk(m)
+		if !s.spoken && sender == &s.client {
+			s.firstID = m.id
+		}
 		s.spoken = true
 	}
 	m.scope = s.scopeOf(m)

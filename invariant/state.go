@@ -23,10 +23,11 @@ type session struct {
 	*Checker
 	name           string
 	client, server peer
-	first          int64 // the seq of its first event
-	opened         bool  // its session.open was seen
-	started        bool  // it has been seen from its start
-	spoken         bool  // it has had a request
+	first          int64   // the seq of its first event
+	opened         bool    // its session.open was seen
+	started        bool    // it has been seen from its start
+	spoken         bool    // it has had a request
+	firstID        wire.ID // of that request, if it was the client's
 	exited         bool
 	retired        bool  // the server exited in good order, unasked
 	killed         bool  // by a fault

@@ -6,6 +6,9 @@ import (
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 )
 
+// maxCounted is the id above which a client is taken to draw its ids at random.
+const maxCounted = 10_000
+
 // misanswer notes a response that matched no request, and so may explain one that gets none.
 func (p *peer) misanswer() {
 	if p.misanswers = append(p.misanswers, p.session.seq); len(p.misanswers) > maxSuspects {
@@ -35,8 +38,8 @@ func (p *peer) answersStranger(m *message) {
 	case p.answersNotificationPost(m):
 	case !isID(m.ID):
 		m.blame(badID, "a response has the id %s, which is neither a string nor an integer", m.id)
-	case !m.sawAllRequests() || p.Given.Lost && m.scope == "":
-	case p.leaks(m, "the response to", func(r *request) bool { return r.ID == m.id }):
+	case !m.sawAllRequests() && !p.postdates(m) || p.Given.Lost && m.scope == "":
+	case m.sawAllRequests() && p.leaks(m, "the response to", func(r *request) bool { return r.ID == m.id }):
 	default:
 		guess := ""
 		if open := p.awaited(m); len(open) > 0 {
@@ -44,6 +47,21 @@ func (p *peer) answersStranger(m *message) {
 		}
 		m.blame(unknownID, "a response has the id %s, which no request had%s", m.id, guess)
 	}
+}
+
+// postdates reports whether a response cannot be for a request from before the recording: it is the JSON body of a POST
+// that was seen, or its id is above the first of a client that counts.
+func (p *peer) postdates(m *message) bool {
+	s := p.session
+	if p.side != wire.Server || s.perPost || !s.seenSince(s.first) {
+		return false
+	}
+	if x := m.x; x != nil {
+		return p.transport == wire.HTTP && x.contentType == typeJSON && len(x.given) > 0
+	}
+	first, counts := number(string(s.firstID))
+	id, numbered := number(string(m.id))
+	return counts && numbered && first < maxCounted && id > first
 }
 
 func (p *peer) answersNotificationPost(m *message) bool {
