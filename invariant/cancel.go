@@ -61,6 +61,9 @@ func (p *peer) cancels(m *message) {
 		}
 		if m.revision == wire.Modern && !m.blamed && p.Asked.Find(id, m.scope, "") == nil && (listen != nil || m.sawAllRequests() && !p.Given.Lost) {
 			m.blame(cancelByServer, "the server cancelled request %s, which is not a listen", id)
+			if listen != nil {
+				listen.Note.doubtful = true // that it gets no answer is the same mistake
+			}
 		}
 	}
 	r := p.Asked.Find(id, m.scope, "")
