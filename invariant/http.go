@@ -129,7 +129,11 @@ func (p *peer) judgeAcceptance(x *exchange) {
 		wanted = wanted || r.IsOpen() && !r.Note.doubtful
 	}
 	if wanted && !s.sse && x.contentType != typeSSE && (x.contentType != typeJSON || x.method == http.MethodGet) {
-		if x.judged = p.blameAt(badContentType, p.revisionOf(x), at, "a %s was answered %d with Content-Type %q", x.method, x.status, x.contentType); x.judged {
+		revision := p.revisionOf(x)
+		if x.modern && len(x.given) > 0 && x.given[0].Note.method != "server/discover" {
+			revision = wire.Modern // whatever the server's era, it took a request on Streamable HTTP
+		}
+		if x.judged = p.blameAt(badContentType, revision, at, "a %s was answered %d with Content-Type %q", x.method, x.status, x.contentType); x.judged {
 			for _, r := range x.given {
 				r.Note.doubtful = true
 			}
