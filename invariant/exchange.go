@@ -18,12 +18,14 @@ type web struct {
 	open, posts int    // open exchanges, and the POSTs among them
 	host        string // tells servers apart
 	caller      string
-	id          string // the Mcp-Session-Id
-	holdsID     bool   // the client was seen to get it
-	ended       bool   // by a DELETE or a 404
-	hungUp      bool   // the client closed its own GET stream, and has made no request since
-	sse         bool   // the transport is HTTP+SSE
-	perPost     bool   // ids belong to one POST, as several clients may share the session
+	remotes     [2]string // the connections of its first POST and its latest
+	fresh       int       // how many POSTs have each had a new connection, or -1 once one has not
+	id          string    // the Mcp-Session-Id
+	holdsID     bool      // the client was seen to get it
+	ended       bool      // by a DELETE or a 404
+	hungUp      bool      // the client closed its own GET stream, and has made no request since
+	sse         bool      // the transport is HTTP+SSE
+	perPost     bool      // ids belong to one POST, as several clients may share the session
 }
 
 // exchange is one HTTP request and its response.
@@ -137,6 +139,7 @@ func (s *session) onHTTPRequest(e *wire.Event) {
 		s.id = x.sent.id
 	}
 	if x.method == http.MethodPost {
+		s.noteConnection(x.remote)
 		if s.posts++; s.posts > 1 && x.sent.id != "" {
 			s.idFacts(x.sent.id).parallel = true
 		}

@@ -74,6 +74,7 @@ type sessionID struct {
 	lostSeq  int64
 	lostAt   time.Duration
 	lostMore bool // so did one that it made after that
+	oneShot  bool // its client had made each POST on a new connection
 	parallel bool // its client has had several POSTs open at once
 }
 
@@ -184,12 +185,21 @@ func (p *peer) judgeSessionUse(m *message) {
 	if facts.lostPost == 0 || x.seq < facts.lostSeq || m.Kind != wire.Request {
 		return
 	}
-	// A client that makes one request at a time, on one connection, has read the 404 before it sends the next.
-	inTurn := !facts.parallel && x.remote == facts.lostOn
+	// A client that makes one request at a time, on one connection or always on a new one, has read the 404 by its next.
+	inTurn := !facts.parallel && (x.remote == facts.lostOn || facts.oneShot)
 	if inTurn || facts.lostMore || x.at-facts.lostAt > racing {
 		p.blameAt(usedAfter404, cmp.Or(facts.revision, m.revision, wire.Mar25), place{seq: x.seq},
 			"%s was sent with a session id that had already drawn a 404", m.Method)
 	}
+}
+
+// noteConnection tells a client that keeps no connection, such as curl in a script, from one with a pool.
+func (s *session) noteConnection(remote string) {
+	if s.fresh < 0 || remote == s.remotes[0] || remote == s.remotes[1] {
+		s.fresh = -1
+		return
+	}
+	s.fresh, s.remotes = s.fresh+1, [2]string{cmp.Or(s.remotes[0], remote), remote}
 }
 
 // noteStatus notes what a status means to the client. A fault's status follows the server's, and replaces it.
@@ -207,6 +217,7 @@ func (s *session) noteStatus(x *exchange, status int) {
 		}
 	case facts.lostPost == 0:
 		facts.lostPost, facts.lostOn, facts.lostSeq, facts.lostAt = x.seq, x.remote, s.seq, s.now
+		facts.oneShot = s.fresh >= 3
 	case x.seq > facts.lostSeq:
 		facts.lostMore = true
 	}
