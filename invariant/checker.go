@@ -24,8 +24,9 @@ type Checker struct {
 
 	sessions bounded[string, *session]
 	latest   *session
-	opens    bool  // the recording has session.open events
-	gap      int64 // the seq of the last gap
+	departed []*session // the last to close on an HTTP server, to which a stray may still belong
+	opens    bool       // the recording has session.open events
+	gap      int64      // the seq of the last gap
 	seq      int64
 	now      time.Duration // since 1970, as exact as a recording has it; zero if the events have no times
 	scratch  message

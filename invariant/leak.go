@@ -2,6 +2,7 @@ package invariant
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -34,6 +35,20 @@ var (
 // lately is how long an answered request can still be taken for the origin of a stray.
 const lately = time.Minute
 
+const maxDeparted = 16
+
+// depart remembers a closed session for a while: a server that has lost a caller may give its answer to the next.
+func (s *session) depart() {
+	if s.server.transport != wire.HTTP {
+		return
+	}
+	s.server.leave()
+	s.client.tools, s.server.tools = nil, nil
+	if s.departed = append(s.departed, s); len(s.departed) > maxDeparted {
+		s.departed = slices.Delete(s.departed, 0, 1)
+	}
+}
+
 // leaks reports whether a message that belongs to no request of its own caller belongs to another's.
 func (p *peer) leaks(m *message, what string, match func(*request) bool) bool {
 	if p.side != wire.Server || m.scope != "" && !m.x.modern || m.scope == "" && p.Given.Forgot {
@@ -61,7 +76,8 @@ func (s *session) searchCallers(stream string, match func(*request) bool) (origi
 	if s.opened && s.server.transport != wire.HTTP {
 		return nil, nil // each session has a server of its own
 	}
-	for other := range s.sessions.values() {
+	recent := slices.DeleteFunc(slices.Clone(s.departed), func(other *session) bool { return s.now-other.server.leftAt > lately })
+	for _, other := range slices.AppendSeq(recent, s.sessions.values()) {
 		if other.host != s.host || other == s && !s.perPost {
 			continue
 		}

@@ -149,6 +149,7 @@ func (s *session) observe(e *wire.Event) {
 	case wire.EventSessionClose:
 		s.end(e.Reason)
 		s.sessions.remove(s.name)
+		s.depart()
 		s.latest = nil
 	}
 }
