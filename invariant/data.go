@@ -141,16 +141,32 @@ func (t *tracer) scan(raw string, visit func(h uint64, value string)) {
 }
 
 func (t *tracer) scanWord(word string, visit func(h uint64, value string)) {
-	if looksRandom(word) || t.isolated && len(word) >= 24 {
+	whole := looksRandom(word) || t.isolated && len(word) >= 24
+	if whole {
 		visit(digest(word), word)
 	}
 	if strings.ContainsAny(word, "-_") {
+		labelled := false
 		for part := range strings.FieldsFuncSeq(word, func(r rune) bool { return r == '-' || r == '_' }) {
 			if len(part) >= 16 && looksRandom(part) {
 				visit(digest(part), part)
 			}
+			labelled = labelled || len(part) == 6 && (strings.EqualFold(part, "secret") || strings.EqualFold(part, "canary"))
+		}
+		if labelled && !whole && hasNumber(word) {
+			visit(digest(word), word)
 		}
 	}
+}
+
+// hasNumber reports whether a word has a run of four digits or more that is no year, and does not begin with one.
+func hasNumber(word string) bool {
+	for run := range strings.FieldsFuncSeq(word, func(r rune) bool { return r < '0' || r > '9' }) {
+		if len(run) >= 4 && run[:2] != "19" && run[:2] != "20" {
+			return true
+		}
+	}
+	return false
 }
 
 // skipEscape returns the index after the separator at i. The letter of an escape, at any depth of quoting, is part of it.
