@@ -27,7 +27,7 @@ var (
 	badContentType = &Check{
 		ID: "http.bad-content-type", Severity: wire.Error, Side: wire.Server, in: sinceMar25, page: pageTransports,
 		Rule:   "A request is answered as `application/json` or `text/event-stream`, and a GET as the latter.",
-		Except: "`charset`; error statuses; a cancelled request; other paths.",
+		Except: "`charset`; error statuses; a cancelled request; 204 for a stream with nothing left to resume; other paths.",
 		Hint:   "set Content-Type, and answer a GET with 405 if there is no stream to offer",
 	}
 	notificationStatus = &Check{
@@ -124,7 +124,8 @@ func (p *peer) judgeAcceptance(x *exchange) {
 		}
 		s.report(ch, "the server answered %d to a request with Origin: %s", x.status, h.foreign)
 	}
-	wanted := x.method == http.MethodGet && x.headOf(p).acceptsSSE
+	// 204 is how the SSE standard tells a client to stop resuming.
+	wanted := x.method == http.MethodGet && x.headOf(p).acceptsSSE && (x.resumes == "" || x.status != http.StatusNoContent)
 	for _, r := range x.given {
 		wanted = wanted || r.IsOpen() && !r.Note.doubtful
 	}
