@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/invariant"
+	"github.com/mcpmitm/mcpmitm/proxy"
 )
 
 func TestEveryCheckFiresAndHasALegalLookAlike(t *testing.T) {
@@ -88,6 +89,10 @@ func TestValidateAllow(t *testing.T) {
 		if got := fmt.Sprint(invariant.ValidateAllow([]string{glob})); got != want {
 			t.Errorf("%s: %s", glob, got)
 		}
+	}
+	_, err := proxy.New(proxy.Options{Target: proxy.Target{Command: []string{os.Args[0]}}, Allow: []string{"stdio.nosie"}})
+	if !strings.Contains(fmt.Sprint(err), "matches no check") {
+		t.Errorf("the proxy: %v", err)
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/invariant"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/record"
 )
@@ -120,6 +121,9 @@ type Summary struct {
 
 // New returns a proxy that is ready to serve. It does not yet start or contact the server.
 func New(opts Options) (*Proxy, error) {
+	if err := invariant.ValidateAllow(opts.Allow); err != nil {
+		return nil, err
+	}
 	opts.MaxMessage = cmp.Or(opts.MaxMessage, DefaultMaxMessage)
 	opts.Grace = cmp.Or(opts.Grace, DefaultGrace)
 	opts.IdleTimeout = cmp.Or(opts.IdleTimeout, DefaultIdleTimeout)
