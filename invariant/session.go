@@ -162,12 +162,13 @@ func (s *session) noteSessionless() {
 		return
 	}
 	key := digest(s.host, s.caller)
-	first := s.sessions.get(s.sessionless.get(key))
-	if first == nil || first == s {
+	name, known := s.sessionless.lookup(key)
+	if !known || name == s.name {
 		s.sessionless.put(key, s.name, maxSessions)
 		return
 	}
-	for _, p := range [...]*peer{&first.client, &first.server} {
+	first := cmp.Or(s.sessions.get(name), s) // either of the two may be the one that they share
+	for _, p := range [...]*peer{&first.client, &first.server, &s.client, &s.server} {
 		p.Offered, p.Agreed, p.Mixed, p.handshake = "", "", false, handshake{}
 	}
 }
