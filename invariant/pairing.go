@@ -134,6 +134,14 @@ func find(ledger *sessions.Ledger[note], m *message) (*request, bool) {
 				return twin, true
 			}
 		}
+	} else if r.Note.method == "server/discover" {
+		// A server may ignore a probe, whose id the client then uses for initialize.
+		hello := ledger.Latest(func(h *request) bool { return h.ID == r.ID && h.Note.method == "initialize" && h.IsOpen() })
+		if hello != nil && m.result.get("protocolVersion") != "" {
+			return hello, false
+		} else if hello != nil {
+			hello.Note.doubtful = true // an error may be for either
+		}
 	}
 	return r, false
 }
