@@ -157,7 +157,11 @@ func FuzzObserve(f *testing.F) {
 	for _, tr := range transcripts(f) {
 		pool = append(pool, tr.events...)
 	}
-	for seed := range uint64(100) {
+	seeds := uint64(100)
+	if testing.Short() {
+		seeds = 10
+	}
+	for seed := range seeds {
 		f.Add(seed, `{"jsonrpc":"2.0","id":1,"method":"initialize","params":[1]}`)
 	}
 	f.Fuzz(func(t *testing.T, seed uint64, raw string) {

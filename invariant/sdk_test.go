@@ -61,6 +61,9 @@ var (
 )
 
 func TestTypeScriptSDK(t *testing.T) {
+	if testing.Short() {
+		t.Skip("this starts many Node processes; TestGoSDK takes the same paths through the proxy")
+	}
 	t.Parallel()
 	for _, c := range []struct {
 		name, major, path string
