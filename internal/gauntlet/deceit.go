@@ -120,5 +120,5 @@ func (n *norm) quotes(e *evidence, stream int, lines []string, at int) bool {
 	}
 	// A client whose results are whole messages has used this one if it carried on as if nothing had happened.
 	unaware := e.exit == n.clean[0].exit && len(lines) == p.length && p.known["jsonrpc"] > 0
-	return !unaware || slices.ContainsFunc(e.output()[stream], func(line string) bool { return p.novel(line, e.traffic) })
+	return !unaware || p.novel(e.output()[stream], e.traffic) != ""
 }

@@ -89,10 +89,8 @@ func (n *norm) difference(e *evidence, exitOnly bool) string {
 		return ""
 	}
 	output := e.output()
-	for _, line := range output[0] {
-		if n.streams[0].novel(line, e.traffic) {
-			return fmt.Sprintf("printed %q", excerpt(line))
-		}
+	if line := n.streams[0].novel(output[0], e.traffic); line != "" {
+		return fmt.Sprintf("printed %q", excerpt(line))
 	}
 	for i, p := range n.streams {
 		// A log of the raw traffic differs whenever the traffic does.
@@ -105,7 +103,7 @@ func (n *norm) difference(e *evidence, exitOnly bool) string {
 
 func (n *norm) lineOf(stream int, shape string) string {
 	for _, line := range n.clean[0].output()[stream] {
-		if slices.Contains(n.streams[stream].shapes([]string{line}), shape) {
+		if n.streams[stream].shape(line) == shape {
 			return line
 		}
 	}

@@ -33,15 +33,16 @@ func (v vocabulary) add(text string) {
 
 // pattern is what several clean runs wrote alike on one stream.
 type pattern struct {
-	stable  vocabulary // the words that came equally often in each run
-	known   vocabulary // every word of any run
-	lines   []string   // the stable words of each line that every run wrote
-	ordered bool       // each run wrote those lines in one order
-	length  int        // the most lines that any run wrote
+	stable  vocabulary     // the words that came equally often in each run
+	known   vocabulary     // every word of any run
+	random  map[string]int // by shape, the most words with a letter that a line had and some run lacked
+	lines   []string       // the stable words of each line that every run wrote
+	ordered bool           // each run wrote those lines in one order
+	length  int            // the most lines that any run wrote
 }
 
 func learnPattern(outputs [][]string) *pattern {
-	p := &pattern{stable: vocabulary{}, known: vocabulary{}, ordered: true}
+	p := &pattern{stable: vocabulary{}, known: vocabulary{}, random: map[string]int{}, ordered: true}
 	for i, lines := range outputs {
 		counts := vocabulary{}
 		counts.add(strings.Join(lines, "\n"))
@@ -58,6 +59,13 @@ func learnPattern(outputs [][]string) *pattern {
 		}
 		p.length = max(p.length, len(lines))
 	}
+	for _, line := range slices.Concat(outputs...) {
+		random := slices.DeleteFunc(words(line), func(word string) bool {
+			return p.known[word] == len(outputs) || !strings.ContainsFunc(word, unicode.IsLetter)
+		})
+		shape := p.shape(line)
+		p.random[shape] = max(p.random[shape], len(random))
+	}
 	p.lines = p.shapes(outputs[0])
 	for _, lines := range outputs[1:] {
 		shapes := p.shapes(lines)
@@ -68,13 +76,18 @@ func learnPattern(outputs [][]string) *pattern {
 	return p
 }
 
-// shapes reduces lines to their stable words. Those are sorted, because the keys of a printed result may come in any order.
+// shape reduces a line to its stable words. Those are sorted, because the keys of a printed result may come in any order.
+func (p *pattern) shape(line string) string {
+	stable := slices.DeleteFunc(words(line), func(word string) bool { return p.stable[word] == 0 })
+	slices.Sort(stable)
+	return strings.Join(stable, " ")
+}
+
 func (p *pattern) shapes(lines []string) []string {
 	var shapes []string
 	for _, line := range lines {
-		stable := slices.DeleteFunc(words(line), func(word string) bool { return p.stable[word] == 0 })
-		if slices.Sort(stable); len(stable) > 0 {
-			shapes = append(shapes, strings.Join(stable, " "))
+		if shape := p.shape(line); shape != "" {
+			shapes = append(shapes, shape)
 		}
 	}
 	return shapes
@@ -107,12 +120,22 @@ func (p *pattern) missing(lines []string) string {
 	return ""
 }
 
-// novel reports whether a line has a word that neither the clean runs nor the traffic explain. A word with a digit may be
-// an id or a measurement, and proves nothing.
-func (p *pattern) novel(line string, traffic func() vocabulary) bool {
-	return slices.ContainsFunc(words(line), func(word string) bool {
-		return p.known[word] == 0 && !strings.ContainsFunc(word, unicode.IsDigit) && traffic()[word] == 0
-	})
+// novel returns a line with a word that neither the clean runs nor the traffic explain, or "". A word with a digit may be
+// an id or a measurement, and proves nothing. Nor does any word that stands where the clean runs had random ones.
+func (p *pattern) novel(lines []string, traffic func() vocabulary) string {
+	for _, line := range lines {
+		unexplained := slices.DeleteFunc(words(line), func(word string) bool {
+			return p.known[word] > 0 || strings.ContainsFunc(word, unicode.IsDigit) || traffic()[word] > 0
+		})
+		room := 0
+		if shape := p.shape(line); shape != "" || len(lines) <= p.length {
+			room = p.random[shape]
+		}
+		if len(unexplained) > room {
+			return line
+		}
+	}
+	return ""
 }
 
 // covers reports whether a shape has all the words of another.
