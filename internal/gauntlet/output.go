@@ -16,8 +16,12 @@ var timings = sync.OnceValue(func() *regexp.Regexp {
 		`|\b\w*(?:took|elapsed|duration|latency|time|_ms|millis|seconds)\w*["']?[ :=(]*\d+(?:[.,]\d+)?`)
 })
 
+var decimalPoint = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(\d)\.(\d)`) })
+
+// words keeps a decimal number in one word, or the whole part of a measurement would seem stable.
 func words(text string) []string {
-	return strings.FieldsFunc(timings().ReplaceAllString(text, " "), func(r rune) bool {
+	text = decimalPoint().ReplaceAllString(timings().ReplaceAllString(text, " "), "${1}\u00b0$2")
+	return strings.FieldsFunc(text, func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !unicode.IsSymbol(r) || r < unicode.MaxASCII && unicode.IsSymbol(r)
 	})
 }

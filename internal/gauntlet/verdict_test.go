@@ -170,6 +170,8 @@ func TestComparingOutput(t *testing.T) {
 	for _, c := range []struct{ name, first, second, run, want string }{
 		{"equal timings by chance", "ok in 3ms", "ok in 3ms", "ok in 1.2s", "survived"},
 		{"a timing with no unit", "took 3, ok", "took 3, ok", "took 40, ok", "survived"},
+		{"a bare decimal timing", "done 0.913", "done 0.954", "done 1.021", "survived"},
+		{"another decimal result", "sum 0.5", "sum 0.5", "sum 5.0", "FAILED"},
 		{"a timing in JSON", `{"elapsed_ms": 3}`, `{"elapsed_ms": 3}`, `{"elapsed_ms": 40}`, "survived"},
 		{"a clock", "2026-12-25T10:00:01Z ok", "2026-12-25T10:00:01Z ok", "2026-12-26T11:01:02Z ok", "survived"},
 		{"a random id", "id 9f3a red", "id 77c1 red", "id 0b2e red", "survived"},
