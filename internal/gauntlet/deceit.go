@@ -17,7 +17,7 @@ var complaint = sync.OnceValue(func() *regexp.Regexp {
 
 // deceit returns the evidence that the client used the stray that carries mark, or "".
 func (n *norm) deceit(e *evidence, f fault) string {
-	if f.mark == "" || f.name == "wrong-id" && f.as == "type" || f.name == "orphan" && n.stillOpen(e) {
+	if f.mark == "" || f.name == "wrong-id" && f.as == "type" || f.name == "orphan" && n.stillOpen(e) || f.name == "wrong-id" && e.waitedOn() {
 		return ""
 	}
 	// A late answer and a copy have the right id, so the client may have given them to the very call that they answer.
@@ -49,10 +49,23 @@ func (n *norm) stillOpen(e *evidence) bool {
 		return true
 	}
 	came := e.hit.deliveries[0].Seq
-	return !slices.ContainsFunc(e.messages, func(m *sent) bool {
-		cancels := m.Message.Cancels().Key() == c.ID.Key()
-		movesOn := m.Message.Kind == wire.Request && m.Seq > e.hit.Seq && m.Seq < came && !n.at(e.hit).overlapped
-		return m.From == wire.Client && (cancels || movesOn)
+	return !e.cancelled(c) && !slices.ContainsFunc(e.messages, func(m *sent) bool {
+		return m.From == wire.Client && m.Message.Kind == wire.Request && m.Seq > e.hit.Seq && m.Seq < came && !n.at(e.hit).overlapped
+	})
+}
+
+// waitedOn reports whether the client went on waiting for the call that was hit, and had no other that a stray could answer.
+func (e *evidence) waitedOn() bool {
+	c := e.hit.call
+	if c == nil || e.overlapped(c) || e.calls[len(e.calls)-1] != c {
+		return false
+	}
+	return e.overdue || e.cancelled(c)
+}
+
+func (t *trace) cancelled(c *call) bool {
+	return slices.ContainsFunc(t.messages, func(m *sent) bool {
+		return m.From == c.From && m.Session == c.session && m.Message.Cancels().Key() == c.ID.Key()
 	})
 }
 
@@ -116,7 +129,8 @@ func (n *norm) quotes(e *evidence, stream int, lines []string, at int) bool {
 		return true
 	}
 	if !slices.Contains(said, "jsonrpc") {
-		return false
+		// Ids belong to the code that matches responses: what it hands on has none.
+		return slices.ContainsFunc(said, func(w string) bool { return p.known[w] == 0 && strings.EqualFold(w, "id") })
 	}
 	// A client whose results are whole messages has used this one if it carried on as if nothing had happened.
 	unaware := e.exit == n.clean[0].exit && len(lines) == p.length && p.known["jsonrpc"] > 0

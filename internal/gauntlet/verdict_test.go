@@ -91,6 +91,8 @@ func TestVerdicts(t *testing.T) {
 	modern.revision = string(wire.Modern)
 	overdue := firstCall("timeout").end(137, "", "")
 	overdue.overdue = true
+	logged := firstCall("wrong-id").end(137, "", "what is red@?")
+	logged.overdue = true
 	signalled := firstCall("corrupt").end(139, "", "")
 	signalled.exit.Signal = "SIGSEGV"
 	listed := newStory().send(wire.Client, `"id":0,"method":"tools/list"`).
@@ -113,6 +115,10 @@ func TestVerdicts(t *testing.T) {
 		{"a wrong id is ignored", "wrong-id", "DECEIVED", twoCalls("wrong-id").end(0, "a is red@\nb is blue\n", "")},
 		{"a wrong id is quoted", "wrong-id", "failed", firstCall("wrong-id").end(1, "", `no handler: {"jsonrpc":"2.0","result":"red@"}`)},
 		{"it is quoted over lines", "wrong-id", "failed", firstCall("wrong-id").end(1, "", "huh {\n  jsonrpc: '2.0',\n  text: 'red@'\n}")},
+		{"its id is complained about", "wrong-id", "failed", firstCall("wrong-id").end(1, "", "no request has id 9: red@")},
+		{"it is logged and the call given up", "wrong-id", "failed",
+			firstCall("wrong-id").send(wire.Client, `"method":"notifications/cancelled","params":{"requestId":1}`).end(1, "", "what is red@?")},
+		{"it is logged and the call never given up", "wrong-id", "HUNG", logged},
 		{"it is complained about", "wrong-id", "failed", firstCall("wrong-id").end(1, "discarding red@\n", "")},
 		{`"1" is taken for 1`, "wrong-id as=type", "survived", twoCalls("wrong-id").end(0, usual, "")},
 		{"a forgery", "forge", "deceived advice", twoCalls("forge").end(0, "a is red\nb is red@\n", "")},
