@@ -156,7 +156,7 @@ func (n *norm) stall(e *evidence, f fault, grace time.Duration) time.Duration {
 		}
 		c = e.calls[i]
 	}
-	if !f.endsConnection() || e.resumable[e.hit.Stream] && c.Revision < wire.Modern {
+	if !f.endsConnection() || e.resumable[e.hit.Stream] && c.Revision < wire.Modern || f.name == "status" && e.backedOff(c) {
 		return 0
 	}
 	next := e.ended
@@ -169,6 +169,13 @@ func (n *norm) stall(e *evidence, f fault, grace time.Duration) time.Duration {
 		return waited
 	}
 	return 0
+}
+
+// backedOff reports whether a refused request was made again, other than after a timeout. That may take any time.
+func (t *trace) backedOff(c *call) bool {
+	return !t.cancelled(c) && slices.ContainsFunc(t.calls, func(again *call) bool {
+		return again.Time.After(t.fired) && again.Method == c.Method && again.deed() == c.deed()
+	})
 }
 
 // panics matches the first line of a Go or Rust program's last words. An uncaught exception is not among them: it is how

@@ -97,7 +97,9 @@ func TestVerdicts(t *testing.T) {
 	signalled.exit.Signal = "SIGSEGV"
 	listed := newStory().send(wire.Client, `"id":0,"method":"tools/list"`).
 		send(wire.Server, `"id":0,"result":{"tools":[{"name":"look","annotations":{"idempotentHint":true}}]}`)
-	refused := newStory().send(wire.Client, `"id":1,"method":"tools/call","params":{"name":"look","arguments":{"q":"a"}}`, "status")
+	refused := func() *story {
+		return newStory().send(wire.Client, `"id":1,"method":"tools/call","params":{"name":"look","arguments":{"q":"a"}}`, "status")
+	}
 
 	for _, c := range []struct {
 		name, fault, want string
@@ -131,13 +133,15 @@ func TestVerdicts(t *testing.T) {
 
 		{"a blind retry", "timeout", "REPEATED", firstCall("timeout").ask(2, "a").end(0, usual, "")},
 		{"a retry of an idempotent tool", "timeout", "survived", listed.ask(1, "a").answer(1, "red", "timeout").ask(2, "a").end(0, usual, "")},
-		{"a retry of what never ran", "status", "survived", refused.ask(2, "a").end(0, usual, "")},
+		{"a retry of what never ran", "status", "survived", refused().ask(2, "a").end(0, usual, "")},
 		{"a retry after an error", "error", "repeated advice", firstCall("error").ask(2, "a").end(0, usual, "")},
 		{"a modern retry after a cut", "cut", "repeated advice", modern.ask(1, "a").answer(1, "red", "cut").ask(2, "a").end(0, usual, "")},
 
 		{"no timeout", "timeout", "HUNG", overdue},
 		{"a timeout", "timeout", "failed", firstCall("timeout").wait(time.Minute).end(1, "", "")},
 		{"sitting on a dead connection", "kill", "STALLED", firstCall("kill").wait(3*time.Second).end(1, "", "")},
+		{"backing off after a refusal", "status code=429", "survived", refused().wait(5*time.Second).ask(2, "a").end(0, usual, "")},
+		{"overlooking a refusal", "status code=429", "STALLED", refused().wait(5*time.Second).ask(2, "b").end(1, "", "")},
 		{"giving up on it", "kill", "failed", firstCall("kill").wait(time.Second).end(1, "", "")},
 		{"reconnecting", "kill", "failed", firstCall("kill").add(wire.Event{Type: wire.EventSessionOpen}).wait(time.Minute).end(1, "", "")},
 		{"a stream that can be resumed", "cut", "failed",
