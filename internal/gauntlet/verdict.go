@@ -54,14 +54,17 @@ func (n *norm) judge(e *evidence, faults []fault, r rules) ruling {
 		return ruling{verdict: Skipped, evidence: "some traffic passed unobserved"}
 	case len(fired) == 1 && e.unpaired(fired[0]):
 		return ruling{verdict: Skipped, evidence: "no second message came to change places with"}
-	case r.judged == wire.Server:
-		return n.findServer(e, fired[0])
 	}
-	found := n.findClient(e, fired, r)
-	if slices.ContainsFunc(fired, func(f fault) bool { return f.name == "swap-ids" }) {
+	var found ruling
+	if r.judged == wire.Server {
+		found = n.findServer(e, fired[0])
+	} else if found = n.findClient(e, fired, r); slices.ContainsFunc(fired, func(f fault) bool { return f.name == "swap-ids" }) {
 		found.cause = cause{} // no client can tell
 	} else if found.cause.finding.ID == "" {
 		found.asides = n.broken(e, wire.Client)
+	}
+	if found.verdict == Survived && len(fired) < len(faults) {
+		found.verdict, found.evidence = Skipped, fmt.Sprintf("only %d of the %d faults fired", len(fired), len(faults))
 	}
 	return found
 }

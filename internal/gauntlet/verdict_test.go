@@ -68,14 +68,18 @@ func twoCalls(faults ...string) *story {
 
 func firstCall(fault string) *story { return newStory().ask(1, "a").answer(1, "red", fault) }
 
-func ruleOn(t *testing.T, clean [2]string, spec string, e *evidence) string {
+func ruleOn(t *testing.T, clean [2]string, specs string, e *evidence) string {
 	t.Helper()
-	parsed, err := mutate.Parse(spec)
-	if err != nil {
-		t.Fatal(err)
+	var faults []fault
+	for spec := range strings.SplitSeq(specs, "; ") {
+		parsed, err := mutate.Parse(spec)
+		if err != nil {
+			t.Fatal(err)
+		}
+		faults = append(faults, newFault(parsed))
 	}
 	n := learn([]*evidence{twoCalls().end(0, clean[0], ""), twoCalls().end(0, clean[1], "")}, wire.Client)
-	r := result{ruling: n.judge(e, []fault{newFault(parsed)}, rules{judged: wire.Client, grace: 2 * time.Second})}
+	r := result{ruling: n.judge(e, faults, rules{judged: wire.Client, grace: 2 * time.Second})}
 	switch {
 	case r.bad():
 		return strings.ToUpper(string(r.verdict))
@@ -106,6 +110,8 @@ func TestVerdicts(t *testing.T) {
 		run               *evidence
 	}{
 		{"nothing fired", "timeout", "skipped", twoCalls().end(0, usual, "")},
+		{"part of a scenario fired", "duplicate; timeout", "skipped", twoCalls("duplicate").end(0, usual, "")},
+		{"that part did harm", "duplicate; timeout", "DECEIVED", twoCalls("duplicate").end(0, "a is red\nb is red@\n", "")},
 		{"nothing to swap with", "swap-ids", "skipped", twoCalls("swap-ids").end(0, usual, "")},
 		{"a gap", "timeout", "skipped", twoCalls("timeout").add(wire.Event{Type: wire.EventGap}).end(0, usual, "")},
 
