@@ -53,7 +53,7 @@ func (n *norm) judge(e *evidence, faults []fault, r rules) ruling {
 	case e.gap:
 		return ruling{verdict: Skipped, evidence: "some traffic passed unobserved"}
 	case len(fired) == 1 && e.unpaired(fired[0]):
-		return ruling{verdict: Skipped, evidence: "no second message came to change places with"}
+		return ruling{verdict: Skipped, evidence: "it needs two messages, and no second one came"}
 	}
 	var found ruling
 	if r.judged == wire.Server {
@@ -71,6 +71,11 @@ func (n *norm) judge(e *evidence, faults []fault, r rules) ruling {
 
 // unpaired reports whether a fault that needs two messages got only one, which it then merely delayed.
 func (t *trace) unpaired(f fault) bool {
+	if hit := t.hit; f.as == "joined" {
+		return len(hit.deliveries) == 0 || !slices.ContainsFunc(t.messages, func(m *sent) bool {
+			return m.From == hit.From && m.Session == hit.Session && m.Stream == hit.Stream && m.Seq > hit.Seq && m.Seq < hit.deliveries[0].Seq
+		})
+	}
 	return (f.name == "reorder" || f.name == "swap-ids") &&
 		!slices.ContainsFunc(t.messages, func(m *sent) bool { return m != t.hit && slices.Contains(m.Faults, f.name) })
 }

@@ -113,6 +113,9 @@ func TestVerdicts(t *testing.T) {
 		{"part of a scenario fired", "duplicate; timeout", "skipped", twoCalls("duplicate").end(0, usual, "")},
 		{"that part did harm", "duplicate; timeout", "DECEIVED", twoCalls("duplicate").end(0, "a is red\nb is red@\n", "")},
 		{"nothing to swap with", "swap-ids", "skipped", twoCalls("swap-ids").end(0, usual, "")},
+		{"nothing to join with", "respell as=joined", "skipped", firstCall("respell").deliver().ask(2, "b").answer(2, "blue").end(0, usual, "")},
+		{"two are joined", "respell as=joined", "survived",
+			newStory().ask(1, "a").ask(2, "b").answer(1, "red", "respell").answer(2, "blue").deliver().end(0, usual, "")},
 		{"a gap", "timeout", "skipped", twoCalls("timeout").add(wire.Event{Type: wire.EventGap}).end(0, usual, "")},
 
 		{"the copy answers the next call", "duplicate", "DECEIVED", twoCalls("duplicate").end(0, "a is red\nb is red@\n", "")},
