@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/mcpmitm/mcpmitm/internal/driver"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 )
 
-var wholeNumber = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`-?\d+`) })
+var wholeNumber = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`-?\d+(,\d{3}\b)*`) })
 
 func counter(t *trial) error {
 	inc, read := t.toolParams(t.Inc, "counter_inc", "{}"), t.toolParams(t.Read, "counter_get", "{}")
@@ -74,7 +75,7 @@ func numbersIn(reply driver.Reply) []int64 {
 	var numbers []int64
 	if reply.OK() {
 		for _, digits := range wholeNumber().FindAllString(reply.Result("structuredContent").Raw+" "+reply.Text(), 100) {
-			n, _ := strconv.ParseInt(digits, 10, 64) // one that is too long is no counter, and will not be seen to count
+			n, _ := strconv.ParseInt(strings.ReplaceAll(digits, ",", ""), 10, 64) // one that is too long is no counter, and will not be seen to count
 			numbers = append(numbers, n)
 		}
 	}

@@ -192,3 +192,18 @@ func TestAJSONReplyThatOutlivesItsSessionIsCaught(t *testing.T) {
 		}}})...)
 	}).expect(t, "session.left-open")
 }
+
+func TestACounterMayGroupItsDigits(t *testing.T) {
+	t.Parallel()
+	var n atomic.Int64
+	n.Store(990)
+	o := torture(t, words("--probe", "counter", "--concurrency", "8", "--timeout", "60"), serve(t, &plain{tools: tools{
+		"counter_inc": func(*wire.Message) string { n.Add(1); return says("ok") },
+		"counter_get": func(*wire.Message) string {
+			return says(regexp.MustCompile(`(\d)(\d{3})`).ReplaceAllString(fmt.Sprint(n.Load()), "$1,$2"), " likes")
+		},
+	}}))
+	if o.expect(t); len(o.with(report.Passed)) != 1 {
+		t.Error(o.Stderr)
+	}
+}
