@@ -77,7 +77,7 @@ func (f *tortureFlags) prepare(cmd *cobra.Command, args []string) (target proxy.
 	if f.OtherHeader, err = parseHeaders("--other-header", f.otherHeaders); err != nil {
 		return target, err
 	}
-	f.URL, f.Grace = target.URL, max(f.run.grace, time.Millisecond)
+	f.URL, f.Grace, f.Allow = target.URL, max(f.run.grace, time.Millisecond), f.run.allow
 	if err := cmp.Or(requireLoopback(target.URL, f.allowHosts), f.judge.validate(), f.Validate(target.Header)); err != nil {
 		return target, err
 	}

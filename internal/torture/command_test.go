@@ -47,6 +47,14 @@ func TestADeadServerIsReportedAndRestarted(t *testing.T) {
 	}
 }
 
+func TestAProbeThatRepeatsAFindingHasNotPassed(t *testing.T) {
+	t.Parallel()
+	o := torture(t, words("--probe", "counter,shutdown", "--timeout", "60", "--grace", "100ms"), practice(t, wire.Stdio, "--bug", "linger"))
+	if o.expect(t, "leak.process"); !slices.Contains(o.with(report.Warned), "shutdown") {
+		t.Error(o.Stderr)
+	}
+}
+
 func TestFaultsAreNotBlamedOnTheServer(t *testing.T) {
 	withheld := func(fault string) func(*testing.T) {
 		return func(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/internal/corpus"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/invariant"
 )
 
 const keptCalls = 256
@@ -22,6 +23,7 @@ type journal struct {
 	last     wire.Place
 	fired    []string // the names of faults
 	found    []wire.Finding
+	afresh   *invariant.Checker // of this probe alone, or nil
 }
 
 type sent struct {
@@ -32,7 +34,25 @@ type sent struct {
 func (j *journal) reset(probe string) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.probe, j.sent, j.fired, j.found = probe, nil, nil, nil
+	j.probe, j.sent, j.fired, j.found, j.afresh = probe, nil, nil, nil, nil
+}
+
+// checkAfresh has the rest of the probe checked by itself. The proxy announces a finding only once in a run, and a probe
+// that provokes it again has not passed.
+func (j *journal) checkAfresh(h wire.Header) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.afresh = invariant.New(h)
+}
+
+// foundAfresh returns what that check found of a subject.
+func (j *journal) foundAfresh(subject string) []wire.Finding {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.afresh == nil {
+		return nil
+	}
+	return slices.DeleteFunc(j.afresh.Findings(), func(f wire.Finding) bool { return !strings.HasPrefix(f.ID, subject) })
 }
 
 func (j *journal) speaking(revision wire.Revision) {
@@ -58,6 +78,9 @@ func (j *journal) Observe(e *wire.Event) {
 		}
 		j.onFinding(c)
 		return
+	}
+	if j.afresh != nil {
+		j.afresh.Observe(e)
 	}
 	if e.Session != "" {
 		j.last = wire.Place{Session: e.Session, Seq: e.Seq}

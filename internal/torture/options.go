@@ -21,6 +21,7 @@ type Options struct {
 	Concurrency         int
 	Timeout, Grace, TTL time.Duration
 	Seed                uint64
+	Allow               []string // the checks that the proxy silences
 
 	Tools               []string
 	Args                string

@@ -23,21 +23,22 @@ import (
 type Probe struct {
 	Name, Does string
 	run        func(*trial) error
+	subject    string // how the ids begin of the checks that it provokes, if an earlier probe can set them off too
 }
 
 // Probes lists the probes in the order in which they run.
 var Probes = []Probe{
-	{"parallel", "many calls at once; all must complete, each with its own answer", parallel},
-	{"counter", "concurrent increments; none may be lost", counter},
-	{"leak", "one session stores a marker; no other may see it", leak},
-	{"crosstalk", "many callers use the same ids and progress tokens at once", crosstalk},
-	{"sessions", "ids are distinct and unguessable; ended, unknown and stolen ones are refused", sessions},
-	{"streams", "a dropped stream resumes exactly; each message is on one stream", streams},
-	{"origin", "foreign, look-alike and null origins are refused", origin},
-	{"cancel", "calls are cancelled or disconnected at every stage; the server still answers", cancel},
-	{"batch", "mixed and large batches are answered in full", batch},
-	{"churn", "abandoned sessions and calls; memory, descriptors and children level off", churn},
-	{"shutdown", "stdin is closed with calls in flight; the server must exit", shutdown},
+	{"parallel", "many calls at once; all must complete, each with its own answer", parallel, ""},
+	{"counter", "concurrent increments; none may be lost", counter, ""},
+	{"leak", "one session stores a marker; no other may see it", leak, ""},
+	{"crosstalk", "many callers use the same ids and progress tokens at once", crosstalk, "leak.cross-session-response"},
+	{"sessions", "ids are distinct and unguessable; ended, unknown and stolen ones are refused", sessions, "session."},
+	{"streams", "a dropped stream resumes exactly; each message is on one stream", streams, "sse."},
+	{"origin", "foreign, look-alike and null origins are refused", origin, ""},
+	{"cancel", "calls are cancelled or disconnected at every stage; the server still answers", cancel, "cancel."},
+	{"batch", "mixed and large batches are answered in full", batch, "rpc."},
+	{"churn", "abandoned sessions and calls; memory, descriptors and children level off", churn, ""},
+	{"shutdown", "stdin is closed with calls in flight; the server must exit", shutdown, "leak.process"},
 }
 
 // Runner makes one run.
@@ -111,6 +112,9 @@ func (r *Runner) survey(ctx context.Context) error {
 
 func (r *Runner) try(ctx context.Context, probe Probe) report.Probe {
 	start, t := time.Now(), r.begin(ctx, probe.Name)
+	if probe.subject != "" {
+		r.checkAfresh(wire.Header{GraceMS: r.Grace.Milliseconds(), Allow: r.Allow})
+	}
 	err := probe.run(t)
 	if lost, ok := errors.AsType[unreachable](err); ok && t.ctx.Err() == nil {
 		t.cannotConnect(lost)
@@ -130,7 +134,7 @@ func (r *Runner) try(ctx context.Context, probe Probe) report.Probe {
 	if err != nil && !errors.Is(err, errOver) {
 		outcome.Status, outcome.Notes = report.Skipped, append([]string{err.Error()}, outcome.Notes...)
 	}
-	for _, f := range r.findings() {
+	for _, f := range append(r.findings(), r.foundAfresh(probe.subject)...) {
 		if outcome.Status != report.Failed {
 			outcome.Status = map[wire.Severity]report.Status{wire.Error: report.Failed, wire.Warning: report.Warned}[f.Severity]
 		}
