@@ -88,7 +88,9 @@ func (r *Runner) survey(ctx context.Context) error {
 	t := r.begin(ctx, r.Probes[0])
 	defer t.end()
 	c, err := t.connect(r.Revision, nil)
-	if err != nil {
+	if errors.Is(err, driver.ErrTimeout) {
+		return fmt.Errorf("%w; raise --timeout if the server is slow to start", err)
+	} else if err != nil {
 		return err
 	}
 	if r.newest = c.Revision; r.Revision != "" && c.Revision != r.Revision {

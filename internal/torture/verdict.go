@@ -75,7 +75,8 @@ func (t *trial) judge(c *caller, when string, replies ...driver.Reply) error {
 		lost := failed[with(driver.ErrClosed)]
 		return t.judgeRemote(c.evidence(lost), when, lost.Err)
 	case with(driver.ErrTimeout) >= 0:
-		err := t.hung(c.evidence(failed[with(driver.ErrTimeout)]), when, len(failed), len(replies))
+		failed = slices.DeleteFunc(failed, func(r driver.Reply) bool { return !errors.Is(r.Err, driver.ErrTimeout) })
+		err := t.hung(c.evidence(failed[0]), when, len(failed), len(replies))
 		c.Kill()
 		return err
 	case with(driver.ErrBusy) >= 0:
