@@ -68,7 +68,9 @@ func nonsense(r *rand.Rand, revision wire.Revision) string {
 
 func FuzzNoCheckFires(f *testing.F) {
 	for seed := range uint64(100) {
-		f.Add(seed)
+		if !testing.Short() || seed < 20 {
+			f.Add(seed)
+		}
 	}
 	f.Fuzz(func(t *testing.T, seed uint64) {
 		r, revision := rand.New(rand.NewPCG(seed, 0)), wire.Revisions[seed%5]

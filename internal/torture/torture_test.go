@@ -109,12 +109,14 @@ func TestEachProbeCatchesItsBugAndNothingElse(t *testing.T) {
 	tests := map[string]func(*testing.T){}
 	for i, bug := range demo.Bugs {
 		for _, transport := range []wire.Transport{wire.Stdio, wire.HTTP} {
-			if bug.Only != "" && bug.Only != transport || testing.Short() && i > 0 && demo.Bugs[i-1].Probe == bug.Probe {
+			// -short takes one bug for each probe, on one transport. HTTP needs only one server process.
+			thinned := i > 0 && demo.Bugs[i-1].Probe == bug.Probe || bug.Only == "" && transport == wire.Stdio
+			if bug.Only != "" && bug.Only != transport || testing.Short() && thinned {
 				continue
 			}
 			tests[fmt.Sprint(bug.Name, "/", transport)] = func(t *testing.T) {
 				args := func() []string {
-					return slices.Concat(words("--probe", bug.Probe, "--fail-on", "warning"), flags[bug.Name], practice(t, transport, "--bug", bug.Name))
+					return slices.Concat(words("--probe", bug.Probe, "--fail-on", "warning", "--concurrency", "16"), flags[bug.Name], practice(t, transport, "--bug", bug.Name))
 				}
 				var o outcome
 				if slices.Contains(waits, bug.Name) {
