@@ -30,6 +30,7 @@ var works = []struct {
 	{"memory", (*bench).memory},
 	{"check", (*bench).check},
 	{"streams", (*bench).streams},
+	{"growth", (*bench).growth},
 }
 
 // bench is the folder that has the programs, and takes their recordings.

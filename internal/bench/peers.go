@@ -69,6 +69,7 @@ var roles = map[string]func(args []string){
 			}
 		}
 	},
+	"sink":        func([]string) { must(io.Copy(io.Discard, os.Stdin)) },
 	"http-server": func([]string) { listen(http.HandlerFunc(serveMCP)) },
 	"reverse-proxy": func(args []string) {
 		target := must(url.Parse(args[0]))

@@ -82,13 +82,15 @@ func TestSignalsReachTheWholeGroup(t *testing.T) {
 	cmd := proxied(t, `trap 'echo hup' HUP; trap 'exit 9' TERM; (trap '' HUP; exec sh -c 'echo $$; exec sleep 600') & while :; do wait; done`)
 	_, out := started(t, cmd)
 	grandchild := line(t, out)
-	if cmd.Process.Signal(syscall.SIGHUP); line(t, out) != "hup" {
-		t.Fatal("no SIGHUP")
+	if err := cmd.Process.Signal(syscall.SIGHUP); err != nil || line(t, out) != "hup" {
+		t.Fatal("no SIGHUP", err)
 	}
-	cmd.Process.Signal(syscall.SIGTERM)
+	if err := cmd.Process.Signal(syscall.SIGTERM); err != nil {
+		t.Fatal(err)
+	}
 	waitUntilGone(t, grandchild)
-	if cmd.Wait(); cmd.ProcessState.ExitCode() != 9 {
-		t.Errorf("the proxy ended with %v", cmd.ProcessState)
+	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 9 {
+		t.Errorf("the proxy ended with %v", err)
 	}
 }
 
@@ -104,11 +106,13 @@ func TestAKilledProxyLeavesARecordingAndNoServer(t *testing.T) {
 			in, out := started(t, cmd)
 			pids := line(t, out)
 			testkit.Eventually(t, "the first message to be recorded", func() bool { return strings.Contains(read(t, recording), pids) })
-			time.AfterFunc(after, func() { cmd.Process.Kill() })
+			time.AfterFunc(after, func() { _ = cmd.Process.Kill() })
 			for err := error(nil); err == nil; time.Sleep(100 * time.Microsecond) {
 				_, err = io.WriteString(in, notification)
 			}
-			cmd.Wait()
+			if cmd.Wait() == nil {
+				t.Error("the proxy was not killed")
+			}
 			waitUntilGone(t, pids)
 			if findings, _ := judged(t, recording); findings != "stdio.noise server" {
 				t.Errorf("findings: %s", findings)

@@ -99,8 +99,8 @@ func must[T any](v T, _ error) T { return v }
 
 func TestText(t *testing.T) {
 	for got, want := range map[string]string{
-		Printable("a\x1b[2J\u202eé\xff\u0085\n"):       `a\x1b[2J\u202eé\xff\u0085\n`,
-		Clip("aéz", 2):                                 "a…",
+		Printable("a\x1b[2J\u202eé\xff\u0085\n"): `a\x1b[2J\u202eé\xff\u0085\n`,
+		Clip("aéz", 2): "a…",
 		DidYouMean("dealy", []string{"drop", "delay"}): `; did you mean "delay"?`,
 		DidYouMean("node", []string{"demo", "show"}):   "",
 		ShellJoin("a=b", "", "it's", "a$(b)c"):         `a=b '' 'it'\''s' 'a$(b)c'`,
