@@ -2,7 +2,7 @@ package proxy
 
 import "syscall"
 
-// groupAttributes also has the kernel end the server with the proxy, which covers the moment before the watchdog knows it.
+// groupAttributes also has the kernel end the server with the proxy, which covers the moment before the watchdog starts.
 func groupAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }

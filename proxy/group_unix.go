@@ -22,35 +22,29 @@ import (
 
 // watchdog ends a process group once its own input ends, which happens only if the proxy dies. A process that has been
 // killed cannot clean up, and the kernel's parent-death signal reaches neither grandchildren nor other systems.
-const watchdog = `read g; read _ || { kill -s TERM -- -$g && /bin/sleep 1; kill -s KILL -- -$g; }`
+const watchdog = `read _; kill -s TERM -- -$1 && /bin/sleep 1; kill -s KILL -- -$1`
 
 // group is a server's process group.
 type group struct {
 	id       int
 	watchdog *exec.Cmd // nil on a system without a shell
-	leash    io.WriteCloser
 
 	mu          sync.Mutex
 	descendants []int // seen while the server ran; they may have left the group
 }
 
 func startGroup(cmd *exec.Cmd) (*group, error) {
-	g := &group{watchdog: exec.Command("/bin/sh", "-c", watchdog, "mcpmitm-watchdog")}
-	g.watchdog.SysProcAttr, g.watchdog.Env = &syscall.SysProcAttr{Setpgid: true}, []string{}
-	var err error
-	if g.leash, err = g.watchdog.StdinPipe(); err != nil {
-		return nil, err
-	}
-	if g.watchdog.Start() != nil {
-		g.watchdog = nil
-	}
 	cmd.SysProcAttr = groupAttributes()
 	if err := cmd.Start(); err != nil {
-		g.dismiss()
 		return nil, err
 	}
-	g.id = cmd.Process.Pid
-	_, _ = io.WriteString(g.leash, strconv.Itoa(g.id)+"\n") // fails only if there is no watchdog
+	g := &group{id: cmd.Process.Pid}
+	dog := exec.Command("/bin/sh", "-c", watchdog, "mcpmitm-watchdog", strconv.Itoa(g.id))
+	dog.SysProcAttr, dog.Env = &syscall.SysProcAttr{Setpgid: true}, []string{}
+	// The command keeps its end of the pipe open until it is waited for.
+	if _, err := dog.StdinPipe(); err == nil && dog.Start() == nil {
+		g.watchdog = dog
+	}
 	return g, nil
 }
 

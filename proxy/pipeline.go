@@ -154,8 +154,8 @@ func (p *Proxy) invent(l *link, to wire.Side, stream, raw string) {
 	p.deliver(l, &pk)
 }
 
-// apply carries out the engine's actions. If a message caused them, its event is emitted just before the first action
-// that concerns it, so that what a fault puts ahead of it is recorded ahead of it.
+// apply carries out the engine's actions. If a message caused them, its event comes before them, but for those that
+// a fault puts ahead of it on the way to the same receiver.
 func (p *Proxy) apply(actions []mutate.Action, cause *mutate.Packet) {
 	pending, plain := cause != nil, cause != nil && len(actions) == 1
 	for i := range actions {
@@ -164,12 +164,11 @@ func (p *Proxy) apply(actions []mutate.Action, cause *mutate.Packet) {
 		plain = plain && len(pk.Faults) == 0
 		current := cause != nil && pk.Origin == cause.Origin
 		if current {
-			e := &pk.Origin.Event
-			e.Faults = mergeFaults(e.Faults, a)
-			if pending {
-				pending = false
-				p.emit(l, e)
-			}
+			pk.Origin.Event.Faults = mergeFaults(pk.Origin.Event.Faults, a)
+		}
+		if pending && (current || pk.From != cause.From) {
+			pending = false
+			p.emit(p.links[cause.Link.Name], &cause.Origin.Event)
 		}
 		if l != nil {
 			p.act(l, a, current)

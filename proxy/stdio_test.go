@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"errors"
 	"flag"
+	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -231,6 +232,19 @@ func TestChildrenThatOutliveTheServerAreReportedAndStopped(t *testing.T) {
 	readAll(t, out) // ends only once the child, which holds the pipe, is gone
 	if got, left := <-code, r.seen(wire.EventSurvivors); got != 4 || len(left) != 1 || len(left[0].Survivors) != 1 {
 		t.Errorf("status %d, survivors %+v", got, left)
+	}
+}
+
+func TestAnOrphanIsRecordedAfterTheCancellationThatFreedIt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, proxy.Options{Target: shell("read _; echo '" + pong(1) + "'; cat >/dev/null"), Faults: []string{"orphan"}})
+	in, out, _ := r.attach()
+	fmt.Fprintln(in, ping(1))
+	testkit.Eventually(t, "the answer to be held", func() bool { return len(r.Held()) == 1 })
+	fmt.Fprintln(in, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`)
+	expect(t, out, pong(1))
+	if cancel, late := r.seen(wire.EventMessage)[2], r.seen(wire.EventDelivery)[0]; cancel.Seq > late.Seq {
+		t.Errorf("the cancellation is event %d, and the delivery %d", cancel.Seq, late.Seq)
 	}
 }
 

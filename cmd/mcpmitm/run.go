@@ -153,9 +153,6 @@ func (r *run) openRecording(f *runFlags) (err error) {
 		if r.file, err = record.Create(f.record); err != nil {
 			return err
 		}
-		if strings.HasSuffix(f.record, ".gz") {
-			r.a.log.Warn().Msgf("%s will not be compressed, so that it can be read while it grows; gzip it afterwards", r.file.Name())
-		}
 	default:
 		dir, err := stateDir()
 		if err == nil {

@@ -156,11 +156,10 @@ func (m *Message) Tool() string {
 
 // Revision returns the protocol revision that a modern request names for itself, or "".
 func (m *Message) Revision() Revision {
-	meta := m.Param("_meta")
-	if !meta.IsObject() {
-		return ""
+	if !strings.Contains(m.Params, "Version") && !strings.Contains(m.Params, `\u`) {
+		return "" // many times quicker than walking large arguments
 	}
-	return Revision(strings.Clone(meta.Get(`io\.modelcontextprotocol/protocolVersion`).Str))
+	return Revision(strings.Clone(m.Param(`_meta.io\.modelcontextprotocol/protocolVersion`).Str))
 }
 
 // Cancels returns the id of the request that a cancellation names, or "".
