@@ -118,6 +118,10 @@ func TestPlantedServers(t *testing.T) {
 			}
 		}
 	}
+	tests["a sound one on HTTP, cut off from a client on stdio"] = func(t *testing.T) {
+		url := testkit.Listen(t, "demo", "server", "--listen", "0").URL
+		expect(t, "survived", "--judge=server --at=counter_inc --only=cut:before --url="+url, "--", planted(t), "client", "none", "{server}")
+	}
 	together(t, tests)
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -59,10 +60,11 @@ func (t *trace) cutsInput(f fault) bool { return f.name == "cut" && t.server == 
 
 // examine follows a fault that has fired: it waits for the server to deal with it, and then asks it something more.
 func (s *stage) examine(ctx context.Context, n *norm, f fault, deadline time.Duration) (made followUp) {
-	var cut, bridged bool
+	var cut, bridged, gone bool
 	var latency time.Duration
 	s.read(func(t *trace) {
 		cut, bridged = t.cutsInput(f), t.server == wire.Stdio
+		gone = f.name == "cut" && t.client == wire.Stdio // and its session with it
 		if usual := n.at(t.hit).first; usual != nil && usual.call != nil && !usual.call.answered.IsZero() {
 			latency = usual.call.answered.Sub(usual.call.Time)
 		}
@@ -85,7 +87,7 @@ func (s *stage) examine(ctx context.Context, n *norm, f fault, deadline time.Dur
 	request := fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"method":%q,"params":%s}`, followUpID, made.method, params)
 	ctx, cancel := context.WithTimeout(ctx, deadline)
 	defer cancel()
-	if !s.inject(request) {
+	if gone || !s.inject(request) {
 		made.status, made.session = s.post(ctx, made.method, request)
 	}
 	if made.status < http.StatusBadRequest {
@@ -107,11 +109,13 @@ func (n *norm) question(t *trace) (method, params string) {
 		`,"io.modelcontextprotocol/clientCapabilities":{}}}`
 }
 
-// post sends a request as the client sent its latest, and so in its session and with its credentials.
+// post sends a request as the client sent its latest, and so in its session and with its credentials. For a client on
+// stdio it sends one outside any session.
 func (s *stage) post(ctx context.Context, method, body string) (status int, inSession bool) {
 	latest := s.latestPost.Load()
 	if latest == nil {
-		return 0, false
+		header := http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
+		latest = &http.Request{URL: &url.URL{Path: s.proxy.Path()}, Header: header}
 	}
 	r, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+s.tcp.Addr().String()+latest.URL.RequestURI(), strings.NewReader(body))
 	if err != nil {
