@@ -101,8 +101,6 @@ type result struct {
 	duration time.Duration
 }
 
-func (r *result) bad() bool { return r.cause.title != "" && !r.cause.advice }
-
 // Run runs the plan, calling progress after each run. If ctx ends first, the report has the runs that were finished.
 func (g *Gauntlet) Run(ctx context.Context, progress func(done, problems int)) (*report.Report, error) {
 	defer sweep(&g.servers)
@@ -213,7 +211,7 @@ func (g *Gauntlet) try(ctx context.Context, i int, busy slots) (*result, error) 
 	} else if err != nil {
 		return nil, err
 	}
-	r.flaky = n.judge(e, r.faults, by).verdict != r.verdict
+	r.flaky = !r.confirmedBy(n.judge(e, r.faults, by))
 	return r, nil
 }
 

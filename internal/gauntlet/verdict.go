@@ -37,6 +37,11 @@ type ruling struct {
 	asides   []wire.Finding // rules that the client broke on the way
 }
 
+func (r ruling) bad() bool { return r.cause.title != "" && !r.cause.advice }
+
+// confirmedBy compares more than verdicts, because the same one can be a problem in one run and acceptable in the next.
+func (r ruling) confirmedBy(again ruling) bool { return again.verdict == r.verdict && again.bad() }
+
 // rules are the settings that verdicts depend on.
 type rules struct {
 	judged   wire.Side

@@ -170,6 +170,13 @@ func TestVerdicts(t *testing.T) {
 	}
 }
 
+func TestConfirmation(t *testing.T) {
+	first := ruling{verdict: Deceived, cause: keepsStrays}
+	if !first.confirmedBy(first) || first.confirmedBy(ruling{verdict: Deceived, cause: guessableIDs}) || first.confirmedBy(ruling{verdict: Survived}) {
+		t.Error("only the same verdict, as a problem again, confirms one")
+	}
+}
+
 func TestWholeResponsesAsOutput(t *testing.T) {
 	line := func(id int, text string) string {
 		return fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"result":%q}`+"\n", id, text)
