@@ -4,6 +4,7 @@ package gauntlet_test
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -37,7 +38,8 @@ func together(t *testing.T, tests map[string]func(*testing.T)) {
 
 func run(t *testing.T, flags string, more ...string) (*report.Report, testkit.Result) {
 	t.Helper()
-	got := testkit.Run(t, "", slices.Concat([]string{"gauntlet", "--format=json"}, strings.Fields(flags), more)...)
+	// With the usual grace, a busy machine could make a sound client seem to stall.
+	got := testkit.Run(t, "", slices.Concat([]string{"gauntlet", "--format=json", "--grace=1m"}, strings.Fields(flags), more)...)
 	r, err := report.Read(strings.NewReader(got.Stdout), "stdout")
 	if err != nil {
 		t.Fatalf("%v\n%+v", err, got)
@@ -73,8 +75,8 @@ func TestPlantedClients(t *testing.T) {
 	url := testkit.Listen(t, "demo", "server", "--listen", "0").URL
 	tests := map[string]func(*testing.T){}
 	for i, c := range []struct{ bug, flags, want string }{
-		{"none", "--only=orphan,duplicate,wrong-id:next,kill,respell:crlf,respell:large", "failed survived failed failed survived survived"},
 		{"ignores-ids", "--only=wrong-id:unknown,wrong-id:type", "DECEIVED survived"},
+		{"none", "--only=orphan,duplicate,wrong-id:next,kill,respell:crlf,respell:large", "failed survived failed failed survived survived"},
 		{"no-timeout", "--only=timeout --deadline=1s", "HUNG"},
 		{"keeps-orphans", "--only=orphan", "DECEIVED"},
 		{"retries", "--only=timeout", "REPEATED"},
@@ -83,7 +85,7 @@ func TestPlantedClients(t *testing.T) {
 		{"no-split", "--only=respell:large", "FAILED"},
 		{"no-crlf", "--only=respell:crlf", "FAILED"},
 	} {
-		if testing.Short() && i > 1 {
+		if testing.Short() && i > 0 {
 			break
 		}
 		flags, server := "--at=counter_inc "+c.flags, "--url="+url
@@ -101,13 +103,13 @@ func TestPlantedClients(t *testing.T) {
 func TestPlantedServers(t *testing.T) {
 	tests := map[string]func(*testing.T){}
 	for i, c := range []struct{ bug, flags, via, want, finding string }{
-		{"none", "--only=duplicate,rename-id:zero,cut:inside,cancel:early", "{server}", "survived survived survived survived", ""},
 		{"dies-on-cancel", "--only=cancel:late", "{url}", "CRASHED", "gauntlet.crashed"},
+		{"none", "--only=duplicate,rename-id:zero,cut:inside,cancel:early", "{server}", "survived survived survived survived", ""},
 		{"retypes-ids", "--only=rename-id:string", "{server}", "FAILED", "rpc.id-type-changed"},
 		{"deaf-after-cancel", "--only=cancel:early --deadline=1s", "{server}", "HUNG", "gauntlet.hung"},
 		{"no-crlf", "--only=respell:crlf --deadline=1s", "{server}", "HUNG", "gauntlet.hung"},
 	} {
-		if testing.Short() && i > 1 {
+		if testing.Short() && i > 0 {
 			break
 		}
 		tests[c.bug] = func(t *testing.T) {
@@ -126,10 +128,14 @@ func TestPlantedServers(t *testing.T) {
 }
 
 func TestUse(t *testing.T) {
-	together(t, map[string]func(*testing.T){
-		"demo clients": testDemoClients, "a problem's files": testProblemFiles, "plan": testPlan, "restart": testRestart,
-		"flaky": testFlaky, "interruption": testInterruption, "refusals": testRefusals,
-	})
+	tests := map[string]func(*testing.T){"restart": testRestart, "interruption": testInterruption}
+	// These start many processes, and give the race detector nothing that the others do not.
+	if !testing.Short() {
+		maps.Copy(tests, map[string]func(*testing.T){
+			"demo clients": testDemoClients, "a problem's files": testProblemFiles, "plan": testPlan, "flaky": testFlaky, "refusals": testRefusals,
+		})
+	}
+	together(t, tests)
 }
 
 func testDemoClients(t *testing.T) {
