@@ -222,6 +222,7 @@ func (s *session) onExchangeEnd(e *wire.Event) {
 		case !r.IsOpen():
 		case byServer && !x.resumable && x.status != 0 && !s.ended && s.server.owes(r):
 			s.server.blameUnanswered(r, "when the server ended its POST")
+		case s.server.left != 0 && !s.ended: // a bridged server went away first, which the end of the session judges
 		case x.modern || x.scope != "":
 			s.server.cancel(&s.server.Given, r)
 		case e.From != wire.Server || s.server.transport == wire.HTTP:

@@ -101,7 +101,8 @@ func (p *peer) judgeStream(m *message, r *request) {
 func (s *session) onExit(e *wire.Event) {
 	s.exited = true
 	s.server.leave()
-	s.retired = e.Exit != nil && e.Exit.Code == 0 && (s.client.left == 0 || s.client.left > s.server.left)
+	s.quit = !s.ended && (s.client.left == 0 || s.client.left > s.server.left)
+	s.retired = s.quit && e.Exit != nil && e.Exit.Code == 0
 	switch e.Reason {
 	case wire.ReasonLingered:
 		s.server.blameAt(leakedProcess, s.server.Revision(), place{seq: s.seq}, "the server was still running %s after its input ended", s.grace)

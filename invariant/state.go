@@ -29,7 +29,8 @@ type session struct {
 	spoken         bool    // it has had a request
 	firstID        wire.ID // of that request, if it was the client's
 	exited         bool
-	retired        bool  // the server exited in good order, unasked
+	quit           bool  // the server exited unasked
+	retired        bool  // and in good order
 	killed         bool  // by a fault
 	hole           int64 // the seq of the last message that could not be read
 	faultAt        int64 // the seq of the last fault that may have cost time

@@ -49,7 +49,7 @@ func (p *peer) judgeUnanswered() {
 	s := p.session
 	p.leave()
 	// A stdio server is asked to stop by the end of its input, which follows the requests. Any other ending can cross one.
-	crossable := p.side == wire.Client || s.client.transport == wire.HTTP
+	crossable := p.side == wire.Client || s.client.transport == wire.HTTP && !s.quit
 	for r := range p.Given.Open() {
 		// A server that exits after finishing earlier work may never have read what came meanwhile.
 		unread := s.retired && p.lastAnswered < r.Note.seq && r.Note.seq < p.answeredAt
