@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 )
 
@@ -24,7 +25,7 @@ const (
 type child struct {
 	*stdioEnd
 	cmd            *exec.Cmd
-	group          *group
+	group          *procgroup.Group
 	stdin          *os.File
 	stdout, stderr *output
 	stdoutDone     chan struct{}
@@ -86,12 +87,12 @@ func (p *Proxy) startChild(l *link) (_ server, err error) {
 		cmd: cmd, stdin: ours[0], stdout: &output{File: ours[1]}, stderr: &output{File: ours[2]},
 		stdoutDone: make(chan struct{}), stderrDone: make(chan struct{}),
 	}
-	if c.group, err = startGroup(cmd); err != nil {
+	if c.group, err = procgroup.Start(cmd); err != nil {
 		return nil, fmt.Errorf("cannot start the server: %w; check the command and its first line", err)
 	}
 	c.stdioEnd = p.newStdioEnd(l, wire.Server, c.stdout, c.stdin)
 	c.closeWrite = func() error {
-		c.group.noteDescendants()
+		c.group.NoteDescendants()
 		return c.stdin.Close()
 	}
 	p.mu.Lock()
@@ -145,13 +146,13 @@ func (c *child) signal(sig os.Signal, reason wire.Reason) {
 		c.reason = reason
 	}
 	c.toldToStop = c.toldToStop || sig == os.Interrupt || sig == syscall.SIGTERM || sig == syscall.SIGHUP || sig == syscall.SIGQUIT
-	c.group.signal(sig)
+	c.group.Signal(sig)
 }
 
 func (c *child) wait(conv *conversation) Exit {
 	p := c.p
 	_ = c.cmd.Wait() // the state says all
-	exit := exitOf(c.cmd.ProcessState)
+	exit := procgroup.ExitOf(c.cmd.ProcessState)
 	exited := time.Now()
 	p.mu.Lock()
 	delete(p.children, c)
@@ -165,12 +166,12 @@ func (c *child) wait(conv *conversation) Exit {
 	}
 	c.stdin.Close()
 
-	survivors := c.group.survivors()
+	survivors := c.group.Survivors()
 	for pause := time.Millisecond; len(survivors) > 0 && time.Since(exited) < p.opts.Grace; pause = min(2*pause, 100*time.Millisecond) {
 		time.Sleep(pause)
-		survivors = c.group.survivors()
+		survivors = c.group.Survivors()
 	}
-	c.group.end(p.opts.Grace)
+	c.group.End(p.opts.Grace)
 	c.stdout.orphan()
 	c.stderr.orphan()
 	<-c.stderrDone

@@ -25,7 +25,8 @@ func TestImportRules(t *testing.T) {
 		"record":              {"internal/wire"},
 		"mutate":              {"internal/wire", "sessions"},
 		"invariant":           {"internal/wire", "sessions", "internal/jsonschema"},
-		"proxy":               {"internal/wire", "sessions", "record", "mutate", "invariant"},
+		"proxy":               {"internal/wire", "sessions", "record", "mutate", "invariant", "internal/procgroup"},
+		"internal/procgroup":  {"internal/wire"},
 	}
 	worldly := regexp.MustCompile(`\btime\.(Now|Since|Until|Sleep|After|AfterFunc|NewTimer)\(|\bos\.[A-Z]`)
 	mainly := regexp.MustCompile(`\bos\.(Exit|Getenv|LookupEnv|Environ|UserHomeDir)\(`)

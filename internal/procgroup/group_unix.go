@@ -1,9 +1,8 @@
 //go:build unix
 
-package proxy
+package procgroup
 
 import (
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,25 +19,26 @@ import (
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 )
 
-// watchdog ends a process group once its own input ends, which happens only if the proxy dies. A process that has been
+// watchdog ends a process group once its own input ends, which happens only if this process dies. A process that has been
 // killed cannot clean up, and the kernel's parent-death signal reaches neither grandchildren nor other systems.
 const watchdog = `read _; kill -s TERM -- -$1 && /bin/sleep 1; kill -s KILL -- -$1`
 
-// group is a server's process group.
-type group struct {
+// Group is a command's process group.
+type Group struct {
 	id       int
 	watchdog *exec.Cmd // nil on a system without a shell
 
 	mu          sync.Mutex
-	descendants []int // seen while the server ran; they may have left the group
+	descendants []int // seen while the command ran; they may have left the group
 }
 
-func startGroup(cmd *exec.Cmd) (*group, error) {
+// Start starts a command in a group of its own.
+func Start(cmd *exec.Cmd) (*Group, error) {
 	cmd.SysProcAttr = groupAttributes()
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	g := &group{id: cmd.Process.Pid}
+	g := &Group{id: cmd.Process.Pid}
 	dog := exec.Command("/bin/sh", "-c", watchdog, "mcpmitm-watchdog", strconv.Itoa(g.id))
 	dog.SysProcAttr, dog.Env = &syscall.SysProcAttr{Setpgid: true}, []string{}
 	// The command keeps its end of the pipe open until it is waited for.
@@ -48,21 +48,21 @@ func startGroup(cmd *exec.Cmd) (*group, error) {
 	return g, nil
 }
 
-func (g *group) dismiss() {
+func (g *Group) dismiss() {
 	if g.watchdog != nil {
 		_ = g.watchdog.Process.Kill()
 		_ = g.watchdog.Wait()
 	}
 }
 
-// signal reports whether the group still has a member.
-func (g *group) signal(sig os.Signal) bool {
+// Signal reports whether the group still has a member.
+func (g *Group) Signal(sig os.Signal) bool {
 	number, ok := sig.(syscall.Signal)
 	return ok && syscall.Kill(-g.id, number) == nil
 }
 
-// noteDescendants looks up the server's descendants while it is still their ancestor. Only Linux lists them cheaply.
-func (g *group) noteDescendants() {
+// NoteDescendants looks up the command's descendants while it is still their ancestor. Only Linux lists them cheaply.
+func (g *Group) NoteDescendants() {
 	found := []int{g.id}
 	for i := 0; i < len(found) && i < 1000; i++ {
 		lists, _ := filepath.Glob("/proc/" + strconv.Itoa(found[i]) + "/task/*/children")
@@ -80,8 +80,8 @@ func (g *group) noteDescendants() {
 	g.descendants = found[1:]
 }
 
-// survivors lists the living members of the group, and the living descendants that left it.
-func (g *group) survivors() []wire.Process {
+// Survivors lists the living members of the group, and the living descendants that left it.
+func (g *Group) Survivors() []wire.Process {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	pids := append(g.members(), g.descendants...)
@@ -89,8 +89,8 @@ func (g *group) survivors() []wire.Process {
 	return living(slices.Compact(pids))
 }
 
-func (g *group) members() (pids []int) {
-	if !g.signal(syscall.Signal(0)) {
+func (g *Group) members() (pids []int) {
+	if !g.Signal(syscall.Signal(0)) {
 		return nil
 	}
 	all, _ := process.Pids()
@@ -113,38 +113,21 @@ func living(pids []int) (list []wire.Process) {
 	return list
 }
 
-// end stops what is left of the group. A descendant that left the group meant to stay, and is left alone.
-func (g *group) end(grace time.Duration) {
-	if g.signal(syscall.SIGTERM) {
+// End stops what is left of the group. A descendant that left the group meant to stay, and is left alone.
+func (g *Group) End(grace time.Duration) {
+	if g.Signal(syscall.SIGTERM) {
 		for deadline := time.Now().Add(grace); len(living(g.members())) > 0 && time.Now().Before(deadline); {
 			time.Sleep(10 * time.Millisecond)
 		}
-		g.signal(syscall.SIGKILL)
+		g.Signal(syscall.SIGKILL)
 	}
 	g.dismiss()
 }
 
-func exitOf(state *os.ProcessState) Exit {
+// ExitOf says how a process ended.
+func ExitOf(state *os.ProcessState) wire.Exit {
 	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return Exit{Code: 128 + int(status.Signal()), Signal: unix.SignalName(status.Signal())}
+		return wire.Exit{Code: 128 + int(status.Signal()), Signal: unix.SignalName(status.Signal())}
 	}
-	return Exit{Code: state.ExitCode()}
-}
-
-// hungUp reports whether w is a pipe or socket whose reader has gone.
-func hungUp(w io.Writer) (gone bool) {
-	conn, ok := w.(syscall.Conn)
-	if !ok {
-		return false
-	}
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return false
-	}
-	_ = raw.Control(func(fd uintptr) { // fails only once w is closed, which its owner knows
-		fds := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}
-		_, err := unix.Poll(fds, 0)
-		gone = err == nil && fds[0].Revents&(unix.POLLERR|unix.POLLHUP) != 0
-	})
-	return gone
+	return wire.Exit{Code: state.ExitCode()}
 }

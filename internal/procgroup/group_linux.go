@@ -1,0 +1,8 @@
+package procgroup
+
+import "syscall"
+
+// groupAttributes also has the kernel end the command with this process, which covers the moment before the watchdog starts.
+func groupAttributes() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+}

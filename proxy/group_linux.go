@@ -1,8 +1,0 @@
-package proxy
-
-import "syscall"
-
-// groupAttributes also has the kernel end the server with the proxy, which covers the moment before the watchdog starts.
-func groupAttributes() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-}
