@@ -128,7 +128,7 @@ func TestPlantedServers(t *testing.T) {
 }
 
 func TestUse(t *testing.T) {
-	tests := map[string]func(*testing.T){"restart": testRestart, "interruption": testInterruption}
+	tests := map[string]func(*testing.T){"restart": testRestart, "interruption": testInterruption, "killed": testKilled}
 	// These start many processes, and give the race detector nothing that the others do not.
 	if !testing.Short() {
 		maps.Copy(tests, map[string]func(*testing.T){
@@ -226,7 +226,34 @@ func testInterruption(t *testing.T) {
 	if text := stdout.String(); cmd.ProcessState.ExitCode() != 2 || !strings.Contains(text, "1 run: 1 survived") || !strings.Contains(text, "1 of 2 runs were not made") {
 		t.Errorf("%v\n%s", err, text)
 	}
-	for _, word := range started {
+	awaitEnd(t, started)
+}
+
+func testKilled(t *testing.T) {
+	pids := filepath.Join(t.TempDir(), "pids")
+	// More than a pipe holds gets through only once the gauntlet has finished starting the client.
+	script := `head -c 2000000 /dev/zero; sleep 600 & echo $$ $! > "$0"; wait`
+	cmd := testkit.Command(t, testkit.Binary(t), "gauntlet", demoServer(t), "--", "sh", "-c", script, pids)
+	cmd.Env = append(cmd.Environ(), "TMPDIR="+t.TempDir()) // it cannot remove its own folder
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	var started []string
+	testkit.Eventually(t, "the client", func() bool {
+		text, _ := os.ReadFile(pids)
+		started = strings.Fields(string(text))
+		return len(started) == 2
+	})
+	if err := cmd.Process.Kill(); err != nil {
+		t.Fatal(err)
+	}
+	_ = cmd.Wait() // it was killed
+	awaitEnd(t, started)
+}
+
+func awaitEnd(t *testing.T, pids []string) {
+	t.Helper()
+	for _, word := range pids {
 		pid, _ := strconv.Atoi(word)
 		testkit.Eventually(t, fmt.Sprint("the end of process ", pid), func() bool {
 			status, err := (&process.Process{Pid: int32(pid)}).Status()

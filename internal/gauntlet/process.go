@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/shirou/gopsutil/v4/process"
+
+	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 )
 
 const (
@@ -23,6 +25,7 @@ const (
 // client is the user's program, running in a process group of its own.
 type client struct {
 	cmd            *exec.Cmd
+	group          *procgroup.Group
 	started, ended time.Time
 	done           chan struct{} // closed once ended is set
 	pipes          [2]*os.File
@@ -37,7 +40,7 @@ func startClient(command, env []string, server, url string) (*client, error) {
 		argv[i] = fill.Replace(word)
 	}
 	c := &client{cmd: exec.Command(argv[0], argv[1:]...), done: make(chan struct{})}
-	c.cmd.Env, c.cmd.SysProcAttr = append(slices.Clip(env), serverVariable+server, urlVariable+url), ownGroup()
+	c.cmd.Env, c.cmd.SysProcAttr = append(slices.Clip(env), serverVariable+server, urlVariable+url), apart()
 	// With pipes of our own, the client's end is known at once even if a child of its own keeps them open.
 	var theirs [2]*os.File
 	var errs [2]error
@@ -48,7 +51,7 @@ func startClient(command, env []string, server, url string) (*client, error) {
 	c.cmd.Stdout, c.cmd.Stderr, c.started = theirs[0], theirs[1], time.Now()
 	err := errors.Join(errs[:]...)
 	if err == nil {
-		err = c.cmd.Start()
+		c.group, err = procgroup.Start(c.cmd)
 	}
 	if err != nil {
 		c.closePipes()
@@ -67,8 +70,10 @@ func startClient(command, env []string, server, url string) (*client, error) {
 
 // stop ends the client and its group, if they have not ended.
 func (c *client) stop() {
-	killGroup(c.cmd.Process)
+	c.group.Signal(os.Kill)
+	_ = c.cmd.Process.Kill() // in case it has left the group; it fails if it has ended
 	<-c.done
+	c.group.End(0)
 }
 
 // collect returns the output of a client that has been stopped.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 )
 
@@ -53,7 +54,7 @@ func (g *Gauntlet) once(ctx context.Context, base string, faults []fault, waitin
 	c.stop()
 	s.cancel()
 	e.stdout, e.stderr = c.collect()
-	e.ended, e.exit = c.ended, exitOf(c.cmd.ProcessState)
+	e.ended, e.exit = c.ended, procgroup.ExitOf(c.cmd.ProcessState)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
