@@ -23,6 +23,11 @@ func (p *Proxy) Dial(header http.Header) (*Client, error) {
 		return nil, err
 	}
 	client := &Client{conn: near, c: c, done: make(chan struct{})}
+	if r, ok := c.server.(*remote); ok {
+		p.mu.Lock()
+		r.failures = map[wire.ID]Failure{}
+		p.mu.Unlock()
+	}
 	stop := context.AfterFunc(p.ctx, func() { far.Close() })
 	go func() {
 		defer close(client.done)
@@ -69,6 +74,20 @@ func (c *Client) Kill() {
 func (c *Client) Wait() Exit {
 	<-c.done
 	return c.exit
+}
+
+// Failure says, once, what HTTP had to do with an error response that has been read. The id is as written in JSON. The
+// result is zero if the server simply answered with an error.
+func (c *Client) Failure(id string) Failure {
+	c.c.p.mu.Lock()
+	defer c.c.p.mu.Unlock()
+	r, ok := c.c.server.(*remote)
+	if !ok {
+		return Failure{}
+	}
+	key := wire.ID(id).Key()
+	defer delete(r.failures, key)
+	return r.failures[key]
 }
 
 // Session returns the session's name in the recording.

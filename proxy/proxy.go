@@ -32,6 +32,8 @@ type (
 	Firing = wire.Firing
 	// Exit is how a server ended.
 	Exit = wire.Exit
+	// Failure is how HTTP failed to carry a request.
+	Failure = wire.Failure
 )
 
 // The defaults of Options.

@@ -26,9 +26,10 @@ type remote struct {
 	ended  chan struct{}
 
 	// Guarded by the proxy's lock.
-	endpoint  *url.URL          // where to POST, on HTTP+SSE
-	asked     map[wire.ID]*post // requests that await their answers
-	tools     map[string]string // listed by the proxy itself, for their Mcp-Param headers
+	endpoint  *url.URL            // where to POST, on HTTP+SSE
+	asked     map[wire.ID]*post   // requests that await their answers
+	tools     map[string]string   // listed by the proxy itself, for their Mcp-Param headers
+	failures  map[wire.ID]Failure // until a Client asks for them; nil for any other client
 	listening bool
 	killed    bool
 	exit      Exit
@@ -82,6 +83,7 @@ func (r *remote) send(pk *mutate.Packet) (string, bool) {
 	for _, part := range m.Parts() {
 		if part.ID != "" && part.Kind != wire.Response && (part.Method != "" || part.Kind == wire.Request) {
 			po.open, r.asked[part.ID.Key()] = append(po.open, part.ID), po
+			delete(r.failures, part.ID.Key())
 		}
 	}
 	r.out.add(item{do: func() error {
@@ -135,7 +137,7 @@ func (r *remote) receive(stream string, o *mutate.Origin, po *post) {
 	if o.Event.Size > 0 || o.Event.Unterminated {
 		p.witness(l, p.route(l, o), false)
 		if o.Event.Size > p.opts.MaxMessage {
-			r.failOn(po, "mcpmitm: a message of the server's is over --max-message")
+			r.failOn(po, Failure{}, "mcpmitm: a message of the server's is over --max-message")
 		}
 		return
 	}
@@ -161,6 +163,15 @@ func (r *remote) step(change func()) {
 	r.p.unlock(r.link.toClient.(end).outlet())
 }
 
+// blame notes how HTTP failed the requests that a POST leaves unanswered.
+func (r *remote) blame(po *post, f Failure) {
+	if r.failures != nil {
+		for _, id := range po.open {
+			r.failures[id.Key()] = f
+		}
+	}
+}
+
 // fail answers what a POST leaves unanswered with an error, so that the client does not wait for ever.
 func (r *remote) fail(po *post, code int, message, data string) {
 	if r.ctx.Err() != nil {
@@ -177,9 +188,10 @@ func (r *remote) fail(po *post, code int, message, data string) {
 }
 
 // failOn fails the requests whose answers were due on a stream: that of a POST, or, if on is nil, the one stream of HTTP+SSE.
-func (r *remote) failOn(on *post, message string) {
+func (r *remote) failOn(on *post, f Failure, message string) {
 	for _, po := range slices.Collect(maps.Values(r.asked)) {
 		if len(po.open) > 0 && (po == on || on == nil && r.endpoint != nil) {
+			r.blame(po, f)
 			r.fail(po, failedCode, message, "")
 		}
 	}

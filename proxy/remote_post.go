@@ -20,6 +20,8 @@ import (
 // failedCode is the error code of a request that HTTP could not carry.
 const failedCode = -32000
 
+var errTooLarge = errors.New("it is over --max-message")
+
 // request makes a request with the session's headers. It needs the lock.
 func (r *remote) request(ctx context.Context, method string, u *url.URL, body string) *http.Request {
 	req, _ := http.NewRequestWithContext(ctx, method, "/", strings.NewReader(body)) // no argument can be invalid
@@ -134,7 +136,10 @@ func (r *remote) post(po *post) {
 	}
 	resp, err := r.postDetecting(ctx, po)
 	if err != nil {
-		r.step(func() { r.fail(po, failedCode, "mcpmitm: cannot reach the server: "+causeOf(err), "") })
+		r.step(func() {
+			r.blame(po, Failure{Unreached: causeOf(err)})
+			r.fail(po, failedCode, "mcpmitm: cannot reach the server: "+causeOf(err), "")
+		})
 		return
 	}
 	if resp.StatusCode >= 300 {
@@ -163,6 +168,7 @@ func (r *remote) post(po *post) {
 		if err != nil {
 			why += ": " + causeOf(err)
 		}
+		r.blame(po, Failure{Dropped: !errors.Is(err, errTooLarge)})
 		r.fail(po, failedCode, "mcpmitm: "+why, "")
 	})
 }
@@ -204,7 +210,7 @@ func (r *remote) readReply(po *post, resp *http.Response) error {
 	}
 	r.finish(po.stream, resp, err)
 	if o.Event.Size > limit {
-		return errors.New("it is over --max-message")
+		return errTooLarge
 	}
 	return err
 }
@@ -225,6 +231,7 @@ func (r *remote) refused(po *post, resp *http.Response) {
 		data = fmt.Sprintf(`{"status":%d,"retryAfter":%s}`, resp.StatusCode, wire.Quote(after))
 	}
 	r.step(func() {
+		r.blame(po, Failure{Status: resp.StatusCode, RetryAfter: resp.Header.Get("Retry-After")})
 		switch theirs := gjson.Parse(m.Error); {
 		case !isRPC(m) || !theirs.IsObject():
 			if text := strings.TrimSpace(m.Raw); text != "" {

@@ -191,7 +191,7 @@ func (r *remote) lostOldSSE() {
 	if r.ctx.Err() != nil {
 		return
 	}
-	r.failOn(nil, "mcpmitm: the server closed its event stream without an answer")
+	r.failOn(nil, Failure{Dropped: true}, "mcpmitm: the server closed its event stream without an answer")
 	r.p.notice(r.link, "the server closed its event stream, which ends the session")
 	r.exit = Exit{Code: 1}
 	r.cancel()

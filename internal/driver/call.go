@@ -1,11 +1,11 @@
 package driver
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -37,7 +37,7 @@ func (c *Client) CallAs(ctx context.Context, id wire.ID, method, params string) 
 		c.Send(raw)
 		reply := p.Wait(ctx)
 		reply.Request = raw
-		if errors.Is(reply.Err, ErrBusy) && retry.Wait(ctx, gjson.Get(reply.Message.Error, "data.retryAfter").Str) {
+		if errors.Is(reply.Err, ErrBusy) && retry.Wait(ctx, reply.RetryAfter()) {
 			continue
 		}
 		if reply.Err != nil && reply.Message.Raw == "" && !errors.Is(reply.Err, ErrClosed) && method != "initialize" {
@@ -98,7 +98,7 @@ func (c *Client) Tools(ctx context.Context) ([]Tool, error) {
 // failure returns why the reply has no result.
 func (r Reply) failure() error {
 	if r.Err == nil && r.Message.Result == "" {
-		return fmt.Errorf("%w: %s", ErrRefused, wire.Clip(cmp.Or(r.proxySays(), r.Text()), 300))
+		return fmt.Errorf("%w: %s", ErrRefused, wire.Clip(strings.TrimPrefix(r.Text(), "mcpmitm: "), 300))
 	}
 	return r.Err
 }

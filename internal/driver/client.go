@@ -152,8 +152,9 @@ func (c *Client) deliver(m wire.Message) {
 	c.mu.Unlock()
 	if p != nil && p.forget() {
 		reply := Reply{Message: m, Latency: time.Since(p.start)}
-		if m.Error != "" {
-			reply.Err = reply.transportError()
+		if conn, ok := c.Conn.(carrier); ok && m.Error != "" {
+			reply.http = conn.Failure(string(m.ID))
+			reply.Err = transportError(reply.http)
 		}
 		p.reply <- reply
 	}

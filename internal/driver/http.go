@@ -3,13 +3,15 @@ package driver
 import (
 	"fmt"
 	"net/http"
-	"strconv"
-	"strings"
 
-	"github.com/tidwall/gjson"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
 )
 
-// A Conn has only messages, so the proxy turns each failure of HTTP into an error response of its own. This file reads them.
+// carrier is a connection that may have HTTP behind it, as a proxy's client does. Each failure of HTTP arrives as an error
+// response, the server's or the proxy's, and the carrier tells which kind it was.
+type carrier interface {
+	Failure(id string) wire.Failure
+}
 
 // closure is one of the ways in which an HTTP server's connection ends. It matches ErrClosed.
 type closure string
@@ -23,29 +25,19 @@ const (
 	ErrDropped     = closure("the reply ended without an answer")
 )
 
-func (r Reply) proxySays() string {
-	if text, found := strings.CutPrefix(gjson.Get(r.Message.Error, "message").Str, "mcpmitm: "); found {
-		return text
-	}
-	return ""
-}
+// Status returns the HTTP status with which the request was refused, or 0.
+func (r Reply) Status() int { return r.http.Status }
 
-// Status returns the HTTP status with which the request was refused, or 0. It is also 0 if the refusal was a JSON-RPC
-// response to the request, which is then the reply.
-func (r Reply) Status() int {
-	rest, _ := strings.CutPrefix(r.proxySays(), "the server answered HTTP ")
-	status, _ := strconv.Atoi(rest[:min(3, len(rest))]) // anything else has no status
-	return status
-}
+// RetryAfter returns the Retry-After header of a refusal.
+func (r Reply) RetryAfter() string { return r.http.RetryAfter }
 
-func (r Reply) transportError() error {
-	says := r.proxySays()
-	switch status := r.Status(); {
-	case status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable:
-		return fmt.Errorf("%w (status %d)", ErrBusy, status)
-	case strings.HasPrefix(says, string(ErrUnreachable)):
-		return fmt.Errorf("%w%s", ErrUnreachable, strings.TrimPrefix(says, string(ErrUnreachable)))
-	case strings.HasPrefix(says, "the server") && status == 0 && strings.Contains(says, "without an answer") && !strings.Contains(says, "--max-message"):
+func transportError(f wire.Failure) error {
+	switch {
+	case f.Status == http.StatusTooManyRequests || f.Status == http.StatusServiceUnavailable:
+		return fmt.Errorf("%w (status %d)", ErrBusy, f.Status)
+	case f.Unreached != "":
+		return fmt.Errorf("%w: %s", ErrUnreachable, f.Unreached)
+	case f.Dropped:
 		return ErrDropped
 	}
 	return nil

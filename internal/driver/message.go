@@ -81,6 +81,8 @@ type Reply struct {
 	Message wire.Message
 	Err     error
 	Latency time.Duration
+
+	http wire.Failure
 }
 
 // Result looks up a gjson path in the result.
