@@ -38,7 +38,9 @@ func (t handlerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 			}
 		}()
 		t.handler.ServeHTTP(w, in)
-		if w.Flush(); ctx.Err() == nil {
+		// A handler that returns because the request was cancelled has not answered it with an empty 200.
+		if ctx.Err() == nil {
+			w.Flush()
 			pipe.Close()
 		}
 	}()
