@@ -122,13 +122,13 @@ func (o *observer) check(judge func() []Finding) {
 	}()
 	for _, f := range judge() {
 		o.seq++
-		o.publish(&wire.Event{Seq: o.seq, Time: time.Now(), Type: wire.EventFinding, Session: f.Session, Finding: &f})
 		level := zerolog.WarnLevel
 		if f.Severity == wire.Error {
 			level = zerolog.ErrorLevel
 		}
 		o.log.WithLevel(level).Str("id", f.ID).Str("side", string(f.Side)).Str("session", f.Session).Int64("seq", f.Seq).
 			Str("hint", f.Hint).Msgf("%s %s (%s, %s #%d): %s", f.Severity, f.ID, f.Side, f.Session, f.Seq, f.Message)
+		o.publish(&wire.Event{Seq: o.seq, Time: time.Now(), Type: wire.EventFinding, Session: f.Session, Finding: &f})
 	}
 }
 

@@ -28,6 +28,9 @@ func TestAFindingIsSavedRecordedAndCanBeRunAgain(t *testing.T) {
 	if err != nil || saved.Probe != "counter" || saved.Transport != wire.HTTP || len(saved.Calls) < 32 || saved.Finding.Command != o.Findings[0].Command {
 		t.Errorf("saved %+v, %v", saved, err)
 	}
+	if strings.Index(o.Stderr, "  again: ") < strings.Index(o.Stderr, o.Findings[0].Message) {
+		t.Errorf("the command does not follow its finding:\n%s", o.Stderr)
+	}
 	if text, _ := os.ReadFile(files[0]); strings.Contains(string(text)+o.Stdout+o.Stderr, "secret-of") {
 		t.Error("a credential was written out")
 	}
