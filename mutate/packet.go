@@ -79,6 +79,7 @@ type Action struct {
 	Verb    Verb
 	Packet  Packet
 	Abrupt  bool
+	Sequel  bool // with Fired: the fault only carries on from a firing on another message
 	Status  int
 	Headers []HeaderEdit
 	Body    string

@@ -53,7 +53,7 @@ func (s *site) step(p Packet) {
 	if matched && !s.spent() && s.chooses() {
 		s.chosen++
 		before := len(s.engine.out)
-		if s.fault.fire(s, s.touch(p)) {
+		if s.fault.fire(s, s.name(p, false)) {
 			s.fired++
 			return
 		}
@@ -79,12 +79,15 @@ func (s *site) rand() *rand.Rand {
 	return s.random
 }
 
-// touch records that the fault acts on a packet. It must come before the packet is changed, held or dropped.
-func (s *site) touch(p Packet) Packet {
+// name records that the fault acts on a packet. It must come before the packet is changed, held or dropped.
+func (s *site) name(p Packet, sequel bool) Packet {
 	p.Faults = append(slices.Clip(p.Faults), s.fault.Name)
-	s.act(Action{Verb: Fired, Packet: p})
+	s.act(Action{Verb: Fired, Packet: p, Sequel: sequel})
 	return p
 }
+
+// touch is name for a packet that the selectors did not choose, such as the answer to a renamed request.
+func (s *site) touch(p Packet) Packet { return s.name(p, true) }
 
 // pass sends a packet on to the next fault, or to the receiver.
 func (s *site) pass(p Packet) { s.engine.chain(s.id, p) }

@@ -164,7 +164,8 @@ func (p *Proxy) apply(actions []mutate.Action, cause *mutate.Packet) {
 		plain = plain && len(pk.Faults) == 0
 		current := cause != nil && pk.Origin == cause.Origin
 		if current {
-			pk.Origin.Event.Faults = mergeFaults(pk.Origin.Event.Faults, a)
+			e := &pk.Origin.Event
+			e.Faults, e.Sequels = mergeFaults(e.Faults, a), append(e.Sequels, sequels(a)...)
 		}
 		if pending && (current || pk.From != cause.From) {
 			pending = false
@@ -197,6 +198,14 @@ func mergeFaults(known []string, a *mutate.Action) []string {
 	return known
 }
 
+// sequels names an action's fault if that only carries on from an earlier firing.
+func sequels(a *mutate.Action) []string {
+	if !a.Sequel {
+		return nil
+	}
+	return slices.Clone(a.Packet.Faults[len(a.Packet.Faults)-1:])
+}
+
 func (p *Proxy) act(l *link, a *mutate.Action, current bool) {
 	pk := &a.Packet
 	switch a.Verb {
@@ -204,7 +213,7 @@ func (p *Proxy) act(l *link, a *mutate.Action, current bool) {
 		p.deliver(l, pk)
 	case mutate.Fired:
 		if !current && pk.Origin != nil {
-			p.emitAbout(l, &wire.Event{Type: wire.EventFault, Faults: slices.Clone(pk.Faults[len(pk.Faults)-1:])}, &pk.Origin.Event)
+			p.emitAbout(l, &wire.Event{Type: wire.EventFault, Faults: slices.Clone(pk.Faults[len(pk.Faults)-1:]), Sequels: sequels(a)}, &pk.Origin.Event)
 		}
 	case mutate.Answer:
 		if x := l.exchanges[pk.Stream]; x != nil {

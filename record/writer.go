@@ -79,6 +79,7 @@ func (w *Writer) Write(e *Event) error {
 	w.text(`,"to":`, string(e.To))
 	w.number(`,"of":`, e.Of)
 	list(w, `,"faults":`, e.Faults)
+	list(w, `,"sequels":`, e.Sequels)
 	w.number(`,"size":`, e.Size)
 	w.flag(`,"unterminated":true`, e.Unterminated)
 	w.flag(`,"undeliverable":true`, e.Undeliverable)

@@ -96,7 +96,7 @@ func (d *Diagram) Add(event *wire.Event) {
 	case wire.EventFinding, wire.EventEnd:
 		return
 	case wire.EventFault:
-		d.summary.Firings += len(e.Faults)
+		d.summary.Firings += len(e.Firings())
 		if of := d.find(e.Of); of != nil && of.thread != nil {
 			e.thread, of.thread.faulted = of.thread, true
 		}

@@ -41,6 +41,9 @@ func TestWhatTheReceiverGets(t *testing.T) {
 				if !slices.ContainsFunc(summary.Faults, func(f wire.Firing) bool { return f.Fault == spec.Fault().Name }) {
 					t.Errorf("no firing was recorded: %v", summary.Unfired)
 				}
+				if left := r.Faults(); len(left) == 1 && left[0].ID == 1 && left[0].Fired != len(summary.Faults) {
+					t.Errorf("it fired %d times, and the summary has %v", left[0].Fired, summary.Faults)
+				}
 				for _, f := range summary.Findings {
 					if !slices.Contains(r.earned, f.ID) {
 						t.Errorf("the fault was held against the %s: %s: %s", f.Side, f.ID, f.Message)

@@ -35,8 +35,12 @@ func (w *watcher) Observe(e *wire.Event) {
 	if e.Type == wire.EventMessage && e.From == wire.Client && e.Message.Raw == w.last {
 		w.place = wire.Place{Session: e.Session, Seq: e.Seq}
 	}
+	acted := e.Sequels
 	for _, firing := range e.Firings() {
-		if w.fired.all++; slices.Contains([]string{"kill", "cut", "status", "expire-session"}, firing.Fault) {
+		acted = append(slices.Clip(acted), firing.Fault)
+	}
+	for _, fault := range acted {
+		if w.fired.all++; slices.Contains([]string{"kill", "cut", "status", "expire-session"}, fault) {
 			w.fired.ending++
 		}
 	}

@@ -126,7 +126,8 @@ type Event struct {
 	From    Side      `json:"from,omitempty"`
 	To      Side      `json:"to,omitempty"`
 	Of      int64     `json:"of,omitempty"`
-	Faults  []string  `json:"faults,omitempty"` // names, in the order in which they fired
+	Faults  []string  `json:"faults,omitempty"`  // names, in the order in which they fired
+	Sequels []string  `json:"sequels,omitempty"` // those of Faults that only carried on from a firing on another message
 
 	Message       Message `json:"-"` // Raw is the exact payload: a line without its LF, a body, or an event's data
 	Size          int64   `json:"size,omitempty"`

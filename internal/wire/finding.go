@@ -1,5 +1,7 @@
 package wire
 
+import "slices"
+
 // Severity says how bad a finding is.
 type Severity string
 
@@ -34,7 +36,7 @@ type Place struct {
 	Seq     int64  `json:"seq"`
 }
 
-// Firing is one fault acting on one message.
+// Firing is one fault acting on a message that its selectors chose.
 type Firing struct {
 	Fault   string `json:"fault"`
 	Session string `json:"session"`
@@ -53,6 +55,11 @@ func (e *Event) Firings() []Firing {
 	var firings []Firing
 	for _, name := range e.Faults {
 		firings = append(firings, Firing{name, e.Session, seq})
+	}
+	for _, name := range e.Sequels {
+		if i := slices.Index(firings, Firing{name, e.Session, seq}); i >= 0 {
+			firings = slices.Delete(firings, i, i+1)
+		}
 	}
 	return firings
 }
