@@ -243,6 +243,10 @@ func (s *session) judgeClosing(reason wire.Reason) {
 	gone := !s.exited && (reason == wire.ReasonExpired || reason == wire.ReasonEnd && s.server.transport == wire.HTTP) ||
 		s.hungUp && s.faultAt == 0
 	if gone && s.client.transport == wire.HTTP && s.holdsID && !s.ended && s.open == 0 && s.whole() {
-		s.client.blameAt(notClosed, s.client.Agreed, place{seq: s.seq}, "the client left without deleting its session")
+		evidence := "left"
+		if reason == wire.ReasonExpired && !s.hungUp {
+			evidence = "has been silent for the whole --idle-timeout, and so has probably left"
+		}
+		s.client.blameAt(notClosed, s.client.Agreed, place{seq: s.seq}, "the client %s without deleting its session", evidence)
 	}
 }
