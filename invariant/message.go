@@ -7,7 +7,10 @@ import (
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 )
 
-const metaPrefix = "io.modelcontextprotocol/"
+const (
+	metaPrefix = "io.modelcontextprotocol/"
+	refusable  = 64 << 10 // the size above which a peer may fairly refuse a message without reading its id
+)
 
 // message is one JSON-RPC message, read once for both views and all checks. It is reused for the next.
 type message struct {
@@ -225,6 +228,8 @@ func (p *peer) gets(m *message) {
 	if m.flaw != nil || m.Kind == wire.Blank {
 		p.unreadable++
 		p.garbled = true
+	} else if len(m.Raw) > refusable {
+		p.unreadable++
 	}
 	switch {
 	case m.Kind == wire.Blank:

@@ -46,6 +46,7 @@ var (
 		`$INIT`, `"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"c","version":"1"}}`,
 		`$HELLO`, `"result":{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}`,
 		`$KNOWN`, `Mcp-Session-Id=7f3a9c2e-41b4-4d0a-9e57-c1d2b8a6f035 Mcp-Protocol-Version=2025-11-25`,
+		`$LARGE`, strings.Repeat("x", 70_000),
 		`$V=`, `Mcp-Protocol-Version=`, `$S=`, `Mcp-Session-Id=`, `$ID`, `7f3a9c2e-41b4-4d0a-9e57-c1d2b8a6f035`,
 	)
 )

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/mcpmitm/mcpmitm/internal/driver"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 )
@@ -180,7 +178,7 @@ func (f *Fuzzer) land(ctx context.Context, c *driver.Client, fl flight, p pace) 
 	reply := fl.pending.WaitUntil(ctx, deadline)
 	switch {
 	case errors.Is(reply.Err, driver.ErrBusy):
-		driver.NewBackoff(f.Timeout).Wait(ctx, gjson.Get(reply.Message.Error, "data.retryAfter").Str)
+		driver.NewBackoff(f.Timeout).Wait(ctx, reply.RetryAfter())
 	case errors.Is(reply.Err, driver.ErrClosed):
 		// Over HTTP, hanging up is a fair way to refuse a request that is too large or unreadable.
 		if reply.Message.Raw != "" && (fl.optional || len(fl.call) > 64<<10) && !f.pulse(ctx, c, p.timeout, 0).fatal() {
