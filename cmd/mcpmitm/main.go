@@ -26,6 +26,7 @@ const (
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
 func main() {
+	paceCollector()
 	a := &app{stderr: lossy.New(os.Stderr)}
 	err := rootCommand(a).Execute()
 	status, said := errors.AsType[exitStatus](err)

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -195,6 +196,10 @@ func (f *serveFlags) options(o *proxy.Options) {
 // serveStdio serves the client on this process's stdin and stdout. Signals are the server's to deal with; if it has no
 // process, or on a second Ctrl-C, they end the session.
 func (r *run) serveStdio(parent context.Context) (int, error) {
+	// Reading stdin and waiting for the server each block a thread, and the runtime can take 10 ms to reclaim its processor.
+	if runtime.GOMAXPROCS(0) < 4 {
+		runtime.GOMAXPROCS(4)
+	}
 	ctx, cancel := context.WithCancel(parent)
 	defer cancel()
 	signals := make(chan os.Signal, 8)
