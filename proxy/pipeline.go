@@ -80,7 +80,9 @@ func (l *link) portTo(side wire.Side) port {
 
 // newOrigin reads a message that a peer sent. It is called before the lock is taken, since it is the costly step.
 func newOrigin(from wire.Side, payload, frame string) *mutate.Origin {
-	return &mutate.Origin{Event: wire.Event{Type: wire.EventMessage, From: from, Message: wire.Parse(payload)}, Frame: frame}
+	o := spareOrigins.Get().(*mutate.Origin)
+	o.Event.Type, o.Event.From, o.Event.Message, o.Frame = wire.EventMessage, from, wire.Parse(payload), frame
+	return o
 }
 
 // unread stands for a message over the size limit.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/mutate"
 )
 
 const (
@@ -28,8 +29,9 @@ type queue struct {
 	mu       *sync.Mutex
 	consumed sync.Cond
 	entries  []entry
-	fresh    int // bytes in entries
-	bytes    int // the same, and those that the observer is working on
+	spent    []*mutate.Origin // whose events are among entries, and which nothing else refers to
+	fresh    int              // bytes in entries
+	bytes    int              // the same, and those that the observer is working on
 	pushed   int64
 	progress atomic.Int64 // entries consumed
 	flushed  int64        // entries consumed and written out
@@ -62,6 +64,16 @@ func (q *queue) push(e, of *wire.Event) {
 	q.bytes += size
 	if q.fresh += size; q.fresh >= batchSize {
 		nudge(q.hurry)
+	}
+}
+
+// spareOrigins holds zeroed values. They are most of what forwarding a small message would otherwise allocate.
+var spareOrigins = sync.Pool{New: func() any { return new(mutate.Origin) }}
+
+// recycle has origins used again once they have been observed.
+func (q *queue) recycle(origins []*mutate.Origin) {
+	if !q.stalled && !q.closed {
+		q.spent = append(q.spent, origins...)
 	}
 }
 
@@ -113,11 +125,16 @@ func (q *queue) consume(spare []entry, observe func([]entry)) (batch []entry, mo
 	}
 	q.mu.Lock()
 	batch, size, last := q.entries, q.fresh, q.closed
-	q.entries, q.fresh = spare[:0], 0
+	spent := q.spent
+	q.entries, q.spent, q.fresh = spare[:0], nil, 0
 	q.mu.Unlock()
 
 	observe(batch)
 	clear(batch)
+	for _, o := range spent {
+		*o = mutate.Origin{}
+		spareOrigins.Put(o)
+	}
 
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -106,6 +106,7 @@ func (s *stdioEnd) forward(f *framer, frames []frame, origins []*mutate.Origin) 
 		p.unlock(nil)
 		return
 	}
+	wasIdle := p.engine.Idle()
 	var out *outlet
 	if l.Client == wire.Stdio && l.Server == wire.Stdio {
 		out = l.portTo(s.side.Other()).(end).outlet()
@@ -118,8 +119,12 @@ func (s *stdioEnd) forward(f *framer, frames []frame, origins []*mutate.Origin) 
 			s.receive(origins[i])
 		}
 	}
-	if part := f.ahead(out != nil && p.engine.Idle()); part != "" && out != nil {
+	direct := out != nil && p.engine.Idle()
+	if part := f.ahead(direct); part != "" && out != nil {
 		out.addPart(part, false)
+	}
+	if direct && wasIdle {
+		p.events.recycle(origins)
 	}
 	s.pass()
 }

@@ -5,28 +5,38 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync/atomic"
 )
 
-// paceCollector lets a small heap grow fourfold between collections, and a large one twofold, as usual. At the
-// runtime's own pace one collection falls inside start-up, and another after every few hundred messages.
+// headroom is how far, in bytes, a small heap may grow between collections. A large one may double, as usual.
+var headroom atomic.Int64
+
+const (
+	usualHeadroom = 18 << 20
+	// stdioHeadroom is less, because a desktop client keeps a proxy running for each of its servers.
+	stdioHeadroom = 7 << 20
+)
+
+// paceCollector applies headroom. At the runtime's own pace one collection falls inside start-up, and another after every
+// few hundred messages.
 func paceCollector() {
-	const small, relaxed, usual = 6 << 20, 300, 100
+	const least, most = 100, 300
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	var pace func(current int)
-	pace = func(current int) {
-		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-		percent := relaxed
-		if current != 0 {
-			if metrics.Read(live); live[0].Value.Uint64() > small {
-				percent = max(usual, int(relaxed*small/live[0].Value.Uint64()))
+	headroom.Store(usualHeadroom)
+	debug.SetGCPercent(most)
+	var afterNext func(current int64)
+	afterNext = func(current int64) {
+		runtime.AddCleanup(new([32]byte), func(struct{}) {
+			live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+			metrics.Read(live)
+			percent := min(max(10*headroom.Load()/int64(live[0].Value.Uint64()+1)*10, least), most)
+			if percent != current {
+				debug.SetGCPercent(int(percent))
 			}
-		}
-		if percent != current {
-			debug.SetGCPercent(percent)
-		}
-		runtime.AddCleanup(new([32]byte), pace, percent) // runs after the next collection
+			afterNext(percent)
+		}, struct{}{})
 	}
-	pace(0)
+	afterNext(most)
 }

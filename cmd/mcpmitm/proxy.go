@@ -200,6 +200,7 @@ func (r *run) serveStdio(parent context.Context) (int, error) {
 	if runtime.GOMAXPROCS(0) < 4 {
 		runtime.GOMAXPROCS(4)
 	}
+	headroom.Store(stdioHeadroom)
 	ctx, cancel := context.WithCancel(parent)
 	defer cancel()
 	signals := make(chan os.Signal, 8)

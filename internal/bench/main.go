@@ -23,7 +23,7 @@ var works = []struct {
 	name string
 	run  func(*bench) []row
 }{
-	{"small", func(b *bench) []row { return b.roundTrips("100-byte", 100, 4000, 1.25) }},
+	{"small", func(b *bench) []row { return b.roundTrips("100-byte", 100, 20_000, 1.25) }},
 	{"large", func(b *bench) []row { return b.roundTrips("1 MB", 1e6, 60, 2) }},
 	{"http", (*bench).httpCalls},
 	{"start", (*bench).start},
