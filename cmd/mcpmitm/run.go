@@ -63,9 +63,9 @@ type run struct {
 	Recording string // empty if nothing is being recorded
 	Seed      uint64
 
-	a       *app
-	file    *os.File
-	pruning sync.WaitGroup
+	a     *app
+	file  *os.File
+	prune func() // removes old default recordings, once
 }
 
 // start checks the flags, opens the recording and makes the proxy. Nothing is left behind if it fails.
@@ -87,7 +87,7 @@ func (f *runFlags) start(a *app, cmd *cobra.Command, target proxy.Target, adjust
 	for _, change := range adjust {
 		change(&opts)
 	}
-	r := &run{Name: opts.Name, Seed: opts.Seed, a: a}
+	r := &run{Name: opts.Name, Seed: opts.Seed, a: a, prune: func() {}}
 	if err := r.openRecording(f); err != nil {
 		return nil, err
 	}
@@ -162,11 +162,12 @@ func (r *run) openRecording(f *runFlags) (err error) {
 			r.a.log.Warn().Msgf("recording stopped before it began: %v", err)
 			return nil
 		}
-		r.pruning.Go(func() {
+		r.prune = sync.OnceFunc(func() {
 			if err := record.Prune(dir, time.Now()); err != nil {
 				r.a.log.Debug().Msgf("old recordings were not pruned: %v", err)
 			}
 		})
+		time.AfterFunc(200*time.Millisecond, r.prune) // out of the way of the first response
 	}
 	return nil
 }
@@ -176,7 +177,7 @@ func (r *run) discard() {
 	if r.Proxy != nil {
 		r.Close()
 	}
-	if r.pruning.Wait(); r.file != nil {
+	if r.prune(); r.file != nil {
 		info, err := r.file.Stat()
 		if r.file.Close(); err == nil && info.Mode().IsRegular() {
 			os.Remove(r.file.Name())
@@ -187,7 +188,7 @@ func (r *run) discard() {
 // finish closes the proxy and its recording.
 func (r *run) finish() proxy.Summary {
 	summary := r.Close()
-	if r.pruning.Wait(); r.file != nil {
+	if r.prune(); r.file != nil {
 		if err := r.file.Close(); err != nil {
 			r.a.log.Warn().Msgf("recording stopped: %v", err)
 		}
