@@ -131,7 +131,7 @@ func (c *child) stop(force bool, reason wire.Reason, faults []string) {
 	if force {
 		sig = syscall.SIGKILL
 	}
-	if reason == wire.ReasonLingered {
+	if _, running := c.p.children[c]; running && reason == wire.ReasonLingered {
 		c.p.notice(c.link, "the server was still running %v after its input ended (--grace); stopping it", c.p.opts.Grace)
 	}
 	c.faults = append(c.faults, faults...)

@@ -230,7 +230,7 @@ func TestChildrenThatOutliveTheServerAreReportedAndStopped(t *testing.T) {
 	r := newRig(t, proxy.Options{Target: shell("sleep 600 & exit 4"), Grace: 100 * time.Millisecond})
 	_, out, code := r.attach()
 	readAll(t, out) // ends only once the child, which holds the pipe, is gone
-	if got, left := <-code, r.seen(wire.EventSurvivors); got != 4 || len(left) != 1 || len(left[0].Survivors) != 1 {
+	if got, left := <-code, r.seen(wire.EventSurvivors); got != 4 || len(left) != 1 || len(left[0].Survivors) != 1 || r.noticed("still running") {
 		t.Errorf("status %d, survivors %+v", got, left)
 	}
 }
