@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/mcpmitm/mcpmitm/internal/address"
 	"github.com/mcpmitm/mcpmitm/internal/control"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/proxy"
@@ -37,7 +38,7 @@ func (f *controlFlags) listen() (release func(), err error) {
 	if f.addr == "" {
 		return func() {}, nil
 	}
-	if f.listener, err = control.ListenLoopback(f.addr); err != nil {
+	if f.listener, err = address.ListenLoopback(f.addr); err != nil {
 		return nil, fmt.Errorf("--control %s: %w", f.addr, err)
 	}
 	f.metrics = control.NewMetrics()

@@ -3,35 +3,15 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log"
 	"net"
 	"net/http"
-	"strings"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/internal/address"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 )
-
-// listen takes PORT, :PORT or HOST:PORT. Without a host it listens on loopback.
-func listen(addr string) (net.Listener, error) {
-	host, port, err := net.SplitHostPort(addr)
-	if !strings.Contains(addr, ":") {
-		port, err = addr, nil
-	}
-	if err != nil || port == "" || strings.Trim(port, "0123456789") != "" {
-		return nil, fmt.Errorf("cannot listen on %q; write PORT, :PORT or HOST:PORT", addr)
-	}
-	if host == "" {
-		host = "127.0.0.1"
-	}
-	listener, err := net.Listen("tcp", net.JoinHostPort(host, port))
-	if err != nil {
-		return nil, fmt.Errorf("%w; choose another address, or port 0 for any that is free", err)
-	}
-	return listener, nil
-}
 
 // announce prints the line that scripts wait for, whatever the log level.
 func (a *app) announce(listener net.Listener, path string) string {
@@ -50,7 +30,7 @@ func (a *app) announce(listener net.Listener, path string) string {
 
 // serveHTTP serves a handler until ctx ends, and then drops its connections.
 func serveHTTP(ctx context.Context, a *app, addr, path string, handler http.Handler) error {
-	listener, err := listen(addr)
+	listener, err := address.Listen(addr)
 	if err != nil {
 		return err
 	}

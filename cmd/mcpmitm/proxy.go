@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/mcpmitm/mcpmitm/internal/address"
 	"github.com/mcpmitm/mcpmitm/internal/authority"
 	"github.com/mcpmitm/mcpmitm/internal/report"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
@@ -139,7 +140,7 @@ func (f *serveFlags) serve(a *app, cmd *cobra.Command, target proxy.Target, adju
 	}
 	var listener net.Listener
 	if f.client = wire.Stdio; f.listen != "" {
-		if listener, err = listen(f.listen); err != nil {
+		if listener, err = address.Listen(f.listen); err != nil {
 			return err
 		}
 		defer listener.Close()

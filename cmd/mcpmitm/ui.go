@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcpmitm/mcpmitm/internal/control"
+	"github.com/mcpmitm/mcpmitm/internal/address"
 	"github.com/mcpmitm/mcpmitm/internal/ui"
 )
 
@@ -30,7 +30,7 @@ It listens only on loopback. Open the whole address that it prints: the token in
 			if err != nil {
 				return err
 			}
-			listener, err := control.ListenLoopback(addr)
+			listener, err := address.ListenLoopback(addr)
 			if err != nil {
 				return fmt.Errorf("cannot use --listen %s: %w", addr, err)
 			}

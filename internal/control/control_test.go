@@ -9,21 +9,6 @@ import (
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 )
 
-func TestListenLoopback(t *testing.T) {
-	for addr, want := range map[string]string{
-		"0": "", ":0": "", "localhost:0": "", "127.0.0.1:0": "",
-		"0.0.0.0:0": "not a loopback address", "[::]:0": "not a loopback address", "nine": "write PORT", "127.0.0.1": "write PORT",
-	} {
-		listener, err := ListenLoopback(addr)
-		if err == nil {
-			defer listener.Close()
-		}
-		if want == "" && (err != nil || !strings.HasPrefix(listener.Addr().String(), "127.0.0.1:")) || want != "" && (err == nil || !strings.Contains(err.Error(), want)) {
-			t.Errorf("%s: got %v, want %q", addr, err, want)
-		}
-	}
-}
-
 func TestMetricsTakeNoLabelFromTraffic(t *testing.T) {
 	m := NewMetrics()
 	const request = `{"jsonrpc":"2.0","id":1,"method":"made/up"}`

@@ -58,24 +58,6 @@ func (s *Server) OpenSocket(stateDir string) error {
 	return nil
 }
 
-// ListenLoopback listens at PORT, :PORT or HOST:PORT, where HOST must be this machine's loopback.
-func ListenLoopback(addr string) (net.Listener, error) {
-	host, port, err := net.SplitHostPort(addr)
-	if err != nil {
-		host, port = "", addr
-	}
-	if host == "" || strings.EqualFold(host, "localhost") {
-		host = "127.0.0.1"
-	}
-	if !net.ParseIP(host).IsLoopback() {
-		return nil, fmt.Errorf("%s is not a loopback address, and the API has no encryption; give only a port", host)
-	}
-	if port == "" || strings.Trim(port, "0123456789") != "" {
-		return nil, errors.New("that is not an address; write PORT or 127.0.0.1:PORT")
-	}
-	return net.Listen("tcp", net.JoinHostPort(host, port))
-}
-
 // ServeGuarded serves the callers on a listener who present a bearer token.
 func (s *Server) ServeGuarded(listener net.Listener, token string) {
 	s.serve(listener, func(w http.ResponseWriter, r *http.Request) {
