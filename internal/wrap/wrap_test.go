@@ -252,6 +252,9 @@ func FuzzWrap(f *testing.F) {
 		f.Add(file.before, "timeout")
 		f.Add(file.after, "--")
 	}
+	for _, args := range []string{`"--name", "b", "--=x", "--url", "http://127.0.0.1:1"`, `"--=x"`, `"--url", "--url=x"`} {
+		f.Add(`{"mcpServers":{"b":{"command":"/bin/mcpmitm", "args":[`+args+`]}}}`, "drop")
+	}
 	f.Fuzz(func(t *testing.T, text, fault string) {
 		o := wrap.Options{Program: plain.Program, Faults: []string{strings.ToValidUTF8(fault, "")}}
 		unwrapped, err := wrap.Unwrap("f", text, o)

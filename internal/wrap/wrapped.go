@@ -16,6 +16,7 @@ const hadNoArgs = "no-args"
 type wrapped struct {
 	command, args *member
 	target        int // the index in args of the server's command or URL, or else of WasFlag
+	targetFlag    int // of the flag that introduces target; the same for --flag=value
 	bridged       bool
 	urlInEnv      bool
 	was           string
@@ -46,15 +47,18 @@ func asWrapped(e *entry, program string) *wrapped {
 		}
 		switch flag {
 		case "--":
-			w.target, w.bridged = i, false
+			if joined {
+				return nil // the proxy would refuse it, so nothing can be said of the rest
+			}
+			w.target, w.targetFlag, w.bridged = i, start, false
 			return w
 		case "--url":
-			w.target, w.bridged = i, true
+			w.target, w.targetFlag, w.bridged = i, start, true
 		case "--fault":
 			w.faults, w.faultItems = append(w.faults, text), slices.Compact(append(w.faultItems, start, i))
 		case "--" + WasFlag:
 			if w.was = text; !w.bridged {
-				w.target = i
+				w.target, w.targetFlag = i, start
 			}
 		}
 	}
@@ -101,10 +105,7 @@ func (c *config) rewrap(w *wrapped, o Options) []edit {
 			edits = append(edits, c.remove(items[i].span)...)
 		}
 	}
-	flag := w.args.items[w.target]
-	if !w.bridged || !strings.HasPrefix(flag.text, "--url=") && !strings.HasPrefix(flag.text, "--"+WasFlag+"=") {
-		flag = w.args.items[w.target-1]
-	}
+	flag := w.args.items[w.targetFlag]
 	separator := "," + c.gap(flag.start)
 	return append(edits, insert(flag.start, strings.Join(faultFlags(o.Faults), separator)+separator))
 }
