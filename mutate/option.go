@@ -24,9 +24,6 @@ type Option struct {
 // Usage shows how the option is written, such as by=DURATION.
 func (o Option) Usage() string { return o.Name + "=" + o.syntax.name }
 
-// TakesJSON reports whether the option's value is read as JSON if it can be.
-func (o Option) TakesJSON() bool { return o.syntax.name == jsonValue.name }
-
 // A syntax reads one type of value.
 type syntax struct {
 	name  string
