@@ -15,7 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/term"
 
-	"github.com/mcpmitm/mcpmitm/internal/lossy"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/lossy"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 )
 

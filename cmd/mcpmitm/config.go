@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcpmitm/mcpmitm/internal/config"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/config"
 	"github.com/mcpmitm/mcpmitm/proxy"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcpmitm/mcpmitm/internal/sandbox"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/sandbox"
 	"github.com/mcpmitm/mcpmitm/proxy"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/mcpmitm/mcpmitm/internal/address"
-	"github.com/mcpmitm/mcpmitm/internal/control"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/address"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/control"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/record"

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcpmitm/mcpmitm/internal/demo"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/demo"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/proxy"
 )

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcpmitm/mcpmitm/internal/gauntlet"
-	"github.com/mcpmitm/mcpmitm/internal/report"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/gauntlet"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 )
 
 func gauntletCommand(a *app) *cobra.Command {

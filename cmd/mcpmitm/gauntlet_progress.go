@@ -9,7 +9,7 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/term"
 
-	"github.com/mcpmitm/mcpmitm/internal/report"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 )
 
 // gauntletProgress shows how far a gauntlet is: on a terminal as one line that changes, elsewhere as a log entry now and then.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/mcpmitm/mcpmitm/internal/diagram"
-	"github.com/mcpmitm/mcpmitm/internal/report"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/diagram"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/record"
 )

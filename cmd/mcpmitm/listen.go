@@ -9,7 +9,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/address"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/address"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 )
 

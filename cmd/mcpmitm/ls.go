@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcpmitm/mcpmitm/internal/report"
-	"github.com/mcpmitm/mcpmitm/internal/show"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/show"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/record"
 )

@@ -10,7 +10,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/mcpmitm/mcpmitm/internal/lossy"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/lossy"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 )
 

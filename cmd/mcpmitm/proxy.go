@@ -18,11 +18,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/mcpmitm/mcpmitm/internal/address"
-	"github.com/mcpmitm/mcpmitm/internal/authority"
-	"github.com/mcpmitm/mcpmitm/internal/report"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/address"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/authority"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/wrap"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
-	"github.com/mcpmitm/mcpmitm/internal/wrap"
 	"github.com/mcpmitm/mcpmitm/proxy"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcpmitm/mcpmitm/internal/replay"
-	"github.com/mcpmitm/mcpmitm/internal/report"
-	"github.com/mcpmitm/mcpmitm/internal/transcript"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/replay"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/record"
 )

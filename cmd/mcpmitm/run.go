@@ -18,8 +18,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/mcpmitm/mcpmitm/internal/report"
-	"github.com/mcpmitm/mcpmitm/internal/scenario"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/scenario"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/proxy"

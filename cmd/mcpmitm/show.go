@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/mcpmitm/mcpmitm/internal/show"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/show"
 	"github.com/mcpmitm/mcpmitm/record"
 )
 

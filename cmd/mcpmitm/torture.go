@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcpmitm/mcpmitm/internal/corpus"
-	"github.com/mcpmitm/mcpmitm/internal/report"
-	"github.com/mcpmitm/mcpmitm/internal/torture"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/corpus"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/torture"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/record"

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcpmitm/mcpmitm/internal/address"
-	"github.com/mcpmitm/mcpmitm/internal/ui"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/address"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/ui"
 )
 
 func uiCommand(a *app) *cobra.Command {

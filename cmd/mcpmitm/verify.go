@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcpmitm/mcpmitm/internal/driver"
-	"github.com/mcpmitm/mcpmitm/internal/report"
-	"github.com/mcpmitm/mcpmitm/internal/verify"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/verify"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/record"
 )

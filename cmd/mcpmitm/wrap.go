@@ -12,9 +12,9 @@ import (
 	"github.com/fatih/color"
 	"github.com/spf13/cobra"
 
-	"github.com/mcpmitm/mcpmitm/internal/report"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/wrap"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/wire"
-	"github.com/mcpmitm/mcpmitm/internal/wrap"
 	"github.com/mcpmitm/mcpmitm/mutate"
 )
 

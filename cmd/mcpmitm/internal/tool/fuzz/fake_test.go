@@ -1,0 +1,150 @@
+package fuzz
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// fake is a server that deals with one message at a time.
+type fake struct {
+	serve  func(*wire.Message) string
+	out    chan string
+	closed chan struct{}
+}
+
+func result(m *wire.Message, value string) string {
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"result":%s}`, m.ID, value)
+}
+
+func succeed(m *wire.Message) string { return result(m, `{"content":[]}`) }
+
+func (s *fake) Write(raw []byte) error {
+	const tool = `"inputSchema":{"properties":{"file":{"type":"string"},"text":{}},"required":["file"]},"annotations":{"readOnlyHint":true}`
+	var reply string
+	switch m := wire.Parse(string(raw)); {
+	case m.Method == "initialize":
+		reply = result(&m, `{"protocolVersion":"2025-11-25","capabilities":{"tools":{}}}`)
+	case m.Method == "tools/list":
+		reply = result(&m, `{"tools":[{"name":"read",`+tool+`},{"name":"admin",`+tool+`},{"name":"admin/wipe",`+tool+`}]}`)
+	case m.Kind == wire.Request:
+		reply = s.serve(&m)
+	}
+	if reply != "" {
+		s.out <- reply
+	}
+	return nil
+}
+
+func (s *fake) Read() ([]byte, error) {
+	select {
+	case reply := <-s.out:
+		return []byte(reply), nil
+	case <-s.closed:
+		return nil, io.EOF
+	}
+}
+
+func (s *fake) Close() error {
+	close(s.closed)
+	return nil
+}
+
+const fakeScratch = string(filepath.Separator) + "scratch"
+
+// fuzzFake fuzzes the tool read, on a clock that costs nothing to wait for.
+func fuzzFake(t *testing.T, runs int, serve func(*wire.Message) string) (r report.Report) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		f := New(Options{
+			Tools: true, Realistic: true, Aggressive: true, Runs: runs, Concurrency: 5, Timeout: 10 * time.Second, Revision: wire.Nov25,
+			Skip: []string{"adm*"}, Allow: []string{acceptedInvalid}, Scratch: fakeScratch, Corpus: t.TempDir(),
+			Again: func(string) string { return "" }, Progress: func(string, int, int) {},
+		})
+		err := f.Run(t.Context(), Pipeline{
+			Dial: func(http.Header) (driver.Conn, error) {
+				return &fake{serve, make(chan string, 100), make(chan struct{})}, nil
+			},
+			Sync:   func() {},
+			Report: func(found wire.Finding) { r.Findings = append(r.Findings, found) },
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		r.Findings = slices.DeleteFunc(r.Findings, func(found wire.Finding) bool { return found.ID == acceptedInvalid })
+		f.Complete(&r)
+	})
+	return r
+}
+
+func TestASkippedGlobCrossesSlashes(t *testing.T) {
+	if r := fuzzFake(t, 1, succeed); len(r.Tools) != 1 {
+		t.Errorf("called %+v", r.Tools)
+	}
+}
+
+func TestNoInputIsBlamedForAnIgnoredPing(t *testing.T) {
+	r := fuzzFake(t, 3, func(m *wire.Message) string {
+		if m.Method == "ping" {
+			return ""
+		}
+		return succeed(m)
+	})
+	if len(r.Findings) > 0 || r.Tools[0].OK != 3 || len(r.Notes) != 1 {
+		t.Errorf("%+v", r)
+	}
+}
+
+func TestQueueingIsNoHang(t *testing.T) {
+	r := fuzzFake(t, 10, func(m *wire.Message) string {
+		if m.Tool() != "" {
+			time.Sleep(3 * time.Second)
+		}
+		return succeed(m)
+	})
+	if len(r.Findings) > 0 || r.Tools[0].OK != 10 {
+		t.Errorf("%+v", r)
+	}
+}
+
+func TestARefusalWithoutAnIDIsNoHang(t *testing.T) {
+	for _, refusal := range []string{`{"jsonrpc":"2.0","id":null,"error":{"code":-32600,"message":"too large"}}`, ""} {
+		r := fuzzFake(t, 80, func(m *wire.Message) string {
+			if len(m.Raw) > 64<<10 {
+				return refusal
+			}
+			return succeed(m)
+		})
+		if (len(r.Findings) > 0) != (refusal == "") || r.Tools[0].Refused+r.Tools[0].Hung == 0 {
+			t.Errorf("with %q: %+v", refusal, r)
+		}
+	}
+}
+
+func TestPathsStayInTheScratchFolder(t *testing.T) {
+	r := fuzzFake(t, 150, func(m *wire.Message) string {
+		file := m.Param("arguments.file")
+		if file.Type == gjson.String && (!strings.HasPrefix(file.Str, fakeScratch) || strings.HasSuffix(file.Str, " ")) {
+			t.Errorf("sent the path %.100q", file.Str)
+		}
+		if strings.Contains(file.Str, "😀") {
+			return fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"error":{"code":-32603,"message":"planted"}}`, m.ID)
+		}
+		return succeed(m)
+	})
+	if len(r.Findings) != 1 || !strings.Contains(r.Findings[0].Message, `😀"} (what matters: file)`) {
+		t.Errorf("%+v", r.Findings)
+	}
+}

@@ -1,0 +1,231 @@
+package replay
+
+import (
+	"io"
+	"strings"
+	"sync"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/jsondiff"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// Conn is one client's connection, in the shape of proxy.Conn. It has no goroutine: plays move on inside Write and in
+// timers, always under mu, and leave their messages in a queue for Read.
+type Conn struct {
+	server *Server
+
+	mu         sync.Mutex
+	changed    sync.Cond
+	queue      []string
+	inputEnded bool
+	closed     bool
+
+	served    map[*entry]int
+	secrets   secrets
+	plays     map[*play]bool             // unfinished
+	latest    map[*transcript.Call]*play // of each recorded request
+	expecting map[*transcript.Call][]*play
+	questions map[wire.ID]*question // the server's requests, by the id with which they were sent
+}
+
+// Open starts a connection.
+func (s *Server) Open() *Conn {
+	c := &Conn{
+		server: s, served: map[*entry]int{}, secrets: secrets{}, plays: map[*play]bool{}, latest: map[*transcript.Call]*play{},
+		expecting: map[*transcript.Call][]*play{}, questions: map[wire.ID]*question{},
+	}
+	c.changed.L = &c.mu
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.start(s.greeting, &wire.Message{}, nil)
+	return c
+}
+
+// Read returns the server's next message. It ends with io.EOF once the client's input has ended and all is answered.
+func (c *Conn) Read() ([]byte, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for len(c.queue) == 0 {
+		if c.closed || c.inputEnded && len(c.plays) == 0 {
+			return nil, io.EOF
+		}
+		c.changed.Wait()
+	}
+	message := c.queue[0]
+	c.queue = c.queue[1:]
+	return []byte(message), nil
+}
+
+// Write takes the client's next message.
+func (c *Conn) Write(raw []byte) error {
+	m := wire.Parse(string(raw))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed || c.inputEnded {
+		return io.ErrClosedPipe
+	}
+	if len(m.Items) == 0 {
+		c.receive(&m, nil)
+		return nil
+	}
+	b := &batch{open: 1}
+	for i := range m.Items {
+		c.receive(&m.Items[i], b)
+	}
+	c.reply(b, "")
+	return nil
+}
+
+// CloseWrite says that the client will send no more. What it has asked for is still answered.
+func (c *Conn) CloseWrite() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.inputEnded = true
+	for p := range c.plays {
+		c.advance(p)
+	}
+	c.changed.Broadcast()
+	return nil
+}
+
+// Close ends the connection.
+func (c *Conn) Close() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.hangUp()
+	return nil
+}
+
+func (c *Conn) hangUp() {
+	c.closed = true
+	for p := range c.plays {
+		c.finish(p)
+	}
+	c.changed.Broadcast()
+}
+
+func (c *Conn) receive(m *wire.Message, b *batch) {
+	switch m.Kind {
+	case wire.Blank:
+	case wire.Request:
+		b.expect()
+		c.request(m, b)
+	case wire.Response:
+		if q := c.questions[m.ID.Key()]; q != nil && q.answer == nil {
+			q.answer = m
+			c.advance(q.play)
+		}
+	case wire.Notification:
+		if id := m.Cancels(); id != "" {
+			c.cancel(id)
+		} else if e := c.find(c.server.index.keyOf(m)); e != nil {
+			c.start(c.take(e), m, nil)
+		}
+	case wire.Invalid, wire.Unread:
+		c.miss("", nil, failure{code: parseError, text: "the client sent something that is not JSON: " + wire.Clip(m.Raw, 100)})
+	default:
+		b.expect()
+		c.miss(m.ID, b, failure{code: invalidRequest, text: "the client sent something that is not JSON-RPC: " + wire.Clip(m.Raw, 100)})
+	}
+}
+
+func (c *Conn) request(m *wire.Message, b *batch) {
+	s := c.server
+	k := s.index.keyOf(m)
+	e := c.find(k)
+	if e == nil && m.Method == "initialize" {
+		// What a client offers does not bind the server, so any recorded answer is a legal one.
+		if e = s.index.nearest(k); e != nil {
+			d := e.differences(k)[0]
+			s.options.Log.Warn().Msgf("this client's handshake differs from the recorded one at %s (recorded %s, got %s); it gets the recorded answer",
+				d.Path, jsondiff.Brief(d.Old), jsondiff.Brief(d.New))
+		}
+	}
+	probe := !s.index.modern && len(s.index.byMethod["initialize"]) > 0 && (k.revision != "" || m.Method == "server/discover")
+	switch {
+	case probe && (e == nil || e.cues[0].About.Answer == nil || e.cues[0].refused()):
+		c.reply(b, failure{code: methodNotFound, text: "the recorded conversation begins with initialize"}.response(m.ID))
+	case e != nil:
+		c.start(c.take(e), m, b)
+	case m.Method == "ping" && k.revision == "":
+		c.reply(b, `{"jsonrpc":"2.0","id":`+string(m.ID)+`,"result":{}}`)
+	default:
+		c.miss(m.ID, b, s.index.explain(k))
+	}
+}
+
+func (c *Conn) find(k key) *entry {
+	if e := c.server.index.entries[k]; e != nil {
+		return e
+	}
+	e, byOrder := c.server.index.redacted.find(k, c.secrets)
+	if byOrder {
+		c.server.options.Log.Warn().Msgf("several recorded calls differ only in a redacted value, so this %s is taken for the next of them, seq %d",
+			k.method, e.cues[0].Seq)
+	}
+	return e
+}
+
+// take returns an entry's cues in turn, and then the last for ever.
+func (c *Conn) take(e *entry) *cue {
+	n := c.served[e]
+	if n+1 < len(e.cues) {
+		c.served[e]++
+	}
+	return e.cues[n]
+}
+
+func (c *Conn) cancel(id wire.ID) {
+	for p := range c.plays {
+		if p.id.Key() != id.Key() {
+			continue
+		}
+		// A server that was cancelled in the recording, and went on, goes on again.
+		if call := p.cue.call(); !call.Cancelled.IsZero() && call.Answer != nil {
+			p.cancelled = true
+			c.advance(p)
+		} else {
+			c.finish(p)
+		}
+	}
+}
+
+func (c *Conn) miss(id wire.ID, b *batch, f failure) {
+	c.server.misses.Add(1)
+	c.server.options.Log.Error().Msg(f.text)
+	c.reply(b, f.response(id))
+}
+
+// batch gathers the responses to a batch, which go out together.
+type batch struct {
+	open      int
+	responses []string
+}
+
+func (b *batch) expect() {
+	if b != nil {
+		b.open++
+	}
+}
+
+// reply settles a request, which may be part of a batch. An empty response means that there will be none.
+func (c *Conn) reply(b *batch, response string) {
+	if b == nil {
+		c.send(response)
+		return
+	}
+	if response != "" {
+		b.responses = append(b.responses, response)
+	}
+	if b.open--; b.open == 0 && len(b.responses) > 0 {
+		c.send("[" + strings.Join(b.responses, ",") + "]")
+	}
+}
+
+func (c *Conn) send(message string) {
+	if message != "" && !c.closed {
+		c.queue = append(c.queue, message)
+		c.changed.Broadcast()
+	}
+}

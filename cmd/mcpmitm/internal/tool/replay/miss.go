@@ -1,0 +1,116 @@
+package replay
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/jsondiff"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// JSON-RPC's error codes.
+const (
+	parseError     = -32700
+	invalidRequest = -32600
+	methodNotFound = -32601
+	invalidParams  = -32602
+	internalError  = -32603
+)
+
+// failure is an error that replay makes up.
+type failure struct {
+	code int
+	text string
+	data string // raw JSON, or empty
+}
+
+func (f failure) response(id wire.ID) string {
+	data := ""
+	if f.data != "" {
+		data = `,"data":` + f.data
+	}
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":%s%s}}`,
+		cmp.Or(id, "null"), f.code, wire.Quote("mcpmitm replay: "+f.text), data)
+}
+
+// explain says how a request that was never recorded differs from the nearest one that was.
+func (x *index) explain(k key) failure {
+	e := x.nearest(k)
+	if e == nil {
+		methods := slices.Sorted(maps.Keys(x.byMethod))
+		return failure{code: methodNotFound, text: fmt.Sprintf("no %s request was recorded; the recording has %s",
+			wire.Clip(k.method, 100), wire.Clip(cmp.Or(strings.Join(methods, ", "), "none at all"), 300))}
+	}
+	differences := e.differences(k)
+	var words, items []string
+	for i, d := range differences[:min(len(differences), 20)] {
+		if i < 3 {
+			words = append(words, fmt.Sprintf("%s (recorded %s, got %s)", d.Path, jsondiff.Brief(d.Old), jsondiff.Brief(d.New)))
+		}
+		items = append(items, fmt.Sprintf(`{"path":%s,"recorded":%s,"got":%s}`, wire.Quote(d.Path), cmp.Or(d.Old, "null"), cmp.Or(d.New, "null")))
+	}
+	if more := len(differences) - len(words); more > 0 {
+		words = append(words, fmt.Sprintf("%d more", more))
+	}
+	seq := e.cues[0].Seq
+	return failure{
+		code: invalidParams,
+		text: fmt.Sprintf("this %s was never recorded. The nearest is seq %d, %s, which differs at %s. Record again, or use --ignore PATH for a value that may vary",
+			k.method, seq, wire.Clip(e.params, 300), strings.Join(words, ", ")),
+		data: fmt.Sprintf(`{"nearest":{"seq":%d,"method":%s,"params":%s},"differences":[%s]}`, seq, wire.Quote(k.method), e.params, strings.Join(items, ",")),
+	}
+}
+
+func (e *entry) differences(k key) []jsondiff.Difference {
+	found := jsondiff.Diff(`{"params":`+e.params+`}`, `{"params":`+k.params+`}`, jsondiff.Options{})
+	if e.revision != k.revision {
+		raw := func(r wire.Revision) string {
+			if r == "" {
+				return ""
+			}
+			return wire.Quote(string(r))
+		}
+		found = append(found, jsondiff.Difference{Path: `params._meta.io\.modelcontextprotocol/protocolVersion`, Old: raw(e.revision), New: raw(k.revision)})
+	}
+	return found
+}
+
+// nearest returns the request of the same method that is most like k: for the same tool or prompt if there is one, then
+// with the fewest differences, then with the most text in common. Differences are counted only where that is quick.
+func (x *index) nearest(k key) *entry {
+	const countable = 1000
+	candidates := x.byMethod[k.method]
+	name := gjson.Get(k.params, "name").Raw
+	var best *entry
+	var bestRank []int
+	for _, e := range candidates {
+		rank := []int{0, 0, sharedEnds(e.params, k.params)}
+		if gjson.Get(e.params, "name").Raw == name {
+			rank[0] = 1
+		}
+		if len(candidates) <= countable {
+			rank[1] = -len(e.differences(k))
+		}
+		if best == nil || slices.Compare(rank, bestRank) > 0 {
+			best, bestRank = e, rank
+		}
+	}
+	return best
+}
+
+// sharedEnds counts the bytes with which two texts both start or both end.
+func sharedEnds(a, b string) int {
+	most, start, end := min(len(a), len(b)), 0, 0
+	for start < most && a[start] == b[start] {
+		start++
+	}
+	for start+end < most && a[len(a)-1-end] == b[len(b)-1-end] {
+		end++
+	}
+	return start + end
+}

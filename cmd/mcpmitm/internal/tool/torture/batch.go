@@ -1,0 +1,82 @@
+package torture
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+func batch(t *trial) error {
+	if t.Revision != "" && t.Revision != wire.Mar25 {
+		return skipped("only revision 2025-03-26 has batches; choose it with --revision")
+	}
+	c, err := t.connectLegacy(driver.Options{Revision: wire.Mar25}, nil)
+	if err != nil {
+		return err
+	}
+	if c == nil || c.Revision != wire.Mar25 {
+		return skipped("only revision 2025-03-26 has batches, and the server does not speak it")
+	}
+	if t.work == nil {
+		if err := t.rehearse(c); err != nil {
+			return err
+		}
+	}
+	ping := &job{method: "ping"}
+	answered, err := t.ask(c, "before any batch", "ping", "")
+	if err != nil {
+		return err
+	}
+	// Cancelling a request that is over is the one notification that has no effect and needs no capability.
+	notification := driver.Cancellation(answered.Message.ID)
+	if err := t.sendBatch(c, []*job{ping, t.work.job(0), t.work.slow}, notification); err != nil {
+		return err
+	}
+	if err := t.sendBatch(c, []*job{{method: "mcpmitm/unknown"}, ping}); err != nil {
+		return err
+	}
+	c.Send("[" + notification + "]")
+	if err := t.sendBatch(c, slices.Repeat([]*job{ping}, 8*t.Concurrency)); err != nil {
+		return err
+	}
+	_, err = t.ask(c, "after batches", "ping", "")
+	return err
+}
+
+func (t *trial) sendBatch(c *caller, jobs []*job, others ...string) error {
+	pending, items := make([]*driver.Pending, len(jobs)), slices.Clone(others)
+	for i, j := range jobs {
+		pending[i] = c.Expect(c.NextID())
+		items = append(items, driver.Request(c.Revision, pending[i].ID, j.methodIn(c.Revision), j.params))
+	}
+	raw := "[" + strings.Join(items, ",") + "]"
+	c.Send(raw)
+	when, unanswered := fmt.Sprintf("in a batch of %d messages", len(items)), 0
+	for _, p := range pending {
+		reply := p.Wait(t.ctx)
+		switch reply.Request = raw; {
+		case reply.Err == nil && reply.Status() != 0:
+			t.note("a batch of %d messages was refused whole, with status %d", len(items), reply.Status())
+		case reply.Err == nil:
+			t.timed(reply.Latency)
+		case errors.Is(reply.Err, driver.ErrTimeout), errors.Is(reply.Err, driver.ErrDropped):
+			unanswered++
+			p.Cancel()
+		default:
+			return t.judge(c, when, reply)
+		}
+	}
+	if unanswered == 0 {
+		return nil
+	}
+	if _, err := t.ask(c, "after a batch", "ping", ""); err != nil {
+		return err
+	}
+	t.accuse("rpc.unanswered", evidence{c.session, raw, ""}, "%s, %d of the %d requests got no answer, though revision %s requires batches",
+		when, unanswered, len(jobs), c.Revision)
+	return errOver
+}

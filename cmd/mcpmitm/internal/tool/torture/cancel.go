@@ -1,0 +1,132 @@
+package torture
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+func cancel(t *trial) error {
+	c, err := t.prepare()
+	if err != nil {
+		return err
+	}
+	// A server may run cancelled calls to their end, one at a time, and must not look hung for it.
+	if 8*t.work.slowest > t.Timeout {
+		return skipped("a call takes over an eighth of --timeout; raise it, or name a quicker call with --tool")
+	}
+	if t.work.timer == nil && t.work.slow.latency < slowCall/4 {
+		t.note("every call is over almost at once; name a slower one with --tool and --args")
+	}
+	if err := t.cancelAtEveryStage(c); err != nil {
+		return err
+	}
+	if t.URL == "" {
+		return t.watchCancelled(c)
+	}
+	if err := t.disconnectAtEveryStage(c); err != nil || c.Revision != wire.Modern {
+		return err
+	}
+	// Before the modern revision, cancelling and disconnecting are different things, with different code behind them.
+	if c, err = t.connectLegacy(driver.Options{Revision: wire.Nov25}, nil); c == nil {
+		return err
+	}
+	if err := t.cancelAtEveryStage(c); err != nil {
+		return err
+	}
+	return t.disconnectAtEveryStage(c)
+}
+
+// stages returns the times after its start at which a call is interrupted: at once, early, half-way and at its very end.
+func (t *trial) stages() []time.Duration {
+	length := t.work.slow.latency
+	return []time.Duration{0, length / 20, length / 2, length}
+}
+
+// interruptions is how many calls are interrupted at a stage: so few that a server which runs them all to their end, one
+// at a time, is still free well within the timeout.
+func (t *trial) interruptions() int {
+	return max(1, min(t.Concurrency/4, int(t.Timeout/16/(t.work.slowest+time.Millisecond))))
+}
+
+func (t *trial) cancelAtEveryStage(c *caller) error {
+	slow := t.work.slow
+	for _, stage := range t.stages() {
+		t.each(t.interruptions(), func(int) {
+			id := c.NextID()
+			c.Send(driver.Request(c.Revision, id, slow.methodIn(c.Revision), driver.WithToken(slow.params, id)))
+			t.pause(stage)
+			c.Send(driver.Cancellation(id))
+		})
+	}
+	over := t.do(c, t.work.job(0))
+	if err := t.judge(c, "after calls were cancelled", over); err != nil {
+		return err
+	}
+	c.Send(driver.Cancellation(over.Message.ID))
+	c.Send(driver.Cancellation(over.Message.ID))
+	return t.judge(c, "after a finished call was cancelled", t.do(c, slow))
+}
+
+func (t *trial) disconnectAtEveryStage(c *caller) error {
+	s, err := t.openSession(c.Revision)
+	if errors.Is(err, errNotStreamable) {
+		return t.hangUp(c)
+	} else if err != nil {
+		return err
+	}
+	for _, stage := range t.stages() {
+		t.each(t.interruptions(), func(int) {
+			ctx, stop := context.WithTimeout(t.ctx, stage+time.Millisecond)
+			defer stop()
+			s.postUntil(ctx, s.request(t.work.slow)).until(t.Timeout, never)
+		})
+	}
+	const when = "after calls were disconnected"
+	x := s.post(s.request(t.work.job(0)))
+	if !x.ok() {
+		return x.failure(when)
+	}
+	if x.finish().Kind != wire.Response && !x.ended {
+		return t.hung(x.evidence(), when, 1, 1)
+	}
+	return t.judge(c, when, t.do(c, t.work.slow))
+}
+
+// hangUp is the disconnect of HTTP+SSE, where it ends a whole session.
+func (t *trial) hangUp(c *caller) error {
+	for _, stage := range t.stages() {
+		leaver, err := t.connect(c.Revision, nil)
+		if err != nil {
+			return err
+		}
+		leaver.Start(t.work.slow.methodIn(c.Revision), t.work.slow.params)
+		t.pause(stage)
+		leaver.Kill()
+	}
+	t.pause(t.work.slow.latency)
+	return t.judge(c, "after other sessions were disconnected", t.do(c, t.work.slow))
+}
+
+// watchCancelled cancels a call that would outlast the grace period, and stays for the checks to see if it is answered.
+// Only the modern revision forbids that.
+func (t *trial) watchCancelled(c *caller) error {
+	length := t.Grace + t.Grace/4 + slowCall
+	if c.Revision != wire.Modern || t.work.timer == nil || length > t.Timeout {
+		return nil
+	}
+	long := t.lasting(length)
+	p, _ := c.Start(long.method, long.params)
+	if _, err := t.ask(c, "with a long call in flight", driver.Ping(c.Revision), ""); err != nil {
+		return err
+	}
+	p.Cancel()
+	if _, err := t.ask(c, "after a long call was cancelled", driver.Ping(c.Revision), ""); err != nil {
+		return err
+	}
+	t.pause(length + t.Grace/4)
+	return nil
+}

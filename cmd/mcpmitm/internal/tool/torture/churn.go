@@ -1,0 +1,137 @@
+package torture
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/shirou/gopsutil/v4/process"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/proxy"
+)
+
+func churn(t *trial) error {
+	if t.URL == "" {
+		return t.churnProcess()
+	}
+	c, err := t.connectLegacy(driver.Options{Revision: wire.Nov25}, nil)
+	if c == nil {
+		return cmp.Or[error](err, errNoSessions)
+	}
+	if err := t.abandonSessions(c.Revision); err != nil {
+		return err
+	}
+	t.note("memory, descriptors and children are measured only for a server given as a command")
+	reply, err := t.ask(c, "after many sessions were abandoned", "ping", "")
+	if reply.Status() == http.StatusNotFound {
+		t.note("the oldest session was ended to make room")
+	}
+	return err
+}
+
+// abandonSessions opens sessions and leaves them, some half-way through the handshake, until the server has had enough.
+// They are deleted only when the probe is over.
+func (t *trial) abandonSessions(revision wire.Revision) error {
+	for round, open := 0, 0; round < rounds && t.inTime(); round++ {
+		openings := make([]*exchange, t.Concurrency)
+		t.each(len(openings), func(i int) {
+			s := &session{trial: t, revision: revision, once: true}
+			if openings[i] = s.initialize(); openings[i].ok() && i%2 == 0 {
+				s.post(driver.Initialized).finish()
+			}
+		})
+		refusals := slices.DeleteFunc(openings, (*exchange).ok)
+		if open += t.Concurrency - len(refusals); len(refusals) == 0 {
+			continue
+		}
+		for _, x := range refusals {
+			switch {
+			case x.status == 0:
+				return x.failure(fmt.Sprintf("with %d sessions abandoned", open))
+			case x.status >= 500 && !x.busy():
+				t.accuse("session.bad-refusal", x.evidence(), "with %d sessions abandoned, initialize got status %d", open, x.status)
+				return errOver
+			case open == 0 && x.notStreamable():
+				return errNotStreamable
+			}
+		}
+		t.note("the server refused a session cleanly, with status %d", refusals[0].status)
+		break
+	}
+	return nil
+}
+
+// usage is what a process and its descendants hold.
+type usage [3]int64
+
+// A resource leaks if it grows by at least its step in each of leakRounds rounds, and then stays. Heaps, pools and caches
+// grow too, but by less, or not for so long.
+const leakRounds = 12
+
+var resources = [len(usage{})]struct {
+	name       string
+	unit, step int64
+}{{"MiB of memory", 1 << 20, 4 << 20}, {"descriptors", 1, 1}, {"child processes", 1, 1}}
+
+// measure leaves out what the system does not tell, which then never grows.
+func measure(ctx context.Context, pid int32) (u usage) {
+	p := &process.Process{Pid: pid}
+	if memory, err := p.MemoryInfoWithContext(ctx); err == nil {
+		u[0] = int64(memory.RSS)
+	}
+	if n, err := p.NumFDsWithContext(ctx); err == nil {
+		u[1] = int64(n)
+	}
+	children, _ := p.ChildrenWithContext(ctx)
+	for _, child := range children {
+		u[2]++
+		for i, n := range measure(ctx, child.Pid) {
+			u[i] += n
+		}
+	}
+	return u
+}
+
+func (t *trial) churnProcess() error {
+	c, err := t.prepare()
+	if err != nil {
+		return err
+	}
+	pid, calls := int32(c.Conn.(*proxy.Client).PID()), max(4*t.Concurrency, 128)
+	history, growing := []usage{measure(t.ctx, pid)}, []int{0, 1, 2}
+	for round := 0; round < leakRounds && len(growing) > 0; round++ {
+		if !t.inTime() {
+			return skipped("the calls are too slow to tell whether growth stops; raise --timeout")
+		}
+		replies := make([]driver.Reply, calls)
+		t.each(calls, func(i int) {
+			if j := t.work.job(i); i%5 == 0 {
+				p, _ := c.Start(j.methodIn(c.Revision), j.params)
+				p.Cancel()
+			} else {
+				replies[i] = t.do(c, j)
+			}
+		})
+		if err := t.judge(c, "with some calls abandoned", replies...); err != nil {
+			return err
+		}
+		before, now := history[round], measure(t.ctx, pid)
+		history = append(history, now)
+		growing = slices.DeleteFunc(growing, func(i int) bool { return now[i]-before[i] < resources[i].step })
+	}
+	if len(growing) == 0 || !t.pause(t.Grace) {
+		return nil
+	}
+	settled := measure(t.ctx, pid)
+	for _, i := range growing {
+		if r := resources[i]; settled[i] >= history[leakRounds-1][i] {
+			t.accuse("leak.resources", evidence{}, "%s went from %d to %d, growing in each of %d rounds of %d calls, and stayed there",
+				r.name, history[0][i]/r.unit, settled[i]/r.unit, leakRounds, calls)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,118 @@
+package torture
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+var wholeNumber = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`-?\d+(,\d{3}\b)*`) })
+
+func counter(t *trial) error {
+	inc, read := t.toolParams(t.Inc, "counter_inc", "{}"), t.toolParams(t.Read, "counter_get", "{}")
+	if inc == "" || read == "" {
+		return skipped("the server has no counter_inc and counter_get; name its tools with --inc and --read")
+	}
+	c, err := t.connect(t.newest, nil)
+	if err != nil {
+		return err
+	}
+	count, err := t.calibrateCounter(c, inc, read)
+	if err != nil {
+		return err
+	}
+	when := fmt.Sprintf("with %d increments at once", t.Concurrency)
+	for round := 0; round < rounds && t.inTime(); round++ {
+		replies := make([]driver.Reply, t.Concurrency)
+		t.each(len(replies), func(i int) { replies[i] = t.call(c, "tools/call", inc) })
+		if err := t.judge(c, when, replies...); err != nil {
+			return err
+		}
+		done := int64(0)
+		for _, reply := range replies {
+			if reply.OK() {
+				done++
+			}
+		}
+		// A count that is only late, as from a replica, gets the grace period to catch up.
+		before := count.value
+		for try := 0; try == 0 || count.value < before+done && try <= 8 && t.pause(t.Grace/8); try++ {
+			if count, err = t.readCounter(c, read, count.index); err != nil {
+				return err
+			}
+		}
+		if count.value >= before+done {
+			continue
+		}
+		// A race loses some increments. It neither takes the counter back nor stops it, as a wrap, a reset or a cap does.
+		again, err := t.calibrateCounter(c, inc, read)
+		if _, stopped := errors.AsType[skipped](err); stopped || err == nil && (count.value < before || again.index != count.index) {
+			return skipped(fmt.Sprintf("the counter went from %d to %d, and does not simply count up; name another with --inc and --read", before, count.value))
+		}
+		if err == nil {
+			t.accuse("torture.lost-update", c.evidence(count.reply), "%d concurrent increments succeeded, but the counter went from %d to %d",
+				done, before, count.value)
+		}
+		return err
+	}
+	return nil
+}
+
+// reading is the number at some index among those of a reply.
+type reading struct {
+	reply driver.Reply
+	index int
+	value int64
+}
+
+func numbersIn(reply driver.Reply) []int64 {
+	var numbers []int64
+	if reply.OK() {
+		for _, digits := range wholeNumber().FindAllString(reply.Result("structuredContent").Raw+" "+reply.Text(), 100) {
+			n, _ := strconv.ParseInt(strings.ReplaceAll(digits, ",", ""), 10, 64) // one that is too long is no counter, and will not be seen to count
+			numbers = append(numbers, n)
+		}
+	}
+	return numbers
+}
+
+// calibrateCounter finds the number in the read tool's answer that increments, made one at a time, raise by one each.
+func (t *trial) calibrateCounter(c *caller, inc, read string) (reading, error) {
+	var seen [3][]int64
+	var reply driver.Reply
+	var err error
+	for i, incs := range []int{0, 1, 2} {
+		for range incs {
+			if _, err = t.ask(c, "with no other call in flight", "tools/call", inc); err != nil {
+				return reading{}, err
+			}
+		}
+		if reply, err = t.ask(c, "with no other call in flight", "tools/call", read); err != nil {
+			return reading{}, err
+		}
+		seen[i] = numbersIn(reply)
+	}
+	for i := range min(len(seen[0]), len(seen[1]), len(seen[2])) {
+		if seen[1][i] == seen[0][i]+1 && seen[2][i] == seen[1][i]+2 {
+			return reading{reply, i, seen[2][i]}, nil
+		}
+	}
+	return reading{}, skipped(fmt.Sprintf("no number in %q grows by one for each increment; check --inc and --read", wire.Clip(reply.Text(), 100)))
+}
+
+func (t *trial) readCounter(c *caller, read string, index int) (reading, error) {
+	reply, err := t.ask(c, "after concurrent increments", "tools/call", read)
+	if numbers := numbersIn(reply); index < len(numbers) {
+		return reading{reply, index, numbers[index]}, nil
+	}
+	if err == nil {
+		err = skipped(fmt.Sprintf("the counter could not be read: %q", wire.Clip(reply.Text(), 100)))
+	}
+	return reading{}, err
+}

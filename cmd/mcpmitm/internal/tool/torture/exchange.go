@@ -1,0 +1,180 @@
+package torture
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+const (
+	maxBody   = 16 << 20
+	maxEvents = 10_000
+)
+
+// exchange is one HTTP request, for the probes that are about HTTP itself. A JSON reply reads like a stream of one event.
+type exchange struct {
+	t       *trial
+	request string
+	start   time.Time
+	drop    context.CancelFunc // disconnects
+
+	status int // 0 if err says why there is none
+	err    error
+	header http.Header
+	isSSE  bool
+	events chan wire.SSE
+	seen   []wire.SSE
+	ended  bool
+}
+
+// send returns once the head of the response is in. The rest is read until ctx ends or the exchange is dropped.
+func (t *trial) send(ctx context.Context, method string, header http.Header, body string) *exchange {
+	x := &exchange{t: t, request: body, start: time.Now(), events: make(chan wire.SSE, 64)}
+	ctx, x.drop = context.WithCancel(ctx)
+	r, err := http.NewRequestWithContext(ctx, method, t.URL, strings.NewReader(body))
+	var resp *http.Response
+	if err == nil {
+		r.Header = header
+		timer := time.AfterFunc(t.Timeout, x.drop)
+		if resp, err = t.proxy.RoundTrip(r); !timer.Stop() {
+			if err == nil {
+				resp.Body.Close() // the exchange has been dropped, so its body would only seem to end
+			}
+			err = driver.ErrTimeout
+		}
+	}
+	if err == nil && resp.StatusCode == http.StatusBadGateway {
+		text, _ := io.ReadAll(io.LimitReader(resp.Body, 1000)) // the status says enough
+		if cause, ours := strings.CutPrefix(string(text), "mcpmitm: "+string(driver.ErrUnreachable)); ours {
+			resp.Body.Close()
+			err = fmt.Errorf("%w%s", driver.ErrUnreachable, strings.TrimSpace(cause))
+		}
+	}
+	if x.err = err; err != nil {
+		x.drop()
+		close(x.events)
+		return x
+	}
+	x.status, x.header = resp.StatusCode, resp.Header
+	x.isSSE = strings.HasPrefix(strings.ToLower(resp.Header.Get("Content-Type")), "text/event-stream")
+	t.readers.Go(func() {
+		defer close(x.events)
+		defer resp.Body.Close()
+		x.read(ctx, io.LimitReader(resp.Body, maxBody))
+	})
+	return x
+}
+
+func (x *exchange) read(ctx context.Context, body io.Reader) {
+	if !x.isSSE {
+		if text, err := io.ReadAll(body); err == nil && len(text) > 0 {
+			x.events <- wire.SSE{Data: string(text)}
+		}
+		return
+	}
+	frames := bufio.NewScanner(body)
+	frames.Buffer(nil, maxBody)
+	frames.Split(func(data []byte, _ bool) (int, []byte, error) {
+		if n := new(wire.Events).End(data); n > 0 {
+			return n, data[:n], nil
+		}
+		return 0, nil, nil
+	})
+	for frames.Scan() {
+		e := wire.ParseSSE(frames.Text())
+		if e == (wire.SSE{}) {
+			continue
+		}
+		select {
+		case x.events <- e:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (x *exchange) ok() bool { return x.status/100 == 2 }
+
+func (x *exchange) busy() bool {
+	return x.status == http.StatusTooManyRequests || x.status == http.StatusServiceUnavailable
+}
+
+// until reads events until one satisfies done, the stream ends, or the time is up. It reports whether one did.
+func (x *exchange) until(limit time.Duration, done func(wire.SSE) bool) bool {
+	timer := time.NewTimer(limit)
+	defer timer.Stop()
+	for !x.ended && len(x.seen) < maxEvents {
+		select {
+		case e, open := <-x.events:
+			if x.ended = !open; open {
+				if x.seen = append(x.seen, e); done(e) {
+					return true
+				}
+			}
+		case <-timer.C:
+			return false
+		}
+	}
+	return false
+}
+
+func never(wire.SSE) bool { return false }
+
+func messageOf(e wire.SSE) wire.Message {
+	if !e.IsMessage() {
+		return wire.Message{}
+	}
+	return wire.Parse(e.Data)
+}
+
+// answers returns a test for the response to a request.
+func answers(request string) func(wire.SSE) bool {
+	id := wire.Parse(request).ID.Key()
+	return func(e wire.SSE) bool {
+		m := messageOf(e)
+		return m.Kind == wire.Response && m.ID.Key() == id
+	}
+}
+
+// finish reads the exchange as far as its response, if it is to have one, and returns that response.
+func (x *exchange) finish() wire.Message {
+	defer x.drop()
+	answered := x.until(x.t.Timeout, answers(x.request))
+	if x.status != 0 {
+		x.t.timed(time.Since(x.start))
+	}
+	if !answered {
+		return wire.Message{}
+	}
+	x.until(x.t.Grace/20, never) // a stream that ends by itself keeps its connection
+	for i := len(x.seen) - 1; ; i-- {
+		if answers(x.request)(x.seen[i]) {
+			return messageOf(x.seen[i])
+		}
+	}
+}
+
+func (x *exchange) evidence() evidence { return evidence{request: x.request} }
+
+// failure judges an exchange that should have succeeded and did not.
+func (x *exchange) failure(when string) error {
+	switch t := x.t; {
+	case t.ctx.Err() != nil:
+		return t.ctx.Err()
+	case errors.Is(x.err, driver.ErrTimeout):
+		return t.hung(x.evidence(), when, 1, 1)
+	case x.err != nil:
+		return t.judgeRemote(x.evidence(), when, x.err)
+	case x.busy():
+		return errBusy
+	}
+	return skipped(fmt.Sprintf("%s, %s got status %d", when, describe(x.request), x.status))
+}

@@ -1,0 +1,70 @@
+package torture
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+)
+
+// owner returns the job whose answer a reply to j holds in place of its own, or nil. With it comes the test that either
+// job's reply must pass, when it is made alone, for that to be a mix-up.
+func (w *workload) owner(j *job, reply driver.Reply) (*job, func(*job, driver.Reply) bool) {
+	got := answerOf(reply)
+	if !reply.OK() || j.result == "" {
+		return nil, nil
+	}
+	for _, other := range w.jobs {
+		switch {
+		case other.params == j.params:
+		// An answer that quotes its question shows whose it is, even if the rest of it is never the same.
+		case quotes(j.result, j, other) && quotes(reply.Message.Result, other, j):
+			return other, func(own *job, alone driver.Reply) bool {
+				return own == j && quotes(alone.Message.Result, j, other) || own == other && quotes(alone.Message.Result, other, j)
+			}
+		case got == "" || j.answer == "" || got == j.answer:
+		case got == other.answer || strings.Contains(got, other.marker) && !strings.Contains(j.answer, other.marker):
+			return other, func(own *job, alone driver.Reply) bool { return answerOf(alone) == own.answer }
+		}
+	}
+	return nil, nil
+}
+
+// quotes reports whether a result holds the marker of one job and not that of another.
+func quotes(result string, j, not *job) bool {
+	return strings.Contains(result, j.marker) && !strings.Contains(result, not.marker)
+}
+
+// steady reports whether, alone again, each job keeps giving its usual answer. Only then does another answer under load
+// mean anything: a tool may read a clock, throw dice or show what was last asked.
+func (t *trial) steady(c *caller, usual func(*job, driver.Reply) bool, jobs ...*job) bool {
+	const repeats = 12
+	for range repeats {
+		for _, j := range jobs {
+			if !usual(j, t.do(c, j)) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// mixUp reports, as the given check, the first reply that holds the answer to another job. It asks again through c.
+func (t *trial) mixUp(id, when string, c *caller, jobs []*job, replies []driver.Reply, session func(i int) string) bool {
+	var unsteady []string
+	for i, reply := range replies {
+		j := jobs[i]
+		other, usual := t.work.owner(j, reply)
+		if other == nil || slices.Contains(unsteady, j.tool) {
+			continue
+		}
+		if !t.steady(c, usual, j, other) {
+			unsteady = append(unsteady, j.tool)
+			continue
+		}
+		t.accuse(id, evidence{session(i), reply.Request, reply.Message.Raw}, "%s, %s got the answer to %s",
+			when, describe(reply.Request), describe(driver.Request("", "0", other.method, other.params)))
+		return true
+	}
+	return false
+}

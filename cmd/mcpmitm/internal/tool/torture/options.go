@@ -1,0 +1,77 @@
+package torture
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/corpus"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// Options steer a run.
+type Options struct {
+	Probes              []string // none for all
+	Revision            wire.Revision
+	Concurrency         int
+	Timeout, Grace, TTL time.Duration
+	Seed                uint64
+	Allow               []string // the checks that the proxy silences
+
+	Tools               []string
+	Args                string
+	Inc, Read, Set, Get string // a tool's name, perhaps followed by its arguments; empty for the default
+
+	URL         string      // empty for a child process
+	OtherHeader http.Header // makes a request another user's
+
+	OnFinding func(corpus.Case)  // gets each finding, the checks' included, with its probe, revision and calls
+	OnProbe   func(report.Probe) // gets each probe's outcome
+}
+
+// Validate checks the options, given the headers that the first user sends.
+func (o *Options) Validate(own http.Header) error {
+	var names []string
+	for _, p := range Probes {
+		names = append(names, p.Name)
+	}
+	for _, name := range o.Probes {
+		if !slices.Contains(names, name) {
+			return fmt.Errorf("unknown probe %q%s", name, cmp.Or(wire.DidYouMean(name, names), "; use "+strings.Join(names, ", ")))
+		}
+	}
+	switch {
+	case o.Concurrency < 1 || o.Concurrency > 1000:
+		return errors.New("--concurrency must be from 1 to 1000")
+	case o.Timeout <= 0:
+		return errors.New("--timeout must be more than 0")
+	case o.Revision != "" && !o.Revision.Known():
+		return fmt.Errorf("unknown --revision %q; use one of %v", o.Revision, wire.Revisions)
+	case o.Args != "" && len(o.Tools) != 1:
+		return errors.New("--args needs exactly one --tool")
+	case o.URL == "" && (len(o.OtherHeader) > 0 || o.TTL > 0):
+		return errors.New("--other-header and --ttl apply to HTTP; give the server with --url")
+	case len(o.OtherHeader) > 0 && !o.isAnother(own):
+		return errors.New("--other-header changes nothing; give the credentials of a second user")
+	}
+	for _, n := range o.named() {
+		if n.args != "" && (wire.Scan(n.args, nil) != nil || n.args[0] != '{') {
+			return fmt.Errorf(`the arguments for %s %s are not a JSON object; write them like '{"text":"{marker}"}'`, n.flag, n.name)
+		}
+	}
+	return nil
+}
+
+func (o *Options) isAnother(own http.Header) bool {
+	for name, values := range o.OtherHeader {
+		if !slices.Equal(values, own[name]) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,45 @@
+package torture
+
+import (
+	"fmt"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// rounds is how often a probe repeats a burst, since a race is not lost every time.
+const rounds = 4
+
+func parallel(t *trial) error {
+	c, err := t.prepare()
+	if err != nil {
+		return err
+	}
+	when := fmt.Sprintf("with %d calls at once", t.Concurrency)
+	for round, noted := 0, false; round < rounds && t.inTime(); round++ {
+		jobs, replies := make([]*job, t.Concurrency), make([]driver.Reply, t.Concurrency)
+		t.each(len(jobs), func(i int) {
+			jobs[i] = t.work.job(round*len(jobs) + i)
+			replies[i] = t.do(c, jobs[i])
+		})
+		if err := t.judge(c, when, replies...); err != nil {
+			return err
+		}
+		noted = noted || t.noteErrors(jobs, replies)
+		if t.mixUp("torture.wrong-answer", when, c, jobs, replies, func(int) string { return c.session }) {
+			break
+		}
+	}
+	return nil
+}
+
+// noteErrors tells of a call that fails only under load. That is no finding, since a server may shed load that way.
+func (t *trial) noteErrors(jobs []*job, replies []driver.Reply) bool {
+	for i, reply := range replies {
+		if jobs[i].result != "" && !reply.OK() {
+			t.note("%s succeeded alone, but among other calls it failed: %s", jobs[i].tool, wire.Clip(reply.Text(), 200))
+			return true
+		}
+	}
+	return false
+}

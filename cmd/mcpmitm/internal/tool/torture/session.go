@@ -1,0 +1,185 @@
+package torture
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+const (
+	errNotHTTP       = skipped("it is about HTTP; give the server's address with --url")
+	errNotStreamable = skipped("the server speaks the old HTTP+SSE transport; give a Streamable HTTP address with --url")
+	errNoSessions    = skipped("the server issues no session ids; they need a --revision from 2025-03-26 to 2025-11-25 and a stateful server")
+	errBusy          = skipped("the server is busy (429 or 503); lower --concurrency")
+)
+
+// session is a Streamable HTTP session that a probe conducts by hand. It is for one goroutine at a time.
+type session struct {
+	*trial
+	revision wire.Revision
+	id       string
+	extra    http.Header
+	once     bool // a busy server is not tried again
+	deleted  bool
+}
+
+func (s *session) header(accept string) http.Header {
+	h := http.Header{"Accept": {accept}}
+	if s.id != "" {
+		h.Set("Mcp-Session-Id", s.id)
+	}
+	if s.revision >= wire.Jun25 {
+		h.Set("Mcp-Protocol-Version", string(s.revision))
+	}
+	maps.Copy(h, s.extra)
+	return h
+}
+
+// exchange makes a request, waiting as asked while the server is busy.
+func (s *session) exchange(ctx context.Context, method string, header http.Header, body string) *exchange {
+	for retry := driver.NewBackoff(s.Timeout); ; {
+		x := s.send(ctx, method, header.Clone(), body)
+		if !x.busy() || s.once {
+			return x
+		}
+		if x.drop(); !retry.Wait(ctx, x.header.Get("Retry-After")) {
+			return x
+		}
+	}
+}
+
+func (s *session) post(body string) *exchange { return s.postUntil(s.ctx, body) }
+
+func (s *session) postUntil(ctx context.Context, body string) *exchange {
+	h, m := s.header("application/json, text/event-stream"), wire.Parse(body)
+	h.Set("Content-Type", "application/json")
+	if s.revision == wire.Modern {
+		wire.Mirror(h, &m, s.listing(m.Tool()))
+	}
+	return s.exchange(ctx, http.MethodPost, h, body)
+}
+
+func (s *session) listing(tool string) string {
+	for _, t := range s.tools {
+		if t.Name == tool {
+			return t.Raw
+		}
+	}
+	return ""
+}
+
+// request writes a request whose id, unique in the run, is also its progress token.
+func (s *session) request(j *job) string {
+	id := wire.ID(fmt.Sprint(s.lastID.Add(1)))
+	params := j.params
+	if j.tool != "" {
+		params = driver.WithToken(params, id)
+	}
+	return driver.Request(s.revision, id, j.methodIn(s.revision), params)
+}
+
+// ping returns the finished exchange of a ping.
+func (s *session) ping() *exchange {
+	x := s.post(s.request(&job{method: "ping"}))
+	x.finish()
+	return x
+}
+
+// listen opens a GET stream, which resumes after an event if one is named.
+func (s *session) listen(lastEvent string) *exchange {
+	h := s.header("text/event-stream")
+	if lastEvent != "" {
+		h.Set("Last-Event-ID", lastEvent)
+	}
+	return s.exchange(s.ctx, http.MethodGet, h, "")
+}
+
+// delete works even after the probe's deadline, so that no sessions are left on the server.
+func (s *session) delete() *exchange {
+	ctx, stop := context.WithTimeout(s.closing, s.Timeout)
+	defer stop()
+	x := s.exchange(ctx, http.MethodDelete, s.header("application/json, text/event-stream"), "")
+	x.finish()
+	s.deleted = true
+	return x
+}
+
+// initialize returns the finished exchange of the session's first request.
+func (s *session) initialize() *exchange {
+	x := s.post(driver.Request(s.revision, wire.ID(fmt.Sprint(s.lastID.Add(1))), "initialize", driver.InitializeParams(s.revision)))
+	if agreed := wire.Revision(gjson.Get(x.finish().Result, "protocolVersion").Str); agreed.Known() {
+		s.revision = agreed
+	}
+	if x.ok() {
+		s.id = x.header.Get("Mcp-Session-Id")
+	}
+	s.atEnd(func() {
+		if s.id != "" && !s.deleted && !s.down.Load() {
+			s.delete()
+		}
+	})
+	return x
+}
+
+// notStreamable reports whether an initialize was refused as the address of an HTTP+SSE stream refuses it.
+func (x *exchange) notStreamable() bool {
+	return x.status == http.StatusNotFound || x.status == http.StatusMethodNotAllowed || x.status == http.StatusBadRequest
+}
+
+// openSession makes the handshake, if the revision has one.
+func (t *trial) openSession(revision wire.Revision) (*session, error) {
+	s := &session{trial: t, revision: revision}
+	if revision == wire.Modern {
+		return s, nil
+	}
+	x := s.initialize()
+	if x.notStreamable() {
+		return nil, errNotStreamable
+	}
+	if x.ok() {
+		x = s.post(driver.Initialized)
+		x.finish()
+	}
+	if !x.ok() {
+		return nil, x.failure("opening a session")
+	}
+	return s, nil
+}
+
+// openStateful opens a session that has an id, in the newest revision that has sessions.
+func (t *trial) openStateful() (*session, error) {
+	if t.URL == "" {
+		return nil, errNotHTTP
+	}
+	c, err := t.connectLegacy(driver.Options{Revision: wire.Nov25}, nil)
+	if err != nil {
+		return nil, err
+	}
+	if c == nil {
+		return nil, errNoSessions
+	}
+	s, err := t.openSession(c.Revision)
+	if err == nil && s.id == "" {
+		return nil, errNoSessions
+	}
+	if err == nil && t.work == nil {
+		err = t.rehearse(c)
+	}
+	c.Close()
+	return s, err
+}
+
+// pendingCall starts a call that is to be in flight for about as long as wanted, and returns its exchange through a
+// channel, because a server may send no head before its answer.
+func (s *session) pendingCall(ctx context.Context, wanted time.Duration) <-chan *exchange {
+	request, head := s.request(s.lasting(wanted)), make(chan *exchange, 1)
+	s.readers.Go(func() { head <- s.postUntil(ctx, request) })
+	return head
+}

@@ -1,0 +1,170 @@
+package torture
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+)
+
+const sampledIDs = 100
+
+func sessions(t *trial) error {
+	first, err := t.openStateful()
+	if err != nil {
+		return err
+	}
+	for _, step := range []func() error{first.refusesOthers, first.endsOnDelete, first.sampleIDs, first.expires} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sampleIDs collects ids for the checks to compare. Only a few sessions are open at once.
+func (s *session) sampleIDs() error {
+	together := min(4, s.Concurrency)
+	for sampled := 0; sampled < sampledIDs; sampled += together {
+		var opened []*session
+		for range together {
+			next, err := s.openSession(s.revision)
+			if err != nil {
+				return err
+			}
+			opened = append(opened, next)
+		}
+		for _, next := range opened {
+			next.delete()
+		}
+		if !s.inTime() {
+			s.note("there was no time to sample %d ids; raise --timeout", sampledIDs)
+			break
+		}
+	}
+	return nil
+}
+
+func (s *session) refusesOthers() error {
+	if len(s.OtherHeader) == 0 {
+		s.note("give another user's credentials with --other-header to see whether they can use a session")
+		return nil
+	}
+	thief := *s
+	thief.extra = s.OtherHeader
+	if x := thief.post(thief.request(&job{method: "ping"})); x.finish().Result != "" && x.ok() {
+		s.accuse("session.hijacked", x.evidence(), "a request with the credentials of --other-header was served in another user's session")
+	}
+	return nil
+}
+
+// endsOnDelete also tries an id that was never issued, because the same refusal is expected.
+func (s *session) endsOnDelete() error {
+	if x := s.ping(); !x.ok() {
+		return x.failure("in a new session")
+	}
+	listening := make(chan *exchange, 1)
+	s.readers.Go(func() { listening <- s.listen("") })
+	var call <-chan *exchange
+	if s.work.timer != nil {
+		call = s.pendingCall(s.ctx, 3*s.Timeout)
+	}
+	s.pause(slowCall)
+	deleted, status := s.delete(), 0
+	switch {
+	case deleted.status == http.StatusMethodNotAllowed:
+		s.note("the server does not let clients delete sessions")
+	case deleted.status == 0 && call != nil && s.ctx.Err() == nil && s.alive():
+		s.accuse("session.left-open", evidence{}, "DELETE got no answer in %s while a call was in flight: it waits for the call instead of ending it", s.Timeout)
+	case !deleted.ok():
+		return deleted.failure("deleting a session")
+	default:
+		x := s.ping()
+		if status = x.status; wrongRefusal(x) {
+			s.accuse("session.ended-not-404", x.evidence(), "a request in a session that was deleted got status %d, not 404", x.status)
+		}
+		if !x.ok() {
+			s.awaitEnd(listening, call)
+		}
+	}
+	stranger := &session{trial: s.trial, revision: s.revision, id: forge(s.id)}
+	if x := stranger.ping(); x.status != status && (x.ok() || wrongRefusal(x)) {
+		s.accuse("session.unknown-id", x.evidence(), "a request with a session id that the server never issued got status %d, not 404", x.status)
+	}
+	return nil
+}
+
+func (s *session) alive() bool {
+	_, err := s.connect(s.revision, nil)
+	return err == nil
+}
+
+// wrongRefusal reports whether a request was refused in a way that does not tell a client to start a new session.
+func wrongRefusal(x *exchange) bool {
+	return x.status >= 400 && !x.busy() && x.status != http.StatusNotFound && x.status != http.StatusUnauthorized && x.status != http.StatusForbidden
+}
+
+// forge returns an id that differs in so many places that no session has it. Only the end changes, so that a prefix or a
+// UUID's version stays: a server may refuse a malformed id with 400.
+func forge(id string) string {
+	forged := []byte(id)
+	for i := max(len(id)-12, 0); i < len(id); i++ {
+		switch c := id[i]; {
+		case c >= '0' && c <= '9':
+			forged[i] = '0' + (c-'0'+5)%10
+		case c >= 'a' && c <= 'f':
+			forged[i] = 'a' + (c-'a'+3)%6
+		case c >= 'G' && c <= 'Z':
+			forged[i] = 'G' + (c-'G'+10)%20
+		}
+	}
+	if len(id) < 12 || string(forged) == id {
+		return id + "00000000" // a short id may be a counter, whose neighbours exist
+	}
+	return string(forged)
+}
+
+func (s *session) awaitEnd(listening, call <-chan *exchange) {
+	deleted := time.Now()
+	for i, head := range []<-chan *exchange{listening, call} {
+		if head == nil {
+			continue
+		}
+		x := <-head
+		answered := x.until(time.Until(deleted.Add(s.Timeout)), answers(cmp.Or(x.request, `{"id":"none"}`)))
+		open, waited := !answered && !x.ended, s.Timeout
+		// A reply in JSON has no head before its answer, so it is the probe that ended it.
+		if errors.Is(x.err, driver.ErrTimeout) {
+			waited = x.start.Add(s.Timeout).Sub(deleted).Round(100 * time.Millisecond)
+			open = waited > s.Timeout/2
+		}
+		if !open || s.ctx.Err() != nil {
+			continue
+		}
+		s.accuse("session.left-open", x.evidence(), "%s was still open %s after its session was deleted", []string{"a GET stream", "a pending call"}[i], waited)
+		return
+	}
+}
+
+// expiry is how long after its last request a session must be gone. Servers look for idle sessions only now and then.
+func (r *Runner) expiry() time.Duration { return r.TTL + max(r.TTL/2, r.Grace) }
+
+func (s *session) expires() error {
+	if s.TTL == 0 {
+		s.note("give the server's idle limit with --ttl to see whether sessions expire")
+		return nil
+	}
+	idle, err := s.openSession(s.revision)
+	if err != nil || !s.pause(s.expiry()) {
+		return err
+	}
+	switch x := idle.ping(); {
+	case x.ok():
+		s.accuse("session.not-expired", x.evidence(), "a session was still served after %s idle, though --ttl is %s", s.expiry(), s.TTL)
+	case wrongRefusal(x):
+		s.accuse("session.ended-not-404", x.evidence(), "a request in a session that had expired got status %d, not 404", x.status)
+	}
+	return nil
+}

@@ -1,0 +1,110 @@
+package torture
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/generate"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// namedTool is a tool that a flag names, with the arguments given for it.
+type namedTool struct{ flag, name, args string }
+
+func parseTool(flag, value string) namedTool {
+	name, args, _ := strings.Cut(strings.TrimSpace(value), " ")
+	return namedTool{flag, name, strings.TrimSpace(args)}
+}
+
+func (o *Options) named() []namedTool {
+	all := []namedTool{parseTool("--inc", o.Inc), parseTool("--read", o.Read), parseTool("--set", o.Set), parseTool("--get", o.Get)}
+	all = slices.DeleteFunc(all, func(n namedTool) bool { return n.name == "" })
+	for _, name := range o.Tools {
+		all = append(all, namedTool{"--tool", name, strings.TrimSpace(o.Args)})
+	}
+	return all
+}
+
+// toolParams returns the params that call the tool of a flag, or else the default tool; or "" if the server lacks it.
+func (r *Runner) toolParams(value, defaultName, defaultArgs string) string {
+	n := parseTool("", value)
+	if n.name == "" {
+		n.name = defaultName
+	}
+	if n.args == "" {
+		n.args = defaultArgs
+	}
+	if !slices.ContainsFunc(r.tools, func(t driver.Tool) bool { return t.Name == n.name }) {
+		return ""
+	}
+	return driver.ToolParams(n.name, wire.OneLine(n.args))
+}
+
+// marker returns harmless text that the seed and the label alone determine.
+func (r *Runner) marker(label ...any) string {
+	sum := sha256.Sum256(fmt.Appendln(nil, r.Seed, label))
+	return fmt.Sprintf("mcpmitm%x", sum[:8])
+}
+
+// arguments makes harmless arguments for one tool.
+type arguments struct {
+	tool      driver.Tool
+	generator *generate.Generator
+	text      string // the property that takes any text, and so carries the marker
+	wait      string // the property that seems to say how long the call takes
+	unit      time.Duration
+}
+
+func newArguments(tool driver.Tool, seed uint64) *arguments {
+	a := &arguments{tool: tool, generator: generate.New(tool.InputSchema, generate.Options{Seed: seed, Name: tool.Name})}
+	gjson.Get(tool.InputSchema, "properties").ForEach(func(key, schema gjson.Result) bool {
+		name, kind := key.Str, schema.Get("type").Str
+		free := !slices.ContainsFunc([]string{"enum", "const", "pattern", "format", "maxLength", "minLength"},
+			func(keyword string) bool { return schema.Get(keyword).Exists() })
+		switch lower := strings.ToLower(name + " " + schema.Get("description").Str); {
+		case a.text == "" && kind == "string" && free && a.required(name):
+			a.text = name
+		case a.wait != "" || kind != "number" && kind != "integer" || !generate.IsWait(name) || strings.Contains(lower, "timeout"):
+		case strings.HasSuffix(strings.ToLower(name), "ms") || strings.Contains(lower, "milli"):
+			a.wait, a.unit = name, time.Millisecond
+		case kind == "number" && !strings.Contains(lower, "minute"):
+			a.wait, a.unit = name, time.Second
+		}
+		return true
+	})
+	return a
+}
+
+func (a *arguments) required(name string) bool {
+	return slices.ContainsFunc(gjson.Get(a.tool.InputSchema, "required").Array(), func(r gjson.Result) bool { return r.Str == name })
+}
+
+// make returns arguments, or "" if they might do harm. Optional ones are left to their defaults, except for waits.
+func (a *arguments) make(marker string, wait time.Duration) string {
+	values, isObject := generate.Decode(a.generator.Realistic()).(map[string]any)
+	if !isObject {
+		return "{}"
+	}
+	for name := range values {
+		if !a.required(name) && !generate.IsWait(name) {
+			delete(values, name)
+		}
+	}
+	if a.text != "" {
+		values[a.text] = marker
+	}
+	if wait > 0 {
+		values[a.wait] = generate.Decode(strconv.FormatFloat(float64(wait.Truncate(time.Millisecond))/float64(a.unit), 'f', -1, 64))
+	}
+	if generate.Harm(values, "") != "" {
+		return ""
+	}
+	return generate.Encode(values)
+}

@@ -1,0 +1,167 @@
+package torture
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// slowCall is how long a call is asked to take, where a probe needs one in flight.
+const slowCall = 120 * time.Millisecond
+
+// job is a request that may be made freely, with what it gave when it was made alone.
+type job struct {
+	tool, method, params string
+	marker               string
+	result, answer       string // the first is empty if the call failed
+	latency              time.Duration
+}
+
+// workload is the jobs that probes share. There is always at least one.
+type workload struct {
+	jobs    []*job
+	slow    *job       // the one that stays in flight for longest
+	timer   *arguments // of a tool that takes as long as it is told to, if there is one
+	slowest time.Duration
+}
+
+func (w *workload) job(i int) *job { return w.jobs[i%len(w.jobs)] }
+
+// answerOf returns the part of a good reply that does not depend on the revision or the request's id.
+func answerOf(reply driver.Reply) string {
+	if !reply.OK() {
+		return ""
+	}
+	if content := reply.Result("content").Raw; content != "" && content != "[]" {
+		return content
+	}
+	return reply.Result("structuredContent").Raw
+}
+
+// prepare opens a session in the server's newest revision, and makes sure that there is a workload.
+func (t *trial) prepare() (*caller, error) {
+	c, err := t.connect(t.newest, nil)
+	if err == nil && t.work == nil {
+		err = t.rehearse(c)
+	}
+	return c, err
+}
+
+// rehearse calls the tools one at a time, for at most one timeout, and keeps the calls that went well.
+func (t *trial) rehearse(c *caller) error {
+	var tools []*arguments
+	for _, tool := range t.tools {
+		if slices.Contains(t.Tools, tool.Name) || len(t.Tools) == 0 && tool.ReadOnly {
+			tools = append(tools, newArguments(tool, t.Seed))
+		}
+	}
+	w, until := &workload{}, time.Now().Add(t.Timeout)
+	// The workload stays even if a tool kills the server, so that the later probes do not meet the same death.
+	defer func() { t.work = t.complete(w) }()
+	candidates, wanted := slices.Clone(tools), max(t.Concurrency, 2*len(tools))
+	for i := 0; len(tools) > 0 && len(w.jobs) < wanted && time.Now().Before(until); i++ {
+		a := tools[0]
+		j, err := t.audition(c, a, t.marker(i), 0)
+		if err != nil {
+			return err
+		}
+		if tools = tools[1:]; j != nil {
+			w.jobs, tools = append(w.jobs, j), append(tools, a)
+		}
+	}
+	for _, a := range candidates {
+		if a.wait == "" || t.Args != "" || w.timer != nil || !slices.Contains(tools, a) {
+			continue
+		}
+		j, err := t.audition(c, a, t.marker("slow"), slowCall)
+		if err != nil {
+			return err
+		}
+		if j != nil && j.latency >= slowCall*3/4 {
+			w.timer, w.slow = a, j
+		}
+	}
+	return nil
+}
+
+// audition makes one call alone. It returns nil if the tool is of no use: made-up arguments may well be refused, or
+// ask for long work, and neither is the server's fault.
+func (t *trial) audition(c *caller, a *arguments, marker string, wait time.Duration) (*job, error) {
+	j := &job{tool: a.tool.Name, method: "tools/call", marker: marker}
+	limit := t.Timeout / 4
+	if t.Args != "" {
+		j.params, limit = driver.ToolParams(j.tool, strings.ReplaceAll(wire.OneLine(t.Args), "{marker}", marker)), 2*t.Timeout
+	} else if args := a.make(marker, wait); args != "" {
+		j.params = driver.ToolParams(j.tool, args)
+	} else {
+		t.note("%s is left out: no harmless arguments were found; give some with --tool and --args", j.tool)
+		return nil, nil
+	}
+	ctx, stop := context.WithTimeout(t.ctx, limit)
+	defer stop()
+	reply := c.Call(ctx, j.method, j.params)
+	switch {
+	case errors.Is(reply.Err, context.DeadlineExceeded) && t.ctx.Err() == nil:
+		t.note("%s is left out: alone it took over a quarter of --timeout", j.tool)
+		if t.call(c, driver.Ping(c.Revision), "").Err != nil {
+			return nil, skipped(j.tool + " keeps the server busy; name quicker tools with --tool, or raise --timeout")
+		}
+		return nil, nil
+	case reply.Err != nil:
+		return nil, t.judge(c, "with no other call in flight", reply)
+	case !reply.OK() && t.Args == "":
+		t.note("%s is left out: it refused made-up arguments; give real ones with --tool and --args", j.tool)
+		return nil, nil
+	case !reply.OK():
+		t.note("%s answers these --args with an error: %s", j.tool, wire.Clip(reply.Text(), 200))
+	}
+	if j.latency = reply.Latency; reply.OK() {
+		j.result, j.answer = reply.Message.Result, answerOf(reply)
+	}
+	return j, nil
+}
+
+func (t *trial) complete(w *workload) *workload {
+	if len(w.jobs) == 0 {
+		t.note("no tool could be called, so only the protocol is under load; name one with --tool")
+		w.jobs = []*job{{method: driver.Ping(t.newest)}}
+		if len(t.tools) > 0 {
+			w.jobs[0].method = "tools/list"
+		}
+	}
+	slowest := slices.MaxFunc(w.jobs, func(a, b *job) int { return int(a.latency - b.latency) })
+	if w.slow == nil {
+		w.slow = slowest
+	}
+	w.slowest = max(slowest.latency, w.slow.latency)
+	return w
+}
+
+// methodIn returns the job's method in a revision, since the eras have different ways to ping.
+func (j *job) methodIn(revision wire.Revision) string {
+	if j.method == "ping" || j.method == "server/discover" {
+		return driver.Ping(revision)
+	}
+	return j.method
+}
+
+func (t *trial) do(c *caller, j *job) driver.Reply {
+	return t.call(c, j.methodIn(c.Revision), j.params)
+}
+
+// lasting returns a job that takes about as long as wanted if a tool can be told to, and else the slowest there is.
+func (t *trial) lasting(wanted time.Duration) *job {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if a := t.work.timer; a != nil {
+		if args := a.make(t.marker("slow"), wanted); args != "" {
+			return &job{tool: a.tool.Name, method: "tools/call", params: driver.ToolParams(a.tool.Name, args), latency: wanted}
+		}
+	}
+	return t.work.slow
+}

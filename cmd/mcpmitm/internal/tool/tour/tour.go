@@ -1,0 +1,68 @@
+package tour
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/demo"
+	"github.com/mcpmitm/mcpmitm/proxy"
+)
+
+const (
+	tourPatience = 700 * time.Millisecond
+	tourLimit    = 3 * time.Second // a client that has not finished by then hangs
+)
+
+// Scene is one fault, and what each client made of it.
+type Scene struct {
+	Title, Fault    string
+	Naive, Hardened Outcome
+}
+
+// Run plays every scene for both clients at once, each through a proxy and a practice server of its own.
+func Run(ctx context.Context) ([]Scene, error) {
+	const first = " tool=" + tool + " nth=1"
+	scenes := []Scene{
+		{Title: "Nothing goes wrong"},
+		{Title: "The first answer never comes", Fault: "timeout" + first},
+		{Title: "The first answer comes after the client has moved on", Fault: "orphan" + first},
+		{Title: "The first answer carries the next id", Fault: "wrong-id as=next" + first},
+		{Title: "The second answer overtakes the first", Fault: "reorder wait=2s times=2 tool=" + tool},
+	}
+	limited, cancel := context.WithTimeout(ctx, tourLimit)
+	defer cancel()
+	errs := make([]error, 2*len(scenes))
+	var wg sync.WaitGroup
+	for i := range scenes {
+		s := &scenes[i]
+		wg.Go(func() { s.Naive, errs[2*i] = play(limited, Naive, s.Fault) })
+		wg.Go(func() { s.Hardened, errs[2*i+1] = play(limited, Hardened, s.Fault) })
+	}
+	wg.Wait()
+	if ctx.Err() != nil {
+		return nil, errors.New("the tour was interrupted")
+	}
+	return scenes, errors.Join(errs...)
+}
+
+func play(ctx context.Context, kind Kind, fault string) (Outcome, error) {
+	open := func() (proxy.Conn, error) { return demo.Open() }
+	options := proxy.Options{Command: "demo", Target: proxy.Target{Open: open, Own: true}, Seed: 1, Log: zerolog.Nop()}
+	if fault != "" {
+		options.Faults = []string{fault}
+	}
+	p, err := proxy.New(options)
+	if err != nil {
+		return Outcome{}, err
+	}
+	defer p.Close()
+	conn, err := p.Dial(nil)
+	if err != nil {
+		return Outcome{}, err
+	}
+	return Add(ctx, kind, conn, tourPatience)
+}

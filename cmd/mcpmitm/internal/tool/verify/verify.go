@@ -1,0 +1,226 @@
+// Package verify is the client of a recording. It sends a server what the recorded server was sent, each message only
+// after the answers that came before it, and reports where the new answers differ.
+package verify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/jsondiff"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// Options says what to repeat, and what counts as a difference.
+type Options struct {
+	Session string
+	Ignore  []string
+	Shape   bool
+	Timeout time.Duration // for an answer, beyond what the slowest recorded one took
+}
+
+// Verifier holds a recording that is ready to be repeated.
+type Verifier struct {
+	options       Options
+	ignore        jsondiff.Paths
+	conversations []*transcript.Conversation
+}
+
+// Load reads a whole recording.
+func Load(events transcript.Events, o Options) (*Verifier, error) {
+	ignore, err := jsondiff.ParsePaths(o.Ignore, "result", "error", "params")
+	if err != nil {
+		return nil, err
+	}
+	conversations, err := transcript.Read(events, wire.Server, o.Session)
+	if err != nil {
+		return nil, err
+	}
+	conversations = slices.DeleteFunc(conversations, func(c *transcript.Conversation) bool {
+		return !slices.ContainsFunc(c.Steps, func(s *transcript.Step) bool {
+			return s.From == wire.Server && s.About != nil && s.About.Answer == s && !s.About.Refused()
+		})
+	})
+	if len(conversations) == 0 {
+		return nil, errors.New("the recording holds no answer of the server's, so there is nothing to compare; record a longer run")
+	}
+	return &Verifier{o, ignore, conversations}, nil
+}
+
+// Notes returns what a reader of the report must know of the recording.
+func (v *Verifier) Notes() []string {
+	if v.conversations[0].HasGap {
+		return []string{"the recording has a gap, so some of its client's requests may not have been repeated"}
+	}
+	return nil
+}
+
+// Run repeats each conversation in turn, on a connection of its own.
+func (v *Verifier) Run(ctx context.Context, dial func() (driver.Conn, error)) (*report.Verification, error) {
+	result := &report.Verification{Differences: []report.Difference{}}
+	for _, c := range v.conversations {
+		conn, err := dial()
+		if err != nil {
+			return nil, err
+		}
+		r := &run{
+			Verifier: v, result: result, steps: c.Steps, prompts: newPrompts(c.Steps),
+			sent: map[*transcript.Call]*request{}, used: map[wire.ID]bool{}, issued: issued{},
+		}
+		r.timeout = v.options.Timeout + slowest(c.Steps)
+		r.client = driver.New(conn, driver.Options{Timeout: r.timeout, OnMessage: r.prompts.hear, Answer: r.prompts.answer})
+		err = r.repeat(ctx)
+		r.client.Close()
+		if ctx.Err() != nil {
+			return nil, errors.New("interrupted before every answer was compared")
+		}
+		if err != nil {
+			return nil, err
+		}
+		if r.stopped == "" {
+			r.comparePrompts()
+		}
+	}
+	return result, nil
+}
+
+func slowest(steps []*transcript.Step) time.Duration {
+	var most time.Duration
+	for _, s := range steps {
+		if call := s.About; call != nil && call.Request == s && call.Answer != nil && !call.Listens() {
+			most = max(most, call.Answer.Time.Sub(s.Time))
+		}
+	}
+	return most
+}
+
+// run is one conversation being repeated.
+type run struct {
+	*Verifier
+	result  *report.Verification
+	steps   []*transcript.Step
+	client  *driver.Client
+	timeout time.Duration
+	prompts *prompts
+	sent    map[*transcript.Call]*request
+	used    map[wire.ID]bool
+	issued  issued
+	heard   bool   // the server has answered something
+	stopped string // why no more is sent
+}
+
+// request is a recorded request that has been sent again.
+type request struct {
+	raw     string
+	pending *driver.Pending
+}
+
+func (r *run) repeat(ctx context.Context) error {
+	handshake := slices.IndexFunc(r.steps, func(s *transcript.Step) bool { return s.Message.Method == "initialize" })
+	for i, step := range r.steps {
+		call, m := step.About, &step.Message
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case step.From == wire.Server && (call == nil || call.Answer != step):
+			r.prompts.expect(step)
+		case step.From == wire.Server:
+			if err := r.check(ctx, call); err != nil {
+				return err
+			}
+		case m.Kind == wire.Request:
+			failedProbe := i < handshake && m.Revision() != "" && (call.Answer == nil || call.Answer.Message.Result == "")
+			if !failedProbe && !call.Refused() && !isEarlyPoll(call) {
+				r.request(ctx, call)
+			}
+		case m.Kind != wire.Notification || r.stopped != "":
+		case call == nil:
+			r.client.Send(wire.OneLine(m.Raw))
+		case m.Cancels() != "" && r.sent[call] != nil:
+			r.client.Send(wire.OneLine(transcript.Replace(m.Raw, transcript.CancelledID, string(r.sent[call].pending.ID))))
+		}
+	}
+	return nil
+}
+
+func (r *run) request(ctx context.Context, call *transcript.Call) {
+	if r.stopped != "" {
+		r.skip(call, "not sent, because "+r.stopped)
+		return
+	}
+	r.prompts.catchUp(ctx, r.client.Done())
+	r.sent[call] = r.send(r.issued.carry(call.Request.Message.Raw), call.Request.Message.ID)
+	if !hasFirmAnswer(call) && !call.Listens() {
+		r.skip(call, "sent but not compared, because it was cancelled or has no recorded answer")
+	}
+}
+
+// hasFirmAnswer reports whether a request has an answer that does not depend on when the client gave up.
+func hasFirmAnswer(call *transcript.Call) bool {
+	return call.Answer != nil && !call.Listens() && call.Cancelled.IsZero()
+}
+
+// send keeps a request's recorded id if it can. On HTTP an id may have belonged to one POST, and been used again.
+func (r *run) send(raw string, id wire.ID) *request {
+	for r.used[id.Key()] {
+		id = r.client.NextID()
+	}
+	r.used[id.Key()] = true
+	sent := &request{raw: raw, pending: r.client.Expect(id)}
+	r.client.Send(wire.OneLine(transcript.Replace(raw, "id", string(id))))
+	return sent
+}
+
+// check waits for the live answer to a request, at the point where the recorded one came.
+func (r *run) check(ctx context.Context, call *transcript.Call) error {
+	sent := r.sent[call]
+	if sent == nil || !hasFirmAnswer(call) {
+		return nil
+	}
+	reply := sent.pending.Wait(ctx)
+	for deadline := time.Now().Add(r.timeout + r.span()); stillWorking(call, &reply.Message) && time.Now().Before(deadline); {
+		pause(ctx, pollInterval(&reply.Message))
+		reply = r.send(sent.raw, sent.pending.ID).pending.Wait(ctx)
+	}
+	switch {
+	case errors.Is(reply.Err, driver.ErrClosed) && !r.heard:
+		return fmt.Errorf("the server never answered: %s", r.loss(reply.Err))
+	case errors.Is(reply.Err, driver.ErrClosed):
+		r.unanswered(call, r.loss(reply.Err))
+	case errors.Is(reply.Err, driver.ErrBusy):
+		r.unanswered(call, reply.Err.Error())
+	case reply.Err != nil:
+		r.unanswered(call, fmt.Sprintf("no answer in %v", r.timeout.Round(100*time.Millisecond)))
+	default:
+		r.heard = true
+		r.compare(call, &reply.Message)
+	}
+	if call.Request.Message.Method == "initialize" && call.Answer.Message.Result != "" && reply.Message.Result == "" {
+		r.stopped = "the handshake failed"
+	}
+	return nil
+}
+
+// loss says why a request's connection ended. On HTTP, later requests can still be made.
+func (r *run) loss(err error) string {
+	if errors.Is(err, driver.ErrUnreachable) || errors.Is(err, driver.ErrDropped) {
+		return err.Error()
+	}
+	r.stopped = "the connection ended"
+	return r.client.Obituary()
+}
+
+// span returns how long the recorded conversation took, which bounds how long any of its tasks did.
+func (r *run) span() time.Duration { return r.steps[len(r.steps)-1].Time.Sub(r.steps[0].Time) }
+
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}

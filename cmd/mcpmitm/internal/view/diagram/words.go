@@ -1,0 +1,94 @@
+package diagram
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/show"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// maxText bounds each piece of traffic in a row.
+const maxText = 160
+
+// shown returns the entry as the show command describes it.
+func (e *entry) shown() show.Entry {
+	if e.thread == nil {
+		return show.Entry{Event: e.Event}
+	}
+	return show.Entry{Event: e.Event, Call: e.thread.call}
+}
+
+// label makes traffic fit for one line, where nothing in it can hide or reorder its neighbours.
+func label(text string) string { return wire.Printable(wire.Clip(text, maxText)) }
+
+// idLabel keeps both ends of a long id, since ids may differ in either.
+func idLabel(id wire.ID) string {
+	if id == "" {
+		return ""
+	}
+	if runes := []rune(id); len(runes) > 12 {
+		id = wire.ID(string(runes[:5]) + "…" + string(runes[len(runes)-5:]))
+	}
+	return "#" + label(string(id))
+}
+
+func (e *entry) clock() string { return e.Time.Local().Format("15:04:05.000") }
+
+// title names a message. A tool stands for its tools/call, which would otherwise start most rows.
+func (e *entry) title() string {
+	switch e.Message.Kind {
+	case wire.Request, wire.Response:
+		if method, tool := e.shown().Subject(); tool != "" && method == "tools/call" {
+			return label(tool) + "()"
+		} else if method != "" {
+			return label(method)
+		}
+		return e.Message.Kind.String()
+	case wire.Notification:
+		return label(e.Message.Method)
+	}
+	return label(e.shown().Title())
+}
+
+// outcome tags a response that is not a plain success.
+func (e *entry) outcome() []Tag {
+	switch m := &e.Message; {
+	case e.failed && m.Error == "" && !e.clipped:
+		return []Tag{{"failed", "tool error"}}
+	case e.failed:
+		return []Tag{{"failed", strings.TrimSpace("error " + label(gjson.Get(m.Error, "code").Raw))}}
+	case gjson.Get(m.Result, "resultType").Str == "input_required":
+		return []Tag{{"good", "input required"}}
+	}
+	return nil
+}
+
+// role says what part an event plays, such as "Request".
+func (e *entry) role() string {
+	switch kind := e.Message.Kind; {
+	case e.Type == wire.EventDelivery:
+		return "Delivery"
+	case e.Type != wire.EventMessage:
+		return "Event"
+	case e.Message.Method == "notifications/cancelled":
+		return "Cancellation"
+	default:
+		return cmp.Or(map[wire.Kind]string{wire.Request: "Request", wire.Response: "Response", wire.Notification: "Notification", wire.Batch: "Batch"}[kind], "Message")
+	}
+}
+
+// duration keeps to two units, so that a column of them can be compared at a glance.
+func duration(d time.Duration) string {
+	switch ms := d.Seconds() * 1000; {
+	case ms < 9.95:
+		return fmt.Sprintf("%.1f ms", ms)
+	case ms < 999.5:
+		return fmt.Sprintf("%.0f ms", ms)
+	}
+	return fmt.Sprintf("%.1f s", d.Seconds())
+}

@@ -1,0 +1,249 @@
+// Package show turns the events of a recording into lines that a person can read. Its rule: traffic is untrusted, so an
+// Entry's text is raw and whatever prints it makes it printable.
+package show
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions"
+)
+
+// maxFaulted bounds the messages with faults that are remembered for their deliveries, in each of two generations.
+const maxFaulted = 50_000
+
+// Entry is an event, with what the events before it say about it.
+type Entry struct {
+	*wire.Event
+	// Call is the request that the message is, answers or cancels, or nil. A delivery or a fault has its message's.
+	Call *sessions.Call
+	// Elapsed is a response's time since its request, and a delivery's since its message.
+	Elapsed time.Duration
+	// Findings are those first seen at this event. Whoever runs the checks sets them.
+	Findings []wire.Finding
+}
+
+// Timeline makes entries from events. The zero value is ready for use.
+type Timeline struct {
+	history        sessions.History
+	faulted, older map[int64]faulted
+}
+
+type faulted struct {
+	call *sessions.Call
+	time time.Time
+}
+
+// Observe is given every event, in order.
+func (t *Timeline) Observe(e *wire.Event) Entry {
+	entry := Entry{Event: e, Call: t.history.Observe(e)}
+	switch {
+	case e.Of != 0:
+		if sent := cmp.Or(t.faulted[e.Of], t.older[e.Of]); sent != (faulted{}) {
+			entry.Call, entry.Elapsed = sent.call, e.Time.Sub(sent.time)
+		}
+	case entry.Call != nil && entry.Call.Seq != e.Seq:
+		entry.Elapsed = e.Time.Sub(entry.Call.Time)
+	}
+	if e.Type == wire.EventMessage && len(e.Faults) > 0 {
+		if t.faulted == nil || len(t.faulted) >= maxFaulted {
+			t.faulted, t.older = map[int64]faulted{}, t.faulted
+		}
+		t.faulted[e.Seq] = faulted{entry.Call, e.Time}
+	}
+	return entry
+}
+
+// IsMessage reports whether the entry carries a message, as sent or as delivered.
+func (e Entry) IsMessage() bool { return e.Type == wire.EventMessage || e.Type == wire.EventDelivery }
+
+// Subject returns the method and tool that the entry is about. A response has its request's.
+func (e Entry) Subject() (method, tool string) {
+	if e.Call == nil {
+		return e.Message.Method, e.Message.Tool()
+	}
+	return cmp.Or(e.Message.Method, e.Call.Method), e.Call.Tool
+}
+
+// Failed reports whether the entry is an error response, or a tool's result with isError.
+func (e Entry) Failed() bool {
+	return e.Message.Kind == wire.Response && (e.Message.Error != "" || gjson.Get(e.Message.Result, "isError").Type == gjson.True)
+}
+
+// Title says in a few words what happened, such as "#7 tools/call search" or "POST /mcp".
+func (e Entry) Title() string {
+	if e.IsMessage() {
+		return e.messageTitle()
+	}
+	switch e.Type {
+	case wire.EventSessionOpen:
+		return fmt.Sprintf("session opens: client on %s, server on %s", cmp.Or(e.Client, wire.Stdio), cmp.Or(e.Server, wire.Stdio))
+	case wire.EventSessionClose:
+		return "session closes" + because(e.Reason)
+	case wire.EventFault:
+		return fmt.Sprintf("fault on seq %d", e.Of)
+	case wire.EventHTTPRequest:
+		return words(e.Method, wire.Clip(e.URL, 200))
+	case wire.EventHTTPResponse:
+		return words(fmt.Sprint(e.Status), http.StatusText(e.Status))
+	case wire.EventSSE:
+		return words("event", wire.Clip(e.Name, 40), labelled("id=", wire.Clip(e.EventID, 80)), labelled("retry=", wire.Clip(e.Retry, 20)))
+	case wire.EventStreamClose:
+		return words("stream", e.Stream, "closed by the", string(e.From)) + because(e.Reason)
+	case wire.EventExit:
+		exit := cmp.Or(e.Exit, &wire.Exit{})
+		return words(fmt.Sprint("server exits with status ", exit.Code), exit.Signal) + because(e.Reason)
+	case wire.EventSurvivors:
+		return "processes outlive the server"
+	case wire.EventGap:
+		return "gap: " + report.Count(e.Size, "event") + " passed unobserved"
+	case wire.EventFinding:
+		return cmp.Or(e.Finding, &wire.Finding{}).ID
+	case wire.EventEnd:
+		return "recording ends"
+	}
+	return string(e.Type)
+}
+
+func (e Entry) messageTitle() string {
+	m := &e.Message
+	method, tool := e.Subject()
+	about := words(labelled("#", wire.Clip(string(m.ID), 40)), wire.Clip(method, 80), wire.Clip(tool, 80))
+	switch m.Kind {
+	case wire.Request, wire.Notification:
+		return about
+	case wire.Response:
+		return words(about, outcome(m))
+	case wire.Batch:
+		return "batch of " + report.Count(len(m.Items), "message")
+	case wire.Blank:
+		return "blank line"
+	case wire.Other:
+		return "not JSON-RPC"
+	case wire.Unread:
+		return words(about, "unread,", Bytes(e.bytes()))
+	}
+	return "not JSON"
+}
+
+func (e Entry) bytes() int64 { return max(e.Size, int64(len(e.Message.Raw))) }
+
+func outcome(m *wire.Message) string {
+	if m.Error != "" {
+		return words("error", wire.Clip(gjson.Get(m.Error, "code").Raw, 20))
+	}
+	if gjson.Get(m.Result, "isError").Type == gjson.True {
+		return "tool error"
+	}
+	if kind := gjson.Get(m.Result, "resultType").Str; kind != "" && kind != "complete" {
+		return wire.Clip(kind, 40)
+	}
+	return "ok"
+}
+
+// Detail returns the start, of at most n bytes, of what the entry says: arguments, a result's text, a line of stderr.
+func (e Entry) Detail(n int) string {
+	detail := e.Text
+	switch {
+	case e.IsMessage():
+		detail = gist(&e.Message)
+	case e.Type == wire.EventHTTPResponse:
+		detail = e.Header.Get("Content-Type")
+	case e.Finding != nil:
+		detail = e.Finding.Message
+	}
+	for _, p := range e.Survivors {
+		detail = words(detail, fmt.Sprintf("%s (%d)", p.Name, p.PID))
+	}
+	return wire.Clip(strings.TrimRight(detail, "\r\n"), n)
+}
+
+// gist leaves out the envelope, and the _meta that every modern message repeats.
+func gist(m *wire.Message) string {
+	switch m.Kind {
+	case wire.Request, wire.Notification:
+		if m.Method == "tools/call" {
+			return m.Param("arguments").Raw
+		}
+		return without(m.Params)
+	case wire.Response:
+		if m.Error != "" {
+			return cmp.Or(gjson.Get(m.Error, "message").Str, m.Error)
+		}
+		if text := gjson.Get(m.Result, "content.0.text"); text.Type == gjson.String {
+			return text.Str
+		}
+		return without(m.Result)
+	}
+	return m.Raw
+}
+
+func without(object string) string {
+	if len(object) > 64<<10 || !strings.HasPrefix(object, "{") {
+		return object
+	}
+	var members []string
+	gjson.Parse(object).ForEach(func(key, value gjson.Result) bool {
+		if key.Str != "_meta" && key.Str != "resultType" {
+			members = append(members, key.Raw+":"+wire.OneLine(value.Raw))
+		}
+		return true
+	})
+	if members == nil {
+		return ""
+	}
+	return "{" + strings.Join(members, ",") + "}"
+}
+
+func because(reason wire.Reason) string {
+	if reason == "" || reason == wire.ReasonEnd {
+		return ""
+	}
+	return " (" + string(reason) + ")"
+}
+
+func labelled(label, value string) string {
+	if value == "" {
+		return ""
+	}
+	return label + value
+}
+
+// words joins those that are not empty.
+func words(all ...string) string {
+	joined := ""
+	for _, word := range all {
+		if joined != "" && word != "" {
+			joined += " "
+		}
+		joined += word
+	}
+	return joined
+}
+
+// Bytes writes a size for people.
+func Bytes(n int64) string {
+	value, unit := float64(n), "B"
+	for _, next := range []string{"KiB", "MiB", "GiB"} {
+		if value >= 1024 {
+			value, unit = value/1024, next
+		}
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%.1f", value), ".0") + " " + unit
+}
+
+// Duration writes a time span for people, to about three digits.
+func Duration(d time.Duration) string {
+	unit := time.Microsecond
+	for d.Abs() >= 1000*unit && unit < time.Second {
+		unit *= 10
+	}
+	return d.Round(unit).String()
+}

@@ -1,0 +1,192 @@
+package show
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/fatih/color"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+)
+
+// A View is one way to print a recording. It is given every entry, and then the findings that only the end decides.
+type View interface {
+	Add(Entry)
+	End([]wire.Finding) error
+}
+
+// Page is where and how a view prints.
+type Page struct {
+	io.Writer
+	Colour bool
+	Width  int // of the terminal, or 0
+}
+
+func (p Page) paint(text string, style ...color.Attribute) string {
+	return report.Paint(p.Colour, text, style...)
+}
+
+func (p Page) finding(indent string, f *wire.Finding) {
+	fmt.Fprintf(p, "%s%s %s %s\n", indent, p.paint(string(f.Severity)+" "+f.ID, report.SeverityColour(f.Severity), color.Bold),
+		p.paint(fmt.Sprintf("(%s, seq %d)", f.Side, f.Seq), color.Faint), p.paint(f.Message))
+}
+
+const (
+	detailBytes = 100 // shown of a message where the width is unknown
+	leastDetail = 30
+)
+
+type lines struct {
+	Page
+	filter   Filter
+	start    time.Time
+	open     map[int64]bool // the requests shown and not yet answered, which a later finding may be about
+	shown    int
+	messages int
+	findings int
+}
+
+// Lines returns the view that prints a line for each entry that the filter chooses, with findings in place.
+func Lines(p Page, name string, h wire.Header, filter Filter) View {
+	fmt.Fprintln(p, p.paint(name, color.Bold))
+	about := []string{report.Describe(h.Target)}
+	if !h.Time.IsZero() {
+		about = append(about, h.Time.Local().Format("2006-01-02 15:04:05 MST"))
+	}
+	if len(h.Faults) > 0 {
+		about = append(about, fmt.Sprintf("seed %d, faults: %s", h.Seed, strings.Join(h.Faults, "; ")))
+	}
+	for _, line := range about {
+		if line != "" {
+			fmt.Fprintln(p, p.paint(line, color.Faint))
+		}
+	}
+	fmt.Fprintf(p, "\n%s\n", p.paint(fmt.Sprintf(columns, "seq", "seconds", "sess", "direction")+"event", color.Faint))
+	return &lines{Page: p, filter: filter, start: h.Time, open: map[int64]bool{}}
+}
+
+const columns = "%5v %8s  %-4s %-15s  "
+
+func (l *lines) Add(e Entry) {
+	if l.start.IsZero() {
+		l.start = e.Time
+	}
+	chosen := l.filter.Match(e)
+	if chosen && e.Type != wire.EventFinding && !routine(e, l.filter) {
+		l.line(e)
+	}
+	for _, f := range e.Findings {
+		l.note(&f, chosen)
+	}
+	if e.Message.Kind == wire.Response && e.Call != nil {
+		delete(l.open, e.Call.Seq)
+	} else if chosen && e.Message.Kind == wire.Request && len(l.open) < maxFaulted {
+		l.open[e.Seq] = true
+	}
+}
+
+// routine reports whether an entry would only add a line to every HTTP exchange.
+func routine(e Entry, f Filter) bool {
+	return e.Type == wire.EventStreamClose && e.Stream != "" && e.From != wire.Client && e.Reason == wire.ReasonEnd &&
+		len(e.Faults)+len(e.Findings) == 0 && f.Search == ""
+}
+
+func (l *lines) note(f *wire.Finding, chosen bool) {
+	narrow := l.filter.Method != "" || l.filter.Tool != "" || l.filter.Search != "" || l.filter.Faults && !l.filter.Findings
+	if chosen || l.open[f.Seq] || !narrow && fits(l.filter.Session, f.Session) {
+		l.finding("      ↳ ", f)
+		l.findings++
+	}
+}
+
+func (l *lines) line(e Entry) {
+	if l.shown++; e.Type == wire.EventMessage {
+		l.messages++
+	}
+	lead := fmt.Sprintf(columns, e.Seq, fmt.Sprintf("%.3f", e.Time.Sub(l.start).Seconds()), e.Session, direction(e))
+	title, notes, faults := e.Title(), e.notes(), labelled("fault: ", strings.Join(e.Faults, ", "))
+	room := detailBytes
+	if l.Width > 0 {
+		room = max(leastDetail, l.Width-utf8.RuneCountInString(lead+title+notes+faults)-7)
+	}
+	if !e.IsMessage() && l.Width == 0 {
+		room *= 10
+	}
+	style := color.Faint
+	if e.Failed() {
+		style = color.FgRed
+	} else if e.IsMessage() {
+		style = color.Bold
+	}
+	fmt.Fprint(l, l.paint(lead, color.Faint), l.paint(title, style))
+	for _, part := range []string{l.paint(notes, color.FgCyan), l.paint(faults, color.FgMagenta), l.paint(e.Detail(room))} {
+		fmt.Fprint(l, labelled("  ", part))
+	}
+	fmt.Fprintln(l)
+}
+
+func (l *lines) End(last []wire.Finding) error {
+	for _, f := range last {
+		l.note(&f, false)
+	}
+	summary := report.Count(l.messages, "message") + ", " + report.Count(l.findings, "finding")
+	if l.shown+l.findings == 0 && l.filter != (Filter{}) {
+		summary = "nothing matches the filters"
+	}
+	fmt.Fprintf(l, "\n%s\n", l.paint(summary, color.Faint))
+	return nil
+}
+
+// direction keeps the client on the left and the server on the right, so that the eye can follow one column.
+func direction(e Entry) string {
+	from, to := e.From, e.To
+	switch {
+	case e.Type == wire.EventDelivery:
+		from = wire.Proxy
+	case e.Type == wire.EventStderr:
+		return "         server"
+	case e.Type == wire.EventHTTPRequest:
+		to = wire.Server
+	case e.Type == wire.EventHTTPResponse, e.Type == wire.EventSSE:
+		from, to = cmp.Or(from, wire.Server), wire.Client
+	case e.Type != wire.EventMessage:
+		return ""
+	case from != wire.Proxy && len(e.Faults) > 0:
+		to = wire.Proxy
+	case from != wire.Proxy:
+		to = from.Other()
+	}
+	if from == wire.Server || to == wire.Client {
+		return fmt.Sprintf("%-6s ← %s", to, from)
+	}
+	return fmt.Sprintf("%-6s → %s", from, to)
+}
+
+func (e Entry) notes() string {
+	var notes []string
+	switch {
+	case e.Type == wire.EventDelivery:
+		notes = append(notes, fmt.Sprintf("seq %d delivered after %s", e.Of, Duration(e.Elapsed)))
+		if e.Undeliverable {
+			notes[0] = fmt.Sprint("seq ", e.Of)
+		}
+	case e.Message.Kind == wire.Response && e.Call != nil:
+		notes = append(notes, Duration(e.Elapsed))
+	case e.Message.Kind == wire.Response:
+		notes = append(notes, "answers no open request")
+	case e.Type == wire.EventHTTPRequest, e.Type == wire.EventHTTPResponse:
+		notes = append(notes, e.Stream)
+	}
+	if e.Undeliverable {
+		notes = append(notes, "undeliverable")
+	}
+	if e.Unterminated {
+		notes = append(notes, "unterminated")
+	}
+	return strings.Join(notes, ", ")
+}

@@ -1,0 +1,171 @@
+package ui
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/control"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/mutate"
+	"github.com/mcpmitm/mcpmitm/record"
+)
+
+const (
+	maxListed = 300 // of the default recordings
+	// askTimeout keeps a proxy that is stopped in a debugger from holding up the page.
+	askTimeout = 2 * time.Second
+)
+
+// source is a running proxy, a recording, or a running proxy with its recording.
+type source struct {
+	ID      string          `json:"id"`
+	Name    string          `json:"name"`
+	Command string          `json:"command,omitempty"`
+	Target  string          `json:"target"`
+	Started time.Time       `json:"started,omitzero"`
+	File    string          `json:"file,omitempty"`
+	Size    int64           `json:"size"`
+	Live    bool            `json:"live"`
+	Steered bool            `json:"steered"` // its proxy can be reached
+	Faults  []mutate.Status `json:"faults,omitempty"`
+	Held    []held          `json:"held,omitempty"`
+
+	proxy *control.Client
+}
+
+// library finds the sources.
+type library struct {
+	stateDir string
+	files    []string // those that the user named
+
+	mu     sync.Mutex
+	latest map[string]source // by id, from the last scan
+}
+
+func newLibrary(stateDir string, files []string) (*library, error) {
+	l := &library{stateDir: stateDir}
+	for _, file := range files {
+		if info, err := os.Stat(file); file == "-" || err == nil && !info.Mode().IsRegular() {
+			return nil, fmt.Errorf("%s is not a plain file; name a recording, or none to see them all", file)
+		}
+		in, err := record.Open(file)
+		if err != nil {
+			return nil, err
+		}
+		in.Close()
+		path, err := filepath.Abs(file)
+		if err != nil {
+			return nil, err
+		}
+		l.files = append(l.files, path)
+	}
+	return l, nil
+}
+
+// scan lists the files that the user named, then the running proxies, then the default recordings, newest first.
+func (l *library) scan(ctx context.Context) ([]source, error) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	proxies, err := control.Find(ctx, l.stateDir)
+	if err != nil {
+		return nil, err
+	}
+	recordings, err := record.List(l.stateDir)
+	if err != nil {
+		return nil, err
+	}
+	l.mu.Lock()
+	before := l.latest
+	l.mu.Unlock()
+
+	sources := []source{}
+	add := func(s source) *source {
+		i := slices.IndexFunc(sources, func(other source) bool { return other.ID == s.ID })
+		if i < 0 {
+			i, sources = len(sources), append(sources, s)
+		}
+		return &sources[i]
+	}
+	for _, path := range l.files {
+		add(fileSource(path, before)).Name = wire.Printable(filepath.Base(path))
+	}
+	for _, p := range slices.Backward(proxies) {
+		s := source{ID: fmt.Sprint("pid-", p.PID, "-", p.Started.UnixMicro())}
+		if p.Recording != "" {
+			s = fileSource(p.Recording, before)
+		}
+		add(s).attach(context.WithoutCancel(ctx), p)
+	}
+	for _, f := range recordings[:min(len(recordings), maxListed)] {
+		add(fileSource(f.Path, before))
+	}
+	// A proxy's own --record file stays in view after the proxy has gone.
+	for _, s := range sortedByStart(before) {
+		if filepath.Dir(s.File) == record.Dir(l.stateDir) {
+			continue
+		}
+		if _, err := os.Stat(s.File); err == nil {
+			add(fileSource(s.File, before))
+		}
+	}
+
+	latest := map[string]source{}
+	for _, s := range sources {
+		latest[s.ID] = s
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.latest = latest
+	return sources, nil
+}
+
+func sortedByStart(byID map[string]source) []source {
+	return slices.SortedFunc(maps.Values(byID), func(a, b source) int { return cmp.Or(b.Started.Compare(a.Started), cmp.Compare(a.ID, b.ID)) })
+}
+
+// fileSource describes a recording. It opens only one that is live or has changed since the last scan.
+func fileSource(path string, before map[string]source) source {
+	id := fmt.Sprintf("%.5x", sha256.Sum256([]byte(path)))
+	s := source{ID: id, Name: wire.Printable(filepath.Base(path)), File: path}
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return s
+	}
+	if old, known := before[id]; known && !old.Live && old.Size == info.Size() {
+		return old
+	}
+	s.Size, s.Live = info.Size(), record.Live(path)
+	if in, err := record.Open(path); err == nil { // otherwise opening it in the page says why
+		defer in.Close()
+		s.describe(in.Header.Name, in.Header.Command, report.Describe(in.Header.Target), in.Header.Time)
+	}
+	return s
+}
+
+func (s *source) describe(name, command, target string, started time.Time) {
+	s.Name, s.Command, s.Target, s.Started = cmp.Or(wire.Printable(name), s.Name), wire.Printable(command), wire.Printable(target), started
+}
+
+// find returns the source with an id.
+func (l *library) find(ctx context.Context, id string) (source, error) {
+	l.mu.Lock()
+	s, known := l.latest[id]
+	l.mu.Unlock()
+	if known {
+		return s, nil
+	}
+	sources, err := l.scan(ctx)
+	if i := slices.IndexFunc(sources, func(s source) bool { return s.ID == id }); i >= 0 {
+		return sources[i], nil
+	}
+	return s, cmp.Or(err, errGone)
+}

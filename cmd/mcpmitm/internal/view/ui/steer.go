@@ -1,0 +1,99 @@
+package ui
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/control"
+	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/mutate"
+)
+
+const maxHeldShown = 50
+
+// held is a message that waits for the user.
+type held struct {
+	ID      int    `json:"id"`
+	Title   string `json:"title"`
+	Preview string `json:"preview"`
+}
+
+// attach adds what a running proxy says about itself. One that is just ending says nothing.
+func (s *source) attach(ctx context.Context, p *control.Client) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	s.describe(p.Name, p.Command, p.Target, p.Started)
+	s.Live, s.Steered, s.proxy, s.Held = true, true, p, nil
+	if s.Faults, _ = p.Faults(ctx); len(s.Faults) == 0 {
+		return
+	}
+	all, _ := p.Held(ctx)
+	for _, h := range all {
+		// The other faults let go by themselves.
+		if h.Fault == "hold" && len(s.Held) < maxHeldShown {
+			title := fmt.Sprintf("%s from the %s: %s", h.Kind, h.From, cmp.Or(h.Tool, h.Method))
+			s.Held = append(s.Held, held{h.ID, wire.Printable(wire.Clip(strings.TrimSuffix(title, ": "), 100)), wire.Printable(wire.Clip(text(h), 300))})
+		}
+	}
+}
+
+func text(h control.Held) string { return cmp.Or(h.Text, string(h.Message)) }
+
+func (v *Viewer) steering(act func(*control.Client, *http.Request) (any, error)) endpoint {
+	return func(r *http.Request) (any, error) {
+		s, err := v.library.find(r.Context(), r.PathValue("source"))
+		if err != nil {
+			return nil, err
+		} else if s.proxy == nil {
+			return nil, errors.New("that proxy is no longer running")
+		}
+		return act(s.proxy, r)
+	}
+}
+
+func catalogue(*http.Request) (any, error) {
+	var faults []map[string]string
+	for _, f := range mutate.Catalogue() {
+		faults = append(faults, map[string]string{"name": f.Name, "summary": f.Summary})
+	}
+	return faults, nil
+}
+
+func addFault(p *control.Client, r *http.Request) (any, error) {
+	var body struct{ Spec string }
+	if err := json.NewDecoder(r.Body).Decode(&body); err != nil {
+		return nil, err
+	}
+	return p.AddFault(r.Context(), body.Spec)
+}
+
+func removeFault(p *control.Client, r *http.Request) (any, error) {
+	return p.RemoveFault(r.Context(), number(r.PathValue("id")))
+}
+
+// heldMessage answers with the message in a string, where a browser cannot round its numbers.
+func heldMessage(p *control.Client, r *http.Request) (any, error) {
+	all, err := p.Held(r.Context())
+	for _, h := range all {
+		if h.ID == number(r.PathValue("id")) {
+			return map[string]string{"message": text(h)}, nil
+		}
+	}
+	return nil, cmp.Or(err, errors.New("that message is no longer held"))
+}
+
+func release(p *control.Client, r *http.Request) (any, error) {
+	var body struct {
+		Edited string
+		Drop   bool
+	}
+	if err := json.NewDecoder(r.Body).Decode(&body); err != nil {
+		return nil, err
+	}
+	return nil, p.Release(r.Context(), number(r.PathValue("id")), body.Edited, body.Drop)
+}
