@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/sessions"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 var (
@@ -59,7 +59,7 @@ func (p *peer) cancels(m *message) {
 			p.Given.Close(listen)
 			return
 		}
-		if m.revision == wire.Modern && !m.blamed && p.Asked.Find(id, m.scope, "") == nil && (listen != nil || m.sawAllRequests() && !p.Given.Lost) {
+		if m.revision == wire.Jul26 && !m.blamed && p.Asked.Find(id, m.scope, "") == nil && (listen != nil || m.sawAllRequests() && !p.Given.Lost) {
 			m.blame(cancelByServer, "the server cancelled request %s, which is not a listen", id)
 			if listen != nil {
 				listen.Note.doubtful = true // that it gets no answer is the same mistake

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 var (
@@ -157,7 +157,7 @@ func (m *message) judgeMode(method, params string, client capabilities) {
 
 // undeclared reports whether the server is known not to have declared a capability.
 func (p *peer) undeclared(m *message, path string) bool {
-	if m.revision == wire.Modern {
+	if m.revision == wire.Jul26 {
 		return p.discoveredKnown && !p.discovered.has(path)
 	}
 	return p.serverKnown && m.revision == p.Agreed && !p.server.has(path) && p.session.seenSince(p.greeted)
@@ -179,9 +179,9 @@ func (p *peer) judgeServing(m *message, r *request) {
 func (p *peer) judgeLog(m *message) {
 	switch {
 	case m.blamed || p.side != wire.Server:
-	case m.revision == wire.Modern && !p.mayLog(m):
+	case m.revision == wire.Jul26 && !p.mayLog(m):
 		m.blame(logUnrequested, "the server sent a log that no request had asked for")
-	case (p.initialized || m.revision == wire.Modern) && p.undeclared(m, "logging"):
+	case (p.initialized || m.revision == wire.Jul26) && p.undeclared(m, "logging"):
 		m.blameFor(notDeclared, "logging", "the server sent a log without declaring the logging capability")
 	}
 }

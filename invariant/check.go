@@ -9,7 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // Check is one rule, with all that explains it.
@@ -32,12 +33,12 @@ type span struct{ since, until wire.Revision }
 
 var (
 	legacy     = span{wire.Nov24, wire.Nov25}
-	modern     = span{wire.Modern, wire.Modern}
+	modern     = span{wire.Jul26, wire.Jul26}
 	sessionful = span{wire.Mar25, wire.Nov25}
 	onlyNov25  = span{wire.Nov25, wire.Nov25}
-	sinceMar25 = span{wire.Mar25, wire.Modern}
-	sinceJun25 = span{wire.Jun25, wire.Modern}
-	sinceNov25 = span{wire.Nov25, wire.Modern}
+	sinceMar25 = span{wire.Mar25, wire.Jul26}
+	sinceJun25 = span{wire.Jun25, wire.Jul26}
+	sinceNov25 = span{wire.Nov25, wire.Jul26}
 )
 
 // Checks returns every check, family by family.
@@ -73,7 +74,7 @@ func ValidateAllow(globs []string) error {
 	}
 	for _, glob := range globs {
 		if !slices.ContainsFunc(ids, func(id string) bool { return Allowed([]string{glob}, id) }) {
-			return fmt.Errorf("--allow %q matches no check%s", glob, cmp.Or(wire.DidYouMean(glob, ids), "; mcpmitm explain lists them"))
+			return fmt.Errorf("--allow %q matches no check%s", glob, cmp.Or(human.DidYouMean(glob, ids), "; mcpmitm explain lists them"))
 		}
 	}
 	return nil
@@ -92,7 +93,7 @@ func (c Check) Revisions() string {
 		return "all"
 	case c.in.since == c.in.until:
 		return string(c.in.since)
-	case c.in.until == wire.Modern:
+	case c.in.until == wire.Jul26:
 		return "from " + string(c.in.since)
 	case c.soft:
 		return fmt.Sprintf("%s to %s (a warning before %s)", c.in.since, c.in.until, wire.Jun25)
@@ -130,11 +131,11 @@ func (c Check) Link() string { return c.link("") }
 
 func (c *Check) link(r wire.Revision) string {
 	if !r.Known() || !c.applies(r) {
-		r = cmp.Or(c.in.until, wire.Modern)
+		r = cmp.Or(c.in.until, wire.Jul26)
 	}
 	name := c.page.legacy
 	switch {
-	case r == wire.Modern:
+	case r == wire.Jul26:
 		name = cmp.Or(c.page.modern, name)
 	case r == wire.Nov24 && c.page == pageBase:
 		name = "basic/messages"

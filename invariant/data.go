@@ -3,7 +3,8 @@ package invariant
 import (
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const (
@@ -107,7 +108,7 @@ func (s *session) traceSaid(m *message, r *request) {
 			if t.isolated {
 				ch.severity = wire.Error
 			}
-			m.charge(ch, "the value %q, which session %s sent, reached session %s", wire.Clip(value, 60), from.Session, s.name)
+			m.charge(ch, "the value %q, which session %s sent, reached session %s", human.Clip(value, 60), from.Session, s.name)
 		}
 	})
 }

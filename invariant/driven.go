@@ -1,6 +1,6 @@
 package invariant
 
-import "github.com/mcpmitm/mcpmitm/internal/wire"
+import "github.com/mcpmitm/mcpmitm/sessions/wire"
 
 // Traffic alone cannot decide these checks. The commands that drive a server do, and report them with Check.Finding.
 var (

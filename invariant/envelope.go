@@ -7,7 +7,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 var (
@@ -120,7 +121,7 @@ func (p *peer) judgeEnvelope(m *message) {
 	case m.flaw != noise:
 		m.blame(m.flaw, "%s", m.why)
 	case p.transport == wire.Stdio:
-		m.blame(noise, "a line is not a protocol message: %s", wire.Clip(strings.TrimSpace(m.Raw), 120))
+		m.blame(noise, "a line is not a protocol message: %s", human.Clip(strings.TrimSpace(m.Raw), 120))
 	default:
 		m.blame(badEnvelope, "%s", m.why)
 	}
@@ -139,7 +140,7 @@ func (p *peer) sendsGarbage(m *message) {
 		p.doubt(m)
 		return // a disconnect, after which the request is truly unanswered
 	case spilled, m.flaw == invalidJSON, m.Kind == wire.Invalid && p.transport != wire.Stdio:
-		m.blame(invalidJSON, "a message is not one JSON value in UTF-8: %s", wire.Clip(start, 120))
+		m.blame(invalidJSON, "a message is not one JSON value in UTF-8: %s", human.Clip(start, 120))
 	default:
 		p.judgeEnvelope(m)
 	}

@@ -6,7 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const maxExchanges = 16384
@@ -97,7 +98,7 @@ func (s *session) scopeOf(m *message) string {
 		return ""
 	}
 	if !m.fromServer() {
-		x.posted, x.modern = true, x.modern || m.own == wire.Modern
+		x.posted, x.modern = true, x.modern || m.own == wire.Jul26
 	}
 	if m.event.Delivered() == wire.Server {
 		x.needsNoAnswer = m.flaw == nil && (m.Kind == wire.Notification || m.Kind == wire.Response)
@@ -170,7 +171,7 @@ func (s *session) onHTTPResponse(e *wire.Event) {
 	}
 	media, _, _ := strings.Cut(header(e.Header, "Content-Type"), ";")
 	length := header(e.Header, "Content-Length")
-	x.status, x.answeredAt, x.issued = e.Status, s.seq, wire.Clip(id, 8<<10)
+	x.status, x.answeredAt, x.issued = e.Status, s.seq, human.Clip(id, 8<<10)
 	x.contentType, x.hasBody = short(strings.ToLower(strings.TrimSpace(media))), length != "" && length != "0"
 	if !x.refused() && s.server.transport == wire.HTTP {
 		s.server.judgeAcceptance(x)

@@ -16,11 +16,11 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/invariant"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/record"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 var seeds = flag.Uint64("seeds", 150, "how many conversations the property test holds")
@@ -124,7 +124,7 @@ func TestNoPeerIsBlamedForAFault(t *testing.T) {
 	for seed := range count {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
-			transport, revision := []wire.Transport{wire.Custom, wire.HTTP}[seed%2], wire.Revisions[min(random.IntN(6), 4)]
+			transport, revision := []wire.Transport{wire.Custom, wire.HTTP}[seed%2], wire.Revisions()[min(random.IntN(6), 4)]
 			file, err := os.Create(filepath.Join(dir, "recording.jsonl"))
 			if err != nil {
 				t.Fatal(err)

@@ -5,7 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const (
@@ -22,7 +23,7 @@ type place struct {
 }
 
 // kept returns a place that holds on to no message.
-func (p place) kept() place { return place{p.seq, wire.Clip(p.raw, maxExcerpt)} }
+func (p place) kept() place { return place{p.seq, human.Clip(p.raw, maxExcerpt)} }
 
 // charge is one breach of a rule.
 type charge struct {
@@ -74,7 +75,7 @@ func (f *findings) report(ch charge, format string, args ...any) bool {
 			ch.severity = wire.Warning
 		}
 	}
-	cause := wire.Clip(ch.cause, maxName) + string(ch.severity)
+	cause := human.Clip(ch.cause, maxName) + string(ch.severity)
 	if i := slices.Index(t.causes, cause); i >= 0 {
 		t.findings[i].Count++
 		return true
@@ -83,9 +84,9 @@ func (f *findings) report(ch charge, format string, args ...any) bool {
 		t.findings[maxCauses-1].Count++
 		return true
 	}
-	found := ch.check.Finding(key.side, ch.against.session.name, ch.seq, wire.Printable(wire.Clip(fmt.Sprintf(format, args...), maxMessage)))
+	found := ch.check.Finding(key.side, ch.against.session.name, ch.seq, human.Printable(human.Clip(fmt.Sprintf(format, args...), maxMessage)))
 	found.Severity, found.Link, found.Origin = ch.severity, ch.check.link(ch.revision), ch.origin
-	found.Excerpt = strings.ToValidUTF8(wire.Clip(strings.TrimRight(ch.raw, "\r\n"), maxExcerpt), "\ufffd")
+	found.Excerpt = strings.ToValidUTF8(human.Clip(strings.TrimRight(ch.raw, "\r\n"), maxExcerpt), "\ufffd")
 	t.causes, t.findings = append(t.causes, cause), append(t.findings, &found)
 	if Allowed(f.allow, found.ID) {
 		f.silenced++

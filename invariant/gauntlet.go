@@ -1,6 +1,6 @@
 package invariant
 
-import "github.com/mcpmitm/mcpmitm/internal/wire"
+import "github.com/mcpmitm/mcpmitm/sessions/wire"
 
 // These are the gauntlet's bad verdicts. They need a peer's output and its ending as well as the traffic.
 var (

@@ -7,7 +7,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 var (
@@ -61,9 +61,9 @@ func (p *peer) judgeHead(m *message) {
 	}
 	switch {
 	case m.Method == "initialize":
-	case m.own == wire.Modern:
+	case m.own == wire.Jul26:
 		p.judgeMirrors(m)
-	case m.own == "" && m.revision != wire.Modern && !m.blamed:
+	case m.own == "" && m.revision != wire.Jul26 && !m.blamed:
 		p.judgeSessionUse(m)
 		if p.Agreed != "" {
 			p.judgeVersionHeader(x)
@@ -132,7 +132,7 @@ func (p *peer) judgeAcceptance(x *exchange) {
 	if wanted && !s.sse && x.contentType != typeSSE && (x.contentType != typeJSON || x.method == http.MethodGet) {
 		revision := p.revisionOf(x)
 		if x.modern && len(x.given) > 0 && x.given[0].Note.method != "server/discover" {
-			revision = wire.Modern // whatever the server's era, it took a request on Streamable HTTP
+			revision = wire.Jul26 // whatever the server's era, it took a request on Streamable HTTP
 		}
 		if x.judged = p.blameAt(badContentType, revision, at, "a %s was answered %d with Content-Type %q", x.method, x.status, x.contentType); x.judged {
 			for _, r := range x.given {

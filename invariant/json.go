@@ -4,7 +4,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // member is a member of an object, or with no key an element of an array. Its value is raw JSON.
@@ -68,7 +69,7 @@ func isEmpty(raw string) bool {
 func isID(id wire.ID) bool { return id.IsString() || id.IsInteger() }
 
 // short returns a copy of s that is fit to keep or to show.
-func short(s string) string { return wire.Clip(s, maxName) }
+func short(s string) string { return human.Clip(s, maxName) }
 
 // keyOf returns an id or a token in a spelling that is fit to keep and the same for all equal values.
 func keyOf(id wire.ID) wire.ID {

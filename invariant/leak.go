@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 var (
@@ -55,7 +55,7 @@ func (p *peer) leaks(m *message, what string, match func(*request) bool) bool {
 		return false
 	}
 	s, r := p.session.searchCallers(m.stream(), func(r *request) bool {
-		return match(r) && (r.IsOpen() || p.session.now-r.Note.ended < lately) && (r.Scope == "" || r.Note.revision == wire.Modern)
+		return match(r) && (r.IsOpen() || p.session.now-r.Note.ended < lately) && (r.Scope == "" || r.Note.revision == wire.Jul26)
 	})
 	return r != nil && m.blameLeak(what, s, r)
 }
@@ -91,7 +91,7 @@ func (s *session) searchCallers(stream string, match func(*request) bool) (origi
 
 // judgeStream catches a modern response on another request's POST, where one client made both.
 func (p *peer) judgeStream(m *message, r *request) {
-	if p.side == wire.Server && r.Note.revision == wire.Modern && p.Modern && m.lane() != "" && r.Stream != "" &&
+	if p.side == wire.Server && r.Note.revision == wire.Jul26 && p.Modern && m.lane() != "" && r.Stream != "" &&
 		r.Stream != m.lane() && len(m.x.given) > 0 {
 		p.misanswer()
 		m.blameLeak("a message for", p.session, r)

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 var (
@@ -74,7 +74,7 @@ func (p *peer) noteGreeting(m *message) {
 		p.greeted, p.wentOn = p.session.seq, place{}
 		p.client, p.clientKnown = capabilitiesOf(m.params.get("capabilities")), isObject(m.params.get("capabilities"))
 	case m.own != "":
-		p.spokeModern = m.own == wire.Modern
+		p.spokeModern = m.own == wire.Jul26
 	case p.wentOn.seq == 0 && p.greeted != 0 && m.Method != "ping":
 		p.wentOn = m.place().kept()
 	}
@@ -93,7 +93,7 @@ func (p *peer) noteHandshake(m *message, r *request) {
 
 func (p *peer) judgeMeta(m *message) {
 	version, offers := m.meta.get(metaPrefix+"protocolVersion"), m.meta.get(metaPrefix+"clientCapabilities")
-	if m.blamed || m.Method == "initialize" || version != "" && (offers != "" || m.own != wire.Modern) {
+	if m.blamed || m.Method == "initialize" || version != "" && (offers != "" || m.own != wire.Jul26) {
 		return
 	}
 	missing := "protocolVersion"
@@ -103,20 +103,20 @@ func (p *peer) judgeMeta(m *message) {
 	case p.Offered != "" || m.Method == "ping":
 		return
 	case m.x != nil && p.transport == wire.HTTP:
-		if named := m.x.headOf(p).version; named != wire.Modern && (named != "" || offers == "") {
+		if named := m.x.headOf(p).version; named != wire.Jul26 && (named != "" || offers == "") {
 			return // other clients, of either era, may share the session
 		}
 	case offers == "" && m.Method != "subscriptions/listen" && !isRetry(m) && (!p.spokeModern || !p.session.seenSince(p.session.first)):
 		return
 	}
-	m.charge(charge{check: missingMeta, revision: wire.Modern}, "%s has no %s%s in its _meta", m.Method, metaPrefix, missing)
+	m.charge(charge{check: missingMeta, revision: wire.Jul26}, "%s has no %s%s in its _meta", m.Method, metaPrefix, missing)
 }
 
 func (p *peer) judgeMethod(m *message) {
 	method, known := wire.LookupMethod(m.Method)
 	switch {
 	case !known || m.blamed:
-	case method.From == p.side.Other(), m.Method == "notifications/progress" && p.side == wire.Client && m.revision == wire.Modern:
+	case method.From == p.side.Other(), m.Method == "notifications/progress" && p.side == wire.Client && m.revision == wire.Jul26:
 		m.blameFor(wrongMethod, m.Method, "the %s sent %s, which only a %s may send", p.side, m.Method, p.side.Other())
 	case m.revision.Known() && !method.In(m.revision) && !wire.IsHandshake(m.Method) && !strings.Contains(m.Method, "tasks"):
 		m.blameFor(wrongMethod, m.Method, "%s does not exist in %s", m.Method, m.revision)

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const (
@@ -50,7 +50,7 @@ func (m *message) read(part *wire.Message) {
 
 // revisionOf returns a revision in memory of its own.
 func revisionOf(name string) wire.Revision {
-	for _, known := range wire.Revisions {
+	for _, known := range wire.Revisions() {
 		if name == string(known) {
 			return known
 		}
@@ -177,14 +177,14 @@ func (p *peer) view(m *message) {
 	case m.Method == "initialize":
 		m.revision = revisionOf(m.params.text("protocolVersion"))
 	case m.x != nil && m.x.modern:
-		m.revision = p.ServerRevision(wire.Modern)
+		m.revision = p.ServerRevision(wire.Jul26)
 	case m.x != nil && p.Offered == "" && !p.session.sse:
 		if m.revision = m.x.headOf(p).version; m.fromServer() {
 			m.revision = p.ServerRevision(m.revision)
 		}
 	case m.Kind == wire.Request && p.Agreed != "":
 		m.revision = p.Agreed
-	case p.Agreed == "" && p.Offered.Known() && p.Offered != wire.Modern && !m.fromServer():
+	case p.Agreed == "" && p.Offered.Known() && p.Offered != wire.Jul26 && !m.fromServer():
 		m.revision = p.Offered // a client that does not wait for the result can only mean what it offered
 	default:
 		m.revision = p.Revision()

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 var (
@@ -160,7 +160,7 @@ func (p *peer) judgeMirrors(m *message) {
 }
 
 func (p *peer) judgeMirrorsAccepted(m *message, r *request) {
-	if m.lane() == "" || m.x.got == nil || m.x.name != r.Stream || m.revision != wire.Modern {
+	if m.lane() == "" || m.x.got == nil || m.x.name != r.Stream || m.revision != wire.Jul26 {
 		return
 	}
 	if name, check, problem := m.x.got.compare(m.x.mirrors); check != nil {

@@ -3,7 +3,7 @@ package invariant
 import (
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 var (
@@ -90,7 +90,7 @@ func (p *peer) noteRound(m *message, r *request) {
 
 func (p *peer) judgeRetry(m *message) {
 	s := p.session
-	if m.own != wire.Modern || m.blamed || !isRetry(m) || !s.hadRounds.get(digest(m.Method, m.name)) {
+	if m.own != wire.Jul26 || m.blamed || !isRetry(m) || !s.hadRounds.get(digest(m.Method, m.name)) {
 		return
 	}
 	state := m.params.get("requestState")
@@ -112,7 +112,7 @@ func (p *peer) judgeRetry(m *message) {
 // judgeResultType reports whether a result is to be read as the method's own.
 func (p *peer) judgeResultType(m *message, r *request) bool {
 	kind := m.result.get("resultType")
-	if m.revision != wire.Modern || p.side != wire.Server {
+	if m.revision != wire.Jul26 || p.side != wire.Server {
 		return true
 	}
 	switch text(kind) {
@@ -145,7 +145,7 @@ func (p *peer) judgeRound(m *message, r *request) {
 	}
 	for _, input := range members(nil).read(inputs) {
 		asked := text(dig(input.value, "method"))
-		if need := needs(asked, wire.Modern); need == "" || !strings.Contains("roots sampling elicitation", need) {
+		if need := needs(asked, wire.Jul26); need == "" || !strings.Contains("roots sampling elicitation", need) {
 			continue
 		} else if !r.Note.offers.has(need) {
 			m.blameFor(undeclaredInput, need, "%s was answered by asking for %s, though it did not declare %s", describe(r), asked, need)

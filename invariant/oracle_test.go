@@ -13,7 +13,7 @@ import (
 	validator "github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 type jsonObject = map[string]any
@@ -176,7 +176,7 @@ func TestShapesAgreeWithTheOfficialSchemas(t *testing.T) {
 	if _, err := os.Stat(dir); err != nil || testing.Short() {
 		t.Skip("this needs the official schemas in ../shared/spec, and a run without -short")
 	}
-	for _, revision := range wire.Revisions {
+	for _, revision := range wire.Revisions() {
 		t.Run(string(revision), func(t *testing.T) {
 			t.Parallel()
 			o, ours, compared := newOracle(t, dir, revision), shapesOf(revision), 0

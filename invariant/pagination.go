@@ -3,7 +3,7 @@ package invariant
 import (
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 var (
@@ -86,7 +86,7 @@ func cacheScope(m *message) string {
 
 func (p *peer) judgeCaching(m *message, r *request) {
 	method := r.Note.method
-	if m.revision != wire.Modern || m.blamed || method == "tasks/list" || !isList(method) && method != "server/discover" && method != "resources/read" {
+	if m.revision != wire.Jul26 || m.blamed || method == "tasks/list" || !isList(method) && method != "server/discover" && method != "resources/read" {
 		return
 	}
 	if ttl, ok := number(m.result.get("ttlMs")); !ok || ttl < 0 || !wire.ID(m.result.get("ttlMs")).IsInteger() {

@@ -3,8 +3,9 @@ package invariant
 import (
 	"cmp"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 var (
@@ -79,7 +80,7 @@ func (p *peer) enter(ledger *sessions.Ledger[note], m *message) *request {
 	given := ledger == &p.Given
 	if given {
 		r.Note.faulted, p.lastGiven = !harmless(m.event.Faults), s.seq
-		r.Note.excerpt = wire.Clip(m.Raw, maxExcerpt)
+		r.Note.excerpt = human.Clip(m.Raw, maxExcerpt)
 		if twin := ledger.Find(r.ID, r.Scope, r.Stream); twin != nil && twin.Answered == 0 && twin.Stream == r.Stream &&
 			(twin.Note.method != "server/discover" || p.Modern) {
 			twin.Note.confuse()
@@ -116,11 +117,11 @@ func (p *peer) judgeID(m *message) {
 	before := p.Asked.Find(m.id, m.scope, m.stream())
 	switch {
 	case before == nil || m.blamed || before.Note.doubtful || before.Note.method == "server/discover":
-	case before.Note.revision >= wire.Modern && m.revision < wire.Modern: // the client fell back after a probe
+	case before.Note.revision >= wire.Jul26 && m.revision < wire.Jul26: // the client fell back after a probe
 	case before.Note.seq < p.greeted && p.session.ended: // it was made in a session that is over
 	case p.trusts(before):
 		m.blame(idReused, "the id of %s was used again for %s while it was unanswered", describe(before), m.Method)
-	case m.revision.Known() && m.revision < wire.Modern && before.Note.revision < wire.Modern && m.Method != "initialize":
+	case m.revision.Known() && m.revision < wire.Jul26 && before.Note.revision < wire.Jul26 && m.Method != "initialize":
 		m.blame(idReused, "the id of %s was used again for %s", describe(before), m.Method)
 	}
 }
@@ -215,13 +216,13 @@ func (p *peer) learn(m *message, r *request) {
 	switch {
 	case r.Note.method == "initialize" && m.Result != "":
 		m.revision = revisionOf(m.result.text("protocolVersion"))
-		if p.Agreed, p.Mixed = m.revision, false; m.revision == wire.Modern {
+		if p.Agreed, p.Mixed = m.revision, false; m.revision == wire.Jul26 {
 			p.Agreed, m.revision = "", "" // that revision has no handshake, so the peers' rules are anybody's guess
 		}
-	case r.Note.revision == wire.Modern:
+	case r.Note.revision == wire.Jul26:
 		if code := m.code(); m.result.get("resultType") != "" || -32022 <= code && code <= -32020 {
 			p.Modern, p.Mixed = true, p.Mixed || p.Offered != "" && r.Note.method != "server/discover"
 		}
-		m.revision, p.spokeModern = p.ServerRevision(wire.Modern), p.Modern
+		m.revision, p.spokeModern = p.ServerRevision(wire.Jul26), p.Modern
 	}
 }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/proxy"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // soundPeer keeps every rule whatever it is given. It is the common part of a client and a server.
@@ -88,7 +88,7 @@ func soundServer(conn proxy.Conn) {
 	defer conn.Close()
 	p := newSoundPeer(conn)
 	p.serve(func(m wire.Message, cancelled <-chan struct{}) {
-		done, modern := "", m.Revision() == wire.Modern
+		done, modern := "", m.Revision() == wire.Jul26
 		if modern {
 			done = "$CACHE,"
 		}
@@ -144,7 +144,7 @@ func soundClient(conn proxy.Conn, revision wire.Revision, random *rand.Rand) {
 			}
 		})
 	})
-	if revision == wire.Modern {
+	if revision == wire.Jul26 {
 		meta = `"_meta":{$META,"progressToken":%[1]s}`
 		calls.Go(func() {
 			p.ask("subscriptions/listen", `"notifications":{"toolsListChanged":true},`+meta, time.Second, "done")
@@ -162,7 +162,7 @@ func soundClient(conn proxy.Conn, revision wire.Revision, random *rand.Rand) {
 		if random.IntN(4) == 0 {
 			wait, reason = time.Duration(random.IntN(200))*time.Millisecond, "the user left"
 		}
-		params := fmt.Sprintf(`"name":"a","arguments":{"ms":%d,"ask":%v,"legacy":%v},`, random.IntN(200), random.IntN(3) == 0, revision != wire.Modern) + meta
+		params := fmt.Sprintf(`"name":"a","arguments":{"ms":%d,"ask":%v,"legacy":%v},`, random.IntN(200), random.IntN(3) == 0, revision != wire.Jul26) + meta
 		calls.Go(func() {
 			result := gjson.Parse(p.ask("tools/call", params, wait, reason))
 			if state := result.Get("requestState"); result.Get("resultType").Str == "input_required" && state.Type == gjson.String {

@@ -1,6 +1,6 @@
 package invariant
 
-import "github.com/mcpmitm/mcpmitm/internal/wire"
+import "github.com/mcpmitm/mcpmitm/sessions/wire"
 
 var (
 	unknownToken = &Check{

@@ -12,8 +12,8 @@ import (
 	"unsafe"
 	"weak"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/invariant"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const (

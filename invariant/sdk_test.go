@@ -16,8 +16,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/proxy"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // watch runs a client through a proxy. The traffic must hold each of the wanted texts, and give no finding, live or offline.
@@ -168,11 +168,11 @@ func goWorkout(t *testing.T, transport mcp.Transport, revision wire.Revision) {
 		t.Error("the cancelled call succeeded")
 	}
 	must(nil, session.Subscribe(ctx, &mcp.SubscribeParams{URI: "test://watched"}))
-	if revision != wire.Modern {
+	if revision != wire.Jul26 {
 		must(nil, session.SetLoggingLevel(ctx, &mcp.SetLoggingLevelParams{Level: "debug"}))
 	}
 	must(session.CallTool(ctx, call("tell")))
-	if revision != wire.Modern {
+	if revision != wire.Jul26 {
 		<-updated
 	}
 	if revision >= wire.Jun25 {
@@ -184,9 +184,9 @@ func goWorkout(t *testing.T, transport mcp.Transport, revision wire.Revision) {
 
 func TestGoSDK(t *testing.T) {
 	t.Parallel()
-	for _, revision := range wire.Revisions {
+	for _, revision := range wire.Revisions() {
 		wanted := []string{"notifications/progress", "resources/read"}
-		if revision == wire.Modern {
+		if revision == wire.Jul26 {
 			wanted = modernFeatures
 		} else if revision >= wire.Jun25 {
 			wanted = append([]string{"notifications/resources/updated", "notifications/message"}, features...)
@@ -204,7 +204,7 @@ func TestGoSDK(t *testing.T) {
 			}, wanted)
 		})
 		t.Run(fmt.Sprint(revision, " on HTTP"), func(t *testing.T) {
-			options := &mcp.StreamableHTTPOptions{Stateless: revision == wire.Modern, EventStore: mcp.NewMemoryEventStore(nil)}
+			options := &mcp.StreamableHTTPOptions{Stateless: revision == wire.Jul26, EventStore: mcp.NewMemoryEventStore(nil)}
 			watch(t, proxy.Target{Handler: mcp.NewStreamableHTTPHandler(pick, options)}, serving("/mcp", func(url string) {
 				goWorkout(t, &mcp.StreamableClientTransport{Endpoint: url}, revision)
 			}), wanted)

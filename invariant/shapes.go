@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/mcpmitm/mcpmitm/internal/jsonschema"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 var schemaMessage = &Check{
@@ -55,14 +55,14 @@ type shape = jsonschema.Shape
 type signature struct{ params, result *shape }
 
 var allShapes = sync.OnceValue(func() (all [5]map[string]signature) {
-	for i, revision := range wire.Revisions {
+	for i, revision := range wire.Revisions() {
 		all[i] = newVocabulary(revision).signatures()
 	}
 	return all
 })
 
 func shapesOf(revision wire.Revision) map[string]signature {
-	if i := slices.Index(wire.Revisions, revision); i >= 0 {
+	if i := slices.Index(wire.Revisions(), revision); i >= 0 {
 		return allShapes()[i]
 	}
 	return nil

@@ -3,7 +3,7 @@ package invariant
 import (
 	"slices"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // maxCounted is the id above which a client is taken to draw its ids at random.

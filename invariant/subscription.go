@@ -3,7 +3,7 @@ package invariant
 import (
 	"slices"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 var (
@@ -51,10 +51,10 @@ func isListen(r *request) bool { return r != nil && r.Note.method == "subscripti
 func (p *peer) judgeSubscription(m *message) {
 	id := keyOf(wire.ID(m.meta.get(metaPrefix + "subscriptionId")))
 	listen, onItsPost := p.listenOf(m, id)
-	if listen != nil && listen.Note.revision == wire.Modern && (id != "" || m.Method == acknowledged) {
-		p.Modern, p.Mixed, m.revision = true, p.Mixed || p.Offered != "", wire.Modern
+	if listen != nil && listen.Note.revision == wire.Jul26 && (id != "" || m.Method == acknowledged) {
+		p.Modern, p.Mixed, m.revision = true, p.Mixed || p.Offered != "", wire.Jul26
 	}
-	if m.revision != wire.Modern || m.blamed || m.Method == "notifications/cancelled" {
+	if m.revision != wire.Jul26 || m.blamed || m.Method == "notifications/cancelled" {
 		return
 	}
 	kind := slices.IndexFunc(changeKinds, func(k member) bool { return k.key == m.Method })

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/internal/jsonschema"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 var (
@@ -136,7 +136,7 @@ func (p *peer) listTools(m *message, r *request) (page []*tool) {
 		p.tools, p.toolText = map[string]listing{}, 0
 	}
 	expires := time.Duration(always)
-	if ttl, ok := number(m.result.get("ttlMs")); ok || r.Note.revision == wire.Modern && p.Modern {
+	if ttl, ok := number(m.result.get("ttlMs")); ok || r.Note.revision == wire.Jul26 && p.Modern {
 		expires = p.session.now + time.Duration(max(0, min(ttl, 1e12)))*time.Millisecond
 	}
 	for _, element := range members(nil).read(m.result.get("tools")) {

@@ -3,7 +3,7 @@ package invariant
 import (
 	"slices"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // Only a client that knows what it did can decide these, so the probes of torture do.

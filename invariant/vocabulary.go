@@ -2,7 +2,7 @@ package invariant
 
 import (
 	"github.com/mcpmitm/mcpmitm/internal/jsonschema"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // vocabulary is the protocol's types in one revision. A test compares them with the official schemas.
@@ -101,7 +101,7 @@ func (v *vocabulary) addCapabilities() {
 // request returns the shape of a request's params.
 func (v *vocabulary) request(parts ...fields) *shape {
 	meta := fields{"_meta?": object(fields{"progressToken?": idShape})}
-	if v.revision == wire.Modern {
+	if v.revision == wire.Jul26 {
 		meta = fields{"_meta": object(fields{
 			"progressToken?": idShape, metaPrefix + "protocolVersion": str, metaPrefix + "clientCapabilities": v.clientCapabilities,
 			metaPrefix + "clientInfo?": v.implementation, metaPrefix + "logLevel?": v.level,
@@ -135,7 +135,7 @@ func (v *vocabulary) signatures() map[string]signature {
 	})}
 	values, cancelled := listOf(str), fields{"requestId": idShape}
 	switch v.revision {
-	case wire.Modern:
+	case wire.Jul26:
 		values.MaxItems = 100
 	case wire.Nov25:
 		cancelled = fields{"requestId?": idShape}

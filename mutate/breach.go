@@ -8,7 +8,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // A schema comes from the server, so the work that it can cause is bounded.
@@ -92,7 +93,7 @@ func wrongType(allowed, value gjson.Result) string {
 	case !allowed.Exists():
 		return ""
 	case !allows("string"):
-		return wire.Quote(wire.Clip(value.Raw, 40))
+		return wire.Quote(human.Clip(value.Raw, 40))
 	case !allows("number") && !allows("integer"):
 		return "42"
 	case !allows("array"):

@@ -1,8 +1,8 @@
 package mutate
 
 import (
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/sessions"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 var cancel = Fault{
@@ -21,7 +21,7 @@ var cancel = Fault{
 		punctual: true,
 		fire: func(s *site, p Packet) bool {
 			late := s.text("as") == "late"
-			if late && (!s.canNote(1) || s.link.Server == wire.HTTP && p.revision() >= wire.Modern) {
+			if late && (!s.canNote(1) || s.link.Server == wire.HTTP && p.revision() >= wire.Jul26) {
 				return false
 			}
 			if s.pass(p); late {

@@ -1,6 +1,6 @@
 package mutate
 
-import "github.com/mcpmitm/mcpmitm/internal/wire"
+import "github.com/mcpmitm/mcpmitm/sessions/wire"
 
 var duplicate = Fault{
 	Name:    "duplicate",

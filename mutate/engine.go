@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/sessions"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // Engine runs faults as a chain, in the order in which they were added: what one passes on, now or later, meets the

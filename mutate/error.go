@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 var rpcError = Fault{

@@ -1,6 +1,6 @@
 package mutate
 
-import "github.com/mcpmitm/mcpmitm/internal/wire"
+import "github.com/mcpmitm/mcpmitm/sessions/wire"
 
 // expired is the note that marks a session as expired. No request has an empty id.
 const expired wire.ID = ""

@@ -6,7 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 func TestEditsKeepEveryOtherByte(t *testing.T) {
@@ -52,7 +53,7 @@ func TestOrphanWaitsForItsAskerToGiveUp(t *testing.T) {
 func TestOrphanWaitsForAStream(t *testing.T) {
 	b := newBench(t, "orphan")
 	var readable []string
-	b.link.Client, b.link.Readable, b.link.Revision = wire.HTTP, func() []string { return readable }, wire.Modern
+	b.link.Client, b.link.Readable, b.link.Revision = wire.HTTP, func() []string { return readable }, wire.Jul26
 	b.sendOn(wire.Client, "h1", request(1))
 	b.want(b.sendOn(wire.Server, "h1", response(1)))
 	b.want(b.StreamClosed(b.link, "h1", b.clock))
@@ -169,7 +170,7 @@ func TestCorruptFollowsTheToolsSchema(t *testing.T) {
 	edit := func(old, with string) string { return strings.Replace(value, old, with, 1) }
 	for form, want := range map[string][]string{
 		"missing":  {edit(`"a.b":"x",`, "")},
-		"type":     {edit(`"x"`, "42"), edit("5", `"5"`), wire.Quote(wire.Clip(value, 40))},
+		"type":     {edit(`"x"`, "42"), edit("5", `"5"`), wire.Quote(human.Clip(value, 40))},
 		"boundary": {edit(`"x"`, `"xxx"`), edit("5", "0"), edit("5", "9"), edit("[true]", "[]"), edit("true", `"none-of-these"`)},
 	} {
 		b := newBench(t, "corrupt on=request tool=t as="+form, "corrupt tool=t as="+form)

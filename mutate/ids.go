@@ -7,7 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // idsUsed is what a fault has learnt about the ids of one side's requests.
@@ -56,13 +57,13 @@ func (s *site) unknownID(like wire.ID) wire.ID {
 // nextID returns the id that a peer who counts would use after id: 8 for 7, and "req-10" for "req-09".
 func (s *site) nextID(id wire.ID) wire.ID {
 	one := big.NewInt(1)
-	if n, ok := new(big.Int).SetString(wire.Clip(string(id.Key()), 100), 10); ok {
+	if n, ok := new(big.Int).SetString(human.Clip(string(id.Key()), 100), 10); ok {
 		return wire.ID(n.Add(n, one).String())
 	}
 	if id.IsString() {
 		text := wire.Unquote(string(id))
 		stem := strings.TrimRight(text, "0123456789")
-		if n, ok := new(big.Int).SetString(wire.Clip(text[len(stem):], 100), 10); ok {
+		if n, ok := new(big.Int).SetString(human.Clip(text[len(stem):], 100), 10); ok {
 			return wire.ID(wire.Quote(fmt.Sprintf("%s%0*d", stem, len(text)-len(stem), n.Add(n, one))))
 		}
 	}

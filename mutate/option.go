@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
 // Option is a key of a spec.
@@ -49,14 +49,14 @@ var (
 	jsonValue = syntax{"JSON", anyText.parse}
 
 	duration = syntax{"DURATION", func(text string) (value, error) {
-		d, err := wire.ParseDuration(text)
+		d, err := human.ParseDuration(text)
 		if d > longestWait {
 			err = fmt.Errorf("%s is too long; the most is a year", text)
 		}
 		return value{text, int64(d)}, err
 	}}
 	size = syntax{"SIZE", func(text string) (value, error) {
-		n, err := wire.ParseSize(text)
+		n, err := human.ParseSize(text)
 		if n > largestSize {
 			err = fmt.Errorf("%s is too large; the most is 256MiB", text)
 		}
@@ -103,9 +103,9 @@ func oneOf(words ...string) syntax {
 
 // unknown is the error for a word that is none of words. It names the nearest, or else all.
 func unknown(what, word string, words []string) error {
-	remedy := wire.DidYouMean(word, words)
+	remedy := human.DidYouMean(word, words)
 	if remedy == "" {
 		remedy = "; use one of " + strings.Join(words, ", ")
 	}
-	return fmt.Errorf("unknown %s %q%s", what, wire.Clip(word, 60), remedy)
+	return fmt.Errorf("unknown %s %q%s", what, human.Clip(word, 60), remedy)
 }

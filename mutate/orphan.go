@@ -3,7 +3,7 @@ package mutate
 import (
 	"slices"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 var orphan = Fault{
@@ -50,7 +50,7 @@ func watchOrphans(s *site, p Packet, _ bool) bool {
 func orphanStreams(s *site, closed string) {
 	for _, h := range slices.Clone(s.held) {
 		call := h.Packet.Call
-		if h.ready || closed != "" && closed == h.Packet.Stream && call != nil && call.Revision >= wire.Modern {
+		if h.ready || closed != "" && closed == h.Packet.Stream && call != nil && call.Revision >= wire.Jul26 {
 			offerOrphan(s, h)
 		}
 	}

@@ -6,8 +6,8 @@ package mutate
 import (
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/sessions"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // Link is a session as faults see it. The proxy keeps one value for the life of the session.

@@ -3,7 +3,7 @@ package mutate
 import (
 	"strconv"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 var renameID = Fault{

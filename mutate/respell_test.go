@@ -9,7 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // drawJSON makes JSON with what is hardest to respell: repeated keys, escapes, long numbers and odd spacing.

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 var pathOption = Option{Name: "path", Summary: `an sjson path from the top of the message; write \. for a dot in a key`, Required: true, syntax: syntax{"PATH", notEmpty}}

@@ -8,7 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // Spec is a fault with its options and selectors, as Parse read it.
@@ -66,7 +67,7 @@ func (s *Spec) read(word string, keys []Option) error {
 	case !hasValue && i >= 0:
 		return fmt.Errorf("%s has no value; write %s", key, keys[i].Usage())
 	case !hasValue:
-		return fmt.Errorf("%q is not key=value; write it like '%s'", wire.Clip(word, 60), s.fault.Example)
+		return fmt.Errorf("%q is not key=value; write it like '%s'", human.Clip(word, 60), s.fault.Example)
 	case i < 0:
 		var names []string
 		for _, o := range keys {

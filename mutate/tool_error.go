@@ -1,6 +1,6 @@
 package mutate
 
-import "github.com/mcpmitm/mcpmitm/internal/wire"
+import "github.com/mcpmitm/mcpmitm/sessions/wire"
 
 var toolError = Fault{
 	Name:    "tool-error",
@@ -12,7 +12,7 @@ var toolError = Fault{
 	method:  "tools/call",
 	behaviour: behaviour{fire: func(s *site, p Packet) bool {
 		result := `"content":[{"type":"text","text":` + wire.Quote(s.text("text")) + `}],"isError":true`
-		if p.revision() >= wire.Modern {
+		if p.revision() >= wire.Jul26 {
 			result += `,"resultType":"complete"`
 		}
 		return s.answer(p, `"result":{`+result+"}")

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
 const maxSeen = 40
@@ -64,5 +64,5 @@ func listNames(names []string) string {
 	if len(names) == 0 {
 		return "none"
 	}
-	return wire.Printable(strings.Join(slices.Sorted(slices.Values(names)), ", "))
+	return human.Printable(strings.Join(slices.Sorted(slices.Values(names)), ", "))
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
 const blanks = " \t\r\n"
@@ -19,7 +19,7 @@ func splitWords(spec string) ([]string, error) {
 		for rest != "" && !strings.Contains(blanks, rest[:1]) {
 			text, n := nextPiece(rest)
 			if n == 0 {
-				return nil, fmt.Errorf("the quote at %s is never closed; add another %c", wire.Clip(rest, 40), rest[0])
+				return nil, fmt.Errorf("the quote at %s is never closed; add another %c", human.Clip(rest, 40), rest[0])
 			}
 			word.WriteString(text)
 			rest = rest[n:]
@@ -65,5 +65,5 @@ func quoteValue(text string) string {
 	if text != "" && !strings.ContainsAny(text, blanks+`'"\[{`) {
 		return text
 	}
-	return wire.ShellJoin(text)
+	return human.ShellJoin(text)
 }

@@ -11,7 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/loopback"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // admit guards the proxy's port against web pages, and reports whether the request may go on. A foreign Host is how DNS
@@ -25,7 +26,7 @@ func (p *Proxy) admit(w http.ResponseWriter, r *http.Request) bool {
 		return true
 	}
 	origin := r.Header.Get("Origin")
-	if u, err := url.Parse(origin); !slices.Contains(p.opts.Origins, origin) && (err != nil || u.User != nil || !wire.IsLoopback(u.Hostname())) {
+	if u, err := url.Parse(origin); !slices.Contains(p.opts.Origins, origin) && (err != nil || u.User != nil || !loopback.IsHost(u.Hostname())) {
 		http.Error(w, "mcpmitm: foreign Origin; allow it with --allow-origin", http.StatusForbidden)
 		return false
 	}
@@ -43,7 +44,7 @@ func (p *Proxy) admit(w http.ResponseWriter, r *http.Request) bool {
 }
 
 func (p *Proxy) knownHost(host string, r *http.Request) bool {
-	if wire.IsLoopback(host) || slices.ContainsFunc(p.opts.Hosts, func(h string) bool { return strings.EqualFold(h, host) }) {
+	if loopback.IsHost(host) || slices.ContainsFunc(p.opts.Hosts, func(h string) bool { return strings.EqualFold(h, host) }) {
 		return true
 	}
 	// An address cannot be rebound, so any will do for a connection that came from outside the machine.
@@ -86,7 +87,7 @@ func (x *exchange) onProxy(reference string) string {
 
 // sameOrigin takes all loopback names for one host, since servers call themselves by any of them.
 func sameOrigin(a, b *url.URL) bool {
-	sameHost := strings.EqualFold(a.Hostname(), b.Hostname()) || wire.IsLoopback(a.Hostname()) && wire.IsLoopback(b.Hostname())
+	sameHost := strings.EqualFold(a.Hostname(), b.Hostname()) || loopback.IsHost(a.Hostname()) && loopback.IsHost(b.Hostname())
 	return a.Scheme == b.Scheme && sameHost && portOf(a) == portOf(b)
 }
 

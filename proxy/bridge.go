@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/mutate"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // bridge is the HTTP server of one session whose real server has a single connection. It is the port to that server, and
@@ -75,7 +75,7 @@ func (p *Proxy) vetBridged(x *exchange, l *link) *refusal {
 		return &refusal{status: http.StatusBadRequest, code: -32600, text: "the body is not a JSON-RPC message"}
 	case id != "" || path == bridgePostPath || x.initializes():
 		return nil
-	case m.Revision() == "" && version < wire.Modern:
+	case m.Revision() == "" && version < wire.Jul26:
 		return &refusal{status: http.StatusBadRequest, text: "no " + sessionHeader + "; initialize first"}
 	case m.Kind != wire.Request:
 		return nil

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/internal/procgroup"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"sync"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/mutate"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // Conn is a custom transport, which carries whole messages without any framing. Read and Write are called from different

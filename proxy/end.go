@@ -3,8 +3,8 @@ package proxy
 import (
 	"slices"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/mutate"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // end is a peer that has one ordered connection for a whole session. All methods but read need the proxy's lock.

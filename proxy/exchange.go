@@ -8,9 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // exchange is one HTTP request of a client, and the response that it is given. What the server says and what faults do
@@ -141,7 +142,7 @@ func (x *exchange) respond(status int, h http.Header, body string, faults []stri
 	x.served, x.ender, x.faults = true, wire.Proxy, slices.Clone(faults)
 	x.p.emit(x.link, &wire.Event{
 		Type: wire.EventHTTPResponse, From: wire.Proxy, Stream: x.stream, Status: status, Header: h.Clone(), Faults: x.faults,
-		Text: wire.Clip(body, 1000),
+		Text: human.Clip(body, 1000),
 	})
 	x.commitBody(body, mutate.Style{})
 	x.end()

@@ -3,7 +3,7 @@ package proxy
 import (
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // frame is one line or one server-sent event, framing included.

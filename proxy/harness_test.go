@@ -14,8 +14,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/proxy"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

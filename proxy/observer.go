@@ -6,9 +6,9 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/invariant"
 	"github.com/mcpmitm/mcpmitm/record"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const maxFirings = 100_000

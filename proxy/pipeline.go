@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // port is the way to one side of a session. Its methods are called under the proxy's lock, and only queue their work.

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/mutate"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // remote is an HTTP server as the end of a session whose client has a single connection: the proxy is the HTTP client.
@@ -78,7 +78,7 @@ func (r *remote) send(pk *mutate.Packet) (string, bool) {
 			return cancelled.stream, true
 		}
 	}
-	po := &post{packet: *pk, stream: r.p.newStream(), modern: m.Revision() != "" || m.Kind != wire.Request && r.link.Revision >= wire.Modern}
+	po := &post{packet: *pk, stream: r.p.newStream(), modern: m.Revision() != "" || m.Kind != wire.Request && r.link.Revision >= wire.Jul26}
 	po.ctx, po.cancel = context.WithCancel(r.ctx)
 	for _, part := range m.Parts() {
 		if part.ID != "" && part.Kind != wire.Response && (part.Method != "" || part.Kind == wire.Request) {

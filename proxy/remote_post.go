@@ -13,8 +13,9 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/record"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // failedCode is the error code of a request that HTTP could not carry.
@@ -235,7 +236,7 @@ func (r *remote) refused(po *post, resp *http.Response) {
 		switch theirs := gjson.Parse(m.Error); {
 		case !isRPC(m) || !theirs.IsObject():
 			if text := strings.TrimSpace(m.Raw); text != "" {
-				message += ": " + wire.Clip(text, 200)
+				message += ": " + human.Clip(text, 200)
 			}
 		case len(po.open) == 1 && m.ID.Key() == po.open[0].Key():
 			r.receive(po.stream, o, po)
@@ -244,7 +245,7 @@ func (r *remote) refused(po *post, resp *http.Response) {
 			o.Event.Stream = po.stream
 			r.p.witness(r.link, r.p.route(r.link, o), false)
 			code, data = cmp.Or(int(errorCode(m)), code), cmp.Or(theirs.Get("data").Raw, data)
-			message += ": " + wire.Clip(theirs.Get("message").Str, 200)
+			message += ": " + human.Clip(theirs.Get("message").Str, 200)
 		}
 		r.fail(po, code, message, data)
 	})

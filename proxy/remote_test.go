@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/proxy"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // dialled returns a client with one connection, bridged to an HTTP server that is given each request's message.

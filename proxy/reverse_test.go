@@ -24,8 +24,8 @@ import (
 	"github.com/r3labs/sse/v2"
 
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/proxy"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // reverse puts a reverse proxy before a handler, and returns it with its origin and the server's.

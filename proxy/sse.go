@@ -7,8 +7,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/mutate"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const bufferSize = 32 << 10
@@ -69,7 +70,7 @@ func understand(f frame) sseEvent {
 func (p *Proxy) noteEvent(l *link, stream string, from wire.Side, e wire.SSE) {
 	if e != (wire.SSE{}) {
 		p.emit(l, &wire.Event{
-			Type: wire.EventSSE, Stream: stream, From: from, Name: e.Name, EventID: e.ID, Retry: e.Retry, Text: wire.Clip(e.Data, 4096),
+			Type: wire.EventSSE, Stream: stream, From: from, Name: e.Name, EventID: e.ID, Retry: e.Retry, Text: human.Clip(e.Data, 4096),
 		})
 	}
 }

@@ -5,8 +5,8 @@ import (
 	"io"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/mutate"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // ServeStdio runs one session for a client that writes lines to in and reads them from out. It returns the server's exit

@@ -20,9 +20,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/record"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 func shell(script string) proxy.Target { return proxy.Target{Command: []string{"sh", "-c", script}} }

@@ -7,7 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // This file keeps the table of HTTP sessions. A request finds its session by one of three keys: the session id, the
@@ -80,7 +81,7 @@ func (p *Proxy) join(x *exchange) *refusal {
 func (p *Proxy) openHTTP(x *exchange) *link {
 	l := p.openLink(wire.HTTP, x.own)
 	l.exchanges, l.Readable = map[string]*exchange{}, l.readable
-	l.Remote, l.UserAgent = x.r.RemoteAddr, wire.Clip(x.r.UserAgent(), 200)
+	l.Remote, l.UserAgent = x.r.RemoteAddr, human.Clip(x.r.UserAgent(), 200)
 	l.toClient, l.toServer = clientPort{l}, upstreamPort{p, l}
 	l.kill = func(faults []string) {
 		for _, x := range l.exchanges {

@@ -13,8 +13,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/record"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // Target says where the server is. Set one of Command, Open, URL, Handler and Intercept.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/mutate"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // upstreamPort is the way to an HTTP server for the messages of HTTP clients: each travels in its own exchange.
@@ -19,7 +19,7 @@ type upstreamPort struct {
 }
 
 func (u upstreamPort) send(pk *mutate.Packet) (string, bool) {
-	if c := pk.Call; pk.Origin == nil && c != nil && c.Revision >= wire.Modern && pk.Message.Cancels() != "" {
+	if c := pk.Call; pk.Origin == nil && c != nil && c.Revision >= wire.Jul26 && pk.Message.Cancels() != "" {
 		// In this revision, hanging up is the only way to cancel.
 		x := u.link.exchanges[c.Stream]
 		if x == nil || x.ended {

@@ -9,7 +9,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // decodeHeader returns what is wrong with a first line, or "".
@@ -32,9 +33,9 @@ func decodeHeader(line string, h *Header) string {
 		}
 		return "is damaged in line 1, the header: " + problem + "; mend that line"
 	case strings.HasPrefix(format, "mcpmitm/"):
-		return fmt.Sprintf("has format %s, and this version reads %s; use a newer mcpmitm", wire.Clip(format, 40), wire.Format)
+		return fmt.Sprintf("has format %s, and this version reads %s; use a newer mcpmitm", human.Clip(format, 40), wire.Format)
 	case format != "":
-		return fmt.Sprintf("has format %q and is not a recording, which has %q", wire.Clip(format, 40), wire.Format)
+		return fmt.Sprintf("has format %q and is not a recording, which has %q", human.Clip(format, 40), wire.Format)
 	case trimmed == "{" || trimmed == "[":
 		return "is indented JSON and not a recording, which has one event on each line; jq -c makes that, and mcpmitm report reads JSON reports"
 	case gjson.Get(line, "findings").IsArray():
@@ -42,5 +43,5 @@ func decodeHeader(line string, h *Header) string {
 	case gjson.Get(line, "jsonrpc").Exists():
 		return "holds bare JSON-RPC messages and is not a recording; make one with mcpmitm --record FILE -- SERVER"
 	}
-	return fmt.Sprintf(`is not a recording: its first line is %q, and should have "format":%q`, wire.Clip(trimmed, 40), wire.Format)
+	return fmt.Sprintf(`is not a recording: its first line is %q, and should have "format":%q`, human.Clip(trimmed, 40), wire.Format)
 }

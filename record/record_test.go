@@ -18,7 +18,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 var epoch = time.Date(2026, 12, 25, 10, 0, 0, 123000, time.UTC)
@@ -87,11 +88,11 @@ func roundTrip(t fataler, raw string) {
 	// Git and editors change line endings, which must not reach the message.
 	for _, variant := range []string{file, strings.ReplaceAll(file, "\n", "\r\n")} {
 		if events := mustRead(t, variant); len(events) != 1 || !reflect.DeepEqual(events[0].Message, wire.Parse(raw)) {
-			t.Fatal("came back changed: ", wire.Clip(file, 500))
+			t.Fatal("came back changed: ", human.Clip(file, 500))
 		}
 	}
 	if lines := strings.Split(file, "\n"); len(lines) != 3 || !json.Valid([]byte(lines[1])) {
-		t.Fatal("not one line of JSON: ", wire.Clip(file, 500))
+		t.Fatal("not one line of JSON: ", human.Clip(file, 500))
 	}
 }
 

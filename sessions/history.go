@@ -1,6 +1,6 @@
 package sessions
 
-import "github.com/mcpmitm/mcpmitm/internal/wire"
+import "github.com/mcpmitm/mcpmitm/sessions/wire"
 
 // History follows the events of a recording, to tell its readers which request each message belongs to. The zero value
 // is ready for use.

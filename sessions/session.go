@@ -9,7 +9,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const (
@@ -182,7 +183,7 @@ func (s *Session) learn(call *Call, result string) {
 	}
 	switch call.Method {
 	case "initialize":
-		s.Revision = wire.Revision(wire.Clip(gjson.Get(result, "protocolVersion").Str, 100))
+		s.Revision = wire.Revision(human.Clip(gjson.Get(result, "protocolVersion").Str, 100))
 		s.State, s.ServerName = "active", peerName(gjson.Get(result, "serverInfo"))
 	case "tools/list":
 		if s.tools == nil || len(s.tools) > maxTools {
@@ -192,7 +193,7 @@ func (s *Session) learn(call *Call, result string) {
 			s.tools[strings.Clone(tool.Get("name").Str)] = strings.Clone(tool.Raw)
 		}
 	}
-	if s.ServerName == "" && call.Revision >= wire.Modern {
+	if s.ServerName == "" && call.Revision >= wire.Jul26 {
 		s.ServerName = peerName(gjson.Get(result, `_meta.io\.modelcontextprotocol/serverInfo`))
 	}
 }
@@ -201,7 +202,7 @@ func (s *Session) learn(call *Call, result string) {
 func (s *Session) Tool(name string) string { return s.tools[name] }
 
 func peerName(info gjson.Result) string {
-	return wire.Clip(strings.TrimSpace(info.Get("name").Str+" "+info.Get("version").Str), 200)
+	return human.Clip(strings.TrimSpace(info.Get("name").Str+" "+info.Get("version").Str), 200)
 }
 
 // Snapshot returns a copy of what is exported, which other goroutines may read.

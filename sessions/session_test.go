@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 func observe(s *Session, from wire.Side, stream, raw string) *Call {
@@ -44,7 +44,7 @@ func TestAnswersFindTheirRequests(t *testing.T) {
 func TestTheResultOfInitializeNamesTheRevision(t *testing.T) {
 	s := New("s1", time.Time{})
 	observe(s, wire.Client, "", `{"id":0,"method":"server/discover","params":{"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28"}}}`)
-	if s.Revision != wire.Modern {
+	if s.Revision != wire.Jul26 {
 		t.Errorf("after a modern request the revision is %q", s.Revision)
 	}
 	observe(s, wire.Client, "", `{"id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","clientInfo":{"name":"c","version":"2"}}}`)

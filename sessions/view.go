@@ -1,6 +1,6 @@
 package sessions
 
-import "github.com/mcpmitm/mcpmitm/internal/wire"
+import "github.com/mcpmitm/mcpmitm/sessions/wire"
 
 // View is a session as one peer knows it: from what that peer sent and what it was delivered. Under faults the client's
 // view and the server's differ. T is what the owner notes about each request.
@@ -20,7 +20,7 @@ type View[T any] struct {
 func (v *View[T]) Revision() wire.Revision {
 	switch {
 	case v.Offered == "" && v.Agreed == "" && v.Modern:
-		return wire.Modern
+		return wire.Jul26
 	case v.Mixed:
 		return ""
 	}
@@ -29,7 +29,7 @@ func (v *View[T]) Revision() wire.Revision {
 
 // ServerRevision returns the revision to which the server is held for a request that was made in revision r.
 func (v *View[T]) ServerRevision(r wire.Revision) wire.Revision {
-	if r == wire.Modern && !v.Modern {
+	if r == wire.Jul26 && !v.Modern {
 		return ""
 	}
 	return r

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/lossy"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
 // app is what every command is given.
@@ -70,7 +70,7 @@ func (a *app) logger(w io.Writer) zerolog.Logger {
 type textLog struct{ io.Writer }
 
 func (t textLog) Write(entry []byte) (int, error) {
-	_, err := io.WriteString(t.Writer, "mcpmitm: "+wire.Printable(gjson.GetBytes(entry, "message").Str)+"\n")
+	_, err := io.WriteString(t.Writer, "mcpmitm: "+human.Printable(gjson.GetBytes(entry, "message").Str)+"\n")
 	return len(entry), err
 }
 

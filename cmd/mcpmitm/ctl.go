@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/control"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/mutate"
 )
 
@@ -89,7 +89,7 @@ func (c *ctl) print(w io.Writer, value any, heading string, rows [][]any, none s
 		return encoder.Encode(value)
 	}
 	if len(rows) == 0 {
-		_, err := fmt.Fprintln(w, wire.Printable(none))
+		_, err := fmt.Fprintln(w, human.Printable(none))
 		return err
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
@@ -97,7 +97,7 @@ func (c *ctl) print(w io.Writer, value any, heading string, rows [][]any, none s
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			if cells[i] = wire.Printable(fmt.Sprint(cell)); cells[i] == "" {
+			if cells[i] = human.Printable(fmt.Sprint(cell)); cells[i] == "" {
 				cells[i] = "-"
 			}
 		}
@@ -118,7 +118,7 @@ func (c *ctl) ls() *cobra.Command {
 			}
 			var rows [][]any
 			for _, p := range clients {
-				rows = append(rows, []any{p.Name, p.PID, since(p.Started), p.Command, wire.Clip(p.Target, 100)})
+				rows = append(rows, []any{p.Name, p.PID, since(p.Started), p.Command, human.Clip(p.Target, 100)})
 			}
 			return c.print(cmd.OutOrStdout(), clients, "NAME\tPID\tUP\tCOMMAND\tTARGET", rows, "No proxy is running.")
 		},
@@ -168,7 +168,7 @@ func (c *ctl) add() *cobra.Command {
 	return c.steer(cmd, func(p *control.Client, args []string) error {
 		spec := args[0]
 		if len(args) > 1 {
-			spec += " " + wire.ShellJoin(args[1:]...)
+			spec += " " + human.ShellJoin(args[1:]...)
 		}
 		added, err := p.AddFault(cmd.Context(), spec)
 		if err != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/control"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/record"
 )
 
@@ -32,7 +32,7 @@ func (c *ctl) held() *cobra.Command {
 		}
 		var rows [][]any
 		for _, h := range list {
-			rows = append(rows, []any{h.ID, h.Fault, since(h.Since), h.Session, h.From, strings.TrimSpace(h.Method + " " + h.Tool), wire.Clip(string(h.Message)+h.Text, 100)})
+			rows = append(rows, []any{h.ID, h.Fault, since(h.Since), h.Session, h.From, strings.TrimSpace(h.Method + " " + h.Tool), human.Clip(string(h.Message)+h.Text, 100)})
 		}
 		return c.print(cmd.OutOrStdout(), list, "ID\tFAULT\tFOR\tSESSION\tFROM\tCALL\tMESSAGE", rows, "No message is held.")
 	})
@@ -48,13 +48,13 @@ func printHeld(w io.Writer, list []control.Held, idText string) error {
 		return fmt.Errorf("no message %d is held; see mcpmitm ctl held", id)
 	}
 	if list[i].Message == nil {
-		_, err = fmt.Fprintln(w, wire.Printable(list[i].Text))
+		_, err = fmt.Fprintln(w, human.Printable(list[i].Text))
 		return err
 	}
 	// What a terminal would obey can only be inside a string, where an escape keeps the JSON's meaning.
 	var text strings.Builder
 	for _, r := range string(list[i].Message) {
-		if r >= 0x7f && wire.Printable(string(r)) != string(r) {
+		if r >= 0x7f && human.Printable(string(r)) != string(r) {
 			fmt.Fprintf(&text, `\u%04x`, r)
 		} else {
 			text.WriteRune(r)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/invariant"
 	"github.com/mcpmitm/mcpmitm/mutate"
 )
@@ -33,7 +33,7 @@ func explainCommand(*app) *cobra.Command {
 			}
 			for _, name := range names {
 				if !explain(w, strings.ToLower(strings.TrimSpace(name))) {
-					return fmt.Errorf("no check or fault is called %q%s", name, cmp.Or(wire.DidYouMean(name, explainable()), "; mcpmitm explain lists them"))
+					return fmt.Errorf("no check or fault is called %q%s", name, cmp.Or(human.DidYouMean(name, explainable()), "; mcpmitm explain lists them"))
 				}
 			}
 			_ = w.Flush() // a strings.Builder takes everything
@@ -93,7 +93,7 @@ func explainFault(w io.Writer, f mutate.Fault) {
 	if f.Legal {
 		fmt.Fprint(w, "This is legal traffic: a receiver that fails has a bug.\n\n")
 	}
-	fmt.Fprintf(w, "  --fault %s\n\nActs on: %s (the default)", wire.ShellJoin(f.Example), f.On[0])
+	fmt.Fprintf(w, "  --fault %s\n\nActs on: %s (the default)", human.ShellJoin(f.Example), f.On[0])
 	for _, kind := range f.On[1:] {
 		fmt.Fprint(w, ", ", kind)
 	}

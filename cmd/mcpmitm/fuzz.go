@@ -19,9 +19,10 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/sandbox"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/fuzz"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/record"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 type fuzzFlags struct {
@@ -92,7 +93,7 @@ func (f *fuzzFlags) check(cmd *cobra.Command, target proxy.Target) error {
 	case f.For <= 0 && cmd.Flags().Changed("for"):
 		return errors.New("--for must be above zero")
 	case f.Revision != "" && !f.Revision.Known():
-		return fmt.Errorf("unknown --revision %q; use one of %v", f.Revision, wire.Revisions)
+		return fmt.Errorf("unknown --revision %q; use one of %v", f.Revision, wire.Revisions())
 	case f.saved != "" && f.dryRun:
 		return errors.New("--case and --dry-run do not go together; the file itself shows what would be sent")
 	case len(f.ports) > 0 && !f.sandbox:
@@ -253,7 +254,7 @@ func (a *app) progress() func(name string, done, planned int) {
 	live := a.logFormat == "text" && a.log.Info().Enabled() && term.IsTerminal(int(os.Stderr.Fd()))
 	last := time.Now()
 	return func(name string, done, planned int) {
-		text := fmt.Sprintf("%d inputs, now %s", done, wire.Clip(name, 40))
+		text := fmt.Sprintf("%d inputs, now %s", done, human.Clip(name, 40))
 		if planned > 0 {
 			text = fmt.Sprintf("%d%%, %s", done*100/planned, text)
 		}
@@ -262,7 +263,7 @@ func (a *app) progress() func(name string, done, planned int) {
 			fmt.Fprint(a.stderr, "\x1b[K")
 		case live && time.Since(last) > 100*time.Millisecond:
 			// The cursor goes back to the start, so a finding's longer line covers this one.
-			fmt.Fprintf(a.stderr, "\x1b[Kmcpmitm: %s\r", wire.Printable(text))
+			fmt.Fprintf(a.stderr, "\x1b[Kmcpmitm: %s\r", human.Printable(text))
 			last = time.Now()
 		case name != "" && time.Since(last) > 5*time.Second:
 			a.log.Info().Int("inputs", done).Msg(text)

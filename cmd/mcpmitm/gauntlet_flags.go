@@ -19,10 +19,11 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/gauntlet"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/replay"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/invariant"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/record"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 type gauntletFlags struct {
@@ -190,7 +191,7 @@ func (f *gauntletFlags) chooseServer(a *app) (err error) {
 func shellCommand(line string) []string {
 	words := strings.Fields(line)
 	switch {
-	case len(words) == 0, wire.ShellJoin(words...) == strings.Join(words, " ") && !strings.Contains(words[0], "=") && words[0] != "exec":
+	case len(words) == 0, human.ShellJoin(words...) == strings.Join(words, " ") && !strings.Contains(words[0], "=") && words[0] != "exec":
 		return words
 	case runtime.GOOS == "windows":
 		return []string{"cmd", "/C", line}
@@ -230,8 +231,8 @@ func (f *gauntletFlags) again(flags *pflag.FlagSet, client []string) func(string
 			words = append(words, "--"+name)
 		}
 	}
-	rest := wire.ShellJoin(words...) + " -- " + report.Describe(wire.Target{Command: client})
+	rest := human.ShellJoin(words...) + " -- " + report.Describe(wire.Target{Command: client})
 	return func(path string) string {
-		return wire.ShellJoin("mcpmitm", "gauntlet", "--scenario", path) + " " + rest
+		return human.ShellJoin("mcpmitm", "gauntlet", "--scenario", path) + " " + rest
 	}
 }

@@ -12,8 +12,8 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/diagram"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/record"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // judgeFlags are those of every command that ends in a report.

@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/address"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/loopback"
 )
 
 // announce prints the line that scripts wait for, whatever the log level.
 func (a *app) announce(listener net.Listener, path string) string {
 	addr := *listener.Addr().(*net.TCPAddr)
-	if !wire.IsLoopback(addr.IP.String()) {
+	if !loopback.IsHost(addr.IP.String()) {
 		a.log.Warn().Msgf("%s is open to other machines, with no authentication of its own", &addr)
 	}
 	if addr.IP.IsUnspecified() {

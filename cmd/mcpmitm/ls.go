@@ -11,7 +11,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/show"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/record"
 )
 
@@ -98,7 +98,7 @@ func listingTable(listings []listing) report.Table {
 		}
 		table.Rows = append(table.Rows, []string{
 			cmp.Or(l.Started, l.Modified).Local().Format(time.DateTime), state, show.Bytes(l.Size), cmp.Or(l.Command, "-"),
-			cmp.Or(wire.Clip(l.Target, 50), "-"), l.Path,
+			cmp.Or(human.Clip(l.Target, 50), "-"), l.Path,
 		})
 	}
 	return table

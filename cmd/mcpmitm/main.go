@@ -11,7 +11,7 @@ import (
 	"syscall"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/lossy"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
 // exitStatus is the error of a command that has said all there is to say.
@@ -32,7 +32,7 @@ func main() {
 	status, said := errors.AsType[exitStatus](err)
 	if err != nil && !said {
 		status = exitFailed
-		fmt.Fprintln(a.stderr, "mcpmitm:", wire.Printable(err.Error()))
+		fmt.Fprintln(a.stderr, "mcpmitm:", human.Printable(err.Error()))
 	}
 	a.stderr.Close()
 	os.Exit(int(status))

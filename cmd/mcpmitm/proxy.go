@@ -22,8 +22,9 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/authority"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/wrap"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/proxy"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const proxyExamples = `  mcpmitm -- node server.js                                    record and check a stdio server
@@ -92,7 +93,7 @@ func beProxy(a *app, cmd *cobra.Command) {
 		for _, sub := range cmd.Commands() {
 			names = append(names, sub.Name())
 		}
-		if hint := wire.DidYouMean(args[0], names); hint != "" && cmd.ArgsLenAtDash() < 0 {
+		if hint := human.DidYouMean(args[0], names); hint != "" && cmd.ArgsLenAtDash() < 0 {
 			return fmt.Errorf("unknown command %q%s To wrap a server, put -- before its command", args[0], hint)
 		}
 		return fmt.Errorf("unexpected %q; to wrap a server, put -- before its command", args[0])
@@ -244,7 +245,7 @@ func (r *run) serveForward(parent context.Context, listener net.Listener) error 
 	} {
 		for i, setting := range line[1:] {
 			name, value, _ := strings.Cut(setting, "=")
-			line[i+1] = name + "=" + wire.ShellJoin(value)
+			line[i+1] = name + "=" + human.ShellJoin(value)
 		}
 		r.a.log.Info().Msg(strings.Join(line, " "))
 	}

@@ -20,10 +20,11 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/scenario"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/record"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // runFlags belong to every command that sends traffic through a proxy.
@@ -229,7 +230,7 @@ func (r *run) summarise(s proxy.Summary) {
 	}
 	text := strings.Join(append([]string{strings.Join(parts, ", ")}, s.Unseen...), "; ")
 	if r.Recording != "" {
-		text += "; see mcpmitm show " + wire.ShellJoin(r.Recording)
+		text += "; see mcpmitm show " + human.ShellJoin(r.Recording)
 	}
 	log.Info().Int64("messages", s.Messages).Int("errors", counts[wire.Error]).Int("warnings", counts[wire.Warning]).
 		Str("recording", r.Recording).Msg(text)
@@ -249,5 +250,5 @@ func nameOf(t proxy.Target) string {
 			}
 		}
 	}
-	return wire.Clip(name, 40)
+	return human.Clip(name, 40)
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/loopback"
 	"github.com/mcpmitm/mcpmitm/proxy"
 )
 
@@ -151,7 +151,7 @@ func requireLoopback(target string, allowHosts []string) error {
 		return nil // whoever uses the URL says what is wrong with it
 	}
 	named := func(h string) bool { return strings.EqualFold(h, u.Hostname()) || strings.EqualFold(h, u.Host) }
-	if wire.IsLoopback(u.Hostname()) || slices.ContainsFunc(allowHosts, named) {
+	if loopback.IsHost(u.Hostname()) || slices.ContainsFunc(allowHosts, named) {
 		return nil
 	}
 	return fmt.Errorf("%s is not this machine; if it is yours to test, add --allow-host %[1]s", u.Hostname())

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
 // duration is a flag that also takes a bare number of seconds.
@@ -19,7 +19,7 @@ func durationFlag(d *time.Duration, initial time.Duration) *duration {
 func (d *duration) String() string { return time.Duration(*d).String() }
 func (d *duration) Type() string   { return "duration" }
 func (d *duration) Set(s string) error {
-	parsed, err := wire.ParseDuration(s)
+	parsed, err := human.ParseDuration(s)
 	*d = duration(parsed)
 	return err
 }
@@ -35,7 +35,7 @@ func (s *size) String() string {
 }
 func (s *size) Type() string { return "size" }
 func (s *size) Set(text string) error {
-	parsed, err := wire.ParseSize(text)
+	parsed, err := human.ParseSize(text)
 	*s = size(parsed)
 	return err
 }

@@ -14,8 +14,9 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/wrap"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/mutate"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // editFlags belong to wrap and unwrap.
@@ -110,13 +111,13 @@ func (f *editFlags) edit(path string, edit editor, done string) error {
 		case s.Changed:
 			state = done
 		}
-		fmt.Println(wire.Printable(s.Title() + ": " + state))
+		fmt.Println(human.Printable(s.Title() + ": " + state))
 	}
 	switch {
 	case change.New == change.Old || f.dryRun:
-		fmt.Println(wire.Printable(path), "is unchanged.")
+		fmt.Println(human.Printable(path), "is unchanged.")
 	case done == "wrapped":
-		fmt.Println("Restart the client, then watch it with: mcpmitm ui\nTo undo:", wire.Printable(wire.ShellJoin("mcpmitm", "unwrap", path)))
+		fmt.Println("Restart the client, then watch it with: mcpmitm ui\nTo undo:", human.Printable(human.ShellJoin("mcpmitm", "unwrap", path)))
 	default:
 		fmt.Println("Restart the client for this to take effect.")
 	}
@@ -142,11 +143,11 @@ func listConfigurations(o wrap.Options) {
 	folders.Project, _ = os.Getwd()
 	found := wrap.Find(folders)
 	for _, l := range found {
-		fmt.Printf("%s: %s\n", report.Paint(colourful(os.Stdout), l.Client, color.Bold), wire.Printable(l.Path))
+		fmt.Printf("%s: %s\n", report.Paint(colourful(os.Stdout), l.Client, color.Bold), human.Printable(l.Path))
 		change, err := plan(l.Path, wrap.Wrap, o)
 		switch {
 		case err != nil:
-			fmt.Println(" ", wire.Printable(err.Error()))
+			fmt.Println(" ", human.Printable(err.Error()))
 		case len(change.Servers) == 0:
 			fmt.Println("  no servers")
 		default:

@@ -13,7 +13,8 @@ import (
 	validator "github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const (
@@ -229,5 +230,5 @@ func explain(err error) error {
 			best, text = e, said
 		}
 	}
-	return errors.New(wire.Clip(strings.TrimPrefix(text, "at '': "), 300))
+	return errors.New(human.Clip(strings.TrimPrefix(text, "at '': "), 300))
 }

@@ -7,7 +7,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // Types is a set of JSON types.
@@ -102,7 +103,7 @@ func (s *Shape) Check(raw string) *Mismatch {
 }
 
 func mismatch(raw, want string) *Mismatch {
-	return &Mismatch{Problem: "is " + wire.Clip(raw, 60) + ", not " + want}
+	return &Mismatch{Problem: "is " + human.Clip(raw, 60) + ", not " + want}
 }
 
 func typeOf(raw string) Types {
@@ -190,7 +191,7 @@ func (s *Shape) checkOneOf(raw string) (first *Mismatch) {
 	case !tag.Exists():
 		return &Mismatch{"." + s.Tag, "is missing"}
 	}
-	return &Mismatch{"." + s.Tag, "is " + wire.Clip(tag.Raw, 60) + ", which this revision does not have here"}
+	return &Mismatch{"." + s.Tag, "is " + human.Clip(tag.Raw, 60) + ", which this revision does not have here"}
 }
 
 func (s *Shape) admits(name string, tag gjson.Result) bool {

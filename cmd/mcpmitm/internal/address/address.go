@@ -6,7 +6,7 @@ import (
 	"net"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/loopback"
 )
 
 // Listen listens at an address.
@@ -26,7 +26,7 @@ func listen(addr string, private bool) (net.Listener, error) {
 	if host == "" || strings.EqualFold(host, "localhost") {
 		host = "127.0.0.1"
 	}
-	if private && !wire.IsLoopback(host) {
+	if private && !loopback.IsHost(host) {
 		return nil, fmt.Errorf("%s is not a loopback address, and there is no encryption; give only a port", host)
 	}
 	listener, err := net.Listen("tcp", net.JoinHostPort(host, port))

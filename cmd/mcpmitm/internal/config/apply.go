@@ -14,7 +14,7 @@ import (
 	"go.yaml.in/yaml/v4"
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
 // Settings is what a file gave a command beside its flags.
@@ -86,7 +86,7 @@ func (f *File) Apply(cmd *cobra.Command, serverNamed bool, lookup func(string) (
 			if !ok {
 				names := slices.Sorted(maps.Keys(f.targets))
 				return nil, a.Explain(fmt.Errorf("%s has no target %q%s", f.name, name,
-					cmp.Or(wire.DidYouMean(name, names), "; it has "+cmp.Or(strings.Join(names, ", "), "none under targets:"))))
+					cmp.Or(human.DidYouMean(name, names), "; it has "+cmp.Or(strings.Join(names, ", "), "none under targets:"))))
 			}
 			entries = slices.Concat(own, slices.DeleteFunc(entries, choosesServer))
 		}
@@ -131,7 +131,7 @@ func (a *application) set(e entry) error {
 			if cause := errors.Unwrap(err); cause != nil && errors.Unwrap(cause) == nil {
 				return a.errorf(v.line, "%s: %v", e.key, cause)
 			}
-			return a.errorf(v.line, "%s cannot be %q; it takes a value of type %s", e.key, wire.Clip(v.text, 60), flag.Value.Type())
+			return a.errorf(v.line, "%s cannot be %q; it takes a value of type %s", e.key, human.Clip(v.text, 60), flag.Value.Type())
 		}
 		a.sources = append(a.sources, source{e.key, v.text, fmt.Sprintf("%s:%d", a.name, v.line)})
 	}

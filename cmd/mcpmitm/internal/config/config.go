@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v4"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/record"
 )
 
@@ -110,7 +110,7 @@ func (f *File) readSection(cmd *cobra.Command, node *yaml.Node) error {
 }
 
 func (f *File) unknown(e entry, owner string, known []string) error {
-	hint := wire.DidYouMean(e.key, slices.DeleteFunc(known, func(k string) bool { return k == e.key }))
+	hint := human.DidYouMean(e.key, slices.DeleteFunc(known, func(k string) bool { return k == e.key }))
 	if hint == "" {
 		hint = "; keys are the long names of flags, as --help lists them"
 	}

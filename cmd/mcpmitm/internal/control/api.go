@@ -13,9 +13,10 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const maxBody = 128 << 20
@@ -109,7 +110,7 @@ func reply(w http.ResponseWriter, answer any, err error) {
 
 func notFound(r *http.Request) (any, error) {
 	return nil, refusal{http.StatusNotFound, fmt.Errorf("there is no %s %s; use GET /info, /sessions, /faults or /held, "+
-		"POST /faults or /held/ID/release, or DELETE /faults or /faults/ID", r.Method, wire.Clip(r.URL.Path, 80))}
+		"POST /faults or /held/ID/release, or DELETE /faults or /faults/ID", r.Method, human.Clip(r.URL.Path, 80))}
 }
 
 // decode reads a request's body, which may be empty.
@@ -158,7 +159,7 @@ func (a api) removeFault(r *http.Request) (any, error) {
 			return f, nil
 		}
 	}
-	return nil, refusal{http.StatusNotFound, fmt.Errorf("there is no fault %s; see mcpmitm ctl faults", wire.Clip(r.PathValue("id"), 40))}
+	return nil, refusal{http.StatusNotFound, fmt.Errorf("there is no fault %s; see mcpmitm ctl faults", human.Clip(r.PathValue("id"), 40))}
 }
 
 func (a api) held() []Held {
@@ -192,7 +193,7 @@ func (a api) release(r *http.Request) (any, error) {
 	}
 	id, _ := strconv.Atoi(r.PathValue("id"))
 	if !slices.ContainsFunc(a.proxy.Held(), func(h mutate.Held) bool { return h.ID == id }) {
-		return nil, refusal{http.StatusNotFound, fmt.Errorf("no message %s is held; see mcpmitm ctl held", wire.Clip(r.PathValue("id"), 40))}
+		return nil, refusal{http.StatusNotFound, fmt.Errorf("no message %s is held; see mcpmitm ctl held", human.Clip(r.PathValue("id"), 40))}
 	}
 	return struct{}{}, a.proxy.Release(id, string(body.Message), body.Drop)
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/prometheus/common/expfmt"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 func TestMetricsTakeNoLabelFromTraffic(t *testing.T) {

@@ -9,13 +9,13 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 func TestEveryClientTransportAgainstEveryServerTransport(t *testing.T) {
 	t.Parallel()
 	transports := []string{"stdio", "http", "sse"}
-	for _, revision := range []wire.Revision{wire.Nov25, wire.Modern} {
+	for _, revision := range []wire.Revision{wire.Nov25, wire.Jul26} {
 		for _, client := range transports {
 			for _, server := range transports {
 				t.Run(fmt.Sprint(revision, " ", client, " to ", server), func(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // TestMain lets the test binary double as a stdio server.
@@ -53,7 +53,7 @@ func sdkHandler(transport string, revision wire.Revision) http.Handler {
 	if transport == "sse" {
 		return mcp.NewSSEHandler(find, nil)
 	}
-	return mcp.NewStreamableHTTPHandler(find, &mcp.StreamableHTTPOptions{Stateless: revision == wire.Modern})
+	return mcp.NewStreamableHTTPHandler(find, &mcp.StreamableHTTPOptions{Stateless: revision == wire.Jul26})
 }
 
 func serve(t *testing.T, handler http.Handler) *httptest.Server {

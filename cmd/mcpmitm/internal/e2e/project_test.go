@@ -19,15 +19,16 @@ func TestImportRules(t *testing.T) {
 	t.Parallel()
 	const module = "github.com/mcpmitm/mcpmitm/"
 	allowed := map[string][]string{
-		"internal/wire":       {},
-		"internal/jsonschema": {"internal/wire"},
-		"sessions":            {"internal/wire"},
-		"record":              {"internal/wire"},
-		"mutate":              {"internal/wire", "sessions"},
-		"invariant":           {"internal/wire", "sessions", "internal/jsonschema"},
-		"proxy":               {"internal/wire", "sessions", "record", "mutate", "invariant", "internal/procgroup"},
-		"internal/procgroup":  {"internal/wire"},
+		"sessions/wire":       {},
+		"internal/jsonschema": {"sessions/wire"},
+		"sessions":            {"sessions/wire"},
+		"record":              {"sessions/wire"},
+		"mutate":              {"sessions/wire", "sessions"},
+		"invariant":           {"sessions/wire", "sessions", "internal/jsonschema"},
+		"proxy":               {"sessions/wire", "sessions", "record", "mutate", "invariant", "internal/procgroup"},
+		"internal/procgroup":  {"sessions/wire"},
 	}
+	plumbing := []string{"internal/human", "internal/loopback", "internal/glob"}
 	worldly := regexp.MustCompile(`\btime\.(Now|Since|Until|Sleep|After|AfterFunc|NewTimer)\(|\bos\.[A-Z]`)
 	mainly := regexp.MustCompile(`\bos\.(Exit|Getenv|LookupEnv|Environ|UserHomeDir)\(`)
 	checked := 0
@@ -43,7 +44,7 @@ func TestImportRules(t *testing.T) {
 		file, err := parser.ParseFile(token.NewFileSet(), name, source, parser.ImportsOnly)
 		for _, spec := range file.Imports {
 			imported, ours := strings.CutPrefix(strings.Trim(spec.Path.Value, `"`), module)
-			if list, ruled := allowed[pkg]; ours && ruled && !slices.Contains(list, imported) ||
+			if list, ruled := allowed[pkg]; ours && ruled && !slices.Contains(list, imported) && !slices.Contains(plumbing, imported) ||
 				imported == "internal/testkit" || strings.Contains(imported, "modelcontextprotocol/go-sdk") {
 				t.Errorf("%s must not import %s", name, imported)
 			}

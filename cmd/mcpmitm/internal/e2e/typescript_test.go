@@ -13,7 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 func TestTheTypeScriptPeersSeeNoDifference(t *testing.T) {
@@ -44,13 +44,13 @@ func TestTheConformanceSuiteSeesNoDifference(t *testing.T) {
 		testkit.Missing(t, "the conformance suite needs Node 22 or later")
 	}
 	program := testkit.Build(t, "github.com/modelcontextprotocol/go-sdk/conformance/everything-server")
-	for revision, passes := range map[wire.Revision]int{wire.Nov25: 82, wire.Modern: 165} {
+	for revision, passes := range map[wire.Revision]int{wire.Nov25: 82, wire.Jul26: 165} {
 		t.Run(string(revision), func(t *testing.T) {
 			t.Parallel()
 			// Each run has a server of its own, because some scenarios change the server's lists.
 			server := func() string {
 				return "http://" + testkit.OnFreePort(t, func(address string) []string {
-					return []string{program, "-http", address, fmt.Sprint("-stateless=", revision == wire.Modern)}
+					return []string{program, "-http", address, fmt.Sprint("-stateless=", revision == wire.Jul26)}
 				}) + "/mcp"
 			}
 			run := func(url string) map[string]string {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // client sends raw messages, and reports each message that it gets and each way in which a stream fails it.
@@ -102,7 +102,7 @@ func (c *client) exchange(ctx context.Context, method, url, body string) {
 		request.Header.Set("Mcp-Session-Id", id)
 		request.Header.Set("Mcp-Protocol-Version", "2025-11-25")
 	} else if c.modern {
-		request.Header.Set("Mcp-Protocol-Version", string(wire.Modern))
+		request.Header.Set("Mcp-Protocol-Version", string(wire.Jul26))
 		wire.Mirror(request.Header, &m, "")
 	}
 	if outcome := c.receive(request, m.Kind == wire.Request && !c.rig.old); outcome != "" && ctx.Err() == nil {

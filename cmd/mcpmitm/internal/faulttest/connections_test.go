@@ -3,7 +3,7 @@ package faulttest
 import (
 	"net/http"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // losesItsStream is the script of a call that runs, and whose stream then ends in one way on stdio and another on HTTP.

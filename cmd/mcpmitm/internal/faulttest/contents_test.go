@@ -3,7 +3,7 @@ package faulttest
 import (
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // edited is the result for the tool "a", with one text replaced.

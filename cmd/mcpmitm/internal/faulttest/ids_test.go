@@ -3,7 +3,7 @@ package faulttest
 import (
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const madeUpID = 1010000001

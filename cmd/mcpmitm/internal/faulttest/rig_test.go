@@ -13,9 +13,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/proxy"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 type transport struct {
@@ -117,7 +118,7 @@ func (r *rig) expect(who string, from chan string, want []string) {
 	r.t.Helper()
 	for _, w := range want {
 		if got := r.next(from); got != w {
-			r.t.Fatalf("the %s got\n%s\nwant\n%s", who, wire.Clip(got, 300), wire.Clip(w, 300))
+			r.t.Fatalf("the %s got\n%s\nwant\n%s", who, human.Clip(got, 300), human.Clip(w, 300))
 		}
 	}
 }

@@ -3,7 +3,7 @@ package faulttest
 import (
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 var timing = map[string]script{

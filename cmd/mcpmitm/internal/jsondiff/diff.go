@@ -1,6 +1,6 @@
 package jsondiff
 
-import "github.com/mcpmitm/mcpmitm/internal/wire"
+import "github.com/mcpmitm/mcpmitm/internal/human"
 
 // Difference is a place at which two values differ. Old and New are raw JSON, and empty where that side has nothing.
 type Difference struct{ Path, Old, New string }
@@ -55,5 +55,5 @@ func Brief(raw string) string {
 	if raw == "" {
 		return "nothing"
 	}
-	return wire.Clip(Canonical(raw, nil), 200)
+	return human.Clip(Canonical(raw, nil), 200)
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/tailscale/hujson"
 	"go.yaml.in/yaml/v4"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/record"
 )
@@ -126,7 +126,7 @@ func (s *Scenario) read(root *yaml.Node) error {
 		case "seed":
 			seed, err := strconv.ParseUint(strings.TrimSuffix(m.value.Value, ".0"), 10, 64)
 			if err != nil {
-				return at(m.value, "seed %q is not a whole number from 0 up", wire.Clip(m.value.Value, 40))
+				return at(m.value, "seed %q is not a whole number from 0 up", human.Clip(m.value.Value, 40))
 			}
 			s.Seed = &seed
 		case "faults":
@@ -134,11 +134,11 @@ func (s *Scenario) read(root *yaml.Node) error {
 				return err
 			}
 		default:
-			remedy := wire.DidYouMean(key, []string{"seed", "faults"})
+			remedy := human.DidYouMean(key, []string{"seed", "faults"})
 			if remedy == "" {
 				remedy = "; a scenario has seed and faults"
 			}
-			return at(m.key, "unknown key %q%s", wire.Clip(m.key.Value, 60), remedy)
+			return at(m.key, "unknown key %q%s", human.Clip(m.key.Value, 60), remedy)
 		}
 	}
 	if !seen["faults"] {
@@ -170,7 +170,7 @@ func readFault(item *yaml.Node) (mutate.Spec, error) {
 		i := slices.IndexFunc(keys, func(m member) bool { return strings.EqualFold(m.key.Value, "fault") })
 		if i < 0 {
 			for _, m := range keys {
-				if remedy := wire.DidYouMean(m.key.Value, []string{"fault"}); remedy != "" {
+				if remedy := human.DidYouMean(m.key.Value, []string{"fault"}); remedy != "" {
 					return mutate.Spec{}, at(m.key, "unknown key %q%s", m.key.Value, remedy)
 				}
 			}
@@ -181,7 +181,7 @@ func readFault(item *yaml.Node) (mutate.Spec, error) {
 		if err != nil {
 			return mutate.Spec{}, err
 		}
-		text = wire.ShellJoin(append([]string{strings.TrimSpace(blame.Value)}, words...)...)
+		text = human.ShellJoin(append([]string{strings.TrimSpace(blame.Value)}, words...)...)
 	}
 	spec, err := mutate.Parse(text)
 	if err == nil {

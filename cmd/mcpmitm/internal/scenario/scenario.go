@@ -11,7 +11,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
 const maxSize = 16 << 20
@@ -53,7 +53,7 @@ func Load(nameOrPath string) (Scenario, error) {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return Scenario{}, fmt.Errorf("cannot read scenario %s: %w", nameOrPath, err)
 	}
-	remedy := wire.DidYouMean(nameOrPath, Names())
+	remedy := human.DidYouMean(nameOrPath, Names())
 	if remedy == "" {
 		remedy = "; give the path of a YAML or JSON file, or one of " + strings.Join(Names(), ", ")
 	}

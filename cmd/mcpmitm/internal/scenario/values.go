@@ -6,7 +6,8 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // Aliases can make a small file stand for an endless one.
@@ -52,7 +53,7 @@ func specWords(keys []member) ([]string, error) {
 			text := resolve(v).Value
 			switch {
 			case strings.Contains(key, "="):
-				return nil, at(m.key, "%q is not a key; in braces write key: value", wire.Clip(m.key.Value, 60))
+				return nil, at(m.key, "%q is not a key; in braces write key: value", human.Clip(m.key.Value, 60))
 			case key == "value" && (v.ShortTag() != "!!str" || isLiteral(text)) && !namesHeader(keys):
 				budget := maxNodes
 				if text = asJSON(v, &budget); budget < 0 {

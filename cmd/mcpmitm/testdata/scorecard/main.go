@@ -19,7 +19,7 @@ import (
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
 const (
@@ -64,7 +64,7 @@ func main() {
 	check(server.Start())
 	defer server.Process.Kill()
 	url := strings.Fields(must(said.ReadString('\n')))
-	command := "--server=" + wire.ShellJoin(mcpmitm, "demo", "server")
+	command := "--server=" + human.ShellJoin(mcpmitm, "demo", "server")
 	transports := []struct {
 		name, address string
 		flags         []string

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/corpus"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 func TestSavedCaseComesBackExactly(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
 // Backoff spaces out attempts, for a limited time in all.
@@ -23,7 +23,7 @@ func NewBackoff(limit time.Duration) *Backoff {
 // and does not wait if not.
 func (b *Backoff) Wait(ctx context.Context, retryAfter string) bool {
 	wait := b.next
-	if asked, err := wire.ParseDuration(retryAfter); err == nil {
+	if asked, err := human.ParseDuration(retryAfter); err == nil {
 		wait = max(wait, asked)
 	} else if at, err := http.ParseTime(retryAfter); err == nil {
 		wait = max(wait, time.Until(at))

@@ -9,7 +9,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // NextID returns an id that this client has not used.
@@ -98,7 +99,7 @@ func (c *Client) Tools(ctx context.Context) ([]Tool, error) {
 // failure returns why the reply has no result.
 func (r Reply) failure() error {
 	if r.Err == nil && r.Message.Result == "" {
-		return fmt.Errorf("%w: %s", ErrRefused, wire.Clip(strings.TrimPrefix(r.Text(), "mcpmitm: "), 300))
+		return fmt.Errorf("%w: %s", ErrRefused, human.Clip(strings.TrimPrefix(r.Text(), "mcpmitm: "), 300))
 	}
 	return r.Err
 }

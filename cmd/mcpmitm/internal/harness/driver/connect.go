@@ -7,7 +7,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // Connect opens a session and makes the handshake. To restart a server, Close its client and Connect again; giving the
@@ -28,7 +29,7 @@ func connect(ctx context.Context, dial func() (Conn, error), options Options) (*
 		return nil, err
 	}
 	c := New(conn, options)
-	if options.Revision == "" || options.Revision == wire.Modern {
+	if options.Revision == "" || options.Revision == wire.Jul26 {
 		if err = c.discover(ctx); err == nil {
 			return c, nil
 		}
@@ -45,17 +46,17 @@ func connect(ctx context.Context, dial func() (Conn, error), options Options) (*
 		err = fmt.Errorf("%w: %s", err, c.Obituary())
 	}
 	c.Close()
-	return nil, fmt.Errorf("the handshake in revision %s failed: %w", cmp.Or(options.Revision, wire.Modern), err)
+	return nil, fmt.Errorf("the handshake in revision %s failed: %w", cmp.Or(options.Revision, wire.Jul26), err)
 }
 
 func (c *Client) discover(ctx context.Context) error {
-	c.Revision = wire.Modern
+	c.Revision = wire.Jul26
 	reply := c.Call(ctx, "server/discover", "")
 	if err := reply.failure(); err != nil {
 		return err
 	}
-	if versions := reply.Result("supportedVersions").Raw; !strings.Contains(versions, string(wire.Modern)) {
-		return fmt.Errorf("%w: it supports %s", ErrRefused, wire.Clip(cmp.Or(versions, "other revisions"), 200))
+	if versions := reply.Result("supportedVersions").Raw; !strings.Contains(versions, string(wire.Jul26)) {
+		return fmt.Errorf("%w: it supports %s", ErrRefused, human.Clip(cmp.Or(versions, "other revisions"), 200))
 	}
 	c.Capabilities = reply.Result("capabilities").Raw
 	return nil
@@ -67,7 +68,7 @@ func (c *Client) Initialize(ctx context.Context) error {
 	if err := reply.failure(); err != nil {
 		return err
 	}
-	if agreed := wire.Revision(reply.Result("protocolVersion").Str); agreed != "" && agreed < wire.Modern {
+	if agreed := wire.Revision(reply.Result("protocolVersion").Str); agreed != "" && agreed < wire.Jul26 {
 		c.Revision = agreed
 	}
 	c.Capabilities = reply.Result("capabilities").Raw

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // script is a server that answers each message with lines, in which ID stands for the message's id.
@@ -50,7 +50,7 @@ func (s *script) Close() error { close(s.closed); return nil }
 
 func TestConnectFindsTheEra(t *testing.T) {
 	for probe, want := range map[string]wire.Revision{
-		`{"id":ID,"result":{"supportedVersions":["2026-07-28"]}}`: wire.Modern,
+		`{"id":ID,"result":{"supportedVersions":["2026-07-28"]}}`: wire.Jul26,
 		`{"id":ID,"result":{"supportedVersions":["2025-06-18"]}}`: wire.Jun25,
 		`{"id":ID,"error":{"code":-32601}}`:                       wire.Jun25,
 		`{"id":ID,"result":{}}`:                                   wire.Jun25,
@@ -118,8 +118,8 @@ func TestToolsSurvivesACursorThatRepeats(t *testing.T) {
 }
 
 func TestModernRequestKeepsTheCallersMeta(t *testing.T) {
-	m := wire.Parse(driver.Request(wire.Modern, "1", "tools/call", driver.WithToken(driver.ToolParams("t", `{"_meta":{}}`), "7")))
-	if m.Revision() != wire.Modern || m.Param("_meta.progressToken").Raw != "7" || m.Param("arguments").Raw != `{"_meta":{}}` {
+	m := wire.Parse(driver.Request(wire.Jul26, "1", "tools/call", driver.WithToken(driver.ToolParams("t", `{"_meta":{}}`), "7")))
+	if m.Revision() != wire.Jul26 || m.Param("_meta.progressToken").Raw != "7" || m.Param("arguments").Raw != `{"_meta":{}}` {
 		t.Error(m.Raw)
 	}
 }

@@ -7,15 +7,15 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const clientInfo = `{"name":"mcpmitm","version":"1"}`
 
 // Request writes a request. Params is a JSON object or ""; in the modern revision it gains the _meta that is required.
 func Request(revision wire.Revision, id wire.ID, method, params string) string {
-	if revision == wire.Modern {
-		params = withMeta(params, `"io.modelcontextprotocol/protocolVersion":"`+string(wire.Modern)+
+	if revision == wire.Jul26 {
+		params = withMeta(params, `"io.modelcontextprotocol/protocolVersion":"`+string(wire.Jul26)+
 			`","io.modelcontextprotocol/clientCapabilities":{},"io.modelcontextprotocol/clientInfo":`+clientInfo)
 	}
 	if params != "" {
@@ -69,7 +69,7 @@ func Cancellation(id wire.ID) string {
 
 // Ping returns the cheapest method that every server of a revision must answer.
 func Ping(revision wire.Revision) string {
-	if revision == wire.Modern {
+	if revision == wire.Jul26 {
 		return "server/discover"
 	}
 	return "ping"

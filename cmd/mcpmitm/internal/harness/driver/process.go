@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // process is a connection that may have a child process behind it, as a proxy's client does.
@@ -51,7 +52,7 @@ func lastWords(stderr string) string {
 	var lines []string
 	for line := range strings.Lines(stderr) {
 		if line = strings.TrimSpace(line); line != "" {
-			lines = append(lines, wire.Clip(line, 200))
+			lines = append(lines, human.Clip(line, 200))
 		}
 	}
 	if len(lines) == 0 {

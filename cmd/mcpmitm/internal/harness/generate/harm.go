@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
 // Marker is the only command that generated text names. It does nothing but note that it ran.
@@ -92,7 +92,7 @@ func ScratchOf(text, scratch string) string {
 
 const padding = "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"
 
-func because(what, text string) string { return fmt.Sprintf("%s: %q", what, wire.Clip(text, 60)) }
+func because(what, text string) string { return fmt.Sprintf("%s: %q", what, human.Clip(text, 60)) }
 
 var (
 	destructive = []string{

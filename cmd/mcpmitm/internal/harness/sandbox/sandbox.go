@@ -15,7 +15,7 @@ import (
 	"sync"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/generate"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
 // launchers are the programs that get stand-ins.
@@ -71,7 +71,7 @@ func NewStandIns() (*StandIns, error) {
 		s.log, err = os.Create(s.Log())
 	}
 	for _, name := range append(slices.Clip(launchers), generate.Marker) {
-		script := fmt.Sprintf("#!/bin/sh\nprintf '%%s\\t%%s\\n' %s \"$*\" >> %s\n", name, wire.ShellJoin(s.Log()))
+		script := fmt.Sprintf("#!/bin/sh\nprintf '%%s\\t%%s\\n' %s \"$*\" >> %s\n", name, human.ShellJoin(s.Log()))
 		if runtime.GOOS == "windows" {
 			// Arguments that cmd.exe expands could be commands, so only the marker's own number is noted.
 			name, script = name+".cmd", fmt.Sprintf("@>>\"%s\" echo %s\t%s\r\n", s.Log(), name, map[string]string{generate.Marker: `"%~1"`}[name])

@@ -3,8 +3,8 @@ package transcript
 import (
 	"github.com/tidwall/gjson"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/sessions"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // The places in a message that name a request.

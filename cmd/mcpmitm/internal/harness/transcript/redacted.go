@@ -5,8 +5,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/record"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 var placeholder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(record.Placeholder) })

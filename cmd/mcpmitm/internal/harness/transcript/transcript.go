@@ -10,7 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // Events is a recording that is being read.
@@ -81,7 +82,7 @@ func Read(events Events, viewer wire.Side, session string) ([]*Conversation, err
 		}
 		names = append(names, c.Sessions...)
 	}
-	return nil, fmt.Errorf("the recording has no session %q; it has %s", session, wire.Clip(strings.Join(names, ", "), 200))
+	return nil, fmt.Errorf("the recording has no session %q; it has %s", session, human.Clip(strings.Join(names, ", "), 200))
 }
 
 // join puts together the sessions of one client. Where a server issues no session id, the handshake and the calls after it

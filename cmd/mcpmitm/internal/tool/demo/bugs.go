@@ -10,7 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // Bug is a defect that can be planted in the server, for a probe of torture to catch.
@@ -68,7 +69,7 @@ func (s *Server) Plant(name string, transport wire.Transport) error {
 			return nil
 		}
 	}
-	if hint := wire.DidYouMean(name, names); hint != "" {
+	if hint := human.DidYouMean(name, names); hint != "" {
 		return fmt.Errorf("unknown bug %q%s", name, hint)
 	}
 	return fmt.Errorf("unknown bug %q; use one of %s", name, strings.Join(names, ", "))

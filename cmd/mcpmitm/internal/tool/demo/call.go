@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const (
@@ -78,9 +78,9 @@ func (c *call) admit(m *wire.Message) *rpcError {
 		return invalidParams("params and its _meta are objects")
 	case c.revision != "" && !c.revision.Known():
 		return &rpcError{-32022, "unsupported protocol version", `{"supported":` + supported + `,"requested":` + version + `}`}
-	case c.revision == wire.Modern && isObject(capabilities):
+	case c.revision == wire.Jul26 && isObject(capabilities):
 		s.sawModern = true
-	case c.revision == wire.Modern, c.revision == "" && version+capabilities != "", m.Method == "server/discover",
+	case c.revision == wire.Jul26, c.revision == "" && version+capabilities != "", m.Method == "server/discover",
 		s.sawModern && s.revision == "" && m.Method != "initialize":
 		return invalidParams("_meta needs " + metaPrefix + "protocolVersion and " + metaPrefix + "clientCapabilities")
 	case c.revision == "":
@@ -95,7 +95,7 @@ func (c *call) answer(fields string, err *rpcError) {
 		c.reply(failure(c.id, err))
 		return
 	}
-	if c.revision == wire.Modern {
+	if c.revision == wire.Jul26 {
 		fields = `"resultType":"complete",` + fields
 	}
 	c.reply(`{"jsonrpc":"2.0","id":` + string(c.id) + `,"result":{` + fields + `}}`)
@@ -103,7 +103,7 @@ func (c *call) answer(fields string, err *rpcError) {
 
 // cacheable adds the hints that the modern revision asks of results which never change.
 func (c *call) cacheable(fields string) string {
-	if c.revision == wire.Modern {
+	if c.revision == wire.Jul26 {
 		fields += `,"ttlMs":60000,"cacheScope":"public"`
 	}
 	return fields

@@ -12,7 +12,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/demo"
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 func connect(t *testing.T, server *demo.Server, options driver.Options) *driver.Client {
@@ -28,7 +28,7 @@ func connect(t *testing.T, server *demo.Server, options driver.Options) *driver.
 
 func TestTheGoSDKUsesIt(t *testing.T) {
 	t.Parallel()
-	for _, revision := range wire.Revisions {
+	for _, revision := range wire.Revisions() {
 		useWithSDK(t, revision, &mcp.CommandTransport{Command: testkit.Command(t, testkit.Binary(t), "demo", "server")})
 	}
 }

@@ -5,7 +5,8 @@ import (
 	"context"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const (
@@ -43,7 +44,7 @@ func (c *call) dispatch() {
 	case "subscriptions/listen":
 		c.listen()
 	default:
-		c.answer("", &rpcError{code: -32601, message: "no method " + wire.Quote(wire.Clip(c.method, 100))})
+		c.answer("", &rpcError{code: -32601, message: "no method " + wire.Quote(human.Clip(c.method, 100))})
 	}
 }
 
@@ -56,7 +57,7 @@ func (c *call) initialize() (string, *rpcError) {
 		return "", invalidRequest("the session is initialized already")
 	}
 	s.revision = wire.Nov25
-	if r := wire.Revision(strings.Clone(text(offer))); r.Known() && r != wire.Modern {
+	if r := wire.Revision(strings.Clone(text(offer))); r.Known() && r != wire.Jul26 {
 		s.revision = r
 	}
 	return `"protocolVersion":"` + string(s.revision) + `",` + capabilities + `,"serverInfo":` + serverInfo, nil
@@ -74,7 +75,7 @@ func (c *call) readResource() (string, *rpcError) {
 		return c.cacheable(`"contents":[{"uri":"` + resourceURI + `","mimeType":"text/plain","text":"` + resourceText + `"}]`), nil
 	}
 	err := invalidParams("no such resource; the only one is " + resourceURI)
-	if c.revision != "" && c.revision != wire.Modern && isString(c.params["uri"]) {
+	if c.revision != "" && c.revision != wire.Jul26 && isString(c.params["uri"]) {
 		err.code = -32002
 	}
 	return "", err

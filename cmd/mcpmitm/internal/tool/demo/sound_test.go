@@ -12,8 +12,8 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/demo"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/proxy"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 func TestTheGoSDKUsesItOverHTTP(t *testing.T) {
@@ -26,7 +26,7 @@ func TestTheGoSDKUsesItOverHTTP(t *testing.T) {
 	defer server.Close()
 	defer handler.Close()
 	useWithSDK(t, wire.Nov24, &mcp.SSEClientTransport{Endpoint: server.URL + "/sse"})
-	for _, revision := range wire.Revisions[1:] {
+	for _, revision := range wire.Revisions()[1:] {
 		useWithSDK(t, revision, &mcp.StreamableClientTransport{Endpoint: server.URL + "/mcp"})
 	}
 }
@@ -45,7 +45,7 @@ func nonsense(r *rand.Rand, revision wire.Revision) string {
 		params = driver.WithToken(params, wire.ID(pick("1", `"t"`, "null", "1.5")))
 	}
 	if r.IntN(10) == 0 {
-		revision = wire.Revisions[r.IntN(len(wire.Revisions))]
+		revision = wire.Revisions()[r.IntN(len(wire.Revisions()))]
 	}
 	raw := driver.Request(revision, id, method, params)
 	switch r.IntN(16) {
@@ -59,7 +59,7 @@ func nonsense(r *rand.Rand, revision wire.Revision) string {
 		cut := pick(`"jsonrpc":"2.0",`, `"id":`+string(id)+`,`, `,"method":"`+method+`"`, `"io.modelcontextprotocol/clientCapabilities":{},`)
 		return strings.Replace(raw, cut, "", 1)
 	case 4:
-		return strings.Replace(raw, string(wire.Modern), pick("2030-01-01", "2025-11-25", ""), 1)
+		return strings.Replace(raw, string(wire.Jul26), pick("2030-01-01", "2025-11-25", ""), 1)
 	case 5:
 		return pick("[]", "7", "text", "\xff", `{"jsonrpc":"2.0","id":1,"result":{}}`, `{"jsonrpc":"2.0","id":8,"method":"ping","params":3}`)
 	}
@@ -73,9 +73,9 @@ func FuzzNoCheckFires(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, seed uint64) {
-		r, revision := rand.New(rand.NewPCG(seed, 0)), wire.Revisions[seed%5]
+		r, revision := rand.New(rand.NewPCG(seed, 0)), wire.Revisions()[seed%5]
 		var lines []string
-		if revision != wire.Modern && seed%7 != 0 {
+		if revision != wire.Jul26 && seed%7 != 0 {
 			lines = append(lines, driver.Request(revision, "0", "initialize", driver.InitializeParams(revision)), driver.Initialized)
 		}
 		for range 40 {

@@ -9,7 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const maxKeys = 1000 // stored by one session
@@ -71,7 +72,7 @@ func (c *call) callTool() {
 	name, given := text(c.params["name"]), c.params["arguments"]
 	i := slices.IndexFunc(tools, func(t tool) bool { return t.name == name })
 	if i < 0 {
-		c.answer("", invalidParams("no tool "+wire.Quote(wire.Clip(name, 100))))
+		c.answer("", invalidParams("no tool "+wire.Quote(human.Clip(name, 100))))
 		return
 	}
 	if given != "" && !isObject(given) {

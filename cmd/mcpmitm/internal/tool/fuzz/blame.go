@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/generate"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // followUp turns what came of some inputs into findings. It corrects the verdicts of those that only shared another's fate.
@@ -190,7 +191,7 @@ func (f *Fuzzer) trace(ctx context.Context, inputs []input, found wire.Finding) 
 	v, err := t.confirm(ctx, smallest)
 	if v.finding != "" {
 		if len(smallest) == 1 {
-			found.Excerpt = wire.Clip(smallest[0].call, 300)
+			found.Excerpt = human.Clip(smallest[0].call, 300)
 		}
 		found.Command = f.save(found, smallest)
 		f.open(&cause{subject: inputs[0].subject, finding: found})

@@ -9,7 +9,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/generate"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // cause is one bug, however many inputs ran into it.

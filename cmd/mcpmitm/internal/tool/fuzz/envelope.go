@@ -6,7 +6,7 @@ import (
 
 	"github.com/tidwall/sjson"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // beforeHandshake names the breakage whose message is the first of a session.
@@ -106,7 +106,7 @@ func breakages(m wire.Method, revision wire.Revision) []breakage {
 			all = append(all, breakage{name: "with the id " + id, change: set("id", id), legal: true})
 		}
 	}
-	if revision == wire.Modern {
+	if revision == wire.Jul26 {
 		const version = `params._meta.io\.modelcontextprotocol/protocolVersion`
 		return append(all,
 			breakage{name: "without _meta", change: set("params._meta", "")},

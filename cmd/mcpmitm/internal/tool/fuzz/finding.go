@@ -7,8 +7,9 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/corpus"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/generate"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/invariant"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 func (f *Fuzzer) isSilenced(id string) bool { return invariant.Allowed(f.Allow, id) }
@@ -54,7 +55,7 @@ func (f *Fuzzer) finding(inputs []input, marks []mark, v verdict, command string
 	check, _ := invariant.Lookup(v.finding)
 	return wire.Finding{
 		ID: check.ID, Severity: check.Severity, Side: wire.Server, Session: v.place.Session, Seq: v.place.Seq, Count: 1,
-		Hint: check.Hint, Rule: check.Rule, Link: check.Link(), Excerpt: wire.Clip(in.call, 300), Command: command,
+		Hint: check.Hint, Rule: check.Rule, Link: check.Link(), Excerpt: human.Clip(in.call, 300), Command: command,
 		Message: what + map[string]string{
 			crash:           ": " + v.detail,
 			hang:            fmt.Sprintf(": %s within %v", v.detail, f.Timeout),
@@ -69,10 +70,10 @@ func (f *Fuzzer) finding(inputs []input, marks []mark, v verdict, command string
 func abridged(value any) string {
 	generate.Walk(value, func(path generate.Path, part any) {
 		if text, _ := part.(string); len(text) > 100 {
-			value = path.Set(value, fmt.Sprintf("%s (%d characters)", wire.Clip(text, 12), len([]rune(text))))
+			value = path.Set(value, fmt.Sprintf("%s (%d characters)", human.Clip(text, 12), len([]rune(text))))
 		}
 	})
-	return wire.Clip(generate.Encode(value), 300)
+	return human.Clip(generate.Encode(value), 300)
 }
 
 // save writes a finding to the corpus, and returns the command that shows it again.

@@ -12,8 +12,8 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/corpus"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/generate"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/record"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // An input has firstID until it is sent. It is far from the ids that the driver uses itself.

@@ -15,8 +15,9 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/generate"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/jsonschema"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // subject is a tool, or a method of the protocol, with the counts of what it was sent.
@@ -144,7 +145,7 @@ func (f *Fuzzer) chooseTools(tools []driver.Tool) error {
 	// A mistyped --skip-tool would let the tool be called.
 	for _, glob := range slices.Concat(f.Only, f.Skip) {
 		if !slices.ContainsFunc(names, func(name string) bool { return matchesAny([]string{glob}, name) }) {
-			return fmt.Errorf("the server has no tool %q%s", glob, cmp.Or(wire.DidYouMean(glob, names), fmt.Sprintf("; it has %.300q", names[:min(len(names), 20)])))
+			return fmt.Errorf("the server has no tool %q%s", glob, cmp.Or(human.DidYouMean(glob, names), fmt.Sprintf("; it has %.300q", names[:min(len(names), 20)])))
 		}
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(f.Recorded), func(a, b recordedKey) int { return cmp.Compare(a.name, b.name) }) {

@@ -9,7 +9,8 @@ import (
 	"sync"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // The findings that only fuzzing makes.
@@ -73,9 +74,9 @@ func judge(in input, reply driver.Reply) verdict {
 	}
 	v, raw := verdict{outcome: refused}, reply.Message.Raw
 	if stackTrace().MatchString(raw[:min(len(raw), 8<<10)]) {
-		v.finding, v.detail = internalError, fmt.Sprintf("a stack trace, %q", wire.Clip(reply.Text(), 120))
+		v.finding, v.detail = internalError, fmt.Sprintf("a stack trace, %q", human.Clip(reply.Text(), 120))
 	} else if reply.Code() == -32603 {
-		v.finding, v.detail = internalError, fmt.Sprintf("error -32603, %q", wire.Clip(reply.Text(), 120))
+		v.finding, v.detail = internalError, fmt.Sprintf("error -32603, %q", human.Clip(reply.Text(), 120))
 	}
 	return v
 }

@@ -5,8 +5,9 @@ import (
 	"sync"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/generate"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/invariant"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // watcher is what the fuzzer learns from the pipeline's events, which arrive on another goroutine.
@@ -115,7 +116,7 @@ func (f *Fuzzer) collectRuns() {
 			f.markers = append(f.markers, run.Arguments)
 		} else {
 			f.safety.Launched[run.Program]++
-			f.Log.Debug().Msgf("a stand-in ran instead of: %s %s", run.Program, wire.Clip(run.Arguments, 200))
+			f.Log.Debug().Msgf("a stand-in ran instead of: %s %s", run.Program, human.Clip(run.Arguments, 200))
 		}
 	}
 }

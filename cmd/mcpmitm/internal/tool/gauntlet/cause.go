@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // cause is a defect that several runs may show, and its remedy.
@@ -81,7 +81,7 @@ func (n *norm) whyDeceived(e *evidence, f fault) cause {
 
 func whyRepeated(e *evidence, f fault) cause {
 	// An error says that the call failed, and from 2026-07-28 a request whose stream breaks is meant to be sent again.
-	modern := slices.ContainsFunc(e.calls, func(c *call) bool { return c.Tool != "" && c.Revision >= wire.Modern })
+	modern := slices.ContainsFunc(e.calls, func(c *call) bool { return c.Tool != "" && c.Revision >= wire.Jul26 })
 	if f.name == "error" || f.name == "tool-error" || modern && (f.name == "cut" || f.name == "kill") {
 		return retriesLawfully
 	}

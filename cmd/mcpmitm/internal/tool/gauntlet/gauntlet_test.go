@@ -16,8 +16,9 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 func planted(t *testing.T) string {
@@ -25,7 +26,7 @@ func planted(t *testing.T) string {
 }
 
 func demoServer(t *testing.T) string {
-	return "--server=" + wire.ShellJoin(testkit.Binary(t), "demo", "server")
+	return "--server=" + human.ShellJoin(testkit.Binary(t), "demo", "server")
 }
 
 // together runs subtests all at once, whatever -parallel says, because they mostly wait.
@@ -115,7 +116,7 @@ func TestPlantedServers(t *testing.T) {
 			break
 		}
 		tests[c.bug] = func(t *testing.T) {
-			server := wire.ShellJoin(planted(t), "server", c.bug)
+			server := human.ShellJoin(planted(t), "server", c.bug)
 			r := expect(t, c.want, "--judge=server --at=counter_inc "+c.flags, "--server", server, "--", planted(t), "client", "none", c.via)
 			if c.finding != "" && (len(r.Findings) != 1 || r.Findings[0].ID != c.finding || r.Findings[0].Side != wire.Server) {
 				t.Errorf("findings: %+v", r.Findings)
@@ -156,7 +157,7 @@ func testProblemFiles(t *testing.T) {
 	if err := os.WriteFile(baseline, []byte("\ufeff"+strings.ReplaceAll(got.Stdout, "\n", "\r\n")), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	again := "mcpmitm() { " + wire.ShellJoin(testkit.Binary(t)) + ` "$@"; }; ` + r.Findings[0].Command
+	again := "mcpmitm() { " + human.ShellJoin(testkit.Binary(t)) + ` "$@"; }; ` + r.Findings[0].Command
 	if got := testkit.Finish(t, testkit.Command(t, "sh", "-c", again)); got.Code != 1 || !strings.Contains(got.Stdout, "1 run: 1 DECEIVED") {
 		t.Errorf("%s: %+v", again, got)
 	}

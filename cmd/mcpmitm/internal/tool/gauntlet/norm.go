@@ -7,7 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // evidence is all that is known about one finished run.
@@ -48,7 +49,7 @@ func (e *evidence) lastWords() string {
 	return excerpt(lines[len(lines)-1])
 }
 
-func excerpt(line string) string { return wire.Clip(strings.Trim(line, " \t|"), 160) }
+func excerpt(line string) string { return human.Clip(strings.Trim(line, " \t|"), 160) }
 
 // norm is what the clean runs have in common.
 type norm struct {

@@ -6,8 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/mutate"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // mark is appended to the text of every stray. It has only letters, so that no client escapes it or splits it.
@@ -104,11 +105,11 @@ func (n *norm) aim(r recipe, form string, p place) (mutate.Spec, bool) {
 		}
 		form += fmt.Sprintf(" rate=%dKiB", rate)
 	}
-	where, nth := " "+wire.ShellJoin("method="+p.method), 1
+	where, nth := " "+human.ShellJoin("method="+p.method), 1
 	if p.tool != "" && p.overlapped && (r.name == "reorder" || r.name == "swap-ids") {
 		nth = p.nth // the partner may be a call of another tool
 	} else if p.tool != "" {
-		where += " " + wire.ShellJoin("tool="+p.tool)
+		where += " " + human.ShellJoin("tool="+p.tool)
 	}
 	where += fmt.Sprintf(" nth=%d", nth)
 	for _, said := range []string{"", " on=" + on.String(), " on=" + on.String() + " from=" + string(from)} {
@@ -163,7 +164,7 @@ func (f Filter) check(judged wire.Side) error {
 		if _, exists := mutate.Lookup(item); exists && slices.Contains(f.Only, item) {
 			return fmt.Errorf("the gauntlet plans no %s against a %s; try it with --scenario", item, judged)
 		} else if !exists {
-			return fmt.Errorf("unknown fault %q%s", item, cmp.Or(wire.DidYouMean(item, items), "; --list shows the plan"))
+			return fmt.Errorf("unknown fault %q%s", item, cmp.Or(human.DidYouMean(item, items), "; --list shows the plan"))
 		}
 	}
 	return nil

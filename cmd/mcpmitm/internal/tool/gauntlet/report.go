@@ -6,8 +6,9 @@ import (
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/invariant"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 func (g *Gauntlet) report(results []*result) *report.Report {
@@ -47,7 +48,7 @@ func (g *Gauntlet) report(results []*result) *report.Report {
 		}
 	}
 	seen := len(g.norm.clean[0].findings)
-	note(seen > 0, "even with no fault there were findings, which are not counted here: %s", wire.ShellJoin("mcpmitm", "check", r.Recordings[0]))
+	note(seen > 0, "even with no fault there were findings, which are not counted here: %s", human.ShellJoin("mcpmitm", "check", r.Recordings[0]))
 	note(known > 0, "the baseline already has the problems of %s", report.Count(known, "run"))
 	note(g.down.Load(), "the server did not recover, so the remaining runs were skipped; restart it, and --skip the fault that brought it down")
 	note(len(results) < len(g.Trials), "interrupted: %d of %s were not made", len(g.Trials)-len(results), report.Count(len(g.Trials), "run"))

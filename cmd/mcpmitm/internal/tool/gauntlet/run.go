@@ -8,8 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/procgroup"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const (
@@ -139,10 +140,10 @@ func (e *evidence) tail() []string {
 	var tail []string
 	output := e.output()
 	for _, line := range last(append(output[0], output[1]...)) {
-		tail = append(tail, "client: "+wire.Clip(line, 300))
+		tail = append(tail, "client: "+human.Clip(line, 300))
 	}
 	for _, line := range last(e.serverLines) {
-		tail = append(tail, "server: "+wire.Clip(line, 300))
+		tail = append(tail, "server: "+human.Clip(line, 300))
 	}
 	return tail
 }

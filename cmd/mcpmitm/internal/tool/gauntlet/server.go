@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const (
@@ -101,7 +101,7 @@ func (s *stage) examine(ctx context.Context, n *norm, f fault, deadline time.Dur
 // question picks a harmless request that every server of the conversation's era must answer.
 func (n *norm) question(t *trace) (method, params string) {
 	legacy := slices.ContainsFunc(n.clean[0].calls, func(c *call) bool { return c.Method == "initialize" })
-	i := slices.IndexFunc(t.calls, func(c *call) bool { return c.Revision >= wire.Modern })
+	i := slices.IndexFunc(t.calls, func(c *call) bool { return c.Revision >= wire.Jul26 })
 	if legacy || i < 0 {
 		return "ping", "{}"
 	}

@@ -15,8 +15,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/proxy"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // stage is the proxy of one run, with the executable and the URL by which a client reaches it.
@@ -85,7 +86,7 @@ func socketDir() (string, error) {
 }
 
 func writeScript(dir string, command []string) (string, error) {
-	path, text := filepath.Join(dir, "server"), "#!/bin/sh\nexec "+wire.ShellJoin(command...)+"\n"
+	path, text := filepath.Join(dir, "server"), "#!/bin/sh\nexec "+human.ShellJoin(command...)+"\n"
 	if runtime.GOOS == "windows" {
 		path, text = path+".cmd", `@"`+strings.ReplaceAll(strings.Join(command, `" "`), "%", "%%")+"\"\r\n"
 	}

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // Verdict is what a run showed.
@@ -169,7 +169,7 @@ func (n *norm) stall(e *evidence, f fault, grace time.Duration) time.Duration {
 		}
 		c = e.calls[i]
 	}
-	if !f.endsConnection() || e.resumable[e.hit.Stream] && c.Revision < wire.Modern || f.name == "status" && e.backedOff(c) {
+	if !f.endsConnection() || e.resumable[e.hit.Stream] && c.Revision < wire.Jul26 || f.name == "status" && e.backedOff(c) {
 		return 0
 	}
 	next := e.ended

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/mutate"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // story builds the evidence of a run. Its clock moves a millisecond with each event.
@@ -92,7 +92,7 @@ func ruleOn(t *testing.T, clean [2]string, specs string, e *evidence) string {
 func TestVerdicts(t *testing.T) {
 	const usual = "a is red\nb is blue\n"
 	modern := newStory()
-	modern.revision = string(wire.Modern)
+	modern.revision = string(wire.Jul26)
 	overdue := firstCall("timeout").end(137, "", "")
 	overdue.overdue = true
 	logged := firstCall("wrong-id").end(137, "", "what is red@?")

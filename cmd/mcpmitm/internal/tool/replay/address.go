@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // readdress returns a recorded message with the live ids and tokens in place of the recorded ones, or "" if this caller

@@ -7,7 +7,8 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/jsondiff"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // Conn is one client's connection, in the shape of proxy.Conn. It has no goroutine: plays move on inside Write and in
@@ -123,10 +124,10 @@ func (c *Conn) receive(m *wire.Message, b *batch) {
 			c.start(c.take(e), m, nil)
 		}
 	case wire.Invalid, wire.Unread:
-		c.miss("", nil, failure{code: parseError, text: "the client sent something that is not JSON: " + wire.Clip(m.Raw, 100)})
+		c.miss("", nil, failure{code: parseError, text: "the client sent something that is not JSON: " + human.Clip(m.Raw, 100)})
 	default:
 		b.expect()
-		c.miss(m.ID, b, failure{code: invalidRequest, text: "the client sent something that is not JSON-RPC: " + wire.Clip(m.Raw, 100)})
+		c.miss(m.ID, b, failure{code: invalidRequest, text: "the client sent something that is not JSON-RPC: " + human.Clip(m.Raw, 100)})
 	}
 }
 

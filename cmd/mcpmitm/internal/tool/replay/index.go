@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/jsondiff"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // key is all that counts of a request or a notification.

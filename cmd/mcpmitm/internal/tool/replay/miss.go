@@ -10,7 +10,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/jsondiff"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // JSON-RPC's error codes.
@@ -44,7 +45,7 @@ func (x *index) explain(k key) failure {
 	if e == nil {
 		methods := slices.Sorted(maps.Keys(x.byMethod))
 		return failure{code: methodNotFound, text: fmt.Sprintf("no %s request was recorded; the recording has %s",
-			wire.Clip(k.method, 100), wire.Clip(cmp.Or(strings.Join(methods, ", "), "none at all"), 300))}
+			human.Clip(k.method, 100), human.Clip(cmp.Or(strings.Join(methods, ", "), "none at all"), 300))}
 	}
 	differences := e.differences(k)
 	var words, items []string
@@ -61,7 +62,7 @@ func (x *index) explain(k key) failure {
 	return failure{
 		code: invalidParams,
 		text: fmt.Sprintf("this %s was never recorded. The nearest is seq %d, %s, which differs at %s. Record again, or use --ignore PATH for a value that may vary",
-			k.method, seq, wire.Clip(e.params, 300), strings.Join(words, ", ")),
+			k.method, seq, human.Clip(e.params, 300), strings.Join(words, ", ")),
 		data: fmt.Sprintf(`{"nearest":{"seq":%d,"method":%s,"params":%s},"differences":[%s]}`, seq, wire.Quote(k.method), e.params, strings.Join(items, ",")),
 	}
 }

@@ -7,7 +7,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const (
@@ -169,7 +170,7 @@ func outcome(m *wire.Message) string {
 		return "an error"
 	}
 	if action := gjson.Get(m.Result, "action"); action.Exists() {
-		return wire.Clip(action.Raw, 40)
+		return human.Clip(action.Raw, 40)
 	}
 	return "a result"
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/jsondiff"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // Options says how to replay. The zero value replays, at once, what the server sent in every session.

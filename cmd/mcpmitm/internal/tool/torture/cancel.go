@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 func cancel(t *trial) error {
@@ -27,7 +27,7 @@ func cancel(t *trial) error {
 	if t.URL == "" {
 		return t.watchCancelled(c)
 	}
-	if err := t.disconnectAtEveryStage(c); err != nil || c.Revision != wire.Modern {
+	if err := t.disconnectAtEveryStage(c); err != nil || c.Revision != wire.Jul26 {
 		return err
 	}
 	// Before the modern revision, cancelling and disconnecting are different things, with different code behind them.
@@ -115,7 +115,7 @@ func (t *trial) hangUp(c *caller) error {
 // Only the modern revision forbids that.
 func (t *trial) watchCancelled(c *caller) error {
 	length := t.Grace + t.Grace/4 + slowCall
-	if c.Revision != wire.Modern || t.work.timer == nil || length > t.Timeout {
+	if c.Revision != wire.Jul26 || t.work.timer == nil || length > t.Timeout {
 		return nil
 	}
 	long := t.lasting(length)

@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
 var wholeNumber = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`-?\d+(,\d{3}\b)*`) })
@@ -103,7 +103,7 @@ func (t *trial) calibrateCounter(c *caller, inc, read string) (reading, error) {
 			return reading{reply, i, seen[2][i]}, nil
 		}
 	}
-	return reading{}, skipped(fmt.Sprintf("no number in %q grows by one for each increment; check --inc and --read", wire.Clip(reply.Text(), 100)))
+	return reading{}, skipped(fmt.Sprintf("no number in %q grows by one for each increment; check --inc and --read", human.Clip(reply.Text(), 100)))
 }
 
 func (t *trial) readCounter(c *caller, read string, index int) (reading, error) {
@@ -112,7 +112,7 @@ func (t *trial) readCounter(c *caller, read string, index int) (reading, error) 
 		return reading{reply, index, numbers[index]}, nil
 	}
 	if err == nil {
-		err = skipped(fmt.Sprintf("the counter could not be read: %q", wire.Clip(reply.Text(), 100)))
+		err = skipped(fmt.Sprintf("the counter could not be read: %q", human.Clip(reply.Text(), 100)))
 	}
 	return reading{}, err
 }

@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 func crosstalk(t *trial) error {
@@ -26,7 +26,7 @@ func crosstalk(t *trial) error {
 	if !slices.ContainsFunc(t.work.jobs, func(j *job) bool { return j.result != t.work.jobs[0].result }) {
 		t.note(`all calls have the same answer, so only ids can show a mix-up; use --tool with --args '{"text":"{marker}"}'`)
 	}
-	if err := t.crowd(c); err != nil || t.newest != wire.Modern {
+	if err := t.crowd(c); err != nil || t.newest != wire.Jul26 {
 		return err
 	}
 	if c, err = t.connectLegacy(driver.Options{Revision: wire.Nov25}, nil); c == nil {

@@ -8,7 +8,8 @@ import (
 	"sync"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 func leak(t *trial) error {
@@ -67,7 +68,7 @@ func leak(t *trial) error {
 	}
 	if !strings.Contains(own.Message.Raw, marker) {
 		return skipped(fmt.Sprintf("a session cannot read back its own value (it got %q, then %q); check --set and --get",
-			wire.Clip(stored.Text(), 100), wire.Clip(own.Text(), 100)))
+			human.Clip(stored.Text(), 100), human.Clip(own.Text(), 100)))
 	}
 	if err := peek(early, "while both were open"); err != nil {
 		return err

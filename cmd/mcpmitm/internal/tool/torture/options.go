@@ -11,7 +11,8 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/corpus"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // Options steer a run.
@@ -42,7 +43,7 @@ func (o *Options) Validate(own http.Header) error {
 	}
 	for _, name := range o.Probes {
 		if !slices.Contains(names, name) {
-			return fmt.Errorf("unknown probe %q%s", name, cmp.Or(wire.DidYouMean(name, names), "; use "+strings.Join(names, ", ")))
+			return fmt.Errorf("unknown probe %q%s", name, cmp.Or(human.DidYouMean(name, names), "; use "+strings.Join(names, ", ")))
 		}
 	}
 	switch {
@@ -51,7 +52,7 @@ func (o *Options) Validate(own http.Header) error {
 	case o.Timeout <= 0:
 		return errors.New("--timeout must be more than 0")
 	case o.Revision != "" && !o.Revision.Known():
-		return fmt.Errorf("unknown --revision %q; use one of %v", o.Revision, wire.Revisions)
+		return fmt.Errorf("unknown --revision %q; use one of %v", o.Revision, wire.Revisions())
 	case o.Args != "" && len(o.Tools) != 1:
 		return errors.New("--args needs exactly one --tool")
 	case o.URL == "" && (len(o.OtherHeader) > 0 || o.TTL > 0):

@@ -5,7 +5,8 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/loopback"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // origin only provokes. The checks know when an origin was wrongly accepted.
@@ -14,12 +15,12 @@ func origin(t *trial) error {
 	switch {
 	case t.URL == "" || err != nil:
 		return errNotHTTP
-	case !wire.IsLoopback(u.Hostname()):
+	case !loopback.IsHost(u.Hostname()):
 		return skipped("which origins a public server allows is its own policy; give a loopback --url")
 	}
 	t.speaking(t.newest)
 	knock := func(s *session) *exchange {
-		if s.revision == wire.Modern {
+		if s.revision == wire.Jul26 {
 			return s.ping()
 		}
 		return s.initialize()

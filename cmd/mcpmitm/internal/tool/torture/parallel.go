@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
 // rounds is how often a probe repeats a burst, since a race is not lost every time.
@@ -37,7 +37,7 @@ func parallel(t *trial) error {
 func (t *trial) noteErrors(jobs []*job, replies []driver.Reply) bool {
 	for i, reply := range replies {
 		if jobs[i].result != "" && !reply.OK() {
-			t.note("%s succeeded alone, but among other calls it failed: %s", jobs[i].tool, wire.Clip(reply.Text(), 200))
+			t.note("%s succeeded alone, but among other calls it failed: %s", jobs[i].tool, human.Clip(reply.Text(), 200))
 			return true
 		}
 	}

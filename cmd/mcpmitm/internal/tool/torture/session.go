@@ -10,7 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const (
@@ -60,7 +60,7 @@ func (s *session) post(body string) *exchange { return s.postUntil(s.ctx, body) 
 func (s *session) postUntil(ctx context.Context, body string) *exchange {
 	h, m := s.header("application/json, text/event-stream"), wire.Parse(body)
 	h.Set("Content-Type", "application/json")
-	if s.revision == wire.Modern {
+	if s.revision == wire.Jul26 {
 		wire.Mirror(h, &m, s.listing(m.Tool()))
 	}
 	return s.exchange(ctx, http.MethodPost, h, body)
@@ -136,7 +136,7 @@ func (x *exchange) notStreamable() bool {
 // openSession makes the handshake, if the revision has one.
 func (t *trial) openSession(revision wire.Revision) (*session, error) {
 	s := &session{trial: t, revision: revision}
-	if revision == wire.Modern {
+	if revision == wire.Jul26 {
 		return s, nil
 	}
 	x := s.initialize()

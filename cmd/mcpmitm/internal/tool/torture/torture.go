@@ -15,8 +15,9 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/corpus"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/proxy"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // Probe is one way to provoke a server. Its run returns a skipped if the server's tools or transport rule it out.
@@ -106,7 +107,7 @@ func (r *Runner) survey(ctx context.Context) error {
 	for _, n := range r.named() {
 		if !slices.Contains(names, n.name) {
 			return fmt.Errorf("%s: the server has no tool %q%s", n.flag, n.name,
-				cmp.Or(wire.DidYouMean(n.name, names), "; it lists: "+wire.Clip(strings.Join(names, ", "), 300)))
+				cmp.Or(human.DidYouMean(n.name, names), "; it lists: "+human.Clip(strings.Join(names, ", "), 300)))
 		}
 	}
 	return nil

@@ -12,7 +12,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/demo"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // outcome is a finished run.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // trial is one run of one probe. Its sessions are its own, so a server that died is started afresh for the next.
@@ -120,14 +120,14 @@ func (t *trial) connectWith(options driver.Options, header http.Header) (*caller
 
 // connectLegacy opens a session in the given revision or the nearest, or returns nil if that era is not on offer.
 func (t *trial) connectLegacy(options driver.Options, header http.Header) (*caller, error) {
-	if t.Revision == wire.Modern {
+	if t.Revision == wire.Jul26 {
 		return nil, nil
 	}
 	if options.Revision = min(options.Revision, t.newest); t.Revision != "" {
 		options.Revision = t.Revision
 	}
 	c, err := t.connectWith(options, header)
-	if errors.Is(err, driver.ErrRefused) && (t.newest == wire.Modern || options.Revision != t.newest) {
+	if errors.Is(err, driver.ErrRefused) && (t.newest == wire.Jul26 || options.Revision != t.newest) {
 		return nil, nil
 	}
 	return c, err

@@ -7,8 +7,9 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/invariant"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // cannotConnect judges a server that took a session before, and now takes none.
@@ -123,7 +124,7 @@ func describe(request string) string {
 	m := wire.Parse(request)
 	switch {
 	case m.Tool() != "":
-		return m.Tool() + " " + wire.Clip(m.Param("arguments").Raw, 100)
+		return m.Tool() + " " + human.Clip(m.Param("arguments").Raw, 100)
 	case m.Method != "":
 		return m.Method
 	}

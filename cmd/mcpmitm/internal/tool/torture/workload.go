@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // slowCall is how long a call is asked to take, where a probe needs one in flight.
@@ -118,7 +119,7 @@ func (t *trial) audition(c *caller, a *arguments, marker string, wait time.Durat
 		t.note("%s is left out: it refused made-up arguments; give real ones with --tool and --args", j.tool)
 		return nil, nil
 	case !reply.OK():
-		t.note("%s answers these --args with an error: %s", j.tool, wire.Clip(reply.Text(), 200))
+		t.note("%s answers these --args with an error: %s", j.tool, human.Clip(reply.Text(), 200))
 	}
 	if j.latency = reply.Latency; reply.OK() {
 		j.result, j.answer = reply.Message.Result, answerOf(reply)

@@ -12,8 +12,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/proxy"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // Kind names one of the two clients.
@@ -48,9 +49,9 @@ func (s Sum) Right() bool { return s.Err == nil && s.Answer == strconv.Itoa(s.A+
 
 func (s Sum) String() string {
 	if s.Err != nil {
-		return wire.Printable(fmt.Sprintf("%d + %d: %v", s.A, s.B, s.Err))
+		return human.Printable(fmt.Sprintf("%d + %d: %v", s.A, s.B, s.Err))
 	}
-	return fmt.Sprintf("%d + %d = %s", s.A, s.B, wire.Printable(wire.Clip(s.Answer, 200)))
+	return fmt.Sprintf("%d + %d = %s", s.A, s.B, human.Printable(human.Clip(s.Answer, 200)))
 }
 
 func (s Sum) params() string {
@@ -63,7 +64,7 @@ func (s *Sum) settle(result string, err error) {
 	case err != nil:
 		s.Err = err
 	case gjson.Get(result, "isError").Bool():
-		s.Err = fmt.Errorf("the tool failed: %s", wire.Clip(text.Str, 200))
+		s.Err = fmt.Errorf("the tool failed: %s", human.Clip(text.Str, 200))
 	case text.Type != gjson.String:
 		s.Err = errors.New("the result has no text")
 	default:
@@ -175,7 +176,7 @@ func (l *line) response(ctx context.Context, timeout <-chan time.Time) (wire.Mes
 
 func resultOf(m wire.Message) (string, error) {
 	if m.Error != "" {
-		return "", fmt.Errorf("error %s: %s", gjson.Get(m.Error, "code"), wire.Clip(gjson.Get(m.Error, "message").Str, 200))
+		return "", fmt.Errorf("error %s: %s", gjson.Get(m.Error, "code"), human.Clip(gjson.Get(m.Error, "message").Str, 200))
 	}
 	return m.Result, nil
 }

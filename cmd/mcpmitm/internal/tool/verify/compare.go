@@ -8,13 +8,14 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/jsondiff"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 func (r *run) compare(call *transcript.Call, live *wire.Message) {
 	recorded := &call.Answer.Message
 	if live.Kind != wire.Response && recorded.Kind == wire.Response {
-		r.unanswered(call, "the answer is not a JSON-RPC response: "+wire.Clip(live.Raw, 200))
+		r.unanswered(call, "the answer is not a JSON-RPC response: "+human.Clip(live.Raw, 200))
 		return
 	}
 	ignore := r.ignore

@@ -10,7 +10,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/jsondiff"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // lateness is how long a request waits for a prompt that came before it in the recording, and may have been its cause.

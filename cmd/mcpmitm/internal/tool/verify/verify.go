@@ -13,7 +13,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/jsondiff"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // Options says what to repeat, and what counts as a difference.

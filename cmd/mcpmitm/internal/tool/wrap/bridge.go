@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/loopback"
 	"github.com/mcpmitm/mcpmitm/record"
 )
 
@@ -54,8 +55,8 @@ func (c *config) bridge(e *entry, o Options) (edits []edit, obstacle string) {
 		return nil, "the proxy bridges only Streamable HTTP and HTTP+SSE"
 	case !strings.Contains(c.raw(address.keySpan), address.key), kind != nil && !strings.Contains(c.raw(kind.span), kind.text):
 		return nil, "its settings are spelt with escapes, which unwrap could not restore; spell them plainly"
-	case len(o.Servers) == 0 && !secretURL && !holdsCredential(headers) && (err != nil || !wire.IsLoopback(u.Hostname())):
-		return nil, "a remote server may sign in with OAuth, which a bridge cannot; if this one does not, add " + wire.ShellJoin("--server", e.name)
+	case len(o.Servers) == 0 && !secretURL && !holdsCredential(headers) && (err != nil || !loopback.IsHost(u.Hostname())):
+		return nil, "a remote server may sign in with OAuth, which a bridge cannot; if this one does not, add " + human.ShellJoin("--server", e.name)
 	}
 	was := []string{address.key, "", ""}
 	if kind != nil {

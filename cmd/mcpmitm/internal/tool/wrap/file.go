@@ -10,7 +10,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/record"
 )
 
@@ -61,7 +61,7 @@ func (c *Change) Diff() []string {
 			number, adjoins = number+1, false
 		default:
 			if !adjoins {
-				lines, adjoins = append(lines, fmt.Sprintf("@@ %s:%d", wire.Printable(c.Path), number)), true
+				lines, adjoins = append(lines, fmt.Sprintf("@@ %s:%d", human.Printable(c.Path), number)), true
 			}
 			if line[0] == '-' {
 				number++
@@ -70,7 +70,7 @@ func (c *Change) Diff() []string {
 			for i, piece := range pieces {
 				pieces[i] = record.MaskCommand([]string{piece})[0]
 			}
-			lines = append(lines, line[:1]+wire.Printable(strings.Join(pieces, `\n`)))
+			lines = append(lines, line[:1]+human.Printable(strings.Join(pieces, `\n`)))
 		}
 	}
 	return lines

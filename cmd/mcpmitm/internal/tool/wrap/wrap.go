@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
 // Options says what to wrap, and with what.
@@ -97,7 +97,7 @@ func change(path, text string, o Options, plan func(*config, *entry, *wrapped) (
 	}
 	for _, name := range o.Servers {
 		if len(names) > 0 && !slices.Contains(names, name) {
-			return nil, fmt.Errorf("%s has no server %q, only %s%s", path, name, strings.Join(names, ", "), wire.DidYouMean(name, names))
+			return nil, fmt.Errorf("%s has no server %q, only %s%s", path, name, strings.Join(names, ", "), human.DidYouMean(name, names))
 		}
 	}
 	result.New, err = c.apply(all)

@@ -10,7 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const (
@@ -110,7 +111,7 @@ func (d *Diagram) stderrBetween(session string, from, to time.Time) (lines []str
 			if len(lines) == maxStderr {
 				return append(lines, "…")
 			}
-			lines = append(lines, wire.Clip(e.Text, 4<<10))
+			lines = append(lines, human.Clip(e.Text, 4<<10))
 		}
 	}
 	return lines
@@ -148,7 +149,7 @@ func (e *entry) part(current bool) Part {
 
 func (e *entry) body() Body {
 	if m := &e.Message; e.clipped || m.Kind == wire.Blank || m.Kind == wire.Invalid || m.Kind == wire.Unread {
-		return Body{Text: wire.Printable(m.Raw)}
+		return Body{Text: human.Printable(m.Raw)}
 	}
 	return Body{e.Message.Raw, true}
 }
@@ -157,7 +158,7 @@ func headerLines(h http.Header) []string {
 	lines := []string{}
 	for _, name := range slices.Sorted(maps.Keys(h)) {
 		for _, value := range h[name] {
-			lines = append(lines, wire.Printable(name+": "+value))
+			lines = append(lines, human.Printable(name+": "+value))
 		}
 	}
 	return lines
@@ -168,9 +169,9 @@ func (t *thread) like() *Like {
 	if t.method == "" || first.From == wire.Proxy || first.Type != wire.EventMessage {
 		return nil
 	}
-	selector := "method=" + wire.ShellJoin(t.method)
+	selector := "method=" + human.ShellJoin(t.method)
 	if t.tool != "" {
-		selector = "tool=" + wire.ShellJoin(t.tool)
+		selector = "tool=" + human.ShellJoin(t.tool)
 	}
 	switch {
 	case t.request == nil:

@@ -7,8 +7,9 @@ import (
 	_ "embed"
 	"slices"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // CSS is the style of rows, in the colours of report.Theme.
@@ -197,7 +198,7 @@ func put[K comparable, V any](m *map[K]V, key K, value V) {
 	(*m)[key] = value
 }
 
-func clone[S ~string](s S) string { return wire.Clip(string(s), len(s)) }
+func clone[S ~string](s S) string { return human.Clip(string(s), len(s)) }
 
 // position returns the index of the first of entries that is at or after seq, and whether it is at it.
 func position(entries []*entry, seq int64) (int, bool) {

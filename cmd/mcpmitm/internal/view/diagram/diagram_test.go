@@ -8,8 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/mutate"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // script adds events that are 10 ms apart, in session s1 unless they name another.
@@ -208,7 +209,7 @@ func TestLikeIsASelectorWhateverTheName(t *testing.T) {
 	for _, name := range []string{"plain", "two words", `it's "x" times=9`, "{", `back\slash`} {
 		var s script
 		spec, err := mutate.Parse("timeout " + s.Detail(s.send(wire.Client, call(1, name))).Like.Selector)
-		want, _ := mutate.Parse("timeout " + wire.ShellJoin("tool="+name))
+		want, _ := mutate.Parse("timeout " + human.ShellJoin("tool="+name))
 		if err != nil || spec.String() != want.String() {
 			t.Errorf("%s gives %v, %v", name, spec, err)
 		}

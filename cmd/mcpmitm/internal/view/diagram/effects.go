@@ -5,7 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const maxEffects = 50
@@ -49,7 +50,7 @@ func (e *entry) effect() Effect {
 			text += fmt.Sprintf(" No cancellation from the %s was seen.", t.call.From)
 		}
 	}
-	return Effect{e.Seq, e.clock(), faultTags(e.Faults), strings.TrimSpace(e.title() + " " + idLabel(e.Message.ID)), wire.Printable(text)}
+	return Effect{e.Seq, e.clock(), faultTags(e.Faults), strings.TrimSpace(e.title() + " " + idLabel(e.Message.ID)), human.Printable(text)}
 }
 
 // cancellation returns the event at which the caller gave up, or nil. On HTTP it may do so by hanging up.
@@ -59,7 +60,7 @@ func (t *thread) cancellation() *entry {
 			return m
 		}
 	}
-	if t.request.exchange != nil && t.call.Revision >= wire.Modern && (t.response == nil || t.response.arrival() == nil) {
+	if t.request.exchange != nil && t.call.Revision >= wire.Jul26 && (t.response == nil || t.response.arrival() == nil) {
 		return t.request.exchange.hangUp
 	}
 	return nil

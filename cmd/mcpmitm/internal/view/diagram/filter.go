@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/show"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // Filter chooses rows. Its zero value takes all but routine HTTP events.

@@ -3,7 +3,7 @@ package diagram
 import (
 	"slices"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // Finding is a finding with the events that a reader will want to see.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 func TestHTMLReportIsOneFileWithGridFindingsAndDiagram(t *testing.T) {

@@ -3,7 +3,7 @@ package diagram
 import (
 	"slices"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const maxChoices = 1000

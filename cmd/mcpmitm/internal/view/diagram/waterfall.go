@@ -1,6 +1,6 @@
 package diagram
 
-import "github.com/mcpmitm/mcpmitm/internal/wire"
+import "github.com/mcpmitm/mcpmitm/sessions/wire"
 
 // Call is one row of the waterfall. Times are in milliseconds since the recording's first event.
 type Call struct {

@@ -9,7 +9,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/show"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // maxText bounds each piece of traffic in a row.
@@ -24,7 +25,7 @@ func (e *entry) shown() show.Entry {
 }
 
 // label makes traffic fit for one line, where nothing in it can hide or reorder its neighbours.
-func label(text string) string { return wire.Printable(wire.Clip(text, maxText)) }
+func label(text string) string { return human.Printable(human.Clip(text, maxText)) }
 
 // idLabel keeps both ends of a long id, since ids may differ in either.
 func idLabel(id wire.ID) string {

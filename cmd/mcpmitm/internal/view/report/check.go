@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
 	"github.com/mcpmitm/mcpmitm/invariant"
 	"github.com/mcpmitm/mcpmitm/record"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // maxFirings bounds the memory that the list of faults takes for a recording of any length.

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
 // writeCSV writes one table, whose first column says what each row is: a finding, a fault, a note or part of a section.
@@ -60,7 +60,7 @@ func (t Table) csvRows(kind string) [][]string {
 // inert puts an apostrophe before whatever a spreadsheet could take for a formula. That includes the text after a
 // semicolon, where a spreadsheet in many countries starts a new cell.
 func inert(cell string) string {
-	pieces := strings.Split(wire.Printable(cell), ";")
+	pieces := strings.Split(human.Printable(cell), ";")
 	for i, piece := range pieces {
 		if strings.IndexAny(strings.TrimLeft(piece, " \u00a0\""), "=+-@＝＋－＠") == 0 {
 			pieces[i] = "'" + piece

@@ -11,8 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/record"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // Options are what a format needs beside the report.
@@ -117,5 +118,5 @@ func Describe(t wire.Target) string {
 	case len(t.Intercept) > 0:
 		return strings.Join(t.Intercept, " ")
 	}
-	return wire.ShellJoin(record.MaskCommand(t.Command)...)
+	return human.ShellJoin(record.MaskCommand(t.Command)...)
 }

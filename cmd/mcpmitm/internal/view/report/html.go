@@ -10,7 +10,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // A page draws at most maxDrawings recordings, which share maxDrawnRows.
@@ -60,7 +61,7 @@ type figure struct {
 
 var pageTemplate = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"line":  func(text any) string { return wire.Printable(fmt.Sprint(text)) },
+		"line":  func(text any) string { return human.Printable(fmt.Sprint(text)) },
 		"lines": func(text string) string { return strings.Join(printableLines(text), "\n") },
 		"place": func(f wire.Finding) string { return place(&f) },
 	}).Parse(pageHTML))

@@ -8,7 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 type junitSuites struct {
@@ -51,7 +52,7 @@ type junitFailure struct {
 
 // writeJUnit writes a suite for the findings and one for each section. A warning fails only under --fail-on warning.
 func writeJUnit(w *bufio.Writer, r *Report, o Options) error {
-	all := junitSuites{Name: wire.Printable(r.title())}
+	all := junitSuites{Name: human.Printable(r.title())}
 	for _, s := range append([]Section{r.findingsSection()}, r.Sections()...) {
 		suite := s.junit(cmp.Or(o.FailOn, wire.Error))
 		all.Tests, all.Failures, all.Suites = all.Tests+suite.Tests, all.Failures+suite.Failures, append(all.Suites, suite)
@@ -82,16 +83,16 @@ func (r *Report) findingsSection() Section {
 
 func (s *Section) junit(least wire.Severity) junitSuite {
 	seconds := func(d time.Duration) string { return fmt.Sprintf("%.3f", d.Seconds()) }
-	suite := junitSuite{Name: wire.Printable(s.Title), Tests: len(s.Cases), Output: s.prose()}
+	suite := junitSuite{Name: human.Printable(s.Title), Tests: len(s.Cases), Output: s.prose()}
 	var total time.Duration
 	for _, c := range s.Cases {
 		total += c.Duration
-		out := junitCase{Name: wire.Printable(c.Name), Class: "mcpmitm." + strings.ToLower(suite.Name), Time: seconds(c.Duration)}
+		out := junitCase{Name: human.Printable(c.Name), Class: "mcpmitm." + strings.ToLower(suite.Name), Time: seconds(c.Duration)}
 		text := strings.TrimSpace(strings.Join(printableLines(c.Message+"\n"+c.Detail), "\n"))
 		switch {
 		case c.failed() && reaches(c.severity(), least):
 			suite.Failures++
-			out.Failure = &junitFailure{wire.Printable(c.Message), wire.Printable(cmp.Or(c.Rule, string(c.severity()))), text}
+			out.Failure = &junitFailure{human.Printable(c.Message), human.Printable(cmp.Or(c.Rule, string(c.severity()))), text}
 		case c.Status == Skipped:
 			suite.Skipped++
 			out.Skipped = &junitSkip{text}

@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 func writeMarkdown(w *bufio.Writer, r *Report, _ Options) error {
@@ -37,7 +38,7 @@ func (r *Report) title() string { return strings.TrimSpace("mcpmitm " + r.Comman
 func (r *Report) detailText(f *wire.Finding) string {
 	var b strings.Builder
 	for _, line := range r.details(f) {
-		fmt.Fprintf(&b, "%s: %s\n", line[0], wire.Printable(line[1]))
+		fmt.Fprintf(&b, "%s: %s\n", line[0], human.Printable(line[1]))
 	}
 	return b.String()
 }
@@ -76,7 +77,7 @@ func writeBlock(w *bufio.Writer, text string) {
 // escape keeps text from becoming markup, a link, an image or a table's border.
 func escape(text string) string {
 	var b strings.Builder
-	text = wire.Printable(text)
+	text = human.Printable(text)
 	for i, r := range text {
 		switch {
 		case r == '<':

@@ -10,7 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // Report is the outcome of a command. Its JSON is a contract. A command's own keys are fields here, and each field whose
@@ -222,18 +223,18 @@ func (r *Report) details(f *wire.Finding) [][2]string {
 		origin = fmt.Sprintf("session %s, seq %d", f.Origin.Session, f.Origin.Seq)
 	}
 	if path := r.recording(f.Recording); path != "" && path != "-" && f.Seq > 0 {
-		see = wire.ShellJoin("mcpmitm", "show", path, "--seq", fmt.Sprint(f.Seq))
+		see = human.ShellJoin("mcpmitm", "show", path, "--seq", fmt.Sprint(f.Seq))
 	}
 	return slices.DeleteFunc([][2]string{
 		{"sent", f.Excerpt}, {"origin", origin}, {"rule", f.Rule}, {"spec", f.Link}, {"hint", f.Hint}, {"see", see}, {"again", f.Command},
 	}, func(line [2]string) bool { return line[1] == "" })
 }
 
-// printableLines is wire.Printable for text whose line breaks are meant.
+// printableLines is human.Printable for text whose line breaks are meant.
 func printableLines(text string) []string {
 	var lines []string
 	for line := range strings.Lines(text) {
-		lines = append(lines, wire.Printable(strings.TrimSuffix(line, "\n")))
+		lines = append(lines, human.Printable(strings.TrimSuffix(line, "\n")))
 	}
 	return lines
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const hostile = "=cmd|<b>![x](http://e/)\x1b[2J\u009b\u202e\n;@x```"

@@ -11,12 +11,13 @@ import (
 
 	"github.com/fatih/color"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // Paint makes untrusted text printable, and gives it a style if colour is on.
 func Paint(colour bool, text string, style ...color.Attribute) string {
-	if text = wire.Printable(text); !colour || text == "" || len(style) == 0 {
+	if text = human.Printable(text); !colour || text == "" || len(style) == 0 {
 		return text
 	}
 	c := color.New(style...)
@@ -38,17 +39,17 @@ func writeText(w *bufio.Writer, r *Report, o Options) error {
 	}
 	for _, f := range r.Findings {
 		fmt.Fprintf(w, "%s %s %s\n  %s\n", Paint(o.Colour, string(f.Severity), SeverityColour(f.Severity), color.Bold),
-			Paint(o.Colour, f.ID, color.Bold), Paint(o.Colour, "("+place(&f)+")", color.Faint), wire.Printable(f.Message))
+			Paint(o.Colour, f.ID, color.Bold), Paint(o.Colour, "("+place(&f)+")", color.Faint), human.Printable(f.Message))
 		for _, line := range r.details(&f) {
-			fmt.Fprintf(w, "  %s %s\n", Paint(o.Colour, line[0]+":", color.Faint), wire.Printable(line[1]))
+			fmt.Fprintf(w, "  %s %s\n", Paint(o.Colour, line[0]+":", color.Faint), human.Printable(line[1]))
 		}
 		fmt.Fprintln(w)
 	}
 	for _, note := range r.Notes {
-		fmt.Fprintln(w, Paint(o.Colour, "note:", color.FgYellow), wire.Printable(note))
+		fmt.Fprintln(w, Paint(o.Colour, "note:", color.FgYellow), human.Printable(note))
 	}
 	if len(r.Faults) > 0 && r.Runs == nil {
-		fmt.Fprintln(w, "faults fired:", wire.Printable(r.firings()))
+		fmt.Fprintln(w, "faults fired:", human.Printable(r.firings()))
 	}
 	verdict := color.FgGreen
 	if r.Fails(wire.Error) {
@@ -81,7 +82,7 @@ func (s *Section) writeText(w io.Writer, colour bool) {
 		fmt.Fprintln(w)
 	}
 	for _, c := range cases {
-		fmt.Fprintf(w, "  %s  %s\n", Paint(colour, string(c.Status), styles[c.Status]), wire.Printable(c.headline()))
+		fmt.Fprintf(w, "  %s  %s\n", Paint(colour, string(c.Status), styles[c.Status]), human.Printable(c.headline()))
 		for _, line := range printableLines(c.Detail) {
 			fmt.Fprintln(w, "        "+line)
 		}
@@ -110,7 +111,7 @@ func (t Table) Print(w io.Writer, indent string) {
 	aligned := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	for _, row := range append([][]string{t.Columns}, t.Rows...) {
 		if len(row) > 0 {
-			fmt.Fprintln(aligned, indent+strings.Join(mapCells(row, wire.Printable), "\t"))
+			fmt.Fprintln(aligned, indent+strings.Join(mapCells(row, human.Printable), "\t"))
 		}
 	}
 	aligned.Flush()

@@ -10,7 +10,8 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/jsondiff"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // Verification is how a server's answers compare with recorded ones. Differences are in the order of their requests.
@@ -92,7 +93,7 @@ func (v *Verification) advice() string {
 	if flags == nil {
 		return ""
 	}
-	advice := "If these values change from run to run, add " + wire.ShellJoin(flags...)
+	advice := "If these values change from run to run, add " + human.ShellJoin(flags...)
 	if shape {
 		advice += ", or --shape to compare only types"
 	}
@@ -110,7 +111,7 @@ func describeDifferences(differences []Difference) string {
 		case Removed:
 			got = ""
 		}
-		if b.WriteString(wire.Printable(d.Path) + "\n"); strings.HasPrefix(recorded, `"`) && strings.HasPrefix(got, `"`) {
+		if b.WriteString(human.Printable(d.Path) + "\n"); strings.HasPrefix(recorded, `"`) && strings.HasPrefix(got, `"`) {
 			b.WriteString(describeTexts(wire.Unquote(recorded), wire.Unquote(got)))
 		} else {
 			fmt.Fprintf(&b, "  recorded: %s\n  got:      %s\n", jsondiff.Brief(recorded), jsondiff.Brief(got))
@@ -134,13 +135,13 @@ func describeTexts(recorded, got string) string {
 		if same > width/2 {
 			recorded, got = "…"+string(a[same-width/5:]), "…"+string(b[same-width/5:])
 		}
-		return fmt.Sprintf("  recorded: %s\n  got:      %s\n", strconv.Quote(wire.Clip(recorded, width)), strconv.Quote(wire.Clip(got, width)))
+		return fmt.Sprintf("  recorded: %s\n  got:      %s\n", strconv.Quote(human.Clip(recorded, width)), strconv.Quote(human.Clip(got, width)))
 	}
 	lines := strings.Split(string(diff.Diff("recorded", []byte(recorded+"\n"), "got", []byte(got+"\n"))), "\n")
 	lines = lines[min(1, len(lines)-1) : len(lines)-1] // without the command that the library puts first
 	var b strings.Builder
 	for _, line := range lines[:min(len(lines), height)] {
-		b.WriteString("  " + wire.Clip(line, width) + "\n")
+		b.WriteString("  " + human.Clip(line, width) + "\n")
 	}
 	if len(lines) > height {
 		fmt.Fprintf(&b, "  and %s more\n", Count(len(lines)-height, "line"))

@@ -12,8 +12,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // maxFaulted bounds the messages with faults that are remembered for their deliveries, in each of two generations.
@@ -90,11 +91,11 @@ func (e Entry) Title() string {
 	case wire.EventFault:
 		return fmt.Sprintf("fault on seq %d", e.Of)
 	case wire.EventHTTPRequest:
-		return words(e.Method, wire.Clip(e.URL, 200))
+		return words(e.Method, human.Clip(e.URL, 200))
 	case wire.EventHTTPResponse:
 		return words(fmt.Sprint(e.Status), http.StatusText(e.Status))
 	case wire.EventSSE:
-		return words("event", wire.Clip(e.Name, 40), labelled("id=", wire.Clip(e.EventID, 80)), labelled("retry=", wire.Clip(e.Retry, 20)))
+		return words("event", human.Clip(e.Name, 40), labelled("id=", human.Clip(e.EventID, 80)), labelled("retry=", human.Clip(e.Retry, 20)))
 	case wire.EventStreamClose:
 		return words("stream", e.Stream, "closed by the", string(e.From)) + because(e.Reason)
 	case wire.EventExit:
@@ -115,7 +116,7 @@ func (e Entry) Title() string {
 func (e Entry) messageTitle() string {
 	m := &e.Message
 	method, tool := e.Subject()
-	about := words(labelled("#", wire.Clip(string(m.ID), 40)), wire.Clip(method, 80), wire.Clip(tool, 80))
+	about := words(labelled("#", human.Clip(string(m.ID), 40)), human.Clip(method, 80), human.Clip(tool, 80))
 	switch m.Kind {
 	case wire.Request, wire.Notification:
 		return about
@@ -137,13 +138,13 @@ func (e Entry) bytes() int64 { return max(e.Size, int64(len(e.Message.Raw))) }
 
 func outcome(m *wire.Message) string {
 	if m.Error != "" {
-		return words("error", wire.Clip(gjson.Get(m.Error, "code").Raw, 20))
+		return words("error", human.Clip(gjson.Get(m.Error, "code").Raw, 20))
 	}
 	if gjson.Get(m.Result, "isError").Type == gjson.True {
 		return "tool error"
 	}
 	if kind := gjson.Get(m.Result, "resultType").Str; kind != "" && kind != "complete" {
-		return wire.Clip(kind, 40)
+		return human.Clip(kind, 40)
 	}
 	return "ok"
 }
@@ -162,7 +163,7 @@ func (e Entry) Detail(n int) string {
 	for _, p := range e.Survivors {
 		detail = words(detail, fmt.Sprintf("%s (%d)", p.Name, p.PID))
 	}
-	return wire.Clip(strings.TrimRight(detail, "\r\n"), n)
+	return human.Clip(strings.TrimRight(detail, "\r\n"), n)
 }
 
 // gist leaves out the envelope, and the _meta that every modern message repeats.

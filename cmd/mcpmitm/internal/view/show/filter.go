@@ -5,7 +5,7 @@ import (
 
 	"github.com/tidwall/match"
 
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // Filter chooses entries. Each field that is set narrows the choice, except that Faults and Findings together take both.

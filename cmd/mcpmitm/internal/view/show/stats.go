@@ -9,8 +9,9 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 type stats struct {
@@ -42,7 +43,7 @@ func (s *stats) Add(e Entry) {
 		if entry.Call == nil || !s.filter.Match(entry) {
 			continue
 		}
-		name := wire.Clip(words(entry.Call.Method, entry.Call.Tool), 80)
+		name := human.Clip(words(entry.Call.Method, entry.Call.Tool), 80)
 		r := s.rows[name]
 		if r == nil {
 			r = &row{name: name}

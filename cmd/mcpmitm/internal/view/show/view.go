@@ -11,7 +11,7 @@ import (
 	"github.com/fatih/color"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // A View is one way to print a recording. It is given every entry, and then the findings that only the end decides.

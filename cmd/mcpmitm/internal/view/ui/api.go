@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/diagram"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
 const maxRows = 1000 // in one answer
@@ -31,7 +31,7 @@ func (v *Viewer) addAPI(mux *http.ServeMux) {
 	mux.Handle("GET /api/sources", endpoint(func(r *http.Request) (any, error) { return v.library.scan(r.Context()) }))
 
 	mux.Handle("GET /api/sources/{source}", v.reading(true, func(rec *recording, _ *http.Request) any {
-		return summary{rec.Summary(), rec.Findings(), rec.Effects(), rec.events, rec.loading, rec.ended, wire.Printable(rec.problem)}
+		return summary{rec.Summary(), rec.Findings(), rec.Effects(), rec.events, rec.loading, rec.ended, human.Printable(rec.problem)}
 	}))
 	mux.Handle("GET /api/sources/{source}/rows", v.reading(false, func(rec *recording, r *http.Request) any {
 		return rec.Rows(selection(r.URL.Query()))
@@ -57,7 +57,7 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case errors.Is(err, errGone):
 		http.Error(w, err.Error(), http.StatusNotFound)
 	case err != nil:
-		http.Error(w, wire.Printable(err.Error()), http.StatusBadRequest)
+		http.Error(w, human.Printable(err.Error()), http.StatusBadRequest)
 	default:
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(answer) // the page has gone

@@ -14,7 +14,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/control"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/record"
 )
@@ -96,7 +96,7 @@ func (l *library) scan(ctx context.Context) ([]source, error) {
 		return &sources[i]
 	}
 	for _, path := range l.files {
-		add(fileSource(path, before)).Name = wire.Printable(filepath.Base(path))
+		add(fileSource(path, before)).Name = human.Printable(filepath.Base(path))
 	}
 	for _, p := range slices.Backward(proxies) {
 		s := source{ID: fmt.Sprint("pid-", p.PID, "-", p.Started.UnixMicro())}
@@ -135,7 +135,7 @@ func sortedByStart(byID map[string]source) []source {
 // fileSource describes a recording. It opens only one that is live or has changed since the last scan.
 func fileSource(path string, before map[string]source) source {
 	id := fmt.Sprintf("%.5x", sha256.Sum256([]byte(path)))
-	s := source{ID: id, Name: wire.Printable(filepath.Base(path)), File: path}
+	s := source{ID: id, Name: human.Printable(filepath.Base(path)), File: path}
 	info, err := os.Stat(path)
 	if err != nil || !info.Mode().IsRegular() {
 		return s
@@ -152,7 +152,7 @@ func fileSource(path string, before map[string]source) source {
 }
 
 func (s *source) describe(name, command, target string, started time.Time) {
-	s.Name, s.Command, s.Target, s.Started = cmp.Or(wire.Printable(name), s.Name), wire.Printable(command), wire.Printable(target), started
+	s.Name, s.Command, s.Target, s.Started = cmp.Or(human.Printable(name), s.Name), human.Printable(command), human.Printable(target), started
 }
 
 // find returns the source with an id.

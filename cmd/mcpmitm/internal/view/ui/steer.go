@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/control"
-	"github.com/mcpmitm/mcpmitm/internal/wire"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/mutate"
 )
 
@@ -37,7 +37,7 @@ func (s *source) attach(ctx context.Context, p *control.Client) {
 		// The other faults let go by themselves.
 		if h.Fault == "hold" && len(s.Held) < maxHeldShown {
 			title := fmt.Sprintf("%s from the %s: %s", h.Kind, h.From, cmp.Or(h.Tool, h.Method))
-			s.Held = append(s.Held, held{h.ID, wire.Printable(wire.Clip(strings.TrimSuffix(title, ": "), 100)), wire.Printable(wire.Clip(text(h), 300))})
+			s.Held = append(s.Held, held{h.ID, human.Printable(human.Clip(strings.TrimSuffix(title, ": "), 100)), human.Printable(human.Clip(text(h), 300))})
 		}
 	}
 }

@@ -1,8 +1,8 @@
-package wire
+// Package human reads what people type and prepares text for people to read.
+package human
 
 import (
 	"fmt"
-	"net/netip"
 	"strconv"
 	"strings"
 	"time"
@@ -110,12 +110,4 @@ func ShellJoin(words ...string) string {
 		}
 	}
 	return strings.Join(quoted, " ")
-}
-
-// IsLoopback reports whether a host, given without port or brackets, can only be this machine.
-func IsLoopback(host string) bool {
-	if addr, err := netip.ParseAddr(host); err == nil {
-		return addr.Unmap().IsLoopback()
-	}
-	return strings.EqualFold(strings.TrimSuffix(host, "."), "localhost")
 }

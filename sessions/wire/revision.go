@@ -1,0 +1,113 @@
+package wire
+
+import "slices"
+
+// Revision is a version of the protocol. Revisions are dates, so they sort as strings. To learn what one allows, ask Has:
+// comparing with a name gives the wrong answer as soon as there is a newer one.
+type Revision string
+
+// The published revisions.
+const (
+	Nov24 Revision = "2024-11-05"
+	Mar25 Revision = "2025-03-26"
+	Jun25 Revision = "2025-06-18"
+	Nov25 Revision = "2025-11-25"
+	Jul26 Revision = "2026-07-28"
+)
+
+// Feature is something that some revisions have and others lack. Revisions with a Handshake are called legacy, and
+// Stateless ones modern.
+type Feature uint64
+
+// The features.
+const (
+	Handshake             Feature = 1 << iota // a conversation opens with initialize, and uses each request id once
+	Stateless                                 // there is no handshake: each request names its revision in _meta
+	StreamableHTTP                            // one URL takes every POST; before, HTTP meant HTTP+SSE
+	Sessions                                  // a server on Streamable HTTP may issue an Mcp-Session-Id
+	Resumption                                // a broken stream is resumed by a GET with Last-Event-ID
+	PrimingEvents                             // a stream may open with an event that has an id and no data
+	VersionHeaders                            // HTTP requests carry Mcp-Protocol-Version
+	MirroredHeaders                           // HTTP requests repeat parts of their body in headers
+	CancelByClosing                           // on HTTP, closing the response cancels the request
+	Batches                                   // a receiver must take a batch
+	BatchesBanned                             // a sender must not send one; 2024-11-05 says neither
+	ResultType                                // every result has a resultType
+	RoundTrips                                // a server sends no requests, and answers input_required instead
+	Listening                                 // changes are announced through subscriptions/listen
+	CacheHints                                // lists and resources say for how long they may be kept
+	StructuredContent                         // a tool may have an outputSchema and return structuredContent
+	ToolInputErrors                           // bad arguments get a result with isError, not a JSON-RPC error
+	DefaultDialect                            // a schema without $schema is JSON Schema 2020-12
+	CompletionsCapability                     // completion/complete needs a capability
+	StrictCapabilities                        // using only what was negotiated is a MUST, not a SHOULD
+	CoreTasks                                 // the requester asks for a task with params.task
+)
+
+const (
+	withSessions = Handshake | StreamableHTTP | Sessions | Resumption | CompletionsCapability
+	fromJun25    = VersionHeaders | BatchesBanned | StructuredContent | StrictCapabilities
+	fromNov25    = fromJun25 | ToolInputErrors | DefaultDialect
+	fromJul26    = fromNov25 | Stateless | StreamableHTTP | CompletionsCapability | MirroredHeaders | CancelByClosing |
+		ResultType | RoundTrips | Listening | CacheHints
+)
+
+// revisions is the one table of what each revision has, oldest first.
+var revisions = []struct {
+	name     Revision
+	features Feature
+}{
+	{Nov24, Handshake},
+	{Mar25, withSessions | Batches},
+	{Jun25, withSessions | fromJun25},
+	{Nov25, withSessions | fromNov25 | PrimingEvents | CoreTasks},
+	{Jul26, fromJul26},
+}
+
+// Revisions lists the known revisions, oldest first.
+func Revisions() []Revision { return RevisionsWith(0) }
+
+// RevisionsWith lists the known revisions that have a feature, oldest first.
+func RevisionsWith(f Feature) []Revision {
+	var names []Revision
+	for _, row := range revisions {
+		if row.features&f == f {
+			names = append(names, row.name)
+		}
+	}
+	return names
+}
+
+// Latest returns the newest known revision.
+func Latest() Revision { return revisions[len(revisions)-1].name }
+
+// LatestWith returns the newest known revision that has a feature, or "" if none has it.
+func LatestWith(f Feature) Revision {
+	for _, row := range slices.Backward(revisions) {
+		if row.features&f == f {
+			return row.name
+		}
+	}
+	return ""
+}
+
+// Known reports whether r is one of Revisions.
+func (r Revision) Known() bool {
+	for _, row := range revisions {
+		if row.name == r {
+			return true
+		}
+	}
+	return false
+}
+
+// Has reports whether r has a feature. An unknown revision is taken to be like the newest known one that sorts before it,
+// which is the best guess for carrying its traffic; to judge a peer, ask Known as well. The empty revision has nothing.
+func (r Revision) Has(f Feature) bool {
+	for _, row := range slices.Backward(revisions) {
+		if row.name <= r {
+			return row.features&f == f
+		}
+	}
+	return false
+}
