@@ -68,12 +68,14 @@ func capabilitiesOf(raw string) (set capabilities) {
 			if prefix == "extensions." && path != tasksExtension {
 				path = "extensions.*"
 			}
-			if set |= capability(path); depth < 4 && isObject(m.value) && path != "experimental" {
+			set |= capability(path)
+			if depth < 4 && isObject(m.value) && path != "experimental" {
 				walk(path+".", m.value, depth+1)
 			}
 		}
 	}
-	if walk("", raw, 1); set.has("elicitation") && !set.has("elicitation.url") {
+	walk("", raw, 1)
+	if set.has("elicitation") && !set.has("elicitation.url") {
 		set |= capability("elicitation.form")
 	}
 	return set

@@ -19,7 +19,8 @@ func TestEveryCheckFiresAndHasALegalLookAlike(t *testing.T) {
 	for _, tr := range transcripts(t) {
 		for _, f := range judge(tr.header, tr.events).Findings() {
 			check, listed := invariant.Lookup(f.ID)
-			if fired[f.ID] = true; !listed || check.Side != "" && check.Side != f.Side || slices.Contains(tr.legal, f.ID) {
+			fired[f.ID] = true
+			if !listed || check.Side != "" && check.Side != f.Side || slices.Contains(tr.legal, f.ID) {
 				t.Errorf("%s: %s is not listed for the %s, or is said to be legal", tr.name, f.ID, f.Side)
 			}
 		}
@@ -58,7 +59,8 @@ session s2
 	if !reflect.DeepEqual(fresh, want) {
 		t.Errorf("as they happened: %+v", fresh)
 	}
-	if want[0].Count = 2; !reflect.DeepEqual(checker.Findings(), want) || checker.Silenced() != 1 {
+	want[0].Count = 2
+	if !reflect.DeepEqual(checker.Findings(), want) || checker.Silenced() != 1 {
 		t.Errorf("in the end: %+v, %d silenced", checker.Findings(), checker.Silenced())
 	}
 }
@@ -70,7 +72,8 @@ func TestALeakNamesBothEnds(t *testing.T) {
 			if !strings.HasPrefix(f.ID, "leak.cross") {
 				continue
 			}
-			if leaks++; f.Origin == nil || tr.events[f.Origin.Seq-1].From != wire.Client || tr.events[f.Origin.Seq-1].Session != f.Origin.Session {
+			leaks++
+			if f.Origin == nil || tr.events[f.Origin.Seq-1].From != wire.Client || tr.events[f.Origin.Seq-1].Session != f.Origin.Session {
 				t.Errorf("%s: origin %+v", tr.name, f.Origin)
 			}
 		}

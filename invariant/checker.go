@@ -63,7 +63,8 @@ func (c *Checker) Observe(e *wire.Event) []wire.Finding {
 	if e.Type == wire.EventFinding {
 		return nil
 	}
-	if c.seq++; e.Seq > 0 {
+	c.seq++
+	if e.Seq > 0 {
 		c.seq = e.Seq
 	}
 	if !e.Time.IsZero() {
@@ -126,7 +127,8 @@ func (c *Checker) sessionOf(e *wire.Event) *session {
 		return c.latest
 	}
 	if s := c.sessions.get(e.Session); s != nil {
-		if c.latest = s; c.sessions.older != nil {
+		c.latest = s
+		if c.sessions.older != nil {
 			c.sessions.put(s.name, s, maxSessions)
 		}
 		return s

@@ -74,7 +74,8 @@ func (s *session) traceSent(m *message) {
 	t := &s.tracer
 	bySession, byCaller := digest("session", s.name), digest("caller", t.root(s.caller))
 	t.scan(m.Raw, func(h uint64, _ string) {
-		if t.learn(h ^ bySession); s.caller != "" && !t.isolated {
+		t.learn(h ^ bySession)
+		if s.caller != "" && !t.isolated {
 			t.learn(h ^ byCaller)
 		} else if !t.isolated {
 			t.learn(h) // what anybody can send is nobody's
@@ -133,7 +134,8 @@ func (t *tracer) scan(raw string, visit func(h uint64, value string)) {
 		if word := raw[start:i]; len(word) >= 12 && !strings.HasPrefix(raw[i:], `":`) && !strings.Contains(word, redacted) {
 			t.scanWord(word, visit)
 		}
-		if starts[words%phraseWords], words = start, words+1; t.isolated && words >= phraseWords {
+		starts[words%phraseWords], words = start, words+1
+		if t.isolated && words >= phraseWords {
 			if phrase := raw[starts[words%phraseWords]:i]; len(phrase) >= 24 {
 				visit(digest(phrase), phrase)
 			}
@@ -213,13 +215,15 @@ func looksRandom(word string) bool {
 	switches, humps, run, longNumber := 0, 0, 0, false
 	for i, before := 0, other; i < len(word); i++ {
 		c := classOf(word[i])
-		if count[c]++; (c == digit) != (before == digit) && c != joiner && before != joiner && before != other {
+		count[c]++
+		if (c == digit) != (before == digit) && c != joiner && before != joiner && before != other {
 			switches++
 		}
 		if c == upper && before == lower {
 			humps++
 		}
-		if run++; c != digit {
+		run++
+		if c != digit {
 			run = 0
 		}
 		longNumber = longNumber || run == 7 && !strings.HasPrefix(word[i-6:], "20") && !strings.HasPrefix(word[i-6:], "19")

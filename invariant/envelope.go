@@ -177,10 +177,12 @@ func (p *peer) getsGarbage(m *message) {
 	rest := m.Raw
 	for range maxSuspects {
 		var found bool
-		if _, rest, found = strings.Cut(rest, `"id"`); !found {
+		_, rest, found = strings.Cut(rest, `"id"`)
+		if !found {
 			break
 		}
-		if m.id = ownKey(gjson.Parse(strings.TrimLeft(rest[:min(len(rest), 2*maxName)], ": \t")).Raw); m.id != "" {
+		m.id = ownKey(gjson.Parse(strings.TrimLeft(rest[:min(len(rest), 2*maxName)], ": \t")).Raw)
+		if m.id != "" {
 			r := p.enter(&p.Given, m)
 			r.Note.doubtful = true
 			p.Given.Close(r)

@@ -123,7 +123,8 @@ func (s *session) onHTTPRequest(e *wire.Event) {
 	if x == nil {
 		return
 	}
-	if x.got = readHead(e.Header); x.sent != nil {
+	x.got = readHead(e.Header)
+	if x.sent != nil {
 		return
 	}
 	x.sent, x.method, x.remote = x.got, short(e.Method), short(e.Remote)
@@ -141,7 +142,8 @@ func (s *session) onHTTPRequest(e *wire.Event) {
 	}
 	if x.method == http.MethodPost {
 		s.noteConnection(x.remote)
-		if s.posts++; s.posts > 1 && x.sent.id != "" {
+		s.posts++
+		if s.posts > 1 && x.sent.id != "" {
 			s.idFacts(x.sent.id).parallel = true
 		}
 	} else if last := header(e.Header, "Last-Event-Id"); last != "" {
@@ -156,7 +158,8 @@ func (s *session) onHTTPResponse(e *wire.Event) {
 		return
 	}
 	id := header(e.Header, "Mcp-Session-Id")
-	if x.handed = id != ""; x.handed && s.id == "" && !s.perPost {
+	x.handed = id != ""
+	if x.handed && s.id == "" && !s.perPost {
 		s.id = sessionKey(id)
 	}
 	s.noteStatus(x, e.Status)
@@ -198,7 +201,8 @@ func (s *session) onExchangeEnd(e *wire.Event) {
 	if x == nil {
 		return
 	}
-	if s.exchanges.remove(e.Stream); x.sent != nil {
+	s.exchanges.remove(e.Stream)
+	if x.sent != nil {
 		s.open--
 	}
 	if x.method == http.MethodPost {

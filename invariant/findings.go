@@ -71,7 +71,8 @@ func (f *findings) report(ch charge, format string, args ...any) bool {
 		f.tallies[key] = t
 	}
 	if ch.severity == "" {
-		if ch.severity = ch.check.Severity; ch.check.soft && ch.revision < wire.Jun25 {
+		ch.severity = ch.check.Severity
+		if ch.check.soft && ch.revision < wire.Jun25 {
 			ch.severity = wire.Warning
 		}
 	}

@@ -134,7 +134,8 @@ func (p *peer) judgeAcceptance(x *exchange) {
 		if x.modern && len(x.given) > 0 && x.given[0].Note.method != "server/discover" {
 			revision = wire.Jul26 // whatever the server's era, it took a request on Streamable HTTP
 		}
-		if x.judged = p.blameAt(badContentType, revision, at, "a %s was answered %d with Content-Type %q", x.method, x.status, x.contentType); x.judged {
+		x.judged = p.blameAt(badContentType, revision, at, "a %s was answered %d with Content-Type %q", x.method, x.status, x.contentType)
+		if x.judged {
 			for _, r := range x.given {
 				r.Note.doubtful = true
 			}

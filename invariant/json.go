@@ -73,7 +73,8 @@ func short(s string) string { return human.Clip(s, maxName) }
 
 // keyOf returns an id or a token in a spelling that is fit to keep and the same for all equal values.
 func keyOf(id wire.ID) wire.ID {
-	if id = id.Key(); len(id) > maxName {
+	id = id.Key()
+	if len(id) > maxName {
 		return wire.ID(short(string(id)) + strconv.FormatUint(digest(string(id)), 16))
 	}
 	return id

@@ -44,7 +44,8 @@ func (s *session) depart() {
 	}
 	s.server.leave()
 	s.client.tools, s.server.tools = nil, nil
-	if s.departed = append(s.departed, s); len(s.departed) > maxDeparted {
+	s.departed = append(s.departed, s)
+	if len(s.departed) > maxDeparted {
 		s.departed = slices.Delete(s.departed, 0, 1)
 	}
 }

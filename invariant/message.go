@@ -179,7 +179,8 @@ func (p *peer) view(m *message) {
 	case m.x != nil && m.x.modern:
 		m.revision = p.ServerRevision(wire.Jul26)
 	case m.x != nil && p.Offered == "" && !p.session.sse:
-		if m.revision = m.x.headOf(p).version; m.fromServer() {
+		m.revision = m.x.headOf(p).version
+		if m.fromServer() {
 			m.revision = p.ServerRevision(m.revision)
 		}
 	case m.Kind == wire.Request && p.Agreed != "":
@@ -209,7 +210,8 @@ func (p *peer) sends(m *message) {
 	case m.Kind == wire.Request:
 		p.asks(m)
 	case m.Kind == wire.Response:
-		if r = p.pairAnswer(m); r != nil {
+		r = p.pairAnswer(m)
+		if r != nil {
 			p.answers(m, r)
 		}
 	default:

@@ -52,7 +52,8 @@ type paramHeader struct {
 // paramHeadersOf returns the headers that an input schema asks for, or else what is wrong with one of them.
 func paramHeadersOf(schema string) ([]paramHeader, string) {
 	var w headerWalk
-	if w.visit(schema, nil, true, 0); w.problem != "" {
+	w.visit(schema, nil, true, 0)
+	if w.problem != "" {
 		return nil, w.problem
 	}
 	return w.headers, ""
@@ -143,7 +144,8 @@ func (h *head) compare(mirrors []member) (name string, check *Check, problem str
 func mirrored(header, raw string) bool {
 	if inner, ok := strings.CutPrefix(header, "=?base64?"); ok && strings.HasSuffix(inner, "?=") {
 		decoded, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.TrimSuffix(inner, "?="), "="))
-		if header = string(decoded); err != nil {
+		header = string(decoded)
+		if err != nil {
 			return false
 		}
 	}

@@ -98,7 +98,8 @@ func (p *peer) judgeRetry(m *message) {
 	switch {
 	case this != nil:
 		sure := !this.mixed && this.waiting > 0 && this.session == s.name && (m.scope == "" || isSet(state) && this.given == 1)
-		if this.waiting = max(0, this.waiting-1); sure && this.id == m.id {
+		this.waiting = max(0, this.waiting-1)
+		if sure && this.id == m.id {
 			m.blame(sameID, "the retry of %s %s has the id %s of the request that it retries", m.Method, m.name, m.id)
 		}
 	case s.rounds.forgot || !s.seenSince(s.first) || p.confused != 0 || p.strayed:

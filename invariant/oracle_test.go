@@ -44,7 +44,8 @@ func readJSON(t *testing.T, path string) any {
 func newOracle(t *testing.T, dir string, revision wire.Revision) *oracle {
 	doc := readJSON(t, filepath.Join(dir, string(revision), "schema.json")).(jsonObject)
 	o := &oracle{revision: revision, prefix: "urn:mcp#/$defs/", compiler: validator.NewCompiler(), varied: map[string]bool{}}
-	if o.defs, _ = doc["$defs"].(jsonObject); o.defs == nil {
+	o.defs, _ = doc["$defs"].(jsonObject)
+	if o.defs == nil {
 		o.defs, o.prefix = doc["definitions"].(jsonObject), "urn:mcp#/definitions/"
 	}
 	for _, format := range []string{"uri", "uri-template"} {
@@ -205,7 +206,8 @@ func TestShapesAgreeWithTheOfficialSchemas(t *testing.T) {
 					compared += o.compare(t, ours[called].result, result, o.defs[result], examples(result))
 				}
 			}
-			if t.Log(compared, "values compared"); compared < 1000 {
+			t.Log(compared, "values compared")
+			if compared < 1000 {
 				t.Errorf("only %d values were compared", compared)
 			}
 		})

@@ -150,7 +150,8 @@ func find(ledger *sessions.Ledger[note], m *message) (*request, bool) {
 func (p *peer) settle(ledger *sessions.Ledger[note], m *message, r *request) {
 	ledger.Close(r)
 	r.Note.excerpt = ""
-	if r.Answered = p.session.seq; r.Note.cancelled == 0 {
+	r.Answered = p.session.seq
+	if r.Note.cancelled == 0 {
 		r.Note.ended = p.session.now
 	}
 	if r.Note.method == "initialize" && m.Result == "" {
@@ -216,7 +217,8 @@ func (p *peer) learn(m *message, r *request) {
 	switch {
 	case r.Note.method == "initialize" && m.Result != "":
 		m.revision = revisionOf(m.result.text("protocolVersion"))
-		if p.Agreed, p.Mixed = m.revision, false; m.revision == wire.Jul26 {
+		p.Agreed, p.Mixed = m.revision, false
+		if m.revision == wire.Jul26 {
 			p.Agreed, m.revision = "", "" // that revision has no handshake, so the peers' rules are anybody's guess
 		}
 	case r.Note.revision == wire.Jul26:

@@ -45,7 +45,8 @@ func (p *soundPeer) serve(handle func(m wire.Message, cancelled <-chan struct{})
 		p.mu.Lock()
 		switch id := m.ID.Key(); {
 		case m.Kind == wire.Invalid || m.Kind == wire.Request && !id.IsString() && !id.IsInteger():
-			if p.complaints++; p.complaints < 20 { // or two peers could trade mangled complaints for ever
+			p.complaints++
+			if p.complaints < 20 { // or two peers could trade mangled complaints for ever
 				p.work.Go(func() { p.send(`{@"id":null,"error":{"code":-32700,"message":"unreadable"}}`) })
 			}
 		case m.Kind == wire.Request:

@@ -169,7 +169,8 @@ func (p *peer) noteNotification(m *message) {
 	case "notifications/initialized":
 		p.initialized = true
 	case "notifications/tools/list_changed":
-		if p.toolsChanged = p.session.seq; p.side == wire.Server {
+		p.toolsChanged = p.session.seq
+		if p.side == wire.Server {
 			p.session.anyToolsChanged = p.session.seq
 		}
 	}

@@ -78,7 +78,8 @@ func TestMemoryIsFlat(t *testing.T) {
 		r.play(once.events, 0)
 		var warm int64
 		for n := range repeats {
-			if r.play(repeated.events, n+1); n == repeats/3 {
+			r.play(repeated.events, n+1)
+			if n == repeats/3 {
 				warm = heap()
 			}
 		}
@@ -87,7 +88,8 @@ func TestMemoryIsFlat(t *testing.T) {
 		if c.usual == 0 {
 			slack = 8 << 20
 		}
-		if t.Logf("%s: %d of them leave %.1f MB", c.name, repeats, float64(end-start)/1e6); repeats > 0 && end > warm+slack {
+		t.Logf("%s: %d of them leave %.1f MB", c.name, repeats, float64(end-start)/1e6)
+		if repeats > 0 && end > warm+slack {
 			t.Errorf("%s: the heap grew from %d to %d", c.name, warm, end)
 		}
 		if found := r.checker.Findings(); len(found) > 0 {
@@ -173,7 +175,8 @@ func FuzzObserve(f *testing.F) {
 			}
 			e := &events[i]
 			*e = pool[at%len(pool)]
-			switch e.Seq = int64(i + 1); random.IntN(20) {
+			e.Seq = int64(i + 1)
+			switch random.IntN(20) {
 			case 0:
 				e.Message = wire.Parse(raw)
 			case 1:

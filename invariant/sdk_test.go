@@ -156,7 +156,8 @@ func goWorkout(t *testing.T, transport mcp.Transport, revision wire.Revision) {
 	}
 	defer session.Close()
 	must := func(_ any, err error) {
-		if t.Helper(); err != nil {
+		t.Helper()
+		if err != nil {
 			t.Error(err)
 		}
 	}

@@ -208,7 +208,8 @@ func (s *session) noteStatus(x *exchange, status int) {
 	if x.sent == nil || x.sent.id == "" || x.modern {
 		return
 	}
-	if s.ended = s.ended || status == http.StatusNotFound; x.method != http.MethodPost {
+	s.ended = s.ended || status == http.StatusNotFound
+	if x.method != http.MethodPost {
 		return
 	}
 	switch facts := s.idFacts(x.sent.id); {

@@ -56,10 +56,12 @@ type sentEvent struct {
 }
 
 func (x *exchange) noteEvent(e *wire.Event) {
-	if x.hasBody = true; e.EventID == "" && e.Retry == "" {
+	x.hasBody = true
+	if e.EventID == "" && e.Retry == "" {
 		return
 	}
-	if x.resumable = x.resumable || e.EventID != ""; x.feed == nil {
+	x.resumable = x.resumable || e.EventID != ""
+	if x.feed == nil {
 		x.feed = &feed{}
 	}
 	if ms, err := strconv.ParseUint(e.Retry, 10, 32); err == nil && len(e.Faults) == 0 {

@@ -11,7 +11,8 @@ const maxCounted = 10_000
 
 // misanswer notes a response that matched no request, and so may explain one that gets none.
 func (p *peer) misanswer() {
-	if p.misanswers = append(p.misanswers, p.session.seq); len(p.misanswers) > maxSuspects {
+	p.misanswers = append(p.misanswers, p.session.seq)
+	if len(p.misanswers) > maxSuspects {
 		p.hindered, p.misanswers = max(p.hindered, p.misanswers[0]), p.misanswers[1:]
 	}
 }
@@ -23,7 +24,8 @@ func (p *peer) awaited(m *message) (open []*request) {
 	}
 	for r := range p.Given.Open() {
 		if r.Note.method != "subscriptions/listen" {
-			if open = append(open, r); len(open) == maxSuspects {
+			open = append(open, r)
+			if len(open) == maxSuspects {
 				break
 			}
 		}

@@ -100,7 +100,8 @@ func (c *toolCache) read(raw string) *tool {
 	if t := c.tools[raw]; t != nil {
 		return t
 	}
-	if c.size += len(raw) + toolCost; c.tools == nil || c.size > maxToolText {
+	c.size += len(raw) + toolCost
+	if c.tools == nil || c.size > maxToolText {
 		c.tools, c.size = map[string]*tool{}, len(raw)
 	}
 	raw = strings.Clone(raw)
@@ -140,7 +141,8 @@ func (p *peer) listTools(m *message, r *request) (page []*tool) {
 		expires = p.session.now + time.Duration(max(0, min(ttl, 1e12)))*time.Millisecond
 	}
 	for _, element := range members(nil).read(m.result.get("tools")) {
-		if p.toolText += len(element.value) + toolCost; len(element.value) > maxTool || p.toolText > maxToolText ||
+		p.toolText += len(element.value) + toolCost
+		if len(element.value) > maxTool || p.toolText > maxToolText ||
 			!isString(dig(element.value, "name")) {
 			continue
 		}

@@ -186,7 +186,8 @@ func (tr *transcript) handshake(id string, words []string) error {
 // annotate reads STREAM#EVENTID!FAULT, of which each part may be missing.
 func annotate(e *wire.Event, notes string) {
 	notes, fault, faulted := strings.Cut(notes, "!")
-	if e.Stream, e.EventID, _ = strings.Cut(notes, "#"); faulted {
+	e.Stream, e.EventID, _ = strings.Cut(notes, "#")
+	if faulted {
 		e.Faults = []string{fault}
 	}
 }
@@ -216,7 +217,8 @@ func httpEvent(verb string, words []string) wire.Event {
 		e = wire.Event{Type: wire.EventHTTPResponse, From: wire.Server, Header: http.Header{}}
 		e.Status, _ = strconv.Atoi(words[1])
 	}
-	if annotate(&e, words[0]); len(e.Faults) > 0 {
+	annotate(&e, words[0])
+	if len(e.Faults) > 0 {
 		e.From = wire.Proxy
 	}
 	for _, word := range words[2:] {
@@ -252,13 +254,15 @@ func TestTranscripts(t *testing.T) {
 			var got, messages []string
 			for _, f := range judge(tr.header, tr.events).Findings() {
 				got = append(got, fmt.Sprintln(f.ID, f.Side, f.Severity, "at", f.Seq))
-				if messages = append(messages, f.ID+": "+f.Message+"\n"); strings.Contains(f.Message, "%!") {
+				messages = append(messages, f.ID+": "+f.Message+"\n")
+				if strings.Contains(f.Message, "%!") {
 					t.Errorf("badly formatted: %s", f.Message)
 				}
 			}
 			t.Log(messages)
 			slices.Sort(got)
-			if slices.Sort(tr.want); !slices.Equal(got, tr.want) {
+			slices.Sort(tr.want)
+			if !slices.Equal(got, tr.want) {
 				t.Errorf("got\n%swant\n%s", strings.Join(got, ""), strings.Join(tr.want, ""))
 			}
 		})

@@ -42,7 +42,8 @@ func breaches(schema, raw, path string) []breach {
 }
 
 func (f *breachFinder) walk(schema, value gjson.Result, path string) {
-	if f.steps++; f.steps > maxSchemaSteps || !schema.IsObject() || !value.Exists() {
+	f.steps++
+	if f.steps > maxSchemaSteps || !schema.IsObject() || !value.Exists() {
 		return
 	}
 	if pointer, local := strings.CutPrefix(schema.Get("$ref").Str, "#/"); local && !f.followed[[2]string{pointer, path}] {

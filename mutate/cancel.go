@@ -24,7 +24,8 @@ var cancel = Fault{
 			if late && (!s.canNote(1) || s.link.Server == wire.HTTP && p.revision() >= wire.Jul26) {
 				return false
 			}
-			if s.pass(p); late {
+			s.pass(p)
+			if late {
 				s.note(s.subject.ID, note{})
 			} else {
 				sendCancellation(s, s.subject.ID, p.Call)
@@ -49,7 +50,8 @@ func sendCancellation(s *site, id wire.ID, open *sessions.Call) {
 	p := s.invent(Packet{From: s.from, Link: s.link},
 		`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":`+string(id)+`,"reason":"cancelled by mcpmitm"}}`)
 	wait := s.duration("by")
-	if p.Call = open; open != nil && s.from == wire.Client && s.link.Server == wire.HTTP {
+	p.Call = open
+	if open != nil && s.from == wire.Client && s.link.Server == wire.HTTP {
 		wait = max(wait, crossing)
 	}
 	if wait > 0 {

@@ -231,7 +231,8 @@ func (e *Engine) site(r *rule, l *Link) *site {
 			s.counter = &counter{}
 		}
 		if s.counter.since.IsZero() {
-			if s.counter.since = l.Started; r.added.After(l.Started) {
+			s.counter.since = l.Started
+			if r.added.After(l.Started) {
 				s.counter.since = r.added
 			}
 		}

@@ -92,7 +92,8 @@ func TestSeedAloneDecides(t *testing.T) {
 	for id := 1; id <= 200; id++ {
 		b.link = other
 		b.dropped(id % 3)
-		if b.link = mine; len(delivered(b.call(id))) == 0 {
+		b.link = mine
+		if len(delivered(b.call(id))) == 0 {
 			crowded = append(crowded, id)
 		}
 	}

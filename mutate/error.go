@@ -33,7 +33,8 @@ func (s *site) answer(p Packet, member string) bool {
 		}
 		p.From = p.From.Other()
 		made := s.invent(p, raw)
-		if made.Call = p.Call; s.engine.answered(s.id, &made) {
+		made.Call = p.Call
+		if s.engine.answered(s.id, &made) {
 			s.pass(made)
 		}
 	case wire.Response, wire.Batch:

@@ -185,7 +185,8 @@ func TestCorruptFollowsTheToolsSchema(t *testing.T) {
 		}
 		slices.Sort(want)
 		for _, got := range [][]string{arguments, results} {
-			if slices.Sort(got); !slices.Equal(slices.Compact(slices.Clone(got)), want) {
+			slices.Sort(got)
+			if !slices.Equal(slices.Compact(slices.Clone(got)), want) {
 				t.Errorf("%s gave\n%q, want\n%q", form, slices.Compact(got), want)
 			}
 		}

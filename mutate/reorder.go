@@ -58,7 +58,8 @@ func fillWindow(s *site, p Packet, matched bool) bool {
 func reverseWindow(s *site, gone int) {
 	overHTTP := s.from == wire.Server && s.link.Client == wire.HTTP || s.from == wire.Client && s.link.Server == wire.HTTP
 	for _, h := range slices.Backward(openWindow(s)) {
-		if h.ready = true; gone > 0 && overHTTP && !s.state.ended {
+		h.ready = true
+		if gone > 0 && overHTTP && !s.state.ended {
 			s.setTimer(h, time.Duration(gone)*crossing)
 		} else {
 			s.release(h)

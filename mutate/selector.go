@@ -115,10 +115,12 @@ func globMatch(pattern, text string) bool {
 		return ok && text == ""
 	}
 	for {
-		if piece, pattern, starred = strings.Cut(pattern, "*"); !starred {
+		piece, pattern, starred = strings.Cut(pattern, "*")
+		if !starred {
 			return strings.HasSuffix(text, piece)
 		}
-		if _, text, ok = strings.Cut(text, piece); !ok {
+		_, text, ok = strings.Cut(text, piece)
+		if !ok {
 			return false
 		}
 	}

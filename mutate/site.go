@@ -41,7 +41,8 @@ type note struct {
 
 func (s *site) step(p Packet) {
 	subject, matched := s.selector.subject(&p)
-	if matched = matched && s.engine.now.Sub(s.counter.since) >= s.duration("after"); matched {
+	matched = matched && s.engine.now.Sub(s.counter.since) >= s.duration("after")
+	if matched {
 		s.subject, s.random = subject, nil
 		s.counter.matches++
 		s.matched++

@@ -23,7 +23,8 @@ var wrongID = Fault{
 		case "next":
 			id = s.nextID(m.ID)
 		case "type":
-			if id = m.ID.Retyped(); id == "" {
+			id = m.ID.Retyped()
+			if id == "" {
 				return m.Raw
 			}
 		case "null":

@@ -79,7 +79,8 @@ func (x *exchange) onProxy(reference string) string {
 	if err != nil || !x.reversed() || u.Host == "" || !sameOrigin(x.origin.ResolveReference(u), x.origin) {
 		return reference
 	}
-	if u.Scheme, u.Host = "http", x.r.Host; x.r.TLS != nil {
+	u.Scheme, u.Host = "http", x.r.Host
+	if x.r.TLS != nil {
 		u.Scheme = "https"
 	}
 	return u.String()

@@ -114,7 +114,8 @@ func (b *bridge) start() *refusal {
 			conv, err := p.converse(l, nil)
 			p.lock()
 			defer p.unlock(nil)
-			if b.conv, b.failure = conv, err; err != nil {
+			b.conv, b.failure = conv, err
+			if err != nil {
 				p.notice(l, "%v", err)
 				b.running = false
 				p.closeHTTP(l, wire.ReasonShutdown)
@@ -187,7 +188,8 @@ func (b *bridge) send(pk *mutate.Packet) (string, bool) {
 			x.respond(http.StatusAccepted, http.Header{}, "", nil)
 		}
 	}
-	if pk = b.outbound(pk, ln); pk == nil {
+	pk = b.outbound(pk, ln)
+	if pk == nil {
 		return stream, false
 	}
 	_, ok := b.conv.server.send(pk)

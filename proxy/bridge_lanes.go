@@ -51,7 +51,8 @@ func (b *bridge) resumable() bool { return b.link.ID != "" }
 // openLane begins the stream for an exchange's requests. In a session it opens at once, so that it can be resumed.
 func (b *bridge) openLane(x *exchange) *lane {
 	ln := &lane{name: x.stream, x: x}
-	if x.lane = ln; !b.resumable() || !accepts(x.r, sseType) {
+	x.lane = ln
+	if !b.resumable() || !accepts(x.r, sseType) {
 		return ln
 	}
 	if b.lanes == nil {
@@ -77,7 +78,8 @@ func (b *bridge) nextID(ln *lane) string {
 // frame makes a message of the server's an event of its lane.
 func (b *bridge) frame(o *mutate.Origin, ln *lane) {
 	e := &o.Event
-	if e.Name = "message"; b.resumable() && (ln == &b.standalone || b.lanes[ln.name] != nil) {
+	e.Name = "message"
+	if b.resumable() && (ln == &b.standalone || b.lanes[ln.name] != nil) {
 		if id := b.nextID(ln); !b.p.opts.NoResume {
 			e.EventID = id
 		}
@@ -145,11 +147,13 @@ func (b *bridge) resume(x *exchange) {
 	if id := x.r.Header.Get(resumeHeader); id != "" {
 		name, number, _ := strings.Cut(id, ".")
 		var err error
-		if after, err = strconv.Atoi(number); err != nil || after > b.numbered {
+		after, err = strconv.Atoi(number)
+		if err != nil || after > b.numbered {
 			x.refuse(&refusal{status: http.StatusBadRequest, text: "this session has no such " + resumeHeader})
 			return
 		}
-		if ln = b.laneCalled(name); b.spent(ln, after) {
+		ln = b.laneCalled(name)
+		if b.spent(ln, after) {
 			x.respond(http.StatusNoContent, http.Header{}, "", nil) // how SSE tells a client to stop reconnecting
 			return
 		}
@@ -211,7 +215,8 @@ func (b *bridge) detach(x *exchange) {
 	if ln == nil || ln.x != x {
 		return
 	}
-	if ln.x = nil; b.shared {
+	ln.x = nil
+	if b.shared {
 		for _, r := range ln.routes {
 			b.cancel(r, "the client closed the response")
 		}

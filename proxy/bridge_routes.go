@@ -86,7 +86,8 @@ func (b *bridge) outbound(pk *mutate.Packet, ln *lane) *mutate.Packet {
 		if b.shared && b.byToken[r.token.Key()] != nil {
 			r.token, r.ownToken, raw = fresh, r.token, setRaw(raw, at+"params._meta.progressToken", fresh)
 		}
-		if b.byID[r.id.Key()] = r; r.token != "" {
+		b.byID[r.id.Key()] = r
+		if r.token != "" {
 			b.byToken[r.token.Key()] = r
 		}
 		if ln != nil {
@@ -159,7 +160,8 @@ func (b *bridge) claim(m *wire.Message) (*route, map[string]wire.ID) {
 		if r == nil {
 			return nil, nil
 		}
-		if b.forget(r); r.lane != nil {
+		b.forget(r)
+		if r.lane != nil {
 			r.lane.open--
 		}
 		if r.ownID == "" {
@@ -227,7 +229,8 @@ func (rs *routes) retire(r *route) {
 		return
 	}
 	r.lane = nil
-	if rs.cancelled = append(rs.cancelled, r); len(rs.cancelled) > maxCancelled {
+	rs.cancelled = append(rs.cancelled, r)
+	if len(rs.cancelled) > maxCancelled {
 		rs.forget(rs.cancelled[0])
 		rs.cancelled = rs.cancelled[1:]
 	}

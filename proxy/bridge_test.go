@@ -258,7 +258,8 @@ func TestAStreamThatNobodyReadsIsBrokenOff(t *testing.T) {
 	if body := readAll(t, call.Body); !strings.Contains(body, pong(1)) {
 		t.Errorf("another session got %q", body)
 	}
-	if <-flooded; !b.noticed("does not read") {
+	<-flooded
+	if !b.noticed("does not read") {
 		t.Error("the stream was kept, and its backlog with it")
 	}
 }

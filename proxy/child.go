@@ -65,7 +65,8 @@ func (p *Proxy) startChild(l *link) (_ server, err error) {
 	var ours, theirs [3]*os.File
 	defer func() {
 		for i := range theirs {
-			if theirs[i].Close(); err != nil {
+			theirs[i].Close()
+			if err != nil {
 				ours[i].Close()
 			}
 		}
@@ -87,7 +88,8 @@ func (p *Proxy) startChild(l *link) (_ server, err error) {
 		cmd: cmd, stdin: ours[0], stdout: &output{File: ours[1]}, stderr: &output{File: ours[2]},
 		stdoutDone: make(chan struct{}), stderrDone: make(chan struct{}),
 	}
-	if c.group, err = procgroup.Start(cmd); err != nil {
+	c.group, err = procgroup.Start(cmd)
+	if err != nil {
 		return nil, fmt.Errorf("cannot start the server: %w; check the command and its first line", err)
 	}
 	c.stdioEnd = p.newStdioEnd(l, wire.Server, c.stdout, c.stdin)
@@ -109,7 +111,8 @@ func (c *child) readStderr() {
 	buf := make([]byte, 16<<10)
 	for err := error(nil); err == nil; {
 		var n int
-		if n, err = c.stderr.Read(buf); n > 0 && p.opts.Target.Stderr != nil {
+		n, err = c.stderr.Read(buf)
+		if n > 0 && p.opts.Target.Stderr != nil {
 			_, _ = p.opts.Target.Stderr.Write(buf[:n]) // a closed stderr is no reason to stop reading the server's
 		}
 		lines := f.feed(buf[:n])

@@ -117,7 +117,8 @@ func (c *connServer) wait(conv *conversation) Exit {
 	c.conn.Close()
 	c.p.mu.Lock()
 	defer c.p.mu.Unlock()
-	if c.link.owed = 0; c.stopped {
+	c.link.owed = 0
+	if c.stopped {
 		return killed
 	}
 	return Exit{}

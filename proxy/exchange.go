@@ -155,8 +155,10 @@ func (x *exchange) answer(a *mutate.Action) {
 	case x.committed:
 		x.cutOff(true, a.Packet.Faults)
 	default:
-		if editHeaders(h, a.Headers); a.Body != "" && h.Get("Content-Type") == "" {
-			if h.Set("Content-Type", "text/plain; charset=utf-8"); wire.Scan(a.Body, nil) == nil {
+		editHeaders(h, a.Headers)
+		if a.Body != "" && h.Get("Content-Type") == "" {
+			h.Set("Content-Type", "text/plain; charset=utf-8")
+			if wire.Scan(a.Body, nil) == nil {
 				h.Set("Content-Type", jsonType)
 			}
 		}

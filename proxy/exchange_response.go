@@ -72,7 +72,8 @@ func (x *exchange) commitHead(flush bool) {
 				w.Header()[name] = h.header[name]
 			}
 		}
-		if w.WriteHeader(h.status); flush {
+		w.WriteHeader(h.status)
+		if flush {
 			return flushNow(w)
 		}
 		return nil
@@ -97,7 +98,8 @@ func (x *exchange) commitBody(body string, style mutate.Style) {
 func (x *exchange) commitReply(pk *mutate.Packet) {
 	h, body := x.head, x.head.body
 	if h.reply == nil || pk.Message.Raw != h.reply.Event.Message.Raw || pk.Style.CRLF {
-		if body = pk.Message.Raw; pk.Style.CRLF {
+		body = pk.Message.Raw
+		if pk.Style.CRLF {
 			body += "\r\n"
 		}
 		h.header.Del("Content-Encoding")

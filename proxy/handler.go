@@ -104,7 +104,8 @@ func (w *pipeResponse) Flush() {
 }
 
 func (w *pipeResponse) Write(b []byte) (int, error) {
-	if w.Flush(); len(b) == 0 {
+	w.Flush()
+	if len(b) == 0 {
 		return 0, nil
 	}
 	return w.pipe.Write(b)

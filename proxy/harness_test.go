@@ -41,7 +41,8 @@ func newRig(t testing.TB, opts proxy.Options) *rig {
 		r.events = append(r.events, *e)
 	}
 	var err error
-	if r.Proxy, err = proxy.New(opts); err != nil {
+	r.Proxy, err = proxy.New(opts)
+	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { r.Close() })
@@ -153,7 +154,8 @@ func nextEvent(t testing.TB, r *bufio.Reader) wire.SSE {
 		if err != nil {
 			t.Fatalf("the stream ended after %q: %v", frame, err)
 		}
-		if frame += line; line == "\n" {
+		frame += line
+		if line == "\n" {
 			return wire.ParseSSE(frame)
 		}
 	}

@@ -53,7 +53,8 @@ func acceptsAny(r *http.Request, kinds ...string) bool {
 
 func editHeaders(h http.Header, edits []mutate.HeaderEdit) {
 	for _, e := range edits {
-		if h.Del(e.Name); e.Value != "" {
+		h.Del(e.Name)
+		if e.Value != "" {
 			h.Set(e.Name, e.Value)
 		}
 	}

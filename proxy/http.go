@@ -115,7 +115,8 @@ func (x *exchange) readBody() error {
 		return nil
 	}
 	var err error
-	if x.body, x.rest, err = readUpTo(r.Body, r.ContentLength, limit); err != nil {
+	x.body, x.rest, err = readUpTo(r.Body, r.ContentLength, limit)
+	if err != nil {
 		return err
 	}
 	o := decodeMessage(wire.Client, x.body, x.rest != nil, r.ContentLength, r.Header, limit)

@@ -54,7 +54,8 @@ func (e *endless) Read(b []byte) (int, error) {
 	if e.left <= 0 {
 		return 0, io.EOF
 	}
-	if e.reads++; e.reads%200 == 1 {
+	e.reads++
+	if e.reads%200 == 1 {
 		var stats runtime.MemStats
 		runtime.GC()
 		runtime.ReadMemStats(&stats)

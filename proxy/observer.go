@@ -39,7 +39,8 @@ func newObserver(p *Proxy) (*observer, error) {
 	var redactor *record.Redactor
 	if len(opts.Redact) > 0 {
 		var err error
-		if redactor, err = record.NewRedactor(opts.Redact); err != nil {
+		redactor, err = record.NewRedactor(opts.Redact)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -69,7 +69,8 @@ func (o *outlet) add(items ...item) {
 func (o *outlet) addPart(data string, last bool) {
 	o.midFrame = false
 	o.add(item{data: data})
-	if o.midFrame = !last; last && len(o.deferred) > 0 {
+	o.midFrame = !last
+	if last && len(o.deferred) > 0 {
 		o.add(o.deferred...)
 		o.deferred = nil
 	}
@@ -186,7 +187,8 @@ func (o *outlet) writeOne(it item) error {
 		if _, err := io.WriteString(o.w, it.data[:n]); err != nil {
 			return err
 		}
-		if it.data = it.data[n:]; it.pause > 0 && !sleep(it.pause, o.stop) {
+		it.data = it.data[n:]
+		if it.pause > 0 && !sleep(it.pause, o.stop) {
 			it.step, it.pause = 0, 0
 		}
 	}

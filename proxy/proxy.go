@@ -144,7 +144,8 @@ func New(opts Options) (*Proxy, error) {
 	}
 	p.released.L = &p.mu
 	var err error
-	if p.upstream, err = opts.Target.upstream(); err != nil {
+	p.upstream, err = opts.Target.upstream()
+	if err != nil {
 		return nil, err
 	}
 	for _, text := range opts.Faults {
@@ -154,11 +155,13 @@ func New(opts Options) (*Proxy, error) {
 		}
 		p.engine.Add(spec, time.Now())
 	}
-	if p.observer, err = newObserver(p); err != nil {
+	p.observer, err = newObserver(p)
+	if err != nil {
 		return nil, err
 	}
 	if opts.Target.Bridge {
-		if p.far, err = farSide(opts); err != nil {
+		p.far, err = farSide(opts)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -62,7 +62,8 @@ func (q *queue) push(e, of *wire.Event) {
 	q.entries = append(q.entries, entry{e, of})
 	q.pushed++
 	q.bytes += size
-	if q.fresh += size; q.fresh >= batchSize {
+	q.fresh += size
+	if q.fresh >= batchSize {
 		nudge(q.hurry)
 	}
 }

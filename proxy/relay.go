@@ -118,7 +118,8 @@ func (x *exchange) relayReply(resp *http.Response, begin func()) error {
 	declared := resp.StatusCode < 300 && mediaType(resp.Header) == jsonType
 	if resp.ContentLength < 0 || resp.ContentLength > smallBody {
 		x.step(func() {
-			if begin(); p.engine.Idle() && x.w != nil {
+			begin()
+			if p.engine.Idle() && x.w != nil {
 				x.beginOpaque(resp.ContentLength)
 			}
 		})
@@ -277,7 +278,8 @@ func (t *laggingTee) Read(b []byte) (n int, _ error) {
 		t.pending = ""
 	}
 	if t.err == nil {
-		if n, t.err = t.r.Read(b); n > 0 {
+		n, t.err = t.r.Read(b)
+		if n > 0 {
 			t.pending = string(b[:n])
 			return n, nil
 		}

@@ -117,7 +117,8 @@ func (r *remote) answered(id wire.ID, on *post) bool {
 			po = on
 		}
 		if po != nil {
-			if po.open = slices.DeleteFunc(po.open, same); r.asked[key] == po {
+			po.open = slices.DeleteFunc(po.open, same)
+			if r.asked[key] == po {
 				delete(r.asked, key)
 			}
 			r.link.changed.Broadcast()

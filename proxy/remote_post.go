@@ -31,7 +31,8 @@ func (r *remote) request(ctx context.Context, method string, u *url.URL, body st
 	if h.Get("User-Agent") == "" {
 		h.Set("User-Agent", "mcpmitm/"+cmp.Or(r.p.opts.Version, "devel"))
 	}
-	if h.Set("Accept", sseType); method == http.MethodPost {
+	h.Set("Accept", sseType)
+	if method == http.MethodPost {
 		h.Set("Accept", jsonType+", "+sseType)
 		h.Set("Content-Type", jsonType)
 	}

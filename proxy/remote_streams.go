@@ -49,7 +49,8 @@ func (r *remote) readStream(po *post, stream string, resp *http.Response, at *cu
 					if e.message != nil {
 						r.receive(stream, e.message, po)
 					} else if !e.unterminated {
-						if r.p.noteEvent(r.link, stream, wire.Server, e.SSE); other != nil {
+						r.p.noteEvent(r.link, stream, wire.Server, e.SSE)
+						if other != nil {
 							other(e.SSE)
 						}
 					}
@@ -93,7 +94,8 @@ func (r *remote) follow(po *post, stream string, resp *http.Response) error {
 			break
 		}
 		before, stream := at.id, r.p.newStream()
-		if resp, err = r.get(po.ctx, stream, at.id); err != nil {
+		resp, err = r.get(po.ctx, stream, at.id)
+		if err != nil {
 			continue
 		} else if resp == nil {
 			return errors.New("the server would not resume it")

@@ -25,7 +25,8 @@ func dial(t *testing.T, url string) (*rig, script) {
 	done := make(chan error)
 	go func() { done <- r.Serve(t.Context(), far) }()
 	t.Cleanup(func() {
-		if near.Close(); <-done != nil {
+		near.Close()
+		if <-done != nil {
 			t.Error("the session failed")
 		}
 	})

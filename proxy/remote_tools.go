@@ -31,7 +31,8 @@ func (r *remote) learnTool(po *post) {
 			tools[tool.Get("name").Str] = tool.Raw
 		}
 		next := result.Get("nextCursor")
-		if cursor = `"cursor":` + next.Raw + ","; next.Type != gjson.String {
+		cursor = `"cursor":` + next.Raw + ","
+		if next.Type != gjson.String {
 			break
 		}
 	}

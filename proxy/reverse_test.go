@@ -147,7 +147,8 @@ func TestEndingsKeepTheirKind(t *testing.T) {
 			enders = append(enders, e.From)
 		}
 	}
-	if slices.Sort(enders); !slices.Equal(enders, []wire.Side{wire.Client, wire.Server, wire.Server, wire.Server}) || len(left) > 0 {
+	slices.Sort(enders)
+	if !slices.Equal(enders, []wire.Side{wire.Client, wire.Server, wire.Server, wire.Server}) || len(left) > 0 {
 		t.Errorf("streams were cut by %v", enders)
 	}
 }
@@ -182,7 +183,8 @@ func TestCompressedBodiesAreReadAndPassedAsTheyAre(t *testing.T) {
 			fmt.Fprint(c, "data: "+changed+"\n\n")
 			c.Flush()
 			r, front, _ := reverse(t, proxy.Options{MaxMessage: 64 << 10}, func(w http.ResponseWriter, r *http.Request) {
-				switch w.Header().Set("Content-Encoding", coding); readAll(t, r.Body) {
+				w.Header().Set("Content-Encoding", coding)
+				switch readAll(t, r.Body) {
 				case compress(coding, ping(1)):
 					reply(w, compress(coding, pong(1)))
 				case ping(2):
@@ -301,7 +303,8 @@ func TestCredentialsReachTheServerAndNotTheRecording(t *testing.T) {
 	if !r.noticed("--intercept") || !r.noticed("--bearer") {
 		t.Error("no word of what works with OAuth")
 	}
-	if r.Close(); strings.Contains(r.recording.String(), "hush") {
+	r.Close()
+	if strings.Contains(r.recording.String(), "hush") {
 		t.Errorf("recorded:\n%s", r.recording.String())
 	}
 }

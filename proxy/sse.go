@@ -43,7 +43,8 @@ func (p *Proxy) readEvents(r io.Reader, handle func(f *framer, events []sseEvent
 		if n > 0 || len(events) > 0 {
 			handle(&f, events)
 		}
-		if clear(events); err == io.EOF {
+		clear(events)
+		if err == io.EOF {
 			return nil
 		} else if err != nil {
 			return err
@@ -58,7 +59,8 @@ func understand(f frame) sseEvent {
 		e.message.Event.Unterminated = f.unterminated
 		return e
 	}
-	if e.SSE = wire.ParseSSE(f.text); e.IsMessage() {
+	e.SSE = wire.ParseSSE(f.text)
+	if e.IsMessage() {
 		e.message = newOrigin(wire.Server, e.Data, f.text)
 		m := &e.message.Event
 		m.Name, m.EventID, m.Retry, m.Unterminated = e.Name, e.ID, e.Retry, f.unterminated

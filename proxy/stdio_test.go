@@ -92,7 +92,8 @@ func TestAnyBytesSplitAnywhereArriveUnchanged(t *testing.T) {
 		if got, code := r.pipeThrough(io.MultiReader(reads...)); got != sent || code != 0 {
 			rt.Fatalf("got %q and status %d", got, code)
 		}
-		if r.Close(); small {
+		r.Close()
+		if small {
 			return
 		}
 		in, err := record.NewReader(strings.NewReader(r.recording.String()), "recording")
@@ -103,7 +104,8 @@ func TestAnyBytesSplitAnywhereArriveUnchanged(t *testing.T) {
 		recorded := map[wire.Side]string{}
 		for e, err := in.Next(); err == nil; e, err = in.Next() {
 			if e.Type == wire.EventMessage {
-				if recorded[e.From] += e.Message.Raw; !e.Unterminated {
+				recorded[e.From] += e.Message.Raw
+				if !e.Unterminated {
 					recorded[e.From] += "\n"
 				}
 			}
@@ -220,7 +222,8 @@ func TestASignalEndsASessionThatIsHeldUp(t *testing.T) {
 	r := newRig(t, proxy.Options{Target: shell("echo '" + pong(1) + "'; exec yes"), Faults: []string{"delay by=1h"}, Grace: 20 * time.Millisecond, Record: io.Discard})
 	_, _, code := r.attach() // and never reads
 	testkit.Eventually(t, "a flood", func() bool { return len(r.seen(wire.EventMessage)) > 1000 })
-	if r.Signal(os.Interrupt); <-code != 130 {
+	r.Signal(os.Interrupt)
+	if <-code != 130 {
 		t.Error("the server did not end by the signal")
 	}
 }

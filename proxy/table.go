@@ -70,7 +70,8 @@ func (p *Proxy) join(x *exchange) *refusal {
 			return &refusal{status: http.StatusServiceUnavailable, text: text}
 		}
 		l = p.openHTTP(x)
-		if l.ID = strings.Clone(id); key != "" {
+		l.ID = strings.Clone(id)
+		if key != "" {
 			p.bind(l, key)
 		}
 	}
@@ -223,7 +224,8 @@ func (p *Proxy) makeRoom() bool {
 		if l.closing != "" || l.Client != wire.HTTP {
 			continue
 		}
-		if open++; len(l.exchanges) == 0 && (oldest == nil || l.LastActive.Before(oldest.LastActive)) {
+		open++
+		if len(l.exchanges) == 0 && (oldest == nil || l.LastActive.Before(oldest.LastActive)) {
 			oldest = l
 		}
 	}

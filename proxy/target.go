@@ -94,7 +94,8 @@ func (t *Target) upstream() (upstream, error) {
 	}
 	transport.Proxy = http.ProxyFromEnvironment
 	var err error
-	if u.url, err = url.Parse(t.URL); err != nil || u.url.Host == "" || u.url.Scheme != "http" && u.url.Scheme != "https" {
+	u.url, err = url.Parse(t.URL)
+	if err != nil || u.url.Host == "" || u.url.Scheme != "http" && u.url.Scheme != "https" {
 		return u, fmt.Errorf("%q is not a server's URL; write it like http://localhost:3000/mcp", record.MaskURL(t.URL))
 	}
 	if user := u.url.User; user != nil && u.header.Get("Authorization") == "" {

@@ -30,7 +30,8 @@ func (u upstreamPort) send(pk *mutate.Packet) (string, bool) {
 	}
 	x := u.link.exchanges[pk.Stream]
 	if x == nil || x.request == nil || x.forwarded || x.ended || pk.Style.Partial {
-		if x = u.extra(x); x == nil {
+		x = u.extra(x)
+		if x == nil {
 			return "", false
 		}
 	}

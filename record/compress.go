@@ -34,7 +34,8 @@ func (c *compressor) flush() error {
 	if !c.pending {
 		return nil
 	}
-	if c.pending = false; !c.ended {
+	c.pending = false
+	if !c.ended {
 		return c.stream.Flush()
 	}
 	defer c.stream.Reset(c.file) // gzip allows one stream after another

@@ -42,11 +42,13 @@ func decode(line string, e *Event) error {
 	}
 	if head, tail, found := strings.Cut(line, `,"message":`); found && len(head) > 1 {
 		// The fields point into a copy of the head, so that keeping one does not keep a large message.
-		if d = newDecoder(e); wire.Scan(head+"}", d.member) == nil && d.last(tail) {
+		d = newDecoder(e)
+		if wire.Scan(head+"}", d.member) == nil && d.last(tail) {
 			return d.finish()
 		}
 	}
-	if d = newDecoder(e); !strings.HasPrefix(line, "{") || wire.Scan(line, d.member) != nil {
+	d = newDecoder(e)
+	if !strings.HasPrefix(line, "{") || wire.Scan(line, d.member) != nil {
 		return errors.New("it is not one JSON object")
 	}
 	return d.finish()
@@ -66,7 +68,8 @@ func (d *decoder) plainHead(line string) string {
 		if key == "message" {
 			return line[colon+1:]
 		}
-		if i = plainEnd(line, colon+1); i < 0 {
+		i = plainEnd(line, colon+1)
+		if i < 0 {
 			break
 		}
 		d.member(key, line[colon+1:i])
@@ -218,7 +221,8 @@ func decodeHeaders(object string) (http.Header, error) {
 	h, fits := make(http.Header, 8), object[0] == '{'
 	values := make([]string, 0, 16)
 	add := func(_, value string) {
-		if fits = fits && value[0] == '"'; fits {
+		fits = fits && value[0] == '"'
+		if fits {
 			values = append(values, wire.Unquote(value))
 		}
 	}

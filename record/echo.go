@@ -38,7 +38,8 @@ func distinctive(secret string) bool {
 		case c == '-' || c == '_':
 			hyphens++
 		case isAlphanumeric(c):
-			if letters++; c <= 'Z' && i > 0 {
+			letters++
+			if c <= 'Z' && i > 0 {
 				capitals++
 			}
 		}

@@ -23,7 +23,8 @@ func decodeHeader(line string, h *Header) string {
 		problem := "it is not one JSON object that ends in LF or CRLF"
 		if misfit, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 			// A hand-written header may describe its target in any way: no check depends on it.
-			if problem = fmt.Sprintf("its %q has the wrong form", misfit.Field); strings.HasPrefix(misfit.Field, "target") {
+			problem = fmt.Sprintf("its %q has the wrong form", misfit.Field)
+			if strings.HasPrefix(misfit.Field, "target") {
 				return ""
 			}
 		} else if _, ok := errors.AsType[*time.ParseError](err); ok {

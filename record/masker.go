@@ -87,7 +87,8 @@ func (m *Masker) maskMessage(e *Event) {
 	if e.Stream != "" && e.Message.JSONRPC == "" && (e.Message.Kind == wire.Other || e.Message.Kind == wire.Invalid) {
 		raw = m.maskOAuth(raw)
 	}
-	if raw = m.unecho(raw); raw == e.Message.Raw {
+	raw = m.unecho(raw)
+	if raw == e.Message.Raw {
 		return
 	}
 	// A secret that overlaps an escape or a number is a coincidence, and must not turn into a finding.
@@ -215,7 +216,8 @@ func (m *Masker) caller(h http.Header, u string) string {
 	})
 	// Load balancers change cookies under a caller, so they count only where there is nothing better.
 	if len(credentials) == 0 {
-		if credentials = append(credentials, h["Cookie"]...); len(credentials) == 0 {
+		credentials = append(credentials, h["Cookie"]...)
+		if len(credentials) == 0 {
 			return ""
 		}
 	}

@@ -128,7 +128,8 @@ func (r *Reader) next(e *Event) error {
 		if e.Time.IsZero() {
 			e.Time = r.time
 		}
-		if r.seq, r.time = e.Seq, e.Time; known(e.Type) {
+		r.seq, r.time = e.Seq, e.Time
+		if known(e.Type) {
 			return nil
 		}
 	}
@@ -151,7 +152,8 @@ func (r *Reader) line(limit int) (line string, ended bool, err error) {
 		switch {
 		case err == nil:
 			r.lines++
-			if r.pending.Reset(); !blank {
+			r.pending.Reset()
+			if !blank {
 				return line, true, nil
 			}
 		case errors.Is(err, bufio.ErrBufferFull):
@@ -159,7 +161,8 @@ func (r *Reader) line(limit int) (line string, ended bool, err error) {
 				return line, false, nil
 			}
 		case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-			if r.broken = errors.Is(err, io.ErrUnexpectedEOF); blank {
+			r.broken = errors.Is(err, io.ErrUnexpectedEOF)
+			if blank {
 				return "", false, io.EOF
 			}
 			return line, false, nil

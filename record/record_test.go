@@ -50,7 +50,8 @@ func write(t fataler, h Header, r *Redactor, events ...*Event) string {
 }
 
 func read(file string) (events []*Event, r *Reader, err error) {
-	if r, err = NewReader(strings.NewReader(file), "f"); err != nil {
+	r, err = NewReader(strings.NewReader(file), "f")
+	if err != nil {
 		return nil, nil, err
 	}
 	err = r.Each(func(e *Event) { events = append(events, new(*e)) })
@@ -174,7 +175,8 @@ func TestLargeMessagesAreNotCopied(t *testing.T) {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		err := w.Write(e)
-		if runtime.ReadMemStats(&after); err != nil || after.TotalAlloc-before.TotalAlloc > 1<<20 {
+		runtime.ReadMemStats(&after)
+		if err != nil || after.TotalAlloc-before.TotalAlloc > 1<<20 {
 			t.Errorf("writing allocated %d bytes: %v", after.TotalAlloc-before.TotalAlloc, err)
 		}
 	}

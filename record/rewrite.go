@@ -27,7 +27,8 @@ func rewrite(text string, edit editor) string {
 		case c == '}' || c == ']':
 			path, indexes, isKey = path[:top], indexes[:top], false
 		case c == ',':
-			if isKey = indexes[top] < 0; !isKey {
+			isKey = indexes[top] < 0
+			if !isKey {
 				indexes[top]++
 				path[top] = strconv.Itoa(indexes[top])
 			}

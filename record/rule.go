@@ -30,7 +30,8 @@ func parseRule(text string) (*rule, error) {
 		r.path = path
 	}
 	var err error
-	if r.pattern, err = regexp.Compile(text); err == nil && r.pattern.MatchString("") {
+	r.pattern, err = regexp.Compile(text)
+	if err == nil && r.pattern.MatchString("") {
 		err = errors.New("it matches the empty text")
 	}
 	if err != nil && r.path == nil {

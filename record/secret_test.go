@@ -76,7 +76,8 @@ func TestMaskHeaders(t *testing.T) {
 		{"Www-Authenticate", `Bearer realm="x"`, `Bearer realm="x"`},
 	} {
 		e := request("/mcp", c[0], c[1])
-		if m.Mask(e); e.Header.Get(c[0]) != c[2] {
+		m.Mask(e)
+		if e.Header.Get(c[0]) != c[2] {
 			t.Errorf("%s: %s became %s", c[0], c[1], e.Header.Get(c[0]))
 		}
 	}
@@ -87,7 +88,8 @@ func TestCaller(t *testing.T) {
 	caller := func(e *Event) string {
 		u, _ := url.Parse(e.URL)
 		direct := m.Caller(e.Header, u)
-		if m.Mask(e); e.Caller != direct {
+		m.Mask(e)
+		if e.Caller != direct {
 			t.Errorf("Caller gives %q and Mask %q", direct, e.Caller)
 		}
 		return direct
@@ -125,7 +127,8 @@ func TestEchoedCredentials(t *testing.T) {
 	} {
 		e := message(wire.Server, in)
 		e.Stream = "h1"
-		if m.Mask(e); want == "" && e.Message.Raw != in || want != "" && plain(e.Message.Raw) != want {
+		m.Mask(e)
+		if want == "" && e.Message.Raw != in || want != "" && plain(e.Message.Raw) != want {
 			t.Errorf("%s became %s", in, e.Message.Raw)
 		}
 	}
@@ -134,7 +137,8 @@ func TestEchoedCredentials(t *testing.T) {
 		"Bearer authentication failed, token: expired":             "Bearer authentication failed, token: expired",
 	} {
 		e := &Event{Type: wire.EventStderr, Text: in}
-		if m.Mask(e); plain(e.Text) != want {
+		m.Mask(e)
+		if plain(e.Text) != want {
 			t.Errorf("%s became %s", in, e.Text)
 		}
 	}

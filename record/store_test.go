@@ -19,7 +19,8 @@ func TestCreateNeverOverwrites(t *testing.T) {
 			t.Fatal(err)
 		}
 		info, _ := f.Stat()
-		if f.Close(); info.Name() != want || runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
+		f.Close()
+		if info.Name() != want || runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
 			t.Errorf("made %s with mode %v, want %s", info.Name(), info.Mode(), want)
 		}
 	}

@@ -114,7 +114,8 @@ func maskAssignments(text string, secret func(name string) bool, replace replace
 	for i := 0; i < len(text); i++ {
 		end := wordEnd(text, i)
 		name := text[i:end]
-		if i = end; name == "" {
+		i = end
+		if name == "" {
 			continue
 		}
 		label := name
@@ -145,7 +146,8 @@ func maskAssignments(text string, secret func(name string) bool, replace replace
 
 // valueStops returns the characters that end a value without quotes.
 func valueStops(before, name string) string {
-	switch before = strings.TrimSuffix(before, "export "); {
+	before = strings.TrimSuffix(before, "export ")
+	switch {
 	case strings.HasSuffix(strings.ToLower(name), "cookie"):
 		return "\r\n\"'"
 	case name == strings.ToUpper(name) && (before == "" || strings.HasSuffix(before, "\n")): // a line of an environment

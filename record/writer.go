@@ -113,7 +113,8 @@ func (w *Writer) Write(e *Event) error {
 	if e.Message.Raw != "" || e.Size == 0 && carriesMessage(e.Type) {
 		w.message(&e.Message)
 	}
-	if w.buf = append(w.buf, '}', '\n'); len(w.buf) >= bufferSize || len(e.Message.Raw) >= bufferSize {
+	w.buf = append(w.buf, '}', '\n')
+	if len(w.buf) >= bufferSize || len(e.Message.Raw) >= bufferSize {
 		return w.Flush()
 	}
 	return w.err

@@ -56,7 +56,8 @@ func (l *Ledger[T]) Add(e *Entry[T], keep int) {
 	key := scoped(e.ID, e.Scope)
 	if before := l.byID[key]; before != nil && (before.Answered == 0 || len(before.twins) > 0) {
 		e.twins = slices.DeleteFunc(append(before.twins, before), func(t *Entry[T]) bool { return t.Answered != 0 })
-		if before.twins = nil; len(e.twins) > maxTwins {
+		before.twins = nil
+		if len(e.twins) > maxTwins {
 			l.Close(e.twins[0])
 			e.twins, l.Lost = slices.Delete(e.twins, 0, 1), true
 		}
@@ -65,13 +66,15 @@ func (l *Ledger[T]) Add(e *Entry[T], keep int) {
 	if e.Token != "" {
 		l.byToken[scoped(e.Token, e.Scope)] = e
 	}
-	if e.prev = l.last; l.last != nil {
+	e.prev = l.last
+	if l.last != nil {
 		l.last.next = e
 	} else {
 		l.first = e
 	}
 	l.last = e
-	if l.open++; l.open > maxWaiting {
+	l.open++
+	if l.open > maxWaiting {
 		l.Close(l.first)
 	}
 	for l.recent = append(l.recent, e); len(l.recent) > keep; l.recent = l.recent[1:] {
@@ -117,7 +120,8 @@ func (l *Ledger[T]) Close(e *Entry[T]) {
 		l.last = e.prev
 	}
 	e.closed, e.prev, e.next = true, nil, nil
-	if l.open--; e.overdue {
+	l.open--
+	if e.overdue {
 		l.recent = append(l.recent, e)
 	}
 }
@@ -139,7 +143,8 @@ func (l *Ledger[T]) Find(id wire.ID, scope, stream string) *Entry[T] {
 
 func (e *Entry[T]) fit(stream string) (rank int) {
 	for _, fits := range [...]bool{e.Answered == 0, e.Stream == stream, !e.closed} {
-		if rank *= 2; fits {
+		rank *= 2
+		if fits {
 			rank++
 		}
 	}

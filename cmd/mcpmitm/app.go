@@ -102,7 +102,8 @@ func stateDir() (string, error) {
 		if err != nil {
 			return "", errors.New("there is no home folder to keep state in; set MCPMITM_DIR")
 		}
-		if base = filepath.Join(home, ".local", "state"); runtime.GOOS == "darwin" {
+		base = filepath.Join(home, ".local", "state")
+		if runtime.GOOS == "darwin" {
 			base = filepath.Join(home, "Library", "Application Support")
 		}
 	}

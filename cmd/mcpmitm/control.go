@@ -38,7 +38,8 @@ func (f *controlFlags) listen() (release func(), err error) {
 	if f.addr == "" {
 		return func() {}, nil
 	}
-	if f.listener, err = address.ListenLoopback(f.addr); err != nil {
+	f.listener, err = address.ListenLoopback(f.addr)
+	if err != nil {
 		return nil, fmt.Errorf("--control %s: %w", f.addr, err)
 	}
 	f.metrics = control.NewMetrics()
@@ -51,7 +52,8 @@ func (f *controlFlags) options(o *proxy.Options) {
 	f.info = control.Info{Name: o.Name, PID: os.Getpid(), Command: o.Command, Target: target, Seed: o.Seed, Started: time.Now()}
 	if others := o.OnEvent; f.metrics != nil {
 		o.OnEvent = func(e *proxy.Event) {
-			if f.metrics.Observe(e); others != nil {
+			f.metrics.Observe(e)
+			if others != nil {
 				others(e)
 			}
 		}

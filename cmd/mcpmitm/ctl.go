@@ -97,7 +97,8 @@ func (c *ctl) print(w io.Writer, value any, heading string, rows [][]any, none s
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			if cells[i] = human.Printable(fmt.Sprint(cell)); cells[i] == "" {
+			cells[i] = human.Printable(fmt.Sprint(cell))
+			if cells[i] == "" {
 				cells[i] = "-"
 			}
 		}

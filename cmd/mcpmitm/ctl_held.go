@@ -87,7 +87,8 @@ func (c *ctl) release() *cobra.Command {
 		case drop:
 			done = "Dropped"
 		case cmd.Flags().Changed("edit"):
-			if edited, err = readEdit(edit); err != nil {
+			edited, err = readEdit(edit)
+			if err != nil {
 				return fmt.Errorf("--edit %s: %w; message %d is still held", edit, err, id)
 			}
 		}
@@ -102,7 +103,8 @@ func readEdit(path string) (string, error) {
 	f := os.Stdin
 	if path != "-" {
 		var err error
-		if f, err = os.Open(path); err != nil {
+		f, err = os.Open(path)
+		if err != nil {
 			return "", errors.Unwrap(err)
 		}
 		defer f.Close()

@@ -82,7 +82,8 @@ func addThrough(cmd *cobra.Command, a *app, kind tour.Kind, target proxy.Target,
 		return exitFindings
 	}
 	for _, sum := range outcome.Sums {
-		if fmt.Println(sum); !sum.Right() {
+		fmt.Println(sum)
+		if !sum.Right() {
 			err = exitFindings
 		}
 	}

@@ -111,7 +111,8 @@ func (f *fuzzFlags) prepare(cmd *cobra.Command, args []string) (target proxy.Tar
 	if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
 		return target, fmt.Errorf("unexpected %q; put -- before the server's command, or --url before its address", record.MaskURL(args[0]))
 	}
-	if target, err = f.target.target(cmd, args); err != nil {
+	target, err = f.target.target(cmd, args)
+	if err != nil {
 		return target, err
 	}
 	if err = cmp.Or(f.check(cmd, target), requireLoopback(target.URL, f.allowHosts), f.judge.validate()); err != nil {
@@ -125,7 +126,8 @@ func (f *fuzzFlags) prepare(cmd *cobra.Command, args []string) (target proxy.Tar
 		f.Credentials = settingsOf(cmd).Credentials
 	}
 	if f.from != "" && f.saved == "" {
-		if f.Recorded, err = fuzz.ReadRecording(f.from); err != nil {
+		f.Recorded, err = fuzz.ReadRecording(f.from)
+		if err != nil {
 			return target, err
 		}
 	}
@@ -143,13 +145,15 @@ func (f *fuzzFlags) prepare(cmd *cobra.Command, args []string) (target proxy.Tar
 
 // surround gives a server that is started here its stand-ins and its sandbox.
 func (f *fuzzFlags) surround(t *proxy.Target) (err error) {
-	if f.StandIns, err = sandbox.NewStandIns(); err != nil {
+	f.StandIns, err = sandbox.NewStandIns()
+	if err != nil {
 		return err
 	}
 	if t.Env == nil {
 		t.Env = os.Environ()
 	}
-	if t.Env = f.StandIns.Env(t.Env); f.sandbox {
+	t.Env = f.StandIns.Env(t.Env)
+	if f.sandbox {
 		return confine(t, f.Scratch, f.StandIns.Log(), f.ports)
 	}
 	return nil
@@ -159,7 +163,8 @@ func (f *fuzzFlags) fuzz(a *app, cmd *cobra.Command, args []string) error {
 	target, err := f.prepare(cmd, args)
 	var saved corpus.Case
 	if err == nil && f.saved != "" {
-		if saved, err = corpus.Load(f.saved); err == nil && saved.Command != "fuzz" {
+		saved, err = corpus.Load(f.saved)
+		if err == nil && saved.Command != "fuzz" {
 			err = fmt.Errorf("%s was saved by %s; run the command that is in it", f.saved, saved.Command)
 		}
 	}

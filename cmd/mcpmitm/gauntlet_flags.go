@@ -127,12 +127,14 @@ func (f *gauntletFlags) readShard() error {
 func (f *gauntletFlags) readScenario(flags *pflag.FlagSet) (err error) {
 	var s scenario.Scenario
 	if f.scenario != "" {
-		if s, err = scenario.Load(f.scenario); err != nil {
+		s, err = scenario.Load(f.scenario)
+		if err != nil {
 			return err
 		}
 	}
 	c := &f.given
-	if c.Scenario = append(s.Faults, f.faults...); s.Seed != nil && !flags.Changed("seed") {
+	c.Scenario = append(s.Faults, f.faults...)
+	if s.Seed != nil && !flags.Changed("seed") {
 		c.Proxy.Seed = *s.Seed
 	}
 	switch {
@@ -161,7 +163,8 @@ func (f *gauntletFlags) readBaseline() error {
 	if err != nil {
 		return err
 	}
-	if f.given.Baseline = r.Runs; r.Runs == nil {
+	f.given.Baseline = r.Runs
+	if r.Runs == nil {
 		return fmt.Errorf(`--baseline %s has no "runs"; make one with gauntlet --output FILE.json`, f.baseline)
 	}
 	return nil
@@ -202,7 +205,8 @@ func shellCommand(line string) []string {
 func (f *gauntletFlags) makeDir() (err error) {
 	parent := f.dir
 	if parent == "" {
-		if parent, err = stateDir(); err != nil {
+		parent, err = stateDir()
+		if err != nil {
 			return err
 		}
 		parent = filepath.Join(parent, "gauntlet")

@@ -33,7 +33,8 @@ func showProgress(a *app, total int, deadline time.Duration) *gauntletProgress {
 		for {
 			select {
 			case update, more := <-p.updates:
-				if state, latest = update, time.Now(); more {
+				state, latest = update, time.Now()
+				if more {
 					continue
 				}
 				if live {

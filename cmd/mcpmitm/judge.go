@@ -80,7 +80,8 @@ func checkOutput(path string) error {
 		}
 		probe, err = os.OpenFile(path, os.O_WRONLY, 0)
 	default:
-		if probe, err = os.CreateTemp(filepath.Dir(path), ".mcpmitm-*"); err == nil {
+		probe, err = os.CreateTemp(filepath.Dir(path), ".mcpmitm-*")
+		if err == nil {
 			defer os.Remove(probe.Name())
 		}
 	}
@@ -115,7 +116,8 @@ func (j *judgeFlags) emit(r *report.Report) error {
 		if err == nil {
 			err = format.Save(path, r, report.Options{FailOn: least, Artist: diagram.Artist{}})
 		}
-		if onStdout = ""; err != nil {
+		onStdout = ""
+		if err != nil {
 			failed = cannotWrite(path, err)
 		}
 	}

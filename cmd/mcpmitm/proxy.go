@@ -140,8 +140,10 @@ func (f *serveFlags) serve(a *app, cmd *cobra.Command, target proxy.Target, adju
 		return errors.New("--max-sessions and --idle-timeout must be above zero")
 	}
 	var listener net.Listener
-	if f.client = wire.Stdio; f.listen != "" {
-		if listener, err = address.Listen(f.listen); err != nil {
+	f.client = wire.Stdio
+	if f.listen != "" {
+		listener, err = address.Listen(f.listen)
+		if err != nil {
 			return err
 		}
 		defer listener.Close()

@@ -35,7 +35,8 @@ func (c *checkFlags) read(path string) (*report.Report, error) {
 	file, name := os.Stdin, "standard input"
 	if path != "-" {
 		var err error
-		if file, err = os.Open(path); err != nil {
+		file, err = os.Open(path)
+		if err != nil {
 			return nil, fmt.Errorf("%w; mcpmitm ls lists the recordings", err)
 		}
 		defer file.Close()
@@ -46,7 +47,8 @@ func (c *checkFlags) read(path string) (*report.Report, error) {
 		return nil, fmt.Errorf("cannot read %s: %w", name, err)
 	}
 	start, _ := text.Peek(text.Size()) // a short file is no error, and others come again
-	if start = bytes.TrimSpace(start); bytes.HasPrefix(start, []byte("{")) && !gjson.GetBytes(start, "format").Exists() {
+	start = bytes.TrimSpace(start)
+	if bytes.HasPrefix(start, []byte("{")) && !gjson.GetBytes(start, "format").Exists() {
 		return report.Read(text, name)
 	}
 	in, err := record.NewReader(text, name)

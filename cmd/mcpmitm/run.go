@@ -95,7 +95,8 @@ func (f *runFlags) start(a *app, cmd *cobra.Command, target proxy.Target, adjust
 	if r.file != nil {
 		opts.Record, r.Recording = r.file, r.file.Name()
 	}
-	if r.Proxy, err = proxy.New(opts); err != nil {
+	r.Proxy, err = proxy.New(opts)
+	if err != nil {
 		r.discard()
 		return nil, err
 	}
@@ -109,7 +110,8 @@ func (f *runFlags) start(a *app, cmd *cobra.Command, target proxy.Target, adjust
 func (f *runFlags) chooseFaults(cmd *cobra.Command, opts *proxy.Options) (drawn bool, err error) {
 	var s scenario.Scenario
 	if f.scenario != "" {
-		if s, err = scenario.Load(f.scenario); err != nil {
+		s, err = scenario.Load(f.scenario)
+		if err != nil {
 			return false, err
 		}
 	}
@@ -151,7 +153,8 @@ func (r *run) openRecording(f *runFlags) (err error) {
 		return errors.New("--record and --no-record contradict each other; give one of them")
 	case f.noRecord:
 	case f.record != "":
-		if r.file, err = record.Create(f.record); err != nil {
+		r.file, err = record.Create(f.record)
+		if err != nil {
 			return err
 		}
 	default:
@@ -178,9 +181,11 @@ func (r *run) discard() {
 	if r.Proxy != nil {
 		r.Close()
 	}
-	if r.prune(); r.file != nil {
+	r.prune()
+	if r.file != nil {
 		info, err := r.file.Stat()
-		if r.file.Close(); err == nil && info.Mode().IsRegular() {
+		r.file.Close()
+		if err == nil && info.Mode().IsRegular() {
 			os.Remove(r.file.Name())
 		}
 	}
@@ -189,7 +194,8 @@ func (r *run) discard() {
 // finish closes the proxy and its recording.
 func (r *run) finish() proxy.Summary {
 	summary := r.Close()
-	if r.prune(); r.file != nil {
+	r.prune()
+	if r.file != nil {
 		if err := r.file.Close(); err != nil {
 			r.a.log.Warn().Msgf("recording stopped: %v", err)
 		}

@@ -108,7 +108,8 @@ func (f *showFlags) run(ctx context.Context, a *app, path string) error {
 	info, err := os.Stat(path)
 	polls := f.follow && err == nil && info.Mode().IsRegular()
 	if polls && strings.HasSuffix(path, ".gz") {
-		if polls = false; record.Live(path) {
+		polls = false
+		if record.Live(path) {
 			a.log.Warn().Msgf("%s is compressed and cannot be followed; this is what it holds so far", path)
 		}
 	}

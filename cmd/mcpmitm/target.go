@@ -73,7 +73,8 @@ func (f *targetFlags) resolve(command []string) (proxy.Target, error) {
 
 // remote returns what all HTTP targets have: credentials and trust.
 func (f *targetFlags) remote() (t proxy.Target, err error) {
-	if t.Header, err = parseHeaders("--header", f.headers); err != nil {
+	t.Header, err = parseHeaders("--header", f.headers)
+	if err != nil {
 		return t, err
 	}
 	if f.bearer != "" && f.basic != "" {

@@ -71,10 +71,12 @@ func (f *tortureFlags) prepare(cmd *cobra.Command, args []string) (target proxy.
 	if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
 		return target, fmt.Errorf("unexpected %q; put -- before the server's command, or --url before its address", record.MaskURL(args[0]))
 	}
-	if target, err = f.target.target(cmd, args); err != nil {
+	target, err = f.target.target(cmd, args)
+	if err != nil {
 		return target, err
 	}
-	if f.OtherHeader, err = parseHeaders("--other-header", f.otherHeaders); err != nil {
+	f.OtherHeader, err = parseHeaders("--other-header", f.otherHeaders)
+	if err != nil {
 		return target, err
 	}
 	f.URL, f.Grace, f.Allow = target.URL, max(f.run.grace, time.Millisecond), f.run.allow

@@ -56,7 +56,8 @@ func (f *editFlags) command(edit editor, done string, cmd *cobra.Command) *cobra
 	cmd.Flags().StringArrayVar(&f.Servers, "server", nil, "change only the server with this `name` (repeats)")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "show the change, and do not make it")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if f.Program, err = ownPath(); err != nil {
+		f.Program, err = ownPath()
+		if err != nil {
 			return err
 		}
 		switch {

@@ -63,7 +63,8 @@ var roles = map[string]func(args []string){
 		in := bufio.NewReaderSize(os.Stdin, 2<<20)
 		var out []byte
 		for line, err := in.ReadSlice('\n'); err == nil; line, err = in.ReadSlice('\n') {
-			if out = appendAnswer(out[:0], line[:len(line)-1]); len(out) > 0 {
+			out = appendAnswer(out[:0], line[:len(line)-1])
+			if len(out) > 0 {
 				out = append(out, '\n')
 				must(os.Stdout.Write(out))
 			}

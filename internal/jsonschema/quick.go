@@ -63,7 +63,8 @@ func (s *Shape) take(keyword string, value any) bool {
 		// The bound is moved inwards, so that the full validator decides whatever rounding could get wrong.
 		literal, _ := value.(json.Number)
 		n, err := literal.Float64()
-		if s.Bounded = true; keyword == "minimum" {
+		s.Bounded = true
+		if keyword == "minimum" {
 			s.Min = math.Nextafter(n, math.Inf(1))
 		} else {
 			s.Max = math.Nextafter(n, math.Inf(-1))

@@ -68,7 +68,8 @@ func Compile(raw string, dialect Dialect) (s *Schema, err error) {
 	if err := c.AddResource(location, doc); err != nil {
 		return nil, ErrUndecided
 	}
-	if s.full, err = c.Compile(location); err == nil {
+	s.full, err = c.Compile(location)
+	if err == nil {
 		s.quick = quickShape(doc)
 		return s, nil
 	}
@@ -128,7 +129,8 @@ func undecideOnPanic(err *error) {
 type meter struct{ schema *Schema }
 
 func (m meter) Validate(*validator.ValidatorContext, any) {
-	if m.schema.steps++; m.schema.steps > maxSteps || time.Now().After(m.schema.deadline) {
+	m.schema.steps++
+	if m.schema.steps > maxSteps || time.Now().After(m.schema.deadline) {
 		m.giveUp()
 	}
 }
@@ -154,7 +156,8 @@ func (p *pattern) MatchString(text string) bool {
 	if !p.compiled {
 		p.compiled = true
 		p.linear, _ = regexp.Compile(p.source) // either engine may refuse; the other is then used
-		if p.full, _ = regexp2.Compile(p.source, regexp2.ECMAScript|regexp2.Unicode); p.full != nil {
+		p.full, _ = regexp2.Compile(p.source, regexp2.ECMAScript|regexp2.Unicode)
+		if p.full != nil {
 			p.full.MatchTimeout = maxMatch
 		}
 	}
@@ -187,7 +190,8 @@ func decode(raw string, objects int) (any, error) {
 				}
 			}
 		case c == '{' || c == '[':
-			if depth, objects = depth+1, objects-1; depth > maxDepth || objects < 0 {
+			depth, objects = depth+1, objects-1
+			if depth > maxDepth || objects < 0 {
 				return nil, ErrUndecided
 			}
 		case c == '}' || c == ']':

@@ -128,8 +128,10 @@ func typeOf(raw string) Types {
 func (s *Shape) checkElements(raw string) (found *Mismatch) {
 	n := 0
 	_ = wire.Scan(raw, func(_, value string) {
-		if n++; found == nil && s.Rest != nil {
-			if found = s.Rest.Check(value); found != nil {
+		n++
+		if found == nil && s.Rest != nil {
+			found = s.Rest.Check(value)
+			if found != nil {
 				found.Path = "[]" + found.Path
 			}
 		}
@@ -151,7 +153,8 @@ func (s *Shape) checkMembers(raw string) (found *Mismatch) {
 			}
 		}
 		if found == nil && shape != nil {
-			if found = shape.Check(value); found != nil {
+			found = shape.Check(value)
+			if found != nil {
 				found.Path = "." + name + found.Path
 			}
 		}
@@ -172,7 +175,8 @@ func (s *Shape) checkOneOf(raw string) (first *Mismatch) {
 	}
 	var types Types
 	for _, option := range s.OneOf {
-		if types |= option.Types; option.OneOf == nil && option.Types&t == 0 || !option.admits(s.Tag, tag) {
+		types |= option.Types
+		if option.OneOf == nil && option.Types&t == 0 || !option.admits(s.Tag, tag) {
 			continue
 		}
 		found := option.Check(raw)

@@ -35,7 +35,8 @@ func (e *Events) End(chunk []byte) int {
 	for i := 0; i < len(chunk); {
 		if e.afterCR && chunk[i] == '\n' {
 			e.afterCR = false
-			if i++; !e.midway {
+			i++
+			if !e.midway {
 				return i
 			}
 			continue
@@ -49,7 +50,8 @@ func (e *Events) End(chunk []byte) int {
 		blank := n == 0 && !e.midLine
 		i += n + 1
 		if chunk[i-1] == '\r' {
-			if e.afterCR = i == len(chunk); !e.afterCR && chunk[i] == '\n' {
+			e.afterCR = i == len(chunk)
+			if !e.afterCR && chunk[i] == '\n' {
 				i++
 			}
 		}

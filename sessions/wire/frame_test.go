@@ -59,7 +59,8 @@ func FuzzEvents(f *testing.F) {
 		var want []SSE
 		block := ""
 		for line := range strings.Lines(unixLines(stream)) {
-			if block += line; line != "\n" {
+			block += line
+			if line != "\n" {
 				continue
 			}
 			if e := ParseSSE(block); e != (SSE{}) {

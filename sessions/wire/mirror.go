@@ -76,7 +76,8 @@ func (m Mirrored) Agrees(h http.Header) bool {
 	value := stated[0]
 	if encoded, ok := cutSentinel(value); ok && m.Header != MethodHeader {
 		decoded, err := base64.StdEncoding.DecodeString(encoded)
-		if value = string(decoded); err != nil {
+		value = string(decoded)
+		if err != nil {
 			return false
 		}
 	}
@@ -85,7 +86,8 @@ func (m Mirrored) Agrees(h http.Header) bool {
 
 // Mirror sets the headers that a modern message calls for, and removes those of another message.
 func Mirror(h http.Header, m *Message, tool string) {
-	if h.Del(NameHeader); tool != "" || m.Method != "tools/call" {
+	h.Del(NameHeader)
+	if tool != "" || m.Method != "tools/call" {
 		for name := range h {
 			if strings.HasPrefix(name, paramPrefix) {
 				delete(h, name)

@@ -62,7 +62,8 @@ func scanContainer(s string, i, depth int, visit func(key, value string)) int {
 		return tooDeep
 	}
 	closer := s[i] + 2 // '{'+2 is '}' and '['+2 is ']'
-	if i = skipSpace(s, i+1); at(s, i) == closer {
+	i = skipSpace(s, i+1)
+	if at(s, i) == closer {
 		return i + 1
 	}
 	for {
@@ -76,7 +77,8 @@ func scanContainer(s string, i, depth int, visit func(key, value string)) int {
 				return end
 			}
 			key = s[i:end]
-			if i = skipSpace(s, end); at(s, i) != ':' {
+			i = skipSpace(s, end)
+			if at(s, i) != ':' {
 				return notJSON
 			}
 			i = skipSpace(s, i+1)
@@ -88,7 +90,8 @@ func scanContainer(s string, i, depth int, visit func(key, value string)) int {
 		if visit != nil {
 			visit(Unquote(key), s[i:end])
 		}
-		switch i = skipSpace(s, end); at(s, i) {
+		i = skipSpace(s, end)
+		switch at(s, i) {
 		case closer:
 			return i + 1
 		case ',':
@@ -106,7 +109,8 @@ func scanString(s string, i int) int {
 		case c == '"':
 			return i + 1
 		case c == '\\':
-			if i = scanEscape(s, i); i < 0 {
+			i = scanEscape(s, i)
+			if i < 0 {
 				return i
 			}
 		case c < ' ':
@@ -162,12 +166,14 @@ func scanNumber(s string, i int) int {
 		return i
 	}
 	if at(s, i) == '.' {
-		if i = scanDigits(s, i+1); i < 0 {
+		i = scanDigits(s, i+1)
+		if i < 0 {
 			return i
 		}
 	}
 	if c := at(s, i); c == 'e' || c == 'E' {
-		if i++; at(s, i) == '+' || at(s, i) == '-' {
+		i++
+		if at(s, i) == '+' || at(s, i) == '-' {
 			i++
 		}
 		return scanDigits(s, i)

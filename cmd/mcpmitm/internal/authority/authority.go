@@ -46,7 +46,8 @@ func Load(dir string) (*Authority, error) {
 	cert := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]})
 	var roots []byte
 	for _, name := range systemBundles {
-		if roots, err = os.ReadFile(name); err == nil {
+		roots, err = os.ReadFile(name)
+		if err == nil {
 			break
 		}
 	}

@@ -161,7 +161,8 @@ func (a *application) readTargetKey(e entry) error {
 		case "dir":
 			a.Dir = v.text
 		case "env":
-			if a.Env = append(a.Env, v.text); !strings.Contains(v.text, "=") {
+			a.Env = append(a.Env, v.text)
+			if !strings.Contains(v.text, "=") {
 				return a.errorf(v.line, `write a variable as "NAME: value"`)
 			}
 		}
@@ -215,7 +216,8 @@ func (a *application) values(e entry) ([]value, error) {
 		members := []entry{{line: item.Line, value: item}}
 		if item.Kind == yaml.MappingNode && joint != "" {
 			var err error
-			if members, err = a.entries(item, 0); err != nil {
+			members, err = a.entries(item, 0)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -244,7 +246,8 @@ func expand(text string, lookup func(string) (string, bool)) (string, error) {
 		if !found {
 			return b.String() + text, nil
 		}
-		if b.WriteString(before); strings.HasSuffix(before, "$") {
+		b.WriteString(before)
+		if strings.HasSuffix(before, "$") {
 			b.WriteString("{")
 			text = rest
 			continue

@@ -146,7 +146,8 @@ func (f *File) readTargets(node *yaml.Node, known []string) error {
 
 // entries returns the members of a mapping, followed by those that it merges in and does not override.
 func (f *File) entries(node *yaml.Node, depth int) ([]entry, error) {
-	if node = resolved(node); isNull(node) {
+	node = resolved(node)
+	if isNull(node) {
 		return nil, nil
 	}
 	if node.Kind != yaml.MappingNode || depth > 4 {

@@ -116,7 +116,8 @@ func notFound(r *http.Request) (any, error) {
 // decode reads a request's body, which may be empty.
 func decode(r *http.Request, into any, example string) error {
 	body, err := io.ReadAll(r.Body)
-	if body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff"))); err == nil && len(body) > 0 {
+	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
+	if err == nil && len(body) > 0 {
 		decoder := json.NewDecoder(bytes.NewReader(body))
 		decoder.DisallowUnknownFields()
 		if err = decoder.Decode(into); err == nil && decoder.InputOffset() < int64(len(body)) {

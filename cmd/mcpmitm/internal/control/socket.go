@@ -28,7 +28,8 @@ func withShortPath[T any](path string, use func(short string) (T, error)) (none 
 	}
 	temp, err := os.MkdirTemp("/tmp", "mcpmitm") // TMPDIR may itself be long
 	if err != nil {
-		if temp, err = os.MkdirTemp("", "mcpmitm"); err != nil {
+		temp, err = os.MkdirTemp("", "mcpmitm")
+		if err != nil {
 			return none, err
 		}
 	}

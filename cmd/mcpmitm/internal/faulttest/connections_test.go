@@ -63,7 +63,8 @@ var connections = map[string]script{
 	},
 	"header tool=a name=X-Fault value=yes": func(r *rig, c *client) {
 		c.run(call(1, "a"))
-		if c.gets(result(1, "a")); !r.old {
+		c.gets(result(1, "a"))
+		if !r.old {
 			wantHeader(r, c.header.Load(), "X-Fault", "yes")
 		}
 	},

@@ -79,7 +79,8 @@ var contents = map[string]script{
 // written is the script of a result that arrives whole, in a write that holds the texts.
 func written(texts ...string) script {
 	return func(r *rig, c *client) {
-		if answeredWith(result(1, "a"))(r, c); !r.wroteAtOnce(texts...) {
+		answeredWith(result(1, "a"))(r, c)
+		if !r.wroteAtOnce(texts...) {
 			r.t.Errorf("no write held %q: %q", texts, r.noted(&r.writes))
 		}
 	}
@@ -93,7 +94,8 @@ var spellings = map[string]script{
 	"respell tool=a as=large": answeredWith(edited("{", "{"+strings.Repeat(" ", 70000-len(result(1, "a"))))),
 	"respell on=notification as=split": func(r *rig, c *client) {
 		c.run(call(1, "log"))
-		if c.gets(logLine, result(1, "log")); r.wroteAtOnce("é") {
+		c.gets(logLine, result(1, "log"))
+		if r.wroteAtOnce("é") {
 			r.t.Error("the character was not split")
 		}
 	},
@@ -102,7 +104,8 @@ var spellings = map[string]script{
 		// A busy machine may take longer over the second message than the first one waits.
 		for id := 1; !r.wroteAtOnce(logLine, `"result"`); id++ {
 			c.run(call(id, "log"))
-			if c.gets(logLine, result(id, "log")); id == 50 {
+			c.gets(logLine, result(id, "log"))
+			if id == 50 {
 				r.t.Fatal("they never came in one write")
 			}
 		}
@@ -114,7 +117,8 @@ var spellings = map[string]script{
 	"respell tool=a as=primed":          written("-primed\ndata:\n\n", result(1, "a")),
 	"respell tool=a as=multiline":       written("data: {\ndata: "),
 	"respell tool=a as=unnamed": func(r *rig, c *client) {
-		if written("data: "+result(1, "a"))(r, c); r.wroteAtOnce("event:", result(1, "a")) {
+		written("data: "+result(1, "a"))(r, c)
+		if r.wroteAtOnce("event:", result(1, "a")) {
 			r.t.Error("the event has a name")
 		}
 	},

@@ -30,7 +30,8 @@ func TestWithoutAHandshakeOrSessions(t *testing.T) {
 	for spec, play := range map[string]script{
 		"set on=request path=params.name value=other": func(r *rig, c *client) {
 			c.send(modernCall(1, "a"))
-			if r.ran("other"); r.Server == wire.HTTP {
+			r.ran("other")
+			if r.Server == wire.HTTP {
 				wantHeader(r, r.server.header.Load(), "Mcp-Name", "other")
 			}
 			c.gets(result(1, "other"))
@@ -40,7 +41,8 @@ func TestWithoutAHandshakeOrSessions(t *testing.T) {
 			c.gets(edited("]", `],"isError":true,"resultType":"complete"`))
 		},
 		"rename-id": func(r *rig, c *client) {
-			if c.send(modernCall(1, "a")); !r.ran("a").IsString() {
+			c.send(modernCall(1, "a"))
+			if !r.ran("a").IsString() {
 				r.t.Error("the id is not a string")
 			}
 			c.gets(result(1, "a"))
@@ -70,7 +72,8 @@ func TestWithoutAHandshakeOrSessions(t *testing.T) {
 		"cancel by=1h": func(r *rig, c *client) {
 			c.send(modernCall(1, "silent"))
 			id := r.ran("silent")
-			if r.RemoveFault(1); r.Server == wire.HTTP {
+			r.RemoveFault(1)
+			if r.Server == wire.HTTP {
 				r.serverGets(ended)
 			} else if m := wire.Parse(r.next(r.server.got)); m.Cancels() != id {
 				r.t.Errorf("the server got %s", m.Raw)

@@ -45,7 +45,8 @@ func wrap(t *testing.T, dir string, flags ...string) *wrapped {
 	w.cmd.Env, w.cmd.Stderr = append(w.cmd.Env, "FAULTTEST_SERVER=sdk", "MCPMITM_DIR="+dir), &w.stderr
 	transport := &mcp.LoggingTransport{Transport: &mcp.CommandTransport{Command: w.cmd}, Writer: &w.wire}
 	var err error
-	if w.ClientSession, err = mcp.NewClient(&mcp.Implementation{Name: "client", Version: "1"}, nil).Connect(t.Context(), transport, nil); err != nil {
+	w.ClientSession, err = mcp.NewClient(&mcp.Implementation{Name: "client", Version: "1"}, nil).Connect(t.Context(), transport, nil)
+	if err != nil {
 		t.Fatal(err, w.stderr.String())
 	}
 	t.Cleanup(func() { w.Close() })
@@ -119,7 +120,8 @@ func TestEffectsOnTheSDKClient(t *testing.T) {
 	for spec, play := range map[string]func(*wrapped){
 		"delay tool=a by=200ms": func(w *wrapped) {
 			start := time.Now()
-			if w.calls("a", "a1"); time.Since(start) < 200*time.Millisecond {
+			w.calls("a", "a1")
+			if time.Since(start) < 200*time.Millisecond {
 				w.t.Error("it was not late")
 			}
 		},

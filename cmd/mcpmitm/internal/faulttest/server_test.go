@@ -141,7 +141,8 @@ func (s *server) servePost(w http.ResponseWriter, r *http.Request, body string) 
 		s.got <- ended
 	case m.Tool() == "zipped":
 		w.Header().Set("Content-Type", "application/json")
-		if w.Header().Set("Content-Encoding", "gzip"); !s.json {
+		w.Header().Set("Content-Encoding", "gzip")
+		if !s.json {
 			w.Header().Set("Content-Type", "text/event-stream")
 			replies[0] = "data: " + replies[0] + "\n\n"
 		}

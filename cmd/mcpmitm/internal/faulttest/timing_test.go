@@ -10,7 +10,8 @@ var timing = map[string]script{
 	"delay tool=a by=40ms": func(r *rig, c *client) {
 		start := time.Now()
 		c.run(call(1, "a"))
-		if c.gets(result(1, "a")); time.Since(start) < 40*time.Millisecond {
+		c.gets(result(1, "a"))
+		if time.Since(start) < 40*time.Millisecond {
 			r.t.Error("it was not late")
 		}
 	},
@@ -91,7 +92,8 @@ var timing = map[string]script{
 		c.gets(result(1, "other"))
 	},
 	"throttle tool=a rate=800": func(r *rig, c *client) {
-		if answeredWith(result(1, "a"))(r, c); r.wroteAtOnce(result(1, "a")) {
+		answeredWith(result(1, "a"))(r, c)
+		if r.wroteAtOnce(result(1, "a")) {
 			r.t.Error("it came at once")
 		}
 	},

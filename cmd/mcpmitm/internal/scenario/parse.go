@@ -51,7 +51,8 @@ func document(data []byte) (*yaml.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if data, err = readAll(text); err != nil {
+	data, err = readAll(text)
+	if err != nil {
 		return nil, err
 	}
 	var documents []yaml.Node

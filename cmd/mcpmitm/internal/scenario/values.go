@@ -56,7 +56,8 @@ func specWords(keys []member) ([]string, error) {
 				return nil, at(m.key, "%q is not a key; in braces write key: value", human.Clip(m.key.Value, 60))
 			case key == "value" && (v.ShortTag() != "!!str" || isLiteral(text)) && !namesHeader(keys):
 				budget := maxNodes
-				if text = asJSON(v, &budget); budget < 0 {
+				text = asJSON(v, &budget)
+				if budget < 0 {
 					return nil, at(v, "this value is too large, or contains itself")
 				}
 			case v.ShortTag() == "!!null" && key != "as":
@@ -82,11 +83,13 @@ func isLiteral(text string) bool {
 
 // asJSON keeps the order of keys and the digits of numbers, which decoding into Go values would not.
 func asJSON(n *yaml.Node, budget *int) string {
-	if *budget--; *budget < 0 {
+	*budget--
+	if *budget < 0 {
 		return ""
 	}
 	var parts []string
-	switch n = resolve(n); {
+	n = resolve(n)
+	switch {
 	case n.Kind == yaml.MappingNode:
 		for _, m := range members(n, 0) {
 			parts = append(parts, wire.Quote(m.key.Value)+":"+asJSON(m.value, budget))

@@ -20,7 +20,8 @@ func TestSavedCaseComesBackExactly(t *testing.T) {
 	var path string
 	for range 2 {
 		var err error
-		if path, err = corpus.Save(dir, want); err != nil {
+		path, err = corpus.Save(dir, want)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -186,7 +186,8 @@ func (p *Pending) forget() bool {
 	if i < 0 {
 		return false
 	}
-	if c.pending[key] = slices.Delete(c.pending[key], i, i+1); len(c.pending[key]) == 0 {
+	c.pending[key] = slices.Delete(c.pending[key], i, i+1)
+	if len(c.pending[key]) == 0 {
 		delete(c.pending, key)
 	}
 	return true

@@ -51,7 +51,8 @@ func (c *Client) Obituary() string {
 func lastWords(stderr string) string {
 	var lines []string
 	for line := range strings.Lines(stderr) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			lines = append(lines, human.Clip(line, 200))
 		}
 	}

@@ -42,7 +42,8 @@ func (g *Generator) Mutate(value any) Case {
 
 // survey notes the sites of a value that was not made here.
 func (g *Generator) survey(schemas []any, value any, path Path, key string) {
-	if g.budget--; g.budget < 0 {
+	g.budget--
+	if g.budget < 0 {
 		return
 	}
 	s := g.resolve(schemas, path)
@@ -62,7 +63,8 @@ func (g *Generator) change(value any, sites []site) Case {
 	if len(sites) == 0 {
 		return Case{Value: value}
 	}
-	if g.tried[""]++; g.tried[""]%3 == 0 {
+	g.tried[""]++
+	if g.tried[""]%3 == 0 {
 		if c, ok := g.changeMany(value, sites); ok {
 			return c
 		}
@@ -79,7 +81,8 @@ func (g *Generator) change(value any, sites []site) Case {
 	variants := g.variants(at)
 	for range variants {
 		v := variants[g.tried[at.key]%len(variants)]
-		if g.tried[at.key]++; v.once && g.tried[at.key] > len(variants) {
+		g.tried[at.key]++
+		if v.once && g.tried[at.key] > len(variants) {
 			continue
 		}
 		path := at.path
@@ -132,7 +135,8 @@ func (g *Generator) variants(at site) []variant {
 	case s.kind == "string":
 		own = g.textVariants(at)
 	case s.kind == "integer", s.kind == "number":
-		if own = g.numeric[at.key]; own == nil {
+		own = g.numeric[at.key]
+		if own == nil {
 			own = s.numberVariants()
 			g.numeric[at.key] = own
 		}

@@ -71,7 +71,8 @@ func (g *Generator) accepts(value any) bool { return g.Accepts == nil || g.Accep
 
 // value makes a value that satisfies all of the schemas, and notes its site.
 func (g *Generator) value(schemas []any, path Path, key string) any {
-	if g.budget--; g.budget < 0 || len(path) > 24 {
+	g.budget--
+	if g.budget < 0 || len(path) > 24 {
 		return nil
 	}
 	s := g.resolve(schemas, path)

@@ -81,12 +81,14 @@ func (s *shape) grid() grid {
 	}
 	g := grid{step: step}
 	if s.low != nil {
-		if g.first = g.floor(s.low); s.lowOpen || g.at(g.first, 0) != decimal(s.low) {
+		g.first = g.floor(s.low)
+		if s.lowOpen || g.at(g.first, 0) != decimal(s.low) {
 			g.first.Add(g.first, big.NewInt(1))
 		}
 	}
 	if s.high != nil {
-		if g.last = g.floor(s.high); s.highOpen && g.at(g.last, 0) == decimal(s.high) {
+		g.last = g.floor(s.high)
+		if s.highOpen && g.at(g.last, 0) == decimal(s.high) {
 			g.last.Sub(g.last, big.NewInt(1))
 		}
 	}

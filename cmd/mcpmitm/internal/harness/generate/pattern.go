@@ -54,7 +54,8 @@ func withoutLookarounds(source string) string {
 		if spelling == "" {
 			spelling = token
 		}
-		if source = source[len(token):]; skipping == 0 {
+		source = source[len(token):]
+		if skipping == 0 {
 			b.WriteString(spelling)
 		}
 	}
@@ -81,7 +82,8 @@ func (g *Generator) matching(source string, stretch int) (string, bool) {
 	steps := 1 << 16
 	var write func(*syntax.Regexp)
 	write = func(re *syntax.Regexp) {
-		if steps--; steps < 0 {
+		steps--
+		if steps < 0 {
 			return
 		}
 		least, most := 1, 1
@@ -102,7 +104,8 @@ func (g *Generator) matching(source string, stretch int) (string, bool) {
 		case syntax.OpPlus:
 			most = 1 + stretch
 		case syntax.OpRepeat:
-			if least, most = re.Min, re.Min+stretch; re.Max >= 0 {
+			least, most = re.Min, re.Min+stretch
+			if re.Max >= 0 {
 				most = min(most, re.Max)
 			}
 		}

@@ -38,7 +38,8 @@ func wantValidForTools(t *testing.T, server ...string) {
 		if err != nil {
 			t.Fatal("no tools were listed: ", err)
 		}
-		if tools = gjson.Get(line, "result.tools").Array(); gjson.Get(line, "id").Raw == "1" {
+		tools = gjson.Get(line, "result.tools").Array()
+		if gjson.Get(line, "id").Raw == "1" {
 			fmt.Fprintln(in, driver.Initialized+"\n"+driver.Request(wire.Nov25, "2", "tools/list", ""))
 		}
 	}

@@ -49,7 +49,8 @@ func (p Path) Get(value any) any {
 		case string:
 			value, found = fields(value)[step]
 		case int:
-			if found = step < len(list(value)); found {
+			found = step < len(list(value))
+			if found {
 				value = list(value)[step]
 			}
 		}
@@ -71,7 +72,8 @@ func (p Path) Set(root, value any) any {
 	case map[string]any:
 		if name, ok := p[0].(string); ok {
 			parent = maps.Clone(parent)
-			if parent[name] = p[1:].Set(parent[name], value); remove {
+			parent[name] = p[1:].Set(parent[name], value)
+			if remove {
 				delete(parent, name)
 			}
 		}
@@ -79,7 +81,8 @@ func (p Path) Set(root, value any) any {
 	case []any:
 		if i, ok := p[0].(int); ok && i < len(parent) {
 			parent = slices.Clone(parent)
-			if parent[i] = p[1:].Set(parent[i], value); remove {
+			parent[i] = p[1:].Set(parent[i], value)
+			if remove {
 				parent = slices.Delete(parent, i, i+1)
 			}
 		}

@@ -110,7 +110,8 @@ func (t *thread) add(s *Step) {
 			t.streams[s.Stream] = s.About
 		}
 	case m.Kind == wire.Response || m.Kind != wire.Notification && m.Method == "" && m.ID != "":
-		if s.About = t.open[paired]; s.About == nil {
+		s.About = t.open[paired]
+		if s.About == nil {
 			s.About = t.answeredBy(s.From, s.Stream, m.ID)
 		}
 		delete(t.open, paired)

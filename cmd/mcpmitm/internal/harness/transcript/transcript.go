@@ -104,7 +104,8 @@ func join(threads []*thread) []*Conversation {
 		default:
 			conversations = append(conversations, c)
 		}
-		if probe = nil; modern && !handshake && !calls {
+		probe = nil
+		if modern && !handshake && !calls {
 			probe = c
 		}
 		if handshake && !calls {

@@ -58,7 +58,8 @@ var Bugs = []Bug{
 func (s *Server) Plant(name string, transport wire.Transport) error {
 	var names []string
 	for _, bug := range Bugs {
-		switch names = append(names, bug.Name); {
+		names = append(names, bug.Name)
+		switch {
 		case bug.Name != name:
 		case bug.Only == wire.HTTP && transport != wire.HTTP:
 			return fmt.Errorf("the bug %s shows only over HTTP; add --listen", name)

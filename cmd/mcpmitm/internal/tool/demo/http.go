@@ -50,7 +50,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if id := r.Header.Get(sessionHeader); id != "" {
 		sealed := h.sealedFor(id)
 		out.session, _, _ = strings.Cut(sealed, "-")
-		if genuine = hmac.Equal([]byte(sealed), []byte(h.seal(out.session, out.caller))); !genuine {
+		genuine = hmac.Equal([]byte(sealed), []byte(h.seal(out.session, out.caller)))
+		if !genuine {
 			out.session = "unknown"
 		}
 		r.Header.Set(sessionHeader, out.session)

@@ -37,7 +37,8 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 		line, err := lines.ReadString('\n')
 		session.receive(line)
 		if err != nil {
-			if session.finish(); session.called.Load() && s.has("linger") {
+			session.finish()
+			if session.called.Load() && s.has("linger") {
 				time.Sleep(time.Minute)
 			}
 			if errors.Is(err, io.EOF) {

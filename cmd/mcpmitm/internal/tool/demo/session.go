@@ -157,7 +157,8 @@ func (s *session) later(c *call, work func(context.Context) (string, *rpcError))
 		defer stop()
 		fields, err := work(ctx)
 		s.mu.Lock()
-		if s.waiting[key] = slices.DeleteFunc(s.waiting[key], func(o *call) bool { return o == c }); len(s.waiting[key]) == 0 {
+		s.waiting[key] = slices.DeleteFunc(s.waiting[key], func(o *call) bool { return o == c })
+		if len(s.waiting[key]) == 0 {
 			delete(s.waiting, key)
 		}
 		delete(s.tokens, c.token.Key())

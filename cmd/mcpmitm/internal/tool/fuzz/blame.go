@@ -90,9 +90,11 @@ func (f *Fuzzer) blame(ctx context.Context, sent []input, verdicts []verdict) er
 		if err != nil {
 			return err
 		}
-		if verdicts[i] = alone[0]; guilty(alone[0]) {
+		verdicts[i] = alone[0]
+		if guilty(alone[0]) {
 			found, err := f.pursue(ctx, sent[i:i+1], alone[0], false)
-			if blamed = blamed || found; err != nil {
+			blamed = blamed || found
+			if err != nil {
 				return err
 			}
 		}

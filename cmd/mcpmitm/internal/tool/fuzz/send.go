@@ -107,17 +107,20 @@ func (f *Fuzzer) send(ctx context.Context, inputs []input, p pace) ([]verdict, e
 	}
 	for _, in := range inputs {
 		// An input that may be ignored travels alone, so that the next answer speaks for it.
-		if landUntil(f.Concurrency - 1); in.optional || over {
+		landUntil(f.Concurrency - 1)
+		if in.optional || over {
 			landUntil(0)
 		}
 		if over || ctx.Err() != nil || !p.until.IsZero() && len(verdicts) > 0 && time.Now().After(p.until) {
 			break
 		}
-		if flying = append(flying, f.launch(c, in)); in.optional {
+		flying = append(flying, f.launch(c, in))
+		if in.optional {
 			landUntil(0)
 		}
 	}
-	if landUntil(0); ctx.Err() != nil {
+	landUntil(0)
+	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
 	if !over {
@@ -168,7 +171,8 @@ func (f *Fuzzer) land(ctx context.Context, c *driver.Client, fl flight, p pace) 
 		} else if v.fatal() || v.spent {
 			return v
 		}
-		if deadline = time.Now(); !fl.subject.Method || p.settle > 0 {
+		deadline = time.Now()
+		if !fl.subject.Method || p.settle > 0 {
 			deadline = deadline.Add(max(lingering, p.settle))
 		}
 	}
@@ -185,7 +189,8 @@ func (f *Fuzzer) land(ctx context.Context, c *driver.Client, fl flight, p pace) 
 			return verdict{outcome: refused}
 		}
 	case reply.Err != nil:
-		if fl.pending.Cancel(); fl.optional {
+		fl.pending.Cancel()
+		if fl.optional {
 			f.waiting = f.waiting || fl.waits
 			return verdict{outcome: unanswered}
 		}

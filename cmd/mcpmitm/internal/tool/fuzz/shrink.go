@@ -61,7 +61,8 @@ func within(path, parent generate.Path) bool {
 func (s *shrinker) prune(ctx context.Context) {
 	value, tries := s.in.Value, 0
 	generate.Walk(s.in.Value, func(path generate.Path, _ any) {
-		if tries++; within(s.in.Path, path) || len(s.in.Path) > 0 && within(path, s.in.Path) || generate.IsWait(path.Name()) || tries > 200 {
+		tries++
+		if within(s.in.Path, path) || len(s.in.Path) > 0 && within(path, s.in.Path) || generate.IsWait(path.Name()) || tries > 200 {
 			return
 		}
 		if _, named := path[len(path)-1].(string); named && path.Get(value) != (generate.Removed{}) && s.sound(path.Set(value, generate.Removed{})) {
@@ -123,7 +124,8 @@ func (s *shrinker) shorten(ctx context.Context, path generate.Path, text string)
 		if s.want == commandRan {
 			return
 		}
-		if text = strings.ReplaceAll(text, generate.Marker, ""); !try(text) {
+		text = strings.ReplaceAll(text, generate.Marker, "")
+		if !try(text) {
 			for _, r := range `$('";|&` + "`\n" {
 				if strings.ContainsRune(text, r) && try(string(r)) {
 					break

@@ -183,7 +183,8 @@ func (f *Fuzzer) passes(s *subject, value any) bool {
 	listed := 0
 	for i := range f.safety.Blocked {
 		if b := &f.safety.Blocked[i]; b.Tool == s.Name {
-			if listed++; b.Reason == why {
+			listed++
+			if b.Reason == why {
 				b.Count++
 				return false
 			}

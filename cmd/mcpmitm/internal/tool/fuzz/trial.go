@@ -48,7 +48,8 @@ func (t *trial) run(ctx context.Context, inputs []input, timeout time.Duration) 
 		last, rest = verdicts[len(verdicts)-1], rest[len(verdicts):]
 	}
 	t.collectRuns()
-	if last.finding = ""; t.want == commandRan && slices.ContainsFunc(inputs, func(in input) bool { return ranMarker(in, t.markers) }) ||
+	last.finding = ""
+	if t.want == commandRan && slices.ContainsFunc(inputs, func(in input) bool { return ranMarker(in, t.markers) }) ||
 		!isOwn(t.want) && t.occurrences(t.want) > before {
 		last.finding = t.want
 	}
@@ -67,7 +68,8 @@ func (t *trial) confirm(ctx context.Context, inputs []input) (verdict, error) {
 
 // fails reports whether inputs give the finding. It says no once the trials are used up.
 func (t *trial) fails(ctx context.Context, inputs []input) bool {
-	if t.trials++; t.spent() || len(inputs) == 0 {
+	t.trials++
+	if t.spent() || len(inputs) == 0 {
 		return false
 	}
 	t.progress("shrinking for " + inputs[0].subject.Name)
@@ -75,7 +77,8 @@ func (t *trial) fails(ctx context.Context, inputs []input) bool {
 		t.hangUp(true)
 	}
 	var v verdict
-	if v, t.err = t.run(ctx, inputs, t.briefly(inputs[0].subject)); v.outcome == hung {
+	v, t.err = t.run(ctx, inputs, t.briefly(inputs[0].subject))
+	if v.outcome == hung {
 		t.hangs++
 	}
 	return v.finding != ""
@@ -114,7 +117,8 @@ func (t *trial) shrink(ctx context.Context, inputs []input) ([]input, []mark) {
 		s := &shrinker{trial: t, before: inputs[:i], in: in, after: inputs[i+1:]}
 		s.prune(ctx)
 		s.simplify(ctx, nil)
-		if inputs[i] = s.in; len(inputs) == 1 {
+		inputs[i] = s.in
+		if len(inputs) == 1 {
 			return inputs, s.marks(ctx)
 		}
 	}

@@ -41,7 +41,8 @@ func (w *watcher) Observe(e *wire.Event) {
 		acted = append(slices.Clip(acted), firing.Fault)
 	}
 	for _, fault := range acted {
-		if w.fired.all++; slices.Contains([]string{"kill", "cut", "status", "expire-session"}, fault) {
+		w.fired.all++
+		if slices.Contains([]string{"kill", "cut", "status", "expire-session"}, fault) {
 			w.fired.ending++
 		}
 	}
@@ -88,7 +89,8 @@ const excused = "excused"
 // judgeAfresh starts or stops the second judge, which must see sessions from their start.
 func (f *Fuzzer) judgeAfresh(on bool) {
 	f.synced(func() {
-		if f.checker = nil; on {
+		f.checker = nil
+		if on {
 			f.checker = invariant.New(wire.Header{Format: wire.Format, Command: "fuzz"})
 		}
 	})

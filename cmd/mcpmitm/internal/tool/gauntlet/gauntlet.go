@@ -65,11 +65,13 @@ func Plan(ctx context.Context, c Config) (_ *Gauntlet, err error) {
 	}
 	clean := make([]*evidence, 2)
 	for i := range clean {
-		if clean[i], err = g.clean(ctx); err != nil {
+		clean[i], err = g.clean(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}
-	if g.norm = learn(clean, c.Judge); len(c.Scenario) > 0 {
+	g.norm = learn(clean, c.Judge)
+	if len(c.Scenario) > 0 {
 		trial, err := g.norm.scenarioTrial(c.Scenario)
 		g.Trials = []Trial{trial}
 		return g, err
@@ -130,7 +132,8 @@ func (g *Gauntlet) Run(ctx context.Context, progress func(done, problems int)) (
 				}
 				return
 			}
-			if results[i], done = r, done+1; r.bad() && !r.flaky {
+			results[i], done = r, done+1
+			if r.bad() && !r.flaky {
 				problems++
 			}
 			progress(done, problems)
@@ -185,11 +188,13 @@ func (g *Gauntlet) try(ctx context.Context, i int, busy slots) (*result, error) 
 	if err != nil {
 		return nil, err
 	}
-	if r.duration = e.ended.Sub(e.started); e.hit != nil {
+	r.duration = e.ended.Sub(e.started)
+	if e.hit != nil {
 		r.firing = &wire.Firing{Fault: e.faults[0], Session: e.hit.Session, Seq: e.hit.Seq}
 	}
 	n, by := g.norm, rules{g.Judge, g.Grace, g.ExitOnly}
-	if r.ruling = n.judge(e, r.faults, by); r.bad() && r.verdict == Failed && e.exit.Code == 0 && g.Judge == wire.Client {
+	r.ruling = n.judge(e, r.faults, by)
+	if r.bad() && r.verdict == Failed && e.exit.Code == 0 && g.Judge == wire.Client {
 		n = g.secondOpinion(ctx)
 		r.ruling = n.judge(e, r.faults, by)
 	}
@@ -206,7 +211,8 @@ func (g *Gauntlet) try(ctx context.Context, i int, busy slots) (*result, error) 
 	if !busy.take(ctx) {
 		return r, nil
 	}
-	if e, err = attempt(r.base + "-again"); ctx.Err() != nil {
+	e, err = attempt(r.base + "-again")
+	if ctx.Err() != nil {
 		return r, nil
 	} else if err != nil {
 		return nil, err

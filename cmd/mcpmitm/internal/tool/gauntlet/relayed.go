@@ -57,7 +57,8 @@ func (s *stage) feed(r *relayed) {
 		if n > 0 {
 			_, _ = r.input.Write(pending[:n]) // it fails once the session is over
 		}
-		if pending = pending[n:]; len(data) == 0 {
+		pending = pending[n:]
+		if len(data) == 0 {
 			s.detain()
 			r.input.Close()
 		}

@@ -24,7 +24,8 @@ func (g *Gauntlet) report(results []*result) *report.Report {
 			r.Silenced++
 		}
 		run := g.run(res)
-		if r.Runs = append(r.Runs, run); res.firing != nil {
+		r.Runs = append(r.Runs, run)
+		if res.firing != nil {
 			r.Faults = append(r.Faults, *res.firing)
 		}
 		if run.Known {

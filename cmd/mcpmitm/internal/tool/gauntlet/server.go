@@ -126,7 +126,8 @@ func (s *stage) post(ctx context.Context, method, body string) (status int, inSe
 			r.Header[name] = values
 		}
 	}
-	if r.Header.Del("Mcp-Method"); method != "ping" {
+	r.Header.Del("Mcp-Method")
+	if method != "ping" {
 		r.Header.Set("Mcp-Method", method)
 	}
 	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(r)

@@ -50,20 +50,25 @@ func openStage(c *Config, options proxy.Options, examining bool) (_ *stage, err 
 		}
 	}()
 	options.OnEvent, options.Target.Stderr = s.observe, serverLog{s}
-	if s.proxy, err = proxy.New(options); err != nil {
+	s.proxy, err = proxy.New(options)
+	if err != nil {
 		return nil, err
 	}
-	if s.dir, err = socketDir(); err != nil {
+	s.dir, err = socketDir()
+	if err != nil {
 		return nil, err
 	}
 	socket := filepath.Join(s.dir, "socket")
-	if s.unix, err = net.Listen("unix", socket); err != nil {
+	s.unix, err = net.Listen("unix", socket)
+	if err != nil {
 		return nil, err
 	}
-	if s.tcp, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
+	s.tcp, err = net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
 		return nil, err
 	}
-	if s.server, err = writeScript(s.dir, append(c.Relay[:len(c.Relay):len(c.Relay)], socket)); err != nil {
+	s.server, err = writeScript(s.dir, append(c.Relay[:len(c.Relay):len(c.Relay)], socket))
+	if err != nil {
 		return nil, err
 	}
 	s.url, s.web = "http://"+s.tcp.Addr().String()+s.proxy.Path(), &http.Server{Handler: s, ErrorLog: log.New(io.Discard, "", 0)}

@@ -63,7 +63,8 @@ func (c *Conn) readdress(p *play, step *transcript.Step) (message string, ready 
 func (c *Conn) ask(p *play, call *transcript.Call) wire.ID {
 	q := &question{play: p, id: call.Request.Message.ID}
 	for n := len(c.questions); c.questions[q.id.Key()] != nil; n++ {
-		if q.id = wire.ID(strconv.Itoa(n)); call.Request.Message.ID.IsString() {
+		q.id = wire.ID(strconv.Itoa(n))
+		if call.Request.Message.ID.IsString() {
 			q.id = wire.ID(fmt.Sprintf(`"replay-%d"`, n))
 		}
 	}

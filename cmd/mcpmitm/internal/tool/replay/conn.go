@@ -137,7 +137,8 @@ func (c *Conn) request(m *wire.Message, b *batch) {
 	e := c.find(k)
 	if e == nil && m.Method == "initialize" {
 		// What a client offers does not bind the server, so any recorded answer is a legal one.
-		if e = s.index.nearest(k); e != nil {
+		e = s.index.nearest(k)
+		if e != nil {
 			d := e.differences(k)[0]
 			s.options.Log.Warn().Msgf("this client's handshake differs from the recorded one at %s (recorded %s, got %s); it gets the recorded answer",
 				d.Path, jsondiff.Brief(d.Old), jsondiff.Brief(d.New))
@@ -219,7 +220,8 @@ func (c *Conn) reply(b *batch, response string) {
 	if response != "" {
 		b.responses = append(b.responses, response)
 	}
-	if b.open--; b.open == 0 && len(b.responses) > 0 {
+	b.open--
+	if b.open == 0 && len(b.responses) > 0 {
 		c.send("[" + strings.Join(b.responses, ",") + "]")
 	}
 }

@@ -128,7 +128,8 @@ func (c *Conn) act(p *play, step *transcript.Step) bool {
 	if !ready {
 		return false
 	}
-	if p.live = due; answers {
+	p.live = due
+	if answers {
 		p.answered = true
 		c.reply(p.batch, message)
 	} else {

@@ -58,7 +58,8 @@ func Load(events transcript.Events, o Options) (*Server, error) {
 	var cues []*cue
 	for _, c := range conversations {
 		script := writeScript(c, o.AsDelivered)
-		if cues = append(cues, script[1:]...); s.greeting == nil {
+		cues = append(cues, script[1:]...)
+		if s.greeting == nil {
 			s.greeting = script[0]
 		}
 	}

@@ -63,7 +63,8 @@ func converse(t *testing.T, server *replay.Server, script string) {
 				t.Fatalf("it is %s, want %s", got, rest)
 			}
 		case "quiet":
-			if time.Sleep(time.Second); len(incoming) > 0 {
+			time.Sleep(time.Second)
+			if len(incoming) > 0 {
 				t.Fatalf("got %s too early", <-incoming)
 			}
 		case "end":

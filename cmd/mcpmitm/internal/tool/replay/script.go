@@ -66,7 +66,8 @@ func writeScript(c *transcript.Conversation, asDelivered bool) []*cue {
 func (s *script) begin(c *cue) {
 	s.cues, s.heard = append(s.cues, c), c
 	call := c.call()
-	if s.latest = c; call == nil {
+	s.latest = c
+	if call == nil {
 		return
 	}
 	s.of[call] = c

@@ -58,7 +58,8 @@ func (t *trial) sendBatch(c *caller, jobs []*job, others ...string) error {
 	when, unanswered := fmt.Sprintf("in a batch of %d messages", len(items)), 0
 	for _, p := range pending {
 		reply := p.Wait(t.ctx)
-		switch reply.Request = raw; {
+		reply.Request = raw
+		switch {
 		case reply.Err == nil && reply.Status() != 0:
 			t.note("a batch of %d messages was refused whole, with status %d", len(items), reply.Status())
 		case reply.Err == nil:

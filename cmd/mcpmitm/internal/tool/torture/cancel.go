@@ -31,7 +31,8 @@ func cancel(t *trial) error {
 		return err
 	}
 	// Before the modern revision, cancelling and disconnecting are different things, with different code behind them.
-	if c, err = t.connectLegacy(driver.Options{Revision: wire.Nov25}, nil); c == nil {
+	c, err = t.connectLegacy(driver.Options{Revision: wire.Nov25}, nil)
+	if c == nil {
 		return err
 	}
 	if err := t.cancelAtEveryStage(c); err != nil {

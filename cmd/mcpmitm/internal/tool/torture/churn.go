@@ -40,12 +40,14 @@ func (t *trial) abandonSessions(revision wire.Revision) error {
 		openings := make([]*exchange, t.Concurrency)
 		t.each(len(openings), func(i int) {
 			s := &session{trial: t, revision: revision, once: true}
-			if openings[i] = s.initialize(); openings[i].ok() && i%2 == 0 {
+			openings[i] = s.initialize()
+			if openings[i].ok() && i%2 == 0 {
 				s.post(driver.Initialized).finish()
 			}
 		})
 		refusals := slices.DeleteFunc(openings, (*exchange).ok)
-		if open += t.Concurrency - len(refusals); len(refusals) == 0 {
+		open += t.Concurrency - len(refusals)
+		if len(refusals) == 0 {
 			continue
 		}
 		for _, x := range refusals {

@@ -53,7 +53,8 @@ func TestADeadServerIsReportedAndRestarted(t *testing.T) {
 func TestAProbeThatRepeatsAFindingHasNotPassed(t *testing.T) {
 	t.Parallel()
 	o := torture(t, words("--probe", "counter,shutdown", "--timeout", "60", "--grace", "100ms"), practice(t, wire.Stdio, "--bug", "linger"))
-	if o.expect(t, "leak.process"); !slices.Contains(o.with(report.Warned), "shutdown") {
+	o.expect(t, "leak.process")
+	if !slices.Contains(o.with(report.Warned), "shutdown") {
 		t.Error(o.Stderr)
 	}
 }
@@ -65,7 +66,8 @@ func TestFaultsAreNotBlamedOnTheServer(t *testing.T) {
 			o := hurried(t, note, func() []string {
 				return append(words("--probe", "parallel", "--tool", "echo", "--concurrency", "8", "--fault", fault), practice(t, wire.Stdio)...)
 			})
-			if o.expect(t); !strings.Contains(o.Stdout, note) {
+			o.expect(t)
+			if !strings.Contains(o.Stdout, note) {
 				t.Error(o.Stderr)
 			}
 		}
@@ -83,7 +85,8 @@ func TestFaultsAreNotBlamedOnTheServer(t *testing.T) {
 func TestAllowSilencesAProbe(t *testing.T) {
 	t.Parallel()
 	o := torture(t, words("--probe", "parallel", "--timeout", "60", "--allow", "torture.*"), practice(t, wire.Stdio, "--bug", "shared-buffer"))
-	if o.expect(t); o.Code != 0 || !strings.Contains(o.Stdout, `"silenced"`) {
+	o.expect(t)
+	if o.Code != 0 || !strings.Contains(o.Stdout, `"silenced"`) {
 		t.Error(o.Stdout)
 	}
 }

@@ -43,7 +43,8 @@ func counter(t *trial) error {
 		// A count that is only late, as from a replica, gets the grace period to catch up.
 		before := count.value
 		for try := 0; try == 0 || count.value < before+done && try <= 8 && t.pause(t.Grace/8); try++ {
-			if count, err = t.readCounter(c, read, count.index); err != nil {
+			count, err = t.readCounter(c, read, count.index)
+			if err != nil {
 				return err
 			}
 		}
@@ -93,7 +94,8 @@ func (t *trial) calibrateCounter(c *caller, inc, read string) (reading, error) {
 				return reading{}, err
 			}
 		}
-		if reply, err = t.ask(c, "with no other call in flight", "tools/call", read); err != nil {
+		reply, err = t.ask(c, "with no other call in flight", "tools/call", read)
+		if err != nil {
 			return reading{}, err
 		}
 		seen[i] = numbersIn(reply)

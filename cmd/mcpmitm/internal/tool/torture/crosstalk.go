@@ -29,7 +29,8 @@ func crosstalk(t *trial) error {
 	if err := t.crowd(c); err != nil || t.newest != wire.Jul26 {
 		return err
 	}
-	if c, err = t.connectLegacy(driver.Options{Revision: wire.Nov25}, nil); c == nil {
+	c, err = t.connectLegacy(driver.Options{Revision: wire.Nov25}, nil)
+	if c == nil {
 		return err
 	}
 	return t.crowd(c)
@@ -64,11 +65,13 @@ func (t *trial) gather(revision wire.Revision) ([]*member, error) {
 	members, errs := make([]*member, t.Concurrency), make([]error, t.Concurrency)
 	t.each(len(members), func(i int) {
 		m := &member{}
-		if m.caller, errs[i] = t.connectWith(driver.Options{Revision: revision, OnMessage: m.hear}, nil); errs[i] == nil {
+		m.caller, errs[i] = t.connectWith(driver.Options{Revision: revision, OnMessage: m.hear}, nil)
+		if errs[i] == nil {
 			members[i] = m
 		}
 	})
-	if members = slices.DeleteFunc(members, func(m *member) bool { return m == nil }); len(members) < 2 {
+	members = slices.DeleteFunc(members, func(m *member) bool { return m == nil })
+	if len(members) < 2 {
 		return nil, cmp.Or(errs...)
 	}
 	if len(members) < t.Concurrency {

@@ -44,7 +44,8 @@ func (t *trial) send(ctx context.Context, method string, header http.Header, bod
 	if err == nil {
 		r.Header = header
 		timer := time.AfterFunc(t.Timeout, x.drop)
-		if resp, err = t.proxy.RoundTrip(r); !timer.Stop() {
+		resp, err = t.proxy.RoundTrip(r)
+		if !timer.Stop() {
 			if err == nil {
 				resp.Body.Close() // the exchange has been dropped, so its body would only seem to end
 			}
@@ -58,7 +59,8 @@ func (t *trial) send(ctx context.Context, method string, header http.Header, bod
 			err = fmt.Errorf("%w%s", driver.ErrUnreachable, strings.TrimSpace(cause))
 		}
 	}
-	if x.err = err; err != nil {
+	x.err = err
+	if err != nil {
 		x.drop()
 		close(x.events)
 		return x
@@ -114,8 +116,10 @@ func (x *exchange) until(limit time.Duration, done func(wire.SSE) bool) bool {
 	for !x.ended && len(x.seen) < maxEvents {
 		select {
 		case e, open := <-x.events:
-			if x.ended = !open; open {
-				if x.seen = append(x.seen, e); done(e) {
+			x.ended = !open
+			if open {
+				x.seen = append(x.seen, e)
+				if done(e) {
 					return true
 				}
 			}

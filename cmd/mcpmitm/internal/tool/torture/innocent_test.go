@@ -51,7 +51,8 @@ func TestToolsThatVaryAreNoMixUp(t *testing.T) {
 		"previous": func(text string) string { return last.Swap(text).(string) },
 		"destroy":  func(string) string { t.Error("a tool that is not read-only was called"); return "" },
 	})))
-	if o.expect(t); len(o.with(report.Passed)) != 2 {
+	o.expect(t)
+	if len(o.with(report.Passed)) != 2 {
 		t.Error(o.Stderr)
 	}
 }
@@ -70,7 +71,8 @@ func TestAServerThatQueuesCallsHasNotHung(t *testing.T) {
 			return says("done")
 		}}})...)
 	})
-	if o.expect(t); !strings.Contains(o.Stdout, note) {
+	o.expect(t)
+	if !strings.Contains(o.Stdout, note) {
 		t.Error(o.Stderr)
 	}
 }
@@ -90,7 +92,8 @@ func TestABusyServerIsWaitedFor(t *testing.T) {
 			inner.ServeHTTP(w, r)
 		}
 	})))
-	if o.expect(t); len(o.with(report.Passed)) != 2 {
+	o.expect(t)
+	if len(o.with(report.Passed)) != 2 {
 		t.Error(o.Stderr)
 	}
 }
@@ -112,7 +115,8 @@ func TestSessionsThatExpirePass(t *testing.T) {
 		return expired
 	}
 	o := torture(t, words("--probe", "sessions", "--timeout", "60", "--ttl", "200ms", "--grace", "100ms"), serve(t, server))
-	if o.expect(t); !slices.Equal(o.with(report.Passed), words("sessions")) {
+	o.expect(t)
+	if !slices.Equal(o.with(report.Passed), words("sessions")) {
 		t.Error(o.Stderr)
 	}
 }

@@ -59,7 +59,8 @@ func leak(t *trial) error {
 		}
 	})
 	stored, err := t.ask(owner, "storing a value", "tools/call", set)
-	if during.Wait(); err != nil || peeked != nil {
+	during.Wait()
+	if err != nil || peeked != nil {
 		return cmp.Or(peeked, err)
 	}
 	own, err := t.ask(owner, "reading a value back", "tools/call", get)

@@ -100,7 +100,8 @@ func TestACounterThatStopsOrWrapsLosesNothing(t *testing.T) {
 				"counter_inc": func(*wire.Message) string { n.Add(1); return says("ok") },
 				"counter_get": func(*wire.Message) string { return says(show(n.Load())) },
 			}}))
-			if o.expect(t); !strings.Contains(o.Stdout, "does not simply count up") {
+			o.expect(t)
+			if !strings.Contains(o.Stdout, "does not simply count up") {
 				t.Error(o.Stderr)
 			}
 		}
@@ -114,7 +115,8 @@ func TestACounterThatStopsOrWrapsLosesNothing(t *testing.T) {
 func TestAnUnknownSessionIDIsWellFormed(t *testing.T) {
 	t.Parallel()
 	o := torture(t, words("--probe", "sessions", "--timeout", "60"), serve(t, &plain{}))
-	if o.expect(t); len(o.with(report.Passed)) != 1 {
+	o.expect(t)
+	if len(o.with(report.Passed)) != 1 {
 		t.Error(o.Stderr)
 	}
 }
@@ -144,7 +146,8 @@ func TestCallsThatFailOnlyUnderLoadAreNoted(t *testing.T) {
 		time.Sleep(10 * time.Millisecond)
 		return says("found")
 	}}}))
-	if o.expect(t); !strings.Contains(o.Stdout, "among other calls it failed: database is locked") {
+	o.expect(t)
+	if !strings.Contains(o.Stdout, "among other calls it failed: database is locked") {
 		t.Error(o.Stderr)
 	}
 }
@@ -166,7 +169,8 @@ func TestNumberingEventsIsNoPromiseToResume(t *testing.T) {
 		return true
 	}}
 	o := torture(t, words("--probe", "streams", "--concurrency", "2", "--timeout", "60"), serve(t, server))
-	if o.expect(t); !strings.Contains(o.Stdout, "seems not to resume") {
+	o.expect(t)
+	if !strings.Contains(o.Stdout, "seems not to resume") {
 		t.Error(o.Stderr)
 	}
 }
@@ -203,7 +207,8 @@ func TestACounterMayGroupItsDigits(t *testing.T) {
 			return says(regexp.MustCompile(`(\d)(\d{3})`).ReplaceAllString(fmt.Sprint(n.Load()), "$1,$2"), " likes")
 		},
 	}}))
-	if o.expect(t); len(o.with(report.Passed)) != 1 {
+	o.expect(t)
+	if len(o.with(report.Passed)) != 1 {
 		t.Error(o.Stderr)
 	}
 }

@@ -49,7 +49,8 @@ func (s *session) exchange(ctx context.Context, method string, header http.Heade
 		if !x.busy() || s.once {
 			return x
 		}
-		if x.drop(); !retry.Wait(ctx, x.header.Get("Retry-After")) {
+		x.drop()
+		if !retry.Wait(ctx, x.header.Get("Retry-After")) {
 			return x
 		}
 	}

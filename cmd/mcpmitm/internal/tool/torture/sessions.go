@@ -82,7 +82,8 @@ func (s *session) endsOnDelete() error {
 		return deleted.failure("deleting a session")
 	default:
 		x := s.ping()
-		if status = x.status; wrongRefusal(x) {
+		status = x.status
+		if wrongRefusal(x) {
 			s.accuse("session.ended-not-404", x.evidence(), "a request in a session that was deleted got status %d, not 404", x.status)
 		}
 		if !x.ok() {

@@ -24,7 +24,8 @@ func streams(t *trial) error {
 	}
 	// A stream is resumed once after its call has ended, and once while it runs.
 	for _, late := range []bool{true, false} {
-		if s, err = t.openSession(s.revision); err == nil {
+		s, err = t.openSession(s.revision)
+		if err == nil {
 			err = s.resume(late, progressIn(whole.seen, whole.request))
 		}
 		if err != nil {

@@ -94,10 +94,12 @@ func (r *Runner) survey(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	if r.newest = c.Revision; r.Revision != "" && c.Revision != r.Revision {
+	r.newest = c.Revision
+	if r.Revision != "" && c.Revision != r.Revision {
 		return fmt.Errorf("the server answered revision %s with %s; choose that, or leave out --revision", r.Revision, c.Revision)
 	}
-	if r.tools, err = c.Tools(t.ctx); err != nil && c.Offers("tools") {
+	r.tools, err = c.Tools(t.ctx)
+	if err != nil && c.Offers("tools") {
 		return err
 	}
 	var names []string

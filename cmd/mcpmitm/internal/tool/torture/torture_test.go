@@ -124,7 +124,8 @@ func TestEachProbeCatchesItsBugAndNothingElse(t *testing.T) {
 				} else {
 					o = torture(t, words("--timeout", "30"), args())
 				}
-				if o.expect(t, bug.Finding); o.Code != 1 {
+				o.expect(t, bug.Finding)
+				if o.Code != 1 {
 					t.Errorf("exit %d", o.Code)
 				}
 			}
@@ -141,7 +142,8 @@ func TestTheSoundServerPasses(t *testing.T) {
 				target[1] = target[1][:len(target[1])-len("mcp")] + "sse"
 			}
 			o := torture(t, words("--timeout", "30", "--concurrency", "8"), flags, target)
-			if o.expect(t); o.Code != 0 || !slices.Equal(o.with(report.Skipped), skipped) {
+			o.expect(t)
+			if o.Code != 0 || !slices.Equal(o.with(report.Skipped), skipped) {
 				t.Errorf("exit %d\n%s", o.Code, o.Stderr)
 			}
 		}

@@ -123,7 +123,8 @@ func (t *trial) connectLegacy(options driver.Options, header http.Header) (*call
 	if t.Revision == wire.Jul26 {
 		return nil, nil
 	}
-	if options.Revision = min(options.Revision, t.newest); t.Revision != "" {
+	options.Revision = min(options.Revision, t.newest)
+	if t.Revision != "" {
 		options.Revision = t.Revision
 	}
 	c, err := t.connectWith(options, header)

@@ -45,7 +45,8 @@ func (t *trial) accuse(id string, e evidence, format string, args ...any) {
 	check, _ := invariant.Lookup(id)
 	at := t.locate(e.session, e.request)
 	f := check.Finding(wire.Server, at.Session, at.Seq, fmt.Sprintf(format, args...))
-	if f.Excerpt = e.answer; id == "leak.cross-session-data" {
+	f.Excerpt = e.answer
+	if id == "leak.cross-session-data" {
 		f.Severity = wire.Error // the probe has proved what traffic alone can only suggest
 	}
 	switch {

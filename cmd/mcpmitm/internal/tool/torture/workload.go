@@ -71,7 +71,8 @@ func (t *trial) rehearse(c *caller) error {
 		if err != nil {
 			return err
 		}
-		if tools = tools[1:]; j != nil {
+		tools = tools[1:]
+		if j != nil {
 			w.jobs, tools = append(w.jobs, j), append(tools, a)
 		}
 	}
@@ -121,7 +122,8 @@ func (t *trial) audition(c *caller, a *arguments, marker string, wait time.Durat
 	case !reply.OK():
 		t.note("%s answers these --args with an error: %s", j.tool, human.Clip(reply.Text(), 200))
 	}
-	if j.latency = reply.Latency; reply.OK() {
+	j.latency = reply.Latency
+	if reply.OK() {
 		j.result, j.answer = reply.Message.Result, answerOf(reply)
 	}
 	return j, nil

@@ -48,7 +48,8 @@ func TestReplayAndVerifyTheModernRevision(t *testing.T) {
 	server := testkit.Build(t, "github.com/modelcontextprotocol/go-sdk/conformance/everything-server")
 	proxy := testkit.Listen(t, "--listen", "0", "--record", file, "--", server)
 	live := useGoClient(t, &mcp.StreamableClientTransport{Endpoint: proxy.URL})
-	if proxy.Stop(); !strings.Contains(live, "2026-07-28") || !strings.Contains(live, "A likes red") {
+	proxy.Stop()
+	if !strings.Contains(live, "2026-07-28") || !strings.Contains(live, "A likes red") {
 		t.Fatalf("the live server gave %s", live)
 	}
 	replay := testkit.Listen(t, "replay", "--listen", "0", file)

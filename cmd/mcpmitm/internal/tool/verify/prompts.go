@@ -52,7 +52,8 @@ func (p *prompts) count(m *wire.Message, n int) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.owed[m.Method] += n; p.owed[m.Method] == 0 {
+	p.owed[m.Method] += n
+	if p.owed[m.Method] == 0 {
 		delete(p.owed, m.Method)
 	}
 	select {

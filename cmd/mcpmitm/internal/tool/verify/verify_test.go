@@ -19,7 +19,8 @@ import (
 func compare(t *testing.T, recorded, live string) (result *report.Verification) {
 	t.Helper()
 	must := func(err error) {
-		if t.Helper(); err != nil {
+		t.Helper()
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

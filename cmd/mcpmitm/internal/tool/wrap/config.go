@@ -181,7 +181,8 @@ func list(raws []string) string { return "[" + strings.Join(raws, ", ") + "]" }
 func (c *config) addSetting(m *member, name, raw string) edit {
 	separator, key := ","+c.gap(m.begin), quote(name)
 	if m.ownLine {
-		if separator = separator[1:]; separator == " " { // m is on the file's first line
+		separator = separator[1:]
+		if separator == " " { // m is on the file's first line
 			separator = strings.TrimRight(c.gap(strings.IndexByte(c.text, '\n')+1), " ")
 			separator = cmp.Or(separator, "\n")
 		}

@@ -45,7 +45,8 @@ func Find(f Folders) []Location {
 	look("Windsurf", f.Home, ".codeium/windsurf/mcp_config.json")
 	look("Gemini CLI", f.Home, ".gemini/settings.json")
 	look("Gemini CLI", f.Project, ".gemini/settings.json")
-	if look("Codex", f.Codex, "config.toml"); f.Codex == "" {
+	look("Codex", f.Codex, "config.toml")
+	if f.Codex == "" {
 		look("Codex", f.Home, ".codex/config.toml")
 	}
 	look("Codex", f.Project, ".codex/config.toml")

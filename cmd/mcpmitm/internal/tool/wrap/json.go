@@ -53,7 +53,8 @@ func jsonValue(v hujson.Value) value {
 	result := value{span: span{v.StartOffset, v.EndOffset}}
 	switch v := v.Value.(type) {
 	case hujson.Literal:
-		if result.isString = v.Kind() == '"'; result.isString {
+		result.isString = v.Kind() == '"'
+		if result.isString {
 			result.text = v.String()
 		}
 	case *hujson.Object:

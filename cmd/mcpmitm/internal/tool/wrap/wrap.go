@@ -84,7 +84,8 @@ func change(path, text string, o Options, plan func(*config, *entry, *wrapped) (
 	var names []string
 	var all []edit
 	for _, e := range c.entries {
-		if names = append(names, e.name); len(o.Servers) > 0 && !slices.Contains(o.Servers, e.name) {
+		names = append(names, e.name)
+		if len(o.Servers) > 0 && !slices.Contains(o.Servers, e.name) {
 			continue
 		}
 		w := asWrapped(e, o.Program)

@@ -40,7 +40,8 @@ func asWrapped(e *entry, program string) *wrapped {
 		flag, text, joined := strings.Cut(items[i].text, "=")
 		start := i
 		if !joined && slices.Contains([]string{"--", "--url", "--name", "--fault", "--" + WasFlag}, flag) {
-			if i++; i == len(items) {
+			i++
+			if i == len(items) {
 				return nil
 			}
 			text = items[i].text
@@ -57,7 +58,8 @@ func asWrapped(e *entry, program string) *wrapped {
 		case "--fault":
 			w.faults, w.faultItems = append(w.faults, text), slices.Compact(append(w.faultItems, start, i))
 		case "--" + WasFlag:
-			if w.was = text; !w.bridged {
+			w.was = text
+			if !w.bridged {
 				w.target, w.targetFlag = i, start
 			}
 		}

@@ -90,7 +90,8 @@ func (d *Diagram) Detail(seq int64) *Detail {
 		}
 		first, last, detail.Like = t.messages[0], t.messages[len(t.messages)-1], t.like()
 		if t.request != nil {
-			if detail.Partner = t.request.Seq; t.response != nil && (e == t.request || e.of == t.request) {
+			detail.Partner = t.request.Seq
+			if t.response != nil && (e == t.request || e.of == t.request) {
 				detail.Partner = t.response.Seq
 			}
 		}

@@ -130,7 +130,8 @@ func (d *Diagram) addMessage(e *entry, call *sessions.Call) {
 	case e.thread == nil:
 		e.thread = &thread{method: first.Method}
 	case first.Kind == wire.Response:
-		if e.thread.response = e; len(e.Faults) > 0 && e.thread.call != nil {
+		e.thread.response = e
+		if len(e.Faults) > 0 && e.thread.call != nil {
 			put(&d.withheld, callKey{e.Session, e.thread.call.From, e.thread.call.ID.Key()}, e.thread)
 		}
 	}
@@ -167,7 +168,8 @@ func (d *Diagram) joinExchange(e *entry) {
 		return
 	}
 	key := exchangeKey{e.Session, e.Stream}
-	if e.exchange = d.exchanges[key]; e.exchange == nil {
+	e.exchange = d.exchanges[key]
+	if e.exchange == nil {
 		e.exchange = &exchange{}
 		put(&d.exchanges, key, e.exchange)
 	}

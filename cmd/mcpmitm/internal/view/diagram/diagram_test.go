@@ -135,7 +135,8 @@ func TestWaterfallAndEffectsTellWhatBecameOfCalls(t *testing.T) {
 	for _, c := range s.Calls(Filter{}, Window{Limit: 10}).Rows {
 		line := fmt.Sprint(c.Label.Title, " ", c.Start)
 		for _, bar := range c.Bars {
-			if line += " " + bar.Class; bar.End != nil {
+			line += " " + bar.Class
+			if bar.End != nil {
 				line += fmt.Sprint(" ", *bar.End)
 			}
 		}

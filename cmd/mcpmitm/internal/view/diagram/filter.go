@@ -56,7 +56,8 @@ type search struct {
 }
 
 func (s *search) update(entries []*entry, text string) {
-	if text = strings.ToLower(text); text != s.text {
+	text = strings.ToLower(text)
+	if text != s.text {
 		*s = search{text: text, found: map[*entry]bool{}}
 	}
 	for _, e := range entries[s.looked:] {

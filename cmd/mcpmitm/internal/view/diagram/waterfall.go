@@ -44,7 +44,8 @@ func (d *Diagram) call(request *entry) Call {
 		}
 		c.Bars = append(c.Bars, Bar{class, at(t.response)})
 		if arrival := t.response.arrival(); arrival != nil {
-			if c.Took = t.took(); arrival.Time.Sub(t.response.Time) >= noticeable {
+			c.Took = t.took()
+			if arrival.Time.Sub(t.response.Time) >= noticeable {
 				c.Bars = append(c.Bars, Bar{"held", at(arrival)})
 			}
 			return c

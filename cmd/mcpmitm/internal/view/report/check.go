@@ -29,7 +29,8 @@ func Check(in *record.Reader, path string) (*Report, error) {
 			r.Messages++
 		}
 		for _, f := range e.Firings() {
-			if f.Session = strings.Clone(f.Session); len(r.Faults) < maxFirings {
+			f.Session = strings.Clone(f.Session)
+			if len(r.Faults) < maxFirings {
 				r.Faults = append(r.Faults, f)
 			} else {
 				unlisted++

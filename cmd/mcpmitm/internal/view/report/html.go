@@ -110,7 +110,8 @@ func (p *page) draw(artist Artist) {
 	for i, path := range paths {
 		f := figure{ID: fmt.Sprint("r", i+1), Name: names[path], path: path}
 		var err error
-		if f.Drawing, err = artist.Draw(path, findings[path], f.ID+"-", maxDrawnRows/len(paths)); err != nil {
+		f.Drawing, err = artist.Draw(path, findings[path], f.ID+"-", maxDrawnRows/len(paths))
+		if err != nil {
 			f.Problem = err.Error()
 		}
 		p.Figures = append(p.Figures, f)

@@ -26,7 +26,8 @@ type Probe struct {
 
 // Measure sets the figures from the latencies of the calls that were answered within a span of time.
 func (p *Probe) Measure(latencies []time.Duration, span time.Duration) {
-	if p.Calls = len(latencies); p.Calls == 0 || span <= 0 {
+	p.Calls = len(latencies)
+	if p.Calls == 0 || span <= 0 {
 		return
 	}
 	slices.Sort(latencies)

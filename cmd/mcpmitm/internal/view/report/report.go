@@ -191,7 +191,8 @@ func (r *Report) firings() string {
 	var names []string
 	counts := map[string]int{}
 	for _, f := range r.Faults {
-		if counts[f.Fault]++; counts[f.Fault] == 1 {
+		counts[f.Fault]++
+		if counts[f.Fault] == 1 {
 			names = append(names, f.Fault)
 		}
 	}

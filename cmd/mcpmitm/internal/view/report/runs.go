@@ -64,7 +64,8 @@ func (runs Runs) Sections() []Section {
 			row, used := []string{form}, false
 			for _, place := range some {
 				cell, tried := cells[[2]string{form, place}]
-				if used = used || tried; !tried {
+				used = used || tried
+				if !tried {
 					cell = "·"
 				}
 				row = append(row, cell)

@@ -17,7 +17,8 @@ import (
 
 // Paint makes untrusted text printable, and gives it a style if colour is on.
 func Paint(colour bool, text string, style ...color.Attribute) string {
-	if text = human.Printable(text); !colour || text == "" || len(style) == 0 {
+	text = human.Printable(text)
+	if !colour || text == "" || len(style) == 0 {
 		return text
 	}
 	c := color.New(style...)

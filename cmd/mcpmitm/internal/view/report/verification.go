@@ -72,7 +72,8 @@ func (v *Verification) Sections() []Section {
 	if skipped > 0 {
 		summary += fmt.Sprintf("; %d not compared", skipped)
 	}
-	if s.Text = []string{summary}; v.advice() != "" {
+	s.Text = []string{summary}
+	if v.advice() != "" {
 		s.Text = append(s.Text, v.advice())
 	}
 	return []Section{s}
@@ -111,7 +112,8 @@ func describeDifferences(differences []Difference) string {
 		case Removed:
 			got = ""
 		}
-		if b.WriteString(human.Printable(d.Path) + "\n"); strings.HasPrefix(recorded, `"`) && strings.HasPrefix(got, `"`) {
+		b.WriteString(human.Printable(d.Path) + "\n")
+		if strings.HasPrefix(recorded, `"`) && strings.HasPrefix(got, `"`) {
 			b.WriteString(describeTexts(wire.Unquote(recorded), wire.Unquote(got)))
 		} else {
 			fmt.Fprintf(&b, "  recorded: %s\n  got:      %s\n", jsondiff.Brief(recorded), jsondiff.Brief(got))

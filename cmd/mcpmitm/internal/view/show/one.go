@@ -65,7 +65,8 @@ func (o *one) note(findings []wire.Finding) {
 }
 
 func (o *one) End(last []wire.Finding) error {
-	if o.note(last); o.entry == nil {
+	o.note(last)
+	if o.entry == nil {
 		return fmt.Errorf("no event has seq %d; the last is %d, and show without --seq lists them", o.seq, o.last)
 	}
 	e := *o.entry

@@ -105,7 +105,8 @@ func (l *lines) note(f *wire.Finding, chosen bool) {
 }
 
 func (l *lines) line(e Entry) {
-	if l.shown++; e.Type == wire.EventMessage {
+	l.shown++
+	if e.Type == wire.EventMessage {
 		l.messages++
 	}
 	lead := fmt.Sprintf(columns, e.Seq, fmt.Sprintf("%.3f", e.Time.Sub(l.start).Seconds()), e.Session, direction(e))

@@ -92,16 +92,19 @@ func (r *recording) catchUp() error {
 		r.close()
 		// The count goes on, since a page takes any change of it as the sign to ask again.
 		*r = recording{path: r.path, events: r.events + 1}
-		if r.in, err = record.Open(r.path); err != nil {
+		r.in, err = record.Open(r.path)
+		if err != nil {
 			return err
 		}
 		r.checker = invariant.New(r.in.Header)
 	}
-	if r.info = info; r.finished {
+	r.info = info
+	if r.finished {
 		return nil
 	}
 	err = r.read()
-	if r.finished = !r.loading && !live; r.finished {
+	r.finished = !r.loading && !live
+	if r.finished {
 		r.checker.Finish()
 		r.events++
 		if cut := r.in.CutShort(); cut != "" {

@@ -29,7 +29,8 @@ func (s *source) attach(ctx context.Context, p *control.Client) {
 	defer cancel()
 	s.describe(p.Name, p.Command, p.Target, p.Started)
 	s.Live, s.Steered, s.proxy, s.Held = true, true, p, nil
-	if s.Faults, _ = p.Faults(ctx); len(s.Faults) == 0 {
+	s.Faults, _ = p.Faults(ctx)
+	if len(s.Faults) == 0 {
 		return
 	}
 	all, _ := p.Held(ctx)

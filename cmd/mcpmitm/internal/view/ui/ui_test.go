@@ -120,7 +120,8 @@ func TestOnlyThePageWithTheTokenIsAnswered(t *testing.T) {
 	} {
 		method, path, _ := strings.Cut(c.request, " ")
 		request, _ := http.NewRequest(method, s.base+path, nil)
-		if request.Host = c.host; c.origin != "" {
+		request.Host = c.host
+		if c.origin != "" {
 			request.Header.Set("Origin", c.origin)
 		}
 		response, err := http.DefaultClient.Do(request)

@@ -50,7 +50,8 @@ func converse(server string) error {
 			fmt.Printf("call %c gave %s after %v\n", 'a'+i, m.Result.Content[0].Text, time.Since(started))
 			continue
 		}
-		if failed = fmt.Errorf("call %c failed: %v %s", 'a'+i, err, m.Error); err != errTimeout || bug != "keeps-orphans" && bug != "none" {
+		failed = fmt.Errorf("call %c failed: %v %s", 'a'+i, err, m.Error)
+		if err != errTimeout || bug != "keeps-orphans" && bug != "none" {
 			break
 		}
 	}

@@ -44,7 +44,8 @@ func lines(r io.Reader, each func(string)) {
 		if err != nil {
 			return
 		}
-		if line = strings.TrimSuffix(line, "\n"); bug != "no-crlf" {
+		line = strings.TrimSuffix(line, "\n")
+		if bug != "no-crlf" {
 			line = strings.TrimSuffix(line, "\r")
 		}
 		each(line)
