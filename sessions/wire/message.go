@@ -1,5 +1,5 @@
-// Package wire is the vocabulary that every other package shares: messages, events, findings, framing and the
-// protocol's methods. It reads traffic and never re-encodes it.
+// Package wire is the vocabulary that every other package shares: messages, events, findings, framing, and the
+// protocol's methods and revisions. It reads traffic and never re-encodes it.
 package wire
 
 import (
@@ -159,7 +159,7 @@ func (m *Message) Revision() Revision {
 	if !strings.Contains(m.Params, "Version") && !strings.Contains(m.Params, `\u`) {
 		return "" // many times quicker than walking large arguments
 	}
-	return Revision(strings.Clone(m.Param(`_meta.io\.modelcontextprotocol/protocolVersion`).Str))
+	return Revision(strings.Clone(MetaVersion.In(m.Params).Str))
 }
 
 // Cancels returns the id of the request that a cancellation names, or "".

@@ -10,6 +10,12 @@ import (
 	"golang.org/x/net/http/httpguts"
 )
 
+// The headers that name a session and a revision, spelt as http.Header keeps them.
+const (
+	SessionHeader = "Mcp-Session-Id"
+	VersionHeader = "Mcp-Protocol-Version"
+)
+
 // The headers in which a modern request repeats parts of its body.
 const (
 	MethodHeader = "Mcp-Method"
