@@ -10,6 +10,10 @@ linters:
       ignore-rules: [cancelled, cancelling]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # These names are deprecated for other modules only: this one's packages need them to reach each other.
+      - linters: [staticcheck]
+        text: "SA1019: .* is deprecated: Only mcpmitm's own packages need"
 formatters:
   enable: [gofmt]
 issues:
