@@ -17,9 +17,9 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/invariant"
 	"github.com/mcpmitm/mcpmitm/mutate"
-	"github.com/mcpmitm/mcpmitm/record"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -80,7 +80,7 @@ type Proxy struct {
 	opts      Options
 	upstream  upstream
 	far       *Proxy // see farSide
-	masker    *record.Masker
+	masker    *secret.Masker
 	observer  *observer
 	ctx       context.Context // ends when the proxy is closed
 	cancel    context.CancelFunc
@@ -132,7 +132,7 @@ func New(opts Options) (*Proxy, error) {
 	opts.MaxSessions = cmp.Or(opts.MaxSessions, DefaultMaxSessions)
 	p := &Proxy{
 		opts:      opts,
-		masker:    record.NewMasker(append(opts.Target.secretHeaders(), opts.SecretHeaders...)...),
+		masker:    secret.NewMasker(append(opts.Target.secretHeaders(), opts.SecretHeaders...)...),
 		engine:    mutate.NewEngine(opts.Seed, opts.SharedCounters),
 		links:     map[string]*link{},
 		keys:      map[string]*link{},

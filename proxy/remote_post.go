@@ -14,7 +14,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
-	"github.com/mcpmitm/mcpmitm/record"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -225,7 +225,7 @@ func (r *remote) refused(po *post, resp *http.Response) {
 	code, data := failedCode, fmt.Sprintf(`{"status":%d}`, resp.StatusCode)
 	message := "mcpmitm: the server answered HTTP " + resp.Status
 	if location := resp.Header.Get("Location"); location != "" {
-		message += " and redirects to " + record.MaskURL(location) + "; give that as --url"
+		message += " and redirects to " + secret.MaskURL(location) + "; give that as --url"
 	} else if resp.StatusCode == http.StatusNotFound && resp.Request.Header.Get(sessionHeader) != "" {
 		message += ": the session has ended; initialize again"
 	}

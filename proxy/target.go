@@ -13,7 +13,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/record"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -96,7 +96,7 @@ func (t *Target) upstream() (upstream, error) {
 	var err error
 	u.url, err = url.Parse(t.URL)
 	if err != nil || u.url.Host == "" || u.url.Scheme != "http" && u.url.Scheme != "https" {
-		return u, fmt.Errorf("%q is not a server's URL; write it like http://localhost:3000/mcp", record.MaskURL(t.URL))
+		return u, fmt.Errorf("%q is not a server's URL; write it like http://localhost:3000/mcp", secret.MaskURL(t.URL))
 	}
 	if user := u.url.User; user != nil && u.header.Get("Authorization") == "" {
 		password, _ := user.Password()

@@ -100,7 +100,7 @@ func plainEnd(line string, start int) int {
 func (d *decoder) last(tail string) bool {
 	tail, closed := strings.CutSuffix(tail, "}")
 	d.event.Message = wire.Parse(strings.TrimFunc(tail, isSpace))
-	return closed && isJSON(&d.event.Message)
+	return closed && d.event.Message.IsJSON()
 }
 
 func newDecoder(e *Event) decoder {

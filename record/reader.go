@@ -3,7 +3,6 @@ package record
 import (
 	"bufio"
 	"bytes"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
+	"github.com/mcpmitm/mcpmitm/internal/textfile"
 )
 
 // ErrDamaged marks the error for one bad line. Reading can go on after it.
@@ -57,7 +56,7 @@ func Open(path string) (*Reader, error) {
 
 // NewReader reads a recording's header from in. The name is for error messages.
 func NewReader(in io.Reader, name string) (*Reader, error) {
-	text, err := Text(in)
+	text, err := textfile.NewReader(in)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", name, cause(err))
 	}
@@ -74,28 +73,6 @@ func NewReader(in io.Reader, name string) (*Reader, error) {
 	}
 	r.time = r.Header.Time
 	return r, nil
-}
-
-// Text returns the UTF-8 text of a file that may be compressed with gzip, start with a byte order mark or be in UTF-16.
-func Text(in io.Reader) (*bufio.Reader, error) {
-	text := bufio.NewReaderSize(in, bufferSize)
-	start, err := text.Peek(3)
-	switch {
-	case len(start) < 3 && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF):
-		return nil, err
-	case strings.HasPrefix(string(start), "\x1f\x8b"):
-		inflated, err := gzip.NewReader(text)
-		if err != nil {
-			return nil, err
-		}
-		return Text(inflated)
-	case strings.HasPrefix(string(start), "\xff\xfe"), strings.HasPrefix(string(start), "\xfe\xff"):
-		return Text(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder().Reader(text))
-	case string(start) == "\ufeff":
-		_, err = text.Discard(3)
-		return text, err
-	}
-	return text, nil
 }
 
 // Next returns the next event, which is the caller's to keep, or io.EOF after the last whole line. If the file has grown

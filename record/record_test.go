@@ -324,7 +324,7 @@ func FuzzRecording(f *testing.F) {
 			return
 		}
 		for i, e := range mustRead(t, redact(t, file, "a.b", "x+")) {
-			if isJSON(&events[i].Message) && !isJSON(&e.Message) {
+			if events[i].Message.IsJSON() && !e.Message.IsJSON() {
 				t.Errorf("redaction turned %q into %q", events[i].Message.Raw, e.Message.Raw)
 			}
 		}

@@ -64,7 +64,7 @@ func TestPrune(t *testing.T) {
 			t.Fatal(err)
 		}
 		left, _ := filepath.Glob(filepath.Join(Dir(state), "*"))
-		if got := mapStrings(left, filepath.Base); !slices.Equal(got, []string{"20261225-100000-idle.jsonl", "20261225-100000-recent.jsonl", "notes.txt"}) {
+		if got := baseNames(left); !slices.Equal(got, []string{"20261225-100000-idle.jsonl", "20261225-100000-recent.jsonl", "notes.txt"}) {
 			t.Errorf("%s: left %v", name, got)
 		}
 	}
@@ -95,4 +95,12 @@ func TestFiftyStartAtOnce(t *testing.T) {
 	if len(files) != 50 || slices.ContainsFunc(files, func(f File) bool { return !Live(f.Path) }) {
 		t.Errorf("left %v", files)
 	}
+}
+
+func baseNames(paths []string) []string {
+	var names []string
+	for _, path := range paths {
+		names = append(names, filepath.Base(path))
+	}
+	return names
 }

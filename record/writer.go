@@ -14,6 +14,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -45,10 +46,9 @@ type Writer struct {
 // compressed, and is whole once the end event has been written and flushed.
 func NewWriter(w io.Writer, h Header, r *Redactor) *Writer {
 	h.Format, h.Time = wire.Format, h.Time.UTC().Truncate(time.Microsecond)
-	h.Target = maskTarget(h.Target, hide)
-	h.Faults = mapStrings(h.Faults, maskSpec)
+	h = secret.MaskHeader(h)
 	if r != nil {
-		h = r.header(h)
+		h = r.secrets.Header(h)
 	}
 	writer := &Writer{w: w, gzip: compressorFor(w), redactor: r}
 	if writer.gzip != nil {
@@ -68,7 +68,7 @@ func (w *Writer) Write(e *Event) error {
 		w.gzip.ended = true
 	}
 	if w.redactor != nil {
-		e = w.redactor.event(e)
+		e = w.redactor.secrets.Event(e)
 	}
 	w.buf = strconv.AppendInt(append(w.buf, `{"seq":`...), e.Seq, 10)
 	w.time(e.Time)
@@ -134,15 +134,11 @@ func (w *Writer) Flush() error {
 
 func carriesMessage(t wire.EventType) bool { return t == wire.EventMessage || t == wire.EventDelivery }
 
-func isJSON(m *wire.Message) bool {
-	return m.Kind != wire.Blank && m.Kind != wire.Invalid && m.Kind != wire.Unread
-}
-
 // message writes the "message" member last, which lets a reader take it without scanning it twice.
 func (w *Writer) message(m *wire.Message) {
 	body := strings.TrimFunc(m.Raw, isSpace)
 	switch {
-	case !isJSON(m) && !utf8.ValidString(m.Raw):
+	case !m.IsJSON() && !utf8.ValidString(m.Raw):
 		w.buf = append(w.buf, `,"raw_base64":"`...)
 		for rest := m.Raw; rest != ""; {
 			n := min(len(rest), bufferSize/4*3)
@@ -150,7 +146,7 @@ func (w *Writer) message(m *wire.Message) {
 			w.spill(rest)
 		}
 		w.buf = append(w.buf, '"')
-	case !isJSON(m):
+	case !m.IsJSON():
 		w.raw(m.Raw)
 	case strings.IndexByte(body, '\n') >= 0 || strings.IndexByte(body, '\r') >= 0:
 		w.raw(m.Raw)

@@ -15,8 +15,8 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/address"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/control"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/proxy"
-	"github.com/mcpmitm/mcpmitm/record"
 )
 
 // controlFlags make a proxy steerable: always on its socket, and at an address if one is given.
@@ -48,7 +48,7 @@ func (f *controlFlags) listen() (release func(), err error) {
 
 // options must be the last to adjust a proxy's options.
 func (f *controlFlags) options(o *proxy.Options) {
-	target := cmp.Or(human.ShellJoin(record.MaskCommand(o.Target.Command)...), record.MaskURL(o.Target.URL), strings.Join(o.Target.Intercept, " "))
+	target := cmp.Or(human.ShellJoin(secret.MaskCommand(o.Target.Command)...), secret.MaskURL(o.Target.URL), strings.Join(o.Target.Intercept, " "))
 	f.info = control.Info{Name: o.Name, PID: os.Getpid(), Command: o.Command, Target: target, Seed: o.Seed, Started: time.Now()}
 	if others := o.OnEvent; f.metrics != nil {
 		o.OnEvent = func(e *proxy.Event) {

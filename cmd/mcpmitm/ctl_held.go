@@ -14,7 +14,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/control"
 	"github.com/mcpmitm/mcpmitm/internal/human"
-	"github.com/mcpmitm/mcpmitm/record"
+	"github.com/mcpmitm/mcpmitm/internal/textfile"
 )
 
 func (c *ctl) held() *cobra.Command {
@@ -109,7 +109,7 @@ func readEdit(path string) (string, error) {
 		}
 		defer f.Close()
 	}
-	text, err := record.Text(f)
+	text, err := textfile.NewReader(f)
 	if err != nil {
 		return "", err
 	}

@@ -20,8 +20,8 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/fuzz"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/proxy"
-	"github.com/mcpmitm/mcpmitm/record"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -109,7 +109,7 @@ func (f *fuzzFlags) check(cmd *cobra.Command, target proxy.Target) error {
 // prepare does all that can fail before the server is touched.
 func (f *fuzzFlags) prepare(cmd *cobra.Command, args []string) (target proxy.Target, err error) {
 	if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
-		return target, fmt.Errorf("unexpected %q; put -- before the server's command, or --url before its address", record.MaskURL(args[0]))
+		return target, fmt.Errorf("unexpected %q; put -- before the server's command, or --url before its address", secret.MaskURL(args[0]))
 	}
 	target, err = f.target.target(cmd, args)
 	if err != nil {
@@ -121,7 +121,7 @@ func (f *fuzzFlags) prepare(cmd *cobra.Command, args []string) (target proxy.Tar
 	if f.For > 0 && !f.dryRun && !cmd.Flags().Changed("runs") {
 		f.Runs = 0
 	}
-	f.Target, f.Allow = wire.Target{Command: record.MaskCommand(target.Command), URL: record.MaskURL(target.URL)}, f.run.allow
+	f.Target, f.Allow = wire.Target{Command: secret.MaskCommand(target.Command), URL: secret.MaskURL(target.URL)}, f.run.allow
 	if target.URL != "" {
 		f.Credentials = settingsOf(cmd).Credentials
 	}

@@ -20,9 +20,10 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/replay"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
+	"github.com/mcpmitm/mcpmitm/internal/textfile"
 	"github.com/mcpmitm/mcpmitm/invariant"
 	"github.com/mcpmitm/mcpmitm/proxy"
-	"github.com/mcpmitm/mcpmitm/record"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -155,7 +156,7 @@ func (f *gauntletFlags) readBaseline() error {
 		return fmt.Errorf("--baseline: %w; make one with gauntlet --output FILE.json", err)
 	}
 	defer file.Close()
-	text, err := record.Text(file)
+	text, err := textfile.NewReader(file)
 	if err != nil {
 		return fmt.Errorf("cannot read --baseline %s: %w", f.baseline, err)
 	}
@@ -224,8 +225,8 @@ func (f *gauntletFlags) again(flags *pflag.FlagSet, client []string) func(string
 			words = append(words, "--"+name, value)
 		}
 	}
-	add("server", record.MaskCommand([]string{"sh", "-c", f.server})[2])
-	add("url", record.MaskURL(f.target.url))
+	add("server", secret.MaskCommand([]string{"sh", "-c", f.server})[2])
+	add("url", secret.MaskURL(f.target.url))
 	add("allow-host", strings.Join(f.allowHosts, ","))
 	for _, name := range []string{"replay", "ca", "judge", "deadline", "grace", "compare"} {
 		add(name, flags.Lookup(name).Value.String())

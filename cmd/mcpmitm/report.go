@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/textfile"
 	"github.com/mcpmitm/mcpmitm/record"
 )
 
@@ -42,7 +43,7 @@ func (c *checkFlags) read(path string) (*report.Report, error) {
 		defer file.Close()
 		name = path
 	}
-	text, err := record.Text(file)
+	text, err := textfile.NewReader(file)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", name, err)
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/scenario"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/record"
@@ -248,7 +249,7 @@ func nameOf(t proxy.Target) string {
 		return u.Hostname()
 	}
 	name := "server"
-	for _, word := range record.MaskCommand(t.Command) {
+	for _, word := range secret.MaskCommand(t.Command) {
 		if !strings.HasPrefix(word, "-") {
 			name = strings.TrimSuffix(filepath.Base(word), filepath.Ext(word))
 			if !slices.Contains([]string{"node", "npx", "bunx", "deno", "python", "python3", "uv", "uvx", "go", "run", "java", "env"}, name) {

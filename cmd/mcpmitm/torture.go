@@ -14,8 +14,8 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/corpus"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/torture"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/proxy"
-	"github.com/mcpmitm/mcpmitm/record"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -69,7 +69,7 @@ func tortureCommand(a *app) *cobra.Command {
 // prepare checks all that can be checked before the server is touched.
 func (f *tortureFlags) prepare(cmd *cobra.Command, args []string) (target proxy.Target, err error) {
 	if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
-		return target, fmt.Errorf("unexpected %q; put -- before the server's command, or --url before its address", record.MaskURL(args[0]))
+		return target, fmt.Errorf("unexpected %q; put -- before the server's command, or --url before its address", secret.MaskURL(args[0]))
 	}
 	target, err = f.target.target(cmd, args)
 	if err != nil {
@@ -104,7 +104,7 @@ func (f *tortureFlags) torture(a *app, cmd *cobra.Command, args []string) error 
 	if err != nil {
 		return err
 	}
-	masked := wire.Target{Command: record.MaskCommand(target.Command), URL: record.MaskURL(target.URL)}
+	masked := wire.Target{Command: secret.MaskCommand(target.Command), URL: secret.MaskURL(target.URL)}
 	commands := map[string]string{} // by the message of the finding that each shows again
 	runner.Seed = r.Seed
 	runner.OnProbe = func(p report.Probe) { a.log.Info().Str("probe", p.Name).Msg(p.String()) }

@@ -9,7 +9,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/verify"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
-	"github.com/mcpmitm/mcpmitm/record"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -86,7 +86,7 @@ func (f *verifyFlags) verify(a *app, cmd *cobra.Command, args []string) error {
 		}
 	}
 	return f.judge.emit(&report.Report{
-		Command: "verify", Target: report.Describe(wire.Target{Command: record.MaskCommand(target.Command), URL: record.MaskURL(target.URL)}),
+		Command: "verify", Target: report.Describe(wire.Target{Command: secret.MaskCommand(target.Command), URL: secret.MaskURL(target.URL)}),
 		Recordings: args[:1], Messages: summary.Messages, Silenced: summary.Silenced, Notes: append(verifier.Notes(), summary.Unseen...),
 		Findings: summary.Findings, Faults: summary.Faults, Verification: result,
 	})

@@ -135,6 +135,9 @@ func salvage(raw string, start int, err error) Message {
 	return m
 }
 
+// IsJSON reports whether Raw was read, and is one JSON value.
+func (m *Message) IsJSON() bool { return m.Kind != Blank && m.Kind != Invalid && m.Kind != Unread }
+
 // Parts returns the elements of a batch, or else the message itself.
 func (m *Message) Parts() []Message {
 	if m.Kind == Batch {

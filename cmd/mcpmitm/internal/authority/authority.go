@@ -17,6 +17,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/atomicfile"
 )
 
 // systemBundles are where systems keep the roots that they trust.
@@ -51,7 +53,10 @@ func Load(dir string) (*Authority, error) {
 			break
 		}
 	}
-	return a, errors.Join(publish(a.CertFile, cert, os.Rename), publish(a.BundleFile, append(cert, roots...), os.Rename))
+	return a, errors.Join(
+		publish(a.CertFile, cert, (*atomicfile.File).Commit),
+		publish(a.BundleFile, append(cert, roots...), (*atomicfile.File).Commit),
+	)
 }
 
 func create(keyFile string) error {
@@ -72,26 +77,27 @@ func create(keyFile string) error {
 	if err != nil {
 		return err
 	}
-	both := append(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})...)
-	return publish(keyFile, both, os.Link) // a link never replaces, so proxies that start together agree on one key
+	keyPEM := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})
+	certPEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})
+	// The file is never replaced, so that proxies that start together agree on one key.
+	return publish(keyFile, append(keyPEM, certPEM...), (*atomicfile.File).CommitNew)
 }
 
 // publish gives a file its content in one step, readable by the user alone.
-func publish(name string, content []byte, place func(from, to string) error) error {
+func publish(name string, content []byte, commit func(*atomicfile.File) error) error {
 	if old, err := os.ReadFile(name); err == nil && bytes.Equal(old, content) {
 		return nil
 	}
 	if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
 		return err
 	}
-	f, err := os.CreateTemp(filepath.Dir(name), ".ca-*")
+	f, err := atomicfile.Create(name)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(f.Name())
-	_, err = f.Write(content)
-	if err := errors.Join(err, f.Close()); err != nil {
+	defer f.Discard()
+	if _, err := f.Write(content); err != nil {
 		return err
 	}
-	return place(f.Name(), name)
+	return commit(f)
 }

@@ -14,7 +14,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
-	"github.com/mcpmitm/mcpmitm/record"
+	"github.com/mcpmitm/mcpmitm/internal/textfile"
 )
 
 const maxSize = 1 << 20
@@ -43,7 +43,7 @@ func Load(path string, root *cobra.Command) (*File, error) {
 		return nil, fmt.Errorf("cannot read the configuration: %w", err)
 	}
 	defer f.Close()
-	text, err := record.Text(f)
+	text, err := textfile.NewReader(f)
 	var data []byte
 	if err == nil {
 		data, err = io.ReadAll(io.LimitReader(text, maxSize+1))

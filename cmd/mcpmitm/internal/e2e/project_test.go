@@ -28,7 +28,7 @@ func TestImportRules(t *testing.T) {
 		"proxy":               {"sessions/wire", "sessions", "record", "mutate", "invariant", "internal/procgroup"},
 		"internal/procgroup":  {"sessions/wire"},
 	}
-	plumbing := []string{"internal/human", "internal/loopback", "internal/glob"}
+	plumbing := []string{"internal/human", "internal/loopback", "internal/glob", "internal/secret", "internal/textfile"}
 	worldly := regexp.MustCompile(`\btime\.(Now|Since|Until|Sleep|After|AfterFunc|NewTimer)\(|\bos\.[A-Z]`)
 	mainly := regexp.MustCompile(`\bos\.(Exit|Getenv|LookupEnv|Environ|UserHomeDir)\(`)
 	checked := 0

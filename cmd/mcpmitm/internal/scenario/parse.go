@@ -12,8 +12,8 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/textfile"
 	"github.com/mcpmitm/mcpmitm/mutate"
-	"github.com/mcpmitm/mcpmitm/record"
 )
 
 const example = "- {fault: delay, by: 2s}"
@@ -47,7 +47,7 @@ func Parse(name string, data []byte) (Scenario, error) {
 }
 
 func document(data []byte) (*yaml.Node, error) {
-	text, err := record.Text(bytes.NewReader(data))
+	text, err := textfile.NewReader(bytes.NewReader(data))
 	if err != nil {
 		return nil, err
 	}

@@ -5,11 +5,11 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/mcpmitm/mcpmitm/record"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-var placeholder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(record.Placeholder) })
+var placeholder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(secret.Placeholder) })
 
 // IsRedacted reports whether a text holds a placeholder for a secret.
 func IsRedacted(text string) bool { return placeholder().MatchString(text) }

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/proxy"
-	"github.com/mcpmitm/mcpmitm/record"
 )
 
 const sessionHeader = "Mcp-Session-Id"
@@ -20,7 +20,7 @@ const sessionHeader = "Mcp-Session-Id"
 type Handler struct {
 	server *Server
 	bridge *proxy.Proxy
-	masker *record.Masker
+	masker *secret.Masker
 	key    string
 	ledger
 }
@@ -34,7 +34,7 @@ func (s *Server) Handler(ttl time.Duration) (*Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Handler{server: s, bridge: bridge, masker: record.NewMasker(), key: rand.Text()}, nil
+	return &Handler{server: s, bridge: bridge, masker: secret.NewMasker(), key: rand.Text()}, nil
 }
 
 // Close ends every session.

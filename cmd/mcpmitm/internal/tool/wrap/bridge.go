@@ -8,7 +8,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/loopback"
-	"github.com/mcpmitm/mcpmitm/record"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 )
 
 // The variables in which a bridge gets what must not be in a command line, where every user could read it.
@@ -49,7 +49,7 @@ func (c *config) bridge(e *entry, o Options) (edits []edit, obstacle string) {
 		}
 	}
 	u, err := url.Parse(address.text)
-	secretURL := record.MaskURL(address.text) != address.text
+	secretURL := secret.MaskURL(address.text) != address.text
 	switch {
 	case kind != nil && !slices.Contains(httpTypes, kind.text), err == nil && u.Scheme != "" && u.Scheme != "http" && u.Scheme != "https":
 		return nil, "the proxy bridges only Streamable HTTP and HTTP+SSE"

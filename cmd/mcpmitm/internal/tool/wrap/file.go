@@ -10,8 +10,9 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/atomicfile"
 	"github.com/mcpmitm/mcpmitm/internal/human"
-	"github.com/mcpmitm/mcpmitm/record"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 )
 
 // Save replaces the file in one step, so that a client never reads half of it. A symbolic link is followed, and the file
@@ -28,20 +29,23 @@ func (c *Change) Save() error {
 	if !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a regular file, so it cannot be edited; --dry-run shows the change", c.Path)
 	}
-	f, err := os.CreateTemp(filepath.Dir(path), ".mcpmitm-*")
+	f, err := atomicfile.Create(path)
 	if err != nil {
 		return fmt.Errorf("%s is unchanged, because its folder cannot be written to: %w", c.Path, err)
 	}
-	defer os.Remove(f.Name())
+	defer f.Discard()
 	_, err = io.WriteString(f, c.New)
-	if err := errors.Join(err, keepOwner(f, info), f.Chmod(info.Mode()), f.Sync(), f.Close()); err != nil {
+	if err := errors.Join(err, keepOwner(f.File, info), f.Chmod(info.Mode()), f.Sync()); err != nil {
 		return fmt.Errorf("%s is unchanged: %w", c.Path, err)
 	}
 	// Clients write to these files while they run.
 	if now, err := os.ReadFile(path); err != nil || string(now) != c.Old {
 		return fmt.Errorf("another program has just changed %s, so it was left alone; run the command again", c.Path)
 	}
-	return os.Rename(f.Name(), path)
+	if err := f.Commit(); err != nil {
+		return fmt.Errorf("%s is unchanged: %w", c.Path, err)
+	}
+	return nil
 }
 
 // Diff returns the changed lines, safe for a terminal. It masks their credentials, and leaves out the lines around them,
@@ -68,7 +72,7 @@ func (c *Change) Diff() []string {
 			}
 			pieces := strings.Split(strings.ReplaceAll(strings.TrimSuffix(line[1:], "\n"), "\t", "    "), `\n`)
 			for i, piece := range pieces {
-				pieces[i] = record.MaskCommand([]string{piece})[0]
+				pieces[i] = secret.MaskCommand([]string{piece})[0]
 			}
 			lines = append(lines, line[:1]+human.Printable(strings.Join(pieces, `\n`)))
 		}

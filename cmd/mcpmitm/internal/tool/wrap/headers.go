@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/mcpmitm/mcpmitm/record"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 )
 
 // field returns a member of a setting that may be absent, or nil.
@@ -20,7 +20,7 @@ func (m *member) field(key string) *member {
 
 func holdsCredential(headers *member) bool {
 	return headers != nil && slices.ContainsFunc(headers.fields, func(f *member) bool {
-		return record.NewMasker().Caller(http.Header{http.CanonicalHeaderKey(f.key): {f.text}}, nil) != ""
+		return secret.NewMasker().Caller(http.Header{http.CanonicalHeaderKey(f.key): {f.text}}, nil) != ""
 	})
 }
 

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
-	"github.com/mcpmitm/mcpmitm/record"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -114,9 +114,9 @@ func Compress(w io.Writer, name string, write func(io.Writer) error) error {
 func Describe(t wire.Target) string {
 	switch {
 	case t.URL != "":
-		return record.MaskURL(t.URL)
+		return secret.MaskURL(t.URL)
 	case len(t.Intercept) > 0:
 		return strings.Join(t.Intercept, " ")
 	}
-	return human.ShellJoin(record.MaskCommand(t.Command)...)
+	return human.ShellJoin(secret.MaskCommand(t.Command)...)
 }

@@ -1,4 +1,4 @@
-package record
+package secret
 
 import (
 	"slices"
@@ -36,6 +36,16 @@ func secretArgument(name string) bool {
 	lower := strings.ToLower(name)
 	return !strings.ContainsAny(name, "= /:") && !strings.HasPrefix(name, "--no-") &&
 		(secretName(name) || strings.HasSuffix(lower, "_key") || strings.HasSuffix(lower, "-key") || lower == "--basic")
+}
+
+// MaskTarget hides the secrets in a server's command line or URL.
+func MaskTarget(t wire.Target) wire.Target { return maskTarget(t, hide) }
+
+// MaskHeader hides the secrets in the first line of a recording.
+func MaskHeader(h wire.Header) wire.Header {
+	h.Target = MaskTarget(h.Target)
+	h.Faults = mapStrings(h.Faults, maskSpec)
+	return h
 }
 
 func maskTarget(t wire.Target, replace replacer) wire.Target {

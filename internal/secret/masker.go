@@ -1,4 +1,4 @@
-package record
+package secret
 
 import (
 	"encoding/base64"
@@ -30,7 +30,7 @@ func NewMasker(extraHeaders ...string) *Masker {
 func (m *Masker) Learn(t wire.Target) { maskTarget(t, m.learnGuess) }
 
 // Mask removes credentials from an event, editing its Header in place, and sets Caller on an HTTP request.
-func (m *Masker) Mask(e *Event) {
+func (m *Masker) Mask(e *wire.Event) {
 	if e.Type == wire.EventHTTPRequest && e.Caller == "" {
 		e.Caller = m.caller(e.Header, e.URL)
 	}
@@ -67,7 +67,7 @@ func (m *Masker) Mask(e *Event) {
 }
 
 // continuesKey follows a PEM private key over the lines of standard error, each of which is an event of its own.
-func (m *Masker) continuesKey(e *Event) bool {
+func (m *Masker) continuesKey(e *wire.Event) bool {
 	if _, rest, found := strings.Cut(e.Text, "-----BEGIN "); found && strings.Contains(rest, "PRIVATE KEY-----") && !strings.Contains(rest, "-----END") {
 		m.inKey[e.Session] = true
 		return false
@@ -82,7 +82,7 @@ func (m *Masker) continuesKey(e *Event) bool {
 	return true
 }
 
-func (m *Masker) maskMessage(e *Event) {
+func (m *Masker) maskMessage(e *wire.Event) {
 	raw := e.Message.Raw
 	if e.Stream != "" && e.Message.JSONRPC == "" && (e.Message.Kind == wire.Other || e.Message.Kind == wire.Invalid) {
 		raw = m.maskOAuth(raw)
@@ -92,7 +92,7 @@ func (m *Masker) maskMessage(e *Event) {
 		return
 	}
 	// A secret that overlaps an escape or a number is a coincidence, and must not turn into a finding.
-	if masked := wire.Parse(raw); isJSON(&masked) == isJSON(&e.Message) {
+	if masked := wire.Parse(raw); masked.IsJSON() == e.Message.IsJSON() {
 		e.Message = masked
 	}
 }

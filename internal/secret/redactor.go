@@ -1,4 +1,4 @@
-package record
+package secret
 
 import (
 	"encoding/base64"
@@ -10,14 +10,15 @@ import (
 
 const maxEchoSize = 16 << 10
 
-// Redactor replaces secrets in what a Writer writes. Equal secrets get equal placeholders, so that a value which one side
-// hands out and the other sends back still pairs up. It serves one Writer.
+// Redactor replaces secrets in events. Equal secrets get equal placeholders, so that a value which one side
+// hands out and the other sends back still pairs up. It serves one recording.
 type Redactor struct {
-	salt     salt
-	rules    []*rule
-	sharing  bool // also replace what looks like a secret, and session ids
-	echoes   echoes
-	replaced int
+	Sharing  bool // also replace what looks like a secret, and session ids
+	Replaced int  // counts the places
+
+	salt   salt
+	rules  []*rule
+	echoes echoes
 }
 
 // NewRedactor returns a Redactor for the given rules alone. Each is a path in a message, such as params.arguments.pin,
@@ -34,12 +35,30 @@ func NewRedactor(rules []string) (*Redactor, error) {
 	return r, nil
 }
 
+// NewMasker returns a Masker that gives a secret the same placeholder as r does.
+func (r *Redactor) NewMasker() *Masker {
+	m := NewMasker()
+	m.salt = r.salt
+	return m
+}
+
+// UnusedRules returns the rules that have matched nothing.
+func (r *Redactor) UnusedRules() []string {
+	var unused []string
+	for _, rule := range r.rules {
+		if !rule.used {
+			unused = append(unused, rule.text)
+		}
+	}
+	return unused
+}
+
 // replace is the replacer for a secret that should also go wherever else it appears.
 func (r *Redactor) replace(secret string) string {
 	if distinctive(secret) && len(secret) < maxEchoSize {
 		r.echoes.add(secret)
 	}
-	r.replaced++
+	r.Replaced++
 	return r.salt.placeholder(secret)
 }
 
@@ -61,9 +80,9 @@ func (r *Redactor) text(text string, isName bool) string {
 	}
 	text = r.echoes.mask(text, !isName, r.replace)
 	switch {
-	case r.sharing && isName:
+	case r.Sharing && isName:
 		return maskCredentials(text, r.replace)
-	case r.sharing:
+	case r.Sharing:
 		return maskText(text, r.replace)
 	}
 	return text
@@ -71,7 +90,8 @@ func (r *Redactor) text(text string, isName bool) string {
 
 func (r *Redactor) prose(text string) string { return r.text(text, false) }
 
-func (r *Redactor) header(h Header) Header {
+// Header returns the redacted first line of a recording.
+func (r *Redactor) Header(h wire.Header) wire.Header {
 	h.Name, h.Faults = r.prose(h.Name), mapStrings(h.Faults, r.prose)
 	h.Target.Command, h.Target.URL = mapStrings(h.Target.Command, r.prose), r.url(h.Target.URL)
 	return h
@@ -79,13 +99,14 @@ func (r *Redactor) header(h Header) Header {
 
 // url also finds the session id of HTTP+SSE.
 func (r *Redactor) url(u string) string {
-	if r.sharing {
+	if r.Sharing {
 		u = maskParameters(u, func(name string) bool { return strings.HasPrefix(strings.ToLower(name), "session") }, r.replace)
 	}
 	return r.prose(u)
 }
 
-func (r *Redactor) event(original *Event) *Event {
+// Event returns a redacted copy of an event.
+func (r *Redactor) Event(original *wire.Event) *wire.Event {
 	e := *original
 	if raw := r.body(&e.Message); raw != e.Message.Raw {
 		e.Message = wire.Parse(raw)
@@ -113,7 +134,7 @@ func (r *Redactor) headerValue(name, value string) string {
 	switch {
 	case name == "Mcp-Protocol-Version", name == "Mcp-Method":
 		return value
-	case name == "Mcp-Session-Id" && r.sharing:
+	case name == "Mcp-Session-Id" && r.Sharing:
 		return swap(value, r.replace)
 	case !strings.HasPrefix(name, "Mcp-Param-") && name != "Mcp-Name":
 		return r.text(value, true)
@@ -139,7 +160,7 @@ func (r *Redactor) headerValue(name, value string) string {
 }
 
 func (r *Redactor) body(m *wire.Message) string {
-	if !isJSON(m) {
+	if !m.IsJSON() {
 		return r.prose(m.Raw)
 	}
 	labelled := false // the value before was a secret's name, as in {"name": "DB_PASSWORD", "value": "…"}
@@ -156,7 +177,7 @@ func (r *Redactor) body(m *wire.Message) string {
 		}
 		key := strings.ToLower(path[len(path)-1])
 		secret := r.secretAt(path) || labelled && key == "value"
-		labelled = r.sharing && len(path) > 2 && (key == "name" || key == "key") && secretName(strings.Trim(raw, `"`))
+		labelled = r.Sharing && len(path) > 2 && (key == "name" || key == "key") && secretName(strings.Trim(raw, `"`))
 		return r.scalar(path, raw, false, secret)
 	})
 }
@@ -170,7 +191,7 @@ func (r *Redactor) scalar(path []string, raw string, isKey, secret bool) string 
 			return wire.Quote(r.replaceSure(raw))
 		}
 		// A client may hold a replayed result to its schema, so a number stays one.
-		r.replaced++
+		r.Replaced++
 		return "0"
 	}
 	text := wire.Unquote(raw)
@@ -201,9 +222,9 @@ func (r *Redactor) secretAt(path []string) bool {
 		path = path[3:]
 	}
 	if n := len(path); schema {
-		return r.sharing && n > 2 && path[n-1] == "default" && secretName(path[n-2])
+		return r.Sharing && n > 2 && path[n-1] == "default" && secretName(path[n-2])
 	}
-	return r.sharing && slices.ContainsFunc(path, secretName)
+	return r.Sharing && slices.ContainsFunc(path, secretName)
 }
 
 func isTerm(path []string) bool {

@@ -1,4 +1,7 @@
-package record
+// Package secret keeps credentials out of what mcpmitm records and prints. Its rule: it changes only the bytes of a secret,
+// and only in a copy, never in traffic. A Masker is always at work, and finds credentials. A Redactor is asked for, and
+// finds what the user's rules name or what looks like a secret.
+package secret
 
 import (
 	"crypto/rand"
