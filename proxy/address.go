@@ -32,7 +32,7 @@ func (p *Proxy) admit(w http.ResponseWriter, r *http.Request) bool {
 	}
 	h := w.Header()
 	h.Set("Access-Control-Allow-Origin", origin)
-	h.Set("Access-Control-Expose-Headers", sessionHeader)
+	h.Set("Access-Control-Expose-Headers", wire.SessionHeader)
 	h.Set("Vary", "Origin")
 	if r.Method != http.MethodOptions {
 		return true

@@ -18,9 +18,9 @@ import (
 // credentials. Its methods need the proxy's lock.
 type bridge struct {
 	p       *Proxy
-	link    *link
+	session *session
 	starts  sync.Once
-	conv    *conversation // nil if the server could not be started
+	sup     *supervisor // nil if the server could not be started
 	failure error
 	running bool
 	shared  bool // by callers without a session
@@ -31,23 +31,23 @@ type bridge struct {
 	history
 }
 
-func (p *Proxy) newBridge(l *link) {
-	b := &bridge{p: p, link: l, running: true}
+func (p *Proxy) newBridge(s *session) {
+	b := &bridge{p: p, session: s, running: true}
 	b.init()
 	b.standalone.name = "get"
-	l.bridge, l.toServer = b, b
-	l.kill = func(faults []string) {
-		if b.conv != nil {
+	s.bridge, s.toServer = b, b
+	s.kill = func(faults []string) {
+		if b.sup != nil {
 			b.broken = true
-			b.conv.kill(faults)
+			b.sup.kill(faults)
 		}
 	}
 }
 
 // vetBridged refuses what an HTTP server must refuse. The session is nil if the request would open one.
-func (p *Proxy) vetBridged(x *exchange, l *link) *refusal {
+func (p *Proxy) vetBridged(x *exchange, s *session) *refusal {
 	r, path := x.r, x.r.URL.Path
-	id, version := r.Header.Get(sessionHeader), wire.Revision(r.Header.Get(versionHeader))
+	id, version := r.Header.Get(wire.SessionHeader), wire.Revision(r.Header.Get(wire.VersionHeader))
 	switch {
 	case path == bridgeSSEPath && x.mayBeOldSSE():
 		return nil
@@ -55,10 +55,10 @@ func (p *Proxy) vetBridged(x *exchange, l *link) *refusal {
 		return &refusal{status: http.StatusMethodNotAllowed, text: "HTTP+SSE begins with a GET; Streamable HTTP is at " + bridgePath}
 	case path != bridgePath && path != bridgePath+"/" && path != bridgePostPath:
 		return &refusal{status: http.StatusNotFound, text: "the server is at " + bridgePath + " and " + bridgeSSEPath}
-	case l == nil && id != "" || path == bridgePostPath && (l == nil || !l.oldSSE):
+	case s == nil && id != "" || path == bridgePostPath && (s == nil || !s.oldSSE):
 		return &refusal{status: http.StatusNotFound, code: -32001, text: "no such session; initialize again"}
-	case id != "" && version != "" && !version.Known() && version != l.Revision:
-		return &refusal{status: http.StatusBadRequest, text: "unknown " + versionHeader}
+	case id != "" && version != "" && !version.Known() && version != s.Revision:
+		return &refusal{status: http.StatusBadRequest, text: "unknown " + wire.VersionHeader}
 	case id != "" && (r.Method == http.MethodGet || r.Method == http.MethodDelete):
 		return nil
 	case r.Method != http.MethodPost:
@@ -76,28 +76,28 @@ func (p *Proxy) vetBridged(x *exchange, l *link) *refusal {
 	case id != "" || path == bridgePostPath || x.initializes():
 		return nil
 	case m.Revision() == "" && version < wire.Jul26:
-		return &refusal{status: http.StatusBadRequest, text: "no " + sessionHeader + "; initialize first"}
+		return &refusal{status: http.StatusBadRequest, text: "no " + wire.SessionHeader + "; initialize first"}
 	case m.Kind != wire.Request:
 		return nil
 	case m.Revision() == "":
 		return &refusal{status: http.StatusBadRequest, code: -32602, text: "params._meta lacks io.modelcontextprotocol/protocolVersion"}
 	default:
-		return vetMirrors(m, r.Header, l)
+		return vetMirrors(m, r.Header, s)
 	}
 }
 
-func vetMirrors(m *wire.Message, h http.Header, l *link) *refusal {
+func vetMirrors(m *wire.Message, h http.Header, s *session) *refusal {
 	wrong, tool := "", ""
-	if l != nil {
-		tool = l.Tool(m.Tool())
+	if s != nil {
+		tool = s.Tool(m.Tool())
 	}
 	for _, mirrored := range wire.Mirrors(m, tool) {
 		if !mirrored.Agrees(h) {
 			wrong = mirrored.Header
 		}
 	}
-	if h.Get(versionHeader) != string(m.Revision()) {
-		wrong = versionHeader
+	if h.Get(wire.VersionHeader) != string(m.Revision()) {
+		wrong = wire.VersionHeader
 	}
 	if wrong == "" {
 		return nil
@@ -107,22 +107,22 @@ func vetMirrors(m *wire.Message, h http.Header, l *link) *refusal {
 
 // start starts the server unless that has been done. It releases the lock meanwhile.
 func (b *bridge) start() *refusal {
-	p, l := b.p, b.link
-	if b.conv == nil {
-		p.unlock(nil)
+	p, s := b.p, b.session
+	if b.sup == nil {
+		p.unlock()
 		b.starts.Do(func() {
-			conv, err := p.converse(l, nil)
+			sup, err := p.startServer(s, nil)
 			p.lock()
-			defer p.unlock(nil)
-			b.conv, b.failure = conv, err
+			defer p.unlock()
+			b.sup, b.failure = sup, err
 			if err != nil {
-				p.notice(l, "%v", err)
+				p.notice(s, "%v", err)
 				b.running = false
-				p.closeHTTP(l, wire.ReasonShutdown)
+				p.closeHTTP(s, wire.ReasonShutdown)
 				return
 			}
-			if l.closing != "" {
-				conv.abandon()
+			if s.closing != "" {
+				sup.abandon()
 			}
 			p.workers.Go(b.run)
 		})
@@ -131,30 +131,30 @@ func (b *bridge) start() *refusal {
 	switch {
 	case b.failure != nil:
 		return &refusal{status: http.StatusBadGateway, text: b.failure.Error()}
-	case l.closing != "":
+	case s.closing != "":
 		return &refusal{status: http.StatusBadGateway, text: "the server has ended"}
 	}
 	return nil
 }
 
 func (b *bridge) run() {
-	p, l := b.p, b.link
-	b.conv.runServer(func() {
-		p.apply(p.engine.End(&l.Link, time.Now()), nil)
-		p.closeHTTP(l, wire.ReasonEnd)
+	p, s := b.p, b.session
+	b.sup.runServer(func() {
+		p.apply(p.engine.End(&s.Link, time.Now()), nil)
+		p.closeHTTP(s, wire.ReasonEnd)
 	})
 	p.lock()
-	defer p.unlock(nil)
+	defer p.unlock()
 	b.running = false
-	p.closeHTTP(l, wire.ReasonEnd)
+	p.closeHTTP(s, wire.ReasonEnd)
 }
 
-// serve handles a request that has been vetted, and returns the outlet that its handler should write.
-func (b *bridge) serve(x *exchange) *outlet {
-	switch l := b.link; {
+// serve handles a request that has been vetted, and returns the writeQueue that its handler should write.
+func (b *bridge) serve(x *exchange) *writeQueue {
+	switch s := b.session; {
 	case x.r.Method == http.MethodDelete:
 		x.respond(http.StatusOK, http.Header{}, "", nil)
-		b.p.closeHTTP(l, wire.ReasonDeleted)
+		b.p.closeHTTP(s, wire.ReasonDeleted)
 	case x.r.URL.Path == bridgeSSEPath:
 		endpoint := &url.URL{Path: bridgePostPath, RawQuery: "sessionId=" + rand.Text()}
 		b.p.bindEndpoint(x, endpoint)
@@ -163,19 +163,19 @@ func (b *bridge) serve(x *exchange) *outlet {
 	case x.r.Method == http.MethodGet:
 		b.resume(x)
 	default:
-		b.shared = b.shared || l.ID == "" && !l.oldSSE && !x.initializes()
+		b.shared = b.shared || s.ID == "" && !s.oldSSE && !x.initializes()
 		x.submit()
-		return b.conv.server.outlet()
+		return b.sup.server.writes()
 	}
 	return nil
 }
 
 // send gives the server a message, and makes its exchange ready for the answers.
 func (b *bridge) send(pk *mutate.Packet) (string, bool) {
-	if b.conv == nil {
+	if b.sup == nil {
 		return "", false
 	}
-	x, stream := b.link.exchanges[pk.Stream], ""
+	x, stream := b.session.exchanges[pk.Stream], ""
 	if x != nil && (x.forwarded || x.ended || x.request == nil) {
 		x = nil
 	}
@@ -192,23 +192,25 @@ func (b *bridge) send(pk *mutate.Packet) (string, bool) {
 	if pk == nil {
 		return stream, false
 	}
-	_, ok := b.conv.server.send(pk)
+	_, ok := b.sup.server.send(pk)
 	return stream, ok
 }
 
+func (b *bridge) waitTaken() { b.sup.server.waitTaken() }
+
 func (b *bridge) cut(pk *mutate.Packet, abrupt bool) {
-	if b.conv != nil {
+	if b.sup != nil {
 		b.broken = true
-		b.conv.server.cut(pk, abrupt)
-		b.conv.closeInput()
+		b.sup.server.cut(pk, abrupt)
+		b.sup.closeInput()
 	}
 }
 
 // receive takes a message of the server's to the exchange that it belongs on.
 func (b *bridge) receive(o *mutate.Origin) {
-	p, l, e := b.p, b.link, &o.Event
+	p, s, e := b.p, b.session, &o.Event
 	if kind := e.Message.Kind; kind == wire.Unread {
-		p.witness(l, p.route(l, o), false)
+		p.recordOnly(s, p.identify(s, o), false)
 		b.failOpen("a message of the server's was too large or too deep to pass the bridge")
 		return
 	} else if kind == wire.Blank {
@@ -216,11 +218,11 @@ func (b *bridge) receive(o *mutate.Origin) {
 	}
 	ln := b.inbound(o)
 	if ln == nil {
-		pk := p.route(l, o)
+		pk := p.identify(s, o)
 		if pk.Call != nil && pk.Call.Stream == "" && e.Message.Kind == wire.Response {
-			p.submit(l, pk) // the answer to a request that a fault made up is that fault's business
+			p.submit(s, pk) // the answer to a request that a fault made up is that fault's business
 		} else {
-			p.witness(l, pk, false)
+			p.recordOnly(s, pk, false)
 		}
 		return
 	}
@@ -229,7 +231,7 @@ func (b *bridge) receive(o *mutate.Origin) {
 	x := ln.x
 	if x == nil {
 		e.Stream = ln.name
-		p.submit(l, p.route(l, o))
+		p.submit(s, p.identify(s, o))
 		b.finishIfAnswered(ln)
 		return
 	}
@@ -266,37 +268,37 @@ func (b *bridge) chooseHead(x *exchange, o *mutate.Origin, ln *lane) {
 }
 
 func (b *bridge) setHead(x *exchange, status int, kind string) {
-	p, l := b.p, b.link
+	p, s := b.p, b.session
 	h := http.Header{"Content-Type": {kind}}
 	if kind == sseType {
 		h.Set("Cache-Control", "no-cache")
 	}
 	if x.initializes() && !b.failed {
-		l.ID = rand.Text()
-		p.bind(l, x.key("id", l.ID))
-		h.Set(sessionHeader, l.ID)
+		s.ID = rand.Text()
+		p.bind(s, x.key("id", s.ID))
+		h.Set(wire.SessionHeader, s.ID)
 	}
 	x.head, x.ender = &head{status: status, header: h, sse: kind == sseType}, wire.Proxy
-	p.emit(l, &wire.Event{Type: wire.EventHTTPResponse, From: wire.Proxy, Stream: x.stream, Status: status, Header: h.Clone()})
+	p.emit(s, &wire.Event{Type: wire.EventHTTPResponse, From: wire.Proxy, Stream: x.stream, Status: status, Header: h.Clone()})
 	x.touch()
 }
 
-// probedInVain reports whether an exchange showed that the server has no use for callers without a session. The client
+// discoverFailed reports whether an exchange showed that the server has no use for callers without a session. The client
 // will open one, and this process should not take up a place beside it.
-func (b *bridge) probedInVain(x *exchange) bool {
+func (b *bridge) discoverFailed(x *exchange) bool {
 	return b.shared && !b.modern && x.call != nil && x.call.Method == "server/discover"
 }
 
 // putEvent writes an event of the bridge's own.
 func (b *bridge) putEvent(x *exchange, e wire.SSE) {
-	b.p.noteEvent(b.link, x.stream, wire.Proxy, e)
-	x.parcels = append(x.parcels, parcel{raw: e.String()})
+	b.p.noteEvent(b.session, x.stream, wire.Proxy, e)
+	x.pending = append(x.pending, pendingWrite{raw: e.String()})
 	x.touch()
 }
 
 // close ends the session: what is pending is cancelled, every stream ends, and the server's input is closed.
 func (b *bridge) close(reason wire.Reason) {
-	if b.conv == nil {
+	if b.sup == nil {
 		return
 	}
 	const unanswered = "mcpmitm: the session ended before the server answered"
@@ -305,16 +307,16 @@ func (b *bridge) close(reason wire.Reason) {
 		case reason != wire.ReasonEnd:
 			b.cancel(r, "the session has ended")
 		case ln.x != nil && ln.x.head != nil && !ln.x.ended && !b.broken:
-			b.p.invent(b.link, wire.Client, ln.x.stream, errorResponse(cmp.Or(r.ownID, r.id), -32603, unanswered, ""))
+			b.p.sendOwn(b.session, wire.Client, ln.x.stream, wire.BuildError(cmp.Or(r.ownID, r.id), -32603, unanswered, ""))
 		}
 	}
-	for _, x := range b.link.exchanges {
+	for _, x := range b.session.exchanges {
 		if x.head == nil && !x.ended {
-			x.respond(http.StatusBadGateway, http.Header{"Content-Type": {jsonType}}, errorResponse(x.requestID(), -32603, unanswered, ""), nil)
+			x.respond(http.StatusBadGateway, http.Header{"Content-Type": {jsonType}}, wire.BuildError(x.requestID(), -32603, unanswered, ""), nil)
 		}
 		x.served, x.withheld = true, nil
 		x.touch()
 	}
-	b.link.owed = 0
-	b.conv.abandon()
+	b.session.owed = 0
+	b.sup.abandon()
 }

@@ -46,7 +46,7 @@ type history struct {
 	forgotten  int // the number of the last event that is no longer kept
 }
 
-func (b *bridge) resumable() bool { return b.link.ID != "" }
+func (b *bridge) resumable() bool { return b.session.ID != "" }
 
 // openLane begins the stream for an exchange's requests. In a session it opens at once, so that it can be resumed.
 func (b *bridge) openLane(x *exchange) *lane {
@@ -65,7 +65,7 @@ func (b *bridge) openLane(x *exchange) *lane {
 }
 
 func (b *bridge) prime(x *exchange) {
-	if b.link.Revision >= wire.Nov25 && !b.p.opts.NoResume {
+	if b.session.Revision >= wire.Nov25 && !b.p.opts.NoResume {
 		b.putEvent(x, wire.SSE{ID: b.nextID(x.lane)})
 	}
 }
@@ -87,7 +87,7 @@ func (b *bridge) frame(o *mutate.Origin, ln *lane) {
 		b.keptSize += len(e.Message.Raw)
 		for len(b.kept) > keptEvents || b.keptSize > keptBytes && len(b.kept) > 1 {
 			if b.kept[0].unsent {
-				b.p.noticeOnce(b.link, "messages for a stream that the client does not have open are being dropped: over %d were waiting", len(b.kept)-1)
+				b.p.noticeOnce(b.session, "messages for a stream that the client does not have open are being dropped: over %d were waiting", len(b.kept)-1)
 			}
 			b.keptSize -= len(b.kept[0].origin.Event.Message.Raw)
 			b.forgotten, b.kept[0] = b.kept[0].number, keptEvent{}
@@ -129,7 +129,7 @@ func (b *bridge) finishIfAnswered(ln *lane) {
 // listen makes an exchange the session's GET stream, in place of any earlier one.
 func (b *bridge) listen(x *exchange) {
 	b.takeOver(&b.standalone, x)
-	b.p.apply(b.p.engine.StreamOpened(&b.link.Link, x.stream, time.Now()), nil)
+	b.p.apply(b.p.engine.StreamOpened(&b.session.Link, x.stream, time.Now()), nil)
 }
 
 func (b *bridge) takeOver(ln *lane, x *exchange) {
@@ -178,15 +178,15 @@ func (b *bridge) resume(x *exchange) {
 			continue
 		}
 		k.unsent, replayed = false, true
-		x.parcels = append(x.parcels, parcel{raw: wire.SSE{Name: e.Name, ID: e.EventID, Data: wire.OneLine(e.Message.Raw)}.String()})
+		x.pending = append(x.pending, pendingWrite{raw: wire.SSE{Name: e.Name, ID: e.EventID, Data: wire.OneLine(e.Message.Raw)}.String()})
 		if len(e.Faults) > 0 {
-			b.p.emitAbout(b.link, &wire.Event{Type: wire.EventDelivery, To: wire.Client, Stream: x.stream, Message: e.Message, EventID: e.EventID}, e)
+			b.p.emitAbout(b.session, &wire.Event{Type: wire.EventDelivery, To: wire.Client, Stream: x.stream, Message: e.Message, EventID: e.EventID}, e)
 		}
 	}
 	if after < 0 && !replayed {
 		b.prime(x)
 	}
-	b.p.apply(b.p.engine.StreamOpened(&b.link.Link, x.stream, time.Now()), nil)
+	b.p.apply(b.p.engine.StreamOpened(&b.session.Link, x.stream, time.Now()), nil)
 	b.finishIfAnswered(ln)
 }
 
@@ -225,13 +225,13 @@ func (b *bridge) detach(x *exchange) {
 
 // waitForReaders slows the server down to the pace of its clients, and breaks off a stream that nobody is reading.
 func (b *bridge) waitForReaders() {
-	for _, stream := range slices.Clone(b.link.Streams) {
-		x := b.link.exchanges[stream]
+	for _, stream := range slices.Clone(b.session.Streams) {
+		x := b.session.exchanges[stream]
 		if x == nil || x.ended || x.out.backlog <= maxBacklog {
 			continue
 		}
 		if !waitFor(&x.out.changed, backlogWait, func() bool { return x.out.backlog <= maxBacklog }) && !x.ended {
-			b.p.notice(b.link, "stream %s was broken off, because its client does not read it", x.stream)
+			b.p.notice(b.session, "stream %s was broken off, because its client does not read it", x.stream)
 			x.stall(0)
 			x.cutOff(true, nil)
 		}

@@ -58,7 +58,7 @@ func (rs *routes) pending() []*route {
 // outbound notes the requests in a packet, and returns the packet as the server should get it, or nil if it
 // must not.
 func (b *bridge) outbound(pk *mutate.Packet, ln *lane) *mutate.Packet {
-	if b.link.oldSSE {
+	if b.session.oldSSE {
 		return pk
 	}
 	if b.shared && pk.Message.Cancels() != "" {
@@ -109,7 +109,7 @@ func (b *bridge) aimCancellation(pk *mutate.Packet) *mutate.Packet {
 	if pk.Origin != nil || pk.Call == nil {
 		return nil
 	}
-	x := b.link.exchanges[pk.Call.Stream]
+	x := b.session.exchanges[pk.Call.Stream]
 	if x == nil || x.lane == nil || len(x.lane.routes) != 1 {
 		return nil
 	}
@@ -124,7 +124,7 @@ func (b *bridge) inbound(o *mutate.Origin) *lane {
 	if m.Kind == wire.Other || m.Kind == wire.Invalid && !strings.HasPrefix(m.Raw, "{") {
 		return nil // noise, for which HTTP has no place
 	}
-	if b.link.oldSSE {
+	if b.session.oldSSE {
 		return &b.standalone
 	}
 	var ln *lane
@@ -244,10 +244,10 @@ func (b *bridge) cancel(r *route, why string) {
 	o := newOrigin(wire.Proxy, fmt.Sprintf(
 		`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%s,"reason":%s}}`, r.id, wire.Quote(why)), "")
 	o.Event.To, o.Event.Stream = wire.Server, r.lane.name
-	_, ok := b.conv.server.send(&mutate.Packet{Message: o.Event.Message, From: wire.Client, Link: &b.link.Link, Origin: o})
+	_, ok := b.sup.server.send(&mutate.Packet{Message: o.Event.Message, From: wire.Client, Link: &b.session.Link, Origin: o})
 	o.Event.Undeliverable = !ok
-	b.p.emit(b.link, &o.Event)
-	b.link.owed = max(b.link.owed-1, 0)
+	b.p.emit(b.session, &o.Event)
+	b.session.owed = max(b.session.owed-1, 0)
 	b.release(r)
 }
 
@@ -258,7 +258,7 @@ func (b *bridge) failOpen(why string) {
 			if x.head == nil {
 				b.setHead(x, http.StatusOK, sseType)
 			}
-			b.p.invent(b.link, wire.Client, x.stream, errorResponse(cmp.Or(r.ownID, r.id), -32603, "mcpmitm: "+why, ""))
+			b.p.sendOwn(b.session, wire.Client, x.stream, wire.BuildError(cmp.Or(r.ownID, r.id), -32603, "mcpmitm: "+why, ""))
 		}
 		b.release(r)
 	}

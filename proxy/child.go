@@ -60,7 +60,7 @@ func (o *output) orphan() {
 	_ = o.SetReadDeadline(time.Now().Add(lastWords))
 }
 
-func (p *Proxy) startChild(l *link) (_ server, err error) {
+func (p *Proxy) startChild(s *session) (_ serverEnd, err error) {
 	t := &p.opts.Target
 	var ours, theirs [3]*os.File
 	defer func() {
@@ -92,14 +92,14 @@ func (p *Proxy) startChild(l *link) (_ server, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the server: %w; check the command and its first line", err)
 	}
-	c.stdioEnd = p.newStdioEnd(l, wire.Server, c.stdout, c.stdin)
+	c.stdioEnd = p.newStdioEnd(s, wire.Server, c.stdout, c.stdin)
 	c.closeWrite = func() error {
 		c.group.NoteDescendants()
 		return c.stdin.Close()
 	}
-	p.mu.Lock()
+	p.lock()
 	p.children[c] = struct{}{}
-	p.mu.Unlock()
+	p.unlock()
 	go c.readStderr()
 	return c, nil
 }
@@ -120,12 +120,13 @@ func (c *child) readStderr() {
 			lines = append(lines, f.rest()...)
 		}
 		p.lock()
-		for _, l := range lines {
-			p.emit(c.link, &wire.Event{Type: wire.EventStderr, Text: strings.TrimSuffix(l.text, "\n")})
+		p.events.waitForRoom()
+		for _, line := range lines {
+			p.emit(c.session, &wire.Event{Type: wire.EventStderr, Text: strings.TrimSuffix(line.text, "\n")})
 		}
 		c.lastStderr = append(c.lastStderr, buf[:n]...)
 		c.lastStderr = c.lastStderr[max(len(c.lastStderr)-keptStderr, 0):]
-		p.unlock(nil)
+		p.unlock()
 	}
 }
 
@@ -135,7 +136,7 @@ func (c *child) stop(force bool, reason wire.Reason, faults []string) {
 		sig = syscall.SIGKILL
 	}
 	if _, running := c.p.children[c]; running && reason == wire.ReasonLingered {
-		c.p.notice(c.link, "the server was still running %v after its input ended (--grace); stopping it", c.p.opts.Grace)
+		c.p.notice(c.session, "the server was still running %v after its input ended (--grace); stopping it", c.p.opts.Grace)
 	}
 	c.faults = append(c.faults, faults...)
 	c.signal(sig, reason)
@@ -152,20 +153,20 @@ func (c *child) signal(sig os.Signal, reason wire.Reason) {
 	c.group.Signal(sig)
 }
 
-func (c *child) wait(conv *conversation) Exit {
+func (c *child) wait(sup *supervisor) Exit {
 	p := c.p
 	_ = c.cmd.Wait() // the state says all
 	exit := procgroup.ExitOf(c.cmd.ProcessState)
 	exited := time.Now()
-	p.mu.Lock()
+	p.lock()
 	delete(p.children, c)
 	if c.reason == wire.ReasonSignal && !c.toldToStop && exit.Signal == "" {
 		c.reason = "" // it outlived a signal such as USR1, which excuses nothing
 	}
 	signalled := c.reason == wire.ReasonSignal
-	p.mu.Unlock()
+	p.unlock()
 	if signalled {
-		conv.hurry() // whoever sent the signal is waiting for the proxy
+		sup.hurry() // whoever sent the signal is waiting for the proxy
 	}
 	c.stdin.Close()
 
@@ -178,13 +179,13 @@ func (c *child) wait(conv *conversation) Exit {
 	c.stdout.orphan()
 	c.stderr.orphan()
 	<-c.stderrDone
-	conv.await(c.stdoutDone) // so that the recording has the server's last words before its exit
+	sup.await(c.stdoutDone) // so that the recording has the server's last words before its exit
 
 	p.lock()
-	defer p.unlock(nil)
-	p.emit(c.link, &wire.Event{Type: wire.EventExit, Exit: &exit, Reason: c.reason, Faults: c.faults})
+	defer p.unlock()
+	p.emit(c.session, &wire.Event{Type: wire.EventExit, Exit: &exit, Reason: c.reason, Faults: c.faults})
 	if len(survivors) > 0 {
-		p.emit(c.link, &wire.Event{Type: wire.EventSurvivors, Survivors: survivors})
+		p.emit(c.session, &wire.Event{Type: wire.EventSurvivors, Survivors: survivors})
 	}
 	return exit
 }

@@ -10,7 +10,7 @@ import (
 // Client is the connection of a client in this process, which is recorded and open to faults but never judged.
 type Client struct {
 	conn *pipeConn
-	c    *conversation
+	sup  *supervisor
 	done chan struct{}
 	exit Exit
 }
@@ -18,22 +18,22 @@ type Client struct {
 // Dial opens a session with the target: a new process or Conn, or a new HTTP client, whose requests carry header.
 func (p *Proxy) Dial(header http.Header) (*Client, error) {
 	near, far := newPipe()
-	c, err := p.beginConn(far, true, header)
+	sup, err := p.beginConn(far, true, header)
 	if err != nil {
 		return nil, err
 	}
-	client := &Client{conn: near, c: c, done: make(chan struct{})}
-	if r, ok := c.server.(*remote); ok {
-		p.mu.Lock()
+	client := &Client{conn: near, sup: sup, done: make(chan struct{})}
+	if r, ok := sup.server.(*remote); ok {
+		p.lock()
 		r.failures = map[wire.ID]Failure{}
-		p.mu.Unlock()
+		p.unlock()
 	}
 	stop := context.AfterFunc(p.ctx, func() { far.Close() })
 	go func() {
 		defer close(client.done)
 		defer far.Close()
 		defer stop()
-		client.exit = c.run(context.Background())
+		client.exit = sup.run(context.Background())
 	}()
 	return client, nil
 }
@@ -49,24 +49,24 @@ func (c *Client) CloseWrite() error { return c.conn.CloseWrite() }
 
 // Close ends the session, and waits until the server has stopped or has been stopped.
 func (c *Client) Close() error {
-	err, p := c.conn.Close(), c.c.p
+	err, p := c.conn.Close(), c.sup.p
 	// The end of input normally follows the last message by itself; only a server that has stopped reading holds it up.
 	sleep(p.opts.Grace/20, c.done)
 	p.lock()
-	if !c.c.link.ended {
-		c.c.abandon()
+	if !c.sup.session.ended {
+		c.sup.abandon()
 	}
-	p.unlock(nil)
+	p.unlock()
 	<-c.done
 	return err
 }
 
 // Kill ends the server's process at once, or breaks off every connection to a remote one.
 func (c *Client) Kill() {
-	c.c.p.lock()
-	defer c.c.p.unlock(nil)
-	if !c.c.link.ended {
-		c.c.server.stop(true, wire.ReasonShutdown, nil)
+	c.sup.p.lock()
+	defer c.sup.p.unlock()
+	if !c.sup.session.ended {
+		c.sup.server.stop(true, wire.ReasonShutdown, nil)
 	}
 }
 
@@ -79,9 +79,9 @@ func (c *Client) Wait() Exit {
 // Failure says, once, what HTTP had to do with an error response that has been read. The id is as written in JSON. The
 // result is zero if the server simply answered with an error.
 func (c *Client) Failure(id string) Failure {
-	c.c.p.mu.Lock()
-	defer c.c.p.mu.Unlock()
-	r, ok := c.c.server.(*remote)
+	c.sup.p.lock()
+	defer c.sup.p.unlock()
+	r, ok := c.sup.server.(*remote)
 	if !ok {
 		return Failure{}
 	}
@@ -91,11 +91,11 @@ func (c *Client) Failure(id string) Failure {
 }
 
 // Session returns the session's name in the recording.
-func (c *Client) Session() string { return c.c.link.Name }
+func (c *Client) Session() string { return c.sup.session.Name }
 
 // PID returns the server's process id, or 0 if it is not a process that the proxy started.
 func (c *Client) PID() int {
-	if child, ok := c.c.server.(*child); ok {
+	if child, ok := c.sup.server.(*child); ok {
 		return child.cmd.Process.Pid
 	}
 	return 0
@@ -103,9 +103,9 @@ func (c *Client) PID() int {
 
 // Stderr returns the last few kilobytes of the server's standard error.
 func (c *Client) Stderr() string {
-	c.c.p.mu.Lock()
-	defer c.c.p.mu.Unlock()
-	if child, ok := c.c.server.(*child); ok {
+	c.sup.p.lock()
+	defer c.sup.p.unlock()
+	if child, ok := c.sup.server.(*child); ok {
 		return string(child.lastStderr)
 	}
 	return ""

@@ -29,31 +29,31 @@ func (p *Proxy) Serve(ctx context.Context, client Conn) error {
 	return err
 }
 
-func (p *Proxy) beginConn(client Conn, own bool, header http.Header) (*conversation, error) {
-	return p.begin(wire.Custom, own, header, func(l *link) end { return p.newConnEnd(l, wire.Client, client) })
+func (p *Proxy) beginConn(client Conn, own bool, header http.Header) (*supervisor, error) {
+	return p.begin(wire.Custom, own, header, func(s *session) end { return p.newConnEnd(s, wire.Client, client) })
 }
 
 // connEnd is a peer on a Conn.
 type connEnd struct {
-	halfDuplex
+	endBase
 	conn Conn
 }
 
-func (p *Proxy) newConnEnd(l *link, side wire.Side, conn Conn) *connEnd {
+func (p *Proxy) newConnEnd(s *session, side wire.Side, conn Conn) *connEnd {
 	closeWrite := conn.Close
 	if half, ok := conn.(halfCloser); ok {
 		closeWrite = half.CloseWrite
 	} else if side == wire.Server {
 		closeWrite = func() error { // closing would lose the answers that are still to come
-			p.mu.Lock()
-			for l.owed > 0 && !l.ended && l.closing == "" && p.ctx.Err() == nil {
-				waitFor(&l.changed, p.opts.Grace, func() bool { return l.owed == 0 })
+			p.lock()
+			for s.owed > 0 && !s.ended && s.closing == "" && p.ctx.Err() == nil {
+				waitFor(&s.changed, p.opts.Grace, func() bool { return s.owed == 0 })
 			}
-			p.mu.Unlock()
+			p.unlock()
 			return conn.Close()
 		}
 	}
-	return &connEnd{halfDuplex{p, l, side, p.newOutlet(nil, nil), closeWrite}, conn}
+	return &connEnd{endBase{p, s, side, p.newWriteQueue(nil, nil), closeWrite}, conn}
 }
 
 func (c *connEnd) send(pk *mutate.Packet) (string, bool) {
@@ -62,12 +62,12 @@ func (c *connEnd) send(pk *mutate.Packet) (string, bool) {
 		raw = raw[:len(raw)/2]
 	}
 	if pk.Message.Kind != wire.Blank {
-		c.out.add(item{do: func() error { return c.conn.Write([]byte(raw)) }})
+		c.out.add(writeOp{do: func() error { return c.conn.Write([]byte(raw)) }})
 	}
 	return "", ok
 }
 
-func (c *connEnd) deaf() bool { return !c.out.usable() }
+func (c *connEnd) stoppedReading() bool { return !c.out.usable() }
 
 func (c *connEnd) read() {
 	for {
@@ -77,12 +77,14 @@ func (c *connEnd) read() {
 		}
 		o := newOrigin(c.side, string(message), "")
 		c.p.lock()
-		if c.link.ended {
-			c.p.unlock(nil)
+		c.p.events.waitForRoom()
+		if c.session.ended {
+			c.p.unlock()
 			return
 		}
 		c.receive(o)
-		c.pass()
+		c.waitPassedOn()
+		c.p.unlock()
 	}
 }
 
@@ -104,7 +106,7 @@ func (c *connServer) stop(_ bool, reason wire.Reason, faults []string) {
 	}
 	c.stopped = true
 	if reason == wire.ReasonFault {
-		c.p.emit(c.link, &wire.Event{Type: wire.EventExit, Exit: &killed, Reason: reason, Faults: faults})
+		c.p.emit(c.session, &wire.Event{Type: wire.EventExit, Exit: &killed, Reason: reason, Faults: faults})
 	}
 	c.p.workers.Go(func() { c.conn.Close() })
 }
@@ -112,12 +114,12 @@ func (c *connServer) stop(_ bool, reason wire.Reason, faults []string) {
 // killed is the exit of a server that a fault ended and that has no process.
 var killed = Exit{Code: 137, Signal: "SIGKILL"}
 
-func (c *connServer) wait(conv *conversation) Exit {
-	conv.await(c.ended)
+func (c *connServer) wait(sup *supervisor) Exit {
+	sup.await(c.ended)
 	c.conn.Close()
-	c.p.mu.Lock()
-	defer c.p.mu.Unlock()
-	c.link.owed = 0
+	c.p.lock()
+	defer c.p.unlock()
+	c.session.owed = 0
 	if c.stopped {
 		return killed
 	}

@@ -13,11 +13,11 @@ import (
 
 // Sessions returns a copy of each open session, oldest first.
 func (p *Proxy) Sessions() []sessions.Session {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	list := make([]sessions.Session, 0, len(p.links))
-	for _, l := range p.links {
-		list = append(list, l.Snapshot())
+	p.lock()
+	defer p.unlock()
+	list := make([]sessions.Session, 0, len(p.sessions))
+	for _, s := range p.sessions {
+		list = append(list, s.Snapshot())
 	}
 	slices.SortFunc(list, func(a, b sessions.Session) int { return a.Started.Compare(b.Started) })
 	return list
@@ -25,15 +25,15 @@ func (p *Proxy) Sessions() []sessions.Session {
 
 // Faults returns the faults in force.
 func (p *Proxy) Faults() []mutate.Status {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	p.lock()
+	defer p.unlock()
 	return p.engine.Faults()
 }
 
 // AddFault puts a fault in force after the others, and returns its id.
 func (p *Proxy) AddFault(text string) (int, error) {
 	p.lock()
-	defer p.unlock(nil)
+	defer p.unlock()
 	spec, err := p.parseFault(text)
 	if err != nil {
 		return 0, err
@@ -46,7 +46,7 @@ func (p *Proxy) AddFault(text string) (int, error) {
 // RemoveFault takes a fault away and delivers what it held. It reports whether there was such a fault.
 func (p *Proxy) RemoveFault(id int) bool {
 	p.lock()
-	defer p.unlock(nil)
+	defer p.unlock()
 	actions, found := p.engine.Remove(id, time.Now())
 	if found {
 		p.faultsChanged("removed fault %d", id)
@@ -57,15 +57,15 @@ func (p *Proxy) RemoveFault(id int) bool {
 
 // Held returns the messages that faults are keeping back.
 func (p *Proxy) Held() []mutate.Held {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	p.lock()
+	defer p.unlock()
 	return p.engine.Held()
 }
 
 // Release lets a held message go: as it is, as edited if that is not empty, or nowhere if drop is set.
 func (p *Proxy) Release(id int, edited string, drop bool) error {
 	p.lock()
-	defer p.unlock(nil)
+	defer p.unlock()
 	actions, err := p.engine.Release(id, edited, drop, time.Now())
 	if err != nil {
 		return err
@@ -84,8 +84,8 @@ func (p *Proxy) Release(id int, edited string, drop bool) error {
 // Signal passes a signal on to every server that the proxy has started, and to the rest of its process group. It
 // reports whether there was one.
 func (p *Proxy) Signal(sig os.Signal) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	p.lock()
+	defer p.unlock()
 	for c := range p.children {
 		c.signal(sig, wire.ReasonSignal)
 	}

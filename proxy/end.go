@@ -14,38 +14,38 @@ type end interface {
 	read()
 	// closeInput tells the peer, after all that is queued for it, that nothing more will come.
 	closeInput()
-	// deaf reports whether the peer is known to read no more.
-	deaf() bool
-	outlet() *outlet
+	// stoppedReading reports whether the peer is known to read no more.
+	stoppedReading() bool
+	writes() *writeQueue
 }
 
 // server is an end that the proxy opened, and so must see to its finish.
-type server interface {
+type serverEnd interface {
 	end
 	// stop asks the server to end, or forces it to. It needs the proxy's lock.
 	stop(force bool, reason wire.Reason, faults []string)
 	// wait returns once nothing of the server is left. It is called once.
-	wait(*conversation) Exit
+	wait(*supervisor) Exit
 }
 
 type halfCloser interface{ CloseWrite() error }
 
-// halfDuplex is what the ends on byte streams and on a Conn share.
-type halfDuplex struct {
+// endBase is what the ends on byte streams and on a Conn share.
+type endBase struct {
 	p          *Proxy
-	link       *link
+	session    *session
 	side       wire.Side
-	out        *outlet
+	out        *writeQueue
 	closeWrite func() error
 }
 
-func (h *halfDuplex) outlet() *outlet { return h.out }
+func (h *endBase) writes() *writeQueue { return h.out }
 
-func (h *halfDuplex) closeInput() { h.out.finish(h.closeWrite) }
+func (h *endBase) closeInput() { h.out.finish(h.closeWrite) }
 
-func (h *halfDuplex) cut(pk *mutate.Packet, _ bool) {
+func (h *endBase) cut(pk *mutate.Packet, _ bool) {
 	if h.out.usable() {
-		h.p.emit(h.link, &wire.Event{
+		h.p.emit(h.session, &wire.Event{
 			Type: wire.EventStreamClose, From: wire.Proxy, To: h.side, Reason: wire.ReasonCut, Faults: slices.Clone(pk.Faults),
 		})
 		h.closeInput()
@@ -53,24 +53,18 @@ func (h *halfDuplex) cut(pk *mutate.Packet, _ bool) {
 }
 
 // receive takes one whole message from the peer through the pipeline.
-func (h *halfDuplex) receive(o *mutate.Origin) {
-	switch p, l := h.p, h.link; {
-	case l.bridge != nil:
-		l.bridge.receive(o)
+func (h *endBase) receive(o *mutate.Origin) {
+	switch p, s := h.p, h.session; {
+	case s.bridge != nil:
+		s.bridge.receive(o)
 	case o.Event.Size > 0:
-		p.witness(l, p.route(l, o), false)
+		p.recordOnly(s, p.identify(s, o), false)
 	default:
-		p.submit(l, p.route(l, o))
+		p.submit(s, p.identify(s, o))
 	}
 }
 
-// pass ends a step in which the peer's messages were received, once their receiver has taken them.
-func (h *halfDuplex) pass() {
-	if b := h.link.bridge; b != nil {
-		h.p.commit(nil)
-		b.waitForReaders()
-		h.p.unlock(nil)
-		return
-	}
-	h.p.unlock(h.link.portTo(h.side.Other()).(end).outlet())
-}
+// waitPassedOn returns once the other side has taken what the peer sent.
+func (h *endBase) waitPassedOn() { h.session.portTo(h.side.Other()).waitTaken() }
+
+func (h *endBase) waitTaken() { h.p.waitWritten(h.out) }

@@ -21,7 +21,7 @@ type exchange struct {
 	stream string
 	w      http.ResponseWriter // nil for an exchange that a fault opened
 	caller
-	out     *outlet
+	out     *writeQueue
 	ctx     context.Context // ends with the exchange
 	cancel  context.CancelFunc
 	forward chan *http.Request // the request for the server, once faults let it go
@@ -31,12 +31,12 @@ type exchange struct {
 	request *mutate.Origin // the message in it, if any
 
 	// Guarded by the proxy's lock.
-	link      *link          // nil if this is not MCP
+	session   *session       // nil if this is not MCP
 	call      *sessions.Call // the request whose answer this exchange should carry
 	forwarded bool
 	head      *head
 	undecided bool           // a fault may want the response, so even a stream's head waits
-	parcels   []parcel       // for the client, but not yet written
+	pending   []pendingWrite // for the client, but not yet written
 	withheld  *mutate.Origin // the answer, which faults have not let through here
 	committed bool           // the head is written
 	opaque    bool           // the body goes out as it came in, beyond the reach of faults
@@ -64,8 +64,8 @@ type head struct {
 	reply  *mutate.Origin // the message in body, if any
 }
 
-// parcel is a packet, or else bytes of a stream that are not a message.
-type parcel struct {
+// pendingWrite is a packet, or else bytes of a stream that are not a message.
+type pendingWrite struct {
 	packet *mutate.Packet
 	raw    string
 }
@@ -74,9 +74,9 @@ func (p *Proxy) newExchange(ctx context.Context, w http.ResponseWriter, from cal
 	x := &exchange{p: p, stream: p.newStream(), w: w, caller: from, forward: make(chan *http.Request, 1)}
 	x.ctx, x.cancel = context.WithCancel(ctx)
 	if w == nil {
-		x.out = p.newOutlet(io.Discard, x.ctx.Done())
+		x.out = p.newWriteQueue(io.Discard, x.ctx.Done())
 	} else {
-		x.out = p.newOutlet(flushWriter{w}, ctx.Done())
+		x.out = p.newWriteQueue(flushWriter{w}, ctx.Done())
 	}
 	return x
 }
@@ -100,7 +100,7 @@ func (x *exchange) readable() bool {
 
 // takes reports whether the client can be given a packet here: on a stream, or as the one body of the response.
 func (x *exchange) takes(pk *mutate.Packet) bool {
-	return x.readable() || x.w != nil && !x.ended && !x.committed && x.head != nil && len(x.parcels) == 0 && x.isReply(pk)
+	return x.readable() || x.w != nil && !x.ended && !x.committed && x.head != nil && len(x.pending) == 0 && x.isReply(pk)
 }
 
 func (x *exchange) isReply(pk *mutate.Packet) bool {
@@ -115,20 +115,20 @@ func (x *exchange) put(pk *mutate.Packet) {
 		x.withheld = nil
 	}
 	kept := *pk
-	x.parcels = append(x.parcels, parcel{packet: &kept})
+	x.pending = append(x.pending, pendingWrite{packet: &kept})
 	x.undecided = false
 	x.touch()
 }
 
 // receive takes a message that the server sent on this exchange through the pipeline.
 func (x *exchange) receive(o *mutate.Origin) {
-	p, l := x.p, x.link
+	p, s := x.p, x.session
 	o.Event.Stream = x.stream
-	pk := p.route(l, o)
+	pk := p.identify(s, o)
 	if kind := pk.Message.Kind; x.call != nil && (kind == wire.Response || kind == wire.Batch && pk.Call != nil) {
 		x.withheld = o
 	}
-	p.submit(l, pk)
+	p.submit(s, pk)
 	x.undecided = false
 	x.touch()
 }
@@ -138,9 +138,9 @@ func (x *exchange) respond(status int, h http.Header, body string, faults []stri
 	if x.ended {
 		return
 	}
-	x.head, x.parcels, x.withheld = &head{status: status, header: h, body: body}, nil, nil
+	x.head, x.pending, x.withheld = &head{status: status, header: h, body: body}, nil, nil
 	x.served, x.ender, x.faults = true, wire.Proxy, slices.Clone(faults)
-	x.p.emit(x.link, &wire.Event{
+	x.p.emit(x.session, &wire.Event{
 		Type: wire.EventHTTPResponse, From: wire.Proxy, Stream: x.stream, Status: status, Header: h.Clone(), Faults: x.faults,
 		Text: human.Clip(body, 1000),
 	})
@@ -166,11 +166,11 @@ func (x *exchange) answer(a *mutate.Action) {
 	}
 }
 
-// standIn begins the response to a request that a fault kept from the server, and answers with a message of its own.
-func (x *exchange) standIn(faults []string) {
+// answerLocally begins the response to a request that a fault kept from the server, and answers with a message of its own.
+func (x *exchange) answerLocally(faults []string) {
 	x.head = &head{status: http.StatusOK, header: http.Header{"Content-Type": {jsonType}}}
 	x.served, x.ender, x.faults = true, wire.Proxy, slices.Clone(faults)
-	x.p.emit(x.link, &wire.Event{
+	x.p.emit(x.session, &wire.Event{
 		Type: wire.EventHTTPResponse, From: wire.Proxy, Stream: x.stream, Status: x.head.status, Header: x.head.header.Clone(), Faults: x.faults,
 	})
 }
@@ -183,14 +183,14 @@ func (x *exchange) cutOff(abrupt bool, faults []string) {
 	x.abrupt, x.ender, x.faults = abrupt, wire.Proxy, slices.Clone(faults)
 	switch {
 	case x.head == nil || x.committed:
-	case !x.head.sse && len(x.parcels) == 1 && x.parcels[0].packet != nil && x.parcels[0].packet.Style.Partial && abrupt:
-		x.commitReply(x.parcels[0].packet)
+	case !x.head.sse && len(x.pending) == 1 && x.pending[0].packet != nil && x.pending[0].packet.Style.Partial && abrupt:
+		x.commitReply(x.pending[0].packet)
 	case x.readable():
 		x.commitStream()
 	}
 	// Without a stream there is no such thing as ending early in good order.
 	x.abrupt = abrupt || !x.committed
-	x.writeParcels()
+	x.writePending()
 	x.end()
 }
 
@@ -221,7 +221,7 @@ func (x *exchange) stall(after time.Duration) {
 
 // close records how the exchange ended.
 func (x *exchange) close() {
-	p, l := x.p, x.link
+	p, s := x.p, x.session
 	e := &wire.Event{Type: wire.EventStreamClose, Stream: x.stream, From: x.ender, Reason: wire.ReasonEnd, Faults: x.faults}
 	switch {
 	case p.closed && (!x.ended || x.ender == wire.Proxy && !x.served):
@@ -233,19 +233,19 @@ func (x *exchange) close() {
 	}
 	x.ended = true
 	delete(p.waiting, x)
-	p.emit(l, e)
-	if l == nil {
+	p.emit(s, e)
+	if s == nil {
 		return
 	}
-	l.Streams = slices.DeleteFunc(l.Streams, func(s string) bool { return s == x.stream })
-	if l.bridge != nil {
-		l.bridge.detach(x)
+	s.Streams = slices.DeleteFunc(s.Streams, func(name string) bool { return name == x.stream })
+	if s.bridge != nil {
+		s.bridge.detach(x)
 	}
 	if e.From == wire.Client {
-		p.apply(p.engine.StreamClosed(&l.Link, x.stream, time.Now()), nil)
+		p.apply(p.engine.StreamClosed(&s.Link, x.stream, time.Now()), nil)
 	}
 	// Only a legacy session can resume a request that lost its stream.
-	if x.call != nil && (l.ID == "" || x.head != nil && x.head.status >= 300) {
-		l.Abandon(x.call)
+	if x.call != nil && (s.ID == "" || x.head != nil && x.head.status >= 300) {
+		s.Abandon(x.call)
 	}
 }

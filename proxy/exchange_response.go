@@ -17,7 +17,7 @@ func (x *exchange) settle() {
 	if x.ended {
 		return
 	}
-	holding := x.link != nil && x.w != nil && x.p.engine.Holding(&x.link.Link, "", x.stream)
+	holding := x.session != nil && x.w != nil && x.p.engine.Holding(&x.session.Link, "", x.stream)
 	if holding {
 		x.p.waiting[x] = struct{}{}
 	} else {
@@ -40,17 +40,17 @@ func (x *exchange) settle() {
 		x.commitStream()
 	case !x.served:
 		return
-	case len(x.parcels) == 0 && pinned:
+	case len(x.pending) == 0 && pinned:
 		return
-	case len(x.parcels) == 1 && x.isReply(x.parcels[0].packet) && (!x.readable() || !pinned && !wantsSSE(x.parcels[0].packet.Style)):
-		x.commitReply(x.parcels[0].packet)
+	case len(x.pending) == 1 && x.isReply(x.pending[0].packet) && (!x.readable() || !pinned && !wantsSSE(x.pending[0].packet.Style)):
+		x.commitReply(x.pending[0].packet)
 		pinned = false
-	case len(x.parcels) > 0 && x.readable():
+	case len(x.pending) > 0 && x.readable():
 		x.commitStream()
 	default:
 		x.commitBody(h.body, mutate.Style{})
 	}
-	x.writeParcels()
+	x.writePending()
 	if x.served && !pinned {
 		x.end()
 	}
@@ -62,7 +62,7 @@ func (x *exchange) commitHead(flush bool) {
 	if w == nil {
 		return
 	}
-	x.out.add(item{do: func() error {
+	x.out.add(writeOp{do: func() error {
 		for name, values := range h.header {
 			w.Header()[name] = values
 		}
@@ -81,13 +81,13 @@ func (x *exchange) commitHead(flush bool) {
 }
 
 func (x *exchange) commitBody(body string, style mutate.Style) {
-	x.parcels = nil
+	x.pending = nil
 	x.commitHead(false)
 	x.opaque = true
 	if style.Rate > 0 || style.Split || x.abrupt {
 		x.out.addStyled(body, style)
 	} else if w := x.w; w != nil && body != "" {
-		x.out.add(item{do: func() error { // unflushed, so that the body and its end leave in one write
+		x.out.add(writeOp{do: func() error { // unflushed, so that the body and its end leave in one write
 			_, err := io.WriteString(w, body)
 			return err
 		}})
@@ -121,18 +121,18 @@ func (x *exchange) commitStream() {
 		h.header.Set("Content-Type", sseType)
 		h.header.Del("Content-Encoding")
 	}
-	if !x.p.engine.Idle() || len(x.parcels) > 0 {
+	if !x.p.engine.Idle() || len(x.pending) > 0 {
 		h.header.Del("Content-Length")
 	}
 	x.editHead()
-	x.commitHead(len(x.parcels) == 0)
+	x.commitHead(len(x.pending) == 0)
 }
 
 func (x *exchange) editHead() {
-	for _, pc := range x.parcels {
+	for _, pc := range x.pending {
 		if pk := pc.packet; pk != nil && len(pk.Style.Headers) > 0 {
 			editHeaders(x.head.header, pk.Style.Headers)
-			x.p.emit(x.link, &wire.Event{
+			x.p.emit(x.session, &wire.Event{
 				Type: wire.EventHTTPResponse, From: wire.Proxy, Stream: x.stream, Status: x.head.status,
 				Header: x.head.header.Clone(), Faults: slices.Clone(pk.Faults),
 			})
@@ -140,15 +140,15 @@ func (x *exchange) editHead() {
 	}
 }
 
-func (x *exchange) writeParcels() {
-	for _, pc := range x.parcels {
+func (x *exchange) writePending() {
+	for _, pc := range x.pending {
 		switch {
 		case !x.committed:
 		case pc.packet == nil:
-			x.out.add(item{data: pc.raw})
+			x.out.add(writeOp{data: pc.raw})
 		default:
 			x.out.addStyled(sseFrame(pc.packet, x.stream), pc.packet.Style)
 		}
 	}
-	x.parcels = nil
+	x.pending = nil
 }

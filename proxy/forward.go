@@ -112,7 +112,7 @@ func (p *Proxy) openTunnel(conn net.Conn, host string, config *tls.Config) (net.
 	secure := tls.Server(t, config)
 	if err = secure.HandshakeContext(p.ctx); err != nil {
 		p.lock()
-		defer p.unlock(nil)
+		defer p.unlock()
 		p.noticeOnce(nil, "a client broke off TLS for %s (%v); it probably does not trust the proxy's certificate authority", host, err)
 	}
 	return secure, err

@@ -1,14 +1,12 @@
 package proxy
 
 import (
-	"fmt"
 	"maps"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/mutate"
-	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // endToEnd returns a copy of h without the headers that belong to one connection.
@@ -61,11 +59,3 @@ func editHeaders(h http.Header, edits []mutate.HeaderEdit) {
 }
 
 func sameHeaders(a, b http.Header) bool { return maps.EqualFunc(a, b, slices.Equal) }
-
-// errorResponse writes a JSON-RPC error. Its data is raw JSON, or empty.
-func errorResponse(id wire.ID, code int, message, data string) string {
-	if data != "" {
-		data = `,"data":` + data
-	}
-	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":%s%s}}`, id, code, wire.Quote(message), data)
-}

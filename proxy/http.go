@@ -12,12 +12,10 @@ import (
 )
 
 const (
-	sessionHeader = "Mcp-Session-Id"
-	versionHeader = "Mcp-Protocol-Version"
-	resumeHeader  = "Last-Event-Id"
-	jsonType      = "application/json"
-	formType      = "application/x-www-form-urlencoded"
-	sseType       = "text/event-stream"
+	resumeHeader = "Last-Event-Id"
+	jsonType     = "application/json"
+	formType     = "application/x-www-form-urlencoded"
+	sseType      = "text/event-stream"
 
 	// The paths of a bridge.
 	bridgePath     = "/mcp"
@@ -79,25 +77,26 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, origin *url.URL, o
 	}
 
 	p.lock()
+	p.events.waitForRoom()
 	refusal := p.join(x)
-	p.emit(x.link, opened)
-	if x.link != nil && x.link.bridge != nil && refusal == nil {
-		refusal = x.link.bridge.start()
+	p.emit(x.session, opened)
+	if x.session != nil && x.session.bridge != nil && refusal == nil {
+		refusal = x.session.bridge.start()
 	}
-	var toServer *outlet
-	switch l := x.link; {
+	var toServer *writeQueue
+	switch s := x.session; {
 	case refusal != nil:
 		x.refuse(refusal)
-	case l != nil && x.request == nil && p.engine.Expired(&l.Link):
+	case s != nil && x.request == nil && p.engine.Expired(&s.Link):
 		x.respond(http.StatusNotFound, http.Header{}, "", []string{"expire-session"})
 	case bridged:
-		toServer = l.bridge.serve(x)
+		toServer = s.bridge.serve(x)
 	case x.request != nil && x.rest == nil:
 		x.submit()
 	default:
 		x.forward <- x.outgoing(nil)
 	}
-	p.unlock(toServer)
+	p.unlockAfter(toServer)
 	x.run()
 }
 
@@ -108,8 +107,8 @@ func (x *exchange) readBody() error {
 		return nil
 	}
 	kind := mediaType(r.Header)
-	certain := x.atEndpoint() || r.Header.Get(sessionHeader) != "" && kind != formType
-	likely := certain || r.Header.Get(versionHeader) != "" || asksForSSE(r)
+	certain := x.atEndpoint() || r.Header.Get(wire.SessionHeader) != "" && kind != formType
+	likely := certain || r.Header.Get(wire.VersionHeader) != "" || asksForSSE(r)
 	if r.Method != http.MethodPost || !likely && kind != jsonType && kind != "" {
 		x.rest = r.Body
 		return nil
@@ -192,15 +191,15 @@ func (x *exchange) requestEvent(from wire.Side, h http.Header) *wire.Event {
 
 // submit takes the exchange's message through the pipeline.
 func (x *exchange) submit() {
-	p, l := x.p, x.link
-	pk := p.route(l, x.request)
+	p, s := x.p, x.session
+	pk := p.identify(s, x.request)
 	for _, m := range pk.Message.Parts() {
-		if m.Kind == wire.Request && !l.oldSSE {
+		if m.Kind == wire.Request && !s.oldSSE {
 			x.call = pk.Call
 		}
 	}
-	x.undecided = x.call != nil && p.engine.MayMatch(&l.Link, x.call)
-	p.submit(l, pk)
+	x.undecided = x.call != nil && p.engine.MayMatch(&s.Link, x.call)
+	p.submit(s, pk)
 	x.touch()
 }
 
@@ -219,8 +218,8 @@ func (x *exchange) requestID() wire.ID {
 }
 
 func (x *exchange) refuse(r *refusal) {
-	if o := x.request; o != nil && x.link != nil {
-		x.p.witness(x.link, mutate.Packet{Message: o.Event.Message, From: wire.Client, Link: &x.link.Link, Origin: o}, false)
+	if o := x.request; o != nil && x.session != nil {
+		x.p.recordOnly(x.session, mutate.Packet{Message: o.Event.Message, From: wire.Client, Link: &x.session.Link, Origin: o}, false)
 	}
 	h := http.Header{"Content-Type": {jsonType}}
 	switch r.status {
@@ -229,7 +228,7 @@ func (x *exchange) refuse(r *refusal) {
 	case http.StatusMethodNotAllowed:
 		h.Set("Allow", http.MethodPost)
 	}
-	x.respond(r.status, h, errorResponse(x.requestID(), cmp.Or(r.code, -32000), "mcpmitm: "+r.text, ""), nil)
+	x.respond(r.status, h, wire.BuildError(x.requestID(), cmp.Or(r.code, -32000), "mcpmitm: "+r.text, ""), nil)
 }
 
 // run waits, in the handler's goroutine, for the exchange to end, and talks to the server when its turn comes.
@@ -244,10 +243,10 @@ func (x *exchange) run() {
 
 	p.lock()
 	x.close()
-	p.commit(x.out)
+	p.waitWritten(x.out)
 	abort := x.abrupt
 	p.leave(x)
-	p.unlock(nil)
+	p.unlock()
 	if abort && x.w != nil {
 		panic(http.ErrAbortHandler)
 	}

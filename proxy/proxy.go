@@ -75,6 +75,15 @@ type Options struct {
 	OnEvent func(*Event)   // gets every event after it was checked and recorded, and must not keep it
 }
 
+// The rule of the lock. One mutex guards a Proxy's state and all that it leads to: sessions, exchanges, write queues, the
+// engine and the event queue. That makes a message's event, its faults and its delivery a single step.
+//
+//   - A step begins with lock and ends with unlock or unlockAfter. Only lock.go names the mutex.
+//   - A step does no I/O. It queues writes, and its end sets them going.
+//   - A step that takes traffic in first calls events.waitForRoom, so that a sender cannot outrun the observer.
+//   - A function whose name begins with "wait" may release the lock until it returns, so what was read before it must be
+//     read again. No other function that is called with the lock releases it.
+
 // Proxy serves any number of clients of one target. It is safe for concurrent use.
 type Proxy struct {
 	opts      Options
@@ -89,8 +98,7 @@ type Proxy struct {
 	closeOnce sync.Once
 	summary   Summary
 
-	// mu guards the fields below and all that they lead to: links, exchanges, outlets and the event queue. It is never
-	// held during I/O. One lock makes a message's event, its faults and its delivery a single step.
+	// Guarded by mu.
 	mu        sync.Mutex
 	closed    bool
 	events    queue
@@ -98,15 +106,15 @@ type Proxy struct {
 	timer     *time.Timer // for the engine
 	janitor   *time.Timer // for idle sessions
 	released  sync.Cond   // the engine may have let go of something
-	links     map[string]*link
-	keys      map[string]*link // HTTP sessions, by what identifies them in a request
+	sessions  map[string]*session
+	keys      map[string]*session // HTTP sessions, by what identifies them in a request
 	children  map[*child]struct{}
 	exchanges map[*exchange]struct{}
 	touched   []*exchange            // whose state changed during this step
 	waiting   map[*exchange]struct{} // kept open for something that the engine holds
-	dirty     []*outlet              // given something to write during this step
+	dirty     []*writeQueue          // given something to write during this step
 	told      map[string]bool        // notices that are given only once
-	sessions  int                    // ever opened
+	opened    int                    // ever opened
 	endpoints int                    // open sessions of HTTP+SSE
 	client    wire.Transport         // of the latest session, by which faults added later are vetted
 }
@@ -134,15 +142,15 @@ func New(opts Options) (*Proxy, error) {
 		opts:      opts,
 		masker:    secret.NewMasker(append(opts.Target.secretHeaders(), opts.SecretHeaders...)...),
 		engine:    mutate.NewEngine(opts.Seed, opts.SharedCounters),
-		links:     map[string]*link{},
-		keys:      map[string]*link{},
+		sessions:  map[string]*session{},
+		keys:      map[string]*session{},
 		children:  map[*child]struct{}{},
 		waiting:   map[*exchange]struct{}{},
 		exchanges: map[*exchange]struct{}{},
 		told:      map[string]bool{},
 		client:    wire.HTTP,
 	}
-	p.released.L = &p.mu
+	p.initCond(&p.released)
 	var err error
 	p.upstream, err = opts.Target.upstream()
 	if err != nil {
@@ -166,7 +174,8 @@ func New(opts Options) (*Proxy, error) {
 		}
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
-	p.events.init(&p.mu)
+	p.initCond(&p.events.consumed)
+	p.events.init()
 	go p.observer.run()
 	return p, nil
 }
@@ -175,22 +184,22 @@ func New(opts Options) (*Proxy, error) {
 func (p *Proxy) Close() Summary {
 	p.closeOnce.Do(func() {
 		p.lock()
-		for _, l := range p.links {
-			p.apply(p.engine.End(&l.Link, time.Now()), nil)
+		for _, s := range p.sessions {
+			p.apply(p.engine.End(&s.Link, time.Now()), nil)
 		}
-		p.commit(nil)
+		p.startWrites()
 		p.closed = true
 		p.cancel()
 		for x := range p.exchanges {
 			x.shutDown()
 		}
-		for _, l := range p.links {
-			if l.Client == wire.HTTP {
-				p.closeHTTP(l, wire.ReasonShutdown)
+		for _, s := range p.sessions {
+			if s.Client == wire.HTTP {
+				p.closeHTTP(s, wire.ReasonShutdown)
 			}
 		}
 		p.released.Broadcast()
-		p.unlock(nil)
+		p.unlock()
 		p.workers.Wait()
 		if p.far != nil {
 			p.far.Close()
@@ -199,7 +208,7 @@ func (p *Proxy) Close() Summary {
 			t.CloseIdleConnections()
 		}
 
-		p.mu.Lock()
+		p.lock()
 		for _, t := range []*time.Timer{p.timer, p.janitor} {
 			if t != nil {
 				t.Stop()
@@ -207,7 +216,7 @@ func (p *Proxy) Close() Summary {
 		}
 		unfired := p.engine.Unfired()
 		p.events.close(&wire.Event{Type: wire.EventEnd, Time: time.Now()})
-		p.mu.Unlock()
+		p.unlock()
 		p.summary = p.observer.wait()
 		p.summary.Unfired = unfired
 	})
@@ -216,15 +225,15 @@ func (p *Proxy) Close() Summary {
 
 // Sync returns once every event so far has been checked and recorded.
 func (p *Proxy) Sync() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.events.sync()
+	p.lock()
+	defer p.unlock()
+	p.events.waitObserved()
 }
 
 // enter registers work that Close must wait for; the caller ends it with p.workers.Done.
 func (p *Proxy) enter() error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	p.lock()
+	defer p.unlock()
 	if p.closed {
 		return ErrClosed
 	}
@@ -232,44 +241,12 @@ func (p *Proxy) enter() error {
 	return nil
 }
 
-// lock begins a step that will emit events, first letting the observer catch up.
-func (p *Proxy) lock() {
-	p.mu.Lock()
-	p.events.waitForRoom()
-}
+// emit queues an event of a session, or of none if s is nil.
+func (p *Proxy) emit(s *session, e *wire.Event) { p.emitAbout(s, e, nil) }
 
-// commit sets in motion what the step so far has decided. The caller itself writes to own, and so is slowed by that
-// receiver and by no other.
-func (p *Proxy) commit(own *outlet) {
-	for i := 0; i < len(p.touched); i++ {
-		p.touched[i].settle()
-	}
-	clear(p.touched)
-	p.touched = p.touched[:0]
-	for _, o := range p.dirty {
-		if o != own {
-			o.start()
-		}
-	}
-	clear(p.dirty)
-	p.dirty = p.dirty[:0]
-	if own != nil {
-		own.flush()
-	}
-}
-
-// unlock ends a step.
-func (p *Proxy) unlock(own *outlet) {
-	p.commit(own)
-	p.mu.Unlock()
-}
-
-// emit queues an event of a session, or of none if l is nil.
-func (p *Proxy) emit(l *link, e *wire.Event) { p.emitAbout(l, e, nil) }
-
-func (p *Proxy) emitAbout(l *link, e, of *wire.Event) {
-	if l != nil {
-		e.Session = l.Name
+func (p *Proxy) emitAbout(s *session, e, of *wire.Event) {
+	if s != nil {
+		e.Session = s.Name
 	}
 	if e.Time.IsZero() {
 		e.Time = time.Now()
@@ -278,21 +255,22 @@ func (p *Proxy) emitAbout(l *link, e, of *wire.Event) {
 }
 
 // note emits an event as a step of its own.
-func (p *Proxy) note(l *link, e *wire.Event) {
+func (p *Proxy) note(s *session, e *wire.Event) {
 	p.lock()
-	p.emit(l, e)
-	p.unlock(nil)
+	p.events.waitForRoom()
+	p.emit(s, e)
+	p.unlock()
 }
 
 // notice tells the user something, by way of the recording.
-func (p *Proxy) notice(l *link, format string, args ...any) {
-	p.emit(l, &wire.Event{Type: wire.EventNotice, Text: fmt.Sprintf(format, args...)})
+func (p *Proxy) notice(s *session, format string, args ...any) {
+	p.emit(s, &wire.Event{Type: wire.EventNotice, Text: fmt.Sprintf(format, args...)})
 }
 
 // noticeOnce gives a notice unless one with the same format has been given.
-func (p *Proxy) noticeOnce(l *link, format string, args ...any) {
+func (p *Proxy) noticeOnce(s *session, format string, args ...any) {
 	if !p.told[format] {
 		p.told[format] = true
-		p.notice(l, format, args...)
+		p.notice(s, format, args...)
 	}
 }

@@ -26,7 +26,6 @@ type entry struct {
 
 // queue carries events from the path to the observer. Its methods need the proxy's lock, but for those of the observer.
 type queue struct {
-	mu       *sync.Mutex
 	consumed sync.Cond
 	entries  []entry
 	spent    []*mutate.Origin // whose events are among entries, and which nothing else refers to
@@ -42,8 +41,7 @@ type queue struct {
 	hurry    chan struct{} // they should not wait for batchDelay
 }
 
-func (q *queue) init(mu *sync.Mutex) {
-	q.mu, q.consumed.L = mu, mu
+func (q *queue) init() {
 	q.wake, q.hurry = make(chan struct{}, 1), make(chan struct{}, 1)
 }
 
@@ -84,7 +82,7 @@ func (q *queue) waitForRoom() {
 	}
 }
 
-func (q *queue) sync() {
+func (q *queue) waitObserved() {
 	goal := q.pushed
 	q.waitUntil(func() bool { return q.flushed >= goal })
 }
@@ -124,11 +122,11 @@ func (q *queue) consume(spare []entry, observe func([]entry)) (batch []entry, mo
 	case <-q.hurry:
 	case <-time.After(batchDelay):
 	}
-	q.mu.Lock()
+	q.consumed.L.Lock()
 	batch, size, last := q.entries, q.fresh, q.closed
 	spent := q.spent
 	q.entries, q.spent, q.fresh = spare[:0], nil, 0
-	q.mu.Unlock()
+	q.consumed.L.Unlock()
 
 	observe(batch)
 	clear(batch)
@@ -137,8 +135,8 @@ func (q *queue) consume(spare []entry, observe func([]entry)) (batch []entry, mo
 		spareOrigins.Put(o)
 	}
 
-	q.mu.Lock()
-	defer q.mu.Unlock()
+	q.consumed.L.Lock()
+	defer q.consumed.L.Unlock()
 	q.bytes -= size
 	q.flushed += int64(len(batch))
 	q.resume()
@@ -151,23 +149,4 @@ func nudge(c chan struct{}) {
 	case c <- struct{}{}:
 	default:
 	}
-}
-
-// waitFor waits on c, whose lock is held, until done is true or the time is up, and returns done's last answer.
-func waitFor(c *sync.Cond, limit time.Duration, done func() bool) bool {
-	late := false
-	timer := time.AfterFunc(limit, func() {
-		c.L.Lock()
-		defer c.L.Unlock()
-		late = true
-		c.Broadcast()
-	})
-	defer timer.Stop()
-	for !done() {
-		if late {
-			return false
-		}
-		c.Wait()
-	}
-	return true
 }

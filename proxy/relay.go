@@ -27,7 +27,7 @@ func (x *exchange) relay(out *http.Request) {
 	}
 	defer resp.Body.Close()
 	h := &head{status: resp.StatusCode, header: endToEnd(resp.Header)}
-	h.sse = x.link != nil && h.status == http.StatusOK && mediaType(h.header) == sseType
+	h.sse = x.session != nil && h.status == http.StatusOK && mediaType(h.header) == sseType
 	x.keepOnProxy(h.header)
 	seen := &wire.Event{Type: wire.EventHTTPResponse, From: wire.Server, Stream: x.stream, Status: h.status, Header: resp.Header}
 	// begin is the first step of each way to read the body. It shares a step with a small reply, which then costs one write.
@@ -35,7 +35,7 @@ func (x *exchange) relay(out *http.Request) {
 	begin := func() {
 		x.head, x.ender = h, wire.Server
 		p.learn(x)
-		p.emit(x.link, seen)
+		p.emit(x.session, seen)
 	}
 	switch {
 	case h.sse:
@@ -47,12 +47,12 @@ func (x *exchange) relay(out *http.Request) {
 		err = x.copy(resp.Body)
 	}
 	if len(resp.Trailer) > 0 && x.w != nil {
-		x.step(func() { x.out.add(item{do: func() error { return setTrailers(x.w, resp.Trailer) }}) })
+		x.step(func() { x.out.add(writeOp{do: func() error { return setTrailers(x.w, resp.Trailer) }}) })
 	}
 	x.step(func() {
 		x.served, x.abrupt = true, err != nil
-		if x.link != nil && x.link.oldSSE && h.sse {
-			p.apply(p.engine.Drain(&x.link.Link, wire.Server, time.Now()), nil)
+		if x.session != nil && x.session.oldSSE && h.sse {
+			p.apply(p.engine.Drain(&x.session.Link, wire.Server, time.Now()), nil)
 		}
 	})
 }
@@ -60,11 +60,12 @@ func (x *exchange) relay(out *http.Request) {
 // step changes an exchange that is still open, and waits until its client has taken the outcome.
 func (x *exchange) step(change func()) {
 	x.p.lock()
+	x.p.events.waitForRoom()
 	if !x.ended && x.ctx.Err() == nil {
 		change()
 		x.touch()
 	}
-	x.p.unlock(x.out)
+	x.p.unlockAfter(x.out)
 }
 
 // unreachable ends an exchange whose request got no response. A server that hung up is passed on as just that.
@@ -74,7 +75,7 @@ func (x *exchange) unreachable(err error) {
 		return
 	}
 	text := "cannot reach the server: " + causeOf(err)
-	x.p.notice(x.link, "%s", text)
+	x.p.notice(x.session, "%s", text)
 	x.respond(http.StatusBadGateway, http.Header{"Content-Type": {"text/plain; charset=utf-8"}}, "mcpmitm: "+text+"\n", nil)
 }
 
@@ -90,7 +91,7 @@ func causeOf(err error) string {
 }
 
 func (x *exchange) beginOpaque(length int64) {
-	x.parcels = nil
+	x.pending = nil
 	x.commitHead(length != 0)
 	x.opaque = true
 }
@@ -101,7 +102,7 @@ func (x *exchange) copy(body io.Reader) error {
 	for {
 		n, err := body.Read(buf[:])
 		if n > 0 {
-			x.step(func() { x.out.add(item{data: string(buf[:n])}) })
+			x.step(func() { x.out.add(writeOp{data: string(buf[:n])}) })
 		}
 		if err == io.EOF {
 			return nil
@@ -140,9 +141,9 @@ func (x *exchange) relayReply(resp *http.Response, begin func()) error {
 				x.beginOpaque(0)
 			}
 			if o != nil {
-				p.witness(x.link, p.route(x.link, o), x.w != nil)
+				p.recordOnly(x.session, p.identify(x.session, o), x.w != nil)
 			}
-			x.out.add(item{data: body})
+			x.out.add(writeOp{data: body})
 		case o != nil:
 			x.head.reply = o
 			x.receive(o)
@@ -173,7 +174,7 @@ func (x *exchange) relayEvents(resp *http.Response, begin func()) error {
 			x.head.header.Del("Content-Length")
 		}
 		if x.r.Method == http.MethodGet && !x.mayBeOldSSE() {
-			p.apply(p.engine.StreamOpened(&x.link.Link, x.stream, time.Now()), nil)
+			p.apply(p.engine.StreamOpened(&x.session.Link, x.stream, time.Now()), nil)
 		}
 	})
 	if verbatim {
@@ -185,7 +186,7 @@ func (x *exchange) relayEvents(resp *http.Response, begin func()) error {
 	}
 	defer body.Close()
 	awaitsEndpoint := x.mayBeOldSSE()
-	mayBeForeign := !x.atEndpoint() && x.r.Header.Get(versionHeader) == ""
+	mayBeForeign := !x.atEndpoint() && x.r.Header.Get(wire.VersionHeader) == ""
 	return p.readEvents(body, func(f *framer, events []sseEvent) {
 		x.step(func() {
 			for _, e := range events {
@@ -199,7 +200,7 @@ func (x *exchange) relayEvents(resp *http.Response, begin func()) error {
 			}
 			eager := x.committed && p.engine.Idle() && (!awaitsEndpoint || strings.HasPrefix(f.partial.String(), ":"))
 			if part := f.ahead(eager); part != "" {
-				x.flushParcels()
+				x.flushPending()
 				x.out.addPart(part, false)
 			}
 		})
@@ -207,37 +208,37 @@ func (x *exchange) relayEvents(resp *http.Response, begin func()) error {
 }
 
 func (x *exchange) relayEvent(e sseEvent) {
-	switch p, l := x.p, x.link; {
+	switch p, s := x.p, x.session; {
 	case e.message != nil && (e.begun() || e.unterminated):
 		e.message.Event.Stream = x.stream
-		p.witness(l, p.route(l, e.message), x.w != nil)
+		p.recordOnly(s, p.identify(s, e.message), x.w != nil)
 	case e.message != nil:
 		x.receive(e.message)
 		return
 	case !e.unterminated:
-		p.noteEvent(l, x.stream, wire.Server, e.SSE)
+		p.noteEvent(s, x.stream, wire.Server, e.SSE)
 	}
 	if e.begun() {
-		x.flushParcels()
+		x.flushPending()
 		x.out.addPart(e.text[e.sent:], true)
-	} else if x.parcels = append(x.parcels, parcel{raw: e.text}); len(x.parcels) > 100 {
+	} else if x.pending = append(x.pending, pendingWrite{raw: e.text}); len(x.pending) > 100 {
 		x.undecided = false
 	}
 }
 
-// flushParcels writes what is waiting, so that bytes may follow it directly.
-func (x *exchange) flushParcels() {
+// flushPending writes what is waiting, so that bytes may follow it directly.
+func (x *exchange) flushPending() {
 	if !x.committed {
 		x.commitStream()
 	}
-	x.writeParcels()
+	x.writePending()
 }
 
 // relayCompressed forwards a compressed stream as it is, while reading a copy. Bytes go on only once the decoder asks
 // for more, by which time the events in them have been queued.
 func (x *exchange) relayCompressed(raw io.Reader, coding string) error {
 	p := x.p
-	tee := &laggingTee{r: raw, pass: func(data string) { x.step(func() { x.out.add(item{data: data}) }) }}
+	tee := &laggingTee{r: raw, pass: func(data string) { x.step(func() { x.out.add(writeOp{data: data}) }) }}
 	body, err := decoded(tee, coding)
 	if err == nil {
 		defer body.Close()
@@ -246,9 +247,9 @@ func (x *exchange) relayCompressed(raw io.Reader, coding string) error {
 				for _, e := range events {
 					if e.message != nil {
 						e.message.Event.Stream = x.stream
-						p.witness(x.link, p.route(x.link, e.message), x.w != nil)
+						p.recordOnly(x.session, p.identify(x.session, e.message), x.w != nil)
 					} else if !e.unterminated {
-						p.noteEvent(x.link, x.stream, wire.Server, e.SSE)
+						p.noteEvent(x.session, x.stream, wire.Server, e.SSE)
 					}
 				}
 				f.ahead(false)
@@ -258,7 +259,7 @@ func (x *exchange) relayCompressed(raw io.Reader, coding string) error {
 	if err != nil && tee.err == nil {
 		rest := unread(wire.Server, int64(len(tee.pending)))
 		rest.Event.Stream = x.stream
-		x.step(func() { p.witness(x.link, p.route(x.link, rest), true) })
+		x.step(func() { p.recordOnly(x.session, p.identify(x.session, rest), true) })
 	}
 	_, err = io.Copy(io.Discard, tee)
 	return err

@@ -15,15 +15,15 @@ import (
 
 // remote is an HTTP server as the end of a session whose client has a single connection: the proxy is the HTTP client.
 type remote struct {
-	p      *Proxy
-	link   *link
-	url    *url.URL
-	header http.Header
-	out    *outlet // orders the POSTs
-	ctx    context.Context
-	cancel context.CancelFunc
-	posts  sync.WaitGroup
-	ended  chan struct{}
+	p       *Proxy
+	session *session
+	url     *url.URL
+	header  http.Header
+	out     *writeQueue // orders the POSTs
+	ctx     context.Context
+	cancel  context.CancelFunc
+	posts   sync.WaitGroup
+	ended   chan struct{}
 
 	// Guarded by the proxy's lock.
 	endpoint  *url.URL            // where to POST, on HTTP+SSE
@@ -47,10 +47,10 @@ type post struct {
 	modern    bool
 }
 
-func (p *Proxy) newRemote(l *link, header http.Header) *remote {
+func (p *Proxy) newRemote(s *session, header http.Header) *remote {
 	r := &remote{
-		p: p, link: l, url: p.upstream.url, header: withHeaders(p.upstream.header, header),
-		out: p.newOutlet(nil, nil), asked: map[wire.ID]*post{}, ended: make(chan struct{}),
+		p: p, session: s, url: p.upstream.url, header: withHeaders(p.upstream.header, header),
+		out: p.newWriteQueue(nil, nil), asked: map[wire.ID]*post{}, ended: make(chan struct{}),
 	}
 	if r.url == nil {
 		r.url = &url.URL{Scheme: "http", Host: "localhost", Path: bridgePath}
@@ -59,12 +59,13 @@ func (p *Proxy) newRemote(l *link, header http.Header) *remote {
 	return r
 }
 
-func (r *remote) outlet() *outlet { return r.out }
-func (r *remote) deaf() bool      { return r.ctx.Err() != nil }
+func (r *remote) waitTaken()           { r.p.waitWritten(r.out) }
+func (r *remote) writes() *writeQueue  { return r.out }
+func (r *remote) stoppedReading() bool { return r.ctx.Err() != nil }
 
 func (r *remote) send(pk *mutate.Packet) (string, bool) {
 	m := &pk.Message
-	if !r.out.usable() || r.deaf() {
+	if !r.out.usable() || r.stoppedReading() {
 		return "", false
 	}
 	if m.Kind == wire.Blank {
@@ -74,11 +75,11 @@ func (r *remote) send(pk *mutate.Packet) (string, bool) {
 		cancelled.cancelled = true
 		r.answered(m.Cancels(), nil)
 		if cancelled.modern && r.endpoint == nil {
-			r.out.add(item{do: func() error { cancelled.cancel(); return nil }})
+			r.out.add(writeOp{do: func() error { cancelled.cancel(); return nil }})
 			return cancelled.stream, true
 		}
 	}
-	po := &post{packet: *pk, stream: r.p.newStream(), modern: m.Revision() != "" || m.Kind != wire.Request && r.link.Revision >= wire.Jul26}
+	po := &post{packet: *pk, stream: r.p.newStream(), modern: m.Revision() != "" || m.Kind != wire.Request && r.session.Revision >= wire.Jul26}
 	po.ctx, po.cancel = context.WithCancel(r.ctx)
 	for _, part := range m.Parts() {
 		if part.ID != "" && part.Kind != wire.Response && (part.Method != "" || part.Kind == wire.Request) {
@@ -86,7 +87,7 @@ func (r *remote) send(pk *mutate.Packet) (string, bool) {
 			delete(r.failures, part.ID.Key())
 		}
 	}
-	r.out.add(item{do: func() error {
+	r.out.add(writeOp{do: func() error {
 		r.dispatch(po)
 		return nil
 	}})
@@ -121,7 +122,7 @@ func (r *remote) answered(id wire.ID, on *post) bool {
 			if r.asked[key] == po {
 				delete(r.asked, key)
 			}
-			r.link.changed.Broadcast()
+			r.session.changed.Broadcast()
 			return true
 		}
 	}
@@ -130,13 +131,13 @@ func (r *remote) answered(id wire.ID, on *post) bool {
 
 // receive takes messages that came on one of the server's streams through the pipeline.
 func (r *remote) receive(stream string, o *mutate.Origin, po *post) {
-	p, l := r.p, r.link
-	if l.ended {
+	p, s := r.p, r.session
+	if s.ended {
 		return
 	}
 	o.Event.Stream, o.Frame = stream, ""
 	if o.Event.Size > 0 || o.Event.Unterminated {
-		p.witness(l, p.route(l, o), false)
+		p.recordOnly(s, p.identify(s, o), false)
 		if o.Event.Size > p.opts.MaxMessage {
 			r.failOn(po, Failure{}, "mcpmitm: a message of the server's is over --max-message")
 		}
@@ -151,7 +152,7 @@ func (r *remote) receive(stream string, o *mutate.Origin, po *post) {
 			r.answered(po.open[0], po)
 		}
 	}
-	p.submit(l, p.route(l, o))
+	p.submit(s, p.identify(s, o))
 	if po != nil && len(po.open) == 0 {
 		po.next()
 	}
@@ -160,8 +161,10 @@ func (r *remote) receive(stream string, o *mutate.Origin, po *post) {
 // step runs under the lock, and then waits until the client has taken what it was given.
 func (r *remote) step(change func()) {
 	r.p.lock()
+	defer r.p.unlock()
+	r.p.events.waitForRoom()
 	change()
-	r.p.unlock(r.link.toClient.(end).outlet())
+	r.session.toClient.waitTaken()
 }
 
 // blame notes how HTTP failed the requests that a POST leaves unanswered.
@@ -179,11 +182,11 @@ func (r *remote) fail(po *post, code int, message, data string) {
 		return
 	}
 	if len(po.open) == 0 && !po.cancelled {
-		r.p.notice(r.link, "a message for the server was lost: %s", message)
+		r.p.notice(r.session, "a message for the server was lost: %s", message)
 	}
 	for _, id := range slices.Clone(po.open) {
 		r.answered(id, po)
-		r.p.invent(r.link, wire.Client, po.stream, errorResponse(id, code, message, data))
+		r.p.sendOwn(r.session, wire.Client, po.stream, wire.BuildError(id, code, message, data))
 	}
 	po.open = nil
 }
@@ -199,7 +202,7 @@ func (r *remote) failOn(on *post, f Failure, message string) {
 }
 
 func (r *remote) cut(pk *mutate.Packet, _ bool) {
-	r.p.emit(r.link, &wire.Event{
+	r.p.emit(r.session, &wire.Event{
 		Type: wire.EventStreamClose, From: wire.Proxy, To: wire.Server, Reason: wire.ReasonCut, Faults: slices.Clone(pk.Faults),
 	})
 	r.out.finish(func() error { r.cancel(); return nil })
@@ -211,16 +214,16 @@ func (r *remote) closeInput() {
 		r.posts.Go(func() {
 			p := r.p
 			wake := context.AfterFunc(r.ctx, func() {
-				p.mu.Lock()
-				defer p.mu.Unlock()
-				r.link.changed.Broadcast()
+				p.lock()
+				defer p.unlock()
+				r.session.changed.Broadcast()
 			})
 			defer wake()
-			p.mu.Lock()
+			p.lock()
 			for r.awaited() && r.ctx.Err() == nil {
-				r.link.changed.Wait()
+				r.session.changed.Wait()
 			}
-			p.mu.Unlock()
+			p.unlock()
 			r.cancel()
 		})
 		return nil
@@ -239,7 +242,7 @@ func (r *remote) awaited() bool {
 func (r *remote) stop(_ bool, reason wire.Reason, faults []string) {
 	if reason == wire.ReasonFault && !r.killed {
 		r.killed, r.exit = true, killed
-		r.p.emit(r.link, &wire.Event{Type: wire.EventExit, Exit: &killed, Reason: reason, Faults: faults})
+		r.p.emit(r.session, &wire.Event{Type: wire.EventExit, Exit: &killed, Reason: reason, Faults: faults})
 	}
 	r.cancel()
 }
@@ -249,16 +252,16 @@ func (r *remote) read() {
 	defer close(r.ended)
 	<-r.ctx.Done()
 	p := r.p
-	p.mu.Lock()
+	p.lock()
 	r.out.shut = true
-	r.out.flush()
-	p.mu.Unlock()
+	r.out.waitEmpty()
+	p.unlock()
 	r.posts.Wait()
 
-	p.mu.Lock()
+	p.lock()
 	req := r.request(context.Background(), http.MethodDelete, r.url, "")
-	p.mu.Unlock()
-	if req.Header.Get(sessionHeader) != "" && !r.killed {
+	p.unlock()
+	if req.Header.Get(wire.SessionHeader) != "" && !r.killed {
 		ctx, cancel := context.WithTimeout(context.Background(), max(p.opts.Grace, time.Second))
 		defer cancel()
 		stream := p.newStream()
@@ -268,9 +271,9 @@ func (r *remote) read() {
 	}
 }
 
-func (r *remote) wait(conv *conversation) Exit {
-	conv.await(r.ended)
-	r.p.mu.Lock()
-	defer r.p.mu.Unlock()
+func (r *remote) wait(sup *supervisor) Exit {
+	sup.await(r.ended)
+	r.p.lock()
+	defer r.p.unlock()
 	return r.exit
 }

@@ -36,11 +36,11 @@ func (r *remote) request(ctx context.Context, method string, u *url.URL, body st
 		h.Set("Accept", jsonType+", "+sseType)
 		h.Set("Content-Type", jsonType)
 	}
-	if r.link.ID != "" {
-		h.Set(sessionHeader, r.link.ID)
+	if r.session.ID != "" {
+		h.Set(wire.SessionHeader, r.session.ID)
 	}
-	if revision := string(r.link.Revision); revision != "" && httpguts.ValidHeaderFieldValue(revision) {
-		h.Set(versionHeader, revision)
+	if revision := string(r.session.Revision); revision != "" && httpguts.ValidHeaderFieldValue(revision) {
+		h.Set(wire.VersionHeader, revision)
 	}
 	return req
 }
@@ -50,14 +50,14 @@ func (r *remote) postRequest(ctx context.Context, m *wire.Message, modern bool) 
 	req := r.request(ctx, http.MethodPost, cmp.Or(r.endpoint, r.url), m.Raw)
 	switch h := req.Header; {
 	case m.Method == "initialize":
-		h.Del(sessionHeader)
-		h.Del(versionHeader)
+		h.Del(wire.SessionHeader)
+		h.Del(wire.VersionHeader)
 	case modern && m.Method != "":
-		h.Del(sessionHeader)
+		h.Del(wire.SessionHeader)
 		if revision := string(m.Revision()); revision != "" && httpguts.ValidHeaderFieldValue(revision) {
-			h.Set(versionHeader, revision)
+			h.Set(wire.VersionHeader, revision)
 		}
-		wire.Mirror(h, m, cmp.Or(r.link.Tool(m.Tool()), r.tools[m.Tool()]))
+		wire.Mirror(h, m, cmp.Or(r.session.Tool(m.Tool()), r.tools[m.Tool()]))
 	}
 	return req
 }
@@ -84,7 +84,7 @@ func (r *remote) do(req *http.Request, stream string) (*http.Response, error) {
 func (r *remote) noteRequest(req *http.Request, stream string) {
 	h := req.Header.Clone()
 	h.Set("Host", cmp.Or(req.Host, req.URL.Host))
-	r.p.note(r.link, &wire.Event{
+	r.p.note(r.session, &wire.Event{
 		Type: wire.EventHTTPRequest, From: wire.Proxy, Stream: stream, Method: req.Method, URL: req.URL.RequestURI(), Header: h,
 	})
 }
@@ -95,11 +95,11 @@ func (r *remote) noteResponse(req *http.Request, stream string, resp *http.Respo
 		return
 	}
 	r.step(func() {
-		r.p.emit(r.link, &wire.Event{
+		r.p.emit(r.session, &wire.Event{
 			Type: wire.EventHTTPResponse, From: wire.Server, Stream: stream, Status: resp.StatusCode, Header: resp.Header.Clone(),
 		})
 		if resp.StatusCode == http.StatusUnauthorized {
-			r.p.noteChallenge(r.link, resp.Header, "a bridge cannot sign in, so give a token with --bearer")
+			r.p.noteChallenge(r.session, resp.Header, "a bridge cannot sign in, so give a token with --bearer")
 		}
 	})
 }
@@ -120,7 +120,7 @@ func (r *remote) noteClose(ctx context.Context, stream string, from wire.Side, e
 	default:
 		e.Reason = wire.ReasonCut
 	}
-	r.p.note(r.link, e)
+	r.p.note(r.session, e)
 }
 
 // post carries one message to the server, and what comes of it to the client.
@@ -150,7 +150,7 @@ func (r *remote) post(po *post) {
 	}
 	switch m.Method {
 	case "initialize":
-		r.step(func() { r.link.ID = resp.Header.Get(sessionHeader) })
+		r.step(func() { r.session.ID = resp.Header.Get(wire.SessionHeader) })
 	case "notifications/initialized":
 		r.listen()
 	}
@@ -177,13 +177,13 @@ func (r *remote) post(po *post) {
 
 // postDetecting sends a POST. If that shows the server to be one of HTTP+SSE, it connects that way and sends it again.
 func (r *remote) postDetecting(ctx context.Context, po *post) (*http.Response, error) {
-	r.p.mu.Lock()
+	r.p.lock()
 	req, detecting := r.postRequest(ctx, &po.packet.Message, po.modern), po.packet.Message.Method == "initialize" && r.endpoint == nil
 	if style := po.packet.Style; style.Partial || style.Split || style.Rate > 0 {
 		req.Body, req.GetBody = r.p.paced(ctx, po.packet.Message.Raw, style), nil
 	}
 	editHeaders(req.Header, po.packet.Style.Headers)
-	r.p.unlock(nil)
+	r.p.unlock()
 	if !detecting {
 		return r.do(req, po.stream)
 	}
@@ -226,7 +226,7 @@ func (r *remote) refused(po *post, resp *http.Response) {
 	message := "mcpmitm: the server answered HTTP " + resp.Status
 	if location := resp.Header.Get("Location"); location != "" {
 		message += " and redirects to " + secret.MaskURL(location) + "; give that as --url"
-	} else if resp.StatusCode == http.StatusNotFound && resp.Request.Header.Get(sessionHeader) != "" {
+	} else if resp.StatusCode == http.StatusNotFound && resp.Request.Header.Get(wire.SessionHeader) != "" {
 		message += ": the session has ended; initialize again"
 	}
 	if after := resp.Header.Get("Retry-After"); after != "" {
@@ -244,7 +244,7 @@ func (r *remote) refused(po *post, resp *http.Response) {
 			return
 		default:
 			o.Event.Stream = po.stream
-			r.p.witness(r.link, r.p.route(r.link, o), false)
+			r.p.recordOnly(r.session, r.p.identify(r.session, o), false)
 			code, data = cmp.Or(int(errorCode(m)), code), cmp.Or(theirs.Get("data").Raw, data)
 			message += ": " + human.Clip(theirs.Get("message").Str, 200)
 		}

@@ -49,7 +49,7 @@ func (r *remote) readStream(po *post, stream string, resp *http.Response, at *cu
 					if e.message != nil {
 						r.receive(stream, e.message, po)
 					} else if !e.unterminated {
-						r.p.noteEvent(r.link, stream, wire.Server, e.SSE)
+						r.p.noteEvent(r.session, stream, wire.Server, e.SSE)
 						if other != nil {
 							other(e.SSE)
 						}
@@ -64,9 +64,9 @@ func (r *remote) readStream(po *post, stream string, resp *http.Response, at *cu
 
 // get opens a GET stream. It returns no response, and no error, if the server has no such stream to offer.
 func (r *remote) get(ctx context.Context, stream, lastID string) (*http.Response, error) {
-	r.p.mu.Lock()
+	r.p.lock()
 	req := r.request(ctx, http.MethodGet, r.url, "")
-	r.p.mu.Unlock()
+	r.p.unlock()
 	if lastID != "" {
 		req.Header.Set(resumeHeader, lastID)
 	}
@@ -87,9 +87,9 @@ func (r *remote) follow(po *post, stream string, resp *http.Response) error {
 	at := cursor{retry: defaultRetry}
 	err := r.readStream(po, stream, resp, &at, nil)
 	for attempts := 0; attempts < maxAttempts && at.id != "" && !po.modern; attempts++ {
-		r.p.mu.Lock()
+		r.p.lock()
 		due := len(po.open) > 0
-		r.p.mu.Unlock()
+		r.p.unlock()
 		if !due || !sleep(at.retry<<attempts, po.ctx.Done()) {
 			break
 		}
@@ -109,10 +109,10 @@ func (r *remote) follow(po *post, stream string, resp *http.Response) error {
 
 // listen keeps the session's GET stream open, if the server has one.
 func (r *remote) listen() {
-	r.p.mu.Lock()
+	r.p.lock()
 	needless := r.listening || r.endpoint != nil
 	r.listening = true
-	r.p.mu.Unlock()
+	r.p.unlock()
 	if needless {
 		return
 	}
@@ -138,7 +138,7 @@ func (r *remote) listen() {
 				at.id = "" // it cannot be resumed, but may begin anew
 			case err == nil:
 				r.step(func() {
-					r.p.notice(r.link, "the server no longer opens its GET stream, so what it would send there is missed")
+					r.p.notice(r.session, "the server no longer opens its GET stream, so what it would send there is missed")
 				})
 				return
 			}
@@ -173,7 +173,7 @@ func (r *remote) connectOldSSE() bool {
 				r.endpoint = u
 				close(named)
 			} else {
-				r.p.notice(r.link, "the server's endpoint is not on its own origin, so it is not used")
+				r.p.notice(r.session, "the server's endpoint is not on its own origin, so it is not used")
 				cancel()
 			}
 		})
@@ -194,7 +194,7 @@ func (r *remote) lostOldSSE() {
 		return
 	}
 	r.failOn(nil, Failure{Dropped: true}, "mcpmitm: the server closed its event stream without an answer")
-	r.p.notice(r.link, "the server closed its event stream, which ends the session")
+	r.p.notice(r.session, "the server closed its event stream, which ends the session")
 	r.exit = Exit{Code: 1}
 	r.cancel()
 }

@@ -13,9 +13,9 @@ import (
 // tool's schema. The client never sees this request, so it is not recorded.
 func (r *remote) learnTool(po *post) {
 	m := &po.packet.Message
-	r.p.mu.Lock()
-	known := r.link.Tool(m.Tool()) != "" || r.tools != nil
-	r.p.mu.Unlock()
+	r.p.lock()
+	known := r.session.Tool(m.Tool()) != "" || r.tools != nil
+	r.p.unlock()
 	if known {
 		return
 	}
@@ -36,18 +36,18 @@ func (r *remote) learnTool(po *post) {
 			break
 		}
 	}
-	r.p.mu.Lock()
+	r.p.lock()
 	r.tools = tools
-	r.p.mu.Unlock()
+	r.p.unlock()
 }
 
 // askQuietly returns the result of a request of the proxy's own, or "".
 func (r *remote) askQuietly(ctx context.Context, m *wire.Message) (result string) {
 	ctx, cancel := context.WithTimeout(ctx, 5*r.p.opts.Grace)
 	defer cancel()
-	r.p.mu.Lock()
+	r.p.lock()
 	req := r.postRequest(ctx, m, true)
-	r.p.mu.Unlock()
+	r.p.unlock()
 	resp, err := r.roundTrip(req)
 	if err != nil {
 		return ""

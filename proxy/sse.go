@@ -69,9 +69,9 @@ func understand(f frame) sseEvent {
 }
 
 // noteEvent records an event that carries no message, unless it is only a comment or was never finished.
-func (p *Proxy) noteEvent(l *link, stream string, from wire.Side, e wire.SSE) {
+func (p *Proxy) noteEvent(s *session, stream string, from wire.Side, e wire.SSE) {
 	if e != (wire.SSE{}) {
-		p.emit(l, &wire.Event{
+		p.emit(s, &wire.Event{
 			Type: wire.EventSSE, Stream: stream, From: from, Name: e.Name, EventID: e.ID, Retry: e.Retry, Text: human.Clip(e.Data, 4096),
 		})
 	}

@@ -13,7 +13,7 @@ import (
 // status once the server has ended and all that it sent has been delivered. If out can be closed, it is closed when the
 // server's output ends. A read from in may still be pending then; close in to end it.
 func (p *Proxy) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) (int, error) {
-	c, err := p.begin(wire.Stdio, false, nil, func(l *link) end { return p.newStdioEnd(l, wire.Client, in, out) })
+	c, err := p.begin(wire.Stdio, false, nil, func(s *session) end { return p.newStdioEnd(s, wire.Client, in, out) })
 	if err != nil {
 		return 0, err
 	}
@@ -22,11 +22,11 @@ func (p *Proxy) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) (in
 
 // stdioEnd is a peer that speaks in lines over a pair of byte streams.
 type stdioEnd struct {
-	halfDuplex
+	endBase
 	r io.Reader
 }
 
-func (p *Proxy) newStdioEnd(l *link, side wire.Side, r io.Reader, w io.Writer) *stdioEnd {
+func (p *Proxy) newStdioEnd(s *session, side wire.Side, r io.Reader, w io.Writer) *stdioEnd {
 	closeWrite := func() error {
 		switch w := w.(type) {
 		case halfCloser:
@@ -36,12 +36,12 @@ func (p *Proxy) newStdioEnd(l *link, side wire.Side, r io.Reader, w io.Writer) *
 		}
 		return nil
 	}
-	return &stdioEnd{halfDuplex{p, l, side, p.newOutlet(w, p.ctx.Done()), closeWrite}, r}
+	return &stdioEnd{endBase{p, s, side, p.newWriteQueue(w, p.ctx.Done()), closeWrite}, r}
 }
 
-func (s *stdioEnd) send(pk *mutate.Packet) (string, bool) {
-	ok := s.out.usable()
-	s.out.addStyled(line(pk), pk.Style)
+func (e *stdioEnd) send(pk *mutate.Packet) (string, bool) {
+	ok := e.out.usable()
+	e.out.addStyled(line(pk), pk.Style)
 	return "", ok
 }
 
@@ -62,23 +62,23 @@ func line(pk *mutate.Packet) string {
 	return wire.OneLine(raw) + "\n"
 }
 
-func (s *stdioEnd) deaf() bool { return !s.out.usable() || hungUp(s.out.w) }
+func (e *stdioEnd) stoppedReading() bool { return !e.out.usable() || hungUp(e.out.w) }
 
-func (s *stdioEnd) read() {
-	f := framer{split: wire.Lines{}, limit: s.p.opts.MaxMessage + 1}
+func (e *stdioEnd) read() {
+	f := framer{split: wire.Lines{}, limit: e.p.opts.MaxMessage + 1}
 	buf := make([]byte, 64<<10)
 	var origins []*mutate.Origin
 	for {
-		n, err := s.r.Read(buf)
+		n, err := e.r.Read(buf)
 		frames := f.feed(buf[:n])
 		if err != nil {
 			frames = append(frames, f.rest()...)
 		}
 		origins = origins[:0]
 		for _, fr := range frames {
-			origins = append(origins, s.origin(fr))
+			origins = append(origins, e.origin(fr))
 		}
-		s.forward(&f, frames, origins)
+		e.forward(&f, frames, origins)
 		clear(origins)
 		if err != nil {
 			return
@@ -86,11 +86,11 @@ func (s *stdioEnd) read() {
 	}
 }
 
-func (s *stdioEnd) origin(f frame) *mutate.Origin {
+func (e *stdioEnd) origin(f frame) *mutate.Origin {
 	var o *mutate.Origin
 	if payload, whole := strings.CutSuffix(f.text, "\n"); f.oversize == 0 {
-		o = newOrigin(s.side, payload, f.text)
-	} else if o = unread(s.side, f.oversize); whole {
+		o = newOrigin(e.side, payload, f.text)
+	} else if o = unread(e.side, f.oversize); whole {
 		o.Event.Size--
 	}
 	o.Event.Unterminated = f.unterminated
@@ -99,24 +99,25 @@ func (s *stdioEnd) origin(f frame) *mutate.Origin {
 
 // forward is one step for all that one read brought, so that it leaves in one write. Between two byte streams, the start
 // of a line goes ahead of its end unless a fault might want the line.
-func (s *stdioEnd) forward(f *framer, frames []frame, origins []*mutate.Origin) {
-	p, l := s.p, s.link
+func (e *stdioEnd) forward(f *framer, frames []frame, origins []*mutate.Origin) {
+	p, s := e.p, e.session
 	p.lock()
-	if l.ended {
-		p.unlock(nil)
+	p.events.waitForRoom()
+	if s.ended {
+		p.unlock()
 		return
 	}
 	wasIdle := p.engine.Idle()
-	var out *outlet
-	if l.Client == wire.Stdio && l.Server == wire.Stdio {
-		out = l.portTo(s.side.Other()).(end).outlet()
+	var out *writeQueue
+	if s.Client == wire.Stdio && s.Server == wire.Stdio {
+		out = s.portTo(e.side.Other()).(end).writes()
 	}
 	for i, fr := range frames {
 		if out != nil && fr.begun() {
-			p.witness(l, p.route(l, origins[i]), out.usable())
+			p.recordOnly(s, p.identify(s, origins[i]), out.usable())
 			out.addPart(fr.text[fr.sent:], true)
 		} else {
-			s.receive(origins[i])
+			e.receive(origins[i])
 		}
 	}
 	direct := out != nil && p.engine.Idle()
@@ -126,5 +127,6 @@ func (s *stdioEnd) forward(f *framer, frames []frame, origins []*mutate.Origin) 
 	if direct && wasIdle {
 		p.events.recycle(origins)
 	}
-	s.pass()
+	e.waitPassedOn()
+	p.unlock()
 }

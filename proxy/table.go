@@ -28,13 +28,13 @@ func (x *exchange) endpointKey(u *url.URL) string {
 func (x *exchange) callerKey() string { return x.key("caller", x.p.masker.Caller(x.r.Header, x.r.URL)) }
 
 func (x *exchange) initializes() bool {
-	return x.request != nil && x.request.Event.Message.Method == "initialize" && x.r.Header.Get(sessionHeader) == ""
+	return x.request != nil && x.request.Event.Message.Method == "initialize" && x.r.Header.Get(wire.SessionHeader) == ""
 }
 
 // mayBeOldSSE reports whether the exchange could be the stream that opens an HTTP+SSE session.
 func (x *exchange) mayBeOldSSE() bool {
 	h := x.r.Header
-	return x.r.Method == http.MethodGet && h.Get(sessionHeader) == "" && h.Get(resumeHeader) == "" && (x.atEndpoint() || asksForSSE(x.r))
+	return x.r.Method == http.MethodGet && h.Get(wire.SessionHeader) == "" && h.Get(resumeHeader) == "" && (x.atEndpoint() || asksForSSE(x.r))
 }
 
 // join puts an exchange in its session, opening one if need be. An exchange that is not MCP has none.
@@ -43,7 +43,7 @@ func (p *Proxy) join(x *exchange) *refusal {
 	if p.closed {
 		return &refusal{status: http.StatusServiceUnavailable, text: "shutting down"}
 	}
-	r, id, key := x.r, x.r.Header.Get(sessionHeader), ""
+	r, id, key := x.r, x.r.Header.Get(wire.SessionHeader), ""
 	switch {
 	case x.request != nil && p.endpoints > 0 && p.keys[x.endpointKey(r.URL)] != nil:
 		key = x.endpointKey(r.URL)
@@ -55,82 +55,82 @@ func (p *Proxy) join(x *exchange) *refusal {
 	case p.opts.Target.transport() == wire.HTTP:
 		return nil
 	}
-	l := p.keys[key]
+	s := p.keys[key]
 	if p.opts.Target.transport() != wire.HTTP {
-		if refused := p.vetBridged(x, l); refused != nil {
-			if l != nil {
-				x.attach(l)
+		if refused := p.vetBridged(x, s); refused != nil {
+			if s != nil {
+				x.attach(s)
 			}
 			return refused
 		}
 	}
-	if l == nil {
+	if s == nil {
 		if !p.makeRoom() {
 			text := fmt.Sprintf("all %d sessions are in use (--max-sessions)", p.opts.MaxSessions)
 			return &refusal{status: http.StatusServiceUnavailable, text: text}
 		}
-		l = p.openHTTP(x)
-		l.ID = strings.Clone(id)
+		s = p.openHTTP(x)
+		s.ID = strings.Clone(id)
 		if key != "" {
-			p.bind(l, key)
+			p.bind(s, key)
 		}
 	}
-	x.attach(l)
+	x.attach(s)
 	return nil
 }
 
-func (p *Proxy) openHTTP(x *exchange) *link {
-	l := p.openLink(wire.HTTP, x.own)
-	l.exchanges, l.Readable = map[string]*exchange{}, l.readable
-	l.Remote, l.UserAgent = x.r.RemoteAddr, human.Clip(x.r.UserAgent(), 200)
-	l.toClient, l.toServer = clientPort{l}, upstreamPort{p, l}
-	l.kill = func(faults []string) {
-		for _, x := range l.exchanges {
+func (p *Proxy) openHTTP(x *exchange) *session {
+	s := p.openSession(wire.HTTP, x.own)
+	s.exchanges, s.Readable = map[string]*exchange{}, s.readable
+	s.Remote, s.UserAgent = x.r.RemoteAddr, human.Clip(x.r.UserAgent(), 200)
+	s.toClient, s.toServer = clientPort{s}, upstreamPort{p, s}
+	s.kill = func(faults []string) {
+		for _, x := range s.exchanges {
 			x.cutOff(true, faults)
 		}
 	}
-	if l.Server != wire.HTTP {
-		p.newBridge(l)
+	if s.Server != wire.HTTP {
+		p.newBridge(s)
 	}
 	if p.janitor == nil {
 		p.janitor = time.AfterFunc(p.opts.IdleTimeout, p.expire)
 	}
-	return l
+	return s
 }
 
-func (x *exchange) attach(l *link) {
-	x.link, l.exchanges[x.stream], x.p.exchanges[x] = l, x, struct{}{}
-	l.LastActive = time.Now()
+func (x *exchange) attach(s *session) {
+	x.session, s.exchanges[x.stream], x.p.exchanges[x] = s, x, struct{}{}
+	s.LastActive = time.Now()
 	if x.w != nil {
-		l.Streams = append(l.Streams, x.stream)
+		s.Streams = append(s.Streams, x.stream)
 	}
 	if x.request != nil && x.w != nil {
-		l.lastPost = x.caller
+		s.lastPost = x.caller
 	}
 }
 
-func (p *Proxy) bind(l *link, key string) {
-	p.keys[key] = l
-	l.keys = append(l.keys, key)
+func (p *Proxy) bind(s *session, key string) {
+	p.keys[key] = s
+	s.keys = append(s.keys, key)
 }
 
 // learn draws from a response's head what it says about the session.
 func (p *Proxy) learn(x *exchange) {
-	l, status := x.link, x.head.status
+	s, status := x.session, x.head.status
 	if status == http.StatusUnauthorized && x.reversed() {
-		p.noteChallenge(l, x.head.header, "signing in through a reverse proxy usually fails, because OAuth ties a token to the server's real URL. Use --intercept "+x.origin.Host+", or give a token with --bearer")
+		p.noteChallenge(s, x.head.header, "signing in through a reverse proxy usually fails, because OAuth ties a token to the server's real URL. Use --intercept "+x.origin.Host+", or give a token with --bearer")
 	}
-	switch id := x.head.header.Get(sessionHeader); {
-	case l == nil || l.oldSSE:
+	switch id := x.head.header.Get(wire.SessionHeader); {
+	case s == nil || s.oldSSE:
 	case status/100 == 2 && x.initializes() && id != "":
-		l.ID = strings.Clone(id)
-		p.bind(l, x.key("id", id))
+		s.ID = strings.Clone(id)
+		p.bind(s, x.key("id", id))
 	case status/100 == 2 && x.initializes():
 		p.bindCaller(x)
 	case status/100 == 2 && x.r.Method == http.MethodDelete:
-		p.closeHTTP(l, wire.ReasonDeleted)
-	case status == http.StatusNotFound && l.ID != "" && x.r.Method != http.MethodGet && x.atEndpointOrUnknown():
-		p.closeHTTP(l, wire.ReasonEnd)
+		p.closeHTTP(s, wire.ReasonDeleted)
+	case status == http.StatusNotFound && s.ID != "" && x.r.Method != http.MethodGet && x.atEndpointOrUnknown():
+		p.closeHTTP(s, wire.ReasonEnd)
 	}
 }
 
@@ -140,9 +140,9 @@ func (p *Proxy) bindCaller(x *exchange) {
 	key := x.callerKey()
 	switch first := p.keys[key]; {
 	case first == nil:
-		x.link.greeted = true
-		p.bind(x.link, key)
-	case first.greeted:
+		x.session.didHandshake = true
+		p.bind(x.session, key)
+	case first.didHandshake:
 		p.closeHTTP(first, wire.ReasonEvicted)
 		p.bind(p.openHTTP(x), key)
 	}
@@ -150,83 +150,83 @@ func (p *Proxy) bindCaller(x *exchange) {
 
 func (x *exchange) atEndpointOrUnknown() bool { return x.p.upstream.url == nil || x.atEndpoint() }
 
-func (p *Proxy) noteChallenge(l *link, h http.Header, advice string) {
+func (p *Proxy) noteChallenge(s *session, h http.Header, advice string) {
 	if strings.Contains(strings.Join(h.Values("Www-Authenticate"), ","), "resource_metadata") {
-		p.noticeOnce(l, "the server wants an OAuth sign-in (401 with resource metadata): %s", advice)
+		p.noticeOnce(s, "the server wants an OAuth sign-in (401 with resource metadata): %s", advice)
 	}
 }
 
 // adoptEndpoint makes the exchange's session one of HTTP+SSE, and returns the endpoint event as the client should get it.
 func (x *exchange) adoptEndpoint(e sseEvent) string {
-	p, l, stated := x.p, x.link, strings.TrimSpace(e.Data)
+	p, s, stated := x.p, x.session, strings.TrimSpace(e.Data)
 	u, err := x.r.URL.Parse(stated)
 	if err != nil {
 		return e.text
 	}
 	p.bindEndpoint(x, u)
-	p.apply(p.engine.StreamOpened(&l.Link, x.stream, time.Now()), nil)
+	p.apply(p.engine.StreamOpened(&s.Link, x.stream, time.Now()), nil)
 	return strings.Replace(e.text, stated, x.onProxy(stated), 1)
 }
 
 func (p *Proxy) bindEndpoint(x *exchange, u *url.URL) {
-	x.link.oldSSE, x.link.HasEndpoint = true, true
+	x.session.oldSSE, x.session.HasEndpoint = true, true
 	p.endpoints++
-	p.bind(x.link, x.endpointKey(u))
+	p.bind(x.session, x.endpointKey(u))
 }
 
 // leave takes a finished exchange out of its session, and ends a session that nothing can find again.
 func (p *Proxy) leave(x *exchange) {
 	delete(p.exchanges, x)
-	l := x.link
-	if l == nil {
+	s := x.session
+	if s == nil {
 		return
 	}
-	delete(l.exchanges, x.stream)
-	l.LastActive = time.Now()
+	delete(s.exchanges, x.stream)
+	s.LastActive = time.Now()
 	switch {
-	case l.closing != "":
-		p.closeHTTP(l, l.closing)
-	case len(l.exchanges) == 0 && (len(l.keys) == 0 || l.bridge != nil && l.bridge.probedInVain(x)), l.oldSSE && x.r.Method == http.MethodGet:
-		p.closeHTTP(l, wire.ReasonEnd)
+	case s.closing != "":
+		p.closeHTTP(s, s.closing)
+	case len(s.exchanges) == 0 && (len(s.keys) == 0 || s.bridge != nil && s.bridge.discoverFailed(x)), s.oldSSE && x.r.Method == http.MethodGet:
+		p.closeHTTP(s, wire.ReasonEnd)
 	}
 }
 
-// closeHTTP ends a session. Its link stays until its exchanges and its server have finished.
-func (p *Proxy) closeHTTP(l *link, reason wire.Reason) {
-	if l.closing == "" {
-		l.closing, l.State = reason, "closing"
-		for _, key := range l.keys {
-			if p.keys[key] == l {
+// closeHTTP ends a session. Its session stays until its exchanges and its server have finished.
+func (p *Proxy) closeHTTP(s *session, reason wire.Reason) {
+	if s.closing == "" {
+		s.closing, s.State = reason, "closing"
+		for _, key := range s.keys {
+			if p.keys[key] == s {
 				delete(p.keys, key)
 			}
 		}
-		if l.oldSSE {
+		if s.oldSSE {
 			p.endpoints--
 		}
-		p.apply(p.engine.Drain(&l.Link, wire.Server, time.Now()), nil)
-		if l.bridge != nil {
-			l.bridge.close(reason)
+		p.apply(p.engine.Drain(&s.Link, wire.Server, time.Now()), nil)
+		if s.bridge != nil {
+			s.bridge.close(reason)
 		}
 	}
-	if len(l.exchanges) == 0 && (l.bridge == nil || !l.bridge.running) {
-		p.endLink(l, l.closing)
+	if len(s.exchanges) == 0 && (s.bridge == nil || !s.bridge.running) {
+		p.endSession(s, s.closing)
 	}
 }
 
 // makeRoom reports whether one more session fits. A reverse proxy only forgets a session; it refuses nobody.
 func (p *Proxy) makeRoom() bool {
-	if len(p.links) < p.opts.MaxSessions {
+	if len(p.sessions) < p.opts.MaxSessions {
 		return true
 	}
-	var oldest *link
+	var oldest *session
 	open := 0
-	for _, l := range p.links {
-		if l.closing != "" || l.Client != wire.HTTP {
+	for _, s := range p.sessions {
+		if s.closing != "" || s.Client != wire.HTTP {
 			continue
 		}
 		open++
-		if len(l.exchanges) == 0 && (oldest == nil || l.LastActive.Before(oldest.LastActive)) {
-			oldest = l
+		if len(s.exchanges) == 0 && (oldest == nil || s.LastActive.Before(oldest.LastActive)) {
+			oldest = s
 		}
 	}
 	if open < p.opts.MaxSessions {
@@ -243,15 +243,15 @@ func (p *Proxy) makeRoom() bool {
 
 func (p *Proxy) expire() {
 	p.lock()
-	defer p.unlock(nil)
+	defer p.unlock()
 	now, next := time.Now(), p.opts.IdleTimeout
-	for _, l := range p.links {
-		if left := p.opts.IdleTimeout - l.Idle(now); l.Client != wire.HTTP || l.closing != "" {
+	for _, s := range p.sessions {
+		if left := p.opts.IdleTimeout - s.Idle(now); s.Client != wire.HTTP || s.closing != "" {
 			continue
 		} else if left > 0 {
 			next = min(next, left)
 		} else {
-			p.closeHTTP(l, wire.ReasonExpired)
+			p.closeHTTP(s, wire.ReasonExpired)
 		}
 	}
 	if !p.closed {

@@ -122,20 +122,20 @@ func withHeaders(base, over http.Header) http.Header {
 }
 
 // openServer starts or connects to the server of a new session.
-func (p *Proxy) openServer(l *link, header http.Header) (server, error) {
+func (p *Proxy) openServer(s *session, header http.Header) (serverEnd, error) {
 	switch t := &p.opts.Target; {
 	case t.transport() == wire.Custom:
 		conn, err := p.openConn()
 		if err != nil {
 			return nil, err
 		}
-		return &connServer{connEnd: p.newConnEnd(l, wire.Server, conn), ended: make(chan struct{})}, nil
+		return &connServer{connEnd: p.newConnEnd(s, wire.Server, conn), ended: make(chan struct{})}, nil
 	case len(t.Command) > 0:
-		return p.startChild(l)
+		return p.startChild(s)
 	case len(t.Intercept) > 0:
 		return nil, errors.New("a forward proxy serves only HTTP clients")
 	}
-	return p.newRemote(l, header), nil
+	return p.newRemote(s, header), nil
 }
 
 func (p *Proxy) openConn() (Conn, error) {

@@ -14,21 +14,21 @@ import (
 
 // upstreamPort is the way to an HTTP server for the messages of HTTP clients: each travels in its own exchange.
 type upstreamPort struct {
-	p    *Proxy
-	link *link
+	p       *Proxy
+	session *session
 }
 
 func (u upstreamPort) send(pk *mutate.Packet) (string, bool) {
 	if c := pk.Call; pk.Origin == nil && c != nil && c.Revision >= wire.Jul26 && pk.Message.Cancels() != "" {
 		// In this revision, hanging up is the only way to cancel.
-		x := u.link.exchanges[c.Stream]
+		x := u.session.exchanges[c.Stream]
 		if x == nil || x.ended {
 			return "", false
 		}
 		x.cutOff(true, pk.Faults)
 		return x.stream, true
 	}
-	x := u.link.exchanges[pk.Stream]
+	x := u.session.exchanges[pk.Stream]
 	if x == nil || x.request == nil || x.forwarded || x.ended || pk.Style.Partial {
 		x = u.extra(x)
 		if x == nil {
@@ -41,19 +41,19 @@ func (u upstreamPort) send(pk *mutate.Packet) (string, bool) {
 
 // extra opens an exchange that has no client, for a message that a fault copied, made up, or kept for too long.
 func (u upstreamPort) extra(like *exchange) *exchange {
-	p, l, model := u.p, u.link, u.link.lastPost
+	p, s, model := u.p, u.session, u.session.lastPost
 	if like != nil && like.request != nil {
 		model = like.caller
 	}
-	if model.r == nil || p.closed || l.ended {
+	if model.r == nil || p.closed || s.ended {
 		return nil
 	}
 	model.r = model.r.Clone(context.WithoutCancel(model.r.Context()))
-	if l.ID != "" {
-		model.r.Header.Set(sessionHeader, l.ID)
+	if s.ID != "" {
+		model.r.Header.Set(wire.SessionHeader, s.ID)
 	}
 	x := p.newExchange(p.ctx, nil, model)
-	x.attach(l)
+	x.attach(s)
 	p.workers.Go(func() {
 		defer x.cancel()
 		x.run()
@@ -62,10 +62,13 @@ func (u upstreamPort) extra(like *exchange) *exchange {
 }
 
 func (u upstreamPort) cut(pk *mutate.Packet, _ bool) {
-	if x := u.link.exchanges[pk.Stream]; x != nil {
+	if x := u.session.exchanges[pk.Stream]; x != nil {
 		x.cutOff(true, pk.Faults)
 	}
 }
+
+// waitTaken has nothing to wait for, since each exchange sends its own request.
+func (upstreamPort) waitTaken() {}
 
 // outgoing makes the request for the server, with a packet as its body, or else with the body that the client sent.
 func (x *exchange) outgoing(pk *mutate.Packet) *http.Request {
@@ -92,7 +95,7 @@ func (x *exchange) outgoing(pk *mutate.Packet) *http.Request {
 		body = x.rewriteRequest(out, pk)
 	}
 	if pk == nil && x.request != nil {
-		p.witness(x.link, p.route(x.link, x.request), true)
+		p.recordOnly(x.session, p.identify(x.session, x.request), true)
 	}
 	switch {
 	case x.rest != nil:
@@ -121,7 +124,7 @@ func (x *exchange) rewriteRequest(out *http.Request, pk *mutate.Packet) string {
 		body = pk.Message.Raw
 		out.Header.Del("Content-Encoding")
 		if out.Header.Get(wire.MethodHeader) != "" && pk.Message.Method != "" {
-			wire.Mirror(out.Header, &pk.Message, x.link.Tool(pk.Message.Tool()))
+			wire.Mirror(out.Header, &pk.Message, x.session.Tool(pk.Message.Tool()))
 		}
 	}
 	if pk.Style.CRLF {
@@ -132,7 +135,7 @@ func (x *exchange) rewriteRequest(out *http.Request, pk *mutate.Packet) string {
 	if x.w == nil || !sameHeaders(before, out.Header) {
 		e := x.requestEvent(wire.Proxy, out.Header)
 		e.Faults = append(e.Faults, pk.Faults...)
-		x.p.emit(x.link, e)
+		x.p.emit(x.session, e)
 	}
 	if out.Header.Get("Content-Length") != "" {
 		out.Header.Set("Content-Length", strconv.Itoa(len(body)))
@@ -143,7 +146,7 @@ func (x *exchange) rewriteRequest(out *http.Request, pk *mutate.Packet) string {
 // paced returns a request body that arrives slowly, in pieces, or only in part.
 func (p *Proxy) paced(ctx context.Context, body string, style mutate.Style) io.ReadCloser {
 	r, w := io.Pipe()
-	out, ending := p.newOutlet(w, ctx.Done()), io.EOF
+	out, ending := p.newWriteQueue(w, ctx.Done()), io.EOF
 	if style.Partial {
 		body, ending = body[:len(body)/2], io.ErrUnexpectedEOF
 	}

@@ -15,23 +15,23 @@ const (
 )
 
 // item is something to write, or else something to do at that point in the order.
-type item struct {
+type writeOp struct {
 	data  string
 	step  int           // if not zero, the data goes out in writes of this size
 	pause time.Duration // after each write
 	do    func() error
 }
 
-// outlet is an ordered queue of writes to one receiver. It has no goroutine while it is empty, and a message that
+// writeQueue is an ordered queue of writes to one receiver. It has no goroutine while it is empty, and a message that
 // nothing delays is written by the goroutine that read it. Its methods need the proxy's lock.
-type outlet struct {
+type writeQueue struct {
 	p        *Proxy
 	w        io.Writer
 	stop     <-chan struct{} // cuts pauses short
 	changed  sync.Cond
-	items    []item
-	spare    []item
-	deferred []item // would have landed inside a frame that is partly written
+	items    []writeOp
+	spare    []writeOp
+	deferred []writeOp // would have landed inside a frame that is partly written
 	joined   []byte
 	backlog  int // bytes not yet written
 	midFrame bool
@@ -40,15 +40,15 @@ type outlet struct {
 	err      error // of the first write that failed
 }
 
-func (p *Proxy) newOutlet(w io.Writer, stop <-chan struct{}) *outlet {
-	o := &outlet{p: p, w: w, stop: stop}
-	o.changed.L = &p.mu
+func (p *Proxy) newWriteQueue(w io.Writer, stop <-chan struct{}) *writeQueue {
+	o := &writeQueue{p: p, w: w, stop: stop}
+	p.initCond(&o.changed)
 	return o
 }
 
-func (o *outlet) usable() bool { return !o.shut && o.err == nil }
+func (o *writeQueue) usable() bool { return !o.shut && o.err == nil }
 
-func (o *outlet) add(items ...item) {
+func (o *writeQueue) add(items ...writeOp) {
 	if !o.usable() {
 		return
 	}
@@ -66,9 +66,9 @@ func (o *outlet) add(items ...item) {
 }
 
 // addPart adds bytes of a frame that is forwarded as it arrives. Nothing else is let in before its last part.
-func (o *outlet) addPart(data string, last bool) {
+func (o *writeQueue) addPart(data string, last bool) {
 	o.midFrame = false
-	o.add(item{data: data})
+	o.add(writeOp{data: data})
 	o.midFrame = !last
 	if last && len(o.deferred) > 0 {
 		o.add(o.deferred...)
@@ -77,16 +77,16 @@ func (o *outlet) addPart(data string, last bool) {
 }
 
 // addStyled adds a frame, to be written at the pace that a fault asked for.
-func (o *outlet) addStyled(frame string, style mutate.Style) {
+func (o *writeQueue) addStyled(frame string, style mutate.Style) {
 	switch {
 	case style.Rate > 0:
 		step := max(style.Rate/20, 1)
-		o.add(item{data: frame, step: step, pause: time.Second * time.Duration(step) / time.Duration(style.Rate)})
+		o.add(writeOp{data: frame, step: step, pause: time.Second * time.Duration(step) / time.Duration(style.Rate)})
 	case style.Split && len(frame) > 3:
 		cut, last := splitPoint(frame), len(frame)-1
-		o.add(item{data: frame[:cut], pause: splitPause}, item{data: frame[cut:last], pause: splitPause}, item{data: frame[last:]})
+		o.add(writeOp{data: frame[:cut], pause: splitPause}, writeOp{data: frame[cut:last], pause: splitPause}, writeOp{data: frame[last:]})
 	default:
-		o.add(item{data: frame})
+		o.add(writeOp{data: frame})
 	}
 }
 
@@ -101,27 +101,27 @@ func splitPoint(frame string) int {
 }
 
 // finish adds a last thing to do.
-func (o *outlet) finish(do func() error) {
+func (o *writeQueue) finish(do func() error) {
 	o.midFrame = false
-	o.add(item{do: do})
+	o.add(writeOp{do: do})
 	o.shut = true
 }
 
 // start has the queue written in the background.
-func (o *outlet) start() {
+func (o *writeQueue) start() {
 	if o.busy || len(o.items) == 0 {
 		return
 	}
 	o.busy = true
 	go func() { // whoever closes the receiver waits for this in flush
-		o.p.mu.Lock()
-		defer o.p.mu.Unlock()
+		o.p.lock()
+		defer o.p.unlock()
 		o.drain()
 	}()
 }
 
-// flush returns once the queue is empty. It releases the lock meanwhile.
-func (o *outlet) flush() {
+// waitEmpty returns once the queue is empty. It releases the lock meanwhile.
+func (o *writeQueue) waitEmpty() {
 	for o.busy {
 		o.changed.Wait()
 	}
@@ -131,13 +131,13 @@ func (o *outlet) flush() {
 	}
 }
 
-func (o *outlet) drain() {
+func (o *writeQueue) drain() {
 	for len(o.items) > 0 && o.err == nil {
 		items, size := o.items, o.backlog
 		o.items = o.spare[:0]
-		o.p.mu.Unlock()
+		o.p.unlock()
 		err := o.write(items)
-		o.p.mu.Lock()
+		o.p.lock()
 		clear(items)
 		o.spare, o.err = items, err
 		o.backlog -= size
@@ -150,7 +150,7 @@ func (o *outlet) drain() {
 }
 
 // write runs without the lock. Plain items that follow one another leave in one write.
-func (o *outlet) write(items []item) error {
+func (o *writeQueue) write(items []writeOp) error {
 	for len(items) > 0 {
 		n, size := 0, 0
 		for n < len(items) && items[n].do == nil && items[n].pause == 0 && size+len(items[n].data) <= maxJoin {
@@ -175,7 +175,7 @@ func (o *outlet) write(items []item) error {
 	return nil
 }
 
-func (o *outlet) writeOne(it item) error {
+func (o *writeQueue) writeOne(it writeOp) error {
 	if it.do != nil {
 		return it.do()
 	}

@@ -1,0 +1,206 @@
+package proxy
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+// supervisor is the life of one server, from its start until nothing of it is left.
+type supervisor struct {
+	p       *Proxy
+	session *session
+	client  end // nil for HTTP clients, which come and go
+	server  serverEnd
+
+	// Guarded by the proxy's lock.
+	inputClosed bool // the server has been told that no more will come
+	abandoned   bool // nobody waits for the server's answers
+	hurried     bool // nor for what faults still hold
+	news        chan struct{}
+	givenUp     chan struct{} // a client that reads nothing is no longer waited for
+}
+
+// begin opens a session for a client with one connection. The caller must run the result.
+func (p *Proxy) begin(transport wire.Transport, own bool, header http.Header, client func(*session) end) (*supervisor, error) {
+	if err := p.enter(); err != nil {
+		return nil, err
+	}
+	p.lock()
+	if err := p.vetFaults(transport); err != nil {
+		p.unlock()
+		p.workers.Done()
+		return nil, err
+	}
+	s := p.openSession(transport, own)
+	p.unlock()
+
+	sup, err := p.startServer(s, header)
+	p.lock()
+	defer p.unlock()
+	if err != nil {
+		p.endSession(s, wire.ReasonShutdown)
+		p.workers.Done()
+		return nil, err
+	}
+	sup.client = client(s)
+	s.toClient, s.toServer, s.kill = sup.client, sup.server, sup.kill
+	return sup, nil
+}
+
+func (p *Proxy) startServer(s *session, header http.Header) (*supervisor, error) {
+	server, err := p.openServer(s, header)
+	if err != nil {
+		return nil, err
+	}
+	return &supervisor{p: p, session: s, server: server, news: make(chan struct{}, 1), givenUp: make(chan struct{})}, nil
+}
+
+func (sup *supervisor) kill(faults []string) { sup.server.stop(true, wire.ReasonFault, faults) }
+
+// run forwards between the two ends until the server is gone and its last message has been delivered.
+func (sup *supervisor) run(ctx context.Context) Exit {
+	p, s := sup.p, sup.session
+	defer p.workers.Done()
+	defer context.AfterFunc(ctx, sup.hurry)()
+	defer context.AfterFunc(p.ctx, sup.hurry)()
+
+	go sup.readClient() // not waited for: a read from a terminal or an inherited pipe cannot be interrupted
+	exit := sup.runServer(func() {
+		p.apply(p.engine.End(&s.Link, time.Now()), nil)
+		sup.client.closeInput()
+		p.waitWritten(sup.client.writes())
+	})
+
+	p.lock()
+	defer p.unlock()
+	reason := wire.ReasonEnd
+	if sup.hurried {
+		reason = wire.ReasonShutdown
+	}
+	p.endSession(s, reason)
+	return exit
+}
+
+// hurry ends the session without waiting for the server's work or for faults. The client gets what it takes in the time
+// that the server has to stop.
+func (sup *supervisor) hurry() {
+	sup.p.lock()
+	defer sup.p.unlock()
+	if !sup.hurried && sup.client != nil {
+		sup.hurried = true
+		sup.abandon()
+		time.AfterFunc(3*sup.p.opts.Grace, func() { close(sup.givenUp) })
+	}
+}
+
+// await waits for something that a client can hold up by not reading.
+func (sup *supervisor) await(done <-chan struct{}) {
+	select {
+	case <-done:
+	case <-sup.givenUp:
+	}
+}
+
+func (sup *supervisor) readClient() {
+	sup.client.read()
+	p, s := sup.p, sup.session
+	p.lock()
+	defer p.unlock()
+	if !s.ended {
+		p.emit(s, &wire.Event{Type: wire.EventStreamClose, From: wire.Client, Reason: wire.ReasonEnd})
+		p.waitDrained(s, wire.Client, func() bool { return sup.hurried || s.ended })
+		sup.closeInput()
+	}
+}
+
+// runServer reads and supervises the server. It calls silent, under the lock, once all that the server sent is queued.
+func (sup *supervisor) runServer(silent func()) (exit Exit) {
+	p, s := sup.p, sup.session
+	gone, read := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(read)
+		sup.server.read()
+		p.lock()
+		defer p.unlock()
+		p.emit(s, &wire.Event{Type: wire.EventStreamClose, From: wire.Server, Reason: wire.ReasonEnd})
+		p.waitDrained(s, wire.Server, func() bool { return sup.hurried || sup.abandoned })
+		silent()
+	}()
+	go func() {
+		defer close(gone)
+		exit = sup.server.wait(sup)
+	}()
+	sup.supervise(gone, read)
+	return exit
+}
+
+func (sup *supervisor) closeInput() {
+	sup.server.closeInput()
+	sup.inputClosed = true
+	nudge(sup.news)
+}
+
+func (sup *supervisor) abandon() {
+	sup.abandoned = true
+	sup.closeInput()
+	sup.p.released.Broadcast()
+}
+
+// supervise ends a server that lingers: one that has seen the end of its input a grace period ago, and has nothing left
+// to answer or nobody left to read it. It returns when the server is gone and has been read.
+func (sup *supervisor) supervise(gone, read <-chan struct{}) {
+	p, grace := sup.p, sup.p.opts.Grace
+	var idleSince, termed time.Time
+	givenUp := sup.givenUp
+	ticker := time.NewTicker(min(max(grace/8, time.Millisecond), 250*time.Millisecond))
+	defer ticker.Stop()
+	for gone != nil || read != nil {
+		select {
+		case <-gone:
+			gone = nil
+		case <-read:
+			read = nil
+		case <-givenUp:
+			read, givenUp = nil, nil
+		case <-sup.news:
+		case <-ticker.C:
+		}
+		p.lock()
+		if !sup.abandoned && read != nil && sup.client != nil && sup.client.stoppedReading() {
+			sup.abandon()
+		}
+		switch now := time.Now(); {
+		case gone == nil:
+		case !termed.IsZero():
+			if now.Sub(termed) >= grace {
+				sup.server.stop(true, "", nil)
+			}
+		case !sup.inputClosed || !sup.abandoned && sup.working():
+			idleSince = time.Time{}
+		case idleSince.IsZero():
+			idleSince = now
+		case now.Sub(idleSince) >= grace:
+			termed = now
+			sup.server.stop(false, sup.stopReason(), nil)
+		}
+		p.unlock()
+	}
+}
+
+func (sup *supervisor) working() bool {
+	if sup.client != nil && !sup.client.writes().usable() {
+		return false
+	}
+	return sup.session.owed > 0 || sup.server.writes().busy || sup.client != nil && sup.client.writes().busy
+}
+
+// stopReason says whether a server that must be stopped is at fault. One that was still at work is not.
+func (sup *supervisor) stopReason() wire.Reason {
+	if sup.session.owed > 0 || sup.server.writes().busy {
+		return wire.ReasonShutdown
+	}
+	return wire.ReasonLingered
+}
