@@ -12,10 +12,11 @@ var cancel = Fault{
 		"There, in 2026-07-28, it is a hang-up that both sides see, and a late one has no meaning.",
 	Example: "cancel tool=search by=100ms",
 	On:      onRequests,
+	Effects: Adds | Cancels,
 	Options: []Option{{Name: "by", Summary: "how much later still", Default: "0s", syntax: duration}},
 	Forms: []Form{
 		{Name: "early", Summary: "straight after the request"},
-		{Name: "late", Summary: "just as the response is sent"},
+		{Name: "late", Summary: "just as the response is sent", lacks: Cancels},
 	},
 	behaviour: behaviour{
 		punctual: true,

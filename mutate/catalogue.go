@@ -24,8 +24,9 @@ type Fault struct {
 	Options []Option    // beside as= and mark=
 	Forms   []Form      // the values of as=; the first is the default, unless AnyForm is set
 	AnyForm bool        // without as=, each firing draws one of the forms
-	Legal   bool        // the protocol allows what the receiver gets, so a receiver that fails has a bug
-	Marks   bool        // it delivers a stray, and takes mark=
+	Effects Effects     // what it does; a form may differ, see Spec.Effects
+	Legal   bool        // Effects has Legal
+	Marks   bool        // Effects has Stray, so it takes mark=
 
 	method   string // the only method that it can act on
 	needs    need
@@ -38,7 +39,8 @@ type Form struct {
 	Name    string
 	Summary string
 
-	needs need
+	needs       need
+	adds, lacks Effects // how it differs from its fault
 }
 
 // behaviour is a fault's state machine. Only fire is required.
@@ -53,6 +55,9 @@ type behaviour struct {
 	due func(s *site, h *held)
 	// streams is told of a stream to the client that has closed, or with "" of one that has opened.
 	streams func(s *site, closed string)
+	// exchange is shown each HTTP request that carries no message, with a packet that stands for it. It returns true if it
+	// dealt with it.
+	exchange func(s *site, x Exchange, p Packet) bool
 	// punctual is set if what is held for a time waits it out even when its sender has gone.
 	punctual bool
 	// borrows is set if the fault may use the stream of a request that it does not match.
@@ -70,7 +75,7 @@ var (
 func Catalogue() []Fault {
 	faults := make([]Fault, len(catalogue))
 	for i, f := range catalogue {
-		faults[i] = *f
+		faults[i] = f.described()
 	}
 	return faults
 }
@@ -81,7 +86,13 @@ func Lookup(name string) (Fault, bool) {
 	if i < 0 {
 		return Fault{}, false
 	}
-	return *catalogue[i], true
+	return catalogue[i].described(), true
+}
+
+// described returns a copy with the fields filled in that follow from its effects.
+func (f Fault) described() Fault {
+	f.Legal, f.Marks = f.Effects.Has(Legal), f.Effects.Has(Stray)
+	return f
 }
 
 // normal gives the one spelling of a fault's, a key's or a form's name.

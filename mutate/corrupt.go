@@ -15,6 +15,7 @@ var corrupt = Fault{
 		"else from what the protocol asks of that method; else from the JSON-RPC envelope.",
 	Example: "corrupt on=request tool=search as=boundary",
 	On:      anyKind,
+	Effects: Alters,
 	Forms: []Form{
 		{Name: "missing", Summary: "a required field is gone"},
 		{Name: "type", Summary: "a value has the wrong type"},

@@ -8,6 +8,7 @@ var crossSession = Fault{
 	Detail:  "It does nothing until a second session has had such a response. It really does hand one caller's data to another.",
 	Example: "cross-session tool=whoami",
 	On:      onResponses,
+	Effects: Alters | NeedsSessions,
 	needs:   httpClient,
 	behaviour: behaviour{see: noteResponse, fire: editing(func(s *site, _ Packet, m wire.Message) string {
 		if other := s.recent[1]; other.link != nil {

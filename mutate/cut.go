@@ -6,6 +6,7 @@ var cut = Fault{
 	Detail:  "On stdio and HTTP+SSE that stream carries everything, so the conversation ends. Later faults do not see the message.",
 	Example: "cut tool=search nth=2 as=inside",
 	On:      anyKind,
+	Effects: Loses | EndsConnection,
 	Forms: []Form{
 		{Name: "before", Summary: "ended in good order, without the message"},
 		{Name: "inside", Summary: "broken off after half of the message", needs: byteStream},

@@ -7,6 +7,7 @@ var delay = Fault{
 	Summary: "the message late; others pass it",
 	Example: "delay tool=search by=2s jitter=500ms",
 	On:      anyKind,
+	Effects: Delays,
 	Options: []Option{
 		{Name: "by", Summary: "how late", Required: true, syntax: duration},
 		{Name: "jitter", Summary: "up to this much more, drawn from the seed", syntax: duration},

@@ -8,6 +8,7 @@ var deletePath = Fault{
 	Detail:  "A message without that value is left alone.",
 	Example: "delete method=tools/list path=result.tools.0.inputSchema",
 	On:      anyKind,
+	Effects: Alters,
 	Options: []Option{pathOption},
 	behaviour: behaviour{fire: editing(func(s *site, _ Packet, m wire.Message) string {
 		return setPath(m.Raw, s.text("path"), "")

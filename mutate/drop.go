@@ -6,5 +6,6 @@ var drop = Fault{
 	Detail:    "On HTTP the exchange of a dropped request or response stays open, and a dropped POST of anything else is answered 202.",
 	Example:   "drop method=notifications/progress chance=0.5",
 	On:        anyKind,
+	Effects:   Loses,
 	behaviour: behaviour{fire: func(*site, Packet) bool { return true }},
 }

@@ -9,8 +9,8 @@ var duplicate = Fault{
 		"On HTTP the copy of a response shares its stream, which turns a JSON reply into SSE.",
 	Example: "duplicate on=request tool=charge",
 	On:      anyKind,
+	Effects: Adds | Stray,
 	Options: []Option{{Name: "copies", Summary: "how many more times", Default: "1", syntax: between(1, 1000)}},
-	Marks:   true,
 	behaviour: behaviour{answered: swallowAnswers, fire: func(s *site, p Packet) bool {
 		copies := int(s.number("copies"))
 		if !s.canNote(copies * len(p.Message.Parts())) {

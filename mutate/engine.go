@@ -20,6 +20,8 @@ type Engine struct {
 	links    map[*Link]*linkState
 	seen     namesSeen
 
+	sessionless *Link // stands in for the session of exchanges that have none
+
 	timers    timers
 	held      map[int]*held
 	heldBytes int

@@ -14,6 +14,7 @@ var rpcError = Fault{
 	Detail:  "With on=request the proxy answers at once, and the request does not run.",
 	Example: "error tool=search code=-32603 every=2",
 	On:      withID,
+	Effects: Alters | ReportsFailure,
 	Options: []Option{
 		{Name: "code", Summary: "the error's code", Default: "-32603", syntax: between(math.MinInt32, math.MaxInt32)},
 		{Name: "message", Summary: "the error's text", Default: "Internal error", syntax: anyText},

@@ -11,6 +11,7 @@ var expireSession = Fault{
 	Detail:  "It needs a session, so it does not fire on a stateless server or in 2026-07-28. A client should initialize again; times=1 lets it then succeed.",
 	Example: "expire-session nth=3 times=1",
 	On:      []wire.Kind{wire.Request, wire.Notification},
+	Effects: Loses | EndsConnection | Refuses | EndsSession,
 	needs:   fromHTTPClient,
 	behaviour: behaviour{
 		fire: func(s *site, p Packet) bool {
@@ -28,17 +29,15 @@ var expireSession = Fault{
 			notFound(s, s.touch(p))
 			return true
 		},
-	},
-}
-
-// Expired reports whether a fault has expired a session, so that its requests without a message must get 404 too.
-func (e *Engine) Expired(l *Link) bool {
-	for _, s := range e.sites(l) {
-		if s.isExpired() {
+		exchange: func(s *site, _ Exchange, p Packet) bool {
+			if !s.isExpired() {
+				return false
+			}
+			p.Faults = []string{s.fault.Name}
+			s.act(Action{Verb: Answer, Packet: p, Status: 404})
 			return true
-		}
-	}
-	return false
+		},
+	},
 }
 
 func (s *site) isExpired() bool {

@@ -8,7 +8,7 @@ var forge = Fault{
 	Detail:  "A copy of the chosen response goes first, under the id that would follow the receiver's highest. Only unpredictable ids defend against it.",
 	Example: "forge tool=search nth=1 mark=FORGED",
 	On:      onResponses,
-	Marks:   true,
+	Effects: Adds | Stray | WrongID | GuessesID,
 	behaviour: behaviour{
 		see: func(s *site, p Packet, _ bool) bool {
 			s.watchIDs(p, s.from.Other())

@@ -13,6 +13,7 @@ var header = Fault{
 	Detail:  "A stream's headers go with its first message, so those of later ones cannot be changed.",
 	Example: "header on=request name=Mcp-Session-Id value=stolen",
 	On:      anyKind,
+	Effects: Alters,
 	Options: []Option{
 		{Name: "name", Summary: "the header", Required: true, syntax: syntax{"NAME", headerName}},
 		{Name: "value", Summary: "its value; without one it is removed", syntax: syntax{"TEXT", headerValue}},

@@ -6,6 +6,7 @@ var hold = Fault{
 	Detail:  "A breakpoint: see mcpmitm ctl held and ctl release. It is also released when the fault is removed or its sender ends.",
 	Example: "hold on=request tool=delete_*",
 	On:      anyKind,
+	Effects: Delays | WaitsForUser | Alters | Loses,
 	behaviour: behaviour{fire: func(s *site, p Packet) bool {
 		s.hold(p, forever)
 		return true

@@ -8,6 +8,7 @@ var inject = Fault{
 	Detail:  "If yours is a request, its response is swallowed.",
 	Example: `inject tool=search value={"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`,
 	On:      anyKind,
+	Effects: Adds,
 	Options: []Option{{Name: "value", Summary: "the message, sent as written", Required: true, syntax: syntax{jsonValue.name, notEmpty}}},
 	Forms:   []Form{{Name: "before", Summary: "yours comes first"}, {Name: "after", Summary: "yours comes second"}},
 	behaviour: behaviour{answered: swallowAnswers, fire: func(s *site, p Packet) bool {

@@ -6,6 +6,7 @@ var kill = Fault{
 	Detail:  "A server that mcpmitm started is killed. A remote one is not harmed: every stream of the session is broken off.",
 	Example: "kill tool=search times=1",
 	On:      anyKind,
+	Effects: Loses | EndsConnection | EndsSession | KillsServer,
 	behaviour: behaviour{fire: func(s *site, p Packet) bool {
 		s.act(Action{Verb: Kill, Packet: p})
 		return true

@@ -7,6 +7,7 @@ var malformed = Fault{
 	Summary: "broken JSON, properly framed",
 	Example: "malformed method=tools/call nth=1 as=truncated",
 	On:      anyKind,
+	Effects: Alters,
 	Forms: []Form{
 		{Name: "truncated", Summary: "only its first half"},
 		{Name: "comma", Summary: "a comma before its last bracket"},

@@ -6,6 +6,7 @@ var noise = Fault{
 	Detail:  "On HTTP the line is the data of an event, or the body of a POST.",
 	Example: "noise method=initialize text='Server listening on stdio'",
 	On:      anyKind,
+	Effects: Adds,
 	Options: []Option{{Name: "text", Summary: "the line", Default: "[INFO] handling request", syntax: anyText}},
 	behaviour: behaviour{fire: func(s *site, p Packet) bool {
 		s.pass(s.invent(p, s.text("text")))

@@ -13,8 +13,8 @@ var orphan = Fault{
 		"On HTTP it uses the next response's stream, or any that the client is reading, and waits if there is none.",
 	Example: "orphan tool=search nth=1 mark=STALE",
 	On:      onResponses,
+	Effects: Delays | WaitsForTraffic | Stray,
 	Options: []Option{{Name: "by", Summary: "let it go after this long at the latest", syntax: duration}},
-	Marks:   true,
 	behaviour: behaviour{
 		punctual: true, borrows: true,
 		fire: holdOrphan, see: watchOrphans, due: offerOrphan, streams: orphanStreams,

@@ -7,6 +7,7 @@ var oversize = Fault{
 	Summary: "the message padded with spaces to a great size",
 	Example: "oversize tool=search size=32MiB",
 	On:      anyKind,
+	Effects: Alters,
 	Options: []Option{{Name: "size", Summary: "the size to reach", Default: "16MiB", syntax: size}},
 	behaviour: behaviour{fire: func(s *site, p Packet) bool {
 		raw := padded(p.Message.Raw, int(s.number("size")))

@@ -13,7 +13,7 @@ var renameID = Fault{
 		"subscriptions/listen is left alone.",
 	Example: "rename-id method=tools/call as=string",
 	On:      onRequests,
-	Legal:   true,
+	Effects: Legal | Alters,
 	Forms: []Form{
 		{Name: "string", Summary: `"7" for 7, or another string for a string`},
 		{Name: "zero", Summary: "0, in a session that is known not to have used it"},

@@ -16,6 +16,7 @@ var reorder = Fault{
 	Detail:  "The chosen message opens a window, which the next matches fill. On HTTP they leave 25 ms apart, so that the order holds across connections.",
 	Example: "reorder method=tools/call window=3",
 	On:      anyKind,
+	Effects: Delays | WaitsForTraffic | NeedsPair | Reorders,
 	Options: []Option{
 		{Name: "window", Summary: "how many messages are reversed", Default: "2", syntax: between(2, 1000)},
 		{Name: "wait", Summary: "how long a window may take to fill", Default: "1s", syntax: duration},

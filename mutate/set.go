@@ -15,6 +15,7 @@ var set = Fault{
 	Summary:  "the message with one value replaced or added, and all other bytes kept",
 	Example:  "set tool=search path=result.content.0.text value=tampered",
 	On:       anyKind,
+	Effects:  Alters,
 	Options:  []Option{pathOption, {Name: "value", Summary: "JSON if it parses, else a string", Required: true, syntax: jsonValue}},
 	validate: checkPath,
 	behaviour: behaviour{fire: editing(func(s *site, _ Packet, m wire.Message) string {

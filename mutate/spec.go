@@ -60,6 +60,15 @@ func Parse(spec string) (Spec, error) {
 	return s, nil
 }
 
+// ParseFor reads a spec as Parse does, and refuses one that cannot apply between peers on these transports.
+func ParseFor(spec string, client, server wire.Transport) (Spec, error) {
+	s, err := Parse(spec)
+	if err != nil {
+		return Spec{}, err
+	}
+	return s, s.Check(client, server)
+}
+
 func (s *Spec) read(word string, keys []Option) error {
 	key, text, hasValue := strings.Cut(word, "=")
 	i := slices.IndexFunc(keys, func(o Option) bool { return o.Name == normal(key) })
@@ -130,16 +139,21 @@ func (s Spec) Value(key string) string { return s.text(key) }
 
 // Check says why the fault cannot apply between peers on these transports, or returns nil.
 func (s Spec) Check(client, server wire.Transport) error {
-	why := s.fault.needs.unmet(s.from, client, server)
-	for _, form := range s.fault.Forms {
-		if form.Name == s.text("as") {
-			why = cmp.Or(why, form.needs.unmet(s.from, client, server))
-		}
-	}
+	why := cmp.Or(s.fault.needs.unmet(s.from, client, server), s.form().needs.unmet(s.from, client, server))
 	if why != "" {
 		return fmt.Errorf("fault %q cannot apply: %s", s.String(), why)
 	}
 	return nil
+}
+
+// form returns the form that the spec names, or the zero value if it names none.
+func (s *Spec) form() Form {
+	for _, form := range s.fault.Forms {
+		if form.Name == s.text("as") {
+			return form
+		}
+	}
+	return Form{}
 }
 
 func (s *Spec) has(key string) bool               { _, ok := s.values[key]; return ok }

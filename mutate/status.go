@@ -14,6 +14,7 @@ var status = Fault{
 	Detail:  "A 401 comes with WWW-Authenticate: Bearer. With on=response the request has run, as when a gateway gives up on it.",
 	Example: "status code=429 retry-after=2s every=3",
 	On:      []wire.Kind{wire.Request, wire.Notification, wire.Response},
+	Effects: Loses | EndsConnection | Refuses,
 	Options: []Option{
 		{Name: "code", Summary: "the status", Default: "503", syntax: between(200, 599)},
 		{Name: "retry-after", Summary: "the Retry-After header, in whole seconds; 1s for 429 and 503", syntax: duration},

@@ -9,6 +9,7 @@ var swapIDs = Fault{
 		"On HTTP they swap exchanges too. No receiver can tell.",
 	Example: "swap-ids method=tools/call",
 	On:      onResponses,
+	Effects: Delays | WaitsForTraffic | NeedsPair | Alters | WrongID | Undetectable,
 	Options: []Option{{Name: "wait", Summary: "how long the first response waits for a second", Default: "1s", syntax: duration}},
 	behaviour: behaviour{see: swapWithHeld, fire: func(s *site, p Packet) bool {
 		if !swappable(p) {

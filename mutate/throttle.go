@@ -6,6 +6,7 @@ var throttle = Fault{
 	Detail:  "What follows on the same stream waits behind it.",
 	Example: "throttle tool=search rate=200",
 	On:      anyKind,
+	Effects: Delays | BlocksStream,
 	Options: []Option{{Name: "rate", Summary: "bytes a second", Default: "1KiB", syntax: size}},
 	needs:   byteStream,
 	behaviour: behaviour{fire: func(s *site, p Packet) bool {

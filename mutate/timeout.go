@@ -6,5 +6,6 @@ var timeout = Fault{
 	Detail:    "On HTTP the exchange stays open until the client gives up.",
 	Example:   "timeout tool=search nth=3",
 	On:        onResponses,
+	Effects:   Loses,
 	behaviour: drop.behaviour,
 }

@@ -8,6 +8,7 @@ var toolError = Fault{
 	Detail:  "It matches only tools/call. With on=request the proxy answers at once, and the tool does not run.",
 	Example: "tool-error tool=search text='rate limit exceeded'",
 	On:      withID,
+	Effects: Alters | ReportsFailure,
 	Options: []Option{{Name: "text", Summary: "the result's text", Default: "The tool failed.", syntax: anyText}},
 	method:  "tools/call",
 	behaviour: behaviour{fire: func(s *site, p Packet) bool {

@@ -7,14 +7,15 @@ var wrongID = Fault{
 	Summary: "the message with only its id changed",
 	Example: "wrong-id method=tools/call nth=2 as=type",
 	On:      withID,
+	Effects: Alters | Stray | WrongID,
 	Forms: []Form{
 		{Name: "unknown", Summary: "an id of the same type that nobody has used"},
-		{Name: "next", Summary: "one higher, or unknown where that has no meaning"},
-		{Name: "type", Summary: `"7" for 7 and 7 for "7"; other ids are left alone`},
+		{Name: "next", Summary: "one higher, or unknown where that has no meaning", adds: GuessesID},
+		// An id of the other type still names its request, so that response is no stray.
+		{Name: "type", Summary: `"7" for 7 and 7 for "7"; other ids are left alone`, lacks: Stray},
 		{Name: "null", Summary: "null"},
 		{Name: "missing", Summary: "no id"},
 	},
-	Marks: true,
 	behaviour: behaviour{fire: editing(func(s *site, p Packet, m wire.Message) string {
 		var id wire.ID
 		switch s.text("as") {

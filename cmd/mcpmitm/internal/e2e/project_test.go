@@ -24,7 +24,7 @@ func TestImportRules(t *testing.T) {
 		"sessions":            {"sessions/wire"},
 		"record":              {"sessions/wire"},
 		"mutate":              {"sessions/wire", "sessions"},
-		"invariant":           {"sessions/wire", "sessions", "internal/jsonschema"},
+		"invariant":           {"sessions/wire", "sessions", "mutate", "internal/jsonschema"},
 		"proxy":               {"sessions/wire", "sessions", "record", "mutate", "invariant", "internal/procgroup"},
 		"internal/procgroup":  {"sessions/wire"},
 	}
