@@ -1,6 +1,7 @@
 package sessions
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 
@@ -8,26 +9,28 @@ import (
 )
 
 const (
-	maxWaiting = 20_000 // open requests in one ledger
-	maxTwins   = 64     // unanswered requests that share an id
+	defaultLimit = 20_000 // of a ledger's open requests, and of its cancelled ones
+	maxTwins     = 64     // unanswered requests that share an id, among those entered with Add
 )
 
-// Entry is one request in a Ledger, with whatever its owner wants to note about it.
-type Entry[T any] struct {
-	ID, Token wire.ID // in their Key spelling; Token is the progress token, if there is one
-	Scope     string  // the POST to which ID and Token belong, or "" if they belong to the session
-	Stream    string
-	Answered  int64 // the seq of the first response, or zero
-	Note      T
+// Ledger is the one table that pairs messages with requests. It holds the requests of one sender, and takes ids and tokens
+// in their Key spelling. The zero value is ready for use.
+//
+// Code that only waits for answers uses Enter, Cancel, and Take or Remove, and so keeps nothing that was answered. Code that
+// must also know an answered request again uses Add and Close. Both look requests up by the same rule, that of Find.
+//
+// Deprecated: Only mcpmitm's own packages need this.
+type Ledger[T any] struct {
+	// Beyond these limits the oldest request is given up. Zero means 20,000.
+	MaxOpen, MaxCancelled int
 
-	closed     bool
-	overdue    bool        // still open when its turn came to be forgotten
-	twins      []*Entry[T] // earlier unanswered requests with the same id, oldest first
-	prev, next *Entry[T]   // among the open entries
+	Forgot bool // a limit was reached, and some request is no longer known
+	Lost   bool // one of those had not been answered
+
+	byID, byToken   map[string]*Entry[T] // the newest request with each
+	open, cancelled entryList[T]
+	recent          []*Entry[T] // the latest that were entered with Add, oldest first
 }
-
-// IsOpen reports whether an answer is still due. A request can be closed without one, as by a cancellation.
-func (e *Entry[T]) IsOpen() bool { return !e.closed }
 
 // scoped returns a map key. No id has a line break, and without a scope it costs nothing.
 func scoped(id wire.ID, scope string) string {
@@ -37,90 +40,156 @@ func scoped(id wire.ID, scope string) string {
 	return string(id) + "\n" + scope
 }
 
-// Ledger holds the requests of one sender: the open ones, and the latest closed ones. The zero value is ready for use.
-type Ledger[T any] struct {
-	Forgot bool // some request is no longer known
-	Lost   bool // one of those had not been answered
-
-	byID, byToken map[string]*Entry[T]
-	recent        []*Entry[T] // oldest first
-	first, last   *Entry[T]
-	open          int
+// Enter adds an open request, which stays known until it is taken or removed.
+func (l *Ledger[T]) Enter(e *Entry[T]) {
+	l.insert(e)
+	if l.open.len > cmp.Or(l.MaxOpen, defaultLimit) {
+		l.evict(l.open.first)
+	}
 }
 
-// Add enters an open request, and forgets the closed ones that are not among the last keep.
-func (l *Ledger[T]) Add(e *Entry[T], keep int) {
+func (l *Ledger[T]) insert(e *Entry[T]) {
 	if l.byID == nil {
 		l.byID, l.byToken = map[string]*Entry[T]{}, map[string]*Entry[T]{}
 	}
 	key := scoped(e.ID, e.Scope)
-	if before := l.byID[key]; before != nil && (before.Answered == 0 || len(before.twins) > 0) {
-		e.twins = slices.DeleteFunc(append(before.twins, before), func(t *Entry[T]) bool { return t.Answered != 0 })
-		before.twins = nil
-		if len(e.twins) > maxTwins {
-			l.Close(e.twins[0])
-			e.twins, l.Lost = slices.Delete(e.twins, 0, 1), true
+	if before := l.byID[key]; before != nil {
+		e.twins, before.twins = before.twins, nil
+		if before.Answered == 0 {
+			e.twins = append(e.twins, before)
 		}
 	}
 	l.byID[key] = e
 	if e.Token != "" {
 		l.byToken[scoped(e.Token, e.Scope)] = e
 	}
-	e.prev = l.last
-	if l.last != nil {
-		l.last.next = e
-	} else {
-		l.first = e
+	l.open.push(e)
+}
+
+// Cancel notes that nobody waits for an open request any more. It stays known, so that a late answer is paired with it and
+// not with the next request that has its id.
+func (l *Ledger[T]) Cancel(e *Entry[T]) {
+	if !e.IsOpen() {
+		return
 	}
-	l.last = e
-	l.open++
-	if l.open > maxWaiting {
-		l.Close(l.first)
-	}
-	for l.recent = append(l.recent, e); len(l.recent) > keep; l.recent = l.recent[1:] {
-		if oldest := l.recent[0]; oldest.closed {
-			l.forget(oldest)
-		} else {
-			oldest.overdue = true
-		}
-		l.recent[0] = nil
+	l.open.remove(e)
+	e.state = stateCancelled
+	l.cancelled.push(e)
+	if l.cancelled.len > cmp.Or(l.MaxCancelled, defaultLimit) {
+		l.evict(l.cancelled.first)
 	}
 }
 
-func (l *Ledger[T]) forget(e *Entry[T]) {
-	l.Forgot, l.Lost = true, l.Lost || e.Answered == 0
-	if key := scoped(e.Token, e.Scope); e.Token != "" && l.byToken[key] == e {
+// Take removes and returns the request that a response answers, as Match finds it, or nil.
+func (l *Ledger[T]) Take(id wire.ID, scope, stream string) *Entry[T] {
+	e, _ := l.Match(id, scope, stream)
+	if e != nil {
+		l.Remove(e)
+	}
+	return e
+}
+
+// Remove closes a request and forgets it at once. Removing it again does nothing.
+func (l *Ledger[T]) Remove(e *Entry[T]) {
+	l.unlist(e)
+	l.dropToken(e)
+	key := scoped(e.ID, e.Scope)
+	newest := l.byID[key]
+	switch {
+	case newest == e:
+		l.promoteTwin(key, e)
+	case newest == nil || len(newest.twins) == 0:
+	case newest.twins[0] == e: // the usual case, which must not cost a move of all the others
+		newest.twins[0] = nil
+		newest.twins = newest.twins[1:]
+	default:
+		newest.twins = slices.DeleteFunc(newest.twins, func(twin *Entry[T]) bool { return twin == e })
+	}
+}
+
+func (l *Ledger[T]) holds(e *Entry[T]) bool {
+	newest := l.byID[scoped(e.ID, e.Scope)]
+	return newest == e || newest != nil && slices.Contains(newest.twins, e)
+}
+
+func (l *Ledger[T]) evict(e *Entry[T]) {
+	l.Forgot, l.Lost = true, true
+	l.Remove(e)
+}
+
+func (l *Ledger[T]) unlist(e *Entry[T]) {
+	switch e.state {
+	case stateOpen:
+		l.open.remove(e)
+	case stateCancelled:
+		l.cancelled.remove(e)
+	}
+	e.state = stateClosed
+}
+
+func (l *Ledger[T]) dropToken(e *Entry[T]) {
+	if e.Token == "" {
+		return
+	}
+	if key := scoped(e.Token, e.Scope); l.byToken[key] == e {
 		delete(l.byToken, key)
 	}
-	key := scoped(e.ID, e.Scope)
-	if l.byID[key] != e {
+}
+
+// promoteTwin gives the place of the newest request with an id to the one before it, if there is one.
+func (l *Ledger[T]) promoteTwin(key string, newest *Entry[T]) {
+	last := len(newest.twins) - 1
+	if last < 0 {
+		delete(l.byID, key)
 		return
 	}
-	if open := slices.DeleteFunc(e.twins, func(t *Entry[T]) bool { return t.closed }); len(open) > 0 {
-		heir := open[len(open)-1]
-		l.byID[key], heir.twins = heir, open[:len(open)-1]
-	} else {
-		delete(l.byID, key)
+	twin := newest.twins[last]
+	newest.twins[last] = nil
+	twin.twins, newest.twins = newest.twins[:last], nil
+	l.byID[key] = twin
+}
+
+// Add enters an open request, and forgets the closed ones that are not among the last keep.
+func (l *Ledger[T]) Add(e *Entry[T], keep int) {
+	l.insert(e)
+	e.twins = slices.DeleteFunc(e.twins, func(twin *Entry[T]) bool { return twin.Answered != 0 })
+	if len(e.twins) > maxTwins {
+		l.Close(e.twins[0])
+		e.twins = slices.Delete(e.twins, 0, 1)
+		l.Lost = true
+	}
+	if l.open.len > cmp.Or(l.MaxOpen, defaultLimit) {
+		l.Close(l.open.first)
+	}
+	l.recent = append(l.recent, e)
+	for len(l.recent) > keep {
+		if oldest := l.recent[0]; oldest.IsOpen() {
+			oldest.overdue = true
+		} else {
+			l.forget(oldest)
+		}
+		l.recent[0] = nil
+		l.recent = l.recent[1:]
 	}
 }
 
-// Close notes that no answer is due to a request, or none any more.
+// forget drops a closed request, together with the closed ones that had its id before it.
+func (l *Ledger[T]) forget(e *Entry[T]) {
+	l.Forgot = true
+	l.Lost = l.Lost || e.Answered == 0
+	l.dropToken(e)
+	if key := scoped(e.ID, e.Scope); l.byID[key] == e {
+		e.twins = slices.DeleteFunc(e.twins, func(twin *Entry[T]) bool { return !twin.IsOpen() })
+		l.promoteTwin(key, e)
+	}
+}
+
+// Close notes that no answer is due, or none any more, to a request that was entered with Add.
 func (l *Ledger[T]) Close(e *Entry[T]) {
-	if e.closed {
+	if e.state == stateClosed {
 		return
 	}
-	if e.prev != nil {
-		e.prev.next = e.next
-	} else {
-		l.first = e.next
-	}
-	if e.next != nil {
-		e.next.prev = e.prev
-	} else {
-		l.last = e.prev
-	}
-	e.closed, e.prev, e.next = true, nil, nil
-	l.open--
+	l.unlist(e)
 	if e.overdue {
 		l.recent = append(l.recent, e)
 	}
@@ -134,21 +203,26 @@ func (l *Ledger[T]) Find(id wire.ID, scope, stream string) *Entry[T] {
 		return nil
 	}
 	for _, twin := range slices.Backward(best.twins) {
-		if twin.Answered == 0 && twin.fit(stream) >= best.fit(stream) {
+		if twin.Answered == 0 && twin.rank(stream) >= best.rank(stream) {
 			best = twin
 		}
 	}
 	return best
 }
 
-func (e *Entry[T]) fit(stream string) (rank int) {
-	for _, fits := range [...]bool{e.Answered == 0, e.Stream == stream, !e.closed} {
-		rank *= 2
-		if fits {
-			rank++
+// Match is Find for the id of a response. If no unanswered request has the id, it accepts "7" for 7 and 7 for "7", and says so.
+func (l *Ledger[T]) Match(id wire.ID, scope, stream string) (e *Entry[T], retyped bool) {
+	e = l.Find(id, scope, stream)
+	if e != nil && e.Answered == 0 {
+		return e, false
+	}
+	if other := id.Retyped(); other != "" {
+		twin := l.Find(other, scope, stream)
+		if twin != nil && twin.Answered == 0 && (e == nil || twin.IsOpen()) {
+			return twin, true
 		}
 	}
-	return rank
+	return e, false
 }
 
 // FindToken returns the latest request with a progress token, or nil.
@@ -156,20 +230,19 @@ func (l *Ledger[T]) FindToken(token wire.ID, scope string) *Entry[T] {
 	return l.byToken[scoped(token, scope)]
 }
 
-// Open yields the open requests, oldest first. The one just yielded may be closed meanwhile.
-func (l *Ledger[T]) Open() iter.Seq[*Entry[T]] {
-	return func(yield func(*Entry[T]) bool) {
-		for e := l.first; e != nil; {
-			next := e.next
-			if !yield(e) {
-				return
-			}
-			e = next
-		}
-	}
-}
+// Len returns the number of open requests.
+func (l *Ledger[T]) Len() int { return l.open.len }
 
-// Latest returns the newest of the recent requests that match, open or not, or nil.
+// Oldest returns the request that has been open for longest, or nil.
+func (l *Ledger[T]) Oldest() *Entry[T] { return l.open.first }
+
+// Open yields the open requests, oldest first. The one just yielded may be closed, cancelled or removed meanwhile.
+func (l *Ledger[T]) Open() iter.Seq[*Entry[T]] { return l.open.all() }
+
+// Cancelled yields the requests that were cancelled and are still unanswered, in the order of their cancellations.
+func (l *Ledger[T]) Cancelled() iter.Seq[*Entry[T]] { return l.cancelled.all() }
+
+// Latest returns the newest of the recent requests that match, open or not, or nil. It knows only those entered with Add.
 func (l *Ledger[T]) Latest(match func(*Entry[T]) bool) *Entry[T] {
 	for _, e := range slices.Backward(l.recent) {
 		if match(e) {

@@ -3,6 +3,7 @@
 package sessions
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -30,12 +31,7 @@ type Call struct {
 	Time      time.Time
 	Cancelled bool
 
-	next *Call // an earlier open request with the same id
-}
-
-type callKey struct {
-	from wire.Side
-	id   wire.ID
+	entry *Entry[Call] // holds this value, in its session's ledger
 }
 
 // Session is one conversation as its senders meant it: faults do not change it.
@@ -55,13 +51,21 @@ type Session struct {
 	Open       int           `json:"open_requests"`
 	Streams    []string      `json:"streams,omitempty"` // the open HTTP exchanges, oldest first
 
-	open  map[callKey]*Call
-	tools map[string]string
+	clientCalls, serverCalls Ledger[Call] // unanswered, by who sent them
+	tools                    map[string]string
 }
 
 // New starts a session.
 func New(name string, now time.Time) *Session {
-	return &Session{Name: name, State: "new", Started: now, LastActive: now, open: map[callKey]*Call{}}
+	limits := Ledger[Call]{MaxOpen: maxOpen, MaxCancelled: maxOpen}
+	return &Session{Name: name, State: "new", Started: now, LastActive: now, clientCalls: limits, serverCalls: limits}
+}
+
+func (s *Session) ledger(sender wire.Side) *Ledger[Call] {
+	if sender == wire.Client {
+		return &s.clientCalls
+	}
+	return &s.serverCalls
 }
 
 // Observe takes note of a message as it was sent. It returns the request that the message is, answers or cancels, or nil.
@@ -87,20 +91,20 @@ func (s *Session) observe(from wire.Side, stream string, m *wire.Message, now ti
 	case wire.Request:
 		return s.ask(from, stream, m, now)
 	case wire.Response:
-		call := s.take(from.Other(), m.ID, stream)
-		if call == nil {
-			call = s.take(from.Other(), m.ID.Retyped(), stream)
+		if e := s.ledger(from.Other()).Take(m.ID.Key(), "", stream); e != nil {
+			s.Open--
+			s.learn(&e.Note, m.Result)
+			return &e.Note
 		}
-		if call != nil {
-			s.learn(call, m.Result)
-		}
-		return call
 	case wire.Notification:
-		if id := m.Cancels(); id != "" {
-			if call := s.open[callKey{from, id.Key()}]; call != nil {
-				call.Cancelled = true
-				return call
-			}
+		id := m.Cancels()
+		if id == "" {
+			return nil
+		}
+		if e := s.ledger(from).Find(id.Key(), "", stream); e != nil {
+			s.ledger(from).Cancel(e)
+			e.Note.Cancelled = true
+			return &e.Note
 		}
 	}
 	return nil
@@ -110,71 +114,53 @@ func (s *Session) ask(from wire.Side, stream string, m *wire.Message, now time.T
 	if revision := m.Revision(); revision != "" {
 		s.Revision, s.State = revision, "active"
 		if s.ClientName == "" {
-			s.ClientName = peerName(m.Param(`_meta.io\.modelcontextprotocol/clientInfo`))
+			s.ClientName = peerName(wire.MetaClientInfo.In(m.Params))
 		}
 	} else if m.Method == "initialize" {
-		s.Revision, s.State, s.ClientName = "", "initializing", peerName(m.Param("clientInfo"))
+		s.Revision, s.State = "", "initializing"
+		s.ClientName = peerName(m.Param("clientInfo"))
 	}
 	if s.Open >= maxOpen {
-		s.forgetOlderHalf()
+		s.Abandon(s.leastWanted())
 	}
-	key := callKey{from, m.ID.Key()}
-	call := &Call{From: from, ID: m.ID, Method: m.Method, Tool: m.Tool(), Stream: stream, Revision: s.Revision, Time: now}
-	call.next, s.open[key] = s.open[key], call
+	e := &Entry[Call]{ID: m.ID.Key(), Stream: stream}
+	e.Note = Call{From: from, ID: m.ID, Method: m.Method, Tool: m.Tool(), Stream: stream, Revision: s.Revision, Time: now, entry: e}
+	s.ledger(from).Enter(e)
 	s.Open++
-	return call
+	return &e.Note
 }
 
-// take closes an open request. Where several share an id, it prefers the one made on stream, and then the oldest.
-func (s *Session) take(from wire.Side, id wire.ID, stream string) *Call {
-	key := callKey{from, id.Key()}
-	var before *Call
-	call := s.open[key]
-	if call == nil {
-		return nil
+// leastWanted picks the request to forget when there are too many: a cancelled one, or else the oldest of the busier side.
+func (s *Session) leastWanted() *Call {
+	busier := &s.clientCalls
+	if s.serverCalls.Len() > busier.Len() {
+		busier = &s.serverCalls
 	}
-	for call.next != nil && (stream == "" || call.Stream != stream) {
-		before, call = call, call.next
-	}
-	switch {
-	case before != nil:
-		before.next = call.next
-	case call.next != nil:
-		s.open[key] = call.next
-	default:
-		delete(s.open, key)
-	}
-	call.next = nil
-	s.Open--
-	return call
+	return &cmp.Or(s.clientCalls.cancelled.first, s.serverCalls.cancelled.first, busier.Oldest()).Note
 }
 
-// Abandon forgets an open request that can no longer be answered.
+// Abandon forgets an open request of the session that can no longer be answered.
 func (s *Session) Abandon(call *Call) {
-	for c := s.open[callKey{call.From, call.ID.Key()}]; c != nil; c = c.next {
-		if c == call {
-			s.take(call.From, call.ID, call.Stream)
-			return
-		}
+	ledger := s.ledger(call.From)
+	if call.entry != nil && ledger.holds(call.entry) {
+		ledger.Remove(call.entry)
+		s.Open--
 	}
 }
 
 // Calls returns the open requests, cancelled ones included, oldest first.
 func (s *Session) Calls() []*Call {
 	calls := make([]*Call, 0, s.Open)
-	for _, call := range s.open {
-		for ; call != nil; call = call.next {
-			calls = append(calls, call)
+	for _, ledger := range []*Ledger[Call]{&s.clientCalls, &s.serverCalls} {
+		for e := range ledger.Cancelled() {
+			calls = append(calls, &e.Note)
+		}
+		for e := range ledger.Open() {
+			calls = append(calls, &e.Note)
 		}
 	}
-	slices.SortFunc(calls, func(a, b *Call) int { return a.Time.Compare(b.Time) })
+	slices.SortStableFunc(calls, func(a, b *Call) int { return a.Time.Compare(b.Time) })
 	return calls
-}
-
-func (s *Session) forgetOlderHalf() {
-	for _, call := range s.Calls()[:s.Open/2] {
-		s.take(call.From, call.ID, call.Stream)
-	}
 }
 
 func (s *Session) learn(call *Call, result string) {
@@ -193,8 +179,8 @@ func (s *Session) learn(call *Call, result string) {
 			s.tools[strings.Clone(tool.Get("name").Str)] = strings.Clone(tool.Raw)
 		}
 	}
-	if s.ServerName == "" && call.Revision >= wire.Jul26 {
-		s.ServerName = peerName(gjson.Get(result, `_meta.io\.modelcontextprotocol/serverInfo`))
+	if s.ServerName == "" && call.Revision.Has(wire.Stateless) {
+		s.ServerName = peerName(wire.MetaServerInfo.In(result))
 	}
 }
 
@@ -208,7 +194,8 @@ func peerName(info gjson.Result) string {
 // Snapshot returns a copy of what is exported, which other goroutines may read.
 func (s *Session) Snapshot() Session {
 	c := *s
-	c.Streams, c.open, c.tools = slices.Clone(s.Streams), nil, nil
+	c.Streams, c.tools = slices.Clone(s.Streams), nil
+	c.clientCalls, c.serverCalls = Ledger[Call]{}, Ledger[Call]{}
 	return c
 }
 
