@@ -17,9 +17,9 @@ type Header struct {
 	Command  string    `json:"command,omitempty"` // proxy, replay, torture, …
 	Target   Target    `json:"target"`
 	Seed     uint64    `json:"seed"`
-	Faults   []string  `json:"faults,omitempty"` // the specs in force at the start
+	Faults   []string  `json:"faults,omitempty"` // the faults in force at the start, each as given to --fault
 	GraceMS  int64     `json:"grace_ms,omitempty"`
-	Isolated bool      `json:"isolated,omitempty"` // the user says that sessions share nothing
+	Isolated bool      `json:"isolated,omitempty"` // the user has promised that the server's sessions share nothing
 	Allow    []string  `json:"allow,omitempty"`    // globs of silenced checks
 }
 
@@ -27,7 +27,7 @@ type Header struct {
 type Target struct {
 	Command   []string `json:"command,omitempty"`
 	URL       string   `json:"url,omitempty"`
-	Intercept []string `json:"intercept,omitempty"`
+	Intercept []string `json:"intercept,omitempty"` // the hosts that a forward proxy watched
 }
 
 // EventType says which of an Event's fields are in use. Readers skip types that they do not know.
@@ -41,22 +41,22 @@ const (
 	// EventSessionClose is a session's last event: Reason.
 	EventSessionClose EventType = "session.close"
 
-	// EventMessage is what From sent: Message, Stream, Faults, and on SSE also Name, EventID and Retry. It was delivered
-	// unchanged at this point unless it has Faults, is Undeliverable, or both. A message from the proxy also has To.
-	// Size replaces the bytes of a message over the size limit. Unterminated marks one that the end of its stream closed.
+	// EventMessage is what From sent: Message, Stream, Faults, Sequels, and on SSE also Name, EventID and Retry. The other
+	// side got it unchanged at this point, unless it has Faults or is Undeliverable. A message from the proxy also has To.
+	// A message over the size limit has Size in place of its bytes. It is Unterminated if its stream ended before its frame.
 	EventMessage EventType = "message"
-	// EventDelivery is what To got for message Of, which has Faults: Message, Stream, Faults, EventID, Undeliverable, and
-	// Unterminated if a fault cut it short.
+	// EventDelivery is what To really got of a message that faults acted on: Of, Message, Stream, Faults, EventID,
+	// Undeliverable, and Unterminated if a fault cut it short. A message may have no delivery, or several.
 	EventDelivery EventType = "delivery"
 	// EventFault is a fault firing on message Of after that message's own event was written: Faults.
 	EventFault EventType = "fault"
 
-	// EventHTTPRequest opens the exchange called Stream: From, Method, URL, Header, Caller, Remote. From is Proxy where the
-	// proxy is the HTTP client; in that case the exchange's message may come first. A second one, from the proxy and with
-	// Faults, is what the server got instead.
+	// EventHTTPRequest opens the exchange called Stream: From, Method, URL, Header, Caller, Remote. From is Proxy if the
+	// proxy is the HTTP client, and then the exchange's message may come first. If faults changed the request, a second
+	// event follows, from the proxy and with Faults, which holds what the server got.
 	EventHTTPRequest EventType = "http.request"
-	// EventHTTPResponse is the head of an exchange's response: Stream, From, Status, Header. From is Proxy where the proxy
-	// answers in the server's place. One from the proxy with Faults is what the client got, whatever the server said.
+	// EventHTTPResponse is the head of an exchange's response: Stream, From, Status, Header. From is Proxy if the proxy
+	// answered in the server's place. If it also has Faults, it is what the client got, whatever the server said.
 	EventHTTPResponse EventType = "http.response"
 	// EventSSE is a server-sent event that holds no message, such as a priming event or an endpoint: Stream, From, Name,
 	// EventID, Retry, Text. Comments are not recorded.
@@ -75,12 +75,12 @@ const (
 
 	// EventFaults is a change of the faults in force: Text says what changed, and Specs is the new list.
 	EventFaults EventType = "faults"
-	// EventGap stands for Size events, of any session, that passed unobserved.
+	// EventGap says that events were lost here, from any session: Size is their number.
 	EventGap EventType = "gap"
 	// EventNotice is something that the user was told: Text.
 	EventNotice EventType = "notice"
-	// EventVerdict is what a driver concluded about the server where traffic alone cannot decide: Finding. The checker
-	// counts it like one of its own.
+	// EventVerdict is what a tool such as torture or fuzz concluded about the server, which the traffic alone does not
+	// show: Finding. The checker reports it with its own findings.
 	EventVerdict EventType = "verdict"
 	// EventFinding is the first occurrence of a finding: Finding.
 	EventFinding EventType = "finding"
@@ -91,7 +91,8 @@ const (
 // Transport is how one peer is attached to the proxy.
 type Transport string
 
-// The transports. HTTP covers Streamable HTTP and HTTP+SSE, which an endpoint event tells apart. Custom is a Conn.
+// The transports. HTTP covers Streamable HTTP and HTTP+SSE, which an endpoint event tells apart. Custom is a
+// proxy.Conn.
 const (
 	Stdio  Transport = "stdio"
 	HTTP   Transport = "http"
@@ -116,34 +117,37 @@ const (
 	ReasonFault    Reason = "fault"    // a process: killed by a fault
 )
 
-// Event is one line of a recording. The tags give each field's name there; package record adds Message and encodes it.
+// Event is one thing that the proxy saw or did, and one line of a recording. Its Type says which fields are in use. The tags
+// give each field's name in the file, but they leave Message out: use package record to read and write events.
 type Event struct {
-	Seq     int64     `json:"seq"`
+	Seq     int64     `json:"seq"` // counts the events of a recording, from 1
 	Time    time.Time `json:"time"`
 	Type    EventType `json:"type"`
 	Session string    `json:"session,omitempty"`
-	Stream  string    `json:"stream,omitempty"`
+	Stream  string    `json:"stream,omitempty"` // names an HTTP request and its response; empty on stdio
 	From    Side      `json:"from,omitempty"`
 	To      Side      `json:"to,omitempty"`
-	Of      int64     `json:"of,omitempty"`
-	Faults  []string  `json:"faults,omitempty"`  // names, in the order in which they fired
-	Sequels []string  `json:"sequels,omitempty"` // those of Faults that only carried on from a firing on another message
+	Of      int64     `json:"of,omitempty"`     // the Seq of the message that a delivery or a fault is about
+	Faults  []string  `json:"faults,omitempty"` // names, in the order in which they fired
+	// Sequels are those of Faults that did not choose this message, but followed up on what they did to another. For
+	// example, rename-id changes a request's id, and then changes the id of its response back.
+	Sequels []string `json:"sequels,omitempty"`
 
 	Message       Message `json:"-"` // Raw is the exact payload: a line without its LF, a body, or an event's data
 	Size          int64   `json:"size,omitempty"`
 	Unterminated  bool    `json:"unterminated,omitempty"`
-	Undeliverable bool    `json:"undeliverable,omitempty"`
+	Undeliverable bool    `json:"undeliverable,omitempty"` // the receiver had gone, or could not be reached
 
-	Name    string `json:"event,omitempty"`
+	Name    string `json:"event,omitempty"`    // of a server-sent event
 	EventID string `json:"event_id,omitempty"` // only an id that this event states itself
 	Retry   string `json:"retry,omitempty"`
 
-	Method string      `json:"method,omitempty"`
+	Method string      `json:"method,omitempty"` // of HTTP, such as POST
 	URL    string      `json:"url,omitempty"`
 	Status int         `json:"status,omitempty"`
 	Header http.Header `json:"headers,omitempty"` // credentials masked; a request's includes Host
 	Caller string      `json:"caller,omitempty"`  // a salted fingerprint of the credentials, empty if there are none
-	Remote string      `json:"remote,omitempty"`
+	Remote string      `json:"remote,omitempty"`  // the client's network address
 
 	Client Transport `json:"client,omitempty"`
 	Server Transport `json:"server,omitempty"`

@@ -19,3 +19,14 @@ func ExampleRevision_Has() {
 	fmt.Println(wire.Nov25.Has(wire.Handshake), wire.Jul26.Has(wire.Handshake))
 	// Output: true false
 }
+
+func ExampleMessageEvent() {
+	e := wire.MessageEvent("s1", wire.Client, wire.BuildRequest("1", "tools/list", ""))
+	fmt.Println(e.Type, e.Message.Method, "reaches the", e.Delivered())
+	// Output: message tools/list reaches the server
+}
+
+func ExampleID_Key() {
+	fmt.Println(wire.ID(`7.0`).Key() == wire.ID(`7`).Key(), wire.ID(`"7"`).Key() == wire.ID(`7`).Key())
+	// Output: true false
+}

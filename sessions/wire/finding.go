@@ -11,18 +11,18 @@ const (
 	Warning Severity = "warning"
 )
 
-// Finding is one cause of trouble, with the place where it was first seen and the number of times it was.
+// Finding is one cause of trouble. Session and Seq give the event at which it was first seen.
 type Finding struct {
-	ID       string   `json:"id"`
+	ID       string   `json:"id"` // of the check, such as rpc.unanswered
 	Severity Severity `json:"severity"`
-	Side     Side     `json:"side"`
+	Side     Side     `json:"side"` // the peer at fault
 	Session  string   `json:"session"`
 	Seq      int64    `json:"seq"`
-	Count    int      `json:"count"`
-	Message  string   `json:"message"`
-	Hint     string   `json:"hint"`
+	Count    int      `json:"count"`   // how often it was seen
+	Message  string   `json:"message"` // what happened
+	Hint     string   `json:"hint"`    // how to mend it
 
-	Rule      string `json:"rule,omitempty"`
+	Rule      string `json:"rule,omitempty"`      // what should hold
 	Link      string `json:"link,omitempty"`      // to the rule in the specification
 	Excerpt   string `json:"excerpt,omitempty"`   // the start of the offending message
 	Origin    *Place `json:"origin,omitempty"`    // for a leak, where the leaked thing came from
@@ -36,14 +36,14 @@ type Place struct {
 	Seq     int64  `json:"seq"`
 }
 
-// Firing is one fault acting on a message that its selectors chose.
+// Firing is one occasion on which a fault chose a message and acted on it. Seq is that message's event.
 type Firing struct {
 	Fault   string `json:"fault"`
 	Session string `json:"session"`
 	Seq     int64  `json:"seq"`
 }
 
-// Firings returns the firings that an event stands for.
+// Firings returns the firings that an event records: its Faults, without those that are only Sequels.
 func (e *Event) Firings() []Firing {
 	seq := e.Seq
 	switch {

@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// ID is a request id or a progress token as raw JSON, so that 7, "7" and integers above 2^53 stay what they are. It is
-// empty when absent.
+// ID is a request id or a progress token as raw JSON, so that 7, "7" and integers above 2^53 stay what they are. A string
+// includes its quotation marks. It is empty when absent. To compare two ids, compare their keys.
 type ID string
 
 // IsString reports whether the id is a JSON string.
@@ -36,14 +36,15 @@ func (id ID) Key() ID {
 	return id
 }
 
-// Retyped returns "7" for 7 and 7 for "7". It is empty for an id with no such twin.
+// Retyped returns "7" for 7 and 7 for "7". It is empty for any id that is not an integer or a string of one.
 func (id ID) Retyped() ID {
 	if id.IsInteger() {
 		return `"` + id.Key() + `"`
 	}
 	if id.IsString() {
-		if twin := ID(Unquote(string(id))); isDigits(strings.TrimPrefix(string(twin), "-")) && Scan(string(twin), nil) == nil {
-			return twin
+		number := Unquote(string(id))
+		if isDigits(strings.TrimPrefix(number, "-")) && Scan(number, nil) == nil {
+			return ID(number)
 		}
 	}
 	return ""

@@ -1,5 +1,3 @@
-// Package wire is the vocabulary that every other package shares: messages, events, findings, framing, and the
-// protocol's methods and revisions. It reads traffic and never re-encodes it.
 package wire
 
 import (
@@ -26,7 +24,7 @@ func (s Side) Other() Side {
 	return Client
 }
 
-// Kind says what a frame's bytes turned out to be.
+// Kind says what a message's bytes turned out to be.
 type Kind uint8
 
 // The kinds of message.
@@ -41,15 +39,18 @@ const (
 	Unread                   // over the size or nesting limit: passed on without being understood
 )
 
+// String returns the kind in lower case, as in "request".
 func (k Kind) String() string {
 	return [...]string{"blank", "request", "notification", "response", "batch", "other", "invalid", "unread"}[k]
 }
 
-// Message is a view of one frame's payload. JSONRPC, Params, Result and Error are raw JSON, empty when absent, and
-// share Raw's memory: clone what must outlive the message. ID and Method are copies. Of duplicate members the last
-// counts, as it does for most peers.
+// Message is what a peer sent in one line, HTTP body or server-sent event, whether or not that is valid. Make one with
+// Parse: a Message with only Raw set is Blank, and checks pass it over.
+//
+// JSONRPC, Params, Result and Error are raw JSON, and empty when absent. They are parts of Raw, so keeping one keeps all of
+// Raw in memory; ID and Method are copies. If a member appears twice, the last one counts, as it does for most peers.
 type Message struct {
-	Raw     string
+	Raw     string // the exact bytes
 	Kind    Kind
 	JSONRPC string
 	ID      ID
@@ -91,7 +92,7 @@ func Parse(raw string) Message {
 		}
 	})
 	if err != nil {
-		return salvage(raw, start, err)
+		return parseInvalid(raw, start, err)
 	}
 	if strings.HasPrefix(method, `"`) {
 		m.Method = intern(Unquote(method))
@@ -123,7 +124,8 @@ func parseItems(raws []string) []Message {
 	return items
 }
 
-func salvage(raw string, start int, err error) Message {
+// parseInvalid takes what it can from a message that Scan refused with err.
+func parseInvalid(raw string, start int, err error) Message {
 	m := Message{Raw: raw, Kind: Invalid}
 	if err == ErrTooDeep { //nolint:errorlint // Scan returns its errors unwrapped
 		m.Kind = Unread
@@ -160,7 +162,7 @@ func (m *Message) Tool() string {
 // Revision returns the protocol revision that a modern request names for itself, or "".
 func (m *Message) Revision() Revision {
 	if !strings.Contains(m.Params, "Version") && !strings.Contains(m.Params, `\u`) {
-		return "" // many times quicker than walking large arguments
+		return "" // the key cannot be there, and this search is many times quicker than walking large arguments
 	}
 	return Revision(strings.Clone(MetaVersion.In(m.Params).Str))
 }

@@ -23,5 +23,5 @@ func (k MetaKey) Path() string { return "_meta." + gjson.Escape(string(k)) }
 // In looks the member up in a message's params or result.
 func (k MetaKey) In(object string) gjson.Result { return gjson.Get(object, k.Path()) }
 
-// Member writes the member, with a value of raw JSON, as it stands inside _meta.
+// Member writes "key":value, for use inside _meta. The value is raw JSON.
 func (k MetaKey) Member(value string) string { return `"` + string(k) + `":` + value }

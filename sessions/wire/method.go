@@ -7,9 +7,10 @@ import (
 
 // Method describes one method of the core protocol or its tasks extension.
 type Method struct {
-	Name         string
-	From         Side     // empty if either side may send it
-	Since, Until Revision // Until is empty while the latest revision still has the method
+	Name  string
+	From  Side     // empty if either side may send it
+	Since Revision // the first revision that has it
+	Until Revision // the last, or empty if the latest revision still has it
 }
 
 // IsNotification reports whether the method is sent without an id.
@@ -20,8 +21,9 @@ func (m Method) In(r Revision) bool {
 	return m.Name != "" && m.Since <= r && r <= cmp.Or(m.Until, Latest())
 }
 
-// Methods lists every method that some revision defines. From 2026-07-28, a server's needs travel inside input_required
-// results, only servers report progress, and only clients ask about tasks.
+// Methods lists every method that some revision defines. Modern revisions differ in ways that it does not show: a server
+// asks for roots, sampling and elicitation inside an input_required result, only servers report progress, and only clients
+// ask about tasks.
 var Methods = []Method{
 	{"initialize", Client, Nov24, Nov25},
 	{"notifications/initialized", Client, Nov24, Nov25},
@@ -75,7 +77,7 @@ func LookupMethod(name string) (Method, bool) {
 	return m, ok
 }
 
-// IsHandshake reports whether a method belongs to the opening of a conversation, in either era.
+// IsHandshake reports whether a method belongs to the opening of a conversation, legacy or modern.
 func IsHandshake(method string) bool {
 	return method == "initialize" || method == "notifications/initialized" || method == "server/discover"
 }

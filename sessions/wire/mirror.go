@@ -3,7 +3,6 @@ package wire
 import (
 	"encoding/base64"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -18,9 +17,9 @@ const (
 
 // The headers in which a modern request repeats parts of its body.
 const (
-	MethodHeader = "Mcp-Method"
-	NameHeader   = "Mcp-Name"
-	paramPrefix  = "Mcp-Param-"
+	MethodHeader      = "Mcp-Method"
+	NameHeader        = "Mcp-Name"
+	ParamHeaderPrefix = "Mcp-Param-" // the tool's schema gives the rest of the name
 )
 
 // Mirrored is a header that must repeat a value of the body. If the value does not exist, neither may the header.
@@ -29,7 +28,8 @@ type Mirrored struct {
 	Value  gjson.Result
 }
 
-// Mirrors lists the headers that a modern message calls for. Tool is the listing of the tool that it calls, if known.
+// Mirrors lists the headers that a modern message calls for. Tool is the called tool's entry in tools/list, as raw JSON,
+// or empty if that is not known.
 func Mirrors(m *Message, tool string) []Mirrored {
 	list := []Mirrored{{MethodHeader, gjson.Result{Type: gjson.String, Str: m.Method}}}
 	switch m.Method {
@@ -53,7 +53,7 @@ func appendParams(list []Mirrored, schema, value gjson.Result) []Mirrored {
 			member = value.Get(gjson.Escape(key.Str))
 		}
 		if name := property.Get("x-mcp-header").Str; httpguts.ValidHeaderFieldName(name) {
-			list = append(list, Mirrored{http.CanonicalHeaderKey(paramPrefix + name), member})
+			list = append(list, Mirrored{http.CanonicalHeaderKey(ParamHeaderPrefix + name), member})
 		}
 		list = appendParams(list, property, member)
 		return true
@@ -61,7 +61,7 @@ func appendParams(list []Mirrored, schema, value gjson.Result) []Mirrored {
 	return list
 }
 
-// Text returns the value as a header states it, before any encoding, and whether the header is due at all.
+// Text returns the value as the header must state it, before any encoding. It returns false if the header must be absent.
 func (m Mirrored) Text() (string, bool) {
 	switch m.Value.Type {
 	case gjson.String:
@@ -72,7 +72,7 @@ func (m Mirrored) Text() (string, bool) {
 	return "", false
 }
 
-// Agrees reports whether h says what the body does.
+// Agrees reports whether h has the header with the right value, or rightly lacks it.
 func (m Mirrored) Agrees(h http.Header) bool {
 	text, due := m.Text()
 	stated := h[m.Header]
@@ -80,39 +80,63 @@ func (m Mirrored) Agrees(h http.Header) bool {
 		return !due && len(stated) == 0
 	}
 	value := stated[0]
-	if encoded, ok := cutSentinel(value); ok && m.Header != MethodHeader {
-		decoded, err := base64.StdEncoding.DecodeString(encoded)
-		value = string(decoded)
+	if m.Header != MethodHeader {
+		decoded, err := DecodeHeaderValue(value)
 		if err != nil {
 			return false
 		}
+		value = decoded
 	}
-	return value == text || m.Value.Type == gjson.Number && Scan(value, nil) == nil && string(ID(value).Key()) == text
+	if value == text {
+		return true
+	}
+	// A number may be spelt differently in the header: 7.0 for 7.
+	return m.Value.Type == gjson.Number && Scan(value, nil) == nil && string(ID(value).Key()) == text
 }
 
-// Mirror sets the headers that a modern message calls for, and removes those of another message.
+// Mirror sets the headers that Mirrors lists, and removes any that are left from an earlier message. For a call of an unknown
+// tool it keeps the Mcp-Param headers, since it cannot work them out.
 func Mirror(h http.Header, m *Message, tool string) {
 	h.Del(NameHeader)
 	if tool != "" || m.Method != "tools/call" {
 		for name := range h {
-			if strings.HasPrefix(name, paramPrefix) {
+			if strings.HasPrefix(name, ParamHeaderPrefix) {
 				delete(h, name)
 			}
 		}
 	}
 	for _, mirrored := range Mirrors(m, tool) {
-		text, due := mirrored.Text()
-		if _, ambiguous := cutSentinel(text); ambiguous || strings.TrimSpace(text) != text ||
-			slices.ContainsFunc([]byte(text), func(b byte) bool { return b < ' ' || b > '~' }) {
-			text = "=?base64?" + base64.StdEncoding.EncodeToString([]byte(text)) + "?="
-		}
-		if due {
-			h.Set(mirrored.Header, text)
+		if text, due := mirrored.Text(); due {
+			h.Set(mirrored.Header, encodeIfNeeded(text))
 		}
 	}
 }
 
-func cutSentinel(value string) (string, bool) {
+// EncodeHeaderValue writes text as =?base64?…?=, the form for a mirrored value that a header cannot carry as it is.
+func EncodeHeaderValue(text string) string {
+	return "=?base64?" + base64.StdEncoding.EncodeToString([]byte(text)) + "?="
+}
+
+// DecodeHeaderValue undoes EncodeHeaderValue. It returns a value of any other form as it is.
+func DecodeHeaderValue(value string) (string, error) {
+	encoded, isEncoded := cutEncoding(value)
+	if !isEncoded {
+		return value, nil
+	}
+	decoded, err := base64.StdEncoding.DecodeString(encoded)
+	return string(decoded), err
+}
+
+func encodeIfNeeded(text string) string {
+	_, looksEncoded := cutEncoding(text)
+	unprintable := strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
+	if looksEncoded || unprintable || strings.TrimSpace(text) != text {
+		return EncodeHeaderValue(text)
+	}
+	return text
+}
+
+func cutEncoding(value string) (encoded string, found bool) {
 	rest, opens := strings.CutPrefix(value, "=?base64?")
 	encoded, closes := strings.CutSuffix(rest, "?=")
 	return encoded, opens && closes

@@ -5,8 +5,6 @@ import (
 	"math/bits"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/tidwall/gjson"
 )
 
 // MaxDepth is the deepest nesting that is understood. Code that recurses into a message relies on this bound.
@@ -18,9 +16,9 @@ var (
 	ErrTooDeep = errors.New("JSON nested too deeply")
 )
 
-// Scan checks that s is one UTF-8 JSON value, and calls visit (if not nil) with each member of a top-level object, or
-// with an empty key and each element of a top-level array. It exists because no library does all of that in one pass
-// with bounded recursion.
+// Scan checks that s is one UTF-8 JSON value, in one pass and with bounded recursion. If s is an object, it calls visit
+// with each member's key and raw value. If s is an array, it calls visit with an empty key and each element. Visit may
+// be nil.
 func Scan(s string, visit func(key, value string)) error {
 	end := scanValue(s, skipSpace(s, 0), 0, visit)
 	switch {
@@ -61,7 +59,10 @@ func scanContainer(s string, i, depth int, visit func(key, value string)) int {
 	if depth > MaxDepth {
 		return tooDeep
 	}
-	closer := s[i] + 2 // '{'+2 is '}' and '['+2 is ']'
+	closer := byte(']')
+	if s[i] == '{' {
+		closer = '}'
+	}
 	i = skipSpace(s, i+1)
 	if at(s, i) == closer {
 		return i + 1
@@ -103,7 +104,8 @@ func scanContainer(s string, i, depth int, visit func(key, value string)) int {
 }
 
 func scanString(s string, i int) int {
-	for i++; ; {
+	i++
+	for {
 		i = skipPlain(s, i)
 		switch c := at(s, i); {
 		case c == '"':
@@ -134,7 +136,9 @@ func skipPlain(s string, i int) int {
 		b := s[i : i+8]
 		w := uint64(b[0]) | uint64(b[1])<<8 | uint64(b[2])<<16 | uint64(b[3])<<24 |
 			uint64(b[4])<<32 | uint64(b[5])<<40 | uint64(b[6])<<48 | uint64(b[7])<<56
-		if special := (w | (w - ones*' ') | ((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones)) & highs; special != 0 {
+		// Each term sets the high bit of one kind of byte: not ASCII, a control character, a quote, a backslash.
+		special := (w | (w - ones*' ') | ((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones)) & highs
+		if special != 0 {
 			return i + bits.TrailingZeros64(special)/8
 		}
 	}
@@ -147,7 +151,7 @@ func scanEscape(s string, i int) int {
 		return i + 2
 	case 'u':
 		for j := i + 2; j < i+6; j++ {
-			if c := at(s, j); (c < '0' || c > '9') && (c|0x20 < 'a' || c|0x20 > 'f') {
+			if !isHex(at(s, j)) {
 				return notJSON
 			}
 		}
@@ -156,13 +160,18 @@ func scanEscape(s string, i int) int {
 	return notJSON
 }
 
+func isHex(c byte) bool { return c >= '0' && c <= '9' || c >= 'a' && c <= 'f' || c >= 'A' && c <= 'F' }
+
 func scanNumber(s string, i int) int {
 	if s[i] == '-' {
 		i++
 	}
 	if at(s, i) == '0' {
 		i++
-	} else if i = scanDigits(s, i); i < 0 {
+	} else {
+		i = scanDigits(s, i)
+	}
+	if i < 0 {
 		return i
 	}
 	if at(s, i) == '.' {
@@ -212,38 +221,4 @@ func at(s string, i int) byte {
 		return s[i]
 	}
 	return 0
-}
-
-// Unquote returns the text of a raw JSON string.
-func Unquote(raw string) string {
-	if len(raw) >= 2 && strings.IndexByte(raw, '\\') < 0 {
-		return raw[1 : len(raw)-1]
-	}
-	return gjson.Parse(raw).Str
-}
-
-// Quote returns text as a JSON string, escaping only what JSON requires. Bytes that are not UTF-8 become U+FFFD.
-func Quote(text string) string { return string(AppendQuote(nil, text)) }
-
-// AppendQuote appends what Quote returns.
-func AppendQuote(dst []byte, text string) []byte {
-	const hex = "0123456789abcdef"
-	dst = append(dst, '"')
-	for i := 0; i < len(text); {
-		plain := skipPlain(text, i)
-		dst = append(dst, text[i:plain]...)
-		if plain == len(text) {
-			break
-		}
-		r, size := utf8.DecodeRuneInString(text[plain:])
-		i = plain + size
-		if short := strings.IndexRune("\"\\\n\r\t", r); short >= 0 {
-			dst = append(dst, '\\', `"\nrt`[short])
-		} else if r < ' ' {
-			dst = append(dst, '\\', 'u', '0', '0', hex[r>>4], hex[r&15])
-		} else {
-			dst = utf8.AppendRune(dst, r)
-		}
-	}
-	return append(dst, '"')
 }
