@@ -27,28 +27,48 @@ const (
 	All    = Null | Boolean | Number | String | Array | Object
 )
 
-var typeNames = []struct {
+type typeName struct {
 	types           Types
 	keyword, phrase string
-}{
+}
+
+var typeNames = []typeName{
 	{Object, "object", "an object"}, {Array, "array", "an array"}, {String, "string", "a string"}, {Number, "number", "a number"},
 	{Integer, "integer", "an integer"}, {Boolean, "boolean", "a boolean"}, {Null, "null", "null"},
 }
 
-func (t Types) String() string {
-	var names []string
+// names returns the fewest of typeNames that make up the set.
+func (t Types) names() []typeName {
+	var names []typeName
 	for _, name := range typeNames {
 		if t&name.types == name.types {
-			names, t = append(names, name.phrase), t&^name.types
+			names = append(names, name)
+			t &^= name.types
 		}
 	}
-	return strings.Join(names, " or ")
+	return names
+}
+
+func (t Types) keywords() []string {
+	var keywords []string
+	for _, name := range t.names() {
+		keywords = append(keywords, name.keyword)
+	}
+	return keywords
+}
+
+func (t Types) String() string {
+	var phrases []string
+	for _, name := range t.names() {
+		phrases = append(phrases, name.phrase)
+	}
+	return strings.Join(phrases, " or ")
 }
 
 // Shape is the small part of JSON Schema that can be checked on raw JSON, without decoding it or allocating.
 type Shape struct {
 	Types    Types
-	Values   []string // if any, the only strings allowed
+	Values   []string // if any, the only values allowed; Types is then String
 	Bounded  bool     // numbers lie from Min to Max
 	Min, Max float64
 	Fields   []Field // at most 64

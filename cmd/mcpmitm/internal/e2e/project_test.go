@@ -23,8 +23,9 @@ func TestImportRules(t *testing.T) {
 		"internal/jsonschema": {"sessions/wire"},
 		"sessions":            {"sessions/wire"},
 		"record":              {"sessions/wire"},
-		"mutate":              {"sessions/wire", "sessions"},
-		"invariant":           {"sessions/wire", "sessions", "mutate", "internal/jsonschema"},
+		"internal/schema":     {"sessions/wire", "internal/jsonschema"},
+		"mutate":              {"sessions/wire", "sessions", "internal/schema"},
+		"invariant":           {"sessions/wire", "sessions", "mutate", "internal/jsonschema", "internal/schema"},
 		"proxy":               {"sessions/wire", "sessions", "record", "mutate", "invariant", "internal/procgroup"},
 		"internal/procgroup":  {"sessions/wire"},
 	}

@@ -1,4 +1,4 @@
-package invariant
+package schema
 
 import (
 	"encoding/json"
@@ -134,25 +134,46 @@ func mutations(value any, path string, set func(any), try func(path string)) {
 	}
 }
 
-// compare checks that a shape and an official type agree on the type's samples and examples, and on their mutations.
-func (o *oracle) compare(t *testing.T, ours *shape, pointer string, schema any, examples []any) (compared int) {
-	official := o.compiler.MustCompile(o.prefix + pointer)
+func compileRendered(t *testing.T, s *shape) *validator.Schema {
+	t.Helper()
+	doc, err := validator.UnmarshalJSON(strings.NewReader(s.JSONSchema()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	compiler := validator.NewCompiler()
+	if err := compiler.AddResource("urn:ours", doc); err != nil {
+		t.Fatal(err)
+	}
+	return compiler.MustCompile("urn:ours")
+}
+
+// compare checks that a shape, its rendering and an official type agree on the type's samples and examples, and on their
+// mutations. The shape that is assumed of an unknown revision must accept all that the official type does.
+func (o *oracle) compare(t *testing.T, ours, assumed *shape, pointer string, schema any, examples []any) (compared int) {
+	official, rendered := o.compiler.MustCompile(o.prefix+pointer), compileRendered(t, ours)
 	for choice := range 8 {
 		examples = append(examples, o.sample(schema, choice))
 	}
 	reported := map[string]bool{}
 	for _, root := range examples {
 		try := func(path string) {
+			if reported[path] || path == ".resultType" || path == ".ttlMs" || path == ".cacheScope" {
+				return // those three have checks of their own
+			}
 			text, _ := json.Marshal(root)
-			wrong := ours.Check(string(text))
+			want := official.Validate(root)
 			switch {
-			case path == ".resultType" || path == ".ttlMs" || path == ".cacheScope": // other checks have these
-			case (wrong == nil) != (official.Validate(root) == nil) && !reported[path]:
-				reported[path] = true
-				t.Errorf("%s%s: ours says %v, the schema %v", pointer, path, wrong, official.Validate(root))
+			case (ours.Check(string(text)) == nil) != (want == nil):
+				t.Errorf("%s%s: ours says %v, the schema %v", pointer, path, ours.Check(string(text)), want)
+			case (rendered.Validate(root) == nil) != (want == nil):
+				t.Errorf("%s%s: rendered, ours says %v, the schema %v", pointer, path, rendered.Validate(root), want)
+			case want == nil && assumed.Check(string(text)) != nil:
+				t.Errorf("%s%s: the assumed shape refuses a valid value: %v", pointer, path, assumed.Check(string(text)))
 			default:
 				compared++
+				return
 			}
+			reported[path] = true
 		}
 		// Samples differ only where there are alternatives, so each member is varied once for each form that it has.
 		try("")
@@ -172,15 +193,28 @@ func (o *oracle) compare(t *testing.T, ours *shape, pointer string, schema any, 
 	return compared
 }
 
+// compareError compares the shape of an error, which the older schemas do not name.
+func (o *oracle) compareError(t *testing.T) int {
+	if named := o.defs["Error"]; named != nil {
+		return o.compare(t, Error(), Error(), "Error", named, nil)
+	}
+	inline := o.defs["JSONRPCError"].(jsonObject)["properties"].(jsonObject)["error"]
+	return o.compare(t, Error(), Error(), "JSONRPCError/properties/error", inline, nil)
+}
+
 func TestShapesAgreeWithTheOfficialSchemas(t *testing.T) {
 	dir := filepath.Join(testkit.Root(), "..", "shared", "spec")
-	if _, err := os.Stat(dir); err != nil || testing.Short() {
-		t.Skip("this needs the official schemas in ../shared/spec, and a run without -short")
+	if testing.Short() {
+		t.Skip("-short leaves out the comparison with the official schemas")
+	}
+	if _, err := os.Stat(dir); err != nil {
+		testkit.Missing(t, "this needs the official schemas, as ../shared/spec/REVISION/schema.json")
 	}
 	for _, revision := range wire.Revisions() {
 		t.Run(string(revision), func(t *testing.T) {
 			t.Parallel()
-			o, ours, compared := newOracle(t, dir, revision), shapesOf(revision), 0
+			o := newOracle(t, dir, revision)
+			compared := o.compareError(t)
 			examples := func(name string) (values []any) {
 				files, _ := filepath.Glob(filepath.Join(dir, string(revision), "examples", name, "*.json"))
 				for _, file := range files {
@@ -201,9 +235,10 @@ func TestShapesAgreeWithTheOfficialSchemas(t *testing.T) {
 						params = append(params, p)
 					}
 				}
-				compared += o.compare(t, ours[called].params, name+"/properties/params", properties["params"], params)
+				ours, assumed := Of(revision, called), Assumed("", called)
+				compared += o.compare(t, ours.Params, assumed.Params, name+"/properties/params", properties["params"], params)
 				if result := strings.TrimSuffix(name, "Request") + "Result"; o.defs[result] != nil {
-					compared += o.compare(t, ours[called].result, result, o.defs[result], examples(result))
+					compared += o.compare(t, ours.Result, assumed.Result, result, o.defs[result], examples(result))
 				}
 			}
 			t.Log(compared, "values compared")
