@@ -17,10 +17,8 @@ const (
 // Checker judges the events of one run or recording. Its state is bounded, and it is not safe for concurrent use.
 type Checker struct {
 	findings
-	grace time.Duration
-	// driven says that the client is fuzz or torture, which knows which requests it abandoned or may have ignored, and
-	// reports the others itself.
-	driven bool
+	grace          time.Duration
+	skipUnanswered bool // as in wire.Header
 
 	sessions bounded[string, *session]
 	latest   *session
@@ -50,12 +48,17 @@ type Checker struct {
 // New returns a checker for the events that follow a header.
 func New(h wire.Header) *Checker {
 	return &Checker{
-		driven:   h.Command == "fuzz" || h.Command == "torture",
-		findings: findings{allow: slices.Clone(h.Allow), tallies: map[tallyKey]*tally{}},
-		grace:    cmp.Or(time.Duration(h.GraceMS)*time.Millisecond, defaultGrace),
-		target:   hostOf(h.Target.URL),
-		tracer:   tracer{isolated: h.Isolated, active: h.Isolated},
+		skipUnanswered: skipsUnanswered(h),
+		findings:       findings{allow: slices.Clone(h.Allow), tallies: map[tallyKey]*tally{}},
+		grace:          cmp.Or(time.Duration(h.GraceMS)*time.Millisecond, defaultGrace),
+		target:         hostOf(h.Target.URL),
+		tracer:         tracer{isolated: h.Isolated, active: h.Isolated},
 	}
+}
+
+// skipsUnanswered reads the header's field. Recordings and programs from before it existed say the same by naming the command.
+func skipsUnanswered(h wire.Header) bool {
+	return h.SkipUnanswered || h.Command == "fuzz" || h.Command == "torture"
 }
 
 // Observe is given every event, in order, and returns the findings first seen at it. It keeps no part of the event.

@@ -62,7 +62,7 @@ func (p *peer) judgeUnanswered() {
 
 func (p *peer) blameUnanswered(r *request, when string) {
 	p.Given.Close(r)
-	if p.session.driven {
+	if p.session.skipUnanswered {
 		return
 	}
 	p.blameAt(unanswered, r.Note.revision, place{r.Note.seq, r.Note.excerpt}, "%s was unanswered %s%s", describe(r), when, rival{p, r})

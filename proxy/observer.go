@@ -33,6 +33,7 @@ func newObserver(p *Proxy) (*observer, error) {
 		Format: wire.Format, Version: opts.Version, Time: time.Now().UTC(), Name: opts.Name, Command: opts.Command,
 		Target: wire.Target{Command: target.Command, URL: target.URL, Intercept: target.Intercept},
 		Seed:   opts.Seed, Faults: p.specs(), GraceMS: opts.Grace.Milliseconds(), Isolated: opts.Isolated, Allow: opts.Allow,
+		SkipUnanswered: opts.SkipUnanswered,
 	}
 	o := &observer{p: p, log: &opts.Log, checker: invariant.New(header), checks: true, done: make(chan struct{})}
 	p.masker.Learn(header.Target)

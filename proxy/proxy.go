@@ -62,6 +62,8 @@ type Options struct {
 
 	Allow    []string // globs of checks to silence
 	Isolated bool     // sessions share nothing, so one caller's data reaching another is an error
+	// SkipUnanswered turns rpc.unanswered off, for a client that abandons requests on purpose and reports real hangs itself.
+	SkipUnanswered bool
 
 	MaxMessage  int64         // larger messages are not parsed
 	Grace       time.Duration // how long a server may take to stop

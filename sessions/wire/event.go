@@ -21,6 +21,9 @@ type Header struct {
 	GraceMS  int64     `json:"grace_ms,omitempty"`
 	Isolated bool      `json:"isolated,omitempty"` // the user has promised that the server's sessions share nothing
 	Allow    []string  `json:"allow,omitempty"`    // globs of silenced checks
+
+	// SkipUnanswered turns rpc.unanswered off, for a client that abandons requests on purpose and reports real hangs itself.
+	SkipUnanswered bool `json:"skip_unanswered,omitempty"`
 }
 
 // Target says which server a recording was made against.
