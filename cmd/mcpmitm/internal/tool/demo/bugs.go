@@ -81,9 +81,9 @@ func (s *Server) has(bug string) bool { return slices.Contains(s.bugs, bug) }
 // raceWindow is how long a racy call stands between its write and its read, as if it waited for a database.
 const raceWindow = 10 * time.Millisecond
 
-// wreckage is the state that only bugs use.
-type wreckage struct {
-	values atomic.Pointer[map[string]string] // of the last session that closed with any
+// bugState is the state that only bugs use.
+type bugState struct {
+	lastValues atomic.Pointer[map[string]string] // of the last session that closed with any
 
 	mu      sync.Mutex
 	buffers map[wire.ID]string
@@ -100,11 +100,13 @@ func (c *call) runBuggy(ctx context.Context, t *tool, args map[string]string) st
 	case s.wedged.Load():
 		<-ctx.Done()
 	case server.has("deadlock"), server.has("crash"):
-		if s.running.Add(1) == 1 {
+		running := s.running.Add(1)
+		switch {
+		case running == 1:
 			time.Sleep(raceWindow)
-		} else if server.has("crash") {
+		case server.has("crash"):
 			panic("concurrent map writes")
-		} else {
+		default:
 			<-ctx.Done()
 		}
 		s.running.Add(-1)
@@ -116,7 +118,7 @@ func (c *call) runBuggy(ctx context.Context, t *tool, args map[string]string) st
 	case server.has("shared-state") && strings.HasPrefix(t.name, "session_"):
 		return server.sharedFile(t.name == "session_set", args)
 	case server.has("stale-state") && t.name == "session_get":
-		if left := server.wreckage.values.Load(); left != nil && (*left)[text(args["key"])] != "" {
+		if left := server.bugState.lastValues.Load(); left != nil && (*left)[text(args["key"])] != "" {
 			return content((*left)[text(args["key"])])
 		}
 	case server.has("shared-buffer"):
@@ -128,22 +130,22 @@ func (c *call) runBuggy(ctx context.Context, t *tool, args map[string]string) st
 }
 
 func (s *Server) throughBuffer(key wire.ID, answer string) string {
-	w := &s.wreckage
-	w.mu.Lock()
-	if w.buffers == nil {
-		w.buffers = map[wire.ID]string{}
+	state := &s.bugState
+	state.mu.Lock()
+	if state.buffers == nil {
+		state.buffers = map[wire.ID]string{}
 	}
-	w.buffers[key] = answer
-	w.mu.Unlock()
+	state.buffers[key] = answer
+	state.mu.Unlock()
 	time.Sleep(raceWindow)
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.buffers[key]
+	state.mu.Lock()
+	defer state.mu.Unlock()
+	return state.buffers[key]
 }
 
 func (s *Server) sharedFile(set bool, args map[string]string) string {
-	s.wreckage.mu.Lock()
-	defer s.wreckage.mu.Unlock()
+	s.bugState.mu.Lock()
+	defer s.bugState.mu.Unlock()
 	prefix := text(args["key"]) + "="
 	if set {
 		if err := os.WriteFile(s.StateFile, []byte(prefix+text(args["value"])), 0o600); err != nil {
@@ -159,15 +161,15 @@ func (s *Server) sharedFile(set bool, args map[string]string) string {
 }
 
 func (s *Server) leak() {
-	w := &s.wreckage
-	w.mu.Lock()
-	defer w.mu.Unlock()
+	state := &s.bugState
+	state.mu.Lock()
+	defer state.mu.Unlock()
 	if s.has("fd-leak") {
 		if f, err := os.Open(os.DevNull); err == nil {
-			w.files = append(w.files, f)
+			state.files = append(state.files, f)
 		}
 	}
-	if s.has("memory-leak") && len(w.memory) < 4096 {
-		w.memory = append(w.memory, slices.Repeat([]byte{1}, 64<<10))
+	if s.has("memory-leak") && len(state.memory) < 4096 {
+		state.memory = append(state.memory, slices.Repeat([]byte{1}, 64<<10))
 	}
 }

@@ -8,12 +8,6 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-const (
-	metaPrefix = "io.modelcontextprotocol/"
-	serverInfo = `{"name":"mcpmitm-demo","version":"1.0.0"}`
-	supported  = `["2026-07-28","2025-11-25","2025-06-18","2025-03-26","2024-11-05"]`
-)
-
 // call is a request being served.
 type call struct {
 	session  *session
@@ -21,12 +15,13 @@ type call struct {
 	method   string
 	params   map[string]string
 	revision wire.Revision
-	token    wire.ID
-	reply    func(string)
+	token    wire.ID // for progress
+	reply    func(response string)
 
 	// The session's lock guards these.
-	stop             context.CancelFunc
-	cancelled, muted bool
+	stop      context.CancelFunc
+	cancelled bool
+	muted     bool // it gets no more progress
 }
 
 type rpcError struct {
@@ -34,15 +29,16 @@ type rpcError struct {
 	message, data string
 }
 
-func invalidRequest(message string) *rpcError { return &rpcError{code: -32600, message: message} }
-func invalidParams(message string) *rpcError  { return &rpcError{code: -32602, message: message} }
+func invalidRequest(message string) *rpcError {
+	return &rpcError{code: wire.CodeInvalidRequest, message: message}
+}
 
-func failure(id wire.ID, err *rpcError) string {
-	data := ""
-	if err.data != "" {
-		data = `,"data":` + err.data
-	}
-	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":%s%s}}`, id, err.code, wire.Quote(err.message), data)
+func invalidParams(message string) *rpcError {
+	return &rpcError{code: wire.CodeInvalidParams, message: message}
+}
+
+func errorResponse(id wire.ID, err *rpcError) string {
+	return wire.BuildError(id, err.code, err.message, err.data)
 }
 
 // members returns the raw members of a JSON object, and none for anything else. Of duplicates the last counts.
@@ -69,7 +65,8 @@ func text(raw string) string {
 // admit checks the envelope and settles the call's revision.
 func (c *call) admit(m *wire.Message) *rpcError {
 	s, meta := c.session, members(c.params["_meta"])
-	version, capabilities := meta[metaPrefix+"protocolVersion"], meta[metaPrefix+"clientCapabilities"]
+	version := meta[string(wire.MetaVersion)]
+	capabilities := meta[string(wire.MetaClientCapabilities)]
 	c.revision = wire.Revision(text(version))
 	switch {
 	case text(m.JSONRPC) != "2.0" || m.Method == "":
@@ -77,13 +74,18 @@ func (c *call) admit(m *wire.Message) *rpcError {
 	case m.Params != "" && !isObject(m.Params), meta == nil && c.params["_meta"] != "":
 		return invalidParams("params and its _meta are objects")
 	case c.revision != "" && !c.revision.Known():
-		return &rpcError{-32022, "unsupported protocol version", `{"supported":` + supported + `,"requested":` + version + `}`}
-	case c.revision == wire.Jul26 && isObject(capabilities):
-		s.sawModern = true
-	case c.revision == wire.Jul26, c.revision == "" && version+capabilities != "", m.Method == "server/discover",
-		s.sawModern && s.revision == "" && m.Method != "initialize":
-		return invalidParams("_meta needs " + metaPrefix + "protocolVersion and " + metaPrefix + "clientCapabilities")
-	case c.revision == "":
+		data := `{"supported":` + supportedVersions() + `,"requested":` + version + `}`
+		return &rpcError{code: wire.CodeUnsupportedVersion, message: "unsupported protocol version", data: data}
+	case c.revision.Has(wire.Stateless) && isObject(capabilities):
+		s.sawStateless = true
+		return nil
+	}
+	hasPartOfMeta := c.revision.Has(wire.Stateless) || c.revision == "" && version+capabilities != ""
+	clientIsStateless := s.sawStateless && s.revision == "" && m.Method != "initialize"
+	if hasPartOfMeta || clientIsStateless || m.Method == "server/discover" {
+		return invalidParams(fmt.Sprintf("_meta needs %s and %s", wire.MetaVersion, wire.MetaClientCapabilities))
+	}
+	if c.revision == "" {
 		c.revision = s.revision
 	}
 	return nil
@@ -92,25 +94,26 @@ func (c *call) admit(m *wire.Message) *rpcError {
 // answer sends the error, or else a result with the given members.
 func (c *call) answer(fields string, err *rpcError) {
 	if err != nil {
-		c.reply(failure(c.id, err))
+		c.reply(errorResponse(c.id, err))
 		return
 	}
-	if c.revision == wire.Jul26 {
+	if c.revision.Has(wire.ResultType) {
 		fields = `"resultType":"complete",` + fields
 	}
-	c.reply(`{"jsonrpc":"2.0","id":` + string(c.id) + `,"result":{` + fields + `}}`)
+	c.reply(wire.BuildResult(c.id, "{"+fields+"}"))
 }
 
-// cacheable adds the hints that the modern revision asks of results which never change.
+// cacheable says that a result may be kept, in the revisions that ask for such a hint.
 func (c *call) cacheable(fields string) string {
-	if c.revision == wire.Jul26 {
+	if c.revision.Has(wire.CacheHints) {
 		fields += `,"ttlMs":60000,"cacheScope":"public"`
 	}
 	return fields
 }
 
-func (c *call) notify(method, params string) {
-	c.session.send(`{"jsonrpc":"2.0","method":"notifications/` + method + `","params":{` + params + `}}`)
+// notify sends a notification whose params have the given members.
+func (c *call) notify(method, fields string) {
+	c.session.send(wire.BuildNotification(method, "{"+fields+"}"))
 }
 
 func (c *call) progress(done, total int) {
@@ -118,6 +121,6 @@ func (c *call) progress(done, total int) {
 	wanted := c.token != "" && !c.muted
 	c.session.mu.Unlock()
 	if wanted {
-		c.notify("progress", fmt.Sprintf(`"progressToken":%s,"progress":%d,"total":%d`, c.token, done, total))
+		c.notify("notifications/progress", fmt.Sprintf(`"progressToken":%s,"progress":%d,"total":%d`, c.token, done, total))
 	}
 }

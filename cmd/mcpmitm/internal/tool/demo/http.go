@@ -11,9 +11,8 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/proxy"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
-
-const sessionHeader = "Mcp-Session-Id"
 
 // Handler is the server on HTTP: Streamable HTTP at /mcp and HTTP+SSE at /sse. It is the proxy's bridge, with sessions
 // that are bound to the credentials which opened them.
@@ -21,8 +20,8 @@ type Handler struct {
 	server *Server
 	bridge *proxy.Proxy
 	masker *secret.Masker
-	key    string
-	ledger
+	key    string // signs session ids
+	httpBugState
 }
 
 // Handler returns the server on HTTP, where a session ends after being idle for ttl. Close it after use.
@@ -47,14 +46,14 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		out.caller = ""
 	}
 	genuine := true
-	if id := r.Header.Get(sessionHeader); id != "" {
-		sealed := h.sealedFor(id)
-		out.session, _, _ = strings.Cut(sealed, "-")
-		genuine = hmac.Equal([]byte(sealed), []byte(h.seal(out.session, out.caller)))
+	if id := r.Header.Get(wire.SessionHeader); id != "" {
+		signed := h.signedID(id)
+		out.session, _, _ = strings.Cut(signed, "-")
+		genuine = hmac.Equal([]byte(signed), []byte(h.sign(out.session, out.caller)))
 		if !genuine {
 			out.session = "unknown"
 		}
-		r.Header.Set(sessionHeader, out.session)
+		r.Header.Set(wire.SessionHeader, out.session)
 	}
 	if len(h.server.bugs) > 0 {
 		h.serveBuggy(out, r, genuine)
@@ -63,14 +62,14 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// seal returns the id under which one caller, and no other, can use a session of the bridge.
-func (h *Handler) seal(session, caller string) string {
+// sign returns the id under which one caller, and no other, can use a session of the bridge.
+func (h *Handler) sign(session, caller string) string {
 	mac := hmac.New(sha256.New, []byte(h.key))
 	mac.Write([]byte(session + " " + caller))
 	return session + "-" + hex.EncodeToString(mac.Sum(nil)[:12])
 }
 
-// response seals the session id on its way out.
+// response signs the session id on its way out.
 type response struct {
 	http.ResponseWriter
 	handler         *Handler
@@ -81,8 +80,8 @@ func (w *response) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 func (w *response) WriteHeader(status int) {
 	h := w.handler
-	if session := w.Header().Get(sessionHeader); session != "" {
-		w.Header().Set(sessionHeader, h.publish(h.seal(session, w.caller)))
+	if session := w.Header().Get(wire.SessionHeader); session != "" {
+		w.Header().Set(wire.SessionHeader, h.publish(h.sign(session, w.caller)))
 	}
 	if status == http.StatusNotFound && w.session != "" && h.server.has("no-404") {
 		status = http.StatusBadRequest

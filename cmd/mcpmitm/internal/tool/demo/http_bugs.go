@@ -12,23 +12,23 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// ledger is the state that only the bugs of HTTP use.
-type ledger struct {
+// httpBugState is the state that only the bugs of HTTP use.
+type httpBugState struct {
 	mu      sync.Mutex
-	aliases map[string]string // the sealed ids behind bad ones
+	aliases map[string]string // the signed id behind each weak or reused one
 	freed   []string          // ids of deleted sessions
-	open    int
-	streams []*stream
-	recent  []written
+	open    int               // sessions
+	streams []*stream         // the open GET streams
+	recent  []sentEvent
 }
 
-type written struct {
+type sentEvent struct {
 	session string
 	wire.SSE
 }
 
-// publish returns the id that a client is given for a sealed one.
-func (h *Handler) publish(sealed string) string {
+// publish returns the id that a client is given for a signed one.
+func (h *Handler) publish(signed string) string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.open++
@@ -37,7 +37,7 @@ func (h *Handler) publish(sealed string) string {
 	case h.server.has("weak-id"):
 		id = fmt.Sprint("session-", 1000+len(h.aliases))
 	case !h.server.has("reused-id"):
-		return sealed
+		return signed
 	case len(h.freed) > 0:
 		id, h.freed = h.freed[0], h.freed[1:]
 	default:
@@ -46,38 +46,50 @@ func (h *Handler) publish(sealed string) string {
 	if h.aliases == nil {
 		h.aliases = map[string]string{}
 	}
-	h.aliases[id] = sealed
+	h.aliases[id] = signed
 	return id
 }
 
-func (h *Handler) sealedFor(id string) string {
+// signedID undoes publish.
+func (h *Handler) signedID(id string) string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if sealed, found := h.aliases[id]; found {
-		return sealed
+	if signed, found := h.aliases[id]; found {
+		return signed
 	}
 	return id
 }
 
-// full notes a DELETE, and reports whether the bad-refusal bug has no room for the session that r opens.
-func (h *Handler) full(w *response, r *http.Request) bool {
+func (h *Handler) noteDelete(session string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if r.Method == http.MethodDelete {
-		h.open--
-		for id, sealed := range h.aliases {
-			if strings.HasPrefix(sealed, w.session+"-") && h.server.has("reused-id") {
-				h.freed = append(h.freed, id)
-			}
+	h.open--
+	for id, signed := range h.aliases {
+		if strings.HasPrefix(signed, session+"-") && h.server.has("reused-id") {
+			h.freed = append(h.freed, id)
 		}
 	}
-	return h.server.has("bad-refusal") && h.open >= 50 && w.session == ""
+}
+
+func (h *Handler) isFull() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.open >= 50
+}
+
+// streamOf returns the part of an event id that names its stream. The bridge writes ids as STREAM.NUMBER.
+func streamOf(eventID string) string {
+	stream, _, _ := strings.Cut(eventID, ".")
+	return stream
 }
 
 func (h *Handler) serveBuggy(w *response, r *http.Request, genuine bool) {
 	has, cursor := h.server.has, r.Header.Get("Last-Event-Id")
-	switch lane, _, _ := strings.Cut(cursor, "."); {
-	case h.full(w, r):
+	if r.Method == http.MethodDelete {
+		h.noteDelete(w.session)
+	}
+	switch {
+	case has("bad-refusal") && w.session == "" && h.isFull():
 		http.Error(w, "index out of range", http.StatusInternalServerError)
 		return
 	case has("ignores-delete") && r.Method == http.MethodDelete:
@@ -85,12 +97,12 @@ func (h *Handler) serveBuggy(w *response, r *http.Request, genuine bool) {
 	case has("any-id") && !genuine && r.Method == http.MethodPost:
 		body, _ := io.ReadAll(io.LimitReader(r.Body, 1<<20)) // what cannot be read has no id
 		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":{}}`, wire.Parse(string(body)).ID)
+		fmt.Fprint(w, wire.BuildResult(wire.Parse(string(body)).ID, "{}"))
 		return
 	case has("any-origin") && strings.HasPrefix(r.Header.Get("Origin"), "http://localhost"):
 		r.Header.Del("Origin")
 	case has("repeated-event") && cursor != "":
-		r.Header.Set("Last-Event-Id", lane+".0")
+		r.Header.Set("Last-Event-Id", streamOf(cursor)+".0")
 	}
 	s := &stream{response: w, cursor: cursor}
 	if has("broadcast") && r.Method == http.MethodGet && cursor == "" {
@@ -109,7 +121,7 @@ func (h *Handler) serveBuggy(w *response, r *http.Request, genuine bool) {
 	}
 }
 
-// stream lets bugs at the events of a response. The handler's lock orders all writes, since one stream writes to others.
+// stream lets bugs change the events of a response. The handler's lock orders all writes, since one stream writes to others.
 type stream struct {
 	*response
 	cursor  string // set until a resumed stream has had its first event
@@ -149,21 +161,21 @@ func (s *stream) Write(b []byte) (int, error) {
 
 // tamper returns what is written in place of one event.
 func (s *stream) tamper(frame string) string {
-	h, e, cursor := s.handler, wire.ParseSSE(frame), s.cursor
+	h, e := s.handler, wire.ParseSSE(frame)
+	cursor := s.cursor
 	s.cursor = ""
 	switch has := h.server.has; {
 	case has("lost-event") && cursor != "":
 		return ""
 	case has("wrong-stream") && cursor != "":
-		after := slices.IndexFunc(h.recent, func(w written) bool { return w.session == s.session && w.ID == cursor })
-		lane, _, _ := strings.Cut(cursor, ".")
+		after := slices.IndexFunc(h.recent, func(w sentEvent) bool { return w.session == s.session && w.ID == cursor })
 		for _, w := range slices.Backward(h.recent[after+1:]) {
-			if w.session == s.session && w.IsMessage() && !strings.HasPrefix(w.ID, lane+".") {
+			if w.session == s.session && w.IsMessage() && streamOf(w.ID) != streamOf(cursor) {
 				frame = w.String() + frame
 			}
 		}
 	case has("wrong-stream"):
-		h.recent = append(h.recent[max(len(h.recent)-1000, 0):], written{s.session, e})
+		h.recent = append(h.recent[max(len(h.recent)-1000, 0):], sentEvent{s.session, e})
 	case has("broadcast") && strings.Contains(e.Data, "notifications/progress"):
 		for _, other := range h.streams {
 			if other.session == s.session && other != s && other.begun {

@@ -12,15 +12,15 @@ import (
 // param is a required argument of a tool. The schema that is listed and the check that is made both come from it.
 type param struct {
 	name, kind string
-	most       int // a string's length, or an integer's value; 0 for no limit
+	limit      int // a string's length, or an integer's value; 0 for no limit
 }
 
 func (p param) schema() string {
 	bounds := ""
 	if p.kind == "integer" {
-		bounds = fmt.Sprintf(`,"minimum":0,"maximum":%d`, p.most)
-	} else if p.most > 0 {
-		bounds = fmt.Sprintf(`,"maxLength":%d`, p.most)
+		bounds = fmt.Sprintf(`,"minimum":0,"maximum":%d`, p.limit)
+	} else if p.limit > 0 {
+		bounds = fmt.Sprintf(`,"maxLength":%d`, p.limit)
 	}
 	return fmt.Sprintf(`%q:{"type":%q%s}`, p.name, p.kind, bounds)
 }
@@ -28,9 +28,9 @@ func (p param) schema() string {
 func (p param) accepts(raw string) bool {
 	switch p.kind {
 	case "string":
-		return isString(raw) && (p.most == 0 || utf8.RuneCountInString(text(raw)) <= p.most)
+		return isString(raw) && (p.limit == 0 || utf8.RuneCountInString(text(raw)) <= p.limit)
 	case "integer":
-		return wire.ID(raw).IsInteger() && number(raw) >= 0 && number(raw) <= float64(p.most)
+		return wire.ID(raw).IsInteger() && number(raw) >= 0 && number(raw) <= float64(p.limit)
 	}
 	return raw != "" && strings.ContainsRune("-0123456789", rune(raw[0]))
 }
@@ -43,7 +43,8 @@ func number(raw string) float64 {
 func objectSchema(params []param) string {
 	var properties, required []string
 	for _, p := range params {
-		properties, required = append(properties, p.schema()), append(required, strconv.Quote(p.name))
+		properties = append(properties, p.schema())
+		required = append(required, strconv.Quote(p.name))
 	}
 	return `{"type":"object","properties":{` + strings.Join(properties, ",") + `},"required":[` + strings.Join(required, ",") + `]}`
 }

@@ -1,5 +1,5 @@
-// Package demo is the practice server. Unless a bug is planted in it, it keeps every rule of all five revisions whatever
-// it is sent, so that a finding against it is a fault in the checks.
+// Package demo is the practice server. Unless a bug is planted in it, it keeps every rule of every known revision whatever
+// it is sent, so that a finding against it is a mistake in the checks.
 package demo
 
 import (
@@ -18,7 +18,7 @@ type Server struct {
 
 	counter  atomic.Int64
 	bugs     []string
-	wreckage wreckage
+	bugState bugState
 }
 
 // ServeStdio serves one session until in ends.

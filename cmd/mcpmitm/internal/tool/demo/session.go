@@ -13,7 +13,7 @@ import (
 
 const (
 	maxWaiting = 10_000                 // slow requests in one session
-	lastOrders = 500 * time.Millisecond // how long slow requests may go on after the end of input
+	drainTime  = 500 * time.Millisecond // how long slow requests may go on after the end of input
 )
 
 // session is one connection. Quick requests are answered in order, by the caller of receive; a slow one gets a goroutine.
@@ -25,8 +25,8 @@ type session struct {
 	slow   sync.WaitGroup
 
 	// Only the caller of receive uses these.
-	revision  wire.Revision // agreed in the handshake
-	sawModern bool
+	revision     wire.Revision // agreed in the handshake
+	sawStateless bool          // the client has sent a request of a revision without a handshake
 
 	// Only bugs use these.
 	wedged  atomic.Bool
@@ -34,9 +34,9 @@ type session struct {
 	running atomic.Int64
 
 	mu      sync.Mutex
-	waiting map[wire.ID][]*call
-	tokens  map[wire.ID]*call
-	values  map[string]string
+	waiting map[wire.ID][]*call // the slow calls, by id
+	tokens  map[wire.ID]*call   // the same, by progress token
+	values  map[string]string   // from session_set
 }
 
 func (s *Server) newSession(ctx context.Context, send func(string)) *session {
@@ -62,10 +62,10 @@ func (s *session) receive(raw string) {
 
 // receiveBatch answers with one array, or where the revision has no batches refuses each request by itself.
 func (s *session) receiveBatch(items []wire.Message) {
-	if s.revision != wire.Mar25 && s.revision != wire.Nov24 {
+	if s.revision == "" || s.revision.Has(wire.BatchesBanned) {
 		for _, m := range items {
 			if m.Kind == wire.Request && validID(m.ID) {
-				s.send(failure(m.ID, invalidRequest("batches need revision 2025-03-26")))
+				s.send(errorResponse(m.ID, invalidRequest("batches need revision "+string(wire.LatestWith(wire.Batches)))))
 			}
 		}
 		return
@@ -75,7 +75,8 @@ func (s *session) receiveBatch(items []wire.Message) {
 	for i := range items {
 		reply := func(response string) {
 			responses[i] = response
-			if int(done.Add(1)) < len(items) {
+			finished := int(done.Add(1))
+			if finished < len(items) {
 				return
 			}
 			responses = slices.DeleteFunc(responses, func(r string) bool { return r == "" })
@@ -86,8 +87,8 @@ func (s *session) receiveBatch(items []wire.Message) {
 				s.send("[" + strings.Join(responses, ",") + "]")
 			}
 		}
-		if m := &items[i]; m.Kind == wire.Request && validID(m.ID) && m.Revision() > wire.Mar25 {
-			s.send(failure(m.ID, invalidRequest("this request's revision has no batches")))
+		if m := &items[i]; m.Kind == wire.Request && validID(m.ID) && m.Revision().Has(wire.BatchesBanned) {
+			s.send(errorResponse(m.ID, invalidRequest("this request's revision has no batches")))
 			reply("")
 		} else {
 			s.handle(m, reply)
@@ -104,11 +105,11 @@ func (s *session) handle(m *wire.Message, reply func(string)) {
 		s.cancel(m.Cancels())
 		reply("")
 	case m.Kind == wire.Invalid:
-		reply(failure("null", &rpcError{code: -32700, message: "not one UTF-8 JSON value"}))
+		reply(errorResponse("null", &rpcError{code: wire.CodeParseError, message: "not one UTF-8 JSON value"}))
 	case m.Kind == wire.Unread && m.Method != "" && validID(m.ID):
-		reply(failure(m.ID, invalidRequest("nested too deeply")))
+		reply(errorResponse(m.ID, invalidRequest("nested too deeply")))
 	case m.Kind != wire.Request || !validID(m.ID):
-		reply(failure("null", invalidRequest("a request has a method, and an id that is a string or an integer")))
+		reply(errorResponse("null", invalidRequest("a request has a method, and an id that is a string or an integer")))
 	default:
 		s.request(m, reply)
 	}
@@ -121,11 +122,11 @@ func validID(id wire.ID) bool {
 func (s *session) request(m *wire.Message, reply func(string)) {
 	c := &call{session: s, id: m.ID, method: m.Method, params: members(m.Params), reply: reply}
 	if err := c.admit(m); err != nil {
-		reply(failure(m.ID, err))
+		reply(errorResponse(m.ID, err))
 		return
 	}
 	// Progress under a token that two requests share could be taken for either's, so neither gets any.
-	if token := wire.ID(members(c.params["_meta"])["progressToken"]); validID(token) {
+	if token := wire.ID(members(c.params["_meta"])[string(wire.MetaProgressToken)]); validID(token) {
 		s.mu.Lock()
 		if other := s.tokens[token.Key()]; other != nil {
 			other.muted = true
@@ -137,13 +138,13 @@ func (s *session) request(m *wire.Message, reply func(string)) {
 	c.dispatch()
 }
 
-// later answers c from a goroutine. The context of work ends when c is cancelled or the session is over.
-func (s *session) later(c *call, work func(context.Context) (string, *rpcError)) {
+// answerLater answers c from a goroutine. The context of work ends when c is cancelled or the session is over.
+func (s *session) answerLater(c *call, work func(context.Context) (string, *rpcError)) {
 	key := c.id.Key()
 	s.mu.Lock()
 	if len(s.waiting) >= maxWaiting {
 		s.mu.Unlock()
-		c.answer("", &rpcError{code: -32000, message: "too many requests are waiting"})
+		c.answer("", &rpcError{code: wire.CodeServerError, message: "too many requests are waiting"})
 		return
 	}
 	ctx, stop := context.WithCancel(s.ctx)
@@ -178,18 +179,19 @@ func (s *session) cancel(id wire.ID) {
 	// With an id in use twice there is no telling which request is meant, and both are answered.
 	if calls := s.waiting[id.Key()]; len(calls) == 1 && !s.server.has("ignores-cancel") {
 		s.wedged.Store(s.server.has("cancel-wedge"))
-		calls[0].cancelled, calls[0].muted = true, true
+		calls[0].cancelled = true
+		calls[0].muted = true
 		calls[0].stop()
 	}
 }
 
-// finish ends the session once every open request has an answer, which takes at most lastOrders.
+// finish ends the session once every open request has an answer, which takes at most drainTime.
 func (s *session) finish() {
-	timer := time.AfterFunc(lastOrders, s.stop)
+	timer := time.AfterFunc(drainTime, s.stop)
 	s.slow.Wait()
 	timer.Stop()
 	s.stop()
 	if s.server.has("stale-state") && len(s.values) > 0 {
-		s.server.wreckage.values.Store(&s.values)
+		s.server.bugState.lastValues.Store(&s.values)
 	}
 }

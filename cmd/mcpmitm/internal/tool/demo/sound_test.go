@@ -73,9 +73,9 @@ func FuzzNoCheckFires(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, seed uint64) {
-		r, revision := rand.New(rand.NewPCG(seed, 0)), wire.Revisions()[seed%5]
+		r, revision := rand.New(rand.NewPCG(seed, 0)), wire.Revisions()[seed%uint64(len(wire.Revisions()))]
 		var lines []string
-		if revision != wire.Jul26 && seed%7 != 0 {
+		if revision.Has(wire.Handshake) && seed%7 != 0 {
 			lines = append(lines, driver.Request(revision, "0", "initialize", driver.InitializeParams(revision)), driver.Initialized)
 		}
 		for range 40 {

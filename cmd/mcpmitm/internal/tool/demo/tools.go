@@ -24,6 +24,7 @@ type tool struct {
 	run               func(ctx context.Context, c *call, args map[string]string) string
 }
 
+// The annotations of tools.
 const (
 	pure     = `"readOnlyHint":true,"idempotentHint":true`
 	reads    = `"readOnlyHint":true`
@@ -57,7 +58,7 @@ func listTools(revision wire.Revision) string {
 	listed := make([]string, len(tools))
 	for i, t := range tools {
 		output := ""
-		if t.output != nil && structured(revision) {
+		if t.output != nil && hasStructuredContent(revision) {
 			output = `,"outputSchema":` + objectSchema(t.output)
 		}
 		listed[i] = fmt.Sprintf(`{"name":%q,"description":%q,"inputSchema":%s%s,"annotations":{%s,"openWorldHint":false}}`,
@@ -66,7 +67,10 @@ func listTools(revision wire.Revision) string {
 	return strings.Join(listed, ",")
 }
 
-func structured(revision wire.Revision) bool { return revision == "" || revision >= wire.Jun25 }
+// hasStructuredContent gives a client that has named no revision the benefit of the doubt.
+func hasStructuredContent(revision wire.Revision) bool {
+	return revision == "" || revision.Has(wire.StructuredContent)
+}
 
 func (c *call) callTool() {
 	name, given := text(c.params["name"]), c.params["arguments"]
@@ -84,8 +88,8 @@ func (c *call) callTool() {
 		if p.accepts(args[p.name]) {
 			continue
 		}
-		// From Nov25 on, bad arguments are the tool's error, so that a model can read it and try again.
-		if problem := name + " needs " + p.schema(); c.revision >= wire.Nov25 {
+		problem := name + " needs " + p.schema()
+		if c.revision.Has(wire.ToolInputErrors) {
 			c.answer(toolError(problem), nil)
 		} else {
 			c.answer("", invalidParams(problem))
@@ -94,9 +98,9 @@ func (c *call) callTool() {
 	}
 	switch s := c.session; {
 	case len(s.server.bugs) > 0:
-		s.later(c, func(ctx context.Context) (string, *rpcError) { return c.runBuggy(ctx, t, args), nil })
+		s.answerLater(c, func(ctx context.Context) (string, *rpcError) { return c.runBuggy(ctx, t, args), nil })
 	case t.slow:
-		s.later(c, func(ctx context.Context) (string, *rpcError) { return t.run(ctx, c, args), nil })
+		s.answerLater(c, func(ctx context.Context) (string, *rpcError) { return t.run(ctx, c, args), nil })
 	default:
 		c.answer(t.run(s.ctx, c, args), nil)
 	}
@@ -105,6 +109,7 @@ func (c *call) callTool() {
 func content(text string) string {
 	return `"content":[{"type":"text","text":` + wire.Quote(text) + `}]`
 }
+
 func toolError(text string) string { return content(text) + `,"isError":true` }
 
 func addNumbers(_ context.Context, c *call, args map[string]string) string {
@@ -116,7 +121,7 @@ func addNumbers(_ context.Context, c *call, args map[string]string) string {
 	if len(written) > 24 {
 		written = strconv.FormatFloat(sum, 'g', -1, 64)
 	}
-	if !structured(c.revision) {
+	if !hasStructuredContent(c.revision) {
 		return content(written)
 	}
 	return content(written) + `,"structuredContent":{"sum":` + written + `}`
@@ -126,8 +131,9 @@ func sleep(ctx context.Context, c *call, args map[string]string) string {
 	const steps = 4
 	ms, start := int64(number(args["ms"])), time.Now()
 	for step := 1; step <= steps; step++ {
+		due := start.Add(time.Duration(ms*int64(step)) * time.Millisecond / steps)
 		select {
-		case <-time.After(time.Until(start.Add(time.Duration(ms*int64(step)) * time.Millisecond / steps))):
+		case <-time.After(time.Until(due)):
 			c.progress(step, steps)
 		case <-ctx.Done():
 			return toolError("the session is ending")

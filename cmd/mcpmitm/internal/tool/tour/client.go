@@ -26,10 +26,11 @@ const (
 	Hardened Kind = "hardened"
 )
 
-const (
-	tool       = "add_numbers"
-	initialize = `{"protocolVersion":"` + string(wire.Nov25) + `","capabilities":{},"clientInfo":{"name":"mcpmitm-demo","version":"1"}}`
-)
+const tool = "add_numbers"
+
+// Both clients open with a handshake, in the newest revision that has one.
+var initialize = `{"protocolVersion":"` + string(wire.LatestWith(wire.Handshake)) +
+	`","capabilities":{},"clientInfo":{"name":"mcpmitm-demo","version":"1"}}`
 
 var (
 	errSlow    = errors.New("no answer in time")
@@ -58,7 +59,8 @@ func (s Sum) params() string {
 	return fmt.Sprintf(`{"name":%q,"arguments":{"a":%d,"b":%d}}`, tool, s.A, s.B)
 }
 
-func (s *Sum) settle(result string, err error) {
+// take keeps what a call returned as the answer.
+func (s *Sum) take(result string, err error) {
 	text := gjson.Get(result, "content.0.text")
 	switch {
 	case err != nil:
@@ -81,14 +83,14 @@ type Outcome struct {
 // Add has a client ask the server for three sums. Patience is how long it waits for one answer before it does whatever
 // it does about slow ones. Add closes conn, and fails only if the handshake does.
 func Add(ctx context.Context, kind Kind, conn proxy.Conn, patience time.Duration) (Outcome, error) {
-	l := listen(conn)
-	defer l.close()
+	c := listen(conn)
+	defer c.close()
 	o := Outcome{Sums: []Sum{{A: 2, B: 3}, {A: 10, B: 20}, {A: 100, B: 200}}}
 	var err error
 	if kind == Naive {
-		err = (&naive{line: l, patience: patience}).add(ctx, o.Sums)
+		err = (&naive{connection: c, patience: patience}).add(ctx, o.Sums)
 	} else {
-		h := &hardened{line: l, patience: patience}
+		h := &hardened{connection: c, patience: patience}
 		err = h.add(ctx, o.Sums)
 		o.Strays = h.strays
 	}
@@ -98,60 +100,61 @@ func Add(ctx context.Context, kind Kind, conn proxy.Conn, patience time.Duration
 	return o, nil
 }
 
-// line is what the two clients share: a connection whose responses can be waited for.
-type line struct {
+// connection is the code that the two clients share: it sends messages and waits for responses.
+type connection struct {
 	conn     proxy.Conn
 	messages chan wire.Message
 }
 
-func listen(conn proxy.Conn) *line {
-	l := &line{conn, make(chan wire.Message)}
+func listen(conn proxy.Conn) *connection {
+	c := &connection{conn, make(chan wire.Message)}
 	go func() {
-		defer close(l.messages)
+		defer close(c.messages)
 		for {
 			raw, err := conn.Read()
 			if err != nil {
 				return
 			}
-			l.messages <- wire.Parse(string(raw))
+			c.messages <- wire.Parse(string(raw))
 		}
 	}()
-	return l
+	return c
 }
 
-func (l *line) close() {
+func (c *connection) close() {
 	closed := make(chan struct{})
 	go func() {
 		defer close(closed)
-		l.conn.Close()
+		c.conn.Close()
 	}()
-	for range l.messages {
+	for range c.messages {
 	}
 	<-closed
 }
 
-// send writes a message whose members, beside jsonrpc, are given as a format.
-func (l *line) send(format string, args ...any) error {
-	err := l.conn.Write(fmt.Appendf(nil, `{"jsonrpc":"2.0",`+format+`}`, args...))
+func (c *connection) send(message string) error {
+	err := c.conn.Write([]byte(message))
 	if errors.Is(err, io.ErrClosedPipe) {
 		return errClosed
 	}
 	return err
 }
 
-func (l *line) request(id wire.ID, method, params string) error {
-	return l.send(`"id":%s,"method":%q,"params":%s`, id, method, params)
+func (c *connection) request(id wire.ID, method, params string) error {
+	return c.send(wire.BuildRequest(id, method, params))
 }
 
-func (l *line) initialized() error { return l.send(`"method":"notifications/initialized"`) }
+func (c *connection) initialized() error {
+	return c.send(wire.BuildNotification("notifications/initialized", ""))
+}
 
 // response returns the next response, and answers the server's own requests meanwhile. A nil timeout never fires.
-func (l *line) response(ctx context.Context, timeout <-chan time.Time) (wire.Message, error) {
+func (c *connection) response(ctx context.Context, timeout <-chan time.Time) (wire.Message, error) {
 	for {
 		var m wire.Message
 		var open bool
 		select {
-		case m, open = <-l.messages:
+		case m, open = <-c.messages:
 		case <-timeout:
 			return m, errSlow
 		case <-ctx.Done():
@@ -164,9 +167,9 @@ func (l *line) response(ctx context.Context, timeout <-chan time.Time) (wire.Mes
 		case m.Kind == wire.Response:
 			return m, nil
 		case m.Kind == wire.Request && m.Method == "ping":
-			err = l.send(`"id":%s,"result":{}`, m.ID)
+			err = c.send(wire.BuildResult(m.ID, "{}"))
 		case m.Kind == wire.Request:
-			err = l.send(`"id":%s,"error":{"code":-32601,"message":"method not found"}`, m.ID)
+			err = c.send(wire.BuildError(m.ID, wire.CodeMethodNotFound, "method not found", ""))
 		}
 		if err != nil {
 			return m, err

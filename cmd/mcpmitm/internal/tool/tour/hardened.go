@@ -14,7 +14,7 @@ import (
 // hardened trusts nothing about the connection. Its ids cannot be guessed, every wait has a limit, a response counts only
 // for the open call with exactly its id, and a call is repeated only if the server says that this is safe.
 type hardened struct {
-	*line
+	*connection
 	patience time.Duration
 	strays   int
 }
@@ -36,7 +36,7 @@ func (h *hardened) add(ctx context.Context, sums []Sum) error {
 		if repeatable && errors.Is(err, errSlow) {
 			result, err = h.call(ctx, "tools/call", sums[i].params(), h.patience)
 		}
-		sums[i].settle(result, err)
+		sums[i].take(result, err)
 	}
 	return nil
 }
@@ -51,7 +51,7 @@ func (h *hardened) call(ctx context.Context, method, params string, limit time.D
 		m, err := h.response(ctx, timeout)
 		switch {
 		case errors.Is(err, errSlow) && method != "initialize":
-			return "", errors.Join(err, h.send(`"method":"notifications/cancelled","params":{"requestId":%s,"reason":"timed out"}`, id))
+			return "", errors.Join(err, h.send(wire.BuildCancellation(id, "timed out")))
 		case err != nil:
 			return "", err
 		case m.ID.Key() == id:

@@ -13,7 +13,7 @@ import (
 // naive works perfectly as long as the connection does. It counts its ids up, keeps every response, takes any whose id
 // it has issued for the answer that it is waiting for, and never gives a call up.
 type naive struct {
-	*line
+	*connection
 	patience time.Duration
 	last     int
 	kept     []wire.Message
@@ -27,12 +27,12 @@ func (n *naive) add(ctx context.Context, sums []Sum) error {
 		return err
 	}
 	for i := range sums {
-		sums[i].settle(n.call(ctx, "tools/call", sums[i].params(), time.After(n.patience)))
+		sums[i].take(n.call(ctx, "tools/call", sums[i].params(), time.After(n.patience)))
 	}
 	// Slow calls were only put off: surely their answers are on the way.
 	for i := range sums {
 		if errors.Is(sums[i].Err, errSlow) {
-			sums[i].settle(n.await(ctx, nil))
+			sums[i].take(n.await(ctx, nil))
 		}
 	}
 	return nil

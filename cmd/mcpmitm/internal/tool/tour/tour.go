@@ -50,8 +50,7 @@ func Run(ctx context.Context) ([]Scene, error) {
 }
 
 func play(ctx context.Context, kind Kind, fault string) (Outcome, error) {
-	open := func() (proxy.Conn, error) { return demo.Open() }
-	options := proxy.Options{Command: "demo", Target: proxy.Target{Open: open, Own: true}, Seed: 1, Log: zerolog.Nop()}
+	options := proxy.Options{Command: "demo", Target: proxy.Target{Open: demo.Open, Own: true}, Seed: 1, Log: zerolog.Nop()}
 	if fault != "" {
 		options.Faults = []string{fault}
 	}
