@@ -17,15 +17,20 @@ const (
 func (r *Reader) Events() iter.Seq2[*Event, error] {
 	return func(yield func(*Event, error) bool) {
 		for {
-			if e, err := r.Next(); errors.Is(err, io.EOF) || !yield(e, err) || err != nil {
+			e, err := r.Next()
+			if errors.Is(err, io.EOF) {
+				return
+			}
+			more := yield(e, err)
+			if !more || err != nil {
 				return
 			}
 		}
 	}
 }
 
-// Each is the quickest way through the remaining events: it decodes ahead on another core, and uses each Event again
-// once visit has returned. It stops at the first error.
+// Each is the quickest way through the remaining events: it decodes ahead on another core. Visit must not keep the
+// Event, whose memory is used again. Each stops at the first error.
 func (r *Reader) Each(visit func(*Event)) error {
 	empty, full := make(chan []Event, batchCount), make(chan []Event, batchCount)
 	for range batchCount {
@@ -56,11 +61,13 @@ func (r *Reader) Each(visit func(*Event)) error {
 }
 
 func (r *Reader) fill(batch []Event) ([]Event, error) {
-	for start, n := r.offset, 0; r.offset-start < batchBytes && n < cap(batch); n++ {
-		if err := r.next(&batch[:n+1][n]); err != nil {
-			return batch, err
-		}
+	start := r.offset
+	for r.offset-start < batchBytes && len(batch) < cap(batch) {
+		n := len(batch)
 		batch = batch[:n+1]
+		if err := r.next(&batch[n]); err != nil {
+			return batch[:n], err
+		}
 	}
 	return batch, nil
 }

@@ -10,7 +10,11 @@ import (
 
 // lock marks f as being written until it is closed or its process dies. Where locks do not work, minAge has to do.
 func lock(f *os.File) {
-	for errors.Is(syscall.Flock(int(f.Fd()), syscall.LOCK_EX), syscall.EINTR) {
+	for {
+		err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX)
+		if !errors.Is(err, syscall.EINTR) {
+			return
+		}
 	}
 }
 

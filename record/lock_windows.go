@@ -16,7 +16,8 @@ func Live(path string) bool {
 	if err != nil {
 		return false
 	}
-	handle, err := syscall.CreateFile(name, syscall.GENERIC_READ, syscall.FILE_SHARE_READ|syscall.FILE_SHARE_DELETE, nil, syscall.OPEN_EXISTING, 0, 0)
+	const shareAllButWriting = syscall.FILE_SHARE_READ | syscall.FILE_SHARE_DELETE
+	handle, err := syscall.CreateFile(name, syscall.GENERIC_READ, shareAllButWriting, nil, syscall.OPEN_EXISTING, 0, 0)
 	if err == nil {
 		_ = syscall.CloseHandle(handle)
 	}

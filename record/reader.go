@@ -64,7 +64,8 @@ func NewReader(in io.Reader, name string) (*Reader, error) {
 	line, _, err := r.line(maxHeader)
 	if errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("%s is empty; make a recording with mcpmitm --record FILE -- SERVER", name)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	r.pending.Reset()
@@ -91,7 +92,8 @@ func (r *Reader) next(e *Event) error {
 		if err != nil {
 			return err
 		}
-		switch err := decode(line, e); {
+		err = decode(line, e)
+		switch {
 		case err != nil && !ended:
 			return io.EOF
 		case err != nil:

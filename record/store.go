@@ -39,7 +39,8 @@ func create(path string) (*os.File, error) {
 	}
 	stem := strings.TrimSuffix(path, ".gz")
 	stem = strings.TrimSuffix(stem, filepath.Ext(stem))
-	for n, name := 2, path; ; n, name = n+1, fmt.Sprintf("%s-%d%s", stem, n, path[len(stem):]) {
+	name := path
+	for n := 2; ; n++ {
 		f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 		if err == nil {
 			lock(f)
@@ -47,6 +48,7 @@ func create(path string) (*os.File, error) {
 		if !errors.Is(err, fs.ErrExist) {
 			return f, err
 		}
+		name = fmt.Sprintf("%s-%d%s", stem, n, path[len(stem):])
 	}
 }
 
@@ -102,10 +104,13 @@ func Prune(stateDir string, now time.Time) error {
 	var total int64
 	for _, f := range files {
 		total += f.Size
-		if age := now.Sub(f.Modified); age < minAge || age <= maxAge && total <= maxBytes || Live(f.Path) {
+		age := now.Sub(f.Modified)
+		withinLimits := age <= maxAge && total <= maxBytes
+		if age < minAge || withinLimits || Live(f.Path) {
 			continue
 		}
-		if failed := os.Remove(f.Path); err == nil && !errors.Is(failed, fs.ErrNotExist) {
+		failed := os.Remove(f.Path)
+		if err == nil && !errors.Is(failed, fs.ErrNotExist) {
 			err = failed
 		}
 	}

@@ -21,9 +21,9 @@ func maskCommand(argv []string, replace replacer) []string {
 		name, value, assigns := strings.Cut(arg, "=")
 		switch {
 		case secretArgument(flag) || (flag == "-u" || flag == "--user") && strings.Contains(arg, ":"):
-			masked[i] = swap(arg, replace)
+			masked[i] = replaceOnce(arg, replace)
 		case assigns && secretArgument(name) && flag != "-c":
-			masked[i] = name + "=" + swap(value, replace)
+			masked[i] = name + "=" + replaceOnce(value, replace)
 		default:
 			masked[i] = maskAssignments(maskCredentials(arg, replace), secretArgument, replace)
 		}
@@ -49,7 +49,7 @@ func MaskHeader(h wire.Header) wire.Header {
 }
 
 func maskTarget(t wire.Target, replace replacer) wire.Target {
-	t.Command, t.URL = maskCommand(t.Command, replace), maskShapes(maskURL(t.URL, replace), replace)
+	t.Command, t.URL = maskCommand(t.Command, replace), maskKnownTokens(maskURL(t.URL, replace), replace)
 	return t
 }
 

@@ -7,19 +7,20 @@ import (
 )
 
 const (
-	groupSize = 4      // and so the length of the shortest secret that is looked for
+	groupSize = 4      // the bytes in one key of the index; a shorter secret is not looked for
 	tailSize  = 8      // how much of a secret's end is indexed
 	maxEchoes = 20_000 // how many are remembered; credentials in use are learnt again with each request
 )
 
-// echoes finds known secrets in any text, at a cost that does not grow with their number. It indexes each group of four
-// bytes at a secret's end, so that a look at every stride-th place of a text must meet one of them. Ends are
-// used because tokens of one issuer start alike.
+// echoes finds the places where a text repeats a known secret, at a cost that does not grow with the number of secrets.
+//
+// It indexes every group of four bytes in a secret's tail. The groups overlap, so a search can move several bytes at a time
+// and still land on one of them. Tails are indexed because the tokens of one issuer all start alike.
 type echoes struct {
 	known  map[string]bool
 	groups map[uint32][]echo
 	filter []bool // by hash: whether groups might have a key
-	stride int
+	stride int    // how far a search may move without missing the shortest tail
 }
 
 type echo struct {
@@ -44,8 +45,11 @@ func distinctive(secret string) bool {
 			}
 		}
 	}
-	return len(secret) >= 8 && letters >= 2 &&
-		(digits > 0 || capitals >= 2 && capitals < letters-1 || hyphens > 0 && len(secret) >= 12 || len(secret) >= 16)
+	if len(secret) < 8 || letters < 2 {
+		return false
+	}
+	mixedCase := capitals >= 2 && capitals < letters-1
+	return digits > 0 || mixedCase || hyphens > 0 && len(secret) >= 12 || len(secret) >= 16
 }
 
 func group(s string, i int) (key uint32, hash uint16) {
@@ -59,7 +63,7 @@ func (e *echoes) add(secret string) {
 		return
 	}
 	if e.known == nil || len(e.known) >= maxEchoes {
-		*e = echoes{map[string]bool{}, map[uint32][]echo{}, make([]bool, 1<<16), tailSize}
+		*e = echoes{known: map[string]bool{}, groups: map[uint32][]echo{}, filter: make([]bool, 1<<16), stride: tailSize}
 	}
 	secret = strings.Clone(secret)
 	e.known[secret] = true
@@ -67,7 +71,8 @@ func (e *echoes) add(secret string) {
 	e.stride = min(e.stride, tail-groupSize+1)
 	for offset := len(secret) - tail; offset+groupSize <= len(secret); offset++ {
 		key, hash := group(secret, offset)
-		e.groups[key], e.filter[hash] = append(e.groups[key], echo{secret, offset, weak}), true
+		e.groups[key] = append(e.groups[key], echo{secret, offset, weak})
+		e.filter[hash] = true
 	}
 }
 
@@ -77,7 +82,7 @@ func wholeWord(text string, start, end int) bool {
 		(end == len(text) || !isAlphanumeric(text[end]))
 }
 
-// mask returns text itself if it holds no known secret. It leaves the weak ones unless asked.
+// mask replaces the known secrets in text, and the weak ones among them only if weakToo is set.
 func (e *echoes) mask(text string, weakToo bool, replace replacer) string {
 	if e.known == nil {
 		return text

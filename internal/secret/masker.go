@@ -15,7 +15,7 @@ import (
 // them. Only Caller is safe for concurrent use.
 type Masker struct {
 	salt   salt
-	extra  []string
+	extra  []string // names of further headers that are credentials
 	echoes echoes
 	inKey  map[string]bool // the sessions whose standard error is in the middle of a private key
 }
@@ -35,7 +35,7 @@ func (m *Masker) Mask(e *wire.Event) {
 		e.Caller = m.caller(e.Header, e.URL)
 	}
 	for name, values := range e.Header {
-		if m.credential(name) {
+		if m.holdsCredential(name) {
 			e.Header[name] = mapStrings(values, func(v string) string { return m.maskCredential(name, v) })
 		}
 	}
@@ -45,30 +45,34 @@ func (m *Masker) Mask(e *wire.Event) {
 	for name, values := range e.Header {
 		for i, value := range values {
 			switch name {
-			case "Mcp-Session-Id", "Last-Event-Id":
+			case wire.SessionHeader, "Last-Event-Id":
 			case "Location", "Content-Location", "Referer":
 				values[i] = m.maskURL(value)
 			default:
-				values[i] = m.unecho(value)
+				values[i] = m.maskEchoes(value)
 			}
 		}
 	}
+	insideKey := e.Type == wire.EventStderr && m.followPrivateKey(e)
 	switch {
 	case e.Type == wire.EventSSE && e.Name == "endpoint":
 		e.Text = m.maskURL(e.Text)
 	case e.Type == wire.EventFaults:
-		e.Text, e.Specs = maskSpec(e.Text), mapStrings(e.Specs, maskSpec)
-	case e.Type == wire.EventStderr && m.continuesKey(e):
+		e.Text = maskSpec(e.Text)
+		e.Specs = mapStrings(e.Specs, maskSpec)
+	case insideKey:
 		e.Text = hidden
 	case e.Text != "":
-		e.Text = m.unecho(maskCredentials(e.Text, hide))
+		e.Text = m.maskEchoes(maskCredentials(e.Text, hide))
 	}
 	m.maskMessage(e)
 }
 
-// continuesKey follows a PEM private key over the lines of standard error, each of which is an event of its own.
-func (m *Masker) continuesKey(e *wire.Event) bool {
-	if _, rest, found := strings.Cut(e.Text, "-----BEGIN "); found && strings.Contains(rest, "PRIVATE KEY-----") && !strings.Contains(rest, "-----END") {
+// followPrivateKey notes where a PEM private key begins and ends on standard error, where each line is an event of its own.
+// It reports whether this line is inside one.
+func (m *Masker) followPrivateKey(e *wire.Event) bool {
+	_, rest, _ := strings.Cut(e.Text, "-----BEGIN ")
+	if strings.Contains(rest, "PRIVATE KEY-----") && !strings.Contains(rest, "-----END") {
 		m.inKey[e.Session] = true
 		return false
 	}
@@ -87,11 +91,12 @@ func (m *Masker) maskMessage(e *wire.Event) {
 	if e.Stream != "" && e.Message.JSONRPC == "" && (e.Message.Kind == wire.Other || e.Message.Kind == wire.Invalid) {
 		raw = m.maskOAuth(raw)
 	}
-	raw = m.unecho(raw)
+	raw = m.maskEchoes(raw)
 	if raw == e.Message.Raw {
 		return
 	}
-	// A secret that overlaps an escape or a number is a coincidence, and must not turn into a finding.
+	// If masking broke the JSON, the secret overlapped an escape or a number by chance. The message then stays as it was,
+	// so that no peer is blamed for the damage.
 	if masked := wire.Parse(raw); masked.IsJSON() == e.Message.IsJSON() {
 		e.Message = masked
 	}
@@ -113,15 +118,16 @@ func (m *Masker) maskOAuth(body string) string {
 		if isKey || raw[0] != '"' || len(path) == 0 || !secret(path[len(path)-1]) {
 			return raw
 		}
-		return wire.Quote(swap(wire.Unquote(raw), m.learn))
+		return wire.Quote(replaceOnce(wire.Unquote(raw), m.learn))
 	})
 }
 
-func (m *Masker) unecho(text string) string { return m.echoes.mask(text, true, m.salt.placeholder) }
+func (m *Masker) maskEchoes(text string) string { return m.echoes.mask(text, true, m.salt.placeholder) }
 
-func (m *Masker) maskURL(u string) string { return maskShapes(maskURL(u, m.learnGuess), m.learn) }
+func (m *Masker) maskURL(u string) string { return maskKnownTokens(maskURL(u, m.learnGuess), m.learn) }
 
-// learnGuess is learn for what only its name marks as a secret: --sort-key created_at must not change every message.
+// learnGuess is learn for a value that is only named like a secret. It remembers just the distinctive ones, so that
+// --sort-key created_at does not mask that word in every message.
 func (m *Masker) learnGuess(secret string) string {
 	if distinctive(secret) {
 		m.learn(secret)
@@ -132,25 +138,31 @@ func (m *Masker) learnGuess(secret string) string {
 // learn is a replacer that remembers a secret, in the spellings in which it may come back, unless it is a plain word or
 // number.
 func (m *Masker) learn(secret string) string {
-	if len(secret) < 6 || m.echoes.known[secret] || !strings.ContainsFunc(secret, unicode.IsLetter) ||
-		!distinctive(secret) && strings.TrimFunc(secret, unicode.IsLetter) == "" {
+	if len(secret) < 6 || m.echoes.known[secret] {
+		return hidden
+	}
+	isNumber := !strings.ContainsFunc(secret, unicode.IsLetter)
+	isWord := !distinctive(secret) && strings.TrimFunc(secret, unicode.IsLetter) == ""
+	if isNumber || isWord {
 		return hidden
 	}
 	m.echoes.add(secret)
 	if plain, err := url.PathUnescape(secret); err == nil {
 		quoted := wire.Quote(plain)
-		for _, spelling := range []string{plain, quoted[1 : len(quoted)-1], url.QueryEscape(plain), strings.ReplaceAll(plain, "/", `\/`)} {
-			m.echoes.add(spelling)
-		}
+		m.echoes.add(plain)
+		m.echoes.add(quoted[1 : len(quoted)-1])
+		m.echoes.add(url.QueryEscape(plain))
+		m.echoes.add(strings.ReplaceAll(plain, "/", `\/`))
 	}
 	return hidden
 }
 
-// credential reports whether a header holds one. The protocol's own headers repeat the body, and checks compare the two.
-func (m *Masker) credential(name string) bool {
+// holdsCredential reports whether a header is a credential. MCP's own headers are not masked: they repeat the body, and
+// checks compare the two.
+func (m *Masker) holdsCredential(name string) bool {
 	switch name {
 	case "Accept", "Accept-Encoding", "Cache-Control", "Content-Length", "Content-Type", "Date", "Host", "User-Agent",
-		"Mcp-Session-Id", "Mcp-Protocol-Version", "Access-Control-Allow-Credentials":
+		wire.SessionHeader, wire.VersionHeader, "Access-Control-Allow-Credentials":
 		return false
 	}
 	if slices.ContainsFunc(m.extra, func(extra string) bool { return strings.EqualFold(extra, name) }) {
@@ -172,7 +184,7 @@ func (m *Masker) maskCredential(name, value string) string {
 			m.learn(password)
 		}
 		if token != "" && len(scheme) < 8 {
-			return scheme + " " + swap(token, m.learn)
+			return scheme + " " + replaceOnce(token, m.learn)
 		}
 		m.learn(token)
 	case "Cookie", "Set-Cookie":
@@ -184,7 +196,7 @@ func (m *Masker) maskCredential(name, value string) string {
 				if len(cookie)-start >= 12 {
 					m.learnGuess(strings.Trim(cookie[start:], `" `))
 				}
-				cookies[i] = cookie[:start] + swap(cookie[start:], hide)
+				cookies[i] = cookie[:start] + replaceOnce(cookie[start:], hide)
 			}
 		}
 		return strings.Join(cookies, ";")
@@ -192,7 +204,7 @@ func (m *Masker) maskCredential(name, value string) string {
 	if scheme, token, found := strings.Cut(value, " "); found && strings.EqualFold(scheme, "Bearer") {
 		m.learn(token)
 	}
-	return swap(value, m.learn)
+	return replaceOnce(value, m.learn)
 }
 
 // Caller returns a fingerprint of a request's credentials, or "" if it has none. The URL may be nil.
@@ -206,7 +218,7 @@ func (m *Masker) Caller(h http.Header, u *url.URL) string {
 func (m *Masker) caller(h http.Header, u string) string {
 	credentials := make([]string, 0, 4)
 	for name, values := range h {
-		if name != "Cookie" && m.credential(name) {
+		if name != "Cookie" && m.holdsCredential(name) {
 			credentials = append(credentials, strings.Join(values, ","))
 		}
 	}

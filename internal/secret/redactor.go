@@ -1,7 +1,6 @@
 package secret
 
 import (
-	"encoding/base64"
 	"slices"
 	"strings"
 
@@ -70,8 +69,8 @@ func (r *Redactor) replaceSure(secret string) string {
 	return r.replace(secret)
 }
 
-// text redacts free text. Where it is a name (a key, a term of the protocol, or part of a schema), it is safe from rules
-// and secrets that are plain words.
+// text redacts free text. A name is a key, a term of the protocol or part of a schema. Rules and secrets that are plain words
+// do not apply to names, so that a password such as "text" does not damage the message.
 func (r *Redactor) text(text string, isName bool) string {
 	for _, rule := range r.rules {
 		if !isName || rule.path == nil {
@@ -92,8 +91,10 @@ func (r *Redactor) prose(text string) string { return r.text(text, false) }
 
 // Header returns the redacted first line of a recording.
 func (r *Redactor) Header(h wire.Header) wire.Header {
-	h.Name, h.Faults = r.prose(h.Name), mapStrings(h.Faults, r.prose)
-	h.Target.Command, h.Target.URL = mapStrings(h.Target.Command, r.prose), r.url(h.Target.URL)
+	h.Name = r.prose(h.Name)
+	h.Faults = mapStrings(h.Faults, r.prose)
+	h.Target.Command = mapStrings(h.Target.Command, r.prose)
+	h.Target.URL = r.url(h.Target.URL)
 	return h
 }
 
@@ -120,11 +121,16 @@ func (r *Redactor) Event(original *wire.Event) *wire.Event {
 	if e.Name == "endpoint" {
 		e.Text = r.url(e.Text)
 	}
-	e.URL, e.Text, e.EventID, e.Specs = r.url(e.URL), r.prose(e.Text), r.text(e.EventID, true), mapStrings(e.Specs, r.prose)
+	e.URL = r.url(e.URL)
+	e.Text = r.prose(e.Text)
+	e.EventID = r.text(e.EventID, true)
+	e.Specs = mapStrings(e.Specs, r.prose)
 	if e.Finding != nil {
 		// A finding may quote half a secret, where nothing would recognise it. Checking the file words it anew.
 		finding := *e.Finding
-		finding.Message, finding.Command, finding.Excerpt = finding.Rule, r.prose(finding.Command), ""
+		finding.Message = finding.Rule
+		finding.Command = r.prose(finding.Command)
+		finding.Excerpt = ""
 		e.Finding = &finding
 	}
 	return &e
@@ -132,31 +138,39 @@ func (r *Redactor) Event(original *wire.Event) *wire.Event {
 
 func (r *Redactor) headerValue(name, value string) string {
 	switch {
-	case name == "Mcp-Protocol-Version", name == "Mcp-Method":
+	case name == wire.VersionHeader, name == wire.MethodHeader:
 		return value
-	case name == "Mcp-Session-Id" && r.Sharing:
-		return swap(value, r.replace)
-	case !strings.HasPrefix(name, "Mcp-Param-") && name != "Mcp-Name":
+	case name == wire.SessionHeader && r.Sharing:
+		return replaceOnce(value, r.replace)
+	case !strings.HasPrefix(name, wire.ParamHeaderPrefix) && name != wire.NameHeader:
 		return r.text(value, true)
 	}
 	// These repeat a value of the body, and must go on doing so.
-	plain := value
-	encoded, wrapped := strings.CutPrefix(value, "=?base64?")
-	if wrapped {
-		decoded, _ := base64.StdEncoding.DecodeString(strings.TrimSuffix(encoded, "?="))
-		plain = string(decoded)
+	plain, _ := wire.DecodeHeaderValue(value) // of a damaged value, the part that can be decoded
+	if plain == value {
+		plain = decodeUnclosed(value)
 	}
 	redacted := r.prose(plain)
-	if key := strings.TrimPrefix(name, "Mcp-Param-"); r.secretAt([]string{"params", "arguments", strings.ToLower(key)}) {
-		redacted = swap(plain, r.replace)
+	argument := strings.ToLower(strings.TrimPrefix(name, wire.ParamHeaderPrefix))
+	if r.secretAt([]string{"params", "arguments", argument}) {
+		redacted = replaceOnce(plain, r.replace)
 	}
 	switch {
 	case redacted == plain:
 		return value
-	case wrapped:
-		return "=?base64?" + base64.StdEncoding.EncodeToString([]byte(redacted)) + "?="
+	case plain != value:
+		return wire.EncodeHeaderValue(redacted)
 	}
 	return redacted
+}
+
+// decodeUnclosed decodes a header value that lacks the end of its encoding, since a secret can still be read from it.
+func decodeUnclosed(value string) string {
+	closed := value + "?="
+	if plain, _ := wire.DecodeHeaderValue(closed); plain != closed {
+		return plain
+	}
+	return value
 }
 
 func (r *Redactor) body(m *wire.Message) string {
@@ -168,8 +182,10 @@ func (r *Redactor) body(m *wire.Message) string {
 		if m.Kind == wire.Batch {
 			path = path[1:]
 		}
-		if len(path) == 1 && (path[0] == "jsonrpc" || path[0] == "method" || raw[0] != '"') ||
-			len(path) > 1 && wire.Revision(strings.Trim(raw, `"`)).Known() {
+		// The envelope and the names of revisions stay, so that the copy can still be checked and replayed.
+		isEnvelope := len(path) == 1 && (path[0] == "jsonrpc" || path[0] == "method" || raw[0] != '"')
+		isRevision := len(path) > 1 && wire.Revision(strings.Trim(raw, `"`)).Known()
+		if isEnvelope || isRevision {
 			return raw
 		}
 		if isKey || len(path) == 0 {
@@ -197,7 +213,7 @@ func (r *Redactor) scalar(path []string, raw string, isKey, secret bool) string 
 	text := wire.Unquote(raw)
 	var redacted string
 	if secret {
-		redacted = swap(text, r.replaceSure)
+		redacted = replaceOnce(text, r.replaceSure)
 	} else {
 		redacted = r.text(text, isKey || inSchema(path) || isTerm(path) && !strings.ContainsAny(text, " =:"))
 	}
@@ -207,8 +223,8 @@ func (r *Redactor) scalar(path []string, raw string, isKey, secret bool) string 
 	return wire.Quote(redacted)
 }
 
-// secretAt reports whether a value goes because of where it is. A schema only describes such values, but for
-// a default.
+// secretAt reports whether a value is a secret because of its path. In a schema, a property called password only describes
+// a secret, and just its default is one.
 func (r *Redactor) secretAt(path []string) bool {
 	schema := inSchema(path)
 	for _, rule := range r.rules {
@@ -227,6 +243,7 @@ func (r *Redactor) secretAt(path []string) bool {
 	return r.Sharing && slices.ContainsFunc(path, secretName)
 }
 
+// isTerm reports whether the value at path is one of the protocol's own words.
 func isTerm(path []string) bool {
 	terms := []string{"type", "role", "mimeType", "resultType", "protocolVersion", "level", "status", "mode", "action"}
 	return len(path) > 0 && !slices.Contains(path, "arguments") && slices.Contains(terms, path[len(path)-1])

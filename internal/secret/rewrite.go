@@ -21,11 +21,15 @@ func rewrite(text string, edit editor) string {
 		end, top := i+1, len(path)-1
 		switch c := text[i]; {
 		case c == '{':
-			path, indexes, isKey = append(path, ""), append(indexes, -1), true
+			path = append(path, "")
+			indexes = append(indexes, -1)
+			isKey = true
 		case c == '[':
-			path, indexes = append(path, "0"), append(indexes, 0)
+			path = append(path, "0")
+			indexes = append(indexes, 0)
 		case c == '}' || c == ']':
-			path, indexes, isKey = path[:top], indexes[:top], false
+			path, indexes = path[:top], indexes[:top]
+			isKey = false
 		case c == ',':
 			isKey = indexes[top] < 0
 			if !isKey {

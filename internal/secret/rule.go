@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// rule is one of the user's --redact values: a path, a regular expression, or where it reads as both, both.
+// rule is one of the user's --redact values: a path or a regular expression. One that could be either is used as both.
 type rule struct {
 	text     string
 	path     []string
@@ -17,16 +17,26 @@ type rule struct {
 	used     bool
 }
 
+// splitPath reads a path such as $.params.items[0].name. [] is any element, and \. a dot inside a key. It reports false for
+// a text that can only be a regular expression.
+func splitPath(text string) (path []string, ok bool) {
+	const escapedDot = "\x00"
+	text = strings.TrimPrefix(strings.TrimPrefix(text, "$"), ".")
+	dotted := strings.NewReplacer(`\.`, escapedDot, "[]", ".*", "[", ".", "]", "").Replace(text)
+	for key := range strings.SplitSeq(dotted, ".") {
+		path = append(path, strings.ReplaceAll(key, escapedDot, "."))
+	}
+	return path, !strings.ContainsAny(dotted, `\^$|?+(){} `) && !slices.Contains(path, "")
+}
+
 func parseRule(text string) (*rule, error) {
 	r := &rule{text: text}
-	dotted := strings.NewReplacer(`\.`, "\x00", "[]", ".*", "[", ".", "]", "").Replace(strings.TrimPrefix(strings.TrimPrefix(text, "$"), "."))
-	path := mapStrings(strings.Split(dotted, "."), func(key string) string { return strings.ReplaceAll(key, "\x00", ".") })
-	plain := !strings.ContainsAny(dotted, `\^$|?+(){} `) && !slices.Contains(path, "")
-	if plain && len(path) > 1 && slices.Contains([]string{"params", "result", "error"}, path[0]) {
+	path, isPath := splitPath(text)
+	if isPath && len(path) > 1 && slices.Contains([]string{"params", "result", "error"}, path[0]) {
 		r.path, r.anchored = path, true
 		return r, nil
 	}
-	if plain && !strings.Contains(text, "[") && path[len(path)-1] != "*" {
+	if isPath && !strings.Contains(text, "[") && path[len(path)-1] != "*" {
 		r.path = path
 	}
 	var err error
@@ -36,7 +46,8 @@ func parseRule(text string) (*rule, error) {
 	}
 	if err != nil && r.path == nil {
 		return nil, fmt.Errorf("bad --redact %q: %w; give a path such as params.arguments.pin, or a regular expression", text, err)
-	} else if err != nil {
+	}
+	if err != nil {
 		r.pattern = nil
 	}
 	return r, nil
@@ -44,10 +55,16 @@ func parseRule(text string) (*rule, error) {
 
 // covers reports whether the value at path is the rule's, or lies inside it.
 func (r *rule) covers(path []string) bool {
-	for start := 0; r.path != nil && start+len(r.path) <= len(path) && (start == 0 || !r.anchored); start++ {
-		if slices.EqualFunc(r.path, path[start:start+len(r.path)], func(want, key string) bool {
-			return want == key || want == "*" || want == "#"
-		}) {
+	if r.path == nil {
+		return false
+	}
+	lastStart := len(path) - len(r.path)
+	if r.anchored {
+		lastStart = min(lastStart, 0)
+	}
+	matches := func(want, key string) bool { return want == key || want == "*" || want == "#" }
+	for start := 0; start <= lastStart; start++ {
+		if slices.EqualFunc(r.path, path[start:start+len(r.path)], matches) {
 			r.used = true
 			return true
 		}
@@ -64,11 +81,11 @@ func (r *rule) mask(text string, replace replacer) string {
 	for text != "" {
 		end, next := len(text), len(text)
 		if i := strings.Index(text, hidden+"-"); i >= 0 {
-			end, next = i, min(i+len(hidden)+9, len(text))
+			end, next = i, min(i+placeholderSize, len(text))
 		}
 		out.WriteString(r.pattern.ReplaceAllStringFunc(text[:end], func(match string) string {
 			r.used = true
-			return swap(match, replace)
+			return replaceOnce(match, replace)
 		}))
 		out.WriteString(text[end:next])
 		text = text[next:]

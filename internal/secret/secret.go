@@ -16,7 +16,10 @@ import (
 // secrets have equal placeholders.
 const Placeholder = hidden + `-[0-9a-f]{8}`
 
-const hidden = "REDACTED"
+const (
+	hidden          = "REDACTED"
+	placeholderSize = len(hidden + "-01234567")
+)
 
 // A replacer returns what stands in a secret's place.
 type replacer func(secret string) string
@@ -32,15 +35,16 @@ func newSalt() (s salt) {
 }
 
 func (s *salt) fingerprint(text string) string {
-	sum := sha256.Sum256(append(append(make([]byte, 0, 256), s[:]...), text...))
+	salted := append(make([]byte, 0, 256), s[:]...)
+	sum := sha256.Sum256(append(salted, text...))
 	return hex.EncodeToString(sum[:8])
 }
 
 func (s *salt) placeholder(secret string) string { return hidden + "-" + s.fingerprint(secret)[:8] }
 
-// swap replaces a secret, unless there is none or that has been done.
-func swap(secret string, replace replacer) string {
-	if secret == "" || strings.HasPrefix(secret, hidden) && len(secret) <= len(hidden)+9 {
+// replaceOnce replaces a secret, unless there is none or that has been done.
+func replaceOnce(secret string, replace replacer) string {
+	if secret == "" || strings.HasPrefix(secret, hidden) && len(secret) <= placeholderSize {
 		return secret
 	}
 	return replace(secret)
@@ -53,8 +57,8 @@ func secretName(name string) bool {
 	}
 	letters := make([]byte, 0, 100)
 	for _, c := range []byte(name) {
-		if c|0x20 >= 'a' && c|0x20 <= 'z' {
-			letters = append(letters, c|0x20)
+		if lower := c | 0x20; lower >= 'a' && lower <= 'z' {
+			letters = append(letters, lower)
 		}
 	}
 	endsIn := func(endings ...string) bool {
@@ -66,8 +70,9 @@ func secretName(name string) bool {
 	case endsIn("token"):
 		return !endsIn("progresstoken", "pagetoken", "nexttoken", "continuationtoken", "maxtoken")
 	case endsIn("key"):
-		return strings.HasSuffix(name, "_KEY") || endsIn("apikey", "accesskey", "secretkey", "privatekey", "authkey", "appkey", "signingkey", "encryptionkey",
-			"subscriptionkey", "licensekey", "masterkey", "servicekey", "rolekey", "accountkey", "functionskey", "clientkey")
+		return strings.HasSuffix(name, "_KEY") ||
+			endsIn("apikey", "accesskey", "secretkey", "privatekey", "authkey", "appkey", "signingkey", "encryptionkey",
+				"subscriptionkey", "licensekey", "masterkey", "servicekey", "rolekey", "accountkey", "functionskey", "clientkey")
 	case endsIn("auth", "pass", "pat", "pwd"):
 		last := name[strings.LastIndexAny(name, "-_.")+1:]
 		return len(last) <= 4 && name != "PWD" && !endsIn("noauth")
@@ -85,7 +90,7 @@ func secretParameter(name string) bool {
 }
 
 // MaskURL hides the user, password and secret parameters of a URL, whole or relative, and keeps its other bytes.
-func MaskURL(u string) string { return maskShapes(maskURL(u, hide), hide) }
+func MaskURL(u string) string { return maskKnownTokens(maskURL(u, hide), hide) }
 
 func maskURL(u string, replace replacer) string {
 	if !strings.ContainsAny(u, "@?#") {
@@ -97,9 +102,9 @@ func maskURL(u string, replace replacer) string {
 		if at := strings.LastIndexByte(rest[:strings.IndexByte(rest+"/", '/')], '@'); at >= 0 {
 			// A user's name alone may be a token. Beside a password it is hidden, but is no secret elsewhere.
 			if user, password, _ := strings.Cut(rest[:at], ":"); password != "" {
-				base = scheme + "://" + swap(user, hide) + ":" + swap(password, replace) + rest[at:]
+				base = scheme + "://" + replaceOnce(user, hide) + ":" + replaceOnce(password, replace) + rest[at:]
 			} else {
-				base = scheme + "://" + swap(user, replace) + rest[at:]
+				base = scheme + "://" + replaceOnce(user, replace) + rest[at:]
 			}
 		}
 	}
@@ -117,7 +122,7 @@ func maskParameters(query string, secret func(name string) bool, replace replace
 		pair := query[:end]
 		if name, value, found := strings.Cut(pair, "="); found {
 			if plain, _ := url.QueryUnescape(name); secret(plain) {
-				pair = name + "=" + swap(value, replace)
+				pair = name + "=" + replaceOnce(value, replace)
 			}
 		}
 		out.WriteString(pair)

@@ -7,30 +7,32 @@ import (
 	"sync"
 )
 
-// minShape is the length of the shortest token that shapes matches.
-const minShape = 20
+// minTokenSize is the length of the shortest token that knownTokens matches.
+const minTokenSize = 20
 
-var shapes = sync.OnceValue(func() *regexp.Regexp {
+var knownTokens = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\b(?:` + strings.Join([]string{
-		`sk-[\w-]{17,}`, `[sr]k_(?:live|test)_\w{12,}`, `whsec_\w{20,}`, `gh[pousr]_\w{20,}`, `github_pat_\w{20,}`, `glpat-[\w-]{16,}`,
-		`x(?:ox[a-z]|app)-[\w-]{15,}`, `A[KS]IA[A-Z0-9]{16}\b`, `AIza[\w-]{35}`, `ya29\.[\w.-]{20,}`, `(?:npm|hf|ntn|gsk)_[A-Za-z0-9]{30,}`,
+		`sk-[\w-]{17,}`, `[sr]k_(?:live|test)_\w{12,}`, `whsec_\w{20,}`, `gh[pousr]_\w{20,}`,
+		`github_pat_\w{20,}`, `glpat-[\w-]{16,}`,
+		`x(?:ox[a-z]|app)-[\w-]{15,}`, `A[KS]IA[A-Z0-9]{16}\b`, `AIza[\w-]{35}`, `ya29\.[\w.-]{20,}`,
+		`(?:npm|hf|ntn|gsk)_[A-Za-z0-9]{30,}`,
 		`pypi-AgE[\w-]{20,}`, `SG\.[\w-]{16,}\.[\w-]{16,}`, `eyJ[\w-]{8,}\.[\w-]{3,}\.[\w-]*`,
 	}, "|") + ")")
 })
 
-// maskShapes replaces the tokens that well-known issuers make recognisable. Only long words are worth the expression's time.
-func maskShapes(text string, replace replacer) string {
+// maskKnownTokens replaces the tokens that well-known issuers make recognisable. Only long words are worth the expression's time.
+func maskKnownTokens(text string, replace replacer) string {
 	var out strings.Builder
 	done := 0
 	for start := 0; start < len(text); {
 		i := wordEnd(text, start)
-		if i-start >= minShape {
-			if after := escapeEnd(text, start); after < i && shapes().MatchString(text[after:i]) {
+		if i-start >= minTokenSize {
+			if after := escapeEnd(text, start); after < i && knownTokens().MatchString(text[after:i]) {
 				start = after
 			}
-			if word := text[start:i]; shapes().MatchString(word) {
+			if word := text[start:i]; knownTokens().MatchString(word) {
 				out.WriteString(text[done:start])
-				out.WriteString(shapes().ReplaceAllStringFunc(word, replace))
+				out.WriteString(knownTokens().ReplaceAllStringFunc(word, replace))
 				done = i
 			}
 		}
@@ -42,8 +44,8 @@ func maskShapes(text string, replace replacer) string {
 	return out.String() + text[done:]
 }
 
-// escapeEnd returns the end of the escape whose tail begins the long word at i, as in \n, \u003d, %3D or a terminal's
-// colour. If there is none, it returns the end of the text.
+// escapeEnd handles a token that follows an escape such as \n, \u003d, %3D or a terminal's colour, where the escape's last
+// characters look like the start of the word at i. It returns the end of that escape, or len(text) if there is none.
 func escapeEnd(text string, i int) int {
 	switch {
 	case i == 0:
@@ -93,18 +95,18 @@ func maskCredentials(text string, replace replacer) string {
 		text = patterns().scheme.ReplaceAllStringFunc(text, func(match string) string {
 			start := strings.LastIndexByte(match, ' ') + 1
 			if token := strings.TrimRight(match[start:], "."); distinctive(token) {
-				return match[:start] + swap(token, replace) + match[start+len(token):]
+				return match[:start] + replaceOnce(token, replace) + match[start+len(token):]
 			}
 			return match
 		})
 	}
-	return maskShapes(text, replace)
+	return maskKnownTokens(text, replace)
 }
 
 // maskText is maskCredentials, and also replaces the values of secret names: password=x, "token": "x", --api-key x.
 func maskText(text string, replace replacer) string {
 	return maskAssignments(maskCredentials(text, replace), func(name string) bool {
-		return !strings.EqualFold(name, "pass") && secretName(name) // in text, that is a test's verdict
+		return !strings.EqualFold(name, "pass") && secretName(name) // in text, "pass" is mostly a test's result
 	}, replace)
 }
 
@@ -135,8 +137,9 @@ func maskAssignments(text string, secret func(name string) bool, replace replace
 		}
 		start, end := valueAt(text, len(text)-len(rest), valueStops(text[:end-len(name)], name))
 		out.WriteString(text[done:start])
-		out.WriteString(swap(text[start:end], replace))
-		done, i, previous = end, end, ""
+		out.WriteString(replaceOnce(text[start:end], replace))
+		done, i = end, end
+		previous = ""
 	}
 	if done == 0 {
 		return text

@@ -79,7 +79,7 @@ func handler(p Proxy, info Info, metrics *Metrics) http.Handler {
 		"DELETE /faults/{id}":     a.removeFault,
 		"GET /held":               func(*http.Request) (any, error) { return a.held(), nil },
 		"POST /held/{id}/release": a.release,
-		"/":                       notFound,
+		"/":                       unknownRoute,
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			r.Body = http.MaxBytesReader(w, r.Body, maxBody)
@@ -105,12 +105,16 @@ func reply(w http.ResponseWriter, answer any, err error) {
 	}
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(answer) // the caller has gone
+	_ = encoder.Encode(answer) // it fails only if the caller has gone
 }
 
-func notFound(r *http.Request) (any, error) {
-	return nil, refusal{http.StatusNotFound, fmt.Errorf("there is no %s %s; use GET /info, /sessions, /faults or /held, "+
-		"POST /faults or /held/ID/release, or DELETE /faults or /faults/ID", r.Method, human.Clip(r.URL.Path, 80))}
+func notFound(format string, args ...any) error {
+	return refusal{http.StatusNotFound, fmt.Errorf(format, args...)}
+}
+
+func unknownRoute(r *http.Request) (any, error) {
+	return nil, notFound("there is no %s %s; use GET /info, /sessions, /faults or /held, "+
+		"POST /faults or /held/ID/release, or DELETE /faults or /faults/ID", r.Method, human.Clip(r.URL.Path, 80))
 }
 
 // decode reads a request's body, which may be empty.
@@ -120,7 +124,8 @@ func decode(r *http.Request, into any, example string) error {
 	if err == nil && len(body) > 0 {
 		decoder := json.NewDecoder(bytes.NewReader(body))
 		decoder.DisallowUnknownFields()
-		if err = decoder.Decode(into); err == nil && decoder.InputOffset() < int64(len(body)) {
+		err = decoder.Decode(into)
+		if err == nil && decoder.InputOffset() < int64(len(body)) {
 			err = errors.New("something follows the object")
 		}
 	}
@@ -156,18 +161,24 @@ func (a api) clearFaults(*http.Request) (any, error) {
 
 func (a api) removeFault(r *http.Request) (any, error) {
 	for _, f := range a.proxy.Faults() {
-		if strconv.Itoa(f.ID) == r.PathValue("id") && a.proxy.RemoveFault(f.ID) {
+		if strconv.Itoa(f.ID) != r.PathValue("id") {
+			continue
+		}
+		if removed := a.proxy.RemoveFault(f.ID); removed {
 			return f, nil
 		}
 	}
-	return nil, refusal{http.StatusNotFound, fmt.Errorf("there is no fault %s; see mcpmitm ctl faults", human.Clip(r.PathValue("id"), 40))}
+	return nil, notFound("there is no fault %s; see mcpmitm ctl faults", human.Clip(r.PathValue("id"), 40))
 }
 
 func (a api) held() []Held {
 	list := []Held{}
 	for _, h := range a.proxy.Held() {
 		m := h.Packet.Message
-		held := Held{ID: h.ID, Fault: h.Fault, Since: h.Since, Session: h.Packet.Link.Name, From: h.Packet.From, Kind: m.Kind.String(), Method: m.Method, Tool: m.Tool()}
+		held := Held{
+			ID: h.ID, Fault: h.Fault, Since: h.Since, Session: h.Packet.Link.Name, From: h.Packet.From,
+			Kind: m.Kind.String(), Method: m.Method, Tool: m.Tool(),
+		}
 		if call := h.Packet.Call; call != nil && m.Method == "" {
 			held.Method, held.Tool = call.Method, call.Tool
 		}
@@ -194,7 +205,7 @@ func (a api) release(r *http.Request) (any, error) {
 	}
 	id, _ := strconv.Atoi(r.PathValue("id"))
 	if !slices.ContainsFunc(a.proxy.Held(), func(h mutate.Held) bool { return h.ID == id }) {
-		return nil, refusal{http.StatusNotFound, fmt.Errorf("no message %s is held; see mcpmitm ctl held", human.Clip(r.PathValue("id"), 40))}
+		return nil, notFound("no message %s is held; see mcpmitm ctl held", human.Clip(r.PathValue("id"), 40))
 	}
 	return struct{}{}, a.proxy.Release(id, string(body.Message), body.Drop)
 }

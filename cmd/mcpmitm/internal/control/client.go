@@ -42,7 +42,8 @@ func Find(ctx context.Context, stateDir string) ([]*Client, error) {
 	var asking sync.WaitGroup
 	for i, socket := range sockets {
 		asking.Go(func() {
-			if c := (&Client{Socket: socket}); c.call(ctx, http.MethodGet, "/info", "", &c.Info) == nil {
+			c := &Client{Socket: socket}
+			if err := c.call(ctx, http.MethodGet, "/info", "", &c.Info); err == nil {
 				clients[i] = c
 			}
 		})
@@ -108,7 +109,7 @@ func (c *Client) Held(ctx context.Context) ([]Held, error) {
 	return ask[[]Held](ctx, c, http.MethodGet, "/held", "")
 }
 
-// Release lets a held message go: as it is, or replaced by edited if that is not empty, or to nowhere.
+// Release lets a held message go on. Edited replaces it unless that is empty, and drop discards it.
 func (c *Client) Release(ctx context.Context, id int, edited string, drop bool) error {
 	body := `{"drop":` + strconv.FormatBool(drop)
 	if edited != "" {

@@ -33,7 +33,8 @@ func NewMetrics() *Metrics {
 	m.firings = counter("faults_fired_total", "Times that a fault acted on a message.", "fault")
 	m.findings = counter("findings_total", "Distinct findings; repeats of one are not counted.", "id", "severity", "side")
 	m.sessions = counter("sessions_total", "Sessions opened.").WithLabelValues()
-	m.unobserved = counter("unobserved_events_total", "Events that passed without being counted, checked or recorded.").WithLabelValues()
+	m.unobserved = counter("unobserved_events_total",
+		"Events that passed without being counted, checked or recorded.").WithLabelValues()
 	m.latency = add.NewHistogramVec(prometheus.HistogramOpts{
 		Namespace: "mcpmitm", Name: "latency_seconds", Help: "Time from a request being sent to its response being sent.",
 		Buckets: []float64{.001, .005, .025, .1, .25, 1, 2.5, 10, 30, 60, 300},

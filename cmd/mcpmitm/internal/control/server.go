@@ -39,7 +39,7 @@ func (s *Server) OpenSocket(stateDir string) error {
 	if err := os.Chmod(dir, 0o700); err != nil {
 		return err
 	}
-	// The socket gets its real name once it accepts connections, or it could be swept away as a dead one.
+	// The socket gets its real name once it accepts connections, or another proxy could remove it as a dead one.
 	path := filepath.Join(dir, fmt.Sprintf("%d-%s", os.Getpid(), strings.ToLower(rand.Text()[:5])))
 	listener, err := withShortPath(path+".new", func(short string) (*net.UnixListener, error) {
 		return net.ListenUnix("unix", &net.UnixAddr{Name: short, Net: "unix"})
@@ -54,7 +54,7 @@ func (s *Server) OpenSocket(stateDir string) error {
 	}
 	s.socket = path + socketSuffix
 	s.serve(listener, func(w http.ResponseWriter, r *http.Request) { s.handler().ServeHTTP(w, r) })
-	s.running.Go(func() { _, _ = liveSockets(stateDir) }) // for its sweeping alone
+	s.running.Go(func() { _, _ = liveSockets(stateDir) }) // only to remove the sockets of dead proxies
 	return nil
 }
 
@@ -81,12 +81,12 @@ func (s *Server) serve(listener net.Listener, h http.HandlerFunc) {
 // moment to be answered.
 func (s *Server) Close() {
 	if s.socket != "" {
-		_ = os.Remove(s.socket) // else the next sweep will
+		_ = os.Remove(s.socket) // if this fails, the next proxy to start removes it
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 200*time.Millisecond)
 	defer cancel()
 	for _, server := range s.servers {
-		if server.Shutdown(ctx) != nil {
+		if err := server.Shutdown(ctx); err != nil {
 			_ = server.Close()
 		}
 	}

@@ -21,7 +21,7 @@ const (
 
 func socketDir(stateDir string) string { return filepath.Join(stateDir, "control") }
 
-// withShortPath calls use with a name for path that fits in a socket address: if need be, one through a passing link.
+// withShortPath calls use with a name for path that fits in a socket address: if need be, one through a temporary link.
 func withShortPath[T any](path string, use func(short string) (T, error)) (none T, err error) {
 	if len(path) <= maxSocketPath {
 		return use(path)
@@ -67,7 +67,7 @@ func liveSockets(stateDir string) ([]string, error) {
 			_ = conn.Close()
 			live = append(live, path)
 		} else if errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, windowsRefused) {
-			_ = os.Remove(path) // another process may be sweeping too
+			_ = os.Remove(path) // another process may have removed it first
 		}
 	}
 	return live, nil

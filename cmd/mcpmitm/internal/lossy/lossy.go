@@ -11,7 +11,9 @@ import (
 
 const (
 	maxQueued = 256
-	patience  = 500 * time.Millisecond // well under what the event queue allows its consumer, which logs through this
+	// patience is how long a write waits for room. The proxy's observer logs through a Writer, so this must be well under
+	// the time after which the proxy takes its observer for stuck.
+	patience = 500 * time.Millisecond
 )
 
 // Writer queues writes for another writer. It is safe for concurrent use.
@@ -66,13 +68,15 @@ func (l *Writer) Close() error {
 		close(l.queue)
 	}
 	l.mu.Unlock()
-	for left := -1; left != len(l.queue); {
-		left = len(l.queue)
+	for {
+		before := len(l.queue)
 		select {
 		case <-l.done:
 			return nil
 		case <-time.After(2 * patience):
 		}
+		if len(l.queue) == before {
+			return nil
+		}
 	}
-	return nil
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 )
 
-// The variables in which a bridge gets what must not be in a command line, where every user could read it.
+// A bridge gets its secrets in these variables, since every user of a machine can read a command line.
 const (
 	urlVariable    = "MCPMITM_URL"
 	headerVariable = "MCPMITM_HEADER"
@@ -29,7 +29,30 @@ var (
 	}
 )
 
-const useReverseProxy = "; run `mcpmitm --listen PORT --url URL` with its URL, and give the client the address that this prints"
+const useReverseProxy = "; run `mcpmitm --listen PORT --url URL` with its URL, " +
+	"and give the client the address that this prints"
+
+// earlierForm is how an entry was written before it was bridged. It is kept in WasFlag, for unwrap.
+type earlierForm struct {
+	urlKey    string
+	kind      string // its "type", if it had one
+	headerKey string // if it had headers
+}
+
+func (f earlierForm) String() string {
+	return strings.TrimRight(f.urlKey+":"+f.kind+":"+f.headerKey, ":")
+}
+
+func parseEarlierForm(text string) earlierForm {
+	parts := strings.Split(text+"::", ":")
+	return earlierForm{urlKey: parts[0], kind: parts[1], headerKey: parts[2]}
+}
+
+func (f earlierForm) valid() bool {
+	return slices.Contains(urlKeys, f.urlKey) &&
+		(f.kind == "" || slices.Contains(httpTypes, f.kind)) &&
+		(f.headerKey == "" || slices.Contains(headerKeys, f.headerKey))
+}
 
 // bridge turns a server with a URL into one that the client reaches through the proxy on stdio.
 func (c *config) bridge(e *entry, o Options) (edits []edit, obstacle string) {
@@ -42,35 +65,40 @@ func (c *config) bridge(e *entry, o Options) (edits []edit, obstacle string) {
 	for _, m := range e.members {
 		switch isHeaders := slices.Contains(headerKeys, m.key); {
 		case m == address, slices.Contains(anyTransport, m.key), isHeaders && c.raw(m.span) == "{}":
-		case isHeaders && headers == nil && c.canFold(m):
+		case isHeaders && headers == nil && c.canJoinHeaders(m):
 			headers = m
 		default:
 			return nil, fmt.Sprintf("a bridge would lose its %q", m.key) + useReverseProxy
 		}
 	}
 	u, err := url.Parse(address.text)
+	otherScheme := err == nil && u.Scheme != "" && u.Scheme != "http" && u.Scheme != "https"
+	local := err == nil && loopback.IsHost(u.Hostname())
 	secretURL := secret.MaskURL(address.text) != address.text
 	switch {
-	case kind != nil && !slices.Contains(httpTypes, kind.text), err == nil && u.Scheme != "" && u.Scheme != "http" && u.Scheme != "https":
+	case kind != nil && !slices.Contains(httpTypes, kind.text), otherScheme:
 		return nil, "the proxy bridges only Streamable HTTP and HTTP+SSE"
 	case !strings.Contains(c.raw(address.keySpan), address.key), kind != nil && !strings.Contains(c.raw(kind.span), kind.text):
 		return nil, "its settings are spelt with escapes, which unwrap could not restore; spell them plainly"
-	case len(o.Servers) == 0 && !secretURL && !holdsCredential(headers) && (err != nil || !loopback.IsHost(u.Hostname())):
-		return nil, "a remote server may sign in with OAuth, which a bridge cannot; if this one does not, add " + human.ShellJoin("--server", e.name)
+	case len(o.Servers) == 0 && !secretURL && !holdsCredential(headers) && !local:
+		return nil, "a remote server may sign in with OAuth, which a bridge cannot; if this one does not, add " +
+			human.ShellJoin("--server", e.name)
 	}
-	was := []string{address.key, "", ""}
+	was := earlierForm{urlKey: address.key}
 	if kind != nil {
-		was[1], edits = kind.text, append(edits, c.respell(kind.span, kind.text, "stdio"))
+		was.kind = kind.text
+		edits = append(edits, c.respell(kind.span, kind.text, "stdio"))
 	}
 	if headers != nil {
-		was[2], edits = headers.key, append(edits, c.respell(headers.keySpan, headers.key, "env"), c.fold(headers))
+		was.headerKey = headers.key
+		edits = append(edits, c.respell(headers.keySpan, headers.key, "env"), c.joinHeaders(headers))
 	}
 	argument := address
 	if secretURL {
 		argument = nil
 	}
 	edits = append(edits, c.respell(address.keySpan, address.key, "command"), edit{address.span, quote(o.Program)},
-		c.addSetting(address, "args", list(c.proxyArgs(e, o, strings.TrimRight(strings.Join(was, ":"), ":"), "--url", argument))))
+		c.addSetting(address, "args", list(c.proxyArgs(e, o, was.String(), "--url", argument))))
 	if !secretURL {
 		return edits, ""
 	}
@@ -87,32 +115,34 @@ func (c *config) bridge(e *entry, o Options) (edits []edit, obstacle string) {
 
 // unbridge undoes bridge.
 func (c *config) unbridge(e *entry, w *wrapped) (edits []edit, obstacle string) {
-	was := strings.Split(w.was+"::", ":")
-	key, kind, headerKey := was[0], was[1], was[2]
+	was := parseEarlierForm(w.was)
 	env, target := e.get("env"), w.args.items[w.target]
 	address, headers := env.field(urlVariable), env.field(headerVariable)
 	if !w.urlInEnv {
 		address = nil
 	}
 	known := slices.DeleteFunc([]*member{address, headers}, func(m *member) bool { return m == nil })
+	hadHeaders := was.headerKey != ""
+	lostVariable := w.urlInEnv && address == nil || hadHeaders && env != nil && headers == nil
+	gainedVariable := (w.urlInEnv || hadHeaders) && env != nil && len(env.fields) != len(known) ||
+		w.urlInEnv && !hadHeaders && headers != nil
 	switch {
-	case !slices.Contains(urlKeys, key) || kind != "" && !slices.Contains(httpTypes, kind) || strings.HasPrefix(target.text, "--url="),
-		headerKey != "" && !slices.Contains(headerKeys, headerKey):
+	case !was.valid() || strings.HasPrefix(target.text, "--url="):
 		return nil, "it was bridged by hand, so its earlier form is not known; put its URL back by hand"
-	case w.urlInEnv && address == nil, headerKey != "" && env != nil && headers == nil,
-		(w.urlInEnv || headerKey != "") && env != nil && len(env.fields) != len(known), headers != nil && headerKey == "" && w.urlInEnv:
-		return nil, fmt.Sprintf(`its "env" is no longer one inline list of %s and %s, as wrap wrote it; make it so`, urlVariable, headerVariable)
+	case lostVariable || gainedVariable:
+		return nil, fmt.Sprintf(`its "env" is no longer one inline list of %s and %s, as wrap wrote it; make it so`,
+			urlVariable, headerVariable)
 	case address != nil:
 		target = address.value
 	}
-	edits = []edit{{w.command.span, c.raw(target.span)}, c.respell(w.command.keySpan, "command", key)}
-	if m := e.get("type"); m != nil && kind != "" {
-		edits = append(edits, c.respell(m.span, "stdio", kind))
+	edits = []edit{{w.command.span, c.raw(target.span)}, c.respell(w.command.keySpan, "command", was.urlKey)}
+	if m := e.get("type"); m != nil && was.kind != "" {
+		edits = append(edits, c.respell(m.span, "stdio", was.kind))
 	}
 	added := []*member{w.args}
 	switch {
-	case headerKey != "" && headers != nil:
-		edits = append(edits, c.respell(env.keySpan, "env", headerKey), c.unfold(headers))
+	case hadHeaders && headers != nil:
+		edits = append(edits, c.respell(env.keySpan, "env", was.headerKey), c.splitHeaders(headers))
 		if address != nil && address.begin < headers.begin {
 			edits = append(edits, c.remove(span{address.begin, address.end})...)
 		} else if address != nil {

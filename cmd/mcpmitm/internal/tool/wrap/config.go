@@ -49,14 +49,15 @@ type member struct {
 	key     string
 	keySpan span // in a dotted key, of the last part
 	begin   int  // where the whole key starts
-	ownLine bool // it is parted from its neighbours by line breaks, not commas
-	after   int  // where the value before it ends, if commas part them
+	ownLine bool // line breaks separate it from its neighbours, not commas
+	after   int  // where the value before it ends, if commas separate them
 }
 
 func parse(path, text string) (*config, error) {
 	c := &config{path: path, text: strings.TrimPrefix(text, bom)}
 	c.bom = text[:len(text)-len(c.text)]
-	if strings.Contains(text[:min(len(text), 4)], "\x00") || strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") {
+	isUTF16 := strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff")
+	if isUTF16 || strings.Contains(text[:min(len(text), 4)], "\x00") {
 		return nil, fmt.Errorf("%s is UTF-16 or not text, which clients do not read; save it as UTF-8", path)
 	}
 	first := c.skipBlank(0)
@@ -94,7 +95,8 @@ func (c *config) skipSpace(i int) int {
 	return len(c.text) - len(strings.TrimLeft(c.text[i:], " \t\r\n"))
 }
 
-// skipBlank steps over white space and comments. No comment of one syntax begins anything in the other.
+// skipBlank steps over white space and comments. It takes the comments of both JSON and TOML, since what opens a comment in
+// one means nothing in the other.
 func (c *config) skipBlank(i int) int {
 	for {
 		i = c.skipSpace(i)
@@ -110,7 +112,8 @@ func (c *config) skipBlank(i int) int {
 	}
 }
 
-// gap returns what should part a new neighbour from the thing at i: a line break and its indentation if it starts a line.
+// gap returns the white space to put between a new neighbour and the thing at i. That is a line break and the same
+// indentation if the thing starts a line, and else a space.
 func (c *config) gap(i int) string {
 	line := strings.TrimRight(c.text[:i], " \t")
 	switch {

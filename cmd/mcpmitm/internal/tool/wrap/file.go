@@ -62,10 +62,12 @@ func (c *Change) Diff() []string {
 			_, _ = fmt.Sscanf(line, "@@ -%d", &number) // the library wrote it
 		case number == 0 || line[0] == '\\': // the heading, or a remark on the last line
 		case line[0] == ' ':
-			number, adjoins = number+1, false
+			number++
+			adjoins = false
 		default:
 			if !adjoins {
-				lines, adjoins = append(lines, fmt.Sprintf("@@ %s:%d", human.Printable(c.Path), number)), true
+				lines = append(lines, fmt.Sprintf("@@ %s:%d", human.Printable(c.Path), number))
+				adjoins = true
 			}
 			if line[0] == '-' {
 				number++

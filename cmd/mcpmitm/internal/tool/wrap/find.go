@@ -24,7 +24,10 @@ func Find(f Folders) []Location {
 	var found []Location
 	look := func(client, folder, name string) {
 		path := filepath.Join(folder, name)
-		if _, err := os.Stat(path); folder != "" && err == nil && !slices.ContainsFunc(found, func(l Location) bool { return l.Path == path }) {
+		if folder == "" || slices.ContainsFunc(found, func(l Location) bool { return l.Path == path }) {
+			return
+		}
+		if _, err := os.Stat(path); err == nil {
 			found = append(found, Location{client, path})
 		}
 	}

@@ -24,16 +24,17 @@ func holdsCredential(headers *member) bool {
 	})
 }
 
-// canFold reports whether headers fit into one variable from which unfold gives back their bytes.
-func (c *config) canFold(headers *member) bool {
+// canJoinHeaders reports whether headers fit into one variable from which splitHeaders gives back their bytes.
+func (c *config) canJoinHeaders(headers *member) bool {
 	unfit := func(f *member) bool {
 		return !f.isString || !httpguts.ValidHeaderFieldName(f.key) || !httpguts.ValidHeaderFieldValue(f.text) ||
 			!strings.Contains(c.raw(f.keySpan), f.key) || f.begin != f.keySpan.start
 	}
-	if len(headers.fields) == 0 || slices.ContainsFunc(headers.fields, unfit) || !strings.Contains(c.raw(headers.keySpan), headers.key) {
+	keyHasEscapes := !strings.Contains(c.raw(headers.keySpan), headers.key)
+	if len(headers.fields) == 0 || keyHasEscapes || slices.ContainsFunc(headers.fields, unfit) {
 		return false
 	}
-	return c.spread(headers.fields[0], headerLines(headers)) == c.raw(c.fold(headers).span)
+	return c.headerMembers(headers.fields[0], headerLines(headers)) == c.raw(c.joinHeaders(headers).span)
 }
 
 func headerLines(headers *member) string {
@@ -44,19 +45,20 @@ func headerLines(headers *member) string {
 	return strings.Join(lines, "\n")
 }
 
-// fold makes one variable of all the headers, with a line for each. A client fills in ${…} there as it does in a header.
-func (c *config) fold(headers *member) edit {
+// joinHeaders makes one variable of all the headers, with a line for each.
+// A client fills in ${…} there as it does in a header.
+func (c *config) joinHeaders(headers *member) edit {
 	first, last := headers.fields[0], headers.fields[len(headers.fields)-1]
 	key := c.respell(first.keySpan, first.key, headerVariable).text
 	return edit{span{first.begin, last.end}, key + c.text[first.keySpan.end:first.start] + quote(headerLines(headers))}
 }
 
-func (c *config) unfold(variable *member) edit {
-	return edit{span{variable.begin, variable.end}, c.spread(variable, variable.text)}
+func (c *config) splitHeaders(variable *member) edit {
+	return edit{span{variable.begin, variable.end}, c.headerMembers(variable, variable.text)}
 }
 
-// spread writes a member for each "Name: value" line, laid out like the given one.
-func (c *config) spread(like *member, lines string) string {
+// headerMembers writes a member for each "Name: value" line, laid out like the given one.
+func (c *config) headerMembers(like *member, lines string) string {
 	assign, separator := c.text[like.keySpan.end:like.start], ","+c.gap(like.begin)
 	if separator == ", " && !strings.HasSuffix(assign, " ") {
 		separator = ","

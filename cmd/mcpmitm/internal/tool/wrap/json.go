@@ -38,7 +38,8 @@ func (c *config) parseJSON() error {
 
 func (c *config) addJSONServers(servers hujson.Value, project string) {
 	for _, server := range jsonMembers(servers) {
-		c.entries = append(c.entries, &entry{name: jsonValue(server.Name).text, project: project, members: jsonValue(server.Value).fields})
+		e := &entry{name: jsonValue(server.Name).text, project: project, members: jsonValue(server.Value).fields}
+		c.entries = append(c.entries, e)
 	}
 }
 
@@ -61,7 +62,8 @@ func jsonValue(v hujson.Value) value {
 		after := 0
 		for _, m := range v.Members {
 			key := jsonValue(m.Name)
-			result.fields = append(result.fields, &member{value: jsonValue(m.Value), key: key.text, keySpan: key.span, begin: key.start, after: after})
+			field := &member{value: jsonValue(m.Value), key: key.text, keySpan: key.span, begin: key.start, after: after}
+			result.fields = append(result.fields, field)
 			after = m.Value.EndOffset
 		}
 	case *hujson.Array:

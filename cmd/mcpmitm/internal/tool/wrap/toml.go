@@ -23,7 +23,8 @@ func (c *config) parseTOML() error {
 	}
 	var p unstable.Parser
 	var table []string
-	for p.Reset([]byte(c.text)); p.NextExpression(); {
+	p.Reset([]byte(c.text))
+	for p.NextExpression() {
 		switch node := p.Expression(); node.Kind {
 		case unstable.Table:
 			table, _ = tomlKey(nil, node)
@@ -40,7 +41,10 @@ func (c *config) parseTOML() error {
 func (c *config) addTOMLPair(table []string, node *unstable.Node, m *member) {
 	path, key := tomlKey(table, node)
 	whole := tomlSpan(node)
-	m.value, m.key, m.keySpan, m.begin = tomlValue(node.Value()), path[len(path)-1], key, whole.start
+	m.key = path[len(path)-1]
+	m.keySpan = key
+	m.begin = whole.start
+	m.value = tomlValue(node.Value())
 	m.span = span{c.skipSpace(c.skipSpace(key.end) + len("=")), whole.end}
 	c.addTOMLSetting(path, m)
 	if node.Value().Kind != unstable.InlineTable {
@@ -51,20 +55,22 @@ func (c *config) addTOMLPair(table []string, node *unstable.Node, m *member) {
 		if pair := pairs.Node(); pair.Kind == unstable.KeyValue {
 			field := &member{after: after}
 			c.addTOMLPair(path, pair, field)
-			m.fields, after = append(m.fields, field), tomlSpan(pair).end
+			m.fields = append(m.fields, field)
+			after = tomlSpan(pair).end
 		}
 	}
 }
 
-// addTOMLSetting files what stands at a path under its server. Of a nested table that is not inline, only the name is
-// kept.
+// addTOMLSetting adds the setting at a path to its server's entry. For a nested table that is not inline, it keeps only
+// the name.
 func (c *config) addTOMLSetting(path []string, m *member) {
 	if len(path) < 2 || path[0] != "mcp_servers" {
 		return
 	}
 	i := slices.IndexFunc(c.entries, func(e *entry) bool { return e.name == path[1] })
 	if i < 0 {
-		i, c.entries = len(c.entries), append(c.entries, &entry{name: path[1]})
+		i = len(c.entries)
+		c.entries = append(c.entries, &entry{name: path[1]})
 	}
 	if len(path) == 2 || len(path) > 3 && c.entries[i].get(path[2]) != nil {
 		return
@@ -78,7 +84,8 @@ func (c *config) addTOMLSetting(path []string, m *member) {
 func tomlKey(table []string, node *unstable.Node) (path []string, last span) {
 	path = slices.Clone(table)
 	for parts := node.Key(); parts.Next(); {
-		path, last = append(path, string(parts.Node().Data)), tomlSpan(parts.Node())
+		path = append(path, string(parts.Node().Data))
+		last = tomlSpan(parts.Node())
 	}
 	return path, last
 }

@@ -94,11 +94,13 @@ func change(path, text string, o Options, plan func(*config, *entry, *wrapped) (
 		if w != nil {
 			s.Faults = w.faults
 		}
-		all, result.Servers = append(all, edits...), append(result.Servers, s)
+		all = append(all, edits...)
+		result.Servers = append(result.Servers, s)
 	}
 	for _, name := range o.Servers {
 		if len(names) > 0 && !slices.Contains(names, name) {
-			return nil, fmt.Errorf("%s has no server %q, only %s%s", path, name, strings.Join(names, ", "), human.DidYouMean(name, names))
+			return nil, fmt.Errorf("%s has no server %q, only %s%s",
+				path, name, strings.Join(names, ", "), human.DidYouMean(name, names))
 		}
 	}
 	result.New, err = c.apply(all)
@@ -128,7 +130,8 @@ func (c *config) wrapCommand(e *entry, o Options) (edits []edit, obstacle string
 	case isCommandLine(command.text):
 		return nil, `its "command" is a whole command line, which the proxy would not split; move the arguments to "args"`
 	case args == nil:
-		return []edit{{command.span, quote(o.Program)}, c.addSetting(command, "args", list(c.proxyArgs(e, o, hadNoArgs, "--", command)))}, ""
+		newArgs := list(c.proxyArgs(e, o, hadNoArgs, "--", command))
+		return []edit{{command.span, quote(o.Program)}, c.addSetting(command, "args", newArgs)}, ""
 	}
 	return []edit{{command.span, quote(o.Program)}, c.prepend(args.value, c.proxyArgs(e, o, "", "--", command))}, ""
 }

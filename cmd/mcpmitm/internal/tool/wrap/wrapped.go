@@ -8,8 +8,8 @@ import (
 // WasFlag is the proxy's flag in which wrap notes what an entry's new form cannot show. The proxy ignores it.
 const WasFlag = "was"
 
-// hadNoArgs is WasFlag's value for a command that had no args setting. For a bridged server the value is the key that held
-// its URL, its type and the key of its headers, as far as it had them: "serverUrl", "url:sse", "url::headers".
+// hadNoArgs is WasFlag's value for a command that had no args setting. For a bridged server the value is an earlierForm,
+// such as "serverUrl", "url:sse" or "url::headers".
 const hadNoArgs = "no-args"
 
 // wrapped is an entry that runs the proxy.
@@ -33,7 +33,9 @@ func asWrapped(e *entry, program string) *wrapped {
 	}
 	items := w.args.items
 	file := strings.ToLower(w.command.text[strings.LastIndexAny(w.command.text, `/\`)+1:])
-	if w.command.text != program && !strings.HasPrefix(file, "mcpmitm") || items[0].text != "proxy" && !strings.HasPrefix(items[0].text, "-") {
+	runsMcpmitm := w.command.text == program || strings.HasPrefix(file, "mcpmitm")
+	asProxy := items[0].text == "proxy" || strings.HasPrefix(items[0].text, "-")
+	if !runsMcpmitm || !asProxy {
 		return nil
 	}
 	for i := 0; i < len(items); i++ {
@@ -51,12 +53,15 @@ func asWrapped(e *entry, program string) *wrapped {
 			if joined {
 				return nil // the proxy would refuse it, so nothing can be said of the rest
 			}
-			w.target, w.targetFlag, w.bridged = i, start, false
+			w.target, w.targetFlag = i, start
+			w.bridged = false
 			return w
 		case "--url":
-			w.target, w.targetFlag, w.bridged = i, start, true
+			w.target, w.targetFlag = i, start
+			w.bridged = true
 		case "--fault":
-			w.faults, w.faultItems = append(w.faults, text), slices.Compact(append(w.faultItems, start, i))
+			w.faults = append(w.faults, text)
+			w.faultItems = slices.Compact(append(w.faultItems, start, i))
 		case "--" + WasFlag:
 			w.was = text
 			if !w.bridged {
