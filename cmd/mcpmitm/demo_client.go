@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/tour"
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/proxy"
 )
 
@@ -88,7 +88,7 @@ func addThrough(cmd *cobra.Command, a *app, kind tour.Kind, target proxy.Target,
 		}
 	}
 	if outcome.Strays > 0 {
-		a.log.Info().Msg("discarded " + report.Count(outcome.Strays, "stray"))
+		a.log.Info().Msg("discarded " + human.Count(outcome.Strays, "stray"))
 	}
 	return err
 }

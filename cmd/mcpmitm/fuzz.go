@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/corpus"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/sandbox"
@@ -208,7 +209,7 @@ func (f *fuzzFlags) fuzz(a *app, cmd *cobra.Command, args []string) error {
 	f.Progress("", 0, 0)
 	summary := r.finish()
 	out := &report.Report{
-		Command: "fuzz", Target: report.Describe(f.Target), Messages: summary.Messages, Silenced: summary.Silenced,
+		Command: "fuzz", Target: display.Target(f.Target), Messages: summary.Messages, Silenced: summary.Silenced,
 		Notes: summary.Unseen, Findings: summary.Findings, Faults: summary.Faults,
 	}
 	if r.Recording != "" {
@@ -226,7 +227,7 @@ func (f *fuzzFlags) conclude(a *app, out *report.Report, stopped error, interrup
 		calls += t.Calls
 	}
 	if f.dryRun && stopped == nil {
-		for _, line := range out.Safety.Sections()[0].Text {
+		for _, line := range out.Safety.Lines() {
 			a.log.Info().Msg(line)
 		}
 	}

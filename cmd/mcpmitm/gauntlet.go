@@ -9,8 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/gauntlet"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
 func gauntletCommand(a *app) *cobra.Command {
@@ -74,7 +76,7 @@ func (f *gauntletFlags) run(ctx context.Context, a *app, config gauntlet.Config)
 	r, failure := g.Run(ctx, progress.update)
 	progress.stop()
 	a.log.Info().Str("dir", config.Dir).Msgf("made %s in %v; recordings, output and scenarios are in %s",
-		report.Count(len(r.Runs), "run"), time.Since(started).Round(100*time.Millisecond), config.Dir)
+		human.Count(len(r.Runs), "run"), time.Since(started).Round(100*time.Millisecond), config.Dir)
 	if err := f.judge.emit(r); failure == nil && (err != nil || len(r.Runs) == len(g.Trials)) {
 		return err
 	} else if failure != nil {
@@ -86,7 +88,7 @@ func (f *gauntletFlags) run(ctx context.Context, a *app, config gauntlet.Config)
 func (f *gauntletFlags) printPlan(trials []gauntlet.Trial) error {
 	if f.judge.format == "" && len(f.judge.outputs) == 0 {
 		for _, t := range trials {
-			fmt.Println(report.Paint(false, t.Fault))
+			fmt.Println(display.Paint(false, t.Fault))
 		}
 		return nil
 	}

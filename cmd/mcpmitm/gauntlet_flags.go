@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/scenario"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/gauntlet"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/replay"
@@ -236,7 +237,7 @@ func (f *gauntletFlags) again(flags *pflag.FlagSet, client []string) func(string
 			words = append(words, "--"+name)
 		}
 	}
-	rest := human.ShellJoin(words...) + " -- " + report.Describe(wire.Target{Command: client})
+	rest := human.ShellJoin(words...) + " -- " + display.Target(wire.Target{Command: client})
 	return func(path string) string {
 		return human.ShellJoin("mcpmitm", "gauntlet", "--scenario", path) + " " + rest
 	}

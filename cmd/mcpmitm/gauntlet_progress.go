@@ -9,7 +9,7 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/term"
 
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
 // gauntletProgress shows how far a gauntlet is: on a terminal as one line that changes, elsewhere as a log entry now and then.
@@ -55,7 +55,7 @@ func showProgress(a *app, total int, deadline time.Duration) *gauntletProgress {
 }
 
 func progressText(done, total, problems int, elapsed, quiet, deadline time.Duration) string {
-	text := fmt.Sprintf("%d of %d runs, %s", done, total, report.Count(problems, "problem"))
+	text := fmt.Sprintf("%d of %d runs, %s", done, total, human.Count(problems, "problem"))
 	switch {
 	case quiet > 5*time.Second || done == 0:
 		return fmt.Sprintf("%s, waiting on runs that have up to %v each", text, deadline)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/diagram"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/record"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -114,7 +113,7 @@ func (j *judgeFlags) emit(r *report.Report) error {
 		}
 		format, err := j.formatOf(path)
 		if err == nil {
-			err = format.Save(path, r, report.Options{FailOn: least, Artist: diagram.Artist{}})
+			err = format.Save(path, r, report.Options{FailOn: least})
 		}
 		onStdout = ""
 		if err != nil {
@@ -123,7 +122,7 @@ func (j *judgeFlags) emit(r *report.Report) error {
 	}
 	format, err := report.FormatNamed(cmp.Or(onStdout, "text"))
 	if err == nil {
-		err = format.Write(os.Stdout, r, report.Options{Colour: colourful(os.Stdout), FailOn: least, Artist: diagram.Artist{}})
+		err = format.Write(os.Stdout, r, report.Options{Colour: colourful(os.Stdout), FailOn: least})
 	}
 	if err = cmp.Or(failed, err); err == nil && r.Fails(least) {
 		return exitFindings

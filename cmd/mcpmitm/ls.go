@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/show"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/record"
@@ -83,12 +83,12 @@ func listingOf(f record.File) listing {
 		return l
 	}
 	defer in.Close()
-	l.Started, l.Name, l.Command, l.Target = in.Header.Time, in.Header.Name, in.Header.Command, report.Describe(in.Header.Target)
+	l.Started, l.Name, l.Command, l.Target = in.Header.Time, in.Header.Name, in.Header.Command, display.Target(in.Header.Target)
 	return l
 }
 
-func listingTable(listings []listing) report.Table {
-	table := report.Table{Columns: []string{"STARTED", "STATE", "SIZE", "COMMAND", "TARGET", "FILE"}}
+func listingTable(listings []listing) display.Table {
+	table := display.Table{Columns: []string{"STARTED", "STATE", "SIZE", "COMMAND", "TARGET", "FILE"}}
 	for _, l := range listings {
 		state := "ended"
 		if l.Live {

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/record"
 )
 
@@ -53,7 +54,7 @@ No program knows every secret. Read the copy before you share it.`,
 			for _, rule := range done.Unused {
 				a.log.Warn().Msgf("--redact %s matched nothing", rule)
 			}
-			a.log.Info().Msgf("replaced secrets in %s; read the copy before you share it", report.Count(done.Replaced, "place"))
+			a.log.Info().Msgf("replaced secrets in %s; read the copy before you share it", human.Count(done.Replaced, "place"))
 			return nil
 		},
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/replay"
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/record"
 )
@@ -47,7 +47,7 @@ its method and parameters. One that was never recorded gets an error that shows 
 			target := proxy.Target{Open: func() (proxy.Conn, error) { return server.Open(), nil }, Own: true}
 			err = serve.serve(a, cmd, target, func(o *proxy.Options) { o.Name = "replay" })
 			if err == nil && server.Misses() > 0 {
-				a.log.Error().Int("misses", server.Misses()).Msgf("the recording had no answer for %s", report.Count(server.Misses(), "request"))
+				a.log.Error().Int("misses", server.Misses()).Msgf("the recording had no answer for %s", human.Count(server.Misses(), "request"))
 				return exitFindings
 			}
 			return err

@@ -19,7 +19,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/scenario"
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/mutate"
@@ -207,7 +206,7 @@ func (r *run) finish() proxy.Summary {
 	}
 	for _, f := range r.Faults() {
 		if f.Early > 0 {
-			r.a.log.Warn().Msgf("fault %q let %s go early, because too much was held", f.Spec, report.Count(f.Early, "message"))
+			r.a.log.Warn().Msgf("fault %q let %s go early, because too much was held", f.Spec, human.Count(f.Early, "message"))
 		}
 	}
 	return summary
@@ -220,13 +219,13 @@ func (r *run) summarise(s proxy.Summary) {
 		counts[f.Severity]++
 		log.Info().Str("id", f.ID).Int("count", f.Count).Msgf("  %s (%s) ×%d: %s", f.ID, f.Side, f.Count, f.Hint)
 	}
-	parts := []string{report.Count(s.Messages, "message")}
+	parts := []string{human.Count(s.Messages, "message")}
 	if len(s.Faults) > 0 {
-		parts = append(parts, report.Count(len(s.Faults), "fault")+" fired")
+		parts = append(parts, human.Count(len(s.Faults), "fault")+" fired")
 	}
 	switch {
 	case len(s.Findings) > 0:
-		parts = append(parts, report.Count(counts[wire.Error], "error"), report.Count(counts[wire.Warning], "warning"))
+		parts = append(parts, human.Count(counts[wire.Error], "error"), human.Count(counts[wire.Warning], "warning"))
 	case len(s.Unseen) > 0:
 		parts = append(parts, "no findings in what was checked")
 	default:

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/corpus"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/torture"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
@@ -130,7 +131,7 @@ func (f *tortureFlags) torture(a *app, cmd *cobra.Command, args []string) error 
 		return err
 	}
 	out := &report.Report{
-		Command: "torture", Target: report.Describe(masked), Messages: summary.Messages, Silenced: summary.Silenced,
+		Command: "torture", Target: display.Target(masked), Messages: summary.Messages, Silenced: summary.Silenced,
 		Notes: summary.Unseen, Findings: summary.Findings, Faults: summary.Faults, Probes: probes,
 	}
 	if r.Recording != "" {

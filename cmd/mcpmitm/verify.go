@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/verify"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
@@ -86,7 +87,7 @@ func (f *verifyFlags) verify(a *app, cmd *cobra.Command, args []string) error {
 		}
 	}
 	return f.judge.emit(&report.Report{
-		Command: "verify", Target: report.Describe(wire.Target{Command: secret.MaskCommand(target.Command), URL: secret.MaskURL(target.URL)}),
+		Command: "verify", Target: display.Target(wire.Target{Command: secret.MaskCommand(target.Command), URL: secret.MaskURL(target.URL)}),
 		Recordings: args[:1], Messages: summary.Messages, Silenced: summary.Silenced, Notes: append(verifier.Notes(), summary.Unseen...),
 		Findings: summary.Findings, Faults: summary.Faults, Verification: result,
 	})

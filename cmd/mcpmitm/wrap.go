@@ -12,8 +12,8 @@ import (
 	"github.com/fatih/color"
 	"github.com/spf13/cobra"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/wrap"
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -99,7 +99,7 @@ func (f *editFlags) edit(path string, edit editor, done string) error {
 	}
 	styles := map[byte]color.Attribute{'@': color.FgCyan, '-': color.FgRed, '+': color.FgGreen}
 	for _, line := range change.Diff() {
-		fmt.Println(report.Paint(colourful(os.Stdout), line, styles[line[0]]))
+		fmt.Println(display.Paint(colourful(os.Stdout), line, styles[line[0]]))
 	}
 	refused := false
 	for _, s := range change.Servers {
@@ -144,7 +144,7 @@ func listConfigurations(o wrap.Options) {
 	folders.Project, _ = os.Getwd()
 	found := wrap.Find(folders)
 	for _, l := range found {
-		fmt.Printf("%s: %s\n", report.Paint(colourful(os.Stdout), l.Client, color.Bold), human.Printable(l.Path))
+		fmt.Printf("%s: %s\n", display.Paint(colourful(os.Stdout), l.Client, color.Bold), human.Printable(l.Path))
 		change, err := plan(l.Path, wrap.Wrap, o)
 		switch {
 		case err != nil:
@@ -152,7 +152,7 @@ func listConfigurations(o wrap.Options) {
 		case len(change.Servers) == 0:
 			fmt.Println("  no servers")
 		default:
-			var table report.Table
+			var table display.Table
 			for _, s := range change.Servers {
 				table.Rows = append(table.Rows, []string{s.Title(), s.State()})
 			}

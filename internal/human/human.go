@@ -39,6 +39,14 @@ func Clip(s string, n int) string {
 	return s[:n] + "…"
 }
 
+// Count returns "1 error" or "2 errors".
+func Count[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
 // DidYouMean returns `; did you mean "x"?` for the one of words that is closest to a mistyped word, or "" if none is close.
 func DidYouMean(word string, words []string) string {
 	best, least := "", len(word)/3+2

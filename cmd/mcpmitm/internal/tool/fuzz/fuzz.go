@@ -20,6 +20,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/sandbox"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -236,7 +237,7 @@ func (f *Fuzzer) Complete(r *report.Report) {
 		f.note("no call succeeded of %s, so little was tried there; --from a recording gives real arguments", strings.Join(refusing, ", "))
 	}
 	if f.withheld > 0 {
-		f.note("left out: %s that would stop the server as a finding above does", report.Count(f.withheld, "input"))
+		f.note("left out: %s that would stop the server as a finding above does", human.Count(f.withheld, "input"))
 	}
 	r.Safety, r.Notes = &f.safety, append(r.Notes, f.notes...)
 }

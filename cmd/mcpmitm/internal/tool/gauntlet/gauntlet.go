@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -86,9 +87,9 @@ func Plan(ctx context.Context, c Config) (_ *Gauntlet, err error) {
 // Describe says what was learnt and what running the plan will do.
 func (g *Gauntlet) Describe() string {
 	first := g.norm.clean[0]
-	text := fmt.Sprintf("a clean run takes %s over %s; making %s", round(g.norm.usual), first.client, report.Count(len(g.Trials), "run"))
+	text := fmt.Sprintf("a clean run takes %s over %s; making %s", round(g.norm.usual), first.client, human.Count(len(g.Trials), "run"))
 	if calls := len(slices.DeleteFunc(slices.Clone(first.calls), func(c *call) bool { return c.Tool == "" })); calls > 0 {
-		text += ", each of which repeats the client's " + report.Count(calls, "tool call")
+		text += ", each of which repeats the client's " + human.Count(calls, "tool call")
 	}
 	return text
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/invariant"
@@ -14,7 +15,7 @@ import (
 func (g *Gauntlet) report(results []*result) *report.Report {
 	r := &report.Report{
 		Command: "gauntlet", Runs: report.Runs{}, Recordings: []string{g.path("clean-1.jsonl")},
-		Target: report.Describe(wire.Target{Command: g.Client}),
+		Target: display.Target(wire.Target{Command: g.Client}),
 	}
 	var problems []*result
 	known := 0
@@ -50,9 +51,9 @@ func (g *Gauntlet) report(results []*result) *report.Report {
 	}
 	seen := len(g.norm.clean[0].findings)
 	note(seen > 0, "even with no fault there were findings, which are not counted here: %s", human.ShellJoin("mcpmitm", "check", r.Recordings[0]))
-	note(known > 0, "the baseline already has the problems of %s", report.Count(known, "run"))
+	note(known > 0, "the baseline already has the problems of %s", human.Count(known, "run"))
 	note(g.down.Load(), "the server did not recover, so the remaining runs were skipped; restart it, and --skip the fault that brought it down")
-	note(len(results) < len(g.Trials), "interrupted: %d of %s were not made", len(g.Trials)-len(results), report.Count(len(g.Trials), "run"))
+	note(len(results) < len(g.Trials), "interrupted: %d of %s were not made", len(g.Trials)-len(results), human.Count(len(g.Trials), "run"))
 	return r
 }
 

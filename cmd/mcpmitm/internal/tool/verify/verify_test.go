@@ -135,7 +135,7 @@ func TestTextsAreShownWhereTheyDiffer(t *testing.T) {
 	answer := func(word string) string {
 		return strings.Replace(plain, `"result":1`, `"result":["a\n`+word+`\nc","`+long+word+`"]`, 1)
 	}
-	got := compare(t, answer("old"), answer("new")).Sections()[0].Cases[0].Detail
+	got := (&report.Report{Verification: compare(t, answer("old"), answer("new"))}).Sections()[0].Cases[0].Detail
 	for _, want := range []string{"   a\n  -old\n  +new\n   c\n", `recorded: "…` + long[:40] + `old"`} {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q is not in\n%s", want, got)

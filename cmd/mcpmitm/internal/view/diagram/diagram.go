@@ -12,7 +12,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// CSS is the style of rows, in the colours of report.Theme.
+// CSS is the style of rows, in the colours of Theme.
 //
 //go:embed diagram.css
 var CSS string

@@ -9,43 +9,47 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/record"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
+
+// Theme is the colours and type that the HTML report shares with the viewer.
+//
+//go:embed theme.css
+var Theme string
 
 //go:embed diagram.html
 var diagramHTML string
 
 var diagramTemplate = sync.OnceValue(func() *template.Template { return template.Must(template.New("").Parse(diagramHTML)) })
 
-// Artist draws recordings for the HTML report.
-type Artist struct{}
-
-// CSS returns the styles that drawings need.
-func (Artist) CSS() template.CSS { return template.CSS(CSS) }
+// Drawing is the sequence diagram of one recording.
+type Drawing struct {
+	HTML  template.HTML
+	Drawn map[int64]bool // by seq
+}
 
 // Draw draws at most limit rows of a recording. Each row's id is prefix followed by its seq.
-func (Artist) Draw(path string, findings []wire.Finding, prefix string, limit int) (report.Drawing, error) {
+func Draw(path string, findings []wire.Finding, prefix string, limit int) (Drawing, error) {
 	// Standard input and pipes have been read already.
 	if info, err := os.Stat(path); path == "-" || err != nil || !info.Mode().IsRegular() {
-		return report.Drawing{}, fmt.Errorf("%s is not a file here", filepath.Base(path))
+		return Drawing{}, fmt.Errorf("%s is not a file here", filepath.Base(path))
 	}
 	in, err := record.Open(path)
 	if err != nil {
-		return report.Drawing{}, err
+		return Drawing{}, err
 	}
 	defer in.Close()
 	var d Diagram
 	for e, err := range in.Events() {
 		if err != nil {
-			return report.Drawing{}, err
+			return Drawing{}, err
 		}
 		d.Add(e)
 	}
 	d.Mark(findings)
 	passages := d.Excerpt(limit)
-	drawing := report.Drawing{Drawn: map[int64]bool{}}
+	drawing := Drawing{Drawn: map[int64]bool{}}
 	for _, passage := range passages {
 		for _, row := range passage.Rows {
 			drawing.Drawn[row.Seq] = true

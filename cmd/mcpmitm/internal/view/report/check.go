@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/invariant"
 	"github.com/mcpmitm/mcpmitm/record"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -14,7 +16,7 @@ const maxFirings = 100_000
 
 // Check judges a recording, with the options in its Header.
 func Check(in *record.Reader, path string) (*Report, error) {
-	r := &Report{Command: "check", Target: Describe(in.Header.Target), Recordings: []string{path}}
+	r := &Report{Command: "check", Target: display.Target(in.Header.Target), Recordings: []string{path}}
 	checker := invariant.New(in.Header)
 	var unobserved, unread, unlisted int64
 	err := in.Each(func(e *wire.Event) {
@@ -49,8 +51,8 @@ func Check(in *record.Reader, path string) (*Report, error) {
 	}
 	note(in.CutShort() != "", "%s", in.CutShort())
 	note(r.Messages == 0, "%s holds no message, so there was nothing to check", path)
-	note(unobserved > 0, "%s has gaps: %s passed unobserved, and the checks that needed them were left out", path, Count(unobserved, "event"))
-	note(unread > 0, "%s has %s too large or too deeply nested to be checked", path, Count(unread, "message"))
-	note(unlisted > 0, "%s has %s more than the list of faults holds", path, Count(unlisted, "firing"))
+	note(unobserved > 0, "%s has gaps: %s passed unobserved, and the checks that needed them were left out", path, human.Count(unobserved, "event"))
+	note(unread > 0, "%s has %s too large or too deeply nested to be checked", path, human.Count(unread, "message"))
+	note(unlisted > 0, "%s has %s more than the list of faults holds", path, human.Count(unlisted, "firing"))
 	return r, nil
 }

@@ -11,8 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/human"
-	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -20,7 +18,6 @@ import (
 type Options struct {
 	Colour bool
 	FailOn wire.Severity // empty for never
-	Artist Artist        // nil for HTML without diagrams
 }
 
 // Format is one way to write a report.
@@ -108,15 +105,4 @@ func Compress(w io.Writer, name string, write func(io.Writer) error) error {
 		return err
 	}
 	return compressed.Close()
-}
-
-// Describe returns a target as one line, with its secrets masked.
-func Describe(t wire.Target) string {
-	switch {
-	case t.URL != "":
-		return secret.MaskURL(t.URL)
-	case len(t.Intercept) > 0:
-		return strings.Join(t.Intercept, " ")
-	}
-	return human.ShellJoin(secret.MaskCommand(t.Command)...)
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
 // Tools is what fuzz sent, by tool and by type of message.
@@ -27,8 +29,7 @@ type Tool struct {
 	Status   Status  `json:"status"`
 }
 
-// Sections implements Part.
-func (tools Tools) Sections() []Section {
+func (tools Tools) section() Section {
 	s := Section{Title: "Calls", Brief: true}
 	s.Table.Columns = []string{"tool or method", "calls", "ok", "refused", "no answer due", "crashed", "hung", "blocked", "calls/s"}
 	for _, t := range tools {
@@ -39,10 +40,10 @@ func (tools Tools) Sections() []Section {
 		s.Table.Rows = append(s.Table.Rows, row)
 		// A failure is among the findings, which have their own cases.
 		if t.Status == Passed || t.Status == Skipped {
-			s.Cases = append(s.Cases, Case{Name: t.Name, Status: t.Status, Message: Count(t.Calls, "call"), Duration: time.Duration(t.Seconds * float64(time.Second))})
+			s.Cases = append(s.Cases, Case{Name: t.Name, Status: t.Status, Message: human.Count(t.Calls, "call"), Duration: time.Duration(t.Seconds * float64(time.Second))})
 		}
 	}
-	return []Section{s}
+	return s
 }
 
 // Safety is what fuzz did to keep the machine from harm.
@@ -63,14 +64,14 @@ type Blocked struct {
 	Count  int    `json:"count"`
 }
 
-// Sections implements Part.
-func (s *Safety) Sections() []Section {
+// Lines says it in sentences.
+func (s *Safety) Lines() []string {
 	var text []string
 	if len(s.Skipped) > 0 {
 		text = append(text, fmt.Sprintf("Skipped, as not marked read-only: %s. Name one with --tool, or give --all-tools.", strings.Join(s.Skipped, ", ")))
 	}
 	for _, b := range s.Blocked {
-		text = append(text, fmt.Sprintf("Blocked and not sent: %s of %s, for %s.", Count(b.Count, "call"), b.Tool, b.Reason))
+		text = append(text, fmt.Sprintf("Blocked and not sent: %s of %s, for %s.", human.Count(b.Count, "call"), b.Tool, b.Reason))
 	}
 	text = append(text, "Generated paths lie in "+s.Scratch+".")
 	if s.StandIns {
@@ -79,7 +80,7 @@ func (s *Safety) Sections() []Section {
 		text = append(text, "The server was not started here, so it had no stand-ins and an injected command would not be noticed.")
 	}
 	for _, program := range slices.Sorted(maps.Keys(s.Launched)) {
-		text = append(text, fmt.Sprintf("The server started %s %s; a stand-in ran instead.", program, Count(s.Launched[program], "time")))
+		text = append(text, fmt.Sprintf("The server started %s %s; a stand-in ran instead.", program, human.Count(s.Launched[program], "time")))
 	}
 	switch {
 	case s.Sandbox && len(s.Ports) > 0:
@@ -89,5 +90,5 @@ func (s *Safety) Sections() []Section {
 	case s.StandIns:
 		text = append(text, "The server was not confined; --sandbox does that.")
 	}
-	return []Section{{Title: "Safety", Text: text}}
+	return text
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/diagram"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -21,27 +22,11 @@ const (
 )
 
 var (
-	// Theme is the CSS that the HTML report shares with the viewer.
-	//
-	//go:embed theme.css
-	Theme string
 	//go:embed page.css
 	pageCSS string
 	//go:embed page.html
 	pageHTML string
 )
-
-// Artist draws the sequence diagrams of the HTML format. The one there is, in package diagram, depends on this package.
-type Artist interface {
-	CSS() template.CSS
-	Draw(path string, findings []wire.Finding, prefix string, limit int) (Drawing, error)
-}
-
-// Drawing is the sequence diagram of one recording.
-type Drawing struct {
-	HTML  template.HTML
-	Drawn map[int64]bool // by seq
-}
 
 // page is a report as its template sees it.
 type page struct {
@@ -54,7 +39,7 @@ type page struct {
 }
 
 type figure struct {
-	Drawing
+	diagram.Drawing
 	ID, Name, Problem string
 	path              string
 }
@@ -67,22 +52,20 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 	}).Parse(pageHTML))
 })
 
-func writeHTML(w *bufio.Writer, r *Report, o Options) error {
-	p := &page{Report: r, Title: r.title(), Firings: r.firings(), Tone: "pass", CSS: template.CSS(Theme + pageCSS)}
+func writeHTML(w *bufio.Writer, r *Report, _ Options) error {
+	p := &page{Report: r, Title: r.title(), Firings: r.firings(), Tone: "pass"}
+	p.CSS = template.CSS(diagram.Theme + pageCSS + diagram.CSS)
 	if r.Fails(wire.Error) {
 		p.Tone = "fail"
 	} else if r.Fails(wire.Warning) {
 		p.Tone = "warn"
 	}
-	if o.Artist != nil {
-		p.CSS += o.Artist.CSS()
-		p.draw(o.Artist)
-	}
+	p.draw()
 	return pageTemplate().Execute(w, p)
 }
 
 // draw draws the recordings in which something went wrong, and then the report's own.
-func (p *page) draw(artist Artist) {
+func (p *page) draw() {
 	var paths []string
 	findings, names := map[string][]wire.Finding{}, map[string]string{}
 	add := func(path, name string) {
@@ -110,7 +93,7 @@ func (p *page) draw(artist Artist) {
 	for i, path := range paths {
 		f := figure{ID: fmt.Sprint("r", i+1), Name: names[path], path: path}
 		var err error
-		f.Drawing, err = artist.Draw(path, findings[path], f.ID+"-", maxDrawnRows/len(paths))
+		f.Drawing, err = diagram.Draw(path, findings[path], f.ID+"-", maxDrawnRows/len(paths))
 		if err != nil {
 			f.Problem = err.Error()
 		}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
 // Probes is the part of torture.
@@ -40,11 +42,10 @@ func (p Probe) String() string {
 	if p.Status == Skipped {
 		return fmt.Sprintf("%s: skipped: %s", p.Name, p.Notes[0])
 	}
-	return fmt.Sprintf("%s: %s; %s, %.0f a second; p50 %.1f ms, p95 %.1f ms, p99 %.1f ms", p.Name, p.Status, Count(p.Calls, "call"), p.Rate, p.P50, p.P95, p.P99)
+	return fmt.Sprintf("%s: %s; %s, %.0f a second; p50 %.1f ms, p95 %.1f ms, p99 %.1f ms", p.Name, p.Status, human.Count(p.Calls, "call"), p.Rate, p.P50, p.P95, p.P99)
 }
 
-// Sections implements Part.
-func (probes Probes) Sections() []Section {
+func (probes Probes) section() Section {
 	s := Section{Title: "Probes", Brief: true}
 	s.Table.Columns = []string{"probe", "result", "calls", "calls/s", "p50 ms", "p95 ms", "p99 ms"}
 	for _, p := range probes {
@@ -62,5 +63,5 @@ func (probes Probes) Sections() []Section {
 		}
 		s.Cases = append(s.Cases, c)
 	}
-	return []Section{s}
+	return s
 }

@@ -1,11 +1,11 @@
-// Package report holds the one model of a command's outcome, and writes it in every format. Its rule: a format knows
-// findings, faults and sections, and nothing of the commands, so whatever a command adds is shown by all of them.
+// Package report holds the one model of a command's outcome, and writes it in every format. What a command adds to the
+// model has a file here, which turns it into sections. The formats are written from findings, faults and sections, so all
+// of them show it.
 package report
 
 import (
 	"encoding/json"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -14,12 +14,12 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// Report is the outcome of a command. Its JSON is a contract. A command's own keys are fields here, and each field whose
-// type is a Part is shown in every format.
+// Report is the outcome of a command. Its JSON is a contract. A command's own keys are fields here, which
+// Sections must list.
 type Report struct {
 	Command    string         `json:"command,omitempty"` // check, verify, gauntlet, …
 	Version    string         `json:"version,omitempty"`
-	Target     string         `json:"target,omitempty"`     // with its secrets masked; see Describe
+	Target     string         `json:"target,omitempty"`     // with its secrets masked; see display.Target
 	Recordings []string       `json:"recordings,omitempty"` // a finding that names none is in the first
 	Messages   int64          `json:"messages,omitempty"`
 	Silenced   int            `json:"silenced,omitempty"`
@@ -43,11 +43,6 @@ type Report struct {
 	// read holds the members of the JSON that the report was read from, so that those it has no field for are kept.
 	read   map[string]json.RawMessage
 	merged bool // so whatever has a recording names it
-}
-
-// Part is a command's own piece of a report.
-type Part interface {
-	Sections() []Section
 }
 
 // Section is shown as its title, text, table and cases, in that order. All of its text is untrusted.
@@ -103,16 +98,23 @@ func (c *Case) severity() wire.Severity {
 	return wire.Error
 }
 
-// Sections returns those of every Part that is set.
+// Sections returns what the commands' own fields have to show.
 func (r *Report) Sections() []Section {
 	var sections []Section
-	for field, value := range reflect.ValueOf(r).Elem().Fields() {
-		if !field.IsExported() || value.IsZero() {
-			continue
-		}
-		if part, ok := value.Interface().(Part); ok {
-			sections = append(sections, part.Sections()...)
-		}
+	if r.Verification != nil {
+		sections = append(sections, r.Verification.section())
+	}
+	if r.Runs != nil {
+		sections = append(sections, r.Runs.sections()...)
+	}
+	if r.Probes != nil {
+		sections = append(sections, r.Probes.section())
+	}
+	if r.Tools != nil {
+		sections = append(sections, r.Tools.section())
+	}
+	if r.Safety != nil {
+		sections = append(sections, Section{Title: "Safety", Text: r.Safety.Lines()})
 	}
 	return sections
 }
@@ -140,7 +142,7 @@ func (r *Report) Summary() string {
 	var found []string
 	for _, severity := range []wire.Severity{wire.Error, wire.Warning} {
 		if counts[severity] > 0 {
-			found = append(found, Count(counts[severity], string(severity)))
+			found = append(found, human.Count(counts[severity], string(severity)))
 		}
 	}
 	if found == nil {
@@ -148,7 +150,7 @@ func (r *Report) Summary() string {
 	}
 	summary := strings.Join(found, ", ")
 	if r.Messages > 0 {
-		summary += " in " + Count(r.Messages, "message")
+		summary += " in " + human.Count(r.Messages, "message")
 	}
 	if r.Silenced > 0 {
 		summary += fmt.Sprintf("; %d silenced", r.Silenced)
@@ -168,14 +170,6 @@ func (s *Section) failures() (n int) {
 		}
 	}
 	return n
-}
-
-// Count returns "1 error" or "2 errors".
-func Count[N int | int64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }
 
 // recording returns the file that a finding or a case refers to, given the one that it names.
@@ -212,7 +206,7 @@ func place(f *wire.Finding) string {
 		words = append(words, fmt.Sprintf("seq %d", f.Seq))
 	}
 	if f.Count > 1 {
-		words = append(words, Count(f.Count, "time"))
+		words = append(words, human.Count(f.Count, "time"))
 	}
 	return strings.TrimPrefix(strings.Join(words, ", "), ", ")
 }

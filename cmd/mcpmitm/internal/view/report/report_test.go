@@ -4,6 +4,8 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"encoding/xml"
+	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -157,6 +159,25 @@ func TestACommandsOwnPartIsInEveryFormatAndSurvivesMerging(t *testing.T) {
 	for _, name := range FormatNames() {
 		if out := strings.ToLower(render(t, name, merged, Options{})); !strings.Contains(out, "hung") || !strings.Contains(out, "orphan") {
 			t.Errorf("%s: %s", name, out)
+		}
+	}
+}
+
+func TestSectionsListsEveryCommandsField(t *testing.T) {
+	common := []string{"Command", "Version", "Target", "Recordings", "Messages", "Silenced", "Notes", "Findings", "Faults"}
+	for field := range reflect.TypeFor[Report]().Fields() {
+		if !field.IsExported() || slices.Contains(common, field.Name) {
+			continue
+		}
+		var r Report
+		value := reflect.ValueOf(&r).Elem().FieldByIndex(field.Index)
+		if field.Type.Kind() == reflect.Pointer {
+			value.Set(reflect.New(field.Type.Elem()))
+		} else {
+			value.Set(reflect.MakeSlice(field.Type, 1, 1))
+		}
+		if len(r.Sections()) == 0 {
+			t.Errorf("no format would show %s", field.Name)
 		}
 	}
 }

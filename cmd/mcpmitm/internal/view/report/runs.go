@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
 // Run is one run of the gauntlet. What went wrong in it is among the findings, one for each cause.
@@ -30,8 +32,7 @@ type Runs []Run
 // gridWidth is how many places are shown side by side.
 const gridWidth = 5
 
-// Sections implements Part.
-func (runs Runs) Sections() []Section {
+func (runs Runs) sections() []Section {
 	var forms, places, verdicts []string
 	cells, counts, tones := map[[2]string]string{}, map[string]int{}, map[string]Status{}
 	remember := func(list *[]string, item string) {
@@ -53,7 +54,7 @@ func (runs Runs) Sections() []Section {
 	for i, cell := range verdicts {
 		verdicts[i] = fmt.Sprint(counts[cell], " ", cell)
 	}
-	all.Text = []string{Count(len(runs), "run") + strings.TrimSuffix(": "+strings.Join(verdicts, ", "), ": ")}
+	all.Text = []string{human.Count(len(runs), "run") + strings.TrimSuffix(": "+strings.Join(verdicts, ", "), ": ")}
 	if tones["failed"] != "" {
 		all.Text = append(all.Text, `A verdict in capitals is a problem. A plain "failed" means that it gave up in time, which is all that could be asked.`)
 	}

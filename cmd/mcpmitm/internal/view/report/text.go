@@ -7,47 +7,28 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/fatih/color"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
-
-// Paint makes untrusted text printable, and gives it a style if colour is on.
-func Paint(colour bool, text string, style ...color.Attribute) string {
-	text = human.Printable(text)
-	if !colour || text == "" || len(style) == 0 {
-		return text
-	}
-	c := color.New(style...)
-	c.EnableColor()
-	return c.Sprint(text)
-}
-
-// SeverityColour returns the colour in which a severity is shown.
-func SeverityColour(s wire.Severity) color.Attribute {
-	if s == wire.Error {
-		return color.FgRed
-	}
-	return color.FgYellow
-}
 
 func writeText(w *bufio.Writer, r *Report, o Options) error {
 	for _, s := range r.Sections() {
 		s.writeText(w, o.Colour)
 	}
 	for _, f := range r.Findings {
-		fmt.Fprintf(w, "%s %s %s\n  %s\n", Paint(o.Colour, string(f.Severity), SeverityColour(f.Severity), color.Bold),
-			Paint(o.Colour, f.ID, color.Bold), Paint(o.Colour, "("+place(&f)+")", color.Faint), human.Printable(f.Message))
+		fmt.Fprintf(w, "%s %s %s\n  %s\n", display.Paint(o.Colour, string(f.Severity), display.SeverityColour(f.Severity), color.Bold),
+			display.Paint(o.Colour, f.ID, color.Bold), display.Paint(o.Colour, "("+place(&f)+")", color.Faint), human.Printable(f.Message))
 		for _, line := range r.details(&f) {
-			fmt.Fprintf(w, "  %s %s\n", Paint(o.Colour, line[0]+":", color.Faint), human.Printable(line[1]))
+			fmt.Fprintf(w, "  %s %s\n", display.Paint(o.Colour, line[0]+":", color.Faint), human.Printable(line[1]))
 		}
 		fmt.Fprintln(w)
 	}
 	for _, note := range r.Notes {
-		fmt.Fprintln(w, Paint(o.Colour, "note:", color.FgYellow), human.Printable(note))
+		fmt.Fprintln(w, display.Paint(o.Colour, "note:", color.FgYellow), human.Printable(note))
 	}
 	if len(r.Faults) > 0 && r.Runs == nil {
 		fmt.Fprintln(w, "faults fired:", human.Printable(r.firings()))
@@ -58,12 +39,12 @@ func writeText(w *bufio.Writer, r *Report, o Options) error {
 	} else if r.Fails(wire.Warning) {
 		verdict = color.FgYellow
 	}
-	fmt.Fprintln(w, Paint(o.Colour, r.Summary(), verdict, color.Bold))
+	fmt.Fprintln(w, display.Paint(o.Colour, r.Summary(), verdict, color.Bold))
 	return nil
 }
 
 func (s *Section) writeText(w io.Writer, colour bool) {
-	fmt.Fprintln(w, Paint(colour, s.Title, color.Bold))
+	fmt.Fprintln(w, display.Paint(colour, s.Title, color.Bold))
 	for _, paragraph := range s.Text {
 		for _, line := range printableLines(paragraph) {
 			fmt.Fprintln(w, "  "+line)
@@ -72,10 +53,10 @@ func (s *Section) writeText(w io.Writer, colour bool) {
 	styles := map[Status]color.Attribute{Passed: color.FgGreen, Failed: color.FgRed, Warned: color.FgYellow, Skipped: color.Faint}
 	// Colour goes on after the columns are aligned, since its escapes have no width.
 	var table strings.Builder
-	s.Table.Print(&table, "  ")
+	s.Table.print(&table, "  ")
 	var painted []string
 	for _, text := range slices.Backward(slices.Sorted(maps.Keys(s.Table.Tones))) {
-		painted = append(painted, "  "+text, "  "+Paint(colour, text, styles[s.Table.Tones[text]]))
+		painted = append(painted, "  "+text, "  "+display.Paint(colour, text, styles[s.Table.Tones[text]]))
 	}
 	fmt.Fprint(w, strings.NewReplacer(painted...).Replace(table.String()))
 	cases := s.listed()
@@ -83,7 +64,7 @@ func (s *Section) writeText(w io.Writer, colour bool) {
 		fmt.Fprintln(w)
 	}
 	for _, c := range cases {
-		fmt.Fprintf(w, "  %s  %s\n", Paint(colour, string(c.Status), styles[c.Status]), human.Printable(c.headline()))
+		fmt.Fprintf(w, "  %s  %s\n", display.Paint(colour, string(c.Status), styles[c.Status]), human.Printable(c.headline()))
 		for _, line := range printableLines(c.Detail) {
 			fmt.Fprintln(w, "        "+line)
 		}
@@ -104,18 +85,8 @@ func (s *Section) listed() []Case {
 
 func (c *Case) headline() string { return strings.TrimSuffix(c.Name+": "+c.Message, ": ") }
 
-// Print writes a table that has rows in aligned columns, for a terminal.
-func (t Table) Print(w io.Writer, indent string) {
-	if len(t.Rows) == 0 {
-		return
-	}
-	aligned := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	for _, row := range append([][]string{t.Columns}, t.Rows...) {
-		if len(row) > 0 {
-			fmt.Fprintln(aligned, indent+strings.Join(mapCells(row, human.Printable), "\t"))
-		}
-	}
-	aligned.Flush()
+func (t Table) print(w io.Writer, indent string) {
+	display.Table{Columns: t.Columns, Rows: t.Rows}.Print(w, indent)
 }
 
 func mapCells(row []string, f func(string) string) []string {
@@ -132,6 +103,6 @@ func (s *Section) prose() string {
 	for _, paragraph := range s.Text {
 		fmt.Fprintln(&b, strings.Join(printableLines(paragraph), "\n"))
 	}
-	s.Table.Print(&b, "")
+	s.Table.print(&b, "")
 	return b.String()
 }

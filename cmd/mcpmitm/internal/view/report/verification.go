@@ -51,8 +51,7 @@ const (
 	Removed Change = "removed"
 )
 
-// Sections implements Part.
-func (v *Verification) Sections() []Section {
+func (v *Verification) section() Section {
 	s := Section{Title: "Requests", Brief: true}
 	rest, skipped := v.Differences, 0
 	for _, r := range v.Requests {
@@ -63,12 +62,12 @@ func (v *Verification) Sections() []Section {
 		} else if n > 0 {
 			c.Status, c.Rule, c.Detail = Failed, "verify.difference", describeDifferences(rest[:n])
 			if c.Message == "" {
-				c.Message = Count(n, "difference")
+				c.Message = human.Count(n, "difference")
 			}
 		}
 		s.Cases, rest = append(s.Cases, c), rest[n:]
 	}
-	summary := fmt.Sprintf("%d compared with the recording, %s", len(v.Requests)-skipped, Count(len(v.Differences), "difference"))
+	summary := fmt.Sprintf("%d compared with the recording, %s", len(v.Requests)-skipped, human.Count(len(v.Differences), "difference"))
 	if skipped > 0 {
 		summary += fmt.Sprintf("; %d not compared", skipped)
 	}
@@ -76,7 +75,7 @@ func (v *Verification) Sections() []Section {
 	if v.advice() != "" {
 		s.Text = append(s.Text, v.advice())
 	}
-	return []Section{s}
+	return s
 }
 
 // advice names the flags that would accept the values which changed and kept their type.
@@ -146,7 +145,7 @@ func describeTexts(recorded, got string) string {
 		b.WriteString("  " + human.Clip(line, width) + "\n")
 	}
 	if len(lines) > height {
-		fmt.Fprintf(&b, "  and %s more\n", Count(len(lines)-height, "line"))
+		fmt.Fprintf(&b, "  and %s more\n", human.Count(len(lines)-height, "line"))
 	}
 	return b.String()
 }

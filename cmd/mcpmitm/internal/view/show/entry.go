@@ -11,7 +11,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -104,7 +103,7 @@ func (e Entry) Title() string {
 	case wire.EventSurvivors:
 		return "processes outlive the server"
 	case wire.EventGap:
-		return "gap: " + report.Count(e.Size, "event") + " passed unobserved"
+		return "gap: " + human.Count(e.Size, "event") + " passed unobserved"
 	case wire.EventFinding:
 		return cmp.Or(e.Finding, &wire.Finding{}).ID
 	case wire.EventEnd:
@@ -123,7 +122,7 @@ func (e Entry) messageTitle() string {
 	case wire.Response:
 		return words(about, outcome(m))
 	case wire.Batch:
-		return "batch of " + report.Count(len(m.Items), "message")
+		return "batch of " + human.Count(len(m.Items), "message")
 	case wire.Blank:
 		return "blank line"
 	case wire.Other:

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -65,7 +65,7 @@ func (s *stats) End([]wire.Finding) error {
 	if len(s.rows) == 0 {
 		fmt.Fprintln(s, "no calls")
 	}
-	table := report.Table{Columns: strings.Fields("METHOD CALLS ERRORS UNANSWERED P50 P90 P95 P99 MAX SENT RECEIVED")}
+	table := display.Table{Columns: strings.Fields("METHOD CALLS ERRORS UNANSWERED P50 P90 P95 P99 MAX SENT RECEIVED")}
 	for _, r := range slices.SortedFunc(maps.Values(s.rows), func(a, b *row) int { return cmp.Or(b.calls-a.calls, cmp.Compare(a.name, b.name)) }) {
 		slices.Sort(r.latencies)
 		table.Rows = append(table.Rows, []string{

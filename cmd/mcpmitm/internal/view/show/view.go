@@ -10,7 +10,8 @@ import (
 
 	"github.com/fatih/color"
 
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -28,11 +29,11 @@ type Page struct {
 }
 
 func (p Page) paint(text string, style ...color.Attribute) string {
-	return report.Paint(p.Colour, text, style...)
+	return display.Paint(p.Colour, text, style...)
 }
 
 func (p Page) finding(indent string, f *wire.Finding) {
-	fmt.Fprintf(p, "%s%s %s %s\n", indent, p.paint(string(f.Severity)+" "+f.ID, report.SeverityColour(f.Severity), color.Bold),
+	fmt.Fprintf(p, "%s%s %s %s\n", indent, p.paint(string(f.Severity)+" "+f.ID, display.SeverityColour(f.Severity), color.Bold),
 		p.paint(fmt.Sprintf("(%s, seq %d)", f.Side, f.Seq), color.Faint), p.paint(f.Message))
 }
 
@@ -54,7 +55,7 @@ type lines struct {
 // Lines returns the view that prints a line for each entry that the filter chooses, with findings in place.
 func Lines(p Page, name string, h wire.Header, filter Filter) View {
 	fmt.Fprintln(p, p.paint(name, color.Bold))
-	about := []string{report.Describe(h.Target)}
+	about := []string{display.Target(h.Target)}
 	if !h.Time.IsZero() {
 		about = append(about, h.Time.Local().Format("2006-01-02 15:04:05 MST"))
 	}
@@ -135,7 +136,7 @@ func (l *lines) End(last []wire.Finding) error {
 	for _, f := range last {
 		l.note(&f, false)
 	}
-	summary := report.Count(l.messages, "message") + ", " + report.Count(l.findings, "finding")
+	summary := human.Count(l.messages, "message") + ", " + human.Count(l.findings, "finding")
 	if l.shown+l.findings == 0 && l.filter != (Filter{}) {
 		summary = "nothing matches the filters"
 	}

@@ -6,7 +6,6 @@ import (
 	"path"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/diagram"
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 )
 
 //go:embed assets
@@ -18,7 +17,7 @@ func serveAsset(w http.ResponseWriter, r *http.Request) {
 	contentType := map[string]string{".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}[path.Ext(name)]
 	content, err := assets.ReadFile("assets/" + name)
 	if name == "diagram.css" {
-		content, err = []byte(report.Theme+diagram.CSS), nil
+		content, err = []byte(diagram.Theme+diagram.CSS), nil
 	}
 	if err != nil || contentType == "" {
 		http.NotFound(w, r)

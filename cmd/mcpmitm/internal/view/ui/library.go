@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/control"
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/record"
@@ -146,7 +146,7 @@ func fileSource(path string, before map[string]source) source {
 	s.Size, s.Live = info.Size(), record.Live(path)
 	if in, err := record.Open(path); err == nil { // otherwise opening it in the page says why
 		defer in.Close()
-		s.describe(in.Header.Name, in.Header.Command, report.Describe(in.Header.Target), in.Header.Time)
+		s.describe(in.Header.Name, in.Header.Command, display.Target(in.Header.Target), in.Header.Time)
 	}
 	return s
 }

@@ -1,4 +1,4 @@
-package diagram
+package report_test
 
 import (
 	"os"
@@ -14,8 +14,9 @@ import (
 func TestHTMLReportIsOneFileWithGridFindingsAndDiagram(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "run.jsonl")
 	recording := `{"format":"mcpmitm/1"}
-{"type":"message","session":"s1","from":"client","message":` + call(1, "<b>add</b>") + `}
-{"type":"message","session":"s1","from":"server","faults":["timeout"],"message":` + answer(1, "3") + "}\n"
+{"type":"message","session":"s1","from":"client","message":{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"<b>add</b>","arguments":{}}}}
+{"type":"message","session":"s1","from":"server","faults":["timeout"],"message":{"jsonrpc":"2.0","id":1,"result":{"content":[{"type":"text","text":"3"}]}}}
+`
 	if err := os.WriteFile(path, []byte(recording), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -33,7 +34,7 @@ func TestHTMLReportIsOneFileWithGridFindingsAndDiagram(t *testing.T) {
 		t.Fatal(err)
 	}
 	var out strings.Builder
-	if err := format.Write(&out, r, report.Options{Artist: Artist{}}); err != nil {
+	if err := format.Write(&out, r, report.Options{}); err != nil {
 		t.Fatal(err)
 	}
 	page := out.String()
