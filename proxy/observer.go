@@ -2,6 +2,8 @@ package proxy
 
 import (
 	"fmt"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -24,6 +26,7 @@ type observer struct {
 	seq     int64
 	current wire.Event // a copy, because the path may still be reading the original
 	summary Summary
+	found   atomic.Pointer[[]Finding] // as of the last batch, for other goroutines
 	done    chan struct{}
 }
 
@@ -89,6 +92,16 @@ func (o *observer) observeBatch(batch []entry) {
 	}
 	o.current = wire.Event{}
 	o.flush()
+	o.found.Store(new(o.checker.Findings()))
+}
+
+// Findings returns the findings so far, with their counts, in the order in which they were found. Call Sync first to be sure
+// of the latest. Those that only the end of the traffic decides are in the Summary alone.
+func (p *Proxy) Findings() []Finding {
+	if found := p.observer.found.Load(); found != nil {
+		return slices.Clone(*found)
+	}
+	return nil
 }
 
 func (o *observer) observe(e *wire.Event) {

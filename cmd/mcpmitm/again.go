@@ -1,48 +1,60 @@
 package main
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/mcpmitm/mcpmitm/internal/human"
-	"github.com/mcpmitm/mcpmitm/sessions/wire"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/again"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 )
 
-// commandAgain returns the command line that shows a finding again: the given words, then the user's flags but for those
-// to leave out, then the target. Credentials are left to their variables, or to the configuration file.
-func commandAgain(cmd *cobra.Command, target wire.Target, first []string, leaveOut ...string) string {
-	words, settings := []string{human.ShellJoin(append([]string{"mcpmitm", cmd.Name()}, first...)...)}, settingsOf(cmd)
-	leaveOut = append(leaveOut, "seed", "url", "config", "corpus", "record", "no-record", "output", "format", "log-level", "log-format")
-	if settings.Path != "" {
-		words = append(words, human.ShellJoin("--config", settings.Path))
-	}
+var (
+	// notRepeated are the flags that only say where a run's output goes, and the seed, which a tool adds where it matters.
+	notRepeated     = []string{"seed", "corpus", "record", "no-record", "output", "format", "log-level", "log-format"}
+	credentialFlags = []string{"bearer", "basic", "api-key", "header", "other-header"}
+)
+
+// commandAgain returns the command that the user ran, given the words after its "--". What the configuration file gave is
+// left to that file, and credentials to their variables.
+func commandAgain(cmd *cobra.Command, args []string) again.Command {
+	c := again.Command{Name: cmd.Name(), Args: secret.MaskCommand(args)}
+	settings := settingsOf(cmd)
+	var url []again.Flag // goes last, where a server's command would be
 	cmd.Flags().Visit(func(f *pflag.Flag) {
-		values := []string{f.Value.String()}
-		if list, repeats := f.Value.(pflag.SliceValue); repeats {
-			values = list.GetSlice()
-		}
 		switch {
-		case slices.Contains(leaveOut, f.Name), settings.Gave(f.Name):
-		case slices.Contains([]string{"bearer", "basic", "api-key", "header", "other-header"}, f.Name):
-			words = append(words, fmt.Sprintf(`--%s "${MCPMITM_%s:?}"`, f.Name, strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))))
-		case f.NoOptDefVal != "":
-			words = append(words, human.ShellJoin("--"+f.Name+"="+values[0]))
+		case slices.Contains(notRepeated, f.Name), settings.Gave(f.Name):
+		case f.Name == "url":
+			url = flagAgain(f)
 		default:
-			for _, value := range values {
-				words = append(words, human.ShellJoin("--"+f.Name, value))
-			}
+			c.Flags = append(c.Flags, flagAgain(f)...)
 		}
 	})
-	switch {
-	case cmd.Flags().Changed("target"), settings.Gave("url"):
-	case target.URL != "":
-		words = append(words, human.ShellJoin("--url", target.URL))
-	default:
-		words = append(words, "--", human.ShellJoin(target.Command...))
+	c.Flags = append(c.Flags, url...)
+	if settings.Path != "" {
+		c = c.With("config", settings.Path)
 	}
-	return strings.Join(words, " ")
+	return c
+}
+
+// flagAgain returns each use of a flag, without its secrets.
+func flagAgain(f *pflag.Flag) []again.Flag {
+	values := []string{f.Value.String()}
+	list, repeats := f.Value.(pflag.SliceValue)
+	switch {
+	case slices.Contains(credentialFlags, f.Name):
+		return []again.Flag{{Name: f.Name, Variable: variableOf(f.Name)}}
+	case f.Name == "url":
+		values[0] = secret.MaskURL(values[0])
+	case f.Name == "server": // a shell line
+		values[0] = secret.MaskCommand([]string{"sh", "-c", values[0]})[2]
+	case repeats:
+		values = list.GetSlice()
+	}
+	var uses []again.Flag
+	for _, value := range values {
+		uses = append(uses, again.Flag{Name: f.Name, Value: value, Joined: f.NoOptDefVal != ""})
+	}
+	return uses
 }

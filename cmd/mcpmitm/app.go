@@ -15,6 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/term"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/progress"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/lossy"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 )
@@ -78,7 +79,7 @@ func (t textLog) Write(entry []byte) (int, error) {
 func flagsFromEnvironment(flags *pflag.FlagSet) error {
 	var failed error
 	flags.VisitAll(func(f *pflag.Flag) {
-		name := "MCPMITM_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		name := variableOf(f.Name)
 		if value := os.Getenv(name); value != "" && !f.Changed && f.Name != "help" && f.Name != "version" {
 			if err := flags.Set(f.Name, value); err != nil && failed == nil {
 				failed = fmt.Errorf("%s: %w", name, err)
@@ -86,6 +87,11 @@ func flagsFromEnvironment(flags *pflag.FlagSet) error {
 		}
 	})
 	return failed
+}
+
+// variableOf returns the name of the environment variable that stands for a flag.
+func variableOf(flag string) string {
+	return "MCPMITM_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
 // stateDir returns the folder for recordings, sockets and certificates, without making it.
@@ -111,6 +117,17 @@ func stateDir() (string, error) {
 }
 
 // colourful reports whether output to f should be in colour.
-func colourful(f *os.File) bool {
-	return os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && term.IsTerminal(int(f.Fd()))
+func colourful(f *os.File) bool { return os.Getenv("NO_COLOR") == "" && takesEscapes(f) }
+
+// takesEscapes reports whether f is a terminal that understands escape sequences.
+func takesEscapes(f *os.File) bool {
+	return os.Getenv("TERM") != "dumb" && term.IsTerminal(int(f.Fd()))
+}
+
+// startProgress returns a meter that shows on stderr how far a run is. The caller must stop it.
+func (a *app) startProgress() *progress.Meter {
+	if takesEscapes(os.Stderr) && a.logFormat == "text" && a.log.GetLevel() <= zerolog.InfoLevel {
+		return progress.Start(a.stderr, a.log)
+	}
+	return progress.Start(nil, a.log)
 }

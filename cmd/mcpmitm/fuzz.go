@@ -12,15 +12,14 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/again"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/corpus"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/sandbox"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/fuzz"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
-	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -180,7 +179,7 @@ func (f *fuzzFlags) fuzz(a *app, cmd *cobra.Command, args []string) error {
 		defer f.StandIns.Close()
 	}
 	f.run.noRecord = f.run.noRecord || f.dryRun && f.run.record == ""
-	f.Log, f.Progress = a.log, a.progress()
+	f.Log = a.log
 	fuzzer := fuzz.New(f.Options)
 	r, err := f.run.start(a, cmd, target, func(o *proxy.Options) {
 		o.OnEvent, o.Name = fuzzer.Observe, name
@@ -191,13 +190,15 @@ func (f *fuzzFlags) fuzz(a *app, cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	fuzzer.Seed, fuzzer.Again = r.Seed, func(savedAt string) string { return f.again(cmd, r.Seed, savedAt) }
+	fuzzer.Seed, fuzzer.Again = r.Seed, func(savedAt string) string { return f.again(commandAgain(cmd, args), r.Seed, savedAt) }
 	pipeline := fuzz.Pipeline{Sync: r.Sync, Report: r.Report, Dial: func(h http.Header) (driver.Conn, error) { return r.Dial(h) }}
 	ctx, stop := interruptible(cmd.Context())
 	defer stop()
 	if f.saved == "" {
 		a.log.Info().Uint64("seed", r.Seed).Msgf("fuzzing with --seed %d", r.Seed)
 	}
+	meter := a.startProgress()
+	fuzzer.Progress = meter.Update
 	switch {
 	case f.dryRun:
 		err = fuzzer.DryRun(ctx, pipeline, os.Stdout)
@@ -206,7 +207,7 @@ func (f *fuzzFlags) fuzz(a *app, cmd *cobra.Command, args []string) error {
 	default:
 		err = fuzzer.Run(ctx, pipeline)
 	}
-	f.Progress("", 0, 0)
+	meter.Stop()
 	summary := r.finish()
 	out := &report.Report{
 		Command: "fuzz", Target: display.Target(f.Target), Messages: summary.Messages, Silenced: summary.Silenced,
@@ -244,36 +245,12 @@ func (f *fuzzFlags) conclude(a *app, out *report.Report, stopped error, interrup
 }
 
 // again returns the command that runs a saved finding again, or with no file the whole run.
-func (f *fuzzFlags) again(cmd *cobra.Command, seed uint64, savedAt string) string {
+func (f *fuzzFlags) again(c again.Command, seed uint64, savedAt string) string {
 	if savedAt == "" {
-		return commandAgain(cmd, f.Target, []string{"--seed", fmt.Sprint(seed)})
+		return c.With("seed", fmt.Sprint(seed)).String()
 	}
 	if whole, err := filepath.Abs(savedAt); err == nil {
 		savedAt = whole
 	}
-	return commandAgain(cmd, f.Target, []string{"--case", savedAt}, "case", "mode", "phase", "runs", "for", "from", "revision")
-}
-
-// progress returns a function that shows how far a run is: in one changing line on a terminal, and otherwise in a line
-// every few seconds. An empty name ends it.
-func (a *app) progress() func(name string, done, planned int) {
-	live := a.logFormat == "text" && a.log.Info().Enabled() && term.IsTerminal(int(os.Stderr.Fd()))
-	last := time.Now()
-	return func(name string, done, planned int) {
-		text := fmt.Sprintf("%d inputs, now %s", done, human.Clip(name, 40))
-		if planned > 0 {
-			text = fmt.Sprintf("%d%%, %s", done*100/planned, text)
-		}
-		switch {
-		case live && name == "":
-			fmt.Fprint(a.stderr, "\x1b[K")
-		case live && time.Since(last) > 100*time.Millisecond:
-			// The cursor goes back to the start, so a finding's longer line covers this one.
-			fmt.Fprintf(a.stderr, "\x1b[Kmcpmitm: %s\r", human.Printable(text))
-			last = time.Now()
-		case name != "" && time.Since(last) > 5*time.Second:
-			a.log.Info().Int("inputs", done).Msg(text)
-			last = time.Now()
-		}
-	}
+	return c.Without("mode", "phase", "runs", "for", "from", "revision").With("case", savedAt).String()
 }

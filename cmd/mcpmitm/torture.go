@@ -111,7 +111,7 @@ func (f *tortureFlags) torture(a *app, cmd *cobra.Command, args []string) error 
 	runner.OnProbe = func(p report.Probe) { a.log.Info().Str("probe", p.Name).Msg(p.String()) }
 	runner.OnFinding = func(c corpus.Case) {
 		c.Command, c.Time, c.Target, c.Transport, c.Seed = "torture", time.Now().UTC(), masked, transportOf(target), r.Seed
-		c.Finding.Command, c.Finding.Recording = commandAgain(cmd, masked, []string{"--probe", c.Probe, "--seed", fmt.Sprint(c.Seed)}, "probe"), r.Recording
+		c.Finding.Command, c.Finding.Recording = commandAgain(cmd, args).With("seed", fmt.Sprint(c.Seed)).With("probe", c.Probe).String(), r.Recording
 		commands[c.Finding.Message] = c.Finding.Command
 		if len(f.run.redact) > 0 {
 			c.Calls, c.Finding.Excerpt = nil, "" // the recording has them, redacted

@@ -1,11 +1,9 @@
 package driver
 
 import (
-	"cmp"
 	"fmt"
-	"strings"
 
-	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/crash"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -44,30 +42,8 @@ func (c *Client) Obituary() string {
 	if exit.Signal != "" {
 		how = "the server was ended by " + exit.Signal
 	}
-	return how + "; " + cmp.Or(lastWords(p.Stderr()), "its stderr is empty")
-}
-
-// lastWords keeps the line that names a failure as well as the very last ones, which may be the foot of a long trace.
-func lastWords(stderr string) string {
-	var lines []string
-	for line := range strings.Lines(stderr) {
-		line = strings.TrimSpace(line)
-		if line != "" {
-			lines = append(lines, human.Clip(line, 200))
-		}
+	if last := crash.LastLines(p.Stderr()); last != "" {
+		return how + "; its last stderr: " + last
 	}
-	if len(lines) == 0 {
-		return ""
-	}
-	start := max(len(lines)-3, 0)
-	kept := lines[start:]
-	for i := len(lines) - 1; i >= 0; i-- {
-		if line := strings.ToLower(lines[i]); strings.Contains(line, "error:") || strings.Contains(line, "panic:") || strings.Contains(line, "panicked") || strings.HasPrefix(line, "fatal") {
-			if i < start {
-				kept = append([]string{lines[i], "…"}, kept...)
-			}
-			break
-		}
-	}
-	return "its last stderr: " + strings.Join(kept, " | ")
+	return how + "; its stderr is empty"
 }

@@ -33,14 +33,14 @@ func (f *Fuzzer) followUp(ctx context.Context, sent []input, verdicts []verdict)
 		}
 		// A tool that fails whatever it is given says nothing about its input.
 		telling := working || in.invalid != nil || in.breakage != ""
-		if v.finding == acceptedInvalid || v.finding == internalError && telling {
+		if v.finding == idAcceptedInvalid || v.finding == idInternalError && telling {
 			err = errors.Join(err, f.account(ctx, in, v, err == nil))
 		}
 		if v.finding == excused {
 			f.note("some calls failed while a fault fired, and are not held against the server")
 		}
 		if ranMarker(in, markers) {
-			err = errors.Join(err, f.account(ctx, in, verdict{finding: commandRan, place: v.place}, err == nil))
+			err = errors.Join(err, f.account(ctx, in, verdict{finding: idCommandRan, place: v.place}, err == nil))
 		}
 	}
 	for _, found := range checked {
@@ -62,7 +62,7 @@ func ranMarker(in input, markers []string) bool {
 // blame finds which of the inputs in flight killed or stalled the server, by sending each alone. If none does it alone, it
 // looks for a sequence that does.
 func (f *Fuzzer) blame(ctx context.Context, sent []input, verdicts []verdict) error {
-	guilty := func(v verdict) bool { return v.finding == crash || v.finding == hang }
+	guilty := func(v verdict) bool { return v.finding == idCrash || v.finding == idHang }
 	first := slices.IndexFunc(verdicts, guilty)
 	if first < 0 {
 		return nil
@@ -158,7 +158,7 @@ func (f *Fuzzer) pursue(ctx context.Context, inputs []input, v verdict, together
 		f.keep(c, smallest, confirmed)
 		return true, err
 	// These two are beyond doubt even if they happen once.
-	case v.finding == commandRan, v.finding == crash && (together || err != nil):
+	case v.finding == idCommandRan, v.finding == idCrash && (together || err != nil):
 		c.doubt, c.marks = "it did not happen again on a fresh server", nil
 		if err != nil {
 			c.doubt = "the run ended before this was confirmed"

@@ -26,13 +26,13 @@ type cause struct {
 // parser, whatever their method, and a tool that does not validate has one bug, not one for each property.
 func broadKey(in input, id string) string {
 	switch {
-	case in.subject.Method && id == internalError:
+	case in.subject.Method && id == idInternalError:
 		return id
 	case in.breakage != "":
 		return id + " envelope"
-	case id == acceptedInvalid && in.Rule == "additionalProperties":
+	case id == idAcceptedInvalid && in.Rule == "additionalProperties":
 		return id + " " + in.Rule
-	case id == acceptedInvalid, id == internalError && in.invalid != nil:
+	case id == idAcceptedInvalid, id == idInternalError && in.invalid != nil:
 		return id + " invalid " + in.subject.Name
 	}
 	return ""
@@ -65,7 +65,7 @@ func fieldsOf(marks []mark) string {
 // variety says in what an input differs from others of a broad cause.
 func variety(in input, id string) string {
 	switch {
-	case in.subject.Method && id == internalError, in.Rule == "additionalProperties":
+	case in.subject.Method && id == idInternalError, in.Rule == "additionalProperties":
 		return in.subject.Name
 	case in.breakage != "":
 		return in.breakage
@@ -80,7 +80,7 @@ func (f *Fuzzer) known(in input, id string) *cause {
 	lax := in.subject.repeats >= 4 && in.subject.pursued[id+in.Path.String()]
 	for _, c := range f.causes {
 		switch {
-		case c.key == key && in.breakage != "" && (id == crash || id == hang):
+		case c.key == key && in.breakage != "" && (id == idCrash || id == idHang):
 			if slices.Contains(c.seen, in.breakage) {
 				return c
 			}
@@ -108,7 +108,7 @@ func (c *cause) covers(in input, lax bool) bool {
 				return (value == absent) != (m.value == absent)
 			case m.open || lax && !m.fixed:
 				return false
-			case c.finding.ID == hang && !m.fixed && isLarge(m.value):
+			case c.finding.ID == idHang && !m.fixed && isLarge(m.value):
 				return !isLarge(value) || in.invalid != nil
 			case strings.Contains(part, generate.Marker):
 				return !strings.Contains(text, generate.Marker)
@@ -131,9 +131,9 @@ func isLarge(value any) bool {
 func (f *Fuzzer) knownToStall(in input) bool {
 	stalls := func(id string) bool {
 		c := f.known(in, id)
-		return c != nil && (in.breakage != "" || c.covers(in, id == hang && c.finding.Count > 5))
+		return c != nil && (in.breakage != "" || c.covers(in, id == idHang && c.finding.Count > 5))
 	}
-	if stalls(hang) || (in.breakage != "" || in.subject.Crashed >= 10) && stalls(crash) {
+	if stalls(idHang) || (in.breakage != "" || in.subject.Crashed >= 10) && stalls(idCrash) {
 		f.withheld++
 		return true
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/progress"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -70,8 +71,8 @@ func fuzzFake(t *testing.T, runs int, serve func(*wire.Message) string) (r repor
 	synctest.Test(t, func(t *testing.T) {
 		f := New(Options{
 			Tools: true, Realistic: true, Aggressive: true, Runs: runs, Concurrency: 5, Timeout: 10 * time.Second, Revision: wire.Nov25,
-			Skip: []string{"adm*"}, Allow: []string{acceptedInvalid}, Scratch: fakeScratch, Corpus: t.TempDir(),
-			Again: func(string) string { return "" }, Progress: func(string, int, int) {},
+			Skip: []string{"adm*"}, Allow: []string{idAcceptedInvalid}, Scratch: fakeScratch, Corpus: t.TempDir(),
+			Again: func(string) string { return "" }, Progress: func(progress.Status) {},
 		})
 		err := f.Run(t.Context(), Pipeline{
 			Dial: func(http.Header) (driver.Conn, error) {
@@ -83,7 +84,7 @@ func fuzzFake(t *testing.T, runs int, serve func(*wire.Message) string) (r repor
 		if err != nil {
 			t.Fatal(err)
 		}
-		r.Findings = slices.DeleteFunc(r.Findings, func(found wire.Finding) bool { return found.ID == acceptedInvalid })
+		r.Findings = slices.DeleteFunc(r.Findings, func(found wire.Finding) bool { return found.ID == idAcceptedInvalid })
 		f.Complete(&r)
 	})
 	return r

@@ -49,7 +49,7 @@ func (f *Fuzzer) finding(inputs []input, marks []mark, v verdict, command string
 	} else if in.breakage != "" {
 		what = in.subject.Name + " " + in.breakage
 	}
-	if fields := fieldsOf(marks); fields != "" && v.finding != acceptedInvalid {
+	if fields := fieldsOf(marks); fields != "" && v.finding != idAcceptedInvalid {
 		what += " (what matters: " + fields + ")"
 	}
 	check, _ := invariant.Lookup(v.finding)
@@ -57,11 +57,11 @@ func (f *Fuzzer) finding(inputs []input, marks []mark, v verdict, command string
 		ID: check.ID, Severity: check.Severity, Side: wire.Server, Session: v.place.Session, Seq: v.place.Seq, Count: 1,
 		Hint: check.Hint, Rule: check.Rule, Link: check.Link(), Excerpt: human.Clip(in.call, 300), Command: command,
 		Message: what + map[string]string{
-			crash:           ": " + v.detail,
-			hang:            fmt.Sprintf(": %s within %v", v.detail, f.Timeout),
-			commandRan:      " made the server run the command in it",
-			acceptedInvalid: " succeeded, though the schema refuses it: " + v.detail,
-			internalError:   " was answered with " + v.detail,
+			idCrash:           ": " + v.detail,
+			idHang:            fmt.Sprintf(": %s within %v", v.detail, f.Timeout),
+			idCommandRan:      " made the server run the command in it",
+			idAcceptedInvalid: " succeeded, though the schema refuses it: " + v.detail,
+			idInternalError:   " was answered with " + v.detail,
 		}[v.finding],
 	}
 }

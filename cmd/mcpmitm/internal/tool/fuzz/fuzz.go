@@ -18,6 +18,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/config"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/corpus"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/progress"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/sandbox"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/human"
@@ -51,7 +52,7 @@ type Options struct {
 	Corpus   string
 	Again    func(savedAt string) string // the command that runs a saved finding again, or with "" the whole run
 	Log      zerolog.Logger
-	Progress func(name string, done, planned int) // planned is 0 if only For ends the run
+	Progress func(progress.Status)
 }
 
 // Pipeline is the way to the server. Each of its events must be given to Fuzzer.Observe.
@@ -117,7 +118,7 @@ func (f *Fuzzer) Run(ctx context.Context, p Pipeline) error {
 			} else if f.For > 0 {
 				until = time.Now().Add(left / time.Duration(len(f.subjects)-i))
 			}
-			f.progress(s.Name)
+			f.showProgress(s.Name)
 			if err := f.fuzz(ctx, s, n, until); ctx.Err() != nil {
 				f.note("the run was interrupted")
 				return nil
@@ -130,7 +131,14 @@ func (f *Fuzzer) Run(ctx context.Context, p Pipeline) error {
 	return nil
 }
 
-func (f *Fuzzer) progress(doing string) { f.Progress(doing, f.done, f.Runs*len(f.subjects)) }
+func (f *Fuzzer) showProgress(doing string) {
+	s := progress.Status{Done: f.done, Total: f.Runs * len(f.subjects), Counts: map[string]int{"inputs": f.done}}
+	s.Text = fmt.Sprintf("%d inputs, now %s", s.Done, human.Clip(doing, 40))
+	if s.Total > 0 {
+		s.Text = fmt.Sprintf("%d%%, %s", s.Done*100/s.Total, s.Text)
+	}
+	f.Progress(s)
+}
 
 // fuzz sends n more inputs of a subject, and follows up what comes of them.
 func (f *Fuzzer) fuzz(ctx context.Context, s *subject, n int, until time.Time) error {

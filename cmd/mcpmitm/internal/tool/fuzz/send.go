@@ -250,7 +250,7 @@ func (f *Fuzzer) bury(c *driver.Client, verdicts []verdict) {
 		}
 		for i := range verdicts {
 			if verdicts[i].fatal() {
-				verdicts[i] = verdict{outcome: crashed, finding: crash, detail: obituary}
+				verdicts[i] = verdict{outcome: crashed, finding: idCrash, detail: obituary}
 			}
 		}
 	}

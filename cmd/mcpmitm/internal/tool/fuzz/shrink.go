@@ -75,7 +75,7 @@ func (s *shrinker) prune(ctx context.Context) {
 func (s *shrinker) simplify(ctx context.Context, path generate.Path) {
 	broken := len(path) > 0 && s.in.invalid != nil && slices.Equal(path, s.in.Path)
 	// Without its wait a call may take a long default one; and what breaks the schema is what the finding is about.
-	if generate.IsWait(path.Name()) || broken && s.want == acceptedInvalid {
+	if generate.IsWait(path.Name()) || broken && s.want == idAcceptedInvalid {
 		return
 	}
 	switch value := path.Get(s.in.Value).(type) {
@@ -95,7 +95,7 @@ func (s *shrinker) simplify(ctx context.Context, path generate.Path) {
 	case string:
 		s.shorten(ctx, path, value)
 	case json.Number:
-		if n, err := strconv.Atoi(string(value)); !s.try(ctx, path, json.Number("0")) && !s.try(ctx, path, json.Number("1")) && err == nil && s.want != hang {
+		if n, err := strconv.Atoi(string(value)); !s.try(ctx, path, json.Number("0")) && !s.try(ctx, path, json.Number("1")) && err == nil && s.want != idHang {
 			sign := 1
 			if n < 0 {
 				sign = -1
@@ -121,7 +121,7 @@ func (s *shrinker) shorten(ctx context.Context, path generate.Path, text string)
 		if from := strings.IndexAny(text[:at], "$;'\"`|&\n"); from > 0 {
 			try(text[from:])
 		}
-		if s.want == commandRan {
+		if s.want == idCommandRan {
 			return
 		}
 		text = strings.ReplaceAll(text, generate.Marker, "")
@@ -135,7 +135,7 @@ func (s *shrinker) shorten(ctx context.Context, path generate.Path, text string)
 		}
 	}
 	runes := []rune(text)
-	if len(runes) > large && s.want == hang {
+	if len(runes) > large && s.want == idHang {
 		return
 	}
 	runes = runes[:least(len(runes), func(n int) bool { return try(string(runes[:n])) })]

@@ -49,7 +49,7 @@ func (t *trial) run(ctx context.Context, inputs []input, timeout time.Duration) 
 	}
 	t.collectRuns()
 	last.finding = ""
-	if t.want == commandRan && slices.ContainsFunc(inputs, func(in input) bool { return ranMarker(in, t.markers) }) ||
+	if t.want == idCommandRan && slices.ContainsFunc(inputs, func(in input) bool { return ranMarker(in, t.markers) }) ||
 		!isOwn(t.want) && t.occurrences(t.want) > before {
 		last.finding = t.want
 	}
@@ -72,7 +72,7 @@ func (t *trial) fails(ctx context.Context, inputs []input) bool {
 	if t.spent() || len(inputs) == 0 {
 		return false
 	}
-	t.progress("shrinking for " + inputs[0].subject.Name)
+	t.showProgress("shrinking for " + inputs[0].subject.Name)
 	if t.fresh {
 		t.hangUp(true)
 	}

@@ -4,10 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"sync"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/crash"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -15,15 +14,15 @@ import (
 
 // The findings that only fuzzing makes.
 const (
-	crash           = "fuzz.crash"
-	hang            = "fuzz.hang"
-	commandRan      = "fuzz.command-ran"
-	acceptedInvalid = "fuzz.accepted-invalid"
-	internalError   = "fuzz.internal-error"
+	idCrash           = "fuzz.crash"
+	idHang            = "fuzz.hang"
+	idCommandRan      = "fuzz.command-ran"
+	idAcceptedInvalid = "fuzz.accepted-invalid"
+	idInternalError   = "fuzz.internal-error"
 )
 
 func isOwn(id string) bool {
-	return slices.Contains([]string{crash, hang, commandRan, acceptedInvalid, internalError}, id)
+	return slices.Contains([]string{idCrash, idHang, idCommandRan, idAcceptedInvalid, idInternalError}, id)
 }
 
 type outcome int
@@ -50,17 +49,12 @@ func (v verdict) fatal() bool { return v.outcome >= crashed }
 func failure(err error, silence string) verdict {
 	switch {
 	case errors.Is(err, driver.ErrClosed):
-		return verdict{outcome: crashed, finding: crash}
+		return verdict{outcome: crashed, finding: idCrash}
 	case errors.Is(err, driver.ErrTimeout), errors.Is(err, context.DeadlineExceeded):
-		return verdict{outcome: hung, finding: hang, detail: silence}
+		return verdict{outcome: hung, finding: idHang, detail: silence}
 	}
 	return verdict{outcome: refused}
 }
-
-// stackTrace matches, inside a JSON string, a trace of Python, Go, or JavaScript, Java and .NET.
-var stackTrace = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`Traceback \(most recent call last\)|goroutine \d+ \[\w|\\n(?: |\\t)+at [^"]{1,300}?:(?:line )?\d+`)
-})
 
 func judge(in input, reply driver.Reply) verdict {
 	if reply.Err != nil {
@@ -68,15 +62,15 @@ func judge(in input, reply driver.Reply) verdict {
 	}
 	if reply.OK() {
 		if in.invalid != nil && in.Rule != "" && !in.subject.Method {
-			return verdict{outcome: answered, finding: acceptedInvalid, detail: in.invalid.Error()}
+			return verdict{outcome: answered, finding: idAcceptedInvalid, detail: in.invalid.Error()}
 		}
 		return verdict{outcome: answered}
 	}
-	v, raw := verdict{outcome: refused}, reply.Message.Raw
-	if stackTrace().MatchString(raw[:min(len(raw), 8<<10)]) {
-		v.finding, v.detail = internalError, fmt.Sprintf("a stack trace, %q", human.Clip(reply.Text(), 120))
+	v := verdict{outcome: refused}
+	if crash.HasStackTrace(reply.Message.Raw) {
+		v.finding, v.detail = idInternalError, fmt.Sprintf("a stack trace, %q", human.Clip(reply.Text(), 120))
 	} else if reply.Code() == -32603 {
-		v.finding, v.detail = internalError, fmt.Sprintf("error -32603, %q", human.Clip(reply.Text(), 120))
+		v.finding, v.detail = idInternalError, fmt.Sprintf("error -32603, %q", human.Clip(reply.Text(), 120))
 	}
 	return v
 }

@@ -76,7 +76,7 @@ func (f *Fuzzer) excuse(verdicts []verdict, before firings) {
 		for i := range verdicts {
 			v := &verdicts[i]
 			v.place = f.place
-			if v.finding != "" && (f.fired.ending > before.ending || f.fired.all > before.all && v.finding != crash) {
+			if v.finding != "" && (f.fired.ending > before.ending || f.fired.all > before.all && v.finding != idCrash) {
 				v.finding = excused
 			}
 		}
