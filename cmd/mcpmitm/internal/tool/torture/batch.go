@@ -10,7 +10,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-func batch(t *trial) error {
+func batch(t *probeRun) error {
 	if t.Revision != "" && t.Revision != wire.Mar25 {
 		return skipped("only revision 2025-03-26 has batches; choose it with --revision")
 	}
@@ -22,7 +22,7 @@ func batch(t *trial) error {
 		return skipped("only revision 2025-03-26 has batches, and the server does not speak it")
 	}
 	if t.work == nil {
-		if err := t.rehearse(c); err != nil {
+		if err := t.buildWorkload(c); err != nil {
 			return err
 		}
 	}
@@ -47,7 +47,7 @@ func batch(t *trial) error {
 	return err
 }
 
-func (t *trial) sendBatch(c *caller, jobs []*job, others ...string) error {
+func (t *probeRun) sendBatch(c *caller, jobs []*job, others ...string) error {
 	pending, items := make([]*driver.Pending, len(jobs)), slices.Clone(others)
 	for i, j := range jobs {
 		pending[i] = c.Expect(c.NextID())
@@ -63,7 +63,7 @@ func (t *trial) sendBatch(c *caller, jobs []*job, others ...string) error {
 		case reply.Err == nil && reply.Status() != 0:
 			t.note("a batch of %d messages was refused whole, with status %d", len(items), reply.Status())
 		case reply.Err == nil:
-			t.timed(reply.Latency)
+			t.countCall(reply.Latency)
 		case errors.Is(reply.Err, driver.ErrTimeout), errors.Is(reply.Err, driver.ErrDropped):
 			unanswered++
 			p.Cancel()
@@ -77,7 +77,7 @@ func (t *trial) sendBatch(c *caller, jobs []*job, others ...string) error {
 	if _, err := t.ask(c, "after a batch", "ping", ""); err != nil {
 		return err
 	}
-	t.accuse("rpc.unanswered", evidence{c.session, raw, ""}, "%s, %d of the %d requests got no answer, though revision %s requires batches",
+	t.reportFinding("rpc.unanswered", callRef{c.session, raw, ""}, "%s, %d of the %d requests got no answer, though revision %s requires batches",
 		when, unanswered, len(jobs), c.Revision)
-	return errOver
+	return errProbeDone
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-func cancel(t *trial) error {
+func cancel(t *probeRun) error {
 	c, err := t.prepare()
 	if err != nil {
 		return err
@@ -18,7 +18,7 @@ func cancel(t *trial) error {
 	if 8*t.work.slowest > t.Timeout {
 		return skipped("a call takes over an eighth of --timeout; raise it, or name a quicker call with --tool")
 	}
-	if t.work.timer == nil && t.work.slow.latency < slowCall/4 {
+	if t.work.sleepTool == nil && t.work.slow.latency < slowCall/4 {
 		t.note("every call is over almost at once; name a slower one with --tool and --args")
 	}
 	if err := t.cancelAtEveryStage(c); err != nil {
@@ -42,21 +42,21 @@ func cancel(t *trial) error {
 }
 
 // stages returns the times after its start at which a call is interrupted: at once, early, half-way and at its very end.
-func (t *trial) stages() []time.Duration {
+func (t *probeRun) stages() []time.Duration {
 	length := t.work.slow.latency
 	return []time.Duration{0, length / 20, length / 2, length}
 }
 
 // interruptions is how many calls are interrupted at a stage: so few that a server which runs them all to their end, one
 // at a time, is still free well within the timeout.
-func (t *trial) interruptions() int {
+func (t *probeRun) interruptions() int {
 	return max(1, min(t.Concurrency/4, int(t.Timeout/16/(t.work.slowest+time.Millisecond))))
 }
 
-func (t *trial) cancelAtEveryStage(c *caller) error {
+func (t *probeRun) cancelAtEveryStage(c *caller) error {
 	slow := t.work.slow
 	for _, stage := range t.stages() {
-		t.each(t.interruptions(), func(int) {
+		t.inParallel(t.interruptions(), func(int) {
 			id := c.NextID()
 			c.Send(driver.Request(c.Revision, id, slow.methodIn(c.Revision), driver.WithToken(slow.params, id)))
 			t.pause(stage)
@@ -72,15 +72,15 @@ func (t *trial) cancelAtEveryStage(c *caller) error {
 	return t.judge(c, "after a finished call was cancelled", t.do(c, slow))
 }
 
-func (t *trial) disconnectAtEveryStage(c *caller) error {
+func (t *probeRun) disconnectAtEveryStage(c *caller) error {
 	s, err := t.openSession(c.Revision)
 	if errors.Is(err, errNotStreamable) {
-		return t.hangUp(c)
+		return t.disconnectSessions(c)
 	} else if err != nil {
 		return err
 	}
 	for _, stage := range t.stages() {
-		t.each(t.interruptions(), func(int) {
+		t.inParallel(t.interruptions(), func(int) {
 			ctx, stop := context.WithTimeout(t.ctx, stage+time.Millisecond)
 			defer stop()
 			s.postUntil(ctx, s.request(t.work.slow)).until(t.Timeout, never)
@@ -92,13 +92,13 @@ func (t *trial) disconnectAtEveryStage(c *caller) error {
 		return x.failure(when)
 	}
 	if x.finish().Kind != wire.Response && !x.ended {
-		return t.hung(x.evidence(), when, 1, 1)
+		return t.reportHang(x.ref(), when, 1, 1)
 	}
 	return t.judge(c, when, t.do(c, t.work.slow))
 }
 
-// hangUp is the disconnect of HTTP+SSE, where it ends a whole session.
-func (t *trial) hangUp(c *caller) error {
+// disconnectSessions is the disconnect of HTTP+SSE, where it ends a whole session.
+func (t *probeRun) disconnectSessions(c *caller) error {
 	for _, stage := range t.stages() {
 		leaver, err := t.connect(c.Revision, nil)
 		if err != nil {
@@ -114,12 +114,12 @@ func (t *trial) hangUp(c *caller) error {
 
 // watchCancelled cancels a call that would outlast the grace period, and stays for the checks to see if it is answered.
 // Only the modern revision forbids that.
-func (t *trial) watchCancelled(c *caller) error {
+func (t *probeRun) watchCancelled(c *caller) error {
 	length := t.Grace + t.Grace/4 + slowCall
-	if c.Revision != wire.Jul26 || t.work.timer == nil || length > t.Timeout {
+	if c.Revision != wire.Jul26 || t.work.sleepTool == nil || length > t.Timeout {
 		return nil
 	}
-	long := t.lasting(length)
+	long := t.jobLasting(length)
 	p, _ := c.Start(long.method, long.params)
 	if _, err := t.ask(c, "with a long call in flight", driver.Ping(c.Revision), ""); err != nil {
 		return err

@@ -14,7 +14,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-func churn(t *trial) error {
+func churn(t *probeRun) error {
 	if t.URL == "" {
 		return t.churnProcess()
 	}
@@ -35,11 +35,11 @@ func churn(t *trial) error {
 
 // abandonSessions opens sessions and leaves them, some half-way through the handshake, until the server has had enough.
 // They are deleted only when the probe is over.
-func (t *trial) abandonSessions(revision wire.Revision) error {
+func (t *probeRun) abandonSessions(revision wire.Revision) error {
 	for round, open := 0, 0; round < rounds && t.inTime(); round++ {
 		openings := make([]*exchange, t.Concurrency)
-		t.each(len(openings), func(i int) {
-			s := &session{trial: t, revision: revision, once: true}
+		t.inParallel(len(openings), func(i int) {
+			s := &session{probeRun: t, revision: revision, once: true}
 			openings[i] = s.initialize()
 			if openings[i].ok() && i%2 == 0 {
 				s.post(driver.Initialized).finish()
@@ -55,8 +55,8 @@ func (t *trial) abandonSessions(revision wire.Revision) error {
 			case x.status == 0:
 				return x.failure(fmt.Sprintf("with %d sessions abandoned", open))
 			case x.status >= 500 && !x.busy():
-				t.accuse("session.bad-refusal", x.evidence(), "with %d sessions abandoned, initialize got status %d", open, x.status)
-				return errOver
+				t.reportFinding("session.bad-refusal", x.ref(), "with %d sessions abandoned, initialize got status %d", open, x.status)
+				return errProbeDone
 			case open == 0 && x.notStreamable():
 				return errNotStreamable
 			}
@@ -98,7 +98,7 @@ func measure(ctx context.Context, pid int32) (u usage) {
 	return u
 }
 
-func (t *trial) churnProcess() error {
+func (t *probeRun) churnProcess() error {
 	c, err := t.prepare()
 	if err != nil {
 		return err
@@ -110,7 +110,7 @@ func (t *trial) churnProcess() error {
 			return skipped("the calls are too slow to tell whether growth stops; raise --timeout")
 		}
 		replies := make([]driver.Reply, calls)
-		t.each(calls, func(i int) {
+		t.inParallel(calls, func(i int) {
 			if j := t.work.job(i); i%5 == 0 {
 				p, _ := c.Start(j.methodIn(c.Revision), j.params)
 				p.Cancel()
@@ -131,7 +131,7 @@ func (t *trial) churnProcess() error {
 	settled := measure(t.ctx, pid)
 	for _, i := range growing {
 		if r := resources[i]; settled[i] >= history[leakRounds-1][i] {
-			t.accuse("leak.resources", evidence{}, "%s went from %d to %d, growing in each of %d rounds of %d calls, and stayed there",
+			t.reportFinding("leak.resources", callRef{}, "%s went from %d to %d, growing in each of %d rounds of %d calls, and stayed there",
 				r.name, history[0][i]/r.unit, settled[i]/r.unit, leakRounds, calls)
 		}
 	}

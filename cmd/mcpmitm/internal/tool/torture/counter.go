@@ -14,7 +14,7 @@ import (
 
 var wholeNumber = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`-?\d+(,\d{3}\b)*`) })
 
-func counter(t *trial) error {
+func counter(t *probeRun) error {
 	inc, read := t.toolParams(t.Inc, "counter_inc", "{}"), t.toolParams(t.Read, "counter_get", "{}")
 	if inc == "" || read == "" {
 		return skipped("the server has no counter_inc and counter_get; name its tools with --inc and --read")
@@ -30,7 +30,7 @@ func counter(t *trial) error {
 	when := fmt.Sprintf("with %d increments at once", t.Concurrency)
 	for round := 0; round < rounds && t.inTime(); round++ {
 		replies := make([]driver.Reply, t.Concurrency)
-		t.each(len(replies), func(i int) { replies[i] = t.call(c, "tools/call", inc) })
+		t.inParallel(len(replies), func(i int) { replies[i] = t.call(c, "tools/call", inc) })
 		if err := t.judge(c, when, replies...); err != nil {
 			return err
 		}
@@ -57,7 +57,7 @@ func counter(t *trial) error {
 			return skipped(fmt.Sprintf("the counter went from %d to %d, and does not simply count up; name another with --inc and --read", before, count.value))
 		}
 		if err == nil {
-			t.accuse("torture.lost-update", c.evidence(count.reply), "%d concurrent increments succeeded, but the counter went from %d to %d",
+			t.reportFinding("torture.lost-update", c.refTo(count.reply), "%d concurrent increments succeeded, but the counter went from %d to %d",
 				done, before, count.value)
 		}
 		return err
@@ -84,7 +84,7 @@ func numbersIn(reply driver.Reply) []int64 {
 }
 
 // calibrateCounter finds the number in the read tool's answer that increments, made one at a time, raise by one each.
-func (t *trial) calibrateCounter(c *caller, inc, read string) (reading, error) {
+func (t *probeRun) calibrateCounter(c *caller, inc, read string) (reading, error) {
 	var seen [3][]int64
 	var reply driver.Reply
 	var err error
@@ -108,7 +108,7 @@ func (t *trial) calibrateCounter(c *caller, inc, read string) (reading, error) {
 	return reading{}, skipped(fmt.Sprintf("no number in %q grows by one for each increment; check --inc and --read", human.Clip(reply.Text(), 100)))
 }
 
-func (t *trial) readCounter(c *caller, read string, index int) (reading, error) {
+func (t *probeRun) readCounter(c *caller, read string, index int) (reading, error) {
 	reply, err := t.ask(c, "after concurrent increments", "tools/call", read)
 	if numbers := numbersIn(reply); index < len(numbers) {
 		return reading{reply, index, numbers[index]}, nil

@@ -21,7 +21,7 @@ const (
 
 // exchange is one HTTP request, for the probes that are about HTTP itself. A JSON reply reads like a stream of one event.
 type exchange struct {
-	t       *trial
+	t       *probeRun
 	request string
 	start   time.Time
 	drop    context.CancelFunc // disconnects
@@ -36,7 +36,7 @@ type exchange struct {
 }
 
 // send returns once the head of the response is in. The rest is read until ctx ends or the exchange is dropped.
-func (t *trial) send(ctx context.Context, method string, header http.Header, body string) *exchange {
+func (t *probeRun) send(ctx context.Context, method string, header http.Header, body string) *exchange {
 	x := &exchange{t: t, request: body, start: time.Now(), events: make(chan wire.SSE, 64)}
 	ctx, x.drop = context.WithCancel(ctx)
 	r, err := http.NewRequestWithContext(ctx, method, t.URL, strings.NewReader(body))
@@ -153,7 +153,7 @@ func (x *exchange) finish() wire.Message {
 	defer x.drop()
 	answered := x.until(x.t.Timeout, answers(x.request))
 	if x.status != 0 {
-		x.t.timed(time.Since(x.start))
+		x.t.countCall(time.Since(x.start))
 	}
 	if !answered {
 		return wire.Message{}
@@ -166,7 +166,7 @@ func (x *exchange) finish() wire.Message {
 	}
 }
 
-func (x *exchange) evidence() evidence { return evidence{request: x.request} }
+func (x *exchange) ref() callRef { return callRef{request: x.request} }
 
 // failure judges an exchange that should have succeeded and did not.
 func (x *exchange) failure(when string) error {
@@ -174,9 +174,9 @@ func (x *exchange) failure(when string) error {
 	case t.ctx.Err() != nil:
 		return t.ctx.Err()
 	case errors.Is(x.err, driver.ErrTimeout):
-		return t.hung(x.evidence(), when, 1, 1)
+		return t.reportHang(x.ref(), when, 1, 1)
 	case x.err != nil:
-		return t.judgeRemote(x.evidence(), when, x.err)
+		return t.judgeLostConnection(x.ref(), when, x.err)
 	case x.busy():
 		return errBusy
 	}

@@ -55,7 +55,7 @@ func (j *journal) foundAfresh(subject string) []wire.Finding {
 	return slices.DeleteFunc(j.afresh.Findings(), func(f wire.Finding) bool { return !strings.HasPrefix(f.ID, subject) })
 }
 
-func (j *journal) speaking(revision wire.Revision) {
+func (j *journal) setRevision(revision wire.Revision) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.revision = revision

@@ -12,7 +12,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-func leak(t *trial) error {
+func leak(t *probeRun) error {
 	marker := t.marker("leak")
 	fill := strings.NewReplacer("{key}", t.marker("key"), "{marker}", marker).Replace
 	set := fill(t.toolParams(t.Set, "session_set", `{"key":"{key}","value":"{marker}"}`))
@@ -34,8 +34,8 @@ func leak(t *trial) error {
 	peek := func(c *caller, when string) error {
 		reply, err := t.ask(c, when, "tools/call", get)
 		if strings.Contains(reply.Message.Raw, marker) {
-			t.accuse("leak.cross-session-data", c.evidence(reply), "session %s read the value that session %s stored, %s", c.session, owner.session, when)
-			return errOver
+			t.reportFinding("leak.cross-session-data", c.refTo(reply), "session %s read the value that session %s stored, %s", c.session, owner.session, when)
+			return errProbeDone
 		}
 		return err
 	}
@@ -85,7 +85,7 @@ func leak(t *trial) error {
 }
 
 // revisionThatSeparates returns a revision in which the server can tell two of the probe's callers apart.
-func (t *trial) revisionThatSeparates() (wire.Revision, error) {
+func (t *probeRun) revisionThatSeparates() (wire.Revision, error) {
 	if t.URL == "" || len(t.OtherHeader) > 0 {
 		return t.newest, nil
 	}

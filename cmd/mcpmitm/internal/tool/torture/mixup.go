@@ -7,9 +7,9 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 )
 
-// owner returns the job whose answer a reply to j holds in place of its own, or nil. With it comes the test that either
+// answerOwner returns the job whose answer a reply to j holds in place of its own, or nil. With it comes the test that either
 // job's reply must pass, when it is made alone, for that to be a mix-up.
-func (w *workload) owner(j *job, reply driver.Reply) (*job, func(*job, driver.Reply) bool) {
+func (w *workload) answerOwner(j *job, reply driver.Reply) (*job, func(*job, driver.Reply) bool) {
 	got := answerOf(reply)
 	if !reply.OK() || j.result == "" {
 		return nil, nil
@@ -35,9 +35,9 @@ func quotes(result string, j, not *job) bool {
 	return strings.Contains(result, j.marker) && !strings.Contains(result, not.marker)
 }
 
-// steady reports whether, alone again, each job keeps giving its usual answer. Only then does another answer under load
+// answersAsUsual reports whether, alone again, each job keeps giving its usual answer. Only then does another answer under load
 // mean anything: a tool may read a clock, throw dice or show what was last asked.
-func (t *trial) steady(c *caller, usual func(*job, driver.Reply) bool, jobs ...*job) bool {
+func (t *probeRun) answersAsUsual(c *caller, usual func(*job, driver.Reply) bool, jobs ...*job) bool {
 	const repeats = 12
 	for range repeats {
 		for _, j := range jobs {
@@ -49,20 +49,20 @@ func (t *trial) steady(c *caller, usual func(*job, driver.Reply) bool, jobs ...*
 	return true
 }
 
-// mixUp reports, as the given check, the first reply that holds the answer to another job. It asks again through c.
-func (t *trial) mixUp(id, when string, c *caller, jobs []*job, replies []driver.Reply, session func(i int) string) bool {
+// reportMixUp reports, as the given check, the first reply that holds the answer to another job. It asks again through c.
+func (t *probeRun) reportMixUp(id, when string, c *caller, jobs []*job, replies []driver.Reply, session func(i int) string) bool {
 	var unsteady []string
 	for i, reply := range replies {
 		j := jobs[i]
-		other, usual := t.work.owner(j, reply)
+		other, usual := t.work.answerOwner(j, reply)
 		if other == nil || slices.Contains(unsteady, j.tool) {
 			continue
 		}
-		if !t.steady(c, usual, j, other) {
+		if !t.answersAsUsual(c, usual, j, other) {
 			unsteady = append(unsteady, j.tool)
 			continue
 		}
-		t.accuse(id, evidence{session(i), reply.Request, reply.Message.Raw}, "%s, %s got the answer to %s",
+		t.reportFinding(id, callRef{session(i), reply.Request, reply.Message.Raw}, "%s, %s got the answer to %s",
 			when, describe(reply.Request), describe(driver.Request("", "0", other.method, other.params)))
 		return true
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 // origin only provokes. The checks know when an origin was wrongly accepted.
-func origin(t *trial) error {
+func origin(t *probeRun) error {
 	u, err := url.Parse(t.URL)
 	switch {
 	case t.URL == "" || err != nil:
@@ -18,21 +18,21 @@ func origin(t *trial) error {
 	case !loopback.IsHost(u.Hostname()):
 		return skipped("which origins a public server allows is its own policy; give a loopback --url")
 	}
-	t.speaking(t.newest)
-	knock := func(s *session) *exchange {
+	t.setRevision(t.newest)
+	ask := func(s *session) *exchange {
 		if s.revision == wire.Jul26 {
 			return s.ping()
 		}
 		return s.initialize()
 	}
-	x := knock(&session{trial: t, revision: t.newest})
+	x := ask(&session{probeRun: t, revision: t.newest})
 	if x.notStreamable() {
-		knock = func(s *session) *exchange {
+		ask = func(s *session) *exchange {
 			x := s.listen("")
 			x.drop()
 			return x
 		}
-		x = knock(&session{trial: t, revision: t.newest})
+		x = ask(&session{probeRun: t, revision: t.newest})
 	}
 	if !x.ok() {
 		return x.failure("with no Origin")
@@ -46,7 +46,7 @@ func origin(t *trial) error {
 		strings.TrimSuffix("http://localhost-mcpmitm.invalid:"+u.Port(), ":"),
 		"null",
 	} {
-		if x := knock(&session{trial: t, revision: t.newest, extra: http.Header{"Origin": {foreign}}}); x.ok() {
+		if x := ask(&session{probeRun: t, revision: t.newest, extra: http.Header{"Origin": {foreign}}}); x.ok() {
 			accepted = append(accepted, foreign)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 // rounds is how often a probe repeats a burst, since a race is not lost every time.
 const rounds = 4
 
-func parallel(t *trial) error {
+func parallel(t *probeRun) error {
 	c, err := t.prepare()
 	if err != nil {
 		return err
@@ -18,7 +18,7 @@ func parallel(t *trial) error {
 	when := fmt.Sprintf("with %d calls at once", t.Concurrency)
 	for round, noted := 0, false; round < rounds && t.inTime(); round++ {
 		jobs, replies := make([]*job, t.Concurrency), make([]driver.Reply, t.Concurrency)
-		t.each(len(jobs), func(i int) {
+		t.inParallel(len(jobs), func(i int) {
 			jobs[i] = t.work.job(round*len(jobs) + i)
 			replies[i] = t.do(c, jobs[i])
 		})
@@ -26,7 +26,7 @@ func parallel(t *trial) error {
 			return err
 		}
 		noted = noted || t.noteErrors(jobs, replies)
-		if t.mixUp("torture.wrong-answer", when, c, jobs, replies, func(int) string { return c.session }) {
+		if t.reportMixUp("torture.wrong-answer", when, c, jobs, replies, func(int) string { return c.session }) {
 			break
 		}
 	}
@@ -34,7 +34,7 @@ func parallel(t *trial) error {
 }
 
 // noteErrors tells of a call that fails only under load. That is no finding, since a server may shed load that way.
-func (t *trial) noteErrors(jobs []*job, replies []driver.Reply) bool {
+func (t *probeRun) noteErrors(jobs []*job, replies []driver.Reply) bool {
 	for i, reply := range replies {
 		if jobs[i].result != "" && !reply.OK() {
 			t.note("%s succeeded alone, but among other calls it failed: %s", jobs[i].tool, human.Clip(reply.Text(), 200))

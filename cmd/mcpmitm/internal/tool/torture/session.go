@@ -22,7 +22,7 @@ const (
 
 // session is a Streamable HTTP session that a probe conducts by hand. It is for one goroutine at a time.
 type session struct {
-	*trial
+	*probeRun
 	revision wire.Revision
 	id       string
 	extra    http.Header
@@ -135,8 +135,8 @@ func (x *exchange) notStreamable() bool {
 }
 
 // openSession makes the handshake, if the revision has one.
-func (t *trial) openSession(revision wire.Revision) (*session, error) {
-	s := &session{trial: t, revision: revision}
+func (t *probeRun) openSession(revision wire.Revision) (*session, error) {
+	s := &session{probeRun: t, revision: revision}
 	if revision == wire.Jul26 {
 		return s, nil
 	}
@@ -155,7 +155,7 @@ func (t *trial) openSession(revision wire.Revision) (*session, error) {
 }
 
 // openStateful opens a session that has an id, in the newest revision that has sessions.
-func (t *trial) openStateful() (*session, error) {
+func (t *probeRun) openStateful() (*session, error) {
 	if t.URL == "" {
 		return nil, errNotHTTP
 	}
@@ -171,7 +171,7 @@ func (t *trial) openStateful() (*session, error) {
 		return nil, errNoSessions
 	}
 	if err == nil && t.work == nil {
-		err = t.rehearse(c)
+		err = t.buildWorkload(c)
 	}
 	c.Close()
 	return s, err
@@ -180,7 +180,7 @@ func (t *trial) openStateful() (*session, error) {
 // pendingCall starts a call that is to be in flight for about as long as wanted, and returns its exchange through a
 // channel, because a server may send no head before its answer.
 func (s *session) pendingCall(ctx context.Context, wanted time.Duration) <-chan *exchange {
-	request, head := s.request(s.lasting(wanted)), make(chan *exchange, 1)
+	request, head := s.request(s.jobLasting(wanted)), make(chan *exchange, 1)
 	s.readers.Go(func() { head <- s.postUntil(ctx, request) })
 	return head
 }

@@ -11,7 +11,7 @@ import (
 
 const sampledIDs = 100
 
-func sessions(t *trial) error {
+func sessions(t *probeRun) error {
 	first, err := t.openStateful()
 	if err != nil {
 		return err
@@ -52,10 +52,10 @@ func (s *session) refusesOthers() error {
 		s.note("give another user's credentials with --other-header to see whether they can use a session")
 		return nil
 	}
-	thief := *s
-	thief.extra = s.OtherHeader
-	if x := thief.post(thief.request(&job{method: "ping"})); x.finish().Result != "" && x.ok() {
-		s.accuse("session.hijacked", x.evidence(), "a request with the credentials of --other-header was served in another user's session")
+	otherUser := *s
+	otherUser.extra = s.OtherHeader
+	if x := otherUser.post(otherUser.request(&job{method: "ping"})); x.finish().Result != "" && x.ok() {
+		s.reportFinding("session.hijacked", x.ref(), "a request with the credentials of --other-header was served in another user's session")
 	}
 	return nil
 }
@@ -68,7 +68,7 @@ func (s *session) endsOnDelete() error {
 	listening := make(chan *exchange, 1)
 	s.readers.Go(func() { listening <- s.listen("") })
 	var call <-chan *exchange
-	if s.work.timer != nil {
+	if s.work.sleepTool != nil {
 		call = s.pendingCall(s.ctx, 3*s.Timeout)
 	}
 	s.pause(slowCall)
@@ -77,22 +77,22 @@ func (s *session) endsOnDelete() error {
 	case deleted.status == http.StatusMethodNotAllowed:
 		s.note("the server does not let clients delete sessions")
 	case deleted.status == 0 && call != nil && s.ctx.Err() == nil && s.alive():
-		s.accuse("session.left-open", evidence{}, "DELETE got no answer in %s while a call was in flight: it waits for the call instead of ending it", s.Timeout)
+		s.reportFinding("session.left-open", callRef{}, "DELETE got no answer in %s while a call was in flight: it waits for the call instead of ending it", s.Timeout)
 	case !deleted.ok():
 		return deleted.failure("deleting a session")
 	default:
 		x := s.ping()
 		status = x.status
 		if wrongRefusal(x) {
-			s.accuse("session.ended-not-404", x.evidence(), "a request in a session that was deleted got status %d, not 404", x.status)
+			s.reportFinding("session.ended-not-404", x.ref(), "a request in a session that was deleted got status %d, not 404", x.status)
 		}
 		if !x.ok() {
 			s.awaitEnd(listening, call)
 		}
 	}
-	stranger := &session{trial: s.trial, revision: s.revision, id: forge(s.id)}
-	if x := stranger.ping(); x.status != status && (x.ok() || wrongRefusal(x)) {
-		s.accuse("session.unknown-id", x.evidence(), "a request with a session id that the server never issued got status %d, not 404", x.status)
+	unissued := &session{probeRun: s.probeRun, revision: s.revision, id: forge(s.id)}
+	if x := unissued.ping(); x.status != status && (x.ok() || wrongRefusal(x)) {
+		s.reportFinding("session.unknown-id", x.ref(), "a request with a session id that the server never issued got status %d, not 404", x.status)
 	}
 	return nil
 }
@@ -144,7 +144,7 @@ func (s *session) awaitEnd(listening, call <-chan *exchange) {
 		if !open || s.ctx.Err() != nil {
 			continue
 		}
-		s.accuse("session.left-open", x.evidence(), "%s was still open %s after its session was deleted", []string{"a GET stream", "a pending call"}[i], waited)
+		s.reportFinding("session.left-open", x.ref(), "%s was still open %s after its session was deleted", []string{"a GET stream", "a pending call"}[i], waited)
 		return
 	}
 }
@@ -163,9 +163,9 @@ func (s *session) expires() error {
 	}
 	switch x := idle.ping(); {
 	case x.ok():
-		s.accuse("session.not-expired", x.evidence(), "a session was still served after %s idle, though --ttl is %s", s.expiry(), s.TTL)
+		s.reportFinding("session.not-expired", x.ref(), "a session was still served after %s idle, though --ttl is %s", s.expiry(), s.TTL)
 	case wrongRefusal(x):
-		s.accuse("session.ended-not-404", x.evidence(), "a request in a session that had expired got status %d, not 404", x.status)
+		s.reportFinding("session.ended-not-404", x.ref(), "a request in a session that had expired got status %d, not 404", x.status)
 	}
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/proxy"
 )
 
-func shutdown(t *trial) error {
+func shutdown(t *probeRun) error {
 	if t.URL != "" {
 		return skipped("an HTTP server has no stdin; give the command that starts it after --")
 	}
@@ -38,7 +38,7 @@ func shutdown(t *trial) error {
 	answered := 0
 	for _, p := range pending {
 		if reply := p.Wait(t.ctx); reply.Err == nil {
-			t.timed(reply.Latency)
+			t.countCall(reply.Latency)
 			answered++
 		}
 	}
@@ -51,7 +51,7 @@ func shutdown(t *trial) error {
 		case <-c.Done():
 		case <-t.ctx.Done():
 		case <-time.After(t.Grace):
-			t.accuse("leak.process", evidence{session: c.session}, "the server was still running %s after its stdin was closed, with %d calls unanswered",
+			t.reportFinding("leak.process", callRef{session: c.session}, "the server was still running %s after its stdin was closed, with %d calls unanswered",
 				t.Timeout+t.Grace, calls-answered)
 			c.Kill()
 		}

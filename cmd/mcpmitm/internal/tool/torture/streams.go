@@ -9,7 +9,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-func streams(t *trial) error {
+func streams(t *probeRun) error {
 	s, err := t.openStateful()
 	if err != nil {
 		return err
@@ -46,8 +46,8 @@ func progressIn(events []wire.SSE, request string) (values []string) {
 	return values
 }
 
-// undisturbed makes the slow call and reads all of it.
-func (s *session) undisturbed() (*exchange, error) {
+// wholeCall makes the slow call and reads all of it.
+func (s *session) wholeCall() (*exchange, error) {
 	x := s.post(s.request(s.work.slow))
 	defer x.drop()
 	if !x.ok() {
@@ -56,7 +56,7 @@ func (s *session) undisturbed() (*exchange, error) {
 	if !x.until(s.Timeout, answers(x.request)) {
 		return nil, skipped("the call's stream ended or stalled before its response; name another call with --tool")
 	}
-	s.timed(time.Since(x.start))
+	s.countCall(time.Since(x.start))
 	return x, nil
 }
 
@@ -79,7 +79,7 @@ func (s *session) withListeners() (*exchange, error) {
 		}
 	}
 	collect(s.Grace / 2)
-	call, err := s.undisturbed()
+	call, err := s.wholeCall()
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func (s *session) withListeners() (*exchange, error) {
 		x.drop()
 		heard := progressIn(x.seen, call.request)
 		if i := slices.IndexFunc(heard, func(value string) bool { return slices.Contains(reported, value) }); i >= 0 {
-			s.accuse("sse.broadcast", call.evidence(), "progress %s of %s came on two streams", heard[i], describe(call.request))
+			s.reportFinding("sse.broadcast", call.ref(), "progress %s of %s came on two streams", heard[i], describe(call.request))
 		}
 		reported = append(reported, heard...)
 	}
@@ -111,7 +111,7 @@ func (s *session) resume(late bool, usual []string) error {
 		return nil
 	}
 	if late {
-		other, err := s.undisturbed()
+		other, err := s.wholeCall()
 		if err != nil {
 			return err
 		}
@@ -149,7 +149,7 @@ func (s *session) resume(late bool, usual []string) error {
 	// Resuming is optional: a server may number its events, ignore Last-Event-ID and open an ordinary GET stream.
 	if late && !answered && len(progressIn(rest.seen, first.request)) == 0 && s.ctx.Err() == nil {
 		s.note("the server gives its events ids, but replayed nothing after Last-Event-ID, so it seems not to resume streams")
-		return errOver
+		return errProbeDone
 	}
 	return s.compare(first, rest, answered, usual)
 }
@@ -168,8 +168,8 @@ func (s *session) compare(first, rest *exchange, answered bool, usual []string) 
 	call := describe(first.request)
 	for _, e := range rest.seen {
 		if e.IsMessage() && e.ID != "" && slices.ContainsFunc(first.seen, func(o wire.SSE) bool { return o.ID == e.ID && o.Data == e.Data }) {
-			s.accuse("sse.event-repeated", evidence{request: first.request, answer: e.Data}, "resuming the stream of %s replayed event %q, which was not after Last-Event-ID", call, e.ID)
-			return errOver
+			s.reportFinding("sse.event-repeated", callRef{request: first.request, answer: e.Data}, "resuming the stream of %s replayed event %q, which was not after Last-Event-ID", call, e.ID)
+			return errProbeDone
 		}
 	}
 	got := progressIn(slices.Concat(first.seen, rest.seen), first.request)
@@ -177,11 +177,11 @@ func (s *session) compare(first, rest *exchange, answered bool, usual []string) 
 	case s.ctx.Err() != nil:
 		return s.ctx.Err()
 	case !answered:
-		s.accuse("sse.event-lost", first.evidence(), "the server resumed the stream of %s, but its response never came on it", call)
+		s.reportFinding("sse.event-lost", first.ref(), "the server resumed the stream of %s, but its response never came on it", call)
 	case len(got) < len(usual):
-		s.accuse("sse.event-lost", first.evidence(), "across a resumption %s reported progress %v, and undisturbed %v", call, got, usual)
+		s.reportFinding("sse.event-lost", first.ref(), "across a resumption %s reported progress %v, and undisturbed %v", call, got, usual)
 	default:
 		return nil
 	}
-	return errOver
+	return errProbeDone
 }

@@ -86,8 +86,8 @@ func (a *arguments) required(name string) bool {
 	return slices.ContainsFunc(gjson.Get(a.tool.InputSchema, "required").Array(), func(r gjson.Result) bool { return r.Str == name })
 }
 
-// make returns arguments, or "" if they might do harm. Optional ones are left to their defaults, except for waits.
-func (a *arguments) make(marker string, wait time.Duration) string {
+// generate returns arguments, or "" if they might do harm. Optional ones are left to their defaults, except for waits.
+func (a *arguments) generate(marker string, wait time.Duration) string {
 	values, isObject := generate.Decode(a.generator.Realistic()).(map[string]any)
 	if !isObject {
 		return "{}"

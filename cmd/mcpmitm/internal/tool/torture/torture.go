@@ -23,7 +23,7 @@ import (
 // Probe is one way to provoke a server. Its run returns a skipped if the server's tools or transport rule it out.
 type Probe struct {
 	Name, Does string
-	run        func(*trial) error
+	run        func(*probeRun) error
 	subject    string // how the ids begin of the checks that it provokes, if an earlier probe can set them off too
 }
 
@@ -71,7 +71,7 @@ func New(o Options) *Runner {
 // Run runs the chosen probes until ctx ends. It fails only if the server cannot be used at all.
 func (r *Runner) Run(ctx context.Context, p *proxy.Proxy) (report.Probes, error) {
 	r.proxy = p
-	if err := r.survey(ctx); err != nil {
+	if err := r.inspectServer(ctx); err != nil {
 		return nil, err
 	}
 	var outcomes report.Probes
@@ -84,8 +84,8 @@ func (r *Runner) Run(ctx context.Context, p *proxy.Proxy) (report.Probes, error)
 	return outcomes, nil
 }
 
-// survey learns the server's revision and tools. What the checks find meanwhile, any probe would find again.
-func (r *Runner) survey(ctx context.Context) error {
+// inspectServer learns the server's revision and tools. What the checks find meanwhile, any probe would find again.
+func (r *Runner) inspectServer(ctx context.Context) error {
 	t := r.begin(ctx, r.Probes[0])
 	defer t.end()
 	c, err := t.connect(r.Revision, nil)
@@ -121,8 +121,8 @@ func (r *Runner) try(ctx context.Context, probe Probe) report.Probe {
 		r.checkAfresh(wire.Header{GraceMS: r.Grace.Milliseconds(), Allow: r.Allow})
 	}
 	err := probe.run(t)
-	if lost, ok := errors.AsType[unreachable](err); ok && t.ctx.Err() == nil {
-		t.cannotConnect(lost)
+	if lost, ok := errors.AsType[handshakeError](err); ok && t.ctx.Err() == nil {
+		t.judgeFailedHandshake(lost)
 	}
 	late := t.ctx.Err() != nil
 	t.end()
@@ -133,10 +133,10 @@ func (r *Runner) try(ctx context.Context, probe Probe) report.Probe {
 		err = skipped("interrupted")
 	case late:
 		err = skipped("its deadline of four times --timeout passed; raise --timeout or lower --concurrency")
-	case err == nil && t.withheld:
+	case err == nil && t.excused:
 		err = skipped("what went wrong may be the doing of a fault; leave out --fault to judge the server")
 	}
-	if err != nil && !errors.Is(err, errOver) {
+	if err != nil && !errors.Is(err, errProbeDone) {
 		outcome.Status, outcome.Notes = report.Skipped, append([]string{err.Error()}, outcome.Notes...)
 	}
 	for _, f := range append(r.findings(), r.foundAfresh(probe.subject)...) {
@@ -155,5 +155,5 @@ type skipped string
 
 func (s skipped) Error() string { return string(s) }
 
-// errOver ends a probe early that has said all it has to say.
-var errOver = errors.New("the probe is over")
+// errProbeDone ends a probe early that has said all it has to say.
+var errProbeDone = errors.New("the probe is over")

@@ -12,40 +12,40 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// cannotConnect judges a server that took a session before, and now takes none.
-func (t *trial) cannotConnect(err error) {
+// judgeFailedHandshake judges a server that took a session before, and now takes none.
+func (t *probeRun) judgeFailedHandshake(err error) {
 	switch {
 	case t.down.Load() || t.URL == "": // a new process that fails to start has not been tortured yet
 	case errors.Is(err, driver.ErrTimeout):
 		t.down.Store(true)
-		t.accuse("torture.hang", evidence{}, "the server no longer answers a handshake")
+		t.reportFinding("torture.hang", callRef{}, "the server no longer answers a handshake")
 	case errors.Is(err, driver.ErrUnreachable):
 		t.down.Store(true)
-		t.accuse("torture.crash", evidence{}, "the server has gone: %v", err)
+		t.reportFinding("torture.crash", callRef{}, "the server has gone: %v", err)
 	}
 }
 
-// evidence is the request that a finding is about, and the answer if there was one.
-type evidence struct{ session, request, answer string }
+// callRef is the request that a finding is about, and the answer if there was one.
+type callRef struct{ session, request, answer string }
 
-func (c *caller) evidence(reply driver.Reply) evidence {
-	return evidence{c.session, reply.Request, reply.Message.Raw}
+func (c *caller) refTo(reply driver.Reply) callRef {
+	return callRef{c.session, reply.Request, reply.Message.Raw}
 }
 
-// accuse makes a finding, once in a probe, unless the checks have made it or a fault may be to blame.
-func (t *trial) accuse(id string, e evidence, format string, args ...any) {
+// reportFinding makes a finding, once in a probe, unless the checks have made it or a fault may be to blame.
+func (t *probeRun) reportFinding(id string, ref callRef, format string, args ...any) {
 	t.mu.Lock()
-	again := slices.Contains(t.accused, id)
-	t.accused = append(t.accused, id)
+	again := slices.Contains(t.reported, id)
+	t.reported = append(t.reported, id)
 	t.mu.Unlock()
 	if again {
 		return
 	}
 	t.proxy.Sync()
 	check, _ := invariant.Lookup(id)
-	at := t.locate(e.session, e.request)
+	at := t.locate(ref.session, ref.request)
 	f := check.Finding(wire.Server, at.Session, at.Seq, fmt.Sprintf(format, args...))
-	f.Excerpt = e.answer
+	f.Excerpt = ref.answer
 	if id == "leak.cross-session-data" {
 		f.Severity = wire.Error // the probe has proved what traffic alone can only suggest
 	}
@@ -54,7 +54,7 @@ func (t *trial) accuse(id string, e evidence, format string, args ...any) {
 	case t.mayBeFault(id):
 		t.note("not counted, because a fault fired: %s", f.Message)
 		t.mu.Lock()
-		t.withheld = true
+		t.excused = true
 		t.mu.Unlock()
 	default:
 		t.proxy.Report(f)
@@ -62,7 +62,7 @@ func (t *trial) accuse(id string, e evidence, format string, args ...any) {
 }
 
 // judge reports a crash or a hang among replies to calls that were made together, and then returns errOver.
-func (t *trial) judge(c *caller, when string, replies ...driver.Reply) error {
+func (t *probeRun) judge(c *caller, when string, replies ...driver.Reply) error {
 	failed := slices.DeleteFunc(slices.Clone(replies), func(r driver.Reply) bool { return r.Err == nil })
 	with := func(err error) int {
 		return slices.IndexFunc(failed, func(r driver.Reply) bool { return errors.Is(r.Err, err) })
@@ -71,14 +71,14 @@ func (t *trial) judge(c *caller, when string, replies ...driver.Reply) error {
 	case len(failed) == 0:
 		return nil
 	case with(driver.ErrClosed) >= 0 && t.URL == "":
-		t.accuse("torture.crash", c.evidence(failed[with(driver.ErrClosed)]), "%s, %s", when, c.Obituary())
-		return errOver
+		t.reportFinding("torture.crash", c.refTo(failed[with(driver.ErrClosed)]), "%s, %s", when, c.Obituary())
+		return errProbeDone
 	case with(driver.ErrClosed) >= 0:
 		lost := failed[with(driver.ErrClosed)]
-		return t.judgeRemote(c.evidence(lost), when, lost.Err)
+		return t.judgeLostConnection(c.refTo(lost), when, lost.Err)
 	case with(driver.ErrTimeout) >= 0:
 		failed = slices.DeleteFunc(failed, func(r driver.Reply) bool { return !errors.Is(r.Err, driver.ErrTimeout) })
-		err := t.hung(c.evidence(failed[0]), when, len(failed), len(replies))
+		err := t.reportHang(c.refTo(failed[0]), when, len(failed), len(replies))
 		c.Kill()
 		return err
 	case with(driver.ErrBusy) >= 0:
@@ -87,25 +87,25 @@ func (t *trial) judge(c *caller, when string, replies ...driver.Reply) error {
 	return failed[0].Err
 }
 
-// judgeRemote tells a server that has gone from one that lost a connection.
-func (t *trial) judgeRemote(e evidence, when string, cause error) error {
+// judgeLostConnection tells a server that has gone from one that lost a connection.
+func (t *probeRun) judgeLostConnection(ref callRef, when string, cause error) error {
 	_, err := t.connectWith(driver.Options{Revision: t.newest}, nil)
 	if errors.Is(err, driver.ErrUnreachable) {
-		t.accuse("torture.crash", e, "%s, the server went away and did not come back: %v", when, cause)
+		t.reportFinding("torture.crash", ref, "%s, the server went away and did not come back: %v", when, cause)
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.down.Store(!t.withheld)
-		return errOver
+		t.down.Store(!t.excused)
+		return errProbeDone
 	}
 	if !errors.Is(cause, driver.ErrDropped) {
 		return skipped(fmt.Sprintf("%s, a connection failed though the server is up (%v); lower --concurrency", when, cause))
 	}
-	t.accuse("rpc.unanswered", e, "%s, the server dropped %s: %v", when, describe(e.request), cause)
-	return errOver
+	t.reportFinding("rpc.unanswered", ref, "%s, the server dropped %s: %v", when, describe(ref.request), cause)
+	return errProbeDone
 }
 
-// hung reports a hang, unless the server was still working through the calls when their time was up.
-func (t *trial) hung(e evidence, when string, lost, of int) error {
+// reportHang reports a hang, unless the server was still working through the calls when their time was up.
+func (t *probeRun) reportHang(ref callRef, when string, lost, of int) error {
 	t.mu.Lock()
 	quiet := time.Since(t.lastAnswer)
 	t.mu.Unlock()
@@ -113,11 +113,11 @@ func (t *trial) hung(e evidence, when string, lost, of int) error {
 		return skipped(fmt.Sprintf("%s, the server was slow but still answering; raise --timeout or lower --concurrency", when))
 	}
 	if of > 1 {
-		t.accuse("torture.hang", e, "%s, %d got no answer in %s, among them %s", when, lost, t.Timeout, describe(e.request))
+		t.reportFinding("torture.hang", ref, "%s, %d got no answer in %s, among them %s", when, lost, t.Timeout, describe(ref.request))
 	} else {
-		t.accuse("torture.hang", e, "%s, %s got no answer in %s", when, describe(e.request), t.Timeout)
+		t.reportFinding("torture.hang", ref, "%s, %s got no answer in %s", when, describe(ref.request), t.Timeout)
 	}
-	return errOver
+	return errProbeDone
 }
 
 // describe names a request for a person.

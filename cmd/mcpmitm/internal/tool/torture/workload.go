@@ -25,10 +25,10 @@ type job struct {
 
 // workload is the jobs that probes share. There is always at least one.
 type workload struct {
-	jobs    []*job
-	slow    *job       // the one that stays in flight for longest
-	timer   *arguments // of a tool that takes as long as it is told to, if there is one
-	slowest time.Duration
+	jobs      []*job
+	slow      *job       // the one that stays in flight for longest
+	sleepTool *arguments // of a tool that takes as long as it is told to, if there is one
+	slowest   time.Duration
 }
 
 func (w *workload) job(i int) *job { return w.jobs[i%len(w.jobs)] }
@@ -45,16 +45,16 @@ func answerOf(reply driver.Reply) string {
 }
 
 // prepare opens a session in the server's newest revision, and makes sure that there is a workload.
-func (t *trial) prepare() (*caller, error) {
+func (t *probeRun) prepare() (*caller, error) {
 	c, err := t.connect(t.newest, nil)
 	if err == nil && t.work == nil {
-		err = t.rehearse(c)
+		err = t.buildWorkload(c)
 	}
 	return c, err
 }
 
-// rehearse calls the tools one at a time, for at most one timeout, and keeps the calls that went well.
-func (t *trial) rehearse(c *caller) error {
+// buildWorkload calls the tools one at a time, for at most one timeout, and keeps the calls that went well.
+func (t *probeRun) buildWorkload(c *caller) error {
 	var tools []*arguments
 	for _, tool := range t.tools {
 		if slices.Contains(t.Tools, tool.Name) || len(t.Tools) == 0 && tool.ReadOnly {
@@ -63,11 +63,11 @@ func (t *trial) rehearse(c *caller) error {
 	}
 	w, until := &workload{}, time.Now().Add(t.Timeout)
 	// The workload stays even if a tool kills the server, so that the later probes do not meet the same death.
-	defer func() { t.work = t.complete(w) }()
+	defer func() { t.work = t.finishWorkload(w) }()
 	candidates, wanted := slices.Clone(tools), max(t.Concurrency, 2*len(tools))
 	for i := 0; len(tools) > 0 && len(w.jobs) < wanted && time.Now().Before(until); i++ {
 		a := tools[0]
-		j, err := t.audition(c, a, t.marker(i), 0)
+		j, err := t.tryTool(c, a, t.marker(i), 0)
 		if err != nil {
 			return err
 		}
@@ -77,28 +77,28 @@ func (t *trial) rehearse(c *caller) error {
 		}
 	}
 	for _, a := range candidates {
-		if a.wait == "" || t.Args != "" || w.timer != nil || !slices.Contains(tools, a) {
+		if a.wait == "" || t.Args != "" || w.sleepTool != nil || !slices.Contains(tools, a) {
 			continue
 		}
-		j, err := t.audition(c, a, t.marker("slow"), slowCall)
+		j, err := t.tryTool(c, a, t.marker("slow"), slowCall)
 		if err != nil {
 			return err
 		}
 		if j != nil && j.latency >= slowCall*3/4 {
-			w.timer, w.slow = a, j
+			w.sleepTool, w.slow = a, j
 		}
 	}
 	return nil
 }
 
-// audition makes one call alone. It returns nil if the tool is of no use: made-up arguments may well be refused, or
+// tryTool makes one call alone. It returns nil if the tool is of no use: made-up arguments may well be refused, or
 // ask for long work, and neither is the server's fault.
-func (t *trial) audition(c *caller, a *arguments, marker string, wait time.Duration) (*job, error) {
+func (t *probeRun) tryTool(c *caller, a *arguments, marker string, wait time.Duration) (*job, error) {
 	j := &job{tool: a.tool.Name, method: "tools/call", marker: marker}
 	limit := t.Timeout / 4
 	if t.Args != "" {
 		j.params, limit = driver.ToolParams(j.tool, strings.ReplaceAll(wire.OneLine(t.Args), "{marker}", marker)), 2*t.Timeout
-	} else if args := a.make(marker, wait); args != "" {
+	} else if args := a.generate(marker, wait); args != "" {
 		j.params = driver.ToolParams(j.tool, args)
 	} else {
 		t.note("%s is left out: no harmless arguments were found; give some with --tool and --args", j.tool)
@@ -129,7 +129,7 @@ func (t *trial) audition(c *caller, a *arguments, marker string, wait time.Durat
 	return j, nil
 }
 
-func (t *trial) complete(w *workload) *workload {
+func (t *probeRun) finishWorkload(w *workload) *workload {
 	if len(w.jobs) == 0 {
 		t.note("no tool could be called, so only the protocol is under load; name one with --tool")
 		w.jobs = []*job{{method: driver.Ping(t.newest)}}
@@ -153,16 +153,16 @@ func (j *job) methodIn(revision wire.Revision) string {
 	return j.method
 }
 
-func (t *trial) do(c *caller, j *job) driver.Reply {
+func (t *probeRun) do(c *caller, j *job) driver.Reply {
 	return t.call(c, j.methodIn(c.Revision), j.params)
 }
 
-// lasting returns a job that takes about as long as wanted if a tool can be told to, and else the slowest there is.
-func (t *trial) lasting(wanted time.Duration) *job {
+// jobLasting returns a job that takes about as long as wanted if a tool can be told to, and else the slowest there is.
+func (t *probeRun) jobLasting(wanted time.Duration) *job {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if a := t.work.timer; a != nil {
-		if args := a.make(t.marker("slow"), wanted); args != "" {
+	if a := t.work.sleepTool; a != nil {
+		if args := a.generate(t.marker("slow"), wanted); args != "" {
 			return &job{tool: a.tool.Name, method: "tools/call", params: driver.ToolParams(a.tool.Name, args), latency: wanted}
 		}
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// trial is one run of one probe. Its sessions are its own, so a server that died is started afresh for the next.
-type trial struct {
+// probeRun is one run of one probe. Its sessions are its own, so a server that died is started afresh for the next.
+type probeRun struct {
 	*Runner
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -25,42 +25,42 @@ type trial struct {
 	mu                    sync.Mutex
 	cleanups              []func()
 	notes                 []string
-	accused               []string
-	withheld              bool
+	reported              []string
+	excused               bool
 	latencies             []time.Duration
 	firstCall, lastAnswer time.Time
 }
 
-func (r *Runner) begin(ctx context.Context, name string) *trial {
+func (r *Runner) begin(ctx context.Context, name string) *probeRun {
 	r.reset(name)
 	deadline := 4 * r.Timeout
 	if name == "sessions" && r.TTL > 0 {
 		deadline += r.expiry()
 	}
-	t := &trial{Runner: r}
+	t := &probeRun{Runner: r}
 	t.ctx, t.stop = context.WithTimeout(ctx, deadline)
 	t.closing, t.closed = context.WithCancel(context.WithoutCancel(ctx))
 	return t
 }
 
-func (t *trial) end() {
+func (t *probeRun) end() {
 	t.stop()
 	timer := time.AfterFunc(t.Timeout, t.closed)
-	t.each(len(t.cleanups), func(i int) { t.cleanups[i]() })
+	t.inParallel(len(t.cleanups), func(i int) { t.cleanups[i]() })
 	timer.Stop()
 	t.closed()
 	t.readers.Wait()
 	t.proxy.Sync()
 }
 
-func (t *trial) atEnd(cleanup func()) {
+func (t *probeRun) atEnd(cleanup func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.cleanups = append(t.cleanups, cleanup)
 }
 
-// each does n things, as many at once as --concurrency allows.
-func (t *trial) each(n int, do func(i int)) {
+// inParallel does n things, as many at once as --concurrency allows.
+func (t *probeRun) inParallel(n int, do func(i int)) {
 	var all sync.WaitGroup
 	slots := make(chan struct{}, t.Concurrency)
 	for i := range n {
@@ -74,9 +74,9 @@ func (t *trial) each(n int, do func(i int)) {
 }
 
 // pause waits, and reports whether the probe may go on.
-func (t *trial) pause(d time.Duration) bool { return driver.Sleep(t.ctx, d) == nil }
+func (t *probeRun) pause(d time.Duration) bool { return driver.Sleep(t.ctx, d) == nil }
 
-func (t *trial) note(format string, args ...any) {
+func (t *probeRun) note(format string, args ...any) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if text := fmt.Sprintf(format, args...); !slices.Contains(t.notes, text) {
@@ -84,10 +84,10 @@ func (t *trial) note(format string, args ...any) {
 	}
 }
 
-// unreachable is a handshake that failed.
-type unreachable struct{ error }
+// handshakeError is a handshake that failed.
+type handshakeError struct{ error }
 
-func (u unreachable) Unwrap() error { return u.error }
+func (u handshakeError) Unwrap() error { return u.error }
 
 // caller is a session of a probe.
 type caller struct {
@@ -95,11 +95,11 @@ type caller struct {
 	session string
 }
 
-func (t *trial) connect(revision wire.Revision, header http.Header) (*caller, error) {
+func (t *probeRun) connect(revision wire.Revision, header http.Header) (*caller, error) {
 	return t.connectWith(driver.Options{Revision: revision}, header)
 }
 
-func (t *trial) connectWith(options driver.Options, header http.Header) (*caller, error) {
+func (t *probeRun) connectWith(options driver.Options, header http.Header) (*caller, error) {
 	c := &caller{}
 	options.Timeout, options.Once = t.Timeout, t.down.Load()
 	client, err := driver.Connect(t.ctx, func() (driver.Conn, error) {
@@ -110,16 +110,16 @@ func (t *trial) connectWith(options driver.Options, header http.Header) (*caller
 		return conn, err
 	}, options)
 	if err != nil {
-		return nil, unreachable{err}
+		return nil, handshakeError{err}
 	}
 	c.Client = client
-	t.speaking(c.Revision)
+	t.setRevision(c.Revision)
 	t.atEnd(c.Close)
 	return c, nil
 }
 
 // connectLegacy opens a session in the given revision or the nearest, or returns nil if that era is not on offer.
-func (t *trial) connectLegacy(options driver.Options, header http.Header) (*caller, error) {
+func (t *probeRun) connectLegacy(options driver.Options, header http.Header) (*caller, error) {
 	if t.Revision == wire.Jul26 {
 		return nil, nil
 	}
@@ -134,8 +134,8 @@ func (t *trial) connectLegacy(options driver.Options, header http.Header) (*call
 	return c, err
 }
 
-// timed counts an exchange that has just been answered.
-func (t *trial) timed(latency time.Duration) {
+// countCall counts an exchange that has just been answered.
+func (t *probeRun) countCall(latency time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.latencies, t.lastAnswer = append(t.latencies, latency), time.Now()
@@ -145,22 +145,22 @@ func (t *trial) timed(latency time.Duration) {
 }
 
 // call makes a request and counts it. Its reply is still to be judged.
-func (t *trial) call(c *caller, method, params string) driver.Reply {
+func (t *probeRun) call(c *caller, method, params string) driver.Reply {
 	reply := c.Call(t.ctx, method, params)
 	if reply.Err == nil {
-		t.timed(reply.Latency)
+		t.countCall(reply.Latency)
 	}
 	return reply
 }
 
 // ask makes one request, whose failure ends the probe.
-func (t *trial) ask(c *caller, when, method, params string) (driver.Reply, error) {
+func (t *probeRun) ask(c *caller, when, method, params string) (driver.Reply, error) {
 	reply := t.call(c, method, params)
 	return reply, t.judge(c, when, reply)
 }
 
 // inTime reports whether the deadline leaves room for another round, even one that hangs.
-func (t *trial) inTime() bool {
+func (t *probeRun) inTime() bool {
 	deadline, _ := t.ctx.Deadline()
 	return t.ctx.Err() == nil && time.Until(deadline) > t.Timeout
 }
