@@ -80,6 +80,16 @@ func (l *Ledger[T]) Cancel(e *Entry[T]) {
 	}
 }
 
+// keepAnswered notes a response, and keeps the request among the cancelled ones, for what may still be sent about it.
+func (l *Ledger[T]) keepAnswered(e *Entry[T], seq int64) {
+	e.Answered = max(seq, 1)
+	if l.byID[scoped(e.ID, e.Scope)] == e {
+		l.Cancel(e)
+	} else {
+		l.Remove(e) // its id now means a newer request
+	}
+}
+
 // Take removes and returns the request that a response answers, as Match finds it, or nil.
 func (l *Ledger[T]) Take(id wire.ID, scope, stream string) *Entry[T] {
 	e, _ := l.Match(id, scope, stream)

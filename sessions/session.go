@@ -1,5 +1,7 @@
-// Package sessions knows who is talking, in which revision, and which request a message belongs to. It does no I/O and
-// reads no clock, and nothing in it is safe for concurrent use: each value has one owner.
+// Package sessions knows who is talking, in which revision, and which request a message belongs to. A [History] reads the
+// events of a recording as calls: each [Call] has its request, its response, its outcome and how long its caller waited.
+//
+// The package does no I/O and reads no clock, and nothing in it is safe for concurrent use: each value has one owner.
 package sessions
 
 import (
@@ -18,21 +20,6 @@ const (
 	maxOpen  = 100_000 // unanswered requests remembered in one session
 	maxTools = 10_000
 )
-
-// Call is a request, kept until it is answered.
-type Call struct {
-	From      wire.Side
-	ID        wire.ID
-	Method    string
-	Tool      string
-	Stream    string
-	Revision  wire.Revision // the request's own, or else its session's at the time
-	Seq       int64         // of the request's event; zero on the forwarding path, where it is not yet known
-	Time      time.Time
-	Cancelled bool
-
-	entry *Entry[Call] // holds this value, in its session's ledger
-}
 
 // Session is one conversation as its senders meant it: faults do not change it.
 type Session struct {
@@ -71,25 +58,29 @@ func (s *Session) ledger(sender wire.Side) *Ledger[Call] {
 // Observe takes note of a message as it was sent. It returns the request that the message is, answers or cancels, or nil.
 // For a batch that is the first such request.
 func (s *Session) Observe(from wire.Side, stream string, m *wire.Message, now time.Time) *Call {
+	s.count(from, now)
+	first := s.observe(from, stream, m, now)
+	for i := range m.Items {
+		call := s.observe(from, stream, &m.Items[i], now)
+		first = cmp.Or(first, call)
+	}
+	return first
+}
+
+func (s *Session) count(from wire.Side, now time.Time) {
 	s.LastActive = now
 	if from == wire.Client {
 		s.FromClient++
 	} else {
 		s.FromServer++
 	}
-	first := s.observe(from, stream, m, now)
-	for i := range m.Items {
-		if call := s.observe(from, stream, &m.Items[i], now); first == nil {
-			first = call
-		}
-	}
-	return first
 }
 
 func (s *Session) observe(from wire.Side, stream string, m *wire.Message, now time.Time) *Call {
 	switch m.Kind {
 	case wire.Request:
-		return s.ask(from, stream, m, now)
+		s.noteRevision(m)
+		return s.enter(from, stream, m, now)
 	case wire.Response:
 		if e := s.ledger(from.Other()).Take(m.ID.Key(), "", stream); e != nil {
 			s.Open--
@@ -110,7 +101,8 @@ func (s *Session) observe(from wire.Side, stream string, m *wire.Message, now ti
 	return nil
 }
 
-func (s *Session) ask(from wire.Side, stream string, m *wire.Message, now time.Time) *Call {
+// noteRevision takes from a request what it says of the revision and of the client.
+func (s *Session) noteRevision(m *wire.Message) {
 	if revision := m.Revision(); revision != "" {
 		s.Revision, s.State = revision, "active"
 		if s.ClientName == "" {
@@ -120,6 +112,9 @@ func (s *Session) ask(from wire.Side, stream string, m *wire.Message, now time.T
 		s.Revision, s.State = "", "initializing"
 		s.ClientName = peerName(m.Param("clientInfo"))
 	}
+}
+
+func (s *Session) enter(from wire.Side, stream string, m *wire.Message, now time.Time) *Call {
 	if s.Open >= maxOpen {
 		s.Abandon(s.leastWanted())
 	}
@@ -140,6 +135,8 @@ func (s *Session) leastWanted() *Call {
 }
 
 // Abandon forgets an open request of the session that can no longer be answered.
+//
+// Deprecated: Only mcpmitm's own packages need this.
 func (s *Session) Abandon(call *Call) {
 	ledger := s.ledger(call.From)
 	if call.entry != nil && ledger.holds(call.entry) {
@@ -200,6 +197,8 @@ func (s *Session) Snapshot() Session {
 }
 
 // Idle returns how long the session has been silent with no stream open.
+//
+// Deprecated: Only mcpmitm's own packages need this.
 func (s *Session) Idle(now time.Time) time.Duration {
 	if len(s.Streams) > 0 {
 		return 0
