@@ -46,22 +46,22 @@ type Form struct {
 // behaviour is a fault's state machine. Only fire is required.
 type behaviour struct {
 	// fire acts on a packet that the selectors chose. If it cannot, it does nothing and returns false.
-	fire func(s *site, p Packet) bool
-	// see is shown every packet of the session, in both directions, before fire. It returns true if it dealt with it.
-	see func(s *site, p Packet, matched bool) bool
+	fire func(s *faultState, p Packet) bool
+	// watch is shown every packet of the session, in both directions, before fire. It returns true if it dealt with it.
+	watch func(s *faultState, p Packet, matched bool) bool
 	// answered is shown each response before any fault is, to undo what was done to its request. False swallows it.
-	answered func(s *site, p *Packet) bool
+	answered func(s *faultState, p *Packet) bool
 	// due ends a packet's wait, when its time has come or can no longer come. Without it, the packet is released.
-	due func(s *site, h *held)
+	due func(s *faultState, h *heldPacket)
 	// streams is told of a stream to the client that has closed, or with "" of one that has opened.
-	streams func(s *site, closed string)
+	streams func(s *faultState, closed string)
 	// exchange is shown each HTTP request that carries no message, with a packet that stands for it. It returns true if it
 	// dealt with it.
-	exchange func(s *site, x Exchange, p Packet) bool
-	// punctual is set if what is held for a time waits it out even when its sender has gone.
-	punctual bool
-	// borrows is set if the fault may use the stream of a request that it does not match.
-	borrows bool
+	exchange func(s *faultState, x Exchange, p Packet) bool
+	// keepsTimers is set if what is held for a time waits it out even when its sender has gone.
+	keepsTimers bool
+	// usesOtherStreams is set if the fault may use the stream of a request that it does not match.
+	usesOtherStreams bool
 }
 
 var (
@@ -82,7 +82,7 @@ func Catalogue() []Fault {
 
 // Lookup finds a fault by its name, in any letter case.
 func Lookup(name string) (Fault, bool) {
-	i := slices.IndexFunc(catalogue, func(f *Fault) bool { return f.Name == normal(name) })
+	i := slices.IndexFunc(catalogue, func(f *Fault) bool { return f.Name == canonical(name) })
 	if i < 0 {
 		return Fault{}, false
 	}
@@ -95,8 +95,8 @@ func (f Fault) described() Fault {
 	return f
 }
 
-// normal gives the one spelling of a fault's, a key's or a form's name.
-func normal(name string) string { return strings.ReplaceAll(strings.ToLower(name), "_", "-") }
+// canonical gives the one spelling of a fault's, a key's or a form's name.
+func canonical(name string) string { return strings.ReplaceAll(strings.ToLower(name), "_", "-") }
 
 // Keys lists all that a spec of the fault may set beside the selectors: Options, and as= and mark= if it takes them.
 func (f Fault) Keys() []Option {
@@ -117,40 +117,4 @@ func (f Fault) Keys() []Option {
 		keys = append(keys, Option{Name: "mark", Summary: "appended to the stray's text content, to trace its use", syntax: anyText})
 	}
 	return keys
-}
-
-// need is what a fault or a form asks of the transports.
-type need uint8
-
-const (
-	nothing        need = iota
-	byteStream          // the receiver reads bytes, not whole messages
-	framed              // the receiver reads several messages from one stream of bytes
-	fromHTTPClient      // the sender is a client that speaks HTTP
-	httpReceiver        // the receiver speaks HTTP
-	httpClient          // the client speaks HTTP
-	eventStream         // the receiver is a client that speaks HTTP
-)
-
-// unmet says why a message from one side cannot be given what is needed, or is "" if it can.
-func (n need) unmet(from wire.Side, client, server wire.Transport) string {
-	receiver := client
-	if from == wire.Client {
-		receiver = server
-	}
-	switch {
-	case (n == byteStream || n == framed) && receiver == wire.Custom:
-		return "it changes how bytes are written, and the " + string(from.Other()) + " is handed whole messages"
-	case n == framed && from == wire.Client && server == wire.HTTP:
-		return "on HTTP each message to the server is a request of its own"
-	case n == fromHTTPClient && from == wire.Server:
-		return "it answers the client in the server's place; use from=client"
-	case n == eventStream && from == wire.Client:
-		return "only a server sends event streams; use from=server"
-	case n == httpReceiver && from == wire.Client && server != wire.HTTP:
-		return "it needs a server that speaks HTTP, not " + string(server) + "; use --url"
-	case (n == httpClient || n == fromHTTPClient || n == eventStream || n == httpReceiver && from == wire.Server) && client != wire.HTTP:
-		return "it needs a client that speaks HTTP, not " + string(client) + "; use --listen"
-	}
-	return ""
 }

@@ -22,11 +22,11 @@ var corrupt = Fault{
 		{Name: "boundary", Summary: "a value is just outside its range, length or set of choices"},
 	},
 	AnyForm: true,
-	behaviour: behaviour{fire: editing(func(s *site, p Packet, m wire.Message) string {
+	behaviour: behaviour{fire: editing(func(s *faultState, p Packet, m wire.Message) string {
 		for _, guide := range guides(p, m) {
-			found := breaches(guide.schema, m.Raw, guide.path)
+			found := violations(guide.schema, m.Raw, guide.path)
 			if s.has("as") {
-				found = slices.DeleteFunc(found, func(b breach) bool { return b.form != s.text("as") })
+				found = slices.DeleteFunc(found, func(b violation) bool { return b.form != s.text("as") })
 			}
 			if len(found) > 0 {
 				b := found[s.rand().IntN(len(found))]

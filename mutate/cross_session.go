@@ -10,7 +10,7 @@ var crossSession = Fault{
 	On:      onResponses,
 	Effects: Alters | NeedsSessions,
 	needs:   httpClient,
-	behaviour: behaviour{see: noteResponse, fire: editing(func(s *site, _ Packet, m wire.Message) string {
+	behaviour: behaviour{watch: rememberResponse, fire: editing(func(s *faultState, _ Packet, m wire.Message) string {
 		if other := s.recent[1]; other.link != nil {
 			return setID(other.raw, m.ID)
 		}
@@ -18,18 +18,18 @@ var crossSession = Fault{
 	})},
 }
 
-// sighting is a response, and the session that it was meant for.
-type sighting struct {
+// seenResponse is a response, and the session that it was meant for.
+type seenResponse struct {
 	link *Link
 	raw  string
 }
 
-func noteResponse(s *site, _ Packet, matched bool) bool {
+func rememberResponse(s *faultState, _ Packet, matched bool) bool {
 	if matched {
 		if s.recent[0].link != s.link {
 			s.recent[1] = s.recent[0]
 		}
-		s.recent[0] = sighting{s.link, s.subject.Raw}
+		s.recent[0] = seenResponse{s.link, s.match.Raw}
 	}
 	return false
 }

@@ -12,7 +12,7 @@ var cut = Fault{
 		{Name: "inside", Summary: "broken off after half of the message", needs: byteStream},
 		{Name: "reset", Summary: "broken off without the message", needs: httpReceiver},
 	},
-	behaviour: behaviour{fire: func(s *site, p Packet) bool {
+	behaviour: behaviour{fire: func(s *faultState, p Packet) bool {
 		if s.text("as") == "inside" {
 			p.Style.Partial = true
 			s.act(Action{Verb: Deliver, Packet: p})

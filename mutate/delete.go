@@ -10,7 +10,7 @@ var deletePath = Fault{
 	On:      anyKind,
 	Effects: Alters,
 	Options: []Option{pathOption},
-	behaviour: behaviour{fire: editing(func(s *site, _ Packet, m wire.Message) string {
+	behaviour: behaviour{fire: editing(func(s *faultState, _ Packet, m wire.Message) string {
 		return setPath(m.Raw, s.text("path"), "")
 	})},
 }

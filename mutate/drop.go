@@ -7,5 +7,5 @@ var drop = Fault{
 	Example:   "drop method=notifications/progress chance=0.5",
 	On:        anyKind,
 	Effects:   Loses,
-	behaviour: behaviour{fire: func(*site, Packet) bool { return true }},
+	behaviour: behaviour{fire: func(*faultState, Packet) bool { return true }},
 }

@@ -11,24 +11,24 @@ var duplicate = Fault{
 	On:      anyKind,
 	Effects: Adds | Stray,
 	Options: []Option{{Name: "copies", Summary: "how many more times", Default: "1", syntax: between(1, 1000)}},
-	behaviour: behaviour{answered: swallowAnswers, fire: func(s *site, p Packet) bool {
+	behaviour: behaviour{answered: swallowAnswers, fire: func(s *faultState, p Packet) bool {
 		copies := int(s.number("copies"))
-		if !s.canNote(copies * len(p.Message.Parts())) {
+		if !s.canTrack(copies * len(p.Message.Parts())) {
 			return false
 		}
 		s.pass(p)
 		for range copies {
-			s.pass(s.stray(p.withParts(s.askAgain)))
+			s.pass(s.withMark(p.withParts(s.withFreshID)))
 		}
 		return true
 	}},
 }
 
-func (s *site) askAgain(m wire.Message) string {
+func (s *faultState) withFreshID(m wire.Message) string {
 	if m.Kind != wire.Request {
 		return m.Raw
 	}
 	id := s.unknownID(m.ID)
-	s.note(id, note{})
+	s.track(id, trackedRequest{})
 	return setID(setPath(m.Raw, "params._meta.progressToken", ""), id)
 }

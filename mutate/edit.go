@@ -1,6 +1,7 @@
 package mutate
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -39,16 +40,16 @@ func (p Packet) withPart(old wire.Message, raw string) Packet {
 }
 
 // editing makes the fire step of a fault that only rewrites what matched. An edit that changes nothing is no firing.
-func editing(edit func(s *site, p Packet, m wire.Message) string) func(*site, Packet) bool {
-	return func(s *site, p Packet) bool {
+func editing(edit func(s *faultState, p Packet, m wire.Message) string) func(*faultState, Packet) bool {
+	return func(s *faultState, p Packet) bool {
 		if p.Message.Kind == wire.Invalid {
 			return false
 		}
-		raw := edit(s, p, s.subject)
-		if raw == s.subject.Raw {
+		raw := edit(s, p, s.match)
+		if raw == s.match.Raw {
 			return false
 		}
-		s.pass(p.withPart(s.subject, raw))
+		s.pass(p.withPart(s.match, raw))
 		return true
 	}
 }
@@ -57,7 +58,7 @@ func editing(edit func(s *site, p Packet, m wire.Message) string) func(*site, Pa
 // done, it returns the text as it was.
 func setPath(raw, path, value string) string {
 	// sjson drops the white space around a value to which it adds a member.
-	core := strings.Trim(raw, blanks)
+	core := strings.Trim(raw, whitespace)
 	var edited string
 	var err error
 	if value == "" {
@@ -74,19 +75,24 @@ func setPath(raw, path, value string) string {
 
 func setID(raw string, id wire.ID) string { return setPath(raw, "id", string(id)) }
 
-// stray appends the spec's mark to each text of a response.
-func (s *site) stray(p Packet) Packet {
-	mark := wire.Quote(s.text("mark"))[1:]
-	if mark == `"` || p.Message.Kind == wire.Invalid {
+// textPaths are the places where a response holds text for its reader.
+var textPaths = []string{
+	"result.content.#.text", "result.contents.#.text", "result.messages.#.content.text", "result.content.text", "error.message",
+}
+
+// withMark appends the spec's mark to each text of a response.
+func (s *faultState) withMark(p Packet) Packet {
+	mark := wire.Quote(s.text("mark"))[1:] // it ends with the closing quote, and replaces that of the text
+	if s.text("mark") == "" || p.Message.Kind == wire.Invalid {
 		return p
 	}
 	return p.withParts(func(m wire.Message) string {
 		raw := m.Raw
-		for _, texts := range []string{"result.content.#.text", "result.contents.#.text", "result.messages.#.content.text", "result.content.text", "error.message"} {
-			found := gjson.Get(raw, texts)
-			list := found.Array()
-			for i := len(list) - 1; i >= 0; i-- {
-				if end := list[i].Index + len(list[i].Raw); list[i].Type == gjson.String && list[i].Index > 0 {
+		for _, path := range textPaths {
+			// Going backwards keeps the offsets of the earlier texts right.
+			for _, text := range slices.Backward(gjson.Get(raw, path).Array()) {
+				if text.Type == gjson.String && text.Index > 0 {
+					end := text.Index + len(text.Raw)
 					raw = raw[:end-1] + mark + raw[end:]
 				}
 			}

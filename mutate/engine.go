@@ -13,17 +13,17 @@ import (
 // Engine runs faults as a chain, in the order in which they were added: what one passes on, now or later, meets the
 // next. It is not safe for concurrent use, and each slice of actions that it returns is valid until its next call.
 type Engine struct {
-	seed     uint64
-	shared   bool
-	rules    []*rule
-	lastRule int
-	links    map[*Link]*linkState
-	seen     namesSeen
+	seed   uint64
+	shared bool
+	active []*activeFault
+	lastID int
+	links  map[*Link]*linkState
+	seen   namesSeen
 
 	sessionless *Link // stands in for the session of exchanges that have none
 
 	timers    timers
-	held      map[int]*held
+	held      map[int]*heldPacket
 	heldBytes int
 	lastHeld  int
 
@@ -31,23 +31,26 @@ type Engine struct {
 	out []Action
 }
 
-// rule is a spec in force.
-type rule struct {
+// activeFault is a spec in force.
+type activeFault struct {
 	Spec
 	id      int
 	added   time.Time
 	key     [sha256.Size]byte // from which its random numbers derive
 	counter counter           // for all sessions, if they share one
-	recent  [2]sighting       // the latest responses of two different sessions, newest first
-	pending int               // packets held and notes kept, in all sessions
+	recent  [2]seenResponse   // the latest responses of two different sessions, newest first
+	pending int               // packets held and requests tracked, in all sessions
 	removed bool              // it stays in the chain, and fires no more, while anything is pending
 
-	matched, chosen, fired, early int
+	matched int // messages that on, from, method, tool, where and after let in
+	chosen  int // those of them that nth, every and chance picked
+	fired   int // those of them that it could act on
+	early   int // messages let go before their time
 }
 
 // linkState is what the engine keeps for one session.
 type linkState struct {
-	sites   map[*rule]*site
+	faults  map[*activeFault]*faultState
 	drained map[wire.Side]bool
 	ended   bool
 }
@@ -62,39 +65,39 @@ type Status struct {
 
 // NewEngine returns an engine with no faults. With sharedCounters, matches are counted across all sessions.
 func NewEngine(seed uint64, sharedCounters bool) *Engine {
-	return &Engine{seed: seed, shared: sharedCounters, links: map[*Link]*linkState{}, held: map[int]*held{}}
+	return &Engine{seed: seed, shared: sharedCounters, links: map[*Link]*linkState{}, held: map[int]*heldPacket{}}
 }
 
 // Add puts a fault at the end of the chain and returns its id.
 func (e *Engine) Add(spec Spec, now time.Time) int {
-	e.lastRule++
-	r := &rule{Spec: spec, id: e.lastRule, added: now}
-	r.key = sha256.Sum256(fmt.Appendf(nil, "%d %s %q", e.seed, spec.fault.Name, slices.Sorted(slices.Values(spec.words))))
-	for slices.ContainsFunc(e.rules, func(twin *rule) bool { return twin.key == r.key }) {
-		r.key = sha256.Sum256(r.key[:])
+	e.lastID++
+	f := &activeFault{Spec: spec, id: e.lastID, added: now}
+	f.key = sha256.Sum256(fmt.Appendf(nil, "%d %s %q", e.seed, spec.fault.Name, slices.Sorted(slices.Values(spec.words))))
+	for slices.ContainsFunc(e.active, func(twin *activeFault) bool { return twin.key == f.key }) {
+		f.key = sha256.Sum256(f.key[:])
 	}
-	e.rules = append(e.rules, r)
-	return r.id
+	e.active = append(e.active, f)
+	return f.id
 }
 
 // Remove takes a fault out of the chain and releases what it holds. It reports whether there was such a fault.
 func (e *Engine) Remove(id int, now time.Time) ([]Action, bool) {
-	i := slices.IndexFunc(e.rules, func(r *rule) bool { return r.id == id && !r.removed })
+	i := slices.IndexFunc(e.active, func(f *activeFault) bool { return f.id == id && !f.removed })
 	if i < 0 {
 		return nil, false
 	}
-	r := e.rules[i]
-	r.removed = true
+	f := e.active[i]
+	f.removed = true
 	e.begin(now)
 	for _, h := range e.allHeld() {
-		if h.site.rule == r {
-			h.site.release(h)
+		if h.owner.activeFault == f {
+			h.owner.release(h)
 		}
 	}
-	e.rules = slices.DeleteFunc(e.rules, func(r *rule) bool { return r.removed && r.pending == 0 })
+	e.active = slices.DeleteFunc(e.active, func(f *activeFault) bool { return f.removed && f.pending == 0 })
 	for _, state := range e.links {
-		if r.pending == 0 {
-			delete(state.sites, r)
+		if f.pending == 0 {
+			delete(state.faults, f)
 		}
 	}
 	return e.out, true
@@ -103,9 +106,9 @@ func (e *Engine) Remove(id int, now time.Time) ([]Action, bool) {
 // Faults lists the faults in force, in the order of the chain.
 func (e *Engine) Faults() []Status {
 	list := []Status{}
-	for _, r := range e.rules {
-		if !r.removed {
-			list = append(list, Status{r.id, r.String(), r.fired, r.early})
+	for _, f := range e.active {
+		if !f.removed {
+			list = append(list, Status{f.id, f.String(), f.fired, f.early})
 		}
 	}
 	return list
@@ -119,7 +122,8 @@ func (e *Engine) Message(p Packet, now time.Time) []Action {
 		return e.out
 	}
 	e.Saw(p)
-	if e.answered(e.lastRule+1, &p) {
+	passes := e.answered(e.lastID+1, &p)
+	if passes {
 		e.chain(0, p)
 	}
 	return e.out
@@ -128,8 +132,12 @@ func (e *Engine) Message(p Packet, now time.Time) []Action {
 // answered lets the faults before the one with the given id undo, in a response, what they did to its request. It returns
 // false if one of them swallows it.
 func (e *Engine) answered(before int, p *Packet) bool {
-	for _, r := range slices.Backward(e.rules) {
-		if r.id < before && r.fault.answered != nil && r.pending > 0 && !r.fault.answered(e.site(r, p.Link), p) {
+	for _, f := range slices.Backward(e.active) {
+		if f.id >= before || f.fault.answered == nil || f.pending == 0 {
+			continue
+		}
+		passes := f.fault.answered(e.stateOf(f, p.Link), p)
+		if !passes {
 			return false
 		}
 	}
@@ -138,9 +146,9 @@ func (e *Engine) answered(before int, p *Packet) bool {
 
 // chain gives a packet to the first fault after the one with the given id, or else delivers it.
 func (e *Engine) chain(after int, p Packet) {
-	for _, r := range e.rules {
-		if r.id > after && !r.idle() {
-			e.site(r, p.Link).step(p)
+	for _, f := range e.active {
+		if f.id > after && !f.idle() {
+			e.stateOf(f, p.Link).step(p)
 			return
 		}
 	}
@@ -152,26 +160,30 @@ func (e *Engine) begin(now time.Time) {
 	e.now, e.out = now, e.out[:0]
 }
 
-func (r *rule) spent() bool {
-	return r.removed || r.has("times") && int64(r.fired) >= r.number("times")
+func (f *activeFault) finished() bool {
+	return f.removed || f.has("times") && int64(f.fired) >= f.number("times")
 }
-func (r *rule) idle() bool { return r.pending == 0 && r.spent() }
+
+// idle reports whether the fault will fire no more, and has nothing left to see through.
+func (f *activeFault) idle() bool { return f.pending == 0 && f.finished() }
 
 // Idle reports whether no fault could touch any message now.
 func (e *Engine) Idle() bool {
-	return !slices.ContainsFunc(e.rules, func(r *rule) bool { return !r.idle() })
+	return !slices.ContainsFunc(e.active, func(f *activeFault) bool { return !f.idle() })
 }
 
 // MayMatch reports whether a fault might touch what comes back for a request.
+//
+// Deprecated: Only mcpmitm's own packages need this.
 func (e *Engine) MayMatch(l *Link, call *sessions.Call) bool {
-	return slices.ContainsFunc(e.rules, func(r *rule) bool {
+	return slices.ContainsFunc(e.active, func(f *activeFault) bool {
 		switch {
-		case r.idle():
+		case f.idle():
 			return false
-		case call == nil, r.fault.borrows, r.from == wire.Server && r.on != wire.Response:
+		case call == nil, f.fault.usesOtherStreams, f.from == wire.Server && f.on != wire.Response:
 			return true
 		}
-		return r.matchesNames(call.Method, call.Tool) || r.pending > 0 && e.sites(l)[r].busy()
+		return f.matchesNames(call.Method, call.Tool) || f.pending > 0 && e.statesIn(l)[f].busy()
 	})
 }
 
@@ -183,9 +195,9 @@ func (e *Engine) StreamOpened(l *Link, _ string, now time.Time) []Action {
 // StreamClosed steps the faults with a stream that the client has closed.
 func (e *Engine) StreamClosed(l *Link, stream string, now time.Time) []Action {
 	e.begin(now)
-	for _, r := range e.rules {
-		if s := e.sites(l)[r]; s != nil && r.fault.streams != nil {
-			r.fault.streams(s, stream)
+	for _, f := range e.active {
+		if s := e.statesIn(l)[f]; s != nil && f.fault.streams != nil {
+			f.fault.streams(s, stream)
 		}
 	}
 	return e.out
@@ -194,51 +206,53 @@ func (e *Engine) StreamClosed(l *Link, stream string, now time.Time) []Action {
 // Drain is told that a side will send no more. It releases that side's messages, except those that only wait for a time.
 func (e *Engine) Drain(l *Link, from wire.Side, now time.Time) []Action {
 	e.begin(now)
-	e.state(l).drained[from] = true
-	e.expire(l, func(h *held) bool { return h.Packet.From == from && (h.due.IsZero() || !h.site.fault.punctual) })
+	e.linkState(l).drained[from] = true
+	e.expire(l, func(h *heldPacket) bool {
+		return h.Packet.From == from && (h.due.IsZero() || !h.owner.fault.keepsTimers)
+	})
 	return e.out
 }
 
 // End releases all that is held for a session, and forgets it.
 func (e *Engine) End(l *Link, now time.Time) []Action {
 	e.begin(now)
-	e.state(l).ended = true
-	e.expire(l, func(*held) bool { return true })
-	for r, s := range e.sites(l) {
-		r.pending -= len(s.notes)
+	e.linkState(l).ended = true
+	e.expire(l, func(*heldPacket) bool { return true })
+	for f, s := range e.statesIn(l) {
+		f.pending -= len(s.tracked)
 	}
 	delete(e.links, l)
 	return e.out
 }
 
-func (e *Engine) sites(l *Link) map[*rule]*site {
+func (e *Engine) statesIn(l *Link) map[*activeFault]*faultState {
 	if state := e.links[l]; state != nil {
-		return state.sites
+		return state.faults
 	}
 	return nil
 }
 
-func (e *Engine) state(l *Link) *linkState {
+func (e *Engine) linkState(l *Link) *linkState {
 	if e.links[l] == nil {
-		e.links[l] = &linkState{sites: map[*rule]*site{}, drained: map[wire.Side]bool{}}
+		e.links[l] = &linkState{faults: map[*activeFault]*faultState{}, drained: map[wire.Side]bool{}}
 	}
 	return e.links[l]
 }
 
-func (e *Engine) site(r *rule, l *Link) *site {
-	state := e.state(l)
-	if state.sites[r] == nil {
-		s := &site{rule: r, engine: e, link: l, state: state, counter: &r.counter}
+func (e *Engine) stateOf(f *activeFault, l *Link) *faultState {
+	state := e.linkState(l)
+	if state.faults[f] == nil {
+		s := &faultState{activeFault: f, engine: e, link: l, session: state, counter: &f.counter}
 		if !e.shared {
 			s.counter = &counter{}
 		}
 		if s.counter.since.IsZero() {
 			s.counter.since = l.Started
-			if r.added.After(l.Started) {
-				s.counter.since = r.added
+			if f.added.After(l.Started) {
+				s.counter.since = f.added
 			}
 		}
-		state.sites[r] = s
+		state.faults[f] = s
 	}
-	return state.sites[r]
+	return state.faults[f]
 }

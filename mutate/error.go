@@ -2,7 +2,6 @@ package mutate
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -19,30 +18,33 @@ var rpcError = Fault{
 		{Name: "code", Summary: "the error's code", Default: "-32603", syntax: between(math.MinInt32, math.MaxInt32)},
 		{Name: "message", Summary: "the error's text", Default: "Internal error", syntax: anyText},
 	},
-	behaviour: behaviour{fire: func(s *site, p Packet) bool {
-		return s.answer(p, fmt.Sprintf(`"error":{"code":%d,"message":%s}`, s.number("code"), wire.Quote(s.text("message"))))
+	behaviour: behaviour{fire: func(s *faultState, p Packet) bool {
+		return s.answer(p, wire.BuildError(s.answerID(), int(s.number("code")), s.text("message"), ""))
 	}},
 }
 
-// answer gives the asker a response with this member, in place of the real one or of running its request.
-func (s *site) answer(p Packet, member string) bool {
-	raw := `{"jsonrpc":"2.0","id":` + string(cmp.Or(s.subject.ID, "null")) + "," + member + "}"
+// answerID is the id of the response that stands in for the matched message.
+func (s *faultState) answerID() wire.ID { return cmp.Or(s.match.ID, "null") }
+
+// answer gives the asker this response, in place of the real one or of running its request.
+func (s *faultState) answer(p Packet, raw string) bool {
 	switch p.Message.Kind {
 	case wire.Request:
 		if p.Call != nil {
 			s.link.Abandon(p.Call)
 		}
 		p.From = p.From.Other()
-		made := s.invent(p, raw)
+		made := s.makeUp(p, raw)
 		made.Call = p.Call
-		if s.engine.answered(s.id, &made) {
+		passes := s.engine.answered(s.id, &made)
+		if passes {
 			s.pass(made)
 		}
 	case wire.Response, wire.Batch:
 		if s.on == wire.Request {
 			return false
 		}
-		s.pass(p.withPart(s.subject, raw))
+		s.pass(p.withPart(s.match, raw))
 	default:
 		return false
 	}

@@ -18,8 +18,12 @@ type Exchange struct {
 func (e *Engine) Exchange(x Exchange, now time.Time) []Action {
 	e.begin(now)
 	p := Packet{From: wire.Client, Link: x.Link, Stream: x.Request.Stream}
-	for _, r := range e.rules {
-		if r.fault.exchange != nil && !r.idle() && r.fault.exchange(e.site(r, e.linkOf(x)), x, p) {
+	for _, f := range e.active {
+		if f.fault.exchange == nil || f.idle() {
+			continue
+		}
+		handled := f.fault.exchange(e.stateOf(f, e.linkOf(x)), x, p)
+		if handled {
 			return e.out
 		}
 	}

@@ -2,34 +2,35 @@ package mutate
 
 import "github.com/mcpmitm/mcpmitm/sessions/wire"
 
-// expired is the note that marks a session as expired. No request has an empty id.
+// A session is marked as expired by tracking this id, which no request has. That keeps the fault pending until the session ends.
 const expired wire.ID = ""
 
 var expireSession = Fault{
 	Name:    "expire-session",
 	Summary: "404 for its session from then on, in the server's place; the request does not run",
-	Detail:  "It needs a session, so it does not fire on a stateless server or in 2026-07-28. A client should initialize again; times=1 lets it then succeed.",
+	Detail: "It needs a session, so it does not fire on a stateless server or in 2026-07-28. " +
+		"A client should initialize again; times=1 lets it then succeed.",
 	Example: "expire-session nth=3 times=1",
 	On:      []wire.Kind{wire.Request, wire.Notification},
 	Effects: Loses | EndsConnection | Refuses | EndsSession,
 	needs:   fromHTTPClient,
 	behaviour: behaviour{
-		fire: func(s *site, p Packet) bool {
+		fire: func(s *faultState, p Packet) bool {
 			if s.link.ID == "" && !s.link.HasEndpoint {
 				return false
 			}
-			s.note(expired, note{})
+			s.track(expired, trackedRequest{})
 			notFound(s, p)
 			return true
 		},
-		see: func(s *site, p Packet, _ bool) bool {
+		watch: func(s *faultState, p Packet, _ bool) bool {
 			if !s.isExpired() || p.From != wire.Client {
 				return false
 			}
-			notFound(s, s.touch(p))
+			notFound(s, s.recordFollowUp(p))
 			return true
 		},
-		exchange: func(s *site, _ Exchange, p Packet) bool {
+		exchange: func(s *faultState, _ Exchange, p Packet) bool {
 			if !s.isExpired() {
 				return false
 			}
@@ -40,11 +41,11 @@ var expireSession = Fault{
 	},
 }
 
-func (s *site) isExpired() bool {
-	_, noted := s.notes[expired]
-	return noted && !s.removed
+func (s *faultState) isExpired() bool {
+	_, tracked := s.tracked[expired]
+	return tracked && !s.removed
 }
 
-func notFound(s *site, p Packet) {
+func notFound(s *faultState, p Packet) {
 	s.act(Action{Verb: Answer, Packet: p, Status: 404, Body: "session not found\n"})
 }

@@ -74,8 +74,8 @@ func TestReorder(t *testing.T) {
 	b.call(6)
 	b.call(7)
 	b.want(b.call(8), response(8))
-	b.want(b.wait(crossing), response(7))
-	b.want(b.wait(crossing), response(6))
+	b.want(b.wait(orderingGap), response(7))
+	b.want(b.wait(orderingGap), response(6))
 }
 
 func TestSwapIDsAloneChangesNothing(t *testing.T) {
@@ -95,7 +95,7 @@ func TestForgeUsesAnIDThatIsNotInFlight(t *testing.T) {
 	late := newBench(t)
 	late.client(request(1))
 	late.client(request(2))
-	late.Add(b.rules[0].Spec, late.clock)
+	late.Add(b.active[0].Spec, late.clock)
 	late.want(late.server(response(1)), answer(3, "r1!"), response(1))
 }
 

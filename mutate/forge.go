@@ -5,16 +5,17 @@ import "github.com/mcpmitm/mcpmitm/sessions/wire"
 var forge = Fault{
 	Name:    "forge",
 	Summary: "a response to an id it has not used yet",
-	Detail:  "A copy of the chosen response goes first, under the id that would follow the receiver's highest. Only unpredictable ids defend against it.",
+	Detail: "A copy of the chosen response goes first, under the id that would follow the receiver's highest. " +
+		"Only unpredictable ids defend against it.",
 	Example: "forge tool=search nth=1 mark=FORGED",
 	On:      onResponses,
 	Effects: Adds | Stray | WrongID | GuessesID,
 	behaviour: behaviour{
-		see: func(s *site, p Packet, _ bool) bool {
+		watch: func(s *faultState, p Packet, _ bool) bool {
 			s.watchIDs(p, s.from.Other())
 			return false
 		},
-		fire: func(s *site, p Packet) bool {
+		fire: func(s *faultState, p Packet) bool {
 			if p.Message.Kind == wire.Invalid {
 				return false
 			}
@@ -25,8 +26,8 @@ var forge = Fault{
 					}
 				}
 			}
-			s.ids.highest = higher(s.ids.highest, s.subject.ID)
-			s.pass(s.stray(s.invent(p, setID(s.subject.Raw, s.nextID(s.ids.highest)))))
+			s.ids.highest = higher(s.ids.highest, s.match.ID)
+			s.pass(s.withMark(s.makeUp(p, setID(s.match.Raw, s.nextID(s.ids.highest)))))
 			s.pass(p)
 			return true
 		},

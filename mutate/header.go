@@ -19,7 +19,7 @@ var header = Fault{
 		{Name: "value", Summary: "its value; without one it is removed", syntax: syntax{"TEXT", headerValue}},
 	},
 	needs: httpReceiver,
-	behaviour: behaviour{fire: func(s *site, p Packet) bool {
+	behaviour: behaviour{fire: func(s *faultState, p Packet) bool {
 		p.Style.Headers = append(slices.Clip(p.Style.Headers), HeaderEdit{s.text("name"), s.text("value")})
 		s.pass(p)
 		return true
@@ -27,7 +27,8 @@ var header = Fault{
 }
 
 func headerName(text string) (value, error) {
-	if strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r) }) {
+	illegal := func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r) }
+	if strings.ContainsFunc(text, illegal) {
 		return value{}, fmt.Errorf("%q is not a header's name; write it like Content-Type", text)
 	}
 	return notEmpty(text)

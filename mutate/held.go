@@ -21,18 +21,18 @@ const (
 // forever is the wait of a packet that no timer releases.
 const forever time.Duration = -1
 
-type held struct {
+type heldPacket struct {
 	Held
-	site  *site
+	owner *faultState
 	due   time.Time // zero if there is no timer
 	index int       // in the engine's timers
 	ready bool      // the fault has decided to let it go, and only waits for its turn or for a stream
 }
 
 // hold keeps a packet back. Where nothing could end the wait any more, it passes the packet on and returns nil.
-func (s *site) hold(p Packet, wait time.Duration) *held {
+func (s *faultState) hold(p Packet, wait time.Duration) *heldPacket {
 	e := s.engine
-	if s.state.ended || wait == forever && s.state.drained[p.From] {
+	if s.session.ended || wait == forever && s.session.drained[p.From] {
 		s.pass(p)
 		return nil
 	}
@@ -48,15 +48,16 @@ func (s *site) hold(p Packet, wait time.Duration) *held {
 		s.release(s.held[0])
 	}
 	e.lastHeld++
-	h := &held{Held: Held{ID: e.lastHeld, Fault: s.fault.Name, Since: e.now, Packet: p}, site: s}
-	e.held[h.ID], s.held = h, append(s.held, h)
+	h := &heldPacket{Held: Held{ID: e.lastHeld, Fault: s.fault.Name, Since: e.now, Packet: p}, owner: s}
+	e.held[h.ID] = h
+	s.held = append(s.held, h)
 	e.heldBytes += len(p.Message.Raw)
 	s.pending++
 	s.setTimer(h, wait)
 	return h
 }
 
-func (s *site) setTimer(h *held, wait time.Duration) {
+func (s *faultState) setTimer(h *heldPacket, wait time.Duration) {
 	if !h.due.IsZero() {
 		heap.Remove(&s.engine.timers, h.index)
 		h.due = time.Time{}
@@ -68,7 +69,7 @@ func (s *site) setTimer(h *held, wait time.Duration) {
 }
 
 // take stops holding a packet, and returns it.
-func (s *site) take(h *held) Packet {
+func (s *faultState) take(h *heldPacket) Packet {
 	s.setTimer(h, forever)
 	i := slices.Index(s.held, h)
 	s.held = slices.Delete(s.held, i, i+1)
@@ -78,10 +79,10 @@ func (s *site) take(h *held) Packet {
 	return h.Packet
 }
 
-func (s *site) release(h *held) { s.pass(s.take(h)) }
+func (s *faultState) release(h *heldPacket) { s.pass(s.take(h)) }
 
 // endWait leaves h released, or held for a later time or another reason.
-func (s *site) endWait(h *held) {
+func (s *faultState) endWait(h *heldPacket) {
 	s.setTimer(h, forever)
 	if s.fault.due != nil {
 		s.fault.due(s, h)
@@ -91,11 +92,11 @@ func (s *site) endWait(h *held) {
 }
 
 // expire ends the wait of some of a session's packets, fault by fault and oldest first.
-func (e *Engine) expire(l *Link, which func(*held) bool) {
-	for _, r := range e.rules {
-		if s := e.sites(l)[r]; s != nil {
+func (e *Engine) expire(l *Link, which func(*heldPacket) bool) {
+	for _, f := range e.active {
+		if s := e.statesIn(l)[f]; s != nil {
 			list := slices.Clone(s.held)
-			slices.SortStableFunc(list, func(a, b *held) int { return a.due.Compare(b.due) })
+			slices.SortStableFunc(list, func(a, b *heldPacket) int { return a.due.Compare(b.due) })
 			for _, h := range list {
 				if e.held[h.ID] != nil && which(h) {
 					s.endWait(h)
@@ -117,14 +118,16 @@ func (e *Engine) Next() (time.Time, bool) {
 func (e *Engine) Tick(now time.Time) []Action {
 	e.begin(now)
 	for len(e.timers) > 0 && !e.timers[0].due.After(now) {
-		e.timers[0].site.endWait(e.timers[0])
+		e.timers[0].owner.endWait(e.timers[0])
 	}
 	return e.out
 }
 
 // Holding reports whether a message of a session is held. An empty side or stream stands for any.
+//
+// Deprecated: Only mcpmitm's own packages need this.
 func (e *Engine) Holding(l *Link, from wire.Side, stream string) bool {
-	for _, s := range e.sites(l) {
+	for _, s := range e.statesIn(l) {
 		for _, h := range s.held {
 			if (from == "" || h.Packet.From == from) && (stream == "" || h.Packet.Stream == stream) {
 				return true
@@ -143,8 +146,8 @@ func (e *Engine) Held() []Held {
 	return list
 }
 
-func (e *Engine) allHeld() []*held {
-	return slices.SortedFunc(maps.Values(e.held), func(a, b *held) int { return cmp.Compare(a.ID, b.ID) })
+func (e *Engine) allHeld() []*heldPacket {
+	return slices.SortedFunc(maps.Values(e.held), func(a, b *heldPacket) int { return cmp.Compare(a.ID, b.ID) })
 }
 
 // Release lets a held message go: as it is, or replaced by edited if that is not empty, or to nowhere.
@@ -157,18 +160,18 @@ func (e *Engine) Release(id int, edited string, drop bool, now time.Time) ([]Act
 		return nil, fmt.Errorf("the edit is not JSON, so message %d is still held", id)
 	}
 	e.begin(now)
-	p := h.site.take(h)
+	p := h.owner.take(h)
 	if edited != "" {
 		p = p.with(strings.TrimSpace(edited))
 	}
 	if !drop {
-		h.site.pass(p)
+		h.owner.pass(p)
 	}
 	return e.out, nil
 }
 
 // timers is a heap of the held packets that have a time, soonest and then oldest first.
-type timers []*held
+type timers []*heldPacket
 
 func (t timers) Len() int { return len(t) }
 func (t timers) Less(i, j int) bool {
@@ -179,8 +182,8 @@ func (t timers) Swap(i, j int) {
 	t[i].index, t[j].index = i, j
 }
 func (t *timers) Push(h any) {
-	h.(*held).index = len(*t)
-	*t = append(*t, h.(*held))
+	h.(*heldPacket).index = len(*t)
+	*t = append(*t, h.(*heldPacket))
 }
 func (t *timers) Pop() any {
 	h := (*t)[len(*t)-1]

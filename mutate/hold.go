@@ -7,7 +7,7 @@ var hold = Fault{
 	Example: "hold on=request tool=delete_*",
 	On:      anyKind,
 	Effects: Delays | WaitsForUser | Alters | Loses,
-	behaviour: behaviour{fire: func(s *site, p Packet) bool {
+	behaviour: behaviour{fire: func(s *faultState, p Packet) bool {
 		s.hold(p, forever)
 		return true
 	}},

@@ -20,9 +20,10 @@ type idsUsed struct {
 }
 
 // watchIDs keeps s.ids up to date for the requests of one side.
-func (s *site) watchIDs(p Packet, asker wire.Side) {
+func (s *faultState) watchIDs(p Packet, asker wire.Side) {
 	if !s.ids.watched {
-		s.ids.watched, s.ids.zeroFree = true, s.link.FromClient+s.link.FromServer <= 1
+		s.ids.watched = true
+		s.ids.zeroFree = s.link.FromClient+s.link.FromServer <= 1
 	}
 	for _, part := range p.Message.Parts() {
 		if part.Kind == wire.Request && p.From == asker {
@@ -30,7 +31,10 @@ func (s *site) watchIDs(p Packet, asker wire.Side) {
 			if s.link.Open <= 1 {
 				s.ids.highest = ""
 			}
-			s.ids.highest, s.ids.zeroFree = higher(s.ids.highest, part.ID), s.ids.zeroFree && part.ID.Key() != "0"
+			s.ids.highest = higher(s.ids.highest, part.ID)
+			if part.ID.Key() == "0" {
+				s.ids.zeroFree = false
+			}
 		}
 	}
 }
@@ -45,8 +49,9 @@ func higher(a, b wire.ID) wire.ID {
 
 // unknownID makes up an id of the same type as like, which neither a counter nor an earlier firing will have reached.
 // As a number it fits in 31 bits, which any peer can hold.
-func (s *site) unknownID(like wire.ID) wire.ID {
+func (s *faultState) unknownID(like wire.ID) wire.ID {
 	s.ids.issued++
+	// Each fault in the chain has a range of its own.
 	n := 1_000_000_000 + int64(s.id%100)*10_000_000 + s.ids.issued%10_000_000
 	if like.IsString() {
 		return wire.ID(fmt.Sprintf(`"mcpmitm-%d"`, n))
@@ -55,7 +60,7 @@ func (s *site) unknownID(like wire.ID) wire.ID {
 }
 
 // nextID returns the id that a peer who counts would use after id: 8 for 7, and "req-10" for "req-09".
-func (s *site) nextID(id wire.ID) wire.ID {
+func (s *faultState) nextID(id wire.ID) wire.ID {
 	one := big.NewInt(1)
 	if n, ok := new(big.Int).SetString(human.Clip(string(id.Key()), 100), 10); ok {
 		return wire.ID(n.Add(n, one).String())

@@ -11,11 +11,11 @@ var inject = Fault{
 	Effects: Adds,
 	Options: []Option{{Name: "value", Summary: "the message, sent as written", Required: true, syntax: syntax{jsonValue.name, notEmpty}}},
 	Forms:   []Form{{Name: "before", Summary: "yours comes first"}, {Name: "after", Summary: "yours comes second"}},
-	behaviour: behaviour{answered: swallowAnswers, fire: func(s *site, p Packet) bool {
-		first, second := s.invent(p, s.text("value")), p
+	behaviour: behaviour{answered: swallowAnswers, fire: func(s *faultState, p Packet) bool {
+		first, second := s.makeUp(p, s.text("value")), p
 		for _, part := range first.Message.Parts() {
 			if part.Kind == wire.Request {
-				s.note(part.ID, note{})
+				s.track(part.ID, trackedRequest{})
 			}
 		}
 		if s.text("as") == "after" {

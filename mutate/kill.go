@@ -7,7 +7,7 @@ var kill = Fault{
 	Example: "kill tool=search times=1",
 	On:      anyKind,
 	Effects: Loses | EndsConnection | EndsSession | KillsServer,
-	behaviour: behaviour{fire: func(s *site, p Packet) bool {
+	behaviour: behaviour{fire: func(s *faultState, p Packet) bool {
 		s.act(Action{Verb: Kill, Packet: p})
 		return true
 	}},

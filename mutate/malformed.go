@@ -14,8 +14,8 @@ var malformed = Fault{
 		{Name: "quotes", Summary: "single quotes, as when a Python value is printed"},
 		{Name: "utf8", Summary: "a byte that is not UTF-8 in its last string"},
 	},
-	behaviour: behaviour{fire: func(s *site, p Packet) bool {
-		raw := strings.Trim(p.Message.Raw, blanks)
+	behaviour: behaviour{fire: func(s *faultState, p Packet) bool {
+		raw := strings.Trim(p.Message.Raw, whitespace)
 		switch s.text("as") {
 		case "truncated":
 			raw = strings.ToValidUTF8(raw[:(len(raw)+1)/2], "")

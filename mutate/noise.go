@@ -8,8 +8,8 @@ var noise = Fault{
 	On:      anyKind,
 	Effects: Adds,
 	Options: []Option{{Name: "text", Summary: "the line", Default: "[INFO] handling request", syntax: anyText}},
-	behaviour: behaviour{fire: func(s *site, p Packet) bool {
-		s.pass(s.invent(p, s.text("text")))
+	behaviour: behaviour{fire: func(s *faultState, p Packet) bool {
+		s.pass(s.makeUp(p, s.text("text")))
 		s.pass(p)
 		return true
 	}},

@@ -44,7 +44,7 @@ const (
 
 var (
 	anyText = syntax{"TEXT", func(text string) (value, error) { return value{text: text}, nil }}
-	glob    = syntax{"GLOB", func(text string) (value, error) { return notEmpty(strings.TrimSpace(text)) }}
+	pattern = syntax{"GLOB", func(text string) (value, error) { return notEmpty(strings.TrimSpace(text)) }}
 	// jsonValue is any text, which its fault reads as JSON if it can.
 	jsonValue = syntax{"JSON", anyText.parse}
 
@@ -94,10 +94,10 @@ func between(least, most int64) syntax {
 
 func oneOf(words ...string) syntax {
 	return syntax{strings.Join(words, "|"), func(text string) (value, error) {
-		if !slices.Contains(words, normal(text)) {
+		if !slices.Contains(words, canonical(text)) {
 			return value{}, unknown("value", text, words)
 		}
-		return value{text: normal(text)}, nil
+		return value{text: canonical(text)}, nil
 	}}
 }
 

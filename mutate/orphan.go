@@ -16,23 +16,24 @@ var orphan = Fault{
 	Effects: Delays | WaitsForTraffic | Stray,
 	Options: []Option{{Name: "by", Summary: "let it go after this long at the latest", syntax: duration}},
 	behaviour: behaviour{
-		punctual: true, borrows: true,
-		fire: holdOrphan, see: watchOrphans, due: offerOrphan, streams: orphanStreams,
+		keepsTimers: true, usesOtherStreams: true,
+		fire: holdOrphan, watch: watchOrphans, due: offerOrphan, streams: orphanStreams,
 	},
 }
 
-func holdOrphan(s *site, p Packet) bool {
+func holdOrphan(s *faultState, p Packet) bool {
 	wait := forever
 	if s.has("by") {
 		wait = s.duration("by")
 	}
-	if h := s.hold(s.stray(p), wait); h != nil && p.Call != nil && p.Call.Cancelled {
+	h := s.hold(s.withMark(p), wait)
+	if h != nil && p.Call != nil && p.Call.Cancelled {
 		offerOrphan(s, h)
 	}
 	return true
 }
 
-func watchOrphans(s *site, p Packet, _ bool) bool {
+func watchOrphans(s *faultState, p Packet, _ bool) bool {
 	for _, part := range p.Message.Parts() {
 		for _, h := range slices.Clone(s.held) {
 			switch {
@@ -47,19 +48,21 @@ func watchOrphans(s *site, p Packet, _ bool) bool {
 	return false
 }
 
-func orphanStreams(s *site, closed string) {
+func orphanStreams(s *faultState, closed string) {
 	for _, h := range slices.Clone(s.held) {
 		call := h.Packet.Call
-		if h.ready || closed != "" && closed == h.Packet.Stream && call != nil && call.Revision >= wire.Jul26 {
+		ownStream := closed != "" && closed == h.Packet.Stream
+		cancelled := ownStream && call != nil && call.Revision.Has(wire.CancelByClosing)
+		if h.ready || cancelled {
 			offerOrphan(s, h)
 		}
 	}
 }
 
 // offerOrphan lets an orphan go, as soon as there is a stream to carry it.
-func offerOrphan(s *site, h *held) {
+func offerOrphan(s *faultState, h *heldPacket) {
 	h.ready = true
-	last := s.state.ended || s.state.drained[s.from]
+	last := s.session.ended || s.session.drained[s.from]
 	if last || s.from == wire.Client || s.link.Readable == nil || len(s.link.Readable()) > 0 {
 		s.release(h)
 	}

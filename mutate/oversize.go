@@ -9,7 +9,7 @@ var oversize = Fault{
 	On:      anyKind,
 	Effects: Alters,
 	Options: []Option{{Name: "size", Summary: "the size to reach", Default: "16MiB", syntax: size}},
-	behaviour: behaviour{fire: func(s *site, p Packet) bool {
+	behaviour: behaviour{fire: func(s *faultState, p Packet) bool {
 		raw := padded(p.Message.Raw, int(s.number("size")))
 		if raw == p.Message.Raw {
 			return false

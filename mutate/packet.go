@@ -36,7 +36,16 @@ type Packet struct {
 	Style  Style
 }
 
+func (p Packet) revision() wire.Revision {
+	if p.Call != nil {
+		return p.Call.Revision
+	}
+	return p.Link.Revision
+}
+
 // Origin is a message as it was sent.
+//
+// Deprecated: Only mcpmitm's own packages need this.
 type Origin struct {
 	Event wire.Event // Seq is not yet known to faults
 	Frame string     // the bytes on the wire, framing included

@@ -19,13 +19,13 @@ var renameID = Fault{
 		{Name: "zero", Summary: "0, in a session that is known not to have used it"},
 		{Name: "large", Summary: "an integer above 2^53, which a float cannot hold"},
 	},
-	behaviour: behaviour{see: followRenamed, answered: restoreIDs, fire: editing(func(s *site, p Packet, m wire.Message) string {
+	behaviour: behaviour{watch: followRenamed, answered: restoreIDs, fire: editing(func(s *faultState, p Packet, m wire.Message) string {
 		var id wire.ID
 		switch s.text("as") {
 		case "string":
 			// Clients without a session can have the same id in flight.
 			id = m.ID.Retyped()
-			if _, taken := s.notes[id.Key()]; taken || !id.IsString() {
+			if _, taken := s.tracked[id.Key()]; taken || !id.IsString() {
 				id = s.unknownID(`""`)
 			}
 		case "zero":
@@ -34,39 +34,40 @@ var renameID = Fault{
 			}
 		case "large":
 			s.ids.issued++
+			// It is odd, so that no float holds it, and each fault in the chain has a range of its own.
 			id = wire.ID(strconv.FormatInt(1<<53+int64(s.id)<<32+2*s.ids.issued+1, 10))
 		}
-		if id == "" || m.Method == "subscriptions/listen" || !s.canNote(1) {
+		if id == "" || m.Method == "subscriptions/listen" || !s.canTrack(1) {
 			return m.Raw
 		}
-		n := note{id: m.ID}
+		n := trackedRequest{id: m.ID}
 		if p.Message.Kind == wire.Request {
 			n.call = p.Call
 		}
-		s.note(id, n)
+		s.track(id, n)
 		return setID(m.Raw, id)
 	})},
 }
 
-func followRenamed(s *site, p Packet, _ bool) bool {
+func followRenamed(s *faultState, p Packet, _ bool) bool {
 	s.watchIDs(p, s.from)
 	if cancelled := p.Message.Cancels(); cancelled != "" && p.From == s.from {
-		// Of several requests that were sent with one id, the same is chosen each time.
+		// If several open requests were sent with that id, take the highest new id, so that map order does not decide.
 		var renamed wire.ID
-		for id, n := range s.notes {
+		for id, n := range s.tracked {
 			if n.id.Key() == cancelled.Key() {
 				renamed = max(renamed, id)
 			}
 		}
 		if renamed != "" {
-			s.pass(s.touch(p).with(setPath(p.Message.Raw, "params.requestId", string(renamed))))
+			s.pass(s.recordFollowUp(p).with(setPath(p.Message.Raw, "params.requestId", string(renamed))))
 			return true
 		}
 	}
 	return false
 }
 
-func restoreIDs(s *site, p *Packet) bool {
+func restoreIDs(s *faultState, p *Packet) bool {
 	if p.From == s.from {
 		return true
 	}
@@ -74,8 +75,8 @@ func restoreIDs(s *site, p *Packet) bool {
 		if m.Kind != wire.Response {
 			return m.Raw
 		}
-		n, noted := s.recall(m.ID)
-		if !noted {
+		n, tracked := s.untrack(m.ID)
+		if !tracked {
 			return m.Raw
 		}
 		if n.call != nil {
@@ -86,7 +87,7 @@ func restoreIDs(s *site, p *Packet) bool {
 		return setID(m.Raw, n.id)
 	})
 	if restored.Message.Raw != p.Message.Raw {
-		*p = s.touch(*p)
+		*p = s.recordFollowUp(*p)
 		p.Message = restored.Message
 	}
 	return true

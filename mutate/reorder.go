@@ -7,13 +7,14 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// crossing is the gap that keeps messages in order when each has a connection of its own.
-const crossing = 25 * time.Millisecond
+// orderingGap is the gap that keeps messages in order when each has a connection of its own.
+const orderingGap = 25 * time.Millisecond
 
 var reorder = Fault{
 	Name:    "reorder",
 	Summary: "a window of messages in reverse",
-	Detail:  "The chosen message opens a window, which the next matches fill. On HTTP they leave 25 ms apart, so that the order holds across connections.",
+	Detail: "The chosen message opens a window, which the next matches fill. " +
+		"On HTTP they leave 25 ms apart, so that the order holds across connections.",
 	Example: "reorder method=tools/call window=3",
 	On:      anyKind,
 	Effects: Delays | WaitsForTraffic | NeedsPair | Reorders,
@@ -22,12 +23,12 @@ var reorder = Fault{
 		{Name: "wait", Summary: "how long a window may take to fill", Default: "1s", syntax: duration},
 	},
 	behaviour: behaviour{
-		fire: func(s *site, p Packet) bool {
+		fire: func(s *faultState, p Packet) bool {
 			s.hold(p, s.duration("wait"))
 			return true
 		},
-		see: fillWindow,
-		due: func(s *site, h *held) {
+		watch: fillWindow,
+		due: func(s *faultState, h *heldPacket) {
 			if h.ready {
 				s.release(h)
 			} else {
@@ -37,17 +38,17 @@ var reorder = Fault{
 	},
 }
 
-func openWindow(s *site) []*held {
-	return slices.DeleteFunc(slices.Clone(s.held), func(h *held) bool { return h.ready })
+func openWindow(s *faultState) []*heldPacket {
+	return slices.DeleteFunc(slices.Clone(s.held), func(h *heldPacket) bool { return h.ready })
 }
 
-func fillWindow(s *site, p Packet, matched bool) bool {
+func fillWindow(s *faultState, p Packet, matched bool) bool {
 	window := openWindow(s)
 	switch {
 	case !matched || len(window) == 0:
 		return false
 	case int64(len(window))+1 < s.number("window"):
-		s.hold(s.touch(p), s.duration("wait"))
+		s.hold(s.recordFollowUp(p), s.duration("wait"))
 	default:
 		s.pass(p)
 		reverseWindow(s, 1)
@@ -56,12 +57,12 @@ func fillWindow(s *site, p Packet, matched bool) bool {
 }
 
 // reverseWindow lets the open window go, newest first, after the given number of its messages have already left.
-func reverseWindow(s *site, gone int) {
+func reverseWindow(s *faultState, gone int) {
 	overHTTP := s.from == wire.Server && s.link.Client == wire.HTTP || s.from == wire.Client && s.link.Server == wire.HTTP
 	for _, h := range slices.Backward(openWindow(s)) {
 		h.ready = true
-		if gone > 0 && overHTTP && !s.state.ended {
-			s.setTimer(h, time.Duration(gone)*crossing)
+		if gone > 0 && overHTTP && !s.session.ended {
+			s.setTimer(h, time.Duration(gone)*orderingGap)
 		} else {
 			s.release(h)
 		}

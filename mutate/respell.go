@@ -1,7 +1,6 @@
 package mutate
 
 import (
-	"slices"
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -33,20 +32,27 @@ var respell = Fault{
 		{Name: "multiline", Summary: "over several data lines", needs: eventStream},
 	},
 	AnyForm: true,
-	behaviour: behaviour{see: joinHeld, fire: func(s *site, p Packet) bool {
+	behaviour: behaviour{watch: joinHeld, fire: func(s *faultState, p Packet) bool {
 		if s.has("as") {
 			return respellAs(s, p, s.text("as"))
 		}
-		return slices.ContainsFunc(s.rand().Perm(len(s.fault.Forms)), func(i int) bool {
+		for _, i := range s.rand().Perm(len(s.fault.Forms)) {
 			form := s.fault.Forms[i]
-			return form.needs.unmet(p.From, s.link.Client, s.link.Server) == "" && respellAs(s, p, form.Name)
-		})
+			if form.needs.unmet(p.From, s.link.Client, s.link.Server) != "" {
+				continue
+			}
+			fired := respellAs(s, p, form.Name)
+			if fired {
+				return true
+			}
+		}
+		return false
 	}},
 }
 
-func respellAs(s *site, p Packet, form string) bool {
+func respellAs(s *faultState, p Packet, form string) bool {
 	rewrite := func(change func(wire.Message) string) bool {
-		return editing(func(_ *site, _ Packet, m wire.Message) string { return change(m) })(s, p)
+		return editing(func(_ *faultState, _ Packet, m wire.Message) string { return change(m) })(s, p)
 	}
 	switch form {
 	case "key-order":
@@ -69,8 +75,9 @@ func respellAs(s *site, p Packet, form string) bool {
 	case "comment":
 		p.Style.Comment = true
 	case "primed":
-		// HTTP+SSE has no such event, and only one revision describes it, so elsewhere it must be asked for by name.
-		if s.link.HasEndpoint || !s.has("as") && p.revision() != wire.Nov25 {
+		// HTTP+SSE has no such event. In a revision that does not describe it, it must be asked for by name.
+		described := p.revision().Known() && p.revision().Has(wire.PrimingEvents)
+		if s.link.HasEndpoint || !s.has("as") && !described {
 			return false
 		}
 		p.Style.Primed = true
@@ -83,8 +90,8 @@ func respellAs(s *site, p Packet, form string) bool {
 	return true
 }
 
-// joinHeld lets a waiting message go with the next from its side, which therefore is not kept waiting in its turn.
-func joinHeld(s *site, p Packet, _ bool) bool {
+// joinHeld sends a held message together with the next one from the same side. That second message is never held itself.
+func joinHeld(s *faultState, p Packet, _ bool) bool {
 	if len(s.held) == 0 || p.From != s.from {
 		return false
 	}

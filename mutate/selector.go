@@ -10,15 +10,28 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/mcpmitm/mcpmitm/internal/glob"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 var selectors = []Option{
-	{Name: "on", Summary: "the kind of message; each fault has its default, and a method that is a notification implies it", syntax: oneOf("request", "response", "notification")},
-	{Name: "from", Summary: "the sender: by default the client for requests and the server for the rest, unless only the other side can send such a message", syntax: oneOf("client", "server")},
-	{Name: "method", Summary: "the method, with * for any text, / included; a response has its request's", syntax: glob},
-	{Name: "tool", Summary: "the tool of a tools/call, or of its response or cancellation", syntax: glob},
-	{Name: "where", Summary: "a gjson path into the message and the value it must have; may be repeated", syntax: syntax{"PATH==VALUE", parseCondition}},
+	{
+		Name: "on", syntax: oneOf("request", "response", "notification"),
+		Summary: "the kind of message; each fault has its default, and a method that is a notification implies it",
+	},
+	{
+		Name: "from", syntax: oneOf("client", "server"),
+		Summary: "the sender: by default the client for requests and the server for the rest, unless only the other side can send such a message",
+	},
+	{
+		Name: "method", syntax: pattern,
+		Summary: "the method, with * for any text (/ included), ? for a character and [a-z] for a class; a response has its request's",
+	},
+	{Name: "tool", Summary: "the tool of a tools/call, or of its response or cancellation", syntax: pattern},
+	{
+		Name: "where", syntax: syntax{"PATH==VALUE", parseCondition},
+		Summary: "a gjson path into the message and the value it must have; may be repeated",
+	},
 	{Name: "after", Summary: "ignore messages until the session, and the fault, are this old", syntax: duration},
 	{Name: "nth", Summary: "only the Nth match in each session", syntax: between(1, math.MaxInt32)},
 	{Name: "every", Summary: "only every Nth match in each session", syntax: between(1, math.MaxInt32)},
@@ -62,7 +75,7 @@ func (s *Spec) readSelector() error {
 	s.from = cmp.Or(wire.Side(s.text("from")), s.from)
 	s.values["on"], s.values["from"] = value{text: on}, value{text: string(s.from)}
 	switch {
-	case s.fault.method != "" && !globMatch(s.method, s.fault.method):
+	case s.fault.method != "" && !glob.Match(s.method, s.fault.method):
 		return &KeyError{"method", fmt.Errorf("it acts only on %s; leave method out", s.fault.method)}
 	case s.has("nth") && s.has("every"):
 		return &KeyError{"every", errors.New("nth and every contradict each other; keep one")}
@@ -71,8 +84,8 @@ func (s *Spec) readSelector() error {
 	return nil
 }
 
-// subject returns the message, or the first element of a batch, that the selector matches.
-func (s *selector) subject(p *Packet) (wire.Message, bool) {
+// find returns the message, or the first element of a batch, that the selector matches.
+func (s *selector) find(p *Packet) (wire.Message, bool) {
 	m := &p.Message
 	if m.Kind == wire.Invalid && p.Origin != nil {
 		m = &p.Origin.Event.Message // an earlier fault broke it
@@ -93,7 +106,10 @@ func (s *selector) matchesNames(method, tool string) bool {
 	if wire.IsHandshake(method) && s.method != method {
 		return false
 	}
-	return (s.method == "" || globMatch(s.method, method)) && (s.tool == "" || tool != "" && globMatch(s.tool, tool))
+	if s.method != "" && !glob.Match(s.method, method) {
+		return false
+	}
+	return s.tool == "" || tool != "" && glob.Match(s.tool, tool)
 }
 
 // names returns the method and the tool by which a part of the packet is selected.
@@ -105,25 +121,6 @@ func (p *Packet) names(part *wire.Message) (method, tool string) {
 		return p.Call.Method, p.Call.Tool
 	}
 	return part.Method, p.Call.Tool
-}
-
-// globMatch reports whether text fits a pattern in which * stands for any text.
-func globMatch(pattern, text string) bool {
-	piece, pattern, starred := strings.Cut(pattern, "*")
-	text, ok := strings.CutPrefix(text, piece)
-	if !starred || !ok {
-		return ok && text == ""
-	}
-	for {
-		piece, pattern, starred = strings.Cut(pattern, "*")
-		if !starred {
-			return strings.HasSuffix(text, piece)
-		}
-		_, text, ok = strings.Cut(text, piece)
-		if !ok {
-			return false
-		}
-	}
 }
 
 type condition struct{ path, want string }
@@ -163,5 +160,10 @@ func (c condition) holds(raw string) bool {
 	case got.Type == gjson.JSON:
 		return got.Get("@ugly").Raw == gjson.Get(c.want, "@ugly").Raw
 	}
-	return wire.ID(got.Raw).Key() == wire.ID(c.want).Key() || got.Type == gjson.Number && !wire.ID(got.Raw).IsInteger() && got.Num == gjson.Parse(c.want).Num
+	// Comparing as ids keeps every digit of an integer, which a float would not.
+	id := wire.ID(got.Raw)
+	if id.Key() == wire.ID(c.want).Key() {
+		return true
+	}
+	return got.Type == gjson.Number && !id.IsInteger() && got.Num == gjson.Parse(c.want).Num
 }

@@ -8,7 +8,10 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-var pathOption = Option{Name: "path", Summary: `an sjson path from the top of the message; write \. for a dot in a key`, Required: true, syntax: syntax{"PATH", notEmpty}}
+var pathOption = Option{
+	Name: "path", Required: true, syntax: syntax{"PATH", notEmpty},
+	Summary: `an sjson path from the top of the message; write \. for a dot in a key`,
+}
 
 var set = Fault{
 	Name:     "set",
@@ -18,7 +21,7 @@ var set = Fault{
 	Effects:  Alters,
 	Options:  []Option{pathOption, {Name: "value", Summary: "JSON if it parses, else a string", Required: true, syntax: jsonValue}},
 	validate: checkPath,
-	behaviour: behaviour{fire: editing(func(s *site, _ Packet, m wire.Message) string {
+	behaviour: behaviour{fire: editing(func(s *faultState, _ Packet, m wire.Message) string {
 		value := s.text("value")
 		if wire.Scan(value, nil) != nil {
 			value = wire.Quote(value)

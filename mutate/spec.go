@@ -71,7 +71,7 @@ func ParseFor(spec string, client, server wire.Transport) (Spec, error) {
 
 func (s *Spec) read(word string, keys []Option) error {
 	key, text, hasValue := strings.Cut(word, "=")
-	i := slices.IndexFunc(keys, func(o Option) bool { return o.Name == normal(key) })
+	i := slices.IndexFunc(keys, func(o Option) bool { return o.Name == canonical(key) })
 	switch {
 	case !hasValue && i >= 0:
 		return fmt.Errorf("%s has no value; write %s", key, keys[i].Usage())

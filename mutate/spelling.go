@@ -15,7 +15,7 @@ import (
 // maxReversed bounds the depth to which keys are reversed, since each level reads all those below it again.
 const maxReversed = 16
 
-func reverseKeys(raw string) string { return reversed(gjson.Parse(strings.Trim(raw, blanks)), 0) }
+func reverseKeys(raw string) string { return reversed(gjson.Parse(strings.Trim(raw, whitespace)), 0) }
 
 func reversed(v gjson.Result, depth int) string {
 	if v.Type != gjson.JSON || depth > maxReversed {

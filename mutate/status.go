@@ -27,7 +27,7 @@ var status = Fault{
 		}
 		return nil
 	},
-	behaviour: behaviour{fire: func(s *site, p Packet) bool {
+	behaviour: behaviour{fire: func(s *faultState, p Packet) bool {
 		a := Action{Verb: Answer, Packet: p, Status: int(s.number("code")), Body: s.text("body")}
 		switch {
 		case s.has("retry-after"):

@@ -11,7 +11,7 @@ var swapIDs = Fault{
 	On:      onResponses,
 	Effects: Delays | WaitsForTraffic | NeedsPair | Alters | WrongID | Undetectable,
 	Options: []Option{{Name: "wait", Summary: "how long the first response waits for a second", Default: "1s", syntax: duration}},
-	behaviour: behaviour{see: swapWithHeld, fire: func(s *site, p Packet) bool {
+	behaviour: behaviour{watch: swapWithHeld, fire: func(s *faultState, p Packet) bool {
 		if !swappable(p) {
 			return false
 		}
@@ -22,11 +22,11 @@ var swapIDs = Fault{
 
 func swappable(p Packet) bool { return p.Message.Kind == wire.Response && p.Message.ID != "" }
 
-func swapWithHeld(s *site, second Packet, matched bool) bool {
+func swapWithHeld(s *faultState, second Packet, matched bool) bool {
 	if !matched || len(s.held) == 0 || !swappable(second) {
 		return false
 	}
-	second = s.touch(second)
+	second = s.recordFollowUp(second)
 	first := s.take(s.held[0])
 	first.Stream, second.Stream = second.Stream, first.Stream
 	s.pass(first.with(setID(first.Message.Raw, second.Message.ID)))

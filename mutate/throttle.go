@@ -9,7 +9,7 @@ var throttle = Fault{
 	Effects: Delays | BlocksStream,
 	Options: []Option{{Name: "rate", Summary: "bytes a second", Default: "1KiB", syntax: size}},
 	needs:   byteStream,
-	behaviour: behaviour{fire: func(s *site, p Packet) bool {
+	behaviour: behaviour{fire: func(s *faultState, p Packet) bool {
 		p.Style.Rate = int(s.number("rate"))
 		s.pass(p)
 		return true

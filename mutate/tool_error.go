@@ -11,18 +11,11 @@ var toolError = Fault{
 	Effects: Alters | ReportsFailure,
 	Options: []Option{{Name: "text", Summary: "the result's text", Default: "The tool failed.", syntax: anyText}},
 	method:  "tools/call",
-	behaviour: behaviour{fire: func(s *site, p Packet) bool {
+	behaviour: behaviour{fire: func(s *faultState, p Packet) bool {
 		result := `"content":[{"type":"text","text":` + wire.Quote(s.text("text")) + `}],"isError":true`
-		if p.revision() >= wire.Jul26 {
+		if p.revision().Has(wire.ResultType) {
 			result += `,"resultType":"complete"`
 		}
-		return s.answer(p, `"result":{`+result+"}")
+		return s.answer(p, wire.BuildResult(s.answerID(), "{"+result+"}"))
 	}},
-}
-
-func (p Packet) revision() wire.Revision {
-	if p.Call != nil {
-		return p.Call.Revision
-	}
-	return p.Link.Revision
 }

@@ -14,19 +14,22 @@ const maxSeen = 40
 type namesSeen struct{ methods, tools []string }
 
 // Saw takes note of a message that passes without being shown to the faults.
+//
+// Deprecated: Only mcpmitm's own packages need this.
 func (e *Engine) Saw(p Packet) {
-	if len(e.rules) == 0 {
+	if len(e.active) == 0 {
 		return
 	}
 	for _, part := range p.Message.Parts() {
 		if part.Method != "" {
 			method, tool := p.names(&part)
-			e.seen.methods, e.seen.tools = noteName(e.seen.methods, method), noteName(e.seen.tools, tool)
+			e.seen.methods = addName(e.seen.methods, method)
+			e.seen.tools = addName(e.seen.tools, tool)
 		}
 	}
 }
 
-func noteName(names []string, name string) []string {
+func addName(names []string, name string) []string {
 	if name == "" || len(names) >= maxSeen || len(name) > 200 || slices.Contains(names, name) {
 		return names
 	}
@@ -36,19 +39,19 @@ func noteName(names []string, name string) []string {
 // Unfired returns a sentence for each fault in force that has never fired.
 func (e *Engine) Unfired() []string {
 	var sentences []string
-	for _, r := range e.rules {
-		if r.fired > 0 || r.removed {
+	for _, f := range e.active {
+		if f.fired > 0 || f.removed {
 			continue
 		}
-		why := fmt.Sprintf("no %s from the %s matched", r.on, r.from)
+		why := fmt.Sprintf("no %s from the %s matched", f.on, f.from)
 		switch {
-		case r.chosen > 0:
-			why = fmt.Sprintf("it could not act on the %s that it chose (see mcpmitm explain %s)", messages(r.chosen), r.fault.Name)
-		case r.matched > 0:
-			why = messages(r.matched) + " matched, and none was chosen"
+		case f.chosen > 0:
+			why = fmt.Sprintf("it could not act on the %s that it chose (see mcpmitm explain %s)", messages(f.chosen), f.fault.Name)
+		case f.matched > 0:
+			why = messages(f.matched) + " matched, and none was chosen"
 		}
 		sentences = append(sentences, fmt.Sprintf("fault %q never fired: %s; methods seen: %s; tools seen: %s",
-			r.String(), why, listNames(e.seen.methods), listNames(e.seen.tools)))
+			f.String(), why, listNames(e.seen.methods), listNames(e.seen.tools)))
 	}
 	return sentences
 }

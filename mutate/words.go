@@ -8,15 +8,15 @@ import (
 	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
-const blanks = " \t\r\n"
+const whitespace = " \t\r\n"
 
 // splitWords splits a spec as a shell would, with one kindness: a JSON object or array straight after an = is taken as
 // it stands, since a shell would strip its quotes and leave a string that nobody meant.
 func splitWords(spec string) ([]string, error) {
 	var words []string
-	for rest := strings.TrimLeft(spec, blanks); rest != ""; rest = strings.TrimLeft(rest, blanks) {
+	for rest := strings.TrimLeft(spec, whitespace); rest != ""; rest = strings.TrimLeft(rest, whitespace) {
 		var word strings.Builder
-		for rest != "" && !strings.Contains(blanks, rest[:1]) {
+		for rest != "" && !strings.Contains(whitespace, rest[:1]) {
 			text, n := nextPiece(rest)
 			if n == 0 {
 				return nil, fmt.Errorf("the quote at %s is never closed; add another %c", human.Clip(rest, 40), rest[0])
@@ -62,7 +62,7 @@ func nextPiece(s string) (string, int) {
 
 // quoteValue writes a value so that splitWords reads it back.
 func quoteValue(text string) string {
-	if text != "" && !strings.ContainsAny(text, blanks+`'"\[{`) {
+	if text != "" && !strings.ContainsAny(text, whitespace+`'"\[{`) {
 		return text
 	}
 	return human.ShellJoin(text)

@@ -16,7 +16,7 @@ var wrongID = Fault{
 		{Name: "null", Summary: "null"},
 		{Name: "missing", Summary: "no id"},
 	},
-	behaviour: behaviour{fire: editing(func(s *site, p Packet, m wire.Message) string {
+	behaviour: behaviour{fire: editing(func(s *faultState, p Packet, m wire.Message) string {
 		var id wire.ID
 		switch s.text("as") {
 		case "unknown":
@@ -31,6 +31,6 @@ var wrongID = Fault{
 		case "null":
 			id = "null"
 		}
-		return s.stray(p.with(setID(m.Raw, id))).Message.Raw
+		return s.withMark(p.with(setID(m.Raw, id))).Message.Raw
 	})},
 }

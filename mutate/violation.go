@@ -19,45 +19,49 @@ const (
 	maxLengthMade  = 1 << 16
 )
 
-// breach is one edit that makes a value break its schema. An empty value removes it.
-type breach struct{ form, path, value string }
+// violation is one edit that makes a value break its schema. An empty value removes it.
+type violation struct{ form, path, value string }
 
-type breachFinder struct {
+type violationFinder struct {
 	root     gjson.Result
 	steps    int
-	found    []breach
-	followed map[[2]string]bool // each reference, with the path at which it was followed
+	found    []violation
+	followed map[reference]bool
 }
 
-// breaches lists ways to make the value at a path of a message break a JSON Schema. It follows only the keywords that
+// reference is a $ref, with the path of the value for which it was followed.
+type reference struct{ pointer, path string }
+
+// violations lists ways to make the value at a path of a message break a JSON Schema. It follows only the keywords that
 // must all hold, since breaking one branch of an anyOf proves nothing.
-func breaches(schema, raw, path string) []breach {
+func violations(schema, raw, path string) []violation {
 	value := gjson.Parse(raw)
 	if path != "" {
 		value = value.Get(path)
 	}
-	f := breachFinder{root: gjson.Parse(schema), followed: map[[2]string]bool{}}
+	f := violationFinder{root: gjson.Parse(schema), followed: map[reference]bool{}}
 	f.walk(f.root, value, path)
 	return f.found
 }
 
-func (f *breachFinder) walk(schema, value gjson.Result, path string) {
+func (f *violationFinder) walk(schema, value gjson.Result, path string) {
 	f.steps++
 	if f.steps > maxSchemaSteps || !schema.IsObject() || !value.Exists() {
 		return
 	}
-	if pointer, local := strings.CutPrefix(schema.Get("$ref").Str, "#/"); local && !f.followed[[2]string{pointer, path}] {
-		f.followed[[2]string{pointer, path}] = true
+	pointer, local := strings.CutPrefix(schema.Get("$ref").Str, "#/")
+	if ref := (reference{pointer, path}); local && !f.followed[ref] {
+		f.followed[ref] = true
 		f.walk(f.root.Get(strings.ReplaceAll(pointer, "/", ".")), value, path)
 	}
 	for _, part := range schema.Get("allOf").Array() {
 		f.walk(part, value, path)
 	}
 	if wrong := wrongType(schema.Get("type"), value); wrong != "" {
-		f.found = append(f.found, breach{"type", path, wrong})
+		f.found = append(f.found, violation{"type", path, wrong})
 	}
 	for _, outside := range outOfBounds(schema, value) {
-		f.found = append(f.found, breach{"boundary", path, outside})
+		f.found = append(f.found, violation{"boundary", path, outside})
 	}
 	if value.IsArray() && !schema.Get("prefixItems").Exists() {
 		for i := range maxItemsTried {
@@ -70,7 +74,7 @@ func (f *breachFinder) walk(schema, value gjson.Result, path string) {
 	members := value.Map()
 	for _, name := range schema.Get("required").Array() {
 		if members[name.Str].Exists() && name.Str != "" {
-			f.found = append(f.found, breach{"missing", memberPath(path, name.Str), ""})
+			f.found = append(f.found, violation{"missing", memberPath(path, name.Str), ""})
 		}
 	}
 	for name, property := range schema.Get("properties").ForEach {
@@ -129,9 +133,9 @@ func outOfBounds(schema, value gjson.Result) []string {
 		bound("minItems", -1, float64(maxLengthMade/len(item)), list)
 		bound("maxItems", +1, float64(maxLengthMade/len(item)), list)
 	}
-	const stranger = `"none-of-these"`
-	if choices := schema.Get("enum").Raw + schema.Get("const").Raw; choices != "" && !strings.Contains(choices, stranger) {
-		outside = append(outside, stranger)
+	const unlisted = `"none-of-these"`
+	if choices := schema.Get("enum").Raw + schema.Get("const").Raw; choices != "" && !strings.Contains(choices, unlisted) {
+		outside = append(outside, unlisted)
 	}
 	return outside
 }
