@@ -5,6 +5,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/mcpmitm/mcpmitm/internal/schema"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -23,34 +24,44 @@ var corrupt = Fault{
 	},
 	AnyForm: true,
 	behaviour: behaviour{fire: editing(func(s *faultState, p Packet, m wire.Message) string {
-		for _, guide := range guides(p, m) {
-			found := violations(guide.schema, m.Raw, guide.path)
+		for _, found := range violationsOf(p, m) {
 			if s.has("as") {
-				found = slices.DeleteFunc(found, func(b violation) bool { return b.form != s.text("as") })
+				found = slices.DeleteFunc(found, func(v violation) bool { return v.form != s.text("as") })
 			}
 			if len(found) > 0 {
-				b := found[s.rand().IntN(len(found))]
-				return setPath(m.Raw, b.path, b.value)
+				v := found[s.rand().IntN(len(found))]
+				return setPath(m.Raw, v.path, v.value)
 			}
 		}
 		return m.Raw
 	})},
 }
 
-// A guide is a schema for the part of a message at a path.
-type guide struct{ schema, path string }
+// spared are the members of params and results that say nothing of the method itself, or that a tool's own schema describes.
+var spared = []string{"_meta", "task", "requestState", "inputResponses", "structuredContent"}
 
-// guides lists the schemas that a message should fit, the most particular first.
-func guides(p Packet, m wire.Message) []guide {
+// violationsOf lists the ways to break each schema that a message should fit, the most particular schema first.
+func violationsOf(p Packet, m wire.Message) [][]violation {
 	method, tool := p.names(&m)
 	listed := gjson.Parse(p.Link.Tool(tool))
+	shapes := schema.Assumed(p.revision(), method)
+	envelope := protocolViolations(schema.Envelope().JSONSchema(), m.Raw, "")
+	resultType := gjson.Get(m.Result, "resultType")
 	switch {
 	case m.Error != "":
-		return []guide{{errorShape, "error"}, {envelopeShape, ""}}
-	case m.Kind == wire.Response && gjson.Get(m.Result, "resultType").Exists() && gjson.Get(m.Result, "resultType").Str != "complete":
-		return []guide{{envelopeShape, ""}}
+		return [][]violation{protocolViolations(schema.Error().JSONSchema(), m.Raw, "error"), envelope}
+	case m.Kind == wire.Response && resultType.Exists() && resultType.Str != "complete":
+		return [][]violation{envelope}
 	case m.Kind == wire.Response:
-		return []guide{{listed.Get("outputSchema").Raw, "result.structuredContent"}, {shapes[method].result, "result"}, {envelopeShape, ""}}
+		return [][]violation{
+			toolViolations(listed.Get("outputSchema").Raw, m.Raw, "result.structuredContent"),
+			protocolViolations(shapes.Result.Without(spared...).JSONSchema(), m.Raw, "result"),
+			envelope,
+		}
 	}
-	return []guide{{listed.Get("inputSchema").Raw, "params.arguments"}, {shapes[method].params, "params"}, {envelopeShape, ""}}
+	return [][]violation{
+		toolViolations(listed.Get("inputSchema").Raw, m.Raw, "params.arguments"),
+		protocolViolations(shapes.Params.Without(spared...).JSONSchema(), m.Raw, "params"),
+		envelope,
+	}
 }

@@ -193,12 +193,24 @@ func TestCorruptFollowsTheToolsSchema(t *testing.T) {
 	}
 }
 
-func TestShapesAreJSON(t *testing.T) {
-	for method, shape := range shapes {
-		for _, schema := range []string{shape.params, shape.result, envelopeShape, errorShape} {
-			if _, known := wire.LookupMethod(method); !known || schema != "" && wire.Scan(schema, nil) != nil {
-				t.Errorf("%s: %s", method, schema)
-			}
+// These are what the first release drew, so that a saved seed still gives the same run.
+func TestCorruptDrawsTheSameFromASeed(t *testing.T) {
+	const (
+		content = `[{"type":"text","text":"a"},{"type":"text","text":"b"}]`
+		sound   = `{"jsonrpc":"2.0","id":1,"result":{"content":` + content + `,"isError":false,"structuredContent":{"a":1},"_meta":{}}}`
+	)
+	for _, revision := range wire.Revisions() {
+		b := newBench(t, "corrupt method=tools/call")
+		b.link.Revision = revision
+		for _, edit := range []struct{ old, new string }{
+			{`"type":"text","text":"b"`, `"text":"b"`},
+			{`"content":` + content + ",", ""},
+			{content, wire.Quote(human.Clip(content, 40))},
+			{`"type":"text","text":"a"`, `"text":"a"`},
+			{`"b"`, "42"},
+		} {
+			b.client(request(1))
+			b.want(b.server(sound), strings.Replace(sound, edit.old, edit.new, 1))
 		}
 	}
 }

@@ -22,8 +22,10 @@ const (
 // violation is one edit that makes a value break its schema. An empty value removes it.
 type violation struct{ form, path, value string }
 
+// violationFinder walks a schema beside a value. A seed picks by position, so the order of what it finds must not change.
 type violationFinder struct {
 	root     gjson.Result
+	protocol bool // the schema is the protocol's own, not a tool's
 	steps    int
 	found    []violation
 	followed map[reference]bool
@@ -32,14 +34,25 @@ type violationFinder struct {
 // reference is a $ref, with the path of the value for which it was followed.
 type reference struct{ pointer, path string }
 
-// violations lists ways to make the value at a path of a message break a JSON Schema. It follows only the keywords that
-// must all hold, since breaking one branch of an anyOf proves nothing.
-func violations(schema, raw, path string) []violation {
+// toolViolations lists ways to make the value at a path of a message break a tool's schema. It follows only the keywords
+// that must all hold, since breaking one branch of an anyOf proves nothing.
+func toolViolations(schema, raw, path string) []violation {
+	f := violationFinder{root: gjson.Parse(schema)}
+	return f.find(raw, path)
+}
+
+// protocolViolations does the same for a schema of the protocol. The type of the value itself is left to the envelope.
+func protocolViolations(schema, raw, path string) []violation {
+	f := violationFinder{root: gjson.Parse(schema), protocol: true}
+	return slices.DeleteFunc(f.find(raw, path), func(v violation) bool { return v.path == path })
+}
+
+func (f *violationFinder) find(raw, path string) []violation {
 	value := gjson.Parse(raw)
 	if path != "" {
 		value = value.Get(path)
 	}
-	f := violationFinder{root: gjson.Parse(schema), followed: map[reference]bool{}}
+	f.followed = map[reference]bool{}
 	f.walk(f.root, value, path)
 	return f.found
 }
@@ -77,11 +90,63 @@ func (f *violationFinder) walk(schema, value gjson.Result, path string) {
 			f.found = append(f.found, violation{"missing", memberPath(path, name.Str), ""})
 		}
 	}
-	for name, property := range schema.Get("properties").ForEach {
-		if name.Str != "" {
-			f.walk(property, members[name.Str], memberPath(path, name.Str))
+	for _, p := range f.properties(schema, value) {
+		if p.name != "" {
+			f.walk(p.schema, members[p.name], memberPath(path, p.name))
 		}
 	}
+}
+
+// property is the schema of one member of an object.
+type property struct {
+	name   string
+	schema gjson.Result
+}
+
+// properties lists those that an object must fit. A tool's come in the order written. Of the protocol's, the required ones
+// come first, and those that only this type of object has come last.
+func (f *violationFinder) properties(schema, object gjson.Result) []property {
+	all := propertiesOf(schema)
+	if !f.protocol {
+		return all
+	}
+	var required, optional []property
+	for _, p := range all {
+		if listsText(schema.Get("required"), p.name) {
+			required = append(required, p)
+		} else {
+			optional = append(optional, p)
+		}
+	}
+	particular := slices.DeleteFunc(propertiesOf(branchFor(schema, object)), func(p property) bool {
+		return slices.ContainsFunc(all, func(common property) bool { return common.name == p.name })
+	})
+	return slices.Concat(required, optional, particular)
+}
+
+func propertiesOf(schema gjson.Result) []property {
+	var list []property
+	for name, member := range schema.Get("properties").ForEach {
+		list = append(list, property{name.Str, member})
+	}
+	return list
+}
+
+// branchFor returns the branch of an anyOf that an object's "type" selects, if it selects exactly one.
+func branchFor(schema, object gjson.Result) gjson.Result {
+	branches := slices.DeleteFunc(schema.Get("anyOf").Array(), func(branch gjson.Result) bool {
+		tags := branch.Get("properties.type.enum")
+		return tags.Exists() && !listsText(tags, object.Get("type").Str)
+	})
+	if len(branches) != 1 {
+		return gjson.Result{}
+	}
+	return branches[0]
+}
+
+// listsText reports whether a value is the given string, or an array that has it.
+func listsText(list gjson.Result, text string) bool {
+	return slices.ContainsFunc(list.Array(), func(item gjson.Result) bool { return item.Str == text })
 }
 
 // memberPath extends an sjson path by an object's key. The colon keeps a key of digits from being read as an index.
@@ -91,9 +156,7 @@ func memberPath(path, key string) string {
 
 // wrongType returns a value of a type that is not allowed, as like the real one as it can.
 func wrongType(allowed, value gjson.Result) string {
-	allows := func(name string) bool {
-		return slices.ContainsFunc(allowed.Array(), func(t gjson.Result) bool { return t.Str == name })
-	}
+	allows := func(name string) bool { return listsText(allowed, name) }
 	switch {
 	case !allowed.Exists():
 		return ""
