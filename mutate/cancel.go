@@ -19,6 +19,9 @@ var cancel = Fault{
 		{Name: "early", Summary: "straight after the request"},
 		{Name: "late", Summary: "just as the response is sent", lacks: Cancels},
 	},
+	trials: trials{servers: true, fit: func(method string, _ wire.Message) (string, bool) {
+		return "", method != "initialize" // which nobody may cancel
+	}},
 	behaviour: behaviour{
 		keepsTimers: true,
 		fire: func(s *faultState, p Packet) bool {

@@ -7,11 +7,13 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// catalogue is the one list of faults. Parsing, help, the reference page and the gauntlet's plan all read it.
+// catalogue is the one list of faults. Parsing, help, the reference page and the gauntlet's plan all read it, in this order.
 var catalogue = []*Fault{
-	&delay, &timeout, &orphan, &reorder, &duplicate, &drop, &wrongID, &swapIDs, &forge,
-	&set, &deletePath, &rpcError, &toolError, &corrupt, &malformed, &noise, &oversize, &inject, &cancel,
-	&respell, &renameID, &throttle, &cut, &kill, &hold, &status, &header, &expireSession, &crossSession,
+	&timeout, &drop, &delay, &throttle, &hold,
+	&orphan, &duplicate, &wrongID, &forge, &reorder, &swapIDs, &crossSession,
+	&cut, &kill, &status, &expireSession, &header,
+	&rpcError, &toolError, &set, &deletePath, &corrupt, &malformed, &noise, &oversize, &inject,
+	&cancel, &renameID, &respell,
 }
 
 // Fault describes one entry of the catalogue. Its slices are shared and must not be changed.
@@ -28,9 +30,11 @@ type Fault struct {
 	Legal   bool        // Effects has Legal
 	Marks   bool        // Effects has Stray, so it takes mark=
 
-	method   string // the only method that it can act on
-	needs    need
-	validate func(*Spec) error
+	method    string // the only method that it can act on
+	needs     need
+	validate  func(*Spec) error
+	trials    trials
+	rejection Rejection // if its traffic can be legal
 	behaviour
 }
 
@@ -41,6 +45,7 @@ type Form struct {
 
 	needs       need
 	adds, lacks Effects // how it differs from its fault
+	rejection   Rejection
 }
 
 // behaviour is a fault's state machine. Only fire is required.

@@ -12,6 +12,7 @@ var cut = Fault{
 		{Name: "inside", Summary: "broken off after half of the message", needs: byteStream},
 		{Name: "reset", Summary: "broken off without the message", needs: httpReceiver},
 	},
+	trials: trials{servers: true},
 	behaviour: behaviour{fire: func(s *faultState, p Packet) bool {
 		if s.text("as") == "inside" {
 			p.Style.Partial = true

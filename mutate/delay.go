@@ -12,6 +12,7 @@ var delay = Fault{
 		{Name: "by", Summary: "how late", Required: true, syntax: duration},
 		{Name: "jitter", Summary: "up to this much more, drawn from the seed", syntax: duration},
 	},
+	trials: trials{variants: []variant{{options: "by=250ms"}}},
 	behaviour: behaviour{keepsTimers: true, fire: func(s *faultState, p Packet) bool {
 		s.hold(p, s.duration("by")+time.Duration(s.rand().Int64N(s.number("jitter")+1)))
 		return true

@@ -11,6 +11,7 @@ var duplicate = Fault{
 	On:      anyKind,
 	Effects: Adds | Stray,
 	Options: []Option{{Name: "copies", Summary: "how many more times", Default: "1", syntax: between(1, 1000)}},
+	trials:  trials{servers: true},
 	behaviour: behaviour{answered: swallowAnswers, fire: func(s *faultState, p Packet) bool {
 		copies := int(s.number("copies"))
 		if !s.canTrack(copies * len(p.Message.Parts())) {

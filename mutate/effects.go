@@ -23,7 +23,7 @@ const (
 	Stray        // a response arrives that no open request should accept; such a fault takes mark=
 	WrongID      // the message has another id than it was sent with, and nothing maps that back
 	GuessesID    // that id is the one that a peer who counts would use next
-	Undetectable // no receiver can tell that it was given the wrong thing
+	Undetectable // responses answer the wrong requests, and no receiver can tell
 
 	ReportsFailure // the caller is told that its call failed
 	Cancels        // the receiver is told to give up a request that it has not answered

@@ -18,6 +18,9 @@ var rpcError = Fault{
 		{Name: "code", Summary: "the error's code", Default: "-32603", syntax: between(math.MinInt32, math.MaxInt32)},
 		{Name: "message", Summary: "the error's text", Default: "Internal error", syntax: anyText},
 	},
+	trials: trials{fit: func(_ string, m wire.Message) (string, bool) {
+		return "", m.Kind == wire.Response // a request to the peer would be answered without reaching it
+	}},
 	behaviour: behaviour{fire: func(s *faultState, p Packet) bool {
 		return s.answer(p, wire.BuildError(s.answerID(), int(s.number("code")), s.text("message"), ""))
 	}},

@@ -9,6 +9,7 @@ var oversize = Fault{
 	On:      anyKind,
 	Effects: Alters,
 	Options: []Option{{Name: "size", Summary: "the size to reach", Default: "16MiB", syntax: size}},
+	trials:  trials{variants: []variant{{options: "size=4MiB"}}},
 	behaviour: behaviour{fire: func(s *faultState, p Packet) bool {
 		raw := padded(p.Message.Raw, int(s.number("size")))
 		if raw == p.Message.Raw {

@@ -19,6 +19,11 @@ var renameID = Fault{
 		{Name: "zero", Summary: "0, in a session that is known not to have used it"},
 		{Name: "large", Summary: "an integer above 2^53, which a float cannot hold"},
 	},
+	trials: trials{servers: true},
+	rejection: Rejection{
+		Traffic: "every legal request id",
+		Remedy:  "keep an id as the JSON value that it came as, and send it back unchanged",
+	},
 	behaviour: behaviour{watch: followRenamed, answered: restoreIDs, fire: editing(func(s *faultState, p Packet, m wire.Message) string {
 		var id wire.ID
 		switch s.text("as") {

@@ -22,6 +22,10 @@ var reorder = Fault{
 		{Name: "window", Summary: "how many messages are reversed", Default: "2", syntax: between(2, 1000)},
 		{Name: "wait", Summary: "how long a window may take to fill", Default: "1s", syntax: duration},
 	},
+	rejection: Rejection{
+		Traffic: "responses in another order than their requests",
+		Remedy:  "match a response to its request by id, never by position",
+	},
 	behaviour: behaviour{
 		fire: func(s *faultState, p Packet) bool {
 			s.hold(p, s.duration("wait"))

@@ -17,21 +17,9 @@ var respell = Fault{
 	Example: "respell as=split",
 	On:      anyKind,
 	Effects: Legal | Alters,
-	Forms: []Form{
-		{Name: "key-order", Summary: "every object's keys in reverse"},
-		{Name: "escapes", Summary: `\u escapes in every string and key`},
-		{Name: "meta", Summary: "an unknown key in _meta; errors are left alone"},
-		{Name: "large", Summary: "padded with spaces past 64 KiB"},
-		{Name: "split", Summary: "in several writes, cut inside a character if it can be", needs: byteStream},
-		{Name: "joined", Summary: "in one write with the next message, if one follows within 100 ms", needs: framed, adds: Delays | WaitsForTraffic | NeedsPair},
-		{Name: "crlf", Summary: "with CRLF line endings", needs: framed},
-		{Name: "stream", Summary: "a JSON reply as SSE", needs: eventStream},
-		{Name: "comment", Summary: "after an SSE comment", needs: eventStream},
-		{Name: "primed", Summary: "after an empty event with an id, except on HTTP+SSE; before 2025-11-25, failing on it is only advice", needs: eventStream},
-		{Name: "unnamed", Summary: "as an event without a name", needs: eventStream},
-		{Name: "multiline", Summary: "over several data lines", needs: eventStream},
-	},
+	Forms:   respellForms,
 	AnyForm: true,
+	trials:  trials{servers: true},
 	behaviour: behaviour{watch: joinHeld, fire: func(s *faultState, p Packet) bool {
 		if s.has("as") {
 			return respellAs(s, p, s.text("as"))
@@ -48,6 +36,81 @@ var respell = Fault{
 		}
 		return false
 	}},
+}
+
+var respellForms = []Form{
+	{
+		Name: "key-order", Summary: "every object's keys in reverse",
+		rejection: Rejection{Traffic: "keys in another order", Remedy: "parse JSON instead of matching its text"},
+	},
+	{
+		Name: "escapes", Summary: `\u escapes in every string and key`,
+		rejection: Rejection{Traffic: "escapes in JSON strings", Remedy: "parse JSON instead of matching its text"},
+	},
+	{
+		Name: "meta", Summary: "an unknown key in _meta; errors are left alone",
+		rejection: Rejection{Traffic: "unknown keys in _meta", Remedy: "ignore the keys of _meta that you do not know"},
+	},
+	{
+		Name: "large", Summary: "padded with spaces past 64 KiB",
+		rejection: Rejection{
+			Traffic: "a message over 64 KiB",
+			Remedy:  "read until the message ends, whatever its size; many line readers stop at 64 KiB by default",
+		},
+	},
+	{
+		Name: "split", Summary: "in several writes, cut inside a character if it can be", needs: byteStream,
+		rejection: Rejection{
+			Traffic: "a message that arrives in several pieces",
+			Remedy:  "buffer bytes until a whole message is there, and only then decode them",
+		},
+	},
+	{
+		Name: "joined", needs: framed, adds: Delays | WaitsForTraffic | NeedsPair,
+		Summary: "in one write with the next message, if one follows within 100 ms",
+		rejection: Rejection{
+			Traffic: "two messages that arrive in one piece",
+			Remedy:  "after each message, look for another in what is already buffered",
+		},
+	},
+	{
+		Name: "crlf", Summary: "with CRLF line endings", needs: framed,
+		rejection: Rejection{Traffic: "lines that end in CRLF", Remedy: "accept a CR before the LF that ends a line"},
+	},
+	{
+		Name: "stream", Summary: "a JSON reply as SSE", needs: eventStream,
+		rejection: Rejection{
+			Traffic: "a reply sent as an event stream",
+			Remedy:  "choose how to read each reply by its Content-Type",
+		},
+	},
+	{
+		Name: "comment", Summary: "after an SSE comment", needs: eventStream,
+		rejection: Rejection{
+			Traffic: "a comment in an event stream",
+			Remedy:  "skip the lines of an event stream that begin with a colon",
+		},
+	},
+	{
+		Name: "primed", needs: eventStream,
+		Summary: "after an empty event with an id, except on HTTP+SSE; before 2025-11-25, failing on it is only advice",
+		rejection: Rejection{
+			Traffic:    "an event with no data",
+			Remedy:     "note the id of an event whose data is empty, and do not parse the data",
+			RequiredBy: wire.EmptyEvents,
+		},
+	},
+	{
+		Name: "unnamed", Summary: "as an event without a name", needs: eventStream,
+		rejection: Rejection{Traffic: "an event with no name", Remedy: "treat an event without a name as a message"},
+	},
+	{
+		Name: "multiline", Summary: "over several data lines", needs: eventStream,
+		rejection: Rejection{
+			Traffic: "an event with several data lines",
+			Remedy:  "join an event's data lines with LF before parsing them",
+		},
+	},
 }
 
 func respellAs(s *faultState, p Packet, form string) bool {

@@ -27,6 +27,12 @@ var status = Fault{
 		}
 		return nil
 	},
+	trials: trials{variants: []variant{
+		{options: "code=429", onRequest: true},
+		{options: "code=500", onRequest: true},
+		{options: "code=503", onRequest: true},
+		{options: "code=504"}, // a gateway gives up on a request that has run
+	}},
 	behaviour: behaviour{fire: func(s *faultState, p Packet) bool {
 		a := Action{Verb: Answer, Packet: p, Status: int(s.number("code")), Body: s.text("body")}
 		switch {

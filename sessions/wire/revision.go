@@ -27,6 +27,7 @@ const (
 	Sessions                                  // a server on Streamable HTTP may issue an Mcp-Session-Id
 	Resumption                                // a broken stream is resumed by a GET with Last-Event-ID
 	PrimingEvents                             // a stream may open with an event that has an id and no data
+	EmptyEvents                               // a client must skip an event that has no data
 	VersionHeaders                            // HTTP requests carry Mcp-Protocol-Version
 	MirroredHeaders                           // HTTP requests repeat parts of their body in headers
 	CancelByClosing                           // on HTTP, closing the response cancels the request
@@ -47,7 +48,7 @@ const (
 const (
 	withSessions = Handshake | StreamableHTTP | Sessions | Resumption | CompletionsCapability
 	fromJun25    = VersionHeaders | BatchesBanned | StructuredContent | StrictCapabilities
-	fromNov25    = fromJun25 | ToolInputErrors | DefaultDialect
+	fromNov25    = fromJun25 | ToolInputErrors | DefaultDialect | EmptyEvents
 	fromJul26    = fromNov25 | Stateless | StreamableHTTP | CompletionsCapability | MirroredHeaders | CancelByClosing |
 		ResultType | RoundTrips | Listening | CacheHints
 )
