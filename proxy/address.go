@@ -22,7 +22,7 @@ func (p *Proxy) admit(w http.ResponseWriter, r *http.Request) bool {
 		http.Error(w, "mcpmitm: foreign Host; allow it with --serve-host", http.StatusForbidden)
 		return false
 	}
-	if _, stated := r.Header["Origin"]; !stated || p.opts.Target.transport() == wire.HTTP {
+	if _, stated := r.Header["Origin"]; !stated || !p.bridged {
 		return true
 	}
 	origin := r.Header.Get("Origin")
@@ -56,11 +56,11 @@ func (p *Proxy) knownHost(host string, r *http.Request) bool {
 // reversed reports whether the client knows the server by the proxy's address.
 func (x *exchange) reversed() bool { return x.p.upstream.url != nil && !x.own }
 
-// serverURL is the request's URL at the server. The target's own query, which often holds a key, stays on its path.
-func (x *exchange) serverURL() *url.URL {
+// urlAtServer is the request's URL at the server. The target's own query, which often holds a key, stays on its path.
+func (x *exchange) urlAtServer() *url.URL {
 	u := *x.r.URL
-	u.Scheme, u.Host, u.User = x.origin.Scheme, x.origin.Host, nil
-	if query := x.origin.RawQuery; query != "" && x.atEndpoint() && !strings.Contains(u.RawQuery, query) {
+	u.Scheme, u.Host, u.User = x.serverURL.Scheme, x.serverURL.Host, nil
+	if query := x.serverURL.RawQuery; query != "" && x.atEndpoint() && !strings.Contains(u.RawQuery, query) {
 		u.RawQuery = strings.TrimSuffix(query+"&"+u.RawQuery, "&")
 	}
 	return &u
@@ -68,15 +68,15 @@ func (x *exchange) serverURL() *url.URL {
 
 func (x *exchange) serverHost() string {
 	if x.reversed() {
-		return x.origin.Host
+		return x.serverURL.Host
 	}
-	return cmp.Or(x.r.Host, x.origin.Host)
+	return cmp.Or(x.r.Host, x.serverURL.Host)
 }
 
 // onProxy returns an absolute URL of the server as the same URL at the proxy, and any other reference as it is.
 func (x *exchange) onProxy(reference string) string {
 	u, err := url.Parse(reference)
-	if err != nil || !x.reversed() || u.Host == "" || !sameOrigin(x.origin.ResolveReference(u), x.origin) {
+	if err != nil || !x.reversed() || u.Host == "" || !sameOrigin(x.serverURL.ResolveReference(u), x.serverURL) {
 		return reference
 	}
 	u.Scheme, u.Host = "http", x.r.Host

@@ -46,8 +46,8 @@ func (p *Proxy) newConnEnd(s *session, side wire.Side, conn Conn) *connEnd {
 	} else if side == wire.Server {
 		closeWrite = func() error { // closing would lose the answers that are still to come
 			p.lock()
-			for s.owed > 0 && !s.ended && s.closing == "" && p.ctx.Err() == nil {
-				waitFor(&s.changed, p.opts.Grace, func() bool { return s.owed == 0 })
+			for !s.owed.none() && !s.ended && s.closing == "" && p.ctx.Err() == nil {
+				waitFor(&s.changed, p.opts.Grace, s.owed.none)
 			}
 			p.unlock()
 			return conn.Close()
@@ -82,7 +82,7 @@ func (c *connEnd) read() {
 			c.p.unlock()
 			return
 		}
-		c.receive(o)
+		c.session.receive(o)
 		c.waitPassedOn()
 		c.p.unlock()
 	}
@@ -119,7 +119,7 @@ func (c *connServer) wait(sup *supervisor) Exit {
 	c.conn.Close()
 	c.p.lock()
 	defer c.p.unlock()
-	c.session.owed = 0
+	c.session.owed.clear()
 	if c.stopped {
 		return killed
 	}

@@ -5,6 +5,7 @@ import "github.com/mcpmitm/mcpmitm/mutate"
 // clientPort is the way to an HTTP client: whichever of its session's exchanges can take the packet.
 type clientPort struct{ session *session }
 
+// pick returns the exchange for a packet, or nil. Only what a fault had a hand in may leave its own stream for another.
 func (c clientPort) pick(pk *mutate.Packet) *exchange {
 	x := c.session.exchanges[pk.Stream]
 	if x != nil && x.takes(pk) {
@@ -19,12 +20,13 @@ func (c clientPort) pick(pk *mutate.Packet) *exchange {
 }
 
 func (c clientPort) send(pk *mutate.Packet) (string, bool) {
-	if x := c.session.exchanges[pk.Stream]; x != nil && pk.Origin == nil && x.call != nil && !x.forwarded && x.head == nil && !x.ended {
-		x.answerLocally(pk.Faults)
+	own := c.session.exchanges[pk.Stream]
+	if own != nil && pk.Origin == nil && own.call != nil && own.carriesRequest() && own.head == nil {
+		own.answerLocally(pk.Faults)
 	}
 	x := c.pick(pk)
 	if x == nil {
-		return "", c.session.bridge != nil && c.session.bridge.keeps(pk)
+		return "", false
 	}
 	x.put(pk)
 	return x.stream, true
@@ -32,7 +34,7 @@ func (c clientPort) send(pk *mutate.Packet) (string, bool) {
 
 func (c clientPort) cut(pk *mutate.Packet, abrupt bool) {
 	x := c.session.exchanges[pk.Stream]
-	if x == nil || x.ended || x.w == nil {
+	if x == nil || x.ended() || x.w == nil {
 		x = c.pick(pk)
 	}
 	if x != nil {
@@ -40,13 +42,10 @@ func (c clientPort) cut(pk *mutate.Packet, abrupt bool) {
 	}
 }
 
-func (c clientPort) waitTaken() {
-	if b := c.session.bridge; b != nil {
-		b.p.startWrites()
-		b.waitForReaders()
-	}
-}
+// waitTaken has nothing to wait for, since each exchange slows down its own part of the server.
+func (clientPort) waitTaken() {}
 
+// readable lists the streams on which the client could be given a message now, oldest first.
 func (s *session) readable() (streams []string) {
 	for _, stream := range s.Streams {
 		if s.exchanges[stream].readable() {

@@ -52,18 +52,6 @@ func (h *endBase) cut(pk *mutate.Packet, _ bool) {
 	}
 }
 
-// receive takes one whole message from the peer through the pipeline.
-func (h *endBase) receive(o *mutate.Origin) {
-	switch p, s := h.p, h.session; {
-	case s.bridge != nil:
-		s.bridge.receive(o)
-	case o.Event.Size > 0:
-		p.recordOnly(s, p.identify(s, o), false)
-	default:
-		p.submit(s, p.identify(s, o))
-	}
-}
-
 // waitPassedOn returns once the other side has taken what the peer sent.
 func (h *endBase) waitPassedOn() { h.session.portTo(h.side.Other()).waitTaken() }
 

@@ -8,14 +8,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// exchange is one HTTP request of a client, and the response that it is given. What the server says and what faults do
-// only change its fields; settle alone decides, from them, what the client sees.
+// exchange is one HTTP request of a client, and the response that it is given. What the server says and what faults let
+// through gathers in its fields, and at the end of each step settle writes what has been decided.
 type exchange struct {
 	p      *Proxy
 	stream string
@@ -31,28 +30,22 @@ type exchange struct {
 	request *mutate.Origin // the message in it, if any
 
 	// Guarded by the proxy's lock.
-	session   *session       // nil if this is not MCP
-	call      *sessions.Call // the request whose answer this exchange should carry
-	forwarded bool
-	head      *head
-	undecided bool           // a fault may want the response, so even a stream's head waits
-	pending   []pendingWrite // for the client, but not yet written
-	withheld  *mutate.Origin // the answer, which faults have not let through here
-	committed bool           // the head is written
-	opaque    bool           // the body goes out as it came in, beyond the reach of faults
-	served    bool           // the server has finished
-	ended     bool
-	abrupt    bool
-	ender     wire.Side
-	faults    []string // that shaped the ending
-	lane      *lane    // in a bridge
+	phase    phase
+	server   serverPhase
+	session  *session       // nil if this is not MCP
+	call     *sessions.Call // the request whose answer this exchange should carry
+	head     *head
+	pending  []pendingWrite // for the client, but not yet written
+	withheld *mutate.Origin // the answer, which faults have not let through here
+	endedBy  wire.Side
+	faults   []string // that shaped the ending
 }
 
 // caller is the request that an exchange began with.
 type caller struct {
-	r      *http.Request
-	origin *url.URL // the server's scheme and host, if it is reached over the network
-	own    bool     // the client is in this process
+	r         *http.Request
+	serverURL *url.URL // has the server's scheme and host; nil unless it is reached over the network
+	own       bool     // the client is in this process
 }
 
 // head is a response's status and headers.
@@ -81,8 +74,10 @@ func (p *Proxy) newExchange(ctx context.Context, w http.ResponseWriter, from cal
 	return x
 }
 
+// touch has the exchange settled at the end of the step. Settling twice does no harm, so the search for a repeat is short.
 func (x *exchange) touch() {
-	if !x.ended && !slices.Contains(x.p.touched[max(len(x.p.touched)-4, 0):], x) {
+	latest := x.p.touched[max(len(x.p.touched)-4, 0):]
+	if !x.ended() && !slices.Contains(latest, x) {
 		x.p.touched = append(x.p.touched, x)
 	}
 }
@@ -90,7 +85,7 @@ func (x *exchange) touch() {
 // readable reports whether the client could be given any message at all on this exchange.
 func (x *exchange) readable() bool {
 	switch {
-	case x.w == nil || x.ended || x.opaque:
+	case x.w == nil || x.ended() || x.phase == phaseOpaque:
 		return false
 	case x.head != nil && x.head.sse:
 		return true
@@ -100,7 +95,10 @@ func (x *exchange) readable() bool {
 
 // takes reports whether the client can be given a packet here: on a stream, or as the one body of the response.
 func (x *exchange) takes(pk *mutate.Packet) bool {
-	return x.readable() || x.w != nil && !x.ended && !x.committed && x.head != nil && len(x.pending) == 0 && x.isReply(pk)
+	if x.readable() {
+		return true
+	}
+	return x.w != nil && x.uncommitted() && x.head != nil && len(x.pending) == 0 && x.isReply(pk)
 }
 
 func (x *exchange) isReply(pk *mutate.Packet) bool {
@@ -110,13 +108,39 @@ func (x *exchange) isReply(pk *mutate.Packet) bool {
 	return pk.Origin == x.withheld || x.head != nil && pk.Origin == x.head.reply
 }
 
+// carriesRequest reports whether a packet can go to the server as this exchange's own request.
+func (x *exchange) carriesRequest() bool { return x.request != nil && !x.forwarded() && !x.ended() }
+
+// put gives the client a packet.
 func (x *exchange) put(pk *mutate.Packet) {
 	if x.withheld != nil && x.isReply(pk) {
 		x.withheld = nil
 	}
 	kept := *pk
 	x.pending = append(x.pending, pendingWrite{packet: &kept})
-	x.undecided = false
+	x.releaseHead()
+	x.touch()
+}
+
+// putRaw gives the client bytes of an event stream.
+func (x *exchange) putRaw(text string) {
+	x.pending = append(x.pending, pendingWrite{raw: text})
+	x.touch()
+}
+
+// submit takes the client's message through the pipeline.
+func (x *exchange) submit() {
+	p, s := x.p, x.session
+	pk := p.identify(s, x.request)
+	for _, m := range pk.Message.Parts() {
+		if m.Kind == wire.Request && !s.oldSSE {
+			x.call = pk.Call
+		}
+	}
+	if x.call != nil && p.engine.MayMatch(&s.Link, x.call) {
+		x.holdHead()
+	}
+	p.submit(s, pk)
 	x.touch()
 }
 
@@ -129,123 +153,63 @@ func (x *exchange) receive(o *mutate.Origin) {
 		x.withheld = o
 	}
 	p.submit(s, pk)
-	x.undecided = false
+	x.releaseHead()
 	x.touch()
 }
 
-// respond ends the exchange with an answer of the proxy's own.
-func (x *exchange) respond(status int, h http.Header, body string, faults []string) {
-	if x.ended {
-		return
+// run waits, in the handler's goroutine, for the exchange to end, and talks to the server when its turn comes.
+func (x *exchange) run() {
+	p := x.p
+	select {
+	case out := <-x.forward:
+		x.relay(out)
+	case <-x.ctx.Done():
 	}
-	x.head, x.pending, x.withheld = &head{status: status, header: h, body: body}, nil, nil
-	x.served, x.ender, x.faults = true, wire.Proxy, slices.Clone(faults)
-	x.p.emit(x.session, &wire.Event{
-		Type: wire.EventHTTPResponse, From: wire.Proxy, Stream: x.stream, Status: status, Header: h.Clone(), Faults: x.faults,
-		Text: human.Clip(body, 1000),
-	})
-	x.commitBody(body, mutate.Style{})
-	x.end()
-}
+	<-x.ctx.Done()
 
-// answer carries out a fault's answer in the server's place. Once the head has gone, all that is left is to hang up.
-func (x *exchange) answer(a *mutate.Action) {
-	switch h := (http.Header{}); {
-	case x.ended:
-	case x.committed:
-		x.cutOff(true, a.Packet.Faults)
-	default:
-		editHeaders(h, a.Headers)
-		if a.Body != "" && h.Get("Content-Type") == "" {
-			h.Set("Content-Type", "text/plain; charset=utf-8")
-			if wire.Scan(a.Body, nil) == nil {
-				h.Set("Content-Type", jsonType)
-			}
-		}
-		x.respond(a.Status, h, a.Body, a.Packet.Faults)
+	p.lock()
+	x.close()
+	p.waitWritten(x.out)
+	abort := x.phase == phaseBroken && x.w != nil
+	p.leave(x)
+	p.unlock()
+	if abort {
+		panic(http.ErrAbortHandler)
 	}
 }
 
-// answerLocally begins the response to a request that a fault kept from the server, and answers with a message of its own.
-func (x *exchange) answerLocally(faults []string) {
-	x.head = &head{status: http.StatusOK, header: http.Header{"Content-Type": {jsonType}}}
-	x.served, x.ender, x.faults = true, wire.Proxy, slices.Clone(faults)
-	x.p.emit(x.session, &wire.Event{
-		Type: wire.EventHTTPResponse, From: wire.Proxy, Stream: x.stream, Status: x.head.status, Header: x.head.header.Clone(), Faults: x.faults,
-	})
-}
-
-// cutOff ends the exchange for a fault, after what was queued before it.
-func (x *exchange) cutOff(abrupt bool, faults []string) {
-	if x.ended {
-		return
-	}
-	x.abrupt, x.ender, x.faults = abrupt, wire.Proxy, slices.Clone(faults)
-	switch {
-	case x.head == nil || x.committed:
-	case !x.head.sse && len(x.pending) == 1 && x.pending[0].packet != nil && x.pending[0].packet.Style.Partial && abrupt:
-		x.commitReply(x.pending[0].packet)
-	case x.readable():
-		x.commitStream()
-	}
-	// Without a stream there is no such thing as ending early in good order.
-	x.abrupt = abrupt || !x.committed
-	x.writePending()
-	x.end()
-}
-
-func (x *exchange) end() {
-	if x.abrupt && x.committed && x.w != nil {
-		x.out.finish(func() error { return flushNow(x.w) })
-	}
-	x.ended = true
-	delete(x.p.waiting, x)
-	x.cancel()
-}
-
-// shutDown breaks the exchange off because the proxy is closing, and gives a stalled client a moment to take what is left.
-func (x *exchange) shutDown() {
-	x.stall(x.p.opts.Grace)
-	if !x.ended {
-		x.abrupt, x.ender = !x.committed || x.opaque, wire.Proxy
-		x.end()
-	}
-}
-
-// stall makes writes to the client fail after a while.
-func (x *exchange) stall(after time.Duration) {
-	if x.w != nil {
-		_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(after)) // not every writer has deadlines
-	}
-}
-
-// close records how the exchange ended.
+// close records how the exchange ended, and tells those who were using it.
 func (x *exchange) close() {
 	p, s := x.p, x.session
-	e := &wire.Event{Type: wire.EventStreamClose, Stream: x.stream, From: x.ender, Reason: wire.ReasonEnd, Faults: x.faults}
-	switch {
-	case p.closed && (!x.ended || x.ender == wire.Proxy && !x.served):
-		e.From, e.Reason = wire.Proxy, wire.ReasonShutdown
-	case !x.ended:
-		e.From, e.Reason = wire.Client, wire.ReasonCut
-	case x.abrupt:
-		e.Reason = wire.ReasonCut
+	e := x.closeEvent()
+	if !x.ended() {
+		x.endAsServed()
 	}
-	x.ended = true
-	delete(p.waiting, x)
 	p.emit(s, e)
 	if s == nil {
 		return
 	}
 	s.Streams = slices.DeleteFunc(s.Streams, func(name string) bool { return name == x.stream })
-	if s.bridge != nil {
-		s.bridge.detach(x)
-	}
+	s.backend.detach(x)
 	if e.From == wire.Client {
 		p.apply(p.engine.StreamClosed(&s.Link, x.stream, time.Now()), nil)
 	}
-	// Only a legacy session can resume a request that lost its stream.
-	if x.call != nil && (s.ID == "" || x.head != nil && x.head.status >= 300) {
+	// A request that lost its stream can still be answered only in a session with an id, where the stream can be resumed.
+	refused := x.head != nil && x.head.status >= 300
+	if x.call != nil && (s.ID == "" || refused) {
 		s.Abandon(x.call)
 	}
+}
+
+func (x *exchange) closeEvent() *wire.Event {
+	e := &wire.Event{Type: wire.EventStreamClose, Stream: x.stream, From: x.endedBy, Reason: wire.ReasonEnd, Faults: x.faults}
+	switch {
+	case x.p.closed && (!x.ended() || x.endedBy == wire.Proxy && !x.served()):
+		e.From, e.Reason = wire.Proxy, wire.ReasonShutdown
+	case !x.ended():
+		e.From, e.Reason = wire.Client, wire.ReasonCut
+	case x.phase == phaseBroken:
+		e.Reason = wire.ReasonCut
+	}
+	return e
 }

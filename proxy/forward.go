@@ -52,13 +52,13 @@ func (p *Proxy) ServeForward(ctx context.Context, listener net.Listener, ca tls.
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			switch origin, tunnelled := r.Context().Value(originKey{}).(*url.URL); {
 			case tunnelled:
-				p.serve(w, r, origin, false)
+				p.serve(w, caller{r: r, serverURL: origin})
 			case r.Method == http.MethodConnect:
 				tunnels.ServeHTTP(w, r)
 			case !r.URL.IsAbs():
 				p.ServeHTTP(w, r)
 			case p.intercepts(r.URL):
-				p.serve(w, r, &url.URL{Scheme: r.URL.Scheme, Host: r.URL.Host}, false)
+				p.serve(w, caller{r: r, serverURL: &url.URL{Scheme: r.URL.Scheme, Host: r.URL.Host}})
 			default:
 				p.passThrough(nil).ServeHTTP(w, r)
 			}

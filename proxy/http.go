@@ -1,11 +1,10 @@
 package proxy
 
 import (
-	"cmp"
 	"io"
 	"net/http"
-	"net/url"
 	"strings"
+	"time"
 
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -15,12 +14,8 @@ const (
 	resumeHeader = "Last-Event-Id"
 	jsonType     = "application/json"
 	formType     = "application/x-www-form-urlencoded"
+	textType     = "text/plain; charset=utf-8"
 	sseType      = "text/event-stream"
-
-	// The paths of a bridge.
-	bridgePath     = "/mcp"
-	bridgeSSEPath  = "/sse"
-	bridgePostPath = "/message"
 )
 
 // ServeHTTP serves HTTP clients. For a URL it is a reverse proxy that keeps paths, and for a Handler it is middleware.
@@ -33,7 +28,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if p.opts.Target.Handler == nil && !p.admit(w, r) {
 		return
 	}
-	p.serve(w, r, p.upstream.url, false)
+	p.serve(w, caller{r: r, serverURL: p.upstream.url})
 }
 
 // RoundTrip sends an HTTP request of a client in this process to the target, through the same path as ServeHTTP. Only
@@ -42,7 +37,7 @@ func (p *Proxy) RoundTrip(r *http.Request) (*http.Response, error) {
 	own := *r
 	own.Header = withHeaders(p.upstream.header, r.Header)
 	return handlerTransport{http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		p.serve(w, r, p.upstream.url, true)
+		p.serve(w, caller{r: r, serverURL: p.upstream.url, own: true})
 	})}.RoundTrip(&own)
 }
 
@@ -54,50 +49,72 @@ func (p *Proxy) Path() string {
 	return bridgePath
 }
 
-// serve runs one exchange. The server is at the scheme and host of origin, if it is reached over the network.
-func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, origin *url.URL, own bool) {
+// serve runs one exchange.
+func (p *Proxy) serve(w http.ResponseWriter, from caller) {
 	if p.enter() != nil {
 		http.Error(w, "mcpmitm: shutting down", http.StatusServiceUnavailable)
 		return
 	}
 	defer p.workers.Done()
-	bridged := p.opts.Target.transport() != wire.HTTP
-	if !bridged && r.Header.Get("Upgrade") != "" && r.Method == http.MethodGet && !asksForSSE(r) {
-		p.passThrough(origin).ServeHTTP(w, r)
+	r := from.r
+	if !p.bridged && r.Header.Get("Upgrade") != "" && r.Method == http.MethodGet && !asksForSSE(r) {
+		p.passThrough(from.serverURL).ServeHTTP(w, r)
 		return
 	}
-	x := p.newExchange(r.Context(), w, caller{r, origin, own})
+	x := p.newExchange(r.Context(), w, from)
 	defer x.cancel()
 	if err := x.readBody(); err != nil {
 		panic(http.ErrAbortHandler) // the client went away in the middle of its request
 	}
-	opened := x.requestEvent(wire.Client, r.Header)
+	x.begin()
+	x.run()
+}
+
+// begin is the first step of an exchange: it finds the session, and sends the request on its way or answers it.
+func (x *exchange) begin() {
+	p := x.p
+	opened := x.requestEvent(wire.Client, x.r.Header)
 	if x.request != nil {
 		x.request.Event.Stream = x.stream
 	}
-
 	p.lock()
+	defer p.unlock()
 	p.events.waitForRoom()
-	refusal := p.join(x)
+	refused := p.join(x)
 	p.emit(x.session, opened)
-	if x.session != nil && x.session.bridge != nil && refusal == nil {
-		refusal = x.session.bridge.start()
+	// Faults never see what a session refuses. Outside one they come first, so that they can serve paths of their own.
+	if x.request == nil && (refused == nil || x.session == nil) {
+		x.stepFaults(opened)
 	}
-	var toServer *writeQueue
-	switch s := x.session; {
-	case refusal != nil:
-		x.refuse(refusal)
-	case s != nil && x.request == nil && p.engine.Expired(&s.Link):
-		x.respond(http.StatusNotFound, http.Header{}, "", []string{"expire-session"})
-	case bridged:
-		toServer = s.bridge.serve(x)
-	case x.request != nil && x.rest == nil:
-		x.submit()
+	switch {
+	case x.ended():
+	case refused != nil:
+		x.refuse(refused)
+	case x.session == nil:
+		x.sendOn(nil)
 	default:
-		x.forward <- x.outgoing(nil)
+		x.session.backend.waitServed(x)
 	}
-	p.unlockAfter(toServer)
-	x.run()
+}
+
+// stepFaults shows the faults a request that carries no message. One of them may answer it.
+func (x *exchange) stepFaults(request *wire.Event) {
+	p := x.p
+	if p.engine.Idle() {
+		return
+	}
+	shown := mutate.Exchange{Request: request}
+	if x.session != nil {
+		shown.Link = &x.session.Link
+	}
+	actions := p.engine.Exchange(shown, time.Now())
+	last := actions[len(actions)-1]
+	if len(actions) > 1 {
+		p.apply(actions[:len(actions)-1], nil)
+	}
+	if last.Verb == mutate.Answer {
+		x.answer(&last)
+	}
 }
 
 // readBody reads a body that may be a message, and leaves any other to be streamed.
@@ -119,7 +136,8 @@ func (x *exchange) readBody() error {
 		return err
 	}
 	o := decodeMessage(wire.Client, x.body, x.rest != nil, r.ContentLength, r.Header, limit)
-	// Sign-ins and other APIs on the same host may share MCP's headers, but their bodies are sound in their own way.
+	// A client may send MCP's headers to a sign-in or another API too. JSON that is not JSON-RPC, or a body that does not
+	// claim to be JSON, is then theirs, and not a malformed message.
 	m := &o.Event.Message
 	foreign := m.Kind == wire.Other || kind != jsonType && (m.Kind == wire.Invalid || m.Kind == wire.Blank)
 	if certain || isRPC(m) || likely && !foreign {
@@ -133,7 +151,7 @@ func (x *exchange) atEndpoint() bool {
 	if u := x.p.upstream.url; u != nil {
 		return strings.TrimSuffix(x.r.URL.Path, "/") == strings.TrimSuffix(u.Path, "/")
 	}
-	return x.p.opts.Target.transport() != wire.HTTP
+	return x.p.bridged
 }
 
 // readUpTo reads a body of the declared length (-1 if unknown). If it is over the limit, rest is what remains of it.
@@ -186,68 +204,5 @@ func (x *exchange) requestEvent(from wire.Side, h http.Header) *wire.Event {
 	return &wire.Event{
 		Type: wire.EventHTTPRequest, From: from, Stream: x.stream, Method: x.r.Method, URL: x.r.URL.RequestURI(),
 		Header: h, Remote: x.r.RemoteAddr,
-	}
-}
-
-// submit takes the exchange's message through the pipeline.
-func (x *exchange) submit() {
-	p, s := x.p, x.session
-	pk := p.identify(s, x.request)
-	for _, m := range pk.Message.Parts() {
-		if m.Kind == wire.Request && !s.oldSSE {
-			x.call = pk.Call
-		}
-	}
-	x.undecided = x.call != nil && p.engine.MayMatch(&s.Link, x.call)
-	p.submit(s, pk)
-	x.touch()
-}
-
-// refusal is an answer that the proxy gives for itself.
-type refusal struct {
-	status int
-	code   int // of JSON-RPC
-	text   string
-}
-
-func (x *exchange) requestID() wire.ID {
-	if x.request != nil && x.request.Event.Message.Kind == wire.Request {
-		return x.request.Event.Message.ID
-	}
-	return "null"
-}
-
-func (x *exchange) refuse(r *refusal) {
-	if o := x.request; o != nil && x.session != nil {
-		x.p.recordOnly(x.session, mutate.Packet{Message: o.Event.Message, From: wire.Client, Link: &x.session.Link, Origin: o}, false)
-	}
-	h := http.Header{"Content-Type": {jsonType}}
-	switch r.status {
-	case http.StatusServiceUnavailable:
-		h.Set("Retry-After", "1")
-	case http.StatusMethodNotAllowed:
-		h.Set("Allow", http.MethodPost)
-	}
-	x.respond(r.status, h, wire.BuildError(x.requestID(), cmp.Or(r.code, -32000), "mcpmitm: "+r.text, ""), nil)
-}
-
-// run waits, in the handler's goroutine, for the exchange to end, and talks to the server when its turn comes.
-func (x *exchange) run() {
-	p := x.p
-	select {
-	case out := <-x.forward:
-		x.relay(out)
-	case <-x.ctx.Done():
-	}
-	<-x.ctx.Done()
-
-	p.lock()
-	x.close()
-	p.waitWritten(x.out)
-	abort := x.abrupt
-	p.leave(x)
-	p.unlock()
-	if abort && x.w != nil {
-		panic(http.ErrAbortHandler)
 	}
 }

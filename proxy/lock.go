@@ -9,11 +9,8 @@ import (
 func (p *Proxy) lock() { p.mu.Lock() }
 
 // unlock ends a step. What it queued is written in the background.
-func (p *Proxy) unlock() { p.unlockAfter(nil) }
-
-// unlockAfter ends a step once own, if it is not nil, has been written.
-func (p *Proxy) unlockAfter(own *writeQueue) {
-	p.waitWritten(own)
+func (p *Proxy) unlock() {
+	p.startWrites()
 	p.mu.Unlock()
 }
 

@@ -3,105 +3,31 @@ package proxy
 import (
 	"fmt"
 	"slices"
-	"strconv"
-	"sync"
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/mutate"
-	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// port is the way to one side of a session. Its methods are called under the proxy's lock, and only queue their work.
-type port interface {
-	// send returns the stream that the packet takes, if the transport has streams, and whether there was a way at all.
-	send(pk *mutate.Packet) (stream string, ok bool)
-	// cut ends the stream that the packet would have taken.
-	cut(pk *mutate.Packet, abrupt bool)
-	// waitTaken slows the sender to the receiver's pace: it returns once the receiver has taken enough of what is queued.
-	waitTaken()
-}
-
-// session is a session on the forwarding path.
-type session struct {
-	mutate.Link
-	toClient, toServer port
-	kill               func(faults []string)
-	changed            sync.Cond // the server sent something, or the session ended
-	owed               int       // requests that the server was given and has yet to answer
-	ended              bool
-
-	// For HTTP clients only.
-	exchanges    map[string]*exchange
-	lastPost     caller // the model for requests that faults make up
-	keys         []string
-	closing      wire.Reason // the session is over, and the session ends with its last exchange
-	oldSSE       bool        // the transport is HTTP+SSE
-	didHandshake bool        // it has no id, and began with one client's handshake
-	bridge       *bridge
-}
-
-func (p *Proxy) openSession(client wire.Transport, ownClient bool) *session {
-	p.opened++
-	s := &session{Link: mutate.Link{
-		Session: sessions.New("s"+strconv.Itoa(p.opened), time.Now()),
-		Client:  client, Server: p.opts.Target.transport(),
-	}}
-	p.initCond(&s.changed)
-	p.sessions[s.Name], p.client = s, client
-	opened := &wire.Event{Type: wire.EventSessionOpen, Client: s.Client, Server: s.Server}
-	if ownClient {
-		opened.Own = append(opened.Own, wire.Client)
-	}
-	if p.opts.Target.Own {
-		opened.Own = append(opened.Own, wire.Server)
-	}
-	p.emit(s, opened)
-	return s
-}
-
-func (p *Proxy) endSession(s *session, reason wire.Reason) {
-	if s.ended {
-		return
-	}
-	p.apply(p.engine.End(&s.Link, time.Now()), nil)
-	s.ended = true
-	s.changed.Broadcast()
-	delete(p.sessions, s.Name)
-	p.emit(s, &wire.Event{Type: wire.EventSessionClose, Reason: reason})
-}
-
-func (p *Proxy) newStream() string { return "h" + strconv.FormatInt(p.streams.Add(1), 10) }
-
-func (s *session) portTo(side wire.Side) port {
-	if side == wire.Client {
-		return s.toClient
-	}
-	return s.toServer
-}
-
-// newOrigin reads a message that a peer sent. It is called before the lock is taken, since it is the costly step.
-func newOrigin(from wire.Side, payload, frame string) *mutate.Origin {
-	o := spareOrigins.Get().(*mutate.Origin)
-	o.Event.Type, o.Event.From, o.Event.Message, o.Frame = wire.EventMessage, from, wire.Parse(payload), frame
-	return o
-}
-
-// unread stands for a message over the size limit.
-func unread(from wire.Side, size int64) *mutate.Origin {
-	return &mutate.Origin{Event: wire.Event{Type: wire.EventMessage, From: from, Message: wire.Message{Kind: wire.Unread}, Size: size}}
-}
-
-// route works out which request a message belongs to.
+// identify works out which request a message belongs to, and returns it as a packet.
 func (p *Proxy) identify(s *session, o *mutate.Origin) mutate.Packet {
 	e := &o.Event
 	e.Time = time.Now()
 	pk := mutate.Packet{Message: e.Message, From: e.From, Link: &s.Link, Stream: e.Stream, Origin: o}
 	pk.Call = s.Observe(e.From, e.Stream, &e.Message, e.Time)
 	if e.From == wire.Server {
-		s.tally(&pk)
+		s.owed.answered(&pk)
 	}
 	return pk
+}
+
+// receive takes a whole message that an end has read through the pipeline.
+func (p *Proxy) receive(s *session, o *mutate.Origin) {
+	if o.Event.Size > 0 { // it was too large to keep, so there is nothing to pass on
+		p.recordOnly(s, p.identify(s, o), false)
+	} else {
+		p.submit(s, p.identify(s, o))
+	}
 }
 
 // submit takes a message through the faults and on to its receiver.
@@ -123,7 +49,7 @@ func (p *Proxy) recordOnly(s *session, pk mutate.Packet, forwarded bool) {
 	p.engine.Saw(pk)
 	p.emit(s, e)
 	if forwarded && e.From == wire.Client {
-		s.tally(&pk)
+		s.owed.given(&pk)
 	}
 	p.noteUnread(s, e)
 }
@@ -152,7 +78,7 @@ func (p *Proxy) sendOwn(s *session, to wire.Side, stream, raw string) {
 	pk := mutate.Packet{Message: o.Event.Message, From: to.Other(), Link: &s.Link, Stream: stream, Origin: o}
 	pk.Call = s.Observe(pk.From, stream, &pk.Message, time.Now())
 	if to == wire.Client {
-		s.tally(&pk)
+		s.owed.answered(&pk)
 	}
 	p.emit(s, &o.Event)
 	p.deliver(s, &pk)
@@ -164,7 +90,7 @@ func (p *Proxy) apply(actions []mutate.Action, cause *mutate.Packet) {
 	pending, plain := cause != nil, cause != nil && len(actions) == 1
 	for i := range actions {
 		a := &actions[i]
-		pk, s := &a.Packet, p.sessions[a.Packet.Link.Name]
+		pk := &a.Packet
 		plain = plain && len(pk.Faults) == 0
 		current := cause != nil && pk.Origin == cause.Origin
 		if current {
@@ -173,15 +99,15 @@ func (p *Proxy) apply(actions []mutate.Action, cause *mutate.Packet) {
 		}
 		if pending && (current || pk.From != cause.From) {
 			pending = false
-			p.emit(p.sessions[cause.Link.Name], &cause.Origin.Event)
+			p.emit(p.sessionOf(cause), &cause.Origin.Event)
 		}
-		if s != nil {
+		if s := p.sessionOf(pk); s != nil {
 			p.act(s, a, current)
 		}
 	}
 	if pending {
 		cause.Origin.Event.Undeliverable = true
-		p.emit(p.sessions[cause.Link.Name], &cause.Origin.Event)
+		p.emit(p.sessionOf(cause), &cause.Origin.Event)
 	}
 	if !plain {
 		for x := range p.waiting {
@@ -190,6 +116,14 @@ func (p *Proxy) apply(actions []mutate.Action, cause *mutate.Packet) {
 		p.released.Broadcast()
 	}
 	p.setTimer()
+}
+
+// sessionOf returns nil for a packet whose session has ended, or that has none.
+func (p *Proxy) sessionOf(pk *mutate.Packet) *session {
+	if pk.Link == nil {
+		return nil
+	}
+	return p.sessions[pk.Link.Name]
 }
 
 // mergeFaults adds what an action says about its message's faults to those known so far.
@@ -241,7 +175,7 @@ func (p *Proxy) deliver(s *session, pk *mutate.Packet) {
 			}
 		}
 		if ok && to == wire.Server {
-			s.tally(pk)
+			s.owed.given(pk)
 		}
 		return
 	}
@@ -263,26 +197,7 @@ func (p *Proxy) deliver(s *session, pk *mutate.Packet) {
 	case !ok:
 		p.noticeOnce(s, "a message that the fault %s kept or made had no way left to the %s; it is recorded as undeliverable", e.Faults[0], to)
 	case to == wire.Server:
-		s.tally(pk)
-	}
-}
-
-// tally keeps count of the answers that the server owes, given what it is delivered and what it sends.
-func (s *session) tally(pk *mutate.Packet) {
-	count := func(m *wire.Message) {
-		switch unclear := m.Kind == wire.Unread || m.Kind == wire.Invalid && m.ID != ""; {
-		case pk.From == wire.Client && (m.Kind == wire.Request && m.Method != "subscriptions/listen" || m.Kind == wire.Unread):
-			s.owed++
-		case pk.Call != nil && pk.Call.Method == "subscriptions/listen":
-		case pk.From == wire.Client && m.Kind == wire.Notification && pk.Call != nil,
-			pk.From == wire.Server && (m.Kind == wire.Response || unclear) && (pk.Call == nil || !pk.Call.Cancelled):
-			s.owed = max(s.owed-1, 0)
-			s.changed.Broadcast()
-		}
-	}
-	count(&pk.Message)
-	for i := range pk.Message.Items {
-		count(&pk.Message.Items[i])
+		s.owed.given(pk)
 	}
 }
 
@@ -290,10 +205,10 @@ func (p *Proxy) setTimer() {
 	at, ok := p.engine.Next()
 	switch {
 	case !ok:
-	case p.timer != nil:
-		p.timer.Reset(time.Until(at))
+	case p.engineTimer != nil:
+		p.engineTimer.Reset(time.Until(at))
 	default:
-		p.timer = time.AfterFunc(time.Until(at), func() {
+		p.engineTimer = time.AfterFunc(time.Until(at), func() {
 			p.lock()
 			p.apply(p.engine.Tick(time.Now()), nil)
 			p.unlock()

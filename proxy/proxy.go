@@ -80,7 +80,7 @@ type Options struct {
 // The rule of the lock. One mutex guards a Proxy's state and all that it leads to: sessions, exchanges, write queues, the
 // engine and the event queue. That makes a message's event, its faults and its delivery a single step.
 //
-//   - A step begins with lock and ends with unlock or unlockAfter. Only lock.go names the mutex.
+//   - A step begins with lock and ends with unlock. Only lock.go names the mutex.
 //   - A step does no I/O. It queues writes, and its end sets them going.
 //   - A step that takes traffic in first calls events.waitForRoom, so that a sender cannot outrun the observer.
 //   - A function whose name begins with "wait" may release the lock until it returns, so what was read before it must be
@@ -90,6 +90,7 @@ type Options struct {
 type Proxy struct {
 	opts      Options
 	upstream  upstream
+	bridged   bool   // HTTP clients are served by a bridge, not relayed to the server
 	far       *Proxy // see farSide
 	masker    *secret.Masker
 	observer  *observer
@@ -101,24 +102,24 @@ type Proxy struct {
 	summary   Summary
 
 	// Guarded by mu.
-	mu        sync.Mutex
-	closed    bool
-	events    queue
-	engine    *mutate.Engine
-	timer     *time.Timer // for the engine
-	janitor   *time.Timer // for idle sessions
-	released  sync.Cond   // the engine may have let go of something
-	sessions  map[string]*session
-	keys      map[string]*session // HTTP sessions, by what identifies them in a request
-	children  map[*child]struct{}
-	exchanges map[*exchange]struct{}
-	touched   []*exchange            // whose state changed during this step
-	waiting   map[*exchange]struct{} // kept open for something that the engine holds
-	dirty     []*writeQueue          // given something to write during this step
-	told      map[string]bool        // notices that are given only once
-	opened    int                    // ever opened
-	endpoints int                    // open sessions of HTTP+SSE
-	client    wire.Transport         // of the latest session, by which faults added later are vetted
+	mu           sync.Mutex
+	closed       bool
+	events       queue
+	engine       *mutate.Engine
+	engineTimer  *time.Timer
+	idleTimer    *time.Timer
+	released     sync.Cond // the engine may have let go of something
+	sessions     map[string]*session
+	keys         map[string]*session // HTTP sessions, by what identifies them in a request
+	children     map[*child]struct{}
+	exchanges    map[*exchange]struct{}
+	touched      []*exchange            // whose state changed during this step
+	waiting      map[*exchange]struct{} // kept open for something that the engine holds
+	dirty        []*writeQueue          // given something to write during this step
+	noticesGiven map[string]bool        // the formats of those that are given only once
+	opened       int                    // ever opened
+	endpoints    int                    // open sessions of HTTP+SSE
+	client       wire.Transport         // of the latest session, by which faults added later are vetted
 }
 
 // Summary is what a Proxy saw.
@@ -141,16 +142,17 @@ func New(opts Options) (*Proxy, error) {
 	opts.IdleTimeout = cmp.Or(opts.IdleTimeout, DefaultIdleTimeout)
 	opts.MaxSessions = cmp.Or(opts.MaxSessions, DefaultMaxSessions)
 	p := &Proxy{
-		opts:      opts,
-		masker:    secret.NewMasker(append(opts.Target.secretHeaders(), opts.SecretHeaders...)...),
-		engine:    mutate.NewEngine(opts.Seed, opts.SharedCounters),
-		sessions:  map[string]*session{},
-		keys:      map[string]*session{},
-		children:  map[*child]struct{}{},
-		waiting:   map[*exchange]struct{}{},
-		exchanges: map[*exchange]struct{}{},
-		told:      map[string]bool{},
-		client:    wire.HTTP,
+		opts:         opts,
+		bridged:      opts.Target.transport() != wire.HTTP,
+		masker:       secret.NewMasker(append(opts.Target.secretHeaders(), opts.SecretHeaders...)...),
+		engine:       mutate.NewEngine(opts.Seed, opts.SharedCounters),
+		sessions:     map[string]*session{},
+		keys:         map[string]*session{},
+		children:     map[*child]struct{}{},
+		waiting:      map[*exchange]struct{}{},
+		exchanges:    map[*exchange]struct{}{},
+		noticesGiven: map[string]bool{},
+		client:       wire.HTTP,
 	}
 	p.initCond(&p.released)
 	var err error
@@ -211,7 +213,7 @@ func (p *Proxy) Close() Summary {
 		}
 
 		p.lock()
-		for _, t := range []*time.Timer{p.timer, p.janitor} {
+		for _, t := range []*time.Timer{p.engineTimer, p.idleTimer} {
 			if t != nil {
 				t.Stop()
 			}
@@ -271,8 +273,8 @@ func (p *Proxy) notice(s *session, format string, args ...any) {
 
 // noticeOnce gives a notice unless one with the same format has been given.
 func (p *Proxy) noticeOnce(s *session, format string, args ...any) {
-	if !p.told[format] {
-		p.told[format] = true
+	if !p.noticesGiven[format] {
+		p.noticesGiven[format] = true
 		p.notice(s, format, args...)
 	}
 }

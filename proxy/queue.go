@@ -66,16 +66,6 @@ func (q *queue) push(e, of *wire.Event) {
 	}
 }
 
-// spareOrigins holds zeroed values. They are most of what forwarding a small message would otherwise allocate.
-var spareOrigins = sync.Pool{New: func() any { return new(mutate.Origin) }}
-
-// recycle has origins used again once they have been observed.
-func (q *queue) recycle(origins []*mutate.Origin) {
-	if !q.stalled && !q.closed {
-		q.spent = append(q.spent, origins...)
-	}
-}
-
 func (q *queue) waitForRoom() {
 	if q.bytes >= queueLimit {
 		q.waitUntil(func() bool { return q.bytes < queueLimit })
@@ -130,10 +120,7 @@ func (q *queue) consume(spare []entry, observe func([]entry)) (batch []entry, mo
 
 	observe(batch)
 	clear(batch)
-	for _, o := range spent {
-		*o = mutate.Origin{}
-		spareOrigins.Put(o)
-	}
+	recycle(spent)
 
 	q.consumed.L.Lock()
 	defer q.consumed.L.Unlock()

@@ -7,51 +7,87 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // smallBody is the size up to which a reply of known length is taken to have come with its head.
 const smallBody = 4 << 10
 
+// serverResponse is what the relay reads of the server's response. It has no headers, because those belong to the observer
+// from the moment that they are recorded, and it masks them in place.
+type serverResponse struct {
+	body         io.ReadCloser
+	length       int64
+	coding       http.Header // a copy of Content-Encoding alone
+	declaresJSON bool
+	sse          bool
+	trailer      *http.Header // filled in when the body has been read
+
+	head  *head       // for the client
+	event *wire.Event // nil once it has been recorded
+}
+
+// roundTrip sends the request to the server. No other function sees the http.Response.
+func (x *exchange) roundTrip(out *http.Request) (*serverResponse, error) {
+	resp, err := x.p.upstream.transport.RoundTrip(out) //nolint:bodyclose // relay closes it
+	if err != nil {
+		return nil, err
+	}
+	h := &head{status: resp.StatusCode, header: endToEnd(resp.Header)}
+	h.sse = x.session != nil && h.status == http.StatusOK && mediaType(h.header) == sseType
+	x.keepOnProxy(h.header)
+	return &serverResponse{
+		body: resp.Body, length: resp.ContentLength, trailer: &resp.Trailer,
+		coding:       http.Header{"Content-Encoding": slices.Clone(resp.Header["Content-Encoding"])},
+		declaresJSON: h.status < 300 && mediaType(resp.Header) == jsonType,
+		sse:          h.sse,
+		head:         h,
+		event:        &wire.Event{Type: wire.EventHTTPResponse, From: wire.Server, Stream: x.stream, Status: h.status, Header: resp.Header},
+	}, nil
+}
+
+// takeHead makes the server's head the exchange's, and records it, unless that has been done. Each way of reading the body
+// calls it in its first step, so that a small reply and its head cost one step and one write.
+func (x *exchange) takeHead(resp *serverResponse) {
+	if resp.event == nil {
+		return
+	}
+	x.head, x.endedBy = resp.head, wire.Server
+	x.p.learn(x)
+	x.p.emit(x.session, resp.event)
+	resp.event = nil
+}
+
 // relay sends a request to the server, and feeds the exchange with what comes back.
 func (x *exchange) relay(out *http.Request) {
 	p := x.p
-	resp, err := p.upstream.transport.RoundTrip(out)
+	resp, err := x.roundTrip(out)
 	if err != nil {
 		x.step(func() { x.unreachable(err) })
 		return
 	}
-	defer resp.Body.Close()
-	h := &head{status: resp.StatusCode, header: endToEnd(resp.Header)}
-	h.sse = x.session != nil && h.status == http.StatusOK && mediaType(h.header) == sseType
-	x.keepOnProxy(h.header)
-	seen := &wire.Event{Type: wire.EventHTTPResponse, From: wire.Server, Stream: x.stream, Status: h.status, Header: resp.Header}
-	// begin is the first step of each way to read the body. It shares a step with a small reply, which then costs one write.
-	// It hands resp.Header to the observer, which edits it, so nothing may read that afterwards.
-	begin := func() {
-		x.head, x.ender = h, wire.Server
-		p.learn(x)
-		p.emit(x.session, seen)
-	}
+	defer resp.body.Close()
 	switch {
-	case h.sse:
-		err = x.relayEvents(resp, begin)
+	case resp.sse:
+		err = x.relayEvents(resp)
 	case x.request != nil || x.w == nil:
-		err = x.relayReply(resp, begin)
+		err = x.relayReply(resp)
 	default:
-		x.step(func() { begin(); x.beginOpaque(resp.ContentLength) })
-		err = x.copy(resp.Body)
+		err = x.relayOpaque(resp)
 	}
-	if len(resp.Trailer) > 0 && x.w != nil {
-		x.step(func() { x.out.add(writeOp{do: func() error { return setTrailers(x.w, resp.Trailer) }}) })
+	if trailer := *resp.trailer; len(trailer) > 0 && x.w != nil {
+		x.step(func() { x.out.add(writeOp{do: func() error { return setTrailers(x.w, trailer) }}) })
 	}
 	x.step(func() {
-		x.served, x.abrupt = true, err != nil
-		if x.session != nil && x.session.oldSSE && h.sse {
+		x.markServed()
+		if err != nil {
+			x.markServerBrokeOff()
+		}
+		if resp.sse && x.session.oldSSE {
 			p.apply(p.engine.Drain(&x.session.Link, wire.Server, time.Now()), nil)
 		}
 	})
@@ -59,24 +95,27 @@ func (x *exchange) relay(out *http.Request) {
 
 // step changes an exchange that is still open, and waits until its client has taken the outcome.
 func (x *exchange) step(change func()) {
-	x.p.lock()
-	x.p.events.waitForRoom()
-	if !x.ended && x.ctx.Err() == nil {
+	p := x.p
+	p.lock()
+	defer p.unlock()
+	p.events.waitForRoom()
+	if !x.ended() && x.ctx.Err() == nil {
 		change()
 		x.touch()
 	}
-	x.p.unlockAfter(x.out)
+	p.waitWritten(x.out)
 }
 
 // unreachable ends an exchange whose request got no response. A server that hung up is passed on as just that.
 func (x *exchange) unreachable(err error) {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) {
-		x.served, x.ender = true, wire.Server
+		x.endedBy = wire.Server
+		x.markServed()
 		return
 	}
 	text := "cannot reach the server: " + causeOf(err)
 	x.p.notice(x.session, "%s", text)
-	x.respond(http.StatusBadGateway, http.Header{"Content-Type": {"text/plain; charset=utf-8"}}, "mcpmitm: "+text+"\n", nil)
+	x.respond(http.StatusBadGateway, http.Header{"Content-Type": {textType}}, "mcpmitm: "+text+"\n", nil)
 }
 
 // causeOf words a failed request without its URL, which may hold credentials.
@@ -90,10 +129,17 @@ func causeOf(err error) string {
 	return err.Error()
 }
 
-func (x *exchange) beginOpaque(length int64) {
-	x.pending = nil
-	x.commitHead(length != 0)
-	x.opaque = true
+// relayOpaque passes on a response that is none of MCP's, or that answers no message.
+func (x *exchange) relayOpaque(resp *serverResponse) error {
+	x.step(func() {
+		x.takeHead(resp)
+		if resp.length == 0 {
+			x.commit(asBytesAtHand)
+		} else {
+			x.commit(asBytes)
+		}
+	})
+	return x.copy(resp.body)
 }
 
 func (x *exchange) copy(body io.Reader) error {
@@ -102,55 +148,48 @@ func (x *exchange) copy(body io.Reader) error {
 	for {
 		n, err := body.Read(buf[:])
 		if n > 0 {
-			x.step(func() { x.out.add(writeOp{data: string(buf[:n])}) })
+			x.step(func() { x.writeBytes(string(buf[:n])) })
 		}
 		if err == io.EOF {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}
 }
 
 // relayReply passes on the response to a message when that response is not a stream.
-func (x *exchange) relayReply(resp *http.Response, begin func()) error {
+func (x *exchange) relayReply(resp *serverResponse) error {
 	p, limit := x.p, x.p.opts.MaxMessage
-	coding := http.Header{"Content-Encoding": slices.Clone(resp.Header["Content-Encoding"])}
-	declared := resp.StatusCode < 300 && mediaType(resp.Header) == jsonType
-	if resp.ContentLength < 0 || resp.ContentLength > smallBody {
+	if resp.length < 0 || resp.length > smallBody {
 		x.step(func() {
-			begin()
+			x.takeHead(resp)
 			if p.engine.Idle() && x.w != nil {
-				x.beginOpaque(resp.ContentLength)
+				x.commit(asBytes)
 			}
 		})
-		begin = func() {}
 	}
-	body, rest, err := readUpTo(resp.Body, resp.ContentLength, limit)
-	o := decodeMessage(wire.Server, body, rest != nil, resp.ContentLength, coding, limit)
+	body, rest, err := readUpTo(resp.body, resp.length, limit)
+	o := decodeMessage(wire.Server, body, rest != nil, resp.length, resp.coding, limit)
 	o.Event.Stream, o.Event.Unterminated = x.stream, err != nil
-	if m := &o.Event.Message; !isRPC(m) && (!declared || m.Kind == wire.Blank) {
-		o = nil
-	}
+	isMessage := isRPC(&o.Event.Message) || resp.declaresJSON && o.Event.Message.Kind != wire.Blank
 	x.step(func() {
-		begin()
+		x.takeHead(resp)
 		x.head.body = body
-		switch {
-		case rest != nil || err != nil || x.committed:
-			if !x.committed {
-				x.beginOpaque(0)
+		if rest != nil || err != nil || !x.uncommitted() { // faults cannot have it
+			x.commit(asBytesAtHand)
+			if isMessage {
+				x.recordPassed(o)
 			}
-			if o != nil {
-				p.recordOnly(x.session, p.identify(x.session, o), x.w != nil)
-			}
-			x.out.add(writeOp{data: body})
-		case o != nil:
+			x.writeBytes(body)
+			return
+		}
+		if isMessage {
 			x.head.reply = o
 			x.receive(o)
-			fallthrough
-		default:
-			x.served = true
 		}
+		x.markServed()
 	})
 	if rest != nil {
 		return x.copy(rest)
@@ -158,134 +197,10 @@ func (x *exchange) relayReply(resp *http.Response, begin func()) error {
 	return err
 }
 
-// relayEvents passes on an event stream. One that is compressed stays so, unless faults may want its messages.
-func (x *exchange) relayEvents(resp *http.Response, begin func()) error {
-	p, coding := x.p, codingOf(resp.Header)
-	_, known := decoders[coding]
-	verbatim := false
-	x.step(func() {
-		begin()
-		// The first event of a GET without a session may be an endpoint, which must be rewritten.
-		verbatim = coding != "" && (!known || p.engine.Idle() && !x.mayBeOldSSE())
-		if verbatim {
-			x.beginOpaque(-1)
-		} else if coding != "" {
-			x.head.header.Del("Content-Encoding")
-			x.head.header.Del("Content-Length")
-		}
-		if x.r.Method == http.MethodGet && !x.mayBeOldSSE() {
-			p.apply(p.engine.StreamOpened(&x.session.Link, x.stream, time.Now()), nil)
-		}
-	})
-	if verbatim {
-		return x.relayCompressed(resp.Body, coding)
-	}
-	body, err := decoded(resp.Body, coding)
-	if err != nil {
-		return err
-	}
-	defer body.Close()
-	awaitsEndpoint := x.mayBeOldSSE()
-	mayBeForeign := !x.atEndpoint() && x.r.Header.Get(wire.VersionHeader) == ""
-	return p.readEvents(body, func(f *framer, events []sseEvent) {
-		x.step(func() {
-			for _, e := range events {
-				if awaitsEndpoint && e.Name == "endpoint" && !e.begun() && !e.unterminated {
-					e.text, awaitsEndpoint = x.adoptEndpoint(e), false
-				}
-				if awaitsEndpoint && mayBeForeign && e.message != nil && !isRPC(&e.message.Event.Message) {
-					e.message = nil // nothing has shown this stream to be MCP
-				}
-				x.relayEvent(e)
-			}
-			eager := x.committed && p.engine.Idle() && (!awaitsEndpoint || strings.HasPrefix(f.partial.String(), ":"))
-			if part := f.ahead(eager); part != "" {
-				x.flushPending()
-				x.out.addPart(part, false)
-			}
-		})
-	})
-}
-
-func (x *exchange) relayEvent(e sseEvent) {
-	switch p, s := x.p, x.session; {
-	case e.message != nil && (e.begun() || e.unterminated):
-		e.message.Event.Stream = x.stream
-		p.recordOnly(s, p.identify(s, e.message), x.w != nil)
-	case e.message != nil:
-		x.receive(e.message)
-		return
-	case !e.unterminated:
-		p.noteEvent(s, x.stream, wire.Server, e.SSE)
-	}
-	if e.begun() {
-		x.flushPending()
-		x.out.addPart(e.text[e.sent:], true)
-	} else if x.pending = append(x.pending, pendingWrite{raw: e.text}); len(x.pending) > 100 {
-		x.undecided = false
-	}
-}
-
-// flushPending writes what is waiting, so that bytes may follow it directly.
-func (x *exchange) flushPending() {
-	if !x.committed {
-		x.commitStream()
-	}
-	x.writePending()
-}
-
-// relayCompressed forwards a compressed stream as it is, while reading a copy. Bytes go on only once the decoder asks
-// for more, by which time the events in them have been queued.
-func (x *exchange) relayCompressed(raw io.Reader, coding string) error {
-	p := x.p
-	tee := &laggingTee{r: raw, pass: func(data string) { x.step(func() { x.out.add(writeOp{data: data}) }) }}
-	body, err := decoded(tee, coding)
-	if err == nil {
-		defer body.Close()
-		err = p.readEvents(body, func(f *framer, events []sseEvent) {
-			x.step(func() {
-				for _, e := range events {
-					if e.message != nil {
-						e.message.Event.Stream = x.stream
-						p.recordOnly(x.session, p.identify(x.session, e.message), x.w != nil)
-					} else if !e.unterminated {
-						p.noteEvent(x.session, x.stream, wire.Server, e.SSE)
-					}
-				}
-				f.ahead(false)
-			})
-		})
-	}
-	if err != nil && tee.err == nil {
-		rest := unread(wire.Server, int64(len(tee.pending)))
-		rest.Event.Stream = x.stream
-		x.step(func() { p.recordOnly(x.session, p.identify(x.session, rest), true) })
-	}
-	_, err = io.Copy(io.Discard, tee)
-	return err
-}
-
-// laggingTee passes on what each Read returned when the next one begins.
-type laggingTee struct {
-	r       io.Reader
-	pass    func(string)
-	pending string
-	err     error
-}
-
-func (t *laggingTee) Read(b []byte) (n int, _ error) {
-	if t.pending != "" {
-		t.pass(t.pending)
-		t.pending = ""
-	}
-	if t.err == nil {
-		n, t.err = t.r.Read(b)
-		if n > 0 {
-			t.pending = string(b[:n])
-			return n, nil
-		}
-	}
-	return 0, t.err
+// recordPassed records a message of the server's that goes to the client as bytes, beyond the reach of faults.
+func (x *exchange) recordPassed(o *mutate.Origin) {
+	o.Event.Stream = x.stream
+	x.p.recordOnly(x.session, x.p.identify(x.session, o), x.w != nil)
 }
 
 func setTrailers(w http.ResponseWriter, trailers http.Header) error {

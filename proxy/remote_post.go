@@ -245,7 +245,7 @@ func (r *remote) refused(po *post, resp *http.Response) {
 		default:
 			o.Event.Stream = po.stream
 			r.p.recordOnly(r.session, r.p.identify(r.session, o), false)
-			code, data = cmp.Or(int(errorCode(m)), code), cmp.Or(theirs.Get("data").Raw, data)
+			code, data = cmp.Or(int(theirs.Get("code").Int()), code), cmp.Or(theirs.Get("data").Raw, data)
 			message += ": " + human.Clip(theirs.Get("message").Str, 200)
 		}
 		r.fail(po, code, message, data)

@@ -36,7 +36,13 @@ func (p *Proxy) newStdioEnd(s *session, side wire.Side, r io.Reader, w io.Writer
 		}
 		return nil
 	}
-	return &stdioEnd{endBase{p, s, side, p.newWriteQueue(w, p.ctx.Done()), closeWrite}, r}
+	out := p.newWriteQueue(w, p.ctx.Done())
+	if side == wire.Client {
+		s.stdioToClient = out
+	} else {
+		s.stdioToServer = out
+	}
+	return &stdioEnd{endBase{p, s, side, out, closeWrite}, r}
 }
 
 func (e *stdioEnd) send(pk *mutate.Packet) (string, bool) {
@@ -79,7 +85,6 @@ func (e *stdioEnd) read() {
 			origins = append(origins, e.origin(fr))
 		}
 		e.forward(&f, frames, origins)
-		clear(origins)
 		if err != nil {
 			return
 		}
@@ -87,11 +92,15 @@ func (e *stdioEnd) read() {
 }
 
 func (e *stdioEnd) origin(f frame) *mutate.Origin {
+	payload, whole := strings.CutSuffix(f.text, "\n")
 	var o *mutate.Origin
-	if payload, whole := strings.CutSuffix(f.text, "\n"); f.oversize == 0 {
+	switch {
+	case f.oversize == 0:
 		o = newOrigin(e.side, payload, f.text)
-	} else if o = unread(e.side, f.oversize); whole {
-		o.Event.Size--
+	case whole:
+		o = unread(e.side, f.oversize-1) // the newline is no part of the message
+	default:
+		o = unread(e.side, f.oversize)
 	}
 	o.Event.Unterminated = f.unterminated
 	return o
@@ -102,31 +111,23 @@ func (e *stdioEnd) origin(f frame) *mutate.Origin {
 func (e *stdioEnd) forward(f *framer, frames []frame, origins []*mutate.Origin) {
 	p, s := e.p, e.session
 	p.lock()
+	defer p.unlock()
 	p.events.waitForRoom()
 	if s.ended {
-		p.unlock()
 		return
 	}
-	wasIdle := p.engine.Idle()
-	var out *writeQueue
-	if s.Client == wire.Stdio && s.Server == wire.Stdio {
-		out = s.portTo(e.side.Other()).(end).writes()
-	}
-	for i, fr := range frames {
-		if out != nil && fr.begun() {
-			p.recordOnly(s, p.identify(s, origins[i]), out.usable())
-			out.addPart(fr.text[fr.sent:], true)
+	direct := s.bytesTo(e.side.Other())
+	p.consumeOrigins(s, origins, func(i int, o *mutate.Origin) {
+		if fr := frames[i]; direct != nil && fr.begun() {
+			p.recordOnly(s, p.identify(s, o), direct.usable())
+			direct.addPart(fr.text[fr.sent:], true)
 		} else {
-			e.receive(origins[i])
+			s.receive(o)
 		}
-	}
-	direct := out != nil && p.engine.Idle()
-	if part := f.ahead(direct); part != "" && out != nil {
-		out.addPart(part, false)
-	}
-	if direct && wasIdle {
-		p.events.recycle(origins)
+	})
+	part := f.ahead(direct != nil && p.engine.Idle())
+	if part != "" && direct != nil {
+		direct.addPart(part, false)
 	}
 	e.waitPassedOn()
-	p.unlock()
 }

@@ -194,12 +194,12 @@ func (sup *supervisor) working() bool {
 	if sup.client != nil && !sup.client.writes().usable() {
 		return false
 	}
-	return sup.session.owed > 0 || sup.server.writes().busy || sup.client != nil && sup.client.writes().busy
+	return !sup.session.owed.none() || sup.server.writes().busy || sup.client != nil && sup.client.writes().busy
 }
 
 // stopReason says whether a server that must be stopped is at fault. One that was still at work is not.
 func (sup *supervisor) stopReason() wire.Reason {
-	if sup.session.owed > 0 || sup.server.writes().busy {
+	if !sup.session.owed.none() || sup.server.writes().busy {
 		return wire.ReasonShutdown
 	}
 	return wire.ReasonLingered

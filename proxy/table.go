@@ -15,8 +15,8 @@ import (
 // endpoint that an HTTP+SSE stream named, or, where there are no sessions, the caller's credentials.
 
 func (x *exchange) key(kind, value string) string {
-	if x.origin != nil {
-		return kind + " " + x.origin.Host + " " + value
+	if x.serverURL != nil {
+		return kind + " " + x.serverURL.Host + " " + value
 	}
 	return kind + " " + value
 }
@@ -37,69 +37,85 @@ func (x *exchange) mayBeOldSSE() bool {
 	return x.r.Method == http.MethodGet && h.Get(wire.SessionHeader) == "" && h.Get(resumeHeader) == "" && (x.atEndpoint() || asksForSSE(x.r))
 }
 
+// backend answers the HTTP clients of a session: an upstreamPort or a bridge. Its methods need the proxy's lock.
+type backend interface {
+	// waitServed takes a request that has not been refused, and returns once that is on its way or answered.
+	waitServed(x *exchange)
+	// detach is told that an exchange is over.
+	detach(x *exchange)
+	// uselessAfter reports whether an exchange showed that no more requests will come for the session.
+	uselessAfter(x *exchange) bool
+	// close is told that the session is over.
+	close(reason wire.Reason)
+	// running reports whether a server of the session's own has yet to end.
+	running() bool
+}
+
+// sessionKey returns the key of the exchange's session. It is empty if the exchange opens a session, or is not MCP.
+func (x *exchange) sessionKey() (key string, isMCP bool) {
+	p, r := x.p, x.r
+	id := r.Header.Get(wire.SessionHeader)
+	switch {
+	case x.request != nil && p.endpoints > 0 && p.keys[x.endpointKey(r.URL)] != nil:
+		return x.endpointKey(r.URL), true
+	case id != "" && r.Method != http.MethodOptions:
+		return x.key("id", id), true
+	case x.initializes() || x.mayBeOldSSE():
+		return "", true
+	case x.request != nil || r.Header.Get(resumeHeader) != "" && asksForSSE(r):
+		return x.callerKey(), true
+	}
+	return "", false
+}
+
 // join puts an exchange in its session, opening one if need be. An exchange that is not MCP has none.
 func (p *Proxy) join(x *exchange) *refusal {
 	p.exchanges[x] = struct{}{}
 	if p.closed {
 		return &refusal{status: http.StatusServiceUnavailable, text: "shutting down"}
 	}
-	r, id, key := x.r, x.r.Header.Get(wire.SessionHeader), ""
-	switch {
-	case x.request != nil && p.endpoints > 0 && p.keys[x.endpointKey(r.URL)] != nil:
-		key = x.endpointKey(r.URL)
-	case id != "" && r.Method != http.MethodOptions:
-		key = x.key("id", id)
-	case x.initializes() || x.mayBeOldSSE():
-	case x.request != nil || r.Header.Get(resumeHeader) != "" && asksForSSE(r):
-		key = x.callerKey()
-	case p.opts.Target.transport() == wire.HTTP:
-		return nil
-	}
+	key, isMCP := x.sessionKey()
 	s := p.keys[key]
-	if p.opts.Target.transport() != wire.HTTP {
-		if refused := p.vetBridged(x, s); refused != nil {
-			if s != nil {
-				x.attach(s)
-			}
-			return refused
-		}
+	var refused *refusal
+	if p.bridged {
+		refused = bridgeRefusal(x, s)
 	}
-	if s == nil {
+	if s == nil && refused == nil && isMCP {
 		if !p.makeRoom() {
 			text := fmt.Sprintf("all %d sessions are in use (--max-sessions)", p.opts.MaxSessions)
 			return &refusal{status: http.StatusServiceUnavailable, text: text}
 		}
 		s = p.openHTTP(x)
-		s.ID = strings.Clone(id)
+		s.ID = strings.Clone(x.r.Header.Get(wire.SessionHeader))
 		if key != "" {
 			p.bind(s, key)
 		}
 	}
-	x.attach(s)
-	return nil
+	if s != nil {
+		x.attach(s)
+	}
+	return refused
 }
 
 func (p *Proxy) openHTTP(x *exchange) *session {
 	s := p.openSession(wire.HTTP, x.own)
 	s.exchanges, s.Readable = map[string]*exchange{}, s.readable
 	s.Remote, s.UserAgent = x.r.RemoteAddr, human.Clip(x.r.UserAgent(), 200)
-	s.toClient, s.toServer = clientPort{s}, upstreamPort{p, s}
-	s.kill = func(faults []string) {
-		for _, x := range s.exchanges {
-			x.cutOff(true, faults)
-		}
+	if p.bridged {
+		p.newBridge(s, x)
+	} else {
+		p.newUpstreamPort(s)
 	}
-	if s.Server != wire.HTTP {
-		p.newBridge(s)
-	}
-	if p.janitor == nil {
-		p.janitor = time.AfterFunc(p.opts.IdleTimeout, p.expire)
+	if p.idleTimer == nil {
+		p.idleTimer = time.AfterFunc(p.opts.IdleTimeout, p.closeIdle)
 	}
 	return s
 }
 
 func (x *exchange) attach(s *session) {
-	x.session, s.exchanges[x.stream], x.p.exchanges[x] = s, x, struct{}{}
+	x.session = s
+	s.exchanges[x.stream] = x
+	x.p.exchanges[x] = struct{}{}
 	s.LastActive = time.Now()
 	if x.w != nil {
 		s.Streams = append(s.Streams, x.stream)
@@ -118,7 +134,9 @@ func (p *Proxy) bind(s *session, key string) {
 func (p *Proxy) learn(x *exchange) {
 	s, status := x.session, x.head.status
 	if status == http.StatusUnauthorized && x.reversed() {
-		p.noteChallenge(s, x.head.header, "signing in through a reverse proxy usually fails, because OAuth ties a token to the server's real URL. Use --intercept "+x.origin.Host+", or give a token with --bearer")
+		advice := "signing in through a reverse proxy usually fails, because OAuth ties a token to the server's real URL. " +
+			"Use --intercept " + x.serverURL.Host + ", or give a token with --bearer"
+		p.noteChallenge(s, x.head.header, advice)
 	}
 	switch id := x.head.header.Get(wire.SessionHeader); {
 	case s == nil || s.oldSSE:
@@ -134,8 +152,9 @@ func (p *Proxy) learn(x *exchange) {
 	}
 }
 
-// bindCaller follows a handshake that gave no session id. After a second one with the same credentials, nothing tells
-// the clients apart, so they go on in a session that has no handshake by which to misjudge them.
+// bindCaller files a session under its caller's credentials, after a handshake that gave it no id. If a second client does
+// the same with the same credentials, nothing tells the two apart. Both then go on in a new session, so that neither is
+// judged by the other's handshake.
 func (p *Proxy) bindCaller(x *exchange) {
 	key := x.callerKey()
 	switch first := p.keys[key]; {
@@ -158,14 +177,19 @@ func (p *Proxy) noteChallenge(s *session, h http.Header, advice string) {
 
 // adoptEndpoint makes the exchange's session one of HTTP+SSE, and returns the endpoint event as the client should get it.
 func (x *exchange) adoptEndpoint(e sseEvent) string {
-	p, s, stated := x.p, x.session, strings.TrimSpace(e.Data)
+	p, stated := x.p, strings.TrimSpace(e.Data)
 	u, err := x.r.URL.Parse(stated)
 	if err != nil {
 		return e.text
 	}
 	p.bindEndpoint(x, u)
-	p.apply(p.engine.StreamOpened(&s.Link, x.stream, time.Now()), nil)
+	p.streamOpened(x)
 	return strings.Replace(e.text, stated, x.onProxy(stated), 1)
+}
+
+// streamOpened tells the faults that the client can now be given messages on an exchange.
+func (p *Proxy) streamOpened(x *exchange) {
+	p.apply(p.engine.StreamOpened(&x.session.Link, x.stream, time.Now()), nil)
 }
 
 func (p *Proxy) bindEndpoint(x *exchange, u *url.URL) {
@@ -186,12 +210,14 @@ func (p *Proxy) leave(x *exchange) {
 	switch {
 	case s.closing != "":
 		p.closeHTTP(s, s.closing)
-	case len(s.exchanges) == 0 && (len(s.keys) == 0 || s.bridge != nil && s.bridge.discoverFailed(x)), s.oldSSE && x.r.Method == http.MethodGet:
+	case len(s.exchanges) == 0 && (len(s.keys) == 0 || s.backend.uselessAfter(x)):
+		p.closeHTTP(s, wire.ReasonEnd)
+	case s.oldSSE && x.r.Method == http.MethodGet: // such a session lives as long as its stream
 		p.closeHTTP(s, wire.ReasonEnd)
 	}
 }
 
-// closeHTTP ends a session. Its session stays until its exchanges and its server have finished.
+// closeHTTP takes a session out of the table. It ends once its exchanges and its server have finished.
 func (p *Proxy) closeHTTP(s *session, reason wire.Reason) {
 	if s.closing == "" {
 		s.closing, s.State = reason, "closing"
@@ -204,11 +230,9 @@ func (p *Proxy) closeHTTP(s *session, reason wire.Reason) {
 			p.endpoints--
 		}
 		p.apply(p.engine.Drain(&s.Link, wire.Server, time.Now()), nil)
-		if s.bridge != nil {
-			s.bridge.close(reason)
-		}
+		s.backend.close(reason)
 	}
-	if len(s.exchanges) == 0 && (s.bridge == nil || !s.bridge.running) {
+	if len(s.exchanges) == 0 && !s.backend.running() {
 		p.endSession(s, s.closing)
 	}
 }
@@ -232,7 +256,7 @@ func (p *Proxy) makeRoom() bool {
 	if open < p.opts.MaxSessions {
 		return true
 	}
-	if p.opts.Target.transport() != wire.HTTP {
+	if p.bridged {
 		return false
 	}
 	if oldest != nil {
@@ -241,20 +265,22 @@ func (p *Proxy) makeRoom() bool {
 	return true
 }
 
-func (p *Proxy) expire() {
+// closeIdle runs on the idle timer.
+func (p *Proxy) closeIdle() {
 	p.lock()
 	defer p.unlock()
 	now, next := time.Now(), p.opts.IdleTimeout
 	for _, s := range p.sessions {
-		if left := p.opts.IdleTimeout - s.Idle(now); s.Client != wire.HTTP || s.closing != "" {
+		if s.Client != wire.HTTP || s.closing != "" {
 			continue
-		} else if left > 0 {
+		}
+		if left := p.opts.IdleTimeout - s.Idle(now); left > 0 {
 			next = min(next, left)
 		} else {
 			p.closeHTTP(s, wire.ReasonExpired)
 		}
 	}
 	if !p.closed {
-		p.janitor.Reset(max(next, p.opts.IdleTimeout/20))
+		p.idleTimer.Reset(max(next, p.opts.IdleTimeout/20))
 	}
 }

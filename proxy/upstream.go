@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"io"
+	"maps"
 	"net/http"
 	"strconv"
 	"strings"
@@ -12,36 +13,63 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// upstreamPort is the way to an HTTP server for the messages of HTTP clients: each travels in its own exchange.
+// upstreamPort is the backend of a session whose server speaks HTTP itself: each message travels in its own exchange.
 type upstreamPort struct {
 	p       *Proxy
 	session *session
 }
 
+func (p *Proxy) newUpstreamPort(s *session) {
+	u := upstreamPort{p, s}
+	s.backend, s.toServer = u, u
+	s.toClient, s.kill = clientPort{s}, u.kill
+}
+
+func (upstreamPort) waitServed(x *exchange) {
+	if x.request != nil && x.rest == nil {
+		x.submit()
+	} else {
+		x.sendOn(nil)
+	}
+}
+
+// The server keeps its own sessions and streams, so the proxy has nothing to do when they end.
+
+func (upstreamPort) detach(*exchange)            {}
+func (upstreamPort) uselessAfter(*exchange) bool { return false }
+func (upstreamPort) close(wire.Reason)           {}
+func (upstreamPort) running() bool               { return false }
+
+func (u upstreamPort) kill(faults []string) {
+	for _, x := range u.session.exchanges {
+		x.cutOff(true, faults)
+	}
+}
+
 func (u upstreamPort) send(pk *mutate.Packet) (string, bool) {
-	if c := pk.Call; pk.Origin == nil && c != nil && c.Revision >= wire.Jul26 && pk.Message.Cancels() != "" {
-		// In this revision, hanging up is the only way to cancel.
+	if c := pk.Call; pk.Origin == nil && c != nil && c.Revision.Has(wire.CancelByClosing) && pk.Message.Cancels() != "" {
 		x := u.session.exchanges[c.Stream]
-		if x == nil || x.ended {
+		if x == nil || x.ended() {
 			return "", false
 		}
 		x.cutOff(true, pk.Faults)
 		return x.stream, true
 	}
 	x := u.session.exchanges[pk.Stream]
-	if x == nil || x.request == nil || x.forwarded || x.ended || pk.Style.Partial {
+	if x == nil || !x.carriesRequest() || pk.Style.Partial {
 		x = u.extra(x)
 		if x == nil {
 			return "", false
 		}
 	}
-	x.forward <- x.outgoing(pk)
+	x.sendOn(pk)
 	return x.stream, true
 }
 
 // extra opens an exchange that has no client, for a message that a fault copied, made up, or kept for too long.
 func (u upstreamPort) extra(like *exchange) *exchange {
-	p, s, model := u.p, u.session, u.session.lastPost
+	p, s := u.p, u.session
+	model := s.lastPost
 	if like != nil && like.request != nil {
 		model = like.caller
 	}
@@ -70,38 +98,49 @@ func (u upstreamPort) cut(pk *mutate.Packet, _ bool) {
 // waitTaken has nothing to wait for, since each exchange sends its own request.
 func (upstreamPort) waitTaken() {}
 
-// outgoing makes the request for the server, with a packet as its body, or else with the body that the client sent.
-func (x *exchange) outgoing(pk *mutate.Packet) *http.Request {
-	p, r := x.p, x.r
-	x.forwarded = true
-	out := r.WithContext(x.ctx)
-	out.Header, out.RequestURI, out.Close = endToEnd(r.Header), "", false
-	if x.origin != nil {
-		out.URL, out.Host = x.serverURL(), x.serverHost()
+// sendOn gives the exchange's goroutine the request for the server. Its body is the packet or, if that is nil, what the client
+// sent, which faults have then not seen.
+func (x *exchange) sendOn(pk *mutate.Packet) {
+	x.markForwarded()
+	out, body := x.outgoing(), x.body
+	var style mutate.Style
+	if pk != nil && len(pk.Faults) > 0 {
+		body, style = x.rewriteRequest(out, pk), pk.Style
+	}
+	if pk == nil && x.request != nil {
+		x.p.recordOnly(x.session, x.p.identify(x.session, x.request), true)
+	}
+	x.setBody(out, body, style)
+	x.forward <- out
+}
+
+// outgoing returns the client's request as it goes to the server, but for its body.
+func (x *exchange) outgoing() *http.Request {
+	out := x.r.WithContext(x.ctx)
+	out.Header = endToEnd(x.r.Header)
+	out.RequestURI, out.Close = "", false
+	if x.serverURL != nil {
+		out.URL, out.Host = x.urlAtServer(), x.serverHost()
 		if _, stated := out.Header["User-Agent"]; !stated {
-			out.Header["User-Agent"] = nil
+			out.Header["User-Agent"] = nil // stops net/http from adding its own
 		}
 	}
-	for name, values := range p.upstream.header {
-		if !x.own {
-			out.Header[name] = values
-		}
+	if !x.own {
+		maps.Copy(out.Header, x.p.upstream.header)
 	}
 	if host := out.Header.Get("Host"); host != "" {
 		out.Host = host
 	}
-	body := x.body
-	if pk != nil && len(pk.Faults) > 0 {
-		body = x.rewriteRequest(out, pk)
-	}
-	if pk == nil && x.request != nil {
-		p.recordOnly(x.session, p.identify(x.session, x.request), true)
-	}
+	return out
+}
+
+func (x *exchange) setBody(out *http.Request, body string, style mutate.Style) {
 	switch {
 	case x.rest != nil:
 		out.Body = io.NopCloser(io.MultiReader(strings.NewReader(body), x.rest))
-	case pk != nil && (pk.Style.Partial || pk.Style.Split || pk.Style.Rate > 0):
-		out.ContentLength, out.TransferEncoding, out.Body = int64(len(body)), nil, p.paced(x.ctx, body, pk.Style)
+	case style.Partial || style.Split || style.Rate > 0:
+		out.ContentLength, out.TransferEncoding = int64(len(body)), nil
+		out.Body = x.p.paced(x.ctx, body, style)
 	default:
 		out.GetBody = func() (io.ReadCloser, error) {
 			if body == "" {
@@ -110,11 +149,10 @@ func (x *exchange) outgoing(pk *mutate.Packet) *http.Request {
 			return io.NopCloser(strings.NewReader(body)), nil
 		}
 		out.Body, _ = out.GetBody()
-		if r.ContentLength >= 0 {
+		if x.r.ContentLength >= 0 {
 			out.ContentLength = int64(len(body))
 		}
 	}
-	return out
 }
 
 // rewriteRequest keeps a request's headers true to a body that faults have touched, and returns that body.

@@ -19,15 +19,16 @@ func TestImportRules(t *testing.T) {
 	t.Parallel()
 	const module = "github.com/mcpmitm/mcpmitm/"
 	allowed := map[string][]string{
-		"sessions/wire":       {},
-		"internal/jsonschema": {"sessions/wire"},
-		"sessions":            {"sessions/wire"},
-		"record":              {"sessions/wire"},
-		"internal/schema":     {"sessions/wire", "internal/jsonschema"},
-		"mutate":              {"sessions/wire", "sessions", "internal/schema"},
-		"invariant":           {"sessions/wire", "sessions", "mutate", "internal/jsonschema", "internal/schema"},
-		"proxy":               {"sessions/wire", "sessions", "record", "mutate", "invariant", "internal/procgroup"},
-		"internal/procgroup":  {"sessions/wire"},
+		"sessions/wire":          {},
+		"internal/jsonschema":    {"sessions/wire"},
+		"sessions":               {"sessions/wire"},
+		"record":                 {"sessions/wire"},
+		"internal/schema":        {"sessions/wire", "internal/jsonschema"},
+		"mutate":                 {"sessions/wire", "sessions", "internal/schema"},
+		"invariant":              {"sessions/wire", "sessions", "mutate", "internal/jsonschema", "internal/schema"},
+		"proxy":                  {"sessions/wire", "sessions", "record", "mutate", "invariant", "internal/procgroup", "proxy/internal/routing"},
+		"proxy/internal/routing": {"sessions/wire", "sessions", "mutate"},
+		"internal/procgroup":     {"sessions/wire"},
 	}
 	plumbing := []string{"internal/human", "internal/loopback", "internal/glob", "internal/secret", "internal/textfile"}
 	worldly := regexp.MustCompile(`\btime\.(Now|Since|Until|Sleep|After|AfterFunc|NewTimer)\(|\bos\.[A-Z]`)
@@ -50,7 +51,7 @@ func TestImportRules(t *testing.T) {
 				t.Errorf("%s must not import %s", name, imported)
 			}
 		}
-		if use := worldly.FindString(source); use != "" && slices.Contains([]string{"sessions", "mutate", "invariant"}, pkg) {
+		if use := worldly.FindString(source); use != "" && slices.Contains([]string{"sessions", "mutate", "invariant", "proxy/internal/routing"}, pkg) {
 			t.Errorf("%s must have no clock and no I/O, but has %s", name, use)
 		}
 		if use := mainly.FindString(source); use != "" && file.Name.Name != "main" {

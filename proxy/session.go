@@ -1,0 +1,100 @@
+package proxy
+
+import (
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/mutate"
+	"github.com/mcpmitm/mcpmitm/sessions"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+// port is the way to one side of a session. Its methods are called under the proxy's lock.
+type port interface {
+	// send queues a packet. It returns the stream that this takes, if the transport has streams, and whether there was a way.
+	send(pk *mutate.Packet) (stream string, ok bool)
+	// cut ends the stream that the packet would have taken.
+	cut(pk *mutate.Packet, abrupt bool)
+	// waitTaken slows the sender to the receiver's pace: it returns once the receiver has taken enough of what is queued.
+	waitTaken()
+}
+
+// session is what the forwarding path keeps for one client and its server.
+type session struct {
+	mutate.Link
+	toClient, toServer port
+	receive            func(o *mutate.Origin) // takes a whole message that an end has read
+	kill               func(faults []string)  // carries out a fault's Kill
+	owed               owedAnswers
+	changed            sync.Cond // the server owes less, or the session ended
+	ended              bool
+
+	stdioToClient, stdioToServer *writeQueue // nil for a peer that is not on stdio
+
+	// For HTTP clients only.
+	backend      backend
+	exchanges    map[string]*exchange
+	lastPost     caller // the model for requests that faults make up
+	keys         []string
+	closing      wire.Reason // it has left the table, and ends with its last exchange
+	oldSSE       bool        // the transport is HTTP+SSE
+	didHandshake bool        // it has no id, and began with one client's handshake
+}
+
+func (p *Proxy) openSession(client wire.Transport, ownClient bool) *session {
+	p.opened++
+	s := &session{Link: mutate.Link{
+		Session: sessions.New("s"+strconv.Itoa(p.opened), time.Now()),
+		Client:  client, Server: p.opts.Target.transport(),
+	}}
+	s.receive = func(o *mutate.Origin) { p.receive(s, o) }
+	p.initCond(&s.changed)
+	if client != wire.HTTP || p.bridged {
+		s.owed.track(&s.changed)
+	}
+	p.sessions[s.Name] = s
+	p.client = client
+	opened := &wire.Event{Type: wire.EventSessionOpen, Client: s.Client, Server: s.Server}
+	if ownClient {
+		opened.Own = append(opened.Own, wire.Client)
+	}
+	if p.opts.Target.Own {
+		opened.Own = append(opened.Own, wire.Server)
+	}
+	p.emit(s, opened)
+	return s
+}
+
+func (p *Proxy) endSession(s *session, reason wire.Reason) {
+	if s.ended {
+		return
+	}
+	p.apply(p.engine.End(&s.Link, time.Now()), nil)
+	s.ended = true
+	s.changed.Broadcast()
+	delete(p.sessions, s.Name)
+	p.emit(s, &wire.Event{Type: wire.EventSessionClose, Reason: reason})
+}
+
+// newStream names an HTTP exchange.
+func (p *Proxy) newStream() string { return "h" + strconv.FormatInt(p.streams.Add(1), 10) }
+
+func (s *session) portTo(side wire.Side) port {
+	if side == wire.Client {
+		return s.toClient
+	}
+	return s.toServer
+}
+
+// bytesTo returns the queue to a side if both peers are on stdio, so that bytes can pass before their line is whole.
+// Otherwise it returns nil.
+func (s *session) bytesTo(side wire.Side) *writeQueue {
+	switch {
+	case s.stdioToClient == nil || s.stdioToServer == nil:
+		return nil
+	case side == wire.Client:
+		return s.stdioToClient
+	}
+	return s.stdioToServer
+}
