@@ -54,7 +54,7 @@ type Origin struct {
 // Style says how a packet is to be written. The proxy ignores what the receiver's transport cannot do.
 type Style struct {
 	Split     bool // in several writes, with a short pause after each, cut inside a multi-byte character if there is one
-	Joined    bool // in one write with the delivery that follows it among the same actions
+	Joined    bool // says that the next action delivers on the same stream; the proxy joins such writes with or without it
 	CRLF      bool // with CRLF line endings
 	Rate      int  // at this many bytes a second
 	Partial   bool // only the first half of its bytes; a Close should follow

@@ -26,7 +26,7 @@ func (p *Proxy) admit(w http.ResponseWriter, r *http.Request) bool {
 		return true
 	}
 	origin := r.Header.Get("Origin")
-	if u, err := url.Parse(origin); !slices.Contains(p.opts.Origins, origin) && (err != nil || u.User != nil || !loopback.IsHost(u.Hostname())) {
+	if !p.knownOrigin(origin) {
 		http.Error(w, "mcpmitm: foreign Origin; allow it with --allow-origin", http.StatusForbidden)
 		return false
 	}
@@ -43,11 +43,19 @@ func (p *Proxy) admit(w http.ResponseWriter, r *http.Request) bool {
 	return false
 }
 
+func (p *Proxy) knownOrigin(origin string) bool {
+	if slices.Contains(p.opts.Origins, origin) {
+		return true
+	}
+	u, err := url.Parse(origin)
+	return err == nil && u.User == nil && loopback.IsHost(u.Hostname())
+}
+
 func (p *Proxy) knownHost(host string, r *http.Request) bool {
 	if loopback.IsHost(host) || slices.ContainsFunc(p.opts.Hosts, func(h string) bool { return strings.EqualFold(h, host) }) {
 		return true
 	}
-	// An address cannot be rebound, so any will do for a connection that came from outside the machine.
+	// DNS rebinding needs a name. So an IP address is accepted, if the connection came from outside the machine.
 	_, err := netip.ParseAddr(host)
 	local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
 	return err == nil && local != nil && (!local.IP.IsLoopback() || host == "0.0.0.0" || host == "::")
@@ -59,7 +67,8 @@ func (x *exchange) reversed() bool { return x.p.upstream.url != nil && !x.own }
 // urlAtServer is the request's URL at the server. The target's own query, which often holds a key, stays on its path.
 func (x *exchange) urlAtServer() *url.URL {
 	u := *x.r.URL
-	u.Scheme, u.Host, u.User = x.serverURL.Scheme, x.serverURL.Host, nil
+	u.Scheme, u.Host = x.serverURL.Scheme, x.serverURL.Host
+	u.User = nil
 	if query := x.serverURL.RawQuery; query != "" && x.atEndpoint() && !strings.Contains(u.RawQuery, query) {
 		u.RawQuery = strings.TrimSuffix(query+"&"+u.RawQuery, "&")
 	}
@@ -116,7 +125,8 @@ func (p *Proxy) passThrough(origin *url.URL) http.Handler {
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.RawQuery = r.In.URL.RawQuery
 			if origin != nil {
-				r.Out.URL.Scheme, r.Out.URL.Host, r.Out.Host = origin.Scheme, origin.Host, origin.Host
+				r.Out.URL.Scheme, r.Out.URL.Host = origin.Scheme, origin.Host
+				r.Out.Host = origin.Host
 			}
 			for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
 				if values, stated := r.In.Header[name]; stated {

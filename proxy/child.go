@@ -17,8 +17,8 @@ import (
 const (
 	maxStderrLine = 64 << 10
 	keptStderr    = 4 << 10
-	// lastWords is how long an output may stay silent after the server is gone. A daemon that it started may hold the pipe.
-	lastWords = 250 * time.Millisecond
+	// outputLinger is how long an output may stay silent after the server is gone. A daemon that it started may hold the pipe.
+	outputLinger = 250 * time.Millisecond
 )
 
 // child is a server process, in a process group of its own.
@@ -41,12 +41,12 @@ type child struct {
 // output is the reading end of the server's stdout or stderr.
 type output struct {
 	*os.File
-	orphaned atomic.Bool
+	serverGone atomic.Bool
 }
 
 func (o *output) Read(b []byte) (int, error) {
-	if o.orphaned.Load() {
-		_ = o.SetReadDeadline(time.Now().Add(lastWords)) // where there are no deadlines, the job's end closes the pipe
+	if o.serverGone.Load() {
+		_ = o.SetReadDeadline(time.Now().Add(outputLinger)) // where there are no deadlines, the job's end closes the pipe
 	}
 	n, err := o.File.Read(b)
 	if err != nil {
@@ -55,37 +55,47 @@ func (o *output) Read(b []byte) (int, error) {
 	return n, err
 }
 
-func (o *output) orphan() {
-	o.orphaned.Store(true)
-	_ = o.SetReadDeadline(time.Now().Add(lastWords))
+// expectEnd makes reads fail after a short silence.
+func (o *output) expectEnd() {
+	o.serverGone.Store(true)
+	_ = o.SetReadDeadline(time.Now().Add(outputLinger))
+}
+
+// stdioFiles is one end of each of a process's three streams.
+type stdioFiles struct{ stdin, stdout, stderr *os.File }
+
+func (f stdioFiles) close() {
+	f.stdin.Close()
+	f.stdout.Close()
+	f.stderr.Close()
 }
 
 func (p *Proxy) startChild(s *session) (_ serverEnd, err error) {
 	t := &p.opts.Target
-	var ours, theirs [3]*os.File
+	var ours, theirs stdioFiles
 	defer func() {
-		for i := range theirs {
-			theirs[i].Close()
-			if err != nil {
-				ours[i].Close()
-			}
+		theirs.close()
+		if err != nil {
+			ours.close()
 		}
 	}()
 	openStdout := os.Pipe
 	if t.PTY {
 		openStdout = openTerminal
 	}
-	var errs [3]error
-	theirs[0], ours[0], errs[0] = os.Pipe()
-	ours[1], theirs[1], errs[1] = openStdout()
-	ours[2], theirs[2], errs[2] = os.Pipe()
-	if err := errors.Join(errs[:]...); err != nil {
+	var stdinErr, stdoutErr, stderrErr error
+	theirs.stdin, ours.stdin, stdinErr = os.Pipe()
+	ours.stdout, theirs.stdout, stdoutErr = openStdout()
+	ours.stderr, theirs.stderr, stderrErr = os.Pipe()
+	if err := errors.Join(stdinErr, stdoutErr, stderrErr); err != nil {
 		return nil, fmt.Errorf("cannot connect to the server: %w", err)
 	}
 	cmd := exec.Command(t.Command[0], t.Command[1:]...)
-	cmd.Env, cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = t.Env, t.Dir, theirs[0], theirs[1], theirs[2]
+	cmd.Env, cmd.Dir = t.Env, t.Dir
+	cmd.Stdin = theirs.stdin
+	cmd.Stdout, cmd.Stderr = theirs.stdout, theirs.stderr
 	c := &child{
-		cmd: cmd, stdin: ours[0], stdout: &output{File: ours[1]}, stderr: &output{File: ours[2]},
+		cmd: cmd, stdin: ours.stdin, stdout: &output{File: ours.stdout}, stderr: &output{File: ours.stderr},
 		stdoutDone: make(chan struct{}), stderrDone: make(chan struct{}),
 	}
 	c.group, err = procgroup.Start(cmd)
@@ -149,19 +159,22 @@ func (c *child) signal(sig os.Signal, reason wire.Reason) {
 	if reason != "" {
 		c.reason = reason
 	}
-	c.toldToStop = c.toldToStop || sig == os.Interrupt || sig == syscall.SIGTERM || sig == syscall.SIGHUP || sig == syscall.SIGQUIT
+	switch sig {
+	case os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT:
+		c.toldToStop = true
+	}
 	c.group.Signal(sig)
 }
 
 func (c *child) wait(sup *supervisor) Exit {
 	p := c.p
-	_ = c.cmd.Wait() // the state says all
+	_ = c.cmd.Wait() // ProcessState has the outcome
 	exit := procgroup.ExitOf(c.cmd.ProcessState)
 	exited := time.Now()
 	p.lock()
 	delete(p.children, c)
 	if c.reason == wire.ReasonSignal && !c.toldToStop && exit.Signal == "" {
-		c.reason = "" // it outlived a signal such as USR1, which excuses nothing
+		c.reason = "" // a signal such as USR1 did not end it, so its exit is its own doing
 	}
 	signalled := c.reason == wire.ReasonSignal
 	p.unlock()
@@ -171,13 +184,15 @@ func (c *child) wait(sup *supervisor) Exit {
 	c.stdin.Close()
 
 	survivors := c.group.Survivors()
-	for pause := time.Millisecond; len(survivors) > 0 && time.Since(exited) < p.opts.Grace; pause = min(2*pause, 100*time.Millisecond) {
+	pause := time.Millisecond
+	for len(survivors) > 0 && time.Since(exited) < p.opts.Grace {
 		time.Sleep(pause)
+		pause = min(2*pause, 100*time.Millisecond)
 		survivors = c.group.Survivors()
 	}
 	c.group.End(p.opts.Grace)
-	c.stdout.orphan()
-	c.stderr.orphan()
+	c.stdout.expectEnd()
+	c.stderr.expectEnd()
 	<-c.stderrDone
 	sup.await(c.stdoutDone) // so that the recording has the server's last words before its exit
 

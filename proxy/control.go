@@ -93,11 +93,7 @@ func (p *Proxy) Signal(sig os.Signal) bool {
 }
 
 func (p *Proxy) parseFault(text string) (mutate.Spec, error) {
-	spec, err := mutate.Parse(text)
-	if err != nil {
-		return spec, err
-	}
-	return spec, spec.Check(p.client, p.opts.Target.transport())
+	return mutate.ParseFor(text, p.client, p.opts.Target.transport())
 }
 
 // vetFaults refuses a kind of client to which one of the faults cannot apply.

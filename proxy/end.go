@@ -7,7 +7,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// end is a peer that has one ordered connection for a whole session. All methods but read need the proxy's lock.
+// end is a peer that has one ordered connection for a whole session. Its methods, except read, need the proxy's lock.
 type end interface {
 	port
 	// read takes what the peer sends through the pipeline, until it will send no more.
@@ -16,15 +16,16 @@ type end interface {
 	closeInput()
 	// stoppedReading reports whether the peer is known to read no more.
 	stoppedReading() bool
+	// writes returns the queue to the peer.
 	writes() *writeQueue
 }
 
-// server is an end that the proxy opened, and so must see to its finish.
+// serverEnd is an end that the proxy opened, and so must see to its finish.
 type serverEnd interface {
 	end
 	// stop asks the server to end, or forces it to. It needs the proxy's lock.
 	stop(force bool, reason wire.Reason, faults []string)
-	// wait returns once nothing of the server is left. It is called once.
+	// wait returns once nothing of the server is left. It is called once, without the lock.
 	wait(*supervisor) Exit
 }
 
@@ -39,20 +40,20 @@ type endBase struct {
 	closeWrite func() error
 }
 
-func (h *endBase) writes() *writeQueue { return h.out }
+func (e *endBase) writes() *writeQueue { return e.out }
 
-func (h *endBase) closeInput() { h.out.finish(h.closeWrite) }
+func (e *endBase) closeInput() { e.out.finish(e.closeWrite) }
 
-func (h *endBase) cut(pk *mutate.Packet, _ bool) {
-	if h.out.usable() {
-		h.p.emit(h.session, &wire.Event{
-			Type: wire.EventStreamClose, From: wire.Proxy, To: h.side, Reason: wire.ReasonCut, Faults: slices.Clone(pk.Faults),
+func (e *endBase) cut(pk *mutate.Packet, _ bool) {
+	if e.out.usable() {
+		e.p.emit(e.session, &wire.Event{
+			Type: wire.EventStreamClose, From: wire.Proxy, To: e.side, Reason: wire.ReasonCut, Faults: slices.Clone(pk.Faults),
 		})
-		h.closeInput()
+		e.closeInput()
 	}
 }
 
 // waitPassedOn returns once the other side has taken what the peer sent.
-func (h *endBase) waitPassedOn() { h.session.portTo(h.side.Other()).waitTaken() }
+func (e *endBase) waitPassedOn() { e.session.portTo(e.side.Other()).waitTaken() }
 
-func (h *endBase) waitTaken() { h.p.waitWritten(h.out) }
+func (e *endBase) waitTaken() { e.p.waitWritten(e.out) }

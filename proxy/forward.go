@@ -9,35 +9,20 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"path"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/elazarl/goproxy"
+
+	"github.com/mcpmitm/mcpmitm/internal/glob"
 )
 
 // ServeForward is a forward proxy on a listener until ctx ends. It opens the connections to the target's Intercept hosts,
 // with certificates signed by ca, and passes everything else on without a record. A host may have a port, and * in it.
 func (p *Proxy) ServeForward(ctx context.Context, listener net.Listener, ca tls.Certificate) error {
-	tunnels := goproxy.NewProxyHttpServer()
-	tunnels.Logger, tunnels.Tr.Proxy, tunnels.ConnectDial = p.errorLog(), nil, nil
-	tunnels.CertStore = &certStore{}
 	opened := &connQueue{Listener: listener, conns: make(chan net.Conn), closed: make(chan struct{})}
-	tunnels.OnRequest().HandleConnectFunc(func(host string, _ *goproxy.ProxyCtx) (*goproxy.ConnectAction, string) {
-		if !p.intercepts(&url.URL{Scheme: "https", Host: host}) {
-			return goproxy.OkConnect, host
-		}
-		return &goproxy.ConnectAction{Action: goproxy.ConnectHijack, Hijack: func(_ *http.Request, conn net.Conn, c *goproxy.ProxyCtx) {
-			config, err := goproxy.TLSConfigFromCA(&ca)(host, c)
-			if err == nil {
-				conn, err = p.openTunnel(conn, host, config)
-			}
-			if err != nil || !opened.offer(conn) {
-				conn.Close()
-			}
-		}}, host
-	})
+	tunnels := p.connectHandler(ca, opened)
 	server := &http.Server{
 		ErrorLog: p.errorLog(), ReadHeaderTimeout: time.Minute,
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
@@ -75,12 +60,35 @@ func (p *Proxy) ServeForward(ctx context.Context, listener net.Listener, ca tls.
 	return nil
 }
 
+// connectHandler serves CONNECT. It offers the tunnels to intercepted hosts to opened, and passes the others on.
+func (p *Proxy) connectHandler(ca tls.Certificate, opened *connQueue) http.Handler {
+	tunnels := goproxy.NewProxyHttpServer()
+	tunnels.Logger, tunnels.CertStore = p.errorLog(), &certStore{}
+	tunnels.Tr.Proxy, tunnels.ConnectDial = nil, nil // both would follow HTTPS_PROXY, which probably names this proxy
+	tunnels.OnRequest().HandleConnectFunc(func(host string, _ *goproxy.ProxyCtx) (*goproxy.ConnectAction, string) {
+		if !p.intercepts(&url.URL{Scheme: "https", Host: host}) {
+			return goproxy.OkConnect, host
+		}
+		hijack := func(_ *http.Request, conn net.Conn, c *goproxy.ProxyCtx) {
+			config, err := goproxy.TLSConfigFromCA(&ca)(host, c)
+			if err == nil {
+				conn, err = p.openTunnel(conn, host, config)
+			}
+			if err != nil || !opened.offer(conn) {
+				conn.Close()
+			}
+		}
+		return &goproxy.ConnectAction{Action: goproxy.ConnectHijack, Hijack: hijack}, host
+	})
+	return tunnels
+}
+
 type originKey struct{}
 
 func (p *Proxy) intercepts(u *url.URL) bool {
 	for _, pattern := range p.opts.Target.Intercept {
 		want := &url.URL{Host: strings.ToLower(pattern)}
-		if named, _ := path.Match(want.Hostname(), strings.ToLower(u.Hostname())); named && (want.Port() == "" || want.Port() == portOf(u)) {
+		if glob.Match(want.Hostname(), strings.ToLower(u.Hostname())) && (want.Port() == "" || want.Port() == portOf(u)) {
 			return true
 		}
 	}
@@ -110,10 +118,12 @@ func (p *Proxy) openTunnel(conn net.Conn, host string, config *tls.Config) (net.
 	}
 	t.origin.Scheme, config.NextProtos = "https", []string{"h2", "http/1.1"}
 	secure := tls.Server(t, config)
-	if err = secure.HandshakeContext(p.ctx); err != nil {
+	err = secure.HandshakeContext(p.ctx)
+	if err != nil {
 		p.lock()
 		defer p.unlock()
-		p.noticeOnce(nil, "a client broke off TLS for %s (%v); it probably does not trust the proxy's certificate authority", host, err)
+		const format = "a client broke off TLS for %s (%v); it probably does not trust the proxy's certificate authority"
+		p.noticeOnce(nil, format, host, err)
 	}
 	return secure, err
 }

@@ -57,7 +57,7 @@ func newObserver(p *Proxy) (*observer, error) {
 func (o *observer) run() {
 	defer close(o.done)
 	o.flush()
-	var batch []entry
+	var batch []queuedEvent
 	for more := true; more; {
 		batch, more = o.p.events.consume(batch, o.observeBatch)
 	}
@@ -68,18 +68,20 @@ func (o *observer) run() {
 
 // wait returns the summary, unless the observer is stuck, as on a disk that does not answer.
 func (o *observer) wait() Summary {
-	for before := int64(-1); before != o.p.events.progress.Load(); {
-		before = o.p.events.progress.Load()
+	for {
+		before := o.p.events.progress.Load()
 		select {
 		case <-o.done:
 			return o.summary
-		case <-time.After(10 * patience):
+		case <-time.After(10 * stallLimit):
+		}
+		if o.p.events.progress.Load() == before {
+			return Summary{Unseen: []string{"the recording could not be finished, and findings are missing: writing it is stuck"}}
 		}
 	}
-	return Summary{Unseen: []string{"the recording could not be finished, and findings are missing: writing it is stuck"}}
 }
 
-func (o *observer) observeBatch(batch []entry) {
+func (o *observer) observeBatch(batch []queuedEvent) {
 	for _, en := range batch {
 		o.seq++
 		en.event.Seq = o.seq

@@ -32,7 +32,7 @@ func (p *Proxy) receive(s *session, o *mutate.Origin) {
 
 // submit takes a message through the faults and on to its receiver.
 func (p *Proxy) submit(s *session, pk mutate.Packet) {
-	if kind := pk.Message.Kind; kind == wire.Blank || kind == wire.Invalid || kind == wire.Unread {
+	if !pk.Message.IsJSON() {
 		p.engine.Saw(pk)
 		p.emit(s, &pk.Origin.Event)
 		p.deliver(s, &pk)
@@ -84,32 +84,33 @@ func (p *Proxy) sendOwn(s *session, to wire.Side, stream, raw string) {
 	p.deliver(s, &pk)
 }
 
-// apply carries out the engine's actions. If a message caused them, its event comes before them, but for those that
-// a fault puts ahead of it on the way to the same receiver.
+// apply carries out the engine's actions. The cause is the message with which the engine was stepped, if there was one.
 func (p *Proxy) apply(actions []mutate.Action, cause *mutate.Packet) {
-	pending, plain := cause != nil, cause != nil && len(actions) == 1
+	unrecorded := cause != nil
+	untouched := cause != nil && len(actions) == 1 && len(actions[0].Packet.Faults) == 0
 	for i := range actions {
 		a := &actions[i]
 		pk := &a.Packet
-		plain = plain && len(pk.Faults) == 0
-		current := cause != nil && pk.Origin == cause.Origin
-		if current {
+		aboutCause := cause != nil && pk.Origin == cause.Origin
+		if aboutCause {
 			e := &pk.Origin.Event
 			e.Faults, e.Sequels = mergeFaults(e.Faults, a), append(e.Sequels, sequels(a)...)
 		}
-		if pending && (current || pk.From != cause.From) {
-			pending = false
+		// The cause is recorded before its effects, except for messages that a fault sends ahead of it to the same receiver.
+		if unrecorded && (aboutCause || pk.From != cause.From) {
+			unrecorded = false
 			p.emit(p.sessionOf(cause), &cause.Origin.Event)
 		}
 		if s := p.sessionOf(pk); s != nil {
-			p.act(s, a, current)
+			p.act(s, a, aboutCause)
 		}
 	}
-	if pending {
+	if unrecorded {
 		cause.Origin.Event.Undeliverable = true
 		p.emit(p.sessionOf(cause), &cause.Origin.Event)
 	}
-	if !plain {
+	if !untouched {
+		// The engine may have let go of what an exchange or a session was waiting for.
 		for x := range p.waiting {
 			x.touch()
 		}
@@ -129,7 +130,8 @@ func (p *Proxy) sessionOf(pk *mutate.Packet) *session {
 // mergeFaults adds what an action says about its message's faults to those known so far.
 func mergeFaults(known []string, a *mutate.Action) []string {
 	for i, name := range a.Packet.Faults {
-		if a.Verb == mutate.Fired && i == len(a.Packet.Faults)-1 || !slices.Contains(known, name) {
+		justFired := a.Verb == mutate.Fired && i == len(a.Packet.Faults)-1 // a fault that fires twice is listed twice
+		if justFired || !slices.Contains(known, name) {
 			known = append(known, name)
 		}
 	}
@@ -141,17 +143,19 @@ func sequels(a *mutate.Action) []string {
 	if !a.Sequel {
 		return nil
 	}
-	return slices.Clone(a.Packet.Faults[len(a.Packet.Faults)-1:])
+	return lastFault(&a.Packet)
 }
 
-func (p *Proxy) act(s *session, a *mutate.Action, current bool) {
+func lastFault(pk *mutate.Packet) []string { return []string{pk.Faults[len(pk.Faults)-1]} }
+
+func (p *Proxy) act(s *session, a *mutate.Action, aboutCause bool) {
 	pk := &a.Packet
 	switch a.Verb {
 	case mutate.Deliver:
 		p.deliver(s, pk)
 	case mutate.Fired:
-		if !current && pk.Origin != nil {
-			p.emitAbout(s, &wire.Event{Type: wire.EventFault, Faults: slices.Clone(pk.Faults[len(pk.Faults)-1:]), Sequels: sequels(a)}, &pk.Origin.Event)
+		if !aboutCause && pk.Origin != nil { // its message was recorded in an earlier step
+			p.emitAbout(s, &wire.Event{Type: wire.EventFault, Faults: lastFault(pk), Sequels: sequels(a)}, &pk.Origin.Event)
 		}
 	case mutate.Answer:
 		if x := s.exchanges[pk.Stream]; x != nil {
@@ -164,21 +168,24 @@ func (p *Proxy) act(s *session, a *mutate.Action, current bool) {
 	}
 }
 
+// deliver gives a packet to its receiver. If no fault touched it, its own event says all there is to say.
 func (p *Proxy) deliver(s *session, pk *mutate.Packet) {
-	to := pk.From.Other()
-	if len(pk.Faults) == 0 && pk.Origin != nil {
-		stream, ok := s.portTo(to).send(pk)
-		if e := &pk.Origin.Event; len(e.Faults) == 0 {
-			e.Undeliverable = !ok
-			if e.Stream == "" {
-				e.Stream = stream
-			}
-		}
-		if ok && to == wire.Server {
-			s.owed.given(pk)
-		}
+	if len(pk.Faults) > 0 || pk.Origin == nil {
+		p.deliverFaulted(s, pk)
 		return
 	}
+	stream, ok := s.send(pk)
+	if e := &pk.Origin.Event; len(e.Faults) == 0 {
+		e.Undeliverable = !ok
+		if e.Stream == "" {
+			e.Stream = stream
+		}
+	}
+}
+
+// deliverFaulted also records what the receiver is given, which may differ from what was sent.
+func (p *Proxy) deliverFaulted(s *session, pk *mutate.Packet) {
+	to := pk.From.Other()
 	e := &wire.Event{Type: wire.EventDelivery, To: to, Message: pk.Message, Faults: slices.Clone(pk.Faults)}
 	if pk.Style.Partial {
 		e.Message, e.Unterminated = wire.Parse(pk.Message.Raw[:len(pk.Message.Raw)/2]), true
@@ -191,16 +198,15 @@ func (p *Proxy) deliver(s *session, pk *mutate.Packet) {
 		p.emit(s, of)
 	}
 	p.emitAbout(s, e, of)
-	stream, ok := s.portTo(to).send(pk)
+	stream, ok := s.send(pk)
 	e.Stream, e.Undeliverable = stream, !ok
-	switch {
-	case !ok:
-		p.noticeOnce(s, "a message that the fault %s kept or made had no way left to the %s; it is recorded as undeliverable", e.Faults[0], to)
-	case to == wire.Server:
-		s.owed.given(pk)
+	if !ok {
+		const format = "a message that the fault %s kept or made had no way left to the %s; it is recorded as undeliverable"
+		p.noticeOnce(s, format, e.Faults[0], to)
 	}
 }
 
+// setTimer has the engine stepped when its next fault is due.
 func (p *Proxy) setTimer() {
 	at, ok := p.engine.Next()
 	switch {

@@ -104,7 +104,7 @@ type Proxy struct {
 	// Guarded by mu.
 	mu           sync.Mutex
 	closed       bool
-	events       queue
+	events       eventQueue
 	engine       *mutate.Engine
 	engineTimer  *time.Timer
 	idleTimer    *time.Timer

@@ -87,6 +87,16 @@ func (s *session) portTo(side wire.Side) port {
 	return s.toServer
 }
 
+// send queues a packet for its receiver. It returns what port.send does.
+func (s *session) send(pk *mutate.Packet) (stream string, ok bool) {
+	to := pk.From.Other()
+	stream, ok = s.portTo(to).send(pk)
+	if ok && to == wire.Server {
+		s.owed.given(pk)
+	}
+	return stream, ok
+}
+
 // bytesTo returns the queue to a side if both peers are on stdio, so that bytes can pass before their line is whole.
 // Otherwise it returns nil.
 func (s *session) bytesTo(side wire.Side) *writeQueue {

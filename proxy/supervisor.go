@@ -8,7 +8,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// supervisor is the life of one server, from its start until nothing of it is left.
+// supervisor runs one server that the proxy opened, from its start until nothing of it is left.
 type supervisor struct {
 	p       *Proxy
 	session *session
@@ -16,11 +16,11 @@ type supervisor struct {
 	server  serverEnd
 
 	// Guarded by the proxy's lock.
-	inputClosed bool // the server has been told that no more will come
-	abandoned   bool // nobody waits for the server's answers
-	hurried     bool // nor for what faults still hold
-	news        chan struct{}
-	givenUp     chan struct{} // a client that reads nothing is no longer waited for
+	inputClosed bool          // the server has been told that no more will come
+	abandoned   bool          // nobody waits for the server's answers
+	hurried     bool          // nor for what faults still hold
+	recheck     chan struct{} // wakes supervise
+	givenUp     chan struct{} // is closed when a client that reads nothing is no longer waited for
 }
 
 // begin opens a session for a client with one connection. The caller must run the result.
@@ -55,7 +55,7 @@ func (p *Proxy) startServer(s *session, header http.Header) (*supervisor, error)
 	if err != nil {
 		return nil, err
 	}
-	return &supervisor{p: p, session: s, server: server, news: make(chan struct{}, 1), givenUp: make(chan struct{})}, nil
+	return &supervisor{p: p, session: s, server: server, recheck: make(chan struct{}, 1), givenUp: make(chan struct{})}, nil
 }
 
 func (sup *supervisor) kill(faults []string) { sup.server.stop(true, wire.ReasonFault, faults) }
@@ -96,7 +96,7 @@ func (sup *supervisor) hurry() {
 	}
 }
 
-// await waits for something that a client can hold up by not reading.
+// await waits for something that a client can hold up by not reading. It is called without the lock.
 func (sup *supervisor) await(done <-chan struct{}) {
 	select {
 	case <-done:
@@ -116,8 +116,8 @@ func (sup *supervisor) readClient() {
 	}
 }
 
-// runServer reads and supervises the server. It calls silent, under the lock, once all that the server sent is queued.
-func (sup *supervisor) runServer(silent func()) (exit Exit) {
+// runServer reads and supervises the server. It calls atEOF, under the lock, once all that the server sent is queued.
+func (sup *supervisor) runServer(atEOF func()) (exit Exit) {
 	p, s := sup.p, sup.session
 	gone, read := make(chan struct{}), make(chan struct{})
 	go func() {
@@ -127,7 +127,7 @@ func (sup *supervisor) runServer(silent func()) (exit Exit) {
 		defer p.unlock()
 		p.emit(s, &wire.Event{Type: wire.EventStreamClose, From: wire.Server, Reason: wire.ReasonEnd})
 		p.waitDrained(s, wire.Server, func() bool { return sup.hurried || sup.abandoned })
-		silent()
+		atEOF()
 	}()
 	go func() {
 		defer close(gone)
@@ -140,9 +140,10 @@ func (sup *supervisor) runServer(silent func()) (exit Exit) {
 func (sup *supervisor) closeInput() {
 	sup.server.closeInput()
 	sup.inputClosed = true
-	nudge(sup.news)
+	nudge(sup.recheck)
 }
 
+// abandon closes the server's input, and stops waiting for its answers.
 func (sup *supervisor) abandon() {
 	sup.abandoned = true
 	sup.closeInput()
@@ -153,7 +154,7 @@ func (sup *supervisor) abandon() {
 // to answer or nobody left to read it. It returns when the server is gone and has been read.
 func (sup *supervisor) supervise(gone, read <-chan struct{}) {
 	p, grace := sup.p, sup.p.opts.Grace
-	var idleSince, termed time.Time
+	var idleSince, askedToStop time.Time
 	givenUp := sup.givenUp
 	ticker := time.NewTicker(min(max(grace/8, time.Millisecond), 250*time.Millisecond))
 	defer ticker.Stop()
@@ -165,7 +166,7 @@ func (sup *supervisor) supervise(gone, read <-chan struct{}) {
 			read = nil
 		case <-givenUp:
 			read, givenUp = nil, nil
-		case <-sup.news:
+		case <-sup.recheck:
 		case <-ticker.C:
 		}
 		p.lock()
@@ -174,8 +175,8 @@ func (sup *supervisor) supervise(gone, read <-chan struct{}) {
 		}
 		switch now := time.Now(); {
 		case gone == nil:
-		case !termed.IsZero():
-			if now.Sub(termed) >= grace {
+		case !askedToStop.IsZero():
+			if now.Sub(askedToStop) >= grace {
 				sup.server.stop(true, "", nil)
 			}
 		case !sup.inputClosed || !sup.abandoned && sup.working():
@@ -183,13 +184,14 @@ func (sup *supervisor) supervise(gone, read <-chan struct{}) {
 		case idleSince.IsZero():
 			idleSince = now
 		case now.Sub(idleSince) >= grace:
-			termed = now
+			askedToStop = now
 			sup.server.stop(false, sup.stopReason(), nil)
 		}
 		p.unlock()
 	}
 }
 
+// working reports whether the server has work left that a client would get the benefit of.
 func (sup *supervisor) working() bool {
 	if sup.client != nil && !sup.client.writes().usable() {
 		return false

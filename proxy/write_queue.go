@@ -10,11 +10,11 @@ import (
 )
 
 const (
-	maxJoin    = 128 << 10 // items are copied into one write up to this size
+	maxJoin    = 128 << 10 // ops are copied into one write up to this size
 	splitPause = 15 * time.Millisecond
 )
 
-// item is something to write, or else something to do at that point in the order.
+// writeOp is something to write, or else something to do at that point in the order.
 type writeOp struct {
 	data  string
 	step  int           // if not zero, the data goes out in writes of this size
@@ -23,70 +23,74 @@ type writeOp struct {
 }
 
 // writeQueue is an ordered queue of writes to one receiver. It has no goroutine while it is empty, and a message that
-// nothing delays is written by the goroutine that read it. Its methods need the proxy's lock.
+// nothing delays is written by the goroutine that read op. Its methods need the proxy's lock.
 type writeQueue struct {
 	p        *Proxy
 	w        io.Writer
 	stop     <-chan struct{} // cuts pauses short
 	changed  sync.Cond
-	items    []writeOp
+	ops      []writeOp
 	spare    []writeOp
 	deferred []writeOp // would have landed inside a frame that is partly written
-	joined   []byte
-	backlog  int // bytes not yet written
-	midFrame bool
-	busy     bool
-	shut     bool  // nothing more is accepted
-	err      error // of the first write that failed
+	joined   []byte    // a buffer for write
+	backlog  int       // bytes not yet written
+	midFrame bool      // a frame is partly queued
+	busy     bool      // a goroutine is writing
+	shut     bool      // nothing more is accepted
+	err      error     // of the first write that failed
 }
 
 func (p *Proxy) newWriteQueue(w io.Writer, stop <-chan struct{}) *writeQueue {
-	o := &writeQueue{p: p, w: w, stop: stop}
-	p.initCond(&o.changed)
-	return o
+	q := &writeQueue{p: p, w: w, stop: stop}
+	p.initCond(&q.changed)
+	return q
 }
 
-func (o *writeQueue) usable() bool { return !o.shut && o.err == nil }
+func (q *writeQueue) usable() bool { return !q.shut && q.err == nil }
 
-func (o *writeQueue) add(items ...writeOp) {
-	if !o.usable() {
+func (q *writeQueue) add(ops ...writeOp) {
+	if !q.usable() {
 		return
 	}
-	if o.midFrame {
-		o.deferred = append(o.deferred, items...)
+	if q.midFrame {
+		q.deferred = append(q.deferred, ops...)
 		return
 	}
-	if len(o.items) == 0 {
-		o.p.dirty = append(o.p.dirty, o)
+	if len(q.ops) == 0 {
+		q.p.dirty = append(q.p.dirty, q)
 	}
-	for _, it := range items {
-		o.backlog += len(it.data)
+	for _, op := range ops {
+		q.backlog += len(op.data)
 	}
-	o.items = append(o.items, items...)
+	q.ops = append(q.ops, ops...)
 }
 
 // addPart adds bytes of a frame that is forwarded as it arrives. Nothing else is let in before its last part.
-func (o *writeQueue) addPart(data string, last bool) {
-	o.midFrame = false
-	o.add(writeOp{data: data})
-	o.midFrame = !last
-	if last && len(o.deferred) > 0 {
-		o.add(o.deferred...)
-		o.deferred = nil
+func (q *writeQueue) addPart(data string, last bool) {
+	q.midFrame = false
+	q.add(writeOp{data: data})
+	q.midFrame = !last
+	if last && len(q.deferred) > 0 {
+		q.add(q.deferred...)
+		q.deferred = nil
 	}
 }
 
 // addStyled adds a frame, to be written at the pace that a fault asked for.
-func (o *writeQueue) addStyled(frame string, style mutate.Style) {
+func (q *writeQueue) addStyled(frame string, style mutate.Style) {
 	switch {
 	case style.Rate > 0:
 		step := max(style.Rate/20, 1)
-		o.add(writeOp{data: frame, step: step, pause: time.Second * time.Duration(step) / time.Duration(style.Rate)})
+		q.add(writeOp{data: frame, step: step, pause: time.Second * time.Duration(step) / time.Duration(style.Rate)})
 	case style.Split && len(frame) > 3:
 		cut, last := splitPoint(frame), len(frame)-1
-		o.add(writeOp{data: frame[:cut], pause: splitPause}, writeOp{data: frame[cut:last], pause: splitPause}, writeOp{data: frame[last:]})
+		q.add(
+			writeOp{data: frame[:cut], pause: splitPause},
+			writeOp{data: frame[cut:last], pause: splitPause},
+			writeOp{data: frame[last:]},
+		)
 	default:
-		o.add(writeOp{data: frame})
+		q.add(writeOp{data: frame})
 	}
 }
 
@@ -101,95 +105,100 @@ func splitPoint(frame string) int {
 }
 
 // finish adds a last thing to do.
-func (o *writeQueue) finish(do func() error) {
-	o.midFrame = false
-	o.add(writeOp{do: do})
-	o.shut = true
+func (q *writeQueue) finish(do func() error) {
+	q.midFrame = false
+	q.add(writeOp{do: do})
+	q.shut = true
 }
 
 // start has the queue written in the background.
-func (o *writeQueue) start() {
-	if o.busy || len(o.items) == 0 {
+func (q *writeQueue) start() {
+	if q.busy || len(q.ops) == 0 {
 		return
 	}
-	o.busy = true
-	go func() { // whoever closes the receiver waits for this in flush
-		o.p.lock()
-		defer o.p.unlock()
-		o.drain()
+	q.busy = true
+	go func() { // whoever closes the receiver waits for this in waitEmpty
+		q.p.lock()
+		defer q.p.unlock()
+		q.waitWhileWriting()
 	}()
 }
 
-// waitEmpty returns once the queue is empty. It releases the lock meanwhile.
-func (o *writeQueue) waitEmpty() {
-	for o.busy {
-		o.changed.Wait()
+// waitEmpty writes the queue, or waits for whoever is doing that.
+func (q *writeQueue) waitEmpty() {
+	for q.busy {
+		q.changed.Wait()
 	}
-	if len(o.items) > 0 {
-		o.busy = true
-		o.drain()
+	if len(q.ops) > 0 {
+		q.busy = true
+		q.waitWhileWriting()
 	}
 }
 
-func (o *writeQueue) drain() {
-	for len(o.items) > 0 && o.err == nil {
-		items, size := o.items, o.backlog
-		o.items = o.spare[:0]
-		o.p.unlock()
-		err := o.write(items)
-		o.p.lock()
-		clear(items)
-		o.spare, o.err = items, err
-		o.backlog -= size
-		o.changed.Broadcast()
+// waitWhileWriting releases the lock during each write. The caller has set busy, so that nobody else writes meanwhile.
+func (q *writeQueue) waitWhileWriting() {
+	for len(q.ops) > 0 && q.err == nil {
+		ops, size := q.ops, q.backlog
+		q.ops = q.spare[:0]
+		q.p.unlock()
+		err := q.write(ops)
+		q.p.lock()
+		clear(ops)
+		q.spare, q.err = ops, err
+		q.backlog -= size
+		q.changed.Broadcast()
 	}
-	if o.err != nil {
-		o.items, o.backlog = nil, 0
+	if q.err != nil {
+		q.ops, q.backlog = nil, 0
 	}
-	o.busy = false
+	q.busy = false
 }
 
-// write runs without the lock. Plain items that follow one another leave in one write.
-func (o *writeQueue) write(items []writeOp) error {
-	for len(items) > 0 {
+// write runs without the lock. Plain data that was queued together leaves in one write.
+func (q *writeQueue) write(ops []writeOp) error {
+	for len(ops) > 0 {
 		n, size := 0, 0
-		for n < len(items) && items[n].do == nil && items[n].pause == 0 && size+len(items[n].data) <= maxJoin {
-			size += len(items[n].data)
+		for n < len(ops) && ops[n].do == nil && ops[n].pause == 0 && size+len(ops[n].data) <= maxJoin {
+			size += len(ops[n].data)
 			n++
 		}
 		var err error
 		if n > 1 {
-			o.joined = o.joined[:0]
-			for _, it := range items[:n] {
-				o.joined = append(o.joined, it.data...)
+			q.joined = q.joined[:0]
+			for _, op := range ops[:n] {
+				q.joined = append(q.joined, op.data...)
 			}
-			_, err = o.w.Write(o.joined)
+			_, err = q.w.Write(q.joined)
 		} else {
-			n, err = 1, o.writeOne(items[0])
+			n, err = 1, q.writeOne(ops[0])
 		}
 		if err != nil {
 			return err
 		}
-		items = items[n:]
+		ops = ops[n:]
 	}
 	return nil
 }
 
-func (o *writeQueue) writeOne(it writeOp) error {
-	if it.do != nil {
-		return it.do()
+func (q *writeQueue) writeOne(op writeOp) error {
+	if op.do != nil {
+		return op.do()
 	}
-	for it.data != "" {
-		n := len(it.data)
-		if it.step > 0 {
-			n = min(n, it.step)
+	for op.data != "" {
+		n := len(op.data)
+		if op.step > 0 {
+			n = min(n, op.step)
 		}
-		if _, err := io.WriteString(o.w, it.data[:n]); err != nil {
+		if _, err := io.WriteString(q.w, op.data[:n]); err != nil {
 			return err
 		}
-		it.data = it.data[n:]
-		if it.pause > 0 && !sleep(it.pause, o.stop) {
-			it.step, it.pause = 0, 0
+		op.data = op.data[n:]
+		if op.pause == 0 {
+			continue
+		}
+		slept := sleep(op.pause, q.stop)
+		if !slept {
+			op.step, op.pause = 0, 0
 		}
 	}
 	return nil

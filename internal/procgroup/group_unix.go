@@ -41,21 +41,25 @@ func Start(cmd *exec.Cmd) (*Group, error) {
 	g := &Group{id: cmd.Process.Pid}
 	dog := exec.Command("/bin/sh", "-c", watchdog, "mcpmitm-watchdog", strconv.Itoa(g.id))
 	dog.SysProcAttr, dog.Env = &syscall.SysProcAttr{Setpgid: true}, []string{}
-	// The command keeps its end of the pipe open until it is waited for.
-	if _, err := dog.StdinPipe(); err == nil && dog.Start() == nil {
+	// exec.Cmd keeps our end of the pipe open until the watchdog is waited for.
+	_, err := dog.StdinPipe()
+	if err == nil {
+		err = dog.Start()
+	}
+	if err == nil {
 		g.watchdog = dog
 	}
 	return g, nil
 }
 
-func (g *Group) dismiss() {
+func (g *Group) stopWatchdog() {
 	if g.watchdog != nil {
 		_ = g.watchdog.Process.Kill()
 		_ = g.watchdog.Wait()
 	}
 }
 
-// Signal reports whether the group still has a member.
+// Signal sends a signal to every member of the group, and reports whether there was one.
 func (g *Group) Signal(sig os.Signal) bool {
 	number, ok := sig.(syscall.Signal)
 	return ok && syscall.Kill(-g.id, number) == nil
@@ -90,7 +94,7 @@ func (g *Group) Survivors() []wire.Process {
 }
 
 func (g *Group) members() (pids []int) {
-	if !g.Signal(syscall.Signal(0)) {
+	if !g.Signal(syscall.Signal(0)) { // signal 0 only asks
 		return nil
 	}
 	all, _ := process.Pids()
@@ -115,13 +119,15 @@ func living(pids []int) (list []wire.Process) {
 
 // End stops what is left of the group. A descendant that left the group meant to stay, and is left alone.
 func (g *Group) End(grace time.Duration) {
-	if g.Signal(syscall.SIGTERM) {
-		for deadline := time.Now().Add(grace); len(living(g.members())) > 0 && time.Now().Before(deadline); {
+	anyLeft := g.Signal(syscall.SIGTERM)
+	if anyLeft {
+		deadline := time.Now().Add(grace)
+		for len(living(g.members())) > 0 && time.Now().Before(deadline) {
 			time.Sleep(10 * time.Millisecond)
 		}
 		g.Signal(syscall.SIGKILL)
 	}
-	g.dismiss()
+	g.stopWatchdog()
 }
 
 // ExitOf says how a process ended.

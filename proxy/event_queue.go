@@ -15,20 +15,21 @@ const (
 	// batchDelay lets events gather, since waking the observer for each one would cost more than forwarding it.
 	batchDelay = 20 * time.Millisecond
 	batchSize  = 512 << 10
-	// patience is how long the observer may make no progress before traffic passes unobserved.
-	patience = time.Second
+	// stallLimit is how long the observer may make no progress before traffic passes unobserved.
+	stallLimit = time.Second
 )
 
-type entry struct {
+type queuedEvent struct {
 	event *wire.Event
 	of    *wire.Event // the event that Of must name, whose Seq only the observer knows
 }
 
-// queue carries events from the path to the observer. Its methods need the proxy's lock, but for those of the observer.
-type queue struct {
+// eventQueue carries events from the forwarding path to the observer. Its methods need the proxy's lock, except consume.
+// An event may be changed until the step that pushed it releases the lock; after that it is the observer's.
+type eventQueue struct {
 	consumed sync.Cond
-	entries  []entry
-	spent    []*mutate.Origin // whose events are among entries, and which nothing else refers to
+	entries  []queuedEvent
+	spent    []*mutate.Origin // to be recycled with entries; see consumeOrigins
 	fresh    int              // bytes in entries
 	bytes    int              // the same, and those that the observer is working on
 	pushed   int64
@@ -41,11 +42,11 @@ type queue struct {
 	hurry    chan struct{} // they should not wait for batchDelay
 }
 
-func (q *queue) init() {
+func (q *eventQueue) init() {
 	q.wake, q.hurry = make(chan struct{}, 1), make(chan struct{}, 1)
 }
 
-func (q *queue) push(e, of *wire.Event) {
+func (q *eventQueue) push(e, of *wire.Event) {
 	if q.closed {
 		return
 	}
@@ -57,7 +58,7 @@ func (q *queue) push(e, of *wire.Event) {
 		nudge(q.wake)
 	}
 	size := eventSize + len(e.Message.Raw) + len(e.Text)
-	q.entries = append(q.entries, entry{e, of})
+	q.entries = append(q.entries, queuedEvent{e, of})
 	q.pushed++
 	q.bytes += size
 	q.fresh += size
@@ -66,31 +67,33 @@ func (q *queue) push(e, of *wire.Event) {
 	}
 }
 
-func (q *queue) waitForRoom() {
+// waitForRoom holds a sender back while the observer is too far behind.
+func (q *eventQueue) waitForRoom() {
 	if q.bytes >= queueLimit {
 		q.waitUntil(func() bool { return q.bytes < queueLimit })
 	}
 }
 
-func (q *queue) waitObserved() {
+func (q *eventQueue) waitObserved() {
 	goal := q.pushed
 	q.waitUntil(func() bool { return q.flushed >= goal })
 }
 
 // waitUntil waits for the observer for as long as it makes progress.
-func (q *queue) waitUntil(done func() bool) {
+func (q *eventQueue) waitUntil(done func() bool) {
 	for !done() && !q.stalled {
 		nudge(q.hurry)
 		// One very large message is given time in proportion to its size.
-		before, limit := q.progress.Load(), patience*time.Duration(1+q.bytes/(8<<20))
-		if !waitFor(&q.consumed, limit, done) && q.progress.Load() == before {
+		before, limit := q.progress.Load(), stallLimit*time.Duration(1+q.bytes/(8<<20))
+		inTime := waitFor(&q.consumed, limit, done)
+		if !inTime && q.progress.Load() == before {
 			q.stalled = true
 		}
 	}
 }
 
 // resume ends a stall, and accounts for what was missed during it.
-func (q *queue) resume() {
+func (q *eventQueue) resume() {
 	q.stalled = false
 	if q.missed > 0 {
 		q.push(&wire.Event{Type: wire.EventGap, Time: time.Now(), Size: q.missed}, nil)
@@ -98,7 +101,7 @@ func (q *queue) resume() {
 	}
 }
 
-func (q *queue) close(last *wire.Event) {
+func (q *eventQueue) close(last *wire.Event) {
 	q.resume()
 	q.push(last, nil)
 	q.closed = true
@@ -106,16 +109,17 @@ func (q *queue) close(last *wire.Event) {
 }
 
 // consume gives the observer the next batch, and reports whether more may follow.
-func (q *queue) consume(spare []entry, observe func([]entry)) (batch []entry, more bool) {
+func (q *eventQueue) consume(spare []queuedEvent, observe func([]queuedEvent)) (batch []queuedEvent, more bool) {
 	<-q.wake
 	select {
 	case <-q.hurry:
 	case <-time.After(batchDelay):
 	}
 	q.consumed.L.Lock()
-	batch, size, last := q.entries, q.fresh, q.closed
-	spent := q.spent
-	q.entries, q.spent, q.fresh = spare[:0], nil, 0
+	batch, spent := q.entries, q.spent
+	size, last := q.fresh, q.closed
+	q.entries, q.spent = spare[:0], nil
+	q.fresh = 0
 	q.consumed.L.Unlock()
 
 	observe(batch)
@@ -131,6 +135,7 @@ func (q *queue) consume(spare []entry, observe func([]entry)) (batch []entry, mo
 	return batch, !last
 }
 
+// nudge signals on a channel of capacity one, unless a signal is waiting there already.
 func nudge(c chan struct{}) {
 	select {
 	case c <- struct{}{}:
