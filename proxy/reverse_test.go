@@ -422,3 +422,23 @@ func TestClientsOfAServerWithoutSessionsAreNotJudgedAsOne(t *testing.T) {
 	}
 	r.wantNoFindings()
 }
+
+func TestAnExpiredSessionRefusesOnlyItsOwnRequestsWithoutAMessage(t *testing.T) {
+	_, front, _ := reverse(t, proxy.Options{Faults: []string{"expire-session times=1"}}, func(w http.ResponseWriter, _ *http.Request) {
+		reply(w, "{}")
+	})
+	for _, c := range []struct {
+		method, path, body, session string
+		want                        int
+	}{
+		{"POST", "/mcp", ping(1), "expired", 404},
+		{"GET", "/mcp", "", "expired", 404},
+		{"DELETE", "/mcp", "", "expired", 404},
+		{"DELETE", "/mcp", "", "other", 200},
+		{"PUT", "/token", "", "", 200},
+	} {
+		if got := send(t, c.method, front+c.path, c.body, "Mcp-Session-Id", c.session).StatusCode; got != c.want {
+			t.Errorf("%s %s in session %q got %d, want %d", c.method, c.path, c.session, got, c.want)
+		}
+	}
+}
