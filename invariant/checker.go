@@ -51,6 +51,7 @@ func New(h wire.Header) *Checker {
 		skipUnanswered: skipsUnanswered(h),
 		findings:       findings{allow: slices.Clone(h.Allow), tallies: map[tallyKey]*tally{}},
 		grace:          cmp.Or(time.Duration(h.GraceMS)*time.Millisecond, defaultGrace),
+		opens:          h.Version != "", // mcpmitm writes them, even if the first one has been lost
 		target:         hostOf(h.Target.URL),
 		tracer:         tracer{isolated: h.Isolated, active: h.Isolated},
 	}

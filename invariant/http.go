@@ -52,7 +52,7 @@ const (
 // judgeHead judges the headers of the POST in which a client sent a message.
 func (p *peer) judgeHead(m *message) {
 	x := m.x
-	if p.side != wire.Client || p.transport != wire.HTTP || x == nil || x.sent == nil || x.headJudged || p.session.sse {
+	if p.side != wire.Client || p.transport != wire.HTTP || x == nil || x.sent == nil || x.headJudged || p.session.mayBeOldSSE() {
 		return
 	}
 	x.headJudged = true
@@ -114,6 +114,11 @@ func accepts(accept, media string) bool {
 	return false
 }
 
+// mayBeOldSSE reports whether the session is on HTTP+SSE, or a gap may hide the endpoint event that would show it.
+func (s *session) mayBeOldSSE() bool {
+	return s.sse || s.id == "" && !s.perPost && !s.seenSince(s.first)
+}
+
 // judgeAcceptance judges the head of a response with which the server took a request.
 func (p *peer) judgeAcceptance(x *exchange) {
 	s, at := p.session, place{seq: p.session.seq}
@@ -129,7 +134,7 @@ func (p *peer) judgeAcceptance(x *exchange) {
 	for _, r := range x.given {
 		wanted = wanted || r.IsOpen() && !r.Note.doubtful
 	}
-	if wanted && !s.sse && x.contentType != typeSSE && (x.contentType != typeJSON || x.method == http.MethodGet) {
+	if wanted && !s.mayBeOldSSE() && x.contentType != typeSSE && (x.contentType != typeJSON || x.method == http.MethodGet) {
 		revision := p.revisionOf(x)
 		if x.modern && len(x.given) > 0 && x.given[0].Note.method != "server/discover" {
 			revision = wire.Jul26 // whatever the server's era, it took a request on Streamable HTTP
