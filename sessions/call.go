@@ -115,8 +115,8 @@ func (c *Call) addFaults(names []string) {
 	}
 }
 
-// Step is one thing that happened: a message or an element of a batch being sent or delivered, or an HTTP refusal or the end of a
-// stream or session deciding a call.
+// Step is a message, or an element of a batch, being sent or delivered. An event that holds no message is a step too if it
+// bears on a call; see Role.
 type Step struct {
 	Seq    int64 // of its event
 	Time   time.Time
@@ -151,4 +151,5 @@ const (
 	RoleNews              // it reports progress, or is sent under a subscription
 	RoleRefusal           // it is an HTTP response with a status of 300 or more
 	RoleClose             // it is the end of the call's stream or session
+	RoleFault             // it is a fault firing on one of the call's messages, some time after that was sent
 )

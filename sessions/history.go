@@ -43,8 +43,8 @@ type sessionHistory struct {
 	oldSSE                       bool // the transport is HTTP+SSE, where no answer comes on its request's exchange
 }
 
-// Add is given every event, in order. It returns a step for each message in the event, and for each call that the event
-// decides in another way. It keeps no part of the event, unless Keep is set.
+// Add is given every event, in order. It returns a step for each message in the event, and for each call that an event of
+// another type bears on. It keeps no part of the event, unless Keep is set.
 func (h *History) Add(e *wire.Event) []*Step {
 	switch e.Type {
 	case wire.EventSessionOpen:
@@ -56,9 +56,7 @@ func (h *History) Add(e *wire.Event) []*Step {
 	case wire.EventMessage, wire.EventDelivery:
 		return h.session(e).addMessages(e)
 	case wire.EventFault:
-		for _, sent := range h.sentAt(e.Of) {
-			sent.touchCall(cloneAll(e.Faults))
-		}
+		return h.addFault(e)
 	case wire.EventHTTPResponse:
 		if len(e.Faults) == 0 || h.View != wire.Server {
 			return h.session(e).addStatus(e)
@@ -182,6 +180,19 @@ func cloneAll(names []string) []string {
 		clones = append(clones, strings.Clone(name))
 	}
 	return clones
+}
+
+// addFault notes a fault that fired on a message which an earlier one had kept back.
+func (h *History) addFault(e *wire.Event) []*Step {
+	var steps []*Step
+	for _, sent := range h.sentAt(e.Of) {
+		if sent.Call != nil && sent.Role != RoleNews {
+			step := newStep(e, RoleFault, sent.Call)
+			sent.touchCall(step.Faults)
+			steps = append(steps, step)
+		}
+	}
+	return steps
 }
 
 // sentAt returns the steps of a message that faults touched, or nil if it is not known.

@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
+	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // readdress returns a recorded message with the live ids and tokens in place of the recorded ones, or "" if this caller
 // should not get it. It is not ready while the message is about a request that the live client has yet to make.
-func (c *Conn) readdress(p *play, step *transcript.Step) (message string, ready bool) {
-	m, about := &step.Message, step.About
+func (c *Conn) readdress(p *play, step *sessions.Step) (message string, ready bool) {
+	m, about := step.Message, step.Call
 	switch {
 	case m.Kind == wire.Request:
 		return replaceID(m, c.ask(p, about)), true
@@ -20,7 +21,7 @@ func (c *Conn) readdress(p *play, step *transcript.Step) (message string, ready 
 		return "", true
 	case about == nil:
 		return m.Raw, true
-	case about.Request.From == wire.Server:
+	case about.From == wire.Server:
 		if q := p.questions[about]; q != nil {
 			return transcript.Replace(m.Raw, transcript.CancelledID, string(q.id)), true
 		}
@@ -29,7 +30,7 @@ func (c *Conn) readdress(p *play, step *transcript.Step) (message string, ready 
 	caller := p
 	if about != p.cue.call() {
 		caller = c.latest[about]
-		if about.Listens() && (caller == nil || caller.cancelled) {
+		if about.IsSubscription() && (caller == nil || caller.cancelled) {
 			return "", true
 		}
 		if caller == nil {
@@ -39,12 +40,12 @@ func (c *Conn) readdress(p *play, step *transcript.Step) (message string, ready 
 	}
 	switch m.Method {
 	case "":
-		if caller != p && step == about.Answer {
+		if caller != p && step == about.Response {
 			caller.delivered = true
 		}
-		message = replaceID(m, echo(m.ID, about.Request.Message.ID, caller.id))
-		if about.Listens() {
-			message = transcript.Replace(message, `result._meta.io\.modelcontextprotocol/subscriptionId`, string(caller.id))
+		message = replaceID(m, responseID(m.ID, about.ID, caller.id))
+		if about.IsSubscription() {
+			message = transcript.Replace(message, "result."+wire.MetaSubscriptionID.Path(), string(caller.id))
 		}
 		return message, true
 	case "notifications/progress":
@@ -54,29 +55,32 @@ func (c *Conn) readdress(p *play, step *transcript.Step) (message string, ready 
 		caller.progressed = time.Now()
 		return transcript.Replace(m.Raw, transcript.ProgressToken, string(caller.token)), true
 	case "notifications/cancelled":
-		return transcript.Replace(transcript.Replace(m.Raw, transcript.CancelledID, string(caller.id)), transcript.SubscriptionID, string(caller.id)), true
+		message = transcript.Replace(m.Raw, transcript.CancelledID, string(caller.id))
+		return transcript.Replace(message, transcript.SubscriptionID, string(caller.id)), true
 	}
 	return transcript.Replace(m.Raw, transcript.SubscriptionID, string(caller.id)), true
 }
 
 // ask notes a request of the server's, and returns its id: the recorded one, unless this client has seen that already.
-func (c *Conn) ask(p *play, call *transcript.Call) wire.ID {
-	q := &question{play: p, id: call.Request.Message.ID}
-	for n := len(c.questions); c.questions[q.id.Key()] != nil; n++ {
+func (c *Conn) ask(p *play, call *sessions.Call) wire.ID {
+	q := &question{play: p, id: call.ID}
+	for n := len(c.usedIDs); c.usedIDs[q.id.Key()]; n++ {
 		q.id = wire.ID(strconv.Itoa(n))
-		if call.Request.Message.ID.IsString() {
+		if call.ID.IsString() {
 			q.id = wire.ID(fmt.Sprintf(`"replay-%d"`, n))
 		}
 	}
 	if p.questions == nil {
-		p.questions = map[*transcript.Call]*question{}
+		p.questions = map[*sessions.Call]*question{}
 	}
-	c.questions[q.id.Key()], p.questions[call] = q, q
+	p.questions[call] = q
+	c.usedIDs[q.id.Key()] = true
+	c.questions.Enter(&sessions.Entry[*question]{ID: q.id.Key(), Note: q})
 	return q.id
 }
 
-// echo returns the id for a response. Where the recorded response got its request's id wrong, so does the live one.
-func echo(answered, asked, live wire.ID) wire.ID {
+// responseID returns the id for a response. Where the recorded response got its request's id wrong, so does the live one.
+func responseID(answered, asked, live wire.ID) wire.ID {
 	switch {
 	case answered.Key() == asked.Key():
 		return live

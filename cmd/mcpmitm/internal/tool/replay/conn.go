@@ -8,6 +8,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/jsondiff"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -24,17 +25,18 @@ type Conn struct {
 
 	served    map[*entry]int
 	secrets   secrets
-	plays     map[*play]bool             // unfinished
-	latest    map[*transcript.Call]*play // of each recorded request
-	expecting map[*transcript.Call][]*play
-	questions map[wire.ID]*question // the server's requests, by the id with which they were sent
+	plays     map[*play]bool           // unfinished
+	latest    map[*sessions.Call]*play // of each recorded request
+	expecting map[*sessions.Call][]*play
+	questions sessions.Ledger[*question] // the server's unanswered requests, under the ids with which they were sent
+	usedIDs   map[wire.ID]bool           // by the server's requests
 }
 
 // Open starts a connection.
 func (s *Server) Open() *Conn {
 	c := &Conn{
-		server: s, served: map[*entry]int{}, secrets: secrets{}, plays: map[*play]bool{}, latest: map[*transcript.Call]*play{},
-		expecting: map[*transcript.Call][]*play{}, questions: map[wire.ID]*question{},
+		server: s, served: map[*entry]int{}, secrets: secrets{}, plays: map[*play]bool{}, usedIDs: map[wire.ID]bool{},
+		latest: map[*sessions.Call]*play{}, expecting: map[*sessions.Call][]*play{},
 	}
 	c.changed.L = &c.mu
 	c.mu.Lock()
@@ -113,21 +115,27 @@ func (c *Conn) receive(m *wire.Message, b *batch) {
 		b.expect()
 		c.request(m, b)
 	case wire.Response:
-		if q := c.questions[m.ID.Key()]; q != nil && q.answer == nil {
-			q.answer = m
-			c.advance(q.play)
+		asked := c.questions.Take(m.ID.Key(), "", "")
+		if asked != nil {
+			asked.Note.answer = m
+			c.advance(asked.Note.play)
 		}
 	case wire.Notification:
 		if id := m.Cancels(); id != "" {
 			c.cancel(id)
-		} else if e := c.find(c.server.index.keyOf(m)); e != nil {
+			return
+		}
+		e := c.find(c.server.index.keyOf(m))
+		if e != nil {
 			c.start(c.take(e), m, nil)
 		}
 	case wire.Invalid, wire.Unread:
-		c.miss("", nil, failure{code: parseError, text: "the client sent something that is not JSON: " + human.Clip(m.Raw, 100)})
+		text := "the client sent something that is not JSON: " + human.Clip(m.Raw, 100)
+		c.miss("", nil, failure{code: wire.CodeParseError, text: text})
 	default:
 		b.expect()
-		c.miss(m.ID, b, failure{code: invalidRequest, text: "the client sent something that is not JSON-RPC: " + human.Clip(m.Raw, 100)})
+		text := "the client sent something that is not JSON-RPC: " + human.Clip(m.Raw, 100)
+		c.miss(m.ID, b, failure{code: wire.CodeInvalidRequest, text: text})
 	}
 }
 
@@ -140,18 +148,18 @@ func (c *Conn) request(m *wire.Message, b *batch) {
 		e = s.index.nearest(k)
 		if e != nil {
 			d := e.differences(k)[0]
-			s.options.Log.Warn().Msgf("this client's handshake differs from the recorded one at %s (recorded %s, got %s); it gets the recorded answer",
-				d.Path, jsondiff.Brief(d.Old), jsondiff.Brief(d.New))
+			s.options.Log.Warn().Msgf("this client's handshake differs from the recorded one at %s (recorded %s, got %s); "+
+				"it gets the recorded answer", d.Path, jsondiff.Brief(d.Old), jsondiff.Brief(d.New))
 		}
 	}
 	probe := !s.index.modern && len(s.index.byMethod["initialize"]) > 0 && (k.revision != "" || m.Method == "server/discover")
 	switch {
-	case probe && (e == nil || e.cues[0].About.Answer == nil || e.cues[0].refused()):
-		c.reply(b, failure{code: methodNotFound, text: "the recorded conversation begins with initialize"}.response(m.ID))
+	case probe && (e == nil || e.cues[0].Call.Response == nil || e.cues[0].refused()):
+		c.reply(b, failure{code: wire.CodeMethodNotFound, text: "the recorded conversation begins with initialize"}.response(m.ID))
 	case e != nil:
 		c.start(c.take(e), m, b)
 	case m.Method == "ping" && k.revision == "":
-		c.reply(b, `{"jsonrpc":"2.0","id":`+string(m.ID)+`,"result":{}}`)
+		c.reply(b, wire.BuildResult(m.ID, "{}"))
 	default:
 		c.miss(m.ID, b, s.index.explain(k))
 	}
@@ -163,8 +171,8 @@ func (c *Conn) find(k key) *entry {
 	}
 	e, byOrder := c.server.index.redacted.find(k, c.secrets)
 	if byOrder {
-		c.server.options.Log.Warn().Msgf("several recorded calls differ only in a redacted value, so this %s is taken for the next of them, seq %d",
-			k.method, e.cues[0].Seq)
+		c.server.options.Log.Warn().Msgf("several recorded calls differ only in a redacted value, "+
+			"so this %s is taken for the next of them, seq %d", k.method, e.cues[0].Seq)
 	}
 	return e
 }
@@ -183,8 +191,8 @@ func (c *Conn) cancel(id wire.ID) {
 		if p.id.Key() != id.Key() {
 			continue
 		}
-		// A server that was cancelled in the recording, and went on, goes on again.
-		if call := p.cue.call(); !call.Cancelled.IsZero() && call.Answer != nil {
+		// If the recorded server answered in spite of a cancellation, so does this one.
+		if call := p.cue.call(); transcript.GaveUp(call) && call.Response != nil {
 			p.cancelled = true
 			c.advance(p)
 		} else {

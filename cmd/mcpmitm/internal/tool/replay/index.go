@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/jsondiff"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -37,10 +38,11 @@ func newIndex(cues []*cue, ignore jsondiff.Paths) (*index, error) {
 	if all {
 		return nil, errors.New("ignoring all of params would make every call equal; name a part, such as params.arguments.time")
 	}
-	x := &index{ignore: slices.Clip(append(ignore, []string{"_meta"})), entries: make(map[key]*entry, len(cues)), byMethod: map[string][]*entry{}}
+	ignore = slices.Clip(append(ignore, []string{"_meta"}))
+	x := &index{ignore: ignore, entries: make(map[key]*entry, len(cues)), byMethod: map[string][]*entry{}}
 	for _, c := range cues {
-		k := x.keyOf(&c.Message)
-		if call := c.call(); k.revision != "" && call != nil && call.Answer != nil && call.Answer.Message.Result != "" {
+		k := x.keyOf(c.Message)
+		if call := c.call(); k.revision != "" && call != nil && call.Response != nil && call.Response.Message.Result != "" {
 			x.modern = true
 		}
 		e := x.entries[k]
@@ -52,23 +54,27 @@ func newIndex(cues []*cue, ignore jsondiff.Paths) (*index, error) {
 				x.byMethod[k.method] = append(x.byMethod[k.method], e)
 			}
 		}
-		if len(e.cues) > 0 && e.cues[len(e.cues)-1].givesWay() {
+		if len(e.cues) > 0 && e.cues[len(e.cues)-1].isReplaceable() {
 			e.cues = e.cues[:len(e.cues)-1]
 		}
-		if len(e.cues) == 0 || !c.givesWay() {
+		if len(e.cues) == 0 || !c.isReplaceable() {
 			e.cues = append(e.cues, c)
 		}
 	}
 	return x, nil
 }
 
-func (c *cue) refused() bool { return c.call() != nil && c.About.Refused() }
+func (c *cue) refused() bool { return c.call() != nil && transcript.TurnedAway(c.Call) }
 
-// givesWay reports whether an equal request should be played in this one's place: HTTP refused it, or the recording stops
+// isReplaceable reports whether an equal request should be played in this one's place: HTTP refused it, or the recording stops
 // before anything came of it.
-func (c *cue) givesWay() bool {
+func (c *cue) isReplaceable() bool {
 	call := c.call()
-	return c.refused() || call != nil && call.Answer == nil && len(c.steps) == 0 && c.exit == nil && call.Cancelled.IsZero() && !call.Faulted
+	if call == nil {
+		return false
+	}
+	nothingCame := call.Response == nil && len(c.steps) == 0 && c.exit == nil
+	return c.refused() || nothingCame && !transcript.GaveUp(call) && len(call.Faults) == 0
 }
 
 func (x *index) keyOf(m *wire.Message) key {

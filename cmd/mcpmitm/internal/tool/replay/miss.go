@@ -14,15 +14,6 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// JSON-RPC's error codes.
-const (
-	parseError     = -32700
-	invalidRequest = -32600
-	methodNotFound = -32601
-	invalidParams  = -32602
-	internalError  = -32603
-)
-
 // failure is an error that replay makes up.
 type failure struct {
 	code int
@@ -31,12 +22,7 @@ type failure struct {
 }
 
 func (f failure) response(id wire.ID) string {
-	data := ""
-	if f.data != "" {
-		data = `,"data":` + f.data
-	}
-	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":%s%s}}`,
-		cmp.Or(id, "null"), f.code, wire.Quote("mcpmitm replay: "+f.text), data)
+	return wire.BuildError(cmp.Or(id, "null"), f.code, "mcpmitm replay: "+f.text, f.data)
 }
 
 // explain says how a request that was never recorded differs from the nearest one that was.
@@ -44,7 +30,7 @@ func (x *index) explain(k key) failure {
 	e := x.nearest(k)
 	if e == nil {
 		methods := slices.Sorted(maps.Keys(x.byMethod))
-		return failure{code: methodNotFound, text: fmt.Sprintf("no %s request was recorded; the recording has %s",
+		return failure{code: wire.CodeMethodNotFound, text: fmt.Sprintf("no %s request was recorded; the recording has %s",
 			human.Clip(k.method, 100), human.Clip(cmp.Or(strings.Join(methods, ", "), "none at all"), 300))}
 	}
 	differences := e.differences(k)
@@ -53,17 +39,20 @@ func (x *index) explain(k key) failure {
 		if i < 3 {
 			words = append(words, fmt.Sprintf("%s (recorded %s, got %s)", d.Path, jsondiff.Brief(d.Old), jsondiff.Brief(d.New)))
 		}
-		items = append(items, fmt.Sprintf(`{"path":%s,"recorded":%s,"got":%s}`, wire.Quote(d.Path), cmp.Or(d.Old, "null"), cmp.Or(d.New, "null")))
+		items = append(items, fmt.Sprintf(`{"path":%s,"recorded":%s,"got":%s}`,
+			wire.Quote(d.Path), cmp.Or(d.Old, "null"), cmp.Or(d.New, "null")))
 	}
 	if more := len(differences) - len(words); more > 0 {
 		words = append(words, fmt.Sprintf("%d more", more))
 	}
 	seq := e.cues[0].Seq
 	return failure{
-		code: invalidParams,
-		text: fmt.Sprintf("this %s was never recorded. The nearest is seq %d, %s, which differs at %s. Record again, or use --ignore PATH for a value that may vary",
+		code: wire.CodeInvalidParams,
+		text: fmt.Sprintf("this %s was never recorded. The nearest is seq %d, %s, which differs at %s. "+
+			"Record again, or use --ignore PATH for a value that may vary",
 			k.method, seq, human.Clip(e.params, 300), strings.Join(words, ", ")),
-		data: fmt.Sprintf(`{"nearest":{"seq":%d,"method":%s,"params":%s},"differences":[%s]}`, seq, wire.Quote(k.method), e.params, strings.Join(items, ",")),
+		data: fmt.Sprintf(`{"nearest":{"seq":%d,"method":%s,"params":%s},"differences":[%s]}`,
+			seq, wire.Quote(k.method), e.params, strings.Join(items, ",")),
 	}
 }
 
@@ -76,7 +65,7 @@ func (e *entry) differences(k key) []jsondiff.Difference {
 			}
 			return wire.Quote(string(r))
 		}
-		found = append(found, jsondiff.Difference{Path: `params._meta.io\.modelcontextprotocol/protocolVersion`, Old: raw(e.revision), New: raw(k.revision)})
+		found = append(found, jsondiff.Difference{Path: "params." + wire.MetaVersion.Path(), Old: raw(e.revision), New: raw(k.revision)})
 	}
 	return found
 }
@@ -106,7 +95,8 @@ func (x *index) nearest(k key) *entry {
 
 // sharedEnds counts the bytes with which two texts both start or both end.
 func sharedEnds(a, b string) int {
-	most, start, end := min(len(a), len(b)), 0, 0
+	most := min(len(a), len(b))
+	start, end := 0, 0
 	for start < most && a[start] == b[start] {
 		start++
 	}

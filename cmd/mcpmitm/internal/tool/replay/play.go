@@ -8,13 +8,14 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const (
-	// settle parts a response from the progress before it. The TypeScript SDK drops progress that it reads together with
+	// progressPause separates a response from the progress before it. The TypeScript SDK drops progress that it reads together with
 	// the response.
-	settle = 20 * time.Millisecond
+	progressPause = 20 * time.Millisecond
 	// How much longer than the recorded client a live one may take to answer the server, and to cancel a call.
 	slowAnswer = time.Minute
 	slowCancel = 2 * time.Second
@@ -32,7 +33,7 @@ type play struct {
 	live       time.Time // when that step was due
 	progressed time.Time // when progress was last sent
 	timer      *time.Timer
-	questions  map[*transcript.Call]*question
+	questions  map[*sessions.Call]*question
 	answered   bool
 	delivered  bool // its answer went out as a step of another play
 	cancelled  bool
@@ -48,8 +49,8 @@ type question struct {
 func (c *Conn) start(cue *cue, m *wire.Message, b *batch) {
 	p := &play{cue: cue, id: m.ID, token: transcript.Token(m), batch: b, live: time.Now(), answered: m.Kind != wire.Request}
 	if cue.Step != nil {
-		const logLevel = `_meta.io\.modelcontextprotocol/logLevel`
-		p.recorded, p.quiet = cue.Time, cue.Message.Param(logLevel).Exists() && !m.Param(logLevel).Exists()
+		p.recorded = cue.Time
+		p.quiet = wire.MetaLogLevel.In(cue.Message.Params).Exists() && !wire.MetaLogLevel.In(m.Params).Exists()
 	}
 	c.plays[p] = true
 	call := cue.call()
@@ -79,7 +80,7 @@ func (c *Conn) advance(p *play) {
 			done = c.act(p, step)
 		}
 		if !done {
-			if c.inputEnded && (p.answered && len(step.Faults) == 0 || p.cue.call() != nil && p.cue.About.Listens()) {
+			if c.inputEnded && (p.answered && len(step.Faults) == 0 || p.cue.call() != nil && p.cue.Call.IsSubscription()) {
 				c.finish(p)
 			}
 			return
@@ -88,7 +89,7 @@ func (c *Conn) advance(p *play) {
 	}
 }
 
-// reached reports whether a time has come, and if not has the play advanced when it does.
+// reached reports whether a time has come. If not, it sets a timer that advances the play then.
 func (c *Conn) reached(p *play, due time.Time) bool {
 	wait := time.Until(due)
 	switch {
@@ -115,13 +116,13 @@ func (p *play) since(t time.Time) time.Duration {
 }
 
 // act sends one of the server's messages when it is due.
-func (c *Conn) act(p *play, step *transcript.Step) bool {
+func (c *Conn) act(p *play, step *sessions.Step) bool {
 	due := p.live
 	if speed := c.server.options.Speed; speed > 0 {
 		due = due.Add(time.Duration(min(float64(p.since(step.Time))/speed, 1<<62)))
 	}
-	answers := !p.answered && step == p.cue.About.Answer
-	if !c.reached(p, due) || answers && !c.reached(p, p.progressed.Add(settle)) {
+	answers := !p.answered && step == p.cue.Call.Response
+	if !c.reached(p, due) || answers && !c.reached(p, p.progressed.Add(progressPause)) {
 		return false
 	}
 	message, ready := c.readdress(p, step)
@@ -139,24 +140,28 @@ func (c *Conn) act(p *play, step *transcript.Step) bool {
 }
 
 // await waits for the client to answer or cancel, as it did at this point of the recording.
-func (c *Conn) await(p *play, step *transcript.Step) bool {
-	q := p.questions[step.About]
-	method := step.About.Request.Message.Method
+func (c *Conn) await(p *play, step *sessions.Step) bool {
+	q := p.questions[step.Call]
+	method := step.Call.Method
+	isOver := func(patience time.Duration) bool {
+		return c.inputEnded || c.reached(p, p.live.Add(p.since(step.Time)+patience))
+	}
 	switch {
-	case q == nil && (p.cancelled || c.inputEnded || c.reached(p, p.live.Add(p.since(step.Time)+slowCancel))):
-	case q == nil:
-		return false
-	case method == "roots/list":
-		// Servers ask for roots of their own accord, so the call that was running may only seem to have waited.
-		if q.answer == nil && !c.inputEnded && !c.reached(p, p.live.Add(p.since(step.Time)+slowCancel)) {
+	case q == nil: // the step is the client's cancellation
+		if !p.cancelled && !isOver(slowCancel) {
 			return false
 		}
-	case q.answer != nil && outcome(q.answer) != outcome(&step.Message):
+	case method == "roots/list":
+		// Servers ask for roots of their own accord, so the call that was running may only seem to have waited.
+		if q.answer == nil && !isOver(slowCancel) {
+			return false
+		}
+	case q.answer != nil && outcome(q.answer) != outcome(step.Message):
 		c.fail(p, fmt.Sprintf("the client answered %s with %s, but what follows was recorded for %s (seq %d)",
-			method, outcome(q.answer), outcome(&step.Message), step.Seq))
+			method, outcome(q.answer), outcome(step.Message), step.Seq))
 		return false
 	case q.answer == nil:
-		if c.inputEnded || c.reached(p, p.live.Add(p.since(step.Time)+slowAnswer)) {
+		if isOver(slowAnswer) {
 			c.fail(p, fmt.Sprintf("the client did not answer the server's %s, as it did at seq %d", method, step.Seq))
 		}
 		return false
@@ -181,21 +186,22 @@ func (c *Conn) conclude(p *play) {
 	call, exit := p.cue.call(), p.cue.exit
 	asDelivered := c.server.options.AsDelivered
 	switch {
-	case !p.answered && call.Answer != nil && !p.delivered && call.Cancelled.IsZero():
+	case !p.answered && call.Response != nil && !p.delivered && !transcript.GaveUp(call):
 		// A fault held the answer until another message came, which this client may never send.
-		if c.inputEnded || c.reached(p, p.live.Add(p.since(call.Answer.Time)+slowCancel)) {
-			c.fail(p, fmt.Sprintf("a fault held this request's answer until another message, which this client has not sent (seq %d)", p.cue.Seq))
+		if c.inputEnded || c.reached(p, p.live.Add(p.since(call.Response.Time)+slowCancel)) {
+			c.fail(p, fmt.Sprintf("a fault held this request's answer until another message, which this client has not sent (seq %d)",
+				p.cue.Seq))
 		}
-	case p.answered || call.Answer != nil || call.Listens() && !call.Refused():
+	case p.answered || call.Response != nil || call.IsSubscription() && !transcript.TurnedAway(call):
 		c.finish(p)
-	case call.Refused():
+	case transcript.TurnedAway(call):
 		c.fail(p, fmt.Sprintf("the recorded request was refused with HTTP status %d (seq %d)", call.Status, p.cue.Seq))
-	case asDelivered && exit != nil && call.Cancelled.IsZero():
+	case asDelivered && exit != nil && !transcript.GaveUp(call):
 		c.hangUp()
-	case asDelivered && call.Faulted:
+	case asDelivered && len(call.Faults) > 0:
 		c.finish(p)
-	case !call.Cancelled.IsZero():
-		if c.inputEnded || c.reached(p, p.live.Add(p.since(call.Cancelled)+slowCancel)) {
+	case transcript.GaveUp(call):
+		if c.inputEnded || c.reached(p, p.live.Add(p.since(call.Cancellation.Time)+slowCancel)) {
 			c.fail(p, fmt.Sprintf("the recorded client cancelled this request (seq %d), and it has no answer", p.cue.Seq))
 		}
 	case exit != nil:
@@ -209,7 +215,7 @@ func (c *Conn) conclude(p *play) {
 func (c *Conn) fail(p *play, text string) {
 	if !p.answered {
 		p.answered = true
-		c.miss(p.id, p.batch, failure{code: internalError, text: text})
+		c.miss(p.id, p.batch, failure{code: wire.CodeInternalError, text: text})
 	}
 	c.finish(p)
 }

@@ -64,7 +64,8 @@ func (x *redactedIndex) find(k key, known secrets) (found *entry, byOrder bool) 
 	for _, f := range x.forms[k.method] {
 		entries, before := f.entries[f.rest(k)], len(known)
 		for i, e := range entries {
-			if known.accept(jsondiff.Diff(e.params, k.params, jsondiff.Options{})) {
+			accepted := known.accept(jsondiff.Diff(e.params, k.params, jsondiff.Options{}))
+			if accepted {
 				return e, len(known) > before && i+1 < len(entries)
 			}
 		}
@@ -74,27 +75,34 @@ func (x *redactedIndex) find(k key, known secrets) (found *entry, byOrder bool) 
 
 // accept reports whether secrets account for all the differences, and if so remembers them.
 func (known secrets) accept(differences []jsondiff.Difference) bool {
-	learnt := secrets{}
+	learned := secrets{}
 	agrees := func(half transcript.Secret, other string) bool {
-		for _, pairs := range []secrets{known, learnt} {
+		for _, pairs := range []secrets{known, learned} {
 			if was, ok := pairs[half]; ok {
 				return was == other
 			}
 		}
-		learnt[half] = other
+		learned[half] = other
 		return true
 	}
 	for _, d := range differences {
 		found, ok := transcript.Unredact(d.Old, d.New)
-		for _, s := range found {
-			ok = ok && (s.Text == s.Placeholder || !transcript.IsRedacted(s.Text) &&
-				agrees(transcript.Secret{Placeholder: s.Placeholder}, s.Text) && agrees(transcript.Secret{Text: s.Text}, s.Placeholder))
-		}
 		if !ok {
 			return false
 		}
+		for _, s := range found {
+			if s.Text == s.Placeholder {
+				continue
+			}
+			consistent := !transcript.IsRedacted(s.Text) &&
+				agrees(transcript.Secret{Placeholder: s.Placeholder}, s.Text) &&
+				agrees(transcript.Secret{Text: s.Text}, s.Placeholder)
+			if !consistent {
+				return false
+			}
+		}
 	}
-	for half, other := range learnt {
+	for half, other := range learned {
 		known[half] = other
 	}
 	return true

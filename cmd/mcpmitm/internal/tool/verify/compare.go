@@ -9,11 +9,12 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/jsondiff"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-func (r *run) compare(call *transcript.Call, live *wire.Message) {
-	recorded := &call.Answer.Message
+func (r *run) compare(call *sessions.Call, live *wire.Message) {
+	recorded := call.Response.Message
 	if live.Kind != wire.Response && recorded.Kind == wire.Response {
 		r.unanswered(call, "the answer is not a JSON-RPC response: "+human.Clip(live.Raw, 200))
 		return
@@ -23,7 +24,7 @@ func (r *run) compare(call *transcript.Call, live *wire.Message) {
 		ignore = slices.Concat(ignore, taskTimes)
 	}
 	old := outcome(r.issued.learn(recorded.Result, live.Result), recorded.Error)
-	r.add(&call.Request.Message, call.Answer.Seq, "", r.diff(old, outcome(live.Result, live.Error), ignore))
+	r.add(call.Request.Message, call.Response.Seq, "", r.diff(old, outcome(live.Result, live.Error), ignore))
 }
 
 // outcome returns a response without its envelope.
@@ -47,16 +48,16 @@ func (r *run) diff(old, live string, ignore jsondiff.Paths) []jsondiff.Differenc
 	})
 }
 
-func (r *run) unanswered(call *transcript.Call, why string) {
-	d := jsondiff.Difference{Path: "result", Old: call.Answer.Message.Result}
+func (r *run) unanswered(call *sessions.Call, why string) {
+	d := jsondiff.Difference{Path: "result", Old: call.Response.Message.Result}
 	if d.Old == "" {
-		d = jsondiff.Difference{Path: "error", Old: call.Answer.Message.Error}
+		d = jsondiff.Difference{Path: "error", Old: call.Response.Message.Error}
 	}
-	r.add(&call.Request.Message, call.Answer.Seq, why, []jsondiff.Difference{d})
+	r.add(call.Request.Message, call.Response.Seq, why, []jsondiff.Difference{d})
 }
 
-// comparePrompts compares the requests that the two servers made. The connection has ended, so no more can come.
-func (r *run) comparePrompts() {
+// compareServerRequests compares the requests that the two servers made. The connection has ended, so no more can come.
+func (r *run) compareServerRequests() {
 	ignore := append(slices.Clip(r.ignore), []string{"params", "_meta"}, []string{"params", "elicitationId"})
 	params := func(m *wire.Message) string { return `{"params":` + cmp.Or(m.Params, "{}") + `}` }
 	whole := func(m *wire.Message, seq int64, why string, d jsondiff.Difference) {
@@ -64,23 +65,23 @@ func (r *run) comparePrompts() {
 			r.add(m, seq, why, []jsondiff.Difference{d})
 		}
 	}
-	for _, call := range r.prompts.recorded {
-		m, seq := &call.Request.Message, call.Request.Seq
-		switch live, asked := r.prompts.asked[call]; {
+	for _, call := range r.unasked.recorded {
+		m, seq := call.Request.Message, call.Request.Seq
+		switch live, asked := r.unasked.asked[call]; {
 		case isRoutine(m.Method):
 		case asked:
 			r.add(m, seq, "", r.diff(params(m), params(&live), ignore))
-		case call.Answer != nil:
+		case call.Response != nil:
 			whole(m, seq, "the server did not make this request", jsondiff.Difference{Path: "params", Old: cmp.Or(m.Params, "{}")})
 		}
 	}
-	for _, m := range r.prompts.extra {
+	for _, m := range r.unasked.extra {
 		whole(&m, 0, "the server made a request that was not recorded", jsondiff.Difference{Path: "params", New: cmp.Or(m.Params, "{}")})
 	}
 }
 
-func (r *run) skip(call *transcript.Call, why string) {
-	c := comparison(&call.Request.Message, call.Request.Seq, why)
+func (r *run) skip(call *sessions.Call, why string) {
+	c := comparison(call.Request.Message, call.Request.Seq, why)
 	c.Skipped = true
 	r.result.Requests = append(r.result.Requests, c)
 }
@@ -104,5 +105,6 @@ func (r *run) add(request *wire.Message, seq int64, note string, found []jsondif
 }
 
 func comparison(request *wire.Message, seq int64, note string) report.Comparison {
-	return report.Comparison{Seq: seq, Method: request.Method, Name: cmp.Or(request.Param("name").Str, request.Param("uri").Str), Note: note}
+	name := cmp.Or(request.Param("name").Str, request.Param("uri").Str)
+	return report.Comparison{Seq: seq, Method: request.Method, Name: name, Note: note}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/jsondiff"
+	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -70,8 +71,10 @@ func (known issued) carry(request string) string {
 	if len(known) == 0 {
 		return request
 	}
-	for _, path := range []string{"params.cursor", "params.requestState", "params.taskId", `params._meta.io\.modelcontextprotocol/related-task.taskId`} {
-		if now, ok := known[handle{path[strings.LastIndexByte(path, '.')+1:], gjson.Get(request, path).Str}]; ok {
+	relatedTask := "params." + wire.MetaRelatedTask.Path() + ".taskId"
+	for _, path := range []string{"params.cursor", "params.requestState", "params.taskId", relatedTask} {
+		member := path[strings.LastIndexByte(path, '.')+1:]
+		if now, ok := known[handle{member, gjson.Get(request, path).Str}]; ok {
 			request = transcript.Replace(request, path, wire.Quote(now))
 		}
 	}
@@ -102,19 +105,19 @@ func (known issued) explains(d jsondiff.Difference) bool {
 // taskTimes are the members of a task that say when it ran.
 var taskTimes = jsondiff.Paths{{"result", "**", "createdAt"}, {"result", "**", "lastUpdatedAt"}}
 
-func describesTask(call *transcript.Call) bool {
-	method, result := call.Request.Message.Method, call.Answer.Message.Result
+func describesTask(call *sessions.Call) bool {
+	method, result := call.Method, call.Response.Message.Result
 	return strings.HasPrefix(method, "tasks/") && method != "tasks/result" || gjson.Get(result, "task.taskId").Exists() ||
 		gjson.Get(result, "resultType").Str == "task"
 }
 
 // isEarlyPoll reports whether a request only found a task still at work. How often that happens is a matter of timing.
-func isEarlyPoll(call *transcript.Call) bool {
-	return call.Answer != nil && stillWorking(call, &call.Answer.Message)
+func isEarlyPoll(call *sessions.Call) bool {
+	return call.Response != nil && stillWorking(call, call.Response.Message)
 }
 
-func stillWorking(call *transcript.Call, answer *wire.Message) bool {
-	return call.Request.Message.Method == "tasks/get" && gjson.Get(answer.Result, "status").Str == "working"
+func stillWorking(call *sessions.Call, answer *wire.Message) bool {
+	return call.Method == "tasks/get" && gjson.Get(answer.Result, "status").Str == "working"
 }
 
 func pollInterval(task *wire.Message) time.Duration {

@@ -13,6 +13,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/jsondiff"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -42,8 +43,8 @@ func Load(events transcript.Events, o Options) (*Verifier, error) {
 		return nil, err
 	}
 	conversations = slices.DeleteFunc(conversations, func(c *transcript.Conversation) bool {
-		return !slices.ContainsFunc(c.Steps, func(s *transcript.Step) bool {
-			return s.From == wire.Server && s.About != nil && s.About.Answer == s && !s.About.Refused()
+		return !slices.ContainsFunc(c.Steps, func(s *sessions.Step) bool {
+			return s.From == wire.Server && s.Call != nil && s.Call.Response == s && !transcript.TurnedAway(s.Call)
 		})
 	})
 	if len(conversations) == 0 {
@@ -69,11 +70,11 @@ func (v *Verifier) Run(ctx context.Context, dial func() (driver.Conn, error)) (*
 			return nil, err
 		}
 		r := &run{
-			Verifier: v, result: result, steps: c.Steps, prompts: newPrompts(c.Steps),
-			sent: map[*transcript.Call]*request{}, used: map[wire.ID]bool{}, issued: issued{},
+			Verifier: v, result: result, steps: c.Steps, unasked: newUnasked(c.Steps),
+			sent: map[*sessions.Call]*request{}, used: map[wire.ID]bool{}, issued: issued{},
 		}
 		r.timeout = v.options.Timeout + slowest(c.Steps)
-		r.client = driver.New(conn, driver.Options{Timeout: r.timeout, OnMessage: r.prompts.hear, Answer: r.prompts.answer})
+		r.client = driver.New(conn, driver.Options{Timeout: r.timeout, OnMessage: r.unasked.hear, Answer: r.unasked.answer})
 		err = r.repeat(ctx)
 		r.client.Close()
 		if ctx.Err() != nil {
@@ -83,17 +84,17 @@ func (v *Verifier) Run(ctx context.Context, dial func() (driver.Conn, error)) (*
 			return nil, err
 		}
 		if r.stopped == "" {
-			r.comparePrompts()
+			r.compareServerRequests()
 		}
 	}
 	return result, nil
 }
 
-func slowest(steps []*transcript.Step) time.Duration {
+func slowest(steps []*sessions.Step) time.Duration {
 	var most time.Duration
 	for _, s := range steps {
-		if call := s.About; call != nil && call.Request == s && call.Answer != nil && !call.Listens() {
-			most = max(most, call.Answer.Time.Sub(s.Time))
+		if call := s.Call; call != nil && call.Request == s && call.Response != nil && !call.IsSubscription() {
+			most = max(most, call.Response.Time.Sub(s.Time))
 		}
 	}
 	return most
@@ -102,16 +103,16 @@ func slowest(steps []*transcript.Step) time.Duration {
 // run is one conversation being repeated.
 type run struct {
 	*Verifier
-	result  *report.Verification
-	steps   []*transcript.Step
-	client  *driver.Client
-	timeout time.Duration
-	prompts *prompts
-	sent    map[*transcript.Call]*request
-	used    map[wire.ID]bool
-	issued  issued
-	heard   bool   // the server has answered something
-	stopped string // why no more is sent
+	result   *report.Verification
+	steps    []*sessions.Step
+	client   *driver.Client
+	timeout  time.Duration
+	unasked  *unasked
+	sent     map[*sessions.Call]*request
+	used     map[wire.ID]bool
+	issued   issued
+	answered bool   // the server has answered something
+	stopped  string // why no more is sent
 }
 
 // request is a recorded request that has been sent again.
@@ -121,21 +122,21 @@ type request struct {
 }
 
 func (r *run) repeat(ctx context.Context) error {
-	handshake := slices.IndexFunc(r.steps, func(s *transcript.Step) bool { return s.Message.Method == "initialize" })
+	handshake := slices.IndexFunc(r.steps, func(s *sessions.Step) bool { return s.Message.Method == "initialize" })
 	for i, step := range r.steps {
-		call, m := step.About, &step.Message
+		call, m := step.Call, step.Message
 		switch {
 		case ctx.Err() != nil:
 			return nil
-		case step.From == wire.Server && (call == nil || call.Answer != step):
-			r.prompts.expect(step)
+		case step.From == wire.Server && (call == nil || call.Response != step):
+			r.unasked.expect(step)
 		case step.From == wire.Server:
 			if err := r.check(ctx, call); err != nil {
 				return err
 			}
 		case m.Kind == wire.Request:
-			failedProbe := i < handshake && m.Revision() != "" && (call.Answer == nil || call.Answer.Message.Result == "")
-			if !failedProbe && !call.Refused() && !isEarlyPoll(call) {
+			failedProbe := i < handshake && m.Revision() != "" && (call.Response == nil || call.Response.Message.Result == "")
+			if !failedProbe && !transcript.TurnedAway(call) && !isEarlyPoll(call) {
 				r.request(ctx, call)
 			}
 		case m.Kind != wire.Notification || r.stopped != "":
@@ -148,21 +149,21 @@ func (r *run) repeat(ctx context.Context) error {
 	return nil
 }
 
-func (r *run) request(ctx context.Context, call *transcript.Call) {
+func (r *run) request(ctx context.Context, call *sessions.Call) {
 	if r.stopped != "" {
 		r.skip(call, "not sent, because "+r.stopped)
 		return
 	}
-	r.prompts.catchUp(ctx, r.client.Done())
-	r.sent[call] = r.send(r.issued.carry(call.Request.Message.Raw), call.Request.Message.ID)
-	if !hasFirmAnswer(call) && !call.Listens() {
+	r.unasked.catchUp(ctx, r.client.Done())
+	r.sent[call] = r.send(r.issued.carry(call.Request.Message.Raw), call.ID)
+	if !hasFirmAnswer(call) && !call.IsSubscription() {
 		r.skip(call, "sent but not compared, because it was cancelled or has no recorded answer")
 	}
 }
 
 // hasFirmAnswer reports whether a request has an answer that does not depend on when the client gave up.
-func hasFirmAnswer(call *transcript.Call) bool {
-	return call.Answer != nil && !call.Listens() && call.Cancelled.IsZero()
+func hasFirmAnswer(call *sessions.Call) bool {
+	return call.Response != nil && !call.IsSubscription() && !transcript.GaveUp(call)
 }
 
 // send keeps a request's recorded id if it can. On HTTP an id may have belonged to one POST, and been used again.
@@ -177,18 +178,19 @@ func (r *run) send(raw string, id wire.ID) *request {
 }
 
 // check waits for the live answer to a request, at the point where the recorded one came.
-func (r *run) check(ctx context.Context, call *transcript.Call) error {
+func (r *run) check(ctx context.Context, call *sessions.Call) error {
 	sent := r.sent[call]
 	if sent == nil || !hasFirmAnswer(call) {
 		return nil
 	}
 	reply := sent.pending.Wait(ctx)
-	for deadline := time.Now().Add(r.timeout + r.span()); stillWorking(call, &reply.Message) && time.Now().Before(deadline); {
+	deadline := time.Now().Add(r.timeout + r.span())
+	for stillWorking(call, &reply.Message) && time.Now().Before(deadline) {
 		pause(ctx, pollInterval(&reply.Message))
 		reply = r.send(sent.raw, sent.pending.ID).pending.Wait(ctx)
 	}
 	switch {
-	case errors.Is(reply.Err, driver.ErrClosed) && !r.heard:
+	case errors.Is(reply.Err, driver.ErrClosed) && !r.answered:
 		return fmt.Errorf("the server never answered: %s", r.loss(reply.Err))
 	case errors.Is(reply.Err, driver.ErrClosed):
 		r.unanswered(call, r.loss(reply.Err))
@@ -197,10 +199,10 @@ func (r *run) check(ctx context.Context, call *transcript.Call) error {
 	case reply.Err != nil:
 		r.unanswered(call, fmt.Sprintf("no answer in %v", r.timeout.Round(100*time.Millisecond)))
 	default:
-		r.heard = true
+		r.answered = true
 		r.compare(call, &reply.Message)
 	}
-	if call.Request.Message.Method == "initialize" && call.Answer.Message.Result != "" && reply.Message.Result == "" {
+	if call.Method == "initialize" && call.Response.Message.Result != "" && reply.Message.Result == "" {
 		r.stopped = "the handshake failed"
 	}
 	return nil
