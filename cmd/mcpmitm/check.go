@@ -9,20 +9,22 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/playback"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/invariant"
 	"github.com/mcpmitm/mcpmitm/record"
 )
 
-func checkCommand(*app) *cobra.Command {
-	var flags checkFlags
+func checkCommand(a *app) *cobra.Command {
+	flags := checkFlags{app: a}
 	cmd := &cobra.Command{
 		Use:   "check FILE…",
 		Short: "Judge recordings",
 		Long: `Check runs over recordings the same checks that the proxy runs live, with the options that each was made with.
 A FILE may be compressed, cut short or - for standard input.
 
-The exit status is 0 if all is well, 1 for findings at or above --fail-on, and 2 if a file cannot be read.`,
+The exit status is 0 if all is well, 1 for findings at or above --fail-on, and 2 if a file cannot be read.
+A damaged line is named and skipped and the rest is judged, and the status is then 2.`,
 		Example: `  mcpmitm check run.jsonl
   mcpmitm check run.jsonl --fail-on warning --allow 'schema.*'
   mcpmitm check recordings/*.jsonl --output junit.xml
@@ -45,9 +47,11 @@ The exit status is 0 if all is well, 1 for findings at or above --fail-on, and 2
 // checkFlags are those of the commands that judge recordings.
 type checkFlags struct {
 	judgeFlags
+	app      *app
 	allow    []string
 	isolated bool
 	grace    time.Duration
+	damaged  bool // some line of a recording could not be read
 }
 
 func (c *checkFlags) add(flags *pflag.FlagSet) {
@@ -85,7 +89,11 @@ func (c *checkFlags) run(paths []string, read func(path string) (*report.Report,
 	if err != nil {
 		return err
 	}
-	return c.emit(merged)
+	err = c.emit(merged)
+	if c.damaged && (err == nil || errors.Is(err, exitFindings)) {
+		return exitFailed
+	}
+	return err
 }
 
 func (c *checkFlags) check(in *record.Reader, path string) (*report.Report, error) {
@@ -94,7 +102,12 @@ func (c *checkFlags) check(in *record.Reader, path string) (*report.Report, erro
 	if c.grace > 0 {
 		h.GraceMS = max(c.grace.Milliseconds(), 1)
 	}
-	return report.Check(in, path)
+	recording := playback.New(in)
+	recording.OnDamage = func(err error) {
+		c.app.log.Error().Msg(err.Error())
+		c.damaged = true
+	}
+	return report.Check(recording, path)
 }
 
 func sameFile(a, b string) bool {

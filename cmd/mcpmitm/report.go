@@ -13,15 +13,15 @@ import (
 	"github.com/mcpmitm/mcpmitm/record"
 )
 
-func reportCommand(*app) *cobra.Command {
-	var flags checkFlags
+func reportCommand(a *app) *cobra.Command {
+	flags := checkFlags{app: a}
 	cmd := &cobra.Command{
 		Use:   "report FILE…",
 		Short: "Export recordings as a report, or merge JSON reports",
 		Long: `Report makes one report, in any format, from recordings and from the JSON reports of any command, such as those
 of a gauntlet's shards. Recordings are judged as by check; --allow, --isolated and --grace apply only to them.
 
-The exit status is that of the whole: 1 if anything is at or above --fail-on.`,
+The exit status is that of the whole: 1 if anything is at or above --fail-on, and 2 if a recording has a damaged line.`,
 		Example: `  mcpmitm report run.jsonl --output run.html
   mcpmitm report shard-*.json --output all.json --output junit.xml
   mcpmitm report torture.json --format markdown --fail-on never`,

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/playback"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/show"
 	"github.com/mcpmitm/mcpmitm/record"
 )
@@ -119,11 +120,14 @@ func (f *showFlags) run(ctx context.Context, a *app, path string) error {
 		defer stop()
 	}
 	var damaged error
-	player := show.Player{Follow: polls, Idle: out.Flush, Damaged: func(err error) {
+	recording := playback.New(in)
+	recording.OnDamage = func(err error) {
+		_ = out.Flush() // so that the error stands in its place; a failure comes again at the next flush
 		a.log.Error().Msg(err.Error())
 		damaged = exitFailed
-	}}
-	if err := cmp.Or(player.Play(ctx, in, view), out.Flush()); err != nil {
+	}
+	player := show.Player{Follow: polls, Idle: out.Flush}
+	if err := cmp.Or(player.Play(ctx, recording, view), out.Flush()); err != nil {
 		return err
 	}
 	if note := in.CutShort(); note != "" && ctx.Err() == nil {

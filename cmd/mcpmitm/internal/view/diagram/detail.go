@@ -79,16 +79,18 @@ func (d *Diagram) Detail(seq int64) *Detail {
 	detail := &Detail{Seq: seq, Call: d.line(e).Call}
 	if !e.shown().IsMessage() {
 		text, _ := json.Marshal(e.Event) // it was read from JSON
-		detail.Title, detail.Parts = label(e.shown().Title()), []Part{{Seq: seq, Current: true, Title: e.role(), Body: Body{string(text), true}}}
+		detail.Title = label(e.shown().Title())
+		detail.Parts = []Part{{Seq: seq, Current: true, Title: e.role(), Body: Body{string(text), true}}}
 	} else {
 		detail.Title = strings.TrimSpace(e.title() + " " + idLabel(cmp.Or(e.of, e).Message.ID))
 	}
 	first, last := e, e
-	if t := e.call(); t != nil {
+	if t := e.owner(); t != nil {
 		for _, m := range t.messages[:min(len(t.messages), maxParts)] {
 			detail.Parts = append(detail.Parts, m.part(m == e || m == e.of))
 		}
-		first, last, detail.Like = t.messages[0], t.messages[len(t.messages)-1], t.like()
+		first, last = t.messages[0], t.messages[len(t.messages)-1]
+		detail.Like = t.like()
 		if t.request != nil {
 			detail.Partner = t.request.Seq
 			if t.response != nil && (e == t.request || e.of == t.request) {
@@ -97,7 +99,9 @@ func (d *Diagram) Detail(seq int64) *Detail {
 		}
 	}
 	for _, f := range d.Findings() {
-		if at := d.find(f.Seq); at != nil && at.call() != nil && at.call() == e.call() || slices.ContainsFunc(f.Ends, func(end End) bool { return end.Seq == seq }) {
+		at := d.find(f.Seq)
+		sameCall := at != nil && at.owner() != nil && at.owner() == e.owner()
+		if sameCall || slices.ContainsFunc(f.Ends, func(end End) bool { return end.Seq == seq }) {
 			detail.Findings = append(detail.Findings, f)
 		}
 	}
@@ -139,13 +143,25 @@ func (e *entry) part(current bool) Part {
 	}
 	if e.exchange != nil {
 		for _, head := range e.exchange.heads {
-			// A call's request shows what was posted, and its response what came back. Any other message shows both.
-			if t := e.thread; t.response == nil || t.response.exchange != t.request.exchange || (head.Type == wire.EventHTTPRequest) == (e == t.request) {
+			if e.showsHead(head) {
 				p.Heads = append(p.Heads, Head{label(head.shown().Title()), headerLines(head.Header)})
 			}
 		}
 	}
 	return p
+}
+
+// showsHead divides the heads of an exchange that holds a whole call: the request shows what was posted, and the response what
+// came back. Any other message shows both.
+func (e *entry) showsHead(head *entry) bool {
+	t := e.thread
+	if t.response == nil || t.response.exchange != t.request.exchange {
+		return true
+	}
+	if e == t.request {
+		return head.Type == wire.EventHTTPRequest
+	}
+	return head.Type == wire.EventHTTPResponse
 }
 
 func (e *entry) body() Body {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	_ "embed"
 	"slices"
+	"strings"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions"
@@ -26,14 +27,14 @@ const (
 // Diagram holds the events of one recording. The zero value is ready for use. It is not safe for concurrent use.
 type Diagram struct {
 	entries []*entry
-	calls   []*entry // the requests
+	calls   []*entry // one for each request, so several for a batch
 	stderr  []*entry
 	faulted []*entry // the peers' messages that faults fired on
 	bytes   int
 	summary Summary
 
 	history   sessions.History
-	withheld  map[callKey]*thread // answered by the server, though the caller may not know and may yet cancel
+	threads   map[*sessions.Call]*thread
 	exchanges map[exchangeKey]*exchange
 	holds     map[string][]stretch // by session, and under "" for all together
 	findings  []wire.Finding
@@ -50,26 +51,34 @@ type entry struct {
 	unchanged  bool // a delivery of exactly what was sent
 	failed     bool
 	gist       string
-	thread     *thread
+	thread     *thread        // for a batch, that of its first call
+	answer     *sessions.Step // set if a caller took the event for its answer
 	exchange   *exchange
 	of         *entry // the message that a delivery delivers
 	deliveries []*entry
 	copy       int // counts a message's deliveries from 1
 }
 
-// thread is a request with all that answers or cancels it, or any other message by itself.
+// thread is the rows that are shown together: those of a call's messages, or any other message by itself.
 type thread struct {
 	method, tool      string
 	call              *sessions.Call // nil unless there is a request
 	messages          []*entry
-	request, response *entry
+	request, response *entry // the response is the receiver's, or else one that the proxy made
 	faulted           bool
 }
 
-type callKey struct {
-	session string
-	from    wire.Side
-	id      wire.ID
+// faults names those that touched the call or any of its messages.
+func (t *thread) faults() []string {
+	names := slices.Clone(t.call.Faults)
+	for _, m := range t.messages {
+		for _, name := range m.Faults {
+			if !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
 }
 
 type exchangeKey struct{ session, stream string }
@@ -77,7 +86,6 @@ type exchangeKey struct{ session, stream string }
 // exchange is one HTTP request and its response.
 type exchange struct {
 	heads  []*entry
-	hangUp *entry  // the client closing it
 	thread *thread // of the message that was posted
 }
 
@@ -89,10 +97,15 @@ func (d *Diagram) Add(event *wire.Event) {
 	if n := len(d.entries); n > 0 && event.Seq <= d.entries[n-1].Seq {
 		event.Seq = d.entries[n-1].Seq + 1 // an edited file may repeat a seq, and rows are found by theirs
 	}
-	call := d.history.Observe(event)
+	steps := d.history.Add(event)
 	e := &entry{Event: event, size: max(len(event.Message.Raw), int(event.Size))}
 	e.gist, e.failed = e.shown().Detail(maxText), e.shown().Failed()
 	d.joinExchange(e)
+	for _, step := range steps {
+		if step.Answers != nil {
+			e.answer = cmp.Or(e.answer, step)
+		}
+	}
 	switch e.Type {
 	case wire.EventFinding, wire.EventEnd:
 		return
@@ -102,7 +115,7 @@ func (d *Diagram) Add(event *wire.Event) {
 			e.thread, of.thread.faulted = of.thread, true
 		}
 	case wire.EventMessage:
-		d.addMessage(e, call)
+		d.addMessage(e, steps)
 	case wire.EventDelivery:
 		d.addDelivery(e)
 	case wire.EventStderr:
@@ -113,36 +126,44 @@ func (d *Diagram) Add(event *wire.Event) {
 	d.entries = append(d.entries, e)
 }
 
-func (d *Diagram) addMessage(e *entry, call *sessions.Call) {
-	if call != nil {
-		if request := d.find(call.Seq); request != nil {
-			e.thread = request.thread
+func (d *Diagram) addMessage(e *entry, steps []*sessions.Step) {
+	for _, step := range steps {
+		if step.Call != nil && step.Role != sessions.RoleNews {
+			d.joinCall(e, step)
 		}
 	}
-	first := firstPart(&e.Message)
-	if id := first.Cancels(); e.thread == nil && id != "" {
-		e.thread = d.withheld[callKey{e.Session, e.From, id.Key()}]
+	if e.thread == nil {
+		e.thread = &thread{method: firstPart(&e.Message).Method, messages: []*entry{e}, faulted: len(e.Faults) > 0}
 	}
-	switch {
-	case e.thread == nil && call != nil && first.Kind != wire.Response:
-		e.thread = &thread{method: call.Method, tool: call.Tool, call: call, request: e}
-		d.calls = append(d.calls, e)
-	case e.thread == nil:
-		e.thread = &thread{method: first.Method}
-	case first.Kind == wire.Response:
-		e.thread.response = e
-		if len(e.Faults) > 0 && e.thread.call != nil {
-			put(&d.withheld, callKey{e.Session, e.thread.call.From, e.thread.call.ID.Key()}, e.thread)
-		}
-	}
-	e.thread.messages = append(e.thread.messages, e)
-	e.thread.faulted = e.thread.faulted || len(e.Faults) > 0
 	if len(e.Firings()) > 0 {
 		d.faulted = append(d.faulted, e)
 	}
 	if e.exchange != nil && e.exchange.thread == nil && e.From == wire.Client {
 		e.exchange.thread = e.thread
 	}
+}
+
+func (d *Diagram) joinCall(e *entry, step *sessions.Step) {
+	call := step.Call
+	if step == call.Request {
+		t := &thread{method: call.Method, tool: call.Tool, call: call, request: e}
+		put(&d.threads, call, t)
+		row := e
+		if e.thread != nil { // a further request of a batch has a row of its own in the waterfall
+			brief := &wire.Event{Seq: e.Seq, Time: e.Time, Type: wire.EventMessage, Session: call.Session}
+			row = &entry{Event: brief, thread: t}
+		}
+		d.calls = append(d.calls, row)
+	}
+	t := d.threads[call]
+	if step == call.Response || step.Role == sessions.RoleResponse && t.response == nil {
+		t.response = e
+	}
+	if len(t.messages) == 0 || t.messages[len(t.messages)-1] != e {
+		t.messages = append(t.messages, e)
+	}
+	t.faulted = t.faulted || len(e.Faults) > 0
+	e.thread = cmp.Or(e.thread, t)
 }
 
 func (d *Diagram) addDelivery(e *entry) {
@@ -152,15 +173,21 @@ func (d *Diagram) addDelivery(e *entry) {
 		return
 	}
 	of.deliveries = append(of.deliveries, e)
-	e.of, e.thread, e.copy = of, of.thread, len(of.deliveries)
-	e.unchanged = e.size == of.size && e.Message.Raw[:min(len(e.Message.Raw), len(of.Message.Raw))] == of.Message.Raw
+	e.of, e.thread = of, of.thread
+	e.copy = len(of.deliveries)
+	e.unchanged = e.size == of.size && strings.HasPrefix(e.Message.Raw, of.Message.Raw) // only its start may have been kept
 	for _, session := range []string{"", e.Session} {
-		held, merged := d.holds[session], stretch{of.Seq, e.Seq}
-		for ; len(held) > 0 && held[len(held)-1].last >= merged.first; held = held[:len(held)-1] {
-			merged.first = min(merged.first, held[len(held)-1].first)
-		}
-		put(&d.holds, session, append(held, merged))
+		put(&d.holds, session, withStretch(d.holds[session], stretch{of.Seq, e.Seq}))
 	}
+}
+
+// withStretch appends the latest stretch, merged with those that it overlaps.
+func withStretch(held []stretch, latest stretch) []stretch {
+	for len(held) > 0 && held[len(held)-1].last >= latest.first {
+		latest.first = min(latest.first, held[len(held)-1].first)
+		held = held[:len(held)-1]
+	}
+	return append(held, latest)
 }
 
 func (d *Diagram) joinExchange(e *entry) {
@@ -175,8 +202,6 @@ func (d *Diagram) joinExchange(e *entry) {
 	}
 	if e.Type == wire.EventHTTPRequest || e.Type == wire.EventHTTPResponse {
 		e.exchange.heads = append(e.exchange.heads, e)
-	} else if e.Type == wire.EventStreamClose && e.From == wire.Client {
-		e.exchange.hangUp = e
 	}
 }
 
@@ -214,8 +239,8 @@ func (d *Diagram) find(seq int64) *entry {
 	return nil
 }
 
-// call returns the thread that an event is part of, or nil.
-func (e *entry) call() *thread {
+// owner returns the thread that an event is part of, itself or by its HTTP exchange, or nil.
+func (e *entry) owner() *thread {
 	if e.thread == nil && e.exchange != nil {
 		return e.exchange.thread
 	}

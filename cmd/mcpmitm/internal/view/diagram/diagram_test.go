@@ -102,7 +102,7 @@ func TestFaultsCanBeSeen(t *testing.T) {
 		"gone() #3 -> x [drop] [not delivered]",
 		"mixed() #4 | ->",
 		"[swap-ids] ‖ <- mixed() #4",
-		"<- mixed() [#4 → #5] ‖ [10 ms late] [id changed] 20 ms",
+		"<- mixed() [#4 → #5] ‖ [10 ms late] [id changed]",
 		"[from the proxy] | made/up ->",
 	)
 	parts := s.Detail(11).Parts
@@ -146,13 +146,66 @@ func TestWaterfallAndEffectsTellWhatBecameOfCalls(t *testing.T) {
 		got = append(got, effect.Text)
 	}
 	want := []string{
-		"a() 0 served 10 held 20: 20 ms", "b() 30 served 40 waiting 50: cancelled", "c() 60 failed 70: 10 ms", "d() 80 waiting: no answer",
+		"a() 0 served 10 held 20: 20 ms", "b() 30 served 40 waiting 50: 20 ms, cancelled", "c() 60 failed 70: 10 ms", "d() 80 waiting: no answer",
 		"The request did not reach the server. No cancellation from the client was seen.",
 		"The response did not reach the client. The client cancelled the call after 20 ms.",
 		"The response reached the client: 10 ms late.",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
+	}
+}
+
+func TestWaterfallShowsWhatTheCallerGot(t *testing.T) {
+	const cancel = `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`
+	const failure = `{"jsonrpc":"2.0","id":1,"error":{"code":-1,"message":"no"}}`
+	unusable := func(raw string) func(*script) {
+		return func(s *script) {
+			s.send(wire.Client, call(1, "a"))
+			s.deliver(s.send(wire.Server, answer(1, ""), "f"), raw)
+			s.send(wire.Client, cancel)
+		}
+	}
+	for _, c := range []struct {
+		play func(*script)
+		want string
+	}{
+		{unusable(answer(99, "")), "a() #1 [f] served waiting: 30 ms, cancelled. cancelled the call after 30 ms."},
+		{unusable(answer(1, "")[:30]), "a() #1 [f] served waiting: 30 ms, cancelled. cancelled the call after 30 ms."},
+		{func(s *script) {
+			s.send(wire.Client, call(1, "a"), "f")
+			made := wire.Event{Type: wire.EventMessage, From: wire.Proxy, To: wire.Client, Message: wire.Parse(failure), Faults: []string{"f"}}
+			of := s.add(made)
+			made.Type, made.Of = wire.EventDelivery, of
+			s.add(made)
+		}, "a() #1 [f] failed: 20 ms. answered in the server's place."},
+		{func(s *script) {
+			s.add(wire.Event{Type: wire.EventMessage, From: wire.Client, Stream: "1", Message: wire.Parse(call(1, "a")), Faults: []string{"f"}})
+			s.add(wire.Event{Type: wire.EventHTTPResponse, From: wire.Proxy, Stream: "1", Status: 503, Faults: []string{"f"}})
+		}, "a() #1 [f] [HTTP 503] failed: 10 ms. got HTTP status 503."},
+		{func(s *script) {
+			s.send(wire.Client, "["+call(1, "a")+","+call(2, "b")+"]")
+			s.deliver(s.send(wire.Server, "["+answer(1, "")+"]", "f"), "["+failure+"]")
+			s.add(wire.Event{Type: wire.EventSessionClose})
+		}, "a() #1 [f] failed held: 20 ms. b() #2 waiting: 30 ms, lost. changed."},
+	} {
+		var s script
+		c.play(&s)
+		got := ""
+		for _, row := range s.Calls(Filter{}, Window{Limit: 10}).Rows {
+			got += row.Label.Title + " " + row.Label.ID
+			for _, tag := range row.Label.Tags {
+				got += " [" + tag.Text + "]"
+			}
+			for _, bar := range row.Bars {
+				got += " " + bar.Class
+			}
+			got += ": " + row.Took.Text + ". "
+		}
+		effect, shown := strings.CutPrefix(c.want, got)
+		if !shown || !strings.HasSuffix(s.Effects()[0].Text, effect) {
+			t.Errorf("got %s%s\nwant %s", got, s.Effects()[0].Text, c.want)
+		}
 	}
 }
 

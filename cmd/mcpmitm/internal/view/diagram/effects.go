@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -31,37 +32,45 @@ func (d *Diagram) Effects() []Effect {
 }
 
 func (e *entry) effect() Effect {
-	text := fmt.Sprintf("The %s did not reach the %s.", strings.ToLower(e.role()), e.From.Other())
-	if e.arrival() != nil {
-		var changes []string
-		for _, delivery := range e.deliveries[:min(len(e.deliveries), maxParts)] {
-			for _, tag := range delivery.changes() {
-				if !slices.Contains(changes, tag.Text) {
-					changes = append(changes, tag.Text)
-				}
-			}
-		}
-		text = strings.TrimSuffix(fmt.Sprintf("The %s reached the %s: %s", strings.ToLower(e.role()), e.From.Other(), strings.Join(changes, ", ")), ": ") + "."
+	text := e.fate()
+	if call := e.thread.call; call != nil {
+		text += callerFate(call)
 	}
-	if t := e.thread; t.request != nil {
-		if cancellation := t.cancellation(); cancellation != nil {
-			text += fmt.Sprintf(" The %s cancelled the call after %s.", t.call.From, duration(cancellation.Time.Sub(t.request.Time)))
-		} else if t.response == nil || t.response.arrival() == nil {
-			text += fmt.Sprintf(" No cancellation from the %s was seen.", t.call.From)
-		}
-	}
-	return Effect{e.Seq, e.clock(), faultTags(e.Faults), strings.TrimSpace(e.title() + " " + idLabel(e.Message.ID)), human.Printable(text)}
+	title := strings.TrimSpace(e.title() + " " + idLabel(e.Message.ID))
+	return Effect{e.Seq, e.clock(), faultTags(e.Faults), title, human.Printable(text)}
 }
 
-// cancellation returns the event at which the caller gave up, or nil. On HTTP it may do so by hanging up.
-func (t *thread) cancellation() *entry {
-	for _, m := range t.messages {
-		if m.Message.Method == "notifications/cancelled" {
-			return m
+// fate says whether a message reached its receiver, and how changed.
+func (e *entry) fate() string {
+	role, receiver := strings.ToLower(e.role()), e.From.Other()
+	if e.arrival() == nil {
+		return fmt.Sprintf("The %s did not reach the %s.", role, receiver)
+	}
+	var changes []string
+	for _, delivery := range e.deliveries[:min(len(e.deliveries), maxParts)] {
+		for _, tag := range delivery.changes() {
+			if !slices.Contains(changes, tag.Text) {
+				changes = append(changes, tag.Text)
+			}
 		}
 	}
-	if t.request.exchange != nil && t.call.Revision >= wire.Jul26 && (t.response == nil || t.response.arrival() == nil) {
-		return t.request.exchange.hangUp
+	if len(changes) == 0 {
+		return fmt.Sprintf("The %s reached the %s.", role, receiver)
 	}
-	return nil
+	return fmt.Sprintf("The %s reached the %s: %s.", role, receiver, strings.Join(changes, ", "))
+}
+
+// callerFate returns a further sentence on how a call ended, unless its caller simply got the receiver's answer.
+func callerFate(call *sessions.Call) string {
+	switch {
+	case call.Outcome == sessions.Cancelled:
+		return fmt.Sprintf(" The %s cancelled the call after %s.", call.From, duration(call.Waited()))
+	case call.Outcome == sessions.Refused:
+		return fmt.Sprintf(" The %s got HTTP status %d.", call.From, call.Status)
+	case call.Answer() == nil:
+		return fmt.Sprintf(" No cancellation from the %s was seen.", call.From)
+	case call.End.From == wire.Proxy:
+		return fmt.Sprintf(" The proxy answered in the %s's place.", call.From.Other())
+	}
+	return ""
 }

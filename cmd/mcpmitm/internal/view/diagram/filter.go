@@ -74,12 +74,13 @@ func (d *Diagram) choose(entries []*entry, f Filter, whole bool) []*entry {
 		d.search.update(d.entries, f.Text)
 	}
 	found := func(e *entry) bool {
-		return d.search.found[e] || slices.ContainsFunc(d.marks[e.Seq], func(m wire.Finding) bool { return strings.Contains(m.ID, d.search.text) })
+		inID := func(m wire.Finding) bool { return strings.Contains(m.ID, d.search.text) }
+		return d.search.found[e] || slices.ContainsFunc(d.marks[e.Seq], inID)
 	}
 	chosen := make([]*entry, 0, len(entries))
 	var none thread
 	for _, e := range entries {
-		t := e.call()
+		t := e.owner()
 		if t == nil {
 			t = &none
 		}

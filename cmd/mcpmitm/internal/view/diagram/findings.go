@@ -24,7 +24,7 @@ func (d *Diagram) Mark(findings []wire.Finding) {
 	for _, f := range findings {
 		d.marks[f.Seq] = append(d.marks[f.Seq], f)
 		for _, end := range d.ends(f) {
-			if t := d.find(end.Seq).call(); t != nil {
+			if t := d.find(end.Seq).owner(); t != nil {
 				d.flagged[t] = true
 			}
 		}
@@ -52,9 +52,9 @@ func (d *Diagram) ends(f wire.Finding) []End {
 	if f.Origin != nil {
 		add(d.find(f.Origin.Seq), "Origin: ")
 	}
-	if at != nil && at.call() != nil {
-		add(at.call().request, "")
-		add(at.call().response, "")
+	if at != nil && at.owner() != nil {
+		add(at.owner().request, "")
+		add(at.owner().response, "")
 	}
 	add(at, "")
 	return ends

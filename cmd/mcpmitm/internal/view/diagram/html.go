@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/playback"
 	"github.com/mcpmitm/mcpmitm/record"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -41,11 +42,8 @@ func Draw(path string, findings []wire.Finding, prefix string, limit int) (Drawi
 	}
 	defer in.Close()
 	var d Diagram
-	for e, err := range in.Events() {
-		if err != nil {
-			return Drawing{}, err
-		}
-		d.Add(e)
+	if err := playback.Skim(in, d.Add); err != nil {
+		return Drawing{}, err
 	}
 	d.Mark(findings)
 	passages := d.Excerpt(limit)

@@ -3,7 +3,6 @@ package diagram
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -60,7 +59,7 @@ func (d *Diagram) Rows(f Filter, w Window) Page[Row] {
 
 func (d *Diagram) line(e *entry) Line {
 	l := Line{Seq: e.Seq, Clock: e.clock()}
-	if t := e.call(); t != nil {
+	if t := e.owner(); t != nil {
 		l.Call = t.messages[0].Seq
 	}
 	if len(d.summary.Sessions) > 1 {
@@ -71,6 +70,9 @@ func (d *Diagram) line(e *entry) Line {
 
 func (d *Diagram) row(e *entry, holds []stretch) Row {
 	r := Row{Line: d.line(e)}
+	if e.answer != nil && e.answer.Answers != nil {
+		r.Took = took(e.answer.Answers)
+	}
 	// The near span has the label, and the far one whatever else there is to say.
 	near, far := &r.Left, &r.Right
 	if e.labelSide() == wire.Server {
@@ -79,7 +81,8 @@ func (d *Diagram) row(e *entry, holds []stretch) Row {
 	if e.shown().IsMessage() {
 		drawMessage(e, &r, near, far)
 	} else {
-		r.Class, near.Title, near.Tags, near.Detail = "note", label(e.shown().Title()), faultTags(e.Faults), label(e.gist)
+		r.Class = "note"
+		*near = Span{Title: label(e.shown().Title()), Tags: faultTags(e.Faults), Detail: label(e.gist)}
 		if e.Type == wire.EventFaults || e.Type == wire.EventGap {
 			r.Class += " steering"
 		}
@@ -92,7 +95,8 @@ func (d *Diagram) row(e *entry, holds []stretch) Row {
 		r.Class += " has-" + findingTag(f).Class
 	}
 	// A label keeps to its sender's lane, and tags about the proxy's doings to the proxy's.
-	if atSender := !strings.HasPrefix(near.Class, "proxy"); atSender == (near == &r.Right) {
+	fromProxy, onRight := strings.HasPrefix(near.Class, "proxy"), near == &r.Right
+	if fromProxy != onRight {
 		near.Class += " end"
 	}
 	if far == &r.Left {
@@ -110,7 +114,7 @@ func (d *Diagram) row(e *entry, holds []stretch) Row {
 
 func drawMessage(e *entry, r *Row, near, far *Span) {
 	r.Class = firstPart(&e.Message).Kind.String()
-	near.Title, near.ID, near.Tags = e.title(), idLabel(e.Message.ID), e.outcome()
+	*near = Span{Title: e.title(), ID: idLabel(e.Message.ID), Tags: e.outcome()}
 	towards := map[wire.Side]string{wire.Client: " to-left", wire.Server: " to-right"}
 	switch {
 	case e.Type == wire.EventDelivery || e.From == wire.Proxy:
@@ -119,7 +123,8 @@ func drawMessage(e *entry, r *Row, near, far *Span) {
 			near.Class += " line" + towards[e.To]
 		}
 		if e.of != nil && e.of.Message.ID != e.Message.ID {
-			near.ID, near.Tags = "", append(near.Tags, Tag{"fault", cmp.Or(idLabel(e.of.Message.ID), "no id") + " → " + cmp.Or(idLabel(e.Message.ID), "no id")})
+			change := cmp.Or(idLabel(e.of.Message.ID), "no id") + " → " + cmp.Or(idLabel(e.Message.ID), "no id")
+			near.ID, near.Tags = "", append(near.Tags, Tag{"fault", change})
 		}
 	case e.Delivered() == "":
 		near.Class, far.Tags = "line "+string(e.labelSide())+towards[e.From.Other()], faultTags(e.Faults)
@@ -130,9 +135,6 @@ func drawMessage(e *entry, r *Row, near, far *Span) {
 	if e.arrival() == nil {
 		r.Class += " lost"
 		far.Tags = append(far.Tags, e.lostTag())
-	}
-	if t := e.thread; t.response != nil && t.response.arrival() == e {
-		r.Took = t.took()
 	}
 }
 
@@ -146,8 +148,13 @@ func (e *entry) lostTag() Tag {
 // labelSide returns the side whose half of the diagram holds the event's label.
 func (e *entry) labelSide() wire.Side {
 	switch {
-	case e.Type == wire.EventStderr, e.Type == wire.EventExit, e.Type == wire.EventSurvivors, e.From == wire.Server && e.Type != wire.EventDelivery,
-		e.To == wire.Server && (e.From == wire.Proxy || e.Type == wire.EventDelivery):
+	case e.Type == wire.EventStderr, e.Type == wire.EventExit, e.Type == wire.EventSurvivors:
+		return wire.Server
+	case e.Type == wire.EventDelivery, e.From == wire.Proxy:
+		if e.To == wire.Server {
+			return wire.Server
+		}
+	case e.From == wire.Server:
 		return wire.Server
 	}
 	return wire.Client
@@ -174,18 +181,6 @@ func (e *entry) changes() []Tag {
 		tags = append(tags, Tag{"fault", "changed"})
 	}
 	return tags
-}
-
-// took returns how long the caller waited for a response that has arrived.
-func (t *thread) took() Took {
-	arrival := t.response.arrival()
-	wait := arrival.Time.Sub(t.request.Time)
-	held := arrival.Time.Sub(t.response.Time)
-	if asked := t.request.arrival(); asked != nil {
-		held += asked.Time.Sub(t.request.Time)
-	}
-	share := 20 * math.Log10(max(1, float64(wait)/float64(100*time.Microsecond)))
-	return Took{duration(wait), max(4, min(100, int(share))), held >= noticeable}
 }
 
 func faultTags(faults []string) []Tag {

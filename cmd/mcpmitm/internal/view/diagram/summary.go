@@ -21,7 +21,9 @@ type Summary struct {
 // Summary returns the summary of the events so far.
 func (d *Diagram) Summary() Summary {
 	s := d.summary
-	s.Sessions, s.Methods, s.Tools = slices.Clone(s.Sessions), slices.Clone(s.Methods), slices.Clone(s.Tools)
+	s.Sessions = slices.Clone(s.Sessions)
+	s.Methods = slices.Clone(s.Methods)
+	s.Tools = slices.Clone(s.Tools)
 	return s
 }
 
@@ -39,7 +41,8 @@ func (s *Summary) count(e *entry) {
 }
 
 func addChoice(sorted *[]string, name string) {
-	if i, found := slices.BinarySearch(*sorted, name); !found && name != "" && len(name) <= maxText && len(*sorted) < maxChoices {
+	i, found := slices.BinarySearch(*sorted, name)
+	if !found && name != "" && len(name) <= maxText && len(*sorted) < maxChoices {
 		*sorted = slices.Insert(*sorted, i, clone(name))
 	}
 }

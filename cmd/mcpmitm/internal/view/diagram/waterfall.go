@@ -1,9 +1,16 @@
 package diagram
 
-import "github.com/mcpmitm/mcpmitm/sessions/wire"
+import (
+	"fmt"
+	"math"
+	"time"
 
-// Call is one row of the waterfall. Times are in milliseconds since the recording's first event.
-type Call struct {
+	"github.com/mcpmitm/mcpmitm/sessions"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+// CallRow is one row of the waterfall. Times are in milliseconds since the recording's first event.
+type CallRow struct {
 	Line
 	Label Span    `json:"label"`
 	Start float64 `json:"start"`
@@ -17,44 +24,84 @@ type Bar struct {
 }
 
 // Calls returns a part of the waterfall.
-func (d *Diagram) Calls(f Filter, w Window) Page[Call] {
-	return page(d.choose(d.calls, f, true), w, d.call)
+func (d *Diagram) Calls(f Filter, w Window) Page[CallRow] {
+	return page(d.choose(d.calls, f, true), w, d.callRow)
 }
 
-func (d *Diagram) call(request *entry) Call {
+func (d *Diagram) callRow(request *entry) CallRow {
 	t := request.thread
-	at := func(e *entry) *float64 { return new(float64(e.Time.Sub(d.entries[0].Time).Microseconds()) / 1000) }
-	c := Call{Line: d.line(request), Label: Span{Title: request.title(), ID: idLabel(request.Message.ID)}, Start: *at(request), Bars: []Bar{}}
-	if request.From == wire.Server {
-		c.Label.Tags = []Tag{{"good", "from the server"}}
+	call := t.call
+	row := CallRow{Line: d.line(request), Start: d.offset(call.Time), Bars: d.bars(call)}
+	row.Label = Span{Title: subjectLabel(call.Method, call.Tool), ID: idLabel(call.ID)}
+	row.Took = took(call)
+	if call.Request.From != wire.Client {
+		row.Label.Tags = []Tag{{"good", "from the " + string(call.Request.From)}}
+	}
+	row.Label.Tags = append(row.Label.Tags, faultTags(t.faults())...)
+	if call.Outcome == sessions.Refused {
+		row.Label.Tags = append(row.Label.Tags, Tag{"failed", fmt.Sprint("HTTP ", call.Status)})
 	}
 	for _, m := range t.messages {
-		c.Label.Tags = append(c.Label.Tags, faultTags(m.Faults)...)
 		for _, f := range d.marks[m.Seq] {
-			c.Label.Tags = append(c.Label.Tags, findingTag(f))
+			row.Label.Tags = append(row.Label.Tags, findingTag(f))
 		}
 	}
-	if asked := request.arrival(); asked != nil && asked.Time.Sub(request.Time) >= noticeable {
-		c.Bars = append(c.Bars, Bar{"held", at(asked)})
-	}
-	if t.response != nil {
-		class := "served"
-		if t.response.failed {
-			class = "failed"
+	return row
+}
+
+func (d *Diagram) offset(t time.Time) float64 {
+	return float64(t.Sub(d.entries[0].Time).Microseconds()) / 1000
+}
+
+// bars divides the time that a caller waited. What happened after it stopped waiting has no bar.
+func (d *Diagram) bars(call *sessions.Call) []Bar {
+	bars := []Bar{}
+	add := func(class string, until *sessions.Step) {
+		bar := Bar{Class: class}
+		if until != nil {
+			bar.End = new(d.offset(until.Time))
 		}
-		c.Bars = append(c.Bars, Bar{class, at(t.response)})
-		if arrival := t.response.arrival(); arrival != nil {
-			c.Took = t.took()
-			if arrival.Time.Sub(t.response.Time) >= noticeable {
-				c.Bars = append(c.Bars, Bar{"held", at(arrival)})
-			}
-			return c
-		}
+		bars = append(bars, bar)
 	}
-	if cancellation := t.cancellation(); cancellation != nil {
-		c.Bars, c.Took.Text = append(c.Bars, Bar{"waiting", at(cancellation)}), "cancelled"
-	} else {
-		c.Bars, c.Took.Text = append(c.Bars, Bar{Class: "waiting"}), "no answer"
+	inTime := func(step *sessions.Step) bool { return step != nil && (call.End == nil || step.Seq <= call.End.Seq) }
+
+	if arrival := call.Arrival(); inTime(arrival) && arrival.Time.Sub(call.Time) >= noticeable {
+		add("held", arrival)
 	}
-	return c
+	answer, response := call.Answer(), call.Response
+	class := "served"
+	if answer != nil && call.Outcome != sessions.Succeeded || answer == nil && response != nil && response.Failed {
+		class = "failed"
+	}
+	if inTime(response) {
+		add(class, response)
+	} else if answer != nil {
+		add(class, answer)
+	}
+	if answer == nil {
+		add("waiting", call.End)
+	} else if inTime(response) && answer.Time.Sub(response.Time) >= noticeable {
+		add("held", answer)
+	}
+	return bars
+}
+
+// took says how long a caller waited, and how that ended if it was without an answer.
+func took(call *sessions.Call) Took {
+	wait := call.Waited()
+	switch {
+	case call.Outcome == sessions.Waiting, call.Outcome == sessions.Lost && call.IsSubscription():
+		return Took{Text: "no answer"}
+	case call.Answer() == nil:
+		return Took{Text: duration(wait) + ", " + call.Outcome.String()}
+	}
+	var held time.Duration
+	if arrival := call.Arrival(); arrival != nil {
+		held += arrival.Time.Sub(call.Time)
+	}
+	if call.Response != nil {
+		held += call.End.Time.Sub(call.Response.Time)
+	}
+	share := 20 * math.Log10(max(1, float64(wait)/float64(100*time.Microsecond)))
+	return Took{duration(wait), max(4, min(100, int(share))), held >= noticeable}
 }

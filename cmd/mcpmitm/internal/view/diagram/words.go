@@ -40,16 +40,19 @@ func idLabel(id wire.ID) string {
 
 func (e *entry) clock() string { return e.Time.Local().Format("15:04:05.000") }
 
-// title names a message. A tool stands for its tools/call, which would otherwise start most rows.
+// subjectLabel lets a tool stand for its tools/call, which would otherwise start most rows.
+func subjectLabel(method, tool string) string {
+	if tool != "" && method == "tools/call" {
+		return label(tool) + "()"
+	}
+	return label(method)
+}
+
+// title names a message.
 func (e *entry) title() string {
 	switch e.Message.Kind {
 	case wire.Request, wire.Response:
-		if method, tool := e.shown().Subject(); tool != "" && method == "tools/call" {
-			return label(tool) + "()"
-		} else if method != "" {
-			return label(method)
-		}
-		return e.Message.Kind.String()
+		return cmp.Or(subjectLabel(e.shown().Subject()), e.Message.Kind.String())
 	case wire.Notification:
 		return label(e.Message.Method)
 	}
@@ -78,9 +81,16 @@ func (e *entry) role() string {
 		return "Event"
 	case e.Message.Method == "notifications/cancelled":
 		return "Cancellation"
-	default:
-		return cmp.Or(map[wire.Kind]string{wire.Request: "Request", wire.Response: "Response", wire.Notification: "Notification", wire.Batch: "Batch"}[kind], "Message")
+	case kind == wire.Request:
+		return "Request"
+	case kind == wire.Response:
+		return "Response"
+	case kind == wire.Notification:
+		return "Notification"
+	case kind == wire.Batch:
+		return "Batch"
 	}
+	return "Message"
 }
 
 // duration keeps to two units, so that a column of them can be compared at a glance.

@@ -5,22 +5,19 @@ import (
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/playback"
 	"github.com/mcpmitm/mcpmitm/internal/human"
-	"github.com/mcpmitm/mcpmitm/invariant"
-	"github.com/mcpmitm/mcpmitm/record"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // maxFirings bounds the memory that the list of faults takes for a recording of any length.
 const maxFirings = 100_000
 
-// Check judges a recording, with the options in its Header.
-func Check(in *record.Reader, path string) (*Report, error) {
+// Check reports on a whole recording. Its notes say what could not be read or checked.
+func Check(in *playback.Reader, path string) (*Report, error) {
 	r := &Report{Command: "check", Target: display.Target(in.Header.Target), Recordings: []string{path}}
-	checker := invariant.New(in.Header)
 	var unobserved, unread, unlisted int64
 	err := in.Each(func(e *wire.Event) {
-		checker.Observe(e)
 		switch {
 		case e.Type == wire.EventGap:
 			unobserved += max(e.Size, 1)
@@ -42,8 +39,9 @@ func Check(in *record.Reader, path string) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	checker.Finish()
-	r.Findings, r.Silenced = checker.Findings(), checker.Silenced()
+	in.Finish()
+	r.Findings, r.Silenced = in.Findings(), in.Silenced()
+	r.Notes = in.Damage()
 	note := func(applies bool, format string, args ...any) {
 		if applies {
 			r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
@@ -51,7 +49,8 @@ func Check(in *record.Reader, path string) (*Report, error) {
 	}
 	note(in.CutShort() != "", "%s", in.CutShort())
 	note(r.Messages == 0, "%s holds no message, so there was nothing to check", path)
-	note(unobserved > 0, "%s has gaps: %s passed unobserved, and the checks that needed them were left out", path, human.Count(unobserved, "event"))
+	note(unobserved > 0, "%s has gaps: %s passed unobserved, and the checks that needed them were left out",
+		path, human.Count(unobserved, "event"))
 	note(unread > 0, "%s has %s too large or too deeply nested to be checked", path, human.Count(unread, "message"))
 	note(unlisted > 0, "%s has %s more than the list of faults holds", path, human.Count(unlisted, "firing"))
 	return r, nil

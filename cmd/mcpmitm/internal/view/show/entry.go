@@ -16,47 +16,26 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// maxFaulted bounds the messages with faults that are remembered for their deliveries, in each of two generations.
-const maxFaulted = 50_000
+// maxRemembered bounds what a view keeps about requests and exchanges that are still open.
+const maxRemembered = 50_000
 
 // Entry is an event, with what the events before it say about it.
 type Entry struct {
 	*wire.Event
-	// Call is the request that the message is, answers or cancels, or nil. A delivery or a fault has its message's.
+	// Call is the request that the event is, delivers, answers, refuses or cancels, or nil. For a batch it is the first.
 	Call *sessions.Call
-	// Elapsed is a response's time since its request, and a delivery's since its message.
-	Elapsed time.Duration
-	// Findings are those first seen at this event. Whoever runs the checks sets them.
+	// Findings are those first seen at this event.
 	Findings []wire.Finding
+
+	steps []*sessions.Step
 }
 
-// Timeline makes entries from events. The zero value is ready for use.
-type Timeline struct {
-	history        sessions.History
-	faulted, older map[int64]faulted
-}
-
-type faulted struct {
-	call *sessions.Call
-	time time.Time
-}
-
-// Observe is given every event, in order.
-func (t *Timeline) Observe(e *wire.Event) Entry {
-	entry := Entry{Event: e, Call: t.history.Observe(e)}
-	switch {
-	case e.Of != 0:
-		if sent := cmp.Or(t.faulted[e.Of], t.older[e.Of]); sent != (faulted{}) {
-			entry.Call, entry.Elapsed = sent.call, e.Time.Sub(sent.time)
+func newEntry(e *wire.Event, steps []*sessions.Step, findings []wire.Finding) Entry {
+	entry := Entry{Event: e, Findings: findings, steps: steps}
+	for _, step := range steps {
+		if step.Role != sessions.RoleNews && e.Type != wire.EventSessionClose {
+			entry.Call = cmp.Or(entry.Call, step.Call)
 		}
-	case entry.Call != nil && entry.Call.Seq != e.Seq:
-		entry.Elapsed = e.Time.Sub(entry.Call.Time)
-	}
-	if e.Type == wire.EventMessage && len(e.Faults) > 0 {
-		if t.faulted == nil || len(t.faulted) >= maxFaulted {
-			t.faulted, t.older = map[int64]faulted{}, t.faulted
-		}
-		t.faulted[e.Seq] = faulted{entry.Call, e.Time}
 	}
 	return entry
 }
@@ -94,7 +73,8 @@ func (e Entry) Title() string {
 	case wire.EventHTTPResponse:
 		return words(fmt.Sprint(e.Status), http.StatusText(e.Status))
 	case wire.EventSSE:
-		return words("event", human.Clip(e.Name, 40), labelled("id=", human.Clip(e.EventID, 80)), labelled("retry=", human.Clip(e.Retry, 20)))
+		return words("event", human.Clip(e.Name, 40),
+			labelled("id=", human.Clip(e.EventID, 80)), labelled("retry=", human.Clip(e.Retry, 20)))
 	case wire.EventStreamClose:
 		return words("stream", e.Stream, "closed by the", string(e.From)) + because(e.Reason)
 	case wire.EventExit:
@@ -172,7 +152,7 @@ func gist(m *wire.Message) string {
 		if m.Method == "tools/call" {
 			return m.Param("arguments").Raw
 		}
-		return without(m.Params)
+		return withoutMeta(m.Params)
 	case wire.Response:
 		if m.Error != "" {
 			return cmp.Or(gjson.Get(m.Error, "message").Str, m.Error)
@@ -180,12 +160,12 @@ func gist(m *wire.Message) string {
 		if text := gjson.Get(m.Result, "content.0.text"); text.Type == gjson.String {
 			return text.Str
 		}
-		return without(m.Result)
+		return withoutMeta(m.Result)
 	}
 	return m.Raw
 }
 
-func without(object string) string {
+func withoutMeta(object string) string {
 	if len(object) > 64<<10 || !strings.HasPrefix(object, "{") {
 		return object
 	}

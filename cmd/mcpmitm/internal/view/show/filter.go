@@ -3,8 +3,8 @@ package show
 import (
 	"strings"
 
-	"github.com/tidwall/match"
-
+	"github.com/mcpmitm/mcpmitm/internal/glob"
+	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -23,10 +23,14 @@ func (f Filter) Match(e Entry) bool {
 		return false
 	}
 	if f.Method != "" || f.Tool != "" {
-		method, tool := e.Subject()
-		found := fits(f.Method, method) && fits(f.Tool, tool)
-		for _, item := range e.Message.Items {
-			found = found || fits(f.Method, item.Method) && fits(f.Tool, item.Tool())
+		found := f.fitsSubject(e.Subject())
+		for i, step := range e.steps {
+			if step.Call != nil && step.Role != sessions.RoleNews {
+				found = found || f.fitsSubject(step.Call.Method, step.Call.Tool)
+			}
+			if i < len(e.Message.Items) {
+				found = found || f.fitsSubject(e.Message.Items[i].Method, e.Message.Items[i].Tool())
+			}
 		}
 		if !found {
 			return false
@@ -35,7 +39,11 @@ func (f Filter) Match(e Entry) bool {
 	return f.Search == "" || e.contains(strings.ToLower(f.Search))
 }
 
-func fits(glob, text string) bool { return glob == "" || text != "" && match.Match(text, glob) }
+func (f Filter) fitsSubject(method, tool string) bool {
+	return fits(f.Method, method) && fits(f.Tool, tool)
+}
+
+func fits(pattern, text string) bool { return pattern == "" || text != "" && glob.Match(pattern, text) }
 
 func (e Entry) contains(lower string) bool {
 	texts := []string{e.Title(), e.Text, e.Message.Raw}

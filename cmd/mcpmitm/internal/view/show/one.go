@@ -13,7 +13,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-type one struct {
+type oneEvent struct {
 	Page
 	seq      int64
 	entry    *Entry
@@ -26,12 +26,12 @@ type one struct {
 
 // One returns the view that prints event seq in full, with its headers, its findings and the events that belong to it.
 func One(p Page, seq int64) View {
-	return &one{Page: p, seq: seq, requests: map[int64]Entry{}, heads: map[string][]Entry{}}
+	return &oneEvent{Page: p, seq: seq, requests: map[int64]Entry{}, heads: map[string][]Entry{}}
 }
 
-func (o *one) Add(e Entry) {
+func (o *oneEvent) Add(e Entry) {
 	o.last = e.Seq
-	o.note(e.Findings)
+	o.keepFindings(e.Findings)
 	isHead := e.Type == wire.EventHTTPRequest || e.Type == wire.EventHTTPResponse
 	switch {
 	case o.entry == nil && e.Seq == o.seq:
@@ -40,14 +40,15 @@ func (o *one) Add(e Entry) {
 			o.related = append(o.related, o.requests[e.Call.Seq])
 		}
 	case o.entry != nil:
-		if e.Of == o.seq || e.Call != nil && e.Call == o.entry.Call || isHead && e.Stream == o.entry.Stream {
+		sameCall := e.Call != nil && e.Call == o.entry.Call
+		if e.Of == o.seq || sameCall || isHead && e.Stream == o.entry.Stream {
 			o.related = append(o.related, e)
 		}
-	case isHead && len(o.heads) < maxFaulted:
+	case isHead && len(o.heads) < maxRemembered:
 		o.heads[e.Stream] = append(o.heads[e.Stream], e)
 	case e.Type == wire.EventStreamClose:
 		delete(o.heads, e.Stream)
-	case e.Call != nil && e.Call.Seq == e.Seq && len(o.requests) < maxFaulted:
+	case e.Call != nil && e.Call.Seq == e.Seq && len(o.requests) < maxRemembered:
 		brief := *e.Event
 		brief.Message = wire.Message{Kind: e.Message.Kind, ID: e.Message.ID, Method: e.Message.Method}
 		o.requests[e.Seq] = Entry{Event: &brief, Call: e.Call}
@@ -56,7 +57,7 @@ func (o *one) Add(e Entry) {
 	}
 }
 
-func (o *one) note(findings []wire.Finding) {
+func (o *oneEvent) keepFindings(findings []wire.Finding) {
 	for _, f := range findings {
 		if f.Seq == o.seq || f.Origin != nil && f.Origin.Seq == o.seq {
 			o.findings = append(o.findings, f)
@@ -64,8 +65,8 @@ func (o *one) note(findings []wire.Finding) {
 	}
 }
 
-func (o *one) End(last []wire.Finding) error {
-	o.note(last)
+func (o *oneEvent) End(last []wire.Finding) error {
+	o.keepFindings(last)
 	if o.entry == nil {
 		return fmt.Errorf("no event has seq %d; the last is %d, and show without --seq lists them", o.seq, o.last)
 	}
@@ -96,13 +97,13 @@ func (o *one) End(last []wire.Finding) error {
 	return nil
 }
 
-func (o *one) heading(e Entry) {
+func (o *oneEvent) heading(e Entry) {
 	fmt.Fprintln(o, words(o.paint(fmt.Sprintf("seq %d:", e.Seq), color.Faint), o.paint(strings.Join(strings.Fields(direction(e)), " ")),
 		o.paint(e.Title(), color.Bold), o.paint(e.notes(), color.FgCyan),
 		o.paint(labelled("fault: ", strings.Join(e.Faults, ", ")), color.FgMagenta)))
 }
 
-func (o *one) headers(e Entry) {
+func (o *oneEvent) headers(e Entry) {
 	for _, name := range slices.Sorted(maps.Keys(e.Header)) {
 		for _, value := range e.Header[name] {
 			fmt.Fprintf(o, "  %s %s\n", o.paint(name+":", color.Faint), o.paint(value))

@@ -82,22 +82,23 @@ func (l *lines) Add(e Entry) {
 		l.line(e)
 	}
 	for _, f := range e.Findings {
-		l.note(&f, chosen)
+		l.printFinding(&f, chosen)
 	}
 	if e.Message.Kind == wire.Response && e.Call != nil {
 		delete(l.open, e.Call.Seq)
-	} else if chosen && e.Message.Kind == wire.Request && len(l.open) < maxFaulted {
+	} else if chosen && e.Message.Kind == wire.Request && len(l.open) < maxRemembered {
 		l.open[e.Seq] = true
 	}
 }
 
-// routine reports whether an entry would only add a line to every HTTP exchange.
+// routine reports whether an entry is the regular end of an HTTP exchange, which would only add a line to each.
 func routine(e Entry, f Filter) bool {
 	return e.Type == wire.EventStreamClose && e.Stream != "" && e.From != wire.Client && e.Reason == wire.ReasonEnd &&
-		len(e.Faults)+len(e.Findings) == 0 && f.Search == ""
+		len(e.Faults)+len(e.Findings) == 0 && f.Search == "" && e.endNote() == ""
 }
 
-func (l *lines) note(f *wire.Finding, chosen bool) {
+// printFinding shows a finding under its own event if that was chosen, and otherwise unless the filter is about something else.
+func (l *lines) printFinding(f *wire.Finding, chosen bool) {
 	narrow := l.filter.Method != "" || l.filter.Tool != "" || l.filter.Search != "" || l.filter.Faults && !l.filter.Findings
 	if chosen || l.open[f.Seq] || !narrow && fits(l.filter.Session, f.Session) {
 		l.finding("      ↳ ", f)
@@ -111,7 +112,8 @@ func (l *lines) line(e Entry) {
 		l.messages++
 	}
 	lead := fmt.Sprintf(columns, e.Seq, fmt.Sprintf("%.3f", e.Time.Sub(l.start).Seconds()), e.Session, direction(e))
-	title, notes, faults := e.Title(), e.notes(), labelled("fault: ", strings.Join(e.Faults, ", "))
+	title, notes := e.Title(), e.notes()
+	faults := labelled("fault: ", strings.Join(e.Faults, ", "))
 	room := detailBytes
 	if l.Width > 0 {
 		room = max(leastDetail, l.Width-utf8.RuneCountInString(lead+title+notes+faults)-7)
@@ -134,7 +136,7 @@ func (l *lines) line(e Entry) {
 
 func (l *lines) End(last []wire.Finding) error {
 	for _, f := range last {
-		l.note(&f, false)
+		l.printFinding(&f, false)
 	}
 	summary := human.Count(l.messages, "message") + ", " + human.Count(l.findings, "finding")
 	if l.shown+l.findings == 0 && l.filter != (Filter{}) {
@@ -167,28 +169,4 @@ func direction(e Entry) string {
 		return fmt.Sprintf("%-6s ← %s", to, from)
 	}
 	return fmt.Sprintf("%-6s → %s", from, to)
-}
-
-func (e Entry) notes() string {
-	var notes []string
-	switch {
-	case e.Type == wire.EventDelivery:
-		notes = append(notes, fmt.Sprintf("seq %d delivered after %s", e.Of, Duration(e.Elapsed)))
-		if e.Undeliverable {
-			notes[0] = fmt.Sprint("seq ", e.Of)
-		}
-	case e.Message.Kind == wire.Response && e.Call != nil:
-		notes = append(notes, Duration(e.Elapsed))
-	case e.Message.Kind == wire.Response:
-		notes = append(notes, "answers no open request")
-	case e.Type == wire.EventHTTPRequest, e.Type == wire.EventHTTPResponse:
-		notes = append(notes, e.Stream)
-	}
-	if e.Undeliverable {
-		notes = append(notes, "undeliverable")
-	}
-	if e.Unterminated {
-		notes = append(notes, "unterminated")
-	}
-	return strings.Join(notes, ", ")
 }

@@ -53,7 +53,8 @@ func (v *Viewer) addAPI(mux *http.ServeMux) {
 type endpoint func(*http.Request) (any, error)
 
 func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	switch answer, err := e(r); {
+	answer, err := e(r)
+	switch {
 	case errors.Is(err, errGone):
 		http.Error(w, err.Error(), http.StatusNotFound)
 	case err != nil:
@@ -64,12 +65,12 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// reading makes an endpoint about a recording. Only the summary reads on, so the rows stay as it described them.
+// reading makes an endpoint about a recording. Only the summary reads new lines, so the rows match the last summary.
 func (v *Viewer) reading(fresh bool, look func(*recording, *http.Request) any) endpoint {
 	return func(r *http.Request) (answer any, err error) {
 		s, err := v.library.find(r.Context(), r.PathValue("source"))
 		if err == nil {
-			v.shelf.use(s.File, fresh, func(rec *recording) { answer = look(rec, r) })
+			v.cache.use(s.File, fresh, func(rec *recording) { answer = look(rec, r) })
 		}
 		return answer, err
 	}
@@ -81,7 +82,9 @@ func selection(query url.Values) (diagram.Filter, diagram.Window) {
 		Faults: query.Has("faults"), Findings: query.Has("findings"), HTTP: query.Has("http"),
 	}
 	return filter, diagram.Window{
-		Offset: number(query.Get("offset")), Limit: max(1, min(number(query.Get("limit")), maxRows)), Around: int64(number(query.Get("around"))),
+		Offset: number(query.Get("offset")),
+		Limit:  max(1, min(number(query.Get("limit")), maxRows)),
+		Around: int64(number(query.Get("around"))),
 	}
 }
 

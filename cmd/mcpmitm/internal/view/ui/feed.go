@@ -23,7 +23,7 @@ const (
 type feed struct {
 	server *sse.Server
 	pages  atomic.Int64
-	open   sync.RWMutex // read-locked by each page, because the library strands those that outlive its Close
+	open   sync.RWMutex // read-locked by each page, because the SSE server would block a page that outlived its Close
 }
 
 func newFeed() *feed {
@@ -38,7 +38,7 @@ func (f *feed) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer f.open.RUnlock()
 	f.pages.Add(1)
 	defer f.pages.Add(-1)
-	f.server.ServeHTTP(impatient{w}, r)
+	f.server.ServeHTTP(deadlineWriter{w}, r)
 }
 
 // announce watches the library, while any page is open, until ctx ends.
@@ -56,7 +56,11 @@ func (f *feed) announce(ctx context.Context, l *library) {
 		}
 		sources, _ := l.scan(ctx)       // a page meets the same error when it asks
 		now, _ := json.Marshal(sources) // it is plain data
-		if !bytes.Equal(now, announced) && f.server.TryPublish(feedName, &sse.Event{Data: []byte("changed")}) {
+		if bytes.Equal(now, announced) {
+			continue
+		}
+		published := f.server.TryPublish(feedName, &sse.Event{Data: []byte("changed")})
+		if published {
 			announced = now
 		}
 	}
@@ -69,10 +73,10 @@ func (f *feed) close() {
 	f.server.Close()
 }
 
-// impatient gives up on a page that has stopped reading, which would otherwise stall the feed for all.
-type impatient struct{ http.ResponseWriter }
+// deadlineWriter gives up on a page that has stopped reading, which would otherwise stall the feed for all.
+type deadlineWriter struct{ http.ResponseWriter }
 
-func (w impatient) Flush() {
+func (w deadlineWriter) Flush() {
 	controller := http.NewResponseController(w.ResponseWriter)
 	_ = controller.SetWriteDeadline(time.Now().Add(writeTimeout))
 	_ = controller.Flush() // a failure cancels the request

@@ -2,10 +2,10 @@ package ui
 
 import (
 	"crypto/subtle"
-	"net"
 	"net/http"
 	"net/url"
-	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/loopback"
 )
 
 // policy lets the page load only its own files, and makes the browser refuse to turn any string into markup or code.
@@ -27,7 +27,7 @@ func guard(next http.Handler) http.Handler {
 		// The port is left open, since a tunnel may have another.
 		host := (&url.URL{Host: r.Host}).Hostname()
 		switch origin := r.Header.Get("Origin"); {
-		case !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback():
+		case !loopback.IsHost(host):
 			http.Error(w, "The viewer answers only as localhost or a loopback address.", http.StatusForbidden)
 		case origin != "" && origin != "http://"+r.Host:
 			http.Error(w, "The viewer answers only its own page.", http.StatusForbidden)

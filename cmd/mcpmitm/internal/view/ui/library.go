@@ -129,7 +129,9 @@ func (l *library) scan(ctx context.Context) ([]source, error) {
 }
 
 func sortedByStart(byID map[string]source) []source {
-	return slices.SortedFunc(maps.Values(byID), func(a, b source) int { return cmp.Or(b.Started.Compare(a.Started), cmp.Compare(a.ID, b.ID)) })
+	return slices.SortedFunc(maps.Values(byID), func(a, b source) int {
+		return cmp.Or(b.Started.Compare(a.Started), cmp.Compare(a.ID, b.ID))
+	})
 }
 
 // fileSource describes a recording. It opens only one that is live or has changed since the last scan.
@@ -144,15 +146,19 @@ func fileSource(path string, before map[string]source) source {
 		return old
 	}
 	s.Size, s.Live = info.Size(), record.Live(path)
-	if in, err := record.Open(path); err == nil { // otherwise opening it in the page says why
-		defer in.Close()
-		s.describe(in.Header.Name, in.Header.Command, display.Target(in.Header.Target), in.Header.Time)
+	in, err := record.Open(path)
+	if err != nil {
+		return s // opening it in the page says why
 	}
+	defer in.Close()
+	s.describe(in.Header.Name, in.Header.Command, display.Target(in.Header.Target), in.Header.Time)
 	return s
 }
 
 func (s *source) describe(name, command, target string, started time.Time) {
-	s.Name, s.Command, s.Target, s.Started = cmp.Or(human.Printable(name), s.Name), human.Printable(command), human.Printable(target), started
+	s.Name = cmp.Or(human.Printable(name), s.Name)
+	s.Command, s.Target = human.Printable(command), human.Printable(target)
+	s.Started = started
 }
 
 // find returns the source with an id.

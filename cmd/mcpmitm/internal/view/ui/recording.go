@@ -6,23 +6,24 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/playback"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/diagram"
-	"github.com/mcpmitm/mcpmitm/invariant"
 	"github.com/mcpmitm/mcpmitm/record"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const (
 	maxOpen = 3
-	// readSlice bounds one spell of reading, so that the start of a long recording is shown before its end is read.
+	// readSlice bounds the time spent reading for one request, so that the start of a long recording is shown before its end is read.
 	readSlice = 300 * time.Millisecond
 )
 
-// shelf keeps the recordings that were last looked at in memory.
-type shelf struct {
+// cache keeps the recordings that were last looked at in memory.
+type cache struct {
 	mu   sync.Mutex
 	open []*recording // the most recently used last
 }
@@ -31,9 +32,9 @@ type shelf struct {
 type recording struct {
 	diagram.Diagram
 	path     string
-	in       *record.Reader
-	info     os.FileInfo // as of the last reading
-	checker  *invariant.Checker
+	file     *record.Reader
+	in       *playback.Reader // reads file
+	info     os.FileInfo      // as of the last reading
 	events   int
 	loading  bool // there is more to read already
 	ended    bool // it has its end event
@@ -42,14 +43,17 @@ type recording struct {
 }
 
 // use calls look with a recording, which it must not keep. With fresh, whatever was added to the file is read first.
-func (s *shelf) use(path string, fresh bool, look func(*recording)) {
+func (s *cache) use(path string, fresh bool, look func(*recording)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	r := &recording{path: path}
 	if i := slices.IndexFunc(s.open, func(r *recording) bool { return r.path == path }); i >= 0 {
 		r = s.open[i]
 		s.open = slices.Delete(s.open, i, i+1)
-	} else if fresh = true; len(s.open) == maxOpen {
+	} else {
+		fresh = true
+	}
+	if len(s.open) == maxOpen {
 		s.open[0].close()
 		s.open = slices.Delete(s.open, 0, 1)
 	}
@@ -62,7 +66,7 @@ func (s *shelf) use(path string, fresh bool, look func(*recording)) {
 	look(r)
 }
 
-func (s *shelf) close() {
+func (s *cache) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, r := range s.open {
@@ -71,8 +75,8 @@ func (s *shelf) close() {
 }
 
 func (r *recording) close() {
-	if r.in != nil {
-		r.in.Close()
+	if r.file != nil {
+		r.file.Close()
 	}
 }
 
@@ -85,18 +89,19 @@ func (r *recording) catchUp() error {
 	info, err := os.Stat(r.path)
 	if err != nil {
 		return err
-	} else if !info.Mode().IsRegular() {
+	}
+	if !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a plain file, so it cannot be read back", r.path)
 	}
-	if !r.goesOnIn(info) {
+	if !r.isContinuedBy(info) {
 		r.close()
 		// The count goes on, since a page takes any change of it as the sign to ask again.
 		*r = recording{path: r.path, events: r.events + 1}
-		r.in, err = record.Open(r.path)
+		r.file, err = record.Open(r.path)
 		if err != nil {
 			return err
 		}
-		r.checker = invariant.New(r.in.Header)
+		r.in = playback.New(r.file)
 	}
 	r.info = info
 	if r.finished {
@@ -104,19 +109,23 @@ func (r *recording) catchUp() error {
 	}
 	err = r.read()
 	r.finished = !r.loading && !live
+	problems := r.in.Damage()
 	if r.finished {
-		r.checker.Finish()
+		r.in.Finish()
 		r.events++
 		if cut := r.in.CutShort(); cut != "" {
-			r.problem = cut
+			problems = append(problems, cut)
 		}
 	}
-	r.Mark(r.checker.Findings())
+	if len(problems) > 0 {
+		r.problem = strings.Join(problems, ". ")
+	}
+	r.Mark(r.in.Findings())
 	return err
 }
 
-// goesOnIn reports whether the file, as it now is, starts with what has been read and judged.
-func (r *recording) goesOnIn(info os.FileInfo) bool {
+// isContinuedBy reports whether the file, as it now is, starts with what has been read and judged.
+func (r *recording) isContinuedBy(info os.FileInfo) bool {
 	if r.in == nil || !os.SameFile(info, r.info) || info.Size() < r.info.Size() {
 		return false
 	}
@@ -125,22 +134,18 @@ func (r *recording) goesOnIn(info os.FileInfo) bool {
 
 func (r *recording) read() error {
 	r.loading = false
-	for deadline := time.Now().Add(readSlice); time.Now().Before(deadline); r.events++ {
-		e, err := r.in.Next()
-		switch {
-		case errors.Is(err, io.EOF):
+	deadline := time.Now().Add(readSlice)
+	for time.Now().Before(deadline) {
+		e, _, err := r.in.Next()
+		if errors.Is(err, io.EOF) {
 			return nil
-		case errors.Is(err, record.ErrDamaged):
-			// The checks must not blame a peer for what was in the line.
-			r.problem = err.Error()
-			r.checker.Observe(&wire.Event{Type: wire.EventGap, Size: 1})
-		case err != nil:
-			return err
-		default:
-			r.ended = r.ended || e.Type == wire.EventEnd
-			r.checker.Observe(e)
-			r.Add(e)
 		}
+		if err != nil {
+			return err
+		}
+		r.ended = r.ended || e.Type == wire.EventEnd
+		r.events++
+		r.Add(e)
 	}
 	r.loading = true
 	return nil

@@ -28,7 +28,8 @@ func (s *source) attach(ctx context.Context, p *control.Client) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	s.describe(p.Name, p.Command, p.Target, p.Started)
-	s.Live, s.Steered, s.proxy, s.Held = true, true, p, nil
+	s.Live, s.Steered = true, true
+	s.proxy, s.Held = p, nil
 	s.Faults, _ = p.Faults(ctx)
 	if len(s.Faults) == 0 {
 		return
@@ -36,9 +37,10 @@ func (s *source) attach(ctx context.Context, p *control.Client) {
 	all, _ := p.Held(ctx)
 	for _, h := range all {
 		// The other faults let go by themselves.
-		if h.Fault == "hold" && len(s.Held) < maxHeldShown {
+		if mutate.EffectsOf(h.Fault).Has(mutate.WaitsForUser) && len(s.Held) < maxHeldShown {
 			title := fmt.Sprintf("%s from the %s: %s", h.Kind, h.From, cmp.Or(h.Tool, h.Method))
-			s.Held = append(s.Held, held{h.ID, human.Printable(human.Clip(strings.TrimSuffix(title, ": "), 100)), human.Printable(human.Clip(text(h), 300))})
+			title = human.Clip(strings.TrimSuffix(title, ": "), 100)
+			s.Held = append(s.Held, held{h.ID, human.Printable(title), human.Printable(human.Clip(text(h), 300))})
 		}
 	}
 }
@@ -50,7 +52,8 @@ func (v *Viewer) steering(act func(*control.Client, *http.Request) (any, error))
 		s, err := v.library.find(r.Context(), r.PathValue("source"))
 		if err != nil {
 			return nil, err
-		} else if s.proxy == nil {
+		}
+		if s.proxy == nil {
 			return nil, errors.New("that proxy is no longer running")
 		}
 		return act(s.proxy, r)

@@ -16,7 +16,7 @@ import (
 type Viewer struct {
 	token   string
 	library *library
-	shelf   shelf
+	cache   cache
 }
 
 // New returns a viewer that also shows some other recordings, which it checks can be read.
@@ -50,7 +50,7 @@ func (v *Viewer) Serve(ctx context.Context, listener net.Listener) error {
 	stop()
 	running.Wait()
 	feed.close()
-	v.shelf.close()
+	v.cache.close()
 	if errors.Is(err, http.ErrServerClosed) {
 		return nil
 	}

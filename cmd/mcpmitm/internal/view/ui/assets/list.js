@@ -66,7 +66,8 @@ export class List {
 
   // neighbour returns the row that is some steps from the selected one, or else the first in view.
   neighbour(steps) {
-    const i = this.#rows.findIndex((row) => row.seq === this.#selected);
+    const isSelected = (row) => row.seq === this.#selected; // the calls of a batch share a seq
+    const i = steps > 0 ? this.#rows.findLastIndex(isSelected) : this.#rows.findIndex(isSelected);
     const to = i < 0 ? Math.ceil(this.#top() / rowHeight) - this.#offset : i + steps;
     return this.#rows[Math.max(0, Math.min(this.#rows.length - 1, to))];
   }
