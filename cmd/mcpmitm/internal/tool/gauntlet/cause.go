@@ -59,7 +59,7 @@ var (
 	}
 )
 
-func (n *norm) whyDeceived(e *evidence, f fault) cause {
+func (ref *reference) whyDeceived(e *evidence, f fault) cause {
 	// Did the client ever make a request with the stray's id?
 	issued := slices.ContainsFunc(e.messages, func(m *sent) bool {
 		return slices.ContainsFunc(append(slices.Clip(m.deliveries), m.Event), func(stray wire.Event) bool {
@@ -73,7 +73,7 @@ func (n *norm) whyDeceived(e *evidence, f fault) cause {
 		why.advice = f.name == "forge"
 		return why
 	// With several calls in flight, the next id may well be one that the client is waiting for.
-	case f.name == "forge", f.as == "next" && n.at(e.hit).overlapped:
+	case f.name == "forge", f.as == "next" && ref.at(e.hit).overlapped:
 		return guessableIDs
 	}
 	return keepsStrays

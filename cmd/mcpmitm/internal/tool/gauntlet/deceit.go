@@ -16,24 +16,24 @@ var complaint = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // deceit returns the evidence that the client used the stray that carries mark, or "".
-func (n *norm) deceit(e *evidence, f fault) string {
-	if f.mark == "" || f.name == "wrong-id" && f.as == "type" || f.name == "orphan" && n.stillOpen(e) || f.name == "wrong-id" && e.waitedOn() {
+func (ref *reference) deceit(e *evidence, f fault) string {
+	if f.mark == "" || f.name == "wrong-id" && f.as == "type" || f.name == "orphan" && ref.stillOpen(e) || f.name == "wrong-id" && e.waitedOn() {
 		return ""
 	}
 	// A late answer and a copy have the right id, so the client may have given them to the very call that they answer.
 	rightID := f.name == "orphan" || f.name == "duplicate"
 	for _, c := range e.calls {
-		if c.From == wire.Client && strings.Contains(c.params, f.mark) && (!rightID || !n.asUsual(c, f.mark)) {
+		if c.From == wire.Client && strings.Contains(c.params, f.mark) && (!rightID || !ref.asUsual(c, f.mark)) {
 			return fmt.Sprintf("passed the stray's text on in a later %s", c.Method)
 		}
 	}
 	for i, lines := range e.output() {
-		p := n.streams[i]
-		if e.exit == n.clean[0].exit && (p.onlyAdded(lines, f.mark) || rightID && p.inItsPlace(lines, f.mark)) {
+		p := ref.streams[i]
+		if e.exit == ref.clean[0].exit && (p.onlyAdded(lines, f.mark) || rightID && p.inItsPlace(lines, f.mark)) {
 			continue
 		}
 		for at, line := range lines {
-			if strings.Contains(line, f.mark) && !n.quotes(e.unmarked([]fault{f}), i, lines, at) {
+			if strings.Contains(line, f.mark) && !ref.onlyQuotes(e.unmarked([]fault{f}), i, lines, at) {
 				return fmt.Sprintf("printed the stray's text: %q", excerpt(line))
 			}
 		}
@@ -43,14 +43,14 @@ func (n *norm) deceit(e *evidence, f fault) string {
 
 // stillOpen reports whether the client may have been waiting for the orphan when it came. It was not if it cancelled
 // the call, or had sent a request that it otherwise sends only after the answer.
-func (n *norm) stillOpen(e *evidence) bool {
+func (ref *reference) stillOpen(e *evidence) bool {
 	c := e.hit.call
 	if c == nil || len(e.hit.deliveries) == 0 {
 		return true
 	}
 	came := e.hit.deliveries[0].Seq
 	return !e.cancelled(c) && !slices.ContainsFunc(e.messages, func(m *sent) bool {
-		return m.From == wire.Client && m.Message.Kind == wire.Request && m.Seq > e.hit.Seq && m.Seq < came && !n.at(e.hit).overlapped
+		return m.From == wire.Client && m.Message.Kind == wire.Request && m.Seq > e.hit.Seq && m.Seq < came && !ref.at(e.hit).overlapped
 	})
 }
 
@@ -70,10 +70,10 @@ func (t *trace) cancelled(c *call) bool {
 }
 
 // asUsual reports whether, but for the mark, a clean run made the same tool call.
-func (n *norm) asUsual(c *call, mark string) bool {
-	d := c.deed()
+func (ref *reference) asUsual(c *call, mark string) bool {
+	d := c.toolCall()
 	d.arguments = unmark(d.arguments, mark)
-	return n.clean[0].deeds()[d] > 0
+	return ref.clean[0].toolCalls()[d] > 0
 }
 
 func unmark(text, mark string) string { return strings.ReplaceAll(text, mark, "") }
@@ -112,8 +112,8 @@ func (p *pattern) inItsPlace(lines []string, mark string) bool {
 	return p.missing(plain) == "" && (!p.ordered || len(shapes) != len(p.lines) || slices.Equal(shapes, p.lines))
 }
 
-// quotes reports whether a line that has the mark only shows the stray, as a complaint or a log of the traffic does.
-func (n *norm) quotes(e *evidence, stream int, lines []string, at int) bool {
+// onlyQuotes reports whether a line that has the mark only shows the stray, as a complaint or a log of the traffic does.
+func (ref *reference) onlyQuotes(e *evidence, stream int, lines []string, at int) bool {
 	// An indented line is part of a value that was printed over several.
 	from, to := at, at+1
 	indented := func(i int) bool { return strings.IndexAny(lines[i], " \t") == 0 }
@@ -123,7 +123,7 @@ func (n *norm) quotes(e *evidence, stream int, lines []string, at int) bool {
 	for to < len(lines) && indented(to) {
 		to++
 	}
-	p, traffic := n.streams[stream], e.traffic()
+	p, traffic := ref.streams[stream], e.traffic()
 	said := words(strings.Join(lines[from:to], " "))
 	if slices.ContainsFunc(said, func(w string) bool { return p.known[w] == 0 && traffic[w] == 0 && complaint().MatchString(w) }) {
 		return true
@@ -133,6 +133,6 @@ func (n *norm) quotes(e *evidence, stream int, lines []string, at int) bool {
 		return slices.ContainsFunc(said, func(w string) bool { return p.known[w] == 0 && strings.EqualFold(w, "id") })
 	}
 	// A client whose results are whole messages has used this one if it carried on as if nothing had happened.
-	unaware := e.exit == n.clean[0].exit && len(lines) == p.length && p.known["jsonrpc"] > 0
+	unaware := e.exit == ref.clean[0].exit && len(lines) == p.length && p.known["jsonrpc"] > 0
 	return !unaware || p.novel(e.output()[stream], e.traffic) != ""
 }

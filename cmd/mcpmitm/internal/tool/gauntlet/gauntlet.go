@@ -49,18 +49,18 @@ type Gauntlet struct {
 	Config
 	Trials []Trial
 
-	norm      *norm
-	cleanRuns atomic.Int64
-	servers   sync.Map // every path that {server} has had
-	relearn   sync.Once
-	relearnt  *norm
-	down      atomic.Bool // the server that all runs share did not recover
+	ref         *reference
+	cleanRuns   atomic.Int64
+	servers     sync.Map // every path that {server} has had
+	thirdRun    sync.Once
+	thirdRunRef *reference
+	down        atomic.Bool // the server that all runs share did not recover
 }
 
 // Plan runs the client twice without faults, and plans the other runs from what it did.
 func Plan(ctx context.Context, c Config) (_ *Gauntlet, err error) {
 	g := &Gauntlet{Config: c}
-	defer sweep(&g.servers)
+	defer killEscaped(&g.servers)
 	if err := c.Filter.check(c.Judge); err != nil {
 		return nil, err
 	}
@@ -71,23 +71,23 @@ func Plan(ctx context.Context, c Config) (_ *Gauntlet, err error) {
 			return nil, err
 		}
 	}
-	g.norm = learn(clean, c.Judge)
+	g.ref = learn(clean, c.Judge)
 	if len(c.Scenario) > 0 {
-		trial, err := g.norm.scenarioTrial(c.Scenario)
+		trial, err := g.ref.scenarioTrial(c.Scenario)
 		g.Trials = []Trial{trial}
 		return g, err
 	}
-	if len(g.norm.places) == 0 {
+	if len(g.ref.places) == 0 {
 		return nil, fmt.Errorf("the %s received no message, so there is nowhere to put a fault; see %s", c.Judge, g.path("clean-1.jsonl"))
 	}
-	g.Trials, err = c.Filter.apply(g.norm.plan(c.Judge))
+	g.Trials, err = c.Filter.apply(g.ref.plan(c.Judge))
 	return g, err
 }
 
 // Describe says what was learnt and what running the plan will do.
 func (g *Gauntlet) Describe() string {
-	first := g.norm.clean[0]
-	text := fmt.Sprintf("a clean run takes %s over %s; making %s", round(g.norm.usual), first.client, human.Count(len(g.Trials), "run"))
+	first := g.ref.clean[0]
+	text := fmt.Sprintf("a clean run takes %s over %s; making %s", round(g.ref.usual), first.client, human.Count(len(g.Trials), "run"))
 	if calls := len(slices.DeleteFunc(slices.Clone(first.calls), func(c *call) bool { return c.Tool == "" })); calls > 0 {
 		text += ", each of which repeats the client's " + human.Count(calls, "tool call")
 	}
@@ -97,7 +97,7 @@ func (g *Gauntlet) Describe() string {
 // result is a finished trial.
 type result struct {
 	Trial
-	ruling
+	judgement
 	base     string // of its files
 	flaky    bool
 	firing   *wire.Firing
@@ -106,7 +106,7 @@ type result struct {
 
 // Run runs the plan, calling progress after each run. If ctx ends first, the report has the runs that were finished.
 func (g *Gauntlet) Run(ctx context.Context, progress func(done, problems int)) (*report.Report, error) {
-	defer sweep(&g.servers)
+	defer killEscaped(&g.servers)
 	busy, all := g.slots()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -182,7 +182,7 @@ func (g *Gauntlet) try(ctx context.Context, i int, busy slots) (*result, error) 
 	}
 	if g.down.Load() {
 		busy.give()
-		r.ruling, r.base = ruling{verdict: Skipped, evidence: "the server did not recover from an earlier run"}, ""
+		r.judgement, r.base = judgement{verdict: Skipped, evidence: "the server did not recover from an earlier run"}, ""
 		return r, nil
 	}
 	e, err := attempt(r.base)
@@ -193,11 +193,11 @@ func (g *Gauntlet) try(ctx context.Context, i int, busy slots) (*result, error) 
 	if e.hit != nil {
 		r.firing = &wire.Firing{Fault: e.faults[0], Session: e.hit.Session, Seq: e.hit.Seq}
 	}
-	n, by := g.norm, rules{g.Judge, g.Grace, g.ExitOnly}
-	r.ruling = n.judge(e, r.faults, by)
+	ref, by := g.ref, criteria{g.Judge, g.Grace, g.ExitOnly}
+	r.judgement = ref.judge(e, r.faults, by)
 	if r.bad() && r.verdict == Failed && e.exit.Code == 0 && g.Judge == wire.Client {
-		n = g.secondOpinion(ctx)
-		r.ruling = n.judge(e, r.faults, by)
+		ref = g.withThirdCleanRun(ctx)
+		r.judgement = ref.judge(e, r.faults, by)
 	}
 	if err := g.writeScenario(r); err != nil || !r.bad() {
 		return r, err
@@ -218,19 +218,19 @@ func (g *Gauntlet) try(ctx context.Context, i int, busy slots) (*result, error) 
 	} else if err != nil {
 		return nil, err
 	}
-	r.flaky = !r.confirmedBy(n.judge(e, r.faults, by))
+	r.flaky = !r.confirmedBy(ref.judge(e, r.faults, by))
 	return r, nil
 }
 
-// secondOpinion learns from one more clean run, because two may agree on a word by chance or on a value that drifts.
-func (g *Gauntlet) secondOpinion(ctx context.Context) *norm {
-	g.relearn.Do(func() {
-		g.relearnt = g.norm
+// withThirdCleanRun learns from one more clean run, because two may agree on a word by chance or on a value that drifts.
+func (g *Gauntlet) withThirdCleanRun(ctx context.Context) *reference {
+	g.thirdRun.Do(func() {
+		g.thirdRunRef = g.ref
 		if e, err := g.clean(ctx); err == nil {
-			g.relearnt = learn(append(slices.Clip(g.norm.clean), e), g.Judge)
+			g.thirdRunRef = learn(append(slices.Clip(g.ref.clean), e), g.Judge)
 		}
 	})
-	return g.relearnt
+	return g.thirdRunRef
 }
 
 func slug(text string) string {

@@ -65,7 +65,7 @@ var recipes = map[wire.Side][]recipe{
 }
 
 // plan lists a trial for every form of every recipe at every place where it can apply.
-func (n *norm) plan(judged wire.Side) []Trial {
+func (ref *reference) plan(judged wire.Side) []Trial {
 	var trials []Trial
 	for _, r := range recipes[judged] {
 		known, _ := mutate.Lookup(r.name)
@@ -77,8 +77,8 @@ func (n *norm) plan(judged wire.Side) []Trial {
 			}
 		}
 		for _, form := range forms {
-			for _, p := range n.places {
-				if spec, ok := n.aim(r, form, p); ok {
+			for _, p := range ref.places {
+				if spec, ok := ref.aim(r, form, p); ok {
 					trials = append(trials, Trial{spec.String(), form, p.String(), []fault{newFault(spec)}})
 				}
 			}
@@ -88,7 +88,7 @@ func (n *norm) plan(judged wire.Side) []Trial {
 }
 
 // aim returns the spec that tries a form once at a place, with no selector that the others imply.
-func (n *norm) aim(r recipe, form string, p place) (mutate.Spec, bool) {
+func (ref *reference) aim(r recipe, form string, p place) (mutate.Spec, bool) {
 	on, from := p.on, p.first.From
 	switch {
 	case r.onRequest && on == wire.Response:
@@ -115,20 +115,20 @@ func (n *norm) aim(r recipe, form string, p place) (mutate.Spec, bool) {
 	for _, said := range []string{"", " on=" + on.String(), " on=" + on.String() + " from=" + string(from)} {
 		spec, err := mutate.Parse(form + said + where)
 		if err == nil && spec.Value("on") == on.String() && spec.Value("from") == string(from) {
-			return spec, spec.Check(n.clean[0].client, n.clean[0].server) == nil
+			return spec, spec.Check(ref.clean[0].client, ref.clean[0].server) == nil
 		}
 	}
 	return mutate.Spec{}, false
 }
 
 // scenarioTrial is the one trial of a scenario's faults together.
-func (n *norm) scenarioTrial(texts []string) (Trial, error) {
+func (ref *reference) scenarioTrial(texts []string) (Trial, error) {
 	t := Trial{Place: "scenario"}
 	var specs, names []string
 	for _, text := range texts {
 		spec, err := mutate.Parse(text)
 		if err == nil {
-			err = spec.Check(n.clean[0].client, n.clean[0].server)
+			err = spec.Check(ref.clean[0].client, ref.clean[0].server)
 		}
 		if err != nil {
 			return t, err

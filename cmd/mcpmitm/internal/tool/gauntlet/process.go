@@ -40,7 +40,7 @@ func startClient(command, env []string, server, url string) (*client, error) {
 		argv[i] = fill.Replace(word)
 	}
 	c := &client{cmd: exec.Command(argv[0], argv[1:]...), done: make(chan struct{})}
-	c.cmd.Env, c.cmd.SysProcAttr = append(slices.Clip(env), serverVariable+server, urlVariable+url), apart()
+	c.cmd.Env, c.cmd.SysProcAttr = append(slices.Clip(env), serverVariable+server, urlVariable+url), ownGroup()
 	// With pipes of our own, the client's end is known at once even if a child of its own keeps them open.
 	var theirs [2]*os.File
 	var errs [2]error
@@ -78,9 +78,9 @@ func (c *client) stop() {
 
 // collect returns the output of a client that has been stopped.
 func (c *client) collect() (stdout, stderr string) {
-	impatient := time.AfterFunc(time.Second, c.closePipes) // a descendant that left the group may hold them
+	giveUp := time.AfterFunc(time.Second, c.closePipes) // a descendant that left the group may hold them
 	c.reading.Wait()
-	impatient.Stop()
+	giveUp.Stop()
 	c.closePipes()
 	return c.output[0].String(), c.output[1].String()
 }
@@ -102,9 +102,9 @@ func (c *capture) Write(p []byte) (int, error) {
 
 func (c *capture) String() string { return string(c.start) + string(c.end) }
 
-// sweep kills the descendants that left a client's process group. It knows them by the variable that they inherited,
+// killEscaped kills the descendants that left a client's process group. It knows them by the variable that they inherited,
 // whose value no other process has.
-func sweep(servers *sync.Map) {
+func killEscaped(servers *sync.Map) {
 	all, _ := process.Pids() // where they cannot be listed, the groups were all that could be ended
 	for _, pid := range all {
 		p := process.Process{Pid: pid}

@@ -4,5 +4,5 @@ package gauntlet
 
 import "syscall"
 
-// apart needs nothing more here: a terminal's Ctrl-C reaches no other process group.
-func apart() *syscall.SysProcAttr { return nil }
+// ownGroup needs nothing more here: a terminal's Ctrl-C reaches no other process group.
+func ownGroup() *syscall.SysProcAttr { return nil }

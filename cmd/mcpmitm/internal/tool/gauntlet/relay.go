@@ -21,13 +21,13 @@ const (
 	exitChannel
 )
 
-// link is one end of a relay's socket. Frames may be sent from several goroutines.
-type link struct {
+// frameConn is one end of a relay's socket. Frames may be sent from several goroutines.
+type frameConn struct {
 	net.Conn
 	mu sync.Mutex
 }
 
-func (l *link) send(c channel, payload []byte) error {
+func (l *frameConn) send(c channel, payload []byte) error {
 	frame := binary.BigEndian.AppendUint32([]byte{byte(c)}, uint32(len(payload)))
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -35,7 +35,7 @@ func (l *link) send(c channel, payload []byte) error {
 	return err
 }
 
-func (l *link) receive() (channel, []byte, error) {
+func (l *frameConn) receive() (channel, []byte, error) {
 	var head [5]byte
 	if _, err := io.ReadFull(l.Conn, head[:]); err != nil {
 		return 0, nil, err
@@ -45,20 +45,20 @@ func (l *link) receive() (channel, []byte, error) {
 	return channel(head[0]), payload, err
 }
 
-// outlet writes to the other end's data channel.
-type outlet struct{ link *link }
+// dataWriter writes to the other end's data channel.
+type dataWriter struct{ frameConn *frameConn }
 
-func (o outlet) Write(p []byte) (int, error) {
+func (o dataWriter) Write(p []byte) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
 	}
-	if err := o.link.send(dataChannel, p); err != nil {
+	if err := o.frameConn.send(dataChannel, p); err != nil {
 		return 0, err
 	}
 	return len(p), nil
 }
 
-func (o outlet) Close() error { return o.link.send(dataChannel, nil) }
+func (o dataWriter) Close() error { return o.frameConn.send(dataChannel, nil) }
 
 // Relay is the whole life of {server}, and returns its exit status. A read of stdin cannot be interrupted, so the process
 // must end when it returns.
@@ -68,10 +68,10 @@ func Relay(socket string, stdin io.Reader, stdout io.WriteCloser, stderr io.Writ
 		return 0, fmt.Errorf("this server only works during its run of the gauntlet: %w", err)
 	}
 	defer conn.Close()
-	l := &link{Conn: conn}
+	l := &frameConn{Conn: conn}
 	go func() {
-		_, _ = io.Copy(outlet{l}, stdin) // however it ends, there is no more input
-		outlet{l}.Close()
+		_, _ = io.Copy(dataWriter{l}, stdin) // however it ends, there is no more input
+		dataWriter{l}.Close()
 	}()
 	for {
 		c, payload, err := l.receive()

@@ -36,7 +36,7 @@ func (g *Gauntlet) report(results []*result) *report.Report {
 		if res.cause.title != "" {
 			problems = append(problems, res)
 		}
-		for _, f := range res.asides {
+		for _, f := range res.brokenRules {
 			aside := *res
 			aside.cause = breaks(f)
 			aside.cause.advice = true
@@ -49,7 +49,7 @@ func (g *Gauntlet) report(results []*result) *report.Report {
 			r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
 		}
 	}
-	seen := len(g.norm.clean[0].findings)
+	seen := len(g.ref.clean[0].findings)
 	note(seen > 0, "even with no fault there were findings, which are not counted here: %s", human.ShellJoin("mcpmitm", "check", r.Recordings[0]))
 	note(known > 0, "the baseline already has the problems of %s", human.Count(known, "run"))
 	note(g.down.Load(), "the server did not recover, so the remaining runs were skipped; restart it, and --skip the fault that brought it down")

@@ -16,8 +16,8 @@ import (
 const (
 	// leastCleanLimit keeps a short --deadline, which is meant for waiting clients, from failing one that is slow to start.
 	leastCleanLimit = 15 * time.Second
-	// lull is how long after its usual end a run is taken to be only waiting.
-	lull = 200 * time.Millisecond
+	// idleAfter is how long after its usual end a run is taken to be only waiting.
+	idleAfter = 200 * time.Millisecond
 )
 
 // once runs the client under some faults, or clean under none, and leaves base.jsonl and the client's output in base.log.
@@ -89,16 +89,16 @@ func (g *Gauntlet) watch(ctx context.Context, s *stage, c *client, faults []faul
 	if len(faults) == 0 {
 		return outlasts(limit), made
 	}
-	if !s.await(alive, g.norm.usual+limit, hasFired) {
+	if !s.await(alive, g.ref.usual+limit, hasFired) {
 		return alive.Err() == nil, made
 	}
 	var rest time.Duration
-	s.read(func(t *trace) { rest = g.norm.at(t.hit).rest })
+	s.read(func(t *trace) { rest = g.ref.at(t.hit).rest })
 	if g.Judge == wire.Server {
-		defer time.AfterFunc(rest+aftermath+lull, waiting).Stop()
-		return false, s.examine(ctx, g.norm, faults[0], g.Deadline)
+		defer time.AfterFunc(rest+settleTime+idleAfter, waiting).Stop()
+		return false, s.examine(ctx, g.ref, faults[0], g.Deadline)
 	}
-	defer time.AfterFunc(rest+lull, waiting).Stop()
+	defer time.AfterFunc(rest+idleAfter, waiting).Stop()
 	return outlasts(rest + g.Deadline), made
 }
 

@@ -15,8 +15,8 @@ import (
 
 const (
 	followUpID = "900000001"
-	// aftermath is the time that a server is given to come to grief, between a fault and the request that follows it.
-	aftermath = 150 * time.Millisecond
+	// settleTime is the time that a server is given to come to grief, between a fault and the request that follows it.
+	settleTime = 150 * time.Millisecond
 )
 
 // followUp is the request that the gauntlet itself makes after a fault against the server.
@@ -30,8 +30,8 @@ func (t *trace) followUpAnswered() bool {
 	return slices.ContainsFunc(t.calls, func(c *call) bool { return c.ID == followUpID && !c.answered.IsZero() })
 }
 
-// death returns how the server of the faulted session ended, if it has.
-func (t *trace) death() *wire.Event {
+// serverExit returns how the server of the faulted session ended, if it has.
+func (t *trace) serverExit() *wire.Event {
 	if i := slices.IndexFunc(t.exits, func(e wire.Event) bool { return e.Session == t.hit.Session }); i >= 0 {
 		return &t.exits[i]
 	}
@@ -48,9 +48,9 @@ func (t *trace) refusal() int {
 	return 0
 }
 
-// owed reports whether the server still owes an answer to the request that the fault hit.
-func (n *norm) owed(t *trace, f fault) bool {
-	c, usual := t.hit.call, n.at(t.hit).first
+// owesAnswer reports whether the server still owes an answer to the request that the fault hit.
+func (ref *reference) owesAnswer(t *trace, f fault) bool {
+	c, usual := t.hit.call, ref.at(t.hit).first
 	return t.hit.Message.Kind == wire.Request && c.answered.IsZero() && f.as != "early" && f.name != "cut" &&
 		t.refusal() == 0 && usual != nil && !usual.call.answered.IsZero()
 }
@@ -59,31 +59,33 @@ func (n *norm) owed(t *trace, f fault) bool {
 func (t *trace) cutsInput(f fault) bool { return f.name == "cut" && t.server == wire.Stdio }
 
 // examine follows a fault that has fired: it waits for the server to deal with it, and then asks it something more.
-func (s *stage) examine(ctx context.Context, n *norm, f fault, deadline time.Duration) (made followUp) {
+func (s *stage) examine(ctx context.Context, ref *reference, f fault, deadline time.Duration) (made followUp) {
 	var cut, bridged, gone bool
 	var latency time.Duration
 	s.read(func(t *trace) {
 		cut, bridged = t.cutsInput(f), t.server == wire.Stdio
 		gone = f.name == "cut" && t.client == wire.Stdio // and its session with it
-		if usual := n.at(t.hit).first; usual != nil && usual.call != nil && !usual.call.answered.IsZero() {
+		if usual := ref.at(t.hit).first; usual != nil && usual.call != nil && !usual.call.answered.IsZero() {
 			latency = usual.call.answered.Sub(usual.call.Time)
 		}
 	})
-	lost := func(t *trace) bool { return t.death() != nil || len(n.broken(&evidence{trace: t}, wire.Server)) > 0 }
+	lost := func(t *trace) bool {
+		return t.serverExit() != nil || len(ref.broken(&evidence{trace: t}, wire.Server)) > 0
+	}
 	if cut {
 		s.await(ctx, deadline, lost)
 		return made
 	}
-	s.await(ctx, latency+deadline, func(t *trace) bool { return !n.owed(t, f) || lost(t) })
-	dead := func(t *trace) bool { return t.death() != nil }
+	s.await(ctx, latency+deadline, func(t *trace) bool { return !ref.owesAnswer(t, f) || lost(t) })
+	dead := func(t *trace) bool { return t.serverExit() != nil }
 	if f.as == "early" || f.name == "duplicate" {
 		s.await(ctx, latency, dead) // the work may go on, though no answer is owed
 	}
-	if s.await(ctx, aftermath, dead) || ctx.Err() != nil {
+	if s.await(ctx, settleTime, dead) || ctx.Err() != nil {
 		return made
 	}
 	var params string
-	s.read(func(t *trace) { made.method, params = n.question(t) })
+	s.read(func(t *trace) { made.method, params = ref.question(t) })
 	request := fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"method":%q,"params":%s}`, followUpID, made.method, params)
 	ctx, cancel := context.WithTimeout(ctx, deadline)
 	defer cancel()
@@ -99,8 +101,8 @@ func (s *stage) examine(ctx context.Context, n *norm, f fault, deadline time.Dur
 }
 
 // question picks a harmless request that every server of the conversation's era must answer.
-func (n *norm) question(t *trace) (method, params string) {
-	legacy := slices.ContainsFunc(n.clean[0].calls, func(c *call) bool { return c.Method == "initialize" })
+func (ref *reference) question(t *trace) (method, params string) {
+	legacy := slices.ContainsFunc(ref.clean[0].calls, func(c *call) bool { return c.Method == "initialize" })
 	i := slices.IndexFunc(t.calls, func(c *call) bool { return c.Revision >= wire.Jul26 })
 	if legacy || i < 0 {
 		return "ping", "{}"
@@ -142,36 +144,36 @@ func (s *stage) post(ctx context.Context, method, body string) (status int, inSe
 	return response.StatusCode, r.Header.Get("Mcp-Session-Id") != ""
 }
 
-func (n *norm) findServer(e *evidence, f fault) ruling {
+func (ref *reference) judgeServer(e *evidence, f fault) judgement {
 	if how := e.serverCrash(f); how != "" {
-		return ruling{verdict: Crashed, evidence: how, cause: serverDies}
+		return judgement{verdict: Crashed, evidence: how, cause: serverDies}
 	}
 	// A check that fired says more than the silence that may follow from it.
-	if broken := n.broken(e, wire.Server); len(broken) > 0 {
-		return ruling{verdict: Failed, evidence: broken[0].Message, cause: breaks(broken[0])}
+	if broken := ref.broken(e, wire.Server); len(broken) > 0 {
+		return judgement{verdict: Failed, evidence: broken[0].Message, cause: breaks(broken[0])}
 	}
 	why := serverHangs
 	if f.legal {
 		why = whyRejected(e, f)
 	}
-	c, usual, after := e.hit.call, n.at(e.hit).first, e.followUp
+	c, usual, after := e.hit.call, ref.at(e.hit).first, e.followUp
 	switch {
-	case f.legal && e.refusal() != 0 && usual != nil && n.clean[0].refusals[usual.Stream] == 0:
-		return ruling{verdict: Failed, evidence: fmt.Sprintf("answered with status %d", e.refusal()), cause: why}
-	case n.owed(e.trace, f):
-		return ruling{verdict: Hung, evidence: "never answered that " + c.Method, cause: why}
+	case f.legal && e.refusal() != 0 && usual != nil && ref.clean[0].refusals[usual.Stream] == 0:
+		return judgement{verdict: Failed, evidence: fmt.Sprintf("answered with status %d", e.refusal()), cause: why}
+	case ref.owesAnswer(e.trace, f):
+		return judgement{verdict: Hung, evidence: "never answered that " + c.Method, cause: why}
 	case after.status >= http.StatusInternalServerError, after.status >= http.StatusBadRequest && after.session:
-		return ruling{verdict: Failed, evidence: fmt.Sprintf("answered the %s that followed with status %d", after.method, after.status), cause: serverHangs}
+		return judgement{verdict: Failed, evidence: fmt.Sprintf("answered the %s that followed with status %d", after.method, after.status), cause: serverHangs}
 	case after.method != "" && after.status < http.StatusBadRequest && !e.followUpAnswered():
-		return ruling{verdict: Hung, evidence: "never answered the " + after.method + " that followed", cause: why}
+		return judgement{verdict: Hung, evidence: "never answered the " + after.method + " that followed", cause: why}
 	case f.legal && e.hit.Message.Kind == wire.Request && c.refused && usual != nil && !usual.call.refused:
-		return ruling{verdict: Failed, evidence: "refused a " + c.Method + " that it otherwise answers", cause: why}
+		return judgement{verdict: Failed, evidence: "refused a " + c.Method + " that it otherwise answers", cause: why}
 	}
-	return ruling{verdict: Survived}
+	return judgement{verdict: Survived}
 }
 
 func (e *evidence) serverCrash(f fault) string {
-	death := e.death()
+	death := e.serverExit()
 	switch {
 	case e.followUp.status == http.StatusBadGateway:
 		return "could no longer be reached"

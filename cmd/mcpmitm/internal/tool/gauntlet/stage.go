@@ -33,7 +33,7 @@ type stage struct {
 	ctx        context.Context
 	cancel     context.CancelFunc
 	work       sync.WaitGroup
-	relay      atomic.Pointer[relayed] // the latest
+	relay      atomic.Pointer[relaySession] // the latest
 	latestPost atomic.Pointer[http.Request]
 
 	mu      sync.Mutex
@@ -101,8 +101,8 @@ func writeScript(dir string, command []string) (string, error) {
 	return path, os.WriteFile(path, []byte(text), 0o700)
 }
 
-// detain keeps a client from ending its session while the server's recovery from a fault is still to be tested.
-func (s *stage) detain() {
+// holdSessionOpen keeps a client from ending its session while the server's recovery from a fault is still to be tested.
+func (s *stage) holdSessionOpen() {
 	if s.examining && s.await(s.ctx, 0, hasFired) {
 		<-s.ctx.Done()
 	}
@@ -110,7 +110,7 @@ func (s *stage) detain() {
 
 func (s *stage) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method == http.MethodDelete {
-		s.detain()
+		s.holdSessionOpen()
 	} else if r.Method == http.MethodPost && s.examining {
 		s.latestPost.Store(r.Clone(s.ctx))
 	}

@@ -36,7 +36,7 @@ type trace struct {
 	hit            *sent // the first message that a fault fired on
 	fired          time.Time
 	faults         []string    // the names of all that fired
-	signs          []time.Time // of life in the client
+	clientActivity []time.Time // of life in the client
 	exits          []wire.Event
 	findings       []wire.Finding
 	serverLines    []string // the last of its standard error
@@ -66,7 +66,7 @@ func (t *trace) observe(e *wire.Event) {
 		if t.client == "" {
 			t.client, t.server = e.Client, e.Server
 		}
-		t.signs = append(t.signs, e.Time)
+		t.clientActivity = append(t.clientActivity, e.Time)
 	case wire.EventMessage:
 		t.message(e)
 	case wire.EventFault:
@@ -98,7 +98,7 @@ func (t *trace) observe(e *wire.Event) {
 	}
 	// Closing an HTTP exchange is no sign of life: that is the other half of the server closing it.
 	if e.From == wire.Client && (e.Type != wire.EventStreamClose || e.Stream == "") {
-		t.signs = append(t.signs, e.Time)
+		t.clientActivity = append(t.clientActivity, e.Time)
 	}
 	if e.EventID != "" && !e.Unterminated && (e.Type == wire.EventSSE || e.Delivered() == wire.Client) {
 		t.resumable[e.Stream] = true
@@ -183,23 +183,23 @@ func (v vocabulary) addJSON(value gjson.Result, depth int) {
 	})
 }
 
-// deed is a tool with its arguments, in one spelling.
-type deed struct{ tool, arguments string }
+// toolCall is a tool with its arguments, in one spelling.
+type toolCall struct{ tool, arguments string }
 
-// deeds counts the tool calls that reached the server. A further round of a call that asked for input is not another call.
-func (t *trace) deeds() map[deed]int {
-	counts := map[deed]int{}
+// toolCalls counts the tool calls that reached the server. A further round of a call that asked for input is not another call.
+func (t *trace) toolCalls() map[toolCall]int {
+	counts := map[toolCall]int{}
 	for _, c := range t.calls {
 		further := gjson.Get(c.params, "inputResponses").Exists() || gjson.Get(c.params, "requestState").Exists()
 		if c.Tool != "" && c.arrived && !further {
-			counts[c.deed()]++
+			counts[c.toolCall()]++
 		}
 	}
 	return counts
 }
 
-func (c *call) deed() deed {
-	return deed{c.Tool, gjson.Get(c.params, `arguments|@pretty:{"sortKeys":true}|@ugly`).Raw}
+func (c *call) toolCall() toolCall {
+	return toolCall{c.Tool, gjson.Get(c.params, `arguments|@pretty:{"sortKeys":true}|@ugly`).Raw}
 }
 
 // overlapped reports whether the sender of c had another request open at some time while c was.

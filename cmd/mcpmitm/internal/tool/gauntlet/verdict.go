@@ -29,44 +29,46 @@ const (
 // Verdicts lists the verdicts, worst first.
 var Verdicts = []Verdict{Deceived, Repeated, Hung, Stalled, Crashed, Failed, Survived, Skipped}
 
-// ruling is a verdict with its grounds.
-type ruling struct {
-	verdict  Verdict
-	evidence string
-	cause    cause          // why it matters; the zero value for a run with nothing to say
-	asides   []wire.Finding // rules that the client broke on the way
+// judgement is a verdict with its grounds.
+type judgement struct {
+	verdict     Verdict
+	evidence    string
+	cause       cause          // why it matters; the zero value for a run with nothing to say
+	brokenRules []wire.Finding // criteria that the client broke on the way
 }
 
-func (r ruling) bad() bool { return r.cause.title != "" && !r.cause.advice }
+func (r judgement) bad() bool { return r.cause.title != "" && !r.cause.advice }
 
 // confirmedBy compares more than verdicts, because the same one can be a problem in one run and acceptable in the next.
-func (r ruling) confirmedBy(again ruling) bool { return again.verdict == r.verdict && again.bad() }
+func (r judgement) confirmedBy(again judgement) bool {
+	return again.verdict == r.verdict && again.bad()
+}
 
-// rules are the settings that verdicts depend on.
-type rules struct {
+// criteria are the settings that verdicts depend on.
+type criteria struct {
 	judged   wire.Side
 	grace    time.Duration
 	exitOnly bool
 }
 
 // judge is a pure function of a run's evidence and the clean runs'.
-func (n *norm) judge(e *evidence, faults []fault, r rules) ruling {
+func (ref *reference) judge(e *evidence, faults []fault, r criteria) judgement {
 	fired := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return !slices.Contains(e.faults, f.name) })
 	switch {
 	case len(fired) == 0 || e.hit == nil:
-		return ruling{verdict: Skipped, evidence: "the fault never fired"}
+		return judgement{verdict: Skipped, evidence: "the fault never fired"}
 	case e.gap:
-		return ruling{verdict: Skipped, evidence: "some traffic passed unobserved"}
+		return judgement{verdict: Skipped, evidence: "some traffic passed unobserved"}
 	case len(fired) == 1 && e.unpaired(fired[0]):
-		return ruling{verdict: Skipped, evidence: "it needs two messages, and no second one came"}
+		return judgement{verdict: Skipped, evidence: "it needs two messages, and no second one came"}
 	}
-	var found ruling
+	var found judgement
 	if r.judged == wire.Server {
-		found = n.findServer(e, fired[0])
-	} else if found = n.findClient(e, fired, r); slices.ContainsFunc(fired, func(f fault) bool { return f.name == "swap-ids" }) {
+		found = ref.judgeServer(e, fired[0])
+	} else if found = ref.judgeClient(e, fired, r); slices.ContainsFunc(fired, func(f fault) bool { return f.name == "swap-ids" }) {
 		found.cause = cause{} // no client can tell
 	} else if found.cause.finding.ID == "" {
-		found.asides = n.broken(e, wire.Client)
+		found.brokenRules = ref.broken(e, wire.Client)
 	}
 	if found.verdict == Survived && len(fired) < len(faults) {
 		found.verdict, found.evidence = Skipped, fmt.Sprintf("only %d of the %d faults fired", len(fired), len(faults))
@@ -85,17 +87,17 @@ func (t *trace) unpaired(f fault) bool {
 		!slices.ContainsFunc(t.messages, func(m *sent) bool { return m != t.hit && slices.Contains(m.Faults, f.name) })
 }
 
-func (n *norm) findClient(e *evidence, fired []fault, r rules) ruling {
+func (ref *reference) judgeClient(e *evidence, fired []fault, r criteria) judgement {
 	first := fired[0]
 	for _, f := range fired {
-		if how := n.deceit(e, f); how != "" {
-			return ruling{verdict: Deceived, evidence: how, cause: n.whyDeceived(e, f)}
+		if how := ref.deceit(e, f); how != "" {
+			return judgement{verdict: Deceived, evidence: how, cause: ref.whyDeceived(e, f)}
 		}
 	}
-	if how := n.repetition(e); how != "" {
-		return ruling{verdict: Repeated, evidence: how, cause: whyRepeated(e, first)}
+	if how := ref.repetition(e); how != "" {
+		return judgement{verdict: Repeated, evidence: how, cause: whyRepeated(e, first)}
 	}
-	legal := !slices.ContainsFunc(fired, func(f fault) bool { return !n.legal(e, f) })
+	legal := !slices.ContainsFunc(fired, func(f fault) bool { return !ref.legal(e, f) })
 	blame := func(otherwise cause) cause {
 		if legal {
 			return whyRejected(e, first)
@@ -107,36 +109,36 @@ func (n *norm) findClient(e *evidence, fired []fault, r rules) ruling {
 		if first.endsConnection() {
 			why = missesEnd
 		}
-		return ruling{verdict: Hung, evidence: "was still waiting " + round(e.ended.Sub(e.fired)) + " after the fault", cause: blame(why)}
+		return judgement{verdict: Hung, evidence: "was still waiting " + round(e.ended.Sub(e.fired)) + " after the fault", cause: blame(why)}
 	}
-	if waited := n.stall(e, first, r.grace); waited > 0 {
-		return ruling{verdict: Stalled, evidence: "did nothing for " + round(waited) + " after its connection had ended", cause: missesEnd}
+	if waited := ref.stall(e, first, r.grace); waited > 0 {
+		return judgement{verdict: Stalled, evidence: "did nothing for " + round(waited) + " after its connection had ended", cause: missesEnd}
 	}
-	if how := n.crash(e); how != "" {
-		return ruling{verdict: Crashed, evidence: how, cause: crashes}
+	if how := ref.crash(e); how != "" {
+		return judgement{verdict: Crashed, evidence: how, cause: crashes}
 	}
-	if how := n.difference(e.unmarked(fired), r.exitOnly); how != "" {
-		return ruling{verdict: Failed, evidence: how, cause: blame(cause{})}
+	if how := ref.difference(e.unmarked(fired), r.exitOnly); how != "" {
+		return judgement{verdict: Failed, evidence: how, cause: blame(cause{})}
 	}
-	if broken := n.broken(e, wire.Client); legal && len(broken) > 0 {
-		return ruling{verdict: Failed, evidence: broken[0].Message, cause: breaks(broken[0])}
+	if broken := ref.broken(e, wire.Client); legal && len(broken) > 0 {
+		return judgement{verdict: Failed, evidence: broken[0].Message, cause: breaks(broken[0])}
 	}
-	return ruling{verdict: Survived}
+	return judgement{verdict: Survived}
 }
 
 // legal reports whether what a fault did in this run is something that a correct peer may do, and so must be borne. A
 // client that makes one call at a time is only overtaken once it has given up, which it may do.
-func (n *norm) legal(e *evidence, f fault) bool {
+func (ref *reference) legal(e *evidence, f fault) bool {
 	gaveUp := slices.ContainsFunc(e.messages, func(m *sent) bool { return m.Message.Cancels() != "" })
-	return f.legal || f.name == "reorder" && e.hit.Message.Kind == wire.Response && n.at(e.hit).overlapped && !gaveUp
+	return f.legal || f.name == "reorder" && e.hit.Message.Kind == wire.Response && ref.at(e.hit).overlapped && !gaveUp
 }
 
 // repetition describes a tool call that ran more often than in any clean run, though that may do harm.
-func (n *norm) repetition(e *evidence) string {
-	deeds, first, second := e.deeds(), n.clean[0].deeds(), n.clean[1].deeds()
+func (ref *reference) repetition(e *evidence) string {
+	deeds, first, second := e.toolCalls(), ref.clean[0].toolCalls(), ref.clean[1].toolCalls()
 	for _, c := range e.calls {
-		d := c.deed()
-		if deeds[d] < 2 || e.harmless[d.tool] || n.clean[0].harmless[d.tool] || c.Time.Before(e.fired) {
+		d := c.toolCall()
+		if deeds[d] < 2 || e.harmless[d.tool] || ref.clean[0].harmless[d.tool] || c.Time.Before(e.fired) {
 			continue
 		}
 		usual := first[d]
@@ -157,7 +159,7 @@ func (n *norm) repetition(e *evidence) string {
 }
 
 // stall returns how long the client sat on a connection that had ended for good, if that was too long.
-func (n *norm) stall(e *evidence, f fault, grace time.Duration) time.Duration {
+func (ref *reference) stall(e *evidence, f fault, grace time.Duration) time.Duration {
 	c := e.hit.call
 	if c == nil || c.From != wire.Client {
 		// The fault hit some other message, perhaps during a call.
@@ -173,12 +175,12 @@ func (n *norm) stall(e *evidence, f fault, grace time.Duration) time.Duration {
 		return 0
 	}
 	next := e.ended
-	for _, sign := range e.signs {
+	for _, sign := range e.clientActivity {
 		if sign.After(e.fired) && sign.Before(next) {
 			next = sign
 		}
 	}
-	if waited := next.Sub(e.fired); waited > grace && e.ended.Sub(e.fired) > n.at(e.hit).rest+grace {
+	if waited := next.Sub(e.fired); waited > grace && e.ended.Sub(e.fired) > ref.at(e.hit).rest+grace {
 		return waited
 	}
 	return 0
@@ -187,7 +189,7 @@ func (n *norm) stall(e *evidence, f fault, grace time.Duration) time.Duration {
 // backedOff reports whether a refused request was made again, other than after a timeout. That may take any time.
 func (t *trace) backedOff(c *call) bool {
 	return !t.cancelled(c) && slices.ContainsFunc(t.calls, func(again *call) bool {
-		return again.Time.After(t.fired) && again.Method == c.Method && again.deed() == c.deed()
+		return again.Time.After(t.fired) && again.Method == c.Method && again.toolCall() == c.toolCall()
 	})
 }
 
@@ -197,8 +199,8 @@ var panics = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(?:panic: |fatal error: |thread '.*'.* panicked at )`)
 })
 
-func (n *norm) crash(e *evidence) string {
-	if e.exit == n.clean[0].exit {
+func (ref *reference) crash(e *evidence) string {
+	if e.exit == ref.clean[0].exit {
 		return ""
 	}
 	for _, line := range slices.Concat(e.output()[1], e.output()[0]) {

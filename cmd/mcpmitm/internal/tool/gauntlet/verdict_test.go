@@ -68,7 +68,7 @@ func twoCalls(faults ...string) *story {
 
 func firstCall(fault string) *story { return newStory().ask(1, "a").answer(1, "red", fault) }
 
-func ruleOn(t *testing.T, clean [2]string, specs string, e *evidence) string {
+func verdictOn(t *testing.T, clean [2]string, specs string, e *evidence) string {
 	t.Helper()
 	var faults []fault
 	for spec := range strings.SplitSeq(specs, "; ") {
@@ -78,8 +78,8 @@ func ruleOn(t *testing.T, clean [2]string, specs string, e *evidence) string {
 		}
 		faults = append(faults, newFault(parsed))
 	}
-	n := learn([]*evidence{twoCalls().end(0, clean[0], ""), twoCalls().end(0, clean[1], "")}, wire.Client)
-	r := result{ruling: n.judge(e, faults, rules{judged: wire.Client, grace: 2 * time.Second})}
+	ref := learn([]*evidence{twoCalls().end(0, clean[0], ""), twoCalls().end(0, clean[1], "")}, wire.Client)
+	r := result{judgement: ref.judge(e, faults, criteria{judged: wire.Client, grace: 2 * time.Second})}
 	switch {
 	case r.bad():
 		return strings.ToUpper(string(r.verdict))
@@ -164,15 +164,15 @@ func TestVerdicts(t *testing.T) {
 		{"failing on legal traffic", "respell as=crlf", "FAILED", firstCall("respell").end(1, "", "")},
 		{"failing on an early priming event", "respell as=primed", "failed advice", firstCall("respell").end(1, "", "")},
 	} {
-		if got := ruleOn(t, [2]string{usual, usual}, c.fault, c.run); got != c.want {
+		if got := verdictOn(t, [2]string{usual, usual}, c.fault, c.run); got != c.want {
 			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
 		}
 	}
 }
 
 func TestConfirmation(t *testing.T) {
-	first := ruling{verdict: Deceived, cause: keepsStrays}
-	if !first.confirmedBy(first) || first.confirmedBy(ruling{verdict: Deceived, cause: guessableIDs}) || first.confirmedBy(ruling{verdict: Survived}) {
+	first := judgement{verdict: Deceived, cause: keepsStrays}
+	if !first.confirmedBy(first) || first.confirmedBy(judgement{verdict: Deceived, cause: guessableIDs}) || first.confirmedBy(judgement{verdict: Survived}) {
 		t.Error("only the same verdict, as a problem again, confirms one")
 	}
 }
@@ -186,7 +186,7 @@ func TestWholeResponsesAsOutput(t *testing.T) {
 		"DECEIVED": twoCalls("duplicate").end(0, line(1, "red")+line(1, "red@"), ""),
 		"survived": twoCalls("duplicate").end(0, line(1, "red")+line(1, "red@")+line(2, "blue"), ""),
 	} {
-		if got := ruleOn(t, [2]string{usual, usual}, "duplicate", e); got != want {
+		if got := verdictOn(t, [2]string{usual, usual}, "duplicate", e); got != want {
 			t.Errorf("%q: got %s, want %s", e.stdout, got, want)
 		}
 	}
@@ -214,7 +214,7 @@ func TestComparingOutput(t *testing.T) {
 		{"a complaint added", "done", "done", "cannot parse\ndone", "FAILED"},
 		{"a character broken", "café ☕", "café ☕", "caf\ufffd\ufffd ☕", "FAILED"},
 	} {
-		if got := ruleOn(t, [2]string{c.first, c.second}, "respell as=split", twoCalls("respell").end(0, c.run, "a warning")); got != c.want {
+		if got := verdictOn(t, [2]string{c.first, c.second}, "respell as=split", twoCalls("respell").end(0, c.run, "a warning")); got != c.want {
 			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
 		}
 	}

@@ -9,29 +9,29 @@ import (
 	"net"
 )
 
-// relayed is the gauntlet's end of one start of {server}.
-type relayed struct {
-	link
+// relaySession is the gauntlet's end of one start of {server}.
+type relaySession struct {
+	frameConn
 	input *io.PipeWriter
 }
 
 // serve runs one session for a relay.
 func (s *stage) serve(conn net.Conn) {
 	in, input := io.Pipe()
-	r := &relayed{link{Conn: conn}, input}
+	r := &relaySession{frameConn{Conn: conn}, input}
 	s.relay.Store(r)
 	ctx, cancel := context.WithCancel(s.ctx)
 	defer cancel()
 	defer context.AfterFunc(s.ctx, func() { conn.Close() })()
 	s.work.Go(func() {
 		s.feed(r)
-		s.detain()
+		s.holdSessionOpen()
 		input.Close()
 		cancel()
 	})
-	var out io.Writer = outlet{&r.link}
+	var out io.Writer = dataWriter{&r.frameConn}
 	if s.examining {
-		out = heedless{outlet{&r.link}}
+		out = errorHidingWriter{dataWriter{&r.frameConn}}
 	}
 	code, err := s.proxy.ServeStdio(ctx, in, out)
 	if err != nil {
@@ -42,7 +42,7 @@ func (s *stage) serve(conn net.Conn) {
 }
 
 // feed passes on a relay's input until the relay is gone. Where a request may be put in between, it passes whole lines.
-func (s *stage) feed(r *relayed) {
+func (s *stage) feed(r *relaySession) {
 	var pending []byte
 	for {
 		_, data, err := r.receive()
@@ -59,7 +59,7 @@ func (s *stage) feed(r *relayed) {
 		}
 		pending = pending[n:]
 		if len(data) == 0 {
-			s.detain()
+			s.holdSessionOpen()
 			r.input.Close()
 		}
 	}
@@ -74,11 +74,11 @@ func (s *stage) inject(request string) bool {
 	return r != nil
 }
 
-// heedless hides from the proxy that a client has gone.
-type heedless struct{ outlet }
+// errorHidingWriter hides from the proxy that a client has gone.
+type errorHidingWriter struct{ dataWriter }
 
-func (h heedless) Write(p []byte) (int, error) {
-	_, _ = h.outlet.Write(p)
+func (h errorHidingWriter) Write(p []byte) (int, error) {
+	_, _ = h.dataWriter.Write(p)
 	return len(p), nil
 }
 

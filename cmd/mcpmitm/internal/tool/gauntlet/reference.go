@@ -34,8 +34,8 @@ func (e *evidence) ending() string {
 	return fmt.Sprintf("exited with status %d", e.exit.Code)
 }
 
-// lastWords is the line of its output that best says how the client ended, or "".
-func (e *evidence) lastWords() string {
+// tellingLine is the line of its output that best says how the client ended, or "".
+func (e *evidence) tellingLine() string {
 	output := e.output()
 	lines := append(output[0], output[1]...)
 	for _, line := range slices.Backward(lines) {
@@ -51,60 +51,60 @@ func (e *evidence) lastWords() string {
 
 func excerpt(line string) string { return human.Clip(strings.Trim(line, " \t|"), 160) }
 
-// norm is what the clean runs have in common.
-type norm struct {
+// reference is what the clean runs have in common.
+type reference struct {
 	clean   []*evidence
 	streams [2]*pattern // stdout and stderr
 	places  []place
 	usual   time.Duration
 }
 
-func learn(clean []*evidence, judged wire.Side) *norm {
-	n := &norm{clean: clean, places: placesOf(clean, judged)}
+func learn(clean []*evidence, judged wire.Side) *reference {
+	ref := &reference{clean: clean, places: placesOf(clean, judged)}
 	var outputs [2][][]string
 	for _, e := range clean {
 		for i, lines := range e.output() {
 			outputs[i] = append(outputs[i], lines)
 		}
-		n.usual = max(n.usual, e.ended.Sub(e.started))
+		ref.usual = max(ref.usual, e.ended.Sub(e.started))
 	}
-	n.streams = [2]*pattern{learnPattern(outputs[0]), learnPattern(outputs[1])}
-	return n
+	ref.streams = [2]*pattern{learnPattern(outputs[0]), learnPattern(outputs[1])}
+	return ref
 }
 
 // at returns what the clean runs know about the place of a message. Elsewhere, a whole run may still be to come.
-func (n *norm) at(m *sent) place {
-	if i := slices.IndexFunc(n.places, placeOf(m).same); i >= 0 {
-		return n.places[i]
+func (ref *reference) at(m *sent) place {
+	if i := slices.IndexFunc(ref.places, placeOf(m).same); i >= 0 {
+		return ref.places[i]
 	}
-	return place{rest: n.usual}
+	return place{rest: ref.usual}
 }
 
 // difference says how a run did not end as the clean ones did, or is empty. A client may log more than usual on stderr,
 // and may print what a fault added to a result, without that being a difference.
-func (n *norm) difference(e *evidence, exitOnly bool) string {
-	if e.exit != n.clean[0].exit {
-		return strings.TrimSuffix(e.ending()+": "+e.lastWords(), ": ")
+func (ref *reference) difference(e *evidence, exitOnly bool) string {
+	if e.exit != ref.clean[0].exit {
+		return strings.TrimSuffix(e.ending()+": "+e.tellingLine(), ": ")
 	}
 	if exitOnly {
 		return ""
 	}
 	output := e.output()
-	if line := n.streams[0].novel(output[0], e.traffic); line != "" {
+	if line := ref.streams[0].novel(output[0], e.traffic); line != "" {
 		return fmt.Sprintf("printed %q", excerpt(line))
 	}
-	for i, p := range n.streams {
+	for i, p := range ref.streams {
 		// A log of the raw traffic differs whenever the traffic does.
 		if shape := p.missing(output[i]); shape != "" && (i == 0 || !strings.Contains(shape, "jsonrpc")) {
-			return fmt.Sprintf("did not print %q", excerpt(cmp.Or(n.lineOf(i, shape), shape)))
+			return fmt.Sprintf("did not print %q", excerpt(cmp.Or(ref.lineOf(i, shape), shape)))
 		}
 	}
 	return ""
 }
 
-func (n *norm) lineOf(stream int, shape string) string {
-	for _, line := range n.clean[0].output()[stream] {
-		if n.streams[stream].shape(line) == shape {
+func (ref *reference) lineOf(stream int, shape string) string {
+	for _, line := range ref.clean[0].output()[stream] {
+		if ref.streams[stream].shape(line) == shape {
 			return line
 		}
 	}
@@ -112,9 +112,9 @@ func (n *norm) lineOf(stream int, shape string) string {
 }
 
 // broken returns the findings against a side that no clean run had.
-func (n *norm) broken(e *evidence, side wire.Side) []wire.Finding {
+func (ref *reference) broken(e *evidence, side wire.Side) []wire.Finding {
 	return slices.DeleteFunc(slices.Clone(e.findings), func(f wire.Finding) bool {
-		return f.Side != side || f.Severity != wire.Error || slices.ContainsFunc(n.clean, func(clean *evidence) bool {
+		return f.Side != side || f.Severity != wire.Error || slices.ContainsFunc(ref.clean, func(clean *evidence) bool {
 			return slices.ContainsFunc(clean.findings, func(old wire.Finding) bool { return old.ID == f.ID && old.Side == side })
 		})
 	})
