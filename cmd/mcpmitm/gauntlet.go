@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/progress"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/gauntlet"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/human"
@@ -72,17 +73,31 @@ func (f *gauntletFlags) run(ctx context.Context, a *app, config gauntlet.Config)
 		return f.printPlan(g.Trials)
 	}
 	a.log.Info().Int("runs", len(g.Trials)).Msg(g.Describe())
-	started, progress := time.Now(), showProgress(a, max(len(g.Trials), 1), config.Deadline)
-	r, failure := g.Run(ctx, progress.update)
-	progress.stop()
+	started := time.Now()
+	meter := a.startProgress()
+	meter.Update(gauntletStatus(g, 0, 0))
+	r, failure := g.Run(ctx, func(done, problems int) { meter.Update(gauntletStatus(g, done, problems)) })
+	meter.Stop()
 	a.log.Info().Str("dir", config.Dir).Msgf("made %s in %v; recordings, output and scenarios are in %s",
 		human.Count(len(r.Runs), "run"), time.Since(started).Round(100*time.Millisecond), config.Dir)
-	if err := f.judge.emit(r); failure == nil && (err != nil || len(r.Runs) == len(g.Trials)) {
-		return err
-	} else if failure != nil {
+	err = f.judge.emit(r)
+	switch {
+	case failure != nil:
 		return failure
+	case err == nil && len(r.Runs) < len(g.Trials):
+		return exitFailed // what was not run is not clean
 	}
-	return exitFailed // what was not run is not clean
+	return err
+}
+
+func gauntletStatus(g *gauntlet.Gauntlet, done, problems int) progress.Status {
+	total := len(g.Trials)
+	return progress.Status{
+		Done: done, Total: total,
+		Text:    fmt.Sprintf("%d of %d runs, %s", done, total, human.Count(problems, "problem")),
+		Waiting: fmt.Sprintf("waiting on runs that have up to %v each", g.Deadline),
+		Counts:  map[string]int{"done": done, "runs": total, "problems": problems},
+	}
 }
 
 func (f *gauntletFlags) printPlan(trials []gauntlet.Trial) error {
@@ -94,7 +109,9 @@ func (f *gauntletFlags) printPlan(trials []gauntlet.Trial) error {
 	}
 	r := &report.Report{Command: "gauntlet", Runs: report.Runs{}}
 	for _, t := range trials {
-		r.Runs = append(r.Runs, report.Run{Fault: t.Fault, Form: t.Form, Place: t.Place, Verdict: string(gauntlet.Skipped), OK: true, Evidence: "only listed"})
+		r.Runs = append(r.Runs, report.Run{
+			Fault: t.Fault, Form: t.Form, Place: t.Place, Verdict: string(gauntlet.Skipped), OK: true, Evidence: "only listed",
+		})
 	}
 	return f.judge.emit(r)
 }

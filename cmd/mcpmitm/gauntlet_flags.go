@@ -15,13 +15,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/scenario"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/gauntlet"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/replay"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/human"
-	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/internal/textfile"
 	"github.com/mcpmitm/mcpmitm/invariant"
 	"github.com/mcpmitm/mcpmitm/proxy"
@@ -56,12 +54,16 @@ func (f *gauntletFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.scenario, "scenario", "", "make one run with the faults of this `file`, instead of the plan")
 	flags.StringArrayVar(&f.faults, "fault", nil, "make one run with this `spec`, instead of the plan (repeats)")
 	flags.Uint64Var(&c.Proxy.Seed, "seed", 1, "the `number` that all chance follows from")
-	flags.IntVar(&c.Jobs, "jobs", 0, "most `runs` at once (default: one busy run a core, and up to 32 in all while others only wait)")
-	flags.Var(durationFlag(&c.Deadline, 70*time.Second), "deadline", "a client that takes this much longer than usual has hung")
-	flags.Var(durationFlag(&c.Grace, proxy.DefaultGrace), "grace", "a client that takes this much longer than usual after its connection ended has stalled")
+	flags.IntVar(&c.Jobs, "jobs", 0,
+		"most `runs` at once (default: one busy run a core, and up to 32 in all while others only wait)")
+	flags.Var(durationFlag(&c.Deadline, 70*time.Second), "deadline",
+		"a client that takes this much longer than usual has hung")
+	flags.Var(durationFlag(&c.Grace, proxy.DefaultGrace), "grace",
+		"a client that takes this much longer than usual after its connection ended has stalled")
 	flags.StringVar(&f.compare, "compare", "output", "`what` must be as usual for a run to have survived: output, or only exit")
 	flags.StringVar(&f.baseline, "baseline", "", "fail only on problems that this earlier JSON `report` lacks")
-	flags.StringVar(&f.dir, "save", "", "keep recordings and scenarios in a new folder inside this `folder` (default: in the state directory)")
+	flags.StringVar(&f.dir, "save", "",
+		"keep recordings and scenarios in a new folder inside this `folder` (default: in the state directory)")
 	flags.StringArrayVar(&c.Proxy.Redact, "redact", nil, "keep a JSON `path or pattern` out of the recordings (repeats)")
 	flags.StringSliceVar(&c.Proxy.Allow, "allow", nil, "silence the checks that match this `glob` (repeats)")
 	f.judge.add(flags)
@@ -70,8 +72,13 @@ func (f *gauntletFlags) add(flags *pflag.FlagSet) {
 // config checks all that can be checked before the client is run, and makes the folder for the runs.
 func (f *gauntletFlags) config(a *app, cmd *cobra.Command, args []string) (gauntlet.Config, error) {
 	c := &f.given
-	c.Client, c.Env, c.Judge, c.ExitOnly = args, os.Environ(), wire.Side(strings.ToLower(f.side)), strings.EqualFold(f.compare, "exit")
-	c.Proxy.Version, c.Proxy.Name, c.Again = programVersion(), "gauntlet", f.again(cmd.Flags(), args)
+	c.Client = args
+	c.Env = os.Environ()
+	c.Judge = wire.Side(strings.ToLower(f.side))
+	c.ExitOnly = strings.EqualFold(f.compare, "exit")
+	c.Proxy.Version = programVersion()
+	c.Proxy.Name = "gauntlet"
+	c.Again = commandAgain(cmd, args).Without("fault", "only", "skip", "at", "shard", "list", "jobs", "baseline", "save", "fail-on")
 	for _, step := range []func() error{
 		func() error { return f.checkWords(cmd, args) },
 		f.judge.validate,
@@ -195,8 +202,13 @@ func (f *gauntletFlags) chooseServer(a *app) (err error) {
 // shellCommand returns the command that a shell line stands for. A line of plain words needs no shell.
 func shellCommand(line string) []string {
 	words := strings.Fields(line)
+	if len(words) == 0 {
+		return words
+	}
+	needsQuoting := human.ShellJoin(words...) != strings.Join(words, " ")
+	setsVariable := strings.Contains(words[0], "=")
 	switch {
-	case len(words) == 0, human.ShellJoin(words...) == strings.Join(words, " ") && !strings.Contains(words[0], "=") && words[0] != "exec":
+	case !needsQuoting && !setsVariable && words[0] != "exec":
 		return words
 	case runtime.GOOS == "windows":
 		return []string{"cmd", "/C", line}
@@ -216,29 +228,4 @@ func (f *gauntletFlags) makeDir() (err error) {
 	}
 	f.given.Dir, err = gauntlet.NewDir(parent, time.Now())
 	return err
-}
-
-// again returns a function that gives the command line for one scenario. Credentials are left out or masked.
-func (f *gauntletFlags) again(flags *pflag.FlagSet, client []string) func(string) string {
-	var words []string
-	add := func(name, value string) {
-		if flags.Changed(name) {
-			words = append(words, "--"+name, value)
-		}
-	}
-	add("server", secret.MaskCommand([]string{"sh", "-c", f.server})[2])
-	add("url", secret.MaskURL(f.target.url))
-	add("allow-host", strings.Join(f.allowHosts, ","))
-	for _, name := range []string{"replay", "ca", "judge", "deadline", "grace", "compare"} {
-		add(name, flags.Lookup(name).Value.String())
-	}
-	for _, name := range []string{"insecure", "pty"} {
-		if flags.Changed(name) {
-			words = append(words, "--"+name)
-		}
-	}
-	rest := human.ShellJoin(words...) + " -- " + display.Target(wire.Target{Command: client})
-	return func(path string) string {
-		return human.ShellJoin("mcpmitm", "gauntlet", "--scenario", path) + " " + rest
-	}
 }

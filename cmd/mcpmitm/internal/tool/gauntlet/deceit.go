@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/mcpmitm/mcpmitm/mutate"
+	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -15,74 +17,131 @@ var complaint = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)^(?:stray|orphan|unknown|unsolicited|unmatched|unrecogni|discard|ignor|drop|skipp|stale|late$|duplicate)`)
 })
 
-// deceit returns the evidence that the client used the stray that carries mark, or "".
-func (ref *reference) deceit(e *evidence, f fault) string {
-	if f.mark == "" || f.name == "wrong-id" && f.as == "type" || f.name == "orphan" && ref.stillOpen(e) || f.name == "wrong-id" && e.waitedOn() {
-		return ""
-	}
-	// A late answer and a copy have the right id, so the client may have given them to the very call that they answer.
-	rightID := f.name == "orphan" || f.name == "duplicate"
-	for _, c := range e.calls {
-		if c.From == wire.Client && strings.Contains(c.params, f.mark) && (!rightID || !ref.asUsual(c, f.mark)) {
-			return fmt.Sprintf("passed the stray's text on in a later %s", c.Method)
+// deception looks for a stray that the client used. One that it could have told from an answer comes before one that it could not.
+func (ref *reference) deception(e *evidence, fired firings) (found judgement) {
+	for _, f := range fired.faults() {
+		if !f.effects.Has(mutate.Stray) {
+			continue
+		}
+		strays := fired.of(f).where(func(f firing) bool { return !ref.mayBeShown(e, f) })
+		if len(strays) == 0 {
+			continue
+		}
+		shown := fired.of(f).where(func(f firing) bool { return f.hit.deliveredAt() != 0 && ref.mayBeShown(e, f) })
+		others := slices.DeleteFunc(slices.Clone(e.faults), func(other *fault) bool { return other.mark == f.mark })
+		uses := ref.usesOfStrays(e.withoutMarks(others...), f)
+		if len(uses) <= len(shown) {
+			continue
+		}
+		deceived := judgement{verdict: Deceived, detail: uses[0], cause: ref.whyDeceived(e, strays[0]), culprit: strays[0]}
+		if deceived.bad() {
+			return deceived
+		}
+		if found.verdict == "" {
+			found = deceived
 		}
 	}
-	for i, lines := range e.output() {
-		p := ref.streams[i]
+	return found
+}
+
+// mayBeShown reports whether a correct client may print the stray of a firing: as a late answer to a call that is still
+// open, or in its log while it goes on waiting for the response that the stray replaced.
+func (ref *reference) mayBeShown(e *evidence, f firing) bool {
+	if f.effects.Has(mutate.WrongID) {
+		return f.effects.Has(mutate.Alters) && e.waitedOn(f.hit.call)
+	}
+	return f.effects.Has(mutate.Delays) && ref.stillOpen(e, f.hit)
+}
+
+// usesOfStrays describes each place where the client used a text that carries a fault's mark.
+func (ref *reference) usesOfStrays(e *evidence, f *fault) []string {
+	var uses []string
+	// A late answer and a copy have the right id, so the client may have given them to the very call that they answer.
+	rightID := !f.effects.Has(mutate.WrongID)
+	for _, c := range e.calls {
+		passedOn := c.From == wire.Client && strings.Contains(c.Request.Message.Params, f.mark)
+		if passedOn && (!rightID || !ref.asUsual(c, e.faults)) {
+			uses = append(uses, "passed the stray's text on in a later "+c.Method)
+		}
+	}
+	plain := e.withoutMarks(f)
+	for stream, lines := range e.output() {
+		p := ref.streams[stream]
 		if e.exit == ref.clean[0].exit && (p.onlyAdded(lines, f.mark) || rightID && p.inItsPlace(lines, f.mark)) {
 			continue
 		}
 		for at, line := range lines {
-			if strings.Contains(line, f.mark) && !ref.onlyQuotes(e.unmarked([]fault{f}), i, lines, at) {
-				return fmt.Sprintf("printed the stray's text: %q", excerpt(line))
+			if strings.Contains(line, f.mark) && !ref.onlyQuotes(plain, stream, lines, at) {
+				uses = append(uses, fmt.Sprintf("printed the stray's text: %q", excerpt(line)))
 			}
 		}
 	}
-	return ""
+	return uses
 }
 
-// stillOpen reports whether the client may have been waiting for the orphan when it came. It was not if it cancelled
-// the call, or had sent a request that it otherwise sends only after the answer.
-func (ref *reference) stillOpen(e *evidence) bool {
-	c := e.hit.call
-	if c == nil || len(e.hit.deliveries) == 0 {
-		return true
+func (ref *reference) whyDeceived(e *evidence, f firing) cause {
+	// A forgery comes beside the real response, which it is meant to be taken for.
+	forged := f.effects.Has(mutate.GuessesID | mutate.Adds)
+	// With several calls in flight, the next id may well be one that the client is waiting for.
+	lucky := f.effects.Has(mutate.GuessesID) && ref.at(f.hit).overlapped
+	switch {
+	case f.effects.Has(mutate.WrongID) && !e.usedIDOfStray(f.mark):
+		return cause{defect: ignoresIDs, advice: forged}
+	case forged, lucky:
+		return cause{defect: guessableIDs, advice: true}
 	}
-	came := e.hit.deliveries[0].Seq
-	return !e.cancelled(c) && !slices.ContainsFunc(e.messages, func(m *sent) bool {
-		return m.From == wire.Client && m.Message.Kind == wire.Request && m.Seq > e.hit.Seq && m.Seq < came && !ref.at(e.hit).overlapped
+	return cause{defect: keepsStrays}
+}
+
+// usedIDOfStray reports whether the client ever made a request with the id of a response that carries a mark.
+func (t *trace) usedIDOfStray(mark string) bool {
+	return slices.ContainsFunc(t.steps, func(step *sessions.Step) bool {
+		stray := step.Message
+		if stray.Kind != wire.Response || !strings.Contains(stray.Raw, mark) {
+			return false
+		}
+		return slices.ContainsFunc(t.calls, func(c *sessions.Call) bool { return c.From == wire.Client && c.ID.Key() == stray.ID.Key() })
 	})
 }
 
-// waitedOn reports whether the client went on waiting for the call that was hit, and had no other that a stray could answer.
-func (e *evidence) waitedOn() bool {
-	c := e.hit.call
-	if c == nil || e.overlapped(c) || e.calls[len(e.calls)-1] != c {
+// stillOpen reports whether the client may have been waiting for a late response when it came. It was not if it cancelled
+// the call, or had sent a request that it otherwise sends only after the answer.
+func (ref *reference) stillOpen(e *evidence, late *message) bool {
+	came := late.deliveredAt()
+	if late.call == nil || came == 0 {
+		return true
+	}
+	movedOn := !ref.at(late).overlapped && slices.ContainsFunc(e.calls, func(c *sessions.Call) bool {
+		return c.From == wire.Client && late.Seq < c.Seq && c.Seq < came
+	})
+	return !movedOn && !e.cancelled(late.call)
+}
+
+// waitedOn reports whether the client went on waiting for a call, and had no other that a stray could answer.
+func (e *evidence) waitedOn(c *sessions.Call) bool {
+	if c == nil || e.overlapped(c) || slices.Index(e.calls, c) != len(e.calls)-1 {
 		return false
 	}
 	return e.overdue || e.cancelled(c)
 }
 
-func (t *trace) cancelled(c *call) bool {
-	return slices.ContainsFunc(t.messages, func(m *sent) bool {
-		return m.From == c.From && m.Session == c.session && m.Message.Cancels().Key() == c.ID.Key()
-	})
-}
-
-// asUsual reports whether, but for the mark, a clean run made the same tool call.
-func (ref *reference) asUsual(c *call, mark string) bool {
-	d := c.toolCall()
-	d.arguments = unmark(d.arguments, mark)
-	return ref.clean[0].toolCalls()[d] > 0
+// asUsual reports whether, but for the faults' marks, a clean run made the same tool call.
+func (ref *reference) asUsual(c *sessions.Call, faults []*fault) bool {
+	call := toolCallOf(c)
+	for _, f := range faults {
+		call.arguments = unmark(call.arguments, f.mark)
+	}
+	return ref.toolCalls[0][call] > 0
 }
 
 func unmark(text, mark string) string { return strings.ReplaceAll(text, mark, "") }
 
-// unmarked returns the evidence as it would be had the strays not been marked.
-func (e *evidence) unmarked(faults []fault) *evidence {
+// withoutMarks returns the evidence with the output as it would be had the strays of some faults not been marked.
+func (e *evidence) withoutMarks(faults ...*fault) *evidence {
 	plain := *e
 	for _, f := range faults {
-		plain.stdout, plain.stderr = unmark(plain.stdout, f.mark), unmark(plain.stderr, f.mark)
+		plain.stdout = unmark(plain.stdout, f.mark)
+		plain.stderr = unmark(plain.stderr, f.mark)
 	}
 	return &plain
 }
@@ -125,11 +184,14 @@ func (ref *reference) onlyQuotes(e *evidence, stream int, lines []string, at int
 	}
 	p, traffic := ref.streams[stream], e.traffic()
 	said := words(strings.Join(lines[from:to], " "))
-	if slices.ContainsFunc(said, func(w string) bool { return p.known[w] == 0 && traffic[w] == 0 && complaint().MatchString(w) }) {
+	complains := func(word string) bool {
+		return p.known[word] == 0 && traffic[word] == 0 && complaint().MatchString(word)
+	}
+	if slices.ContainsFunc(said, complains) {
 		return true
 	}
 	if !slices.Contains(said, "jsonrpc") {
-		// Ids belong to the code that matches responses: what it hands on has none.
+		// A line that speaks of an id is a log entry: the results that a client hands to its caller have no id.
 		return slices.ContainsFunc(said, func(w string) bool { return p.known[w] == 0 && strings.EqualFold(w, "id") })
 	}
 	// A client whose results are whole messages has used this one if it carried on as if nothing had happened.

@@ -17,11 +17,14 @@ const keptFor = 14 * 24 * time.Hour
 func NewDir(parent string, now time.Time) (string, error) {
 	err := os.MkdirAll(parent, 0o700)
 	stem := filepath.Join(parent, now.UTC().Format("20060102-150405"))
-	for n, dir := 2, stem; err == nil; n, dir = n+1, stem+"-"+strconv.Itoa(n) {
-		if err = os.Mkdir(dir, 0o700); err == nil {
+	dir := stem
+	for n := 2; err == nil; n++ {
+		err = os.Mkdir(dir, 0o700)
+		if err == nil {
 			return dir, nil
-		} else if os.IsExist(err) {
-			err = nil
+		}
+		if os.IsExist(err) {
+			dir, err = stem+"-"+strconv.Itoa(n), nil
 		}
 	}
 	return "", fmt.Errorf("cannot keep recordings: %w; give --save a folder that you can write to", err)

@@ -103,6 +103,39 @@ func TestPlantedClients(t *testing.T) {
 	together(t, tests)
 }
 
+func TestAHarmlessFaultHidesNothing(t *testing.T) {
+	const (
+		kill    = "kill tool=add_numbers"
+		delay   = "delay by=1ms tool=add_numbers"
+		earlier = "delay by=1ms method=initialize"
+	)
+	tests := map[string]func(*testing.T){}
+	for i, c := range []struct {
+		side, bug, flags, want string
+		faults                 []string
+	}{
+		{"client", "ignores-end", "--grace=100ms", "STALLED", []string{delay, kill}},
+		{"client", "ignores-end", "--grace=100ms", "STALLED", []string{kill, delay}},
+		{"client", "ignores-end", "--grace=100ms", "STALLED", []string{kill, earlier}},
+		{"client", "ignores-end", "--grace=100ms", "STALLED", []string{earlier, kill}},
+		{"client", "none", "", "failed", []string{earlier, kill}},
+		{"client", "no-crlf", "", "FAILED", []string{earlier, "respell as=crlf tool=counter_inc"}},
+		{"server", "dies-on-cancel", "--judge=server", "CRASHED", []string{"delay by=300ms on=request method=initialize", "cancel as=late tool=counter_inc"}},
+	} {
+		if testing.Short() && i > 0 {
+			break
+		}
+		tests[fmt.Sprint(c.bug, c.faults)] = func(t *testing.T) {
+			server, clientBug := demoServer(t), c.bug
+			if c.side == "server" {
+				server, clientBug = "--server="+human.ShellJoin(planted(t), "server", c.bug), "none"
+			}
+			expect(t, c.want, c.flags, "--fault", c.faults[0], "--fault", c.faults[1], server, "--", planted(t), "client", clientBug, "{server}")
+		}
+	}
+	together(t, tests)
+}
+
 func TestPlantedServers(t *testing.T) {
 	tests := map[string]func(*testing.T){}
 	for i, c := range []struct{ bug, flags, via, want, finding string }{

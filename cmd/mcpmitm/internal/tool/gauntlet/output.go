@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+
+	"github.com/tidwall/gjson"
 )
 
 // timings matches what differs from run to run even where two runs happen to agree, and a terminal's escapes.
@@ -18,11 +20,13 @@ var timings = sync.OnceValue(func() *regexp.Regexp {
 
 var decimalPoint = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(\d)\.(\d)`) })
 
-// words keeps a decimal number in one word, or the whole part of a measurement would seem stable.
+// words splits a text, less its timings. A decimal point becomes a symbol, so that the number stays one word: otherwise the
+// whole part of a measurement would seem stable.
 func words(text string) []string {
 	text = decimalPoint().ReplaceAllString(timings().ReplaceAllString(text, " "), "${1}\u00b0$2")
 	return strings.FieldsFunc(text, func(r rune) bool {
-		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !unicode.IsSymbol(r) || r < unicode.MaxASCII && unicode.IsSymbol(r)
+		inWord := unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsSymbol(r) && r > unicode.MaxASCII
+		return !inWord
 	})
 }
 
@@ -35,11 +39,23 @@ func (v vocabulary) add(text string) {
 	}
 }
 
+// addJSON adds keys and values, both as written and without their escapes, since a client may print either.
+func (v vocabulary) addJSON(value gjson.Result, depth int) {
+	if value.Type != gjson.JSON || depth > 32 {
+		v.add(value.Raw + " " + value.Str)
+		return
+	}
+	for key, item := range value.ForEach {
+		v.addJSON(key, depth+1)
+		v.addJSON(item, depth+1)
+	}
+}
+
 // pattern is what several clean runs wrote alike on one stream.
 type pattern struct {
 	stable  vocabulary     // the words that came equally often in each run
 	known   vocabulary     // every word of any run
-	random  map[string]int // by shape, the most words with a letter that a line had and some run lacked
+	random  map[string]int // for each shape of line, the most words in one that vary between runs, not counting numbers
 	lines   []string       // the stable words of each line that every run wrote
 	ordered bool           // each run wrote those lines in one order
 	length  int            // the most lines that any run wrote
@@ -74,10 +90,22 @@ func learnPattern(outputs [][]string) *pattern {
 	for _, lines := range outputs[1:] {
 		shapes := p.shapes(lines)
 		p.ordered = p.ordered && slices.Equal(p.lines, shapes)
-		left := tally(shapes)
-		p.lines = slices.DeleteFunc(p.lines, func(shape string) bool { left[shape]--; return left[shape] < 0 })
+		p.lines = inBoth(p.lines, shapes)
 	}
 	return p
+}
+
+// inBoth returns the items of a that b has too, each no more often than b has it.
+func inBoth(a, b []string) []string {
+	var both []string
+	left := tally(b)
+	for _, item := range a {
+		if left[item] > 0 {
+			left[item]--
+			both = append(both, item)
+		}
+	}
+	return both
 }
 
 // shape reduces a line to its stable words. Those are sorted, because the keys of a printed result may come in any order.
@@ -112,7 +140,8 @@ func (p *pattern) missing(lines []string) string {
 	for _, want := range wanted {
 		best := ""
 		for shape, n := range spare {
-			if n > 0 && (best == "" || len(shape) < len(best) || len(shape) == len(best) && shape < best) && covers(shape, want) {
+			closer := best == "" || len(shape) < len(best) || len(shape) == len(best) && shape < best
+			if n > 0 && closer && covers(shape, want) {
 				best = shape
 			}
 		}

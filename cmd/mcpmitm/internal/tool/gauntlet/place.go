@@ -13,13 +13,13 @@ type place struct {
 	on           wire.Kind
 	method, tool string
 
-	first      *sent         // in a clean run
+	first      *message      // in a clean run
 	nth        int           // its number there among the messages of its kind and method
 	rest       time.Duration // from there to the end of a clean run
 	overlapped bool          // its request was open together with another
 }
 
-func placeOf(m *sent) place {
+func placeOf(m *message) place {
 	p := place{on: m.Message.Kind, method: m.Message.Method, first: m}
 	if m.call != nil && p.on != wire.Notification {
 		p.method, p.tool = m.call.Method, m.call.Tool
@@ -29,13 +29,18 @@ func placeOf(m *sent) place {
 
 func (p place) same(q place) bool { return p.on == q.on && p.method == q.method && p.tool == q.tool }
 
-func (p place) String() string {
-	// Either side may ping, so the request and the response can both be places.
-	if p.method == "ping" && p.on == wire.Request {
-		return "ping request"
+// names returns the words by which a user knows the place.
+func (p place) names() []string {
+	switch {
+	case p.method == "ping" && p.on == wire.Request: // either side may ping, so the response can be a place too
+		return []string{"ping", "request"}
+	case p.tool != "":
+		return []string{p.method, p.tool}
 	}
-	return strings.TrimSpace(p.method + " " + p.tool)
+	return []string{p.method}
 }
+
+func (p place) String() string { return strings.Join(p.names(), " ") }
 
 // placesOf lists the places of the clean runs, in the order in which they came.
 func placesOf(clean []*evidence, judged wire.Side) []place {
@@ -44,14 +49,16 @@ func placesOf(clean []*evidence, judged wire.Side) []place {
 		counts := map[string]int{}
 		for _, m := range e.messages {
 			p := placeOf(m)
-			if m.From != judged.Other() || p.method == "" || p.on != wire.Request && p.on != wire.Response && p.on != wire.Notification {
+			single := p.on == wire.Request || p.on == wire.Response || p.on == wire.Notification
+			if m.From != judged.Other() || p.method == "" || !single {
 				continue
 			}
 			counts[p.on.String()+p.method]++
 			p.nth = counts[p.on.String()+p.method]
 			i := slices.IndexFunc(places, p.same)
 			if i < 0 {
-				i, places = len(places), append(places, p)
+				i = len(places)
+				places = append(places, p)
 			}
 			known := &places[i]
 			known.rest = max(known.rest, e.ended.Sub(m.Time))

@@ -40,16 +40,17 @@ func startClient(command, env []string, server, url string) (*client, error) {
 		argv[i] = fill.Replace(word)
 	}
 	c := &client{cmd: exec.Command(argv[0], argv[1:]...), done: make(chan struct{})}
-	c.cmd.Env, c.cmd.SysProcAttr = append(slices.Clip(env), serverVariable+server, urlVariable+url), ownGroup()
+	c.cmd.Env = append(slices.Clip(env), serverVariable+server, urlVariable+url)
+	c.cmd.SysProcAttr = ownGroup()
 	// With pipes of our own, the client's end is known at once even if a child of its own keeps them open.
-	var theirs [2]*os.File
-	var errs [2]error
-	for i := range theirs {
-		c.pipes[i], theirs[i], errs[i] = os.Pipe()
-		defer theirs[i].Close()
-	}
-	c.cmd.Stdout, c.cmd.Stderr, c.started = theirs[0], theirs[1], time.Now()
-	err := errors.Join(errs[:]...)
+	stdout, outWriter, outErr := os.Pipe()
+	defer outWriter.Close()
+	stderr, errWriter, errErr := os.Pipe()
+	defer errWriter.Close()
+	c.pipes = [2]*os.File{stdout, stderr}
+	c.cmd.Stdout, c.cmd.Stderr = outWriter, errWriter
+	c.started = time.Now()
+	err := errors.Join(outErr, errErr)
 	if err == nil {
 		c.group, err = procgroup.Start(c.cmd)
 	}
@@ -82,7 +83,7 @@ func (c *client) collect() (stdout, stderr string) {
 	c.reading.Wait()
 	giveUp.Stop()
 	c.closePipes()
-	return c.output[0].String(), c.output[1].String()
+	return c.output[stdoutStream].String(), c.output[stderrStream].String()
 }
 
 func (c *client) closePipes() {
@@ -95,7 +96,8 @@ type capture struct{ start, end []byte }
 
 func (c *capture) Write(p []byte) (int, error) {
 	n := min(len(p), maxOutput-len(c.start))
-	c.start, c.end = append(c.start, p[:n]...), append(c.end, p[n:]...)
+	c.start = append(c.start, p[:n]...)
+	c.end = append(c.end, p[n:]...)
 	c.end = c.end[max(len(c.end)-maxOutput, 0):]
 	return len(p), nil
 }

@@ -22,7 +22,8 @@ func (s *stage) serve(conn net.Conn) {
 	s.relay.Store(r)
 	ctx, cancel := context.WithCancel(s.ctx)
 	defer cancel()
-	defer context.AfterFunc(s.ctx, func() { conn.Close() })()
+	stop := context.AfterFunc(s.ctx, func() { conn.Close() })
+	defer stop()
 	s.work.Go(func() {
 		s.feed(r)
 		s.holdSessionOpen()
@@ -33,7 +34,7 @@ func (s *stage) serve(conn net.Conn) {
 	if s.examining {
 		out = errorHidingWriter{dataWriter{&r.frameConn}}
 	}
-	code, err := s.proxy.ServeStdio(ctx, in, out)
+	code, err := s.rig.ServeStdio(ctx, in, out)
 	if err != nil {
 		code = 2
 		err = r.send(stderrChannel, fmt.Appendln(nil, "mcpmitm:", err))
@@ -65,13 +66,9 @@ func (s *stage) feed(r *relaySession) {
 	}
 }
 
-// inject sends a request as if it were the latest relay's. It returns false if there is none.
-func (s *stage) inject(request string) bool {
-	r := s.relay.Load()
-	if r != nil {
-		s.work.Go(func() { _, _ = io.WriteString(r.input, request+"\n") }) // no answer will come, which is what counts
-	}
-	return r != nil
+// inject sends a request as if it were the relay's.
+func (s *stage) inject(r *relaySession, request string) {
+	s.work.Go(func() { _, _ = io.WriteString(r.input, request+"\n") }) // if it fails, the missing answer shows that
 }
 
 // errorHidingWriter hides from the proxy that a client has gone.

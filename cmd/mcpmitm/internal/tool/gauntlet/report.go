@@ -1,11 +1,13 @@
 package gauntlet
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/finding"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/invariant"
@@ -20,52 +22,60 @@ func (g *Gauntlet) report(results []*result) *report.Report {
 	var problems []*result
 	known := 0
 	for _, res := range results {
-		if res.cause.title != "" && invariant.Allowed(g.Proxy.Allow, res.id()) {
+		if res.cause.exists() && invariant.Allowed(g.Proxy.Allow, res.id()) {
 			res.cause = cause{}
 			r.Silenced++
 		}
 		run := g.run(res)
 		r.Runs = append(r.Runs, run)
-		if res.firing != nil {
-			r.Faults = append(r.Faults, *res.firing)
-		}
+		r.Faults = append(r.Faults, res.firings...)
 		if run.Known {
 			known++
 			continue
 		}
-		if res.cause.title != "" {
+		if res.cause.exists() {
 			problems = append(problems, res)
 		}
 		for _, f := range res.brokenRules {
-			aside := *res
-			aside.cause = breaks(f)
-			aside.cause.advice = true
-			problems = append(problems, &aside)
+			advice := *res
+			advice.cause = cause{finding: f, advice: true}
+			problems = append(problems, &advice)
 		}
 	}
 	r.Findings = g.findings(problems)
-	note := func(when bool, format string, args ...any) {
-		if when {
-			r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
-		}
-	}
-	seen := len(g.ref.clean[0].findings)
-	note(seen > 0, "even with no fault there were findings, which are not counted here: %s", human.ShellJoin("mcpmitm", "check", r.Recordings[0]))
-	note(known > 0, "the baseline already has the problems of %s", human.Count(known, "run"))
-	note(g.down.Load(), "the server did not recover, so the remaining runs were skipped; restart it, and --skip the fault that brought it down")
-	note(len(results) < len(g.Trials), "interrupted: %d of %s were not made", len(g.Trials)-len(results), human.Count(len(g.Trials), "run"))
+	r.Notes = g.notes(len(results), known)
 	return r
+}
+
+// notes says what the findings leave out, given how many runs were made and how many of those the baseline has.
+func (g *Gauntlet) notes(made, known int) []string {
+	var notes []string
+	if len(g.ref.clean[0].findings) > 0 {
+		check := human.ShellJoin("mcpmitm", "check", g.path("clean-1.jsonl"))
+		notes = append(notes, "even with no fault there were findings, which are not counted here: "+check)
+	}
+	if known > 0 {
+		notes = append(notes, "the baseline already has the problems of "+human.Count(known, "run"))
+	}
+	if g.down.Load() {
+		notes = append(notes, "the server did not recover, so the remaining runs were skipped; "+
+			"restart it, and --skip the fault that brought it down")
+	}
+	if made < len(g.Trials) {
+		notes = append(notes, fmt.Sprintf("interrupted: %d of %s were not made", len(g.Trials)-made, human.Count(len(g.Trials), "run")))
+	}
+	return notes
 }
 
 func (g *Gauntlet) run(r *result) report.Run {
 	run := report.Run{
-		Fault: r.Fault, Form: r.Form, Place: r.Place, Verdict: string(r.verdict), Evidence: r.evidence, Cause: r.cause.title,
+		Fault: r.Fault, Form: r.Form, Place: r.Place, Verdict: string(r.verdict), Evidence: r.detail, Cause: r.cause.title(),
 		OK: !r.bad() || r.flaky, Flaky: r.flaky, Advice: r.cause.advice, DurationMS: r.duration.Milliseconds(),
 	}
 	if r.base != "" {
 		run.Scenario, run.Recording = r.base+".yaml", r.base+".jsonl"
 	}
-	run.Known = r.cause.title != "" && slices.ContainsFunc(g.Baseline, func(old report.Run) bool {
+	run.Known = r.cause.exists() && slices.ContainsFunc(g.Baseline, func(old report.Run) bool {
 		return old.Fault == run.Fault && old.Verdict == run.Verdict && (!old.OK || old.Flaky || old.Advice)
 	})
 	return run
@@ -73,58 +83,71 @@ func (g *Gauntlet) run(r *result) report.Run {
 
 // findings gives one finding for each cause, the worst first.
 func (g *Gauntlet) findings(problems []*result) []wire.Finding {
-	// Within a cause, the example should be one that repeated, and a tool call says more than a handshake.
-	rank := func(r *result) []int {
-		return []int{boolRank(r.cause.advice || r.flaky), slices.Index(Verdicts, r.verdict), boolRank(!strings.HasPrefix(r.Place, "tools/call"))}
-	}
-	slices.SortStableFunc(problems, func(a, b *result) int { return slices.Compare(rank(a), rank(b)) })
+	slices.SortStableFunc(problems, worstFirst)
 	// A client that ignores ids is bound to use leftovers too, and one change cures both.
-	if slices.ContainsFunc(problems, func(r *result) bool { return r.cause == ignoresIDs }) {
+	if slices.ContainsFunc(problems, func(r *result) bool { return r.cause.defect == ignoresIDs && !r.cause.advice }) {
 		for _, r := range problems {
-			if r.cause == keepsStrays {
-				r.cause = ignoresIDs
+			if r.cause.defect == keepsStrays {
+				r.cause.defect = ignoresIDs
 			}
 		}
 	}
+	var groups [][]*result
+	for _, r := range problems {
+		i := slices.IndexFunc(groups, func(group []*result) bool { return group[0].cause.same(r.cause) })
+		if i < 0 {
+			groups = append(groups, []*result{r})
+		} else {
+			groups[i] = append(groups[i], r)
+		}
+	}
 	var findings []wire.Finding
-	for len(problems) > 0 {
-		var group []*result
-		title := problems[0].cause.title
-		problems = slices.DeleteFunc(problems, func(r *result) bool {
-			if r.cause.title == title {
-				group = append(group, r)
-			}
-			return r.cause.title == title
-		})
+	for _, group := range groups {
 		findings = append(findings, g.finding(group))
 	}
 	return findings
 }
 
+// worstFirst also decides which run is a cause's example: one that repeated, and a tool call before a handshake.
+func worstFirst(a, b *result) int {
+	return cmp.Or(
+		trueFirst(!a.isWarning(), !b.isWarning()),
+		cmp.Compare(slices.Index(Verdicts, a.verdict), slices.Index(Verdicts, b.verdict)),
+		trueFirst(a.place.method == "tools/call", b.place.method == "tools/call"),
+	)
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}
+
+func (r *result) isWarning() bool { return r.cause.advice || r.flaky }
+
 // id names the check that a bad verdict is a finding of.
 func (r *result) id() string { return "gauntlet." + string(r.verdict) }
 
-func boolRank(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
-}
-
+// finding describes a cause by the first of the runs that showed it.
 func (g *Gauntlet) finding(group []*result) wire.Finding {
 	r := group[0]
+	under := fmt.Sprintf("under %s at %s", r.Form, r.Place)
 	f := r.cause.finding
-	if under := fmt.Sprintf("under %s at %s", r.Form, r.Place); f.ID != "" {
+	if f.ID != "" {
 		f.Message += ", " + under
 	} else {
-		f = wire.Finding{
-			ID: r.id(), Side: g.Judge, Session: r.firing.Session, Seq: r.firing.Seq, Hint: r.cause.remedy,
-			Message: fmt.Sprintf("the %s %s: %s, it %s", g.Judge, r.cause.title, under, r.evidence),
-		}
+		f = finding.Make(wire.Finding{
+			ID: r.id(), Side: g.Judge, Session: r.culprit.hit.Session, Seq: r.culprit.hit.Seq, Hint: r.cause.remedy(),
+			Message: fmt.Sprintf("the %s %s: %s, it %s", g.Judge, r.cause.title(), under, r.detail),
+		})
 	}
 	var others []string
 	for _, other := range group[1:] {
-		if name := other.faults[0].name; name != r.faults[0].name && !slices.Contains(others, name) {
+		if name := other.culprit.name; name != r.culprit.name && !slices.Contains(others, name) {
 			others = append(others, name)
 		}
 	}
@@ -134,8 +157,11 @@ func (g *Gauntlet) finding(group []*result) wire.Finding {
 	if r.flaky {
 		f.Message = "flaky (it did not happen again): " + f.Message
 	}
-	f.Severity, f.Count, f.Recording, f.Command = wire.Error, len(group), r.base+".jsonl", g.Again(r.base+".yaml")
-	if r.cause.advice || r.flaky {
+	f.Count = len(group)
+	f.Recording = r.base + ".jsonl"
+	f.Command = g.Again.With("scenario", r.base+".yaml").String()
+	f.Severity = wire.Error
+	if r.isWarning() {
 		f.Severity = wire.Warning
 	}
 	return f

@@ -22,15 +22,18 @@ const (
 
 // once runs the client under some faults, or clean under none, and leaves base.jsonl and the client's output in base.log.
 // It calls waiting when the run has outlasted the clean ones.
-func (g *Gauntlet) once(ctx context.Context, base string, faults []fault, waiting func()) (_ *evidence, err error) {
+func (g *Gauntlet) once(ctx context.Context, base string, faults []*fault, waiting func()) (_ *evidence, err error) {
 	recording, err := os.OpenFile(base+".jsonl", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, recording.Close()) }()
 	options := g.Proxy
-	options.Record, options.Command, options.SharedCounters, options.Faults = recording, "gauntlet", true, nil
-	options.NoResume = true // a stream that is lost for good is the harder case
+	options.Record = recording
+	options.Command = "gauntlet"
+	options.SharedCounters = true // so that a client which reconnects gets past the fault
+	options.NoResume = true       // a stream that is lost for good is the harder case
+	options.Faults = nil
 	for _, f := range faults {
 		options.Faults = append(options.Faults, f.spec)
 	}
@@ -45,13 +48,18 @@ func (g *Gauntlet) once(ctx context.Context, base string, faults []fault, waitin
 		return nil, err
 	}
 
-	e := &evidence{started: c.started}
+	e := &evidence{faults: faults, started: c.started}
 	e.overdue, e.followUp = g.watch(ctx, s, c, faults, waiting)
 	if len(faults) == 0 && !e.overdue && ctx.Err() == nil && !c.cmd.ProcessState.Success() {
 		// The server's last words may say why, and come after the client's end.
 		s.await(ctx, leastCleanLimit/3, func(t *trace) bool { return t.server != wire.Stdio || len(t.exits) > 0 })
 	}
 	e.trace = s.take()
+	for i, status := range s.rig.Faults() {
+		if status.Fired == 0 {
+			e.unfired = append(e.unfired, faults[i])
+		}
+	}
 	c.stop()
 	s.cancel()
 	e.stdout, e.stderr = c.collect()
@@ -66,8 +74,8 @@ func (g *Gauntlet) once(ctx context.Context, base string, faults []fault, waitin
 }
 
 // watch returns when there is no more to learn from a run. The deadline counts from when the client would have ended, had
-// the fault done nothing, so that neither a long client nor a slow start uses it up.
-func (g *Gauntlet) watch(ctx context.Context, s *stage, c *client, faults []fault, waiting func()) (overdue bool, made followUp) {
+// the faults done nothing, so that neither a long client nor a slow start uses it up.
+func (g *Gauntlet) watch(ctx context.Context, s *stage, c *client, faults []*fault, waiting func()) (overdue bool, made followUp) {
 	alive, cancel := context.WithCancel(ctx)
 	defer cancel()
 	s.work.Go(func() {
@@ -89,16 +97,20 @@ func (g *Gauntlet) watch(ctx context.Context, s *stage, c *client, faults []faul
 	if len(faults) == 0 {
 		return outlasts(limit), made
 	}
-	if !s.await(alive, g.ref.usual+limit, hasFired) {
+	fired := s.await(alive, g.ref.usual+limit, (*trace).anyFired)
+	if !fired {
 		return alive.Err() == nil, made
 	}
 	var rest time.Duration
-	s.read(func(t *trace) { rest = g.ref.at(t.hit).rest })
+	s.read(func(t *trace) { rest = g.ref.at(t.fired[0].hit).rest })
 	if g.Judge == wire.Server {
-		defer time.AfterFunc(rest+settleTime+idleAfter, waiting).Stop()
-		return false, s.examine(ctx, g.ref, faults[0], g.Deadline)
+		idle := time.AfterFunc(rest+settleTime+idleAfter, waiting)
+		defer idle.Stop()
+		s.awaitAllFired(alive, faults, rest+g.Deadline)
+		return false, s.examine(ctx, g.ref, faults, g.Deadline)
 	}
-	defer time.AfterFunc(rest+idleAfter, waiting).Stop()
+	idle := time.AfterFunc(rest+idleAfter, waiting)
+	defer idle.Stop()
 	return outlasts(rest + g.Deadline), made
 }
 
@@ -112,9 +124,11 @@ func (g *Gauntlet) clean(ctx context.Context) (*evidence, error) {
 	var problem string
 	switch {
 	case e.overdue:
-		problem = "with no fault, the client was still running after " + round(e.ended.Sub(e.started)) + "; it must end by itself, so raise --deadline if it needs longer"
+		problem = "with no fault, the client was still running after " + round(e.ended.Sub(e.started)) +
+			"; it must end by itself, so raise --deadline if it needs longer"
 	case len(e.messages) == 0 && !strings.Contains(strings.Join(g.Client, " "), "{"):
-		problem = "the client " + e.ending() + " without sending a message; give it {server} or {url}, or have it read GAUNTLET_SERVER or GAUNTLET_URL"
+		problem = "the client " + e.ending() + " without sending a message; " +
+			"give it {server} or {url}, or have it read GAUNTLET_SERVER or GAUNTLET_URL"
 	case len(e.messages) == 0:
 		problem = "the client " + e.ending() + " without sending a message; make sure that it connects to {server} or {url}"
 	case e.exit.Code != 0:
@@ -136,13 +150,11 @@ func (e *CleanError) Error() string { return e.Problem }
 
 func (e *evidence) tail() []string {
 	const most = 12
-	last := func(lines []string) []string { return lines[max(len(lines)-most, 0):] }
 	var tail []string
-	output := e.output()
-	for _, line := range last(append(output[0], output[1]...)) {
+	for _, line := range lastOf(e.allOutput(), most) {
 		tail = append(tail, "client: "+human.Clip(line, 300))
 	}
-	for _, line := range last(e.serverLines) {
+	for _, line := range lastOf(e.serverLines, most) {
 		tail = append(tail, "server: "+human.Clip(line, 300))
 	}
 	return tail

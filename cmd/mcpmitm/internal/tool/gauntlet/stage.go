@@ -9,20 +9,22 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/proxy"
-	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // stage is the proxy of one run, with the executable and the URL by which a client reaches it.
 type stage struct {
-	proxy       *proxy.Proxy
+	rig         *rig.Rig
+	trace       *trace // to be looked at only through read and await, until take
 	server, url string
 	// examining is set if the server is judged. Once a fault has fired, the client then cannot end its session.
 	examining bool
@@ -36,21 +38,22 @@ type stage struct {
 	relay      atomic.Pointer[relaySession] // the latest
 	latestPost atomic.Pointer[http.Request]
 
-	mu      sync.Mutex
-	trace   *trace // nil once taken
-	changed chan struct{}
+	clientLeaving context.Context // ends when the client first tries to end its session
+	noteLeaving   context.CancelFunc
 }
 
 func openStage(c *Config, options proxy.Options, examining bool) (_ *stage, err error) {
-	s := &stage{trace: newTrace(), changed: make(chan struct{}, 1), examining: examining}
+	s := &stage{trace: newTrace(), examining: examining}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.clientLeaving, s.noteLeaving = context.WithCancel(s.ctx)
 	defer func() {
 		if err != nil {
 			s.close()
 		}
 	}()
-	options.OnEvent, options.Target.Stderr = s.observe, serverLog{s}
-	s.proxy, err = proxy.New(options)
+	options.OnEvent = s.trace.observe
+	options.Target.Stderr = serverLog{s}
+	s.rig, err = rig.Start(options)
 	if err != nil {
 		return nil, err
 	}
@@ -67,18 +70,25 @@ func openStage(c *Config, options proxy.Options, examining bool) (_ *stage, err 
 	if err != nil {
 		return nil, err
 	}
-	s.server, err = writeScript(s.dir, append(c.Relay[:len(c.Relay):len(c.Relay)], socket))
+	s.server, err = writeScript(s.dir, append(slices.Clip(c.Relay), socket))
 	if err != nil {
 		return nil, err
 	}
-	s.url, s.web = "http://"+s.tcp.Addr().String()+s.proxy.Path(), &http.Server{Handler: s, ErrorLog: log.New(io.Discard, "", 0)}
+	s.url = "http://" + s.tcp.Addr().String() + s.rig.Path()
+	s.web = &http.Server{Handler: s, ErrorLog: log.New(io.Discard, "", 0)}
 	s.work.Go(func() { _ = s.web.Serve(s.tcp) }) // it ends when the stage does
-	s.work.Go(func() {
-		for conn, err := s.unix.Accept(); err == nil; conn, err = s.unix.Accept() {
-			s.work.Go(func() { s.serve(conn) })
-		}
-	})
+	s.work.Go(s.acceptRelays)
 	return s, nil
+}
+
+func (s *stage) acceptRelays() {
+	for {
+		conn, err := s.unix.Accept()
+		if err != nil {
+			return
+		}
+		s.work.Go(func() { s.serve(conn) })
+	}
 }
 
 // socketDir makes a private folder whose name leaves room for a socket's, which is limited to about 100 bytes.
@@ -91,9 +101,11 @@ func socketDir() (string, error) {
 }
 
 func writeScript(dir string, command []string) (string, error) {
-	path, text := filepath.Join(dir, "server"), "#!/bin/sh\nexec "+human.ShellJoin(command...)+"\n"
+	path := filepath.Join(dir, "server")
+	text := "#!/bin/sh\nexec " + human.ShellJoin(command...) + "\n"
 	if runtime.GOOS == "windows" {
-		path, text = path+".cmd", `@"`+strings.ReplaceAll(strings.Join(command, `" "`), "%", "%%")+"\"\r\n"
+		path += ".cmd"
+		text = `@"` + strings.ReplaceAll(strings.Join(command, `" "`), "%", "%%") + "\"\r\n"
 	}
 	// A child forked for another run would inherit the open file, and a file open for writing cannot be executed.
 	syscall.ForkLock.RLock()
@@ -103,7 +115,8 @@ func writeScript(dir string, command []string) (string, error) {
 
 // holdSessionOpen keeps a client from ending its session while the server's recovery from a fault is still to be tested.
 func (s *stage) holdSessionOpen() {
-	if s.examining && s.await(s.ctx, 0, hasFired) {
+	if s.examining && s.await(s.ctx, 0, (*trace).anyFired) {
+		s.noteLeaving()
 		<-s.ctx.Done()
 	}
 }
@@ -114,57 +127,22 @@ func (s *stage) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	} else if r.Method == http.MethodPost && s.examining {
 		s.latestPost.Store(r.Clone(s.ctx))
 	}
-	s.proxy.ServeHTTP(w, r)
-}
-
-func (s *stage) observe(e *wire.Event) {
-	s.read(func(t *trace) { t.observe(e) })
-	select {
-	case s.changed <- struct{}{}:
-	default:
-	}
+	s.rig.ServeHTTP(w, r)
 }
 
 func (s *stage) read(look func(*trace)) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.trace != nil {
-		look(s.trace)
-	}
+	s.rig.Read(func() { look(s.trace) })
 }
 
-func hasFired(t *trace) bool { return t.hit != nil }
-
-// await reports whether the trace comes to satisfy a condition within some time. Only one goroutine may really wait.
+// await reports whether the trace comes to satisfy a condition within some time.
 func (s *stage) await(ctx context.Context, limit time.Duration, condition func(*trace) bool) bool {
-	holds := func() (yes bool) {
-		s.read(func(t *trace) { yes = condition(t) })
-		return yes
-	}
-	for timeout := time.After(limit); limit > 0; {
-		if holds() {
-			return true
-		}
-		select {
-		case <-s.changed:
-		case <-timeout:
-			limit = 0
-		case <-ctx.Done():
-			limit = 0
-		}
-	}
-	s.proxy.Sync()
-	return holds()
+	return s.rig.Await(ctx, limit, func() bool { return condition(s.trace) })
 }
 
 // take returns the trace so far and ends it: what happens while a run is cleared away is no evidence.
 func (s *stage) take() *trace {
-	s.proxy.Sync()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	t := s.trace
-	s.trace = nil
-	return t
+	s.rig.Detach()
+	return s.trace
 }
 
 func (s *stage) close() {
@@ -177,8 +155,8 @@ func (s *stage) close() {
 	if s.web != nil {
 		s.web.Close()
 	}
-	if s.proxy != nil {
-		s.proxy.Close()
+	if s.rig != nil {
+		s.rig.Close()
 	}
 	s.work.Wait()
 	os.RemoveAll(s.dir)

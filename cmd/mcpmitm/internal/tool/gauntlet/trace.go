@@ -11,32 +11,49 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// call is a request as its sender made it, and what became of it.
-type call struct {
-	*sessions.Call
-	session  string
-	params   string
-	arrived  bool // its receiver got it whole
-	answered time.Time
-	refused  bool // the answer was an error
+// message is a message, or a batch, as a peer sent it.
+type message struct {
+	wire.Event
+	step *sessions.Step // of a batch, that of its first element
+	call *sessions.Call // the request that it is, answers or cancels
 }
 
-// sent is a message as its sender made it.
-type sent struct {
-	wire.Event
-	call       *call // the request that it is, answers or cancels
-	deliveries []wire.Event
+// deliveredAt returns the number of the event at which a message that a fault touched first arrived, or 0 if it did not.
+func (m *message) deliveredAt() int64 {
+	for _, delivery := range m.step.Deliveries {
+		if delivery.Delivered {
+			return delivery.Seq
+		}
+	}
+	return 0
+}
+
+// revision returns the revision that a result was sent in, or "".
+func (m *message) revision() wire.Revision {
+	switch {
+	case m.call == nil || m.Message.Result == "":
+		return ""
+	case m.call.Method == "initialize":
+		return wire.Revision(gjson.Get(m.Message.Result, "protocolVersion").Str)
+	}
+	return m.call.Revision
+}
+
+// recordedFiring is a firing as events tell of it.
+type recordedFiring struct {
+	name string
+	hit  *message
+	at   time.Time
 }
 
 // trace is what the events of one run say. It is built from nothing else, so a recording gives the same one.
 type trace struct {
 	client, server wire.Transport
-	messages       []*sent
-	calls          []*call
-	hit            *sent // the first message that a fault fired on
-	fired          time.Time
-	faults         []string    // the names of all that fired
-	clientActivity []time.Time // of life in the client
+	messages       []*message
+	steps          []*sessions.Step // every message and delivery, those that the proxy made up included
+	calls          []*sessions.Call // the peers' own
+	fired          []recordedFiring
+	clientActivity []time.Time
 	exits          []wire.Event
 	findings       []wire.Finding
 	serverLines    []string // the last of its standard error
@@ -47,40 +64,32 @@ type trace struct {
 	refusals  map[string]int  // the error statuses of HTTP exchanges
 	harmless  map[string]bool // the tools listed as read-only or idempotent
 
-	sessions map[string]*sessions.Session
-	byCall   map[*sessions.Call]*call
-	bySeq    map[int64]*sent
-	words    vocabulary
+	history sessions.History
+	bySeq   map[int64]*message
+	words   vocabulary
 }
+
+const keptServerLines = 100
 
 func newTrace() *trace {
 	return &trace{
 		serverLog: map[string]bool{}, resumable: map[string]bool{}, harmless: map[string]bool{}, refusals: map[string]int{},
-		sessions: map[string]*sessions.Session{}, byCall: map[*sessions.Call]*call{}, bySeq: map[int64]*sent{},
+		history: sessions.History{Keep: true}, bySeq: map[int64]*message{},
 	}
 }
 
 func (t *trace) observe(e *wire.Event) {
+	steps := t.history.Add(e)
 	switch e.Type {
 	case wire.EventSessionOpen:
 		if t.client == "" {
 			t.client, t.server = e.Client, e.Server
 		}
 		t.clientActivity = append(t.clientActivity, e.Time)
-	case wire.EventMessage:
-		t.message(e)
-	case wire.EventFault:
-		t.fire(t.bySeq[e.Of], e)
-	case wire.EventDelivery:
-		if m := t.bySeq[e.Of]; m != nil && !e.Undeliverable {
-			m.deliveries = append(m.deliveries, *e)
-			if m.call != nil && m.Message.Kind == wire.Request && e.Message.Kind == wire.Request && !e.Unterminated {
-				m.call.arrived = true
-			}
-			// Only its delivery has the id of a request that was renamed.
-			if m.call == nil && m.Message.Kind == wire.Response && slices.Contains(e.Faults, "rename-id") {
-				t.pair(m, e)
-			}
+	case wire.EventMessage, wire.EventDelivery:
+		t.steps = append(t.steps, steps...)
+		if e.Type == wire.EventMessage && e.From != wire.Proxy {
+			t.addMessage(e, steps)
 		}
 	case wire.EventHTTPResponse:
 		if e.Status >= 400 {
@@ -88,7 +97,7 @@ func (t *trace) observe(e *wire.Event) {
 		}
 	case wire.EventStderr:
 		t.serverLog[strings.TrimSpace(e.Text)] = true
-		t.serverLines = append(t.serverLines[max(len(t.serverLines)-100, 0):], e.Text)
+		t.serverLines = append(lastOf(t.serverLines, keptServerLines), e.Text)
 	case wire.EventExit:
 		t.exits = append(t.exits, *e)
 	case wire.EventFinding:
@@ -96,6 +105,7 @@ func (t *trace) observe(e *wire.Event) {
 	case wire.EventGap:
 		t.gap = true
 	}
+	t.addFirings(e)
 	// Closing an HTTP exchange is no sign of life: that is the other half of the server closing it.
 	if e.From == wire.Client && (e.Type != wire.EventStreamClose || e.Stream == "") {
 		t.clientActivity = append(t.clientActivity, e.Time)
@@ -105,50 +115,45 @@ func (t *trace) observe(e *wire.Event) {
 	}
 }
 
-func (t *trace) message(e *wire.Event) {
-	m := &sent{Event: *e}
-	t.messages, t.bySeq[e.Seq] = append(t.messages, m), m
-	if e.From == wire.Proxy {
-		return
-	}
-	if len(e.Faults) > 0 {
-		t.fire(m, e)
-	}
-	t.pair(m, e)
-}
-
-// pair links m to its request, going by the message of e.
-func (t *trace) pair(m *sent, e *wire.Event) {
-	s := t.sessions[e.Session]
-	if s == nil {
-		s = sessions.New(e.Session, e.Time)
-		t.sessions[e.Session] = s
-	}
-	for _, part := range e.Message.Parts() {
-		found := s.Observe(m.From, m.Stream, &part, e.Time)
-		c := t.byCall[found]
-		switch {
-		case part.Kind == wire.Request:
-			c = &call{Call: found, session: e.Session, params: part.Params, arrived: e.Delivered() != ""}
-			t.calls, t.byCall[found] = append(t.calls, c), c
-		case part.Kind == wire.Response && c != nil:
-			c.answered, c.refused = e.Time, part.Error != "" || gjson.Get(part.Result, "isError").Bool()
-			if c.Method == "tools/list" {
-				t.noteTools(part.Result)
-			}
+func (t *trace) addMessage(e *wire.Event, steps []*sessions.Step) {
+	m := &message{Event: *e, step: steps[0]}
+	t.messages = append(t.messages, m)
+	t.bySeq[e.Seq] = m
+	for _, step := range steps {
+		if step.Call == nil || step.Role == sessions.RoleNews {
+			continue
 		}
 		if m.call == nil {
-			m.call = c
+			m.call = step.Call
+		}
+		if step.Role == sessions.RoleRequest {
+			t.calls = append(t.calls, step.Call)
+		}
+		if step.Role == sessions.RoleResponse && step.Call.Method == "tools/list" {
+			t.noteTools(step.Message.Result)
 		}
 	}
 }
 
-func (t *trace) fire(m *sent, e *wire.Event) {
-	if t.hit == nil && m != nil {
-		t.hit, t.fired = m, e.Time
+func (t *trace) addFirings(e *wire.Event) {
+	for _, f := range e.Firings() {
+		if hit := t.bySeq[f.Seq]; hit != nil {
+			t.fired = append(t.fired, recordedFiring{f.Fault, hit, e.Time})
+		}
 	}
-	t.faults = append(t.faults, e.Faults...)
+	// A firing on a message that another fault made up has no event of its own, and shows only in what follows from it.
+	for _, name := range e.Faults {
+		if len(t.fired) > 0 && !t.hasFired(name) {
+			t.fired = append(t.fired, recordedFiring{name, t.fired[len(t.fired)-1].hit, e.Time})
+		}
+	}
 }
+
+func (t *trace) hasFired(name string) bool {
+	return slices.ContainsFunc(t.fired, func(f recordedFiring) bool { return f.name == name })
+}
+
+func (t *trace) anyFired() bool { return len(t.fired) > 0 }
 
 func (t *trace) noteTools(result string) {
 	for _, tool := range gjson.Get(result, "tools").Array() {
@@ -161,63 +166,29 @@ func (t *trace) noteTools(result string) {
 func (t *trace) traffic() vocabulary {
 	if t.words == nil {
 		t.words = vocabulary{}
-		for _, m := range t.messages {
-			for _, e := range append([]wire.Event{m.Event}, m.deliveries...) {
-				t.words.addJSON(gjson.Parse(e.Message.Raw), 0)
-			}
+		for _, step := range t.steps {
+			t.words.addJSON(gjson.Parse(step.Message.Raw), 0)
 		}
 	}
 	return t.words
 }
 
-// addJSON adds keys and values, both as written and without their escapes, since a client may print either.
-func (v vocabulary) addJSON(value gjson.Result, depth int) {
-	if value.Type != gjson.JSON || depth > 32 {
-		v.add(value.Raw + " " + value.Str)
-		return
-	}
-	value.ForEach(func(key, item gjson.Result) bool {
-		v.addJSON(key, depth+1)
-		v.addJSON(item, depth+1)
-		return true
-	})
-}
-
-// toolCall is a tool with its arguments, in one spelling.
-type toolCall struct{ tool, arguments string }
-
-// toolCalls counts the tool calls that reached the server. A further round of a call that asked for input is not another call.
-func (t *trace) toolCalls() map[toolCall]int {
-	counts := map[toolCall]int{}
-	for _, c := range t.calls {
-		further := gjson.Get(c.params, "inputResponses").Exists() || gjson.Get(c.params, "requestState").Exists()
-		if c.Tool != "" && c.arrived && !further {
-			counts[c.toolCall()]++
-		}
-	}
-	return counts
-}
-
-func (c *call) toolCall() toolCall {
-	return toolCall{c.Tool, gjson.Get(c.params, `arguments|@pretty:{"sortKeys":true}|@ugly`).Raw}
-}
-
 // overlapped reports whether the sender of c had another request open at some time while c was.
-func (t *trace) overlapped(c *call) bool {
-	before := func(a, b *call) bool { return !a.answered.IsZero() && !a.answered.After(b.Time) }
-	return slices.ContainsFunc(t.calls, func(other *call) bool {
-		lasting := other.Method == "subscriptions/listen"
-		return other != c && other.From == c.From && other.session == c.session && !lasting && !before(other, c) && !before(c, other)
+func (t *trace) overlapped(c *sessions.Call) bool {
+	return slices.ContainsFunc(t.calls, func(other *sessions.Call) bool {
+		sameCaller := other != c && other.From == c.From && other.Session == c.Session
+		return sameCaller && !other.IsSubscription() && !answeredBy(other, c.Time) && !answeredBy(c, other.Time)
 	})
 }
 
-// revision returns the revision that a response was sent in, or "".
-func (m *sent) revision() wire.Revision {
-	switch {
-	case m.call == nil || m.Message.Result == "":
-		return ""
-	case m.call.Method == "initialize":
-		return wire.Revision(gjson.Get(m.Message.Result, "protocolVersion").Str)
-	}
-	return m.call.Revision
+// answeredBy reports whether a request's receiver had responded by some time.
+func answeredBy(c *sessions.Call, deadline time.Time) bool {
+	return c.Response != nil && !c.Response.Time.After(deadline)
 }
+
+// cancelled reports whether a caller sent a cancellation. One that crossed the answer counts, unlike in the call's outcome.
+func (t *trace) cancelled(c *sessions.Call) bool {
+	return slices.ContainsFunc(t.messages, func(m *message) bool { return m.call == c && m.step.Role == sessions.RoleCancellation })
+}
+
+func lastOf(lines []string, n int) []string { return lines[max(len(lines)-n, 0):] }

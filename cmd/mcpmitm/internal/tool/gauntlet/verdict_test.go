@@ -2,6 +2,7 @@ package gauntlet
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -9,6 +10,8 @@ import (
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
+
+var mark = markFor(0)
 
 // story builds the evidence of a run. Its clock moves a millisecond with each event.
 type story struct {
@@ -48,7 +51,8 @@ func (s *story) answer(id int, text string, faults ...string) *story {
 
 // deliver hands over the message that was hit.
 func (s *story) deliver() *story {
-	return s.add(wire.Event{Type: wire.EventDelivery, Of: s.hit.Seq, To: wire.Client, Message: s.hit.Message})
+	hit := s.fired[0].hit
+	return s.add(wire.Event{Type: wire.EventDelivery, Of: hit.Seq, To: wire.Client, Message: hit.Message, Faults: hit.Faults})
 }
 
 func (s *story) wait(d time.Duration) *story {
@@ -68,18 +72,36 @@ func twoCalls(faults ...string) *story {
 
 func firstCall(fault string) *story { return newStory().ask(1, "a").answer(1, "red", fault) }
 
-func verdictOn(t *testing.T, clean [2]string, specs string, e *evidence) string {
+// swapped is two calls, the first of whose answers is delivered with the id of the second.
+func swapped() *story {
+	s := newStory().ask(1, "a").ask(2, "b").answer(1, "red", "swap-ids").answer(2, "blue", "swap-ids")
+	hit := s.fired[0].hit
+	changed := wire.Parse(strings.Replace(hit.Message.Raw, `"id":1`, `"id":2`, 1))
+	return s.add(wire.Event{Type: wire.EventDelivery, Of: hit.Seq, To: wire.Client, Message: changed, Faults: hit.Faults})
+}
+
+func judgeStory(t *testing.T, clean [2]string, specs []string, e *evidence) judgement {
 	t.Helper()
-	var faults []fault
-	for spec := range strings.SplitSeq(specs, "; ") {
-		parsed, err := mutate.Parse(spec)
+	var parsed []mutate.Spec
+	for _, text := range specs {
+		spec, err := mutate.Parse(text)
 		if err != nil {
 			t.Fatal(err)
 		}
-		faults = append(faults, newFault(parsed))
+		parsed = append(parsed, spec)
 	}
+	e.faults = newFaults(parsed...)
 	ref := learn([]*evidence{twoCalls().end(0, clean[0], ""), twoCalls().end(0, clean[1], "")}, wire.Client)
-	r := result{judgement: ref.judge(e, faults, criteria{judged: wire.Client, grace: 2 * time.Second})}
+	return ref.judge(e, criteria{judged: wire.Client, grace: 2 * time.Second})
+}
+
+func verdictOn(t *testing.T, clean [2]string, specs string, e *evidence) string {
+	t.Helper()
+	return describe(judgeStory(t, clean, strings.Split(specs, "; "), e))
+}
+
+// describe writes a verdict that is a problem in capitals.
+func describe(r judgement) string {
 	switch {
 	case r.bad():
 		return strings.ToUpper(string(r.verdict))
@@ -137,8 +159,11 @@ func TestVerdicts(t *testing.T) {
 		{"an orphan answers another call", "orphan", "DECEIVED", firstCall("orphan").ask(2, "b").deliver().end(0, "b is red@\n", "")},
 		{"a cancelled orphan does", "orphan", "DECEIVED",
 			firstCall("orphan").deliver().send(wire.Client, `"method":"notifications/cancelled","params":{"requestId":1}`).end(1, "b is red@\n", "")},
+		{"nothing to reorder", "reorder", "skipped", firstCall("reorder").deliver().ask(2, "b").answer(2, "blue").end(0, usual, "")},
+		{"answers in reverse", "reorder", "survived",
+			newStory().ask(1, "a").ask(2, "b").answer(1, "red", "reorder").answer(2, "blue").deliver().end(0, usual, "")},
 		{"swapped ids", "swap-ids", "failed",
-			newStory().ask(1, "a").ask(2, "b").answer(1, "red", "swap-ids").answer(2, "blue", "swap-ids").end(0, "a is blue\nb is red\n", "")},
+			swapped().end(0, "a is blue\nb is red\n", "")},
 
 		{"a blind retry", "timeout", "REPEATED", firstCall("timeout").ask(2, "a").end(0, usual, "")},
 		{"a retry of an idempotent tool", "timeout", "survived", listed.ask(1, "a").answer(1, "red", "timeout").ask(2, "a").end(0, usual, "")},
@@ -171,8 +196,9 @@ func TestVerdicts(t *testing.T) {
 }
 
 func TestConfirmation(t *testing.T) {
-	first := judgement{verdict: Deceived, cause: keepsStrays}
-	if !first.confirmedBy(first) || first.confirmedBy(judgement{verdict: Deceived, cause: guessableIDs}) || first.confirmedBy(judgement{verdict: Survived}) {
+	first := judgement{verdict: Deceived, cause: cause{defect: keepsStrays}}
+	advice := judgement{verdict: Deceived, cause: cause{defect: guessableIDs, advice: true}}
+	if !first.confirmedBy(first) || first.confirmedBy(advice) || first.confirmedBy(judgement{verdict: Survived}) {
 		t.Error("only the same verdict, as a problem again, confirms one")
 	}
 }
@@ -234,20 +260,30 @@ func FuzzSameOutput(f *testing.F) {
 	})
 }
 
-func TestEveryFormHasARemedy(t *testing.T) {
-	respell, _ := mutate.Lookup("respell")
-	for _, form := range respell.Forms {
-		if _, ok := spellings[form.Name]; !ok {
-			t.Errorf("respell as=%s has none", form.Name)
-		}
-	}
-}
-
 func TestEveryFaultIsPlannedOrLeftToScenarios(t *testing.T) {
 	left := map[string]bool{"set": true, "delete": true, "inject": true, "hold": true, "header": true, "cross-session": true}
 	for _, f := range mutate.Catalogue() {
 		if err := (Filter{Only: []string{f.Name}}).check(wire.Client); (err != nil) != left[f.Name] {
 			t.Errorf("%s: %v", f.Name, err)
+		}
+	}
+}
+
+// Reports, shards and the names of a run's files all follow the plan's order. A new fault may go anywhere in it.
+func TestThePlanKeepsItsOrder(t *testing.T) {
+	for side, want := range map[wire.Side]string{
+		wire.Client: "timeout drop delay throttle orphan duplicate wrong-id forge reorder swap-ids cut kill status expire-session " +
+			"error tool-error corrupt malformed noise oversize cancel rename-id respell",
+		wire.Server: "duplicate rename-id respell cut cancel",
+	} {
+		var names []string
+		for _, f := range plannedFaults(side) {
+			if slices.Contains(strings.Fields(want), f.Name) {
+				names = append(names, f.Name)
+			}
+		}
+		if got := strings.Join(names, " "); got != want {
+			t.Errorf("against a %s: got %s", side, got)
 		}
 	}
 }

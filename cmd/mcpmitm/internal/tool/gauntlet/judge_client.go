@@ -1,0 +1,140 @@
+package gauntlet
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/crash"
+	"github.com/mcpmitm/mcpmitm/mutate"
+	"github.com/mcpmitm/mcpmitm/sessions"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+func (ref *reference) judgeClient(e *evidence, fired firings, by criteria) judgement {
+	j := ref.clientVerdict(e, fired, by)
+	undetectable := slices.ContainsFunc(fired, func(f firing) bool { return f.effects.Has(mutate.Undetectable) && !e.unpaired(f) })
+	switch {
+	case undetectable:
+		j.cause = cause{}
+	case j.cause.finding.ID == "":
+		j.brokenRules = ref.broken(e.trace, wire.Client)
+	}
+	return j
+}
+
+// clientVerdict returns the first verdict that fits.
+func (ref *reference) clientVerdict(e *evidence, fired firings, by criteria) judgement {
+	if j := ref.deception(e, fired); j.verdict != "" {
+		return j
+	}
+	if j := ref.repetition(e, fired); j.verdict != "" {
+		return j
+	}
+	culprit, legal := fired.culprit(), ref.legal(e, fired)
+	var rejects cause
+	if legal {
+		rejects = whyRejected(e, fired)
+	}
+	if e.overdue {
+		why := cause{defect: noTimeout}
+		if legal {
+			why = rejects
+		} else if culprit.effects.Has(mutate.EndsConnection) {
+			why = cause{defect: missesEnd}
+		}
+		detail := "was still waiting " + round(e.ended.Sub(culprit.at)) + " after the fault"
+		return judgement{verdict: Hung, detail: detail, cause: why, culprit: culprit}
+	}
+	for _, f := range fired {
+		if waited := ref.stall(e, f, by.grace); waited > 0 {
+			detail := "did nothing for " + round(waited) + " after its connection had ended"
+			return judgement{verdict: Stalled, detail: detail, cause: cause{defect: missesEnd}, culprit: f}
+		}
+	}
+	if how := ref.clientCrash(e); how != "" {
+		return judgement{verdict: Crashed, detail: how, cause: cause{defect: crashes}, culprit: culprit}
+	}
+	if how := ref.difference(e.withoutMarks(e.faults...), by.exitOnly); how != "" {
+		return judgement{verdict: Failed, detail: how, cause: rejects, culprit: culprit}
+	}
+	if broken := ref.broken(e.trace, wire.Client); legal && len(broken) > 0 {
+		return judgement{verdict: Failed, detail: broken[0].Message, cause: cause{finding: broken[0]}, culprit: culprit}
+	}
+	return judgement{verdict: Survived, culprit: culprit}
+}
+
+// legal reports whether a correct server may do all that the faults did in this run. That includes answering concurrent
+// calls in any order. A client that makes one call at a time, though, is only overtaken after it has given up on one.
+func (ref *reference) legal(e *evidence, fired firings) bool {
+	gaveUp := slices.ContainsFunc(e.messages, func(m *message) bool { return m.Message.Cancels() != "" })
+	others := fired.where(func(f firing) bool {
+		reordersAnswers := f.effects.Has(mutate.Reorders) && f.hit.Message.Kind == wire.Response
+		return !reordersAnswers || gaveUp || !ref.at(f.hit).overlapped
+	})
+	return others.allLegal()
+}
+
+// stall returns how long the client sat on a connection that a firing had ended for good, or 0 if that was not too long.
+func (ref *reference) stall(e *evidence, f firing, grace time.Duration) time.Duration {
+	if !f.effects.Has(mutate.EndsConnection) {
+		return 0
+	}
+	c := e.waitingCall(f)
+	if c == nil {
+		return 0
+	}
+	canResume := e.resumable[f.hit.Stream] && !c.Revision.Has(wire.Stateless)
+	mayRetryLater := f.effects.Has(mutate.Refuses) && !f.effects.Has(mutate.EndsSession)
+	if canResume || mayRetryLater && e.backedOff(c, f.at) {
+		return 0
+	}
+	next := e.ended
+	for _, active := range e.clientActivity {
+		if active.After(f.at) && active.Before(next) {
+			next = active
+		}
+	}
+	waited := next.Sub(f.at)
+	endedLate := e.ended.Sub(f.at) > ref.at(f.hit).rest+grace
+	if waited > grace && endedLate {
+		return waited
+	}
+	return 0
+}
+
+// waitingCall returns the client's call that a firing hit. If it hit another message, it returns a call that was open
+// in that session at the time, or nil.
+func (t *trace) waitingCall(f firing) *sessions.Call {
+	if c := f.hit.call; c != nil && c.From == wire.Client {
+		return c
+	}
+	for _, c := range t.calls {
+		if c.From == wire.Client && c.Session == f.hit.Session && c.Time.Before(f.at) && !answeredBy(c, f.at) {
+			return c
+		}
+	}
+	return nil
+}
+
+// backedOff reports whether a refused request was made again, other than after a timeout. That may take any time.
+func (t *trace) backedOff(c *sessions.Call, refused time.Time) bool {
+	return !t.cancelled(c) && slices.ContainsFunc(t.calls, func(again *sessions.Call) bool {
+		return again.Time.After(refused) && again.Method == c.Method && toolCallOf(again) == toolCallOf(c)
+	})
+}
+
+// clientCrash says how the client crashed, or is empty.
+func (ref *reference) clientCrash(e *evidence) string {
+	if e.exit == ref.clean[0].exit {
+		return ""
+	}
+	output := e.output()
+	if line := crash.PanicLine(slices.Concat(output[stderrStream], output[stdoutStream])); line != "" {
+		return "died with " + strconv.Quote(excerpt(line))
+	}
+	if crash.BySignal(e.exit) {
+		return e.ending()
+	}
+	return ""
+}

@@ -1,0 +1,137 @@
+package gauntlet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+// result is a finished trial.
+type result struct {
+	Trial
+	judgement
+	ref      *reference // that it was judged against
+	base     string     // of its files
+	flaky    bool
+	firings  []wire.Firing // the first of each fault
+	duration time.Duration
+}
+
+// try makes one trial, and makes it again if it ends badly. It is called with a busy slot, and gives that back.
+func (g *Gauntlet) try(ctx context.Context, i int, busy slots) (*result, error) {
+	trial := g.Trials[i]
+	if g.down.Load() {
+		busy.give()
+		return &result{Trial: trial, judgement: judgement{verdict: Skipped, detail: "the server did not recover from an earlier run"}}, nil
+	}
+	r, err := g.attempt(ctx, trial, g.path(fmt.Sprintf("%03d-%s", i+1, slug(trial.Form+" "+trial.Place))), busy)
+	if err != nil {
+		return nil, err
+	}
+	r, err = g.trySuspects(ctx, r, busy)
+	if err != nil || !r.bad() {
+		return r, err
+	}
+	return r, g.confirm(ctx, r, busy)
+}
+
+// attempt makes one run, judges it and saves its scenario. It is called with a busy slot, and gives that back.
+func (g *Gauntlet) attempt(ctx context.Context, trial Trial, base string, busy slots) (*result, error) {
+	e, err := g.onceInSlot(ctx, base, trial.faults, busy)
+	if err != nil {
+		return nil, err
+	}
+	r := &result{Trial: trial, ref: g.ref, base: base, duration: e.ended.Sub(e.started)}
+	fired := e.firings()
+	for _, f := range fired.faults() {
+		r.firings = append(r.firings, fired.of(f)[0].recorded())
+	}
+	r.judgement = r.ref.judge(e, g.criteria())
+	onlyOutputDiffers := r.verdict == Failed && e.exit.Code == 0 && g.Judge == wire.Client
+	if r.bad() && onlyOutputDiffers {
+		r.ref = g.withThirdCleanRun(ctx)
+		r.judgement = r.ref.judge(e, g.criteria())
+	}
+	return r, g.writeScenario(r)
+}
+
+func (g *Gauntlet) criteria() criteria {
+	return criteria{judged: g.Judge, grace: g.Grace, exitOnly: g.ExitOnly}
+}
+
+// onceInSlot gives a busy slot back as soon as the run is over, or only waiting.
+func (g *Gauntlet) onceInSlot(ctx context.Context, base string, faults []*fault, busy slots) (*evidence, error) {
+	release := sync.OnceFunc(busy.give)
+	defer release()
+	return g.once(ctx, base, faults, release)
+}
+
+// trySuspects runs each of a result's suspects alone. The first run that is a problem takes the result's place.
+func (g *Gauntlet) trySuspects(ctx context.Context, together *result, busy slots) (*result, error) {
+	for i, suspect := range together.suspects {
+		if err := busy.take(ctx); err != nil {
+			return nil, err
+		}
+		trial := together.Trial
+		trial.faults = []*fault{suspect}
+		alone, err := g.attempt(ctx, trial, fmt.Sprintf("%s-alone-%d", together.base, i+1), busy)
+		if err != nil {
+			return nil, err
+		}
+		if alone.bad() {
+			alone.detail += " (with only " + suspect.title() + ")"
+			return alone, nil
+		}
+	}
+	return together, nil
+}
+
+// confirm repeats a run that was a problem, and marks it as flaky if that is not. An interruption leaves the verdict
+// unconfirmed, which is better than losing it.
+func (g *Gauntlet) confirm(ctx context.Context, r *result, busy slots) error {
+	if g.sharesServer() {
+		_, err := g.clean(ctx)
+		if errors.As(err, new(*CleanError)) {
+			g.down.Store(true)
+			return nil
+		}
+	}
+	var e *evidence
+	err := busy.take(ctx)
+	if err == nil {
+		e, err = g.onceInSlot(ctx, r.base+"-again", r.faults, busy)
+	}
+	if err == nil {
+		r.flaky = !r.confirmedBy(r.ref.judge(e, g.criteria()))
+	}
+	if interrupted := ctx.Err() != nil; interrupted {
+		return nil
+	}
+	return err
+}
+
+// withThirdCleanRun learns from one more clean run, because two may agree on a word by chance or on a value that drifts.
+func (g *Gauntlet) withThirdCleanRun(ctx context.Context) *reference {
+	g.thirdRun.Do(func() {
+		g.thirdRunRef = g.ref
+		e, err := g.clean(ctx)
+		if err == nil {
+			g.thirdRunRef = learn(append(slices.Clip(g.ref.clean), e), g.Judge)
+		}
+	})
+	return g.thirdRunRef
+}
+
+// slug makes a file's name from a trial's.
+func slug(text string) string {
+	text = strings.NewReplacer("as=", "", "code=", "").Replace(strings.ToLower(text))
+	words := strings.FieldsFunc(text, func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
+	name := strings.Join(words, "-")
+	return name[:min(len(name), 60)]
+}
