@@ -10,25 +10,29 @@ import (
 
 var (
 	cancelUnknown = &Check{
-		ID: "cancel.unknown-request", Severity: wire.Error, page: pageCancel,
+		ID: "cancel.unknown-request", Severity: wire.Error,
+		page:   pageCancel,
 		Rule:   "A cancellation names a request that its sender made.",
 		Except: "A request already answered; on HTTP, a cancellation that overtook its request; a server ending a listen.",
 		Hint:   "set requestId to the id of your own request, with the same type, and only once that has been sent",
 	}
 	cancelInitialize = &Check{
-		ID: "cancel.initialize", Severity: wire.Error, Side: wire.Client, in: legacy, page: pageCancel,
+		ID: "cancel.initialize", Severity: wire.Error, Side: wire.Client,
+		page: pageCancel, needs: wire.Handshake,
 		Rule:   "`initialize` is never cancelled.",
 		Except: "Cancelling a probe; disconnecting.",
 		Hint:   "when initialize times out, close the connection instead",
 	}
 	cancelByServer = &Check{
-		ID: "cancel.by-server", Severity: wire.Error, Side: wire.Server, in: modern, page: pageCancel,
+		ID: "cancel.by-server", Severity: wire.Error, Side: wire.Server,
+		page: pageCancel, needs: wire.RoundTrips,
 		Rule:   "A server sends `notifications/cancelled` only to end a listen.",
 		Except: "A listen, even one that is also given a result.",
 		Hint:   "end any other request with an error response",
 	}
 	cancelIgnored = &Check{
-		ID: "cancel.ignored", Severity: wire.Warning, Side: wire.Server, in: modern, page: pageStdio,
+		ID: "cancel.ignored", Severity: wire.Warning, Side: wire.Server,
+		page: pageStdio, needs: wire.StrictCancellation,
 		Rule:   "On stdio, a server sends nothing more for a request once it is cancelled.",
 		Except: "Messages within the grace period, or before the server has answered a later request.",
 		Hint:   "stop the handler when its request is cancelled, and drop what it still produces",
@@ -59,7 +63,7 @@ func (p *peer) cancels(m *message) {
 			p.Given.Close(listen)
 			return
 		}
-		if m.revision == wire.Jul26 && !m.blamed && p.Asked.Find(id, m.scope, "") == nil && (listen != nil || m.sawAllRequests() && !p.Given.Lost) {
+		if cancelByServer.applies(m.revision) && !m.blamed && p.Asked.Find(id, m.scope, "") == nil && (listen != nil || m.sawAllRequests() && !p.Given.Lost) {
 			m.blame(cancelByServer, "the server cancelled request %s, which is not a listen", id)
 			if listen != nil {
 				listen.Note.doubtful = true // that it gets no answer is the same mistake

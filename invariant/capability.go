@@ -9,31 +9,36 @@ import (
 
 var (
 	notOffered = &Check{
-		ID: "capability.not-offered", Severity: wire.Error, soft: true, in: legacy, page: pageLifecycle,
+		ID: "capability.not-offered", Severity: wire.Error,
+		page: pageLifecycle, needs: wire.Handshake, errorNeeds: wire.StrictCapabilities,
 		Rule:   "A request is made only if its receiver declared the capability for it.",
 		Except: "Completion in 2024-11-05; `includeContext`; 2026-07-28 clients, who need not discover first.",
 		Hint:   "look at the other side's capabilities before using a feature",
 	}
 	notDeclared = &Check{
-		ID: "capability.not-declared", Severity: wire.Error, Side: wire.Server, page: page{"basic/lifecycle", "server/discover"},
+		ID: "capability.not-declared", Severity: wire.Error, Side: wire.Server,
+		page:   page{"basic/lifecycle", "server/discover"},
 		Rule:   "A server that serves tools, prompts, resources or completions, or sends logs, declares that capability.",
 		Except: "Errors and empty lists; completion in 2024-11-05; logs before the handshake ends; a caller that has not discovered.",
 		Hint:   "add the capability to the result of initialize or server/discover",
 	}
 	listChanged = &Check{
-		ID: "capability.list-changed", Severity: wire.Error, soft: true, in: legacy, page: pageLifecycle,
+		ID: "capability.list-changed", Severity: wire.Error,
+		page: pageLifecycle, needs: wire.Handshake, errorNeeds: wire.StrictCapabilities,
 		Rule:   "A `list_changed` notification comes only from a side that declared `listChanged`.",
 		Except: "One sent before the handshake ends.",
 		Hint:   `declare "listChanged":true in that capability, or do not send the notification`,
 	}
 	undeclaredMode = &Check{
-		ID: "capability.mode", Severity: wire.Error, Side: wire.Server, in: sinceNov25, page: page{"client/elicitation", ""},
+		ID: "capability.mode", Severity: wire.Error, Side: wire.Server,
+		page: page{"client/elicitation", ""}, needs: wire.ElicitationModes,
 		Rule:   "A server uses only the elicitation modes that the client declared, and offers tools in sampling only under `sampling.tools`.",
 		Except: "Form mode under `\"elicitation\":{}`.",
 		Hint:   "check elicitation.form, elicitation.url or sampling.tools in the client's capabilities, and fall back without it",
 	}
 	logUnrequested = &Check{
-		ID: "capability.log-unrequested", Severity: wire.Error, Side: wire.Server, in: modern, page: page{"server/utilities/logging", ""},
+		ID: "capability.log-unrequested", Severity: wire.Error, Side: wire.Server,
+		page: page{"server/utilities/logging", ""}, needs: wire.Stateless,
 		Rule:   "A server logs only for a request whose `_meta` sets a log level.",
 		Except: "On stdio, a log while any request that set a level is open or was just cancelled.",
 		Hint:   "send notifications/message only while serving a request with io.modelcontextprotocol/logLevel",
@@ -114,7 +119,7 @@ func needs(method string, revision wire.Revision) string {
 	case "tasks/list", "tasks/cancel":
 		return strings.Replace(method, "/", ".", 1)
 	case "completion/complete":
-		if revision != wire.Nov24 {
+		if !revision.Known() || revision.Has(wire.CompletionsCapability) {
 			return "completions"
 		}
 	}
@@ -136,7 +141,7 @@ func (p *peer) judgeOffer(m *message) {
 	case m.blamed || !known || need == "" || m.revision != p.Agreed || !p.session.seenSince(p.greeted):
 	case theirs.has(need):
 		m.judgeMode(m.Method, m.Params, theirs)
-	case !strings.HasPrefix(need, "tasks") || m.revision == wire.Nov25:
+	case !strings.HasPrefix(need, "tasks") || m.revision.KnownToHave(wire.CoreTasks):
 		m.blameFor(notOffered, need, "%s needs the %s capability, which the %s did not declare", m.Method, need, p.side.Other())
 	}
 }
@@ -159,7 +164,7 @@ func (m *message) judgeMode(method, params string, client capabilities) {
 
 // undeclared reports whether the server is known not to have declared a capability.
 func (p *peer) undeclared(m *message, path string) bool {
-	if m.revision == wire.Jul26 {
+	if isModern(m.revision) {
 		return p.discoveredKnown && !p.discovered.has(path)
 	}
 	return p.serverKnown && m.revision == p.Agreed && !p.server.has(path) && p.session.seenSince(p.greeted)
@@ -181,9 +186,9 @@ func (p *peer) judgeServing(m *message, r *request) {
 func (p *peer) judgeLog(m *message) {
 	switch {
 	case m.blamed || p.side != wire.Server:
-	case m.revision == wire.Jul26 && !p.mayLog(m):
+	case isModern(m.revision) && !p.mayLog(m):
 		m.blame(logUnrequested, "the server sent a log that no request had asked for")
-	case (p.initialized || m.revision == wire.Jul26) && p.undeclared(m, "logging"):
+	case (p.initialized || isModern(m.revision)) && p.undeclared(m, "logging"):
 		m.blameFor(notDeclared, "logging", "the server sent a log without declaring the logging capability")
 	}
 }

@@ -45,11 +45,11 @@ type exchange struct {
 	asked, given  []*request // in the client's view and the server's
 	mirrors       []member   // the headers that the body which the server got calls for
 	scope         string
-	scoped        bool // scope is decided
-	modern        bool
-	posted        bool // its body has been seen
-	needsNoAnswer bool // and as the server got it, is valid and holds no request
-	notifies      bool // but a notification
+	scoped        bool          // scope is decided
+	modern        wire.Revision // the modern revision that its request names, if it does
+	posted        bool          // its body has been seen
+	needsNoAnswer bool          // and as the server got it, is valid and holds no request
+	notifies      bool          // but a notification
 
 	status       int // as the server sent it
 	answeredAt   int64
@@ -98,7 +98,10 @@ func (s *session) scopeOf(m *message) string {
 		return ""
 	}
 	if !m.fromServer() {
-		x.posted, x.modern = true, x.modern || m.own == wire.Jul26
+		x.posted = true
+		if isModern(m.own) {
+			x.modern = m.own
+		}
 	}
 	if m.event.Delivered() == wire.Server {
 		x.needsNoAnswer = m.flaw == nil && (m.Kind == wire.Notification || m.Kind == wire.Response)
@@ -108,7 +111,7 @@ func (s *session) scopeOf(m *message) string {
 		x.scoped = true
 		// A handshake proves one client only if it gave an id, which a recording without heads does not tell.
 		alone := m.Method == "initialize" || s.client.Offered != "" && (s.id != "" || x.sent == nil)
-		if s.client.transport == wire.HTTP && !s.sse && x.headOf(&s.client).id == "" && (x.modern || !alone && s.id == "") {
+		if s.client.transport == wire.HTTP && !s.sse && x.headOf(&s.client).id == "" && (x.modern != "" || !alone && s.id == "") {
 			x.scope, s.perPost = x.name, s.perPost || !alone
 		}
 	}
@@ -228,7 +231,7 @@ func (s *session) onExchangeEnd(e *wire.Event) {
 		case byServer && !x.resumable && x.status != 0 && !s.ended && s.server.owes(r):
 			s.server.blameUnanswered(r, "when the server ended its POST")
 		case s.server.left != 0 && !s.ended: // a bridged server went away first, which the end of the session judges
-		case x.modern || x.scope != "":
+		case x.modern.KnownToHave(wire.CancelByClosing) || x.scope != "":
 			s.server.cancel(&s.server.Given, r)
 		case e.From != wire.Server || s.server.transport == wire.HTTP:
 			r.Note.stranded = true
@@ -237,7 +240,7 @@ func (s *session) onExchangeEnd(e *wire.Event) {
 	if x.status == 0 || !x.resumable {
 		for _, r := range x.asked {
 			r.Note.doubtful = r.Note.doubtful || r.Answered == 0 // it may be sent again
-			if x.modern || x.scope != "" {
+			if x.modern.KnownToHave(wire.CancelByClosing) || x.scope != "" {
 				s.client.Asked.Close(r)
 			}
 		}

@@ -124,7 +124,9 @@ func TestNoPeerIsBlamedForAFault(t *testing.T) {
 	for seed := range count {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
-			transport, revision := []wire.Transport{wire.Custom, wire.HTTP}[seed%2], wire.Revisions()[min(random.IntN(6), 4)]
+			transport := []wire.Transport{wire.Custom, wire.HTTP}[seed%2]
+			revisions := append(wire.Revisions(), wire.Latest())
+			revision := revisions[random.IntN(len(revisions))]
 			file, err := os.Create(filepath.Join(dir, "recording.jsonl"))
 			if err != nil {
 				t.Fatal(err)

@@ -71,10 +71,7 @@ func (f *findings) report(ch charge, format string, args ...any) bool {
 		f.tallies[key] = t
 	}
 	if ch.severity == "" {
-		ch.severity = ch.check.Severity
-		if ch.check.soft && ch.revision < wire.Jun25 {
-			ch.severity = wire.Warning
-		}
+		ch.severity = ch.check.severityIn(ch.revision)
 	}
 	cause := human.Clip(ch.cause, maxName) + string(ch.severity)
 	if i := slices.Index(t.causes, cause); i >= 0 {
@@ -86,7 +83,7 @@ func (f *findings) report(ch charge, format string, args ...any) bool {
 		return true
 	}
 	found := ch.check.Finding(key.side, ch.against.session.name, ch.seq, human.Printable(human.Clip(fmt.Sprintf(format, args...), maxMessage)))
-	found.Severity, found.Link, found.Origin = ch.severity, ch.check.link(ch.revision), ch.origin
+	found.Severity, found.Link, found.Origin = ch.severity, ch.check.linkIn(ch.revision), ch.origin
 	found.Excerpt = strings.ToValidUTF8(human.Clip(strings.TrimRight(ch.raw, "\r\n"), maxExcerpt), "\ufffd")
 	t.causes, t.findings = append(t.causes, cause), append(t.findings, &found)
 	if Allowed(f.allow, found.ID) {
@@ -95,6 +92,25 @@ func (f *findings) report(ch charge, format string, args ...any) bool {
 		f.shown, f.fresh = append(f.shown, &found), append(f.fresh, found)
 	}
 	return true
+}
+
+// adopt counts a finding that a command made. Its message tells its cause.
+func (f *findings) adopt(made *wire.Finding) {
+	if made == nil {
+		return
+	}
+	check := lookup(made.ID)
+	if check == nil {
+		return
+	}
+	ch := charge{
+		check: check, against: &peer{side: wire.Server, session: &session{name: made.Session}}, revision: check.latestRevision(),
+		place: place{made.Seq, made.Excerpt}, cause: made.Message, origin: made.Origin,
+	}
+	if made.Severity == wire.Error {
+		ch.severity = wire.Error
+	}
+	f.report(ch, "%s", made.Message)
 }
 
 // takeFresh returns the findings that were first seen since it was last called.

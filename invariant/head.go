@@ -31,7 +31,7 @@ func readHead(h http.Header) *head {
 			this.id = sessionKey(values[0])
 		case len(name) > 4 && strings.EqualFold(name[:4], "Mcp-"):
 			if strings.EqualFold(name, versionHeader) {
-				this.version = revisionOf(values[0])
+				this.version = revisionNamed(values[0])
 			}
 			this.mcp = append(this.mcp, member{strings.Clone(name), strings.Clone(values[0])})
 		}

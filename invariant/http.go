@@ -3,41 +3,46 @@ package invariant
 import (
 	"cmp"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
 
+	"github.com/mcpmitm/mcpmitm/internal/loopback"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 var (
 	originAccepted = &Check{
-		ID: "http.origin-accepted", Severity: wire.Warning, Side: wire.Server, page: pageTransports,
+		ID: "http.origin-accepted", Severity: wire.Warning, Side: wire.Server,
+		page: pageTransports,
 		Rule: "A server on a loopback address refuses requests with a foreign `Origin`, or any web page can use it. This is an " +
 			"error if mcpmitm made the origin up, since then no allow-list can have it.",
 		Except: "No `Origin`; its own or a loopback one; OPTIONS; public servers, whose policy is unknown.",
 		Hint:   "answer 403 unless Origin is absent or on an allow-list",
 	}
 	badAccept = &Check{
-		ID: "http.bad-accept", Severity: wire.Error, Side: wire.Client, in: sinceMar25, page: pageTransports,
+		ID: "http.bad-accept", Severity: wire.Error, Side: wire.Client,
+		page: pageTransports, needs: wire.StreamableHTTP,
 		Rule:   "A POST accepts both JSON and an event stream, and a GET an event stream.",
 		Except: "Any order; parameters; wildcards; DELETE; HTTP+SSE.",
 		Hint:   "send Accept: application/json, text/event-stream",
 	}
 	badContentType = &Check{
-		ID: "http.bad-content-type", Severity: wire.Error, Side: wire.Server, in: sinceMar25, page: pageTransports,
+		ID: "http.bad-content-type", Severity: wire.Error, Side: wire.Server,
+		page: pageTransports, needs: wire.StreamableHTTP,
 		Rule:   "A request is answered as `application/json` or `text/event-stream`, and a GET as the latter.",
 		Except: "`charset`; error statuses; a cancelled request; 204 for a stream with nothing left to resume; other paths.",
 		Hint:   "set Content-Type, and answer a GET with 405 if there is no stream to offer",
 	}
 	notificationStatus = &Check{
-		ID: "http.notification-status", Severity: wire.Error, Side: wire.Server, in: sinceMar25, page: pageTransports,
+		ID: "http.notification-status", Severity: wire.Error, Side: wire.Server,
+		page: pageTransports, needs: wire.StreamableHTTP,
 		Rule:   "A POST with only notifications or responses is accepted with 202 and no body.",
 		Except: "Error statuses; HTTP+SSE.",
 		Hint:   "answer 202 Accepted with an empty body",
 	}
 	errorStatus = &Check{
-		ID: "http.error-status", Severity: wire.Error, Side: wire.Server, in: modern, page: pageTransports,
+		ID: "http.error-status", Severity: wire.Error, Side: wire.Server,
+		page: pageTransports, needs: wire.Stateless | wire.StreamableHTTP,
 		Rule:   "The errors -32020 to -32022 come with status 400, and -32601 with 404.",
 		Except: "An event stream already begun; -32601 from a method that the server does serve, as for an unknown tool.",
 		Hint:   "set the HTTP status from the error code: clients tell the server's era by it",
@@ -61,9 +66,9 @@ func (p *peer) judgeHead(m *message) {
 	}
 	switch {
 	case m.Method == "initialize":
-	case m.own == wire.Jul26:
+	case isModern(m.own):
 		p.judgeMirrors(m)
-	case m.own == "" && m.revision != wire.Jul26 && !m.blamed:
+	case m.own == "" && !isModern(m.revision) && !m.blamed:
 		p.judgeSessionUse(m)
 		if p.Agreed != "" {
 			p.judgeVersionHeader(x)
@@ -136,8 +141,8 @@ func (p *peer) judgeAcceptance(x *exchange) {
 	}
 	if wanted && !s.mayBeOldSSE() && x.contentType != typeSSE && (x.contentType != typeJSON || x.method == http.MethodGet) {
 		revision := p.revisionOf(x)
-		if x.modern && len(x.given) > 0 && x.given[0].Note.method != "server/discover" {
-			revision = wire.Jul26 // whatever the server's era, it took a request on Streamable HTTP
+		if x.modern != "" && len(x.given) > 0 && x.given[0].Note.method != "server/discover" {
+			revision = x.modern // whatever the server's era, it took a request on Streamable HTTP
 		}
 		x.judged = p.blameAt(badContentType, revision, at, "a %s was answered %d with Content-Type %q", x.method, x.status, x.contentType)
 		if x.judged {
@@ -186,8 +191,7 @@ func (p *peer) judgeErrorStatus(m *message, r *request, code int) {
 
 func isLoopback(hostPort string) bool {
 	host := strings.ToLower((&url.URL{Host: hostPort}).Hostname())
-	address, err := netip.ParseAddr(host)
-	return host == "localhost" || strings.HasSuffix(host, ".localhost") || err == nil && address.IsLoopback()
+	return loopback.IsHost(host) || strings.HasSuffix(host, ".localhost")
 }
 
 // foreignOrigin returns a request's Origin unless that is the server's own or a loopback one.

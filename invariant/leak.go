@@ -11,13 +11,15 @@ import (
 
 var (
 	crossSessionResponse = &Check{
-		ID: "leak.cross-session-response", Severity: wire.Error, Side: wire.Server, page: pageSecurity,
+		ID: "leak.cross-session-response", Severity: wire.Error, Side: wire.Server,
+		page:   pageSecurity,
 		Rule:   "A response or progress goes to the session that asked, and from 2026-07-28 on the POST that asked.",
 		Except: "An id or token that this session has used too; another stream of the same session; legacy HTTP without sessions.",
 		Hint:   "give each session its own transport and pending-request table; a request id alone does not name a caller",
 	}
 	crossSessionData = &Check{
-		ID: "leak.cross-session-data", Severity: wire.Warning, Side: wire.Server, page: pageSecurity,
+		ID: "leak.cross-session-data", Severity: wire.Warning, Side: wire.Server,
+		page: pageSecurity,
 		Rule: "A distinctive value that one caller sent does not reach a caller with other credentials. With `--isolated` " +
 			"it reaches no other session at all, and this is an error.",
 		Except: "Short or common values; values that the server said first or the other caller sent too; the same credentials; " +
@@ -25,7 +27,8 @@ var (
 		Hint: "key stored state by the authenticated user or the session; if it is meant to be shared, use --allow",
 	}
 	leakedProcess = &Check{
-		ID: "leak.process", Severity: wire.Warning, Side: wire.Server, page: page{"basic/lifecycle", "basic/transports/stdio"},
+		ID: "leak.process", Severity: wire.Warning, Side: wire.Server,
+		page:   page{"basic/lifecycle", "basic/transports/stdio"},
 		Rule:   "A stdio server exits when its input ends, and none of its descendants outlives it.",
 		Except: "An exit within the grace period; zombies; processes that it did not start; a server that a fault killed.",
 		Hint:   "exit at the end of stdin, clearing timers and stopping child processes; have a launcher exec the server",
@@ -52,11 +55,11 @@ func (s *session) depart() {
 
 // leaks reports whether a message that belongs to no request of its own caller belongs to another's.
 func (p *peer) leaks(m *message, what string, match func(*request) bool) bool {
-	if p.side != wire.Server || m.scope != "" && !m.x.modern || m.scope == "" && p.Given.Forgot {
+	if p.side != wire.Server || m.scope != "" && m.x.modern == "" || m.scope == "" && p.Given.Forgot {
 		return false
 	}
 	s, r := p.session.searchCallers(m.stream(), func(r *request) bool {
-		return match(r) && (r.IsOpen() || p.session.now-r.Note.ended < lately) && (r.Scope == "" || r.Note.revision == wire.Jul26)
+		return match(r) && (r.IsOpen() || p.session.now-r.Note.ended < lately) && (r.Scope == "" || isModern(r.Note.revision))
 	})
 	return r != nil && m.blameLeak(what, s, r)
 }
@@ -92,7 +95,7 @@ func (s *session) searchCallers(stream string, match func(*request) bool) (origi
 
 // judgeStream catches a modern response on another request's POST, where one client made both.
 func (p *peer) judgeStream(m *message, r *request) {
-	if p.side == wire.Server && r.Note.revision == wire.Jul26 && p.Modern && m.lane() != "" && r.Stream != "" &&
+	if p.side == wire.Server && isModern(r.Note.revision) && p.Modern && m.lane() != "" && r.Stream != "" &&
 		r.Stream != m.lane() && len(m.x.given) > 0 {
 		p.misanswer()
 		m.blameLeak("a message for", p.session, r)

@@ -1,6 +1,7 @@
 package invariant
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -9,43 +10,50 @@ import (
 
 var (
 	notInitialized = &Check{
-		ID: "lifecycle.not-initialized", Severity: wire.Error, Side: wire.Client, in: legacy, page: pageLifecycle,
+		ID: "lifecycle.not-initialized", Severity: wire.Error, Side: wire.Client,
+		page: pageLifecycle, needs: wire.Handshake,
 		Rule:   "A client's first request is `initialize`.",
 		Except: "`ping`; a probe or other 2026-07-28 request; HTTP without sessions; a recording that starts later.",
 		Hint:   "complete the initialize handshake on every new connection before any other request",
 	}
 	earlyRequest = &Check{
-		ID: "lifecycle.early-request", Severity: wire.Warning, in: legacy, page: pageLifecycle,
+		ID: "lifecycle.early-request", Severity: wire.Warning,
+		page: pageLifecycle, needs: wire.Handshake,
 		Rule:   "A client waits for the result of `initialize`, and a server for `notifications/initialized`, before making requests.",
 		Except: "`ping`; notifications; on HTTP, an `initialized` that may be in flight.",
 		Hint:   "hold requests back until the handshake is complete",
 	}
 	initializedMissing = &Check{
-		ID: "lifecycle.initialized-missing", Severity: wire.Error, Side: wire.Client, in: legacy, page: pageLifecycle,
+		ID: "lifecycle.initialized-missing", Severity: wire.Error, Side: wire.Client,
+		page: pageLifecycle, needs: wire.Handshake,
 		Rule:   "A client that goes on after `initialize` sends `notifications/initialized`.",
 		Except: "Only pings; a failed handshake; leaving over the version.",
 		Hint:   "send notifications/initialized as soon as the result of initialize arrives",
 	}
 	reinitialized = &Check{
-		ID: "lifecycle.reinitialized", Severity: wire.Warning, Side: wire.Client, in: legacy, page: pageLifecycle,
+		ID: "lifecycle.reinitialized", Severity: wire.Warning, Side: wire.Client,
+		page: pageLifecycle, needs: wire.Handshake,
 		Rule:   "A session is initialized once.",
 		Except: "A retry after an error; a new process or session.",
 		Hint:   "initialize once for each connection, and open a new one to start again",
 	}
 	wrongMethod = &Check{
-		ID: "lifecycle.wrong-method", Severity: wire.Warning, page: pageSchema,
+		ID: "lifecycle.wrong-method", Severity: wire.Warning,
+		page:   pageSchema,
 		Rule:   "A core method is sent only by the side it belongs to, and only in a revision that has it.",
 		Except: "Probes; unknown, experimental and extension methods.",
 		Hint:   "choose methods by the revision in use",
 	}
 	missingMeta = &Check{
-		ID: "lifecycle.missing-meta", Severity: wire.Error, Side: wire.Client, in: modern, page: pageBase,
+		ID: "lifecycle.missing-meta", Severity: wire.Error, Side: wire.Client,
+		page: pageBase, needs: wire.Stateless,
 		Rule:   "Every request names its protocol version and the client's capabilities in `params._meta`.",
 		Except: "No `clientInfo`; notifications; `initialize` and its session.",
 		Hint:   "put io.modelcontextprotocol/protocolVersion and io.modelcontextprotocol/clientCapabilities in every request's _meta",
 	}
 	noDiscover = &Check{
-		ID: "lifecycle.no-discover", Severity: wire.Error, Side: wire.Server, in: modern, page: page{"server/discover", ""},
+		ID: "lifecycle.no-discover", Severity: wire.Error, Side: wire.Server,
+		page: page{"server/discover", ""}, needs: wire.Stateless,
 		Rule:   "A server implements `server/discover`.",
 		Except: "A legacy server failing the probe.",
 		Hint:   "answer server/discover with supportedVersions and capabilities",
@@ -57,10 +65,10 @@ type handshake struct {
 	greeted     int64 // the seq of the latest initialize
 	agreedAt    time.Duration
 	initialized bool
-	spokeModern bool  // the client has made modern requests, and no answer has shown a legacy server
-	misled      bool  // a fault changed the result of initialize
-	wentOn      place // the client's first request after initialize
-	premature   place // its first request before any initialize, if the recording may have started late
+	spokeModern wire.Revision // the client has made modern requests in it, and no answer has shown a legacy server
+	misled      bool          // a fault changed the result of initialize
+	wentOn      place         // the client's first request after initialize
+	premature   place         // its first request before any initialize, if the recording may have started late
 	declared
 }
 
@@ -73,8 +81,10 @@ func (p *peer) noteGreeting(m *message) {
 	case m.Method == "initialize":
 		p.greeted, p.wentOn = p.session.seq, place{}
 		p.client, p.clientKnown = capabilitiesOf(m.params.get("capabilities")), isObject(m.params.get("capabilities"))
+	case isModern(m.own):
+		p.spokeModern = m.own
 	case m.own != "":
-		p.spokeModern = m.own == wire.Jul26
+		p.spokeModern = ""
 	case p.wentOn.seq == 0 && p.greeted != 0 && m.Method != "ping":
 		p.wentOn = m.place().kept()
 	}
@@ -93,7 +103,7 @@ func (p *peer) noteHandshake(m *message, r *request) {
 
 func (p *peer) judgeMeta(m *message) {
 	version, offers := m.meta.get(metaPrefix+"protocolVersion"), m.meta.get(metaPrefix+"clientCapabilities")
-	if m.blamed || m.Method == "initialize" || version != "" && (offers != "" || m.own != wire.Jul26) {
+	if m.blamed || m.Method == "initialize" || version != "" && (offers != "" || !isModern(m.own)) {
 		return
 	}
 	missing := "protocolVersion"
@@ -103,20 +113,20 @@ func (p *peer) judgeMeta(m *message) {
 	case p.Offered != "" || m.Method == "ping":
 		return
 	case m.x != nil && p.transport == wire.HTTP:
-		if named := m.x.headOf(p).version; named != wire.Jul26 && (named != "" || offers == "") {
+		if named := m.x.headOf(p).version; !isModern(named) && (named != "" || offers == "") {
 			return // other clients, of either era, may share the session
 		}
-	case offers == "" && m.Method != "subscriptions/listen" && !isRetry(m) && (!p.spokeModern || !p.session.seenSince(p.session.first)):
+	case offers == "" && m.Method != "subscriptions/listen" && !isRetry(m) && (p.spokeModern == "" || !p.session.seenSince(p.session.first)):
 		return
 	}
-	m.charge(charge{check: missingMeta, revision: wire.Jul26}, "%s has no %s%s in its _meta", m.Method, metaPrefix, missing)
+	m.charge(charge{check: missingMeta, revision: p.modernRevision(m)}, "%s has no %s%s in its _meta", m.Method, metaPrefix, missing)
 }
 
 func (p *peer) judgeMethod(m *message) {
 	method, known := wire.LookupMethod(m.Method)
 	switch {
 	case !known || m.blamed:
-	case method.From == p.side.Other(), m.Method == "notifications/progress" && p.side == wire.Client && m.revision == wire.Jul26:
+	case method.From == p.side.Other(), m.Method == "notifications/progress" && p.side == wire.Client && m.revision.KnownToHave(wire.RoundTrips):
 		m.blameFor(wrongMethod, m.Method, "the %s sent %s, which only a %s may send", p.side, m.Method, p.side.Other())
 	case m.revision.Known() && !method.In(m.revision) && !wire.IsHandshake(m.Method) && !strings.Contains(m.Method, "tasks"):
 		m.blameFor(wrongMethod, m.Method, "%s does not exist in %s", m.Method, m.revision)
@@ -145,7 +155,7 @@ func (p *peer) judgeOrder(m *message) {
 			m.charge(charge{check: reinitialized, revision: p.Agreed}, "initialize was sent again in an initialized session")
 		}
 	case p.greeted == 0 && s.opened && s.started:
-		m.charge(charge{check: notInitialized, revision: wire.Nov25}, "%s was sent before initialize", m.Method)
+		m.charge(charge{check: notInitialized, revision: wire.LatestWith(wire.Handshake)}, "%s was sent before initialize", m.Method)
 	case p.greeted == 0:
 		if p.premature.seq == 0 && p.transport != wire.HTTP {
 			p.premature = m.place().kept()
@@ -168,7 +178,18 @@ func (p *peer) legacyRevision() wire.Revision {
 	case p.Offered != "":
 		return p.Offered
 	}
-	return wire.Nov25
+	return wire.LatestWith(wire.Handshake)
+}
+
+// modernRevision returns the best guess at the revision of a request that is known to be a modern one.
+func (p *peer) modernRevision(m *message) wire.Revision {
+	if isModern(m.revision) {
+		return m.revision
+	}
+	if m.x != nil && isModern(m.x.headOf(p).version) {
+		return m.x.headOf(p).version
+	}
+	return cmp.Or(p.spokeModern, wire.LatestWith(wire.Stateless))
 }
 
 // judgeInitialized runs at the end. If that came early, the notification is overdue only once a later request was answered.

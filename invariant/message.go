@@ -44,18 +44,8 @@ func (m *message) read(part *wire.Message) {
 	}
 	m.name = short(cmp.Or(m.params.text("name"), m.params.text("uri"), m.params.text("taskId")))
 	if m.Method != "initialize" {
-		m.own = revisionOf(m.meta.text(metaPrefix + "protocolVersion"))
+		m.own = revisionNamed(m.meta.text(metaPrefix + "protocolVersion"))
 	}
-}
-
-// revisionOf returns a revision in memory of its own.
-func revisionOf(name string) wire.Revision {
-	for _, known := range wire.Revisions() {
-		if name == string(known) {
-			return known
-		}
-	}
-	return wire.Revision(short(name))
 }
 
 func (m *message) place() place { return place{m.peer.session.seq, m.Raw} }
@@ -175,9 +165,9 @@ func (p *peer) view(m *message) {
 	case m.own != "":
 		m.revision = m.own
 	case m.Method == "initialize":
-		m.revision = revisionOf(m.params.text("protocolVersion"))
-	case m.x != nil && m.x.modern:
-		m.revision = p.ServerRevision(wire.Jul26)
+		m.revision = revisionNamed(m.params.text("protocolVersion"))
+	case m.x != nil && m.x.modern != "":
+		m.revision = p.ServerRevision(m.x.modern)
 	case m.x != nil && p.Offered == "" && !p.session.sse:
 		m.revision = m.x.headOf(p).version
 		if m.fromServer() {
@@ -185,7 +175,7 @@ func (p *peer) view(m *message) {
 		}
 	case m.Kind == wire.Request && p.Agreed != "":
 		m.revision = p.Agreed
-	case p.Agreed == "" && p.Offered.Known() && p.Offered != wire.Jul26 && !m.fromServer():
+	case p.Agreed == "" && p.Offered.KnownToHave(wire.Handshake) && !m.fromServer():
 		m.revision = p.Offered // a client that does not wait for the result can only mean what it offered
 	default:
 		m.revision = p.Revision()

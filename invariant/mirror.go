@@ -11,27 +11,31 @@ import (
 
 var (
 	badHeader = &Check{
-		ID: "tool.bad-header", Severity: wire.Error, Side: wire.Server, in: modern, page: pageTools,
+		ID: "tool.bad-header", Severity: wire.Error, Side: wire.Server,
+		page: pageTools, needs: wire.MirroredHeaders,
 		Rule: "An `x-mcp-header` is an HTTP token, unique in any letter case, on a string, integer or boolean that is reached " +
 			"through `properties` alone.",
 		Except: "Nested `properties`; a nullable type; that key inside a default or an example.",
 		Hint:   "correct or remove the annotation: HTTP clients drop the whole tool",
 	}
 	headerMismatch = &Check{
-		ID: "http.header-mismatch", Severity: wire.Error, Side: wire.Client, in: modern, page: pageTransports,
+		ID: "http.header-mismatch", Severity: wire.Error, Side: wire.Client,
+		page: pageTransports, needs: wire.MirroredHeaders,
 		Rule:   "`MCP-Protocol-Version`, `Mcp-Method`, `Mcp-Name` and `Mcp-Param-*` say the same as the body.",
 		Except: "Values that are equal once base64 is decoded; `42.0` and `42`; unknown params; a stale tool list.",
 		Hint:   "derive the headers from the body, after any change to it",
 	}
 	missingHeader = &Check{
-		ID: "http.missing-header", Severity: wire.Error, Side: wire.Client, in: sinceJun25, page: pageTransports,
+		ID: "http.missing-header", Severity: wire.Error, Side: wire.Client,
+		page: pageTransports, needs: wire.VersionHeaders,
 		Rule: "A request after the handshake has `MCP-Protocol-Version`. From 2026-07-28 it also has `Mcp-Method`, and `Mcp-Name` " +
 			"and `Mcp-Param-*` where they are due.",
 		Except: "`initialize`; 2026-07-28 notifications; OAuth and OPTIONS requests; a null or absent argument; an unlisted tool or a stale list.",
 		Hint:   "add the header to every request to the MCP endpoint, GET and DELETE included",
 	}
 	mismatchAccepted = &Check{
-		ID: "http.mismatch-accepted", Severity: wire.Error, Side: wire.Server, in: modern, page: pageTransports,
+		ID: "http.mismatch-accepted", Severity: wire.Error, Side: wire.Server,
+		page: pageTransports, needs: wire.MirroredHeaders,
 		Rule:   "A server refuses a request whose headers are missing or differ from its body.",
 		Except: "A legacy request; any refusal.",
 		Hint:   "compare the headers with the body, and answer 400 with error -32020: gateways route and authorize by the headers",
@@ -162,7 +166,7 @@ func (p *peer) judgeMirrors(m *message) {
 }
 
 func (p *peer) judgeMirrorsAccepted(m *message, r *request) {
-	if m.lane() == "" || m.x.got == nil || m.x.name != r.Stream || m.revision != wire.Jul26 {
+	if m.lane() == "" || m.x.got == nil || m.x.name != r.Stream || !mismatchAccepted.applies(m.revision) {
 		return
 	}
 	if name, check, problem := m.x.got.compare(m.x.mirrors); check != nil {

@@ -8,48 +8,54 @@ import (
 
 var (
 	serverRequest = &Check{
-		ID: "mrtr.server-request", Severity: wire.Error, Side: wire.Server, in: modern, page: pageRounds,
+		ID: "mrtr.server-request", Severity: wire.Error, Side: wire.Server,
+		page: pageRounds, needs: wire.RoundTrips,
 		Rule:   "A server sends no requests.",
 		Except: "A legacy session in the same process.",
 		Hint:   "answer with an input_required result that holds the request in inputRequests",
 	}
 	badResultType = &Check{
-		ID: "mrtr.bad-result-type", Severity: wire.Error, Side: wire.Server, in: modern, page: pageBase,
+		ID: "mrtr.bad-result-type", Severity: wire.Error, Side: wire.Server,
+		page: pageBase, needs: wire.ResultType,
 		Rule:   "Every result has a `resultType` that the protocol or a declared extension defines.",
 		Except: "A legacy server.",
 		Hint:   `add "resultType":"complete" to every finished result, empty ones included`,
 	}
 	inputForWrongMethod = &Check{
-		ID: "mrtr.wrong-method", Severity: wire.Error, Side: wire.Server, in: modern, page: pageRounds,
+		ID: "mrtr.wrong-method", Severity: wire.Error, Side: wire.Server,
+		page: pageRounds, needs: wire.RoundTrips,
 		Rule:   "Only `tools/call`, `prompts/get` and `resources/read` are answered with `input_required`.",
 		Except: "A task whose `status` is `input_required`.",
 		Hint:   "answer other methods with a complete result or an error",
 	}
 	emptyRound = &Check{
-		ID: "mrtr.empty", Severity: wire.Error, Side: wire.Server, in: modern, page: pageRounds,
+		ID: "mrtr.empty", Severity: wire.Error, Side: wire.Server,
+		page: pageRounds, needs: wire.RoundTrips,
 		Rule:   "An `input_required` result has `inputRequests`, `requestState` or both.",
 		Except: "Either alone.",
 		Hint:   "say what is needed in inputRequests, or give a requestState to come back with",
 	}
 	undeclaredInput = &Check{
-		ID: "mrtr.undeclared-input", Severity: wire.Error, Side: wire.Server, in: modern, page: pageRounds,
+		ID: "mrtr.undeclared-input", Severity: wire.Error, Side: wire.Server,
+		page: pageRounds, needs: wire.RoundTrips,
 		Rule:   "A server asks only for the kinds of input that the request's client capabilities declare.",
 		Except: "Error -32021 instead.",
 		Hint:   "read the capabilities in each request's _meta, and answer -32021 if one is missing",
 	}
 	stateChanged = &Check{
-		ID: "mrtr.state-changed", Severity: wire.Error, Side: wire.Client, in: modern, page: pageRounds,
+		ID: "mrtr.state-changed", Severity: wire.Error, Side: wire.Client,
+		page: pageRounds, needs: wire.RoundTrips,
 		Rule:   "A retry carries exactly the `requestState` that it was given, and none if it was given none.",
 		Except: "A match with any round for that method and name; no round seen.",
 		Hint:   "treat requestState as opaque, and copy it into the retry",
 	}
 	sameID = &Check{
-		ID: "mrtr.same-id", Severity: wire.Error, Side: wire.Client, in: modern, page: pageRounds,
+		ID: "mrtr.same-id", Severity: wire.Error, Side: wire.Client,
+		page: pageRounds, needs: wire.RoundTrips,
 		Rule:   "A retry has another id than the request that it retries.",
 		Except: "A round that may be another client's.",
 		Hint:   "send the retry as a new request, with a new id",
 	}
-	pageRounds = page{"basic/patterns/mrtr", ""}
 )
 
 const maxRounds = 16384
@@ -90,7 +96,7 @@ func (p *peer) noteRound(m *message, r *request) {
 
 func (p *peer) judgeRetry(m *message) {
 	s := p.session
-	if m.own != wire.Jul26 || m.blamed || !isRetry(m) || !s.hadRounds.get(digest(m.Method, m.name)) {
+	if !m.own.KnownToHave(wire.RoundTrips) || m.blamed || !isRetry(m) || !s.hadRounds.get(digest(m.Method, m.name)) {
 		return
 	}
 	state := m.params.get("requestState")
@@ -113,7 +119,7 @@ func (p *peer) judgeRetry(m *message) {
 // judgeResultType reports whether a result is to be read as the method's own.
 func (p *peer) judgeResultType(m *message, r *request) bool {
 	kind := m.result.get("resultType")
-	if m.revision != wire.Jul26 || p.side != wire.Server {
+	if !m.revision.KnownToHave(wire.ResultType) || p.side != wire.Server {
 		return true
 	}
 	switch text(kind) {
@@ -146,7 +152,7 @@ func (p *peer) judgeRound(m *message, r *request) {
 	}
 	for _, input := range members(nil).read(inputs) {
 		asked := text(dig(input.value, "method"))
-		if need := needs(asked, wire.Jul26); need == "" || !strings.Contains("roots sampling elicitation", need) {
+		if need := needs(asked, m.revision); need == "" || !strings.Contains("roots sampling elicitation", need) {
 			continue
 		} else if !r.Note.offers.has(need) {
 			m.blameFor(undeclaredInput, need, "%s was answered by asking for %s, though it did not declare %s", describe(r), asked, need)

@@ -8,24 +8,26 @@ import (
 
 var (
 	paginationCycle = &Check{
-		ID: "pagination.cycle", Severity: wire.Warning, Side: wire.Server, page: page{"server/utilities/pagination", ""},
+		ID: "pagination.cycle", Severity: wire.Warning, Side: wire.Server,
+		page:   page{"server/utilities/pagination", ""},
 		Rule:   "Following `nextCursor` never leads back to a page of the same walk.",
 		Except: "A new walk; a page fetched again; `\"\"` once.",
 		Hint:   "advance the cursor with each page, and leave nextCursor out on the last",
 	}
 	missingHints = &Check{
-		ID: "cache.missing-hints", Severity: wire.Error, Side: wire.Server, in: modern, page: pageCaching,
+		ID: "cache.missing-hints", Severity: wire.Error, Side: wire.Server,
+		page: pageCaching, needs: wire.CacheHints,
 		Rule:   "A complete discover, list or read result has a `ttlMs` of zero or more, and a `cacheScope` of `public` or `private`.",
 		Except: "`input_required` results; other methods.",
 		Hint:   `add both; "ttlMs":0,"cacheScope":"private" is always safe`,
 	}
 	scopeChanged = &Check{
-		ID: "cache.scope-changed", Severity: wire.Error, Side: wire.Server, in: modern, page: pageCaching,
+		ID: "cache.scope-changed", Severity: wire.Error, Side: wire.Server,
+		page: pageCaching, needs: wire.CacheHints,
 		Rule:   "All pages of one walk have the same `cacheScope`.",
 		Except: "Different `ttlMs`; a new walk.",
 		Hint:   "choose the scope for the whole list, and make it private if any page is",
 	}
-	pageCaching = page{"server/utilities/caching", ""}
 )
 
 const maxCursors = 1024
@@ -86,7 +88,7 @@ func cacheScope(m *message) string {
 
 func (p *peer) judgeCaching(m *message, r *request) {
 	method := r.Note.method
-	if m.revision != wire.Jul26 || m.blamed || method == "tasks/list" || !isList(method) && method != "server/discover" && method != "resources/read" {
+	if !missingHints.applies(m.revision) || m.blamed || method == "tasks/list" || !isList(method) && method != "server/discover" && method != "resources/read" {
 		return
 	}
 	if ttl, ok := number(m.result.get("ttlMs")); !ok || ttl < 0 || !wire.ID(m.result.get("ttlMs")).IsInteger() {

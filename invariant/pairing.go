@@ -10,31 +10,36 @@ import (
 
 var (
 	idReused = &Check{
-		ID: "rpc.id-reused", Severity: wire.Error, page: pageBase,
+		ID: "rpc.id-reused", Severity: wire.Error,
+		page:   pageBase,
 		Rule:   "A sender uses a request id once in a session. From 2026-07-28 it may use it again once it is answered.",
 		Except: "Both sides using one id; `7` and `\"7\"`; the id of a probe, a failed `initialize` or a request refused by HTTP.",
 		Hint:   "take ids from one counter that never resets, or make them random",
 	}
 	unknownID = &Check{
-		ID: "rpc.unknown-id", Severity: wire.Error, page: pageBase,
+		ID: "rpc.unknown-id", Severity: wire.Error,
+		page:   pageBase,
 		Rule:   "A response has the id of a request that its sender was given.",
 		Except: "A late answer to a cancelled request or a probe; the body of an HTTP error.",
 		Hint:   "copy the request's id into the response as it came, without passing it through a float",
 	}
 	idTypeChanged = &Check{
-		ID: "rpc.id-type-changed", Severity: wire.Error, page: pageBase,
+		ID: "rpc.id-type-changed", Severity: wire.Error,
+		page:   pageBase,
 		Rule:   "A response's id has the same JSON type as its request's.",
 		Except: "`7.0` for `7`; other escapes in a string; an answer to a request with exactly that id.",
 		Hint:   "send the id back with the type it came with",
 	}
 	duplicateResponse = &Check{
-		ID: "rpc.duplicate-response", Severity: wire.Error, page: pageBase,
+		ID: "rpc.duplicate-response", Severity: wire.Error,
+		page:   pageBase,
 		Rule:   "A request gets one response.",
 		Except: "A replay on a resumed stream; a reused id; a request that was delivered twice.",
 		Hint:   "answer in one place only; a timeout, an error path or a cancellation may be answering as well",
 	}
 	answeredNotification = &Check{
-		ID: "rpc.answered-notification", Severity: wire.Error, page: pageBase,
+		ID: "rpc.answered-notification", Severity: wire.Error,
+		page:   pageBase,
 		Rule:   "A notification gets no response, not even an error.",
 		Except: "An error with an HTTP error status, or after unreadable input; a response that may be meant for an open request.",
 		Hint:   "send nothing back for a message without an id, even if its method is unknown",
@@ -117,25 +122,22 @@ func (p *peer) judgeID(m *message) {
 	before := p.Asked.Find(m.id, m.scope, m.stream())
 	switch {
 	case before == nil || m.blamed || before.Note.doubtful || before.Note.method == "server/discover":
-	case before.Note.revision >= wire.Jul26 && m.revision < wire.Jul26: // the client fell back after a probe
+	case before.Note.revision.Has(wire.Stateless) && !m.revision.Has(wire.Stateless): // the client fell back after a probe
 	case before.Note.seq < p.greeted && p.session.ended: // it was made in a session that is over
 	case p.trusts(before):
 		m.blame(idReused, "the id of %s was used again for %s while it was unanswered", describe(before), m.Method)
-	case m.revision.Known() && m.revision < wire.Jul26 && before.Note.revision < wire.Jul26 && m.Method != "initialize":
+	case m.revision.KnownToHave(wire.Handshake) && !before.Note.revision.Has(wire.Stateless) && m.Method != "initialize":
 		m.blame(idReused, "the id of %s was used again for %s", describe(before), m.Method)
 	}
 }
 
 // find returns the request that a response answers, and whether the id's type was changed.
 func find(ledger *sessions.Ledger[note], m *message) (*request, bool) {
-	r := ledger.Find(m.id, m.scope, m.stream())
-	if r == nil || r.Answered != 0 {
-		if id := m.id.Retyped(); id != "" {
-			if twin := ledger.Find(id, m.scope, m.stream()); twin != nil && twin.Answered == 0 && (r == nil || twin.IsOpen()) {
-				return twin, true
-			}
-		}
-	} else if r.Note.method == "server/discover" {
+	r, retyped := ledger.Match(m.id, m.scope, m.stream())
+	if retyped {
+		return r, true
+	}
+	if r != nil && r.Answered == 0 && r.Note.method == "server/discover" {
 		// A server may ignore a probe, whose id the client then uses for initialize.
 		hello := ledger.Latest(func(h *request) bool { return h.ID == r.ID && h.Note.method == "initialize" && h.IsOpen() })
 		if hello != nil && m.result.get("protocolVersion") != "" {
@@ -216,15 +218,19 @@ func (p *peer) pairAnswer(m *message) *request {
 func (p *peer) learn(m *message, r *request) {
 	switch {
 	case r.Note.method == "initialize" && m.Result != "":
-		m.revision = revisionOf(m.result.text("protocolVersion"))
+		m.revision = revisionNamed(m.result.text("protocolVersion"))
 		p.Agreed, p.Mixed = m.revision, false
-		if m.revision == wire.Jul26 {
+		if isModern(m.revision) {
 			p.Agreed, m.revision = "", "" // that revision has no handshake, so the peers' rules are anybody's guess
 		}
-	case r.Note.revision == wire.Jul26:
+	case isModern(r.Note.revision):
 		if code := m.code(); m.result.get("resultType") != "" || -32022 <= code && code <= -32020 {
 			p.Modern, p.Mixed = true, p.Mixed || p.Offered != "" && r.Note.method != "server/discover"
+			if code != wire.CodeUnsupportedVersion {
+				p.ModernRevision = r.Note.revision
+			}
 		}
-		m.revision, p.spokeModern = p.ServerRevision(wire.Jul26), p.Modern
+		m.revision = p.ServerRevision(r.Note.revision)
+		p.spokeModern = m.revision
 	}
 }

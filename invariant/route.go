@@ -39,7 +39,7 @@ func (p *peer) isAsked(m *message) {
 	before := p.Given.FindToken(m.token, m.scope)
 	r := p.enter(&p.Given, m)
 	r.Note.sharedToken = before != nil && (before.Answered == 0 || before.Note.task != 0 || before.Note.sharedToken)
-	r.Note.wantsTask = m.revision != wire.Jul26 && m.params.get("task") != ""
+	r.Note.wantsTask = !m.revision.KnownToHave(wire.TaskExtension) && m.params.get("task") != ""
 	p.noteGreeting(m)
 	p.noteOvertaken(m, r)
 	if p.side == wire.Client {
@@ -51,13 +51,13 @@ func (p *peer) isAsked(m *message) {
 	case isList(m.Method):
 		r.Note.page = p.session.pageOf(m)
 	}
-	if m.own == wire.Jul26 {
+	if isModern(m.own) {
 		r.Note.offers = p.session.modernOffers(m.meta.get(metaPrefix + "clientCapabilities"))
 		r.Note.logs = m.meta.get(metaPrefix+"logLevel") != ""
 		if m.x != nil && p.transport == wire.HTTP {
 			m.x.mirrors = mirrorsOf(m, p.tool(m.name))
 		}
-	} else if m.revision == wire.Jul26 {
+	} else if isModern(m.revision) {
 		r.Note.revision = "" // the server cannot know which rules the client meant
 	}
 }
@@ -105,11 +105,11 @@ func (p *peer) answers(m *message, r *request) {
 }
 
 func (p *peer) judgeError(m *message, r *request) {
-	if p.side == wire.Server && m.revision == wire.Jul26 {
+	if p.side == wire.Server && isModern(m.revision) {
 		code := m.code()
 		p.judgeCode(m, code)
 		if code == -32601 && r.Note.method == "server/discover" {
-			m.blame(noDiscover, "a server that follows %s does not know server/discover", wire.Jul26)
+			m.blame(noDiscover, "a server that follows %s does not know server/discover", m.revision)
 		}
 		p.judgeErrorStatus(m, r, code)
 	}

@@ -13,43 +13,50 @@ import (
 
 var (
 	sessionIDReused = &Check{
-		ID: "session.id-reused", Severity: wire.Error, Side: wire.Server, in: sessionful, page: pageSecurity,
+		ID: "session.id-reused", Severity: wire.Error, Side: wire.Server,
+		page: pageSecurity, needs: wire.Sessions,
 		Rule:   "Each initialization gets a session id of its own.",
 		Except: "An echo of the request's own header; another server's ids.",
 		Hint:   "make a new random id, and a new transport, for every initialize",
 	}
 	weakID = &Check{
-		ID: "session.weak-id", Severity: wire.Warning, Side: wire.Server, in: sessionful, page: pageTransports,
+		ID: "session.weak-id", Severity: wire.Warning, Side: wire.Server,
+		page: pageTransports, needs: wire.Sessions,
 		Rule:   "A session id cannot be guessed. This check asks for room for 64 random bits, and for ids that do not count up.",
 		Except: "UUIDs, JWTs and hashes; a fixed prefix before a random part.",
 		Hint:   "use a random UUID, or 16 bytes from a secure generator",
 	}
 	badSessionID = &Check{
-		ID: "session.bad-id", Severity: wire.Error, Side: wire.Server, in: sessionful, page: pageTransports,
+		ID: "session.bad-id", Severity: wire.Error, Side: wire.Server,
+		page: pageTransports, needs: wire.Sessions,
 		Rule:   "A session id has only visible ASCII characters, 0x21 to 0x7E.",
 		Except: "No id at all.",
 		Hint:   "encode the id as hexadecimal or base64",
 	}
 	missingSessionID = &Check{
-		ID: "session.missing-id", Severity: wire.Error, Side: wire.Client, in: sessionful, page: pageTransports,
+		ID: "session.missing-id", Severity: wire.Error, Side: wire.Client,
+		page: pageTransports, needs: wire.Sessions,
 		Rule:   "A client that was given a session id sends it with every later request.",
 		Except: "`initialize`; 2026-07-28 requests; a client that was not seen to get one.",
 		Hint:   "keep the Mcp-Session-Id header of the initialize response, and send it back",
 	}
 	aliveAfterDelete = &Check{
-		ID: "session.alive-after-delete", Severity: wire.Error, Side: wire.Server, in: sessionful, page: pageTransports,
+		ID: "session.alive-after-delete", Severity: wire.Error, Side: wire.Server,
+		page: pageTransports, needs: wire.Sessions,
 		Rule:   "Once a server has accepted a session's DELETE, it refuses that id.",
 		Except: "A DELETE that was refused; requests in flight; a second DELETE; a refusal other than 404.",
 		Hint:   "remove the session on DELETE, and answer 404 for ids that are not in the table",
 	}
 	usedAfter404 = &Check{
-		ID: "session.used-after-404", Severity: wire.Error, Side: wire.Client, in: sessionful, page: pageTransports,
+		ID: "session.used-after-404", Severity: wire.Error, Side: wire.Client,
+		page: pageTransports, needs: wire.Sessions,
 		Rule:   "After a 404 for its session, a client initializes a new one.",
 		Except: "Requests that race the 404; DELETE; a 404 to a GET.",
 		Hint:   "on 404, drop the session id and send initialize without it",
 	}
 	notClosed = &Check{
-		ID: "session.not-closed", Severity: wire.Warning, Side: wire.Client, in: sessionful, page: pageTransports,
+		ID: "session.not-closed", Severity: wire.Warning, Side: wire.Client,
+		page: pageTransports, needs: wire.Sessions,
 		Rule: "A client that has finished with a session deletes it. It has finished if the proxy expires the idle session, " +
 			"or if it closed its own GET stream and sent nothing more.",
 		Except: "No session id; a DELETE that was refused; a session that the server ended; a client that is only silent when the proxy stops.",
@@ -189,7 +196,7 @@ func (p *peer) judgeSessionUse(m *message) {
 	// A client that makes one request at a time, on one connection or always on a new one, has read the 404 by its next.
 	inTurn := !facts.parallel && (x.remote == facts.lostOn || facts.oneShot)
 	if inTurn || facts.lostMore || x.at-facts.lostAt > racing {
-		p.blameAt(usedAfter404, cmp.Or(facts.revision, m.revision, wire.Mar25), place{seq: x.seq},
+		p.blameAt(usedAfter404, cmp.Or(facts.revision, m.revision, wire.RevisionsWith(wire.Sessions)[0]), place{seq: x.seq},
 			"%s was sent with a session id that had already drawn a 404", m.Method)
 	}
 }
@@ -205,7 +212,7 @@ func (s *session) noteConnection(remote string) {
 
 // noteStatus notes what a status means to the client. A fault's status follows the server's, and replaces it.
 func (s *session) noteStatus(x *exchange, status int) {
-	if x.sent == nil || x.sent.id == "" || x.modern {
+	if x.sent == nil || x.sent.id == "" || x.modern != "" {
 		return
 	}
 	s.ended = s.ended || status == http.StatusNotFound
@@ -228,7 +235,7 @@ func (s *session) noteStatus(x *exchange, status int) {
 // judgeDeleted follows a request with a session id that the server accepted.
 func (p *peer) judgeDeleted(x *exchange) {
 	s, id := p.session, x.headOf(p).id
-	if id == "" || x.modern || x.method == http.MethodOptions || len(x.given) > 0 && x.given[0].Note.method == "initialize" {
+	if id == "" || x.modern != "" || x.method == http.MethodOptions || len(x.given) > 0 && x.given[0].Note.method == "initialize" {
 		return
 	}
 	switch facts := s.idFacts(id); {

@@ -11,25 +11,29 @@ import (
 
 var (
 	noEndpoint = &Check{
-		ID: "sse.no-endpoint", Severity: wire.Error, Side: wire.Server, in: legacy, page: pageTransports,
+		ID: "sse.no-endpoint", Severity: wire.Error, Side: wire.Server,
+		page: pageTransports, needs: wire.Handshake,
 		Rule:   "On HTTP+SSE, the `endpoint` event comes before any message.",
 		Except: "Comments; the GET stream of Streamable HTTP.",
 		Hint:   "write the endpoint event before connecting the stream to the server",
 	}
 	eventIDReused = &Check{
-		ID: "sse.event-id-reused", Severity: wire.Error, Side: wire.Server, in: sessionful, page: pageTransports,
+		ID: "sse.event-id-reused", Severity: wire.Error, Side: wire.Server,
+		page: pageTransports, needs: wire.Resumption,
 		Rule:   "An event id is unique across all the streams of a session.",
 		Except: "A replay; an inherited or empty id; other sessions.",
 		Hint:   "build event ids from the stream's name and a counter",
 	}
 	wrongStream = &Check{
-		ID: "sse.wrong-stream", Severity: wire.Error, Side: wire.Server, in: sessionful, page: pageTransports,
+		ID: "sse.wrong-stream", Severity: wire.Error, Side: wire.Server,
+		page: pageTransports, needs: wire.Resumption,
 		Rule:   "A response goes on its request's stream, and a resumed stream replays only its own events.",
 		Except: "A response on a GET with `Last-Event-ID`; HTTP+SSE.",
 		Hint:   "keep each request's stream with the request, and store events by stream",
 	}
 	retryIgnored = &Check{
-		ID: "sse.retry-ignored", Severity: wire.Error, Side: wire.Client, in: onlyNov25, page: pageTransports,
+		ID: "sse.retry-ignored", Severity: wire.Error, Side: wire.Client,
+		page: pageTransports, needs: wire.RetryField,
 		Rule:   "A client waits for the stream's `retry` time before resuming a stream that the server closed.",
 		Except: "Timer jitter; new requests and streams.",
 		Hint:   "use the last retry field as the delay before reconnecting",
@@ -80,7 +84,7 @@ func (s *session) onSSE(e *wire.Event) {
 	}
 	if e.Name == "endpoint" && x.method != http.MethodPost && s.id == "" {
 		if x.firstMessage.seq != 0 && !s.sse && s.server.transport == wire.HTTP {
-			s.server.blameAt(noEndpoint, wire.Nov24, x.firstMessage, "a message came before the endpoint event")
+			s.server.blameAt(noEndpoint, knownRevisions[0], x.firstMessage, "a message came before the endpoint event")
 		}
 		s.sse, s.started, s.perPost, x.scope = true, true, false, ""
 	}

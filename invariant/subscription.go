@@ -8,24 +8,26 @@ import (
 
 var (
 	noAck = &Check{
-		ID: "subscription.no-ack", Severity: wire.Error, Side: wire.Server, in: modern, page: pageListen,
+		ID: "subscription.no-ack", Severity: wire.Error, Side: wire.Server,
+		page: pageListen, needs: wire.Listening,
 		Rule:   "A subscription's first notification is its acknowledgement.",
 		Except: "Other subscriptions' messages; an error response.",
 		Hint:   "write notifications/subscriptions/acknowledged before attaching the subscription to any source of changes",
 	}
 	badSubscriptionID = &Check{
-		ID: "subscription.bad-id", Severity: wire.Error, Side: wire.Server, in: modern, page: pageListen,
+		ID: "subscription.bad-id", Severity: wire.Error, Side: wire.Server,
+		page: pageListen, needs: wire.Listening,
 		Rule:   "Each notification of a subscription has the id of its listen request as `subscriptionId` in `_meta`.",
 		Except: "One that crosses the cancellation; a closing `notifications/cancelled`.",
 		Hint:   "set _meta[\"io.modelcontextprotocol/subscriptionId\"] to the listen request's id, with the same type",
 	}
 	unrequested = &Check{
-		ID: "subscription.unrequested", Severity: wire.Error, Side: wire.Server, in: modern, page: pageListen,
+		ID: "subscription.unrequested", Severity: wire.Error, Side: wire.Server,
+		page: pageListen, needs: wire.Listening,
 		Rule:   "Changes are announced only to a listen that asked for their kind, and a listen carries no progress or logs.",
 		Except: "A URI that was not listed, which may be a sub-resource; the kinds that extensions add.",
 		Hint:   "send each change only to the subscriptions whose filter has it",
 	}
-	pageListen = page{"basic/patterns/subscriptions", ""}
 )
 
 const acknowledged = "notifications/subscriptions/acknowledged"
@@ -51,10 +53,11 @@ func isListen(r *request) bool { return r != nil && r.Note.method == "subscripti
 func (p *peer) judgeSubscription(m *message) {
 	id := keyOf(wire.ID(m.meta.get(metaPrefix + "subscriptionId")))
 	listen, onItsPost := p.listenOf(m, id)
-	if listen != nil && listen.Note.revision == wire.Jul26 && (id != "" || m.Method == acknowledged) {
-		p.Modern, p.Mixed, m.revision = true, p.Mixed || p.Offered != "", wire.Jul26
+	if listen != nil && listen.Note.revision.KnownToHave(wire.Listening) && (id != "" || m.Method == acknowledged) {
+		p.Modern, p.Mixed, m.revision = true, p.Mixed || p.Offered != "", listen.Note.revision
+		p.ModernRevision = m.revision
 	}
-	if m.revision != wire.Jul26 || m.blamed || m.Method == "notifications/cancelled" {
+	if !m.revision.KnownToHave(wire.Listening) || m.blamed || m.Method == "notifications/cancelled" {
 		return
 	}
 	kind := slices.IndexFunc(changeKinds, func(k member) bool { return k.key == m.Method })

@@ -12,31 +12,36 @@ import (
 
 var (
 	toolInput = &Check{
-		ID: "schema.tool-input", Severity: wire.Warning, Side: wire.Client, page: pageTools,
+		ID: "schema.tool-input", Severity: wire.Warning, Side: wire.Client,
+		page:   pageTools,
 		Rule:   "A call's arguments fit the `inputSchema` that the client was last given.",
 		Except: "An unlisted tool; a list that has changed or whose `ttlMs` is up; `format`; an unknown dialect; a remote `$ref`, which is never fetched.",
 		Hint:   "validate the arguments before calling, and list the tools again after list_changed",
 	}
 	toolOutput = &Check{
-		ID: "schema.tool-output", Severity: wire.Error, Side: wire.Server, in: sinceJun25, page: pageTools,
+		ID: "schema.tool-output", Severity: wire.Error, Side: wire.Server,
+		page: pageTools, needs: wire.StructuredContent,
 		Rule:   "A tool with an `outputSchema` returns `structuredContent` that fits it.",
 		Except: "`isError`; task and `input_required` results; the exceptions of `schema.tool-input`.",
 		Hint:   "return structuredContent that fits the schema, or correct the schema",
 	}
 	badSchema = &Check{
-		ID: "tool.bad-schema", Severity: wire.Error, Side: wire.Server, in: sinceNov25, page: pageTools,
+		ID: "tool.bad-schema", Severity: wire.Error, Side: wire.Server,
+		page: pageTools, needs: wire.DefaultDialect,
 		Rule:   "A tool's schemas are valid in their dialect, which is 2020-12 unless `$schema` names another.",
 		Except: "Unknown keywords and dialects; patterns that cannot be compiled.",
 		Hint:   "validate the schema against its metaschema, and set $schema if it is written for draft-07",
 	}
 	duplicateName = &Check{
-		ID: "tool.duplicate-name", Severity: wire.Warning, Side: wire.Server, page: pageTools,
+		ID: "tool.duplicate-name", Severity: wire.Warning, Side: wire.Server,
+		page:   pageTools,
 		Rule:   "A list names each tool once.",
 		Except: "Names that differ in case; repeats across pages.",
 		Hint:   "rename one of the tools, or register it once",
 	}
 	badName = &Check{
-		ID: "tool.bad-name", Severity: wire.Warning, Side: wire.Server, in: sinceNov25, page: pageTools,
+		ID: "tool.bad-name", Severity: wire.Warning, Side: wire.Server,
+		page: pageTools, needs: wire.ToolNameRules,
 		Rule:   "A tool's name is 1 to 128 of the characters `A-Z a-z 0-9 _ . -`.",
 		Except: "`title`; the names of prompts.",
 		Hint:   "rename the tool, and put its display name in title",
@@ -83,7 +88,7 @@ func (l *lazySchema) refuses(value string, revision wire.Revision) (reason error
 			}
 			reason = cmp.Or(reason, err)
 		}
-		if revision >= wire.Nov25 {
+		if revision.Has(wire.DefaultDialect) {
 			break
 		}
 	}
@@ -137,7 +142,7 @@ func (p *peer) listTools(m *message, r *request) (page []*tool) {
 		p.tools, p.toolText = map[string]listing{}, 0
 	}
 	expires := time.Duration(always)
-	if ttl, ok := number(m.result.get("ttlMs")); ok || r.Note.revision == wire.Jul26 && p.Modern {
+	if ttl, ok := number(m.result.get("ttlMs")); ok || r.Note.revision.KnownToHave(wire.CacheHints) && p.Modern {
 		expires = p.session.now + time.Duration(max(0, min(ttl, 1e12)))*time.Millisecond
 	}
 	for _, element := range members(nil).read(m.result.get("tools")) {

@@ -9,14 +9,16 @@ import (
 
 var (
 	unanswered = &Check{
-		ID: "rpc.unanswered", Severity: wire.Warning, page: pageBase,
+		ID: "rpc.unanswered", Severity: wire.Warning,
+		page: pageBase,
 		Rule: "Every request is answered before its session ends, and before the server ends its POST with no event id to resume from.",
 		Except: "A cancelled request, a listen or a probe; a request that crossed its receiver's shutdown; a server that was " +
 			"waiting for the client; a recording that just stops.",
 		Hint: "answer on every path, with an error if need be, and finish the calls in flight before exiting",
 	}
 	timedOut = &Check{
-		ID: "rpc.timed-out", Severity: wire.Warning, page: pageCancel,
+		ID: "rpc.timed-out", Severity: wire.Warning,
+		page:   pageCancel,
 		Rule:   "A request is answered before its sender gives up and cancels it for a timeout.",
 		Except: "A wait that a fault may have caused; other cancellations; a listen or a probe; a server that was waiting for the client.",
 		Hint:   "answer sooner, report progress on long calls, or raise the sender's timeout",

@@ -44,7 +44,7 @@ func (t *types) sampling() Method {
 func (t *types) elicitation() Method {
 	form := t.request(t.taskOption(), fields{
 		"message": str,
-		"mode?":   when(t.has(urlElicitation), enum("form")),
+		"mode?":   when(t.revision.Has(wire.ElicitationModes), enum("form")),
 		"requestedSchema": tagged("object", fields{
 			"properties": mapOf(t.formField()),
 			"required?":  listOf(str),
@@ -55,7 +55,7 @@ func (t *types) elicitation() Method {
 	scalar := &shape{Types: jsonschema.String | jsonschema.Number | jsonschema.Boolean}
 	answer := oneOf("", scalar, when(t.has(richForms), listOf(str)))
 	return Method{
-		Params: oneOf("mode", form, when(t.has(urlElicitation), link)),
+		Params: oneOf("mode", form, when(t.revision.Has(wire.ElicitationModes), link)),
 		Result: t.inputResult(fields{"action": enum("accept", "decline", "cancel"), "content?": mapOf(answer)}),
 	}
 }

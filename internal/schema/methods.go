@@ -132,7 +132,7 @@ func (t *types) taskOption() fields {
 func (t *types) tasks() map[string]Method {
 	taskID := fields{"taskId": str}
 	byID := t.request(taskID)
-	if !t.revision.Has(wire.CoreTasks) {
+	if t.revision.Has(wire.TaskExtension) {
 		return map[string]Method{
 			"tasks/get":    {Extension: true, Params: byID, Result: anyObject},
 			"tasks/cancel": {Extension: true, Params: byID, Result: anyObject},

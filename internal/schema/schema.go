@@ -41,7 +41,7 @@ const (
 
 	fromMar25 = audioContent | toolAnnotations | progressMessage
 	fromJun25 = fromMar25 | titles | itemMeta | modifiedTimes | resourceLinks | completionContext | elicitation
-	fromNov25 = fromJun25 | icons | samplingTools | urlElicitation | richForms
+	fromNov25 = fromJun25 | icons | samplingTools | richForms
 	fromJul26 = fromNov25 | extensions | openToolSchemas | completionLimit
 )
 

@@ -100,7 +100,7 @@ func (t *types) addCapabilities() {
 		all := object(fields{"list?": anyObject, "cancel?": anyObject, "requests?": object(requests)})
 		return when(t.revision.Has(wire.CoreTasks), all)
 	}
-	modes := either(t.has(urlElicitation), object(fields{"form?": anyObject, "url?": anyObject}), anyObject)
+	modes := either(t.revision.Has(wire.ElicitationModes), object(fields{"form?": anyObject, "url?": anyObject}), anyObject)
 	t.clientCapabilities = object(common, fields{
 		"roots?":       either(t.revision.Has(wire.RoundTrips), anyObject, changing),
 		"sampling?":    either(t.has(samplingTools), object(fields{"context?": anyObject, "tools?": anyObject}), anyObject),

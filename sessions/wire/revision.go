@@ -43,14 +43,20 @@ const (
 	CompletionsCapability                     // completion/complete needs a capability
 	StrictCapabilities                        // using only what was negotiated is a MUST, not a SHOULD
 	CoreTasks                                 // the requester asks for a task with params.task
+	TaskExtension                             // tasks are an extension, and the server chooses to answer with one
+	RetryField                                // a client waits for a stream's retry time before it resumes the stream
+	ElicitationModes                          // a client declares which of form and url it takes, and whether it samples with tools
+	ToolNameRules                             // a tool's name has a limited length and alphabet
+	ReservedCodes                             // the error codes from -32020 to -32099 are the specification's, and its older ones are retired
+	StrictCancellation                        // on stdio, nothing more is sent for a cancelled request
 )
 
 const (
 	withSessions = Handshake | StreamableHTTP | Sessions | Resumption | CompletionsCapability
 	fromJun25    = VersionHeaders | BatchesBanned | StructuredContent | StrictCapabilities
-	fromNov25    = fromJun25 | ToolInputErrors | DefaultDialect | EmptyEvents
+	fromNov25    = fromJun25 | ToolInputErrors | DefaultDialect | EmptyEvents | ElicitationModes | ToolNameRules
 	fromJul26    = fromNov25 | Stateless | StreamableHTTP | CompletionsCapability | MirroredHeaders | CancelByClosing |
-		ResultType | RoundTrips | Listening | CacheHints
+		ResultType | RoundTrips | Listening | CacheHints | TaskExtension | ReservedCodes | StrictCancellation
 )
 
 // revisions is the one table of what each revision has, oldest first.
@@ -61,7 +67,7 @@ var revisions = []struct {
 	{Nov24, Handshake},
 	{Mar25, withSessions | Batches},
 	{Jun25, withSessions | fromJun25},
-	{Nov25, withSessions | fromNov25 | PrimingEvents | CoreTasks},
+	{Nov25, withSessions | fromNov25 | PrimingEvents | RetryField | CoreTasks},
 	{Jul26, fromJul26},
 }
 
@@ -103,10 +109,20 @@ func (r Revision) Known() bool {
 }
 
 // Has reports whether r has a feature. An unknown revision is taken to be like the newest known one that sorts before it,
-// which is the best guess for carrying its traffic; to judge a peer, ask Known as well. The empty revision has nothing.
+// which is the best guess for carrying its traffic; to judge a peer, ask KnownToHave. The empty revision has nothing.
 func (r Revision) Has(f Feature) bool {
 	for _, row := range slices.Backward(revisions) {
 		if row.name <= r {
+			return row.features&f == f
+		}
+	}
+	return false
+}
+
+// KnownToHave is Has without the guess: it is false for an unknown revision.
+func (r Revision) KnownToHave(f Feature) bool {
+	for _, row := range slices.Backward(revisions) {
+		if row.name == r {
 			return row.features&f == f
 		}
 	}
