@@ -30,7 +30,7 @@ func readHead(h http.Header) *head {
 		case strings.EqualFold(name, "Mcp-Session-Id"):
 			this.id = sessionKey(values[0])
 		case len(name) > 4 && strings.EqualFold(name[:4], "Mcp-"):
-			if strings.EqualFold(name, versionHeader) {
+			if strings.EqualFold(name, wire.VersionHeader) {
 				this.version = revisionNamed(values[0])
 			}
 			this.mcp = append(this.mcp, member{strings.Clone(name), strings.Clone(values[0])})

@@ -91,8 +91,8 @@ func (p *peer) judgeBodiless(x *exchange) {
 
 func (p *peer) judgeVersionHeader(x *exchange) {
 	if x.sent.version == "" {
-		p.session.report(charge{check: missingHeader, against: p, revision: p.Agreed, place: place{seq: x.seq}, cause: versionHeader},
-			"a %s has no %s header", x.method, versionHeader)
+		p.session.report(charge{check: missingHeader, against: p, revision: p.Agreed, place: place{seq: x.seq}, cause: wire.VersionHeader},
+			"a %s has no %s header", x.method, wire.VersionHeader)
 	}
 }
 

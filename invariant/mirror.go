@@ -1,23 +1,16 @@
 package invariant
 
 import (
-	"encoding/base64"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 var (
-	badHeader = &Check{
-		ID: "tool.bad-header", Severity: wire.Error, Side: wire.Server,
-		page: pageTools, needs: wire.MirroredHeaders,
-		Rule: "An `x-mcp-header` is an HTTP token, unique in any letter case, on a string, integer or boolean that is reached " +
-			"through `properties` alone.",
-		Except: "Nested `properties`; a nullable type; that key inside a default or an example.",
-		Hint:   "correct or remove the annotation: HTTP clients drop the whole tool",
-	}
 	headerMismatch = &Check{
 		ID: "http.header-mismatch", Severity: wire.Error, Side: wire.Client,
 		page: pageTransports, needs: wire.MirroredHeaders,
@@ -42,125 +35,61 @@ var (
 	}
 )
 
-const (
-	versionHeader = "Mcp-Protocol-Version"
-	maxWalk       = 64 // levels of a schema that are searched for x-mcp-header
-)
-
-// paramHeader is an argument that a tool wants copied into a header.
-type paramHeader struct {
-	name string
-	path []string
-}
-
-// paramHeadersOf returns the headers that an input schema asks for, or else what is wrong with one of them.
-func paramHeadersOf(schema string) ([]paramHeader, string) {
-	var w headerWalk
-	w.visit(schema, nil, true, 0)
-	if w.problem != "" {
-		return nil, w.problem
+// dueHeaders returns the headers that a modern request must have, each with the raw JSON that it must equal. The tool may be nil.
+func dueHeaders(m *message, t *tool) []member {
+	due := make([]member, 0, 3)
+	if m.own.Has(wire.VersionHeaders) {
+		due = append(due, member{wire.VersionHeader, wire.Quote(string(m.own))})
 	}
-	return w.headers, ""
-}
-
-type headerWalk struct {
-	headers []paramHeader
-	problem string
-}
-
-func (w *headerWalk) visit(schema string, path []string, direct bool, depth int) {
-	if depth > maxWalk || w.problem != "" || !strings.Contains(schema, `"x-mcp-header"`) {
-		return
+	if !m.own.Has(wire.MirroredHeaders) {
+		return due
 	}
-	keywords := members(nil).read(schema)
-	for _, k := range keywords {
-		switch k.key {
-		case "x-mcp-header":
-			w.annotation(k.value, keywords.get("type"), path, direct)
-		case "properties", "patternProperties", "dependentSchemas", "$defs", "definitions":
-			for _, child := range members(nil).read(k.value) {
-				w.visit(child.value, append(slices.Clip(path), child.key), direct && k.key == "properties", depth+1)
-			}
-		case "", "items", "prefixItems", "contains", "additionalProperties", "unevaluatedItems", "unevaluatedProperties",
-			"propertyNames", "allOf", "anyOf", "oneOf", "not", "if", "then", "else": // "" is an element of one of these
-			w.visit(k.value, path, false, depth+1)
-		}
-	}
-}
-
-func (w *headerWalk) annotation(value, kinds string, path []string, direct bool) {
-	name, problem := text(value), ""
-	switch {
-	case name == "" || strings.Trim(name, alphanumerics+"!#$%&'*+-.^_`|~") != "":
-		problem = "is not an HTTP token"
-	case !direct || len(path) == 0:
-		problem = "is not reached through properties alone"
-	case strings.Contains(kinds, `"number"`) || strings.Contains(kinds, `"object"`) || strings.Contains(kinds, `"array"`):
-		problem = "is on the type " + short(kinds)
-	case slices.ContainsFunc(w.headers, func(h paramHeader) bool { return strings.EqualFold(h.name, "Mcp-Param-"+name) }):
-		problem = "is used twice"
-	}
-	if problem != "" {
-		w.problem = "x-mcp-header " + short(value) + " " + problem
-	} else if len(w.headers) < maxSuspects {
-		w.headers = append(w.headers, paramHeader{"Mcp-Param-" + name, path})
-	}
-}
-
-// mirrorsOf returns the headers that a modern request must have, each with the raw JSON that it must equal.
-func mirrorsOf(m *message, t *tool) []member {
-	mirrors := append(make([]member, 0, 3), member{versionHeader, wire.Quote(string(m.own))}, member{"Mcp-Method", wire.Quote(m.Method)})
-	add := func(name, raw string) {
-		if isSet(raw) && !isObject(raw) && !isArray(raw) {
-			mirrors = append(mirrors, member{name, strings.Clone(raw)})
-		}
-	}
-	switch m.Method {
-	case "tools/call", "prompts/get":
-		add("Mcp-Name", m.params.get("name"))
-	case "resources/read":
-		add("Mcp-Name", m.params.get("uri"))
-	case "tasks/get", "tasks/update", "tasks/cancel":
-		add("Mcp-Name", m.params.get("taskId"))
+	due = append(due, member{wire.MethodHeader, wire.Quote(m.Method)})
+	if source, named := wire.NameSource(m.Method); named {
+		due = appendDue(due, m, source)
 	}
 	if t != nil && m.Method == "tools/call" {
-		for _, h := range t.headers {
-			add(h.name, dig(m.params.get("arguments"), h.path...))
+		for _, source := range t.headers {
+			due = appendDue(due, m, source)
 		}
 	}
-	return mirrors
+	return due
+}
+
+func appendDue(due []member, m *message, source wire.HeaderSource) []member {
+	raw := dig(m.params.get(source.Path[0]), source.Path[1:]...)
+	if !isSet(raw) || isObject(raw) || isArray(raw) {
+		return due
+	}
+	return append(due, member{source.Header, strings.Clone(raw)})
 }
 
 // compare returns the first header that is missing from the head or differs, the check for that, and a description.
-func (h *head) compare(mirrors []member) (name string, check *Check, problem string) {
-	for _, want := range mirrors {
+func (h *head) compare(due []member) (name string, check *Check, problem string) {
+	for _, want := range due {
 		i := slices.IndexFunc(h.mcp, func(got member) bool { return strings.EqualFold(got.key, want.key) })
 		if i < 0 {
 			return want.key, missingHeader, "no " + want.key + " header"
 		}
-		if got := h.mcp[i].value; !mirrored(got, want.value) && !strings.Contains(got+want.value, redacted) {
+		if got := h.mcp[i].value; !repeats(got, want.value) && !strings.Contains(got+want.value, redacted) {
 			return want.key, headerMismatch, fmt.Sprintf("the header %s: %s for %s in its body", want.key, short(got), short(want.value))
 		}
 	}
 	return "", nil, ""
 }
 
-func mirrored(header, raw string) bool {
-	if inner, ok := strings.CutPrefix(header, "=?base64?"); ok && strings.HasSuffix(inner, "?=") {
-		decoded, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.TrimSuffix(inner, "?="), "="))
-		header = string(decoded)
-		if err != nil {
-			return false
-		}
+// repeats reports whether a header's value says what the raw JSON does. Base64 with the wrong padding still says it.
+func repeats(value, raw string) bool {
+	decoded, err := wire.DecodeHeaderValue(value)
+	for padding := 0; err != nil && padding <= 2; padding++ {
+		unpadded := strings.TrimRight(strings.TrimSuffix(value, "?="), "=")
+		decoded, err = wire.DecodeHeaderValue(unpadded + strings.Repeat("=", padding) + "?=")
 	}
-	if isString(raw) {
-		return header == text(raw)
-	}
-	return wire.ID(raw).Key() == wire.ID(header).Key()
+	return err == nil && wire.Mirrored{Value: gjson.Parse(raw)}.Is(decoded)
 }
 
 func (p *peer) judgeMirrors(m *message) {
-	if name, check, problem := m.x.sent.compare(mirrorsOf(m, p.tool(m.name))); check != nil {
+	if name, check, problem := m.x.sent.compare(dueHeaders(m, p.tool(m.name))); check != nil {
 		m.blameFor(check, name, "%s has %s", m.Method, problem)
 	}
 }

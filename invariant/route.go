@@ -55,7 +55,7 @@ func (p *peer) isAsked(m *message) {
 		r.Note.offers = p.session.modernOffers(m.meta.get(metaPrefix + "clientCapabilities"))
 		r.Note.logs = m.meta.get(metaPrefix+"logLevel") != ""
 		if m.x != nil && p.transport == wire.HTTP {
-			m.x.mirrors = mirrorsOf(m, p.tool(m.name))
+			m.x.mirrors = dueHeaders(m, p.tool(m.name))
 		}
 	} else if isModern(m.revision) {
 		r.Note.revision = "" // the server cannot know which rules the client meant

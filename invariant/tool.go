@@ -3,6 +3,7 @@ package invariant
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -61,7 +62,7 @@ const (
 type tool struct {
 	name, taskSupport string
 	input, output     lazySchema
-	headers           []paramHeader
+	headers           []wire.HeaderSource
 	headerProblem     string
 }
 
@@ -114,7 +115,11 @@ func (c *toolCache) read(raw string) *tool {
 	t := &tool{name: fields.text("name"), taskSupport: text(dig(fields.get("execution"), "taskSupport"))}
 	if input := fields.get("inputSchema"); isObject(input) {
 		t.input.raw = input
-		t.headers, t.headerProblem = paramHeadersOf(input)
+		t.headerProblem = headerProblemOf(input)
+	}
+	if t.headerProblem == "" {
+		headers := wire.ParamSources(raw)
+		t.headers = slices.Clone(headers[:min(len(headers), maxParamHeaders)])
 	}
 	if output := fields.get("outputSchema"); isObject(output) {
 		t.output.raw = output

@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/base64"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -28,37 +29,81 @@ type Mirrored struct {
 	Value  gjson.Result
 }
 
+// HeaderSource says which member of a request's params a header repeats.
+type HeaderSource struct {
+	Header string   // spelt as the protocol or the tool does
+	Path   []string // the keys that lead from params to the member
+}
+
+var (
+	namePath   = []string{"name"}
+	uriPath    = []string{"uri"}
+	taskIDPath = []string{"taskId"}
+)
+
+// NameSource returns the source of a method's Mcp-Name header, or false if it has none.
+func NameSource(method string) (HeaderSource, bool) {
+	switch method {
+	case "tools/call", "prompts/get":
+		return HeaderSource{NameHeader, namePath}, true
+	case "resources/read":
+		return HeaderSource{NameHeader, uriPath}, true
+	case "tasks/get", "tasks/update", "tasks/cancel":
+		return HeaderSource{NameHeader, taskIDPath}, true
+	}
+	return HeaderSource{}, false
+}
+
+// ParamSources returns the sources of the Mcp-Param headers that a tool asks for. Tool is its entry in tools/list, as raw JSON.
+func ParamSources(tool string) []HeaderSource {
+	if !strings.Contains(tool, "x-mcp-header") {
+		return nil
+	}
+	return appendSources(nil, gjson.Get(tool, "inputSchema"), []string{"arguments"})
+}
+
+// maxSourceDepth bounds the work that a server's schema can cause.
+const maxSourceDepth = 64
+
+func appendSources(sources []HeaderSource, schema gjson.Result, parent []string) []HeaderSource {
+	if len(parent) > maxSourceDepth {
+		return sources
+	}
+	for key, property := range schema.Get("properties").ForEach {
+		if !strings.Contains(property.Raw, "x-mcp-header") {
+			continue
+		}
+		path := append(slices.Clip(parent), key.Str)
+		if name := property.Get("x-mcp-header").Str; httpguts.ValidHeaderFieldName(name) {
+			sources = append(sources, HeaderSource{ParamHeaderPrefix + name, path})
+		}
+		sources = appendSources(sources, property, path)
+	}
+	return sources
+}
+
 // Mirrors lists the headers that a modern message calls for. Tool is the called tool's entry in tools/list, as raw JSON,
 // or empty if that is not known.
 func Mirrors(m *Message, tool string) []Mirrored {
 	list := []Mirrored{{MethodHeader, gjson.Result{Type: gjson.String, Str: m.Method}}}
-	switch m.Method {
-	case "tools/call", "prompts/get":
-		list = append(list, Mirrored{NameHeader, m.Param("name")})
-	case "resources/read":
-		list = append(list, Mirrored{NameHeader, m.Param("uri")})
-	case "tasks/get", "tasks/update", "tasks/cancel":
-		list = append(list, Mirrored{NameHeader, m.Param("taskId")})
+	if source, named := NameSource(m.Method); named {
+		list = append(list, source.in(m))
 	}
-	if strings.Contains(tool, "x-mcp-header") {
-		list = appendParams(list, gjson.Get(tool, "inputSchema"), m.Param("arguments"))
+	for _, source := range ParamSources(tool) {
+		list = append(list, source.in(m))
 	}
 	return list
 }
 
-func appendParams(list []Mirrored, schema, value gjson.Result) []Mirrored {
-	schema.Get("properties").ForEach(func(key, property gjson.Result) bool {
-		var member gjson.Result
-		if value.IsObject() {
-			member = value.Get(gjson.Escape(key.Str))
+func (s HeaderSource) in(m *Message) Mirrored {
+	mirrored := Mirrored{http.CanonicalHeaderKey(s.Header), m.Param(s.Path[0])}
+	for _, key := range s.Path[1:] {
+		if !mirrored.Value.IsObject() {
+			return Mirrored{Header: mirrored.Header}
 		}
-		if name := property.Get("x-mcp-header").Str; httpguts.ValidHeaderFieldName(name) {
-			list = append(list, Mirrored{http.CanonicalHeaderKey(ParamHeaderPrefix + name), member})
-		}
-		list = appendParams(list, property, member)
-		return true
-	})
-	return list
+		mirrored.Value = mirrored.Value.Get(gjson.Escape(key))
+	}
+	return mirrored
 }
 
 // Text returns the value as the header must state it, before any encoding. It returns false if the header must be absent.
@@ -74,7 +119,7 @@ func (m Mirrored) Text() (string, bool) {
 
 // Agrees reports whether h has the header with the right value, or rightly lacks it.
 func (m Mirrored) Agrees(h http.Header) bool {
-	text, due := m.Text()
+	_, due := m.Text()
 	stated := h[m.Header]
 	if !due || len(stated) != 1 {
 		return !due && len(stated) == 0
@@ -87,6 +132,12 @@ func (m Mirrored) Agrees(h http.Header) bool {
 		}
 		value = decoded
 	}
+	return m.Is(value)
+}
+
+// Is reports whether a header's value, once decoded, says what the body does.
+func (m Mirrored) Is(value string) bool {
+	text, _ := m.Text()
 	if value == text {
 		return true
 	}
