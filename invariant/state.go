@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -157,7 +158,12 @@ func (s *session) observe(e *wire.Event) {
 
 // harmless reports whether faults leave a message legal, whole and on time.
 func harmless(faults []string) bool {
-	return !slices.ContainsFunc(faults, func(name string) bool { return name != "respell" && name != "rename-id" })
+	return !slices.ContainsFunc(faults, func(name string) bool { return !mutate.EffectsOf(name).Has(mutate.Legal) })
+}
+
+// stopsTraffic reports whether a fault may keep all later messages from arriving. One that this version does not know may.
+func stopsTraffic(fault string) bool {
+	return mutate.EffectsOf(fault).HasAny(mutate.BlocksStream | mutate.KillsServer)
 }
 
 // noteFaults excuses the peers from answering where a fault may be why they did not.
@@ -171,7 +177,7 @@ func (s *session) noteFaults(e *wire.Event) {
 		from = e.To.Other()
 	}
 	switch {
-	case slices.Contains(e.Faults, "throttle"), slices.Contains(e.Faults, "kill"), e.Unterminated, wire.IsHandshake(m.Method),
+	case slices.ContainsFunc(e.Faults, stopsTraffic), e.Unterminated, wire.IsHandshake(m.Method),
 		e.Stream == "" && e.Type == wire.EventStreamClose, e.Type == wire.EventExit:
 		s.client.hindered, s.server.hindered = always, always
 	case e.Type == wire.EventHTTPResponse && e.Status < 300: // the client may be unable to read the rest of that stream

@@ -33,7 +33,6 @@ const (
 	elicitation            // the client's capability
 	icons                  // also an implementation's description and website
 	samplingTools          // also several pieces of content in one sampled message
-	urlElicitation         // and so a mode for each elicitation
 	richForms              // defaults, titled choices and multiple choices in an elicitation
 	extensions             // among the capabilities
 	openToolSchemas        // a tool's schemas may use any keyword, and its output may be any JSON value
