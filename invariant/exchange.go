@@ -199,6 +199,18 @@ func (p *peer) refuse(requests []*request) {
 	}
 }
 
+// noteBridgeError excuses a server that is still there from a request which a bridge has answered with an error of its own. The
+// bridge's HTTP with the server is not recorded, so the request may have been refused, or may never have arrived.
+func (s *session) noteBridgeError(m *message) {
+	madeByFault := len(m.event.Faults) > len(m.event.Sequels)
+	if m.Error == "" || madeByFault || s.server.transport != wire.Custom || s.server.left != 0 {
+		return
+	}
+	if r := s.server.Given.Find(m.id, m.scope, m.stream()); r != nil {
+		s.server.refuse([]*request{r})
+	}
+}
+
 func (s *session) onExchangeEnd(e *wire.Event) {
 	x := s.exchanges.get(e.Stream)
 	if x == nil {

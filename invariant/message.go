@@ -143,6 +143,9 @@ func (s *session) onPart(m *message, part *wire.Message, sender, receiver *peer)
 		s.spoken = true
 	}
 	m.scope = s.scopeOf(m)
+	if m.event.From == wire.Proxy {
+		s.noteBridgeError(m)
+	}
 	if sender != nil {
 		sender.view(m)
 		sender.sends(m)

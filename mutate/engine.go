@@ -114,7 +114,8 @@ func (e *Engine) Faults() []Status {
 	return list
 }
 
-// Message steps the faults with a message that has just been sent.
+// Message steps the faults with a message that has just been sent. No fault fires on an answer that the proxy gives in the
+// server's place, but those that changed its request still undo that.
 func (e *Engine) Message(p Packet, now time.Time) []Action {
 	e.begin(now)
 	if e.Idle() {
@@ -123,7 +124,11 @@ func (e *Engine) Message(p Packet, now time.Time) []Action {
 	}
 	e.Saw(p)
 	passes := e.answered(e.lastID+1, &p)
-	if passes {
+	switch {
+	case !passes:
+	case p.Origin != nil && p.Origin.Event.From == wire.Proxy:
+		e.out = append(e.out, Action{Verb: Deliver, Packet: p})
+	default:
 		e.chain(0, p)
 	}
 	return e.out

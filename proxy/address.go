@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/internal/loopback"
+	"github.com/mcpmitm/mcpmitm/internal/mcphttp"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -85,7 +86,7 @@ func (x *exchange) serverHost() string {
 // onProxy returns an absolute URL of the server as the same URL at the proxy, and any other reference as it is.
 func (x *exchange) onProxy(reference string) string {
 	u, err := url.Parse(reference)
-	if err != nil || !x.reversed() || u.Host == "" || !sameOrigin(x.serverURL.ResolveReference(u), x.serverURL) {
+	if err != nil || !x.reversed() || u.Host == "" || !mcphttp.SameOrigin(x.serverURL.ResolveReference(u), x.serverURL) {
 		return reference
 	}
 	u.Scheme, u.Host = "http", x.r.Host
@@ -93,19 +94,6 @@ func (x *exchange) onProxy(reference string) string {
 		u.Scheme = "https"
 	}
 	return u.String()
-}
-
-// sameOrigin takes all loopback names for one host, since servers call themselves by any of them.
-func sameOrigin(a, b *url.URL) bool {
-	sameHost := strings.EqualFold(a.Hostname(), b.Hostname()) || loopback.IsHost(a.Hostname()) && loopback.IsHost(b.Hostname())
-	return a.Scheme == b.Scheme && sameHost && portOf(a) == portOf(b)
-}
-
-func portOf(u *url.URL) string {
-	if u.Scheme == "https" {
-		return cmp.Or(u.Port(), "443")
-	}
-	return cmp.Or(u.Port(), "80")
 }
 
 // keepOnProxy rewrites a redirect that would lead the client around the proxy.

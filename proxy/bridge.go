@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/internal/mcphttp"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/proxy/internal/routing"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -112,7 +113,7 @@ func (b *bridge) waitServed(x *exchange) {
 		b.carryOut(b.router.Listen(describe(x)))
 		b.putEvent(x, wire.SSE{Name: "endpoint", Data: endpoint.String()})
 	case x.r.Method == http.MethodGet:
-		b.carryOut(b.router.Get(describe(x), x.r.Header.Get(resumeHeader)))
+		b.carryOut(b.router.Get(describe(x), x.r.Header.Get(mcphttp.ResumeHeader)))
 	default:
 		x.submit()
 		b.waitTaken()

@@ -34,7 +34,7 @@ func (b *bridge) do(a *routing.Action) {
 	case routing.Put:
 		x.put(a.Packet)
 	case routing.Fail:
-		p.sendOwn(s, wire.Client, x.stream, a.Text)
+		p.receive(s, ownMessage(wire.Client, x.stream, a.Text))
 	case routing.Opened:
 		p.streamOpened(x)
 	case routing.Finish:
@@ -107,8 +107,8 @@ func (b *bridge) unrouted(o *mutate.Origin) {
 }
 
 func (b *bridge) cancel(a *routing.Action) {
-	s, o := b.session, newOrigin(wire.Proxy, a.Text, "")
-	o.Event.To, o.Event.Stream = wire.Server, a.Exchange
+	s := b.session
+	o := ownMessage(wire.Server, a.Exchange, a.Text)
 	_, ok := b.sup.server.send(&mutate.Packet{Message: o.Event.Message, From: wire.Client, Link: &s.Link, Origin: o})
 	o.Event.Undeliverable = !ok
 	b.p.emit(s, &o.Event)

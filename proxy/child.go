@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/internal/framing"
 	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -117,7 +118,7 @@ func (p *Proxy) startChild(s *session) (_ serverEnd, err error) {
 // readStderr passes the server's stderr on as it comes, and records it line by line.
 func (c *child) readStderr() {
 	defer close(c.stderrDone)
-	p, f := c.p, framer{split: wire.Lines{}, limit: 2 * maxStderrLine}
+	p, f := c.p, framing.Framer{Split: wire.Lines{}, Limit: 2 * maxStderrLine}
 	buf := make([]byte, 16<<10)
 	for err := error(nil); err == nil; {
 		var n int
@@ -125,14 +126,14 @@ func (c *child) readStderr() {
 		if n > 0 && p.opts.Target.Stderr != nil {
 			_, _ = p.opts.Target.Stderr.Write(buf[:n]) // a closed stderr is no reason to stop reading the server's
 		}
-		lines := f.feed(buf[:n])
-		if err != nil || f.partial.Len() > maxStderrLine {
-			lines = append(lines, f.rest()...)
+		lines := f.Feed(buf[:n])
+		if err != nil || len(f.Partial()) > maxStderrLine {
+			lines = append(lines, f.Rest()...)
 		}
 		p.lock()
 		p.events.waitForRoom()
 		for _, line := range lines {
-			p.emit(c.session, &wire.Event{Type: wire.EventStderr, Text: strings.TrimSuffix(line.text, "\n")})
+			p.emit(c.session, &wire.Event{Type: wire.EventStderr, Text: strings.TrimSuffix(line.Text, "\n")})
 		}
 		c.lastStderr = append(c.lastStderr, buf[:n]...)
 		c.lastStderr = c.lastStderr[max(len(c.lastStderr)-keptStderr, 0):]

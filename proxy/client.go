@@ -2,8 +2,10 @@ package proxy
 
 import (
 	"context"
+	"errors"
 	"net/http"
 
+	"github.com/mcpmitm/mcpmitm/internal/mcphttp"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -13,6 +15,18 @@ type Client struct {
 	sup  *supervisor
 	done chan struct{}
 	exit Exit
+
+	// At most one of these is set, by the kind of server.
+	child  *child
+	remote *remote
+}
+
+// Failure is how HTTP failed to carry a request, which an error response alone cannot tell.
+type Failure struct {
+	Status     int    // with which the server refused it
+	RetryAfter string // the header of that refusal
+	Unreached  string // why no response came
+	Dropped    bool   // the response ended without an answer
 }
 
 // Dial opens a session with the target: a new process or Conn, or a new HTTP client, whose requests carry header.
@@ -23,9 +37,13 @@ func (p *Proxy) Dial(header http.Header) (*Client, error) {
 		return nil, err
 	}
 	client := &Client{conn: near, sup: sup, done: make(chan struct{})}
-	if r, ok := sup.server.(*remote); ok {
+	switch server := sup.server.(type) {
+	case *child:
+		client.child = server
+	case *remote:
+		client.remote = server
 		p.lock()
-		r.failures = map[wire.ID]Failure{}
+		server.failures = map[wire.ID]error{}
 		p.unlock()
 	}
 	stop := context.AfterFunc(p.ctx, func() { far.Close() })
@@ -49,7 +67,8 @@ func (c *Client) CloseWrite() error { return c.conn.CloseWrite() }
 
 // Close ends the session, and waits until the server has stopped or has been stopped.
 func (c *Client) Close() error {
-	err, p := c.conn.Close(), c.sup.p
+	p := c.sup.p
+	err := c.conn.Close()
 	// The end of input normally follows the last message by itself; only a server that has stopped reading holds it up.
 	sleep(p.opts.Grace/20, c.done)
 	p.lock()
@@ -76,18 +95,31 @@ func (c *Client) Wait() Exit {
 	return c.exit
 }
 
-// Failure says, once, what HTTP had to do with an error response that has been read. The id is as written in JSON. The
-// result is zero if the server simply answered with an error.
-func (c *Client) Failure(id string) Failure {
-	c.sup.p.lock()
-	defer c.sup.p.unlock()
-	r, ok := c.sup.server.(*remote)
-	if !ok {
-		return Failure{}
+// HTTPError says, once, what HTTP had to do with an error response that has been read. The id is as written in JSON. The
+// result is nil if the server simply answered with an error. It wraps its cause, such as a *tls.CertificateVerificationError.
+func (c *Client) HTTPError(id string) error {
+	if c.remote == nil {
+		return nil
 	}
 	key := wire.ID(id).Key()
-	defer delete(r.failures, key)
-	return r.failures[key]
+	c.sup.p.lock()
+	defer c.sup.p.unlock()
+	err := c.remote.failures[key]
+	delete(c.remote.failures, key)
+	return err
+}
+
+// Failure is HTTPError with its result in fields, which are zero for nil. Only one of the two can be asked about a response.
+func (c *Client) Failure(id string) Failure {
+	err := c.HTTPError(id)
+	if refusal, ok := errors.AsType[*mcphttp.RefusedError](err); ok {
+		return Failure{Status: refusal.Status, RetryAfter: refusal.RetryAfter()}
+	}
+	if unreachable, ok := errors.AsType[*mcphttp.UnreachableError](err); ok {
+		return Failure{Unreached: unreachable.Reason()}
+	}
+	_, dropped := errors.AsType[*mcphttp.DroppedError](err)
+	return Failure{Dropped: dropped}
 }
 
 // Session returns the session's name in the recording.
@@ -95,20 +127,20 @@ func (c *Client) Session() string { return c.sup.session.Name }
 
 // PID returns the server's process id, or 0 if it is not a process that the proxy started.
 func (c *Client) PID() int {
-	if child, ok := c.sup.server.(*child); ok {
-		return child.cmd.Process.Pid
+	if c.child == nil {
+		return 0
 	}
-	return 0
+	return c.child.cmd.Process.Pid
 }
 
 // Stderr returns the last few kilobytes of the server's standard error.
 func (c *Client) Stderr() string {
+	if c.child == nil {
+		return ""
+	}
 	c.sup.p.lock()
 	defer c.sup.p.unlock()
-	if child, ok := c.sup.server.(*child); ok {
-		return string(child.lastStderr)
-	}
-	return ""
+	return string(c.child.lastStderr)
 }
 
 // Report adds what a client in this process has concluded about the server to the recording and the findings.

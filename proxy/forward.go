@@ -16,6 +16,7 @@ import (
 	"github.com/elazarl/goproxy"
 
 	"github.com/mcpmitm/mcpmitm/internal/glob"
+	"github.com/mcpmitm/mcpmitm/internal/mcphttp"
 )
 
 // ServeForward is a forward proxy on a listener until ctx ends. It opens the connections to the target's Intercept hosts,
@@ -88,7 +89,7 @@ type originKey struct{}
 func (p *Proxy) intercepts(u *url.URL) bool {
 	for _, pattern := range p.opts.Target.Intercept {
 		want := &url.URL{Host: strings.ToLower(pattern)}
-		if glob.Match(want.Hostname(), strings.ToLower(u.Hostname())) && (want.Port() == "" || want.Port() == portOf(u)) {
+		if glob.Match(want.Hostname(), strings.ToLower(u.Hostname())) && (want.Port() == "" || want.Port() == mcphttp.Port(u)) {
 			return true
 		}
 	}

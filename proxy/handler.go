@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"strconv"
 	"sync"
 )
@@ -21,6 +22,9 @@ func (t handlerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	if in.Host == "" {
 		in.Host = r.URL.Host
+	}
+	if trace := httptrace.ContextClientTrace(ctx); trace != nil && trace.WroteRequest != nil {
+		trace.WroteRequest(httptrace.WroteRequestInfo{}) // the handler is given the request whole
 	}
 	body, pipe := io.Pipe()
 	w := &pipeResponse{header: http.Header{}, pipe: pipe, ready: make(chan struct{})}

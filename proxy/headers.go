@@ -25,11 +25,6 @@ func endToEnd(h http.Header) http.Header {
 	return kept
 }
 
-func mediaType(h http.Header) string {
-	kind, _, _ := strings.Cut(h.Get("Content-Type"), ";")
-	return strings.ToLower(strings.TrimSpace(kind))
-}
-
 // asksForSSE reports whether a request names event streams among what it accepts.
 func asksForSSE(r *http.Request) bool { return acceptsAny(r, sseType) }
 

@@ -1,21 +1,21 @@
 package proxy
 
 import (
-	"io"
 	"net/http"
 	"strings"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/internal/httpbody"
+	"github.com/mcpmitm/mcpmitm/internal/mcphttp"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const (
-	resumeHeader = "Last-Event-Id"
-	jsonType     = "application/json"
-	formType     = "application/x-www-form-urlencoded"
-	textType     = "text/plain; charset=utf-8"
-	sseType      = "text/event-stream"
+	jsonType = httpbody.JSON
+	formType = "application/x-www-form-urlencoded"
+	textType = "text/plain; charset=utf-8"
+	sseType  = httpbody.SSE
 )
 
 // ServeHTTP serves HTTP clients. For a URL it is a reverse proxy that keeps paths, and for a Handler it is middleware.
@@ -123,7 +123,7 @@ func (x *exchange) readBody() error {
 	if r.Body == nil || r.Body == http.NoBody {
 		return nil
 	}
-	kind := mediaType(r.Header)
+	kind := httpbody.MediaType(r.Header)
 	certain := x.atEndpoint() || r.Header.Get(wire.SessionHeader) != "" && kind != formType
 	likely := certain || r.Header.Get(wire.VersionHeader) != "" || asksForSSE(r)
 	if r.Method != http.MethodPost || !likely && kind != jsonType && kind != "" {
@@ -131,7 +131,7 @@ func (x *exchange) readBody() error {
 		return nil
 	}
 	var err error
-	x.body, x.rest, err = readUpTo(r.Body, r.ContentLength, limit)
+	x.body, x.rest, err = httpbody.ReadUpTo(r.Body, r.ContentLength, limit)
 	if err != nil {
 		return err
 	}
@@ -140,7 +140,7 @@ func (x *exchange) readBody() error {
 	// claim to be JSON, is then theirs, and not a malformed message.
 	m := &o.Event.Message
 	foreign := m.Kind == wire.Other || kind != jsonType && (m.Kind == wire.Invalid || m.Kind == wire.Blank)
-	if certain || isRPC(m) || likely && !foreign {
+	if certain || mcphttp.IsRPC(m) || likely && !foreign {
 		x.request = o
 	}
 	return nil
@@ -154,48 +154,13 @@ func (x *exchange) atEndpoint() bool {
 	return x.p.bridged
 }
 
-// readUpTo reads a body of the declared length (-1 if unknown). If it is over the limit, rest is what remains of it.
-func readUpTo(body io.Reader, length, limit int64) (text string, rest io.Reader, err error) {
-	if length > limit {
-		return "", body, nil
-	}
-	var b strings.Builder
-	b.Grow(int(min(max(length, 0), 4<<20)))
-	buf := buffers.Get().(*[bufferSize]byte)
-	defer buffers.Put(buf)
-	for err == nil && int64(b.Len()) <= limit {
-		var n int
-		n, err = body.Read(buf[:])
-		b.Grow(n)
-		b.Write(buf[:n])
-	}
-	switch {
-	case err != nil && err != io.EOF:
-		return b.String(), nil, err
-	case int64(b.Len()) > limit:
-		return b.String(), body, nil
-	}
-	return b.String(), nil, nil
-}
-
 // decodeMessage reads a body as a message. One that is too large, or in an unknown coding, is unread.
 func decodeMessage(from wire.Side, body string, more bool, length int64, h http.Header, limit int64) *mutate.Origin {
-	if more {
-		return unread(from, max(length, int64(len(body))))
-	}
-	payload, size := inflate(body, h, limit)
-	if size != int64(len(payload)) {
-		return unread(from, size)
+	payload, unreadSize := httpbody.Content(body, more, length, h, limit)
+	if unreadSize > 0 {
+		return unread(from, unreadSize)
 	}
 	return newOrigin(from, payload, "")
-}
-
-// isRPC reports whether a body that was not expected to be a message is one all the same.
-func isRPC(m *wire.Message) bool {
-	if m.Kind == wire.Batch && len(m.Items) > 0 {
-		m = &m.Items[0]
-	}
-	return m.JSONRPC != ""
 }
 
 func (x *exchange) requestEvent(from wire.Side, h http.Header) *wire.Event {

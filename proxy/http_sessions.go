@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/mcphttp"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -34,7 +35,7 @@ func (x *exchange) initializes() bool {
 // mayBeOldSSE reports whether the exchange could be the stream that opens an HTTP+SSE session.
 func (x *exchange) mayBeOldSSE() bool {
 	h := x.r.Header
-	return x.r.Method == http.MethodGet && h.Get(wire.SessionHeader) == "" && h.Get(resumeHeader) == "" && (x.atEndpoint() || asksForSSE(x.r))
+	return x.r.Method == http.MethodGet && h.Get(wire.SessionHeader) == "" && h.Get(mcphttp.ResumeHeader) == "" && (x.atEndpoint() || asksForSSE(x.r))
 }
 
 // backend answers the HTTP clients of a session: an upstreamPort or a bridge. Its methods need the proxy's lock.
@@ -62,7 +63,7 @@ func (x *exchange) sessionKey() (key string, isMCP bool) {
 		return x.key("id", id), true
 	case x.initializes() || x.mayBeOldSSE():
 		return "", true
-	case x.request != nil || r.Header.Get(resumeHeader) != "" && asksForSSE(r):
+	case x.request != nil || r.Header.Get(mcphttp.ResumeHeader) != "" && asksForSSE(r):
 		return x.callerKey(), true
 	}
 	return "", false
@@ -180,11 +181,11 @@ func (x *exchange) adoptEndpoint(e sseEvent) string {
 	p, stated := x.p, strings.TrimSpace(e.Data)
 	u, err := x.r.URL.Parse(stated)
 	if err != nil {
-		return e.text
+		return e.Text
 	}
 	p.bindEndpoint(x, u)
 	p.streamOpened(x)
-	return strings.Replace(e.text, stated, x.onProxy(stated), 1)
+	return strings.Replace(e.Text, stated, x.onProxy(stated), 1)
 }
 
 // streamOpened tells the faults that the client can now be given messages on an exchange.

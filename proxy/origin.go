@@ -18,6 +18,13 @@ func newOrigin(from wire.Side, payload, frame string) *mutate.Origin {
 	return o
 }
 
+// ownMessage is a message that the proxy must write itself, in order to join two transports.
+func ownMessage(to wire.Side, stream, raw string) *mutate.Origin {
+	o := newOrigin(wire.Proxy, raw, "")
+	o.Event.To, o.Event.Stream = to, stream
+	return o
+}
+
 // unread stands for a message over the size limit.
 func unread(from wire.Side, size int64) *mutate.Origin {
 	return &mutate.Origin{Event: wire.Event{Type: wire.EventMessage, From: from, Message: wire.Message{Kind: wire.Unread}, Size: size}}

@@ -14,8 +14,11 @@ func (p *Proxy) identify(s *session, o *mutate.Origin) mutate.Packet {
 	e := &o.Event
 	e.Time = time.Now()
 	pk := mutate.Packet{Message: e.Message, From: e.From, Link: &s.Link, Stream: e.Stream, Origin: o}
-	pk.Call = s.Observe(e.From, e.Stream, &e.Message, e.Time)
-	if e.From == wire.Server {
+	if e.From == wire.Proxy {
+		pk.From = e.To.Other() // it travels as if its receiver's peer had sent it
+	}
+	pk.Call = s.Observe(pk.From, e.Stream, &e.Message, e.Time)
+	if pk.From == wire.Server {
 		s.owed.answered(&pk)
 	}
 	return pk
@@ -69,19 +72,6 @@ func (p *Proxy) noteUnread(s *session, e *wire.Event) {
 		fate = "could not be passed on"
 	}
 	p.notice(s, "a message of %d bytes from the %s %s: %s", max(e.Size, int64(len(e.Message.Raw))), e.From, fate, why)
-}
-
-// sendOwn delivers a message that the proxy must write itself, in order to join two transports.
-func (p *Proxy) sendOwn(s *session, to wire.Side, stream, raw string) {
-	o := newOrigin(wire.Proxy, raw, "")
-	o.Event.To, o.Event.Stream = to, stream
-	pk := mutate.Packet{Message: o.Event.Message, From: to.Other(), Link: &s.Link, Stream: stream, Origin: o}
-	pk.Call = s.Observe(pk.From, stream, &pk.Message, time.Now())
-	if to == wire.Client {
-		s.owed.answered(&pk)
-	}
-	p.emit(s, &o.Event)
-	p.deliver(s, &pk)
 }
 
 // apply carries out the engine's actions. The cause is the message with which the engine was stepped, if there was one.

@@ -32,8 +32,6 @@ type (
 	Firing = wire.Firing
 	// Exit is how a server ended.
 	Exit = wire.Exit
-	// Failure is how HTTP failed to carry a request.
-	Failure = wire.Failure
 )
 
 // The defaults of Options.
@@ -90,8 +88,7 @@ type Options struct {
 type Proxy struct {
 	opts      Options
 	upstream  upstream
-	bridged   bool   // HTTP clients are served by a bridge, not relayed to the server
-	far       *Proxy // see farSide
+	bridged   bool // HTTP clients are served by a bridge, not relayed to the server
 	masker    *secret.Masker
 	observer  *observer
 	ctx       context.Context // ends when the proxy is closed
@@ -171,12 +168,6 @@ func New(opts Options) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	if opts.Target.Bridge {
-		p.far, err = farSide(opts)
-		if err != nil {
-			return nil, err
-		}
-	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.initCond(&p.events.consumed)
 	p.events.init()
@@ -205,9 +196,6 @@ func (p *Proxy) Close() Summary {
 		p.released.Broadcast()
 		p.unlock()
 		p.workers.Wait()
-		if p.far != nil {
-			p.far.Close()
-		}
 		if t, ok := p.upstream.transport.(*http.Transport); ok {
 			t.CloseIdleConnections()
 		}

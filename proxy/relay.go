@@ -1,15 +1,15 @@
 package proxy
 
 import (
-	"crypto/tls"
 	"errors"
 	"io"
 	"net/http"
-	"net/url"
 	"slices"
 	"syscall"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/internal/httpbody"
+	"github.com/mcpmitm/mcpmitm/internal/mcphttp"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -38,12 +38,12 @@ func (x *exchange) roundTrip(out *http.Request) (*serverResponse, error) {
 		return nil, err
 	}
 	h := &head{status: resp.StatusCode, header: endToEnd(resp.Header)}
-	h.sse = x.session != nil && h.status == http.StatusOK && mediaType(h.header) == sseType
+	h.sse = x.session != nil && h.status == http.StatusOK && httpbody.MediaType(h.header) == sseType
 	x.keepOnProxy(h.header)
 	return &serverResponse{
 		body: resp.Body, length: resp.ContentLength, trailer: &resp.Trailer,
 		coding:       http.Header{"Content-Encoding": slices.Clone(resp.Header["Content-Encoding"])},
-		declaresJSON: h.status < 300 && mediaType(resp.Header) == jsonType,
+		declaresJSON: h.status < 300 && httpbody.MediaType(resp.Header) == jsonType,
 		sse:          h.sse,
 		head:         h,
 		event:        &wire.Event{Type: wire.EventHTTPResponse, From: wire.Server, Stream: x.stream, Status: h.status, Header: resp.Header},
@@ -113,20 +113,11 @@ func (x *exchange) unreachable(err error) {
 		x.markServed()
 		return
 	}
-	text := "cannot reach the server: " + causeOf(err)
+	unreachable := &mcphttp.UnreachableError{Cause: err}
+	mcphttp.ReportUnreachable(x.ctx, unreachable)
+	text := unreachable.Error()
 	x.p.notice(x.session, "%s", text)
 	x.respond(http.StatusBadGateway, http.Header{"Content-Type": {textType}}, "mcpmitm: "+text+"\n", nil)
-}
-
-// causeOf words a failed request without its URL, which may hold credentials.
-func causeOf(err error) string {
-	if inner, ok := errors.AsType[*url.Error](err); ok {
-		err = inner.Err
-	}
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return err.Error() + "; trust its certificate with --ca FILE, or skip the check with --insecure"
-	}
-	return err.Error()
 }
 
 // relayOpaque passes on a response that is none of MCP's, or that answers no message.
@@ -143,20 +134,9 @@ func (x *exchange) relayOpaque(resp *serverResponse) error {
 }
 
 func (x *exchange) copy(body io.Reader) error {
-	buf := buffers.Get().(*[bufferSize]byte)
-	defer buffers.Put(buf)
-	for {
-		n, err := body.Read(buf[:])
-		if n > 0 {
-			x.step(func() { x.writeBytes(string(buf[:n])) })
-		}
-		if err == io.EOF {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-	}
+	return httpbody.ReadChunks(body, func(chunk string) {
+		x.step(func() { x.out.add(writeOp{data: chunk}) })
+	})
 }
 
 // relayReply passes on the response to a message when that response is not a stream.
@@ -170,10 +150,10 @@ func (x *exchange) relayReply(resp *serverResponse) error {
 			}
 		})
 	}
-	body, rest, err := readUpTo(resp.body, resp.length, limit)
+	body, rest, err := httpbody.ReadUpTo(resp.body, resp.length, limit)
 	o := decodeMessage(wire.Server, body, rest != nil, resp.length, resp.coding, limit)
 	o.Event.Stream, o.Event.Unterminated = x.stream, err != nil
-	isMessage := isRPC(&o.Event.Message) || resp.declaresJSON && o.Event.Message.Kind != wire.Blank
+	isMessage := mcphttp.IsRPC(&o.Event.Message) || resp.declaresJSON && o.Event.Message.Kind != wire.Blank
 	x.step(func() {
 		x.takeHead(resp)
 		x.head.body = body

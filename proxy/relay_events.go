@@ -5,6 +5,9 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/mcpmitm/mcpmitm/internal/framing"
+	"github.com/mcpmitm/mcpmitm/internal/httpbody"
+	"github.com/mcpmitm/mcpmitm/internal/mcphttp"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -13,8 +16,8 @@ const maxHeldEvents = 100
 
 // relayEvents passes on an event stream. One that is compressed stays so, unless faults may want its messages.
 func (x *exchange) relayEvents(resp *serverResponse) error {
-	p, coding := x.p, codingOf(resp.coding)
-	_, known := decoders[coding]
+	p, coding := x.p, httpbody.Coding(resp.coding)
+	known := httpbody.CanDecode(coding)
 	verbatim := false
 	x.step(func() {
 		x.takeHead(resp)
@@ -33,26 +36,26 @@ func (x *exchange) relayEvents(resp *serverResponse) error {
 	if verbatim {
 		return x.relayCompressed(resp.body, coding)
 	}
-	body, err := decoded(resp.body, coding)
+	body, err := httpbody.Decode(resp.body, coding)
 	if err != nil {
 		return err
 	}
 	defer body.Close()
 	awaitsEndpoint := x.mayBeOldSSE()
 	mayBeForeign := !x.atEndpoint() && x.r.Header.Get(wire.VersionHeader) == ""
-	return p.readEvents(body, func(f *framer, events []sseEvent) {
+	return p.readEvents(body, func(f *framing.Framer, events []sseEvent) {
 		x.step(func() {
 			for _, e := range events {
-				if awaitsEndpoint && e.Name == "endpoint" && !e.begun() && !e.unterminated {
-					e.text, awaitsEndpoint = x.adoptEndpoint(e), false
+				if awaitsEndpoint && e.Name == "endpoint" && !e.Begun() && !e.Unterminated {
+					e.Text, awaitsEndpoint = x.adoptEndpoint(e), false
 				}
-				if awaitsEndpoint && mayBeForeign && e.message != nil && !isRPC(&e.message.Event.Message) {
+				if awaitsEndpoint && mayBeForeign && e.message != nil && !mcphttp.IsRPC(&e.message.Event.Message) {
 					e.message = nil // nothing has shown this stream to be MCP
 				}
 				x.relayEvent(e)
 			}
-			eager := x.committed() && p.engine.Idle() && (!awaitsEndpoint || strings.HasPrefix(f.partial.String(), ":"))
-			part := f.ahead(eager)
+			eager := x.committed() && p.engine.Idle() && (!awaitsEndpoint || strings.HasPrefix(f.Partial(), ":"))
+			part := f.Ahead(eager)
 			if part != "" {
 				x.writePart(part, false)
 			}
@@ -61,16 +64,16 @@ func (x *exchange) relayEvents(resp *serverResponse) error {
 }
 
 func (x *exchange) relayEvent(e sseEvent) {
-	if e.message != nil && !e.begun() && !e.unterminated {
+	if e.message != nil && !e.Begun() && !e.Unterminated {
 		x.receive(e.message)
 		return
 	}
 	x.recordEvent(e)
-	if e.begun() {
-		x.writePart(e.text[e.sent:], true)
+	if e.Begun() {
+		x.writePart(e.Text[e.Sent:], true)
 		return
 	}
-	x.putRaw(e.text)
+	x.putRaw(e.Text)
 	if len(x.pending) > maxHeldEvents {
 		x.releaseHead()
 	}
@@ -80,7 +83,7 @@ func (x *exchange) relayEvent(e sseEvent) {
 func (x *exchange) recordEvent(e sseEvent) {
 	if e.message != nil {
 		x.recordPassed(e.message)
-	} else if !e.unterminated {
+	} else if !e.Unterminated {
 		x.p.noteEvent(x.session, x.stream, wire.Server, e.SSE)
 	}
 }
@@ -90,15 +93,15 @@ func (x *exchange) recordEvent(e sseEvent) {
 func (x *exchange) relayCompressed(raw io.Reader, coding string) error {
 	p := x.p
 	tee := &laggingTee{r: raw, pass: func(data string) { x.step(func() { x.writeBytes(data) }) }}
-	body, err := decoded(tee, coding)
+	body, err := httpbody.Decode(tee, coding)
 	if err == nil {
 		defer body.Close()
-		err = p.readEvents(body, func(f *framer, events []sseEvent) {
+		err = p.readEvents(body, func(f *framing.Framer, events []sseEvent) {
 			x.step(func() {
 				for _, e := range events {
 					x.recordEvent(e)
 				}
-				f.ahead(false)
+				f.Ahead(false)
 			})
 		})
 	}

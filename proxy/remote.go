@@ -1,242 +1,121 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
-	"maps"
+	"errors"
 	"net/http"
-	"net/url"
 	"slices"
-	"sync"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/internal/mcphttp"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// remote is an HTTP server as the end of a session whose client has a single connection: the proxy is the HTTP client.
+// remote is an HTTP server as the end of a session: the proxy is its client. An mcphttp.Client does all the HTTP, without the
+// proxy's lock. This file gives it the client's messages, and remote_observer.go takes what comes back.
 type remote struct {
-	p       *Proxy
-	session *session
-	url     *url.URL
-	header  http.Header
-	out     *writeQueue // orders the POSTs
-	ctx     context.Context
-	cancel  context.CancelFunc
-	posts   sync.WaitGroup
-	ended   chan struct{}
+	endBase
+	client *mcphttp.Client
+	ended  chan struct{}
+	// farHalf is set for Target.Bridge. The session's HTTP events are then those of the MCP client's own exchanges, and whoever
+	// reads them would be misled by a second set, so the server is recorded as if it were on a Conn.
+	farHalf bool
 
 	// Guarded by the proxy's lock.
-	endpoint  *url.URL            // where to POST, on HTTP+SSE
-	asked     map[wire.ID]*post   // requests that await their answers
-	tools     map[string]string   // listed by the proxy itself, for their Mcp-Param headers
-	failures  map[wire.ID]Failure // until a Client asks for them; nil for any other client
-	listening bool
-	killed    bool
-	exit      Exit
-}
-
-// post is one message on its way to the server.
-type post struct {
-	packet    mutate.Packet
-	stream    string
-	ctx       context.Context
-	cancel    context.CancelFunc
-	next      func()    // lets the following message go
-	open      []wire.ID // its requests that have no answer yet
-	cancelled bool
-	modern    bool
+	failures map[wire.ID]error // until a Client asks for them; nil for any other client
+	killed   bool
+	exit     Exit
 }
 
 func (p *Proxy) newRemote(s *session, header http.Header) *remote {
-	r := &remote{
-		p: p, session: s, url: p.upstream.url, header: withHeaders(p.upstream.header, header),
-		out: p.newWriteQueue(nil, nil), asked: map[wire.ID]*post{}, ended: make(chan struct{}),
+	r := &remote{ended: make(chan struct{}), farHalf: p.opts.Target.Bridge}
+	config := mcphttp.Config{
+		URL: p.upstream.clientURL, Header: withHeaders(p.upstream.header, header), Transport: p.upstream.transport,
+		MaxMessage: p.opts.MaxMessage, Patience: p.opts.Grace, Observer: remoteObserver{r},
 	}
-	if r.url == nil {
-		r.url = &url.URL{Scheme: "http", Host: "localhost", Path: bridgePath}
+	if config.Header.Get("User-Agent") == "" {
+		config.Header.Set("User-Agent", "mcpmitm/"+cmp.Or(p.opts.Version, "devel"))
 	}
-	r.ctx, r.cancel = context.WithCancel(p.ctx)
+	if r.farHalf {
+		// A bridge that is closing still has cancellations to send, so its supervisor ends this client.
+		r.client = mcphttp.New(context.Background(), config)
+	} else {
+		config.NameStream = p.newStream
+		r.client = mcphttp.New(p.ctx, config)
+	}
+	r.endBase = endBase{p: p, session: s, side: wire.Server, out: p.newWriteQueue(nil, nil)}
+	r.closeWrite = func() error {
+		r.client.EndWhenAnswered()
+		return nil
+	}
 	return r
 }
 
-func (r *remote) waitTaken()           { r.p.waitWritten(r.out) }
-func (r *remote) writes() *writeQueue  { return r.out }
-func (r *remote) stoppedReading() bool { return r.ctx.Err() != nil }
+func (r *remote) stoppedReading() bool { return isClosed(r.client.Done()) }
 
 func (r *remote) send(pk *mutate.Packet) (string, bool) {
-	m := &pk.Message
 	if !r.out.usable() || r.stoppedReading() {
 		return "", false
 	}
-	if m.Kind == wire.Blank {
+	if pk.Message.Kind == wire.Blank {
 		return "", true
 	}
-	if cancelled := r.asked[m.Cancels().Key()]; cancelled != nil {
-		cancelled.cancelled = true
-		r.answered(m.Cancels(), nil)
-		if cancelled.modern && r.endpoint == nil {
-			r.out.add(writeOp{do: func() error { cancelled.cancel(); return nil }})
-			return cancelled.stream, true
+	// A failure that nobody asked about must not be taken for that of a new request with the same id.
+	for _, m := range pk.Message.Parts() {
+		if m.Method != "" {
+			delete(r.failures, m.ID.Key())
 		}
 	}
-	po := &post{packet: *pk, stream: r.p.newStream(), modern: m.Revision() != "" || m.Kind != wire.Request && r.session.Revision >= wire.Jul26}
-	po.ctx, po.cancel = context.WithCancel(r.ctx)
-	for _, part := range m.Parts() {
-		if part.ID != "" && part.Kind != wire.Response && (part.Method != "" || part.Kind == wire.Request) {
-			po.open, r.asked[part.ID.Key()] = append(po.open, part.ID), po
-			delete(r.failures, part.ID.Key())
-		}
+	if r.farHalf {
+		r.sendFromBridge(pk.Message.Raw)
+		return "", true
+	}
+	post := r.client.Prepare(pk.Message)
+	if style := pk.Style; isPaced(style) || len(style.Headers) > 0 {
+		body := pk.Message.Raw
+		post.Alter = func(req *http.Request) { r.applyStyle(req, body, style) }
 	}
 	r.out.add(writeOp{do: func() error {
-		r.dispatch(po)
+		r.client.Send(post)
+		r.client.Flush() // the client's next message is not read before this one is on its way
 		return nil
 	}})
-	return po.stream, true
+	return post.Stream, true
 }
 
-// dispatch starts a POST, and returns when the next may follow without overtaking it.
-func (r *remote) dispatch(po *post) {
-	next := make(chan struct{})
-	po.next = sync.OnceFunc(func() { close(next) })
-	r.posts.Go(func() {
-		defer po.cancel()
-		defer po.next()
-		r.post(po)
-	})
-	if po.packet.Message.Method == "initialize" {
-		<-next // everything after it needs its outcome
-	} else {
-		sleep(r.p.opts.Grace, next)
+// sendFromBridge takes a message's text, in which the bridge may have replaced an id. It does not wait for the POST, because the
+// queue is run by an HTTP handler, which has to notice if its client leaves.
+func (r *remote) sendFromBridge(raw string) {
+	r.out.add(writeOp{do: func() error {
+		r.client.Send(r.client.Prepare(wire.Parse(raw)))
+		return nil
+	}})
+}
+
+// applyStyle makes a request the way that a fault asked for.
+func (r *remote) applyStyle(req *http.Request, body string, style mutate.Style) {
+	editHeaders(req.Header, style.Headers)
+	if isPaced(style) {
+		r.p.lock()
+		defer r.p.unlock()
+		req.Body, req.GetBody = r.p.paced(req.Context(), body, style), nil
 	}
 }
 
-// answered closes a request, and reports whether it was open. Of two with one id, that of the POST on is meant.
-func (r *remote) answered(id wire.ID, on *post) bool {
-	for _, key := range [...]wire.ID{id.Key(), id.Retyped()} {
-		po, same := r.asked[key], func(open wire.ID) bool { return open.Key() == key }
-		if on != nil && slices.ContainsFunc(on.open, same) {
-			po = on
-		}
-		if po != nil {
-			po.open = slices.DeleteFunc(po.open, same)
-			if r.asked[key] == po {
-				delete(r.asked, key)
-			}
-			r.session.changed.Broadcast()
-			return true
-		}
-	}
-	return false
-}
-
-// receive takes messages that came on one of the server's streams through the pipeline.
-func (r *remote) receive(stream string, o *mutate.Origin, po *post) {
-	p, s := r.p, r.session
-	if s.ended {
+func (r *remote) cut(pk *mutate.Packet, abrupt bool) {
+	if r.farHalf {
+		r.endBase.cut(pk, abrupt)
 		return
 	}
-	o.Event.Stream, o.Frame = stream, ""
-	if o.Event.Size > 0 || o.Event.Unterminated {
-		p.recordOnly(s, p.identify(s, o), false)
-		if o.Event.Size > p.opts.MaxMessage {
-			r.failOn(po, Failure{}, "mcpmitm: a message of the server's is over --max-message")
-		}
-		return
-	}
-	for _, m := range o.Event.Message.Parts() {
-		if m.Method != "" || m.Kind == wire.Other || r.answered(m.ID, po) {
-			continue
-		}
-		// Whatever its id, an answer on a request's own stream is all the answer that the request will get.
-		if m.Kind == wire.Response && po != nil && len(po.open) == 1 {
-			r.answered(po.open[0], po)
-		}
-	}
-	p.submit(s, p.identify(s, o))
-	if po != nil && len(po.open) == 0 {
-		po.next()
-	}
-}
-
-// step runs under the lock, and then waits until the client has taken what it was given.
-func (r *remote) step(change func()) {
-	r.p.lock()
-	defer r.p.unlock()
-	r.p.events.waitForRoom()
-	change()
-	r.session.toClient.waitTaken()
-}
-
-// blame notes how HTTP failed the requests that a POST leaves unanswered.
-func (r *remote) blame(po *post, f Failure) {
-	if r.failures != nil {
-		for _, id := range po.open {
-			r.failures[id.Key()] = f
-		}
-	}
-}
-
-// fail answers what a POST leaves unanswered with an error, so that the client does not wait for ever.
-func (r *remote) fail(po *post, code int, message, data string) {
-	if r.ctx.Err() != nil {
-		return
-	}
-	if len(po.open) == 0 && !po.cancelled {
-		r.p.notice(r.session, "a message for the server was lost: %s", message)
-	}
-	for _, id := range slices.Clone(po.open) {
-		r.answered(id, po)
-		r.p.sendOwn(r.session, wire.Client, po.stream, wire.BuildError(id, code, message, data))
-	}
-	po.open = nil
-}
-
-// failOn fails the requests whose answers were due on a stream: that of a POST, or, if on is nil, the one stream of HTTP+SSE.
-func (r *remote) failOn(on *post, f Failure, message string) {
-	for _, po := range slices.Collect(maps.Values(r.asked)) {
-		if len(po.open) > 0 && (po == on || on == nil && r.endpoint != nil) {
-			r.blame(po, f)
-			r.fail(po, failedCode, message, "")
-		}
-	}
-}
-
-func (r *remote) cut(pk *mutate.Packet, _ bool) {
 	r.p.emit(r.session, &wire.Event{
 		Type: wire.EventStreamClose, From: wire.Proxy, To: wire.Server, Reason: wire.ReasonCut, Faults: slices.Clone(pk.Faults),
 	})
-	r.out.finish(func() error { r.cancel(); return nil })
-}
-
-// closeInput ends the session once the server has answered what it was asked.
-func (r *remote) closeInput() {
 	r.out.finish(func() error {
-		r.posts.Go(func() {
-			p := r.p
-			wake := context.AfterFunc(r.ctx, func() {
-				p.lock()
-				defer p.unlock()
-				r.session.changed.Broadcast()
-			})
-			defer wake()
-			p.lock()
-			for r.awaited() && r.ctx.Err() == nil {
-				r.session.changed.Wait()
-			}
-			p.unlock()
-			r.cancel()
-		})
+		r.client.Abort()
 		return nil
 	})
-}
-
-func (r *remote) awaited() bool {
-	for _, po := range r.asked {
-		if po.packet.Message.Method != "subscriptions/listen" {
-			return true
-		}
-	}
-	return false
 }
 
 func (r *remote) stop(_ bool, reason wire.Reason, faults []string) {
@@ -244,30 +123,31 @@ func (r *remote) stop(_ bool, reason wire.Reason, faults []string) {
 		r.killed, r.exit = true, killed
 		r.p.emit(r.session, &wire.Event{Type: wire.EventExit, Exit: &killed, Reason: reason, Faults: faults})
 	}
-	r.cancel()
+	r.client.Abort()
 }
 
-// read has nothing to read itself: each POST and the GET stream feed the pipeline. It sees the session to its end.
+// read only sees the session to its end: the HTTP client's own goroutines feed the pipeline.
 func (r *remote) read() {
 	defer close(r.ended)
-	<-r.ctx.Done()
 	p := r.p
+	<-r.client.Done()
 	p.lock()
 	r.out.shut = true
 	r.out.waitEmpty()
 	p.unlock()
-	r.posts.Wait()
 
+	err := r.client.Close()
 	p.lock()
-	req := r.request(context.Background(), http.MethodDelete, r.url, "")
+	if errors.Is(err, mcphttp.ErrSessionLost) && !r.killed {
+		r.exit = Exit{Code: 1}
+	}
+	// After a kill the recording shows a dead server, and so must not show it answering a DELETE.
+	deletes := !r.killed || r.farHalf
 	p.unlock()
-	if req.Header.Get(wire.SessionHeader) != "" && !r.killed {
+	if deletes {
 		ctx, cancel := context.WithTimeout(context.Background(), max(p.opts.Grace, time.Second))
 		defer cancel()
-		stream := p.newStream()
-		if resp, err := r.do(req.WithContext(ctx), stream); err == nil {
-			r.finish(stream, resp, nil)
-		}
+		r.client.Delete(ctx)
 	}
 }
 

@@ -250,3 +250,35 @@ func TestTheGetStreamOutlivesRefusals(t *testing.T) {
 	client.want(welcome)
 	client.want(changed)
 }
+
+func TestAClientLearnsHowHTTPFailedIt(t *testing.T) {
+	t.Parallel()
+	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		switch m := wire.Parse(readAll(t, r.Body)); m.ID {
+		case "1":
+			w.Header().Set("Retry-After", "3")
+			w.WriteHeader(http.StatusTooManyRequests)
+		case "2":
+			stream(w)
+		case "3":
+			panic(http.ErrAbortHandler)
+		default:
+			reply(w, wire.BuildError(m.ID, wire.CodeServerError, "mcpmitm: or so it says", ""))
+		}
+	})
+	conn, err := newRig(t, proxy.Options{Target: proxy.Target{URL: url}}).Dial(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	client := script{t, conn}
+	for i, want := range []proxy.Failure{{Status: 429, RetryAfter: "3"}, {Dropped: true}, {Unreached: "EOF"}, {}} {
+		client.say(ping(i + 1))
+		id := string(client.hear().ID)
+		if got := conn.Failure(id); got != want {
+			t.Errorf("request %s: got %+v, want %+v", id, got, want)
+		}
+		if err := conn.HTTPError(id); err != nil {
+			t.Errorf("request %s: told again of %v", id, err)
+		}
+	}
+}

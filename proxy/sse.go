@@ -5,65 +5,47 @@ import (
 	"io"
 	"net/http"
 	"strings"
-	"sync"
 
+	"github.com/mcpmitm/mcpmitm/internal/framing"
+	"github.com/mcpmitm/mcpmitm/internal/httpbody"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-const bufferSize = 32 << 10
-
-var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
-
 // sseEvent is a frame of an event stream, understood.
 type sseEvent struct {
-	frame
+	framing.Frame
 	wire.SSE
 	message *mutate.Origin // nil if it carries none
 }
 
 // readEvents reads a server's event stream to its end, and calls handle after each read with the events that it
 // completed. It returns nil for an ending in good order.
-func (p *Proxy) readEvents(r io.Reader, handle func(f *framer, events []sseEvent)) error {
-	f := framer{split: &wire.Events{}, limit: p.opts.MaxMessage + 1024}
-	buf := buffers.Get().(*[bufferSize]byte)
-	defer buffers.Put(buf)
+func (p *Proxy) readEvents(r io.Reader, handle func(f *framing.Framer, events []sseEvent)) error {
 	var events []sseEvent
-	for {
-		n, err := r.Read(buf[:])
-		frames := f.feed(buf[:n])
-		if err != nil {
-			frames = append(frames, f.rest()...)
-		}
+	return httpbody.ReadEvents(r, p.opts.MaxMessage, func(f *framing.Framer, frames []framing.Frame) {
 		events = events[:0]
-		for _, fr := range frames {
-			events = append(events, understand(fr))
+		for _, frame := range frames {
+			events = append(events, understand(frame))
 		}
-		if n > 0 || len(events) > 0 {
-			handle(&f, events)
-		}
+		handle(f, events)
 		clear(events)
-		if err == io.EOF {
-			return nil
-		} else if err != nil {
-			return err
-		}
-	}
+	})
 }
 
-func understand(f frame) sseEvent {
-	e := sseEvent{frame: f}
-	if f.oversize > 0 {
-		e.message = unread(wire.Server, f.oversize)
-		e.message.Event.Unterminated = f.unterminated
+func understand(f framing.Frame) sseEvent {
+	e := sseEvent{Frame: f}
+	if f.Oversize > 0 {
+		e.message = unread(wire.Server, f.Oversize)
+		e.message.Event.Unterminated = f.Unterminated
 		return e
 	}
-	e.SSE = wire.ParseSSE(f.text)
+	e.SSE = wire.ParseSSE(f.Text)
 	if e.IsMessage() {
-		e.message = newOrigin(wire.Server, e.Data, f.text)
+		e.message = newOrigin(wire.Server, e.Data, f.Text)
 		m := &e.message.Event
-		m.Name, m.EventID, m.Retry, m.Unterminated = e.Name, e.ID, e.Retry, f.unterminated
+		m.Name, m.EventID, m.Retry, m.Unterminated = e.Name, e.ID, e.Retry, f.Unterminated
 	}
 	return e
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/mcpmitm/mcpmitm/internal/framing"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -71,14 +72,14 @@ func line(pk *mutate.Packet) string {
 func (e *stdioEnd) stoppedReading() bool { return !e.out.usable() || hungUp(e.out.w) }
 
 func (e *stdioEnd) read() {
-	f := framer{split: wire.Lines{}, limit: e.p.opts.MaxMessage + 1}
+	f := framing.Framer{Split: wire.Lines{}, Limit: e.p.opts.MaxMessage + 1}
 	buf := make([]byte, 64<<10)
 	var origins []*mutate.Origin
 	for {
 		n, err := e.r.Read(buf)
-		frames := f.feed(buf[:n])
+		frames := f.Feed(buf[:n])
 		if err != nil {
-			frames = append(frames, f.rest()...)
+			frames = append(frames, f.Rest()...)
 		}
 		origins = origins[:0]
 		for _, fr := range frames {
@@ -91,24 +92,24 @@ func (e *stdioEnd) read() {
 	}
 }
 
-func (e *stdioEnd) origin(f frame) *mutate.Origin {
-	payload, whole := strings.CutSuffix(f.text, "\n")
+func (e *stdioEnd) origin(f framing.Frame) *mutate.Origin {
+	payload, whole := strings.CutSuffix(f.Text, "\n")
 	var o *mutate.Origin
 	switch {
-	case f.oversize == 0:
-		o = newOrigin(e.side, payload, f.text)
+	case f.Oversize == 0:
+		o = newOrigin(e.side, payload, f.Text)
 	case whole:
-		o = unread(e.side, f.oversize-1) // the newline is no part of the message
+		o = unread(e.side, f.Oversize-1) // the newline is no part of the message
 	default:
-		o = unread(e.side, f.oversize)
+		o = unread(e.side, f.Oversize)
 	}
-	o.Event.Unterminated = f.unterminated
+	o.Event.Unterminated = f.Unterminated
 	return o
 }
 
 // forward is one step for all that one read brought, so that it leaves in one write. Between two byte streams, the start
 // of a line goes ahead of its end unless a fault might want the line.
-func (e *stdioEnd) forward(f *framer, frames []frame, origins []*mutate.Origin) {
+func (e *stdioEnd) forward(f *framing.Framer, frames []framing.Frame, origins []*mutate.Origin) {
 	p, s := e.p, e.session
 	p.lock()
 	defer p.unlock()
@@ -118,14 +119,14 @@ func (e *stdioEnd) forward(f *framer, frames []frame, origins []*mutate.Origin) 
 	}
 	direct := s.bytesTo(e.side.Other())
 	p.consumeOrigins(s, origins, func(i int, o *mutate.Origin) {
-		if fr := frames[i]; direct != nil && fr.begun() {
+		if fr := frames[i]; direct != nil && fr.Begun() {
 			p.recordOnly(s, p.identify(s, o), direct.usable())
-			direct.addPart(fr.text[fr.sent:], true)
+			direct.addPart(fr.Text[fr.Sent:], true)
 		} else {
 			s.receive(o)
 		}
 	})
-	part := f.ahead(direct != nil && p.engine.Idle())
+	part := f.Ahead(direct != nil && p.engine.Idle())
 	if part != "" && direct != nil {
 		direct.addPart(part, false)
 	}

@@ -53,12 +53,13 @@ func (t *Target) secretHeaders() []string { return slices.Collect(maps.Keys(t.He
 
 // upstream is how an HTTP server is reached.
 type upstream struct {
-	url       *url.URL // nil where each request says
+	url       *url.URL // that of a reverse proxy's server; nil for any other target
+	clientURL *url.URL // where the proxy sends messages when it is itself the HTTP client
 	header    http.Header
 	transport http.RoundTripper
 }
 
-func (t *Target) upstream() (upstream, error) {
+func (t *Target) validate() error {
 	kinds := 0
 	for _, set := range []bool{len(t.Command) > 0, t.Open != nil, t.URL != "", t.Handler != nil, len(t.Intercept) > 0} {
 		if set {
@@ -66,20 +67,42 @@ func (t *Target) upstream() (upstream, error) {
 		}
 	}
 	if kinds != 1 {
-		return upstream{}, errors.New("a target needs exactly one of Command, Open, URL, Handler and Intercept")
+		return errors.New("a target needs exactly one of Command, Open, URL, Handler and Intercept")
 	}
 	if t.Bridge && t.URL == "" {
-		return upstream{}, errors.New("a target with Bridge needs a URL")
+		return errors.New("a target with Bridge needs a URL")
+	}
+	return nil
+}
+
+func (t *Target) upstream() (upstream, error) {
+	if err := t.validate(); err != nil {
+		return upstream{}, err
 	}
 	u := upstream{header: withHeaders(nil, t.Header)}
-	if t.transport() != wire.HTTP {
-		return u, nil
-	}
-	if t.Handler != nil {
+	switch {
+	case t.Handler != nil:
 		u.transport = handlerTransport{t.Handler}
-		return u, nil
+		u.clientURL = &url.URL{Scheme: "http", Host: "localhost", Path: bridgePath}
+	case len(t.Intercept) > 0:
+		u.transport = t.newTransport(nil) // HTTP_PROXY is ignored here, because it probably names this forward proxy
+	case t.URL != "":
+		server, err := parseServerURL(t.URL, u.header)
+		if err != nil {
+			return upstream{}, err
+		}
+		u.transport = t.newTransport(http.ProxyFromEnvironment)
+		u.clientURL = server
+		if !t.Bridge {
+			u.url = server
+		}
 	}
-	transport := &http.Transport{
+	return u, nil
+}
+
+func (t *Target) newTransport(proxy func(*http.Request) (*url.URL, error)) *http.Transport {
+	return &http.Transport{
+		Proxy:               proxy,
 		DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
 		TLSClientConfig:     t.TLS.Clone(),
 		TLSHandshakeTimeout: 30 * time.Second,
@@ -88,23 +111,21 @@ func (t *Target) upstream() (upstream, error) {
 		MaxIdleConnsPerHost: 256,
 		IdleConnTimeout:     90 * time.Second,
 	}
-	u.transport = transport
-	if t.URL == "" {
-		return u, nil // HTTP_PROXY is ignored here, because it probably names this forward proxy
+}
+
+// parseServerURL moves a user and password out of the URL, and into header unless that has an Authorization already.
+func parseServerURL(text string, header http.Header) (*url.URL, error) {
+	u, err := url.Parse(text)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, fmt.Errorf("%q is not a server's URL; write it like http://localhost:3000/mcp", secret.MaskURL(text))
 	}
-	transport.Proxy = http.ProxyFromEnvironment
-	var err error
-	u.url, err = url.Parse(t.URL)
-	if err != nil || u.url.Host == "" || u.url.Scheme != "http" && u.url.Scheme != "https" {
-		return u, fmt.Errorf("%q is not a server's URL; write it like http://localhost:3000/mcp", secret.MaskURL(t.URL))
+	if u.User != nil && header.Get("Authorization") == "" {
+		password, _ := u.User.Password()
+		header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password)))
 	}
-	if user := u.url.User; user != nil && u.header.Get("Authorization") == "" {
-		password, _ := user.Password()
-		u.header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
-	}
-	u.url.User = nil
-	if u.url.Path == "" {
-		u.url.Path = "/"
+	u.User = nil
+	if u.Path == "" {
+		u.Path = "/"
 	}
 	return u, nil
 }
@@ -123,9 +144,10 @@ func withHeaders(base, over http.Header) http.Header {
 
 // openServer starts or connects to the server of a new session.
 func (p *Proxy) openServer(s *session, header http.Header) (serverEnd, error) {
-	switch t := &p.opts.Target; {
-	case t.transport() == wire.Custom:
-		conn, err := p.openConn()
+	t := &p.opts.Target
+	switch {
+	case t.Open != nil:
+		conn, err := t.Open()
 		if err != nil {
 			return nil, err
 		}
@@ -136,19 +158,4 @@ func (p *Proxy) openServer(s *session, header http.Header) (serverEnd, error) {
 		return nil, errors.New("a forward proxy serves only HTTP clients")
 	}
 	return p.newRemote(s, header), nil
-}
-
-func (p *Proxy) openConn() (Conn, error) {
-	if p.far != nil {
-		return p.far.Dial(nil)
-	}
-	return p.opts.Target.Open()
-}
-
-// farSide returns the proxy that is the HTTP client of a bridge with HTTP at both ends. It neither records nor judges:
-// the near one sees every message.
-func farSide(near Options) (*Proxy, error) {
-	far := Options{Target: near.Target, Version: near.Version, MaxMessage: near.MaxMessage, Grace: near.Grace, Log: near.Log}
-	far.Target.Bridge, far.Target.Own = false, true
-	return New(far)
 }

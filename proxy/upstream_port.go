@@ -138,7 +138,7 @@ func (x *exchange) setBody(out *http.Request, body string, style mutate.Style) {
 	switch {
 	case x.rest != nil:
 		out.Body = io.NopCloser(io.MultiReader(strings.NewReader(body), x.rest))
-	case style.Partial || style.Split || style.Rate > 0:
+	case isPaced(style):
 		out.ContentLength, out.TransferEncoding = int64(len(body)), nil
 		out.Body = x.p.paced(x.ctx, body, style)
 	default:
@@ -180,6 +180,8 @@ func (x *exchange) rewriteRequest(out *http.Request, pk *mutate.Packet) string {
 	}
 	return body
 }
+
+func isPaced(style mutate.Style) bool { return style.Partial || style.Split || style.Rate > 0 }
 
 // paced returns a request body that arrives slowly, in pieces, or only in part.
 func (p *Proxy) paced(ctx context.Context, body string, style mutate.Style) io.ReadCloser {

@@ -26,11 +26,12 @@ func TestImportRules(t *testing.T) {
 		"internal/schema":        {"sessions/wire", "internal/jsonschema"},
 		"mutate":                 {"sessions/wire", "sessions", "internal/schema"},
 		"invariant":              {"sessions/wire", "sessions", "mutate", "internal/jsonschema", "internal/schema"},
-		"proxy":                  {"sessions/wire", "sessions", "record", "mutate", "invariant", "internal/procgroup", "proxy/internal/routing"},
+		"proxy":                  {"sessions/wire", "sessions", "record", "mutate", "invariant", "internal/procgroup", "proxy/internal/routing", "internal/mcphttp"},
+		"internal/mcphttp":       {"sessions/wire", "sessions"},
 		"proxy/internal/routing": {"sessions/wire", "sessions", "mutate"},
 		"internal/procgroup":     {"sessions/wire"},
 	}
-	plumbing := []string{"internal/human", "internal/loopback", "internal/glob", "internal/secret", "internal/textfile"}
+	plumbing := []string{"internal/human", "internal/loopback", "internal/glob", "internal/secret", "internal/textfile", "internal/framing", "internal/httpbody"}
 	worldly := regexp.MustCompile(`\btime\.(Now|Since|Until|Sleep|After|AfterFunc|NewTimer)\(|\bos\.[A-Z]`)
 	mainly := regexp.MustCompile(`\bos\.(Exit|Getenv|LookupEnv|Environ|UserHomeDir)\(`)
 	checked := 0

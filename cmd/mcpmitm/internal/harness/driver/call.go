@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -32,16 +31,19 @@ func (c *Client) Call(ctx context.Context, method, params string) Reply {
 
 // CallAs is Call with an id of the caller's.
 func (c *Client) CallAs(ctx context.Context, id wire.ID, method, params string) Reply {
-	raw, retry := Request(c.Revision, id, method, params), NewBackoff(c.options.Timeout)
+	raw := Request(c.Revision, id, method, params)
+	retry := NewBackoff(c.options.Timeout)
 	for {
 		p := c.Expect(id)
 		c.Send(raw)
 		reply := p.Wait(ctx)
 		reply.Request = raw
-		if errors.Is(reply.Err, ErrBusy) && retry.Wait(ctx, reply.RetryAfter()) {
+		again := errors.Is(reply.Err, ErrBusy) && retry.Wait(ctx, reply.RetryAfter())
+		if again {
 			continue
 		}
-		if reply.Err != nil && reply.Message.Raw == "" && !errors.Is(reply.Err, ErrClosed) && method != "initialize" {
+		gaveUp := reply.Err != nil && reply.Message.Raw == "" && !errors.Is(reply.Err, ErrClosed)
+		if gaveUp && method != "initialize" {
 			p.Cancel()
 		}
 		return reply
@@ -73,11 +75,13 @@ type Tool struct {
 func (c *Client) Tools(ctx context.Context) ([]Tool, error) {
 	const maxPages = 1000
 	var tools []Tool
-	seen, cursors := map[string]bool{}, map[string]bool{}
-	for params := ""; !cursors[params] && len(cursors) < maxPages; {
-		cursors[params] = true
+	seen, asked := map[string]bool{}, map[string]bool{}
+	params := ""
+	// The last page leaves params as they were, so it ends the loop just as a cursor that repeats does.
+	for !asked[params] && len(asked) < maxPages {
+		asked[params] = true
 		reply := c.Call(ctx, "tools/list", params)
-		if reply.Code() == -32601 {
+		if reply.Code() == wire.CodeMethodNotFound {
 			break
 		}
 		if err := reply.failure(); err != nil {
@@ -86,7 +90,8 @@ func (c *Client) Tools(ctx context.Context) ([]Tool, error) {
 		for _, t := range reply.Result("tools").Array() {
 			if name := t.Get("name").Str; name != "" && !seen[name] {
 				seen[name] = true
-				tools = append(tools, Tool{name, t.Get("inputSchema").Raw, t.Get("annotations.readOnlyHint").Raw == "true", t.Raw})
+				readOnly := t.Get("annotations.readOnlyHint").Raw == "true"
+				tools = append(tools, Tool{Name: name, InputSchema: t.Get("inputSchema").Raw, ReadOnly: readOnly, Raw: t.Raw})
 			}
 		}
 		if next := reply.Result("nextCursor"); next.Str != "" {
@@ -99,7 +104,7 @@ func (c *Client) Tools(ctx context.Context) ([]Tool, error) {
 // failure returns why the reply has no result.
 func (r Reply) failure() error {
 	if r.Err == nil && r.Message.Result == "" {
-		return fmt.Errorf("%w: %s", ErrRefused, human.Clip(strings.TrimPrefix(r.Text(), "mcpmitm: "), 300))
+		return fmt.Errorf("%w: %s", ErrRefused, human.Clip(r.refusalText(), 300))
 	}
 	return r.Err
 }

@@ -3,13 +3,13 @@
 package driver
 
 import (
-	"context"
 	"errors"
-	"slices"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -53,7 +53,7 @@ type Client struct {
 	closing sync.Once
 
 	mu      sync.Mutex
-	pending map[wire.ID][]*Pending
+	pending sessions.Ledger[*Pending]
 	outbox  []string
 }
 
@@ -64,8 +64,9 @@ func New(conn Conn, options Options) *Client {
 	}
 	c := &Client{
 		Conn: conn, Revision: options.Revision, options: options,
-		done: make(chan struct{}), wake: make(chan struct{}, 1), pending: map[wire.ID][]*Pending{},
+		done: make(chan struct{}), wake: make(chan struct{}, 1),
 	}
+	c.pending.MaxOpen = math.MaxInt // a request that was forgotten would look like a hang
 	c.loops.Go(c.read)
 	c.loops.Go(c.write)
 	return c
@@ -131,103 +132,8 @@ func (c *Client) read() {
 
 // Answer returns the response to a request of the server. The driver declares no capabilities, so it serves only ping.
 func Answer(request *wire.Message) string {
-	outcome := `"error":{"code":-32601,"message":"this client serves only ping"}`
 	if request.Method == "ping" {
-		outcome = `"result":{}`
+		return wire.BuildResult(request.ID, "{}")
 	}
-	return `{"jsonrpc":"2.0","id":` + string(request.ID) + `,` + outcome + `}`
-}
-
-// deliver accepts an id of the wrong type: that is a finding of its own, and must not look like a hang as well.
-func (c *Client) deliver(m wire.Message) {
-	c.mu.Lock()
-	waiting := c.pending[m.ID.Key()]
-	if len(waiting) == 0 {
-		waiting = c.pending[m.ID.Retyped()]
-	}
-	var p *Pending
-	if len(waiting) > 0 {
-		p = waiting[0]
-	}
-	c.mu.Unlock()
-	if p != nil && p.forget() {
-		reply := Reply{Message: m, Latency: time.Since(p.start)}
-		if conn, ok := c.Conn.(carrier); ok && m.Error != "" {
-			reply.http = conn.Failure(string(m.ID))
-			reply.Err = transportError(reply.http)
-		}
-		p.reply <- reply
-	}
-}
-
-// Pending is a request whose answer is awaited.
-type Pending struct {
-	ID     wire.ID
-	client *Client
-	start  time.Time
-	reply  chan Reply
-}
-
-// Expect starts to wait for a response with the given id. Call it before sending the request.
-func (c *Client) Expect(id wire.ID) *Pending {
-	p := &Pending{ID: id, client: c, start: time.Now(), reply: make(chan Reply, 1)}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.pending[id.Key()] = append(c.pending[id.Key()], p)
-	return p
-}
-
-// forget reports whether the answer was still awaited.
-func (p *Pending) forget() bool {
-	c, key := p.client, p.ID.Key()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	i := slices.Index(c.pending[key], p)
-	if i < 0 {
-		return false
-	}
-	c.pending[key] = slices.Delete(c.pending[key], i, i+1)
-	if len(c.pending[key]) == 0 {
-		delete(c.pending, key)
-	}
-	return true
-}
-
-// Wait returns the answer, or why there is none. The timeout runs from Expect. Call it at most once.
-func (p *Pending) Wait(ctx context.Context) Reply {
-	return p.WaitUntil(ctx, p.start.Add(p.client.options.Timeout))
-}
-
-// WaitUntil is Wait with a deadline in place of the timeout.
-func (p *Pending) WaitUntil(ctx context.Context, deadline time.Time) Reply {
-	timer := time.NewTimer(time.Until(deadline))
-	defer timer.Stop()
-	var err error
-	select {
-	case reply := <-p.reply:
-		return reply
-	case <-timer.C:
-		err = ErrTimeout
-	case <-p.client.done:
-		err = ErrClosed
-	case <-ctx.Done():
-		err = ctx.Err()
-	}
-	if !p.forget() {
-		select {
-		case reply := <-p.reply:
-			return reply
-		case <-p.client.done:
-			if len(p.reply) > 0 {
-				return <-p.reply
-			}
-		}
-	}
-	return Reply{Err: err, Latency: time.Since(p.start)}
-}
-
-// Cancel tells the server that the answer is not wanted. It takes the place of Wait, or follows one that failed.
-func (p *Pending) Cancel() {
-	p.forget()
-	p.client.Send(Cancellation(p.ID))
+	return wire.BuildError(request.ID, wire.CodeMethodNotFound, "this client serves only ping", "")
 }

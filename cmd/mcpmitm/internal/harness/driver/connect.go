@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"slices"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/mcphttp"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -15,12 +18,20 @@ import (
 // first client's Revision then saves the question of which era the server is of.
 // It keeps trying, for up to the timeout, to reach an HTTP server.
 func Connect(ctx context.Context, dial func() (Conn, error), options Options) (*Client, error) {
-	for retry := NewBackoff(options.Timeout); ; {
+	retry := NewBackoff(options.Timeout)
+	for {
 		c, err := connect(ctx, dial, options)
-		if !errors.Is(err, ErrUnreachable) || options.Once || strings.Contains(err.Error(), "certificate") || !retry.Wait(ctx, "") {
+		again := !options.Once && mayComeUp(err) && retry.Wait(ctx, "")
+		if !again {
 			return c, err
 		}
 	}
+}
+
+// mayComeUp reports whether an error is that of an HTTP server that may only be slow to start.
+func mayComeUp(err error) bool {
+	unreachable, ok := errors.AsType[*mcphttp.UnreachableError](err)
+	return ok && !unreachable.BadCertificate()
 }
 
 func connect(ctx context.Context, dial func() (Conn, error), options Options) (*Client, error) {
@@ -29,37 +40,55 @@ func connect(ctx context.Context, dial func() (Conn, error), options Options) (*
 		return nil, err
 	}
 	c := New(conn, options)
-	if options.Revision == "" || options.Revision == wire.Jul26 {
-		if err = c.discover(ctx); err == nil {
-			return c, nil
-		}
-		// Some servers do not survive a first request that they do not know, so the older handshake gets a fresh one.
-		if options.Revision == "" && ctx.Err() == nil && !errors.Is(err, ErrBusy) {
-			c.Close()
-			options.Revision = wire.Nov25
-			return connect(ctx, dial, options)
-		}
-	} else if err = c.Initialize(ctx); err == nil {
+	switch {
+	case options.Revision == "":
+		err = c.discover(ctx, wire.RevisionsWith(wire.Stateless))
+	case options.Revision.Has(wire.Stateless):
+		err = c.discover(ctx, []wire.Revision{options.Revision})
+	default:
+		err = c.Initialize(ctx)
+	}
+	if err == nil {
 		return c, nil
 	}
+	// Some servers do not survive a first request that they do not know, so the older handshake gets a fresh connection.
+	if options.Revision == "" && ctx.Err() == nil && !errors.Is(err, ErrBusy) {
+		c.Close()
+		options.Revision = wire.LatestWith(wire.Handshake)
+		return connect(ctx, dial, options)
+	}
 	if errors.Is(err, ErrClosed) && c.process() != nil {
-		err = fmt.Errorf("%w: %s", err, c.Obituary())
+		err = fmt.Errorf("%w: %s", err, c.ExitSummary())
 	}
 	c.Close()
-	return nil, fmt.Errorf("the handshake in revision %s failed: %w", cmp.Or(options.Revision, wire.Jul26), err)
+	return nil, fmt.Errorf("the handshake in revision %s failed: %w", c.Revision, err)
 }
 
-func (c *Client) discover(ctx context.Context) error {
-	c.Revision = wire.Jul26
+// discover settles on the newest of some stateless revisions, given oldest first, that the server supports.
+func (c *Client) discover(ctx context.Context, candidates []wire.Revision) error {
+	c.Revision = candidates[len(candidates)-1]
 	reply := c.Call(ctx, "server/discover", "")
-	if err := reply.failure(); err != nil {
+	supported := reply.Result("supportedVersions")
+	if reply.Code() == wire.CodeUnsupportedVersion {
+		supported = gjson.Get(reply.Message.Error, "data.supported")
+	}
+	err := reply.failure()
+	if err == nil && lists(supported, c.Revision) {
+		c.Capabilities = reply.Result("capabilities").Raw
+		return nil
+	}
+	older := slices.DeleteFunc(candidates[:len(candidates)-1], func(r wire.Revision) bool { return !lists(supported, r) })
+	switch {
+	case len(older) > 0:
+		return c.discover(ctx, older)
+	case err != nil:
 		return err
 	}
-	if versions := reply.Result("supportedVersions").Raw; !strings.Contains(versions, string(wire.Jul26)) {
-		return fmt.Errorf("%w: it supports %s", ErrRefused, human.Clip(cmp.Or(versions, "other revisions"), 200))
-	}
-	c.Capabilities = reply.Result("capabilities").Raw
-	return nil
+	return fmt.Errorf("%w: it supports %s", ErrRefused, human.Clip(cmp.Or(supported.Raw, "other revisions"), 200))
+}
+
+func lists(revisions gjson.Result, r wire.Revision) bool {
+	return slices.ContainsFunc(revisions.Array(), func(listed gjson.Result) bool { return listed.Str == string(r) })
 }
 
 // Initialize makes the legacy handshake, offering the client's revision and taking the server's.
@@ -68,7 +97,7 @@ func (c *Client) Initialize(ctx context.Context) error {
 	if err := reply.failure(); err != nil {
 		return err
 	}
-	if agreed := wire.Revision(reply.Result("protocolVersion").Str); agreed != "" && agreed < wire.Jul26 {
+	if agreed := wire.Revision(reply.Result("protocolVersion").Str); agreed != "" && !agreed.Has(wire.Stateless) {
 		c.Revision = agreed
 	}
 	c.Capabilities = reply.Result("capabilities").Raw

@@ -50,12 +50,13 @@ func (s *script) Close() error { close(s.closed); return nil }
 
 func TestConnectFindsTheEra(t *testing.T) {
 	for probe, want := range map[string]wire.Revision{
-		`{"id":ID,"result":{"supportedVersions":["2026-07-28"]}}`: wire.Jul26,
-		`{"id":ID,"result":{"supportedVersions":["2025-06-18"]}}`: wire.Jun25,
-		`{"id":ID,"error":{"code":-32601}}`:                       wire.Jun25,
-		`{"id":ID,"result":{}}`:                                   wire.Jun25,
-		``:                                                        wire.Jun25,
-		`exit`:                                                    wire.Jun25,
+		`{"id":ID,"result":{"supportedVersions":["2026-07-28"]}}`:               wire.Jul26,
+		`{"id":ID,"result":{"supportedVersions":["2025-06-18"]}}`:               wire.Jun25,
+		`{"id":ID,"error":{"code":-32601}}`:                                     wire.Jun25,
+		`{"id":ID,"error":{"code":-32022,"data":{"supported":["2025-06-18"]}}}`: wire.Jun25,
+		`{"id":ID,"result":{}}`:                                                 wire.Jun25,
+		``:                                                                      wire.Jun25,
+		`exit`:                                                                  wire.Jun25,
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			c, err := driver.Connect(t.Context(), func() (driver.Conn, error) {

@@ -1,44 +1,72 @@
 package driver
 
 import (
+	"errors"
 	"fmt"
-	"net/http"
 
-	"github.com/mcpmitm/mcpmitm/sessions/wire"
+	"github.com/mcpmitm/mcpmitm/internal/mcphttp"
 )
 
-// carrier is a connection that may have HTTP behind it, as a proxy's client does. Each failure of HTTP arrives as an error
-// response, the server's or the proxy's, and the carrier tells which kind it was.
-type carrier interface {
-	Failure(id string) wire.Failure
+// httpConn is a connection that may have HTTP behind it, as a proxy's client does. Each failure of HTTP arrives as an error
+// response, the server's or the proxy's, and HTTPError gives the mcphttp error behind it.
+type httpConn interface {
+	HTTPError(id string) error
 }
 
-// closure is one of the ways in which an HTTP server's connection ends. It matches ErrClosed.
-type closure string
+// closedError is one of the ways in which an HTTP server's connection ends. It matches ErrClosed.
+type closedError string
 
-func (c closure) Error() string      { return string(c) }
-func (closure) Is(target error) bool { return target == ErrClosed }
+func (e closedError) Error() string      { return string(e) }
+func (closedError) Is(target error) bool { return target == ErrClosed }
 
 // The kinds of ErrClosed on HTTP.
 const (
-	ErrUnreachable = closure("cannot reach the server")
-	ErrDropped     = closure("the reply ended without an answer")
+	ErrUnreachable = closedError("cannot reach the server")
+	ErrDropped     = closedError("the reply ended without an answer")
 )
 
+// unreachableError is an ErrUnreachable that keeps its cause.
+type unreachableError struct{ cause *mcphttp.UnreachableError }
+
+func (e unreachableError) Error() string   { return e.cause.Error() }
+func (e unreachableError) Unwrap() []error { return []error{ErrUnreachable, e.cause} }
+
 // Status returns the HTTP status with which the request was refused, or 0.
-func (r Reply) Status() int { return r.http.Status }
+func (r Reply) Status() int {
+	if refusal, ok := errors.AsType[*mcphttp.RefusedError](r.httpErr); ok {
+		return refusal.Status
+	}
+	return 0
+}
 
 // RetryAfter returns the Retry-After header of a refusal.
-func (r Reply) RetryAfter() string { return r.http.RetryAfter }
+func (r Reply) RetryAfter() string {
+	if refusal, ok := errors.AsType[*mcphttp.RefusedError](r.httpErr); ok {
+		return refusal.RetryAfter()
+	}
+	return ""
+}
 
-func transportError(f wire.Failure) error {
-	switch {
-	case f.Status == http.StatusTooManyRequests || f.Status == http.StatusServiceUnavailable:
-		return fmt.Errorf("%w (status %d)", ErrBusy, f.Status)
-	case f.Unreached != "":
-		return fmt.Errorf("%w: %s", ErrUnreachable, f.Unreached)
-	case f.Dropped:
+// replyError returns the Err of a reply that has a failure of HTTP behind it. It is nil for the failures that count as an
+// answer: a message that was too large, and a refusal by a server that is not just busy.
+func replyError(httpErr error) error {
+	if refusal, ok := errors.AsType[*mcphttp.RefusedError](httpErr); ok && mcphttp.Busy(refusal.Status) {
+		return fmt.Errorf("%w (status %d)", ErrBusy, refusal.Status)
+	}
+	if unreachable, ok := errors.AsType[*mcphttp.UnreachableError](httpErr); ok {
+		return unreachableError{unreachable}
+	}
+	if _, ok := errors.AsType[*mcphttp.DroppedError](httpErr); ok {
 		return ErrDropped
 	}
 	return nil
+}
+
+// refusalText says why a reply is an error response: in the server's words, or in HTTP's if the proxy had to write it.
+func (r Reply) refusalText() string {
+	refusal, refused := errors.AsType[*mcphttp.RefusedError](r.httpErr)
+	if r.httpErr == nil || refused && refusal.Answered {
+		return r.Text()
+	}
+	return r.httpErr.Error()
 }

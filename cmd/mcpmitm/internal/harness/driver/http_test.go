@@ -1,10 +1,13 @@
 package driver_test
 
 import (
+	"crypto/tls"
 	"errors"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -57,6 +60,45 @@ func TestFailuresOfHTTPAreKnownWhateverTheBody(t *testing.T) {
 		}
 		c.Close()
 		p.Close()
+		server.Close()
+	}
+}
+
+func connectTo(t *testing.T, url string) error {
+	p, err := proxy.New(proxy.Options{Target: proxy.Target{URL: url}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer p.Close()
+	c, err := driver.Connect(t.Context(), func() (driver.Conn, error) { return p.Dial(nil) }, driver.Options{Timeout: time.Hour})
+	if err == nil {
+		c.Close()
+	}
+	return err
+}
+
+func TestConnectDoesNotWaitForABadCertificateToMend(t *testing.T) {
+	server := httptest.NewUnstartedServer(http.NotFoundHandler())
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	defer server.Close()
+	err := connectTo(t, server.URL)
+	if !errors.Is(err, driver.ErrUnreachable) || !errors.As(err, new(*tls.CertificateVerificationError)) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestARefusedHandshakeQuotesTheServer(t *testing.T) {
+	for body, want := range map[string]string{
+		"no entry": "the server refused: the server answered HTTP 403 Forbidden: no entry",
+		`{"jsonrpc":"2.0","id":1,"error":{"code":1,"message":"mcpmitm: not ours"}}`: "the server refused: mcpmitm: not ours",
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, body, http.StatusForbidden)
+		}))
+		if err := connectTo(t, server.URL); !errors.Is(err, driver.ErrRefused) || !strings.HasSuffix(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
 		server.Close()
 	}
 }

@@ -12,21 +12,18 @@ import (
 
 const clientInfo = `{"name":"mcpmitm","version":"1"}`
 
-// Request writes a request. Params is a JSON object or ""; in the modern revision it gains the _meta that is required.
+// Request writes a request. Params is a JSON object or ""; in a stateless revision it gains the _meta that is required.
 func Request(revision wire.Revision, id wire.ID, method, params string) string {
-	if revision == wire.Jul26 {
-		params = withMeta(params, `"io.modelcontextprotocol/protocolVersion":"`+string(wire.Jul26)+
-			`","io.modelcontextprotocol/clientCapabilities":{},"io.modelcontextprotocol/clientInfo":`+clientInfo)
+	if revision.Has(wire.Stateless) {
+		params = withMeta(params, wire.MetaVersion.Member(wire.Quote(string(revision)))+","+
+			wire.MetaClientCapabilities.Member("{}")+","+wire.MetaClientInfo.Member(clientInfo))
 	}
-	if params != "" {
-		params = `,"params":` + params
-	}
-	return `{"jsonrpc":"2.0","id":` + string(id) + `,"method":` + wire.Quote(method) + params + `}`
+	return wire.BuildRequest(id, method, params)
 }
 
 // WithToken adds a progress token to params.
 func WithToken(params string, token wire.ID) string {
-	return withMeta(params, `"progressToken":`+string(token))
+	return withMeta(params, wire.MetaProgressToken.Member(string(token)))
 }
 
 func withMeta(params, members string) string {
@@ -56,20 +53,18 @@ func ToolParams(name, arguments string) string {
 
 // InitializeParams returns the params of an initialize that offers a revision.
 func InitializeParams(revision wire.Revision) string {
-	return `{"protocolVersion":"` + string(revision) + `","capabilities":{},"clientInfo":` + clientInfo + `}`
+	return `{"protocolVersion":` + wire.Quote(string(revision)) + `,"capabilities":{},"clientInfo":` + clientInfo + `}`
 }
 
 // Initialized is the notification that ends the handshake.
-const Initialized = `{"jsonrpc":"2.0","method":"notifications/initialized"}`
+var Initialized = wire.BuildNotification("notifications/initialized", "")
 
 // Cancellation writes the cancellation of a request. It gives no reason, so that a hang is reported once, by the caller.
-func Cancellation(id wire.ID) string {
-	return `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":` + string(id) + `}}`
-}
+func Cancellation(id wire.ID) string { return wire.BuildCancellation(id, "") }
 
 // Ping returns the cheapest method that every server of a revision must answer.
 func Ping(revision wire.Revision) string {
-	if revision == wire.Jul26 {
+	if revision.Has(wire.Stateless) {
 		return "server/discover"
 	}
 	return "ping"
@@ -82,7 +77,7 @@ type Reply struct {
 	Err     error
 	Latency time.Duration
 
-	http wire.Failure
+	httpErr error // how HTTP failed the request, if it did
 }
 
 // Result looks up a gjson path in the result.

@@ -30,8 +30,8 @@ func (c *Client) Kill() {
 	c.Close()
 }
 
-// Obituary closes a connection that has ended, and says in one line how: for a child, its status and last stderr.
-func (c *Client) Obituary() string {
+// ExitSummary closes a connection that has ended, and says in one line how: for a child, its status and last stderr.
+func (c *Client) ExitSummary() string {
 	c.Close()
 	p := c.process()
 	if p == nil {

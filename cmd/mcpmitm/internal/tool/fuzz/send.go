@@ -246,7 +246,7 @@ func (f *Fuzzer) bury(c *driver.Client, verdicts []verdict) {
 	if slices.ContainsFunc(verdicts, func(v verdict) bool { return v.outcome == crashed }) {
 		obituary := "the connection ended without an answer"
 		if f.Target.URL == "" {
-			obituary = c.Obituary()
+			obituary = c.ExitSummary()
 		}
 		for i := range verdicts {
 			if verdicts[i].fatal() {

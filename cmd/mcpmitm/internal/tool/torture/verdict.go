@@ -71,7 +71,7 @@ func (t *probeRun) judge(c *caller, when string, replies ...driver.Reply) error 
 	case len(failed) == 0:
 		return nil
 	case with(driver.ErrClosed) >= 0 && t.URL == "":
-		t.reportFinding("torture.crash", c.refTo(failed[with(driver.ErrClosed)]), "%s, %s", when, c.Obituary())
+		t.reportFinding("torture.crash", c.refTo(failed[with(driver.ErrClosed)]), "%s, %s", when, c.ExitSummary())
 		return errProbeDone
 	case with(driver.ErrClosed) >= 0:
 		lost := failed[with(driver.ErrClosed)]

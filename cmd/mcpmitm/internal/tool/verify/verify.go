@@ -214,7 +214,7 @@ func (r *run) loss(err error) string {
 		return err.Error()
 	}
 	r.stopped = "the connection ended"
-	return r.client.Obituary()
+	return r.client.ExitSummary()
 }
 
 // span returns how long the recorded conversation took, which bounds how long any of its tasks did.

@@ -1,10 +1,11 @@
-package proxy
+package httpbody
 
 import (
 	"bufio"
 	"compress/flate"
 	"compress/gzip"
 	"compress/zlib"
+	"encoding/binary"
 	"fmt"
 	"io"
 	"net/http"
@@ -32,13 +33,18 @@ var decoders = map[string]func(io.Reader) (io.ReadCloser, error){
 // inflater reads "deflate", which the standard wraps in zlib and some servers do not.
 func inflater(r io.Reader) (io.ReadCloser, error) {
 	br := bufio.NewReader(r)
-	if b, err := br.Peek(2); err == nil && b[0]&15 == 8 && (int(b[0])<<8|int(b[1]))%31 == 0 {
+	head, err := br.Peek(2)
+	if err == nil && isZlibHeader(head) {
 		return zlib.NewReader(br)
 	}
 	return flate.NewReader(br), nil
 }
 
-func codingOf(h http.Header) string {
+// isZlibHeader reports whether two bytes name zlib's one method and pass its check, that they make a multiple of 31.
+func isZlibHeader(head []byte) bool { return head[0]&15 == 8 && binary.BigEndian.Uint16(head)%31 == 0 }
+
+// Coding names the content coding of a body. It is empty if there is none.
+func Coding(h http.Header) string {
 	switch coding := strings.ToLower(strings.TrimSpace(strings.Join(h["Content-Encoding"], ","))); coding {
 	case "identity":
 		return ""
@@ -49,7 +55,11 @@ func codingOf(h http.Header) string {
 	}
 }
 
-func decoded(r io.Reader, coding string) (io.ReadCloser, error) {
+// CanDecode reports whether Decode knows a coding.
+func CanDecode(coding string) bool { return decoders[coding] != nil }
+
+// Decode returns a reader of a body's content.
+func Decode(r io.Reader, coding string) (io.ReadCloser, error) {
 	open, known := decoders[coding]
 	if !known {
 		return nil, fmt.Errorf("unknown content coding %q", coding)
@@ -57,24 +67,27 @@ func decoded(r io.Reader, coding string) (io.ReadCloser, error) {
 	return open(r)
 }
 
-// inflate returns a body's content and its size. If the content cannot be had within the limit, it is empty, and the
-// size is as much as is known.
-func inflate(body string, h http.Header, limit int64) (string, int64) {
-	coding := codingOf(h)
-	if coding == "" || body == "" {
-		return body, int64(len(body))
+// Content decodes what ReadUpTo returned for a body of the declared length; more says that there was a rest. If the content is
+// over the limit or cannot be decoded, it is empty, and unread is as much of its size as is known.
+func Content(body string, more bool, length int64, h http.Header, limit int64) (content string, unread int64) {
+	size, coding := int64(len(body)), Coding(h)
+	if more {
+		return "", max(length, size)
 	}
-	r, err := decoded(strings.NewReader(body), coding)
+	if coding == "" || body == "" {
+		return body, 0
+	}
+	r, err := Decode(strings.NewReader(body), coding)
 	if err != nil {
-		return "", int64(len(body))
+		return "", size
 	}
 	defer r.Close()
-	content, rest, err := readUpTo(r, -1, limit)
+	content, rest, err := ReadUpTo(r, -1, limit)
 	if err != nil {
-		return "", int64(len(body))
+		return "", size
 	}
 	if rest != nil {
 		return "", int64(len(content))
 	}
-	return content, int64(len(content))
+	return content, 0
 }

@@ -1,0 +1,119 @@
+package mcphttp
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptrace"
+
+	"github.com/mcpmitm/mcpmitm/internal/httpbody"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+// maxRefusal is how much of the body of a refusal is read.
+const maxRefusal = 1 << 20
+
+// post carries one message to the server, and what comes of it to the Observer.
+func (c *Client) post(p *Post) {
+	m := &p.message
+	if p.stateless && m.Method == "tools/call" {
+		c.learnTools(p.ctx, m)
+	}
+	ctx := p.ctx
+	if m.Kind == wire.Request && m.Method != "initialize" {
+		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { p.release() }})
+	}
+	resp, err := c.submit(ctx, p)
+	switch {
+	case err != nil:
+		c.fail(p, &UnreachableError{Cause: err})
+	case resp.StatusCode >= http.StatusMultipleChoices:
+		c.readRefusal(p, resp)
+	default:
+		c.readAccepted(p, resp)
+	}
+}
+
+// submit makes a POST's request. If that shows the server to be one of HTTP+SSE, it connects that way and makes it again.
+func (c *Client) submit(ctx context.Context, p *Post) (*http.Response, error) {
+	req := c.newPost(ctx, &p.message, p.stateless)
+	if p.Alter != nil {
+		p.Alter(req)
+	}
+	if p.message.Method != "initialize" || c.oldSSEEndpoint() != nil {
+		return c.do(req, p.Stream)
+	}
+	// The Observer is told only of the attempt that counts, so that the message has one exchange.
+	resp, err := c.roundTrip(req)
+	if err == nil && MayBeOldSSE(resp.StatusCode) {
+		connected := c.connectOldSSE()
+		if connected {
+			resp.Body.Close()
+			return c.submit(ctx, p)
+		}
+	}
+	c.noteRequest(req, p.Stream)
+	c.noteOutcome(req, p.Stream, resp, err)
+	return resp, err
+}
+
+func (c *Client) readAccepted(p *Post, resp *http.Response) {
+	switch p.message.Method {
+	case "initialize":
+		c.open(resp.Header.Get(wire.SessionHeader))
+	case "notifications/initialized":
+		c.listen()
+	}
+	var err error
+	if IsStream(resp) {
+		if p.message.Method != "initialize" {
+			p.release()
+		}
+		err = c.follow(p, resp)
+	} else {
+		err = c.readReply(p, resp)
+	}
+	// On HTTP+SSE the answers come on the session's stream, after the POST has ended.
+	if c.oldSSEEndpoint() == nil {
+		c.failIfOpen(p, &DroppedError{Cause: err})
+	}
+}
+
+func (c *Client) open(sessionID string) {
+	c.mu.Lock()
+	c.session.ID = sessionID
+	c.mu.Unlock()
+	c.config.Observer.Opened(sessionID)
+}
+
+// readReply reads a response that is not a stream. Its body counts as a message if it claims to be JSON-RPC, or if it is
+// declared as JSON and an answer is due: some servers accept a notification with a word or two of their own.
+func (c *Client) readReply(p *Post, resp *http.Response) error {
+	item, err := readBody(resp, c.config.MaxMessage)
+	declared := httpbody.MediaType(resp.Header) == httpbody.JSON && item.Message.Kind != wire.Blank
+	if IsRPC(&item.Message) || declared && c.awaitsAnswers(p) {
+		c.receive(p, p.Stream, []Item{item})
+	}
+	c.finish(p.Stream, resp, err)
+	if item.Size > c.config.MaxMessage && c.oldSSEEndpoint() == nil {
+		c.failIfOpen(p, ErrTooLarge)
+	}
+	return err
+}
+
+// readRefusal fails a POST's requests, unless the body of the refusal is the server's own answer to its one request.
+func (c *Client) readRefusal(p *Post, resp *http.Response) {
+	body, _, err := httpbody.ReadUpTo(resp.Body, -1, maxRefusal)
+	content, _ := httpbody.Content(body, false, -1, resp.Header, maxRefusal) // the status says enough without it
+	refusal := &RefusedError{
+		Status: resp.StatusCode, StatusText: resp.Status, Header: resp.Header, Body: wire.Parse(content),
+		InSession: resp.Request.Header.Get(wire.SessionHeader) != "",
+	}
+	if refusal.RPCError().Exists() {
+		refusal.Answered = c.awaitsOnly(p, refusal.Body.ID)
+		c.receive(p, p.Stream, []Item{{Message: refusal.Body, Refusal: refusal}})
+	}
+	if !refusal.Answered {
+		c.fail(p, refusal)
+	}
+	c.finish(p.Stream, resp, err)
+}

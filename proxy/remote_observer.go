@@ -1,0 +1,130 @@
+package proxy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/mcpmitm/mcpmitm/internal/mcphttp"
+	"github.com/mcpmitm/mcpmitm/mutate"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+// remoteObserver is the mcphttp.Observer of a remote. Its methods take the proxy's lock.
+type remoteObserver struct{ *remote }
+
+func (r remoteObserver) Note(e *wire.Event) {
+	p := r.p
+	p.lock()
+	defer p.unlock()
+	p.events.waitForRoom()
+	if !r.farHalf || e.Type == wire.EventNotice {
+		p.emit(r.session, e)
+	}
+	if e.Status == http.StatusUnauthorized {
+		p.noteChallenge(r.session, e.Header, "a bridge cannot sign in, so give a token with --bearer")
+	}
+}
+
+func (r remoteObserver) Opened(sessionID string) {
+	if r.farHalf {
+		return // the session's id is the one that the bridge gave its client
+	}
+	r.p.lock()
+	defer r.p.unlock()
+	r.session.ID = sessionID
+}
+
+func (r remoteObserver) Tool(name string) string {
+	r.p.lock()
+	defer r.p.unlock()
+	return r.session.Tool(name)
+}
+
+func (r remoteObserver) Received(stream string, items []mcphttp.Item, noted func()) {
+	r.step(func() {
+		for i := range items {
+			r.take(stream, &items[i])
+		}
+		noted()
+	})
+}
+
+// Failed answers each request with an error of the proxy's own, so that the client does not wait for ever.
+func (r remoteObserver) Failed(stream string, ids []wire.ID, err error) {
+	text := "mcpmitm: " + err.Error()
+	code, data := codeAndData(err)
+	if r.farHalf {
+		stream = ""
+	}
+	r.step(func() {
+		if len(ids) == 0 {
+			r.p.notice(r.session, "a message for the server was lost: %s", text)
+		}
+		for _, id := range ids {
+			r.keepFailure(id, err)
+			r.session.receive(ownMessage(wire.Client, stream, wire.BuildError(id, code, text, data)))
+		}
+	})
+}
+
+// step runs change under the lock, and then waits until the client has taken what it was given.
+func (r *remote) step(change func()) {
+	r.p.lock()
+	defer r.p.unlock()
+	r.p.events.waitForRoom()
+	if !r.session.ended {
+		change()
+		r.waitPassedOn()
+	}
+}
+
+// take puts one item of a response through the pipeline.
+func (r *remote) take(stream string, item *mcphttp.Item) {
+	p, s := r.p, r.session
+	switch {
+	case item.Usable():
+		if item.Refusal != nil {
+			r.keepFailure(item.Message.ID, item.Refusal)
+		}
+		s.receive(r.origin(stream, item))
+	case r.farHalf && item.Size == 0: // it makes sense only beside its exchange, which is not recorded
+	case item.Message.Kind != wire.Blank:
+		p.recordOnly(s, p.identify(s, r.origin(stream, item)), false)
+	case !item.Unterminated:
+		p.noteEvent(s, stream, wire.Server, item.Event)
+	}
+}
+
+func (r *remote) origin(stream string, item *mcphttp.Item) *mutate.Origin {
+	o := &mutate.Origin{Event: wire.Event{
+		Type: wire.EventMessage, From: wire.Server, Message: item.Message, Size: item.Size, Unterminated: item.Unterminated,
+	}}
+	if !r.farHalf {
+		e := &o.Event
+		e.Stream, e.Name = stream, item.Event.Name
+		e.EventID, e.Retry = item.Event.ID, item.Event.Retry
+	}
+	return o
+}
+
+func (r *remote) keepFailure(id wire.ID, err error) {
+	if r.failures != nil {
+		r.failures[id.Key()] = err
+	}
+}
+
+// codeAndData returns those members of the JSON-RPC error for a failure. They are the server's own, if it gave any.
+func codeAndData(err error) (code int, data string) {
+	refusal, ok := errors.AsType[*mcphttp.RefusedError](err)
+	if !ok {
+		return wire.CodeServerError, ""
+	}
+	data = fmt.Sprintf(`{"status":%d}`, refusal.Status)
+	if after := refusal.RetryAfter(); after != "" {
+		data = fmt.Sprintf(`{"status":%d,"retryAfter":%s}`, refusal.Status, wire.Quote(after))
+	}
+	own := refusal.RPCError()
+	return cmp.Or(int(own.Get("code").Int()), wire.CodeServerError), cmp.Or(own.Get("data").Raw, data)
+}
