@@ -1,16 +1,14 @@
 package torture
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+	"github.com/mcpmitm/mcpmitm/internal/mcphttp"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -39,75 +37,49 @@ type exchange struct {
 func (t *probeRun) send(ctx context.Context, method string, header http.Header, body string) *exchange {
 	x := &exchange{t: t, request: body, start: time.Now(), events: make(chan wire.SSE, 64)}
 	ctx, x.drop = context.WithCancel(ctx)
-	r, err := http.NewRequestWithContext(ctx, method, t.URL, strings.NewReader(body))
-	var resp *http.Response
-	if err == nil {
-		r.Header = header
-		timer := time.AfterFunc(t.Timeout, x.drop)
-		resp, err = t.proxy.RoundTrip(r)
-		if !timer.Stop() {
-			if err == nil {
-				resp.Body.Close() // the exchange has been dropped, so its body would only seem to end
-			}
-			err = driver.ErrTimeout
+	timer := time.AfterFunc(t.Timeout, x.drop)
+	resp, err := mcphttp.Do(ctx, t.proxy, method, t.URL, header, body)
+	inTime := timer.Stop()
+	if !inTime {
+		if err == nil {
+			resp.Body.Close() // the exchange has been dropped, so its body would only seem to end
 		}
+		err = driver.ErrTimeout
 	}
-	if err == nil && resp.StatusCode == http.StatusBadGateway {
-		text, _ := io.ReadAll(io.LimitReader(resp.Body, 1000)) // the status says enough
-		if cause, ours := strings.CutPrefix(string(text), "mcpmitm: "+string(driver.ErrUnreachable)); ours {
-			resp.Body.Close()
-			err = fmt.Errorf("%w%s", driver.ErrUnreachable, strings.TrimSpace(cause))
-		}
-	}
-	x.err = err
 	if err != nil {
+		x.err = err
 		x.drop()
 		close(x.events)
 		return x
 	}
 	x.status, x.header = resp.StatusCode, resp.Header
-	x.isSSE = strings.HasPrefix(strings.ToLower(resp.Header.Get("Content-Type")), "text/event-stream")
-	t.readers.Go(func() {
-		defer close(x.events)
-		defer resp.Body.Close()
-		x.read(ctx, io.LimitReader(resp.Body, maxBody))
-	})
+	x.isSSE = mcphttp.IsStream(resp)
+	t.readers.Go(func() { x.read(ctx, resp) })
 	return x
 }
 
-func (x *exchange) read(ctx context.Context, body io.Reader) {
-	if !x.isSSE {
-		if text, err := io.ReadAll(body); err == nil && len(text) > 0 {
-			x.events <- wire.SSE{Data: string(text)}
+// read passes on the whole events of a response. To a probe, a response that breaks off has ended like any other.
+func (x *exchange) read(ctx context.Context, resp *http.Response) {
+	defer close(x.events)
+	defer resp.Body.Close()
+	resp.Body = http.MaxBytesReader(nil, resp.Body, maxBody)
+	_ = mcphttp.Read(resp, maxBody, func(items []mcphttp.Item) {
+		for _, item := range items {
+			if item.Unterminated || item.Event == (wire.SSE{}) {
+				continue
+			}
+			select {
+			case x.events <- item.Event:
+			case <-ctx.Done():
+				return
+			}
 		}
-		return
-	}
-	frames := bufio.NewScanner(body)
-	frames.Buffer(nil, maxBody)
-	frames.Split(func(data []byte, _ bool) (int, []byte, error) {
-		if n := new(wire.Events).End(data); n > 0 {
-			return n, data[:n], nil
-		}
-		return 0, nil, nil
 	})
-	for frames.Scan() {
-		e := wire.ParseSSE(frames.Text())
-		if e == (wire.SSE{}) {
-			continue
-		}
-		select {
-		case x.events <- e:
-		case <-ctx.Done():
-			return
-		}
-	}
 }
 
 func (x *exchange) ok() bool { return x.status/100 == 2 }
 
-func (x *exchange) busy() bool {
-	return x.status == http.StatusTooManyRequests || x.status == http.StatusServiceUnavailable
-}
+func (x *exchange) busy() bool { return mcphttp.Busy(x.status) }
 
 // until reads events until one satisfies done, the stream ends, or the time is up. It reports whether one did.
 func (x *exchange) until(limit time.Duration, done func(wire.SSE) bool) bool {
@@ -116,12 +88,13 @@ func (x *exchange) until(limit time.Duration, done func(wire.SSE) bool) bool {
 	for !x.ended && len(x.seen) < maxEvents {
 		select {
 		case e, open := <-x.events:
-			x.ended = !open
-			if open {
-				x.seen = append(x.seen, e)
-				if done(e) {
-					return true
-				}
+			if !open {
+				x.ended = true
+				return false
+			}
+			x.seen = append(x.seen, e)
+			if done(e) {
+				return true
 			}
 		case <-timer.C:
 			return false
@@ -158,19 +131,17 @@ func (x *exchange) finish() wire.Message {
 	if !answered {
 		return wire.Message{}
 	}
+	response := messageOf(x.seen[len(x.seen)-1])
 	x.until(x.t.Grace/20, never) // a stream that ends by itself keeps its connection
-	for i := len(x.seen) - 1; ; i-- {
-		if answers(x.request)(x.seen[i]) {
-			return messageOf(x.seen[i])
-		}
-	}
+	return response
 }
 
 func (x *exchange) ref() callRef { return callRef{request: x.request} }
 
 // failure judges an exchange that should have succeeded and did not.
 func (x *exchange) failure(when string) error {
-	switch t := x.t; {
+	t := x.t
+	switch {
 	case t.ctx.Err() != nil:
 		return t.ctx.Err()
 	case errors.Is(x.err, driver.ErrTimeout):

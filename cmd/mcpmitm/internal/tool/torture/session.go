@@ -10,15 +10,18 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+	"github.com/mcpmitm/mcpmitm/internal/mcphttp"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const (
 	errNotHTTP       = skipped("it is about HTTP; give the server's address with --url")
 	errNotStreamable = skipped("the server speaks the old HTTP+SSE transport; give a Streamable HTTP address with --url")
-	errNoSessions    = skipped("the server issues no session ids; they need a --revision from 2025-03-26 to 2025-11-25 and a stateful server")
 	errBusy          = skipped("the server is busy (429 or 503); lower --concurrency")
 )
+
+var errNoSessions = skipped(fmt.Sprintf("the server issues no session ids; they need a --revision from %s to %s and a stateful server",
+	wire.RevisionsWith(wire.Sessions)[0], wire.LatestWith(wire.Sessions)))
 
 // session is a Streamable HTTP session that a probe conducts by hand. It is for one goroutine at a time.
 type session struct {
@@ -30,27 +33,29 @@ type session struct {
 	deleted  bool
 }
 
-func (s *session) header(accept string) http.Header {
-	h := http.Header{"Accept": {accept}}
-	if s.id != "" {
-		h.Set("Mcp-Session-Id", s.id)
+// header returns the headers of a request in the session. They name its revision only if that revision asks for it.
+func (s *session) header(method string) http.Header {
+	stated := mcphttp.Session{ID: s.id}
+	if s.revision.Has(wire.VersionHeaders) {
+		stated.Revision = s.revision
 	}
-	if s.revision >= wire.Jun25 {
-		h.Set("Mcp-Protocol-Version", string(s.revision))
-	}
+	h := http.Header{}
+	stated.SetHeaders(h, method)
 	maps.Copy(h, s.extra)
 	return h
 }
 
 // exchange makes a request, waiting as asked while the server is busy.
 func (s *session) exchange(ctx context.Context, method string, header http.Header, body string) *exchange {
-	for retry := driver.NewBackoff(s.Timeout); ; {
+	retry := driver.NewBackoff(s.Timeout)
+	for {
 		x := s.send(ctx, method, header.Clone(), body)
 		if !x.busy() || s.once {
 			return x
 		}
 		x.drop()
-		if !retry.Wait(ctx, x.header.Get("Retry-After")) {
+		again := retry.Wait(ctx, x.header.Get("Retry-After"))
+		if !again {
 			return x
 		}
 	}
@@ -59,9 +64,9 @@ func (s *session) exchange(ctx context.Context, method string, header http.Heade
 func (s *session) post(body string) *exchange { return s.postUntil(s.ctx, body) }
 
 func (s *session) postUntil(ctx context.Context, body string) *exchange {
-	h, m := s.header("application/json, text/event-stream"), wire.Parse(body)
-	h.Set("Content-Type", "application/json")
-	if s.revision == wire.Jul26 {
+	h := s.header(http.MethodPost)
+	if s.revision.Has(wire.MirroredHeaders) {
+		m := wire.Parse(body)
 		wire.Mirror(h, &m, s.listing(m.Tool()))
 	}
 	return s.exchange(ctx, http.MethodPost, h, body)
@@ -76,9 +81,11 @@ func (s *session) listing(tool string) string {
 	return ""
 }
 
+func (s *session) nextID() wire.ID { return wire.ID(fmt.Sprint(s.lastID.Add(1))) }
+
 // request writes a request whose id, unique in the run, is also its progress token.
 func (s *session) request(j *job) string {
-	id := wire.ID(fmt.Sprint(s.lastID.Add(1)))
+	id := s.nextID()
 	params := j.params
 	if j.tool != "" {
 		params = driver.WithToken(params, id)
@@ -95,9 +102,9 @@ func (s *session) ping() *exchange {
 
 // listen opens a GET stream, which resumes after an event if one is named.
 func (s *session) listen(lastEvent string) *exchange {
-	h := s.header("text/event-stream")
+	h := s.header(http.MethodGet)
 	if lastEvent != "" {
-		h.Set("Last-Event-ID", lastEvent)
+		h.Set(mcphttp.ResumeHeader, lastEvent)
 	}
 	return s.exchange(s.ctx, http.MethodGet, h, "")
 }
@@ -106,7 +113,9 @@ func (s *session) listen(lastEvent string) *exchange {
 func (s *session) delete() *exchange {
 	ctx, stop := context.WithTimeout(s.closing, s.Timeout)
 	defer stop()
-	x := s.exchange(ctx, http.MethodDelete, s.header("application/json, text/event-stream"), "")
+	h := s.header(http.MethodDelete)
+	h.Set("Accept", mcphttp.AcceptBoth) // so that no server has cause to refuse it
+	x := s.exchange(ctx, http.MethodDelete, h, "")
 	x.finish()
 	s.deleted = true
 	return x
@@ -114,12 +123,13 @@ func (s *session) delete() *exchange {
 
 // initialize returns the finished exchange of the session's first request.
 func (s *session) initialize() *exchange {
-	x := s.post(driver.Request(s.revision, wire.ID(fmt.Sprint(s.lastID.Add(1))), "initialize", driver.InitializeParams(s.revision)))
-	if agreed := wire.Revision(gjson.Get(x.finish().Result, "protocolVersion").Str); agreed.Known() {
+	x := s.post(driver.Request(s.revision, s.nextID(), "initialize", driver.InitializeParams(s.revision)))
+	response := x.finish()
+	if agreed := wire.Revision(gjson.Get(response.Result, "protocolVersion").Str); agreed.Known() {
 		s.revision = agreed
 	}
 	if x.ok() {
-		s.id = x.header.Get("Mcp-Session-Id")
+		s.id = x.header.Get(wire.SessionHeader)
 	}
 	s.atEnd(func() {
 		if s.id != "" && !s.deleted && !s.down.Load() {
@@ -130,14 +140,12 @@ func (s *session) initialize() *exchange {
 }
 
 // notStreamable reports whether an initialize was refused as the address of an HTTP+SSE stream refuses it.
-func (x *exchange) notStreamable() bool {
-	return x.status == http.StatusNotFound || x.status == http.StatusMethodNotAllowed || x.status == http.StatusBadRequest
-}
+func (x *exchange) notStreamable() bool { return mcphttp.MayBeOldSSE(x.status) }
 
 // openSession makes the handshake, if the revision has one.
 func (t *probeRun) openSession(revision wire.Revision) (*session, error) {
 	s := &session{probeRun: t, revision: revision}
-	if revision == wire.Jul26 {
+	if revision.Has(wire.Stateless) {
 		return s, nil
 	}
 	x := s.initialize()
@@ -159,7 +167,7 @@ func (t *probeRun) openStateful() (*session, error) {
 	if t.URL == "" {
 		return nil, errNotHTTP
 	}
-	c, err := t.connectLegacy(driver.Options{Revision: wire.Nov25}, nil)
+	c, err := t.connectLegacy(driver.Options{Revision: wire.LatestWith(wire.Sessions)}, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -180,7 +188,8 @@ func (t *probeRun) openStateful() (*session, error) {
 // pendingCall starts a call that is to be in flight for about as long as wanted, and returns its exchange through a
 // channel, because a server may send no head before its answer.
 func (s *session) pendingCall(ctx context.Context, wanted time.Duration) <-chan *exchange {
-	request, head := s.request(s.jobLasting(wanted)), make(chan *exchange, 1)
+	request := s.request(s.jobLasting(wanted))
+	head := make(chan *exchange, 1)
 	s.readers.Go(func() { head <- s.postUntil(ctx, request) })
 	return head
 }
