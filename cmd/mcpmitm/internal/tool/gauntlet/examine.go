@@ -68,20 +68,19 @@ func (ref *reference) usualLatency(fired firings) time.Duration {
 
 // followUp asks the server one more thing, and waits for its answer or its exit.
 func (s *stage) followUp(ctx context.Context, ref *reference, deadline time.Duration, sessionGone bool, exited func(*trace) bool) followUp {
-	var made followUp
-	var params string
+	var request wire.Message
 	var bridged bool
 	s.read(func(t *trace) {
-		made.method, params = ref.question(t)
+		request = ref.question(t)
 		bridged = t.server == wire.Stdio
 	})
-	request := wire.BuildRequest(followUpID, made.method, params)
+	made := followUp{method: request.Method}
 	ctx, cancel := context.WithTimeout(ctx, deadline)
 	defer cancel()
 	if relay := s.relay.Load(); relay != nil && !sessionGone {
-		s.inject(relay, request)
+		s.inject(relay, request.Raw)
 	} else {
-		made.status, made.session = s.post(ctx, made.method, request)
+		made.status, made.session = s.post(ctx, &request)
 	}
 	if made.status < http.StatusBadRequest {
 		s.await(ctx, deadline, func(t *trace) bool { return t.followUpAnswered() || exited(t) })
