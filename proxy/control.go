@@ -93,7 +93,7 @@ func (p *Proxy) Signal(sig os.Signal) bool {
 }
 
 func (p *Proxy) parseFault(text string) (mutate.Spec, error) {
-	return mutate.ParseFor(text, p.client, p.opts.Target.transport())
+	return mutate.ParseFor(text, p.client, p.opts.Target.Transport())
 }
 
 // vetFaults refuses a kind of client to which one of the faults cannot apply.

@@ -140,7 +140,7 @@ func New(opts Options) (*Proxy, error) {
 	opts.MaxSessions = cmp.Or(opts.MaxSessions, DefaultMaxSessions)
 	p := &Proxy{
 		opts:         opts,
-		bridged:      opts.Target.transport() != wire.HTTP,
+		bridged:      opts.Target.Transport() != wire.HTTP,
 		masker:       secret.NewMasker(append(opts.Target.secretHeaders(), opts.SecretHeaders...)...),
 		engine:       mutate.NewEngine(opts.Seed, opts.SharedCounters),
 		sessions:     map[string]*session{},

@@ -46,7 +46,7 @@ func (p *Proxy) openSession(client wire.Transport, ownClient bool) *session {
 	p.opened++
 	s := &session{Link: mutate.Link{
 		Session: sessions.New("s"+strconv.Itoa(p.opened), time.Now()),
-		Client:  client, Server: p.opts.Target.transport(),
+		Client:  client, Server: p.opts.Target.Transport(),
 	}}
 	s.receive = func(o *mutate.Origin) { p.receive(s, o) }
 	p.initCond(&s.changed)

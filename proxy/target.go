@@ -39,7 +39,8 @@ type Target struct {
 	Own bool // the server is a stand-in, and is not judged
 }
 
-func (t *Target) transport() wire.Transport {
+// Transport says how the server is attached, which decides what faults can do to it.
+func (t *Target) Transport() wire.Transport {
 	switch {
 	case t.Open != nil || t.Bridge:
 		return wire.Custom

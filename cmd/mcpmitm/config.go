@@ -24,8 +24,8 @@ func settingsOf(cmd *cobra.Command) *config.Settings {
 	return &config.Settings{}
 }
 
-// findConfig returns the file in the working directory, or "". A desktop client may start the proxy in any folder, so for
-// the proxy, the servers that stand behind it and the commands that decide how it is started, such a file is not even opened.
+// findConfig returns the file in the working directory, or "". A desktop client may start a server in any folder, so that
+// file is never read by what a client starts (proxy, replay, demo server), nor by wrap and unwrap.
 func findConfig(cmd *cobra.Command) string {
 	if !cmd.HasParent() || slices.Contains([]string{"proxy", "replay", "server", "wrap", "unwrap", "help", "__complete"}, cmd.Name()) {
 		return ""
@@ -51,7 +51,8 @@ func (a *app) flagsFromFile(cmd *cobra.Command, args []string) error {
 	a.config = cmp.Or(a.config, findConfig(cmd))
 	if a.config == "" && named {
 		return errors.New("--target needs the file that defines it; name that with --config")
-	} else if a.config == "" {
+	}
+	if a.config == "" {
 		return nil
 	}
 	file, err := config.Load(a.config, cmd.Root())

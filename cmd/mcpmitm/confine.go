@@ -23,10 +23,11 @@ func confineCommand(*app) *cobra.Command {
 		DisableFlagParsing: true,
 		PersistentPreRun:   func(*cobra.Command, []string) {}, // no variable or file may widen it
 		RunE: func(cmd *cobra.Command, args []string) error {
-			dash := slices.Index(args, "--")
 			if slices.Equal(args, []string{"--help"}) {
 				return cmd.Help()
-			} else if dash < 2 || dash == len(args)-1 {
+			}
+			dash := slices.Index(args, "--")
+			if dash < 2 || dash == len(args)-1 {
 				return errors.New("write it as mcpmitm " + cmd.Use)
 			}
 			ports, err := parsePorts(args[2:dash])

@@ -43,7 +43,9 @@ is the default, has unpredictable ids and bounded timeouts, discards and counts 
 		RunE: func(cmd *cobra.Command, args []string) error {
 			kind, dash := tour.Hardened, cmd.ArgsLenAtDash()
 			if len(args) > 0 && dash != 0 && slices.Contains([]tour.Kind{tour.Naive, tour.Hardened}, tour.Kind(args[0])) {
-				kind, args, dash = tour.Kind(args[0]), args[1:], dash-1
+				kind = tour.Kind(args[0])
+				args = args[1:]
+				dash--
 			}
 			switch {
 			case dash > 0, dash < 0 && len(args) > 1:

@@ -32,8 +32,10 @@ func explainCommand(*app) *cobra.Command {
 				listExplainable(w)
 			}
 			for _, name := range names {
-				if !explain(w, strings.ToLower(strings.TrimSpace(name))) {
-					return fmt.Errorf("no check or fault is called %q%s", name, cmp.Or(human.DidYouMean(name, explainable()), "; mcpmitm explain lists them"))
+				found := explain(w, strings.ToLower(strings.TrimSpace(name)))
+				if !found {
+					hint := cmp.Or(human.DidYouMean(name, explainable()), "; mcpmitm explain lists them")
+					return fmt.Errorf("no check or fault is called %q%s", name, hint)
 				}
 			}
 			_ = w.Flush() // a strings.Builder takes everything
@@ -111,7 +113,11 @@ func explainOptions(w io.Writer, options []mutate.Option, forms []mutate.Form) {
 		switch {
 		case o.Name == "as":
 			for _, form := range forms {
-				fmt.Fprintf(w, "  as=%s\t%s%s\n", form.Name, form.Summary, map[bool]string{true: " (the default)"}[form.Name == o.Default])
+				summary := form.Summary
+				if form.Name == o.Default {
+					summary += " (the default)"
+				}
+				fmt.Fprintf(w, "  as=%s\t%s\n", form.Name, summary)
 			}
 		case o.Required:
 			fmt.Fprintf(w, "  %s\t%s (required)\n", o.Usage(), o.Summary)

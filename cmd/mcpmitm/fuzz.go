@@ -2,37 +2,27 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"net/http"
 	"os"
-	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/again"
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/corpus"
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/sandbox"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/fuzz"
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
-	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 type fuzzFlags struct {
-	target targetFlags
-	run    runFlags
-	judge  judgeFlags
+	toolFlags
 	fuzz.Options
 	mode, phase, from, saved string
-	dryRun, sandbox          bool
-	allowHosts, ports        []string
+	dryRun                   bool
+	allowHosts               []string
 }
 
 func fuzzCommand(a *app) *cobra.Command {
@@ -64,9 +54,9 @@ such input. It calls only tools that are marked read-only, unless --tool or --al
 	flags.StringSliceVar(&f.Skip, "skip-tool", nil, "never call the tools that match this `glob` (repeats)")
 	flags.BoolVar(&f.AllTools, "all-tools", false, "also call tools that are not marked read-only")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print what would be sent; the server gets only the handshake and list requests")
-	flags.BoolVar(&f.sandbox, "sandbox", false, "let the server write only in the scratch folder, and use no TCP (Linux 6.7)")
+	flags.BoolVar(&f.Sandbox, "sandbox", false, "let the server write only in the scratch folder, and use no TCP (Linux 6.7)")
 	flags.StringVar(&f.Scratch, "fs-root", "", "the scratch `folder`, in which generated paths lie (default: a temporary one)")
-	flags.StringSliceVar(&f.ports, "allow-port", nil, "let a sandboxed server use this TCP `port` (repeats)")
+	flags.StringSliceVar(&f.Ports, "allow-port", nil, "let a sandboxed server use this TCP `port` (repeats)")
 	flags.StringSliceVar(&f.allowHosts, "allow-host", nil, "a `host`, not this machine, that is yours to test")
 	f.target.add(flags)
 	f.run.add(flags)
@@ -76,9 +66,7 @@ such input. It calls only tools that are marked read-only, unless --tool or --al
 
 // check finds flags that make no sense, alone or together.
 func (f *fuzzFlags) check(cmd *cobra.Command, target proxy.Target) error {
-	f.Tools, f.Protocol = f.mode == "tools" || f.mode == "all", f.mode == "protocol" || f.mode == "all"
-	f.Realistic, f.Aggressive = f.phase == "realistic" || f.phase == "both", f.phase == "aggressive" || f.phase == "both"
-	_, badPort := parsePorts(f.ports)
+	_, badPort := parsePorts(f.Ports)
 	switch {
 	case !f.Tools && !f.Protocol:
 		return fmt.Errorf("unknown --mode %q; use tools, protocol or all", f.mode)
@@ -96,11 +84,11 @@ func (f *fuzzFlags) check(cmd *cobra.Command, target proxy.Target) error {
 		return fmt.Errorf("unknown --revision %q; use one of %v", f.Revision, wire.Revisions())
 	case f.saved != "" && f.dryRun:
 		return errors.New("--case and --dry-run do not go together; the file itself shows what would be sent")
-	case len(f.ports) > 0 && !f.sandbox:
+	case len(f.Ports) > 0 && !f.Sandbox:
 		return errors.New("--allow-port restricts nothing by itself; add --sandbox")
-	case f.sandbox && target.URL != "":
+	case f.Sandbox && target.URL != "":
 		return errors.New("--sandbox can only confine a server that is started here; give its command instead of --url")
-	case f.sandbox:
+	case f.Sandbox:
 		return cmp.Or(badPort, sandbox.Available())
 	}
 	return nil
@@ -108,149 +96,93 @@ func (f *fuzzFlags) check(cmd *cobra.Command, target proxy.Target) error {
 
 // prepare does all that can fail before the server is touched.
 func (f *fuzzFlags) prepare(cmd *cobra.Command, args []string) (target proxy.Target, err error) {
-	if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
-		return target, fmt.Errorf("unexpected %q; put -- before the server's command, or --url before its address", secret.MaskURL(args[0]))
-	}
-	target, err = f.target.target(cmd, args)
+	target, err = f.serverOnly(cmd, args)
 	if err != nil {
 		return target, err
 	}
-	if err = cmp.Or(f.check(cmd, target), requireLoopback(target.URL, f.allowHosts), f.judge.validate()); err != nil {
+	f.Tools = f.mode == "tools" || f.mode == "all"
+	f.Protocol = f.mode == "protocol" || f.mode == "all"
+	f.Realistic = f.phase == "realistic" || f.phase == "both"
+	f.Aggressive = f.phase == "aggressive" || f.phase == "both"
+	if err := cmp.Or(f.check(cmd, target), requireLoopback(target.URL, f.allowHosts), f.judge.validate()); err != nil {
 		return target, err
 	}
 	if f.For > 0 && !f.dryRun && !cmd.Flags().Changed("runs") {
 		f.Runs = 0
 	}
-	f.Target, f.Allow = wire.Target{Command: secret.MaskCommand(target.Command), URL: secret.MaskURL(target.URL)}, f.run.allow
+	f.Allow = f.run.allow
 	if target.URL != "" {
-		f.Credentials = settingsOf(cmd).Credentials
-	}
-	if f.from != "" && f.saved == "" {
-		f.Recorded, err = fuzz.ReadRecording(f.from)
-		if err != nil {
-			return target, err
+		for _, c := range settingsOf(cmd).Credentials {
+			f.Credentials = append(f.Credentials, fuzz.Credential(c))
 		}
 	}
-	if f.Corpus == "" {
-		f.Corpus, err = stateDir()
-		f.Corpus = filepath.Join(f.Corpus, "corpus")
-	} else {
-		err = corpus.Prepare(f.Corpus)
+	switch {
+	case f.saved != "":
+		f.Saved, err = fuzz.LoadSaved(f.saved)
+	case f.from != "":
+		f.Recorded, err = fuzz.ReadRecording(f.from)
 	}
-	if err == nil {
-		f.Scratch, err = sandbox.Scratch(f.Scratch)
+	if err != nil {
+		return target, err
 	}
+	f.Corpus, err = corpusDir(f.Corpus)
+	if err != nil {
+		return target, err
+	}
+	f.Scratch, err = sandbox.Scratch(f.Scratch)
 	return target, err
 }
 
-// surround gives a server that is started here its stand-ins and its sandbox.
-func (f *fuzzFlags) surround(t *proxy.Target) (err error) {
-	f.StandIns, err = sandbox.NewStandIns()
-	if err != nil {
-		return err
-	}
+// isolate gives a server that is started here its stand-ins and its sandbox.
+func (f *fuzzFlags) isolate(t *proxy.Target) error {
 	if t.Env == nil {
 		t.Env = os.Environ()
 	}
 	t.Env = f.StandIns.Env(t.Env)
-	if f.sandbox {
-		return confine(t, f.Scratch, f.StandIns.Log(), f.ports)
+	if f.Sandbox {
+		return confine(t, f.Scratch, f.StandIns.Log(), f.Ports)
 	}
 	return nil
 }
 
 func (f *fuzzFlags) fuzz(a *app, cmd *cobra.Command, args []string) error {
 	target, err := f.prepare(cmd, args)
-	var saved corpus.Case
-	if err == nil && f.saved != "" {
-		saved, err = corpus.Load(f.saved)
-		if err == nil && saved.Command != "fuzz" {
-			err = fmt.Errorf("%s was saved by %s; run the command that is in it", f.saved, saved.Command)
-		}
-	}
 	if err != nil {
 		return err
 	}
-	name := nameOf(target)
+	launched := target // reports and saved findings name the target as the user gave it
 	if target.URL == "" {
-		if err := f.surround(&target); err != nil {
+		f.StandIns, err = sandbox.NewStandIns()
+		if err != nil {
 			return err
 		}
 		defer f.StandIns.Close()
+		if err := f.isolate(&launched); err != nil {
+			return err
+		}
 	}
-	f.run.noRecord = f.run.noRecord || f.dryRun && f.run.record == ""
 	f.Log = a.log
 	fuzzer := fuzz.New(f.Options)
-	r, err := f.run.start(a, cmd, target, func(o *proxy.Options) {
-		o.OnEvent, o.Name = fuzzer.Observe, name
-		for _, c := range f.Credentials {
-			o.SecretHeaders = slices.AppendSeq(o.SecretHeaders, maps.Keys(c.Header))
-		}
-	})
-	if err != nil {
-		return err
+	t := tool{
+		configure: func(o *proxy.Options) {
+			o.Target = launched
+			fuzzer.Configure(o)
+		},
+		run: func(ctx context.Context, on *rig.Rig) error {
+			meter := a.startProgress()
+			defer meter.Stop()
+			fuzzer.Progress = meter.Update
+			return fuzzer.Run(ctx, on)
+		},
+		complete: fuzzer.Complete,
 	}
-	fuzzer.Seed, fuzzer.Again = r.Seed, func(savedAt string) string { return f.again(commandAgain(cmd, args), r.Seed, savedAt) }
-	pipeline := fuzz.Pipeline{Sync: r.Sync, Report: r.Report, Dial: func(h http.Header) (driver.Conn, error) { return r.Dial(h) }}
-	ctx, stop := interruptible(cmd.Context())
-	defer stop()
-	if f.saved == "" {
-		a.log.Info().Uint64("seed", r.Seed).Msgf("fuzzing with --seed %d", r.Seed)
+	if !f.dryRun {
+		return f.runAndReport(a, cmd, target, t)
 	}
-	meter := a.startProgress()
-	fuzzer.Progress = meter.Update
-	switch {
-	case f.dryRun:
-		err = fuzzer.DryRun(ctx, pipeline, os.Stdout)
-	case f.saved != "":
-		err = fuzzer.Replay(ctx, pipeline, saved, f.saved)
-	default:
-		err = fuzzer.Run(ctx, pipeline)
+	fuzzer.DryRun = os.Stdout
+	if f.run.record == "" {
+		f.run.noRecord = true
 	}
-	meter.Stop()
-	summary := r.finish()
-	out := &report.Report{
-		Command: "fuzz", Target: display.Target(f.Target), Messages: summary.Messages, Silenced: summary.Silenced,
-		Notes: summary.Unseen, Findings: summary.Findings, Faults: summary.Faults,
-	}
-	if r.Recording != "" {
-		out.Recordings = []string{r.Recording}
-	}
-	fuzzer.Complete(out)
-	out.Safety.Sandbox, out.Safety.Ports = f.sandbox, f.ports
-	return f.conclude(a, out, err, ctx.Err() != nil)
-}
-
-// conclude reports what was found, even by a run that could not finish.
-func (f *fuzzFlags) conclude(a *app, out *report.Report, stopped error, interrupted bool) error {
-	calls := 0
-	for _, t := range out.Tools {
-		calls += t.Calls
-	}
-	if f.dryRun && stopped == nil {
-		for _, line := range out.Safety.Lines() {
-			a.log.Info().Msg(line)
-		}
-	}
-	if f.dryRun || stopped != nil && calls == 0 {
-		return stopped
-	}
-	if stopped != nil {
-		out.Notes = append(out.Notes, "the run ended early: "+stopped.Error())
-	}
-	if err := f.judge.emit(out); err != nil || stopped == nil && !interrupted {
-		return err
-	}
-	return exitFailed
-}
-
-// again returns the command that runs a saved finding again, or with no file the whole run.
-func (f *fuzzFlags) again(c again.Command, seed uint64, savedAt string) string {
-	if savedAt == "" {
-		return c.With("seed", fmt.Sprint(seed)).String()
-	}
-	if whole, err := filepath.Abs(savedAt); err == nil {
-		savedAt = whole
-	}
-	return c.Without("mode", "phase", "runs", "for", "from", "revision").With("case", savedAt).String()
+	_, err = f.runTool(a, cmd, target, t)
+	return err
 }

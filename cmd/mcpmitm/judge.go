@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/pflag"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/atomicfile"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/record"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -66,28 +66,32 @@ func (j *judgeFlags) formatOf(path string) (report.Format, error) {
 	return report.FormatOf(path)
 }
 
+// checkOutput tries whether a report could be written at path, and changes nothing there.
 func checkOutput(path string) error {
-	info, err := os.Stat(path)
-	var probe *os.File
-	switch {
-	case path == "-", err == nil && !info.Mode().IsRegular() && !info.IsDir():
+	if path == "-" {
 		return nil
-	case err == nil:
-		if r, err := record.Open(path); err == nil {
-			r.Close()
-			return fmt.Errorf("--output %s is a recording, which the report would replace; name another file", path)
-		}
-		probe, err = os.OpenFile(path, os.O_WRONLY, 0)
-	default:
-		probe, err = os.CreateTemp(filepath.Dir(path), ".mcpmitm-*")
-		if err == nil {
-			defer os.Remove(probe.Name())
-		}
 	}
+	info, err := os.Stat(path)
+	if err != nil {
+		file, err := atomicfile.Create(path)
+		if err != nil {
+			return cannotWrite(path, err)
+		}
+		file.Discard()
+		return nil
+	}
+	if !info.Mode().IsRegular() && !info.IsDir() {
+		return nil // opening a pipe or a device may block, or have effects
+	}
+	if r, err := record.Open(path); err == nil {
+		r.Close()
+		return fmt.Errorf("--output %s is a recording, which the report would replace; name another file", path)
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
 		return cannotWrite(path, err)
 	}
-	return probe.Close()
+	return file.Close()
 }
 
 func cannotWrite(path string, err error) error {
@@ -124,7 +128,8 @@ func (j *judgeFlags) emit(r *report.Report) error {
 	if err == nil {
 		err = format.Write(os.Stdout, r, report.Options{Colour: colourful(os.Stdout), FailOn: least})
 	}
-	if err = cmp.Or(failed, err); err == nil && r.Fails(least) {
+	err = cmp.Or(failed, err)
+	if err == nil && r.Fails(least) {
 		return exitFindings
 	}
 	return err

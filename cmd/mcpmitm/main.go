@@ -14,7 +14,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
-// exitStatus is the error of a command that has said all there is to say.
+// exitStatus is the error of a command that has already told the user what went wrong.
 type exitStatus int
 
 // The exit statuses beside 0.
@@ -29,8 +29,8 @@ func main() {
 	paceCollector()
 	a := &app{stderr: lossy.New(os.Stderr)}
 	err := rootCommand(a).Execute()
-	status, said := errors.AsType[exitStatus](err)
-	if err != nil && !said {
+	status, explained := errors.AsType[exitStatus](err)
+	if err != nil && !explained {
 		status = exitFailed
 		fmt.Fprintln(a.stderr, "mcpmitm:", human.Printable(err.Error()))
 	}

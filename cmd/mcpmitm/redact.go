@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/atomicfile"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/record"
@@ -42,10 +43,11 @@ No program knows every secret. Read the copy before you share it.`,
 				return err
 			}
 			var done record.Redaction
-			if err := writeWhole(output, func(w io.Writer) (err error) {
+			err = writeWhole(output, func(w io.Writer) (err error) {
 				done, err = record.Redact(w, open, rules)
 				return err
-			}); err != nil {
+			})
+			if err != nil {
 				return err
 			}
 			if done.CutShort != "" {
@@ -66,13 +68,14 @@ No program knows every secret. Read the copy before you share it.`,
 // reopener lets a recording be read twice. One from a pipe is held in memory, so that its secrets reach no further file.
 func reopener(path string) (func() (*record.Reader, error), error) {
 	var held []byte
-	var err error
-	if info, _ := os.Stat(path); path == "-" {
+	info, err := os.Stat(path)
+	switch {
+	case path == "-":
 		path = "standard input"
 		held, err = io.ReadAll(os.Stdin)
-	} else if info != nil && info.Mode()&os.ModeNamedPipe != 0 {
+	case err == nil && info.Mode()&os.ModeNamedPipe != 0:
 		held, err = os.ReadFile(path)
-	} else {
+	default:
 		return func() (*record.Reader, error) { return record.Open(path) }, nil
 	}
 	return func() (*record.Reader, error) { return record.NewReader(bytes.NewReader(held), path) }, err
@@ -93,13 +96,13 @@ func writeWhole(path string, write func(io.Writer) error) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	temporary, err := os.CreateTemp(filepath.Dir(path), ".mcpmitm-*")
+	file, err := atomicfile.Create(path)
 	if err != nil {
 		return cannotWrite(path, err)
 	}
-	defer os.Remove(temporary.Name())
-	if err := errors.Join(report.Compress(temporary, path, write), temporary.Close()); err != nil {
+	defer file.Discard()
+	if err := report.Compress(file, path, write); err != nil {
 		return err
 	}
-	return os.Rename(temporary.Name(), path)
+	return file.Commit()
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -45,7 +46,8 @@ its method and parameters. One that was never recorded gets an error that shows 
 				return err
 			}
 			target := proxy.Target{Open: func() (proxy.Conn, error) { return server.Open(), nil }, Own: true}
-			err = serve.serve(a, cmd, target, func(o *proxy.Options) { o.Name = "replay" })
+			serve.name = cmp.Or(serve.name, "replay")
+			err = serve.serve(a, cmd, target)
 			if err == nil && server.Misses() > 0 {
 				a.log.Error().Int("misses", server.Misses()).Msgf("the recording had no answer for %s", human.Count(server.Misses(), "request"))
 				return exitFindings
@@ -71,7 +73,8 @@ func loadRecording[O, T any](a *app, path string, load func(transcript.Events, O
 	}
 	defer in.Close()
 	// Nearly all that loading allocates is kept, so collecting as often as usual would only cost time.
-	defer debug.SetGCPercent(debug.SetGCPercent(800))
+	usual := debug.SetGCPercent(800)
+	defer debug.SetGCPercent(usual)
 	loaded, err := load(in, options)
 	if note := in.CutShort(); err == nil && note != "" {
 		a.log.Warn().Msg(note)

@@ -53,7 +53,7 @@ wrong, and makes the connection misbehave on purpose. New here? Run: mcpmitm dem
 		SilenceUsage:      true,
 		PersistentPreRunE: a.setUp,
 	}
-	beProxy(a, root)
+	makeProxyCommand(a, root)
 	a.addFlags(root.PersistentFlags())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())

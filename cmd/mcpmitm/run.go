@@ -39,6 +39,7 @@ type runFlags struct {
 	grace         time.Duration
 	maxMessage    size
 
+	name string // of the proxy; left empty, it follows from the target
 	// client is the transport of the clients, by which faults are vetted. Left empty, it is a driver in this process.
 	client wire.Transport
 }
@@ -60,7 +61,6 @@ func (f *runFlags) add(flags *pflag.FlagSet) {
 // run is a proxy that a command has started.
 type run struct {
 	*proxy.Proxy
-	Name      string
 	Recording string // empty if nothing is being recorded
 	Seed      uint64
 
@@ -69,14 +69,18 @@ type run struct {
 	prune func() // removes old default recordings, once
 }
 
+// proxyMaker is proxy.New, after a command has added its own options.
+type proxyMaker func(proxy.Options) (*proxy.Proxy, error)
+
 // start checks the flags, opens the recording and makes the proxy. Nothing is left behind if it fails.
-func (f *runFlags) start(a *app, cmd *cobra.Command, target proxy.Target, adjust ...func(*proxy.Options)) (*run, error) {
-	// A reader that goes away must be an error to handle, not the end of the process. Unlike ignoring the signal, this is
-	// not inherited by servers.
+func (f *runFlags) start(a *app, cmd *cobra.Command, target proxy.Target, newProxy proxyMaker) (*run, error) {
+	// Writing to a reader that has gone must be an error to handle, not the end of the process. The signal is caught rather
+	// than ignored, because servers would inherit the ignoring.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	opts := proxy.Options{
 		Target: target, Redact: f.redact, Allow: f.allow, Isolated: f.isolated, MaxMessage: int64(f.maxMessage),
-		Grace: max(f.grace, time.Millisecond), Name: nameOf(target), Command: cmd.Name(), Version: programVersion(), Log: a.log,
+		Grace: max(f.grace, time.Millisecond), Name: cmp.Or(f.name, nameOf(target)),
+		Command: cmd.Name(), Version: programVersion(), Log: a.log,
 	}
 	if !cmd.HasParent() {
 		opts.Command = "proxy"
@@ -85,17 +89,14 @@ func (f *runFlags) start(a *app, cmd *cobra.Command, target proxy.Target, adjust
 	if err != nil {
 		return nil, err
 	}
-	for _, change := range adjust {
-		change(&opts)
-	}
-	r := &run{Name: opts.Name, Seed: opts.Seed, a: a, prune: func() {}}
-	if err := r.openRecording(f); err != nil {
+	r := &run{Seed: opts.Seed, a: a, prune: func() {}}
+	if err := r.openRecording(f, opts.Name); err != nil {
 		return nil, err
 	}
 	if r.file != nil {
 		opts.Record, r.Recording = r.file, r.file.Name()
 	}
-	r.Proxy, err = proxy.New(opts)
+	r.Proxy, err = newProxy(opts)
 	if err != nil {
 		r.discard()
 		return nil, err
@@ -117,11 +118,7 @@ func (f *runFlags) chooseFaults(cmd *cobra.Command, opts *proxy.Options) (drawn 
 	}
 	opts.Faults = append(s.Faults, f.faults...)
 	for _, text := range opts.Faults {
-		spec, err := mutate.Parse(text)
-		if err == nil {
-			err = spec.Check(cmp.Or(f.client, wire.Custom), transportOf(opts.Target))
-		}
-		if err != nil {
+		if _, err := mutate.ParseFor(text, cmp.Or(f.client, wire.Custom), opts.Target.Transport()); err != nil {
 			return false, err
 		}
 	}
@@ -136,18 +133,8 @@ func (f *runFlags) chooseFaults(cmd *cobra.Command, opts *proxy.Options) (drawn 
 	return drawn, nil
 }
 
-func transportOf(t proxy.Target) wire.Transport {
-	switch {
-	case len(t.Command) > 0:
-		return wire.Stdio
-	case t.Open != nil || t.Bridge:
-		return wire.Custom
-	}
-	return wire.HTTP
-}
-
 // openRecording fails only if the user named the file. A default recording that cannot be made is a warning.
-func (r *run) openRecording(f *runFlags) (err error) {
+func (r *run) openRecording(f *runFlags, name string) (err error) {
 	switch {
 	case f.noRecord && f.record != "":
 		return errors.New("--record and --no-record contradict each other; give one of them")
@@ -160,7 +147,7 @@ func (r *run) openRecording(f *runFlags) (err error) {
 	default:
 		dir, err := stateDir()
 		if err == nil {
-			r.file, err = record.CreateIn(dir, r.Name, time.Now())
+			r.file, err = record.CreateIn(dir, name, time.Now())
 		}
 		if err != nil {
 			r.a.log.Warn().Msgf("recording stopped before it began: %v", err)
@@ -214,7 +201,8 @@ func (r *run) finish() proxy.Summary {
 
 // summarise tells what a run saw, on stderr.
 func (r *run) summarise(s proxy.Summary) {
-	log, counts := r.a.log, map[wire.Severity]int{}
+	log := r.a.log
+	counts := map[wire.Severity]int{}
 	for _, f := range s.Findings {
 		counts[f.Severity]++
 		log.Info().Str("id", f.ID).Int("count", f.Count).Msgf("  %s (%s) ×%d: %s", f.ID, f.Side, f.Count, f.Hint)
@@ -242,6 +230,9 @@ func (r *run) summarise(s proxy.Summary) {
 		Str("recording", r.Recording).Msg(text)
 }
 
+// launchers are the words of a command line that say nothing about which server it starts.
+var launchers = []string{"node", "npx", "bunx", "deno", "python", "python3", "uv", "uvx", "go", "run", "java", "env"}
+
 // nameOf suggests a name for a target: its host, or the word of its command line that says most.
 func nameOf(t proxy.Target) string {
 	if u, err := url.Parse(t.URL); err == nil && u.Host != "" {
@@ -251,7 +242,7 @@ func nameOf(t proxy.Target) string {
 	for _, word := range secret.MaskCommand(t.Command) {
 		if !strings.HasPrefix(word, "-") {
 			name = strings.TrimSuffix(filepath.Base(word), filepath.Ext(word))
-			if !slices.Contains([]string{"node", "npx", "bunx", "deno", "python", "python3", "uv", "uvx", "go", "run", "java", "env"}, name) {
+			if !slices.Contains(launchers, name) {
 				break
 			}
 		}

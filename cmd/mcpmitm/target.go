@@ -45,11 +45,16 @@ func (f *targetFlags) add(flags *pflag.FlagSet) {
 }
 
 // target reads the target from the flags and from the arguments after "--".
-func (f *targetFlags) target(cmd *cobra.Command, args []string) (proxy.Target, error) {
+func (f *targetFlags) target(cmd *cobra.Command) (proxy.Target, error) {
+	return f.resolve(afterDash(cmd))
+}
+
+// afterDash returns the arguments that follow "--".
+func afterDash(cmd *cobra.Command) []string {
 	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
-		return f.resolve(args[dash:])
+		return cmd.Flags().Args()[dash:]
 	}
-	return f.resolve(nil)
+	return nil
 }
 
 // resolve makes the target of a command line, or of the flags if that is empty.

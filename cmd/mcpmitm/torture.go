@@ -3,30 +3,19 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/corpus"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/torture"
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
-	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/proxy"
-	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 type tortureFlags struct {
-	target targetFlags
-	run    runFlags
-	judge  judgeFlags
+	toolFlags
 	torture.Options
 	otherHeaders, allowHosts []string
-	corpus                   string
 }
 
 func tortureCommand(a *app) *cobra.Command {
@@ -59,7 +48,7 @@ func tortureCommand(a *app) *cobra.Command {
 	flags.StringVar(&f.Get, "get", "", "the `'tool [JSON]'` that reads {key} back (default session_get)")
 	flags.StringArrayVar(&f.otherHeaders, "other-header", nil, "a `'Name: value'` header that makes a request another user's (repeats)")
 	flags.Var(durationFlag(&f.TTL, 0), "ttl", "how long the server keeps an idle session; checks that it then expires")
-	flags.StringVar(&f.corpus, "corpus", "", "save each finding in this `folder` (default: corpus in the state directory)")
+	flags.StringVar(&f.Corpus, "corpus", "", "save each finding in this `folder` (default: corpus in the state directory)")
 	flags.StringSliceVar(&f.allowHosts, "allow-host", nil, "a `host`, not this machine, that is yours to test")
 	f.target.add(flags)
 	f.run.add(flags)
@@ -69,10 +58,7 @@ func tortureCommand(a *app) *cobra.Command {
 
 // prepare checks all that can be checked before the server is touched.
 func (f *tortureFlags) prepare(cmd *cobra.Command, args []string) (target proxy.Target, err error) {
-	if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
-		return target, fmt.Errorf("unexpected %q; put -- before the server's command, or --url before its address", secret.MaskURL(args[0]))
-	}
-	target, err = f.target.target(cmd, args)
+	target, err = f.serverOnly(cmd, args)
 	if err != nil {
 		return target, err
 	}
@@ -80,15 +66,13 @@ func (f *tortureFlags) prepare(cmd *cobra.Command, args []string) (target proxy.
 	if err != nil {
 		return target, err
 	}
-	f.URL, f.Grace, f.Allow = target.URL, max(f.run.grace, time.Millisecond), f.run.allow
+	f.URL = target.URL
+	f.Grace = max(f.run.grace, time.Millisecond)
+	f.Redacted = len(f.run.redact) > 0
 	if err := cmp.Or(requireLoopback(target.URL, f.allowHosts), f.judge.validate(), f.Validate(target.Header)); err != nil {
 		return target, err
 	}
-	if f.corpus != "" {
-		return target, corpus.Prepare(f.corpus)
-	}
-	dir, err := stateDir()
-	f.corpus = filepath.Join(dir, "corpus")
+	f.Corpus, err = corpusDir(f.Corpus)
 	return target, err
 }
 
@@ -97,54 +81,7 @@ func (f *tortureFlags) torture(a *app, cmd *cobra.Command, args []string) error 
 	if err != nil {
 		return err
 	}
+	f.Log = a.log
 	runner := torture.New(f.Options)
-	r, err := f.run.start(a, cmd, target, func(o *proxy.Options) {
-		o.OnEvent, o.SecretHeaders = runner.Observe, slices.Collect(maps.Keys(f.OtherHeader))
-		o.MaxSessions = max(proxy.DefaultMaxSessions, 8*f.Concurrency)
-	})
-	if err != nil {
-		return err
-	}
-	masked := wire.Target{Command: secret.MaskCommand(target.Command), URL: secret.MaskURL(target.URL)}
-	commands := map[string]string{} // by the message of the finding that each shows again
-	runner.Seed = r.Seed
-	runner.OnProbe = func(p report.Probe) { a.log.Info().Str("probe", p.Name).Msg(p.String()) }
-	runner.OnFinding = func(c corpus.Case) {
-		c.Command, c.Time, c.Target, c.Transport, c.Seed = "torture", time.Now().UTC(), masked, transportOf(target), r.Seed
-		c.Finding.Command, c.Finding.Recording = commandAgain(cmd, args).With("seed", fmt.Sprint(c.Seed)).With("probe", c.Probe).String(), r.Recording
-		commands[c.Finding.Message] = c.Finding.Command
-		if len(f.run.redact) > 0 {
-			c.Calls, c.Finding.Excerpt = nil, "" // the recording has them, redacted
-		}
-		if path, err := corpus.Save(f.corpus, c); err != nil {
-			a.log.Warn().Msg(err.Error())
-		} else {
-			a.log.Info().Str("path", path).Msg("  saved as " + path)
-		}
-		a.log.Info().Str("command", c.Finding.Command).Msg("  again: " + c.Finding.Command)
-	}
-	ctx, stop := interruptible(cmd.Context())
-	defer stop()
-	probes, err := runner.Run(ctx, r.Proxy)
-	summary := r.finish()
-	if err != nil {
-		return err
-	}
-	out := &report.Report{
-		Command: "torture", Target: display.Target(masked), Messages: summary.Messages, Silenced: summary.Silenced,
-		Notes: summary.Unseen, Findings: summary.Findings, Faults: summary.Faults, Probes: probes,
-	}
-	if r.Recording != "" {
-		out.Recordings = []string{r.Recording}
-	}
-	for i := range out.Findings {
-		out.Findings[i].Command = commands[out.Findings[i].Message]
-	}
-	if ctx.Err() != nil {
-		out.Notes = append(out.Notes, "the run was interrupted, so not every probe ran")
-	}
-	if err := f.judge.emit(out); err != nil || ctx.Err() == nil {
-		return err
-	}
-	return exitFailed
+	return f.runAndReport(a, cmd, target, tool{configure: runner.Configure, run: runner.Run, complete: runner.Complete})
 }

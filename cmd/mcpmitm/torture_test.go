@@ -11,7 +11,8 @@ import (
 // Only prepare is called, which sends nothing whatever it decides.
 func TestTortureNeedsAllowHost(t *testing.T) {
 	t.Setenv("MCPMITM_DIR", t.TempDir())
-	f := &tortureFlags{target: targetFlags{url: "http://server.invalid/mcp"}, judge: judgeFlags{failOn: "error"}}
+	f := &tortureFlags{}
+	f.target.url, f.judge.failOn = "http://server.invalid/mcp", "error"
 	f.Concurrency, f.Timeout = 1, time.Second
 	if _, err := f.prepare(&cobra.Command{}, nil); err == nil || !strings.Contains(err.Error(), "--allow-host server.invalid") {
 		t.Errorf("without --allow-host: %v", err)

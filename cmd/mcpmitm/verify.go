@@ -1,23 +1,20 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/verify"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
-	"github.com/mcpmitm/mcpmitm/internal/secret"
-	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 type verifyFlags struct {
-	target targetFlags
-	run    runFlags
-	judge  judgeFlags
+	toolFlags
 	verify.Options
 }
 
@@ -54,7 +51,7 @@ This runs the recorded tool calls again, for real: whatever they wrote, sent or 
 }
 
 func (f *verifyFlags) verify(a *app, cmd *cobra.Command, args []string) error {
-	target, err := f.target.target(cmd, args)
+	target, err := f.target.target(cmd)
 	if err != nil {
 		return err
 	}
@@ -68,27 +65,12 @@ func (f *verifyFlags) verify(a *app, cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	r, err := f.run.start(a, cmd, target)
-	if err != nil {
-		return err
-	}
-	ctx, stop := interruptible(cmd.Context())
-	defer stop()
-	result, err := verifier.Run(ctx, func() (driver.Conn, error) { return r.Dial(nil) })
-	summary := r.finish()
-	if err != nil {
-		return err
-	}
-	// A difference's seq is a place in the old recording, and a finding's in the new one.
-	for i := range summary.Findings {
-		summary.Findings[i].Recording = r.Recording
-		if r.Recording == "" {
-			summary.Findings[i].Seq = 0
-		}
-	}
-	return f.judge.emit(&report.Report{
-		Command: "verify", Target: display.Target(wire.Target{Command: secret.MaskCommand(target.Command), URL: secret.MaskURL(target.URL)}),
-		Recordings: args[:1], Messages: summary.Messages, Silenced: summary.Silenced, Notes: append(verifier.Notes(), summary.Unseen...),
-		Findings: summary.Findings, Faults: summary.Faults, Verification: result,
+	var result *report.Verification
+	return f.runAndReport(a, cmd, target, tool{
+		run: func(ctx context.Context, on *rig.Rig) (err error) {
+			result, err = verifier.Run(ctx, func() (driver.Conn, error) { return on.Dial(nil) })
+			return err
+		},
+		complete: func(r *report.Report) { verifier.Complete(r, result, args[0]) },
 	})
 }

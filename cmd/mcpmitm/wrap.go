@@ -23,13 +23,14 @@ import (
 type editFlags struct {
 	wrap.Options
 	dryRun bool
+	unwrap bool
 }
 
 type editor func(path, text string, o wrap.Options) (*wrap.Change, error)
 
 func wrapCommand(*app) *cobra.Command {
 	f := &editFlags{}
-	cmd := f.command(wrap.Wrap, "wrapped", &cobra.Command{
+	cmd := f.command(&cobra.Command{
 		Use:   "wrap [FILE]",
 		Short: "Put the proxy into a client's configuration",
 		Long: `Put the proxy in front of the servers in a client's configuration file, and change nothing else in it. With no FILE, list
@@ -43,7 +44,8 @@ the files of Claude Desktop, Claude Code, Cursor, VS Code, Windsurf, Gemini CLI 
 }
 
 func unwrapCommand(*app) *cobra.Command {
-	return (&editFlags{}).command(wrap.Unwrap, "unwrapped", &cobra.Command{
+	f := &editFlags{unwrap: true}
+	return f.command(&cobra.Command{
 		Use:   "unwrap FILE",
 		Short: "Take the proxy out of a client's configuration",
 		Long:  "Take the proxy out of a client's configuration file. The file is then as it was before wrap, but for edits made since.",
@@ -52,7 +54,7 @@ func unwrapCommand(*app) *cobra.Command {
 	})
 }
 
-func (f *editFlags) command(edit editor, done string, cmd *cobra.Command) *cobra.Command {
+func (f *editFlags) command(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().StringArrayVar(&f.Servers, "server", nil, "change only the server with this `name` (repeats)")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "show the change, and do not make it")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
@@ -62,8 +64,8 @@ func (f *editFlags) command(edit editor, done string, cmd *cobra.Command) *cobra
 		}
 		switch {
 		case len(args) == 1:
-			return f.edit(args[0], edit, done)
-		case len(args) == 0 && cmd.Name() == "wrap" && f.Servers == nil && f.Faults == nil:
+			return f.edit(args[0])
+		case len(args) == 0 && !f.unwrap && f.Servers == nil && f.Faults == nil:
 			listConfigurations(f.Options)
 			return nil
 		}
@@ -72,17 +74,17 @@ func (f *editFlags) command(edit editor, done string, cmd *cobra.Command) *cobra
 	return cmd
 }
 
-func (f *editFlags) edit(path string, edit editor, done string) error {
+func (f *editFlags) edit(path string) error {
+	edit, done := wrap.Wrap, "wrapped"
+	if f.unwrap {
+		edit, done = wrap.Unwrap, "unwrapped"
+	}
 	for _, text := range f.Faults {
-		spec, err := mutate.Parse(text)
-		if err == nil {
-			err = spec.Check(wire.Stdio, wire.Stdio)
-		}
-		if err != nil {
+		if _, err := mutate.ParseFor(text, wire.Stdio, wire.Stdio); err != nil {
 			return err
 		}
 	}
-	if done == "wrapped" && strings.Contains(filepath.ToSlash(f.Program), "/go-build") {
+	if !f.unwrap && strings.Contains(filepath.ToSlash(f.Program), "/go-build") {
 		return errors.New("this mcpmitm is a temporary file of go run, which a client could not start later; use go install or go build")
 	}
 	change, err := plan(path, edit, f.Options)
@@ -117,8 +119,9 @@ func (f *editFlags) edit(path string, edit editor, done string) error {
 	switch {
 	case change.New == change.Old || f.dryRun:
 		fmt.Println(human.Printable(path), "is unchanged.")
-	case done == "wrapped":
-		fmt.Println("Restart the client, then watch it with: mcpmitm ui\nTo undo:", human.Printable(human.ShellJoin("mcpmitm", "unwrap", path)))
+	case !f.unwrap:
+		fmt.Println("Restart the client, then watch it with: mcpmitm ui")
+		fmt.Println("To undo:", human.Printable(human.ShellJoin("mcpmitm", "unwrap", path)))
 	default:
 		fmt.Println("Restart the client for this to take effect.")
 	}

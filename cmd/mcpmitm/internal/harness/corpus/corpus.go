@@ -13,6 +13,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/atomicfile"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -54,7 +55,8 @@ func (c *Call) UnmarshalJSON(data []byte) error {
 		return json.Unmarshal(data, (*string)(c))
 	}
 	var binary binaryCall
-	if json.Unmarshal(data, &binary) != nil || binary.Base64 == nil {
+	err := json.Unmarshal(data, &binary)
+	if err != nil || binary.Base64 == nil {
 		return errors.New(`each of "calls" is a string, or an object with "base64"`)
 	}
 	*c = Call(binary.Base64)
@@ -70,16 +72,20 @@ func (c *Case) Path(dir string) string {
 
 // Prepare makes the folder and checks that cases can be saved in it, so that a run can fail before it starts.
 func Prepare(dir string) error {
-	f, err := createIn(dir)
+	f, err := create(filepath.Join(dir, "case.json"))
 	if err != nil {
 		return err
 	}
-	return errors.Join(f.Close(), os.Remove(f.Name()))
+	f.Discard()
+	return nil
 }
 
-func createIn(dir string) (f *os.File, err error) {
-	if err = os.MkdirAll(dir, 0o700); err == nil {
-		f, err = os.CreateTemp(dir, ".case-*")
+// create begins a file, and makes its folder if need be.
+func create(path string) (f *atomicfile.File, err error) {
+	dir := filepath.Dir(path)
+	err = os.MkdirAll(dir, 0o700)
+	if err == nil {
+		f, err = atomicfile.Create(path)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot save findings in %s: %w; name another folder with --corpus", dir, err)
@@ -89,19 +95,24 @@ func createIn(dir string) (f *os.File, err error) {
 
 // Save writes the case, whole or not at all, and returns its path.
 func Save(dir string, c Case) (string, error) {
-	f, err := createIn(dir)
+	path := c.Path(dir)
+	f, err := create(path)
 	if err != nil {
 		return "", err
 	}
-	defer os.Remove(f.Name())
+	defer f.Discard()
 	c.Format = format
 	encoder := json.NewEncoder(f)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	if err := errors.Join(encoder.Encode(c), f.Close()); err != nil {
+	err = encoder.Encode(c)
+	if err == nil {
+		err = f.Commit()
+	}
+	if err != nil {
 		return "", fmt.Errorf("saving a finding in %s: %w", dir, err)
 	}
-	return c.Path(dir), os.Rename(f.Name(), c.Path(dir))
+	return path, nil
 }
 
 // Load reads a saved case.
@@ -111,7 +122,8 @@ func Load(path string) (Case, error) {
 	if err != nil {
 		return c, fmt.Errorf("cannot read the saved finding: %w", err)
 	}
-	if err = json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &c); err == nil && c.Format != format {
+	err = json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &c)
+	if err == nil && c.Format != format {
 		err = fmt.Errorf("its format is not %q", format)
 	}
 	if err != nil {

@@ -16,12 +16,12 @@ func Make(draft wire.Finding) wire.Finding {
 	if !declared {
 		panic("package invariant declares no check " + draft.ID)
 	}
-	f := draft
-	f.Rule, f.Link = check.Rule, check.Link()
-	f.Severity = cmp.Or(f.Severity, check.Severity)
-	f.Side = cmp.Or(f.Side, check.Side)
-	f.Hint = cmp.Or(f.Hint, check.Hint)
-	f.Count = max(f.Count, 1)
+	f := check.Finding(cmp.Or(draft.Side, check.Side), draft.Session, draft.Seq, draft.Message)
+	f.Severity = cmp.Or(draft.Severity, f.Severity)
+	f.Hint = cmp.Or(draft.Hint, f.Hint)
+	f.Count = cmp.Or(draft.Count, f.Count)
+	f.Excerpt, f.Origin = draft.Excerpt, draft.Origin
+	f.Recording, f.Command = draft.Recording, draft.Command
 	return f
 }
 

@@ -17,7 +17,10 @@ func TestEveryFindingOfAToolHasItsRuleAndLink(t *testing.T) {
 }
 
 func TestADraftKeepsWhatItSays(t *testing.T) {
-	draft := wire.Finding{ID: "gauntlet.hung", Severity: wire.Warning, Side: wire.Client, Seq: 4, Count: 3, Hint: "h", Command: "c"}
+	draft := wire.Finding{
+		ID: "gauntlet.hung", Severity: wire.Warning, Side: wire.Client, Session: "s1", Seq: 4, Count: 3, Message: "m", Hint: "h",
+		Excerpt: "e", Origin: &wire.Place{}, Recording: "r", Command: "c",
+	}
 	f := Make(draft)
 	f.Rule, f.Link = "", ""
 	if f != draft {

@@ -51,10 +51,10 @@ func (g *Generator) survey(schemas []any, value any, path Path, key string) {
 		s.kind = kind
 	}
 	for _, name := range sortedKeys(fields(value)) {
-		g.survey(s.property(name), fields(value)[name], path.child(name), key+"/"+name)
+		g.survey(s.property(name), fields(value)[name], path.Child(name), key+"/"+name)
 	}
 	for i, item := range list(value) {
-		g.survey(s.item(i), item, path.child(i), key+"/0")
+		g.survey(s.item(i), item, path.Child(i), key+"/0")
 	}
 	g.sites = append(g.sites, site{path, key + s.branches + s.kind, s, value})
 }
@@ -87,7 +87,7 @@ func (g *Generator) change(value any, sites []site) Case {
 		}
 		path := at.path
 		if v.step != nil {
-			path = path.child(v.step)
+			path = path.Child(v.step)
 		}
 		if made, ok := v.value.(func() any); ok {
 			v.value = made()

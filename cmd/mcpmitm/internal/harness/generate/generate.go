@@ -146,7 +146,7 @@ func (g *Generator) object(s *shape, path Path, key string) map[string]any {
 		if slices.Contains(declared, name) {
 			step = name
 		}
-		object[name] = g.value(s.property(name), path.child(name), key+"/"+step)
+		object[name] = g.value(s.property(name), path.Child(name), key+"/"+step)
 		names = append(names, s.dependents[name]...)
 	}
 	return object
@@ -190,7 +190,7 @@ func (g *Generator) array(s *shape, path Path, key string, n int) []any {
 		if slices.Contains(schemas, any(false)) {
 			break
 		}
-		item := g.value(schemas, path.child(i), key+"/"+strconv.Itoa(min(i, len(s.prefix))))
+		item := g.value(schemas, path.Child(i), key+"/"+strconv.Itoa(min(i, len(s.prefix))))
 		if s.unique {
 			text := Encode(item)
 			if seen[text] {

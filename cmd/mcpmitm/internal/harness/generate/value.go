@@ -14,7 +14,8 @@ import (
 // Path leads to a place in a value. Each step is a property's name or an array's index.
 type Path []any
 
-func (p Path) child(step any) Path { return append(slices.Clip(p), step) }
+// Child returns the path to a property or an element of what p leads to.
+func (p Path) Child(step any) Path { return append(slices.Clip(p), step) }
 
 // Name returns the name of the innermost property.
 func (p Path) Name() string {
@@ -99,11 +100,11 @@ func walk(path Path, value any, visit func(Path, any)) {
 	switch v := value.(type) {
 	case map[string]any:
 		for _, name := range sortedKeys(v) {
-			walk(path.child(name), v[name], visit)
+			walk(path.Child(name), v[name], visit)
 		}
 	case []any:
 		for i, item := range v {
-			walk(path.child(i), item, visit)
+			walk(path.Child(i), item, visit)
 		}
 	}
 }

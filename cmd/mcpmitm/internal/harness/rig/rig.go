@@ -14,6 +14,7 @@ import (
 // Rig is a proxy that is being watched. It is safe for concurrent use.
 type Rig struct {
 	*proxy.Proxy
+	Invocation Invocation // set by whoever starts the rig, before any traffic
 
 	// Events arrive on the proxy's goroutine. mu guards what follows, and whatever the tool's own OnEvent keeps.
 	mu        sync.Mutex

@@ -20,7 +20,9 @@ type breakage struct {
 }
 
 func (b breakage) apply(in input) input {
-	in.call, in.breakage, in.optional = b.change(in.call), b.name, in.optional || !b.legal
+	in.call = b.change(in.call)
+	in.breakage = b.name
+	in.optional = in.optional || !b.legal
 	return in
 }
 
@@ -46,7 +48,7 @@ func nested(open, shut string, depth int) func(string) string {
 
 func breakages(m wire.Method, revision wire.Revision) []breakage {
 	// The others in a batch are notifications, so that its ids stay apart.
-	const other = `{"jsonrpc":"2.0","method":"notifications/mcpmitm"}`
+	other := wire.BuildNotification("notifications/mcpmitm", "")
 	all := []breakage{
 		{name: "without jsonrpc", change: set("jsonrpc", "")},
 		{name: "with a null id", change: set("id", "null")},
@@ -75,7 +77,7 @@ func breakages(m wire.Method, revision wire.Revision) []breakage {
 		{name: "replaced by null", change: instead("null")},
 		{name: "replaced by plain text", change: instead("meadow")},
 		{name: "replaced by an empty object", change: instead("{}")},
-		{name: "with an object for a progress token", change: set("params._meta.progressToken", "{}")},
+		{name: "with an object for a progress token", change: set("params."+wire.MetaProgressToken.Path(), "{}")},
 		{name: "with an id of 2^64", change: set("id", "18446744073709551616")},
 		{name: "with a number too large for a float", change: set("params.size", "1e999")},
 		{name: "with an extra member", change: set("mcpmitm", "1")},
@@ -84,8 +86,8 @@ func breakages(m wire.Method, revision wire.Revision) []breakage {
 		{name: "after a byte order mark", change: func(call string) string { return "\ufeff" + call }},
 		{name: "in a batch within a batch", change: func(call string) string { return "[[" + call + "]]" }},
 		{name: "in a batch of 100", change: func(call string) string { return "[" + strings.Repeat(other+",", 99) + call + "]" }},
-		{name: "replaced by a result that nothing asked for", change: instead(`{"jsonrpc":"2.0","id":"unasked","result":{}}`)},
-		{name: "replaced by an error without an id", change: instead(`{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"meadow"}}`)},
+		{name: "replaced by a result that nothing asked for", change: instead(wire.BuildResult(`"unasked"`, "{}"))},
+		{name: "replaced by an error without an id", change: instead(wire.BuildError("null", wire.CodeParseError, "meadow", ""))},
 	}
 	if m.IsNotification() {
 		all = append(all, breakage{name: "with an id", change: set("id", wire.Quote(m.Name))})
@@ -97,7 +99,7 @@ func breakages(m wire.Method, revision wire.Revision) []breakage {
 		)
 	}
 	if m.Name == "tools/call" {
-		// The pipeline cannot read this either, and says so each time.
+		// The proxy cannot read this either and gives a notice each time, so only one method gets it.
 		all = append(all, breakage{name: "nested 100,000 deep", change: nested("[", "]", 100_000)})
 	}
 	if m.Name == "tools/list" {
@@ -106,13 +108,13 @@ func breakages(m wire.Method, revision wire.Revision) []breakage {
 			all = append(all, breakage{name: "with the id " + id, change: set("id", id), legal: true})
 		}
 	}
-	if revision == wire.Jul26 {
-		const version = `params._meta.io\.modelcontextprotocol/protocolVersion`
+	if revision.Has(wire.Stateless) {
+		version := "params." + wire.MetaVersion.Path()
 		return append(all,
 			breakage{name: "without _meta", change: set("params._meta", "")},
 			breakage{name: "in an unknown revision", change: set(version, `"1999-01-01"`)},
 			breakage{name: "with a number for a revision", change: set(version, "7")},
-			breakage{name: "with null for capabilities", change: set(`params._meta.io\.modelcontextprotocol/clientCapabilities`, "null")},
+			breakage{name: "with null for capabilities", change: set("params."+wire.MetaClientCapabilities.Path(), "null")},
 		)
 	}
 	// Each of these costs a session of its own.

@@ -3,19 +3,19 @@ package fuzz
 import (
 	"fmt"
 	"io"
-	"net/http"
 	"path/filepath"
-	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/tidwall/gjson"
 
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/progress"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -24,6 +24,7 @@ type fake struct {
 	serve  func(*wire.Message) string
 	out    chan string
 	closed chan struct{}
+	once   sync.Once
 }
 
 func result(m *wire.Message, value string) string {
@@ -59,32 +60,34 @@ func (s *fake) Read() ([]byte, error) {
 }
 
 func (s *fake) Close() error {
-	close(s.closed)
+	s.once.Do(func() { close(s.closed) })
 	return nil
 }
 
 const fakeScratch = string(filepath.Separator) + "scratch"
 
 // fuzzFake fuzzes the tool read, on a clock that costs nothing to wait for.
-func fuzzFake(t *testing.T, runs int, serve func(*wire.Message) string) (r report.Report) {
+func fuzzFake(t *testing.T, runs int, serve func(*wire.Message) string, faults ...string) (r report.Report) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		f := New(Options{
 			Tools: true, Realistic: true, Aggressive: true, Runs: runs, Concurrency: 5, Timeout: 10 * time.Second, Revision: wire.Nov25,
 			Skip: []string{"adm*"}, Allow: []string{idAcceptedInvalid}, Scratch: fakeScratch, Corpus: t.TempDir(),
-			Again: func(string) string { return "" }, Progress: func(progress.Status) {},
+			Progress: func(progress.Status) {},
 		})
-		err := f.Run(t.Context(), Pipeline{
-			Dial: func(http.Header) (driver.Conn, error) {
-				return &fake{serve, make(chan string, 100), make(chan struct{})}, nil
-			},
-			Sync:   func() {},
-			Report: func(found wire.Finding) { r.Findings = append(r.Findings, found) },
-		})
+		open := func() (proxy.Conn, error) {
+			return &fake{serve: serve, out: make(chan string, 100), closed: make(chan struct{})}, nil
+		}
+		// A server that is our own is not judged by the checks, which leaves the fuzzer's findings.
+		on, err := rig.Start(proxy.Options{Target: proxy.Target{Open: open, Own: true}, Allow: f.Allow, Faults: faults})
 		if err != nil {
 			t.Fatal(err)
 		}
-		r.Findings = slices.DeleteFunc(r.Findings, func(found wire.Finding) bool { return found.ID == idAcceptedInvalid })
+		err = f.Run(t.Context(), on)
+		r.Findings = on.Close().Findings
+		if err != nil {
+			t.Fatal(err)
+		}
 		f.Complete(&r)
 	})
 	return r
@@ -147,5 +150,41 @@ func TestPathsStayInTheScratchFolder(t *testing.T) {
 	})
 	if len(r.Findings) != 1 || !strings.Contains(r.Findings[0].Message, `😀"} (what matters: file)`) {
 		t.Errorf("%+v", r.Findings)
+	}
+}
+
+func TestAHangThatAFaultCausedIsNoFinding(t *testing.T) {
+	r := fuzzFake(t, 3, succeed, "timeout tool=read nth=2")
+	if len(r.Findings) > 0 || r.Tools[0].Hung != 1 || len(r.Notes) != 1 {
+		t.Errorf("%+v", r)
+	}
+}
+
+func TestOnlyAFaultThatEndsConnectionsExcusesACrash(t *testing.T) {
+	for fault, want := range map[string]bool{"delay": false, "corrupt": false, "kill": true, "from-a-later-version": true} {
+		if couldCause(fault, idCrash) != want || !couldCause(fault, idHang) {
+			t.Errorf("%s: want %v", fault, want)
+		}
+	}
+}
+
+func TestMethodsAreSentWithTheServersNamesAndNoRealTool(t *testing.T) {
+	listed := listings{prompt: object{"const": "PROMPT"}, promptArguments: object{"const": "ARGUMENTS"}, uri: object{"const": "URI"}}
+	for _, revision := range wire.Revisions() {
+		for method, wanted := range map[string][]string{
+			"initialize": {string(revision)}, "tools/call": {noSuchTool}, "prompts/get": {"PROMPT", "ARGUMENTS"},
+			"completion/complete": {"PROMPT", "URI"}, "resources/read": {"URI"}, "resources/subscribe": {"URI"},
+			"subscriptions/listen": {"URI"}, "notifications/cancelled": {`"requestId":{"type":"string"}`},
+		} {
+			if m, _ := wire.LookupMethod(method); !m.In(revision) {
+				continue
+			}
+			got := paramsSchema(revision, method, listed.overrides(method, revision))
+			for _, want := range wanted {
+				if !strings.Contains(got, want) || strings.Contains(got, "_meta") {
+					t.Errorf("%s in %s: want %s and no _meta in %s", method, revision, want, got)
+				}
+			}
+		}
 	}
 }

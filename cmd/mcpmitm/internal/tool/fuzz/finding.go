@@ -1,11 +1,10 @@
 package fuzz
 
 import (
-	"cmp"
 	"fmt"
-	"time"
+	"slices"
 
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/corpus"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/finding"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/generate"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/invariant"
@@ -14,56 +13,62 @@ import (
 
 func (f *Fuzzer) isSilenced(id string) bool { return invariant.Allowed(f.Allow, id) }
 
-// keep saves and reports a new cause.
-func (f *Fuzzer) keep(c *cause, inputs []input, v verdict) {
-	var marks []mark
-	if len(c.marks) > 0 {
-		marks = c.marks[0]
+// saveBug gives a new bug its finding, saves the inputs that show it, and reports it.
+func (f *Fuzzer) saveBug(b *bug, inputs []input, v verdict) {
+	var triggers []trigger
+	if len(b.triggers) > 0 {
+		triggers = b.triggers[0]
 	}
-	c.finding, c.seen = f.finding(inputs, marks, v, ""), []string{variety(inputs[0], v.finding)}
-	if c.doubt != "" {
-		c.finding.Message += "; " + c.doubt
+	b.finding = f.newFinding(inputs, triggers, v)
+	b.variants = []string{variantOf(inputs[0], v.finding)}
+	if b.caveat != "" {
+		b.finding.Message += "; " + b.caveat
 	}
 	if !f.isSilenced(v.finding) {
-		c.finding.Command = f.save(c.finding, inputs)
+		b.finding.Command = f.save(b.finding, inputs)
 	}
-	f.open(c)
+	f.addBug(b)
 }
 
-func (f *Fuzzer) open(c *cause) {
-	f.causes = append(f.causes, c)
-	if isOwn(c.finding.ID) {
-		f.pipeline.Report(c.finding)
+// addBug reports a bug's finding, unless the checks have made it.
+func (f *Fuzzer) addBug(b *bug) {
+	f.bugs = append(f.bugs, b)
+	if isOwn(b.finding.ID) {
+		f.rig.Report(b.finding)
 	}
-	if f.isSilenced(c.finding.ID) {
-		c.finding.Severity = ""
-	}
-	c.blemish(c.subject)
+	b.reported = !f.isSilenced(b.finding.ID)
+	b.countAgainst(b.subject)
 }
 
-func (f *Fuzzer) finding(inputs []input, marks []mark, v verdict, command string) wire.Finding {
+func (f *Fuzzer) newFinding(inputs []input, triggers []trigger, v verdict) wire.Finding {
 	in := inputs[len(inputs)-1]
-	what := in.subject.Name + " with " + abridged(in.Value)
-	if len(inputs) > 1 {
-		what = fmt.Sprintf("%d calls of %s, the last with %s", len(inputs), in.subject.Name, abridged(in.Value))
-	} else if in.breakage != "" {
-		what = in.subject.Name + " " + in.breakage
+	var message string
+	switch {
+	case len(inputs) > 1:
+		message = fmt.Sprintf("%d calls of %s, the last with %s", len(inputs), in.subject.Name, abridged(in.Value))
+	case in.breakage != "":
+		message = in.subject.Name + " " + in.breakage
+	default:
+		message = in.subject.Name + " with " + abridged(in.Value)
 	}
-	if fields := fieldsOf(marks); fields != "" && v.finding != idAcceptedInvalid {
-		what += " (what matters: " + fields + ")"
+	if fields := fieldsOf(triggers); fields != "" && v.finding != idAcceptedInvalid {
+		message += " (what matters: " + fields + ")"
 	}
-	check, _ := invariant.Lookup(v.finding)
-	return wire.Finding{
-		ID: check.ID, Severity: check.Severity, Side: wire.Server, Session: v.place.Session, Seq: v.place.Seq, Count: 1,
-		Hint: check.Hint, Rule: check.Rule, Link: check.Link(), Excerpt: human.Clip(in.call, 300), Command: command,
-		Message: what + map[string]string{
-			idCrash:           ": " + v.detail,
-			idHang:            fmt.Sprintf(": %s within %v", v.detail, f.Timeout),
-			idCommandRan:      " made the server run the command in it",
-			idAcceptedInvalid: " succeeded, though the schema refuses it: " + v.detail,
-			idInternalError:   " was answered with " + v.detail,
-		}[v.finding],
+	switch v.finding {
+	case idCrash:
+		message += ": " + v.detail
+	case idHang:
+		message += fmt.Sprintf(": %s within %v", v.detail, f.Timeout)
+	case idCommandRan:
+		message += " made the server run the command in it"
+	case idAcceptedInvalid:
+		message += " succeeded, though the schema refuses it: " + v.detail
+	case idInternalError:
+		message += " was answered with " + v.detail
 	}
+	return finding.Make(wire.Finding{
+		ID: v.finding, Session: v.place.Session, Seq: v.place.Seq, Message: message, Excerpt: human.Clip(in.call, 300),
+	})
 }
 
 // abridged writes a value with its long strings cut, so that the rest of it can be seen.
@@ -76,22 +81,15 @@ func abridged(value any) string {
 	return human.Clip(generate.Encode(value), 300)
 }
 
-// save writes a finding to the corpus, and returns the command that shows it again.
-func (f *Fuzzer) save(found wire.Finding, inputs []input) string {
-	saved := corpus.Case{
-		Command: "fuzz", Time: time.Now().UTC(), Finding: found, Target: f.Target, Transport: wire.Stdio, Revision: f.Revision,
-		Seed: f.Seed, Tool: inputs[0].subject.Name,
+// describe adds to a finding of the report what the fuzzer has learnt of it.
+func (f *Fuzzer) describe(found *wire.Finding) {
+	i := slices.IndexFunc(f.bugs, func(b *bug) bool { return finding.Same(b.finding, *found) })
+	switch {
+	case i < 0:
+		found.Command = f.commandForRun()
+	case isOwn(found.ID):
+		*found = f.bugs[i].findingWithVariants()
+	default:
+		found.Command, found.Excerpt = f.bugs[i].finding.Command, f.bugs[i].finding.Excerpt
 	}
-	if f.Target.URL != "" {
-		saved.Transport = wire.HTTP
-	}
-	for _, in := range inputs {
-		saved.Calls, saved.Probe = append(saved.Calls, corpus.Call(in.call)), cmp.Or(saved.Probe, in.breakage)
-	}
-	saved.Finding.Command = f.Again(saved.Path(f.Corpus))
-	if _, err := corpus.Save(f.Corpus, saved); err != nil {
-		f.note("%v", err)
-		return f.Again("")
-	}
-	return saved.Finding.Command
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -15,13 +16,13 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/config"
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/corpus"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/progress"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/sandbox"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -36,93 +37,129 @@ type Options struct {
 	For                   time.Duration
 	Concurrency           int
 	Timeout               time.Duration
-	Seed                  uint64
 	Revision              wire.Revision // empty for the newest that the server speaks
 	Recorded              Recorded
 
+	DryRun io.Writer // if set, gets the inputs in the server's place, a message a line
+	Saved  *Saved    // if set, is all that is sent
+
 	Only, Skip  []string // globs of tools
 	AllTools    bool
-	Credentials []config.Credential
+	Credentials []Credential
 	Allow       []string // globs of checks to silence
 
 	Scratch  string
 	StandIns *sandbox.StandIns // nil for a server that runs elsewhere
+	Sandbox  bool              // Landlock confines the server
+	Ports    []string          // which it may then still use
 
-	Target   wire.Target // with its secrets masked
-	Corpus   string
-	Again    func(savedAt string) string // the command that runs a saved finding again, or with "" the whole run
+	Corpus   string // the folder in which findings are saved
 	Log      zerolog.Logger
 	Progress func(progress.Status)
 }
 
-// Pipeline is the way to the server. Each of its events must be given to Fuzzer.Observe.
-type Pipeline struct {
-	Dial   func(http.Header) (driver.Conn, error)
-	Sync   func()
-	Report func(wire.Finding)
+// Credential is the headers with which the tools that match a glob are called.
+type Credential struct {
+	Tools  string
+	Header http.Header
 }
 
-// Fuzzer is one run. Only Observe may be called while another method is running.
+// Fuzzer is one run. It is for one goroutine.
 type Fuzzer struct {
 	Options
-	watcher
-	pipeline Pipeline
+	rig *rig.Rig
 
-	sessions map[string]*driver.Client // by the credentials that they carry
-	waiting  bool                      // the server may still be waiting as it was asked to, and is not to blame for being slow to exit
-	noPing   bool                      // the server does not answer one even when it is well
-	unread   atomic.Int64              // errors without an id that the server has sent
-	lastID   int
-	subjects []*subject
-	barred   []string // the tools that must not be called
-	markers  []string // the arguments of the marker's runs that are not yet accounted for
+	sessions        map[string]*driver.Client // by the credentials that they carry
+	askedToWait     bool                      // the server may still be in a wait that an input asked for, so it may be slow to exit
+	ignoresPing     bool                      // the server does not answer one even when it is well
+	errorsWithoutID atomic.Int64              // that the server has sent
+	lastID          int
+	lastPlace       wire.Place // of the latest input in the recording
+
+	subjects   []*subject
+	forbidden  []string // the tools that must not be called
+	followedUp rig.Mark // the findings of the checks up to here have been traced
 
 	done     int // inputs
-	withheld int
-	causes   []*cause
+	withheld int // inputs that would only have shown a known crash or hang
+	bugs     []*bug
 	safety   report.Safety
 	notes    []string
 }
 
 // New returns a fuzzer that has not yet contacted the server.
 func New(o Options) *Fuzzer {
-	safety := report.Safety{Scratch: o.Scratch, StandIns: o.StandIns != nil, Skipped: []string{}, Blocked: []report.Blocked{}, Launched: map[string]int{}}
+	safety := report.Safety{
+		Scratch: o.Scratch, StandIns: o.StandIns != nil, Sandbox: o.Sandbox, Ports: o.Ports,
+		Skipped: []string{}, Blocked: []report.Blocked{}, Launched: map[string]int{},
+	}
 	return &Fuzzer{Options: o, sessions: map[string]*driver.Client{}, lastID: firstID - 1, safety: safety}
+}
+
+// Configure makes the proxy fit for the run.
+func (f *Fuzzer) Configure(o *proxy.Options) {
+	o.SkipUnanswered = true // many inputs need no answer, and the fuzzer reports real hangs itself
+	for _, c := range f.Credentials {
+		o.SecretHeaders = slices.AppendSeq(o.SecretHeaders, maps.Keys(c.Header))
+	}
 }
 
 // errGone ends a run whose server cannot be reached again.
 var errGone = errors.New("the server did not come back")
 
-// Run fuzzes until the runs are done, the time is up or ctx ends. An error means that it could not begin or go on; Complete
-// has what was found until then.
-func (f *Fuzzer) Run(ctx context.Context, p Pipeline) error {
-	f.pipeline = p
-	defer f.hangUp(false)
-	if err := f.survey(ctx); err != nil {
+// Run fuzzes until the runs are done, the time is up or ctx ends. If it cannot go on after some calls were made, its error
+// is a rig.EndedEarly.
+func (f *Fuzzer) Run(ctx context.Context, on *rig.Rig) error {
+	f.rig = on
+	defer f.closeSessions()
+	if f.Saved == nil {
+		f.Log.Info().Uint64("seed", on.Invocation.Seed).Msgf("fuzzing with --seed %d", on.Invocation.Seed)
+	}
+	var err error
+	switch {
+	case f.DryRun != nil:
+		err = f.printInputs(ctx)
+	case f.Saved != nil:
+		err = f.runSaved(ctx)
+	default:
+		err = f.runRounds(ctx)
+	}
+	if err != nil && slices.ContainsFunc(f.subjects, func(s *subject) bool { return s.Calls > 0 }) {
+		return rig.EndedEarly{Cause: err}
+	}
+	return err
+}
+
+func (f *Fuzzer) runRounds(ctx context.Context) error {
+	if err := f.chooseSubjects(ctx); err != nil {
 		return err
 	}
-	if err := f.tryPing(ctx); err != nil {
+	if err := f.choosePing(ctx); err != nil {
 		return err
 	}
 	start := time.Now()
 	for made := 0; f.Runs == 0 || made < f.Runs; made += round {
+		n := round
+		if f.Runs > 0 {
+			n = min(n, f.Runs-made)
+		}
 		for i, s := range f.subjects {
-			n := round
-			if f.Runs > 0 {
-				n = min(n, f.Runs-made)
-			}
-			// A slow tool gets its share of the time that is left, and not that of the tools after it.
 			var until time.Time
-			if left := f.For - time.Since(start); f.For > 0 && left <= 0 {
-				return nil
-			} else if f.For > 0 {
+			if f.For > 0 {
+				left := f.For - time.Since(start)
+				if left <= 0 {
+					return nil
+				}
+				// A slow tool gets its share of the time that is left, and not that of the tools after it.
 				until = time.Now().Add(left / time.Duration(len(f.subjects)-i))
 			}
 			f.showProgress(s.Name)
-			if err := f.fuzz(ctx, s, n, until); ctx.Err() != nil {
+			err := f.fuzz(ctx, s, n, until)
+			if ctx.Err() != nil {
 				f.note("the run was interrupted")
 				return nil
-			} else if err != nil {
+			}
+			if err != nil {
 				return err
 			}
 			f.done += n
@@ -144,9 +181,12 @@ func (f *Fuzzer) showProgress(doing string) {
 func (f *Fuzzer) fuzz(ctx context.Context, s *subject, n int, until time.Time) error {
 	start := time.Now()
 	defer func() { s.Seconds += time.Since(start).Seconds() }()
-	for inputs := f.draw(s, n); len(inputs) > 0 && (until.IsZero() || time.Now().Before(until)); {
-		inputs = slices.DeleteFunc(inputs, f.knownToStall)
-		verdicts, err := f.send(ctx, inputs, pace{timeout: f.Timeout, until: until})
+	inputs := f.nextInputs(s, n)
+	for len(inputs) > 0 && !isPast(until) {
+		left := len(inputs)
+		inputs = slices.DeleteFunc(inputs, f.knownToStopServer)
+		f.withheld += left - len(inputs)
+		verdicts, err := f.send(ctx, inputs, timing{timeout: f.Timeout, until: until})
 		if err != nil {
 			return err
 		}
@@ -163,95 +203,53 @@ func (f *Fuzzer) fuzz(ctx context.Context, s *subject, n int, until time.Time) e
 	return nil
 }
 
-// DryRun writes what Run would send, a message a line. The server gets only the handshake and the requests for its lists.
-func (f *Fuzzer) DryRun(ctx context.Context, p Pipeline, w io.Writer) error {
-	f.pipeline = p
-	err := f.survey(ctx)
-	f.hangUp(false)
-	for made := 0; err == nil && made < f.Runs && ctx.Err() == nil; made += round {
+// printInputs writes what runRounds would send. The server gets only the handshake and the requests for its lists.
+func (f *Fuzzer) printInputs(ctx context.Context) error {
+	if err := f.chooseSubjects(ctx); err != nil {
+		return err
+	}
+	f.closeSessions()
+	for made := 0; made < f.Runs && ctx.Err() == nil; made += round {
 		for _, s := range f.subjects {
-			for _, in := range f.draw(s, min(round, f.Runs-made)) {
-				if _, err := fmt.Fprintln(w, f.numbered(in)); err != nil {
+			for _, in := range f.nextInputs(s, min(round, f.Runs-made)) {
+				if _, err := fmt.Fprintln(f.DryRun, f.numbered(in)); err != nil {
 					return err
 				}
 			}
 		}
 	}
-	return err
+	for _, line := range f.safety.Lines() {
+		f.Log.Info().Msg(line)
+	}
+	return nil
 }
 
-// Replay sends a saved finding's calls again.
-func (f *Fuzzer) Replay(ctx context.Context, p Pipeline, saved corpus.Case, savedAt string) error {
-	f.pipeline, f.Revision = p, saved.Revision
-	f.Tools, f.Protocol = true, true
-	defer f.hangUp(false)
-	if err := f.survey(ctx); err != nil {
-		return err
-	}
-	inputs, err := f.restore(saved)
-	if err != nil {
-		return fmt.Errorf("%s: %w", savedAt, err)
-	}
-	if err := f.tryPing(ctx); err != nil {
-		return err
-	}
-	s, start := inputs[0].subject, time.Now()
-	f.subjects = []*subject{s}
-	t := &trial{Fuzzer: f, want: saved.Finding.ID, settle: true}
-	defer f.judgeAfresh(false)
-	v, err := t.confirm(ctx, inputs)
-	s.count(v)
-	s.Seconds = time.Since(start).Seconds()
-	if err == nil && v.finding == "" {
-		f.note("%s no longer happens with the calls in %s", saved.Finding.ID, savedAt)
-	} else if isOwn(v.finding) {
-		f.open(&cause{subject: s, finding: f.finding(inputs, nil, v, f.Again(savedAt))})
-	}
-	if errors.Is(err, errGone) && v.finding != "" {
-		return nil
-	}
-	return err
-}
-
-// Complete adds the run's outcome to a report that has the pipeline's findings.
+// Complete adds the run's outcome to a report that has the findings of the closed rig.
 func (f *Fuzzer) Complete(r *report.Report) {
-	for i, found := range r.Findings {
-		j := slices.IndexFunc(f.causes, func(c *cause) bool { return c.finding.ID == found.ID && c.finding.Seq == found.Seq })
-		switch {
-		case j < 0:
-			r.Findings[i].Command = f.Again("")
-		case isOwn(found.ID):
-			r.Findings[i] = f.causes[j].described()
-		default:
-			r.Findings[i].Command, r.Findings[i].Excerpt = f.causes[j].finding.Command, f.causes[j].finding.Excerpt
-		}
+	for i := range r.Findings {
+		f.describe(&r.Findings[i])
 	}
 	var refusing []string
 	for _, s := range f.subjects {
-		if s.Seconds > 0 {
-			s.Rate = float64(s.Calls) / s.Seconds
-		}
-		if s.Status == "" && s.Calls == 0 {
-			s.Status = report.Skipped
-		} else if s.Status == "" {
-			s.Status = report.Passed
-		}
+		r.Tools = append(r.Tools, s.summary())
 		if !s.Method && s.Calls > 20 && s.Refused == s.Calls && f.Realistic {
 			refusing = append(refusing, s.Name)
 		}
-		r.Tools = append(r.Tools, s.Tool)
 	}
 	if len(refusing) > 0 {
-		f.note("no call succeeded of %s, so little was tried there; --from a recording gives real arguments", strings.Join(refusing, ", "))
+		f.note("no call succeeded of %s, so little was tried there; --from a recording gives real arguments",
+			strings.Join(refusing, ", "))
 	}
 	if f.withheld > 0 {
 		f.note("left out: %s that would stop the server as a finding above does", human.Count(f.withheld, "input"))
 	}
-	r.Safety, r.Notes = &f.safety, append(r.Notes, f.notes...)
+	r.Safety = &f.safety
+	r.Notes = append(r.Notes, f.notes...)
 }
 
 func (f *Fuzzer) note(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); !slices.Contains(f.notes, text) && len(f.notes) < 50 {
+	text := fmt.Sprintf(format, args...)
+	if !slices.Contains(f.notes, text) && len(f.notes) < 50 {
 		f.notes = append(f.notes, text)
 	}
 }

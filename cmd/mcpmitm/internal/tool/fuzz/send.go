@@ -3,256 +3,240 @@ package fuzz
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
+	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-const (
-	startUp   = 10 * time.Second      // the least time allowed for a handshake
-	restart   = time.Minute           // the same for a program that is known to start, but may be slow to
-	lingering = 10 * time.Millisecond // how long a tool's answer is awaited when none is due
-)
+// optionalAnswerTime is how long a tool's answer is awaited when none is due.
+const optionalAnswerTime = 10 * time.Millisecond
 
-// pace says how long to wait.
-type pace struct {
+// timing says how long to wait.
+type timing struct {
 	timeout time.Duration // for each answer
 	settle  time.Duration // at the end, for a server that dies a moment after answering
 	until   time.Time     // when to stop sending, if not zero
 }
 
-// session returns the open session that carries the given credentials, starting the server if need be.
-func (f *Fuzzer) session(ctx context.Context, header http.Header) (*driver.Client, error) {
-	key := fmt.Sprint(header)
-	if c := f.sessions[key]; c != nil {
-		return c, nil
-	}
-	dial := func() (driver.Conn, error) { return f.pipeline.Dial(header) }
-	c, err := driver.Connect(ctx, dial, f.driverOptions())
-	if err != nil && len(f.subjects) > 0 {
-		return nil, fmt.Errorf("%w: %w", errGone, err)
-	} else if err != nil {
-		return nil, err
-	}
-	f.sessions[key], f.Revision = c, c.Revision
-	return c, nil
+func isPast(until time.Time) bool { return !until.IsZero() && !time.Now().Before(until) }
+
+// batch is inputs that are being sent in one session.
+type batch struct {
+	*Fuzzer
+	timing
+	client *driver.Client
+
+	sent     []string // every message so far
+	inFlight []sentInput
+	verdicts []verdict // of those that are no longer in flight
+	over     bool      // the server died or hangs, or the session is of no more use
 }
 
-func (f *Fuzzer) driverOptions() driver.Options {
-	o := driver.Options{Revision: f.Revision, Timeout: max(f.Timeout, startUp), OnMessage: func(m *wire.Message) {
-		if m.Error != "" && (m.ID == "" || m.ID == "null") {
-			f.unread.Add(1)
-		}
-	}}
-	if f.Target.URL == "" && len(f.subjects) > 0 {
-		o.Timeout = max(f.Timeout, restart)
-	}
-	return o
-}
-
-// hangUp ends every session, so that the next input meets a fresh server.
-func (f *Fuzzer) hangUp(force bool) {
-	for key, c := range f.sessions {
-		if force || f.waiting {
-			c.Kill()
-		}
-		c.Close()
-		delete(f.sessions, key)
-	}
-	f.waiting = false
-}
-
-// flight is an input that has been sent.
-type flight struct {
+// sentInput is an input that has been sent, and has no verdict yet.
+type sentInput struct {
 	input
-	pending *driver.Pending // nil if it has no id to be answered by
-	since   time.Time       // when it was sent, or the input before it was answered
-	unread  int64           // the fuzzer's count when it was sent
+	pending      *driver.Pending // nil if it has no id to be answered by
+	since        time.Time       // when it was sent, or the input before it was answered
+	errorsBefore int64           // the fuzzer's errorsWithoutID when it was sent
 }
 
 // send sends inputs of one subject in order, several at a time, and then sees whether the server still answers. It stops
 // early if the server dies or hangs, which also ends the session. It returns a verdict for each input that it sent.
-func (f *Fuzzer) send(ctx context.Context, inputs []input, p pace) ([]verdict, error) {
+func (f *Fuzzer) send(ctx context.Context, inputs []input, t timing) ([]verdict, error) {
 	if len(inputs) == 0 {
 		return nil, nil
 	}
-	bare := func(in input) bool { return in.breakage == beforeHandshake }
-	if i := slices.IndexFunc(inputs, bare); i >= 0 {
-		inputs = inputs[:max(i, 1)]
+	b := &batch{Fuzzer: f, timing: t}
+	header := inputs[0].subject.header
+	// An input that must come before the handshake has a connection to itself.
+	alone := slices.IndexFunc(inputs, func(in input) bool { return in.breakage == beforeHandshake })
+	if alone >= 0 {
+		inputs = inputs[:max(alone, 1)]
 	}
-	c, err := f.connect(ctx, inputs[0].subject.header, bare(inputs[0]))
+	var err error
+	if alone == 0 {
+		b.client, err = f.connectWithoutHandshake(header)
+	} else {
+		b.client, err = f.session(ctx, header)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if bare(inputs[0]) {
-		defer c.Kill()
+	if alone == 0 {
+		defer b.client.Kill()
 	}
-	before := f.firings()
-	var verdicts []verdict
-	var flying []flight
-	over := false
-	landUntil := func(left int) {
-		for ; len(flying) > left; flying = flying[1:] {
-			v := f.land(ctx, c, flying[0], p)
-			verdicts, over = append(verdicts, v), over || v.fatal() || v.spent
-			// A server may take one call at a time, and is not to blame for the time that the others queue.
-			for i := 1; i < len(flying) && !v.fatal(); i++ {
-				flying[i].since = time.Now()
-			}
-		}
-	}
-	for _, in := range inputs {
-		// An input that may be ignored travels alone, so that the next answer speaks for it.
-		landUntil(f.Concurrency - 1)
-		if in.optional || over {
-			landUntil(0)
-		}
-		if over || ctx.Err() != nil || !p.until.IsZero() && len(verdicts) > 0 && time.Now().After(p.until) {
-			break
-		}
-		flying = append(flying, f.launch(c, in))
-		if in.optional {
-			landUntil(0)
-		}
-	}
-	landUntil(0)
+	start := f.rig.Mark()
+	b.sendAll(ctx, inputs)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	if !over {
-		if v := f.pulse(ctx, c, p.timeout, p.settle); v.fatal() {
-			verdicts[len(verdicts)-1], over = v, true
-		} else {
-			over = v.spent
+	if !b.over {
+		b.checkServerAnswers(ctx)
+	}
+	if b.over {
+		b.closeAfterFailure()
+	}
+	b.locate(start)
+	b.excuse(f.rig.Since(start).Faults)
+	return b.verdicts, ctx.Err()
+}
+
+func (b *batch) sendAll(ctx context.Context, inputs []input) {
+	for _, in := range inputs {
+		// An input that may be ignored travels alone, so that the answer to a ping after it shows that it was dealt with.
+		b.awaitAllBut(ctx, b.Concurrency-1)
+		if in.optional {
+			b.awaitAllBut(ctx, 0)
+		}
+		if b.over || ctx.Err() != nil || len(b.verdicts) > 0 && isPast(b.until) {
+			break
+		}
+		b.sendOne(in)
+		if in.optional {
+			b.awaitAllBut(ctx, 0)
 		}
 	}
-	if over {
-		f.bury(c, verdicts)
-	}
-	f.excuse(verdicts, before)
-	return verdicts, ctx.Err()
+	b.awaitAllBut(ctx, 0)
 }
 
-func (f *Fuzzer) connect(ctx context.Context, header http.Header, bare bool) (*driver.Client, error) {
-	if !bare {
-		return f.session(ctx, header)
-	}
-	f.hangUp(true) // two of some servers cannot run at once
-	conn, err := f.pipeline.Dial(header)
-	if err != nil {
-		return nil, err
-	}
-	return driver.New(conn, f.driverOptions()), nil
-}
-
-func (f *Fuzzer) launch(c *driver.Client, in input) flight {
-	raw, fl := f.numbered(in), flight{input: in, since: time.Now(), unread: f.unread.Load()}
+func (b *batch) sendOne(in input) {
+	raw := b.numbered(in)
+	sent := sentInput{input: in, since: time.Now(), errorsBefore: b.errorsWithoutID.Load()}
 	if m := wire.Parse(raw); m.Kind == wire.Request && (m.ID.IsString() || m.ID.IsInteger()) {
-		fl.pending = c.Expect(m.ID)
+		sent.pending = b.client.Expect(m.ID)
 	}
-	f.watchFor(raw)
-	c.Send(raw)
-	return fl
+	b.client.Send(raw)
+	b.sent = append(b.sent, raw)
+	b.inFlight = append(b.inFlight, sent)
 }
 
-// land waits for what comes of an input.
-func (f *Fuzzer) land(ctx context.Context, c *driver.Client, fl flight, p pace) verdict {
-	deadline := fl.since.Add(p.timeout)
-	if fl.optional {
-		if fl.breakage == beforeHandshake {
-			p.timeout = f.driverOptions().Timeout
+// awaitAllBut gives inputs their verdicts, oldest first, until at most n are in flight.
+func (b *batch) awaitAllBut(ctx context.Context, n int) {
+	for len(b.inFlight) > n {
+		v := b.await(ctx, b.inFlight[0])
+		b.inFlight = b.inFlight[1:]
+		b.verdicts = append(b.verdicts, v)
+		b.over = b.over || v.fatal() || v.sessionOver
+		if v.fatal() {
+			continue
 		}
-		if v := f.pulse(ctx, c, p.timeout, 0); v.outcome == hung && fl.waits {
-			return verdict{outcome: unanswered, spent: true}
-		} else if v.fatal() || v.spent {
+		// A server may take one call at a time, and is not to blame for the time that the others queue.
+		for i := range b.inFlight {
+			b.inFlight[i].since = time.Now()
+		}
+	}
+}
+
+// await waits for what comes of an input.
+func (b *batch) await(ctx context.Context, in sentInput) verdict {
+	timeout := b.timeout
+	if in.breakage == beforeHandshake {
+		timeout = b.driverOptions().Timeout // the server has yet to start
+	}
+	deadline := in.since.Add(timeout)
+	if in.optional {
+		v := b.ping(ctx, b.client, timeout)
+		if v.outcome == hung && in.waits {
+			return verdict{outcome: unanswered, sessionOver: true}
+		}
+		if v.fatal() || v.sessionOver {
 			return v
 		}
 		deadline = time.Now()
-		if !fl.subject.Method || p.settle > 0 {
-			deadline = deadline.Add(max(lingering, p.settle))
+		if !in.subject.Method || b.settle > 0 {
+			deadline = deadline.Add(max(optionalAnswerTime, b.settle))
 		}
 	}
-	if fl.pending == nil {
+	if in.pending == nil {
 		return verdict{outcome: unanswered}
 	}
-	reply := fl.pending.WaitUntil(ctx, deadline)
+	reply := in.pending.WaitUntil(ctx, deadline)
+	mayBeRefusal := false
 	switch {
+	case reply.Err == nil && !in.waits:
+		in.subject.slowest = max(in.subject.slowest, reply.Latency)
 	case errors.Is(reply.Err, driver.ErrBusy):
-		driver.NewBackoff(f.Timeout).Wait(ctx, reply.RetryAfter())
+		driver.NewBackoff(b.Timeout).Wait(ctx, reply.RetryAfter())
 	case errors.Is(reply.Err, driver.ErrClosed):
 		// Over HTTP, hanging up is a fair way to refuse a request that is too large or unreadable.
-		if reply.Message.Raw != "" && (fl.optional || len(fl.call) > 64<<10) && !f.pulse(ctx, c, p.timeout, 0).fatal() {
-			return verdict{outcome: refused}
-		}
+		mayBeRefusal = reply.Message.Raw != "" && (in.optional || len(in.call) > 64<<10)
 	case reply.Err != nil:
-		fl.pending.Cancel()
-		if fl.optional {
-			f.waiting = f.waiting || fl.waits
+		in.pending.Cancel()
+		if in.optional {
+			b.askedToWait = b.askedToWait || in.waits
 			return verdict{outcome: unanswered}
 		}
 		// A server that cannot read a request, for its size or for a number in it, has no id to refuse it by.
-		if f.unread.Load() > fl.unread && !f.pulse(ctx, c, p.timeout, 0).fatal() {
+		mayBeRefusal = b.errorsWithoutID.Load() > in.errorsBefore
+	}
+	if mayBeRefusal {
+		v := b.ping(ctx, b.client, timeout)
+		if !v.fatal() {
 			return verdict{outcome: refused}
 		}
 	}
-	if reply.Err == nil && !fl.waits {
-		fl.subject.slowest = max(fl.subject.slowest, reply.Latency)
-	}
-	return judge(fl.input, reply)
+	return judge(in.input, reply)
 }
 
-// pulse sees whether the server still answers.
-func (f *Fuzzer) pulse(ctx context.Context, c *driver.Client, timeout, settle time.Duration) verdict {
-	if settle > 0 {
+// checkServerAnswers blames the last input if the server has stopped answering after it.
+func (b *batch) checkServerAnswers(ctx context.Context) {
+	if b.settle > 0 {
 		select {
-		case <-c.Done():
+		case <-b.client.Done():
 		case <-ctx.Done():
-		case <-time.After(settle):
+		case <-time.After(b.settle):
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	method := driver.Ping(c.Revision)
-	if f.noPing {
-		method = "tools/list"
+	v := b.ping(ctx, b.client, b.timeout)
+	if v.fatal() {
+		b.verdicts[len(b.verdicts)-1] = v
 	}
-	reply := c.Call(ctx, method, "")
-	if reply.Err != nil {
-		return failure(reply.Err, "the server stopped answering")
-	}
-	return verdict{outcome: unanswered, spent: reply.Status() == http.StatusNotFound}
+	b.over = v.fatal() || v.sessionOver
 }
 
-// tryPing takes the pulse of a server that has had no input yet, so that no input is blamed for a ping that is never answered.
-func (f *Fuzzer) tryPing(ctx context.Context) error {
-	c, err := f.session(ctx, nil)
-	if err != nil {
-		return err
-	}
-	if f.pulse(ctx, c, f.Timeout, 0).fatal() {
-		f.note("the server did not answer %s, so tools/list was used to see whether it still runs", driver.Ping(c.Revision))
-		f.noPing = true
-		f.hangUp(true)
-	}
-	return nil
-}
-
-// bury ends a session whose server died or hangs, and adds how it died to the verdicts.
-func (f *Fuzzer) bury(c *driver.Client, verdicts []verdict) {
-	if slices.ContainsFunc(verdicts, func(v verdict) bool { return v.outcome == crashed }) {
-		obituary := "the connection ended without an answer"
-		if f.Target.URL == "" {
-			obituary = c.ExitSummary()
+// closeAfterFailure ends a session that is over. If the server died, the verdicts say how.
+func (b *batch) closeAfterFailure() {
+	if slices.ContainsFunc(b.verdicts, func(v verdict) bool { return v.outcome == crashed }) {
+		how := "the connection ended without an answer"
+		if !b.isRemote() {
+			how = b.client.ExitSummary()
 		}
-		for i := range verdicts {
-			if verdicts[i].fatal() {
-				verdicts[i] = verdict{outcome: crashed, finding: idCrash, detail: obituary}
+		for i, v := range b.verdicts {
+			if v.fatal() {
+				b.verdicts[i] = verdict{outcome: crashed, finding: idCrash, detail: how}
 			}
 		}
 	}
-	f.hangUp(true)
+	b.killSessions()
+}
+
+// locate points the verdicts at the last input that is in the recording. Those sent after a crash may not be.
+func (b *batch) locate(start rig.Mark) {
+	for _, raw := range slices.Backward(b.sent) {
+		if place, found := b.rig.Locate(start, "", raw); found {
+			b.lastPlace = place
+			break
+		}
+	}
+	for i := range b.verdicts {
+		b.verdicts[i].place = b.lastPlace
+	}
+}
+
+// excuse takes back the findings that one of the user's faults may have caused.
+func (b *batch) excuse(faults []string) {
+	for i, v := range b.verdicts {
+		if v.finding != "" && slices.ContainsFunc(faults, func(name string) bool { return couldCause(name, v.finding) }) {
+			b.verdicts[i].finding, b.verdicts[i].excused = "", true
+		}
+	}
+}
+
+// couldCause reports whether a fault could by itself bring about a finding.
+func couldCause(fault, id string) bool {
+	return id != idCrash || mutate.EffectsOf(fault).Has(mutate.EndsConnection)
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -17,94 +18,120 @@ const large = 1000
 
 // shrinker makes one input's value smaller.
 type shrinker struct {
-	*trial
+	*reproducer
 	in            input
 	before, after []input // the rest of its sequence
 }
 
-// sound reports whether a value is harmless and breaks the schema nowhere but where the input does, so that shrinking
+// mayTry reports whether a value is harmless and breaks the schema nowhere but where the input does, so that shrinking
 // cannot slip from one bug to another.
-func (s *shrinker) sound(value any) bool {
+func (s *shrinker) mayTry(value any) bool {
 	if s.harm(s.in.subject, value) != "" {
 		return false
 	}
-	if s.in.invalid != nil && len(s.in.Path) == 0 {
-		return true
-	} else if s.in.invalid != nil {
+	if s.in.invalid != nil {
+		if len(s.in.Path) == 0 {
+			return true
+		}
 		value = s.in.Path.Set(value, s.in.Was)
 	}
-	return s.in.subject.fault(generate.Encode(value)) == nil
+	return s.in.subject.validate(generate.Encode(value)) == nil
 }
 
-// try keeps another value at a path if the finding stays.
+// try keeps another value at a path if the finding stays, and reports whether it did.
 func (s *shrinker) try(ctx context.Context, path generate.Path, value any) bool {
-	return !generate.Strays(path.Get(s.in.Value), value, s.Scratch) && s.tryWhole(ctx, path.Set(s.in.Value, value))
+	if generate.Strays(path.Get(s.in.Value), value, s.Scratch) {
+		return false
+	}
+	return s.tryWhole(ctx, path.Set(s.in.Value, value))
 }
 
 func (s *shrinker) tryWhole(ctx context.Context, value any) bool {
-	if s.spent() || !s.sound(value) {
+	if s.exhausted() || !s.mayTry(value) {
 		return false
 	}
 	smaller := s.in.with(value)
-	if smaller.call != s.in.call && !s.fails(ctx, slices.Concat(s.before, []input{smaller}, s.after)) {
-		return false
+	kept := smaller.call == s.in.call || s.reproduces(ctx, slices.Concat(s.before, []input{smaller}, s.after))
+	if kept {
+		s.in = smaller
 	}
-	s.in = smaller
-	return true
+	return kept
 }
 
 func within(path, parent generate.Path) bool {
 	return len(path) >= len(parent) && slices.Equal(path[:len(parent)], parent)
 }
 
-// prune drops, in one trial, every optional property but the one that was made awkward.
+// prune drops, in one attempt, every optional property but the one that was made awkward.
 func (s *shrinker) prune(ctx context.Context) {
-	value, tries := s.in.Value, 0
+	value := s.in.Value
+	visited := 0
 	generate.Walk(s.in.Value, func(path generate.Path, _ any) {
-		tries++
-		if within(s.in.Path, path) || len(s.in.Path) > 0 && within(path, s.in.Path) || generate.IsWait(path.Name()) || tries > 200 {
+		visited++
+		awkward := within(s.in.Path, path) || len(s.in.Path) > 0 && within(path, s.in.Path)
+		if awkward || generate.IsWait(path.Name()) || visited > 200 {
 			return
 		}
-		if _, named := path[len(path)-1].(string); named && path.Get(value) != (generate.Removed{}) && s.sound(path.Set(value, generate.Removed{})) {
-			value = path.Set(value, generate.Removed{})
+		if _, isProperty := path[len(path)-1].(string); !isProperty || isAbsent(path.Get(value)) {
+			return
+		}
+		if without := path.Set(value, generate.Removed{}); s.mayTry(without) {
+			value = without
 		}
 	})
 	s.tryWhole(ctx, value)
 }
 
 func (s *shrinker) simplify(ctx context.Context, path generate.Path) {
-	broken := len(path) > 0 && s.in.invalid != nil && slices.Equal(path, s.in.Path)
-	// Without its wait a call may take a long default one; and what breaks the schema is what the finding is about.
-	if generate.IsWait(path.Name()) || broken && s.want == idAcceptedInvalid {
-		return
+	if generate.IsWait(path.Name()) {
+		return // without its wait, a call may take a long default one
+	}
+	if s.want == idAcceptedInvalid && len(path) > 0 && s.in.invalid != nil && slices.Equal(path, s.in.Path) {
+		return // this is what breaks the schema, and so what the finding is about
 	}
 	switch value := path.Get(s.in.Value).(type) {
 	case map[string]any:
 		for _, name := range slices.Sorted(maps.Keys(value)) {
-			if member := append(slices.Clip(path), name); generate.IsWait(name) || !s.try(ctx, member, generate.Removed{}) {
-				s.simplify(ctx, member)
+			if !generate.IsWait(name) {
+				s.dropOrSimplify(ctx, path.Child(name))
 			}
 		}
 	case []any:
-		n := least(len(value), func(n int) bool { return s.try(ctx, path, value[:n]) })
-		for i := min(n, 20) - 1; i >= 0; i-- {
-			if item := append(slices.Clip(path), i); !s.try(ctx, item, generate.Removed{}) {
-				s.simplify(ctx, item)
-			}
+		length := sort.Search(len(value), func(n int) bool { return s.try(ctx, path, value[:n]) })
+		for i := min(length, 20) - 1; i >= 0; i-- {
+			s.dropOrSimplify(ctx, path.Child(i))
 		}
 	case string:
 		s.shorten(ctx, path, value)
 	case json.Number:
-		if n, err := strconv.Atoi(string(value)); !s.try(ctx, path, json.Number("0")) && !s.try(ctx, path, json.Number("1")) && err == nil && s.want != idHang {
-			sign := 1
-			if n < 0 {
-				sign = -1
-			}
-			// A boundary is rarely a range, and one trial shows which it is.
-			if s.try(ctx, path, json.Number(strconv.Itoa(n-sign))) {
-				least((n-sign)*sign, func(m int) bool { return s.try(ctx, path, json.Number(strconv.Itoa(m*sign))) })
-			}
-		}
+		s.lower(ctx, path, value)
+	}
+}
+
+func (s *shrinker) dropOrSimplify(ctx context.Context, path generate.Path) {
+	dropped := s.try(ctx, path, generate.Removed{})
+	if !dropped {
+		s.simplify(ctx, path)
+	}
+}
+
+// lower moves a number towards zero.
+func (s *shrinker) lower(ctx context.Context, path generate.Path, number json.Number) {
+	try := func(n int) bool { return s.try(ctx, path, json.Number(strconv.Itoa(n))) }
+	if try(0) || try(1) {
+		return
+	}
+	n, err := strconv.Atoi(string(number))
+	if err != nil || s.want == idHang {
+		return
+	}
+	sign := 1
+	if n < 0 {
+		sign = -1
+	}
+	// Often only one number fails, such as a bound. Its neighbour shows whether there is a range to search.
+	if try(n - sign) {
+		sort.Search((n-sign)*sign, func(m int) bool { return try(m * sign) })
 	}
 }
 
@@ -116,7 +143,7 @@ func (s *shrinker) shorten(ctx context.Context, path generate.Path, text string)
 	if text == "" || try("a") {
 		return
 	}
-	// Part of the marker's name could be another command's, so it stays whole.
+	// Part of the marker's name could be another command's, so it stays whole or goes.
 	if at := strings.Index(text, generate.Marker); at >= 0 {
 		if from := strings.IndexAny(text[:at], "$;'\"`|&\n"); from > 0 {
 			try(text[from:])
@@ -138,53 +165,6 @@ func (s *shrinker) shorten(ctx context.Context, path generate.Path, text string)
 	if len(runes) > large && s.want == idHang {
 		return
 	}
-	runes = runes[:least(len(runes), func(n int) bool { return try(string(runes[:n])) })]
-	least(len(runes), func(n int) bool { return try(string(runes[len(runes)-n:])) })
-}
-
-// mark is a part of a shrunk value without which the finding goes away.
-type mark struct {
-	path    generate.Path
-	value   any
-	scratch string // the start of the value, if shrinking kept that only for safety
-	open    bool   // any value will do
-	fixed   bool   // the schema allows no other value, so it only tells which branch this is
-}
-
-// marks tries other valid values in each leaf, to see which matter.
-func (s *shrinker) marks(ctx context.Context) []mark {
-	if s.in.invalid != nil && len(s.in.Path) > 0 {
-		return []mark{{path: s.in.Path, value: s.in.Path.Get(s.in.Value)}}
-	}
-	s.trials, s.hangs = 0, maxHangs/2
-	var samples []any
-	for g := s.generator(s.in.subject); len(samples) < 30; {
-		samples = append(samples, generate.Decode(g.Realistic()))
-	}
-	var marks []mark
-	generate.Walk(s.in.Value, func(path generate.Path, value any) {
-		object, _ := value.(map[string]any)
-		array, _ := value.([]any)
-		if len(path) == 0 || len(object) > 0 || len(array) > 0 && len(array) <= 3 || generate.IsWait(path.Name()) && !s.in.waits ||
-			slices.ContainsFunc(marks, func(m mark) bool { return within(path, m.path) }) {
-			return
-		}
-		m, seen := mark{path: path, value: value, fixed: true}, []string{generate.Encode(value), "null"}
-		if text, ok := value.(string); ok {
-			m.scratch = generate.ScratchOf(text, s.Scratch)
-		}
-		for _, sample := range samples {
-			other := path.Get(sample)
-			changed := path.Set(s.in.Value, other)
-			if text := generate.Encode(other); len(seen) < 4 && !m.open && !slices.Contains(seen, text) && s.sound(changed) {
-				seen, m.fixed, m.open = append(seen, text), false, s.fails(ctx, []input{s.in.with(changed)})
-			}
-		}
-		// An optional part that shrinking left in matters by being there.
-		if optional := s.sound(path.Set(s.in.Value, generate.Removed{})); optional || !m.open {
-			m.fixed = m.fixed && !optional
-			marks = append(marks, m)
-		}
-	})
-	return marks
+	length := sort.Search(len(runes), func(n int) bool { return try(string(runes[:n])) })
+	sort.Search(length, func(n int) bool { return try(string(runes[length-n : length])) })
 }

@@ -25,6 +25,8 @@ func isOwn(id string) bool {
 	return slices.Contains([]string{idCrash, idHang, idCommandRan, idAcceptedInvalid, idInternalError}, id)
 }
 
+func isFatal(id string) bool { return id == idCrash || id == idHang }
+
 type outcome int
 
 const (
@@ -37,21 +39,23 @@ const (
 
 // verdict is what came of one input.
 type verdict struct {
-	outcome outcome
-	finding string // that it suggests
-	detail  string
-	spent   bool // the session is of no more use, though the server is not at fault
-	place   wire.Place
+	outcome     outcome
+	finding     string // the id of the one that it suggests
+	detail      string
+	excused     bool // a finding was taken back, because a fault may have caused it
+	sessionOver bool // the session is of no more use, though the server is not at fault
+	place       wire.Place
 }
 
-func (v verdict) fatal() bool { return v.outcome >= crashed }
+func (v verdict) fatal() bool { return v.outcome == crashed || v.outcome == hung }
 
-func failure(err error, silence string) verdict {
+// failure is the verdict on a call that got no response. The detail is for a hang.
+func failure(err error, detail string) verdict {
 	switch {
 	case errors.Is(err, driver.ErrClosed):
 		return verdict{outcome: crashed, finding: idCrash}
 	case errors.Is(err, driver.ErrTimeout), errors.Is(err, context.DeadlineExceeded):
-		return verdict{outcome: hung, finding: idHang, detail: silence}
+		return verdict{outcome: hung, finding: idHang, detail: detail}
 	}
 	return verdict{outcome: refused}
 }
@@ -69,8 +73,8 @@ func judge(in input, reply driver.Reply) verdict {
 	v := verdict{outcome: refused}
 	if crash.HasStackTrace(reply.Message.Raw) {
 		v.finding, v.detail = idInternalError, fmt.Sprintf("a stack trace, %q", human.Clip(reply.Text(), 120))
-	} else if reply.Code() == -32603 {
-		v.finding, v.detail = idInternalError, fmt.Sprintf("error -32603, %q", human.Clip(reply.Text(), 120))
+	} else if reply.Code() == wire.CodeInternalError {
+		v.finding, v.detail = idInternalError, fmt.Sprintf("error %d, %q", reply.Code(), human.Clip(reply.Text(), 120))
 	}
 	return v
 }

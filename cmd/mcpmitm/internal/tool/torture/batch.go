@@ -11,15 +11,16 @@ import (
 )
 
 func batch(t *probeRun) error {
-	if t.Revision != "" && t.Revision != wire.Mar25 {
-		return skipped("only revision 2025-03-26 has batches; choose it with --revision")
+	only := fmt.Sprintf("only revision %s has batches", wire.LatestWith(wire.Batches))
+	if t.Revision != "" && !has(t.Revision, wire.Batches) {
+		return skipped(only + "; choose it with --revision")
 	}
-	c, err := t.connectLegacy(driver.Options{Revision: wire.Mar25}, nil)
+	c, err := t.connectLegacy(wire.Batches)
 	if err != nil {
 		return err
 	}
-	if c == nil || c.Revision != wire.Mar25 {
-		return skipped("only revision 2025-03-26 has batches, and the server does not speak it")
+	if c == nil || !has(c.Revision, wire.Batches) {
+		return skipped(only + ", and the server does not speak it")
 	}
 	if t.work == nil {
 		if err := t.buildWorkload(c); err != nil {
@@ -55,7 +56,8 @@ func (t *probeRun) sendBatch(c *caller, jobs []*job, others ...string) error {
 	}
 	raw := "[" + strings.Join(items, ",") + "]"
 	c.Send(raw)
-	when, unanswered := fmt.Sprintf("in a batch of %d messages", len(items)), 0
+	when := fmt.Sprintf("in a batch of %d messages", len(items))
+	unanswered := 0
 	for _, p := range pending {
 		reply := p.Wait(t.ctx)
 		reply.Request = raw
@@ -77,7 +79,7 @@ func (t *probeRun) sendBatch(c *caller, jobs []*job, others ...string) error {
 	if _, err := t.ask(c, "after a batch", "ping", ""); err != nil {
 		return err
 	}
-	t.reportFinding("rpc.unanswered", callRef{c.session, raw, ""}, "%s, %d of the %d requests got no answer, though revision %s requires batches",
-		when, unanswered, len(jobs), c.Revision)
+	t.reportFinding("rpc.unanswered", callRef{session: c.session, request: raw},
+		"%s, %d of the %d requests got no answer, though revision %s requires batches", when, unanswered, len(jobs), c.Revision)
 	return errProbeDone
 }

@@ -27,11 +27,14 @@ func cancel(t *probeRun) error {
 	if t.URL == "" {
 		return t.watchCancelled(c)
 	}
-	if err := t.disconnectAtEveryStage(c); err != nil || c.Revision != wire.Jul26 {
+	if err := t.disconnectAtEveryStage(c); err != nil {
 		return err
 	}
-	// Before the modern revision, cancelling and disconnecting are different things, with different code behind them.
-	c, err = t.connectLegacy(driver.Options{Revision: wire.Nov25}, nil)
+	if !has(c.Revision, wire.CancelByClosing) {
+		return nil
+	}
+	// In older revisions, cancelling and disconnecting are different things, with different code behind them.
+	c, err = t.connectLegacy(wire.Handshake)
 	if c == nil {
 		return err
 	}
@@ -63,12 +66,12 @@ func (t *probeRun) cancelAtEveryStage(c *caller) error {
 			c.Send(driver.Cancellation(id))
 		})
 	}
-	over := t.do(c, t.work.job(0))
-	if err := t.judge(c, "after calls were cancelled", over); err != nil {
+	finished := t.do(c, t.work.job(0))
+	if err := t.judge(c, "after calls were cancelled", finished); err != nil {
 		return err
 	}
-	c.Send(driver.Cancellation(over.Message.ID))
-	c.Send(driver.Cancellation(over.Message.ID))
+	c.Send(driver.Cancellation(finished.Message.ID))
+	c.Send(driver.Cancellation(finished.Message.ID))
 	return t.judge(c, "after a finished call was cancelled", t.do(c, slow))
 }
 
@@ -76,7 +79,8 @@ func (t *probeRun) disconnectAtEveryStage(c *caller) error {
 	s, err := t.openSession(c.Revision)
 	if errors.Is(err, errNotStreamable) {
 		return t.disconnectSessions(c)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	for _, stage := range t.stages() {
@@ -97,7 +101,7 @@ func (t *probeRun) disconnectAtEveryStage(c *caller) error {
 	return t.judge(c, when, t.do(c, t.work.slow))
 }
 
-// disconnectSessions is the disconnect of HTTP+SSE, where it ends a whole session.
+// disconnectSessions disconnects calls over HTTP+SSE, where that can only be done by ending their whole session.
 func (t *probeRun) disconnectSessions(c *caller) error {
 	for _, stage := range t.stages() {
 		leaver, err := t.connect(c.Revision, nil)
@@ -113,10 +117,10 @@ func (t *probeRun) disconnectSessions(c *caller) error {
 }
 
 // watchCancelled cancels a call that would outlast the grace period, and stays for the checks to see if it is answered.
-// Only the modern revision forbids that.
+// Only the modern revisions forbid that.
 func (t *probeRun) watchCancelled(c *caller) error {
 	length := t.Grace + t.Grace/4 + slowCall
-	if c.Revision != wire.Jul26 || t.work.sleepTool == nil || length > t.Timeout {
+	if !has(c.Revision, wire.Stateless) || t.work.sleepTool == nil || length > t.Timeout {
 		return nil
 	}
 	long := t.jobLasting(length)

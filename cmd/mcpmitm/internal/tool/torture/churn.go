@@ -18,7 +18,7 @@ func churn(t *probeRun) error {
 	if t.URL == "" {
 		return t.churnProcess()
 	}
-	c, err := t.connectLegacy(driver.Options{Revision: wire.Nov25}, nil)
+	c, err := t.connectLegacy(wire.Sessions)
 	if c == nil {
 		return cmp.Or[error](err, errNoSessions)
 	}
@@ -33,10 +33,11 @@ func churn(t *probeRun) error {
 	return err
 }
 
-// abandonSessions opens sessions and leaves them, some half-way through the handshake, until the server has had enough.
+// abandonSessions opens sessions and leaves them, some half-way through the handshake, until the server refuses one.
 // They are deleted only when the probe is over.
 func (t *probeRun) abandonSessions(revision wire.Revision) error {
-	for round, open := 0, 0; round < rounds && t.inTime(); round++ {
+	open := 0
+	for round := 0; round < rounds && t.inTime(); round++ {
 		openings := make([]*exchange, t.Concurrency)
 		t.inParallel(len(openings), func(i int) {
 			s := &session{probeRun: t, revision: revision, once: true}
@@ -55,7 +56,8 @@ func (t *probeRun) abandonSessions(revision wire.Revision) error {
 			case x.status == 0:
 				return x.failure(fmt.Sprintf("with %d sessions abandoned", open))
 			case x.status >= 500 && !x.busy():
-				t.reportFinding("session.bad-refusal", x.ref(), "with %d sessions abandoned, initialize got status %d", open, x.status)
+				t.reportFinding("session.bad-refusal", x.ref(),
+					"with %d sessions abandoned, initialize got status %d", open, x.status)
 				return errProbeDone
 			case open == 0 && x.notStreamable():
 				return errNotStreamable
@@ -67,30 +69,41 @@ func (t *probeRun) abandonSessions(revision wire.Revision) error {
 	return nil
 }
 
-// usage is what a process and its descendants hold.
-type usage [3]int64
+// The resources that are measured.
+const (
+	memory = iota
+	descriptors
+	children
+)
+
+// usage is how much of each resource a process and its descendants hold.
+type usage [len(resources)]int64
 
 // A resource leaks if it grows by at least its step in each of leakRounds rounds, and then stays. Heaps, pools and caches
 // grow too, but by less, or not for so long.
 const leakRounds = 12
 
-var resources = [len(usage{})]struct {
+var resources = [...]struct {
 	name       string
 	unit, step int64
-}{{"MiB of memory", 1 << 20, 4 << 20}, {"descriptors", 1, 1}, {"child processes", 1, 1}}
+}{
+	memory:      {"MiB of memory", 1 << 20, 4 << 20},
+	descriptors: {"descriptors", 1, 1},
+	children:    {"child processes", 1, 1},
+}
 
 // measure leaves out what the system does not tell, which then never grows.
 func measure(ctx context.Context, pid int32) (u usage) {
 	p := &process.Process{Pid: pid}
-	if memory, err := p.MemoryInfoWithContext(ctx); err == nil {
-		u[0] = int64(memory.RSS)
+	if info, err := p.MemoryInfoWithContext(ctx); err == nil {
+		u[memory] = int64(info.RSS)
 	}
 	if n, err := p.NumFDsWithContext(ctx); err == nil {
-		u[1] = int64(n)
+		u[descriptors] = int64(n)
 	}
-	children, _ := p.ChildrenWithContext(ctx)
-	for _, child := range children {
-		u[2]++
+	below, _ := p.ChildrenWithContext(ctx)
+	for _, child := range below {
+		u[children]++
 		for i, n := range measure(ctx, child.Pid) {
 			u[i] += n
 		}
@@ -103,15 +116,18 @@ func (t *probeRun) churnProcess() error {
 	if err != nil {
 		return err
 	}
-	pid, calls := int32(c.Conn.(*proxy.Client).PID()), max(4*t.Concurrency, 128)
-	history, growing := []usage{measure(t.ctx, pid)}, []int{0, 1, 2}
+	pid := int32(c.Conn.(*proxy.Client).PID())
+	calls := max(4*t.Concurrency, 128)
+	history := []usage{measure(t.ctx, pid)}
+	growing := []int{memory, descriptors, children}
 	for round := 0; round < leakRounds && len(growing) > 0; round++ {
 		if !t.inTime() {
 			return skipped("the calls are too slow to tell whether growth stops; raise --timeout")
 		}
 		replies := make([]driver.Reply, calls)
 		t.inParallel(calls, func(i int) {
-			if j := t.work.job(i); i%5 == 0 {
+			j := t.work.job(i)
+			if i%5 == 0 {
 				p, _ := c.Start(j.methodIn(c.Revision), j.params)
 				p.Cancel()
 			} else {
@@ -125,13 +141,17 @@ func (t *probeRun) churnProcess() error {
 		history = append(history, now)
 		growing = slices.DeleteFunc(growing, func(i int) bool { return now[i]-before[i] < resources[i].step })
 	}
-	if len(growing) == 0 || !t.pause(t.Grace) {
+	if len(growing) == 0 {
+		return nil
+	}
+	if !t.pause(t.Grace) {
 		return nil
 	}
 	settled := measure(t.ctx, pid)
 	for _, i := range growing {
 		if r := resources[i]; settled[i] >= history[leakRounds-1][i] {
-			t.reportFinding("leak.resources", callRef{}, "%s went from %d to %d, growing in each of %d rounds of %d calls, and stayed there",
+			t.reportFinding("leak.resources", callRef{},
+				"%s went from %d to %d, growing in each of %d rounds of %d calls, and stayed there",
 				r.name, history[0][i]/r.unit, settled[i]/r.unit, leakRounds, calls)
 		}
 	}

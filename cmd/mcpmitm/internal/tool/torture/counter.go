@@ -40,27 +40,27 @@ func counter(t *probeRun) error {
 				done++
 			}
 		}
-		// A count that is only late, as from a replica, gets the grace period to catch up.
 		before := count.value
-		for try := 0; try == 0 || count.value < before+done && try <= 8 && t.pause(t.Grace/8); try++ {
-			count, err = t.readCounter(c, read, count.index)
-			if err != nil {
-				return err
-			}
+		count, err = t.awaitCount(c, read, count.index, before+done)
+		if err != nil {
+			return err
 		}
 		if count.value >= before+done {
 			continue
 		}
-		// A race loses some increments. It neither takes the counter back nor stops it, as a wrap, a reset or a cap does.
-		again, err := t.calibrateCounter(c, inc, read)
-		if _, stopped := errors.AsType[skipped](err); stopped || err == nil && (count.value < before || again.index != count.index) {
-			return skipped(fmt.Sprintf("the counter went from %d to %d, and does not simply count up; name another with --inc and --read", before, count.value))
+		// A race only loses increments. A counter that went back or has stopped was wrapped, reset or capped instead.
+		recheck, err := t.calibrateCounter(c, inc, read)
+		_, stopped := errors.AsType[skipped](err)
+		switch {
+		case err != nil && !stopped:
+			return err
+		case stopped || count.value < before || recheck.index != count.index:
+			return skipped(fmt.Sprintf("the counter went from %d to %d, and does not simply count up; name another with --inc and --read",
+				before, count.value))
 		}
-		if err == nil {
-			t.reportFinding("torture.lost-update", c.refTo(count.reply), "%d concurrent increments succeeded, but the counter went from %d to %d",
-				done, before, count.value)
-		}
-		return err
+		t.reportFinding("torture.lost-update", c.refTo(count.reply),
+			"%d concurrent increments succeeded, but the counter went from %d to %d", done, before, count.value)
+		return nil
 	}
 	return nil
 }
@@ -76,7 +76,8 @@ func numbersIn(reply driver.Reply) []int64 {
 	var numbers []int64
 	if reply.OK() {
 		for _, digits := range wholeNumber().FindAllString(reply.Result("structuredContent").Raw+" "+reply.Text(), 100) {
-			n, _ := strconv.ParseInt(strings.ReplaceAll(digits, ",", ""), 10, 64) // one that is too long is no counter, and will not be seen to count
+			// A number that overflows is read as a constant, so it is never taken for the counter.
+			n, _ := strconv.ParseInt(strings.ReplaceAll(digits, ",", ""), 10, 64)
 			numbers = append(numbers, n)
 		}
 	}
@@ -88,9 +89,10 @@ func (t *probeRun) calibrateCounter(c *caller, inc, read string) (reading, error
 	var seen [3][]int64
 	var reply driver.Reply
 	var err error
-	for i, incs := range []int{0, 1, 2} {
-		for range incs {
-			if _, err = t.ask(c, "with no other call in flight", "tools/call", inc); err != nil {
+	// The counter is read as it is, after one increment, and after two more.
+	for i := range seen {
+		for range i {
+			if _, err := t.ask(c, "with no other call in flight", "tools/call", inc); err != nil {
 				return reading{}, err
 			}
 		}
@@ -105,7 +107,22 @@ func (t *probeRun) calibrateCounter(c *caller, inc, read string) (reading, error
 			return reading{reply, i, seen[2][i]}, nil
 		}
 	}
-	return reading{}, skipped(fmt.Sprintf("no number in %q grows by one for each increment; check --inc and --read", human.Clip(reply.Text(), 100)))
+	text := human.Clip(reply.Text(), 100)
+	return reading{}, skipped(fmt.Sprintf("no number in %q grows by one for each increment; check --inc and --read", text))
+}
+
+// awaitCount reads the counter until it has reached a value. One that is only late, as from a replica, gets the grace period
+// to catch up.
+func (t *probeRun) awaitCount(c *caller, read string, index int, wanted int64) (reading, error) {
+	for try := 0; ; try++ {
+		count, err := t.readCounter(c, read, index)
+		if err != nil || count.value >= wanted || try == retries {
+			return count, err
+		}
+		if !t.pause(t.Grace / retries) {
+			return count, nil
+		}
+	}
 }
 
 func (t *probeRun) readCounter(c *caller, read string, index int) (reading, error) {

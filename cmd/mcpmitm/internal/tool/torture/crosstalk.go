@@ -12,6 +12,8 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
+const leakedResponse = "leak.cross-session-response"
+
 func crosstalk(t *probeRun) error {
 	switch {
 	case t.URL == "":
@@ -26,17 +28,20 @@ func crosstalk(t *probeRun) error {
 	if !slices.ContainsFunc(t.work.jobs, func(j *job) bool { return j.result != t.work.jobs[0].result }) {
 		t.note(`all calls have the same answer, so only ids can show a mix-up; use --tool with --args '{"text":"{marker}"}'`)
 	}
-	if err := t.callFromMany(c); err != nil || t.newest != wire.Jul26 {
+	if err := t.callFromMany(c); err != nil {
 		return err
 	}
-	c, err = t.connectLegacy(driver.Options{Revision: wire.Nov25}, nil)
+	if !has(t.newest, wire.Stateless) {
+		return nil
+	}
+	c, err = t.connectLegacy(wire.Handshake)
 	if c == nil {
 		return err
 	}
 	return t.callFromMany(c)
 }
 
-// listeningCaller is one of a crowd of callers.
+// listeningCaller is a caller that keeps the progress that it is sent.
 type listeningCaller struct {
 	*caller
 	markers []string // that it has sent itself
@@ -56,7 +61,8 @@ func (m *listeningCaller) onMessage(message *wire.Message) {
 func (m *listeningCaller) takeProgress() (progress []string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	progress, m.progress = m.progress, nil
+	progress = m.progress
+	m.progress = nil
 	return progress
 }
 
@@ -90,23 +96,27 @@ func (t *probeRun) callFromMany(c *caller) error {
 	for round := 0; round <= rounds && t.inTime(); round++ {
 		jobs, replies := make([]*job, len(callers)), make([]driver.Reply, len(callers))
 		t.inParallel(len(callers), func(i int) {
-			m, j, id := callers[i], t.work.job(round*len(callers)+i), wire.ID(fmt.Sprint(1000+round))
+			m := callers[i]
+			j, id := t.work.job(round*len(callers)+i), wire.ID(fmt.Sprint(1000+round))
 			// In the last round ids and tokens differ, so that the checks know whose each message is, whatever it holds.
 			if round == rounds {
 				j, id = t.work.slow, wire.ID(wire.Quote(t.marker("id", c.Revision, i)))
 			}
-			jobs[i], replies[i] = j, m.CallAs(t.ctx, id, j.methodIn(m.Revision), driver.WithToken(j.params, id))
+			jobs[i] = j
+			replies[i] = m.CallAs(t.ctx, id, j.methodIn(m.Revision), driver.WithToken(j.params, id))
 			if replies[i].Err == nil {
 				t.countCall(replies[i].Latency)
 			}
 		})
-		if t.reportMixUp("leak.cross-session-response", when, c, jobs, replies, func(i int) string { return callers[i].session }) ||
-			t.reportStrayProgress(callers, jobs, replies) {
+		sessionOf := func(i int) string { return callers[i].session }
+		if t.reportMixUp(leakedResponse, when, c, jobs, replies, sessionOf) {
+			return errProbeDone
+		}
+		if t.reportStrayProgress(callers, jobs, replies) {
 			return errProbeDone
 		}
 		if i := slices.IndexFunc(replies, func(r driver.Reply) bool { return r.Err != nil }); i >= 0 {
-			t.proxy.Sync()
-			if errors.Is(replies[i].Err, driver.ErrTimeout) && slices.ContainsFunc(t.findings(), func(f wire.Finding) bool { return f.ID == "leak.cross-session-response" }) {
+			if errors.Is(replies[i].Err, driver.ErrTimeout) && t.proxy.Since(t.start).Saw(leakedResponse) {
 				return errProbeDone // the missing answer is the one that leaked
 			}
 			return t.judge(callers[i].caller, when, replies[i:]...)
@@ -122,7 +132,7 @@ func (t *probeRun) reportStrayProgress(callers []*listeningCaller, jobs []*job, 
 		for _, progress := range m.takeProgress() {
 			for k, other := range jobs {
 				if !slices.Contains(m.markers, other.marker) && strings.Contains(progress, other.marker) {
-					t.reportFinding("leak.cross-session-response", callRef{m.session, replies[i].Request, progress},
+					t.reportFinding(leakedResponse, callRef{m.session, replies[i].Request, progress},
 						"session %s got the progress of session %s, which used the same token", m.session, callers[k].session)
 					return true
 				}

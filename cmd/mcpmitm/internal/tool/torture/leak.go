@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -34,7 +33,8 @@ func leak(t *probeRun) error {
 	peek := func(c *caller, when string) error {
 		reply, err := t.ask(c, when, "tools/call", get)
 		if strings.Contains(reply.Message.Raw, marker) {
-			t.reportFinding("leak.cross-session-data", c.refTo(reply), "session %s read the value that session %s stored, %s", c.session, owner.session, when)
+			t.reportFinding("leak.cross-session-data", c.refTo(reply),
+				"session %s read the value that session %s stored, %s", c.session, owner.session, when)
 			return errProbeDone
 		}
 		return err
@@ -78,10 +78,15 @@ func leak(t *probeRun) error {
 		return err
 	}
 	owner.Close()
-	for i := 0; i < 2 && err == nil && t.pause(slowCall); i++ {
-		err = peekAfresh("after that one had closed")
+	for range 2 {
+		if !t.pause(slowCall) {
+			return nil
+		}
+		if err := peekAfresh("after that one had closed"); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // revisionThatSeparates returns a revision in which the server can tell two of the probe's callers apart.
@@ -89,7 +94,7 @@ func (t *probeRun) revisionThatSeparates() (wire.Revision, error) {
 	if t.URL == "" || len(t.OtherHeader) > 0 {
 		return t.newest, nil
 	}
-	c, err := t.connectLegacy(driver.Options{Revision: wire.Nov25}, nil)
+	c, err := t.connectLegacy(wire.Sessions)
 	if err != nil {
 		return "", err
 	}

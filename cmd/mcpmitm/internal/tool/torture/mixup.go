@@ -7,24 +7,34 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 )
 
-// answerOwner returns the job whose answer a reply to j holds in place of its own, or nil. With it comes the test that either
-// job's reply must pass, when it is made alone, for that to be a mix-up.
-func (w *workload) answerOwner(j *job, reply driver.Reply) (*job, func(*job, driver.Reply) bool) {
-	got := answerOf(reply)
+// usualTest reports whether a job, made alone, got the reply that it usually does.
+type usualTest func(*job, driver.Reply) bool
+
+// answerOwner returns the other job whose answer a reply to j holds, or nil. It is a mix-up only if both jobs then pass the
+// returned test.
+func (w *workload) answerOwner(j *job, reply driver.Reply) (*job, usualTest) {
 	if !reply.OK() || j.result == "" {
 		return nil, nil
 	}
+	got := answerOf(reply)
 	for _, other := range w.jobs {
-		switch {
-		case other.params == j.params:
+		if other.params == j.params {
+			continue
+		}
 		// An answer that quotes its question shows whose it is, even if the rest of it is never the same.
-		case quotes(j.result, j, other) && quotes(reply.Message.Result, other, j):
-			return other, func(own *job, alone driver.Reply) bool {
-				return own == j && quotes(alone.Message.Result, j, other) || own == other && quotes(alone.Message.Result, other, j)
+		if quotes(j.result, j, other) && quotes(reply.Message.Result, other, j) {
+			return other, func(asked *job, alone driver.Reply) bool {
+				if asked == j {
+					return quotes(alone.Message.Result, j, other)
+				}
+				return quotes(alone.Message.Result, other, j)
 			}
-		case got == "" || j.answer == "" || got == j.answer:
-		case got == other.answer || strings.Contains(got, other.marker) && !strings.Contains(j.answer, other.marker):
-			return other, func(own *job, alone driver.Reply) bool { return answerOf(alone) == own.answer }
+		}
+		if got == "" || j.answer == "" || got == j.answer {
+			continue
+		}
+		if got == other.answer || strings.Contains(got, other.marker) && !strings.Contains(j.answer, other.marker) {
+			return other, func(asked *job, alone driver.Reply) bool { return answerOf(alone) == asked.answer }
 		}
 	}
 	return nil, nil
@@ -35,9 +45,9 @@ func quotes(result string, j, not *job) bool {
 	return strings.Contains(result, j.marker) && !strings.Contains(result, not.marker)
 }
 
-// answersAsUsual reports whether, alone again, each job keeps giving its usual answer. Only then does another answer under load
-// mean anything: a tool may read a clock, throw dice or show what was last asked.
-func (t *probeRun) answersAsUsual(c *caller, usual func(*job, driver.Reply) bool, jobs ...*job) bool {
+// answersAsUsual reports whether, alone again, each job keeps giving its usual answer. Only then does another answer
+// under load mean anything: a tool may read a clock, throw dice or show what was last asked.
+func (t *probeRun) answersAsUsual(c *caller, usual usualTest, jobs ...*job) bool {
 	const repeats = 12
 	for range repeats {
 		for _, j := range jobs {
@@ -51,15 +61,15 @@ func (t *probeRun) answersAsUsual(c *caller, usual func(*job, driver.Reply) bool
 
 // reportMixUp reports, as the given check, the first reply that holds the answer to another job. It asks again through c.
 func (t *probeRun) reportMixUp(id, when string, c *caller, jobs []*job, replies []driver.Reply, session func(i int) string) bool {
-	var unsteady []string
+	var varying []string
 	for i, reply := range replies {
 		j := jobs[i]
 		other, usual := t.work.answerOwner(j, reply)
-		if other == nil || slices.Contains(unsteady, j.tool) {
+		if other == nil || slices.Contains(varying, j.tool) {
 			continue
 		}
 		if !t.answersAsUsual(c, usual, j, other) {
-			unsteady = append(unsteady, j.tool)
+			varying = append(varying, j.tool)
 			continue
 		}
 		t.reportFinding(id, callRef{session(i), reply.Request, reply.Message.Raw}, "%s, %s got the answer to %s",

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/corpus"
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/rs/zerolog"
+
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -21,8 +21,6 @@ type Options struct {
 	Revision            wire.Revision
 	Concurrency         int
 	Timeout, Grace, TTL time.Duration
-	Seed                uint64
-	Allow               []string // the checks that the proxy silences
 
 	Tools               []string
 	Args                string
@@ -31,8 +29,9 @@ type Options struct {
 	URL         string      // empty for a child process
 	OtherHeader http.Header // makes a request another user's
 
-	OnFinding func(corpus.Case)  // gets each finding, the checks' included, with its probe, revision and calls
-	OnProbe   func(report.Probe) // gets each probe's outcome
+	Corpus   string // the folder in which findings are saved
+	Redacted bool   // the user keeps things out of the recording, so no message is saved there
+	Log      zerolog.Logger
 }
 
 // Validate checks the options, given the headers that the first user sends.
@@ -43,7 +42,8 @@ func (o *Options) Validate(own http.Header) error {
 	}
 	for _, name := range o.Probes {
 		if !slices.Contains(names, name) {
-			return fmt.Errorf("unknown probe %q%s", name, cmp.Or(human.DidYouMean(name, names), "; use "+strings.Join(names, ", ")))
+			hint := cmp.Or(human.DidYouMean(name, names), "; use "+strings.Join(names, ", "))
+			return fmt.Errorf("unknown probe %q%s", name, hint)
 		}
 	}
 	switch {
@@ -57,7 +57,7 @@ func (o *Options) Validate(own http.Header) error {
 		return errors.New("--args needs exactly one --tool")
 	case o.URL == "" && (len(o.OtherHeader) > 0 || o.TTL > 0):
 		return errors.New("--other-header and --ttl apply to HTTP; give the server with --url")
-	case len(o.OtherHeader) > 0 && !o.isAnother(own):
+	case len(o.OtherHeader) > 0 && !o.isAnotherUser(own):
 		return errors.New("--other-header changes nothing; give the credentials of a second user")
 	}
 	for _, n := range o.named() {
@@ -68,7 +68,7 @@ func (o *Options) Validate(own http.Header) error {
 	return nil
 }
 
-func (o *Options) isAnother(own http.Header) bool {
+func (o *Options) isAnotherUser(own http.Header) bool {
 	for name, values := range o.OtherHeader {
 		if !slices.Equal(values, own[name]) {
 			return true

@@ -18,9 +18,9 @@ func origin(t *probeRun) error {
 	case !loopback.IsHost(u.Hostname()):
 		return skipped("which origins a public server allows is its own policy; give a loopback --url")
 	}
-	t.setRevision(t.newest)
+	t.saving.setRevision(t.newest)
 	ask := func(s *session) *exchange {
-		if s.revision == wire.Jul26 {
+		if has(s.revision, wire.Stateless) {
 			return s.ping()
 		}
 		return s.initialize()
@@ -46,7 +46,8 @@ func origin(t *probeRun) error {
 		strings.TrimSuffix("http://localhost-mcpmitm.invalid:"+u.Port(), ":"),
 		"null",
 	} {
-		if x := ask(&session{probeRun: t, revision: t.newest, extra: http.Header{"Origin": {foreign}}}); x.ok() {
+		x := ask(&session{probeRun: t, revision: t.newest, extra: http.Header{"Origin": {foreign}}})
+		if x.ok() {
 			accepted = append(accepted, foreign)
 		}
 	}

@@ -10,13 +10,17 @@ import (
 // rounds is how often a probe repeats a burst, since a race is not lost every time.
 const rounds = 4
 
+// retries is how often a probe asks again of a server that may only be late.
+const retries = 8
+
 func parallel(t *probeRun) error {
 	c, err := t.prepare()
 	if err != nil {
 		return err
 	}
 	when := fmt.Sprintf("with %d calls at once", t.Concurrency)
-	for round, noted := 0, false; round < rounds && t.inTime(); round++ {
+	noted := false
+	for round := 0; round < rounds && t.inTime(); round++ {
 		jobs, replies := make([]*job, t.Concurrency), make([]driver.Reply, t.Concurrency)
 		t.inParallel(len(jobs), func(i int) {
 			jobs[i] = t.work.job(round*len(jobs) + i)
@@ -25,7 +29,9 @@ func parallel(t *probeRun) error {
 		if err := t.judge(c, when, replies...); err != nil {
 			return err
 		}
-		noted = noted || t.noteErrors(jobs, replies)
+		if !noted {
+			noted = t.noteErrors(jobs, replies)
+		}
 		if t.reportMixUp("torture.wrong-answer", when, c, jobs, replies, func(int) string { return c.session }) {
 			break
 		}

@@ -1,6 +1,7 @@
 package torture
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,12 +11,14 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // probeRun is one run of one probe. Its sessions are its own, so a server that died is started afresh for the next.
 type probeRun struct {
 	*Runner
+	start   rig.Mark
 	ctx     context.Context
 	stop    context.CancelFunc
 	readers sync.WaitGroup
@@ -25,19 +28,19 @@ type probeRun struct {
 	mu                    sync.Mutex
 	cleanups              []func()
 	notes                 []string
-	reported              []string
-	excused               bool
+	reported              []string // the ids given to reportFinding
+	excused               bool     // a finding was left out, because a fault may have caused it
 	latencies             []time.Duration
 	firstCall, lastAnswer time.Time
 }
 
 func (r *Runner) begin(ctx context.Context, name string) *probeRun {
-	r.reset(name)
 	deadline := 4 * r.Timeout
 	if name == "sessions" && r.TTL > 0 {
 		deadline += r.expiry()
 	}
-	t := &probeRun{Runner: r}
+	t := &probeRun{Runner: r, start: r.proxy.Mark()}
+	r.saving.setProbe(name, t.start)
 	t.ctx, t.stop = context.WithTimeout(ctx, deadline)
 	t.closing, t.closed = context.WithCancel(context.WithoutCancel(ctx))
 	return t
@@ -113,22 +116,25 @@ func (t *probeRun) connectWith(options driver.Options, header http.Header) (*cal
 		return nil, handshakeError{err}
 	}
 	c.Client = client
-	t.setRevision(c.Revision)
+	t.saving.setRevision(c.Revision)
 	t.atEnd(c.Close)
 	return c, nil
 }
 
-// connectLegacy opens a session in the given revision or the nearest, or returns nil if that era is not on offer.
-func (t *probeRun) connectLegacy(options driver.Options, header http.Header) (*caller, error) {
-	if t.Revision == wire.Jul26 {
+// has reports whether a revision certainly has a feature. A server may answer a handshake with one that is not known.
+func has(revision wire.Revision, feature wire.Feature) bool {
+	return revision.Known() && revision.Has(feature)
+}
+
+// connectLegacy opens a session with a handshake: in the revision that the user chose, or else in the newest that has a
+// feature and is not too new for the server. It returns nil if the user or the server rules that out.
+func (t *probeRun) connectLegacy(feature wire.Feature) (*caller, error) {
+	if has(t.Revision, wire.Stateless) {
 		return nil, nil
 	}
-	options.Revision = min(options.Revision, t.newest)
-	if t.Revision != "" {
-		options.Revision = t.Revision
-	}
-	c, err := t.connectWith(options, header)
-	if errors.Is(err, driver.ErrRefused) && (t.newest == wire.Jul26 || options.Revision != t.newest) {
+	revision := cmp.Or(t.Revision, min(wire.LatestWith(wire.Handshake|feature), t.newest))
+	c, err := t.connect(revision, nil)
+	if errors.Is(err, driver.ErrRefused) && revision != t.newest {
 		return nil, nil
 	}
 	return c, err

@@ -167,7 +167,7 @@ func (t *probeRun) openStateful() (*session, error) {
 	if t.URL == "" {
 		return nil, errNotHTTP
 	}
-	c, err := t.connectLegacy(driver.Options{Revision: wire.LatestWith(wire.Sessions)}, nil)
+	c, err := t.connectLegacy(wire.Sessions)
 	if err != nil {
 		return nil, err
 	}

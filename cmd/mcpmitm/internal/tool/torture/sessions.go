@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
@@ -54,15 +55,19 @@ func (s *session) refusesOthers() error {
 	}
 	otherUser := *s
 	otherUser.extra = s.OtherHeader
-	if x := otherUser.post(otherUser.request(&job{method: "ping"})); x.finish().Result != "" && x.ok() {
-		s.reportFinding("session.hijacked", x.ref(), "a request with the credentials of --other-header was served in another user's session")
+	x := otherUser.post(otherUser.request(&job{method: "ping"}))
+	response := x.finish()
+	if x.ok() && response.Result != "" {
+		s.reportFinding("session.hijacked", x.ref(),
+			"a request with the credentials of --other-header was served in another user's session")
 	}
 	return nil
 }
 
 // endsOnDelete also tries an id that was never issued, because the same refusal is expected.
 func (s *session) endsOnDelete() error {
-	if x := s.ping(); !x.ok() {
+	x := s.ping()
+	if !x.ok() {
 		return x.failure("in a new session")
 	}
 	listening := make(chan *exchange, 1)
@@ -72,27 +77,34 @@ func (s *session) endsOnDelete() error {
 		call = s.pendingCall(s.ctx, 3*s.Timeout)
 	}
 	s.pause(slowCall)
-	deleted, status := s.delete(), 0
+	deleted := s.delete()
+	statusAfter := 0
 	switch {
 	case deleted.status == http.StatusMethodNotAllowed:
 		s.note("the server does not let clients delete sessions")
 	case deleted.status == 0 && call != nil && s.ctx.Err() == nil && s.alive():
-		s.reportFinding("session.left-open", callRef{}, "DELETE got no answer in %s while a call was in flight: it waits for the call instead of ending it", s.Timeout)
+		s.reportFinding("session.left-open", callRef{},
+			"DELETE got no answer in %s while a call was in flight: it waits for the call instead of ending it", s.Timeout)
 	case !deleted.ok():
 		return deleted.failure("deleting a session")
 	default:
-		x := s.ping()
-		status = x.status
+		x = s.ping()
+		statusAfter = x.status
 		if wrongRefusal(x) {
-			s.reportFinding("session.ended-not-404", x.ref(), "a request in a session that was deleted got status %d, not 404", x.status)
+			s.reportFinding("session.ended-not-404", x.ref(),
+				"a request in a session that was deleted got status %d, not 404", x.status)
 		}
 		if !x.ok() {
-			s.awaitEnd(listening, call)
+			deletedAt := time.Now()
+			s.awaitEnd("a GET stream", listening, deletedAt)
+			s.awaitEnd("a pending call", call, deletedAt)
 		}
 	}
-	unissued := &session{probeRun: s.probeRun, revision: s.revision, id: forge(s.id)}
-	if x := unissued.ping(); x.status != status && (x.ok() || wrongRefusal(x)) {
-		s.reportFinding("session.unknown-id", x.ref(), "a request with a session id that the server never issued got status %d, not 404", x.status)
+	unissued := &session{probeRun: s.probeRun, revision: s.revision, id: alterID(s.id)}
+	x = unissued.ping()
+	if x.status != statusAfter && (x.ok() || wrongRefusal(x)) {
+		s.reportFinding("session.unknown-id", x.ref(),
+			"a request with a session id that the server never issued got status %d, not 404", x.status)
 	}
 	return nil
 }
@@ -104,48 +116,46 @@ func (s *session) alive() bool {
 
 // wrongRefusal reports whether a request was refused in a way that does not tell a client to start a new session.
 func wrongRefusal(x *exchange) bool {
-	return x.status >= 400 && !x.busy() && x.status != http.StatusNotFound && x.status != http.StatusUnauthorized && x.status != http.StatusForbidden
+	fair := []int{http.StatusNotFound, http.StatusUnauthorized, http.StatusForbidden}
+	return x.status >= 400 && !x.busy() && !slices.Contains(fair, x.status)
 }
 
-// forge returns an id that differs in so many places that no session has it. Only the end changes, so that a prefix or a
+// alterID returns an id that differs in so many places that no session has it. Only the end changes, so that a prefix or a
 // UUID's version stays: a server may refuse a malformed id with 400.
-func forge(id string) string {
-	forged := []byte(id)
+func alterID(id string) string {
+	altered := []byte(id)
 	for i := max(len(id)-12, 0); i < len(id); i++ {
 		switch c := id[i]; {
 		case c >= '0' && c <= '9':
-			forged[i] = '0' + (c-'0'+5)%10
+			altered[i] = '0' + (c-'0'+5)%10
 		case c >= 'a' && c <= 'f':
-			forged[i] = 'a' + (c-'a'+3)%6
+			altered[i] = 'a' + (c-'a'+3)%6
 		case c >= 'G' && c <= 'Z':
-			forged[i] = 'G' + (c-'G'+10)%20
+			altered[i] = 'G' + (c-'G'+10)%20
 		}
 	}
-	if len(id) < 12 || string(forged) == id {
+	if len(id) < 12 || string(altered) == id {
 		return id + "00000000" // a short id may be a counter, whose neighbours exist
 	}
-	return string(forged)
+	return string(altered)
 }
 
-func (s *session) awaitEnd(listening, call <-chan *exchange) {
-	deleted := time.Now()
-	for i, head := range []<-chan *exchange{listening, call} {
-		if head == nil {
-			continue
-		}
-		x := <-head
-		answered := x.until(time.Until(deleted.Add(s.Timeout)), answers(cmp.Or(x.request, `{"id":"none"}`)))
-		open, waited := !answered && !x.ended, s.Timeout
-		// A reply in JSON has no head before its answer, so it is the probe that ended it.
-		if errors.Is(x.err, driver.ErrTimeout) {
-			waited = x.start.Add(s.Timeout).Sub(deleted).Round(100 * time.Millisecond)
-			open = waited > s.Timeout/2
-		}
-		if !open || s.ctx.Err() != nil {
-			continue
-		}
-		s.reportFinding("session.left-open", x.ref(), "%s was still open %s after its session was deleted", []string{"a GET stream", "a pending call"}[i], waited)
+// awaitEnd reports an exchange that stays open after its session was deleted. A nil channel stands for no exchange.
+func (s *session) awaitEnd(what string, head <-chan *exchange, deleted time.Time) {
+	if head == nil {
 		return
+	}
+	x := <-head
+	answered := x.until(time.Until(deleted.Add(s.Timeout)), answers(cmp.Or(x.request, `{"id":"none"}`)))
+	open := !answered && !x.ended
+	waited := s.Timeout
+	// A reply in JSON has no head before its answer, so the probe's own timeout ended this exchange, and not the server.
+	if errors.Is(x.err, driver.ErrTimeout) {
+		waited = x.start.Add(s.Timeout).Sub(deleted).Round(100 * time.Millisecond)
+		open = waited > s.Timeout/2
+	}
+	if open && s.ctx.Err() == nil {
+		s.reportFinding("session.left-open", x.ref(), "%s was still open %s after its session was deleted", what, waited)
 	}
 }
 
@@ -158,14 +168,20 @@ func (s *session) expires() error {
 		return nil
 	}
 	idle, err := s.openSession(s.revision)
-	if err != nil || !s.pause(s.expiry()) {
+	if err != nil {
 		return err
 	}
-	switch x := idle.ping(); {
+	if !s.pause(s.expiry()) {
+		return nil
+	}
+	x := idle.ping()
+	switch {
 	case x.ok():
-		s.reportFinding("session.not-expired", x.ref(), "a session was still served after %s idle, though --ttl is %s", s.expiry(), s.TTL)
+		s.reportFinding("session.not-expired", x.ref(),
+			"a session was still served after %s idle, though --ttl is %s", s.expiry(), s.TTL)
 	case wrongRefusal(x):
-		s.reportFinding("session.ended-not-404", x.ref(), "a request in a session that had expired got status %d, not 404", x.status)
+		s.reportFinding("session.ended-not-404", x.ref(),
+			"a request in a session that had expired got status %d, not 404", x.status)
 	}
 	return nil
 }

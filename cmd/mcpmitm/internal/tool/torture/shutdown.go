@@ -28,7 +28,8 @@ func shutdown(t *probeRun) error {
 	pending := make([]*driver.Pending, calls)
 	for i := range pending {
 		pending[i] = c.Expect(c.NextID())
-		if err := child.Write([]byte(driver.Request(c.Revision, pending[i].ID, slow.methodIn(c.Revision), slow.params))); err != nil {
+		request := driver.Request(c.Revision, pending[i].ID, slow.methodIn(c.Revision), slow.params)
+		if err := child.Write([]byte(request)); err != nil {
 			return t.judge(c, "with calls in flight", driver.Reply{Err: cmp.Or(t.ctx.Err(), driver.ErrClosed)})
 		}
 	}
@@ -37,7 +38,8 @@ func shutdown(t *probeRun) error {
 	}
 	answered := 0
 	for _, p := range pending {
-		if reply := p.Wait(t.ctx); reply.Err == nil {
+		reply := p.Wait(t.ctx)
+		if reply.Err == nil {
 			t.countCall(reply.Latency)
 			answered++
 		}
@@ -45,13 +47,14 @@ func shutdown(t *probeRun) error {
 	if answered < calls {
 		t.note("%d of %d calls in flight were answered, which is allowed", answered, calls)
 	}
-	// The proxy stops a server that lingers with nothing to answer, and the checks report it. This is for the other kind.
+	// The proxy itself stops a server that lingers with nothing to answer. One that still owes answers is left to the probe.
 	if answered < calls && t.ctx.Err() == nil {
 		select {
 		case <-c.Done():
 		case <-t.ctx.Done():
 		case <-time.After(t.Grace):
-			t.reportFinding("leak.process", callRef{session: c.session}, "the server was still running %s after its stdin was closed, with %d calls unanswered",
+			t.reportFinding("leak.process", callRef{session: c.session},
+				"the server was still running %s after its stdin was closed, with %d calls unanswered",
 				t.Timeout+t.Grace, calls-answered)
 			c.Kill()
 		}

@@ -39,7 +39,8 @@ func streams(t *probeRun) error {
 func progressIn(events []wire.SSE, request string) (values []string) {
 	token := wire.Parse(request).ID
 	for _, e := range events {
-		if m := messageOf(e); m.Method == "notifications/progress" && wire.ID(m.Param("progressToken").Raw).Key() == token {
+		m := messageOf(e)
+		if m.Method == "notifications/progress" && wire.ID(m.Param("progressToken").Raw).Key() == token {
 			values = append(values, m.Param("progress").Raw)
 		}
 	}
@@ -69,7 +70,8 @@ func (s *session) withListeners() (*exchange, error) {
 	// A server may hold back the head of a stream until it has something to say.
 	var listeners []*exchange
 	collect := func(limit time.Duration) {
-		for timeout := time.After(limit); len(listeners) < cap(heads); {
+		timeout := time.After(limit)
+		for len(listeners) < cap(heads) {
 			select {
 			case x := <-heads:
 				listeners = append(listeners, x)
@@ -91,14 +93,16 @@ func (s *session) withListeners() (*exchange, error) {
 		x.drop()
 		heard := progressIn(x.seen, call.request)
 		if i := slices.IndexFunc(heard, func(value string) bool { return slices.Contains(reported, value) }); i >= 0 {
-			s.reportFinding("sse.broadcast", call.ref(), "progress %s of %s came on two streams", heard[i], describe(call.request))
+			s.reportFinding("sse.broadcast", call.ref(),
+				"progress %s of %s came on two streams", heard[i], describe(call.request))
 		}
 		reported = append(reported, heard...)
 	}
 	return call, nil
 }
 
-// resume drops a call's stream at its first id, lets another call use a stream of its own, and then asks for the rest.
+// resume drops a call's stream at its first event id, and then asks for the rest. If late, another whole call comes between.
+// Usual is the progress that the call reports when it is not disturbed.
 func (s *session) resume(late bool, usual []string) error {
 	first := s.post(s.request(s.work.slow))
 	if !first.ok() {
@@ -107,7 +111,11 @@ func (s *session) resume(late bool, usual []string) error {
 	done := answers(first.request)
 	first.until(s.Timeout, func(e wire.SSE) bool { return done(e) || e.ID != "" && (e.IsMessage() || len(usual) < 2) })
 	first.drop()
-	if len(first.seen) == 0 || first.seen[len(first.seen)-1].ID == "" || done(first.seen[len(first.seen)-1]) {
+	if len(first.seen) == 0 {
+		return nil
+	}
+	last := first.seen[len(first.seen)-1]
+	if last.ID == "" || done(last) {
 		return nil
 	}
 	if late {
@@ -122,10 +130,13 @@ func (s *session) resume(late bool, usual []string) error {
 	} else {
 		usual = nil
 	}
-	cursor := first.seen[len(first.seen)-1].ID
+	cursor := last.ID
 	rest := s.listen(cursor)
 	// The server may not have noticed yet that the first connection is gone.
-	for try := 0; rest.status == http.StatusConflict && try < 8 && s.pause(s.Grace/8); try++ {
+	for try := 0; try < retries && rest.status == http.StatusConflict; try++ {
+		if !s.pause(s.Grace / retries) {
+			break
+		}
 		rest.drop()
 		rest = s.listen(cursor)
 	}
@@ -136,7 +147,10 @@ func (s *session) resume(late bool, usual []string) error {
 	}
 	answered := rest.until(s.Timeout, done)
 	// A server may end a connection at any time, and expects to be polled.
-	for try := 0; !answered && rest.ended && try < 8 && s.pause(retryOf(rest.seen)); try++ {
+	for try := 0; try < retries && !answered && rest.ended; try++ {
+		if !s.pause(retryOf(rest.seen)) {
+			break
+		}
 		before := rest.seen
 		for _, e := range before {
 			cursor = cmp.Or(e.ID, cursor)
@@ -167,8 +181,10 @@ func retryOf(events []wire.SSE) time.Duration {
 func (s *session) compare(first, rest *exchange, answered bool, usual []string) error {
 	call := describe(first.request)
 	for _, e := range rest.seen {
-		if e.IsMessage() && e.ID != "" && slices.ContainsFunc(first.seen, func(o wire.SSE) bool { return o.ID == e.ID && o.Data == e.Data }) {
-			s.reportFinding("sse.event-repeated", callRef{request: first.request, answer: e.Data}, "resuming the stream of %s replayed event %q, which was not after Last-Event-ID", call, e.ID)
+		same := func(earlier wire.SSE) bool { return earlier.ID == e.ID && earlier.Data == e.Data }
+		if e.IsMessage() && e.ID != "" && slices.ContainsFunc(first.seen, same) {
+			s.reportFinding("sse.event-repeated", callRef{request: first.request, answer: e.Data},
+				"resuming the stream of %s replayed event %q, which was not after Last-Event-ID", call, e.ID)
 			return errProbeDone
 		}
 	}
@@ -177,9 +193,11 @@ func (s *session) compare(first, rest *exchange, answered bool, usual []string) 
 	case s.ctx.Err() != nil:
 		return s.ctx.Err()
 	case !answered:
-		s.reportFinding("sse.event-lost", first.ref(), "the server resumed the stream of %s, but its response never came on it", call)
+		s.reportFinding("sse.event-lost", first.ref(),
+			"the server resumed the stream of %s, but its response never came on it", call)
 	case len(got) < len(usual):
-		s.reportFinding("sse.event-lost", first.ref(), "across a resumption %s reported progress %v, and undisturbed %v", call, got, usual)
+		s.reportFinding("sse.event-lost", first.ref(),
+			"across a resumption %s reported progress %v, and undisturbed %v", call, got, usual)
 	default:
 		return nil
 	}

@@ -2,6 +2,7 @@ package torture
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -49,7 +50,7 @@ func (r *Runner) toolParams(value, defaultName, defaultArgs string) string {
 
 // marker returns harmless text that the seed and the label alone determine.
 func (r *Runner) marker(label ...any) string {
-	sum := sha256.Sum256(fmt.Appendln(nil, r.Seed, label))
+	sum := sha256.Sum256(fmt.Appendln(nil, r.proxy.Invocation.Seed, label))
 	return fmt.Sprintf("mcpmitm%x", sum[:8])
 }
 
@@ -68,22 +69,35 @@ func newArguments(tool driver.Tool, seed uint64) *arguments {
 		name, kind := key.Str, schema.Get("type").Str
 		free := !slices.ContainsFunc([]string{"enum", "const", "pattern", "format", "maxLength", "minLength"},
 			func(keyword string) bool { return schema.Get(keyword).Exists() })
-		switch lower := strings.ToLower(name + " " + schema.Get("description").Str); {
-		case a.text == "" && kind == "string" && free && a.required(name):
+		if a.text == "" && kind == "string" && free && a.required(name) {
 			a.text = name
-		case a.wait != "" || kind != "number" && kind != "integer" || !generate.IsWait(name) || strings.Contains(lower, "timeout"):
-		case strings.HasSuffix(strings.ToLower(name), "ms") || strings.Contains(lower, "milli"):
-			a.wait, a.unit = name, time.Millisecond
-		case kind == "number" && !strings.Contains(lower, "minute"):
-			a.wait, a.unit = name, time.Second
+		}
+		if unit := waitUnit(name, schema); a.wait == "" && unit > 0 {
+			a.wait, a.unit = name, unit
 		}
 		return true
 	})
 	return a
 }
 
+// waitUnit returns the unit of a property that seems to say how long the call takes, or 0 for any other property.
+func waitUnit(name string, schema gjson.Result) time.Duration {
+	kind := schema.Get("type").Str
+	words := strings.ToLower(name + " " + schema.Get("description").Str)
+	switch {
+	case kind != "number" && kind != "integer", !generate.IsWait(name), strings.Contains(words, "timeout"):
+		return 0
+	case strings.HasSuffix(strings.ToLower(name), "ms") || strings.Contains(words, "milli"):
+		return time.Millisecond
+	case kind == "number" && !strings.Contains(words, "minute"):
+		return time.Second
+	}
+	return 0
+}
+
 func (a *arguments) required(name string) bool {
-	return slices.ContainsFunc(gjson.Get(a.tool.InputSchema, "required").Array(), func(r gjson.Result) bool { return r.Str == name })
+	names := gjson.Get(a.tool.InputSchema, "required").Array()
+	return slices.ContainsFunc(names, func(r gjson.Result) bool { return r.Str == name })
 }
 
 // generate returns arguments, or "" if they might do harm. Optional ones are left to their defaults, except for waits.
@@ -101,7 +115,8 @@ func (a *arguments) generate(marker string, wait time.Duration) string {
 		values[a.text] = marker
 	}
 	if wait > 0 {
-		values[a.wait] = generate.Decode(strconv.FormatFloat(float64(wait.Truncate(time.Millisecond))/float64(a.unit), 'f', -1, 64))
+		units := float64(wait.Truncate(time.Millisecond)) / float64(a.unit)
+		values[a.wait] = json.Number(strconv.FormatFloat(units, 'f', -1, 64))
 	}
 	if generate.Harm(values, "") != "" {
 		return ""

@@ -1,5 +1,5 @@
 // Package torture provokes a server's concurrency and isolation bugs, one probe at a time. A probe first learns what the
-// server does when left in peace and judges it only against that: without such evidence it makes a note, not a finding.
+// server does with no other load and judges it only against that: without such evidence it makes a note, not a finding.
 package torture
 
 import (
@@ -7,24 +7,28 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/corpus"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/finding"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/glob"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// Probe is one way to provoke a server. Its run returns a skipped if the server's tools or transport rule it out.
+// Probe is one way to provoke a server. Its run returns an error of type skipped if the server's tools or transport rule it out.
 type Probe struct {
 	Name, Does string
 	run        func(*probeRun) error
-	subject    string // how the ids begin of the checks that it provokes, if an earlier probe can set them off too
+	// provokes is a glob for the checks that the probe sets off. Their findings fail it even if an earlier probe saw them first.
+	provokes string
 }
 
 // Probes lists the probes in the order in which they run.
@@ -32,12 +36,12 @@ var Probes = []Probe{
 	{"parallel", "many calls at once; all must complete, each with its own answer", parallel, ""},
 	{"counter", "concurrent increments; none may be lost", counter, ""},
 	{"leak", "one session stores a marker; no other may see it", leak, ""},
-	{"crosstalk", "many callers use the same ids and progress tokens at once", crosstalk, "leak.cross-session-response"},
-	{"sessions", "ids are distinct and unguessable; ended, unknown and stolen ones are refused", sessions, "session."},
-	{"streams", "a dropped stream resumes exactly; each message is on one stream", streams, "sse."},
+	{"crosstalk", "many callers use the same ids and progress tokens at once", crosstalk, leakedResponse},
+	{"sessions", "ids are distinct and unguessable; ended, unknown and stolen ones are refused", sessions, "session.*"},
+	{"streams", "a dropped stream resumes exactly; each message is on one stream", streams, "sse.*"},
 	{"origin", "foreign, look-alike and null origins are refused", origin, ""},
-	{"cancel", "calls are cancelled or disconnected at every stage; the server still answers", cancel, "cancel."},
-	{"batch", "mixed and large batches are answered in full", batch, "rpc."},
+	{"cancel", "calls are cancelled or disconnected at every stage; the server still answers", cancel, "cancel.*"},
+	{"batch", "mixed and large batches are answered in full", batch, "rpc.*"},
 	{"churn", "abandoned sessions and calls; memory, descriptors and children level off", churn, ""},
 	{"shutdown", "stdin is closed with calls in flight; the server must exit", shutdown, "leak.process"},
 }
@@ -45,8 +49,10 @@ var Probes = []Probe{
 // Runner makes one run.
 type Runner struct {
 	Options
-	journal
-	proxy *proxy.Proxy
+	proxy       *rig.Rig
+	saving      saving
+	outcomes    report.Probes
+	interrupted bool
 
 	// What is known of the server.
 	newest wire.Revision // the newest revision that it speaks, or the one that the user chose
@@ -56,32 +62,50 @@ type Runner struct {
 	down   atomic.Bool  // it cannot be reached, and is not ours to restart
 }
 
-// New returns a runner for valid options. The proxy that is given to Run must pass its events to Observe.
+// New returns a runner for valid options.
 func New(o Options) *Runner {
 	if len(o.Probes) == 0 {
 		for _, p := range Probes {
 			o.Probes = append(o.Probes, p.Name)
 		}
 	}
-	r := &Runner{Options: o}
-	r.onFinding = func(c corpus.Case) { r.OnFinding(c) }
-	return r
+	return &Runner{Options: o}
+}
+
+// Configure makes the proxy fit for the run.
+func (r *Runner) Configure(o *proxy.Options) {
+	o.SkipUnanswered = true // probes abandon calls on purpose, and report real hangs themselves
+	o.SecretHeaders = slices.Collect(maps.Keys(r.OtherHeader))
+	o.MaxSessions = max(proxy.DefaultMaxSessions, 8*r.Concurrency)
 }
 
 // Run runs the chosen probes until ctx ends. It fails only if the server cannot be used at all.
-func (r *Runner) Run(ctx context.Context, p *proxy.Proxy) (report.Probes, error) {
-	r.proxy = p
+func (r *Runner) Run(ctx context.Context, on *rig.Rig) error {
+	r.proxy = on
+	on.OnFinding(r.save)
 	if err := r.inspectServer(ctx); err != nil {
-		return nil, err
+		return err
 	}
-	var outcomes report.Probes
 	for _, probe := range Probes {
 		if slices.Contains(r.Probes, probe.Name) && ctx.Err() == nil {
-			outcomes = append(outcomes, r.try(ctx, probe))
-			r.OnProbe(outcomes[len(outcomes)-1])
+			outcome := r.runProbe(ctx, probe)
+			r.outcomes = append(r.outcomes, outcome)
+			r.Log.Info().Str("probe", outcome.Name).Msg(outcome.String())
 		}
 	}
-	return outcomes, nil
+	r.interrupted = ctx.Err() != nil
+	return nil
+}
+
+// Complete adds the run's outcome to a report that has the findings of the closed rig.
+func (r *Runner) Complete(out *report.Report) {
+	r.saving.mu.Lock()
+	defer r.saving.mu.Unlock()
+	finding.CopyCommands(out.Findings, r.saving.saved)
+	out.Probes = r.outcomes
+	if r.interrupted {
+		out.Notes = append(out.Notes, "the run was interrupted, so not every probe ran")
+	}
 }
 
 // inspectServer learns the server's revision and tools. What the checks find meanwhile, any probe would find again.
@@ -91,7 +115,8 @@ func (r *Runner) inspectServer(ctx context.Context) error {
 	c, err := t.connect(r.Revision, nil)
 	if errors.Is(err, driver.ErrTimeout) {
 		return fmt.Errorf("%w; raise --timeout if the server is slow to start", err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	r.newest = c.Revision
@@ -108,21 +133,19 @@ func (r *Runner) inspectServer(ctx context.Context) error {
 	}
 	for _, n := range r.named() {
 		if !slices.Contains(names, n.name) {
-			return fmt.Errorf("%s: the server has no tool %q%s", n.flag, n.name,
-				cmp.Or(human.DidYouMean(n.name, names), "; it lists: "+human.Clip(strings.Join(names, ", "), 300)))
+			hint := cmp.Or(human.DidYouMean(n.name, names), "; it lists: "+human.Clip(strings.Join(names, ", "), 300))
+			return fmt.Errorf("%s: the server has no tool %q%s", n.flag, n.name, hint)
 		}
 	}
 	return nil
 }
 
-func (r *Runner) try(ctx context.Context, probe Probe) report.Probe {
-	start, t := time.Now(), r.begin(ctx, probe.Name)
-	if probe.subject != "" {
-		r.checkAfresh(wire.Header{GraceMS: r.Grace.Milliseconds(), Allow: r.Allow})
-	}
+func (r *Runner) runProbe(ctx context.Context, probe Probe) report.Probe {
+	start := time.Now()
+	t := r.begin(ctx, probe.Name)
 	err := probe.run(t)
-	if lost, ok := errors.AsType[handshakeError](err); ok && t.ctx.Err() == nil {
-		t.judgeFailedHandshake(lost)
+	if failed, ok := errors.AsType[handshakeError](err); ok && t.ctx.Err() == nil {
+		t.judgeFailedHandshake(failed)
 	}
 	late := t.ctx.Err() != nil
 	t.end()
@@ -137,12 +160,11 @@ func (r *Runner) try(ctx context.Context, probe Probe) report.Probe {
 		err = skipped("what went wrong may be the doing of a fault; leave out --fault to judge the server")
 	}
 	if err != nil && !errors.Is(err, errProbeDone) {
-		outcome.Status, outcome.Notes = report.Skipped, append([]string{err.Error()}, outcome.Notes...)
+		outcome.Status = report.Skipped
+		outcome.Notes = append([]string{err.Error()}, outcome.Notes...)
 	}
-	for _, f := range append(r.findings(), r.foundAfresh(probe.subject)...) {
-		if outcome.Status != report.Failed {
-			outcome.Status = map[wire.Severity]report.Status{wire.Error: report.Failed, wire.Warning: report.Warned}[f.Severity]
-		}
+	for _, f := range t.findingsOf(probe) {
+		outcome.Status = outcome.Status.After(f.Severity)
 		if !slices.Contains(outcome.Findings, f.ID) {
 			outcome.Findings = append(outcome.Findings, f.ID)
 		}
@@ -150,10 +172,22 @@ func (r *Runner) try(ctx context.Context, probe Probe) report.Probe {
 	return outcome
 }
 
+// findingsOf returns the findings that count against a probe: all new ones, and older ones that it brought about again.
+func (t *probeRun) findingsOf(probe Probe) []wire.Finding {
+	period := t.proxy.Since(t.start)
+	findings := period.Found
+	for _, f := range period.Recurred {
+		if glob.Match(probe.provokes, f.ID) || slices.Contains(t.reported, f.ID) {
+			findings = append(findings, f)
+		}
+	}
+	return findings
+}
+
 // skipped says why a probe could not judge the server, and what would let it.
 type skipped string
 
 func (s skipped) Error() string { return string(s) }
 
-// errProbeDone ends a probe early that has said all it has to say.
+// errProbeDone ends a probe early, after a finding or a note. It is not skipped.
 var errProbeDone = errors.New("the probe is over")

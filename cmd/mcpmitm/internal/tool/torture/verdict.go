@@ -7,12 +7,13 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/finding"
 	"github.com/mcpmitm/mcpmitm/internal/human"
-	"github.com/mcpmitm/mcpmitm/invariant"
+	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// judgeFailedHandshake judges a server that took a session before, and now takes none.
+// judgeFailedHandshake judges a server that accepted a handshake before, and now does not.
 func (t *probeRun) judgeFailedHandshake(err error) {
 	switch {
 	case t.down.Load() || t.URL == "": // a new process that fails to start has not been tortured yet
@@ -35,61 +36,75 @@ func (c *caller) refTo(reply driver.Reply) callRef {
 // reportFinding makes a finding, once in a probe, unless the checks have made it or a fault may be to blame.
 func (t *probeRun) reportFinding(id string, ref callRef, format string, args ...any) {
 	t.mu.Lock()
-	again := slices.Contains(t.reported, id)
+	repeated := slices.Contains(t.reported, id)
 	t.reported = append(t.reported, id)
 	t.mu.Unlock()
-	if again {
+	if repeated {
 		return
 	}
-	t.proxy.Sync()
-	check, _ := invariant.Lookup(id)
-	at := t.locate(ref.session, ref.request)
-	f := check.Finding(wire.Server, at.Session, at.Seq, fmt.Sprintf(format, args...))
-	f.Excerpt = ref.answer
+	at, _ := t.proxy.Locate(t.start, ref.session, ref.request) // without a request, the latest event will do
+	f := finding.Make(wire.Finding{
+		ID: id, Side: wire.Server, Session: at.Session, Seq: at.Seq, Message: fmt.Sprintf(format, args...), Excerpt: ref.answer,
+	})
 	if id == "leak.cross-session-data" {
 		f.Severity = wire.Error // the probe has proved what traffic alone can only suggest
 	}
-	switch {
-	case slices.ContainsFunc(t.findings(), func(o wire.Finding) bool { return o.ID == id && o.Severity == f.Severity }):
-	case t.mayBeFault(id):
+	period := t.proxy.Since(t.start)
+	if slices.ContainsFunc(period.Found, func(made wire.Finding) bool { return made.ID == id && made.Severity == f.Severity }) {
+		return
+	}
+	if slices.ContainsFunc(period.Faults, func(name string) bool { return couldCause(mutate.EffectsOf(name), id) }) {
 		t.note("not counted, because a fault fired: %s", f.Message)
 		t.mu.Lock()
 		t.excused = true
 		t.mu.Unlock()
-	default:
-		t.proxy.Report(f)
+		return
 	}
+	t.proxy.Report(f)
 }
 
-// judge reports a crash or a hang among replies to calls that were made together, and then returns errOver.
-func (t *probeRun) judge(c *caller, when string, replies ...driver.Reply) error {
-	failed := slices.DeleteFunc(slices.Clone(replies), func(r driver.Reply) bool { return r.Err == nil })
-	with := func(err error) int {
-		return slices.IndexFunc(failed, func(r driver.Reply) bool { return errors.Is(r.Err, err) })
+// couldCause reports whether a fault could by itself bring about what a check looks for.
+func couldCause(fault mutate.Effects, id string) bool {
+	switch id {
+	case "torture.crash":
+		return fault.Has(mutate.EndsConnection)
+	case "torture.wrong-answer", "torture.lost-update", "leak.cross-session-data", "leak.cross-session-response", "leak.resources":
+		return !fault.Has(mutate.Legal) && !fault.OnlyLateOrLost()
 	}
+	return !fault.Has(mutate.Legal)
+}
+
+// judge reports a crash or a hang among replies to calls that were made together, and then returns errProbeDone.
+func (t *probeRun) judge(c *caller, when string, replies ...driver.Reply) error {
+	closed, late := failedWith(replies, driver.ErrClosed), failedWith(replies, driver.ErrTimeout)
 	switch {
-	case len(failed) == 0:
-		return nil
-	case with(driver.ErrClosed) >= 0 && t.URL == "":
-		t.reportFinding("torture.crash", c.refTo(failed[with(driver.ErrClosed)]), "%s, %s", when, c.ExitSummary())
+	case len(closed) > 0 && t.URL == "":
+		t.reportFinding("torture.crash", c.refTo(closed[0]), "%s, %s", when, c.ExitSummary())
 		return errProbeDone
-	case with(driver.ErrClosed) >= 0:
-		lost := failed[with(driver.ErrClosed)]
-		return t.judgeLostConnection(c.refTo(lost), when, lost.Err)
-	case with(driver.ErrTimeout) >= 0:
-		failed = slices.DeleteFunc(failed, func(r driver.Reply) bool { return !errors.Is(r.Err, driver.ErrTimeout) })
-		err := t.reportHang(c.refTo(failed[0]), when, len(failed), len(replies))
+	case len(closed) > 0:
+		return t.judgeLostConnection(c.refTo(closed[0]), when, closed[0].Err)
+	case len(late) > 0:
+		err := t.reportHang(c.refTo(late[0]), when, len(late), len(replies))
 		c.Kill()
 		return err
-	case with(driver.ErrBusy) >= 0:
+	case len(failedWith(replies, driver.ErrBusy)) > 0:
 		return errBusy
 	}
-	return failed[0].Err
+	for _, reply := range replies {
+		if reply.Err != nil {
+			return reply.Err
+		}
+	}
+	return nil
+}
+
+func failedWith(replies []driver.Reply, err error) []driver.Reply {
+	return slices.DeleteFunc(slices.Clone(replies), func(r driver.Reply) bool { return !errors.Is(r.Err, err) })
 }
 
 // judgeLostConnection tells a server that has gone from one that lost a connection.
 func (t *probeRun) judgeLostConnection(ref callRef, when string, cause error) error {
-	_, err := t.connectWith(driver.Options{Revision: t.newest}, nil)
+	_, err := t.connect(t.newest, nil)
 	if errors.Is(err, driver.ErrUnreachable) {
 		t.reportFinding("torture.crash", ref, "%s, the server went away and did not come back: %v", when, cause)
 		t.mu.Lock()
@@ -105,15 +120,16 @@ func (t *probeRun) judgeLostConnection(ref callRef, when string, cause error) er
 }
 
 // reportHang reports a hang, unless the server was still working through the calls when their time was up.
-func (t *probeRun) reportHang(ref callRef, when string, lost, of int) error {
+func (t *probeRun) reportHang(ref callRef, when string, unanswered, total int) error {
 	t.mu.Lock()
 	quiet := time.Since(t.lastAnswer)
 	t.mu.Unlock()
 	if quiet < t.Timeout/2 || t.work != nil && quiet < 2*t.work.slowest {
 		return skipped(fmt.Sprintf("%s, the server was slow but still answering; raise --timeout or lower --concurrency", when))
 	}
-	if of > 1 {
-		t.reportFinding("torture.hang", ref, "%s, %d got no answer in %s, among them %s", when, lost, t.Timeout, describe(ref.request))
+	if total > 1 {
+		t.reportFinding("torture.hang", ref, "%s, %d got no answer in %s, among them %s",
+			when, unanswered, t.Timeout, describe(ref.request))
 	} else {
 		t.reportFinding("torture.hang", ref, "%s, %s got no answer in %s", when, describe(ref.request), t.Timeout)
 	}

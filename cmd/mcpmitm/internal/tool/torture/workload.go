@@ -1,6 +1,7 @@
 package torture
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -58,13 +59,16 @@ func (t *probeRun) buildWorkload(c *caller) error {
 	var tools []*arguments
 	for _, tool := range t.tools {
 		if slices.Contains(t.Tools, tool.Name) || len(t.Tools) == 0 && tool.ReadOnly {
-			tools = append(tools, newArguments(tool, t.Seed))
+			tools = append(tools, newArguments(tool, t.proxy.Invocation.Seed))
 		}
 	}
-	w, until := &workload{}, time.Now().Add(t.Timeout)
-	// The workload stays even if a tool kills the server, so that the later probes do not meet the same death.
+	w := &workload{}
+	until := time.Now().Add(t.Timeout)
+	// The workload stays even if a tool kills the server, so that the later probes do not kill it again.
 	defer func() { t.work = t.finishWorkload(w) }()
-	candidates, wanted := slices.Clone(tools), max(t.Concurrency, 2*len(tools))
+	candidates := slices.Clone(tools)
+	wanted := max(t.Concurrency, 2*len(tools))
+	// The tools take turns. One that is of no use leaves the queue.
 	for i := 0; len(tools) > 0 && len(w.jobs) < wanted && time.Now().Before(until); i++ {
 		a := tools[0]
 		j, err := t.tryTool(c, a, t.marker(i), 0)
@@ -73,7 +77,8 @@ func (t *probeRun) buildWorkload(c *caller) error {
 		}
 		tools = tools[1:]
 		if j != nil {
-			w.jobs, tools = append(w.jobs, j), append(tools, a)
+			w.jobs = append(w.jobs, j)
+			tools = append(tools, a)
 		}
 	}
 	for _, a := range candidates {
@@ -96,21 +101,25 @@ func (t *probeRun) buildWorkload(c *caller) error {
 func (t *probeRun) tryTool(c *caller, a *arguments, marker string, wait time.Duration) (*job, error) {
 	j := &job{tool: a.tool.Name, method: "tools/call", marker: marker}
 	limit := t.Timeout / 4
+	args := strings.ReplaceAll(wire.OneLine(t.Args), "{marker}", marker)
 	if t.Args != "" {
-		j.params, limit = driver.ToolParams(j.tool, strings.ReplaceAll(wire.OneLine(t.Args), "{marker}", marker)), 2*t.Timeout
-	} else if args := a.generate(marker, wait); args != "" {
-		j.params = driver.ToolParams(j.tool, args)
+		limit = 2 * t.Timeout
 	} else {
+		args = a.generate(marker, wait)
+	}
+	if args == "" {
 		t.note("%s is left out: no harmless arguments were found; give some with --tool and --args", j.tool)
 		return nil, nil
 	}
+	j.params = driver.ToolParams(j.tool, args)
 	ctx, stop := context.WithTimeout(t.ctx, limit)
 	defer stop()
 	reply := c.Call(ctx, j.method, j.params)
 	switch {
 	case errors.Is(reply.Err, context.DeadlineExceeded) && t.ctx.Err() == nil:
 		t.note("%s is left out: alone it took over a quarter of --timeout", j.tool)
-		if t.call(c, driver.Ping(c.Revision), "").Err != nil {
+		ping := t.call(c, driver.Ping(c.Revision), "")
+		if ping.Err != nil {
 			return nil, skipped(j.tool + " keeps the server busy; name quicker tools with --tool, or raise --timeout")
 		}
 		return nil, nil
@@ -137,7 +146,7 @@ func (t *probeRun) finishWorkload(w *workload) *workload {
 			w.jobs[0].method = "tools/list"
 		}
 	}
-	slowest := slices.MaxFunc(w.jobs, func(a, b *job) int { return int(a.latency - b.latency) })
+	slowest := slices.MaxFunc(w.jobs, func(a, b *job) int { return cmp.Compare(a.latency, b.latency) })
 	if w.slow == nil {
 		w.slow = slowest
 	}
@@ -161,10 +170,13 @@ func (t *probeRun) do(c *caller, j *job) driver.Reply {
 func (t *probeRun) jobLasting(wanted time.Duration) *job {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if a := t.work.sleepTool; a != nil {
-		if args := a.generate(t.marker("slow"), wanted); args != "" {
-			return &job{tool: a.tool.Name, method: "tools/call", params: driver.ToolParams(a.tool.Name, args), latency: wanted}
-		}
+	a := t.work.sleepTool
+	if a == nil {
+		return t.work.slow
 	}
-	return t.work.slow
+	args := a.generate(t.marker("slow"), wanted)
+	if args == "" {
+		return t.work.slow
+	}
+	return &job{tool: a.tool.Name, method: "tools/call", params: driver.ToolParams(a.tool.Name, args), latency: wanted}
 }

@@ -75,6 +75,14 @@ const (
 	Skipped Status = "skip"
 )
 
+// After returns the status of a case that also has a finding of some severity.
+func (s Status) After(severity wire.Severity) Status {
+	if s == Failed || severity == wire.Error {
+		return Failed
+	}
+	return Warned
+}
+
 // Case is one thing that was tried: a test case in JUnit and, if it failed, a result in SARIF.
 type Case struct {
 	Name      string

@@ -17,7 +17,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/internal/textfile"
 )
 
-func (c *ctl) held() *cobra.Command {
+func (c *ctlFlags) held() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "held [ID]", Short: "List the messages that faults are keeping back, or print one", Args: cobra.MaximumNArgs(1),
 		Example: "  mcpmitm ctl add 'hold on=request tool=search'\n  mcpmitm ctl held\n  mcpmitm ctl held 1 > message.json",
@@ -32,7 +32,9 @@ func (c *ctl) held() *cobra.Command {
 		}
 		var rows [][]any
 		for _, h := range list {
-			rows = append(rows, []any{h.ID, h.Fault, since(h.Since), h.Session, h.From, strings.TrimSpace(h.Method + " " + h.Tool), human.Clip(string(h.Message)+h.Text, 100)})
+			call := strings.TrimSpace(h.Method + " " + h.Tool)
+			message := human.Clip(string(h.Message)+h.Text, 100)
+			rows = append(rows, []any{h.ID, h.Fault, since(h.Since), h.Session, h.From, call, message})
 		}
 		return c.print(cmd.OutOrStdout(), list, "ID\tFAULT\tFOR\tSESSION\tFROM\tCALL\tMESSAGE", rows, "No message is held.")
 	})
@@ -64,7 +66,7 @@ func printHeld(w io.Writer, list []control.Held, idText string) error {
 	return err
 }
 
-func (c *ctl) release() *cobra.Command {
+func (c *ctlFlags) release() *cobra.Command {
 	var edit string
 	var drop bool
 	cmd := &cobra.Command{

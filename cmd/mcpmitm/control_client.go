@@ -16,11 +16,11 @@ import (
 	"github.com/mcpmitm/mcpmitm/mutate"
 )
 
-// ctl is what the subcommands of ctl share.
-type ctl struct{ to, format string }
+// ctlFlags are shared by the subcommands of ctl, which is the client of a proxy's control API.
+type ctlFlags struct{ to, format string }
 
 func ctlCommand(*app) *cobra.Command {
-	c := &ctl{}
+	c := &ctlFlags{}
 	cmd := &cobra.Command{
 		Use:   "ctl",
 		Short: "Steer a running proxy: add and remove faults, release held messages",
@@ -47,7 +47,7 @@ where ctl finds it. Changes are events in the proxy's recording.`,
 	return cmd
 }
 
-func (c *ctl) find(cmd *cobra.Command) ([]*control.Client, error) {
+func (c *ctlFlags) find(cmd *cobra.Command) ([]*control.Client, error) {
 	if c.format != "text" && c.format != "json" {
 		return nil, fmt.Errorf("unknown --format %q; use text or json", c.format)
 	}
@@ -59,10 +59,10 @@ func (c *ctl) find(cmd *cobra.Command) ([]*control.Client, error) {
 }
 
 // steer completes a subcommand that acts on one proxy.
-func (c *ctl) steer(cmd *cobra.Command, run func(*control.Client, []string) error) *cobra.Command {
-	count := cmd.Args
+func (c *ctlFlags) steer(cmd *cobra.Command, run func(*control.Client, []string) error) *cobra.Command {
+	checkArgs := cmd.Args
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if count(cmd, args) != nil {
+		if checkArgs(cmd, args) != nil {
 			return fmt.Errorf("wrong arguments; write mcpmitm ctl %s", cmd.Use)
 		}
 		return nil
@@ -81,8 +81,9 @@ func (c *ctl) steer(cmd *cobra.Command, run func(*control.Client, []string) erro
 	return cmd
 }
 
-// print writes value as JSON, or else rows as a table under a heading of tab-separated names, or else what to say of none.
-func (c *ctl) print(w io.Writer, value any, heading string, rows [][]any, none string) error {
+// print writes value if the format is JSON. As text it writes the rows under a heading of tab-separated names, or the line
+// none if there are no rows.
+func (c *ctlFlags) print(w io.Writer, value any, heading string, rows [][]any, none string) error {
 	if c.format == "json" {
 		encoder := json.NewEncoder(w)
 		encoder.SetEscapeHTML(false)
@@ -109,7 +110,7 @@ func (c *ctl) print(w io.Writer, value any, heading string, rows [][]any, none s
 
 func since(t time.Time) time.Duration { return time.Since(t).Round(time.Second) }
 
-func (c *ctl) ls() *cobra.Command {
+func (c *ctlFlags) ls() *cobra.Command {
 	return &cobra.Command{
 		Use: "ls", Short: "List the running proxies", Example: "  mcpmitm ctl ls --format json", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -126,8 +127,10 @@ func (c *ctl) ls() *cobra.Command {
 	}
 }
 
-func (c *ctl) sessions() *cobra.Command {
-	cmd := &cobra.Command{Use: "sessions", Short: "List a proxy's open sessions", Example: "  mcpmitm ctl sessions --to files", Args: cobra.NoArgs}
+func (c *ctlFlags) sessions() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "sessions", Short: "List a proxy's open sessions", Example: "  mcpmitm ctl sessions --to files", Args: cobra.NoArgs,
+	}
 	return c.steer(cmd, func(p *control.Client, _ []string) error {
 		list, err := p.Sessions(cmd.Context())
 		if err != nil {
@@ -135,13 +138,16 @@ func (c *ctl) sessions() *cobra.Command {
 		}
 		var rows [][]any
 		for _, s := range list {
-			rows = append(rows, []any{s.Name, s.State, s.Revision, s.ClientName, s.ServerName, s.FromClient + s.FromServer, s.Open, since(s.LastActive)})
+			rows = append(rows, []any{
+				s.Name, s.State, s.Revision, s.ClientName, s.ServerName, s.FromClient + s.FromServer, s.Open, since(s.LastActive),
+			})
 		}
-		return c.print(cmd.OutOrStdout(), list, "SESSION\tSTATE\tREVISION\tCLIENT\tSERVER\tMESSAGES\tUNANSWERED\tIDLE", rows, "No session is open.")
+		const heading = "SESSION\tSTATE\tREVISION\tCLIENT\tSERVER\tMESSAGES\tUNANSWERED\tIDLE"
+		return c.print(cmd.OutOrStdout(), list, heading, rows, "No session is open.")
 	})
 }
 
-func (c *ctl) printFaults(cmd *cobra.Command, heading string, faults []mutate.Status) error {
+func (c *ctlFlags) printFaults(cmd *cobra.Command, heading string, faults []mutate.Status) error {
 	var rows [][]any
 	for _, f := range faults {
 		rows = append(rows, []any{f.ID, f.Fired, f.Spec})
@@ -149,8 +155,10 @@ func (c *ctl) printFaults(cmd *cobra.Command, heading string, faults []mutate.St
 	return c.print(cmd.OutOrStdout(), faults, "ID\tFIRED\t"+heading, rows, "No fault is in force.")
 }
 
-func (c *ctl) faults() *cobra.Command {
-	cmd := &cobra.Command{Use: "faults", Short: "List the faults in force, and how often each has fired", Example: "  mcpmitm ctl faults", Args: cobra.NoArgs}
+func (c *ctlFlags) faults() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "faults", Short: "List the faults in force, and how often each has fired", Example: "  mcpmitm ctl faults", Args: cobra.NoArgs,
+	}
 	return c.steer(cmd, func(p *control.Client, _ []string) error {
 		faults, err := p.Faults(cmd.Context())
 		if err != nil {
@@ -160,7 +168,7 @@ func (c *ctl) faults() *cobra.Command {
 	})
 }
 
-func (c *ctl) add() *cobra.Command {
+func (c *ctlFlags) add() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "add 'SPEC'", Short: "Add a fault, and print its id", Args: cobra.MinimumNArgs(1),
 		Long:    "Add a fault, written as for --fault, at the end of the chain, and print its id. Its matches are counted from now.",
@@ -179,8 +187,10 @@ func (c *ctl) add() *cobra.Command {
 	})
 }
 
-func (c *ctl) rm() *cobra.Command {
-	cmd := &cobra.Command{Use: "rm ID", Short: "Remove a fault, and release what it holds", Example: "  mcpmitm ctl rm 1", Args: cobra.ExactArgs(1)}
+func (c *ctlFlags) rm() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "rm ID", Short: "Remove a fault, and release what it holds", Example: "  mcpmitm ctl rm 1", Args: cobra.ExactArgs(1),
+	}
 	return c.steer(cmd, func(p *control.Client, args []string) error {
 		id, err := listedID(args[0], "faults")
 		if err != nil {
@@ -194,8 +204,10 @@ func (c *ctl) rm() *cobra.Command {
 	})
 }
 
-func (c *ctl) clear() *cobra.Command {
-	cmd := &cobra.Command{Use: "clear", Short: "Remove every fault, and release what they hold", Example: "  mcpmitm ctl clear", Args: cobra.NoArgs}
+func (c *ctlFlags) clear() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "clear", Short: "Remove every fault, and release what they hold", Example: "  mcpmitm ctl clear", Args: cobra.NoArgs,
+	}
 	return c.steer(cmd, func(p *control.Client, _ []string) error {
 		removed, err := p.ClearFaults(cmd.Context())
 		if err != nil {

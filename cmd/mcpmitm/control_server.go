@@ -1,26 +1,24 @@
 package main
 
 import (
-	"cmp"
 	"crypto/rand"
 	"fmt"
 	"net"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/address"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/control"
-	"github.com/mcpmitm/mcpmitm/internal/human"
-	"github.com/mcpmitm/mcpmitm/internal/secret"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
 	"github.com/mcpmitm/mcpmitm/proxy"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// controlFlags make a proxy steerable: always on its socket, and at an address if one is given.
-type controlFlags struct {
+// controlServerFlags make a proxy steerable: always on its socket, and at an address if one is given.
+type controlServerFlags struct {
 	addr, token string
 
 	listener net.Listener
@@ -28,13 +26,13 @@ type controlFlags struct {
 	info     control.Info
 }
 
-func (f *controlFlags) add(flags *pflag.FlagSet) {
+func (f *controlServerFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.addr, "control", "", "also serve the control API and /metrics at this loopback `address`")
 	flags.StringVar(&f.token, "control-token", "", "the bearer `token` for --control (default: drawn and printed)")
 }
 
 // listen takes the address before anything is started, so that a bad one leaves nothing behind.
-func (f *controlFlags) listen() (release func(), err error) {
+func (f *controlServerFlags) listen() (release func(), err error) {
 	if f.addr == "" {
 		return func() {}, nil
 	}
@@ -46,22 +44,17 @@ func (f *controlFlags) listen() (release func(), err error) {
 	return func() { f.listener.Close() }, nil
 }
 
-// options must be the last to adjust a proxy's options.
-func (f *controlFlags) options(o *proxy.Options) {
-	target := cmp.Or(human.ShellJoin(secret.MaskCommand(o.Target.Command)...), secret.MaskURL(o.Target.URL), strings.Join(o.Target.Intercept, " "))
+// configure takes what the API tells of a proxy from its final options, and has its events counted.
+func (f *controlServerFlags) configure(o *proxy.Options) {
+	target := display.Target(wire.Target{Command: o.Target.Command, URL: o.Target.URL, Intercept: o.Target.Intercept})
 	f.info = control.Info{Name: o.Name, PID: os.Getpid(), Command: o.Command, Target: target, Seed: o.Seed, Started: time.Now()}
-	if others := o.OnEvent; f.metrics != nil {
-		o.OnEvent = func(e *proxy.Event) {
-			f.metrics.Observe(e)
-			if others != nil {
-				others(e)
-			}
-		}
+	if f.metrics != nil {
+		o.OnEvent = f.metrics.Observe
 	}
 }
 
 // open serves the API for a run. The caller must close the result.
-func (f *controlFlags) open(r *run) *control.Server {
+func (f *controlServerFlags) open(r *run) *control.Server {
 	if r.Recording != "" {
 		f.info.Recording, _ = filepath.Abs(r.Recording) // without a working directory it is left out
 	}

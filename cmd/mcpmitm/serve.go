@@ -1,0 +1,176 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/address"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/authority"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/proxy"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+// serveFlags belong to the commands that real clients connect to: on stdio, or at an address.
+type serveFlags struct {
+	runFlags
+	listen         string
+	idle           time.Duration
+	maxSessions    int
+	hosts, origins []string
+	failOn         string
+	control        controlServerFlags
+}
+
+func (f *serveFlags) add(flags *pflag.FlagSet) {
+	flags.StringVar(&f.listen, "listen", "", "serve HTTP clients at this `address`: PORT, :PORT or HOST:PORT (default: one client on stdio)")
+	flags.StringVar(&f.name, "name", "", "a `name` for this proxy, in ctl, ls and the viewer")
+	f.runFlags.add(flags)
+	f.control.add(flags)
+	flags.Var(durationFlag(&f.idle, proxy.DefaultIdleTimeout), "idle-timeout", "end an HTTP session that has been silent, with no stream open, for this long")
+	flags.IntVar(&f.maxSessions, "max-sessions", proxy.DefaultMaxSessions, "the most HTTP sessions at once")
+	flags.StringSliceVar(&f.hosts, "serve-host", nil, "also answer requests for this host `name` (repeats)")
+	flags.StringSliceVar(&f.origins, "allow-origin", nil, "let pages of this `origin` use a bridge (repeats)")
+	flags.StringVar(&f.failOn, "fail-on", "", "exit 1 on findings of this `severity` or worse: error, warning or never (default: exit as the server did)")
+}
+
+// serve runs a proxy until its client or a signal ends it, and returns the status to exit with.
+func (f *serveFlags) serve(a *app, cmd *cobra.Command, target proxy.Target) error {
+	least, err := parseFailOn(cmp.Or(f.failOn, "never"))
+	if err != nil {
+		return err
+	}
+	if f.maxSessions < 1 || f.idle <= 0 {
+		return errors.New("--max-sessions and --idle-timeout must be above zero")
+	}
+	var listener net.Listener
+	f.client = wire.Stdio
+	if f.listen != "" {
+		listener, err = address.Listen(f.listen)
+		if err != nil {
+			return err
+		}
+		defer listener.Close()
+		f.client = wire.HTTP
+	}
+	release, err := f.control.listen()
+	if err != nil {
+		return err
+	}
+	defer release()
+	target.Stderr = a.stderr
+	r, err := f.start(a, cmd, target, f.newProxy)
+	if err != nil {
+		return err
+	}
+	controlServer := f.control.open(r)
+	defer controlServer.Close()
+	code := 0
+	switch {
+	case listener == nil:
+		code, err = r.serveStdio(cmd.Context())
+	case len(target.Intercept) > 0:
+		err = r.serveForward(cmd.Context(), listener)
+	default:
+		ctx, stop := interruptible(cmd.Context())
+		defer stop()
+		a.announce(listener, r.Path())
+		err = serveOn(ctx, listener, r, func() { r.Close() })
+	}
+	summary := r.Close()
+	if err != nil && summary.Messages == 0 {
+		r.discard()
+		return err
+	}
+	r.finish()
+	r.summarise(summary)
+	if (&report.Report{Findings: summary.Findings}).Fails(least) {
+		code = int(exitFindings)
+	}
+	if err == nil && code != 0 {
+		err = exitStatus(code)
+	}
+	return err
+}
+
+func (f *serveFlags) newProxy(o proxy.Options) (*proxy.Proxy, error) {
+	o.IdleTimeout, o.MaxSessions = f.idle, f.maxSessions
+	o.Hosts, o.Origins = f.hosts, f.origins
+	if host, _, err := net.SplitHostPort(f.listen); err == nil && host != "" {
+		o.Hosts = append(o.Hosts, host)
+	}
+	f.control.configure(&o)
+	return proxy.New(o)
+}
+
+// serveStdio serves the client on this process's stdin and stdout. Signals are the server's to deal with; if it has no
+// process, or on a second Ctrl-C, they end the session.
+func (r *run) serveStdio(parent context.Context) (int, error) {
+	// Reading stdin and waiting for the server each block a thread, and the runtime can take 10 ms to reclaim its processor.
+	if runtime.GOMAXPROCS(0) < 4 {
+		runtime.GOMAXPROCS(4)
+	}
+	headroom.Store(stdioHeadroom)
+	ctx, cancel := context.WithCancel(parent)
+	defer cancel()
+	signals := make(chan os.Signal, 8)
+	signal.Notify(signals, passedSignals...)
+	go func() {
+		interrupts := 0
+		for ctx.Err() == nil {
+			select {
+			case <-ctx.Done():
+			case sig := <-signals:
+				if sig == os.Interrupt {
+					interrupts++
+				}
+				ending := sig == os.Interrupt || sig == syscall.SIGTERM || sig == syscall.SIGHUP
+				passed := r.Signal(sig)
+				if ending && !passed || interrupts > 1 {
+					cancel()
+				}
+			}
+		}
+	}()
+	return r.ServeStdio(ctx, os.Stdin, stdout{os.Stdout})
+}
+
+func (r *run) serveForward(parent context.Context, listener net.Listener) error {
+	dir, err := stateDir()
+	if err != nil {
+		return err
+	}
+	ca, err := authority.Load(dir)
+	if err != nil {
+		return err
+	}
+	ctx, stop := interruptible(parent)
+	defer stop()
+	proxyURL := human.ShellJoin("http://" + listener.Addr().String())
+	cert, bundle := human.ShellJoin(ca.CertFile), human.ShellJoin(ca.BundleFile)
+	r.a.log.Info().Msgf("every client: HTTP_PROXY=%s HTTPS_PROXY=%[1]s", proxyURL)
+	r.a.log.Info().Msgf("and for Node: NODE_USE_ENV_PROXY=1 NODE_EXTRA_CA_CERTS=%s", cert)
+	r.a.log.Info().Msgf("for Python:   SSL_CERT_FILE=%s REQUESTS_CA_BUNDLE=%[1]s", bundle)
+	r.a.log.Info().Msgf("for Go:       SSL_CERT_FILE=%s", bundle)
+	r.a.announce(listener, "")
+	// The sessions end before their connections do, or the recording would say that the clients hung up.
+	serving, disconnect := context.WithCancel(context.WithoutCancel(ctx))
+	defer disconnect()
+	stopWaiting := context.AfterFunc(ctx, func() {
+		r.Close()
+		disconnect()
+	})
+	defer stopWaiting()
+	return r.ServeForward(serving, listener, ca.Certificate)
+}
