@@ -105,7 +105,11 @@ var twoUsers = words("--bearer", "token-of-the-first", "--other-header", "Author
 
 func TestEachProbeCatchesItsBugAndNothingElse(t *testing.T) {
 	waits := words("deadlock", "cancel-wedge", "batch-drop", "crash", "left-open")
-	flags := map[string][]string{"hijack": twoUsers, "never-expires": {"--ttl", "100ms", "--grace", "100ms"}}
+	flags := map[string][]string{
+		"hijack":        twoUsers,
+		"never-expires": {"--ttl", "100ms", "--grace", "100ms"},
+		"bad-refusal":   {"--concurrency", "32"}, // the server must be full before the last round, whose sessions it admits all at once
+	}
 	tests := map[string]func(*testing.T){}
 	for i, bug := range demo.Bugs {
 		for _, transport := range []wire.Transport{wire.Stdio, wire.HTTP} {
