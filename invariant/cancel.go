@@ -39,12 +39,13 @@ var (
 	}
 )
 
-// cancelling is what one peer's view holds about cancellations.
-type cancelling struct {
-	lastAnswered    int64 // the seq of the latest request that it has answered
-	cancelledLogger bool  // a request with a log level was cancelled
-	// On HTTP a cancellation can overtake its request. These are the ones sent, and delivered, that still lack theirs.
-	aheadSent, aheadGiven []cancellation
+// cancelState is what one peer's view holds about cancellations.
+type cancelState struct {
+	ofLoggingRequest bool // a request with a log level was cancelled
+
+	// On HTTP a cancellation can overtake its request. These still lack theirs.
+	earlySent  []cancellation
+	earlyGiven []wire.ID
 }
 
 type cancellation struct {
@@ -52,89 +53,111 @@ type cancellation struct {
 	id wire.ID
 }
 
-func (p *peer) cancels(m *message) {
-	id := ownKey(m.params.get("requestId"))
+func (p *peer) sendsCancellation(m *message) {
+	id := copyKey(m.params.get("requestId"))
 	if id == "" {
 		return
 	}
 	if p.side == wire.Server {
-		listen := p.Given.Find(id, m.scope, m.stream())
-		if listen != nil && listen.Note.method == "subscriptions/listen" {
-			p.Given.Close(listen)
+		given := p.Given.Find(id, m.scope, m.stream())
+		if isListen(given) {
+			p.Given.Close(given)
 			return
 		}
-		if cancelByServer.applies(m.revision) && !m.blamed && p.Asked.Find(id, m.scope, "") == nil && (listen != nil || m.sawAllRequests() && !p.Given.Lost) {
-			m.blame(cancelByServer, "the server cancelled request %s, which is not a listen", id)
-			if listen != nil {
-				listen.Note.doubtful = true // that it gets no answer is the same mistake
-			}
-		}
+		p.judgeServerCancellation(m, id, given)
 	}
 	r := p.Asked.Find(id, m.scope, "")
 	switch {
 	case r != nil:
-		if r.Note.method == "initialize" && !m.blamed {
-			m.charge(charge{check: cancelInitialize, revision: p.legacyRevision()}, "the client cancelled initialize")
+		if r.Note.method == "initialize" && !m.reported {
+			m.reportIn(cancelInitialize, p.legacyRevision(), "the client cancelled initialize")
 		}
 		p.judgeTimeout(m, r)
 		p.cancel(&p.Asked, r)
-	case m.blamed || !isID(id) || m.scope != "" || !m.sawAllRequests() || p.Asked.Forgot:
-	case m.lane() == "":
-		m.blame(cancelUnknown, "a cancellation names request %s, which the %s never made", id, p.side)
-	case len(p.aheadSent) < maxSuspects:
-		p.aheadSent = append(p.aheadSent, cancellation{m.place().kept(), id})
+	case m.reported || !isID(id) || m.scope != "" || !m.sawAllRequests() || p.Asked.Forgot:
+	case m.ownStream() == "":
+		m.report(cancelUnknown, "a cancellation names request %s, which the %s never made", id, p.side)
+	case len(p.cancels.earlySent) < maxUndecided:
+		p.cancels.earlySent = append(p.cancels.earlySent, cancellation{m.place().kept(), id})
 	}
 }
 
-func (p *peer) isCancelled(m *message) {
-	id := ownKey(m.params.get("requestId"))
+// judgeServerCancellation judges a cancellation that ends no listen. Given is the client's request with that id, or nil.
+func (p *peer) judgeServerCancellation(m *message, id wire.ID, given *request) {
+	if m.reported || !cancelByServer.applies(m.revision) || p.Asked.Find(id, m.scope, "") != nil {
+		return
+	}
+	if given == nil && (!m.sawAllRequests() || p.Given.Lost) {
+		return // it may name a listen that was missed
+	}
+	m.report(cancelByServer, "the server cancelled request %s, which is not a listen", id)
+	if given != nil {
+		given.Note.doubtful = true // that it gets no answer is the same mistake
+	}
+}
+
+func (p *peer) getsCancellation(m *message) {
+	id := copyKey(m.params.get("requestId"))
 	if r := p.Given.Find(id, m.scope, ""); r != nil {
 		p.cancel(&p.Given, r)
 		return
 	}
-	if p.session.perPost { // it may be meant for any caller's request with that id
+	if p.session.http.idsPerPost { // it may be meant for any caller's request with that id
 		for r := range p.Given.Open() {
 			r.Note.doubtful = r.Note.doubtful || r.ID == id
 		}
 	}
-	if len(p.aheadGiven) == maxSuspects {
-		p.aheadGiven = p.aheadGiven[1:]
+	if len(p.cancels.earlyGiven) == maxUndecided {
+		p.cancels.earlyGiven = p.cancels.earlyGiven[1:]
 	}
-	p.aheadGiven = append(p.aheadGiven, cancellation{id: id})
+	p.cancels.earlyGiven = append(p.cancels.earlyGiven, id)
 }
 
 func (p *peer) cancel(ledger *sessions.Ledger[note], r *request) {
 	if r.IsOpen() {
-		r.Note.cancelled, r.Note.ended = p.session.seq, p.session.now
-		p.cancelledLogger = p.cancelledLogger || r.Note.logs
+		r.Note.cancelledSeq, r.Note.endedAt = p.session.seq, p.session.now
+		p.cancels.ofLoggingRequest = p.cancels.ofLoggingRequest || r.Note.setsLogLevel
 		ledger.Close(r)
 	}
 }
 
 // noteOvertaken frees the receiver of a request from answering it, if its cancellation came first.
-func (p *peer) noteOvertaken(m *message, r *request) {
-	if i := slices.IndexFunc(p.aheadGiven, func(c cancellation) bool { return c.id == m.id }); i >= 0 {
-		r.Note.doubtful, p.aheadGiven = true, slices.Delete(p.aheadGiven, i, i+1)
+func (p *peer) noteOvertaken(r *request) {
+	if i := slices.Index(p.cancels.earlyGiven, r.ID); i >= 0 {
+		r.Note.doubtful = true
+		p.cancels.earlyGiven = slices.Delete(p.cancels.earlyGiven, i, i+1)
 	}
 }
 
-// settleCancellations drops the cancellation that overtook request id. At the end, with no id, the rest named nothing.
-func (p *peer) settleCancellations(id wire.ID) (overtaken bool) {
-	p.aheadSent = slices.DeleteFunc(p.aheadSent, func(c cancellation) bool {
-		if id == "" && p.session.whole() {
-			p.blameAt(cancelUnknown, p.Revision(), c.place, "a cancellation names request %s, which the %s never made", c.id, p.side)
-		}
-		overtaken = overtaken || c.id == id
-		return id == "" || c.id == id
-	})
-	return overtaken
+// applyEarlyCancellations cancels a request that the peer sent, if its cancellation came first.
+func (p *peer) applyEarlyCancellations(r *request) {
+	before := len(p.cancels.earlySent)
+	p.cancels.earlySent = slices.DeleteFunc(p.cancels.earlySent, func(c cancellation) bool { return c.id == r.ID })
+	if len(p.cancels.earlySent) < before {
+		p.cancel(&p.Asked, r)
+	}
 }
 
-// judgeLateness judges a message that belongs to a request, which may have been cancelled.
-func (p *peer) judgeLateness(m *message, r *request) {
+// judgeEarlyCancellations runs at the end, when it is clear that their requests never came.
+func (p *peer) judgeEarlyCancellations() {
+	if p.session.seenWhole() {
+		for _, c := range p.cancels.earlySent {
+			p.reportAt(cancelUnknown, p.Revision(), c.place, "a cancellation names request %s, which the %s never made", c.id, p.side)
+		}
+	}
+	p.cancels.earlySent = nil
+}
+
+// judgeAfterCancellation judges a message that belongs to a request, which may have been cancelled.
+func (p *peer) judgeAfterCancellation(m *message, r *request) {
 	s, n := p.session, &r.Note
-	if n.cancelled != 0 && p.side == wire.Server && p.transport == wire.Stdio && !s.perPost && !n.sharedToken && !n.doubtful && !m.blamed &&
-		s.now-n.ended > s.grace && p.lastAnswered > n.cancelled && s.faultAt < n.cancelled && p.hindered != always {
-		m.blame(cancelIgnored, "a message for %s came %s after its cancellation", describe(r), (s.now - n.ended).Round(100*time.Millisecond))
+	if n.cancelledSeq == 0 || p.side != wire.Server || p.transport != wire.Stdio || m.reported {
+		return
+	}
+	mayBeAnothers := s.http.idsPerPost || n.sharedToken || n.doubtful
+	mayBeDelayed := s.lastFault >= n.cancelledSeq || p.excusedUntil == forever
+	hasReadCancellation := p.pairing.newestAnswered > n.cancelledSeq
+	if late := s.now - n.endedAt; late > s.grace && hasReadCancellation && !mayBeAnothers && !mayBeDelayed {
+		m.report(cancelIgnored, "a message for %s came %s after its cancellation", describe(r), late.Round(100*time.Millisecond))
 	}
 }

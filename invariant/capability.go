@@ -32,7 +32,8 @@ var (
 	undeclaredMode = &Check{
 		ID: "capability.mode", Severity: wire.Error, Side: wire.Server,
 		page: page{"client/elicitation", ""}, needs: wire.ElicitationModes,
-		Rule:   "A server uses only the elicitation modes that the client declared, and offers tools in sampling only under `sampling.tools`.",
+		Rule: "A server uses only the elicitation modes that the client declared, and offers tools in sampling only under " +
+			"`sampling.tools`.",
 		Except: "Form mode under `\"elicitation\":{}`.",
 		Hint:   "check elicitation.form, elicitation.url or sampling.tools in the client's capabilities, and fall back without it",
 	}
@@ -48,44 +49,43 @@ var (
 // capabilities is a set of the paths in capabilityPaths.
 type capabilities uint32
 
-const tasksExtension = "extensions." + metaPrefix + "tasks"
+const (
+	tasksExtension = "extensions.io.modelcontextprotocol/tasks"
+	otherExtension = "extensions.*"
+)
 
 var capabilityPaths = [...]string{
 	"tools", "tools.listChanged", "prompts", "prompts.listChanged", "resources", "resources.listChanged", "resources.subscribe",
 	"logging", "completions", "roots", "roots.listChanged", "sampling", "sampling.tools", "elicitation", "elicitation.form",
-	"elicitation.url", "tasks", "tasks.list", "tasks.cancel", "tasks.requests.tools.call", tasksExtension, "extensions.*",
+	"elicitation.url", "tasks", "tasks.list", "tasks.cancel", "tasks.requests.tools.call", tasksExtension, otherExtension,
 }
 
-// declared is the capabilities in one peer's view: those of the handshake, and those of the server's discover result.
-type declared struct {
-	client, server, discovered                capabilities
-	clientKnown, serverKnown, discoveredKnown bool
-}
-
-func capabilitiesOf(raw string) (set capabilities) {
-	var walk func(prefix, raw string, depth int)
-	walk = func(prefix, raw string, depth int) {
-		for _, m := range members(nil).read(raw) {
-			if !isSet(m.value) || m.value == "false" {
-				continue
-			}
-			path := prefix + m.key
-			if prefix == "extensions." && path != tasksExtension {
-				path = "extensions.*"
-			}
-			set |= capability(path)
-			if depth < 4 && isObject(m.value) && path != "experimental" {
-				walk(path+".", m.value, depth+1)
-			}
-		}
-	}
-	walk("", raw, 1)
+func capabilitiesOf(raw string) capabilities {
+	set := capabilitiesUnder("", raw, 1)
 	if set.has("elicitation") && !set.has("elicitation.url") {
 		set |= capability("elicitation.form")
 	}
 	return set
 }
 
+func capabilitiesUnder(prefix, raw string, depth int) (set capabilities) {
+	for _, m := range members(nil).read(raw) {
+		if !isSet(m.value) || m.value == "false" {
+			continue
+		}
+		path := prefix + m.key
+		if prefix == "extensions." && path != tasksExtension {
+			path = otherExtension
+		}
+		set |= capability(path)
+		if depth < 4 && isObject(m.value) && path != "experimental" {
+			set |= capabilitiesUnder(path+".", m.value, depth+1)
+		}
+	}
+	return set
+}
+
+// capability returns the set with one path in it, or the empty set if no check asks about that path.
 func capability(path string) capabilities {
 	for i, known := range &capabilityPaths {
 		if known == path {
@@ -97,19 +97,43 @@ func capability(path string) capabilities {
 
 func (c capabilities) has(path string) bool { return c&capability(path) != 0 }
 
-// modernOffers reads the capabilities that come with each request, which are nearly always those of the one before.
-func (c *Checker) modernOffers(raw string) capabilities {
+// declaration is the capabilities of one side, if they are known.
+type declaration struct {
+	capabilities
+	known bool
+}
+
+func declarationOf(raw string) declaration { return declaration{capabilitiesOf(raw), isObject(raw)} }
+
+// lacks reports whether the side is known not to have a capability.
+func (d declaration) lacks(path string) bool { return d.known && !d.has(path) }
+
+// declaredBy returns what a side declared in the handshake.
+func (h *handshakeState) declaredBy(side wire.Side) declaration {
+	if side == wire.Client {
+		return h.client
+	}
+	return h.server
+}
+
+// capabilityCache reads the capabilities that come with each modern request, which are nearly always those of the one before.
+type capabilityCache struct {
+	raw string
+	set capabilities
+}
+
+func (c *capabilityCache) read(raw string) capabilities {
 	if !isObject(raw) {
 		return ^capabilities(0) // the client's mistake, which allows the server anything
 	}
-	if raw != c.lastOffers.raw {
-		c.lastOffers.raw, c.lastOffers.set = strings.Clone(raw), capabilitiesOf(raw)
+	if raw != c.raw {
+		c.raw, c.set = strings.Clone(raw), capabilitiesOf(raw)
 	}
-	return c.lastOffers.set
+	return c.set
 }
 
-// needs returns the capability that a request's receiver must have, or "".
-func needs(method string, revision wire.Revision) string {
+// capabilityFor returns the capability that a request's receiver must have, or "".
+func capabilityFor(method string, revision wire.Revision) string {
 	switch method {
 	case "tools/list", "tools/call", "prompts/list", "prompts/get", "resources/list", "resources/templates/list", "resources/read",
 		"roots/list", "sampling/createMessage", "elicitation/create", "logging/setLevel", "tasks/get", "tasks/result":
@@ -126,23 +150,16 @@ func needs(method string, revision wire.Revision) string {
 	return ""
 }
 
-// of returns the capabilities that a side declared in the handshake, and whether they are known.
-func (d *declared) of(side wire.Side) (capabilities, bool) {
-	if side == wire.Client {
-		return d.client, d.clientKnown
-	}
-	return d.server, d.serverKnown
-}
-
-func (p *peer) judgeOffer(m *message) {
-	theirs, known := p.of(p.side.Other())
-	need := needs(m.Method, m.revision)
+// judgeCapability judges a request against what its receiver declared.
+func (p *peer) judgeCapability(m *message) {
+	theirs := p.handshake.declaredBy(p.side.Other())
+	need := capabilityFor(m.Method, m.revision)
 	switch {
-	case m.blamed || !known || need == "" || m.revision != p.Agreed || !p.session.seenSince(p.greeted):
+	case m.reported || !theirs.known || need == "" || m.revision != p.Agreed || !p.session.seenSince(p.handshake.initializeSeq):
 	case theirs.has(need):
-		m.judgeMode(m.Method, m.Params, theirs)
+		m.judgeMode(m.Method, m.Params, theirs.capabilities)
 	case !strings.HasPrefix(need, "tasks") || m.revision.KnownToHave(wire.CoreTasks):
-		m.blameFor(notOffered, need, "%s needs the %s capability, which the %s did not declare", m.Method, need, p.side.Other())
+		m.reportCause(notOffered, need, "%s needs the %s capability, which the %s did not declare", m.Method, need, p.side.Other())
 	}
 }
 
@@ -158,58 +175,62 @@ func (m *message) judgeMode(method, params string, client capabilities) {
 		}
 	}
 	if capability(need) != 0 && !client.has(need) {
-		m.blameFor(undeclaredMode, need, "%s needs the %s capability, which the client did not declare", method, need)
+		m.reportCause(undeclaredMode, need, "%s needs the %s capability, which the client did not declare", method, need)
 	}
 }
 
-// undeclared reports whether the server is known not to have declared a capability.
-func (p *peer) undeclared(m *message, path string) bool {
+// serverLacks reports whether the server is known not to have declared a capability.
+func (p *peer) serverLacks(m *message, path string) bool {
+	h := &p.handshake
 	if isModern(m.revision) {
-		return p.discoveredKnown && !p.discovered.has(path)
+		return h.discovered.lacks(path)
 	}
-	return p.serverKnown && m.revision == p.Agreed && !p.server.has(path) && p.session.seenSince(p.greeted)
+	return m.revision == p.Agreed && h.server.lacks(path) && p.session.seenSince(h.initializeSeq)
 }
 
 func (p *peer) judgeServing(m *message, r *request) {
-	need := needs(r.Note.method, m.revision)
-	if need != "tools" && need != "prompts" && need != "resources" && need != "completions" || !p.undeclared(m, need) ||
-		m.result.get("isError") == "true" {
+	need := capabilityFor(r.Note.method, m.revision)
+	isOffering := need == "tools" || need == "prompts" || need == "resources" || need == "completions"
+	if !isOffering || !p.serverLacks(m, need) || m.result.get("isError") == "true" {
 		return
 	}
 	served := cmp.Or(m.result.get(need), m.result.get("resourceTemplates"), m.result.get("content"), m.result.get("contents"),
 		m.result.get("messages"), dig(m.result.get("completion"), "values"))
 	if isArray(served) && !isEmpty(served) {
-		m.blameFor(notDeclared, need, "the server served %s without declaring the %s capability", r.Note.method, need)
+		m.reportCause(notDeclared, need, "the server served %s without declaring the %s capability", r.Note.method, need)
 	}
 }
 
 func (p *peer) judgeLog(m *message) {
 	switch {
-	case m.blamed || p.side != wire.Server:
+	case m.reported || p.side != wire.Server:
 	case isModern(m.revision) && !p.mayLog(m):
-		m.blame(logUnrequested, "the server sent a log that no request had asked for")
-	case (p.initialized || isModern(m.revision)) && p.undeclared(m, "logging"):
-		m.blameFor(notDeclared, "logging", "the server sent a log without declaring the logging capability")
+		m.report(logUnrequested, "the server sent a log that no request had asked for")
+	case (p.handshake.initialized || isModern(m.revision)) && p.serverLacks(m, "logging"):
+		m.reportCause(notDeclared, "logging", "the server sent a log without declaring the logging capability")
 	}
 }
 
 func (p *peer) mayLog(m *message) bool {
-	if m.lane() != "" {
-		return len(m.x.given) == 0 || m.x.given[0].Note.logs
+	if m.ownStream() != "" {
+		return len(m.exchange.given) == 0 || m.exchange.given[0].Note.setsLogLevel
 	}
 	for r := range p.Given.Open() {
-		if r.Note.logs {
+		if r.Note.setsLogLevel {
 			return true
 		}
 	}
-	// A cancelled request may log on; cancel.ignored judges that where it can.
-	return !p.session.whole() || p.session.perPost || p.garbled || p.cancelledLogger
+	// Logs for a cancelled request are left to cancel.ignored.
+	return !p.session.seenWhole() || p.session.http.idsPerPost || p.pairing.gotMalformed || p.cancels.ofLoggingRequest
 }
 
 func (p *peer) judgeListChanged(m *message) {
-	own, known := p.of(p.side)
+	h := &p.handshake
 	need := strings.TrimSuffix(strings.TrimPrefix(m.Method, "notifications/"), "/list_changed") + ".listChanged"
-	if !m.blamed && known && p.initialized && capability(need) != 0 && !own.has(need) && p.session.seenSince(p.greeted) {
-		m.blameFor(listChanged, need, "%s was sent without declaring %s", m.Method, need)
+	if m.reported || !h.initialized || capability(need) == 0 || !p.session.seenSince(h.initializeSeq) {
+		return
+	}
+	if h.declaredBy(p.side).lacks(need) {
+		m.reportCause(listChanged, need, "%s was sent without declaring %s", m.Method, need)
 	}
 }

@@ -16,48 +16,46 @@ const (
 
 // Checker judges the events of one run or recording. Its state is bounded, and it is not safe for concurrent use.
 type Checker struct {
-	findings
-	grace          time.Duration
-	skipUnanswered bool // as in wire.Header
+	timeline
+	findings       findings
+	skipUnanswered bool   // as in wire.Header
+	target         string // the server's host, if there is only one
 
 	sessions bounded[string, *session]
-	latest   *session
-	departed []*session // the last to close on an HTTP server, to which a stray may still belong
-	opens    bool       // the recording has session.open events
-	gap      int64      // the seq of the last gap
-	seq      int64
-	now      time.Duration // since 1970, as exact as a recording has it; zero if the events have no times
+	latest   *session // the last one looked up, which the next event is likely to be of
+	sawOpen  bool     // the recording has session.open events
 	scratch  message
 
-	// What follows is shared by the sessions.
-	target          string // the server's host, if there is only one
-	toolCache       toolCache
-	anyToolsChanged int64
-	rounds          bounded[uint64, *round]
-	ids             bounded[uint64, *sessionID]
-	lastIssued      bounded[string, string]        // by host
-	holders         bounded[uint64, wire.Revision] // the clients that were given a session id
-	sessionless     bounded[uint64, string]        // by host and caller, the session that had a handshake and got no id
-	tracer          tracer
-	lastOffers      struct {
-		raw string
-		set capabilities
-	}
+	// What the families of checks remember across sessions.
+	tools            sharedTools
+	rounds           bounded[uint64, *round]
+	sessionIDs       sessionIDs
+	closed           []*session // the last to close on an HTTP server, whose answers may still reach another
+	tracer           tracer
+	lastCapabilities capabilityCache
+}
+
+// timeline is where the checker stands among the events.
+type timeline struct {
+	seq     int64
+	now     time.Duration // since 1970, as exact as a recording has it; zero if the events have no times
+	lastGap int64         // the seq of the latest gap
+	grace   time.Duration
 }
 
 // New returns a checker for the events that follow a header.
 func New(h wire.Header) *Checker {
 	return &Checker{
-		skipUnanswered: skipsUnanswered(h),
+		timeline:       timeline{grace: cmp.Or(time.Duration(h.GraceMS)*time.Millisecond, defaultGrace)},
 		findings:       findings{allow: slices.Clone(h.Allow), tallies: map[tallyKey]*tally{}},
-		grace:          cmp.Or(time.Duration(h.GraceMS)*time.Millisecond, defaultGrace),
-		opens:          h.Version != "", // mcpmitm writes them, even if the first one has been lost
+		skipUnanswered: skipsUnanswered(h),
+		sawOpen:        h.Version != "", // mcpmitm writes them, even if the first one has been lost
 		target:         hostOf(h.Target.URL),
 		tracer:         tracer{isolated: h.Isolated, active: h.Isolated},
 	}
 }
 
-// skipsUnanswered reads the header's field. Recordings and programs from before it existed say the same by naming the command.
+// skipsUnanswered reads the header's field. Older recordings and programs say the same by naming the command.
 func skipsUnanswered(h wire.Header) bool {
 	return h.SkipUnanswered || h.Command == "fuzz" || h.Command == "torture"
 }
@@ -76,9 +74,9 @@ func (c *Checker) Observe(e *wire.Event) []wire.Finding {
 	}
 	switch e.Type {
 	case wire.EventGap:
-		c.gap = c.seq
+		c.lastGap = c.seq
 	case wire.EventVerdict:
-		c.adopt(e.Finding)
+		c.findings.adopt(e.Finding)
 	case wire.EventSessionOpen:
 		c.onOpen(e)
 	case wire.EventMessage, wire.EventDelivery, wire.EventFault, wire.EventHTTPRequest, wire.EventHTTPResponse, wire.EventSSE,
@@ -87,39 +85,46 @@ func (c *Checker) Observe(e *wire.Event) []wire.Finding {
 			s.observe(e)
 		}
 	}
-	return c.takeFresh()
+	return c.findings.takeFresh()
 }
 
-// Finish returns the findings that only the end of the events decides. Sessions that are still open prove little.
+// Finish returns the findings that only the end of the events decides. A session that is still open counts as interrupted.
 func (c *Checker) Finish() []wire.Finding {
-	for _, s := range slices.SortedFunc(c.sessions.values(), func(a, b *session) int { return cmp.Compare(a.first, b.first) }) {
-		s.end(s.lastWord())
+	oldestFirst := func(a, b *session) int { return cmp.Compare(a.firstSeq, b.firstSeq) }
+	for _, s := range slices.SortedFunc(c.sessions.values(), oldestFirst) {
+		if s.process.exited {
+			s.end(wire.ReasonEnd)
+		} else {
+			s.end(wire.ReasonShutdown)
+		}
 	}
-	return c.takeFresh()
+	return c.findings.takeFresh()
 }
 
 // Findings returns the findings so far, with their counts, in the order in which they were found.
 func (c *Checker) Findings() []wire.Finding {
-	all := make([]wire.Finding, len(c.shown))
-	for i, f := range c.shown {
+	all := make([]wire.Finding, len(c.findings.shown))
+	for i, f := range c.findings.shown {
 		all[i] = *f
 	}
 	return all
 }
 
 // Silenced returns the number of findings that the header's Allow left out.
-func (c *Checker) Silenced() int { return c.silenced }
+func (c *Checker) Silenced() int { return c.findings.silenced }
 
 func (c *Checker) onOpen(e *wire.Event) {
-	s := c.add(e.Session)
-	c.opens, s.opened = true, true
+	c.sawOpen = true
+	s := c.addSession(e.Session)
+	s.sawOpen = true
+	s.sawStart = e.Client != wire.HTTP // an HTTP client's conversation may be older than the proxy
 	s.client.transport = wire.Transport(strings.Clone(string(cmp.Or(e.Client, wire.Stdio))))
 	s.server.transport = wire.Transport(strings.Clone(string(cmp.Or(e.Server, wire.Stdio))))
-	s.client.own, s.server.own = slices.Contains(e.Own, wire.Client), slices.Contains(e.Own, wire.Server)
-	s.started = e.Client != wire.HTTP // an HTTP client's conversation may be older than the proxy
+	s.client.ours = slices.Contains(e.Own, wire.Client)
+	s.server.ours = slices.Contains(e.Own, wire.Server)
 }
 
-func (c *Checker) add(name string) *session {
+func (c *Checker) addSession(name string) *session {
 	c.latest = newSession(c, strings.Clone(name))
 	c.sessions.put(c.latest.name, c.latest, maxSessions)
 	return c.latest
@@ -133,13 +138,14 @@ func (c *Checker) sessionOf(e *wire.Event) *session {
 	if s := c.sessions.get(e.Session); s != nil {
 		c.latest = s
 		if c.sessions.older != nil {
-			c.sessions.put(s.name, s, maxSessions)
+			c.sessions.put(s.name, s, maxSessions) // so that a session in use is not forgotten
 		}
 		return s
 	}
-	// Where a session.open was missed, nothing says which side is the proxy's own doing.
-	if c.opens && (c.gap > 0 || c.sessions.forgot) || e.Session == "" && e.Type != wire.EventMessage {
+	// Only session.open says which sides mcpmitm plays itself, so a session is not judged if that may have been missed.
+	missedOpen := c.sawOpen && (c.lastGap > 0 || c.sessions.forgot)
+	if missedOpen || e.Session == "" && e.Type != wire.EventMessage {
 		return nil
 	}
-	return c.add(e.Session)
+	return c.addSession(e.Session)
 }

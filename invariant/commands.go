@@ -150,10 +150,11 @@ var (
 var (
 	gauntletDeceived = &Check{
 		ID: "gauntlet.deceived", Severity: wire.Error, Side: wire.Client, Command: "gauntlet",
-		page:   pageBase,
-		Rule:   "A client uses a response only as the answer to the open request with its id.",
-		Except: "Taking `\"7\"` for `7`; a late answer to a call still open; logging a stray; swapped ids. A forged response is a warning.",
-		Hint:   "match responses by id, forget a request once it is answered or given up, and discard all others",
+		page: pageBase,
+		Rule: "A client uses a response only as the answer to the open request with its id.",
+		Except: "Taking `\"7\"` for `7`; a late answer to a call still open; logging a stray; swapped ids. A forged response " +
+			"is a warning.",
+		Hint: "match responses by id, forget a request once it is answered or given up, and discard all others",
 	}
 	gauntletRepeated = &Check{
 		ID: "gauntlet.repeated", Severity: wire.Error, Side: wire.Client, Command: "gauntlet",

@@ -21,8 +21,9 @@ var (
 	}
 	badEnvelope = &Check{
 		ID: "rpc.bad-envelope", Severity: wire.Error,
-		page:   pageBase,
-		Rule:   "A message has `\"jsonrpc\":\"2.0\"` and a string `method`, a `result` or an `error`. Its `params`, if any, are not null or a scalar.",
+		page: pageBase,
+		Rule: "A message has `\"jsonrpc\":\"2.0\"` and a string `method`, a `result` or an `error`. Its `params`, if any, " +
+			"are not null or a scalar.",
 		Except: "Extra members; no `params`; the body of an HTTP error.",
 		Hint:   `always send "jsonrpc":"2.0", leave out params when there are none, and send {} for an empty result`,
 	}
@@ -127,52 +128,64 @@ func (p *peer) judgeEnvelope(m *message) {
 	switch {
 	case m.flaw == nil:
 	case m.flaw != noise:
-		m.blame(m.flaw, "%s", m.why)
+		m.report(m.flaw, "%s", m.flawText)
 	case p.transport == wire.Stdio:
-		m.blame(noise, "a line is not a protocol message: %s", human.Clip(strings.TrimSpace(m.Raw), 120))
+		m.report(noise, "a line is not a protocol message: %s", human.Clip(strings.TrimSpace(m.Raw), 120))
 	default:
-		m.blame(badEnvelope, "%s", m.why)
+		m.report(badEnvelope, "%s", m.flawText)
 	}
 }
 
 // sendsGarbage judges a frame that is no request, notification or response.
 func (p *peer) sendsGarbage(m *message) {
-	s, start := p.session, strings.TrimSpace(m.Raw)
+	onStdio := p.transport == wire.Stdio
 	// JSON that is spread over several lines is one mistake, whatever each line looks like.
-	spilled := p.spilling && p.transport == wire.Stdio && start != "" && (m.Raw[0] <= ' ' || strings.ContainsAny(start[:1], `"{}]`))
-	p.spilling = spilled || m.flaw == invalidJSON
+	continued := p.pairing.inMultilineJSON && onStdio && continuesJSON(m.Raw)
+	p.pairing.inMultilineJSON = continued || m.flaw == invalidJSON
 	switch {
-	case p.transport == wire.HTTP && p.side == wire.Server && m.x != nil && !m.x.carriesMessages():
+	case p.transport == wire.HTTP && p.side == wire.Server && m.exchange != nil && !m.exchange.carriesMessages():
 		return
-	case m.Kind == wire.Invalid && m.event.Unterminated && (m.flaw == invalidJSON || p.transport != wire.Stdio):
-		p.doubt(m)
+	case m.Kind == wire.Invalid && m.event.Unterminated && (m.flaw == invalidJSON || !onStdio):
+		p.enterDoubtful(m)
 		return // a disconnect, after which the request is truly unanswered
-	case spilled, m.flaw == invalidJSON, m.Kind == wire.Invalid && p.transport != wire.Stdio:
-		m.blame(invalidJSON, "a message is not one JSON value in UTF-8: %s", human.Clip(start, 120))
+	case continued, m.flaw == invalidJSON, m.Kind == wire.Invalid && !onStdio:
+		m.report(invalidJSON, "a message is not one JSON value in UTF-8: %s", human.Clip(strings.TrimSpace(m.Raw), 120))
 	default:
 		p.judgeEnvelope(m)
 	}
-	if m.Method == "" && (m.flaw != noise || spilled || p.transport != wire.Stdio || strings.Contains(m.Raw, `"jsonrpc"`)) {
-		if r := p.Given.Find(m.id, m.scope, m.stream()); r != nil && r.IsOpen() && strings.Count(m.Raw, `"jsonrpc"`) < 2 {
-			r.Note.doubtful = true
-		} else {
-			for range max(1, min(strings.Count(m.Raw, `"jsonrpc"`), maxSuspects)) {
-				p.misanswer()
-			}
-		}
+	meantAsMessage := m.flaw != noise || strings.Contains(m.Raw, `"jsonrpc"`)
+	if m.Method == "" && (meantAsMessage || continued || !onStdio) {
+		p.noteBrokenResponses(m)
 	}
-	p.doubt(m)
-	if strings.Contains(m.Raw, "initialize") || strings.Contains(m.Raw, `"protocolVersion"`) {
-		if m.flaw != noise || strings.Contains(m.Raw, `"jsonrpc"`) {
-			s.hole = s.seq // a lenient peer may have taken it for a step of the handshake
-		}
+	p.enterDoubtful(m)
+	if meantAsMessage && (strings.Contains(m.Raw, "initialize") || strings.Contains(m.Raw, `"protocolVersion"`)) {
+		p.session.lastUnread = p.session.seq // a lenient peer may have taken it for a step of the handshake
 	}
 }
 
-// doubt enters what a lenient peer may have read as a request.
-func (p *peer) doubt(m *message) {
+// continuesJSON reports whether a line looks like the middle or the end of indented JSON.
+func continuesJSON(line string) bool {
+	trimmed := strings.TrimSpace(line)
+	return trimmed != "" && (line[0] <= ' ' || strings.ContainsAny(trimmed[:1], `"{}]`))
+}
+
+// noteBrokenResponses keeps the requests that garbage may have been meant to answer from being reported as unanswered too.
+func (p *peer) noteBrokenResponses(m *message) {
+	responses := strings.Count(m.Raw, `"jsonrpc"`)
+	if r := p.Given.Find(m.id, m.scope, m.stream()); r != nil && r.IsOpen() && responses < 2 {
+		r.Note.doubtful = true
+		return
+	}
+	for range max(1, min(responses, maxUndecided)) {
+		p.noteUnmatched()
+	}
+}
+
+// enterDoubtful enters what a lenient peer may have read as a request.
+func (p *peer) enterDoubtful(m *message) {
 	if m.ID != "" && m.Method != "" {
-		p.enter(&p.Asked, m).Note.doubtful = true
+		r := p.enter(&p.Asked, m)
+		r.Note.doubtful = true
 	}
 }
 
@@ -181,15 +194,16 @@ func (p *peer) getsGarbage(m *message) {
 	if m.flaw == noise && !strings.Contains(m.Raw, `"id"`) && !strings.Contains(m.Raw, `"jsonrpc"`) {
 		return
 	}
-	p.confused = p.session.seq
+	p.pairing.lastUnclear = p.session.seq
 	rest := m.Raw
-	for range maxSuspects {
+	for range maxUndecided {
 		var found bool
 		_, rest, found = strings.Cut(rest, `"id"`)
 		if !found {
 			break
 		}
-		m.id = ownKey(gjson.Parse(strings.TrimLeft(rest[:min(len(rest), 2*maxName)], ": \t")).Raw)
+		value := strings.TrimLeft(rest[:min(len(rest), 2*maxName)], ": \t")
+		m.id = copyKey(gjson.Parse(value).Raw)
 		if m.id != "" {
 			r := p.enter(&p.Given, m)
 			r.Note.doubtful = true
@@ -202,32 +216,32 @@ func holdsMessages(batch *wire.Message) bool {
 	return slices.ContainsFunc(batch.Items, func(item wire.Message) bool { return item.JSONRPC != "" || item.ID != "" })
 }
 
-// onBatch follows the batch's parts, the last of which tells its revision.
+// onBatch runs after the batch's parts. The message is then the last of them, which tells the batch's revision.
 func (s *session) onBatch(m *message, sender, receiver *peer) {
 	if receiver != nil {
-		receiver.batched = true
-		receiver.unreadable++
+		receiver.pairing.gotBatch = true
+		receiver.pairing.unreadable++
 	}
-	if sender == nil || sender.batched && m.Kind == wire.Response {
+	if sender == nil || sender.pairing.gotBatch && m.Kind == wire.Response {
 		return
 	}
-	sender.view(m)
+	m.useViewOf(sender)
 	at := place{s.seq, m.event.Message.Raw}
 	if slices.ContainsFunc(m.event.Message.Items, func(item wire.Message) bool { return item.Method == "initialize" }) {
-		sender.blameAt(batchNotAllowed, sender.Offered, at, "initialize was sent in a batch")
+		sender.reportAt(batchNotAllowed, sender.Offered, at, "initialize was sent in a batch")
 	} else if m.revision.Has(wire.BatchesBanned) {
-		sender.blameAt(batchNotAllowed, m.revision, at, "a batch was sent in %s, which has none", m.revision)
+		sender.reportAt(batchNotAllowed, m.revision, at, "a batch was sent in %s, which has none", m.revision)
 	}
 }
 
-// code returns the code of an error response, or zero.
-func (m *message) code() int {
-	code, _ := number(dig(m.Error, "code"))
-	return int(max(-1e9, min(code, 1e9)))
-}
+// The codes that the specification keeps for itself, and has given no meaning.
+const (
+	lowestReservedCode  = -32099
+	highestReservedCode = wire.CodeUnsupportedVersion - 1
+)
 
 func (p *peer) judgeCode(m *message, code int) {
-	if code == -32002 || -32099 <= code && code <= -32023 {
-		m.blameFor(reservedCode, fmt.Sprint(code), "the error code %d is not allowed in %s", code, m.revision)
+	if code == wire.CodeResourceNotFound || lowestReservedCode <= code && code <= highestReservedCode {
+		m.reportCause(reservedCode, fmt.Sprint(code), "the error code %d is not allowed in %s", code, m.revision)
 	}
 }

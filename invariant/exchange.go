@@ -7,118 +7,136 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const maxExchanges = 16384
 
-// web is the part of a session that only HTTP has.
-type web struct {
+// httpState is the part of a session that only HTTP has.
+type httpState struct {
 	exchanges   bounded[string, *exchange]
-	events      bounded[uint64, sentEvent]
-	open, posts int    // open exchanges, and the POSTs among them
-	host        string // tells servers apart
+	events      bounded[uint64, sentEvent] // by event id
+	open, posts int                        // open exchanges, and the POSTs among them
+	host        string                     // tells servers apart
 	caller      string
-	remotes     [2]string // the connections of its first POST and its latest
-	fresh       int       // how many POSTs have each had a new connection, or -1 once one has not
-	id          string    // the Mcp-Session-Id
-	holdsID     bool      // the client was seen to get it
-	ended       bool      // by a DELETE or a 404
-	hungUp      bool      // the client closed its own GET stream, and has made no request since
-	sse         bool      // the transport is HTTP+SSE
-	perPost     bool      // ids belong to one POST, as several clients may share the session
+	connections connectionUse
+	sessionID   string
+	clientHasID bool // the client was seen to get it
+	ended       bool // by a DELETE or a 404
+	hungUp      bool // the client closed its own GET stream, and has made no request since
+	oldSSE      bool // the transport is HTTP+SSE
+	idsPerPost  bool // ids belong to one POST, as several clients may share the session
 }
 
 // exchange is one HTTP request and its response.
 type exchange struct {
-	name, method string
-	seq          int64
-	at           time.Duration
-	remote       string
-	client       uint64 // a clientKey, if it has no session id
-	local        bool   // the server is on a loopback address
-	sent, got    *head  // the request as the client sent it and as the server got it
-	headJudged   bool
-	resumes      string // its Last-Event-ID
-	resumed      bool   // which is known
+	name, method    string
+	seq             int64
+	at              time.Duration
+	remote          string
+	clientKey       uint64          // set if it has no session id
+	onLoopback      bool            // the server is on a loopback address
+	sent, delivered *requestHeaders // as the client sent them, and as the server got them
+	headersJudged   bool
+	lastEventID     string
+	resumesKnown    bool // lastEventID names an event that was seen
 
-	asked, given  []*request // in the client's view and the server's
-	mirrors       []member   // the headers that the body which the server got calls for
-	scope         string
-	scoped        bool          // scope is decided
-	modern        wire.Revision // the modern revision that its request names, if it does
-	posted        bool          // its body has been seen
-	needsNoAnswer bool          // and as the server got it, is valid and holds no request
-	notifies      bool          // but a notification
+	// What the request's body shows.
+	asked, given    []*request    // in the client's view and the server's
+	dueHeaders      []member      // those that the body, as the server got it, calls for
+	scope           string        // as in sessions.Entry
+	hasScope        bool          // scope is decided
+	modern          wire.Revision // the modern revision that it names, if it does
+	posted          bool          // the body has been seen
+	needsNoAnswer   bool          // as the server got it, it is a valid notification or response
+	hasNotification bool          // and of those two, a notification
 
-	status       int // as the server sent it
-	answeredAt   int64
-	contentType  string
-	issued       string // a session id
-	handed       bool   // the client got one
-	hasBody      bool
-	resumable    bool
-	judged       bool // a finding already covers the response
-	feed         *feed
-	firstMessage place
+	// The response.
+	status           int // as the server sent it
+	responseSeq      int64
+	contentType      string
+	issuedID         string // the session id that the server sent
+	clientGotID      bool
+	hasBody          bool
+	resumable        bool
+	responseReported bool
+	eventStream      *eventStream
+	firstMessage     place
 }
 
-// headOf returns the request's head in a peer's view.
-func (x *exchange) headOf(p *peer) *head {
+// headersOf returns the request's headers in a peer's view.
+func (x *exchange) headersOf(p *peer) *requestHeaders {
 	if p.side == wire.Client {
-		return cmp.Or(x.sent, &noHead)
+		return cmp.Or(x.sent, &noHeaders)
 	}
-	return cmp.Or(x.got, &noHead)
+	return cmp.Or(x.delivered, &noHeaders)
 }
+
+// requestPlace is the place of the request's head.
+func (x *exchange) requestPlace() place { return place{seq: x.seq} }
 
 func (x *exchange) refused() bool { return x.status >= 300 }
 
 // carriesMessages reports whether the response's body is supposed to be JSON-RPC.
 func (x *exchange) carriesMessages() bool {
-	return x.status == 0 || x.status < 300 && x.status != http.StatusAccepted && (len(x.given) > 0 || !x.posted) &&
-		(x.contentType == typeJSON || x.contentType == typeSSE)
+	if x.status == 0 {
+		return true
+	}
+	bodyIsDue := !x.refused() && x.status != http.StatusAccepted && (len(x.given) > 0 || !x.posted)
+	return bodyIsDue && (x.contentType == typeJSON || x.contentType == typeSSE)
 }
 
+// exchange returns the exchange with a name, making it if need be. It is nil for the empty name.
 func (s *session) exchange(stream string) *exchange {
 	if stream == "" {
 		return nil
 	}
-	x := s.exchanges.get(stream)
+	x := s.http.exchanges.get(stream)
 	if x == nil {
 		x = &exchange{name: strings.Clone(stream), seq: s.seq, at: s.now}
-		s.exchanges.put(x.name, x, maxExchanges)
+		s.http.exchanges.put(x.name, x, maxExchanges)
 	}
 	return x
 }
 
-// scopeOf notes what a message shows about its exchange, and returns the POST to which its ids belong, if they do.
-func (s *session) scopeOf(m *message) string {
-	x := m.x
+// noteOnExchange notes what a message shows about its exchange. It returns the POST to which the message's ids belong, or
+// "" if they belong to the session.
+func (s *session) noteOnExchange(m *message) (scope string) {
+	x := m.exchange
 	if x == nil {
 		return ""
 	}
 	if !m.fromServer() {
 		x.posted = true
-		if isModern(m.own) {
-			x.modern = m.own
+		if isModern(m.named) {
+			x.modern = m.named
 		}
 	}
 	if m.event.Delivered() == wire.Server {
 		x.needsNoAnswer = m.flaw == nil && (m.Kind == wire.Notification || m.Kind == wire.Response)
-		x.notifies = x.needsNoAnswer && m.Kind == wire.Notification
+		x.hasNotification = x.needsNoAnswer && m.Kind == wire.Notification
 	}
-	if !x.scoped {
-		x.scoped = true
-		// A handshake proves one client only if it gave an id, which a recording without heads does not tell.
-		alone := m.Method == "initialize" || s.client.Offered != "" && (s.id != "" || x.sent == nil)
-		if s.client.transport == wire.HTTP && !s.sse && x.headOf(&s.client).id == "" && (x.modern != "" || !alone && s.id == "") {
-			x.scope, s.perPost = x.name, s.perPost || !alone
-		}
+	if !x.hasScope {
+		s.decideScope(m, x)
 	}
 	if m.Method == "initialize" {
-		s.perPost = false
+		s.http.idsPerPost = false
 	}
 	return x.scope
+}
+
+func (s *session) decideScope(m *message, x *exchange) {
+	x.hasScope = true
+	if s.client.transport != wire.HTTP || s.http.oldSSE || x.headersOf(&s.client).sessionID != "" {
+		return
+	}
+	// After a handshake there is one client only if the server issued an id. A recording without headers is taken to have one.
+	oneClient := m.Method == "initialize" || s.client.Offered != "" && (s.http.sessionID != "" || x.sent == nil)
+	if x.modern != "" || !oneClient && s.http.sessionID == "" {
+		x.scope = x.name
+		s.http.idsPerPost = s.http.idsPerPost || !oneClient
+	}
 }
 
 func (s *session) onHTTPRequest(e *wire.Event) {
@@ -126,33 +144,35 @@ func (s *session) onHTTPRequest(e *wire.Event) {
 	if x == nil {
 		return
 	}
-	x.got = readHead(e.Header)
+	x.delivered = readHeaders(e.Header)
 	if x.sent != nil {
-		return
+		return // this second event is what a fault made of the first
 	}
-	x.sent, x.method, x.remote = x.got, short(e.Method), short(e.Remote)
-	if s.host == "" {
-		s.host = cmp.Or(s.target, hostOf(e.URL), short(header(e.Header, "Host")))
+	x.sent = x.delivered
+	x.method, x.remote = short(e.Method), short(e.Remote)
+	if s.http.host == "" {
+		s.http.host = cmp.Or(s.checker.target, hostOf(e.URL), short(header(e.Header, "Host")))
 	}
-	x.local = isLoopback(s.host)
-	s.open, s.hungUp = s.open+1, false
-	s.identify(e.Caller)
-	s.ended = s.ended || x.method == http.MethodDelete
-	if x.sent.id == "" {
-		x.client = s.clientKey(e)
-	} else if s.id == "" {
-		s.id = x.sent.id
+	x.onLoopback = isLoopback(s.http.host)
+	s.http.open++
+	s.http.hungUp = false
+	s.http.ended = s.http.ended || x.method == http.MethodDelete
+	s.noteCaller(e.Caller)
+	if x.sent.sessionID == "" {
+		x.clientKey = s.clientKey(e)
+	} else if s.http.sessionID == "" {
+		s.http.sessionID = x.sent.sessionID
 	}
 	if x.method == http.MethodPost {
-		s.noteConnection(x.remote)
-		s.posts++
-		if s.posts > 1 && x.sent.id != "" {
-			s.idFacts(x.sent.id).parallel = true
+		s.http.connections.note(x.remote)
+		s.http.posts++
+		if s.http.posts > 1 && x.sent.sessionID != "" {
+			s.factsOf(x.sent.sessionID).parallel = true
 		}
 	} else if last := header(e.Header, "Last-Event-Id"); last != "" {
 		s.resume(x, last)
 	}
-	s.client.judgeBodiless(x)
+	s.client.judgeGetOrDelete(x)
 }
 
 func (s *session) onHTTPResponse(e *wire.Event) {
@@ -160,16 +180,16 @@ func (s *session) onHTTPResponse(e *wire.Event) {
 	if x == nil || e.Status < 200 {
 		return
 	}
-	id := header(e.Header, "Mcp-Session-Id")
-	x.handed = id != ""
-	if x.handed && s.id == "" && !s.perPost {
-		s.id = sessionKey(id)
+	id := header(e.Header, wire.SessionHeader)
+	x.clientGotID = id != ""
+	if x.clientGotID && s.http.sessionID == "" && !s.http.idsPerPost {
+		s.http.sessionID = sessionKey(id)
 	}
 	s.noteStatus(x, e.Status)
 	if e.Status >= 300 {
-		s.client.refuse(x.asked)
+		s.closeRefused(&s.client.Asked, x.asked)
 		if e.From != wire.Proxy || x.status == 0 {
-			s.server.refuse(x.given)
+			s.closeRefused(&s.server.Given, x.given)
 		}
 	}
 	if e.From == wire.Proxy {
@@ -177,23 +197,22 @@ func (s *session) onHTTPResponse(e *wire.Event) {
 	}
 	media, _, _ := strings.Cut(header(e.Header, "Content-Type"), ";")
 	length := header(e.Header, "Content-Length")
-	x.status, x.answeredAt, x.issued = e.Status, s.seq, human.Clip(id, 8<<10)
-	x.contentType, x.hasBody = short(strings.ToLower(strings.TrimSpace(media))), length != "" && length != "0"
+	x.status, x.responseSeq = e.Status, s.seq
+	x.issuedID = human.Clip(id, 8<<10)
+	x.contentType = short(strings.ToLower(strings.TrimSpace(media)))
+	x.hasBody = length != "" && length != "0"
 	if !x.refused() && s.server.transport == wire.HTTP {
-		s.server.judgeAcceptance(x)
+		s.server.judgeOrigin(x)
+		s.server.judgeContentType(x)
 		s.server.judgeDeleted(x)
 	}
 }
 
-// refuse closes the requests of an exchange that failed. They may be sent again.
-func (p *peer) refuse(requests []*request) {
-	ledger := &p.Asked
-	if p.side == wire.Server {
-		ledger = &p.Given
-	}
+// closeRefused closes the requests of an exchange that failed. They may be sent again.
+func (s *session) closeRefused(ledger *sessions.Ledger[note], requests []*request) {
 	for _, r := range requests {
 		if r.Answered == 0 {
-			r.Note.doubtful, r.Note.ended = true, p.session.now
+			r.Note.doubtful, r.Note.endedAt = true, s.now
 			ledger.Close(r)
 		}
 	}
@@ -203,56 +222,57 @@ func (p *peer) refuse(requests []*request) {
 // bridge's HTTP with the server is not recorded, so the request may have been refused, or may never have arrived.
 func (s *session) noteBridgeError(m *message) {
 	madeByFault := len(m.event.Faults) > len(m.event.Sequels)
-	if m.Error == "" || madeByFault || s.server.transport != wire.Custom || s.server.left != 0 {
+	if m.Error == "" || madeByFault || s.server.transport != wire.Custom || s.server.leftSeq != 0 {
 		return
 	}
 	if r := s.server.Given.Find(m.id, m.scope, m.stream()); r != nil {
-		s.server.refuse([]*request{r})
+		s.closeRefused(&s.server.Given, []*request{r})
 	}
 }
 
 func (s *session) onExchangeEnd(e *wire.Event) {
-	x := s.exchanges.get(e.Stream)
+	x := s.http.exchanges.get(e.Stream)
 	if x == nil {
 		return
 	}
-	s.exchanges.remove(e.Stream)
+	s.http.exchanges.remove(e.Stream)
 	if x.sent != nil {
-		s.open--
+		s.http.open--
 	}
 	if x.method == http.MethodPost {
-		s.posts--
+		s.http.posts--
 	}
-	if s.sse {
+	if s.http.oldSSE {
 		if x.method != http.MethodPost && (len(e.Faults) > 0 || e.From == wire.Proxy) {
-			s.client.hindered, s.server.hindered = always, always
+			s.excuseBoth(forever)
 		}
 		return // its POSTs end before their answers come
 	}
-	// A resumed stream is closed once it has brought its response.
-	listened := x.method == http.MethodGet && x.status == http.StatusOK && x.resumes == ""
-	s.hungUp = (s.hungUp || listened && e.From == wire.Client) && e.Reason != wire.ReasonShutdown
+	// Closing a resumed stream is no sign of leaving: a client does that once the stream has brought its response.
+	listened := x.method == http.MethodGet && x.status == http.StatusOK && x.lastEventID == ""
+	s.http.hungUp = (s.http.hungUp || listened && e.From == wire.Client) && e.Reason != wire.ReasonShutdown
 	s.server.judgeNotificationStatus(x)
 	byServer := e.From == wire.Server && s.server.transport == wire.HTTP && len(e.Faults) == 0 && e.Reason != wire.ReasonShutdown
-	if x.feed != nil && byServer && e.Reason == wire.ReasonEnd {
-		x.feed.closed = s.now
+	if x.eventStream != nil && byServer && e.Reason == wire.ReasonEnd {
+		x.eventStream.closedAt = s.now
 	}
+	closingCancels := x.scope != "" || x.modern.KnownToHave(wire.CancelByClosing)
 	for _, r := range x.given {
 		switch {
 		case !r.IsOpen():
-		case byServer && !x.resumable && x.status != 0 && !s.ended && s.server.owes(r):
-			s.server.blameUnanswered(r, "when the server ended its POST")
-		case s.server.left != 0 && !s.ended: // a bridged server went away first, which the end of the session judges
-		case x.modern.KnownToHave(wire.CancelByClosing) || x.scope != "":
+		case byServer && !x.resumable && x.status != 0 && !s.http.ended && s.server.owesAnswer(r):
+			s.server.reportUnanswered(r, "when the server ended its POST")
+		case s.server.leftSeq != 0 && !s.http.ended: // a bridged server went away first, which the end of the session judges
+		case closingCancels:
 			s.server.cancel(&s.server.Given, r)
 		case e.From != wire.Server || s.server.transport == wire.HTTP:
-			r.Note.stranded = true
+			r.Note.streamLost = true
 		}
 	}
 	if x.status == 0 || !x.resumable {
 		for _, r := range x.asked {
 			r.Note.doubtful = r.Note.doubtful || r.Answered == 0 // it may be sent again
-			if x.modern.KnownToHave(wire.CancelByClosing) || x.scope != "" {
+			if closingCancels {
 				s.client.Asked.Close(r)
 			}
 		}

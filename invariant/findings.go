@@ -1,6 +1,7 @@
 package invariant
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,15 +26,55 @@ type place struct {
 // kept returns a place that holds on to no message.
 func (p place) kept() place { return place{p.seq, human.Clip(p.raw, maxExcerpt)} }
 
-// charge is one breach of a rule.
-type charge struct {
+// violation is one occurrence of a broken rule.
+type violation struct {
 	check    *Check
-	against  *peer
 	revision wire.Revision
 	place
 	cause    string        // tells findings of one check apart, as the name of a tool does
 	severity wire.Severity // if not the check's own
 	origin   *wire.Place
+}
+
+// A check reports through the message if that is what is wrong, and otherwise through the peer. Each of these functions
+// returns false, and does nothing, if the check does not apply in the revision.
+
+// report reports the message's sender. The checks that come later hold back, so that one mistake is one finding.
+func (m *message) report(check *Check, format string, args ...any) bool {
+	return m.reportViolation(violation{check: check}, format, args...)
+}
+
+// reportCause is report for a check that has a finding for each cause.
+func (m *message) reportCause(check *Check, cause, format string, args ...any) bool {
+	return m.reportViolation(violation{check: check, cause: cause}, format, args...)
+}
+
+// reportIn is report where the message's own revision is not the one to judge by.
+func (m *message) reportIn(check *Check, revision wire.Revision, format string, args ...any) bool {
+	return m.reportViolation(violation{check: check, revision: revision}, format, args...)
+}
+
+func (m *message) reportViolation(v violation, format string, args ...any) bool {
+	v.revision = cmp.Or(v.revision, m.revision)
+	v.place = m.place()
+	applies := m.peer.reportViolation(v, format, args...)
+	m.reported = m.reported || applies
+	return applies
+}
+
+// reportAt reports the peer for something at another event than its current message.
+func (p *peer) reportAt(check *Check, revision wire.Revision, at place, format string, args ...any) bool {
+	return p.reportViolation(violation{check: check, revision: revision, place: at}, format, args...)
+}
+
+func (p *peer) reportViolation(v violation, format string, args ...any) bool {
+	if !v.check.applies(v.revision) {
+		return false
+	}
+	if !p.ours {
+		p.session.checker.findings.count(v, p.side, p.session.name, format, args...)
+	}
+	return true
 }
 
 type tallyKey struct {
@@ -47,7 +88,7 @@ type tally struct {
 	findings []*wire.Finding
 }
 
-// findings counts charges by cause, across sessions.
+// findings counts violations by cause, across sessions.
 type findings struct {
 	allow    []string
 	tallies  map[tallyKey]*tally
@@ -56,45 +97,40 @@ type findings struct {
 	silenced int
 }
 
-// report counts a charge. It returns false if the check does not apply in the charge's revision.
-func (f *findings) report(ch charge, format string, args ...any) bool {
-	if !ch.check.applies(ch.revision) {
-		return false
-	}
-	if ch.against.own {
-		return true
-	}
-	key := tallyKey{ch.check, ch.against.side}
+// count makes a finding of a violation, or adds it to the count of an earlier one with the same cause.
+func (f *findings) count(v violation, side wire.Side, session, format string, args ...any) {
+	key := tallyKey{v.check, side}
 	t := f.tallies[key]
 	if t == nil {
 		t = &tally{}
 		f.tallies[key] = t
 	}
-	if ch.severity == "" {
-		ch.severity = ch.check.severityIn(ch.revision)
-	}
-	cause := human.Clip(ch.cause, maxName) + string(ch.severity)
+	severity := cmp.Or(v.severity, v.check.severityIn(v.revision))
+	cause := human.Clip(v.cause, maxName) + string(severity)
 	if i := slices.Index(t.causes, cause); i >= 0 {
 		t.findings[i].Count++
-		return true
+		return
 	}
 	if len(t.causes) == maxCauses {
 		t.findings[maxCauses-1].Count++
-		return true
+		return
 	}
-	found := ch.check.Finding(key.side, ch.against.session.name, ch.seq, human.Printable(human.Clip(fmt.Sprintf(format, args...), maxMessage)))
-	found.Severity, found.Link, found.Origin = ch.severity, ch.check.linkIn(ch.revision), ch.origin
-	found.Excerpt = strings.ToValidUTF8(human.Clip(strings.TrimRight(ch.raw, "\r\n"), maxExcerpt), "\ufffd")
-	t.causes, t.findings = append(t.causes, cause), append(t.findings, &found)
+	found := v.check.Finding(side, session, v.seq, human.Printable(human.Clip(fmt.Sprintf(format, args...), maxMessage)))
+	found.Severity = severity
+	found.Link = v.check.linkIn(v.revision)
+	found.Origin = v.origin
+	found.Excerpt = strings.ToValidUTF8(human.Clip(strings.TrimRight(v.raw, "\r\n"), maxExcerpt), "\ufffd")
+	t.causes = append(t.causes, cause)
+	t.findings = append(t.findings, &found)
 	if Allowed(f.allow, found.ID) {
 		f.silenced++
-	} else {
-		f.shown, f.fresh = append(f.shown, &found), append(f.fresh, found)
+		return
 	}
-	return true
+	f.shown = append(f.shown, &found)
+	f.fresh = append(f.fresh, found)
 }
 
-// adopt counts a finding that a command made. Its message tells its cause.
+// adopt counts a finding that a command made against the server. Findings with the same message have the same cause.
 func (f *findings) adopt(made *wire.Finding) {
 	if made == nil {
 		return
@@ -103,14 +139,13 @@ func (f *findings) adopt(made *wire.Finding) {
 	if check == nil {
 		return
 	}
-	ch := charge{
-		check: check, against: &peer{side: wire.Server, session: &session{name: made.Session}}, revision: check.latestRevision(),
-		place: place{made.Seq, made.Excerpt}, cause: made.Message, origin: made.Origin,
+	v := violation{
+		check: check, revision: check.latestRevision(), place: place{made.Seq, made.Excerpt}, cause: made.Message, origin: made.Origin,
 	}
 	if made.Severity == wire.Error {
-		ch.severity = wire.Error
+		v.severity = wire.Error
 	}
-	f.report(ch, "%s", made.Message)
+	f.count(v, wire.Server, made.Session, "%s", made.Message)
 }
 
 // takeFresh returns the findings that were first seen since it was last called.

@@ -3,10 +3,8 @@ package invariant
 import (
 	"cmp"
 	"net/http"
-	"net/url"
-	"strings"
+	"slices"
 
-	"github.com/mcpmitm/mcpmitm/internal/loopback"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -54,21 +52,24 @@ const (
 	typeSSE  = "text/event-stream"
 )
 
-// judgeHead judges the headers of the POST in which a client sent a message.
-func (p *peer) judgeHead(m *message) {
-	x := m.x
-	if p.side != wire.Client || p.transport != wire.HTTP || x == nil || x.sent == nil || x.headJudged || p.session.mayBeOldSSE() {
+// judgeHeaders judges the headers of the POST in which a client sent a message.
+func (p *peer) judgeHeaders(m *message) {
+	x := m.exchange
+	if p.side != wire.Client || p.transport != wire.HTTP || x == nil || x.sent == nil || x.headersJudged {
 		return
 	}
-	x.headJudged = true
+	if p.session.mayBeOldSSE() {
+		return
+	}
+	x.headersJudged = true
 	if !x.sent.acceptsJSON || !x.sent.acceptsSSE {
-		p.blameAt(badAccept, m.revision, place{seq: x.seq}, "a POST does not accept both %s and %s", typeJSON, typeSSE)
+		p.reportAt(badAccept, m.revision, x.requestPlace(), "a POST does not accept both %s and %s", typeJSON, typeSSE)
 	}
 	switch {
 	case m.Method == "initialize":
-	case isModern(m.own):
+	case isModern(m.named):
 		p.judgeMirrors(m)
-	case m.own == "" && !isModern(m.revision) && !m.blamed:
+	case m.named == "" && !isModern(m.revision) && !m.reported:
 		p.judgeSessionUse(m)
 		if p.Agreed != "" {
 			p.judgeVersionHeader(x)
@@ -76,29 +77,29 @@ func (p *peer) judgeHead(m *message) {
 	}
 }
 
-// judgeBodiless judges the headers of a GET or DELETE. Until a client has gone on, it may not have read the handshake's result.
-func (p *peer) judgeBodiless(x *exchange) {
-	if p.transport != wire.HTTP || p.session.sse || x.method != http.MethodGet && x.method != http.MethodDelete {
+func (p *peer) judgeGetOrDelete(x *exchange) {
+	if p.transport != wire.HTTP || p.session.http.oldSSE || x.method != http.MethodGet && x.method != http.MethodDelete {
 		return
 	}
 	if x.method == http.MethodGet && !x.sent.acceptsSSE {
-		p.blameAt(badAccept, p.revisionOf(x), place{seq: x.seq}, "a GET does not accept %s", typeSSE)
+		p.reportAt(badAccept, p.revisionOf(x), x.requestPlace(), "a GET does not accept %s", typeSSE)
 	}
-	if p.initialized {
+	// Until it sends notifications/initialized, a client may not have read which revision was agreed.
+	if p.handshake.initialized {
 		p.judgeVersionHeader(x)
 	}
 }
 
 func (p *peer) judgeVersionHeader(x *exchange) {
 	if x.sent.version == "" {
-		p.session.report(charge{check: missingHeader, against: p, revision: p.Agreed, place: place{seq: x.seq}, cause: wire.VersionHeader},
-			"a %s has no %s header", x.method, wire.VersionHeader)
+		v := violation{check: missingHeader, revision: p.Agreed, place: x.requestPlace(), cause: wire.VersionHeader}
+		p.reportViolation(v, "a %s has no %s header", x.method, wire.VersionHeader)
 	}
 }
 
 // revisionOf returns the revision of an exchange in the peer's view.
 func (p *peer) revisionOf(x *exchange) wire.Revision {
-	revision := cmp.Or(p.Agreed, x.headOf(p).version)
+	revision := cmp.Or(p.Agreed, x.headersOf(p).version)
 	if len(x.given) > 0 {
 		revision = x.given[0].Note.revision
 	}
@@ -108,104 +109,84 @@ func (p *peer) revisionOf(x *exchange) wire.Revision {
 	return revision
 }
 
-func accepts(accept, media string) bool {
-	for offer := range strings.SplitSeq(accept, ",") {
-		offer, _, _ = strings.Cut(offer, ";")
-		offer = strings.TrimSpace(offer)
-		if kind, wild := strings.CutSuffix(offer, "*"); offer == "*/*" || strings.EqualFold(offer, media) || wild && strings.HasPrefix(media, kind) {
-			return true
-		}
-	}
-	return false
-}
-
 // mayBeOldSSE reports whether the session is on HTTP+SSE, or a gap may hide the endpoint event that would show it.
 func (s *session) mayBeOldSSE() bool {
-	return s.sse || s.id == "" && !s.perPost && !s.seenSince(s.first)
+	return s.http.oldSSE || s.http.sessionID == "" && !s.http.idsPerPost && !s.seenSince(s.firstSeq)
 }
 
-// judgeAcceptance judges the head of a response with which the server took a request.
-func (p *peer) judgeAcceptance(x *exchange) {
-	s, at := p.session, place{seq: p.session.seq}
-	if h := x.headOf(p); h.foreign != "" && x.method != http.MethodOptions && x.local {
-		ch := charge{check: originAccepted, against: p, revision: p.revisionOf(x), place: at}
-		if s.client.own || h.foreign != x.sent.foreign {
-			ch.severity = wire.Error
-		}
-		s.report(ch, "the server answered %d to a request with Origin: %s", x.status, h.foreign)
+// judgeOrigin judges a request that the server accepted.
+func (p *peer) judgeOrigin(x *exchange) {
+	origin := x.headersOf(p).foreignOrigin
+	if origin == "" || x.method == http.MethodOptions || !x.onLoopback {
+		return
 	}
-	// 204 is how the SSE standard tells a client to stop resuming.
-	wanted := x.method == http.MethodGet && x.headOf(p).acceptsSSE && (x.resumes == "" || x.status != http.StatusNoContent)
-	for _, r := range x.given {
-		wanted = wanted || r.IsOpen() && !r.Note.doubtful
+	v := violation{check: originAccepted, revision: p.revisionOf(x), place: p.session.here()}
+	if madeUp := p.session.client.ours || origin != x.sent.foreignOrigin; madeUp {
+		v.severity = wire.Error
 	}
-	if wanted && !s.mayBeOldSSE() && x.contentType != typeSSE && (x.contentType != typeJSON || x.method == http.MethodGet) {
-		revision := p.revisionOf(x)
-		if x.modern != "" && len(x.given) > 0 && x.given[0].Note.method != "server/discover" {
-			revision = x.modern // whatever the server's era, it took a request on Streamable HTTP
-		}
-		x.judged = p.blameAt(badContentType, revision, at, "a %s was answered %d with Content-Type %q", x.method, x.status, x.contentType)
-		if x.judged {
-			for _, r := range x.given {
-				r.Note.doubtful = true
-			}
+	p.reportViolation(v, "the server answered %d to a request with Origin: %s", x.status, origin)
+}
+
+// judgeContentType judges the response to a request that the server accepted.
+func (p *peer) judgeContentType(x *exchange) {
+	s := p.session
+	if s.mayBeOldSSE() || x.contentType == typeSSE || x.contentType == typeJSON && x.method != http.MethodGet {
+		return
+	}
+	stopsResuming := x.lastEventID != "" && x.status == http.StatusNoContent // as the SSE standard has it
+	wantsStream := x.method == http.MethodGet && x.headersOf(p).acceptsSSE && !stopsResuming
+	wantsAnswer := slices.ContainsFunc(x.given, func(r *request) bool { return r.IsOpen() && !r.Note.doubtful })
+	if !wantsStream && !wantsAnswer {
+		return
+	}
+	revision := p.revisionOf(x)
+	if x.modern != "" && len(x.given) > 0 && x.given[0].Note.method != "server/discover" {
+		revision = x.modern // whatever the server's era, it took a request on Streamable HTTP
+	}
+	x.responseReported = p.reportAt(badContentType, revision, s.here(),
+		"a %s was answered %d with Content-Type %q", x.method, x.status, x.contentType)
+	if x.responseReported {
+		for _, r := range x.given {
+			r.Note.doubtful = true
 		}
 	}
 }
 
 // judgeNotificationStatus waits for the end of the exchange, since a response in its body is the more telling finding.
 func (p *peer) judgeNotificationStatus(x *exchange) {
-	if p.transport != wire.HTTP || p.session.sse || !x.needsNoAnswer || len(x.given) > 0 || x.judged || x.status/100 != 2 {
+	accepted := x.needsNoAnswer && len(x.given) == 0 && x.status/100 == 2
+	if p.transport != wire.HTTP || p.session.http.oldSSE || !accepted || x.responseReported {
 		return
 	}
-	if at := (place{seq: x.answeredAt}); x.status != http.StatusAccepted {
-		p.blameAt(notificationStatus, p.revisionOf(x), at, "a POST without a request was answered %d, not 202", x.status)
+	at := place{seq: x.responseSeq}
+	if x.status != http.StatusAccepted {
+		p.reportAt(notificationStatus, p.revisionOf(x), at, "a POST without a request was answered %d, not 202", x.status)
 	} else if x.hasBody {
-		p.blameAt(notificationStatus, p.revisionOf(x), at, "a POST without a request was answered 202 with a body")
+		p.reportAt(notificationStatus, p.revisionOf(x), at, "a POST without a request was answered 202 with a body")
 	}
 }
 
-// judgeRefusal takes from the body of an HTTP error only its code.
+// judgeRefusal judges the body of an HTTP error. Only its code counts, since it need not be a proper response.
 func (p *peer) judgeRefusal(m *message) {
-	if len(m.x.given) > 0 && m.Result == "" {
-		p.learn(m, m.x.given[0])
-		p.judgeError(m, m.x.given[0])
+	if given := m.exchange.given; len(given) > 0 && m.Result == "" {
+		p.learnRevision(m, given[0])
+		p.judgeError(m, given[0])
 	}
 }
 
 func (p *peer) judgeErrorStatus(m *message, r *request, code int) {
-	if m.blamed || m.lane() == "" || m.x.status == 0 || m.x.contentType == typeSSE {
+	x := m.exchange
+	if m.reported || m.ownStream() == "" || x.status == 0 || x.contentType == typeSSE {
 		return
 	}
-	want := m.x.status
+	want := x.status
 	switch {
-	case -32022 <= code && code <= -32020:
+	case isModernCode(code):
 		want = http.StatusBadRequest
-	case code == -32601 && r.Note.name == "" && r.Note.method != "completion/complete":
+	case code == wire.CodeMethodNotFound && r.Note.name == "" && r.Note.method != "completion/complete":
 		want = http.StatusNotFound
 	}
-	if m.x.status != want {
-		m.blameFor(errorStatus, http.StatusText(want), "error %d came with status %d, not %d", code, m.x.status, want)
+	if x.status != want {
+		m.reportCause(errorStatus, http.StatusText(want), "error %d came with status %d, not %d", code, x.status, want)
 	}
-}
-
-func isLoopback(hostPort string) bool {
-	host := strings.ToLower((&url.URL{Host: hostPort}).Hostname())
-	return loopback.IsHost(host) || strings.HasSuffix(host, ".localhost")
-}
-
-// foreignOrigin returns a request's Origin unless that is the server's own or a loopback one.
-func foreignOrigin(h http.Header) string {
-	origin := header(h, "Origin")
-	if origin == "" || isLoopback(hostOf(origin)) {
-		return ""
-	}
-	return short(origin)
-}
-
-func hostOf(address string) string {
-	if u, err := url.Parse(address); err == nil {
-		return short(u.Host)
-	}
-	return ""
 }

@@ -3,10 +3,14 @@ package invariant
 import (
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
+
+// redacted is in every value that a recording hides, which then proves nothing.
+const redacted = "REDACTED"
 
 // member is a member of an object, or with no key an element of an array. Its value is raw JSON.
 type member struct{ key, value string }
@@ -59,6 +63,11 @@ func number(raw string) (float64, bool) {
 	return n, err == nil
 }
 
+// milliseconds turns a peer's number into a duration that cannot overflow.
+func milliseconds(n float64) time.Duration {
+	return time.Duration(max(0, min(n, 1e12))) * time.Millisecond
+}
+
 func isObject(raw string) bool { return raw != "" && raw[0] == '{' }
 func isArray(raw string) bool  { return raw != "" && raw[0] == '[' }
 func isString(raw string) bool { return raw != "" && raw[0] == '"' }
@@ -71,14 +80,17 @@ func isID(id wire.ID) bool { return id.IsString() || id.IsInteger() }
 // short returns a copy of s that is fit to keep or to show.
 func short(s string) string { return human.Clip(s, maxName) }
 
+// shortUnique is short for a long text that must still differ from others with the same start.
+func shortUnique(s string) string { return short(s) + strconv.FormatUint(digest(s), 16) }
+
 // keyOf returns an id or a token in a spelling that is fit to keep and the same for all equal values.
 func keyOf(id wire.ID) wire.ID {
 	id = id.Key()
 	if len(id) > maxName {
-		return wire.ID(short(string(id)) + strconv.FormatUint(digest(string(id)), 16))
+		return wire.ID(shortUnique(string(id)))
 	}
 	return id
 }
 
-// ownKey is keyOf for raw JSON that is still part of a message.
-func ownKey(raw string) wire.ID { return keyOf(wire.ID(strings.Clone(raw))) }
+// copyKey is keyOf for raw JSON that is still part of a message.
+func copyKey(raw string) wire.ID { return keyOf(wire.ID(strings.Clone(raw))) }

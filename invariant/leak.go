@@ -35,97 +35,124 @@ var (
 	}
 )
 
-// lately is how long an answered request can still be taken for the origin of a stray.
-const lately = time.Minute
+const (
+	leakWindow = time.Minute // for how long after its end a request can be taken for the origin of a stray message
+	maxClosed  = 16
+)
 
-const maxDeparted = 16
-
-// depart remembers a closed session for a while: a server that has lost a caller may give its answer to the next.
-func (s *session) depart() {
+// rememberClosed keeps a closed session for a while: a server that has lost a caller may give its answer to the next.
+func (s *session) rememberClosed() {
 	if s.server.transport != wire.HTTP {
 		return
 	}
 	s.server.leave()
-	s.client.tools, s.server.tools = nil, nil
-	s.departed = append(s.departed, s)
-	if len(s.departed) > maxDeparted {
-		s.departed = slices.Delete(s.departed, 0, 1)
+	s.client.tools.byName, s.server.tools.byName = nil, nil
+	c := s.checker
+	c.closed = append(c.closed, s)
+	if len(c.closed) > maxClosed {
+		c.closed = slices.Delete(c.closed, 0, 1)
 	}
 }
 
-// leaks reports whether a message that belongs to no request of its own caller belongs to another's.
-func (p *peer) leaks(m *message, what string, match func(*request) bool) bool {
-	if p.side != wire.Server || m.scope != "" && m.x.modern == "" || m.scope == "" && p.Given.Forgot {
-		return false
+// judgeLeak reports a message that belongs to no request of its own caller, if it belongs to another's.
+func (p *peer) judgeLeak(m *message, what string, belongsTo func(*request) bool) {
+	legacyWithoutSession := m.scope != "" && m.exchange.modern == ""
+	if p.side != wire.Server || legacyWithoutSession || m.scope == "" && p.Given.Forgot {
+		return
 	}
-	s, r := p.session.searchCallers(m.stream(), func(r *request) bool {
-		return match(r) && (r.IsOpen() || p.session.now-r.Note.ended < lately) && (r.Scope == "" || isModern(r.Note.revision))
+	origin, r := p.session.searchCallers(m.stream(), func(r *request) bool {
+		recent := r.IsOpen() || p.session.now-r.Note.endedAt < leakWindow
+		return recent && belongsTo(r) && (r.Scope == "" || isModern(r.Note.revision))
 	})
-	return r != nil && m.blameLeak(what, s, r)
+	if r != nil {
+		m.reportLeak(what, origin, r)
+	}
 }
 
-func (m *message) blameLeak(what string, origin *session, r *request) bool {
+func (m *message) reportLeak(what string, origin *session, r *request) {
 	r.Note.doubtful = true
 	where := "session " + m.peer.session.name
 	if origin == m.peer.session {
 		where = "another request's POST"
 	}
-	return m.charge(charge{check: crossSessionResponse, origin: &wire.Place{Session: origin.name, Seq: r.Note.seq}},
-		"%s %s of session %s arrived on %s", what, describe(r), origin.name, where)
+	v := violation{check: crossSessionResponse, origin: &wire.Place{Session: origin.name, Seq: r.Note.seq}}
+	m.reportViolation(v, "%s %s of session %s arrived on %s", what, describe(r), origin.name, where)
 }
 
-// searchCallers returns the newest matching request that the same server was given by another caller: in another session,
-// or where ids belong to one POST, on another than stream. It prefers an open one.
-func (s *session) searchCallers(stream string, match func(*request) bool) (origin *session, found *request) {
-	if s.opened && s.server.transport != wire.HTTP {
+// searchCallers returns the likeliest matching request that another caller gave the same server. That is one in another
+// session or, where ids belong to one POST, on another stream than the given one.
+func (s *session) searchCallers(stream string, matches func(*request) bool) (origin *session, found *request) {
+	if s.sawOpen && s.server.transport != wire.HTTP {
 		return nil, nil // each session has a server of its own
 	}
-	recent := slices.DeleteFunc(slices.Clone(s.departed), func(other *session) bool { return s.now-other.server.leftAt > lately })
-	for _, other := range slices.AppendSeq(recent, s.sessions.values()) {
-		if other.host != s.host || other == s && !s.perPost {
+	justClosed := slices.DeleteFunc(slices.Clone(s.checker.closed), func(other *session) bool {
+		return s.now-other.server.leftAt > leakWindow
+	})
+	for _, other := range slices.AppendSeq(justClosed, s.checker.sessions.values()) {
+		if other.http.host != s.http.host || other == s && !s.http.idsPerPost {
 			continue
 		}
-		r := other.server.Given.Latest(func(r *request) bool { return match(r) && (other != s || r.Scope != "" && r.Stream != stream) })
-		if r != nil && (found == nil || r.IsOpen() && !found.IsOpen() || r.IsOpen() == found.IsOpen() && r.Note.seq > found.Note.seq) {
+		r := other.server.Given.Latest(func(r *request) bool {
+			return matches(r) && (other != s || r.Scope != "" && r.Stream != stream)
+		})
+		if r != nil && (found == nil || isLikelier(r, found)) {
 			origin, found = other, r
 		}
 	}
 	return origin, found
 }
 
+// isLikelier prefers an open request, and then a newer one.
+func isLikelier(a, b *request) bool {
+	if a.IsOpen() != b.IsOpen() {
+		return a.IsOpen()
+	}
+	return a.Note.seq > b.Note.seq
+}
+
 // judgeStream catches a modern response on another request's POST, where one client made both.
 func (p *peer) judgeStream(m *message, r *request) {
-	if p.side == wire.Server && isModern(r.Note.revision) && p.Modern && m.lane() != "" && r.Stream != "" &&
-		r.Stream != m.lane() && len(m.x.given) > 0 {
-		p.misanswer()
-		m.blameLeak("a message for", p.session, r)
+	stream := m.ownStream()
+	onAnotherPost := stream != "" && r.Stream != "" && r.Stream != stream && len(m.exchange.given) > 0
+	if onAnotherPost && p.side == wire.Server && p.Modern && isModern(r.Note.revision) {
+		p.noteUnmatched()
+		m.reportLeak("a message for", p.session, r)
 	}
+}
+
+// processState is how a stdio server's process ended.
+type processState struct {
+	exited          bool
+	unasked         bool // before its input or its session ended
+	unaskedButClean bool // and with status 0
+	killedByFault   bool
 }
 
 func (s *session) onExit(e *wire.Event) {
-	s.exited = true
 	s.server.leave()
-	s.quit = !s.ended && (s.client.left == 0 || s.client.left > s.server.left)
-	s.retired = s.quit && e.Exit != nil && e.Exit.Code == 0
+	process := &s.process
+	process.exited = true
+	process.unasked = !s.http.ended && (s.client.leftSeq == 0 || s.client.leftSeq > s.server.leftSeq)
+	process.unaskedButClean = process.unasked && e.Exit != nil && e.Exit.Code == 0
+	if e.Reason == wire.ReasonFault || len(e.Faults) > 0 && e.Reason != "" {
+		process.killedByFault = true
+	}
 	switch e.Reason {
 	case wire.ReasonLingered:
-		s.server.blameAt(leakedProcess, s.server.Revision(), place{seq: s.seq}, "the server was still running %s after its input ended", s.grace)
-	case wire.ReasonFault:
-		s.killed = true
-		fallthrough
-	case wire.ReasonSignal, wire.ReasonShutdown:
-		s.client.hindered, s.server.hindered = always, always
+		s.server.reportAt(leakedProcess, s.server.Revision(), s.here(),
+			"the server was still running %s after its input ended", s.grace)
+	case wire.ReasonFault, wire.ReasonSignal, wire.ReasonShutdown:
+		s.excuseBoth(forever)
 	}
-	s.killed = s.killed || len(e.Faults) > 0 && e.Reason != ""
 }
 
 func (s *session) onSurvivors(e *wire.Event) {
-	if s.killed || len(e.Survivors) == 0 {
+	if s.process.killedByFault || len(e.Survivors) == 0 {
 		return
 	}
 	var names []string
 	for _, process := range e.Survivors {
 		names = append(names, fmt.Sprintf("%s (pid %d)", process.Name, process.PID))
 	}
-	s.server.blameAt(leakedProcess, s.server.Revision(), place{seq: s.seq}, "the server left running: %s", strings.Join(names, ", "))
+	s.server.reportAt(leakedProcess, s.server.Revision(), s.here(), "the server left running: %s", strings.Join(names, ", "))
 }

@@ -60,141 +60,159 @@ var (
 	}
 )
 
-// handshake is how far initialization has come in one peer's view.
-type handshake struct {
-	greeted     int64 // the seq of the latest initialize
-	agreedAt    time.Duration
-	initialized bool
-	spokeModern wire.Revision // the client has made modern requests in it, and no answer has shown a legacy server
-	misled      bool          // a fault changed the result of initialize
-	wentOn      place         // the client's first request after initialize
-	premature   place         // its first request before any initialize, if the recording may have started late
-	declared
+// handshakeState is how far initialization has come in one peer's view, and what each side has declared.
+type handshakeState struct {
+	initializeSeq int64 // of the latest initialize
+	agreedAt      time.Duration
+	resultFaulted bool // a fault changed the result of initialize
+	initialized   bool
+	firstAfter    place         // the client's first request after initialize
+	firstBefore   place         // its first request before any initialize, if the recording may have started late
+	modernInUse   wire.Revision // the client has made modern requests in it, and no answer has shown a legacy server
+
+	client, server declaration // in initialize and its result
+	discovered     declaration // in the result of server/discover
 }
 
-// noteGreeting notes a request of the client, in either view.
-func (p *peer) noteGreeting(m *message) {
+// noteClientRequest notes, in either view, what a request shows about the handshake.
+func (p *peer) noteClientRequest(m *message) {
 	if m.fromServer() {
 		return
 	}
-	switch {
+	switch h := &p.handshake; {
 	case m.Method == "initialize":
-		p.greeted, p.wentOn = p.session.seq, place{}
-		p.client, p.clientKnown = capabilitiesOf(m.params.get("capabilities")), isObject(m.params.get("capabilities"))
-	case isModern(m.own):
-		p.spokeModern = m.own
-	case m.own != "":
-		p.spokeModern = ""
-	case p.wentOn.seq == 0 && p.greeted != 0 && m.Method != "ping":
-		p.wentOn = m.place().kept()
+		h.initializeSeq = p.session.seq
+		h.firstAfter = place{}
+		h.client = declarationOf(m.params.get("capabilities"))
+	case isModern(m.named):
+		h.modernInUse = m.named
+	case m.named != "":
+		h.modernInUse = ""
+	case h.firstAfter.seq == 0 && h.initializeSeq != 0 && m.Method != "ping":
+		h.firstAfter = m.place().kept()
 	}
 }
 
-// noteHandshake notes a result of the server, in either view.
-func (p *peer) noteHandshake(m *message, r *request) {
-	switch offered := m.result.get("capabilities"); r.Note.method {
+// noteServerResult notes, in either view, what a result shows about the handshake.
+func (p *peer) noteServerResult(m *message, r *request) {
+	switch h := &p.handshake; r.Note.method {
 	case "initialize":
-		p.agreedAt, p.misled = p.session.now, p.side == wire.Client && !harmless(m.event.Faults)
-		p.server, p.serverKnown = capabilitiesOf(offered), isObject(offered)
+		h.agreedAt = p.session.now
+		h.resultFaulted = p.side == wire.Client && !allLegal(m.event.Faults)
+		h.server = declarationOf(m.result.get("capabilities"))
 	case "server/discover":
-		p.discovered, p.discoveredKnown = capabilitiesOf(offered), isObject(offered)
+		h.discovered = declarationOf(m.result.get("capabilities"))
 	}
 }
 
 func (p *peer) judgeMeta(m *message) {
-	version, offers := m.meta.get(metaPrefix+"protocolVersion"), m.meta.get(metaPrefix+"clientCapabilities")
-	if m.blamed || m.Method == "initialize" || version != "" && (offers != "" || !isModern(m.own)) {
+	if m.reported || m.Method == "initialize" {
 		return
 	}
-	missing := "protocolVersion"
 	switch {
-	case version != "":
-		missing = "clientCapabilities"
-	case p.Offered != "" || m.Method == "ping":
-		return
-	case m.x != nil && p.transport == wire.HTTP:
-		if named := m.x.headOf(p).version; !isModern(named) && (named != "" || offers == "") {
-			return // other clients, of either era, may share the session
-		}
-	case offers == "" && m.Method != "subscriptions/listen" && !isRetry(m) && (p.spokeModern == "" || !p.session.seenSince(p.session.first)):
-		return
+	case m.metaValue(wire.MetaVersion) == "" && p.meansModern(m):
+		m.reportIn(missingMeta, p.modernRevision(m), "%s has no %s in its _meta", m.Method, wire.MetaVersion)
+	case isModern(m.named) && m.metaValue(wire.MetaClientCapabilities) == "":
+		m.report(missingMeta, "%s has no %s in its _meta", m.Method, wire.MetaClientCapabilities)
 	}
-	m.charge(charge{check: missingMeta, revision: p.modernRevision(m)}, "%s has no %s%s in its _meta", m.Method, metaPrefix, missing)
+}
+
+// meansModern reports whether a request that names no revision is surely meant as a modern one.
+func (p *peer) meansModern(m *message) bool {
+	if p.Offered != "" || m.Method == "ping" {
+		return false
+	}
+	hasCapabilities := m.metaValue(wire.MetaClientCapabilities) != ""
+	if m.exchange != nil && p.transport == wire.HTTP {
+		// Other clients, of either era, may share the session, so only this request counts.
+		version := m.exchange.headersOf(p).version
+		return isModern(version) || version == "" && hasCapabilities
+	}
+	return hasCapabilities || m.Method == "subscriptions/listen" || isRetry(m) ||
+		p.handshake.modernInUse != "" && p.session.seenSince(p.session.firstSeq)
 }
 
 func (p *peer) judgeMethod(m *message) {
 	method, known := wire.LookupMethod(m.Method)
+	if !known || m.reported {
+		return
+	}
+	// Where a server makes no requests, a client has nothing to report progress on.
+	needlessProgress := m.Method == "notifications/progress" && p.side == wire.Client && m.revision.KnownToHave(wire.RoundTrips)
 	switch {
-	case !known || m.blamed:
-	case method.From == p.side.Other(), m.Method == "notifications/progress" && p.side == wire.Client && m.revision.KnownToHave(wire.RoundTrips):
-		m.blameFor(wrongMethod, m.Method, "the %s sent %s, which only a %s may send", p.side, m.Method, p.side.Other())
+	case method.From == p.side.Other(), needlessProgress:
+		m.reportCause(wrongMethod, m.Method, "the %s sent %s, which only a %s may send", p.side, m.Method, p.side.Other())
 	case m.revision.Known() && !method.In(m.revision) && !wire.IsHandshake(m.Method) && !strings.Contains(m.Method, "tasks"):
-		m.blameFor(wrongMethod, m.Method, "%s does not exist in %s", m.Method, m.revision)
+		m.reportCause(wrongMethod, m.Method, "%s does not exist in %s", m.Method, m.revision)
 	}
 }
 
 // judgeOrder judges a request's place in the handshake.
 func (p *peer) judgeOrder(m *message) {
-	s := p.session
-	if m.blamed || m.own != "" || m.Method == "ping" || m.Method == "server/discover" || m.scope != "" || !s.seenSince(s.first) {
+	s, h := p.session, &p.handshake
+	needsNoHandshake := m.named != "" || m.Method == "ping" || m.Method == "server/discover" || m.scope != ""
+	if m.reported || needsNoHandshake || !s.seenSince(s.firstSeq) {
 		return
 	}
 	switch {
 	case p.side == wire.Server:
-		inFlight := m.lane() != "" && p.Agreed != "" && (s.now-p.agreedAt < s.grace || s.client.initialized)
-		if p.greeted != 0 && !p.initialized && p.wentOn.seq == 0 && !inFlight {
-			m.charge(charge{check: earlyRequest, revision: p.legacyRevision()}, "%s was sent before notifications/initialized", m.Method)
+		mayBeInFlight := m.ownStream() != "" && p.Agreed != "" && (s.now-h.agreedAt < s.grace || s.client.handshake.initialized)
+		if h.initializeSeq != 0 && !h.initialized && h.firstAfter.seq == 0 && !mayBeInFlight {
+			m.reportIn(earlyRequest, p.legacyRevision(), "%s was sent before notifications/initialized", m.Method)
 		}
 	case m.Method == "initialize":
-		if p.premature.seq != 0 {
-			p.blameAt(notInitialized, p.legacyRevision(), p.premature, "a request was sent before initialize")
-			p.premature = place{}
+		p.judgeInitialize(m)
+	case h.initializeSeq == 0 && s.sawOpen && s.sawStart:
+		m.reportIn(notInitialized, wire.LatestWith(wire.Handshake), "%s was sent before initialize", m.Method)
+	case h.initializeSeq == 0:
+		if h.firstBefore.seq == 0 && p.transport != wire.HTTP {
+			h.firstBefore = m.place().kept()
 		}
-		newSession := m.x != nil && p.transport == wire.HTTP && !s.sse && m.x.headOf(p).id == ""
-		if p.Agreed != "" && !p.misled && !s.ended && !newSession {
-			m.charge(charge{check: reinitialized, revision: p.Agreed}, "initialize was sent again in an initialized session")
-		}
-	case p.greeted == 0 && s.opened && s.started:
-		m.charge(charge{check: notInitialized, revision: wire.LatestWith(wire.Handshake)}, "%s was sent before initialize", m.Method)
-	case p.greeted == 0:
-		if p.premature.seq == 0 && p.transport != wire.HTTP {
-			p.premature = m.place().kept()
-		}
-	case p.Agreed == "":
-		for r := range p.Asked.Open() {
-			if r.Note.method == "initialize" && p.trusts(r) {
-				m.charge(charge{check: earlyRequest, revision: p.legacyRevision()}, "%s was sent before the result of initialize", m.Method)
-				return
-			}
+	case p.Agreed == "" && p.awaitsInitialize():
+		m.reportIn(earlyRequest, p.legacyRevision(), "%s was sent before the result of initialize", m.Method)
+	}
+}
+
+func (p *peer) judgeInitialize(m *message) {
+	s, h := p.session, &p.handshake
+	if h.firstBefore.seq != 0 {
+		p.reportAt(notInitialized, p.legacyRevision(), h.firstBefore, "a request was sent before initialize")
+		h.firstBefore = place{}
+	}
+	opensSession := m.exchange != nil && p.transport == wire.HTTP && !s.http.oldSSE && m.exchange.headersOf(p).sessionID == ""
+	if p.Agreed != "" && !h.resultFaulted && !s.http.ended && !opensSession {
+		m.reportIn(reinitialized, p.Agreed, "initialize was sent again in an initialized session")
+	}
+}
+
+func (p *peer) awaitsInitialize() bool {
+	for r := range p.Asked.Open() {
+		if r.Note.method == "initialize" && p.surelyAwaits(r) {
+			return true
 		}
 	}
+	return false
 }
 
 // legacyRevision returns the best guess at the revision of a session that is known to be a legacy one.
 func (p *peer) legacyRevision() wire.Revision {
-	switch {
-	case p.Agreed != "":
-		return p.Agreed
-	case p.Offered != "":
-		return p.Offered
-	}
-	return wire.LatestWith(wire.Handshake)
+	return cmp.Or(p.Agreed, p.Offered, wire.LatestWith(wire.Handshake))
 }
 
 // modernRevision returns the best guess at the revision of a request that is known to be a modern one.
 func (p *peer) modernRevision(m *message) wire.Revision {
-	if isModern(m.revision) {
-		return m.revision
+	if m.exchange != nil && isModern(m.exchange.headersOf(p).version) {
+		return m.exchange.headersOf(p).version
 	}
-	if m.x != nil && isModern(m.x.headOf(p).version) {
-		return m.x.headOf(p).version
-	}
-	return cmp.Or(p.spokeModern, wire.LatestWith(wire.Stateless))
+	return cmp.Or(p.handshake.modernInUse, wire.LatestWith(wire.Stateless))
 }
 
-// judgeInitialized runs at the end. If that came early, the notification is overdue only once a later request was answered.
+// judgeInitialized runs at the end. If the session was interrupted, the notification may have been about to come, unless
+// the server has already answered a later request.
 func (p *peer) judgeInitialized(interrupted bool) {
-	if p.wentOn.seq != 0 && !p.initialized && p.session.whole() && (!interrupted || p.other().lastAnswered >= p.wentOn.seq) {
-		p.blameAt(initializedMissing, p.Agreed, p.wentOn, "the client went on without ever sending notifications/initialized")
+	first := p.handshake.firstAfter
+	overdue := !interrupted || p.other().pairing.newestAnswered >= first.seq
+	if first.seq != 0 && !p.handshake.initialized && p.session.seenWhole() && overdue {
+		p.reportAt(initializedMissing, p.Agreed, first, "the client went on without ever sending notifications/initialized")
 	}
 }

@@ -2,85 +2,103 @@ package invariant
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-const (
-	metaPrefix = "io.modelcontextprotocol/"
-	refusable  = 64 << 10 // the size above which a peer may fairly refuse a message without reading its id
-)
+// refusableSize is the size above which a peer may fairly refuse a message without reading its id.
+const refusableSize = 64 << 10
 
 // message is one JSON-RPC message, read once for both views and all checks. It is reused for the next.
 type message struct {
 	*wire.Message
 	event                *wire.Event
-	x                    *exchange // nil unless it is on HTTP
-	scope                string    // as in sessions.Entry
-	params, meta, result members   // meta is the _meta of params
-	id, token            wire.ID   // keys; token is the one that a request offers
-	name                 string    // of the tool, prompt or resource that a request is about
-	own                  wire.Revision
-	flaw                 *Check // what is wrong with its envelope
-	why                  string
+	exchange             *exchange     // nil unless it is on HTTP
+	scope                string        // as in sessions.Entry
+	params, meta, result members       // meta is the _meta of params
+	id, token            wire.ID       // as keyOf spells them; token is the progress token of a request
+	name                 string        // of the tool, prompt, resource or task that a request is about
+	named                wire.Revision // the revision that a request names in its _meta
+	flaw                 *Check        // the check that its envelope breaks
+	flawText             string
 
 	// These belong to the view that is being updated.
 	peer     *peer
 	revision wire.Revision
-	blamed   bool
+	reported bool
 }
 
 func (m *message) read(part *wire.Message) {
-	m.Message, m.id, m.token, m.name, m.own = part, keyOf(part.ID), "", "", ""
-	m.params, m.result = m.params[:0].read(part.Params), m.result[:0].read(part.Result)
+	m.Message = part
+	m.id = keyOf(part.ID)
+	m.params = m.params[:0].read(part.Params)
+	m.result = m.result[:0].read(part.Result)
 	m.meta = m.meta[:0].read(m.params.get("_meta"))
-	m.flaw, m.why = flawOf(m)
+	m.flaw, m.flawText = flawOf(m)
+	m.token = ""
+	m.name = ""
+	m.named = ""
 	if m.Kind != wire.Request {
 		return
 	}
-	if token := m.meta.get("progressToken"); isSet(token) {
-		m.token = ownKey(token)
+	if token := m.metaValue(wire.MetaProgressToken); isSet(token) {
+		m.token = copyKey(token)
 	}
 	m.name = short(cmp.Or(m.params.text("name"), m.params.text("uri"), m.params.text("taskId")))
 	if m.Method != "initialize" {
-		m.own = revisionNamed(m.meta.text(metaPrefix + "protocolVersion"))
+		m.named = revisionNamed(text(m.metaValue(wire.MetaVersion)))
 	}
+}
+
+// release lets go of the event's memory.
+func (m *message) release() {
+	clear(m.params)
+	clear(m.meta)
+	clear(m.result)
+	m.Message = nil
+	m.event = nil
+	m.exchange = nil
+	m.peer = nil
+}
+
+// metaValue returns the raw value of a member of the _meta of params, or "".
+func (m *message) metaValue(key wire.MetaKey) string { return m.meta.get(string(key)) }
+
+// code returns the code of an error response, or zero.
+func (m *message) code() int {
+	code, _ := number(dig(m.Error, "code"))
+	return int(max(-1e9, min(code, 1e9)))
 }
 
 func (m *message) place() place { return place{m.peer.session.seq, m.Raw} }
 
-// blame charges the sender with a breach in this message, and reports whether the check applies.
-func (m *message) blame(check *Check, format string, args ...any) bool {
-	return m.blameFor(check, "", format, args...)
-}
-
-// blameFor is blame for a check that can have several causes.
-func (m *message) blameFor(check *Check, cause, format string, args ...any) bool {
-	return m.charge(charge{check: check, cause: cause}, format, args...)
-}
-
-func (m *message) charge(ch charge, format string, args ...any) bool {
-	ch.against, ch.revision, ch.place = m.peer, cmp.Or(ch.revision, m.revision), m.place()
-	applies := m.peer.session.report(ch, format, args...)
-	m.blamed = m.blamed || applies
-	return applies
-}
-
 // fromServer reports whether the message is the server's, or appears to be.
 func (m *message) fromServer() bool { return m.event.From == wire.Server || m.event.To == wire.Client }
 
-// stream returns the name of the message's exchange, or "".
-func (m *message) stream() string {
-	if m.x == nil {
-		return ""
+// isMessage reports whether the frame can be treated as a request, a notification or a response, flawed or not.
+func (m *message) isMessage() bool {
+	if m.event.Unterminated && m.event.Type == wire.EventDelivery {
+		return false
 	}
-	return m.x.name
+	if m.flaw == noise {
+		_, known := wire.LookupMethod(m.Method)
+		return known && m.Kind == wire.Notification
+	}
+	return m.Kind == wire.Request || m.Kind == wire.Notification || m.Kind == wire.Response
 }
 
-// lane names the sequence within which the sender's messages have an order.
-func (m *message) lane() string {
-	if p := m.peer; p.transport != wire.HTTP || p.session.sse && p.side == wire.Server {
+// stream returns the name of the message's exchange, or "".
+func (m *message) stream() string {
+	if m.exchange == nil {
+		return ""
+	}
+	return m.exchange.name
+}
+
+// ownStream is stream where the peer itself writes to several streams, so that only its messages on the same one have an
+// order. It is "" on stdio, also behind a bridge, and for a server on HTTP+SSE.
+func (m *message) ownStream() string {
+	if p := m.peer; p.transport != wire.HTTP || p.session.http.oldSSE && p.side == wire.Server {
 		return ""
 	}
 	return m.stream()
@@ -88,11 +106,11 @@ func (m *message) lane() string {
 
 // sawAllRequests reports whether every request that the message could refer to has been seen.
 func (m *message) sawAllRequests() bool {
-	s := m.peer.session
+	p, x := m.peer, m.exchange
 	if m.scope != "" {
-		return m.peer.side == wire.Server && m.peer.transport == wire.HTTP && len(m.x.given) > 0 && s.seenSince(m.x.seq)
+		return p.side == wire.Server && p.transport == wire.HTTP && len(x.given) > 0 && p.session.seenSince(x.seq)
 	}
-	return s.whole() && !s.perPost
+	return p.session.seenWhole() && !p.session.http.idsPerPost
 }
 
 func (s *session) onMessage(e *wire.Event) {
@@ -100,18 +118,19 @@ func (s *session) onMessage(e *wire.Event) {
 	if e.Type == wire.EventDelivery {
 		sender = nil
 	}
-	m := &s.scratch
-	m.event, m.x = e, s.exchange(e.Stream)
-	defer m.forget()
+	m := &s.checker.scratch
+	m.event, m.exchange = e, s.exchange(e.Stream)
+	defer m.release()
 	if e.Message.Kind == wire.Unread || e.Size > 0 {
-		s.hole = s.seq
+		s.lastUnread = s.seq
 		return
 	}
-	if sender == &s.server && m.x != nil {
-		sent, delivered := s.replayed(e, m.x)
-		if delivered {
+	if sender == &s.server && m.exchange != nil {
+		sentBefore, deliveredBefore := s.onStreamedMessage(e, m.exchange)
+		if deliveredBefore {
 			return
-		} else if sent {
+		}
+		if sentBefore {
 			sender = nil
 		}
 	}
@@ -125,54 +144,52 @@ func (s *session) onMessage(e *wire.Event) {
 	}
 }
 
-// forget lets go of the event's memory.
-func (m *message) forget() {
-	clear(m.params)
-	clear(m.meta)
-	clear(m.result)
-	m.Message, m.event, m.x, m.peer = nil, nil, nil, nil
-}
-
+// onPart takes a message, or one element of a batch. Either peer may be nil.
 func (s *session) onPart(m *message, part *wire.Message, sender, receiver *peer) {
 	m.read(part)
 	if m.Kind == wire.Request {
-		s.started = s.started || m.Method == "initialize" || !s.spoken && !s.opened && sender == &s.client && opensTalk(m)
-		if !s.spoken && sender == &s.client {
-			s.firstID = m.id
-		}
-		s.spoken = true
+		s.noteStart(m, sender == &s.client)
 	}
-	m.scope = s.scopeOf(m)
+	m.scope = s.noteOnExchange(m)
 	if m.event.From == wire.Proxy {
 		s.noteBridgeError(m)
 	}
 	if sender != nil {
-		sender.view(m)
+		m.useViewOf(sender)
 		sender.sends(m)
 	}
 	if receiver != nil {
-		receiver.view(m)
+		m.useViewOf(receiver)
 		receiver.gets(m)
 	}
 }
 
-// opensTalk reports whether the first request in a recording shows that none came before it.
-func opensTalk(m *message) bool {
-	return m.Method == "server/discover" || m.id == "0" || m.id == "1"
+// noteStart notes whether a request shows that the recording has the start of the conversation.
+func (s *session) noteStart(m *message, fromClient bool) {
+	if m.Method == "initialize" {
+		s.sawStart = true
+	}
+	if fromClient && !s.hadRequest {
+		s.firstID = m.id
+		looksFirst := m.Method == "server/discover" || m.id == "0" || m.id == "1"
+		s.sawStart = s.sawStart || looksFirst && !s.sawOpen
+	}
+	s.hadRequest = true
 }
 
-// view turns the message over to a peer's view, and works out its revision there. That of a response is its request's.
-func (p *peer) view(m *message) {
-	m.peer, m.blamed = p, false
-	switch {
-	case m.own != "":
-		m.revision = m.own
+// useViewOf turns the message over to a peer's view, and works out its revision there. Pairing later gives a response the
+// revision of its request.
+func (m *message) useViewOf(p *peer) {
+	m.peer, m.reported = p, false
+	switch x := m.exchange; {
+	case m.named != "":
+		m.revision = m.named
 	case m.Method == "initialize":
 		m.revision = revisionNamed(m.params.text("protocolVersion"))
-	case m.x != nil && m.x.modern != "":
-		m.revision = p.ServerRevision(m.x.modern)
-	case m.x != nil && p.Offered == "" && !p.session.sse:
-		m.revision = m.x.headOf(p).version
+	case x != nil && x.modern != "":
+		m.revision = p.ServerRevision(x.modern)
+	case x != nil && p.Offered == "" && !p.session.http.oldSSE:
+		m.revision = x.headersOf(p).version
 		if m.fromServer() {
 			m.revision = p.ServerRevision(m.revision)
 		}
@@ -187,73 +204,36 @@ func (p *peer) view(m *message) {
 
 // revisionFor returns the revision of what the peer sends for a request, which may have come before the handshake's result.
 func (p *peer) revisionFor(r *request) wire.Revision {
-	if !r.Note.named && p.Offered != "" && r.Note.method != "initialize" {
+	if !r.Note.namesRevision && p.Offered != "" && r.Note.method != "initialize" {
 		return p.Agreed
 	}
 	return p.ServerRevision(r.Note.revision)
 }
 
-// sends judges what the peer sent, and enters it in the peer's view.
-func (p *peer) sends(m *message) {
-	var r *request
+// learnRevision takes from a response what it shows about the revision, and sets the response's own.
+func (p *peer) learnRevision(m *message, r *request) {
 	switch {
-	case m.Kind == wire.Blank:
-	case !m.isMessage():
-		p.sendsGarbage(m)
-	case m.Kind == wire.Request:
-		p.asks(m)
-	case m.Kind == wire.Response:
-		r = p.pairAnswer(m)
-		if r != nil {
-			p.answers(m, r)
+	case r.Note.method == "initialize" && m.Result != "":
+		m.revision = revisionNamed(m.result.text("protocolVersion"))
+		if isModern(m.revision) {
+			m.revision = "" // that revision has no handshake, so nothing says which rules the peers follow
 		}
-	default:
-		p.notifies(m)
-	}
-	if p.side == wire.Server && p.session.tracer.active {
-		p.session.traceSaid(m, r)
-	}
-}
-
-// gets enters in the peer's view what it was delivered.
-func (p *peer) gets(m *message) {
-	if p.side == wire.Server && p.session.tracer.active {
-		p.session.traceSent(m)
-	}
-	if m.flaw != nil || m.Kind == wire.Blank {
-		p.unreadable++
-		p.garbled = true
-	} else if len(m.Raw) > refusable {
-		p.unreadable++
-	}
-	switch {
-	case m.Kind == wire.Blank:
-	case !m.isMessage():
-		p.getsGarbage(m)
-	case m.Kind == wire.Request:
-		p.isAsked(m)
-	case m.Kind == wire.Response:
-		if r := p.pairReply(m); r != nil {
-			p.isAnswered(m, r)
+		p.Agreed, p.Mixed = m.revision, false
+	case isModern(r.Note.revision):
+		code := m.code()
+		if m.result.get("resultType") != "" || isModernCode(code) {
+			p.Modern = true
+			p.Mixed = p.Mixed || p.Offered != "" && r.Note.method != "server/discover"
+			if code != wire.CodeUnsupportedVersion {
+				p.ModernRevision = r.Note.revision
+			}
 		}
-	default:
-		p.isNotified(m)
+		m.revision = p.ServerRevision(r.Note.revision)
+		p.handshake.modernInUse = m.revision
 	}
 }
 
-// isMessage reports whether the frame can be treated as a request, a notification or a response, flawed or not.
-func (m *message) isMessage() bool {
-	if m.event.Unterminated && m.event.Type == wire.EventDelivery {
-		return false
-	}
-	if m.flaw == noise {
-		_, known := wire.LookupMethod(m.Method)
-		return known && m.Kind == wire.Notification
-	}
-	return m.Kind == wire.Request || m.Kind == wire.Notification || m.Kind == wire.Response
-}
-
-// describe names a request for a person.
-func describe(r *request) string {
-	return "request " + string(r.ID) + " (" + strings.TrimSpace(r.Note.method+" "+r.Note.name) + ")"
+// isModernCode reports whether only a modern server sends an error code.
+func isModernCode(code int) bool {
+	return code == wire.CodeHeaderMismatch || code == wire.CodeMissingCapability || code == wire.CodeUnsupportedVersion
 }

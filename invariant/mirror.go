@@ -23,8 +23,9 @@ var (
 		page: pageTransports, needs: wire.VersionHeaders,
 		Rule: "A request after the handshake has `MCP-Protocol-Version`. From 2026-07-28 it also has `Mcp-Method`, and `Mcp-Name` " +
 			"and `Mcp-Param-*` where they are due.",
-		Except: "`initialize`; 2026-07-28 notifications; OAuth and OPTIONS requests; a null or absent argument; an unlisted tool or a stale list.",
-		Hint:   "add the header to every request to the MCP endpoint, GET and DELETE included",
+		Except: "`initialize`; 2026-07-28 notifications; OAuth and OPTIONS requests; a null or absent argument; an unlisted " +
+			"tool or a stale list.",
+		Hint: "add the header to every request to the MCP endpoint, GET and DELETE included",
 	}
 	mismatchAccepted = &Check{
 		ID: "http.mismatch-accepted", Severity: wire.Error, Side: wire.Server,
@@ -38,10 +39,10 @@ var (
 // dueHeaders returns the headers that a modern request must have, each with the raw JSON that it must equal. The tool may be nil.
 func dueHeaders(m *message, t *tool) []member {
 	due := make([]member, 0, 3)
-	if m.own.Has(wire.VersionHeaders) {
-		due = append(due, member{wire.VersionHeader, wire.Quote(string(m.own))})
+	if m.named.Has(wire.VersionHeaders) {
+		due = append(due, member{wire.VersionHeader, wire.Quote(string(m.named))})
 	}
-	if !m.own.Has(wire.MirroredHeaders) {
+	if !m.named.Has(wire.MirroredHeaders) {
 		return due
 	}
 	due = append(due, member{wire.MethodHeader, wire.Quote(m.Method)})
@@ -64,8 +65,8 @@ func appendDue(due []member, m *message, source wire.HeaderSource) []member {
 	return append(due, member{source.Header, strings.Clone(raw)})
 }
 
-// compare returns the first header that is missing from the head or differs, the check for that, and a description.
-func (h *head) compare(due []member) (name string, check *Check, problem string) {
+// compare returns the first header that is missing or differs, the check for that, and a description.
+func (h *requestHeaders) compare(due []member) (name string, check *Check, problem string) {
 	for _, want := range due {
 		i := slices.IndexFunc(h.mcp, func(got member) bool { return strings.EqualFold(got.key, want.key) })
 		if i < 0 {
@@ -89,16 +90,17 @@ func repeats(value, raw string) bool {
 }
 
 func (p *peer) judgeMirrors(m *message) {
-	if name, check, problem := m.x.sent.compare(dueHeaders(m, p.tool(m.name))); check != nil {
-		m.blameFor(check, name, "%s has %s", m.Method, problem)
+	if name, check, problem := m.exchange.sent.compare(dueHeaders(m, p.tool(m.name))); check != nil {
+		m.reportCause(check, name, "%s has %s", m.Method, problem)
 	}
 }
 
 func (p *peer) judgeMirrorsAccepted(m *message, r *request) {
-	if m.lane() == "" || m.x.got == nil || m.x.name != r.Stream || !mismatchAccepted.applies(m.revision) {
+	x := m.exchange
+	if m.ownStream() == "" || x.delivered == nil || x.name != r.Stream || !mismatchAccepted.applies(m.revision) {
 		return
 	}
-	if name, check, problem := m.x.got.compare(m.x.mirrors); check != nil {
-		m.blameFor(mismatchAccepted, name, "%s got a result, though it had %s", describe(r), problem)
+	if name, check, problem := x.delivered.compare(x.dueHeaders); check != nil {
+		m.reportCause(mismatchAccepted, name, "%s got a result, though it had %s", describe(r), problem)
 	}
 }

@@ -1,10 +1,6 @@
 package invariant
 
-import (
-	"strings"
-
-	"github.com/mcpmitm/mcpmitm/sessions/wire"
-)
+import "github.com/mcpmitm/mcpmitm/sessions/wire"
 
 var (
 	serverRequest = &Check{
@@ -58,15 +54,18 @@ var (
 	}
 )
 
-const maxRounds = 16384
+const (
+	maxRounds     = 16384
+	maxRoundNames = 1024 // in one session
+)
 
 // round stands for the input_required results that clients were given for one method, name and state.
 type round struct {
 	id      wire.ID // of the latest request so answered
-	session string
-	waiting int  // for their retries
-	mixed   bool // those that wait do not all have that id and session
-	given   int
+	session string  // of that request
+	given   int     // how many such results there were
+	waiting int     // how many of them have had no retry
+	mixed   bool    // those do not all have that id and session
 }
 
 func isRetry(m *message) bool {
@@ -82,82 +81,85 @@ func roundKey(method, name, state string) uint64 {
 }
 
 func (p *peer) noteRound(m *message, r *request) {
-	s, state := p.session, m.result.get("requestState")
-	s.hadRounds.put(digest(r.Note.method, r.Note.name), true, maxCursors)
-	key := roundKey(r.Note.method, r.Note.name, state)
-	this := s.rounds.get(key)
-	if this == nil {
-		this = &round{}
+	s := p.session
+	s.hadRounds.put(digest(r.Note.method, r.Note.name), true, maxRoundNames)
+	key := roundKey(r.Note.method, r.Note.name, m.result.get("requestState"))
+	known := s.checker.rounds.get(key)
+	if known == nil {
+		known = &round{}
 	}
-	this.mixed = this.waiting > 0 && (this.mixed || this.id != r.ID || this.session != s.name)
-	this.id, this.session, this.waiting, this.given = r.ID, s.name, this.waiting+1, this.given+1
-	s.rounds.put(key, this, maxRounds)
+	known.mixed = known.waiting > 0 && (known.mixed || known.id != r.ID || known.session != s.name)
+	known.id, known.session = r.ID, s.name
+	known.given++
+	known.waiting++
+	s.checker.rounds.put(key, known, maxRounds)
 }
 
 func (p *peer) judgeRetry(m *message) {
 	s := p.session
-	if !m.own.KnownToHave(wire.RoundTrips) || m.blamed || !isRetry(m) || !s.hadRounds.get(digest(m.Method, m.name)) {
+	if !m.named.KnownToHave(wire.RoundTrips) || m.reported || !isRetry(m) || !s.hadRounds.get(digest(m.Method, m.name)) {
 		return
 	}
 	state := m.params.get("requestState")
-	this := s.rounds.get(roundKey(m.Method, m.name, state))
+	known := s.checker.rounds.get(roundKey(m.Method, m.name, state))
 	switch {
-	case this != nil:
-		sure := !this.mixed && this.waiting > 0 && this.session == s.name && (m.scope == "" || isSet(state) && this.given == 1)
-		this.waiting = max(0, this.waiting-1)
-		if sure && this.id == m.id {
-			m.blame(sameID, "the retry of %s %s has the id %s of the request that it retries", m.Method, m.name, m.id)
+	case known != nil:
+		// Where several clients share a session, only a state that was given once shows whose round this is.
+		isThisClients := known.session == s.name && (m.scope == "" || isSet(state) && known.given == 1)
+		if isThisClients && !known.mixed && known.waiting > 0 && known.id == m.id {
+			m.report(sameID, "the retry of %s %s has the id %s of the request that it retries", m.Method, m.name, m.id)
 		}
-	case s.rounds.forgot || !s.seenSince(s.first) || p.confused != 0 || p.strayed:
+		known.waiting = max(0, known.waiting-1)
+	case s.checker.rounds.forgot || !s.seenSince(s.firstSeq) || p.pairing.lastUnclear != 0 || p.pairing.gotStray:
 	case isSet(state):
-		m.blame(stateChanged, "the retry of %s %s has a requestState that the server did not give", m.Method, m.name)
+		m.report(stateChanged, "the retry of %s %s has a requestState that the server did not give", m.Method, m.name)
 	default:
-		m.blame(stateChanged, "the retry of %s %s leaves out the requestState that the server gave", m.Method, m.name)
+		m.report(stateChanged, "the retry of %s %s leaves out the requestState that the server gave", m.Method, m.name)
 	}
 }
 
-// judgeResultType reports whether a result is to be read as the method's own.
-func (p *peer) judgeResultType(m *message, r *request) bool {
-	kind := m.result.get("resultType")
-	if !m.revision.KnownToHave(wire.ResultType) || p.side != wire.Server {
+// judgeResultType reports whether a result is complete, and so is to be read as the method's own.
+func (p *peer) judgeResultType(m *message, r *request) (complete bool) {
+	if p.side != wire.Server || !m.revision.KnownToHave(wire.ResultType) {
 		return true
 	}
-	switch text(kind) {
-	case "complete":
+	raw := m.result.get("resultType")
+	switch kind := text(raw); {
+	case kind == "complete":
 		return true
-	case "input_required":
+	case kind == "input_required":
 		p.judgeRound(m, r)
-	case "task":
-		if !r.Note.offers.has(tasksExtension) {
-			m.blame(taskNotNegotiated, "%s was answered with a task, though it did not declare the tasks extension", describe(r))
+	case kind == "task":
+		if !r.Note.capabilities.has(tasksExtension) {
+			m.report(taskNotNegotiated, "%s was answered with a task, though it did not declare the tasks extension", describe(r))
 		}
-	default:
-		if kind == "" {
-			m.blame(badResultType, "the result of %s has no resultType", r.Note.method)
-		} else if !isString(kind) || !r.Note.offers.has("extensions.*") && !p.discovered.has("extensions.*") {
-			m.blame(badResultType, "the result of %s has the unknown resultType %s", r.Note.method, short(kind))
-		}
+	case raw == "":
+		m.report(badResultType, "the result of %s has no resultType", r.Note.method)
+	case !isString(raw) || !r.Note.capabilities.has(otherExtension) && !p.handshake.discovered.has(otherExtension):
+		m.report(badResultType, "the result of %s has the unknown resultType %s", r.Note.method, short(raw))
 	}
 	return false
 }
 
 func (p *peer) judgeRound(m *message, r *request) {
 	method, inputs := r.Note.method, m.result.get("inputRequests")
-	if _, core := wire.LookupMethod(method); core && method != "tools/call" && method != "prompts/get" && method != "resources/read" {
-		m.blameFor(inputForWrongMethod, method, "%s was answered with input_required", method)
+	_, isCore := wire.LookupMethod(method)
+	if isCore && method != "tools/call" && method != "prompts/get" && method != "resources/read" {
+		m.reportCause(inputForWrongMethod, method, "%s was answered with input_required", method)
 		return
 	}
 	if !isSet(inputs) && !isSet(m.result.get("requestState")) {
-		m.blame(emptyRound, "the input_required result of %s has neither inputRequests nor requestState", method)
+		m.report(emptyRound, "the input_required result of %s has neither inputRequests nor requestState", method)
 	}
 	for _, input := range members(nil).read(inputs) {
 		asked := text(dig(input.value, "method"))
-		if need := needs(asked, m.revision); need == "" || !strings.Contains("roots sampling elicitation", need) {
-			continue
-		} else if !r.Note.offers.has(need) {
-			m.blameFor(undeclaredInput, need, "%s was answered by asking for %s, though it did not declare %s", describe(r), asked, need)
-		} else {
-			m.judgeMode(asked, dig(input.value, "params"), r.Note.offers)
+		switch need := capabilityFor(asked, m.revision); {
+		case need != "roots" && need != "sampling" && need != "elicitation":
+		case r.Note.capabilities.has(need):
+			m.judgeMode(asked, dig(input.value, "params"), r.Note.capabilities)
+		default:
+			m.reportCause(undeclaredInput, need,
+				"%s was answered by asking for %s, though it did not declare %s", describe(r), asked, need)
 		}
 	}
 }

@@ -32,11 +32,11 @@ var (
 
 const maxCursors = 1024
 
-// step is a page's place in a walk: a list request without a cursor, and the requests that follow its cursors.
-type step struct {
-	walk  int64 // the seq of its first request
-	depth int
-	scope string // of the page before
+// listPage is a page's place in a walk: a list request without a cursor, and the requests that follow its cursors.
+type listPage struct {
+	walk        int64 // the seq of the walk's first request
+	index       int
+	scopeBefore string // the cacheScope of the page before
 }
 
 func isList(method string) bool {
@@ -47,35 +47,38 @@ func isList(method string) bool {
 	return false
 }
 
-func (s *session) pageOf(m *message) *step {
+// pageOf returns the page that a list request asks for.
+func (s *session) pageOf(m *message) *listPage {
 	if cursor := m.params.get("cursor"); isString(cursor) {
 		if known := s.cursors.get(digest(m.Method, text(cursor))); known != nil {
 			return known
 		}
 	}
-	return &step{walk: s.seq}
+	return &listPage{walk: s.seq}
 }
 
 func (p *peer) judgePage(m *message, r *request) {
-	s, this := p.session, r.Note.page
-	if this == nil {
+	current, method := r.Note.page, r.Note.method
+	if current == nil {
 		return
 	}
 	scope := cacheScope(m)
-	if this.scope != "" && scope != "" && scope != this.scope {
-		m.blameFor(scopeChanged, r.Note.method, "a page of %s is %s, and the one before it %s", r.Note.method, scope, this.scope)
+	if current.scopeBefore != "" && scope != "" && scope != current.scopeBefore {
+		m.reportCause(scopeChanged, method, "a page of %s is %s, and the one before it %s", method, scope, current.scopeBefore)
 	}
-	if next := m.result.get("nextCursor"); isString(next) && !strings.Contains(next, redacted) {
-		key := digest(r.Note.method, text(next))
-		if before := s.cursors.get(key); before != nil && before.walk == this.walk && before.depth <= this.depth {
-			m.blameFor(paginationCycle, r.Note.method, "%s gave the cursor %s again in one walk", r.Note.method, short(next))
-		} else {
-			s.cursors.put(key, &step{this.walk, this.depth + 1, scope}, maxCursors)
-		}
+	next := m.result.get("nextCursor")
+	if !isString(next) || strings.Contains(next, redacted) {
+		return
+	}
+	cursors, key := &p.session.cursors, digest(method, text(next))
+	if before := cursors.get(key); before != nil && before.walk == current.walk && before.index <= current.index {
+		m.reportCause(paginationCycle, method, "%s gave the cursor %s again in one walk", method, short(next))
+	} else {
+		cursors.put(key, &listPage{walk: current.walk, index: current.index + 1, scopeBefore: scope}, maxCursors)
 	}
 }
 
-// cacheScope returns a result's scope if it is a valid one.
+// cacheScope returns a result's scope if it is a valid one, as a constant that holds on to no message.
 func cacheScope(m *message) string {
 	switch m.result.text("cacheScope") {
 	case "public":
@@ -88,12 +91,14 @@ func cacheScope(m *message) string {
 
 func (p *peer) judgeCaching(m *message, r *request) {
 	method := r.Note.method
-	if !missingHints.applies(m.revision) || m.blamed || method == "tasks/list" || !isList(method) && method != "server/discover" && method != "resources/read" {
+	cacheable := isList(method) && method != "tasks/list" || method == "server/discover" || method == "resources/read"
+	if !cacheable || m.reported || !missingHints.applies(m.revision) {
 		return
 	}
-	if ttl, ok := number(m.result.get("ttlMs")); !ok || ttl < 0 || !wire.ID(m.result.get("ttlMs")).IsInteger() {
-		m.blame(missingHints, "the result of %s has no ttlMs that is a whole number from zero up", method)
+	raw := m.result.get("ttlMs")
+	if ttl, isNumber := number(raw); !isNumber || ttl < 0 || !wire.ID(raw).IsInteger() {
+		m.report(missingHints, "the result of %s has no ttlMs that is a whole number from zero up", method)
 	} else if cacheScope(m) == "" {
-		m.blame(missingHints, `the result of %s has no cacheScope of "public" or "private"`, method)
+		m.report(missingHints, `the result of %s has no cacheScope of "public" or "private"`, method)
 	}
 }

@@ -46,62 +46,53 @@ var (
 	}
 )
 
-const (
-	maxSuspects = 64
-	maxBatch    = 4096 // entries kept with one exchange
-)
+const maxBatch = 4096 // requests kept with one exchange
 
-// debts is what explains a peer's odd responses, and its missing ones.
-type debts struct {
-	unreadable int   // frames that it may still answer without an id
-	garbled    bool  // it was given something malformed
-	confused   int64 // the seq at which it was last given what may have been any message
-	notified   bool
-	strayed    bool // it was given a response that matched no open request
-	batched    bool // it was given a batch
-	spilling   bool // its last line was part of a JSON text
-	lastGiven  int64
-	answeredAt int64     // the seq of its latest answer
-	misanswers []int64   // the seqs of its responses that matched no request, each of which explains one left unanswered
-	suspects   []suspect // its responses without an id, whose meaning is not yet known
-}
+// pairingState is what one peer's view holds that can explain its odd responses, and its missing ones.
+type pairingState struct {
+	unreadable      int // frames that it may still answer without an id
+	gotMalformed    bool
+	gotNotification bool
+	gotStray        bool // a response that matched no open request
+	gotBatch        bool
+	inMultilineJSON bool // its last line was part of a JSON text
 
-// suspect is a response without an id. It answered a notification if all of the requests then open get other answers.
-type suspect struct {
-	place
-	open []*request
+	lastUnclear    int64 // the seq of the latest message that it may have taken for any other
+	lastGiven      int64 // the seq of the latest request that it was given
+	lastAnswerSeq  int64 // the seq of its latest answer
+	newestAnswered int64 // the seq of the newest request that it has answered
+
+	unmatched []int64             // the seqs of its responses that matched no request; each explains one left unanswered
+	withoutID []responseWithoutID // those whose meaning is not yet known
 }
 
 // enter adds the message, a request, to one of the peer's ledgers.
 func (p *peer) enter(ledger *sessions.Ledger[note], m *message) *request {
-	s := p.session
+	s, x := p.session, m.exchange
 	r := &request{ID: m.id, Token: m.token, Scope: m.scope, Stream: m.stream(), Note: note{
 		seq: s.seq, at: s.now, method: m.Method, name: m.name, revision: m.revision, doubtful: m.flaw != nil,
-		named: m.own != "", continues: isSet(m.params.get("cursor")),
+		namesRevision: m.named != "", hasCursor: isSet(m.params.get("cursor")),
 	}}
 	if len(m.Method) > maxName {
 		r.Note.method = short(m.Method)
 	}
 	given := ledger == &p.Given
 	if given {
-		r.Note.faulted, p.lastGiven = !harmless(m.event.Faults), s.seq
+		p.pairing.lastGiven = s.seq
+		r.Note.faulted = !allLegal(m.event.Faults)
 		r.Note.excerpt = human.Clip(m.Raw, maxExcerpt)
-		if twin := ledger.Find(r.ID, r.Scope, r.Stream); twin != nil && twin.Answered == 0 && twin.Stream == r.Stream &&
-			(twin.Note.method != "server/discover" || p.Modern) {
-			twin.Note.confuse()
-			r.Note.confuse()
-		}
+		p.noteSharedID(r)
 	}
 	ledger.Add(r, s.recentLimit())
 	fromClient := given == (p.side == wire.Server)
 	switch {
 	case !fromClient && m.scope != "":
 		ledger.Close(r) // the answer comes in another POST, and cannot be told from another client's
-	case !fromClient || m.x == nil || len(m.x.given)+len(m.x.asked) > maxBatch:
+	case !fromClient || x == nil || len(x.given)+len(x.asked) > maxBatch:
 	case given:
-		m.x.given = append(m.x.given, r)
+		x.given = append(x.given, r)
 	default:
-		m.x.asked = append(m.x.asked, r)
+		x.asked = append(x.asked, r)
 	}
 	if fromClient && m.Method == "initialize" {
 		p.Offered = cmp.Or(m.revision, "unknown")
@@ -109,128 +100,126 @@ func (p *peer) enter(ledger *sessions.Ledger[note], m *message) *request {
 	return r
 }
 
-// confuse notes that a request shares its id with another, so that an answer or a cancellation could be either's.
-func (n *note) confuse() { n.ambiguous, n.doubtful = true, true }
+// noteSharedID marks a request that the peer is given, and an earlier one, if the two cannot be told apart.
+func (p *peer) noteSharedID(r *request) {
+	twin := p.Given.Find(r.ID, r.Scope, r.Stream)
+	if twin == nil || twin.Answered != 0 || twin.Stream != r.Stream {
+		return
+	}
+	if twin.Note.method == "server/discover" && !p.Modern {
+		return // a legacy server may ignore a probe
+	}
+	twin.Note.sharesID, twin.Note.doubtful = true, true
+	r.Note.sharesID, r.Note.doubtful = true, true
+}
 
-// trusts reports whether the peer is sure to have had no answer to one of its open requests.
-func (p *peer) trusts(r *request) bool {
-	return r.IsOpen() && !r.Note.doubtful && r.Note.seq > p.confused && p.session.seenSince(r.Note.seq)
+// surelyAwaits reports whether the peer is sure to have had no answer to one of its own requests.
+func (p *peer) surelyAwaits(r *request) bool {
+	return r.IsOpen() && !r.Note.doubtful && r.Note.seq > p.pairing.lastUnclear && p.session.seenSince(r.Note.seq)
 }
 
 func (p *peer) judgeID(m *message) {
-	p.spilling = false
+	p.pairing.inMultilineJSON = false
 	before := p.Asked.Find(m.id, m.scope, m.stream())
 	switch {
-	case before == nil || m.blamed || before.Note.doubtful || before.Note.method == "server/discover":
+	case before == nil || m.reported || before.Note.doubtful || before.Note.method == "server/discover":
 	case before.Note.revision.Has(wire.Stateless) && !m.revision.Has(wire.Stateless): // the client fell back after a probe
-	case before.Note.seq < p.greeted && p.session.ended: // it was made in a session that is over
-	case p.trusts(before):
-		m.blame(idReused, "the id of %s was used again for %s while it was unanswered", describe(before), m.Method)
+	case before.Note.seq < p.handshake.initializeSeq && p.session.http.ended: // it was made in a session that is over
+	case p.surelyAwaits(before):
+		m.report(idReused, "the id of %s was used again for %s while it was unanswered", describe(before), m.Method)
 	case m.revision.KnownToHave(wire.Handshake) && !before.Note.revision.Has(wire.Stateless) && m.Method != "initialize":
-		m.blame(idReused, "the id of %s was used again for %s", describe(before), m.Method)
+		m.report(idReused, "the id of %s was used again for %s", describe(before), m.Method)
 	}
 }
 
-// find returns the request that a response answers, and whether the id's type was changed.
-func find(ledger *sessions.Ledger[note], m *message) (*request, bool) {
-	r, retyped := ledger.Match(m.id, m.scope, m.stream())
-	if retyped {
-		return r, true
+// match returns the request that a response answers, and whether the id's type was changed.
+func match(ledger *sessions.Ledger[note], m *message) (r *request, retyped bool) {
+	r, retyped = ledger.Match(m.id, m.scope, m.stream())
+	if r == nil || retyped || r.Answered != 0 || r.Note.method != "server/discover" {
+		return r, retyped
 	}
-	if r != nil && r.Answered == 0 && r.Note.method == "server/discover" {
-		// A server may ignore a probe, whose id the client then uses for initialize.
-		hello := ledger.Latest(func(h *request) bool { return h.ID == r.ID && h.Note.method == "initialize" && h.IsOpen() })
-		if hello != nil && m.result.get("protocolVersion") != "" {
-			return hello, false
-		} else if hello != nil {
-			hello.Note.doubtful = true // an error may be for either
-		}
+	// A server may ignore a probe, whose id the client then uses for initialize.
+	initialize := ledger.Latest(func(other *request) bool {
+		return other.ID == r.ID && other.Note.method == "initialize" && other.IsOpen()
+	})
+	if initialize == nil {
+		return r, false
 	}
+	if m.result.get("protocolVersion") != "" {
+		return initialize, false
+	}
+	initialize.Note.doubtful = true // an error may be for either
 	return r, false
 }
 
-func (p *peer) settle(ledger *sessions.Ledger[note], m *message, r *request) {
+func (p *peer) markAnswered(ledger *sessions.Ledger[note], m *message, r *request) {
 	ledger.Close(r)
 	r.Note.excerpt = ""
 	r.Answered = p.session.seq
-	if r.Note.cancelled == 0 {
-		r.Note.ended = p.session.now
+	if r.Note.cancelledSeq == 0 {
+		r.Note.endedAt = p.session.now
 	}
 	if r.Note.method == "initialize" && m.Result == "" {
 		r.Note.doubtful = true // a new attempt may use the id again
 	}
 }
 
-// pairReply returns the request that a delivered response is the first to answer, or nil.
-func (p *peer) pairReply(m *message) *request {
-	r, _ := find(&p.Asked, m)
+// pairDelivered returns the request that a delivered response is the first to answer, or nil.
+func (p *peer) pairDelivered(m *message) *request {
+	r, _ := match(&p.Asked, m)
 	if r == nil && !isID(m.ID) {
-		p.confused = p.session.seq
+		p.pairing.lastUnclear = p.session.seq
 	}
 	if r == nil || r.Answered != 0 {
-		p.strayed = true
+		p.pairing.gotStray = true
 		return nil
 	}
-	p.settle(&p.Asked, m, r)
-	// The proxy answers for a server that it cannot reach, and then the request may be sent again.
-	r.Note.doubtful = r.Note.doubtful || m.event.From == wire.Proxy && len(m.event.Faults) == 0
+	p.markAnswered(&p.Asked, m, r)
+	if m.event.From == wire.Proxy && len(m.event.Faults) == 0 {
+		r.Note.doubtful = true // the proxy answered for a server that it could not reach, so the request may be sent again
+	}
 	m.revision = r.Note.revision
 	return r
 }
 
-// pairAnswer judges the id and envelope of a response that the peer sent. It returns the request answered, or nil.
-func (p *peer) pairAnswer(m *message) *request {
-	p.spilling = false
-	if p.side == wire.Server && m.x != nil && m.x.refused() {
+// pairSent judges the id and envelope of a response that the peer sent. It returns the request answered, or nil.
+func (p *peer) pairSent(m *message) *request {
+	p.pairing.inMultilineJSON = false
+	if p.side == wire.Server && m.exchange != nil && m.exchange.refused() {
 		p.judgeRefusal(m)
 		return nil
 	}
-	r, retyped := find(&p.Given, m)
-	if r == nil || r.Note.method != "server/discover" || p.Modern || m.Error == "" {
+	r, retyped := match(&p.Given, m)
+	failsProbe := r != nil && r.Note.method == "server/discover" && !p.Modern && m.Error != ""
+	if !failsProbe {
 		p.judgeEnvelope(m)
 	}
 	switch {
 	case r == nil && (m.ID == "" || m.ID == "null"):
-		p.answersNobody(m)
+		p.judgeMissingID(m)
 	case r == nil:
-		p.answersStranger(m)
+		p.judgeUnknownID(m)
 	case r.Answered != 0:
-		if p.lastGiven > r.Answered {
-			p.misanswer()
-		}
-		if !r.Note.doubtful && !p.Given.Lost && p.session.seenSince(r.Answered) && (m.x == nil || m.x.resumes == "") {
-			m.blame(duplicateResponse, "%s was answered a second time", describe(r))
-		}
+		p.judgeSecondAnswer(m, r)
 	default:
 		m.revision = p.revisionFor(r)
 		if retyped && !r.Note.doubtful {
-			m.blame(idTypeChanged, "%s was answered as %s", describe(r), m.id)
+			m.report(idTypeChanged, "%s was answered as %s", describe(r), m.id)
 		}
 		p.judgeStream(m, r)
-		p.settle(&p.Given, m, r)
-		p.settleSuspects(false)
+		p.markAnswered(&p.Given, m, r)
+		p.judgeResponsesWithoutID(false)
 		return r
 	}
 	return nil
 }
 
-// learn takes from a response what it shows about the revision, and sets the response's own.
-func (p *peer) learn(m *message, r *request) {
-	switch {
-	case r.Note.method == "initialize" && m.Result != "":
-		m.revision = revisionNamed(m.result.text("protocolVersion"))
-		p.Agreed, p.Mixed = m.revision, false
-		if isModern(m.revision) {
-			p.Agreed, m.revision = "", "" // that revision has no handshake, so the peers' rules are anybody's guess
-		}
-	case isModern(r.Note.revision):
-		if code := m.code(); m.result.get("resultType") != "" || -32022 <= code && code <= -32020 {
-			p.Modern, p.Mixed = true, p.Mixed || p.Offered != "" && r.Note.method != "server/discover"
-			if code != wire.CodeUnsupportedVersion {
-				p.ModernRevision = r.Note.revision
-			}
-		}
-		m.revision = p.ServerRevision(r.Note.revision)
-		p.spokeModern = m.revision
+func (p *peer) judgeSecondAnswer(m *message, r *request) {
+	if p.pairing.lastGiven > r.Answered {
+		p.noteUnmatched()
+	}
+	mayBeReplay := m.exchange != nil && m.exchange.lastEventID != ""
+	if !r.Note.doubtful && !p.Given.Lost && p.session.seenSince(r.Answered) && !mayBeReplay {
+		m.report(duplicateResponse, "%s was answered a second time", describe(r))
 	}
 }

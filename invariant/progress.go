@@ -34,51 +34,60 @@ var (
 )
 
 func (p *peer) judgeToken(m *message) {
-	if m.token == "" || m.blamed {
+	if m.token == "" || m.reported {
 		return
 	}
-	if before := p.Asked.FindToken(m.token, m.scope); before != nil && p.trusts(before) {
-		m.blame(tokenReused, "the progress token %s of %s was used again while that was open", m.token, describe(before))
+	if before := p.Asked.FindToken(m.token, m.scope); before != nil && p.surelyAwaits(before) {
+		m.report(tokenReused, "the progress token %s of %s was used again while that was open", m.token, describe(before))
 	}
 }
 
 func (p *peer) judgeProgress(m *message) {
-	s, token := p.session, keyOf(wire.ID(m.params.get("progressToken")))
-	if m.blamed || token == "" {
+	token := keyOf(wire.ID(m.params.get("progressToken")))
+	if m.reported || token == "" {
 		return
 	}
 	r := p.Given.FindToken(token, m.scope)
 	if r == nil {
-		if isID(token) && m.sawAllRequests() && !p.garbled && (!p.Given.Lost && !p.ranTasks || m.scope != "") &&
-			!p.leaks(m, "progress for", func(r *request) bool { return r.Token == token }) {
-			m.blame(unknownToken, "progress has the token %s, which no request had", token)
-		}
+		p.judgeUnknownToken(m, token)
 		return
 	}
-	n, lane := &r.Note, digest(m.lane())
-	m.revision, m.blamed = p.revisionFor(r), !isID(token) // a bad token is the mistake of who chose it
+	m.revision = p.revisionFor(r)
+	m.reported = !isID(token) // a token of the wrong type is the mistake of the side that chose it
 	p.judgeStream(m, r)
-	p.judgeLateness(m, r)
-	value, ok := number(m.params.get("progress"))
+	p.judgeAfterCancellation(m, r)
+	n, stream := &r.Note, digest(m.ownStream())
+	value, isNumber := number(m.params.get("progress"))
 	switch {
-	case m.blamed || n.sharedToken || n.doubtful || !s.seenSince(n.seq):
-	case r.Answered != 0 && n.cancelled == 0 && p.finishedOn(r) == lane:
-		m.blame(progressAfterResponse, "progress for %s came after it had finished", describe(r))
-	case ok && n.progressLane == lane && value <= n.progress:
-		m.blame(notIncreasing, "progress for %s went from %v to %v", describe(r), n.progress, value)
+	case m.reported || n.sharedToken || n.doubtful || !p.session.seenSince(n.seq):
+	case r.Answered != 0 && n.cancelledSeq == 0 && p.finishedOn(r) == stream:
+		m.report(progressAfterResponse, "progress for %s came after it had finished", describe(r))
+	case isNumber && n.progressStream == stream && value <= n.progress:
+		m.report(notIncreasing, "progress for %s went from %v to %v", describe(r), n.progress, value)
 	}
-	if ok {
-		n.progress, n.progressLane = value, lane
+	if isNumber {
+		n.progress, n.progressStream = value, stream
 	}
 }
 
-// finishedOn returns the lane on which an answered request's work was said to be over, or zero.
+func (p *peer) judgeUnknownToken(m *message, token wire.ID) {
+	mayBeForgotten := m.scope == "" && (p.Given.Lost || p.tasks.ranAny)
+	if !isID(token) || !m.sawAllRequests() || p.pairing.gotMalformed || mayBeForgotten {
+		return
+	}
+	p.judgeLeak(m, "progress for", func(r *request) bool { return r.Token == token })
+	if !m.reported {
+		m.report(unknownToken, "progress has the token %s, which no request had", token)
+	}
+}
+
+// finishedOn returns the digest of the stream on which an answered request's work was said to be over, or zero.
 func (p *peer) finishedOn(r *request) uint64 {
 	if r.Note.task == 0 {
-		return r.Note.answerLane
+		return r.Note.answerStream
 	}
-	if t := p.tasks.get(r.Note.task); t != nil {
-		return t.endLane
+	if t := p.tasks.byID.get(r.Note.task); t != nil {
+		return t.endStream
 	}
 	return 0
 }

@@ -7,41 +7,88 @@ import (
 )
 
 // This file says which checks see which messages. For what a peer sends, the more specific checks come first: the
-// later ones hold back once the message has been blamed.
+// later ones hold back once the message has been reported.
 
-// asks judges a request that the peer sent. It is not yet in the peer's ledger.
-func (p *peer) asks(m *message) {
+// sends judges what the peer sent, and enters it in the peer's view.
+func (p *peer) sends(m *message) {
+	var answered *request
+	switch {
+	case m.Kind == wire.Blank:
+	case !m.isMessage():
+		p.sendsGarbage(m)
+	case m.Kind == wire.Request:
+		p.sendsRequest(m)
+	case m.Kind == wire.Response:
+		answered = p.pairSent(m)
+		if answered != nil {
+			p.sendsAnswer(m, answered)
+		}
+	default:
+		p.sendsNotification(m)
+	}
+	if p.side == wire.Server && p.session.checker.tracer.active {
+		p.session.judgeValues(m, answered)
+	}
+}
+
+// gets enters in the peer's view what it was delivered.
+func (p *peer) gets(m *message) {
+	if p.side == wire.Server && p.session.checker.tracer.active {
+		p.session.noteValues(m)
+	}
+	if m.flaw != nil || m.Kind == wire.Blank {
+		p.pairing.unreadable++
+		p.pairing.gotMalformed = true
+	} else if len(m.Raw) > refusableSize {
+		p.pairing.unreadable++
+	}
+	switch {
+	case m.Kind == wire.Blank:
+	case !m.isMessage():
+		p.getsGarbage(m)
+	case m.Kind == wire.Request:
+		p.getsRequest(m)
+	case m.Kind == wire.Response:
+		answered := p.pairDelivered(m)
+		if answered != nil {
+			p.getsAnswer(m, answered)
+		}
+	default:
+		p.getsNotification(m)
+	}
+}
+
+// sendsRequest judges a request before it enters the peer's ledger.
+func (p *peer) sendsRequest(m *message) {
 	p.judgeEnvelope(m)
 	p.judgeRetry(m)
 	p.judgeID(m)
 	p.judgeToken(m)
 	if p.side == wire.Client {
 		p.judgeMeta(m)
-	} else if !m.blamed {
-		m.blame(serverRequest, "the server sent %s as a request", m.Method)
+	} else if !m.reported {
+		m.report(serverRequest, "the server sent %s as a request", m.Method)
 	}
 	p.judgeMethod(m)
 	p.judgeOrder(m)
-	p.judgeOffer(m)
-	p.judgeHead(m)
+	p.judgeCapability(m)
+	p.judgeHeaders(m)
 	p.judgeParams(m)
 	if p.side == wire.Client && m.Method == "tools/call" {
 		p.judgeCall(m)
 	}
-	if r := p.enter(&p.Asked, m); p.settleCancellations(m.id) {
-		p.cancel(&p.Asked, r)
-	}
-	p.noteGreeting(m)
+	r := p.enter(&p.Asked, m)
+	p.applyEarlyCancellations(r)
+	p.noteClientRequest(m)
 }
 
-// isAsked notes a request that the peer was delivered.
-func (p *peer) isAsked(m *message) {
+func (p *peer) getsRequest(m *message) {
 	before := p.Given.FindToken(m.token, m.scope)
 	r := p.enter(&p.Given, m)
 	r.Note.sharedToken = before != nil && (before.Answered == 0 || before.Note.task != 0 || before.Note.sharedToken)
-	r.Note.wantsTask = !m.revision.KnownToHave(wire.TaskExtension) && m.params.get("task") != ""
-	p.noteGreeting(m)
-	p.noteOvertaken(m, r)
+	r.Note.wantsTask = m.params.get("task") != "" && !m.revision.KnownToHave(wire.TaskExtension)
+	p.noteClientRequest(m)
+	p.noteOvertaken(r)
 	if p.side == wire.Client {
 		return
 	}
@@ -51,38 +98,44 @@ func (p *peer) isAsked(m *message) {
 	case isList(m.Method):
 		r.Note.page = p.session.pageOf(m)
 	}
-	if isModern(m.own) {
-		r.Note.offers = p.session.modernOffers(m.meta.get(metaPrefix + "clientCapabilities"))
-		r.Note.logs = m.meta.get(metaPrefix+"logLevel") != ""
-		if m.x != nil && p.transport == wire.HTTP {
-			m.x.mirrors = dueHeaders(m, p.tool(m.name))
+	if isModern(m.named) {
+		r.Note.capabilities = p.session.checker.lastCapabilities.read(m.metaValue(wire.MetaClientCapabilities))
+		r.Note.setsLogLevel = m.metaValue(wire.MetaLogLevel) != ""
+		if m.exchange != nil && p.transport == wire.HTTP {
+			m.exchange.dueHeaders = dueHeaders(m, p.tool(m.name))
 		}
 	} else if isModern(m.revision) {
 		r.Note.revision = "" // the server cannot know which rules the client meant
 	}
 }
 
-// answers judges the first response that the peer sent to a request.
-func (p *peer) answers(m *message, r *request) {
-	p.learn(m, r)
-	p.answeredAt = p.session.seq
-	r.Note.answerLane, p.lastAnswered = digest(m.lane()), max(p.lastAnswered, r.Note.seq)
-	p.judgeHead(m)
-	if r.Note.ambiguous && (r.Note.method != "initialize" || !strings.Contains(m.Result, `"protocolVersion"`)) {
-		p.confused = p.session.seq
+// sendsAnswer judges the first response that the peer sent to a request.
+func (p *peer) sendsAnswer(m *message, r *request) {
+	p.learnRevision(m, r)
+	p.pairing.lastAnswerSeq = p.session.seq
+	p.pairing.newestAnswered = max(p.pairing.newestAnswered, r.Note.seq)
+	r.Note.answerStream = digest(m.ownStream())
+	p.judgeHeaders(m)
+	if r.Note.sharesID && (r.Note.method != "initialize" || !strings.Contains(m.Result, `"protocolVersion"`)) {
+		p.pairing.lastUnclear = p.session.seq
 		return
 	}
-	p.judgeLateness(m, r)
+	p.judgeAfterCancellation(m, r)
 	if m.Result == "" {
 		p.judgeError(m, r)
 		return
 	}
-	p.noteHandshake(m, r)
+	p.noteServerResult(m, r)
 	if !isObject(m.Result) {
 		p.judgeResult(m, r)
 		return
 	}
-	if !p.judgeResultType(m, r) || p.judgeTasks(m, r) {
+	complete := p.judgeResultType(m, r)
+	if !complete {
+		return
+	}
+	becameTask := p.judgeTasks(m, r)
+	if becameTask {
 		return
 	}
 	if p.side == wire.Server {
@@ -92,46 +145,44 @@ func (p *peer) answers(m *message, r *request) {
 		p.judgeCaching(m, r)
 		p.judgePage(m, r)
 	}
-	switch r.Note.method {
-	case "tools/list":
-		p.judgeTools(m, p.listTools(m, r))
-		p.judgeResult(m, r)
-	case "tools/call":
-		p.judgeResult(m, r)
+	if r.Note.method == "tools/list" {
+		listed := p.noteTools(m, r)
+		p.judgeTools(m, listed)
+	}
+	p.judgeResult(m, r)
+	if r.Note.method == "tools/call" {
 		p.judgeOutput(m, r)
-	default:
-		p.judgeResult(m, r)
 	}
 }
 
 func (p *peer) judgeError(m *message, r *request) {
-	if p.side == wire.Server && isModern(m.revision) {
-		code := m.code()
-		p.judgeCode(m, code)
-		if code == -32601 && r.Note.method == "server/discover" {
-			m.blame(noDiscover, "a server that follows %s does not know server/discover", m.revision)
-		}
-		p.judgeErrorStatus(m, r, code)
+	if p.side != wire.Server || !isModern(m.revision) {
+		return
 	}
+	code := m.code()
+	p.judgeCode(m, code)
+	if code == wire.CodeMethodNotFound && r.Note.method == "server/discover" {
+		m.report(noDiscover, "a server that follows %s does not know server/discover", m.revision)
+	}
+	p.judgeErrorStatus(m, r, code)
 }
 
-// isAnswered notes the first response that the peer was delivered for a request.
-func (p *peer) isAnswered(m *message, r *request) {
-	p.learn(m, r)
+// getsAnswer notes the first response that the peer was delivered for a request.
+func (p *peer) getsAnswer(m *message, r *request) {
+	p.learnRevision(m, r)
 	if p.side == wire.Server || !isObject(m.Result) {
 		return
 	}
-	p.noteHandshake(m, r)
+	p.noteServerResult(m, r)
 	p.noteHeldID(m, r)
 	if m.result.text("resultType") == "input_required" {
 		p.noteRound(m, r)
 	} else if r.Note.method == "tools/list" {
-		p.listTools(m, r)
+		p.noteTools(m, r)
 	}
 }
 
-// notifies judges a notification that the peer sent.
-func (p *peer) notifies(m *message) {
+func (p *peer) sendsNotification(m *message) {
 	p.judgeEnvelope(m)
 	p.judgeMethod(m)
 	if p.side == wire.Server {
@@ -139,7 +190,7 @@ func (p *peer) notifies(m *message) {
 	}
 	switch {
 	case m.Method == "notifications/cancelled":
-		p.cancels(m)
+		p.sendsCancellation(m)
 	case m.Method == "notifications/progress":
 		p.judgeProgress(m)
 	case m.Method == "notifications/message":
@@ -149,16 +200,15 @@ func (p *peer) notifies(m *message) {
 	case strings.HasSuffix(m.Method, "/list_changed"):
 		p.judgeListChanged(m)
 	}
-	p.judgeHead(m)
+	p.judgeHeaders(m)
 	p.judgeParams(m)
 	p.noteNotification(m)
 }
 
-// isNotified notes a notification that the peer was delivered.
-func (p *peer) isNotified(m *message) {
-	p.notified = true
+func (p *peer) getsNotification(m *message) {
+	p.pairing.gotNotification = true
 	if m.Method == "notifications/cancelled" {
-		p.isCancelled(m)
+		p.getsCancellation(m)
 	}
 	p.noteNotification(m)
 }
@@ -167,11 +217,11 @@ func (p *peer) isNotified(m *message) {
 func (p *peer) noteNotification(m *message) {
 	switch m.Method {
 	case "notifications/initialized":
-		p.initialized = true
+		p.handshake.initialized = true
 	case "notifications/tools/list_changed":
-		p.toolsChanged = p.session.seq
+		p.tools.changedSeq = p.session.seq
 		if p.side == wire.Server {
-			p.session.anyToolsChanged = p.session.seq
+			p.session.checker.tools.changedSeq = p.session.seq
 		}
 	}
 }

@@ -10,14 +10,16 @@ import (
 
 var schemaMessage = &Check{
 	ID: "schema.message", Severity: wire.Error,
-	page:   pageSchema,
-	Rule:   "The params and the result of a known method have the fields, types and values that the revision's schema requires.",
-	Except: "Unknown fields and methods; task and `input_required` results; fractions and null that only the generated JSON Schema refuses.",
-	Hint:   "compare the field with the revision's schema; leave an optional field out instead of writing null, and write an empty list as []",
+	page: pageSchema,
+	Rule: "The params and the result of a known method have the fields, types and values that the revision's schema requires.",
+	Except: "Unknown fields and methods; task and `input_required` results; fractions and null that only the generated " +
+		"JSON Schema refuses.",
+	Hint: "compare the field with the revision's schema; leave an optional field out instead of writing null, and write " +
+		"an empty list as []",
 }
 
 func (p *peer) judgeParams(m *message) {
-	if m.blamed || p.own {
+	if m.reported || p.ours {
 		return
 	}
 	if shapes := schema.Of(m.revision, m.Method); shapes.Params != nil && !shapes.Extension {
@@ -26,7 +28,7 @@ func (p *peer) judgeParams(m *message) {
 }
 
 func (p *peer) judgeResult(m *message, r *request) {
-	if m.blamed || p.own {
+	if m.reported || p.ours {
 		return
 	}
 	revision := m.revision
@@ -40,6 +42,6 @@ func (p *peer) judgeResult(m *message, r *request) {
 
 func (m *message) judgeShape(shape *jsonschema.Shape, method, part, raw string) {
 	if wrong := shape.Check(raw); wrong != nil {
-		m.blameFor(schemaMessage, method+wrong.Path, "in %s, %s%s %s", method, part, wrong.Path, wrong.Problem)
+		m.reportCause(schemaMessage, method+wrong.Path, "in %s, %s%s %s", method, part, wrong.Path, wrong.Problem)
 	}
 }

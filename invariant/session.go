@@ -59,39 +59,52 @@ var (
 		page: pageTransports, needs: wire.Sessions,
 		Rule: "A client that has finished with a session deletes it. It has finished if the proxy expires the idle session, " +
 			"or if it closed its own GET stream and sent nothing more.",
-		Except: "No session id; a DELETE that was refused; a session that the server ended; a client that is only silent when the proxy stops.",
-		Hint:   "send DELETE with the Mcp-Session-Id before leaving, or the server keeps the session's state",
+		Except: "No session id; a DELETE that was refused; a session that the server ended; a client that is only silent when " +
+			"the proxy stops.",
+		Hint: "send DELETE with the Mcp-Session-Id before leaving, or the server keeps the session's state",
 	}
 )
 
 const (
-	maxIDs = 16384
+	maxIDs   = 16384
+	maxHosts = 1024
 	// A request that follows a 404 this closely may have been made before the client read it.
-	racing = 500 * time.Millisecond
+	raceWindow = 500 * time.Millisecond
 )
 
-// sessionID is what is known of one id. It outlives its session, because a later use of the id starts another.
-type sessionID struct {
-	issued   wire.Place
-	revision wire.Revision
-	deleted  int64 // the seq at which the server accepted a DELETE
-
-	lostPost int64  // the seq of the first POST for which the client got a 404
-	lostOn   string // its connection
-	lostSeq  int64
-	lostAt   time.Duration
-	lostMore bool // so did one that it made after that
-	oneShot  bool // its client had made each POST on a new connection
-	parallel bool // its client has had several POSTs open at once
+// sessionIDs is what is known of session ids. It outlives a session, because a later use of its id starts another.
+type sessionIDs struct {
+	facts       bounded[uint64, *idFacts]      // by host and id
+	lastIssued  bounded[string, string]        // by host
+	holders     bounded[uint64, wire.Revision] // by clientKey, the clients that were given an id
+	sessionless bounded[uint64, string]        // by host and caller, the session that had a handshake and got no id
 }
 
-// idFacts returns the record of a session id, making one if need be.
-func (s *session) idFacts(id string) *sessionID {
-	key := digest(s.host, id)
-	facts := s.ids.get(key)
+// idFacts is what is known of one session id.
+type idFacts struct {
+	issued     wire.Place
+	revision   wire.Revision
+	deletedSeq int64 // at which the server accepted a DELETE
+	parallel   bool  // its client has had several POSTs open at once
+	notFound   notFound
+}
+
+// notFound is the first 404 that a client got for a POST with a session id.
+type notFound struct {
+	postSeq, seq    int64 // of the POST, which is zero if there was no 404, and of its response
+	at              time.Duration
+	remote          string // the POST's connection
+	ownConnections  bool   // the client had made each POST on a new connection
+	alsoForNextPost bool   // a POST that the client made after it got a 404 as well
+}
+
+// factsOf returns the record of a session id, making one if need be.
+func (s *session) factsOf(id string) *idFacts {
+	all, key := &s.checker.sessionIDs.facts, digest(s.http.host, id)
+	facts := all.get(key)
 	if facts == nil {
-		facts = &sessionID{}
-		s.ids.put(key, facts, maxIDs)
+		facts = &idFacts{}
+		all.put(key, facts, maxIDs)
 	}
 	return facts
 }
@@ -100,36 +113,40 @@ func (s *session) idFacts(id string) *sessionID {
 func (s *session) clientKey(e *wire.Event) uint64 {
 	address, _, _ := net.SplitHostPort(e.Remote)
 	path, _, _ := strings.Cut(e.URL, "?")
-	return digest(s.host, path, e.Caller, address, header(e.Header, "User-Agent"))
+	return digest(s.http.host, path, e.Caller, address, header(e.Header, "User-Agent"))
 }
 
 // judgeIssuedID waits for the result of initialize, which tells the revision.
 func (p *peer) judgeIssuedID(m *message, r *request) {
-	s := p.session
-	if r.Note.method != "initialize" || m.lane() == "" || m.x.issued == "" || sessionKey(m.x.issued) == m.x.headOf(p).id {
+	s, x := p.session, m.exchange
+	if r.Note.method != "initialize" || m.ownStream() == "" || x.issuedID == "" {
 		return
 	}
-	x, id := m.x, m.x.issued
-	facts, at := s.idFacts(sessionKey(id)), place{seq: x.answeredAt}
-	before, previous := *facts, s.lastIssued.get(s.host)
-	*facts = sessionID{issued: wire.Place{Session: s.name, Seq: at.seq}, revision: m.revision}
-	s.lastIssued.put(s.host, id, maxCursors)
+	id, at := x.issuedID, place{seq: x.responseSeq}
+	if sessionKey(id) == x.headersOf(p).sessionID {
+		return // it only repeats the request's header
+	}
+	facts := s.factsOf(sessionKey(id))
+	issuedBefore := facts.issued
+	*facts = idFacts{issued: wire.Place{Session: s.name, Seq: at.seq}, revision: m.revision}
+	previous := s.checker.sessionIDs.lastIssued.get(s.http.host)
+	s.checker.sessionIDs.lastIssued.put(s.http.host, id, maxHosts)
 	switch {
-	case before.issued.Seq != 0:
-		s.report(charge{check: sessionIDReused, against: p, revision: m.revision, place: at, origin: &before.issued},
-			"the id of session %s was issued again", before.issued.Session)
+	case issuedBefore.Seq != 0:
+		v := violation{check: sessionIDReused, revision: m.revision, place: at, origin: &issuedBefore}
+		p.reportViolation(v, "the id of session %s was issued again", issuedBefore.Session)
 	case strings.Contains(id, redacted):
 	case strings.ContainsFunc(id, func(r rune) bool { return r < 0x21 || r > 0x7e }):
-		p.blameAt(badSessionID, m.revision, at, "the session id %q has a character outside visible ASCII", short(id))
-	case room(id) < 64:
-		p.blameAt(weakID, m.revision, at, "the session id %q is too short to hold 64 random bits", id)
-	case previous != "" && difference(previous, id) <= 5:
-		p.blameAt(weakID, m.revision, at, "the session id %q differs from the one before only in a few characters", short(id))
+		p.reportAt(badSessionID, m.revision, at, "the session id %q has a character outside visible ASCII", short(id))
+	case maxRandomBits(id) < 64:
+		p.reportAt(weakID, m.revision, at, "the session id %q is too short to hold 64 random bits", id)
+	case previous != "" && differingLength(previous, id) <= 5:
+		p.reportAt(weakID, m.revision, at, "the session id %q differs from the one before only in a few characters", short(id))
 	}
 }
 
-// room returns the most random bits that an id of this length and alphabet can hold.
-func room(id string) float64 {
+// maxRandomBits returns the most that an id of this length and alphabet can hold.
+func maxRandomBits(id string) float64 {
 	alphabet := 94.0
 	if strings.Trim(id, "0123456789abcdefABCDEF") == "" {
 		alphabet = 16
@@ -137,8 +154,8 @@ func room(id string) float64 {
 	return float64(len(id)) * math.Log2(alphabet)
 }
 
-// difference returns the length of what is left of b without the start and the end that it shares with a.
-func difference(a, b string) int {
+// differingLength returns how much is left of the longer string without the start and the end that the two share.
+func differingLength(a, b string) int {
 	for a != "" && b != "" && a[0] == b[0] {
 		a, b = a[1:], b[1:]
 	}
@@ -150,111 +167,128 @@ func difference(a, b string) int {
 
 // noteHeldID remembers whether the client that made an initialize POST was given an id.
 func (p *peer) noteHeldID(m *message, r *request) {
-	if r.Note.method != "initialize" || m.x == nil || m.x.sent == nil {
+	s, x := p.session, m.exchange
+	if r.Note.method != "initialize" || x == nil || x.sent == nil {
 		return
 	}
-	if s := p.session; m.x.handed {
-		s.holdsID = true
-		s.holders.put(m.x.client, p.Agreed, maxIDs)
+	if x.clientGotID {
+		s.http.clientHasID = true
+		s.checker.sessionIDs.holders.put(x.clientKey, p.Agreed, maxIDs)
 	} else {
-		s.holders.remove(m.x.client)
+		s.checker.sessionIDs.holders.remove(x.clientKey)
 		s.noteSessionless()
 	}
 }
 
-// noteSessionless follows a handshake that gave no id. What its client sends next joins any earlier such session of the
-// same caller, whose own handshake then no longer tells anybody's revision or capabilities.
+// noteSessionless runs after a handshake that gave no id. If the same caller has had such a handshake before, nothing tells
+// the two clients' later requests apart, so both handshakes are forgotten.
 func (s *session) noteSessionless() {
-	if s.sse || s.id != "" || s.client.transport != wire.HTTP {
+	if s.http.oldSSE || s.http.sessionID != "" || s.client.transport != wire.HTTP {
 		return
 	}
-	key := digest(s.host, s.caller)
-	name, known := s.sessionless.lookup(key)
+	sessionless, key := &s.checker.sessionIDs.sessionless, digest(s.http.host, s.http.caller)
+	name, known := sessionless.lookup(key)
 	if !known || name == s.name {
-		s.sessionless.put(key, s.name, maxSessions)
+		sessionless.put(key, s.name, maxSessions)
 		return
 	}
-	first := cmp.Or(s.sessions.get(name), s) // either of the two may be the one that they share
-	for _, p := range [...]*peer{&first.client, &first.server, &s.client, &s.server} {
-		p.Offered, p.Agreed, p.Mixed, p.handshake = "", "", false, handshake{}
+	earlier := cmp.Or(s.checker.sessions.get(name), s)
+	for _, p := range [...]*peer{&earlier.client, &earlier.server, &s.client, &s.server} {
+		p.Offered, p.Agreed = "", ""
+		p.Mixed = false
+		p.handshake = handshakeState{}
 	}
 }
 
 // judgeSessionUse judges the session id of a legacy POST.
 func (p *peer) judgeSessionUse(m *message) {
-	s, x := p.session, m.x
-	if x.sent.id == "" {
+	s, x := p.session, m.exchange
+	if x.sent.sessionID == "" {
 		if m.Method != "server/discover" && (m.Kind == wire.Request || !p.Modern) {
-			p.blameAt(missingSessionID, s.holders.get(x.client), place{seq: x.seq}, "a POST has no Mcp-Session-Id, though the client was given one")
+			revision := s.checker.sessionIDs.holders.get(x.clientKey) // empty, so that nothing is reported, if it holds no id
+			p.reportAt(missingSessionID, revision, x.requestPlace(), "a POST has no Mcp-Session-Id, though the client was given one")
 		}
 		return
 	}
-	facts := s.idFacts(x.sent.id)
-	if facts.lostPost == 0 || x.seq < facts.lostSeq || m.Kind != wire.Request {
+	facts := s.factsOf(x.sent.sessionID)
+	first := &facts.notFound
+	if first.postSeq == 0 || x.seq < first.seq || m.Kind != wire.Request {
 		return
 	}
 	// A client that makes one request at a time, on one connection or always on a new one, has read the 404 by its next.
-	inTurn := !facts.parallel && (x.remote == facts.lostOn || facts.oneShot)
-	if inTurn || facts.lostMore || x.at-facts.lostAt > racing {
-		p.blameAt(usedAfter404, cmp.Or(facts.revision, m.revision, wire.RevisionsWith(wire.Sessions)[0]), place{seq: x.seq},
-			"%s was sent with a session id that had already drawn a 404", m.Method)
+	inTurn := !facts.parallel && (x.remote == first.remote || first.ownConnections)
+	if inTurn || first.alsoForNextPost || x.at-first.at > raceWindow {
+		revision := cmp.Or(facts.revision, m.revision, wire.RevisionsWith(wire.Sessions)[0])
+		p.reportAt(usedAfter404, revision, x.requestPlace(), "%s was sent with a session id that had already drawn a 404", m.Method)
 	}
 }
 
-// noteConnection tells a client that keeps no connection, such as curl in a script, from one with a pool.
-func (s *session) noteConnection(remote string) {
-	if s.fresh < 0 || remote == s.remotes[0] || remote == s.remotes[1] {
-		s.fresh = -1
-		return
-	}
-	s.fresh, s.remotes = s.fresh+1, [2]string{cmp.Or(s.remotes[0], remote), remote}
+// connectionUse tells a client that keeps no connection, such as curl in a script, from one with a pool.
+type connectionUse struct {
+	first, latest string // the remote addresses of its first POST and its latest
+	posts         int
+	reused        bool
 }
+
+func (c *connectionUse) note(remote string) {
+	c.reused = c.reused || remote == c.first || remote == c.latest
+	c.first, c.latest = cmp.Or(c.first, remote), remote
+	c.posts++
+}
+
+func (c *connectionUse) alwaysNew() bool { return !c.reused && c.posts >= 3 }
 
 // noteStatus notes what a status means to the client. A fault's status follows the server's, and replaces it.
 func (s *session) noteStatus(x *exchange, status int) {
-	if x.sent == nil || x.sent.id == "" || x.modern != "" {
+	if x.sent == nil || x.sent.sessionID == "" || x.modern != "" {
 		return
 	}
-	s.ended = s.ended || status == http.StatusNotFound
+	s.http.ended = s.http.ended || status == http.StatusNotFound
 	if x.method != http.MethodPost {
 		return
 	}
-	switch facts := s.idFacts(x.sent.id); {
+	first := &s.factsOf(x.sent.sessionID).notFound
+	switch {
 	case status != http.StatusNotFound:
-		if facts.lostPost == x.seq {
-			facts.lostPost = 0
+		if first.postSeq == x.seq {
+			first.postSeq = 0
 		}
-	case facts.lostPost == 0:
-		facts.lostPost, facts.lostOn, facts.lostSeq, facts.lostAt = x.seq, x.remote, s.seq, s.now
-		facts.oneShot = s.fresh >= 3
-	case x.seq > facts.lostSeq:
-		facts.lostMore = true
+	case first.postSeq == 0:
+		first.postSeq, first.remote = x.seq, x.remote
+		first.seq, first.at = s.seq, s.now
+		first.ownConnections = s.http.connections.alwaysNew()
+	case x.seq > first.seq:
+		first.alsoForNextPost = true
 	}
 }
 
-// judgeDeleted follows a request with a session id that the server accepted.
+// judgeDeleted judges a request with a session id that the server accepted.
 func (p *peer) judgeDeleted(x *exchange) {
-	s, id := p.session, x.headOf(p).id
-	if id == "" || x.modern != "" || x.method == http.MethodOptions || len(x.given) > 0 && x.given[0].Note.method == "initialize" {
+	s, id := p.session, x.headersOf(p).sessionID
+	initializes := len(x.given) > 0 && x.given[0].Note.method == "initialize"
+	if id == "" || x.modern != "" || x.method == http.MethodOptions || initializes {
 		return
 	}
-	switch facts := s.idFacts(id); {
+	facts := s.factsOf(id)
+	switch {
 	case x.method == http.MethodDelete:
-		facts.deleted = cmp.Or(facts.deleted, s.seq)
-	case facts.deleted != 0 && x.seq > facts.deleted && facts.deleted > s.gap && facts.issued.Seq != 0:
-		s.report(charge{check: aliveAfterDelete, against: p, revision: facts.revision, place: place{seq: s.seq}, origin: &facts.issued},
-			"a %s with the id of the deleted session %s was answered %d", x.method, facts.issued.Session, x.status)
+		facts.deletedSeq = cmp.Or(facts.deletedSeq, s.seq)
+	case facts.deletedSeq != 0 && x.seq > facts.deletedSeq && facts.deletedSeq > s.lastGap && facts.issued.Seq != 0:
+		v := violation{check: aliveAfterDelete, revision: facts.revision, place: s.here(), origin: &facts.issued}
+		p.reportViolation(v, "a %s with the id of the deleted session %s was answered %d", x.method, facts.issued.Session, x.status)
 	}
 }
 
 func (s *session) judgeClosing(reason wire.Reason) {
-	gone := !s.exited && (reason == wire.ReasonExpired || reason == wire.ReasonEnd && s.server.transport == wire.HTTP) ||
-		s.hungUp && s.faultAt == 0
-	if gone && s.client.transport == wire.HTTP && s.holdsID && !s.ended && s.open == 0 && s.whole() {
-		evidence := "left"
-		if reason == wire.ReasonExpired && !s.hungUp {
-			evidence = "has been silent for the whole --idle-timeout, and so has probably left"
-		}
-		s.client.blameAt(notClosed, s.client.Agreed, place{seq: s.seq}, "the client %s without deleting its session", evidence)
+	idleOrOver := reason == wire.ReasonExpired || reason == wire.ReasonEnd && s.server.transport == wire.HTTP
+	clientLeft := idleOrOver && !s.process.exited || s.http.hungUp && s.lastFault == 0
+	deleteIsDue := s.client.transport == wire.HTTP && s.http.clientHasID && !s.http.ended && s.http.open == 0
+	if !clientLeft || !deleteIsDue || !s.seenWhole() {
+		return
 	}
+	evidence := "left"
+	if reason == wire.ReasonExpired && !s.http.hungUp {
+		evidence = "has been silent for the whole --idle-timeout, and so has probably left"
+	}
+	s.client.reportAt(notClosed, s.client.Agreed, s.here(), "the client %s without deleting its session", evidence)
 }

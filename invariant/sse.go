@@ -45,17 +45,17 @@ const (
 	jitter    = 100 * time.Millisecond
 )
 
-// feed is an event stream, which may go on in later exchanges.
-type feed struct {
-	retry  time.Duration
-	closed time.Duration // by the server; zero while it is open or if the client left
+// eventStream is a stream of events, which may go on in later exchanges.
+type eventStream struct {
+	retry    time.Duration
+	closedAt time.Duration // by the server; zero while it is open or if the client left
 }
 
 // sentEvent is an event that had an id.
 type sentEvent struct {
-	feed              *feed
-	exchange          int64  // the seq at which the one that carried it began
-	identity, content uint64 // zero if it held no message
+	stream            *eventStream
+	exchangeSeq       int64  // of the exchange that carried it
+	envelope, content uint64 // digests of its message's id and method, and of its start; zero if it held no message
 	delivered         bool
 }
 
@@ -65,11 +65,11 @@ func (x *exchange) noteEvent(e *wire.Event) {
 		return
 	}
 	x.resumable = x.resumable || e.EventID != ""
-	if x.feed == nil {
-		x.feed = &feed{}
+	if x.eventStream == nil {
+		x.eventStream = &eventStream{}
 	}
 	if ms, err := strconv.ParseUint(e.Retry, 10, 32); err == nil && len(e.Faults) == 0 {
-		x.feed.retry = time.Duration(ms) * time.Millisecond
+		x.eventStream.retry = time.Duration(ms) * time.Millisecond
 	}
 }
 
@@ -79,64 +79,92 @@ func (s *session) onSSE(e *wire.Event) {
 		return
 	}
 	x.noteEvent(e)
-	if _, known := s.events.lookup(digest(e.EventID)); e.EventID != "" && !known {
-		s.events.put(digest(e.EventID), sentEvent{feed: x.feed}, maxEvents)
+	if _, known := s.http.events.lookup(digest(e.EventID)); e.EventID != "" && !known {
+		s.http.events.put(digest(e.EventID), sentEvent{stream: x.eventStream}, maxEvents)
 	}
-	if e.Name == "endpoint" && x.method != http.MethodPost && s.id == "" {
-		if x.firstMessage.seq != 0 && !s.sse && s.server.transport == wire.HTTP {
-			s.server.blameAt(noEndpoint, knownRevisions[0], x.firstMessage, "a message came before the endpoint event")
-		}
-		s.sse, s.started, s.perPost, x.scope = true, true, false, ""
+	if e.Name != "endpoint" || x.method == http.MethodPost || s.http.sessionID != "" {
+		return
 	}
+	if x.firstMessage.seq != 0 && !s.http.oldSSE && s.server.transport == wire.HTTP {
+		// Whichever revision the peers agree on, only the oldest describes this transport.
+		s.server.reportAt(noEndpoint, knownRevisions[0], x.firstMessage, "a message came before the endpoint event")
+	}
+	s.sawStart = true
+	s.http.oldSSE = true
+	s.http.idsPerPost = false
+	x.scope = ""
 }
 
-// replayed notes a message of the server on an HTTP stream. It reports whether the message was sent before, and if so
-// whether it was delivered then.
-func (s *session) replayed(e *wire.Event, x *exchange) (sent, delivered bool) {
-	m, p, at := &e.Message, &s.server, place{s.seq, e.Message.Raw}
+// onStreamedMessage judges the stream and the event id of a server's message on HTTP. It reports whether the message is a
+// replay, and if so whether the client got it the first time.
+func (s *session) onStreamedMessage(e *wire.Event, x *exchange) (sentBefore, deliveredBefore bool) {
 	x.noteEvent(e)
-	judged := p.transport == wire.HTTP && !s.sse && !s.perPost
-	if x.method == http.MethodGet && x.resumes == "" && !s.sse {
-		if x.firstMessage.seq == 0 && s.id == "" {
-			x.firstMessage = at.kept()
-		}
-		if r := p.Given.Find(keyOf(m.ID), "", ""); judged && m.Kind == wire.Response && r != nil && r.Answered == 0 && !x.refused() {
-			p.blameAt(wrongStream, p.Agreed, at, "the response to %s came on a GET stream", describe(r))
-		}
+	if x.method == http.MethodGet && x.lastEventID == "" && !s.http.oldSSE {
+		s.judgeGetStream(&e.Message, x)
 	}
 	if e.EventID == "" {
 		return false, false
 	}
-	key := digest(e.EventID)
-	this := sentEvent{x.feed, x.seq, digest(string(m.ID.Key()), m.Method), digest(m.Raw[:min(len(m.Raw), 1024)]), e.Delivered() != ""}
-	before := s.events.get(key)
-	// A replay may be encoded afresh, so on a resumed stream the id and the method are enough.
-	same := before.exchange != x.seq && (before.content == this.content && !s.perPost || x.resumes != "" && before.identity == this.identity)
-	switch {
-	case same:
-		if judged && x.resumed && before.feed != x.feed {
-			p.blameAt(wrongStream, p.Agreed, at, "a resumed stream replayed the event %q of another stream", short(e.EventID))
-		}
-		this.feed, this.delivered = before.feed, this.delivered || before.delivered
-	case judged && before.content != 0 && before.content != this.content:
-		p.blameAt(eventIDReused, p.Agreed, at, "two different messages have the event id %q", short(e.EventID))
+	m, p := &e.Message, &s.server
+	key, at := digest(e.EventID), place{s.seq, m.Raw}
+	before := s.http.events.get(key)
+	event := sentEvent{
+		stream:      x.eventStream,
+		exchangeSeq: x.seq,
+		envelope:    digest(string(m.ID.Key()), m.Method),
+		content:     digest(m.Raw[:min(len(m.Raw), 1024)]),
+		delivered:   e.Delivered() != "",
 	}
-	s.events.put(key, this, maxEvents)
-	unsure := x.resumes != "" && !x.resumed && s.events.forgot
-	return same || unsure, same && before.delivered
+	// A replay may be encoded afresh, so on a resumed stream the id and the method are enough.
+	same := before.content == event.content && !s.http.idsPerPost || x.lastEventID != "" && before.envelope == event.envelope
+	isReplay := same && before.exchangeSeq != x.seq
+	switch {
+	case isReplay:
+		if s.serverChoosesStreams() && x.resumesKnown && before.stream != x.eventStream {
+			p.reportAt(wrongStream, p.Agreed, at, "a resumed stream replayed the event %q of another stream", short(e.EventID))
+		}
+		event.stream = before.stream
+		event.delivered = event.delivered || before.delivered
+	case s.serverChoosesStreams() && before.content != 0 && before.content != event.content:
+		p.reportAt(eventIDReused, p.Agreed, at, "two different messages have the event id %q", short(e.EventID))
+	}
+	s.http.events.put(key, event, maxEvents)
+	mayBeForgotten := x.lastEventID != "" && !x.resumesKnown && s.http.events.forgot
+	return isReplay || mayBeForgotten, isReplay && before.delivered
+}
+
+// serverChoosesStreams reports whether the streams are those of one client, and the server's own work and not a bridge's.
+func (s *session) serverChoosesStreams() bool {
+	return s.server.transport == wire.HTTP && !s.http.oldSSE && !s.http.idsPerPost
+}
+
+// judgeGetStream judges a message on a GET stream that resumes no other.
+func (s *session) judgeGetStream(m *wire.Message, x *exchange) {
+	p, at := &s.server, place{s.seq, m.Raw}
+	if x.firstMessage.seq == 0 && s.http.sessionID == "" {
+		x.firstMessage = at.kept()
+	}
+	if m.Kind != wire.Response || !s.serverChoosesStreams() || x.refused() {
+		return
+	}
+	if r := p.Given.Find(keyOf(m.ID), "", ""); r != nil && r.Answered == 0 {
+		p.reportAt(wrongStream, p.Agreed, at, "the response to %s came on a GET stream", describe(r))
+	}
 }
 
 // resume joins a GET with Last-Event-ID to the stream that it continues.
 func (s *session) resume(x *exchange, lastEventID string) {
-	x.resumes = short(lastEventID)
-	f := s.events.get(digest(lastEventID)).feed
-	if f == nil {
+	x.lastEventID = short(lastEventID)
+	stream := s.http.events.get(digest(lastEventID)).stream
+	if stream == nil {
 		return
 	}
-	x.feed, x.resumed = f, true
-	if waited := s.now - f.closed; f.closed != 0 && waited < f.retry*3/4 && waited < f.retry-jitter && s.client.transport == wire.HTTP {
-		s.client.blameAt(retryIgnored, cmp.Or(s.client.Agreed, x.sent.version), place{seq: s.seq},
-			"a stream was resumed after %s, though its retry was %s", waited.Round(time.Millisecond), f.retry)
+	x.eventStream, x.resumesKnown = stream, true
+	waited := s.now - stream.closedAt
+	tooSoon := stream.closedAt != 0 && waited < stream.retry*3/4 && waited < stream.retry-jitter
+	if tooSoon && s.client.transport == wire.HTTP {
+		s.client.reportAt(retryIgnored, cmp.Or(s.client.Agreed, x.sent.version), s.here(),
+			"a stream was resumed after %s, though its retry was %s", waited.Round(time.Millisecond), stream.retry)
 	}
-	f.closed = 0
+	stream.closedAt = 0
 }

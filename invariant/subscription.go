@@ -30,18 +30,22 @@ var (
 	}
 )
 
-const acknowledged = "notifications/subscriptions/acknowledged"
+const acknowledgement = "notifications/subscriptions/acknowledged"
 
-// changeKinds pairs the notifications that a listen can ask for with their names in its filter.
-var changeKinds = []member{
-	{"notifications/tools/list_changed", "toolsListChanged"}, {"notifications/prompts/list_changed", "promptsListChanged"},
-	{"notifications/resources/list_changed", "resourcesListChanged"}, {"notifications/resources/updated", "resourceSubscriptions"},
+// changeKind is a notification that a listen can ask for, with its name in the listen's filter.
+type changeKind struct{ method, filter string }
+
+var changeKinds = []changeKind{
+	{"notifications/tools/list_changed", "toolsListChanged"},
+	{"notifications/prompts/list_changed", "promptsListChanged"},
+	{"notifications/resources/list_changed", "resourcesListChanged"},
+	{"notifications/resources/updated", "resourceSubscriptions"},
 }
 
 // changesOf returns the kinds that a filter asks for, as bits in the order of changeKinds.
 func changesOf(filter string) (kinds uint8) {
 	for i, kind := range changeKinds {
-		if value := dig(filter, kind.value); isSet(value) && value != "false" && !isEmpty(value) {
+		if value := dig(filter, kind.filter); isSet(value) && value != "false" && !isEmpty(value) {
 			kinds |= 1 << i
 		}
 	}
@@ -51,41 +55,42 @@ func changesOf(filter string) (kinds uint8) {
 func isListen(r *request) bool { return r != nil && r.Note.method == "subscriptions/listen" }
 
 func (p *peer) judgeSubscription(m *message) {
-	id := keyOf(wire.ID(m.meta.get(metaPrefix + "subscriptionId")))
+	id := keyOf(wire.ID(m.metaValue(wire.MetaSubscriptionID)))
 	listen, onItsPost := p.listenOf(m, id)
-	if listen != nil && listen.Note.revision.KnownToHave(wire.Listening) && (id != "" || m.Method == acknowledged) {
-		p.Modern, p.Mixed, m.revision = true, p.Mixed || p.Offered != "", listen.Note.revision
-		p.ModernRevision = m.revision
+	if listen != nil && listen.Note.revision.KnownToHave(wire.Listening) && (id != "" || m.Method == acknowledgement) {
+		// Only a modern server serves a listen.
+		m.revision = listen.Note.revision
+		p.Modern, p.ModernRevision = true, m.revision
+		p.Mixed = p.Mixed || p.Offered != ""
 	}
-	if !m.revision.KnownToHave(wire.Listening) || m.blamed || m.Method == "notifications/cancelled" {
+	if !m.revision.KnownToHave(wire.Listening) || m.reported || m.Method == "notifications/cancelled" {
 		return
 	}
-	kind := slices.IndexFunc(changeKinds, func(k member) bool { return k.key == m.Method })
-	ofRequest := m.Method == "notifications/progress" || m.Method == "notifications/message"
+	kind := slices.IndexFunc(changeKinds, func(k changeKind) bool { return k.method == m.Method })
 	switch {
 	case listen == nil:
 		p.judgeUnsubscribed(m, id, kind >= 0)
 		return
-	case listen.Note.cancelled != 0 || listen.Note.doubtful:
-		p.judgeLateness(m, listen)
-	case ofRequest:
-		m.blameFor(unrequested, m.Method, "%s was sent on a listen", m.Method)
+	case listen.Note.cancelledSeq != 0 || listen.Note.doubtful:
+		p.judgeAfterCancellation(m, listen)
+	case m.Method == "notifications/progress" || m.Method == "notifications/message":
+		m.reportCause(unrequested, m.Method, "%s was sent on a listen", m.Method)
 	case id == "":
-		m.blame(badSubscriptionID, "%s on a listen has no subscriptionId", m.Method)
+		m.report(badSubscriptionID, "%s on a listen has no subscriptionId", m.Method)
 	case onItsPost && id != listen.ID:
-		m.blame(badSubscriptionID, "%s has the subscriptionId %s on the stream of listen %s", m.Method, id, listen.ID)
-	case !listen.Note.acknowledged && m.Method != acknowledged && p.session.seenSince(listen.Note.seq) && !p.unaddressed:
-		m.blame(noAck, "%s came before the acknowledgement of listen %s", m.Method, listen.ID)
+		m.report(badSubscriptionID, "%s has the subscriptionId %s on the stream of listen %s", m.Method, id, listen.ID)
+	case !listen.Note.acknowledged && m.Method != acknowledgement && p.session.seenSince(listen.Note.seq) && !p.ackedWithoutID:
+		m.report(noAck, "%s came before the acknowledgement of listen %s", m.Method, listen.ID)
 	case kind >= 0 && listen.Note.changes&(1<<kind) == 0:
-		m.blameFor(unrequested, m.Method, "%s was sent to listen %s, which did not ask for it", m.Method, listen.ID)
+		m.reportCause(unrequested, m.Method, "%s was sent to listen %s, which did not ask for it", m.Method, listen.ID)
 	}
 	listen.Note.acknowledged = true
 }
 
-// listenOf returns the listen to which a notification belongs, or nil, and whether its HTTP stream says so.
-func (p *peer) listenOf(m *message, id wire.ID) (*request, bool) {
-	if m.lane() != "" && len(m.x.given) > 0 && isListen(m.x.given[0]) {
-		return m.x.given[0], true
+// listenOf returns the listen to which a notification belongs, or nil, and whether it came on that listen's POST.
+func (p *peer) listenOf(m *message, id wire.ID) (listen *request, onItsPost bool) {
+	if m.ownStream() != "" && len(m.exchange.given) > 0 && isListen(m.exchange.given[0]) {
+		return m.exchange.given[0], true
 	}
 	if id != "" {
 		if r := p.Given.Find(id, m.scope, m.stream()); isListen(r) {
@@ -97,20 +102,21 @@ func (p *peer) listenOf(m *message, id wire.ID) (*request, bool) {
 
 // judgeUnsubscribed judges a notification that belongs to no listen.
 func (p *peer) judgeUnsubscribed(m *message, id wire.ID, isChange bool) {
-	if id == "" && !isChange && m.Method != acknowledged || !m.sawAllRequests() || p.garbled || p.Given.Lost && m.scope == "" {
+	needsListen := id != "" || isChange || m.Method == acknowledgement
+	if !needsListen || !m.sawAllRequests() || p.pairing.gotMalformed || p.Given.Lost && m.scope == "" {
 		return
 	}
-	p.unaddressed = p.unaddressed || m.Method == acknowledged
+	p.ackedWithoutID = p.ackedWithoutID || m.Method == acknowledgement
 	listening := false
 	for r := range p.Given.Open() {
-		listening = listening || isListen(r) && m.lane() == ""
+		listening = listening || isListen(r) && m.ownStream() == ""
 	}
 	switch {
 	case id != "":
-		m.blame(badSubscriptionID, "%s has the subscriptionId %s, which names no listen", m.Method, id)
+		m.report(badSubscriptionID, "%s has the subscriptionId %s, which names no listen", m.Method, id)
 	case listening || !isChange:
-		m.blame(badSubscriptionID, "%s has no subscriptionId", m.Method)
+		m.report(badSubscriptionID, "%s has no subscriptionId", m.Method)
 	default:
-		m.blameFor(unrequested, m.Method, "%s was sent outside any listen", m.Method)
+		m.reportCause(unrequested, m.Method, "%s was sent outside any listen", m.Method)
 	}
 }

@@ -33,32 +33,38 @@ var (
 
 const maxTasks = 2048
 
-// task is one that a peer runs.
+// taskState is the tasks that one peer runs.
+type taskState struct {
+	byID   bounded[uint64, *task]
+	ranAny bool
+}
+
 type task struct {
-	expires time.Duration
-	end     string // its final status
-	endSeq  int64
-	endLane uint64
+	expiresAt time.Duration
+	endStatus string
+	endSeq    int64
+	endStream uint64 // the digest of the ownStream on which its end was told
 }
 
 func (p *peer) judgeTaskRequest(m *message, t *tool) {
-	if !m.revision.KnownToHave(wire.CoreTasks) || !p.serverKnown {
+	server := p.handshake.server
+	if !server.known || !m.revision.KnownToHave(wire.CoreTasks) {
 		return
 	}
-	asked, offered := isSet(m.params.get("task")), p.server.has("tasks.requests.tools.call")
+	asked, offered := isSet(m.params.get("task")), server.has("tasks.requests.tools.call")
 	switch {
 	case asked && !offered:
-		m.blame(taskNotNegotiated, "%s was called as a task, though the server did not declare tasks.requests.tools.call", m.name)
+		m.report(taskNotNegotiated, "%s was called as a task, though the server did not declare tasks.requests.tools.call", m.name)
 	case t == nil:
 	case asked && t.taskSupport != "optional" && t.taskSupport != "required":
-		m.blameFor(taskNotNegotiated, t.name, "%s was called as a task, which it does not support", m.name)
+		m.reportCause(taskNotNegotiated, t.name, "%s was called as a task, which it does not support", m.name)
 	case !asked && offered && t.taskSupport == "required":
-		m.blameFor(taskNotNegotiated, t.name, "%s was called without task, which it requires", m.name)
+		m.reportCause(taskNotNegotiated, t.name, "%s was called without task, which it requires", m.name)
 	}
 }
 
 // judgeTasks follows the tasks in a result, and reports whether the result is a new task and not the method's own.
-func (p *peer) judgeTasks(m *message, r *request) bool {
+func (p *peer) judgeTasks(m *message, r *request) (becameTask bool) {
 	switch r.Note.method {
 	case "tasks/get", "tasks/cancel":
 		p.judgeTaskStatus(m, m.result, r)
@@ -67,35 +73,43 @@ func (p *peer) judgeTasks(m *message, r *request) bool {
 			p.judgeTaskStatus(m, members(nil).read(element.value), r)
 		}
 	}
-	created := m.result.get("task")
-	if !isObject(created) || !r.Note.wantsTask {
+	if !r.Note.wantsTask || !isObject(m.result.get("task")) {
 		return false
 	}
-	fields := members(nil).read(created)
-	id, this := fields.text("taskId"), &task{expires: always}
-	r.Note.task, p.ranTasks = digest(id), true
-	if before := p.tasks.get(r.Note.task); before != nil && id != "" && before.end != "cancelled" && p.session.now < before.expires {
-		m.blame(taskIDReused, "the id %q of a live task was given to another", short(id))
+	fields := members(nil).read(m.result.get("task"))
+	id := fields.text("taskId")
+	r.Note.task = digest(id)
+	before := p.tasks.byID.get(r.Note.task)
+	if before != nil && id != "" && before.endStatus != "cancelled" && p.session.now < before.expiresAt {
+		m.report(taskIDReused, "the id %q of a live task was given to another", short(id))
 	}
-	if ttl, ok := number(fields.get("ttl")); ok {
-		this.expires = r.Note.at + time.Duration(max(0, min(ttl, 1e12)))*time.Millisecond
+	created := &task{expiresAt: forever}
+	if ttl, stated := number(fields.get("ttl")); stated {
+		created.expiresAt = r.Note.at + milliseconds(ttl)
 	}
-	p.tasks.put(r.Note.task, this, maxTasks)
+	p.tasks.byID.put(r.Note.task, created, maxTasks)
+	p.tasks.ranAny = true
 	p.judgeTaskStatus(m, fields, r)
 	return true
 }
 
 // judgeTaskStatus judges a task's state as told in answer to r, or if that is nil in a notification.
 func (p *peer) judgeTaskStatus(m *message, fields members, r *request) {
-	s, id, status := p.session, fields.text("taskId"), fields.text("status")
-	this, lane := p.tasks.get(digest(id)), digest(m.lane())
-	switch {
-	case this == nil || status == "" || status == this.end || s.now >= this.expires:
-	case this.end == "":
+	s := p.session
+	id, status := fields.text("taskId"), fields.text("status")
+	t, stream := p.tasks.byID.get(digest(id)), digest(m.ownStream())
+	if t == nil || status == "" || status == t.endStatus || s.now >= t.expiresAt {
+		return
+	}
+	if t.endStatus == "" {
 		if status == "completed" || status == "failed" || status == "cancelled" {
-			this.end, this.endSeq, this.endLane = short(status), s.seq, lane
+			t.endStatus = short(status)
+			t.endSeq, t.endStream = s.seq, stream
 		}
-	case s.seenSince(this.endSeq) && (r != nil && r.Note.seq > this.endSeq || r == nil && lane == this.endLane):
-		m.blame(badTransition, "the task %q went from %s to %s", short(id), this.end, short(status))
+		return
+	}
+	surelyLater := r != nil && r.Note.seq > t.endSeq || r == nil && stream == t.endStream
+	if surelyLater && s.seenSince(t.endSeq) {
+		m.report(badTransition, "the task %q went from %s to %s", short(id), t.endStatus, short(status))
 	}
 }

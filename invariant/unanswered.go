@@ -18,29 +18,32 @@ var (
 	}
 	timedOut = &Check{
 		ID: "rpc.timed-out", Severity: wire.Warning,
-		page:   pageCancel,
-		Rule:   "A request is answered before its sender gives up and cancels it for a timeout.",
-		Except: "A wait that a fault may have caused; other cancellations; a listen or a probe; a server that was waiting for the client.",
-		Hint:   "answer sooner, report progress on long calls, or raise the sender's timeout",
+		page: pageCancel,
+		Rule: "A request is answered before its sender gives up and cancels it for a timeout.",
+		Except: "A wait that a fault may have caused; other cancellations; a listen or a probe; a server that was waiting for " +
+			"the client.",
+		Hint: "answer sooner, report progress on long calls, or raise the sender's timeout",
 	}
 )
 
-// owes reports whether it is the peer's own doing that an open request has no answer, and no finding says so yet.
-func (p *peer) owes(r *request) bool {
+// owesAnswer reports whether it is the peer's own doing that an open request has no answer, and no finding says so yet.
+// A response that matched no request explains one missing answer, and is used up by this.
+func (p *peer) owesAnswer(r *request) bool {
 	n := &r.Note
-	if n.doubtful || n.faulted || n.method == "subscriptions/listen" || n.method == "server/discover" && !p.Modern ||
-		n.seq <= p.hindered || !p.session.seenSince(n.seq) {
+	isProbe := n.method == "server/discover" && !p.Modern
+	if n.doubtful || n.faulted || isListen(r) || isProbe || n.seq <= p.excusedUntil || !p.session.seenSince(n.seq) {
 		return false
 	}
 	if p.side == wire.Server {
 		for asked := range p.Asked.Open() {
 			if asked.Note.method != "ping" {
-				return false
+				return false // it may be waiting for the client
 			}
 		}
 	}
-	if i := slices.IndexFunc(p.misanswers, func(seq int64) bool { return seq > n.seq }); i >= 0 {
-		p.misanswers, n.doubtful = slices.Delete(p.misanswers, i, i+1), true
+	if i := slices.IndexFunc(p.pairing.unmatched, func(seq int64) bool { return seq > n.seq }); i >= 0 {
+		p.pairing.unmatched = slices.Delete(p.pairing.unmatched, i, i+1)
+		n.doubtful = true
 		return false
 	}
 	return true
@@ -51,37 +54,39 @@ func (p *peer) judgeUnanswered() {
 	s := p.session
 	p.leave()
 	// A stdio server is asked to stop by the end of its input, which follows the requests. Any other ending can cross one.
-	crossable := p.side == wire.Client || s.client.transport == wire.HTTP && !s.quit
+	mayCrossEnd := p.side == wire.Client || s.client.transport == wire.HTTP && !s.process.unasked
 	for r := range p.Given.Open() {
 		// A server that exits after finishing earlier work may never have read what came meanwhile.
-		unread := s.retired && p.lastAnswered < r.Note.seq && r.Note.seq < p.answeredAt
-		if r.Note.stranded || r.Note.seq > p.left || (crossable || unread) && p.leftAt-r.Note.at < s.grace || !p.owes(r) {
-			continue
+		mayBeUnread := s.process.unaskedButClean && p.pairing.newestAnswered < r.Note.seq && r.Note.seq < p.pairing.lastAnswerSeq
+		tooLate := r.Note.seq > p.leftSeq || (mayCrossEnd || mayBeUnread) && p.leftAt-r.Note.at < s.grace
+		if !r.Note.streamLost && !tooLate && p.owesAnswer(r) {
+			p.reportUnanswered(r, "when the session ended")
 		}
-		p.blameUnanswered(r, "when the session ended")
 	}
 }
 
-func (p *peer) blameUnanswered(r *request, when string) {
+func (p *peer) reportUnanswered(r *request, when string) {
 	p.Given.Close(r)
-	if p.session.skipUnanswered {
+	if p.session.checker.skipUnanswered {
 		return
 	}
-	p.blameAt(unanswered, r.Note.revision, place{r.Note.seq, r.Note.excerpt}, "%s was unanswered %s%s", describe(r), when, rival{p, r})
+	at := place{r.Note.seq, r.Note.excerpt}
+	p.reportAt(unanswered, r.Note.revision, at, "%s was unanswered %s%s", describe(r), when, sameIDRemark{p, r})
 }
 
-// rival looks, only when it is printed, for another caller that had the same id open.
-type rival struct {
-	p *peer
-	r *request
+// sameIDRemark names another caller that had the same id open. The search is slow, so it runs only if this is printed.
+type sameIDRemark struct {
+	peer    *peer
+	request *request
 }
 
-func (v rival) String() string {
-	if v.p.side != wire.Server {
+func (remark sameIDRemark) String() string {
+	if remark.peer.side != wire.Server {
 		return ""
 	}
-	s, other := v.p.session.searchCallers(v.r.Stream, func(r *request) bool {
-		return r.ID == v.r.ID && (r.IsOpen() || r.Answered > v.r.Note.seq)
+	r := remark.request
+	s, other := remark.peer.session.searchCallers(r.Stream, func(other *request) bool {
+		return other.ID == r.ID && (other.IsOpen() || other.Answered > r.Note.seq)
 	})
 	if other == nil {
 		return ""
@@ -91,13 +96,19 @@ func (v rival) String() string {
 
 // judgeTimeout judges the receiver of a request that the message cancels.
 func (p *peer) judgeTimeout(m *message, asked *request) {
-	reason := strings.NewReplacer(" ", "", "-", "", "_", "").Replace(strings.ToLower(short(m.params.text("reason"))))
-	if !strings.Contains(reason, "timeout") && !strings.Contains(reason, "timedout") && !strings.Contains(reason, "deadline") {
+	reason := m.params.text("reason")
+	if !namesTimeout(reason) || !asked.IsOpen() || p.session.lastFault >= asked.Note.seq {
 		return
 	}
 	receiver := p.other()
 	r := receiver.Given.Find(asked.ID, asked.Scope, "")
-	if asked.IsOpen() && r != nil && r.IsOpen() && p.session.faultAt < asked.Note.seq && receiver.owes(r) {
-		receiver.blameAt(timedOut, r.Note.revision, m.place(), "the %s gave up on %s: %s", p.side, describe(r), m.params.text("reason"))
+	if r != nil && r.IsOpen() && receiver.owesAnswer(r) {
+		receiver.reportAt(timedOut, r.Note.revision, m.place(), "the %s gave up on %s: %s", p.side, describe(r), reason)
 	}
+}
+
+// namesTimeout reads the reason for a cancellation, which the protocol leaves as free text.
+func namesTimeout(reason string) bool {
+	reason = strings.NewReplacer(" ", "", "-", "", "_", "").Replace(strings.ToLower(short(reason)))
+	return strings.Contains(reason, "timeout") || strings.Contains(reason, "timedout") || strings.Contains(reason, "deadline")
 }

@@ -21,7 +21,9 @@ func newTypes(revision wire.Revision, parts part) *types {
 	t := &types{revision: revision, parts: parts}
 	t.role = enum("user", "assistant")
 	t.logLevel = enum("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
-	t.annotations = object(fields{"audience?": listOf(t.role), "priority?": fraction, "lastModified?": when(t.has(modifiedTimes), str)})
+	t.annotations = object(fields{
+		"audience?": listOf(t.role), "priority?": fraction, "lastModified?": when(t.has(modifiedTimes), str),
+	})
 
 	icon := object(fields{"src": str, "mimeType?": str, "sizes?": listOf(str), "theme?": enum("light", "dark")})
 	iconList := when(t.has(icons), listOf(icon))

@@ -1,0 +1,116 @@
+package invariant
+
+import (
+	"slices"
+
+	"github.com/mcpmitm/mcpmitm/mutate"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+// observe hands each event of a session to the code that judges it.
+func (s *session) observe(e *wire.Event) {
+	if !s.sawOpen && e.Stream != "" {
+		s.client.transport, s.server.transport = wire.HTTP, wire.HTTP
+	}
+	if len(e.Faults) > 0 {
+		s.noteFaults(e)
+	}
+	switch e.Type {
+	case wire.EventMessage, wire.EventDelivery:
+		s.onMessage(e)
+	case wire.EventHTTPRequest:
+		s.onHTTPRequest(e)
+	case wire.EventHTTPResponse:
+		s.onHTTPResponse(e)
+	case wire.EventSSE:
+		s.onSSE(e)
+	case wire.EventStreamClose:
+		if e.Stream != "" {
+			s.onExchangeEnd(e)
+		} else {
+			s.onPipeEnd(e)
+		}
+	case wire.EventExit:
+		s.onExit(e)
+	case wire.EventSurvivors:
+		s.onSurvivors(e)
+	case wire.EventSessionClose:
+		s.end(e.Reason)
+		s.checker.sessions.remove(s.name)
+		s.checker.latest = nil
+		s.rememberClosed()
+	}
+}
+
+// allLegal reports whether faults leave a message legal, whole and on time.
+func allLegal(faults []string) bool {
+	return !slices.ContainsFunc(faults, func(name string) bool { return !mutate.EffectsOf(name).Has(mutate.Legal) })
+}
+
+// stopsTraffic reports whether a fault may keep all later messages from arriving. One that this version does not know may.
+func stopsTraffic(fault string) bool {
+	return mutate.EffectsOf(fault).HasAny(mutate.BlocksStream | mutate.KillsServer)
+}
+
+// noteFaults excuses the peers from answering where a fault may be why they did not.
+func (s *session) noteFaults(e *wire.Event) {
+	if allLegal(e.Faults) {
+		return
+	}
+	s.lastFault = s.seq
+	m, from := &e.Message, e.From
+	if e.Type == wire.EventDelivery || from == wire.Proxy {
+		from = e.To.Other()
+	}
+	switch {
+	case slices.ContainsFunc(e.Faults, stopsTraffic), e.Unterminated, wire.IsHandshake(m.Method),
+		e.Stream == "" && e.Type == wire.EventStreamClose, e.Type == wire.EventExit:
+		s.excuseBoth(forever)
+	case e.Type == wire.EventHTTPResponse && e.Status < 300: // the client may be unable to read the rest of that stream
+		s.client.excuse(forever)
+	case e.Type == wire.EventStreamClose, e.Type == wire.EventHTTPResponse, e.Type == wire.EventFault, m.Kind == wire.Batch,
+		from == wire.Client && m.Kind == wire.Response, from == wire.Server && m.Kind == wire.Request:
+		s.excuseBoth(s.seq)
+	case from == wire.Server:
+		s.client.excuse(s.seq)
+	}
+}
+
+// excuse frees the peer from answering the requests up to a seq.
+func (p *peer) excuse(until int64) { p.excusedUntil = max(p.excusedUntil, until) }
+
+func (s *session) excuseBoth(until int64) {
+	s.client.excuse(until)
+	s.server.excuse(until)
+}
+
+func (s *session) onPipeEnd(e *wire.Event) {
+	if e.Reason == wire.ReasonShutdown {
+		s.excuseBoth(forever)
+	}
+	if p := s.peer(e.From); p != nil {
+		p.leave()
+	}
+}
+
+// leave notes that the peer can send no more.
+func (p *peer) leave() {
+	if p.leftSeq == 0 {
+		p.leftSeq, p.leftAt = p.session.seq, p.session.now
+	}
+}
+
+// end runs the checks that only the end of a session decides.
+func (s *session) end(reason wire.Reason) {
+	for _, p := range [...]*peer{&s.client, &s.server} {
+		p.judgeResponsesWithoutID(true)
+		p.judgeEarlyCancellations()
+	}
+	interrupted := reason == wire.ReasonShutdown || reason == wire.ReasonEvicted
+	if !interrupted {
+		s.client.judgeUnanswered()
+		s.server.judgeUnanswered()
+	}
+	s.client.judgeInitialized(interrupted)
+	s.judgeClosing(reason)
+}
