@@ -44,11 +44,11 @@ const (
 
 // Schema is a compiled schema. It is not safe for concurrent use.
 type Schema struct {
-	full     *validator.Schema
-	quick    *Shape // accepts most valid values without decoding them, or is nil
-	steps    int
-	deadline time.Time
-	tiring   bool // it has used up its allowance once, and is not tried again
+	full      *validator.Schema
+	quick     *Shape // accepts most valid values without decoding them, or is nil
+	steps     int
+	deadline  time.Time
+	exhausted bool // it has used up its allowance once, and is not tried again
 }
 
 // Compile reads a schema, in the given dialect unless it names its own. An error that is not ErrUndecided says how the
@@ -86,7 +86,10 @@ func Compile(raw string, dialect Dialect) (s *Schema, err error) {
 
 func (s *Schema) compiler(dialect Dialect) *validator.Compiler {
 	c := validator.NewCompiler()
-	c.DefaultDraft([...]*validator.Draft{Draft2020: validator.Draft2020, Draft7: validator.Draft7}[dialect])
+	c.DefaultDraft(validator.Draft2020)
+	if dialect == Draft7 {
+		c.DefaultDraft(validator.Draft7)
+	}
 	c.UseLoader(validator.SchemeURLLoader{})
 	c.UseRegexpEngine(func(source string) (validator.Regexp, error) { return &pattern{meter: meter{s}, source: source}, nil })
 	for name := range strings.FieldsSeq(`date date-time time duration period email idn-email hostname idn-hostname ipv4 ipv6 uri
@@ -107,7 +110,7 @@ func (s *Schema) Validate(raw string) (err error) {
 	if s.quick != nil && s.quick.accepts(raw) {
 		return nil
 	}
-	if s.tiring || len(raw) > maxValue {
+	if s.exhausted || len(raw) > maxValue {
 		return ErrUndecided
 	}
 	defer undecideOnPanic(&err)
@@ -128,7 +131,9 @@ func undecideOnPanic(err *error) {
 // meter stops a validation, by a panic, once it has used up its allowance.
 type meter struct{ schema *Schema }
 
-func (m meter) Validate(*validator.ValidatorContext, any) {
+func (m meter) Validate(*validator.ValidatorContext, any) { m.step() }
+
+func (m meter) step() {
 	m.schema.steps++
 	if m.schema.steps > maxSteps || time.Now().After(m.schema.deadline) {
 		m.giveUp()
@@ -136,7 +141,7 @@ func (m meter) Validate(*validator.ValidatorContext, any) {
 }
 
 func (m meter) giveUp() {
-	m.schema.tiring = true
+	m.schema.exhausted = true
 	panic(ErrUndecided)
 }
 
@@ -152,7 +157,7 @@ type pattern struct {
 func (p *pattern) String() string { return p.source }
 
 func (p *pattern) MatchString(text string) bool {
-	p.Validate(nil, nil)
+	p.step()
 	if !p.compiled {
 		p.compiled = true
 		p.linear, _ = regexp.Compile(p.source) // either engine may refuse; the other is then used
@@ -162,7 +167,7 @@ func (p *pattern) MatchString(text string) bool {
 		}
 	}
 	// Go's engine cannot be stalled, and on printable ASCII it agrees with ECMAScript.
-	if p.linear != nil && len(text)*len(p.source) < 1e8 && !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+	if p.linear != nil && len(text)*len(p.source) < 1e8 && isPrintableASCII(text) {
 		return p.linear.MatchString(text)
 	}
 	if p.full == nil {
@@ -175,50 +180,69 @@ func (p *pattern) MatchString(text string) bool {
 	return matched
 }
 
+func isPrintableASCII(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
+}
+
 // decode refuses what would cost too much: deep nesting, many objects, and numbers that expand to millions of digits.
-func decode(raw string, objects int) (any, error) {
+func decode(raw string, objectsAllowed int) (any, error) {
 	if err := wire.Scan(raw, nil); errors.Is(err, wire.ErrNotJSON) {
 		return nil, err
 	}
-	depth := 0
+	depth, objects := 0, 0
 	for i := 0; i < len(raw); i++ {
 		switch c := raw[i]; {
 		case c == '"':
-			for i++; i < len(raw) && raw[i] != '"'; i++ {
-				if raw[i] == '\\' {
-					i++
-				}
-			}
+			i = closingQuote(raw, i)
 		case c == '{' || c == '[':
-			depth, objects = depth+1, objects-1
-			if depth > maxDepth || objects < 0 {
+			depth++
+			objects++
+			if depth > maxDepth || objects > objectsAllowed {
 				return nil, ErrUndecided
 			}
 		case c == '}' || c == ']':
 			depth--
 		case c >= '0' && c <= '9':
-			n := len(raw[i:]) - len(strings.TrimLeft(raw[i:], "0123456789.eE+-"))
-			if e := strings.IndexAny(raw[i:i+n], "eE"); n > maxNumber || e >= 0 && len(strings.TrimLeft(raw[i+e+1:i+n], "+-0")) > maxExponent {
+			end := len(raw) - len(strings.TrimLeft(raw[i:], "0123456789.eE+-"))
+			if isHuge(raw[i:end]) {
 				return nil, ErrUndecided
 			}
-			i += n - 1
+			i = end - 1
 		}
 	}
 	return validator.UnmarshalJSON(strings.NewReader(raw))
 }
 
+// closingQuote returns the index of the quote that ends the string which opens at start.
+func closingQuote(raw string, start int) int {
+	i := start + 1
+	for i < len(raw) && raw[i] != '"' {
+		if raw[i] == '\\' {
+			i++
+		}
+		i++
+	}
+	return i
+}
+
+func isHuge(number string) bool {
+	e := strings.IndexAny(number, "eE")
+	return len(number) > maxNumber || e >= 0 && len(strings.TrimLeft(number[e+1:], "+-0")) > maxExponent
+}
+
 // explain picks one of a validation's complaints: the same one every time, though the library's order is random.
 func explain(err error) error {
+	if err == nil {
+		return nil
+	}
 	root, ok := errors.AsType[*validator.ValidationError](err)
 	if !ok {
-		if err != nil {
-			return ErrUndecided
-		}
-		return nil
+		return ErrUndecided
 	}
 	var best *validator.ValidationError
 	var text string
-	for pending := []*validator.ValidationError{root}; len(pending) > 0; {
+	pending := []*validator.ValidationError{root}
+	for len(pending) > 0 {
 		e := pending[len(pending)-1]
 		pending = append(pending[:len(pending)-1], e.Causes...)
 		switch k := e.ErrorKind.(type) {

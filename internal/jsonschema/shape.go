@@ -168,7 +168,8 @@ func (s *Shape) checkMembers(raw string) (found *Mismatch) {
 		shape, name := s.Rest, "*"
 		for i := range s.Fields {
 			if field := &s.Fields[i]; field.Name == key {
-				shape, name, seen = field.Shape, field.Name, seen|1<<i
+				shape, name = field.Shape, field.Name
+				seen |= 1 << i
 				break
 			}
 		}
