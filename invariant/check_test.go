@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -31,6 +32,56 @@ func TestEveryCheckFiresAndHasALegalLookAlike(t *testing.T) {
 	for _, c := range invariant.Checks() {
 		if c.Command == "" && (!fired[c.ID] || !legal[c.ID]) {
 			t.Errorf("%s: fired %v, look-alike %v", c.ID, fired[c.ID], legal[c.ID])
+		}
+	}
+}
+
+func TestEveryCheckMakesAWholeFinding(t *testing.T) {
+	seen := map[string]bool{}
+	for _, c := range invariant.Checks() {
+		f := c.Finding(wire.Server, "s1", 1, "it happened")
+		linksToPage := strings.HasPrefix(f.Link, "https://") && !strings.HasSuffix(f.Link, "/")
+		if seen[f.ID] || f.Severity == "" || f.Rule == "" || f.Hint == "" || c.Except == "" || !linksToPage {
+			t.Errorf("repeated or incomplete: %+v", f)
+		}
+		seen[f.ID] = true
+	}
+}
+
+// A check that is declared but not listed would report findings that --allow and explain do not know.
+func TestEveryDeclaredCheckIsListed(t *testing.T) {
+	files, _ := filepath.Glob("*.go")
+	declared := 0
+	for _, file := range files {
+		source, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !strings.HasSuffix(file, "_test.go") {
+			declared += strings.Count(string(source), "= &Check{")
+		}
+	}
+	if listed := len(invariant.Checks()); declared != listed {
+		t.Errorf("%d checks are declared, and table.go lists %d", declared, listed)
+	}
+}
+
+func TestEventsBuiltByHandAreJudged(t *testing.T) {
+	for _, tr := range transcripts(t) {
+		byHand := slices.Clone(tr.events)
+		for i := range byHand {
+			e := &byHand[i]
+			e.Seq, e.Message = 0, wire.Message{Raw: e.Message.Raw}
+			if e.Type == wire.EventMessage && e.Message.Raw != "" && i%2 == 0 {
+				e.Type = ""
+			}
+		}
+		given := slices.Clone(byHand)
+		if got, want := judge(tr.header, byHand).Findings(), judge(tr.header, tr.events).Findings(); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got\n%+v\nwant\n%+v", tr.name, got, want)
+		}
+		if !reflect.DeepEqual(byHand, given) {
+			t.Errorf("%s: the checker changed the events", tr.name)
 		}
 	}
 }

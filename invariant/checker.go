@@ -60,10 +60,14 @@ func skipsUnanswered(h wire.Header) bool {
 	return h.SkipUnanswered || h.Command == "fuzz" || h.Command == "torture"
 }
 
-// Observe is given every event, in order, and returns the findings first seen at it. It keeps no part of the event.
+// Observe is given every event, in order, and returns the findings first seen at it. It keeps no part of the event, and
+// does not change it. A message that has only Raw set is parsed here, and events without a Seq are numbered in order.
 func (c *Checker) Observe(e *wire.Event) []wire.Finding {
 	if e.Type == wire.EventFinding {
 		return nil
+	}
+	if e.Message.Kind == wire.Blank && e.Message.Raw != "" {
+		e = withParsedMessage(*e)
 	}
 	c.seq++
 	if e.Seq > 0 {
@@ -86,6 +90,13 @@ func (c *Checker) Observe(e *wire.Event) []wire.Finding {
 		}
 	}
 	return c.findings.takeFresh()
+}
+
+// withParsedMessage completes an event that was built by hand. One that has a message but no type is a message event.
+func withParsedMessage(e wire.Event) *wire.Event {
+	e.Type = cmp.Or(e.Type, wire.EventMessage)
+	e.Message = wire.Parse(e.Message.Raw)
+	return &e
 }
 
 // Finish returns the findings that only the end of the events decides. A session that is still open counts as interrupted.
