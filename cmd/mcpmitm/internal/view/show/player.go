@@ -13,6 +13,9 @@ import (
 
 const pollInterval = 50 * time.Millisecond
 
+// A callView is a View that is also given each call, once its outcome is final.
+type callView interface{ addCall(*sessions.Call) }
+
 // Player feeds a recording to a view.
 type Player struct {
 	Follow bool         // wait for more, until the recording's end event
@@ -22,6 +25,9 @@ type Player struct {
 // Play returns at the end of the recording or of ctx.
 func (p Player) Play(ctx context.Context, in *playback.Reader, view View) error {
 	var history sessions.History
+	if calls, ok := view.(callView); ok {
+		history.OnEnd = calls.addCall
+	}
 	for ctx.Err() == nil {
 		if !in.Ready() {
 			if err := p.Idle(); err != nil {
@@ -36,10 +42,12 @@ func (p Player) Play(ctx context.Context, in *playback.Reader, view View) error 
 		case !errors.Is(err, io.EOF):
 			return err
 		case !p.Follow:
+			history.Finish()
 			return view.End(in.Finish())
 		default:
 			time.Sleep(pollInterval)
 		}
 	}
+	history.Finish()
 	return view.End(nil)
 }

@@ -16,9 +16,8 @@ import (
 
 type stats struct {
 	Page
-	filter  Filter
-	rows    map[string]*row
-	history sessions.History
+	filter Filter
+	rows   map[string]*row
 }
 
 type row struct {
@@ -38,14 +37,12 @@ type waits struct {
 // Stats returns the view that prints calls, errors, latencies and bytes for each tool and each other method. Only the filter's
 // Session, Method and Tool apply.
 func Stats(p Page, f Filter) View {
-	s := &stats{Page: p, filter: f, rows: map[string]*row{}}
-	s.history.OnEnd = s.count
-	return s
+	return &stats{Page: p, filter: f, rows: map[string]*row{}}
 }
 
-func (s *stats) Add(e Entry) { s.history.Add(e.Event) }
+func (s *stats) Add(Entry) {}
 
-func (s *stats) count(call *sessions.Call) {
+func (s *stats) addCall(call *sessions.Call) {
 	madeByFault := call.Request.From == wire.Proxy && len(call.Request.Faults) > 0
 	if madeByFault || !fits(s.filter.Session, call.Session) || !s.filter.fitsSubject(call.Method, call.Tool) {
 		return
@@ -87,7 +84,6 @@ func (w *waits) add(call *sessions.Call) {
 }
 
 func (s *stats) End([]wire.Finding) error {
-	s.history.Finish()
 	if len(s.rows) == 0 {
 		fmt.Fprintln(s, "no calls")
 	}
