@@ -34,6 +34,7 @@ func TestInBrowser(t *testing.T) {
 	}
 	for name, test := range map[string]func(tab){
 		"from wrap to a finding": testFromWrapToFinding, "hostile traffic": testHostileTraffic, "a long recording": testLongRecording,
+		"the waterfall": testWaterfall,
 	} {
 		t.Run(name, func(t *testing.T) { test(tab{t, browser}) })
 	}

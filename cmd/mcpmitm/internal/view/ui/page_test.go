@@ -188,3 +188,21 @@ func testLongRecording(t tab) {
 	t.press("t")
 	t.until(background + ` !== ` + wire.Quote(before))
 }
+
+func testWaterfall(t tab) {
+	const events = `{"time":"2026-12-25T10:00:00Z","type":"message","from":"client","message":[{"id":1,"method":"a"},{"id":2,"method":"b"}]}
+{"type":"message","from":"server","faults":["wrong-id"],"message":[{"id":1,"result":{}},{"id":2,"result":{}}]}
+{"type":"delivery","of":2,"to":"client","faults":["wrong-id"],"message":[{"id":99,"result":{}},{"id":2,"result":{}}]}
+{"time":"2026-12-25T10:00:01Z","type":"message","from":"client","message":{"method":"notifications/cancelled","params":{"requestId":1}}}
+{"type":"message","from":"client","message":{"id":3,"method":"c"}}
+`
+	dir := t.TempDir()
+	s := serve(t.T, dir, writeFile(t.T, filepath.Join(dir, "run.jsonl"), header+events))
+	source, _ := s.first(t.T)
+	t.open(s.base + s.Path() + "#view=waterfall&seq=1&source=" + source.ID)
+	t.see(".call .took", "1.0 s, cancelled")
+	t.until(`rows.children.length === 3`)
+	t.until(`[...document.querySelectorAll(".took")].every((e) => e.scrollWidth <= e.clientWidth && e.scrollHeight <= e.clientHeight)`)
+	t.press("j") // past both calls of the batch
+	t.see(`#rows > [aria-selected=true][data-seq="5"]`, "no answer")
+}
