@@ -4,8 +4,8 @@ package playback
 
 import (
 	"errors"
-	"fmt"
 	"io"
+	"slices"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/invariant"
@@ -121,6 +121,6 @@ func (r *Reader) Damage() []string {
 	if r.damaged == 0 {
 		return nil
 	}
-	summary := fmt.Sprintf("%s could not be read, and the checks that needed what was lost were left out", human.Count(r.damaged, "line"))
-	return append(r.named[:len(r.named):len(r.named)], summary)
+	summary := human.Count(r.damaged, "line") + " could not be read, and the checks that needed what was lost were left out"
+	return append(slices.Clone(r.named), summary)
 }

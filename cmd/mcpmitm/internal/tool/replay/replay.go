@@ -49,7 +49,8 @@ func Load(events transcript.Events, o Options) (*Server, error) {
 		return nil, err
 	}
 	if len(conversations) > 1 {
-		o.Log.Info().Msgf("the recording has %d conversations and answers come from all, earliest first; --session picks one", len(conversations))
+		o.Log.Info().Msgf("the recording has %d conversations and answers come from all, earliest first; --session picks one",
+			len(conversations))
 	}
 	if conversations[0].HasGap {
 		o.Log.Warn().Msg("the recording has a gap, so some requests or answers are missing from it")

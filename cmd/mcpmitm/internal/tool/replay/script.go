@@ -122,7 +122,8 @@ func (s *script) likeliestCause(step *sessions.Step) *cue {
 	const considered = 64
 	best, most := s.latest, -1
 	for _, c := range s.running[:min(len(s.running), considered)] {
-		if step.Message.Kind == wire.Request && step.Call.Response != nil && step.Call.Response.Seq > c.Call.Response.Seq && len(s.running) > 1 {
+		answeredLater := step.Kind == wire.Request && step.Call.Response != nil && step.Call.Response.Seq > c.Call.Response.Seq
+		if answeredLater && len(s.running) > 1 {
 			continue // it ended without waiting for the client's answer
 		}
 		score := 0
