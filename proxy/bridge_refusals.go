@@ -22,7 +22,8 @@ func bridgeRefusal(x *exchange, s *session) *refusal {
 	case path == bridgeSSEPath && x.mayBeOldSSE():
 		return nil
 	case path == bridgeSSEPath:
-		return &refusal{status: http.StatusMethodNotAllowed, text: "HTTP+SSE begins with a GET; Streamable HTTP is at " + bridgePath}
+		const text = "HTTP+SSE begins with a GET; Streamable HTTP is at " + bridgePath
+		return &refusal{status: http.StatusMethodNotAllowed, text: text}
 	case path != bridgePath && path != bridgePath+"/" && path != bridgePostPath:
 		return &refusal{status: http.StatusNotFound, text: "the server is at " + bridgePath + " and " + bridgeSSEPath}
 	case s == nil && id != "", path == bridgePostPath && (s == nil || !s.oldSSE):

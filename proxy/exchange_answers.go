@@ -44,7 +44,8 @@ type refusal struct {
 // refuse records the client's message as undeliverable, and answers it with an error.
 func (x *exchange) refuse(r *refusal) {
 	if o := x.request; o != nil && x.session != nil {
-		x.p.recordOnly(x.session, mutate.Packet{Message: o.Event.Message, From: wire.Client, Link: &x.session.Link, Origin: o}, false)
+		pk := mutate.Packet{Message: o.Event.Message, From: wire.Client, Link: &x.session.Link, Origin: o}
+		x.p.recordOnly(x.session, pk, false)
 	}
 	x.respondWithError(r)
 }

@@ -28,7 +28,7 @@ func (t handlerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	body, pipe := io.Pipe()
 	w := &pipeResponse{header: http.Header{}, pipe: pipe, ready: make(chan struct{})}
-	// The head is promised before the body's fate is known, so a failure ahead of it travels apart.
+	// If the handler panics before it has sent a head, there is no body to carry the error, so RoundTrip returns it.
 	failed := make(chan error, 1)
 	context.AfterFunc(ctx, func() { pipe.CloseWithError(ctx.Err()) })
 	go func() {
@@ -89,7 +89,8 @@ func (w *pipeResponse) WriteHeader(status int) {
 		return
 	}
 	w.response = http.Response{
-		StatusCode: status, Status: fmt.Sprint(status, " ", http.StatusText(status)), Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
+		StatusCode: status, Status: fmt.Sprint(status, " ", http.StatusText(status)),
+		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
 		Header: http.Header{}, ContentLength: -1,
 	}
 	for name, values := range w.header.Clone() {

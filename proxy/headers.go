@@ -18,7 +18,8 @@ func endToEnd(h http.Header) http.Header {
 		}
 	}
 	for _, name := range [...]string{
-		"Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authenticate", "Proxy-Authorization", "Te", "Transfer-Encoding", "Upgrade",
+		"Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authenticate", "Proxy-Authorization",
+		"Te", "Transfer-Encoding", "Upgrade",
 	} {
 		delete(kept, name)
 	}

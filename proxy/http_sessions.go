@@ -35,7 +35,8 @@ func (x *exchange) initializes() bool {
 // mayBeOldSSE reports whether the exchange could be the stream that opens an HTTP+SSE session.
 func (x *exchange) mayBeOldSSE() bool {
 	h := x.r.Header
-	return x.r.Method == http.MethodGet && h.Get(wire.SessionHeader) == "" && h.Get(mcphttp.ResumeHeader) == "" && (x.atEndpoint() || asksForSSE(x.r))
+	isNew := h.Get(wire.SessionHeader) == "" && h.Get(mcphttp.ResumeHeader) == ""
+	return x.r.Method == http.MethodGet && isNew && (x.atEndpoint() || asksForSSE(x.r))
 }
 
 // backend answers the HTTP clients of a session: an upstreamPort or a bridge. Its methods need the proxy's lock.
@@ -131,8 +132,8 @@ func (p *Proxy) bind(s *session, key string) {
 	s.keys = append(s.keys, key)
 }
 
-// learn draws from a response's head what it says about the session.
-func (p *Proxy) learn(x *exchange) {
+// noteSessionChange acts on a response's head that begins or ends a session.
+func (p *Proxy) noteSessionChange(x *exchange) {
 	s, status := x.session, x.head.status
 	if status == http.StatusUnauthorized && x.reversed() {
 		advice := "signing in through a reverse proxy usually fails, because OAuth ties a token to the server's real URL. " +
@@ -168,6 +169,7 @@ func (p *Proxy) bindCaller(x *exchange) {
 	}
 }
 
+// atEndpointOrUnknown is true for any path if the proxy was given no URL.
 func (x *exchange) atEndpointOrUnknown() bool { return x.p.upstream.url == nil || x.atEndpoint() }
 
 func (p *Proxy) noteChallenge(s *session, h http.Header, advice string) {

@@ -27,7 +27,8 @@ func ownMessage(to wire.Side, stream, raw string) *mutate.Origin {
 
 // unread stands for a message over the size limit.
 func unread(from wire.Side, size int64) *mutate.Origin {
-	return &mutate.Origin{Event: wire.Event{Type: wire.EventMessage, From: from, Message: wire.Message{Kind: wire.Unread}, Size: size}}
+	e := wire.Event{Type: wire.EventMessage, From: from, Message: wire.Message{Kind: wire.Unread}, Size: size}
+	return &mutate.Origin{Event: e}
 }
 
 // consumeOrigins calls take for each origin, and then empties the slice. It is the only way into the pool, and decides for

@@ -45,7 +45,7 @@ func (p *Proxy) submit(s *session, pk mutate.Packet) {
 	p.apply(p.engine.Message(pk, pk.Origin.Event.Time), &pk)
 }
 
-// recordOnly records a message that faults cannot touch, and that its caller forwards or not.
+// recordOnly records a message that faults cannot touch. Forwarded says whether the caller passes its bytes on.
 func (p *Proxy) recordOnly(s *session, pk mutate.Packet, forwarded bool) {
 	e := &pk.Origin.Event
 	e.Undeliverable = !forwarded

@@ -114,7 +114,7 @@ type Proxy struct {
 	waiting      map[*exchange]struct{} // kept open for something that the engine holds
 	dirty        []*writeQueue          // given something to write during this step
 	noticesGiven map[string]bool        // the formats of those that are given only once
-	opened       int                    // ever opened
+	opened       int                    // sessions ever opened
 	endpoints    int                    // open sessions of HTTP+SSE
 	client       wire.Transport         // of the latest session, by which faults added later are vetted
 }

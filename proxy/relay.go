@@ -46,7 +46,9 @@ func (x *exchange) roundTrip(out *http.Request) (*serverResponse, error) {
 		declaresJSON: h.status < 300 && httpbody.MediaType(resp.Header) == jsonType,
 		sse:          h.sse,
 		head:         h,
-		event:        &wire.Event{Type: wire.EventHTTPResponse, From: wire.Server, Stream: x.stream, Status: h.status, Header: resp.Header},
+		event: &wire.Event{
+			Type: wire.EventHTTPResponse, From: wire.Server, Stream: x.stream, Status: h.status, Header: resp.Header,
+		},
 	}, nil
 }
 
@@ -57,7 +59,7 @@ func (x *exchange) takeHead(resp *serverResponse) {
 		return
 	}
 	x.head, x.endedBy = resp.head, wire.Server
-	x.p.learn(x)
+	x.p.noteSessionChange(x)
 	x.p.emit(x.session, resp.event)
 	resp.event = nil
 }
@@ -135,7 +137,7 @@ func (x *exchange) relayOpaque(resp *serverResponse) error {
 
 func (x *exchange) copy(body io.Reader) error {
 	return httpbody.ReadChunks(body, func(chunk string) {
-		x.step(func() { x.out.add(writeOp{data: chunk}) })
+		x.step(func() { x.writeBytes(chunk) })
 	})
 }
 

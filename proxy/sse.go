@@ -13,7 +13,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// sseEvent is a frame of an event stream, understood.
+// sseEvent is a frame of an event stream, with its fields.
 type sseEvent struct {
 	framing.Frame
 	wire.SSE
@@ -27,14 +27,14 @@ func (p *Proxy) readEvents(r io.Reader, handle func(f *framing.Framer, events []
 	return httpbody.ReadEvents(r, p.opts.MaxMessage, func(f *framing.Framer, frames []framing.Frame) {
 		events = events[:0]
 		for _, frame := range frames {
-			events = append(events, understand(frame))
+			events = append(events, parseEvent(frame))
 		}
 		handle(f, events)
 		clear(events)
 	})
 }
 
-func understand(f framing.Frame) sseEvent {
+func parseEvent(f framing.Frame) sseEvent {
 	e := sseEvent{Frame: f}
 	if f.Oversize > 0 {
 		e.message = unread(wire.Server, f.Oversize)
@@ -45,7 +45,8 @@ func understand(f framing.Frame) sseEvent {
 	if e.IsMessage() {
 		e.message = newOrigin(wire.Server, e.Data, f.Text)
 		m := &e.message.Event
-		m.Name, m.EventID, m.Retry, m.Unterminated = e.Name, e.ID, e.Retry, f.Unterminated
+		m.Name, m.EventID = e.Name, e.ID
+		m.Retry, m.Unterminated = e.Retry, f.Unterminated
 	}
 	return e
 }
@@ -54,7 +55,8 @@ func understand(f framing.Frame) sseEvent {
 func (p *Proxy) noteEvent(s *session, stream string, from wire.Side, e wire.SSE) {
 	if e != (wire.SSE{}) {
 		p.emit(s, &wire.Event{
-			Type: wire.EventSSE, Stream: stream, From: from, Name: e.Name, EventID: e.ID, Retry: e.Retry, Text: human.Clip(e.Data, 4096),
+			Type: wire.EventSSE, Stream: stream, From: from, Name: e.Name, EventID: e.ID, Retry: e.Retry,
+			Text: human.Clip(e.Data, 4096),
 		})
 	}
 }
@@ -68,7 +70,7 @@ func sseFrame(pk *mutate.Packet, stream string) string {
 	e, style := wire.SSE{Name: "message", Data: strings.TrimRight(pk.Message.Raw, "\r\n")}, pk.Style
 	text := ""
 	if o := pk.Origin; o != nil && o.Event.Stream == stream && (o.Frame != "" || o.Event.Name != "") {
-		e.Name, e.ID, e.Retry = o.Event.Name, o.Event.EventID, o.Event.Retry
+		e = wire.SSE{Name: o.Event.Name, ID: o.Event.EventID, Retry: o.Event.Retry, Data: e.Data}
 		if pk.Message.Raw == o.Event.Message.Raw && !style.Unnamed && !style.Multiline {
 			text = o.Frame
 		}

@@ -46,7 +46,8 @@ func (p *Proxy) begin(transport wire.Transport, own bool, header http.Header, cl
 		return nil, err
 	}
 	sup.client = client(s)
-	s.toClient, s.toServer, s.kill = sup.client, sup.server, sup.kill
+	s.toClient, s.toServer = sup.client, sup.server
+	s.kill = sup.kill
 	return sup, nil
 }
 
