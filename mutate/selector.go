@@ -21,7 +21,8 @@ var selectors = []Option{
 	},
 	{
 		Name: "from", syntax: oneOf("client", "server"),
-		Summary: "the sender: by default the client for requests and the server for the rest, unless only the other side can send such a message",
+		Summary: "the sender: by default the client for requests and the server for the rest, " +
+			"unless only the other side can send such a message",
 	},
 	{
 		Name: "method", syntax: pattern,

@@ -114,7 +114,8 @@ func (f *gauntletFlags) checkWords(cmd *cobra.Command, args []string) error {
 		return errors.New("--deadline 0 would call every run hung; give more than the client's own timeout")
 	}
 	if _, err := exec.LookPath(args[0]); err != nil {
-		return fmt.Errorf("the client's command %q cannot be run; check its spelling and PATH, and give its words as separate arguments", args[0])
+		return fmt.Errorf("the client's command %q cannot be run; "+
+			"check its spelling and PATH, and give its words as separate arguments", args[0])
 	}
 	return nil
 }

@@ -18,16 +18,16 @@ import (
 
 const example = "- {fault: delay, by: 2s}"
 
-// mistake is an error at a line.
-type mistake struct {
+// lineError is an error at a line.
+type lineError struct {
 	line int
 	text string
 }
 
-func (m *mistake) Error() string { return m.text }
+func (e *lineError) Error() string { return e.text }
 
-func at(n *yaml.Node, format string, args ...any) error {
-	return &mistake{n.Line, fmt.Sprintf(format, args...)}
+func errorAt(n *yaml.Node, format string, args ...any) error {
+	return &lineError{n.Line, fmt.Sprintf(format, args...)}
 }
 
 // Parse reads the text of a scenario. Errors begin with name and the line.
@@ -40,7 +40,7 @@ func Parse(name string, data []byte) (Scenario, error) {
 	if err == nil {
 		return s, nil
 	}
-	if m, ok := errors.AsType[*mistake](err); ok && m.line > 0 {
+	if m, ok := errors.AsType[*lineError](err); ok && m.line > 0 {
 		name = fmt.Sprint(name, ":", m.line)
 	}
 	return Scenario{}, fmt.Errorf("%s: %w", name, err)
@@ -58,7 +58,7 @@ func document(data []byte) (*yaml.Node, error) {
 	var documents []yaml.Node
 	if err := yaml.Load(jsonAsYAML(data), &documents, yaml.WithAllDocuments()); err != nil {
 		if e, ok := errors.AsType[*yaml.LoadError](err); ok {
-			return nil, &mistake{e.Mark.Line, e.Message + "; " + syntaxHint(string(data))}
+			return nil, &lineError{e.Mark.Line, e.Message + "; " + syntaxHint(string(data))}
 		}
 		return nil, err
 	}
@@ -72,7 +72,7 @@ func document(data []byte) (*yaml.Node, error) {
 	case len(roots) == 0:
 		return nil, errors.New(`the scenario is empty; write "faults:" and under it lines like "` + example + `"`)
 	case len(roots) > 1:
-		return nil, at(roots[1], "a second document begins here; keep one scenario to a file")
+		return nil, errorAt(roots[1], "a second document begins here; keep one scenario to a file")
 	}
 	return roots[0], nil
 }
@@ -114,20 +114,20 @@ func (s *Scenario) read(root *yaml.Node) error {
 		return s.readFaults(root)
 	}
 	if root.Kind != yaml.MappingNode {
-		return at(root, `this is not a scenario; write "faults:" and under it lines like %q`, example)
+		return errorAt(root, `this is not a scenario; write "faults:" and under it lines like %q`, example)
 	}
 	seen := map[string]bool{}
 	for _, m := range members(root, 0) {
 		key := strings.ToLower(m.key.Value)
 		if seen[key] {
-			return at(m.key, "%s is given twice; keep one", key)
+			return errorAt(m.key, "%s is given twice; keep one", key)
 		}
 		seen[key] = true
 		switch key {
 		case "seed":
 			seed, err := strconv.ParseUint(strings.TrimSuffix(m.value.Value, ".0"), 10, 64)
 			if err != nil {
-				return at(m.value, "seed %q is not a whole number from 0 up", human.Clip(m.value.Value, 40))
+				return errorAt(m.value, "seed %q is not a whole number from 0 up", human.Clip(m.value.Value, 40))
 			}
 			s.Seed = &seed
 		case "faults":
@@ -139,18 +139,18 @@ func (s *Scenario) read(root *yaml.Node) error {
 			if remedy == "" {
 				remedy = "; a scenario has seed and faults"
 			}
-			return at(m.key, "unknown key %q%s", human.Clip(m.key.Value, 60), remedy)
+			return errorAt(m.key, "unknown key %q%s", human.Clip(m.key.Value, 60), remedy)
 		}
 	}
 	if !seen["faults"] {
-		return at(root, `there are no faults; write "faults:" and under it lines like %q`, example)
+		return errorAt(root, `there are no faults; write "faults:" and under it lines like %q`, example)
 	}
 	return nil
 }
 
 func (s *Scenario) readFaults(list *yaml.Node) error {
 	if list.Kind != yaml.SequenceNode {
-		return at(list, "faults must be a list; begin each with a dash, like %q", example)
+		return errorAt(list, "faults must be a list; begin each with a dash, like %q", example)
 	}
 	for _, item := range list.Content {
 		spec, err := readFault(resolve(item))
@@ -164,7 +164,8 @@ func (s *Scenario) readFaults(list *yaml.Node) error {
 
 // readFault reads a mapping of keys, or a whole spec as --fault takes it.
 func readFault(item *yaml.Node) (mutate.Spec, error) {
-	text, blame := item.Value, item
+	text := item.Value
+	origin := item // the node whose line an error gets
 	var keys []member
 	if item.Kind != yaml.ScalarNode {
 		keys = members(item, 0)
@@ -172,17 +173,17 @@ func readFault(item *yaml.Node) (mutate.Spec, error) {
 		if i < 0 {
 			for _, m := range keys {
 				if remedy := human.DidYouMean(m.key.Value, []string{"fault"}); remedy != "" {
-					return mutate.Spec{}, at(m.key, "unknown key %q%s", m.key.Value, remedy)
+					return mutate.Spec{}, errorAt(m.key, "unknown key %q%s", m.key.Value, remedy)
 				}
 			}
-			return mutate.Spec{}, at(item, "this entry names no fault; write it like %q", example)
+			return mutate.Spec{}, errorAt(item, "this entry names no fault; write it like %q", example)
 		}
-		blame = keys[i].value
+		origin = keys[i].value
 		words, err := specWords(slices.Delete(slices.Clone(keys), i, i+1))
 		if err != nil {
 			return mutate.Spec{}, err
 		}
-		text = human.ShellJoin(append([]string{strings.TrimSpace(blame.Value)}, words...)...)
+		text = human.ShellJoin(append([]string{strings.TrimSpace(origin.Value)}, words...)...)
 	}
 	spec, err := mutate.Parse(text)
 	if err == nil {
@@ -191,9 +192,9 @@ func readFault(item *yaml.Node) (mutate.Spec, error) {
 	if bad, ok := errors.AsType[*mutate.KeyError](err); ok {
 		for _, m := range keys {
 			if strings.EqualFold(m.key.Value, bad.Key) {
-				blame = m.key
+				origin = m.key
 			}
 		}
 	}
-	return spec, at(blame, "%v", err)
+	return spec, errorAt(origin, "%v", err)
 }

@@ -45,7 +45,8 @@ func members(n *yaml.Node, depth int) []member {
 func specWords(keys []member) ([]string, error) {
 	var words []string
 	for _, m := range keys {
-		key, values := strings.ToLower(m.key.Value), []*yaml.Node{m.value}
+		key := strings.ToLower(m.key.Value)
+		values := []*yaml.Node{m.value}
 		if key == "where" && m.value.Kind == yaml.SequenceNode {
 			values = m.value.Content
 		}
@@ -53,17 +54,18 @@ func specWords(keys []member) ([]string, error) {
 			text := resolve(v).Value
 			switch {
 			case strings.Contains(key, "="):
-				return nil, at(m.key, "%q is not a key; in braces write key: value", human.Clip(m.key.Value, 60))
+				return nil, errorAt(m.key, "%q is not a key; in braces write key: value", human.Clip(m.key.Value, 60))
 			case key == "value" && (v.ShortTag() != "!!str" || isLiteral(text)) && !namesHeader(keys):
 				budget := maxNodes
 				text = asJSON(v, &budget)
 				if budget < 0 {
-					return nil, at(v, "this value is too large, or contains itself")
+					return nil, errorAt(v, "this value is too large, or contains itself")
 				}
 			case v.ShortTag() == "!!null" && key != "as":
-				return nil, at(m.key, "%s has no value; give it one, or leave it out", m.key.Value)
+				return nil, errorAt(m.key, "%s has no value; give it one, or leave it out", m.key.Value)
 			case resolve(v).Kind != yaml.ScalarNode:
-				return nil, at(v, "%s takes one value, not a list or a mapping; for several, write the fault once for each", m.key.Value)
+				return nil, errorAt(v, "%s takes one value, not a list or a mapping; "+
+					"for several, write the fault once for each", m.key.Value)
 			}
 			words = append(words, m.key.Value+"="+text)
 		}
@@ -81,7 +83,8 @@ func isLiteral(text string) bool {
 	return wire.Scan(text, nil) == nil && !strings.ContainsAny(text, `"{[`)
 }
 
-// asJSON keeps the order of keys and the digits of numbers, which decoding into Go values would not.
+// asJSON keeps the order of keys and the digits of numbers, which decoding into Go values would not. Each node uses up
+// some of the budget, and once that is below zero the result is of no use.
 func asJSON(n *yaml.Node, budget *int) string {
 	*budget--
 	if *budget < 0 {

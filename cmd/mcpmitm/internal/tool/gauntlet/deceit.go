@@ -14,7 +14,8 @@ import (
 
 // complaint matches the words with which a client says that it is throwing a response away.
 var complaint = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^(?:stray|orphan|unknown|unsolicited|unmatched|unrecogni|discard|ignor|drop|skipp|stale|late$|duplicate)`)
+	return regexp.MustCompile(`(?i)^(?:stray|orphan|unknown|unsolicited|unmatched|unrecogni` +
+		`|discard|ignor|drop|skipp|stale|late$|duplicate)`)
 })
 
 // deception looks for a stray that the client used. One that it could have told from an answer comes before one that it could not.

@@ -42,7 +42,8 @@ func (ref *reference) plan(judged wire.Side) []Trial {
 		for _, way := range f.Trials(judged) {
 			for _, p := range ref.places {
 				if spec, ok := ref.aim(way, p); ok {
-					trials = append(trials, Trial{Fault: spec.String(), Form: way.Spec, Place: p.String(), faults: newFaults(spec), place: p})
+					trial := Trial{Fault: spec.String(), Form: way.Spec, Place: p.String(), faults: newFaults(spec), place: p}
+					trials = append(trials, trial)
 				}
 			}
 		}

@@ -110,7 +110,7 @@ func (g *Gauntlet) confirm(ctx context.Context, r *result, busy slots) error {
 	if err == nil {
 		r.flaky = !r.confirmedBy(r.ref.judge(e, g.criteria()))
 	}
-	if interrupted := ctx.Err() != nil; interrupted {
+	if ctx.Err() != nil {
 		return nil
 	}
 	return err
