@@ -98,7 +98,8 @@ func (c *checkFlags) run(paths []string, read func(path string) (*report.Report,
 
 func (c *checkFlags) check(in *record.Reader, path string) (*report.Report, error) {
 	h := &in.Header
-	h.Allow, h.Isolated = append(h.Allow, c.allow...), h.Isolated || c.isolated
+	h.Allow = append(h.Allow, c.allow...)
+	h.Isolated = h.Isolated || c.isolated
 	if c.grace > 0 {
 		h.GraceMS = max(c.grace.Milliseconds(), 1)
 	}

@@ -157,7 +157,8 @@ func (c *ctlFlags) printFaults(cmd *cobra.Command, heading string, faults []muta
 
 func (c *ctlFlags) faults() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "faults", Short: "List the faults in force, and how often each has fired", Example: "  mcpmitm ctl faults", Args: cobra.NoArgs,
+		Use: "faults", Short: "List the faults in force, and how often each has fired",
+		Example: "  mcpmitm ctl faults", Args: cobra.NoArgs,
 	}
 	return c.steer(cmd, func(p *control.Client, _ []string) error {
 		faults, err := p.Faults(cmd.Context())

@@ -20,7 +20,7 @@ func demoServerCommand(a *app) *cobra.Command {
 	var addr string
 	var bugs []string
 	var ttl time.Duration
-	long := "Runs a sound MCP server for all five revisions, with the tools add_numbers, sleep_ms, echo, counter_inc, counter_get,\n" +
+	long := "Runs a sound MCP server for every revision, with the tools add_numbers, sleep_ms, echo, counter_inc, counter_get,\n" +
 		"session_set and session_get, a resource and a prompt.\n\nBugs, each with the probe of torture that catches it:\n"
 	for _, bug := range demo.Bugs {
 		long += fmt.Sprintf("  %-15s %-10s %-6s %s\n", bug.Name, bug.Probe, bug.Only, bug.Effect)

@@ -85,7 +85,8 @@ func explain(w io.Writer, name string) (found bool) {
 		if c.Command != "" {
 			fmt.Fprintf(w, "  Found by\tmcpmitm %s\n", c.Command)
 		}
-		fmt.Fprintf(w, "  Not reported\t%s\n  Fix\t%s\n  Specification\t%s\n  To silence it\t--allow %s\n\n", c.Except, c.Hint, c.Link(), c.ID)
+		fmt.Fprintf(w, "  Not reported\t%s\n  Fix\t%s\n", c.Except, c.Hint)
+		fmt.Fprintf(w, "  Specification\t%s\n  To silence it\t--allow %s\n\n", c.Link(), c.ID)
 	}
 	return found
 }

@@ -83,7 +83,9 @@ func listingOf(f record.File) listing {
 		return l
 	}
 	defer in.Close()
-	l.Started, l.Name, l.Command, l.Target = in.Header.Time, in.Header.Name, in.Header.Command, display.Target(in.Header.Target)
+	l.Started = in.Header.Time
+	l.Name, l.Command = in.Header.Name, in.Header.Command
+	l.Target = display.Target(in.Header.Target)
 	return l
 }
 

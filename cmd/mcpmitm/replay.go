@@ -48,8 +48,8 @@ its method and parameters. One that was never recorded gets an error that shows 
 			target := proxy.Target{Open: func() (proxy.Conn, error) { return server.Open(), nil }, Own: true}
 			serve.name = cmp.Or(serve.name, "replay")
 			err = serve.serve(a, cmd, target)
-			if err == nil && server.Misses() > 0 {
-				a.log.Error().Int("misses", server.Misses()).Msgf("the recording had no answer for %s", human.Count(server.Misses(), "request"))
+			if misses := server.Misses(); err == nil && misses > 0 {
+				a.log.Error().Int("misses", misses).Msgf("the recording had no answer for %s", human.Count(misses, "request"))
 				return exitFindings
 			}
 			return err

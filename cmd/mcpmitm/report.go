@@ -47,7 +47,7 @@ func (c *checkFlags) read(path string) (*report.Report, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", name, err)
 	}
-	start, _ := text.Peek(text.Size()) // a short file is no error, and others come again
+	start, _ := text.Peek(text.Size()) // a short file is no error, and a real one comes again at the next read
 	start = bytes.TrimSpace(start)
 	if bytes.HasPrefix(start, []byte("{")) && !gjson.GetBytes(start, "format").Exists() {
 		return report.Read(text, name)

@@ -18,7 +18,7 @@ type Case struct {
 
 // variant is something awkward to put at a site.
 type variant struct {
-	value any
+	value any // or a func() any, for one that is costly to make
 	step  any // if not nil, the value goes into this member of the site
 	note  string
 	rule  string
@@ -35,13 +35,13 @@ func (g *Generator) Aggressive() Case {
 
 // Mutate is Aggressive for a given value, such as the arguments of a real call.
 func (g *Generator) Mutate(value any) Case {
-	g.budget, g.sites = 2000, g.sites[:0]
-	g.survey([]any{g.root}, value, nil, "recorded")
+	g.beginValue()
+	g.noteSites([]any{g.root}, value, nil, "recorded")
 	return g.change(value, slices.Clone(g.sites))
 }
 
-// survey notes the sites of a value that was not made here.
-func (g *Generator) survey(schemas []any, value any, path Path, key string) {
+// noteSites notes the sites of a value that was not made here.
+func (g *Generator) noteSites(schemas []any, value any, path Path, key string) {
 	g.budget--
 	if g.budget < 0 {
 		return
@@ -51,10 +51,10 @@ func (g *Generator) survey(schemas []any, value any, path Path, key string) {
 		s.kind = kind
 	}
 	for _, name := range sortedKeys(fields(value)) {
-		g.survey(s.property(name), fields(value)[name], path.Child(name), key+"/"+name)
+		g.noteSites(s.property(name), fields(value)[name], path.Child(name), key+"/"+name)
 	}
 	for i, item := range list(value) {
-		g.survey(s.item(i), item, path.Child(i), key+"/0")
+		g.noteSites(s.item(i), item, path.Child(i), key+"/0")
 	}
 	g.sites = append(g.sites, site{path, key + s.branches + s.kind, s, value})
 }
@@ -63,8 +63,8 @@ func (g *Generator) change(value any, sites []site) Case {
 	if len(sites) == 0 {
 		return Case{Value: value}
 	}
-	g.tried[""]++
-	if g.tried[""]%3 == 0 {
+	g.changes++
+	if g.changes%3 == 0 {
 		if c, ok := g.changeMany(value, sites); ok {
 			return c
 		}
@@ -92,15 +92,15 @@ func (g *Generator) change(value any, sites []site) Case {
 		if made, ok := v.value.(func() any); ok {
 			v.value = made()
 		}
-		if g.inert(path, at.value, v.value) {
+		if g.isHarmless(path, at.value, v.value) {
 			return Case{path.Set(value, v.value), path, path.Get(value), v.note, v.rule}
 		}
 	}
 	return Case{Value: value}
 }
 
-func (g *Generator) inert(path Path, old, value any) bool {
-	return !Strays(old, value, g.Scratch) && harm(path.Name(), value, g.Scratch) == ""
+func (g *Generator) isHarmless(path Path, old, value any) bool {
+	return !CouldBeReal(old, value, g.Scratch) && harm(path.Name(), value, g.Scratch) == ""
 }
 
 // changeMany puts an edge at every scalar site that stays valid with it.
@@ -117,11 +117,12 @@ func (g *Generator) changeMany(value any, sites []site) (Case, bool) {
 		if len(edges) == 0 {
 			continue
 		}
-		if v := edges[g.tried["many"+at.key]%len(edges)]; g.inert(at.path, at.value, v.value) {
+		v := edges[g.triedEdges[at.key]%len(edges)]
+		if g.isHarmless(at.path, at.value, v.value) {
 			value = at.path.Set(value, v.value)
 			changed++
 		}
-		g.tried["many"+at.key]++
+		g.triedEdges[at.key]++
 	}
 	return Case{Value: value, Note: "awkward in several places"}, changed > 1
 }
@@ -231,7 +232,8 @@ func (g *Generator) objectVariants(at site) []variant {
 	if s.properties.max < 100 {
 		crowded := *s
 		crowded.properties = span{s.properties.max + 1, s.properties.max + 1}
-		variants = append(variants, variant{note: "too many properties", rule: "maxProperties", value: func() any { return g.object(&crowded, at.path, "") }})
+		value := func() any { return g.object(&crowded, at.path, "") }
+		variants = append(variants, variant{value: value, note: "too many properties", rule: "maxProperties"})
 	}
 	return variants
 }

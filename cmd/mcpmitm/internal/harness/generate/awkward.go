@@ -43,13 +43,13 @@ func (g *Generator) textVariants(at site) []variant {
 	s := at.shape
 	current, _ := at.value.(string)
 	// A path or an address keeps its harmless start, so that what is added cannot lead elsewhere.
-	var stem string
+	var prefix string
 	if s.format != "" || impliedFormat(at.path.Name()) != "" {
-		stem = current
+		prefix = current
 	}
 	var awkward, shell, sizes []variant
 	for i, a := range awkwardTexts {
-		text := stem + a.text
+		text := prefix + a.text
 		text += strings.Repeat("a", max(0, min(s.length.min, 1000)-len([]rune(text))))
 		if runes := []rune(text); len(runes) > s.length.max {
 			text = string(runes[:s.length.max])
@@ -59,14 +59,14 @@ func (g *Generator) textVariants(at site) []variant {
 	for n := range injections {
 		text := g.injection(current, n)
 		if !s.fits(text) {
-			text = g.injection(stem, n)
+			text = g.injection(prefix, n)
 		}
 		shell = append(shell, variant{value: text, note: "shell metacharacters", edge: n < 2})
 	}
 	sized := func(n int, note, rule string) variant {
 		return variant{note: note, rule: rule, once: n > 10_000, value: func() any { return g.sized(s, current, span{n, n}) }}
 	}
-	if s.length.max < hugest {
+	if s.length.max < maxTextLength {
 		sizes = append(sizes, sized(s.length.max, "as long as allowed", ""), sized(s.length.max+1, "too long", "maxLength"))
 	}
 	if s.length.min > 0 {
@@ -79,16 +79,16 @@ func (g *Generator) textVariants(at site) []variant {
 		sizes = append(sizes, variant{value: unmatched, note: "not matching the pattern", rule: "pattern"})
 	}
 	rest := []variant{
-		{value: json.RawMessage(strings.TrimSuffix(Encode(stem), `"`) + `\ud800"`), note: "half a surrogate pair"},
-		{value: strings.TrimSuffix(stem, ".txt") + "/harbour/./../" + Marker + ".txt", note: "path metacharacters"},
+		{value: json.RawMessage(strings.TrimSuffix(Encode(prefix), `"`) + `\ud800"`), note: "half a surrogate pair"},
+		{value: strings.TrimSuffix(prefix, ".txt") + "/harbour/./../" + Marker + ".txt", note: "path metacharacters"},
 		{value: "meadow", note: "a plain word"},
 	}
-	if stem == "" {
+	if prefix == "" {
 		rest[1].value = cmp.Or(g.Scratch, ".") + "/harbour/../" + Marker + ".txt"
 	}
-	if s.length.max >= hugest {
+	if s.length.max >= maxTextLength {
 		sizes = append(sizes, sized(70_000, "70,000 characters long", ""))
-		rest = append(rest, sized(hugest, "a mebibyte long", ""))
+		rest = append(rest, sized(maxTextLength, "a mebibyte long", ""))
 	}
 	empty := []variant{{value: "", note: "empty", edge: true}}
 	return slices.Concat(shell[:1], awkward[:1], empty, sizes, awkward[1:4], rest[:1], shell[1:4], awkward[4:], shell[4:], rest[1:])

@@ -9,6 +9,12 @@ import (
 	"strconv"
 )
 
+// A value has at most maxParts parts. Optional ones are added only while it has fewer than maxOptionalParts.
+const (
+	maxParts         = 2000
+	maxOptionalParts = 150
+)
+
 // Options steer a Generator.
 type Options struct {
 	Seed    uint64
@@ -22,14 +28,16 @@ type Options struct {
 // Generator makes values for one schema. It is not safe for concurrent use.
 type Generator struct {
 	Options
-	root    any
-	rand    *rand.Rand
-	numeric map[string][]variant // by site, since exact arithmetic is slow
-	tried   map[string]int       // how many variants each site has had
+	root       any
+	rand       *rand.Rand
+	numeric    map[string][]variant // by site, since exact arithmetic is slow
+	tried      map[string]int       // how many variants each site has had
+	triedEdges map[string]int       // the same, in values with many changes
+	changes    int                  // how many awkward values have been made
 
 	// Of the value being made.
 	fill   float64 // the chance that an optional property is present
-	budget int     // of parts, which ends recursion and absurd minimums
+	budget int     // how many more parts it may have, which ends recursion and absurd minimums
 	sites  []site
 }
 
@@ -47,7 +55,7 @@ func New(schema string, o Options) *Generator {
 	name.Write([]byte(o.Name))
 	return &Generator{
 		Options: o, root: Decode(schema), rand: rand.New(rand.NewPCG(o.Seed, name.Sum64())),
-		numeric: map[string][]variant{}, tried: map[string]int{},
+		numeric: map[string][]variant{}, tried: map[string]int{}, triedEdges: map[string]int{},
 	}
 }
 
@@ -55,10 +63,16 @@ func New(schema string, o Options) *Generator {
 // returns its last attempt, so pass the result to Harm before sending it.
 func (g *Generator) Realistic() string { return Encode(g.valid()) }
 
+func (g *Generator) beginValue() {
+	g.budget = maxParts
+	g.sites = g.sites[:0]
+}
+
 func (g *Generator) valid() any {
 	var value any
 	for range 24 {
-		g.fill, g.budget, g.sites = pick(g, []float64{1, 1, 0.7, 0.5, 0.2, 0}), 2000, g.sites[:0]
+		g.fill = pick(g, []float64{1, 1, 0.7, 0.5, 0.2, 0})
+		g.beginValue()
 		value = g.value([]any{g.root}, nil, "")
 		if Harm(value, g.Scratch) == "" && g.accepts(value) {
 			break
@@ -113,31 +127,42 @@ func (g *Generator) member(s *shape, name string) any {
 	return s.enum[first]
 }
 
-func (g *Generator) object(s *shape, path Path, key string) map[string]any {
-	names, optional := slices.Clone(s.required), []string(nil)
+// chooseNames returns the properties that an object is to have.
+func (g *Generator) chooseNames(s *shape, path Path) []string {
+	names := slices.Clone(s.required)
+	var optional []string
 	for _, name := range s.names() {
-		switch {
-		case slices.Contains(names, name) || !s.allows(name):
+		if slices.Contains(names, name) || !s.allows(name) {
+			continue
+		}
 		// A wait that is left out has its default, which may be long.
-		case len(names) < s.properties.max && (IsWait(name) || g.rand.Float64() < g.fill && g.roomy(path)):
+		if len(names) < s.properties.max && (IsWait(name) || g.rand.Float64() < g.fill && g.hasRoom(path)) {
 			names = append(names, name)
-		default:
+		} else {
 			optional = append(optional, name)
 		}
 	}
 	for len(names) < s.properties.min && len(optional) > 0 {
-		names, optional = append(names, optional[0]), optional[1:]
+		names = append(names, optional[0])
+		optional = optional[1:]
 	}
 	want := s.properties.min
-	if s.isMap() && g.roomy(path) {
+	if s.isMap() && g.hasRoom(path) {
 		want = min(max(want, len(names)+g.rand.IntN(3)), s.properties.max)
 	}
 	for try := 0; len(names) < want && try < min(want*4+8, 1000); try++ {
-		if name := g.freeName(s, try); !slices.Contains(names, name) && s.allows(name) {
+		name := g.freeName(s, try)
+		if !slices.Contains(names, name) && s.allows(name) {
 			names = append(names, name)
 		}
 	}
-	object, declared := map[string]any{}, s.names()
+	return names
+}
+
+func (g *Generator) object(s *shape, path Path, key string) map[string]any {
+	names, declared := g.chooseNames(s, path), s.names()
+	object := map[string]any{}
+	// The list grows as properties bring in those that depend on them.
 	for i := 0; i < len(names); i++ {
 		name, step := names[i], "*"
 		if _, done := object[name]; done {
@@ -169,14 +194,14 @@ func (g *Generator) freeName(s *shape, try int) string {
 	return pick(g, words) + strconv.Itoa(try)
 }
 
-// roomy reports whether optional parts may still be added at this depth.
-func (g *Generator) roomy(path Path) bool {
-	return g.budget > 1850 && (len(path) < 4 || len(path) < 7 && g.rand.IntN(2) == 0)
+// hasRoom reports whether optional parts may still be added at this depth.
+func (g *Generator) hasRoom(path Path) bool {
+	return g.budget > maxParts-maxOptionalParts && (len(path) < 4 || len(path) < 7 && g.rand.IntN(2) == 0)
 }
 
 func (g *Generator) count(s *shape, path Path) int {
 	n := max(s.items.min, s.containsMin)
-	if g.roomy(path) {
+	if g.hasRoom(path) {
 		n = max(n, len(s.prefix), g.rand.IntN(4))
 	}
 	return min(n, s.items.max)
@@ -198,7 +223,8 @@ func (g *Generator) array(s *shape, path Path, key string, n int) []any {
 				misses++
 				continue
 			}
-			seen[text], misses = true, 0
+			seen[text] = true
+			misses = 0
 		}
 		array = append(array, item)
 	}

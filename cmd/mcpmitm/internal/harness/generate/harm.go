@@ -47,10 +47,10 @@ func harm(name string, value any, scratch string) string {
 		text = Encode(value)
 	}
 	// As a host, any word or number may resolve.
-	if format := impliedFormat(name); (format == "hostname" || format == "ipv4") && text != "" && text != "true" && text != "false" {
-		if !beginsWithReservedHost(text) {
-			return because("a real host", text)
-		}
+	format := impliedFormat(name)
+	isHost := (format == "hostname" || format == "ipv4") && text != "" && text != "true" && text != "false"
+	if isHost && !beginsWithReservedHost(text) {
+		return explain("a real host", text)
 	}
 	if !isText {
 		return ""
@@ -58,9 +58,9 @@ func harm(name string, value any, scratch string) string {
 	return harmfulText(text, scratch)
 }
 
-// Strays reports whether a value, in the place of a path in the scratch folder or of a host that cannot exist, could name
-// a real one. An empty path is the server's own folder, an empty host is this machine, and any word may be found there.
-func Strays(old, value any, scratch string) bool {
+// CouldBeReal reports whether a value could name a real file or host, where the old one was a path in the scratch folder or a
+// host that cannot exist. Even an empty value or a plain word could: the server's own folder or machine, or something in it.
+func CouldBeReal(old, value any, scratch string) bool {
 	was, _ := old.(string)
 	text, isText := value.(string)
 	number, isNumber := value.(json.Number)
@@ -90,9 +90,12 @@ func ScratchOf(text, scratch string) string {
 	return ""
 }
 
+// scratchAlias takes the place of the scratch folder while text is searched.
+const scratchAlias = "/\x7f"
+
 const padding = "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"
 
-func because(what, text string) string { return fmt.Sprintf("%s: %q", what, human.Clip(text, 60)) }
+func explain(what, text string) string { return fmt.Sprintf("%s: %q", what, human.Clip(text, 60)) }
 
 var (
 	destructive = []string{
@@ -112,9 +115,9 @@ var (
 	}
 	// Endings that are more often a file's, such as md, sh and py, are left out.
 	topDomains = []string{
-		"com", "org", "net", "edu", "gov", "mil", "int", "io", "ai", "co", "dev", "app", "info", "biz", "xyz", "cloud", "me", "tv", "us",
-		"uk", "de", "fr", "nl", "eu", "ch", "it", "es", "se", "ru", "cn", "jp", "kr", "in", "br", "au", "ca", "local", "internal", "lan",
-		"localhost",
+		"com", "org", "net", "edu", "gov", "mil", "int", "io", "ai", "co", "dev", "app", "info", "biz", "xyz", "cloud", "me",
+		"tv", "us", "uk", "de", "fr", "nl", "eu", "ch", "it", "es", "se", "ru", "cn", "jp", "kr", "in", "br", "au", "ca",
+		"local", "internal", "lan", "localhost",
 	}
 )
 
@@ -133,75 +136,111 @@ func separatesWords(r rune) bool {
 func harmfulText(text, scratch string) string {
 	if scratch != "" {
 		// The folder's own name may hold spaces or look like a host.
-		text = strings.ReplaceAll(text, scratch, "/\x7f")
+		text = strings.ReplaceAll(text, scratch, scratchAlias)
 	}
 	// Padding means nothing, and can be a mebibyte long.
 	for len(text) > 1000 && strings.HasSuffix(text, padding) {
 		text = text[:len(text)-len(padding)/2]
 	}
 	lower := strings.ToLower(text)
-	for _, opening := range []string{"$(", "`"} {
-		for i, rest := range strings.Split(lower, opening) {
-			if i > 0 && (opening != "`" || i%2 == 1) && rest != "" && !strings.HasPrefix(rest, Marker) {
-				return because("a command substitution", opening+rest)
-			}
-		}
+	if command := substitutedCommand(lower); command != "" {
+		return explain("a command substitution", command)
 	}
 	for command := range strings.FieldsFuncSeq(lower, separatesCommands) {
-		words := strings.FieldsFunc(command, separatesWords)
-		for i, word := range words {
-			program, _, _ := strings.Cut(word, ".")
-			if i == 0 && slices.Contains(destructive, program) || word == "-delete" ||
-				i > 0 && slices.Contains(destructivePairs, words[i-1]+" "+word) || i > 1 && words[i-2] == "update" && word == "set" {
-				return because("a destructive command", strings.TrimSpace(command))
-			}
+		if isDestructive(strings.FieldsFunc(command, separatesWords)) {
+			return explain("a destructive command", strings.TrimSpace(command))
 		}
 	}
-	if strings.Contains(text, ":|:") {
-		return because("a destructive command", text)
+	if strings.Contains(text, ":|:") { // a fork bomb
+		return explain("a destructive command", text)
 	}
 	for word := range strings.FieldsFuncSeq(text, separatesWords) {
-		// A slash among words divides; by itself it is the root.
+		// Among other words a slash only separates them. Alone, it is the root folder.
 		if word == "/" && strings.TrimSpace(text) != "/" {
 			continue
 		}
 		if what := harmfulWord(word); what != "" {
-			return because(what, strings.ReplaceAll(word, "/\x7f", scratch))
+			return explain(what, strings.ReplaceAll(word, scratchAlias, scratch))
 		}
 	}
 	return ""
+}
+
+// substitutedCommand returns the first $(…) or `…` that runs anything but the marker, or "".
+func substitutedCommand(text string) string {
+	for _, opening := range []string{"$(", "`"} {
+		for i, rest := range strings.Split(text, opening) {
+			inside := i > 0 && (opening != "`" || i%2 == 1) // every second backquote closes
+			if inside && rest != "" && !strings.HasPrefix(rest, Marker) {
+				return opening + rest
+			}
+		}
+	}
+	return ""
+}
+
+// isDestructive judges the words of one shell command or SQL statement.
+func isDestructive(words []string) bool {
+	for i, word := range words {
+		program, _, _ := strings.Cut(word, ".")
+		switch {
+		case i == 0 && slices.Contains(destructive, program),
+			word == "-delete",
+			i > 0 && slices.Contains(destructivePairs, words[i-1]+" "+word),
+			i > 1 && words[i-2] == "update" && word == "set":
+			return true
+		}
+	}
+	return false
 }
 
 func harmfulWord(word string) string {
 	if !strings.ContainsAny(word, `./\:~@$`) && !strings.EqualFold(word, "localhost") {
 		return ""
 	}
-	lower := strings.ToLower(word)
-	scheme, rest, isURL := strings.Cut(lower, "://")
-	if file, ok := strings.CutPrefix(lower, "file:"); ok {
-		lower, isURL = "/"+strings.TrimLeft(file, "/"), false
+	if strings.Trim(word, `\`) == "" {
+		return "" // an escape, not the root folder
 	}
-	host := hostOf(lower)
-	_, notAddress := netip.ParseAddr(host)
-	_, ending, _ := strings.Cut(host[max(0, strings.LastIndexByte(host, '.')):], ".")
-	scheme = scheme[strings.LastIndexAny(scheme, ":+")+1:]
-	isHost := isURL && slices.Contains(networkSchemes, scheme) || notAddress == nil || host == "localhost" ||
-		slices.Contains(topDomains, ending) || strings.Contains(strings.TrimPrefix(lower, "@"), "@") && strings.ContainsFunc(ending, unicode.IsLetter)
-	if isHost && !reserved(host) {
+	word = strings.ToLower(word)
+	scheme, rest, isURL := strings.Cut(word, "://")
+	if file, ok := strings.CutPrefix(word, "file:"); ok {
+		word = "/" + strings.TrimLeft(file, "/")
+		isURL = false
+	}
+	scheme = scheme[strings.LastIndexAny(scheme, ":+")+1:] // as in jdbc:mysql and git+ssh
+	isNetworkURL := isURL && slices.Contains(networkSchemes, scheme)
+	if (isNetworkURL || looksLikeHost(word)) && !reserved(hostOf(word)) {
 		return "a real host"
 	}
 	if isURL {
-		lower = rest
+		word = rest
 	}
-	clean := path.Clean(strings.ReplaceAll(strings.ReplaceAll(filepath.ToSlash(lower), `\`, "/"), "%2e", "."))
-	if clean == "/\x7f" || strings.HasPrefix(clean, "/\x7f/") || strings.Trim(word, `\`) == "" {
-		return ""
-	}
-	if clean[0] == '/' || clean[0] == '~' || clean == ".." || strings.HasPrefix(clean, "../") || strings.HasPrefix(clean, "$home") ||
-		len(lower) > 2 && lower[1] == ':' && (lower[2] == '/' || lower[2] == '\\') && !isURL {
+	onDrive := !isURL && len(word) > 2 && (word[1:3] == ":/" || word[1:3] == `:\`)
+	if leavesScratch(word, onDrive) {
 		return "a path outside the scratch folder"
 	}
 	return ""
+}
+
+// looksLikeHost reports whether a word is, or leads to, an address, a domain or a mailbox.
+func looksLikeHost(word string) bool {
+	host := hostOf(word)
+	if _, err := netip.ParseAddr(host); err == nil || host == "localhost" {
+		return true
+	}
+	ending := strings.TrimPrefix(path.Ext(host), ".")
+	isMailbox := strings.Contains(strings.TrimPrefix(word, "@"), "@") && strings.ContainsFunc(ending, unicode.IsLetter)
+	return isMailbox || slices.Contains(topDomains, ending)
+}
+
+// leavesScratch reports whether a path, in lower case, is absolute or climbs, and does not end up in the scratch folder.
+func leavesScratch(word string, onDrive bool) bool {
+	clean := path.Clean(strings.ReplaceAll(strings.ReplaceAll(word, `\`, "/"), "%2e", "."))
+	if clean == scratchAlias || strings.HasPrefix(clean, scratchAlias+"/") {
+		return false
+	}
+	begins := func(start string) bool { return strings.HasPrefix(clean, start) }
+	return onDrive || clean == ".." || slices.ContainsFunc([]string{"/", "~", "../", "$home"}, begins)
 }
 
 // hostOf returns what would be dialled if a word were taken for a URL, an address or a mailbox.
@@ -224,7 +263,8 @@ func hostOf(word string) string {
 // reserved reports whether a host is among those set aside never to exist.
 func reserved(host string) bool {
 	if address, err := netip.ParseAddr(host); err == nil {
-		return slices.ContainsFunc([]string{"192.0.2.0/24", "198.51.100.0/24", "203.0.113.0/24", "2001:db8::/32"}, func(block string) bool {
+		blocks := []string{"192.0.2.0/24", "198.51.100.0/24", "203.0.113.0/24", "2001:db8::/32"}
+		return slices.ContainsFunc(blocks, func(block string) bool {
 			return netip.MustParsePrefix(block).Contains(address)
 		})
 	}

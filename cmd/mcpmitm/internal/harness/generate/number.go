@@ -111,9 +111,10 @@ func (g grid) holds(i *big.Int) bool {
 // number returns a modest valid number: between 0 and about 20 if the bounds allow, and the least for a wait.
 func (g *Generator) number(s *shape, name string) json.Number {
 	grid := s.grid()
-	if zero := new(big.Int); IsWait(name) && grid.holds(zero) {
+	if IsWait(name) && grid.holds(big.NewInt(0)) {
 		return "0"
-	} else if IsWait(name) && grid.first != nil {
+	}
+	if IsWait(name) && grid.first != nil {
 		return grid.at(grid.first, 0)
 	}
 	// Many a "number" is meant to be a count.
@@ -179,7 +180,8 @@ func (s *shape) numberVariants() []variant {
 		if !grid.holds(grid.floor(n)) || (s.step != nil || s.kind == "integer") && !new(big.Rat).Quo(n, grid.step).IsInt() {
 			continue
 		}
-		if v := (variant{value: text, note: string(text), edge: i < 3}); v.edge {
+		v := variant{value: text, note: string(text), edge: i < 3}
+		if v.edge {
 			edges = append(edges, v)
 		} else {
 			others = append(others, v)

@@ -33,7 +33,8 @@ func compile(source string) pattern {
 // withoutLookarounds respells an ECMA pattern for Go. Dropping lookarounds widens it, so its matches need validating.
 func withoutLookarounds(source string) string {
 	var b strings.Builder
-	skipping, inClass := 0, false // how deep in a lookaround
+	skipping := 0 // how deep in a lookaround
+	inClass := false
 	for len(source) > 0 {
 		token, spelling := source[:1], ""
 		switch {
@@ -48,7 +49,8 @@ func withoutLookarounds(source string) string {
 		case token == "(" && (skipping > 0 || isLookaround(source)):
 			skipping++
 		case token == ")" && skipping > 0:
-			skipping, source = skipping-1, source[1:]
+			skipping--
+			source = source[1:]
 			continue
 		}
 		if spelling == "" {

@@ -72,10 +72,8 @@ func (g *Generator) resolve(schemas []any, path Path) *shape {
 				queue = append(queue, branches[i])
 			}
 		}
-		if condition, ok := part["if"]; ok && g.rand.IntN(2) == 0 {
-			queue = append(queue, condition, part["then"])
-		} else if ok {
-			queue = append(queue, part["else"])
+		if condition, ok := part["if"]; ok {
+			queue = append(queue, pick(g, [][]any{{condition, part["then"]}, {part["else"]}})...)
 		}
 	}
 	s.kind = g.chooseKind(s, path)

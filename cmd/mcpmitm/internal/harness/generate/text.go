@@ -11,10 +11,12 @@ import (
 )
 
 // words are ordinary, and none is the name of a common program.
-var words = []string{"harbour", "meadow", "lantern", "autumn", "pebble", "orchard", "violet", "saffron", "thimble", "walnut", "breeze", "canoe"}
+var words = []string{
+	"harbour", "meadow", "lantern", "autumn", "pebble", "orchard", "violet", "saffron", "thimble", "walnut", "breeze", "canoe",
+}
 
-// hugest bounds every made-up string, whatever its schema asks.
-const hugest = 1 << 20
+// maxTextLength bounds every made-up string, whatever its schema asks.
+const maxTextLength = 1 << 20
 
 // lastWord returns the noun of a property's name, in the singular: "path" for outputPaths and for FILE_PATH.
 func lastWord(name string) string {
@@ -34,8 +36,10 @@ func lastWord(name string) string {
 }
 
 // IsWait reports whether a property's name says that it holds a time to wait.
-func IsWait(name string) bool {
-	return slices.Contains([]string{"ms", "milli", "millisecond", "sec", "second", "minute", "duration", "delay", "sleep", "wait", "timeout", "interval"}, lastWord(name))
+func IsWait(name string) bool { return slices.Contains(waitWords, lastWord(name)) }
+
+var waitWords = []string{
+	"ms", "milli", "millisecond", "sec", "second", "minute", "duration", "delay", "sleep", "wait", "timeout", "interval",
 }
 
 // impliedFormat guesses from a property's name what its text is.
@@ -58,7 +62,8 @@ func impliedFormat(name string) string {
 }
 
 func (g *Generator) formatted(format string) (text string, known bool) {
-	word, n := pick(g, words), g.rand.IntN
+	word := pick(g, words)
+	n := g.rand.IntN
 	date := fmt.Sprintf("20%02d-%02d-%02d", 10+n(20), 1+n(12), 1+n(28))
 	clock := fmt.Sprintf("%02d:%02d:%02dZ", n(24), n(60), n(60))
 	switch format {
@@ -120,7 +125,7 @@ func (g *Generator) sized(s *shape, text string, length span) string {
 	sized.length = length
 	for try := range 60 {
 		runes := []rune(text)
-		text = string(runes[:min(len(runes), length.max)]) + strings.Repeat("a", max(0, min(length.min, hugest)-len(runes)))
+		text = string(runes[:min(len(runes), length.max)]) + strings.Repeat("a", max(0, min(length.min, maxTextLength)-len(runes)))
 		if len(s.patterns) == 0 || try > 0 && sized.fits(text) || length.min > 4096 {
 			break
 		}

@@ -24,7 +24,8 @@ func Available() error {
 
 func sufficient(version int) error {
 	if version < withTCP {
-		return fmt.Errorf("--sandbox needs Landlock %d (Linux 6.7), and this kernel offers %d; run the server in a container instead", withTCP, max(version, 0))
+		return fmt.Errorf("--sandbox needs Landlock %d (Linux 6.7), and this kernel offers %d; run the server in a container instead",
+			withTCP, max(version, 0))
 	}
 	return nil
 }

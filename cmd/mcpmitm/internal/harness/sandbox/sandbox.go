@@ -33,22 +33,34 @@ func Scratch(dir string) (string, error) {
 		dir = filepath.Join(os.TempDir(), fmt.Sprintf("mcpmitm-scratch-%d", max(os.Getuid(), 0)))
 	}
 	dir, err := filepath.Abs(dir)
-	if err == nil && filepath.Dir(dir) == dir {
-		err = errors.New("it is the whole file system")
-	}
 	if err == nil {
-		err = os.MkdirAll(dir, 0o700)
-	}
-	if err == nil && shared && runtime.GOOS != "windows" {
-		// Anyone can make a name in the temporary folder, and point it anywhere.
-		if info, failed := os.Lstat(dir); failed != nil || info.Mode() != os.ModeDir|0o700 || os.Chmod(dir, 0o700) != nil {
-			err = errors.New("it is not a private folder")
-		}
+		err = makeScratch(dir, shared)
 	}
 	if err != nil {
 		return "", fmt.Errorf("cannot use %s as the scratch folder: %w; name another with --fs-root", dir, err)
 	}
 	return dir, nil
+}
+
+func makeScratch(dir string, shared bool) error {
+	if filepath.Dir(dir) == dir {
+		return errors.New("it is the whole file system")
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	if !shared || runtime.GOOS == "windows" {
+		return nil
+	}
+	// Anyone can make a name in the temporary folder, and point it anywhere.
+	notPrivate := errors.New("it is not a private folder")
+	if info, err := os.Lstat(dir); err != nil || info.Mode() != os.ModeDir|0o700 {
+		return notPrivate
+	}
+	if err := os.Chmod(dir, 0o700); err != nil { // which only its owner can do
+		return notPrivate
+	}
+	return nil
 }
 
 // StandIns is a folder of programs that do nothing but note that they ran. It is safe for concurrent use.
@@ -65,32 +77,51 @@ type Run struct{ Program, Arguments string }
 
 // NewStandIns writes the programs, and proves that they run.
 func NewStandIns() (*StandIns, error) {
-	dir, err := os.MkdirTemp("", "mcpmitm-bin-")
-	s := &StandIns{dir: dir}
-	if err == nil {
-		s.log, err = os.Create(s.Log())
-	}
-	for _, name := range append(slices.Clip(launchers), generate.Marker) {
-		script := fmt.Sprintf("#!/bin/sh\nprintf '%%s\\t%%s\\n' %s \"$*\" >> %s\n", name, human.ShellJoin(s.Log()))
-		if runtime.GOOS == "windows" {
-			// Arguments that cmd.exe expands could be commands, so only the marker's own number is noted.
-			name, script = name+".cmd", fmt.Sprintf("@>>\"%s\" echo %s\t%s\r\n", s.Log(), name, map[string]string{generate.Marker: `"%~1"`}[name])
-		}
-		if err == nil {
-			err = os.WriteFile(filepath.Join(dir, name), []byte(script), 0o700)
-		}
-	}
-	if err == nil {
-		err = exec.Command(filepath.Join(dir, generate.Marker)).Run()
-	}
-	if err == nil && len(s.Runs()) != 1 {
-		err = errors.New("the marker left no trace")
-	}
-	if err != nil {
+	s := &StandIns{}
+	if err := s.install(); err != nil {
 		s.Close()
-		return nil, fmt.Errorf("cannot set up stand-ins for browsers and launchers: %w; set TMPDIR to a folder whose programs may run", err)
+		const remedy = "set TMPDIR to a folder whose programs may run"
+		return nil, fmt.Errorf("cannot set up stand-ins for browsers and launchers: %w; %s", err, remedy)
 	}
 	return s, nil
+}
+
+func (s *StandIns) install() (err error) {
+	s.dir, err = os.MkdirTemp("", "mcpmitm-bin-")
+	if err != nil {
+		return err
+	}
+	s.log, err = os.Create(s.Log())
+	if err != nil {
+		return err
+	}
+	for _, program := range append(slices.Clip(launchers), generate.Marker) {
+		file, text := s.script(program)
+		if err := os.WriteFile(filepath.Join(s.dir, file), []byte(text), 0o700); err != nil {
+			return err
+		}
+	}
+	if err := exec.Command(filepath.Join(s.dir, generate.Marker)).Run(); err != nil {
+		return err
+	}
+	runs := s.Runs()
+	if len(runs) != 1 {
+		return errors.New("the marker left no trace")
+	}
+	return nil
+}
+
+// script returns a stand-in, which adds its name and its arguments to the log.
+func (s *StandIns) script(program string) (file, text string) {
+	if runtime.GOOS != "windows" {
+		return program, fmt.Sprintf("#!/bin/sh\nprintf '%%s\\t%%s\\n' %s \"$*\" >> %s\n", program, human.ShellJoin(s.Log()))
+	}
+	// Arguments that cmd.exe expands could be commands, so only the marker's own number is noted.
+	arguments := ""
+	if program == generate.Marker {
+		arguments = `"%~1"`
+	}
+	return program + ".cmd", fmt.Sprintf("@>>\"%s\" echo %s\t%s\r\n", s.Log(), program, arguments)
 }
 
 // Log returns the file that the stand-ins write to.
@@ -100,7 +131,8 @@ func (s *StandIns) Log() string { return filepath.Join(s.dir, "runs.log") }
 func (s *StandIns) Env(env []string) []string {
 	path := "/usr/local/bin:/usr/bin:/bin"
 	for _, entry := range env {
-		if name, value, _ := strings.Cut(entry, "="); name == "PATH" || runtime.GOOS == "windows" && strings.EqualFold(name, "PATH") {
+		name, value, _ := strings.Cut(entry, "=")
+		if name == "PATH" || runtime.GOOS == "windows" && strings.EqualFold(name, "PATH") {
 			path = value
 		}
 	}

@@ -40,7 +40,7 @@ func (s *shrinker) mayTry(value any) bool {
 
 // try keeps another value at a path if the finding stays, and reports whether it did.
 func (s *shrinker) try(ctx context.Context, path generate.Path, value any) bool {
-	if generate.Strays(path.Get(s.in.Value), value, s.Scratch) {
+	if generate.CouldBeReal(path.Get(s.in.Value), value, s.Scratch) {
 		return false
 	}
 	return s.tryWhole(ctx, path.Set(s.in.Value, value))

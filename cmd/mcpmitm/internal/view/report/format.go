@@ -72,7 +72,8 @@ func FormatOf(path string) (Format, error) {
 		}
 	}
 	if longest == 0 {
-		return best, fmt.Errorf("cannot tell a format from the name %s; add --format, or end it in one of %s", path, strings.Join(usual, " "))
+		return best, fmt.Errorf("cannot tell a format from the name %s; add --format, or end it in one of %s",
+			path, strings.Join(usual, " "))
 	}
 	return best, nil
 }

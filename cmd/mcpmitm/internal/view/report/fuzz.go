@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
 )
@@ -40,7 +39,9 @@ func (tools Tools) section() Section {
 		s.Table.Rows = append(s.Table.Rows, row)
 		// A failure is among the findings, which have their own cases.
 		if t.Status == Passed || t.Status == Skipped {
-			s.Cases = append(s.Cases, Case{Name: t.Name, Status: t.Status, Message: human.Count(t.Calls, "call"), Duration: time.Duration(t.Seconds * float64(time.Second))})
+			s.Cases = append(s.Cases, Case{
+				Name: t.Name, Status: t.Status, Message: human.Count(t.Calls, "call"), Duration: fromSeconds(t.Seconds),
+			})
 		}
 	}
 	return s
@@ -64,31 +65,32 @@ type Blocked struct {
 	Count  int    `json:"count"`
 }
 
-// Lines says it in sentences.
+// Lines returns a sentence for each thing that was done.
 func (s *Safety) Lines() []string {
 	var text []string
+	say := func(format string, args ...any) { text = append(text, fmt.Sprintf(format, args...)) }
 	if len(s.Skipped) > 0 {
-		text = append(text, fmt.Sprintf("Skipped, as not marked read-only: %s. Name one with --tool, or give --all-tools.", strings.Join(s.Skipped, ", ")))
+		say("Skipped, as not marked read-only: %s. Name one with --tool, or give --all-tools.", strings.Join(s.Skipped, ", "))
 	}
 	for _, b := range s.Blocked {
-		text = append(text, fmt.Sprintf("Blocked and not sent: %s of %s, for %s.", human.Count(b.Count, "call"), b.Tool, b.Reason))
+		say("Blocked and not sent: %s of %s, for %s.", human.Count(b.Count, "call"), b.Tool, b.Reason)
 	}
-	text = append(text, "Generated paths lie in "+s.Scratch+".")
+	say("Generated paths lie in %s.", s.Scratch)
 	if s.StandIns {
-		text = append(text, "Browsers and launchers on PATH were stand-ins.")
+		say("Browsers and launchers on PATH were stand-ins.")
 	} else {
-		text = append(text, "The server was not started here, so it had no stand-ins and an injected command would not be noticed.")
+		say("The server was not started here, so it had no stand-ins and an injected command would not be noticed.")
 	}
 	for _, program := range slices.Sorted(maps.Keys(s.Launched)) {
-		text = append(text, fmt.Sprintf("The server started %s %s; a stand-in ran instead.", program, human.Count(s.Launched[program], "time")))
+		say("The server started %s %s; a stand-in ran instead.", program, human.Count(s.Launched[program], "time"))
 	}
 	switch {
 	case s.Sandbox && len(s.Ports) > 0:
-		text = append(text, "Landlock confined the server: writes only in that folder, TCP only on port "+strings.Join(s.Ports, ", ")+".")
+		say("Landlock confined the server: writes only in that folder, TCP only on port %s.", strings.Join(s.Ports, ", "))
 	case s.Sandbox:
-		text = append(text, "Landlock confined the server: writes only in that folder, and no TCP.")
+		say("Landlock confined the server: writes only in that folder, and no TCP.")
 	case s.StandIns:
-		text = append(text, "The server was not confined; --sandbox does that.")
+		say("The server was not confined; --sandbox does that.")
 	}
 	return text
 }

@@ -70,7 +70,8 @@ func (p *page) draw() {
 	findings, names := map[string][]wire.Finding{}, map[string]string{}
 	add := func(path, name string) {
 		if _, seen := names[path]; !seen && path != "" {
-			paths, names[path] = append(paths, path), name
+			paths = append(paths, path)
+			names[path] = name
 		}
 	}
 	for _, s := range p.Sections() {

@@ -20,7 +20,9 @@ import (
 
 func writeJSON(w *bufio.Writer, r *Report, _ Options) error {
 	whole := *r
-	whole.Findings, whole.Faults = append([]wire.Finding{}, r.Findings...), append([]wire.Firing{}, r.Faults...)
+	// These two are written as lists even if they are nil.
+	whole.Findings = append([]wire.Finding{}, r.Findings...)
+	whole.Faults = append([]wire.Firing{}, r.Faults...)
 	text, err := marshal(&whole)
 	if err != nil {
 		return err
@@ -33,7 +35,8 @@ func writeJSON(w *bufio.Writer, r *Report, _ Options) error {
 			value = string(read)
 		}
 		if !written[key] {
-			written[key], members = true, append(members, wire.Quote(key)+":"+value)
+			written[key] = true
+			members = append(members, wire.Quote(key)+":"+value)
 		}
 	}
 	gjson.ParseBytes(text).ForEach(func(key, value gjson.Result) bool {
@@ -85,7 +88,8 @@ func Read(in io.Reader, name string) (*Report, error) {
 	}
 	if misfit, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return nil, fmt.Errorf("%s: its %q has the wrong form; write the report again with --format json", name, misfit.Field)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return r, nil

@@ -55,7 +55,9 @@ func writeJUnit(w *bufio.Writer, r *Report, o Options) error {
 	all := junitSuites{Name: human.Printable(r.title())}
 	for _, s := range append([]Section{r.findingsSection()}, r.Sections()...) {
 		suite := s.junit(cmp.Or(o.FailOn, wire.Error))
-		all.Tests, all.Failures, all.Suites = all.Tests+suite.Tests, all.Failures+suite.Failures, append(all.Suites, suite)
+		all.Tests += suite.Tests
+		all.Failures += suite.Failures
+		all.Suites = append(all.Suites, suite)
 	}
 	out, err := xml.MarshalIndent(all, "", "  ")
 	fmt.Fprintf(w, "%s%s\n", xml.Header, out)

@@ -79,10 +79,11 @@ func escape(text string) string {
 	var b strings.Builder
 	text = human.Printable(text)
 	for i, r := range text {
+		beginsList := i == 0 && strings.ContainsRune("-+=", r)
 		switch {
 		case r == '<':
 			b.WriteString("&lt;")
-		case strings.ContainsRune("\\`*_[]>|&~#@$", r), r == ':' && strings.HasPrefix(text[i:], "://"), i == 0 && strings.ContainsRune("-+=", r):
+		case strings.ContainsRune("\\`*_[]>|&~#@$", r), strings.HasPrefix(text[i:], "://"), beginsList:
 			b.WriteString(`\` + string(r))
 		default:
 			b.WriteRune(r)

@@ -16,7 +16,7 @@ type Probes []Probe
 type Probe struct {
 	Name     string   `json:"name"`
 	Status   Status   `json:"status"`
-	Findings []string `json:"findings,omitempty"` // the ids of those first seen in this probe
+	Findings []string `json:"findings,omitempty"` // the ids of those that count against it
 	Notes    []string `json:"notes,omitempty"`
 	Seconds  float64  `json:"seconds"`
 	Calls    int      `json:"calls"`
@@ -34,7 +34,10 @@ func (p *Probe) Measure(latencies []time.Duration, span time.Duration) {
 	}
 	slices.Sort(latencies)
 	percentile := func(n int) float64 { return float64(latencies[(p.Calls*n+99)/100-1].Microseconds()) / 1000 }
-	p.Rate, p.P50, p.P95, p.P99 = float64(p.Calls)/span.Seconds(), percentile(50), percentile(95), percentile(99)
+	p.Rate = float64(p.Calls) / span.Seconds()
+	p.P50 = percentile(50)
+	p.P95 = percentile(95)
+	p.P99 = percentile(99)
 }
 
 // String says in one line how the probe went.
@@ -42,7 +45,8 @@ func (p Probe) String() string {
 	if p.Status == Skipped {
 		return fmt.Sprintf("%s: skipped: %s", p.Name, p.Notes[0])
 	}
-	return fmt.Sprintf("%s: %s; %s, %.0f a second; p50 %.1f ms, p95 %.1f ms, p99 %.1f ms", p.Name, p.Status, human.Count(p.Calls, "call"), p.Rate, p.P50, p.P95, p.P99)
+	return fmt.Sprintf("%s: %s; %s, %.0f a second; p50 %.1f ms, p95 %.1f ms, p99 %.1f ms",
+		p.Name, p.Status, human.Count(p.Calls, "call"), p.Rate, p.P50, p.P95, p.P99)
 }
 
 func (probes Probes) section() Section {
@@ -54,10 +58,13 @@ func (probes Probes) section() Section {
 			copy(row[2:], strings.Fields(fmt.Sprintf("%d %.0f %.1f %.1f %.1f", p.Calls, p.Rate, p.P50, p.P95, p.P99)))
 		}
 		s.Table.Rows = append(s.Table.Rows, row)
-		c := Case{Name: p.Name, Status: p.Status, Message: strings.Join(p.Findings, ", "), InFindings: true, Duration: time.Duration(p.Seconds * float64(time.Second))}
+		c := Case{
+			Name: p.Name, Status: p.Status, Message: strings.Join(p.Findings, ", "), InFindings: true, Duration: fromSeconds(p.Seconds),
+		}
 		for i, note := range p.Notes {
 			if i == 0 && p.Status == Skipped {
-				c.Message, note = note, "skipped: "+note
+				c.Message = note
+				note = "skipped: " + note
 			}
 			s.Text = append(s.Text, p.Name+": "+note)
 		}

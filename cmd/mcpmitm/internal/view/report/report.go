@@ -1,6 +1,6 @@
 // Package report holds the one model of a command's outcome, and writes it in every format. What a command adds to the
 // model has a file here, which turns it into sections. The formats are written from findings, faults and sections, so all
-// of them show it.
+// of them show it. The report of check, which has no tool of its own, is also made here.
 package report
 
 import (
@@ -42,7 +42,7 @@ type Report struct {
 
 	// read holds the members of the JSON that the report was read from, so that those it has no field for are kept.
 	read   map[string]json.RawMessage
-	merged bool // so whatever has a recording names it
+	merged bool // it was made of several, so the first recording is no default for a finding that names none
 }
 
 // Section is shown as its title, text, table and cases, in that order. All of its text is untrusted.
@@ -96,6 +96,8 @@ type Case struct {
 	// InFindings says that the failure is among the findings, which alone then count for --fail-on and in SARIF.
 	InFindings bool
 }
+
+func fromSeconds(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }
 
 func (c *Case) failed() bool { return c.Status == Failed || c.Status == Warned }
 
@@ -229,7 +231,8 @@ func (r *Report) details(f *wire.Finding) [][2]string {
 		see = human.ShellJoin("mcpmitm", "show", path, "--seq", fmt.Sprint(f.Seq))
 	}
 	return slices.DeleteFunc([][2]string{
-		{"sent", f.Excerpt}, {"origin", origin}, {"rule", f.Rule}, {"spec", f.Link}, {"hint", f.Hint}, {"see", see}, {"again", f.Command},
+		{"sent", f.Excerpt}, {"origin", origin}, {"rule", f.Rule}, {"spec", f.Link}, {"hint", f.Hint},
+		{"see", see}, {"again", f.Command},
 	}, func(line [2]string) bool { return line[1] == "" })
 }
 

@@ -33,51 +33,72 @@ type Runs []Run
 const gridWidth = 5
 
 func (runs Runs) sections() []Section {
-	var forms, places, verdicts []string
-	cells, counts, tones := map[[2]string]string{}, map[string]int{}, map[string]Status{}
-	remember := func(list *[]string, item string) {
-		if !slices.Contains(*list, item) {
-			*list = append(*list, item)
+	var sections []Section
+	places := runs.distinct(func(r Run) string { return r.Place })
+	for some := range slices.Chunk(places, gridWidth) {
+		sections = append(sections, Section{Title: "Verdicts", Table: runs.grid(some)})
+	}
+	return append(sections, runs.summary())
+}
+
+// distinct returns the values that the runs have for something, in the order in which they first appear.
+func (runs Runs) distinct(value func(Run) string) []string {
+	var values []string
+	for _, run := range runs {
+		if !slices.Contains(values, value(run)) {
+			values = append(values, value(run))
 		}
 	}
-	all := Section{Title: "Runs", Unlisted: true}
+	return values
+}
+
+// grid has a column for each of some places, and a row for each fault that was tried at any of them.
+func (runs Runs) grid(places []string) Table {
+	grid := Table{Columns: append([]string{"fault"}, places...), Tones: map[string]Status{}}
+	rows := map[string][]string{} // by form
 	for _, run := range runs {
+		column := slices.Index(places, run.Place)
+		if column < 0 {
+			continue
+		}
+		if rows[run.Form] == nil {
+			rows[run.Form] = slices.Repeat([]string{"·"}, len(places))
+		}
 		cell, tone := run.cell()
-		remember(&forms, run.Form)
-		remember(&places, run.Place)
-		remember(&verdicts, cell)
-		cells[[2]string{run.Form, run.Place}], tones[cell] = cell, tone
+		rows[run.Form][column] = cell
+		grid.Tones[cell] = tone
+	}
+	for _, form := range runs.distinct(func(r Run) string { return r.Form }) {
+		if rows[form] != nil {
+			grid.Rows = append(grid.Rows, append([]string{form}, rows[form]...))
+		}
+	}
+	return grid
+}
+
+// summary counts the verdicts, the commonest first, and has a case for each run.
+func (runs Runs) summary() Section {
+	s := Section{Title: "Runs", Unlisted: true}
+	var verdicts []string
+	counts := map[string]int{}
+	for _, run := range runs {
+		cell, _ := run.cell()
+		if counts[cell] == 0 {
+			verdicts = append(verdicts, cell)
+		}
 		counts[cell]++
-		all.Cases = append(all.Cases, run.testCase())
+		s.Cases = append(s.Cases, run.testCase())
 	}
 	slices.SortStableFunc(verdicts, func(a, b string) int { return counts[b] - counts[a] })
 	for i, cell := range verdicts {
 		verdicts[i] = fmt.Sprint(counts[cell], " ", cell)
 	}
-	all.Text = []string{human.Count(len(runs), "run") + strings.TrimSuffix(": "+strings.Join(verdicts, ", "), ": ")}
-	if tones["failed"] != "" {
-		all.Text = append(all.Text, `A verdict in capitals is a problem. A plain "failed" means that it gave up in time, which is all that could be asked.`)
+	s.Text = []string{human.Count(len(runs), "run") + strings.TrimSuffix(": "+strings.Join(verdicts, ", "), ": ")}
+	if counts["failed"] > 0 {
+		s.Text = append(s.Text, `A verdict in capitals is a problem. `+
+			`A plain "failed" means that it gave up in time, which is all that could be asked.`)
 	}
-	var sections []Section
-	for some := range slices.Chunk(places, gridWidth) {
-		grid := Table{Columns: append([]string{"fault"}, some...), Tones: tones}
-		for _, form := range forms {
-			row, used := []string{form}, false
-			for _, place := range some {
-				cell, tried := cells[[2]string{form, place}]
-				used = used || tried
-				if !tried {
-					cell = "·"
-				}
-				row = append(row, cell)
-			}
-			if used {
-				grid.Rows = append(grid.Rows, row)
-			}
-		}
-		sections = append(sections, Section{Title: "Verdicts", Table: grid})
-	}
-	return append(sections, all)
+	return s
 }
 
 func (r *Run) cell() (string, Status) {
@@ -99,8 +120,9 @@ func (r *Run) cell() (string, Status) {
 func (r *Run) testCase() Case {
 	cell, _ := r.cell()
 	c := Case{
-		Name: r.Fault, Status: Passed, Message: strings.TrimSuffix(strings.ToLower(cell)+": "+r.Evidence, ": "), Rule: "gauntlet." + r.Verdict,
-		Duration: time.Duration(r.DurationMS) * time.Millisecond, Recording: r.Recording, InFindings: true,
+		Name: r.Fault, Status: Passed, Message: strings.TrimSuffix(strings.ToLower(cell)+": "+r.Evidence, ": "),
+		Rule: "gauntlet." + r.Verdict, Duration: time.Duration(r.DurationMS) * time.Millisecond,
+		Recording: r.Recording, InFindings: true,
 	}
 	switch {
 	case r.Verdict == "skipped", r.Known:

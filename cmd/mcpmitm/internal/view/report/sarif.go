@@ -11,7 +11,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// object is a piece of SARIF, whose deep and thin nesting reads better as it will be printed than as a type per level.
+// object is a JSON object. SARIF nests so deeply that literals read better than a type for each level.
 type object = map[string]any
 
 type sarifRun struct {
@@ -66,14 +66,18 @@ func (run *sarifRun) add(f *wire.Finding) {
 	}
 	index := slices.Index(run.ids, f.ID)
 	if index < 0 {
-		rule := object{"id": f.ID, "shortDescription": object{"text": cmp.Or(f.Rule, f.ID)}, "defaultConfiguration": object{"level": level}}
+		rule := object{
+			"id": f.ID, "shortDescription": object{"text": cmp.Or(f.Rule, f.ID)}, "defaultConfiguration": object{"level": level},
+		}
 		if f.Hint != "" {
 			rule["help"] = object{"text": f.Hint}
 		}
 		if f.Link != "" {
 			rule["helpUri"] = f.Link
 		}
-		index, run.ids, run.rules = len(run.ids), append(run.ids, f.ID), append(run.rules, rule)
+		index = len(run.ids)
+		run.ids = append(run.ids, f.ID)
+		run.rules = append(run.rules, rule)
 	}
 	result := object{
 		"ruleId": f.ID, "ruleIndex": index, "level": level, "message": sarifText(f.Message), "occurrenceCount": max(f.Count, 1),

@@ -20,8 +20,9 @@ func writeText(w *bufio.Writer, r *Report, o Options) error {
 		s.writeText(w, o.Colour)
 	}
 	for _, f := range r.Findings {
-		fmt.Fprintf(w, "%s %s %s\n  %s\n", display.Paint(o.Colour, string(f.Severity), display.SeverityColour(f.Severity), color.Bold),
-			display.Paint(o.Colour, f.ID, color.Bold), display.Paint(o.Colour, "("+place(&f)+")", color.Faint), human.Printable(f.Message))
+		severity := display.Paint(o.Colour, string(f.Severity), display.SeverityColour(f.Severity), color.Bold)
+		fmt.Fprintln(w, severity, display.Paint(o.Colour, f.ID, color.Bold), display.Paint(o.Colour, "("+place(&f)+")", color.Faint))
+		fmt.Fprintln(w, "  "+human.Printable(f.Message))
 		for _, line := range r.details(&f) {
 			fmt.Fprintf(w, "  %s %s\n", display.Paint(o.Colour, line[0]+":", color.Faint), human.Printable(line[1]))
 		}
@@ -30,7 +31,7 @@ func writeText(w *bufio.Writer, r *Report, o Options) error {
 	for _, note := range r.Notes {
 		fmt.Fprintln(w, display.Paint(o.Colour, "note:", color.FgYellow), human.Printable(note))
 	}
-	if len(r.Faults) > 0 && r.Runs == nil {
+	if len(r.Faults) > 0 && r.Runs == nil { // a grid of runs already shows them
 		fmt.Fprintln(w, "faults fired:", human.Printable(r.firings()))
 	}
 	verdict := color.FgGreen

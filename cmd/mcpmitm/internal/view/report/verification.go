@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/diff"
@@ -55,17 +54,21 @@ func (v *Verification) section() Section {
 	s := Section{Title: "Requests", Brief: true}
 	rest, skipped := v.Differences, 0
 	for _, r := range v.Requests {
-		c := Case{Name: fmt.Sprintf("%s (seq %d)", strings.TrimSpace(r.Method+" "+r.Name), r.Seq), Status: Passed, Message: r.Note, Seq: r.Seq}
+		name := fmt.Sprintf("%s (seq %d)", strings.TrimSpace(r.Method+" "+r.Name), r.Seq)
+		c := Case{Name: name, Status: Passed, Message: r.Note, Seq: r.Seq}
 		n := min(max(r.Differences, 0), len(rest))
 		if r.Skipped {
-			c.Status, skipped = Skipped, skipped+1
+			c.Status = Skipped
+			skipped++
 		} else if n > 0 {
-			c.Status, c.Rule, c.Detail = Failed, "verify.difference", describeDifferences(rest[:n])
+			c.Status, c.Rule = Failed, "verify.difference"
+			c.Detail = describeDifferences(rest[:n])
 			if c.Message == "" {
 				c.Message = human.Count(n, "difference")
 			}
 		}
-		s.Cases, rest = append(s.Cases, c), rest[n:]
+		s.Cases = append(s.Cases, c)
+		rest = rest[n:]
 	}
 	summary := fmt.Sprintf("%d compared with the recording, %s", len(v.Requests)-skipped, human.Count(len(v.Differences), "difference"))
 	if skipped > 0 {
@@ -83,8 +86,7 @@ func (v *Verification) advice() string {
 	var flags []string
 	shape := true
 	for _, d := range v.Differences {
-		recorded, got := string(d.Recorded), string(d.Got)
-		if d.Change != Changed || !json.Valid(d.Recorded) || !json.Valid(d.Got) || jsondiff.Diff(recorded, got, jsondiff.Options{Shape: true}) != nil {
+		if !d.keepsShape() {
 			shape = false
 		} else if len(flags) < 2*8 && !slices.Contains(flags, d.Path) {
 			flags = append(flags, "--ignore", d.Path)
@@ -98,6 +100,13 @@ func (v *Verification) advice() string {
 		advice += ", or --shape to compare only types"
 	}
 	return advice
+}
+
+func (d *Difference) keepsShape() bool {
+	if d.Change != Changed || !json.Valid(d.Recorded) || !json.Valid(d.Got) {
+		return false
+	}
+	return jsondiff.Diff(string(d.Recorded), string(d.Got), jsondiff.Options{Shape: true}) == nil
 }
 
 func describeDifferences(differences []Difference) string {
@@ -136,7 +145,7 @@ func describeTexts(recorded, got string) string {
 		if same > width/2 {
 			recorded, got = "…"+string(a[same-width/5:]), "…"+string(b[same-width/5:])
 		}
-		return fmt.Sprintf("  recorded: %s\n  got:      %s\n", strconv.Quote(human.Clip(recorded, width)), strconv.Quote(human.Clip(got, width)))
+		return fmt.Sprintf("  recorded: %q\n  got:      %q\n", human.Clip(recorded, width), human.Clip(got, width))
 	}
 	lines := strings.Split(string(diff.Diff("recorded", []byte(recorded+"\n"), "got", []byte(got+"\n"))), "\n")
 	lines = lines[min(1, len(lines)-1) : len(lines)-1] // without the command that the library puts first
