@@ -112,7 +112,7 @@ func (c *Case) severity() wire.Severity {
 func (r *Report) Sections() []Section {
 	var sections []Section
 	if r.Verification != nil {
-		sections = append(sections, r.Verification.section())
+		sections = append(sections, verificationSection(r.Verification))
 	}
 	if r.Runs != nil {
 		sections = append(sections, r.Runs.sections()...)

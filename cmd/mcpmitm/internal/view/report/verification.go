@@ -50,7 +50,7 @@ const (
 	Removed Change = "removed"
 )
 
-func (v *Verification) section() Section {
+func verificationSection(v *Verification) Section {
 	s := Section{Title: "Requests", Brief: true}
 	rest, skipped := v.Differences, 0
 	for _, r := range v.Requests {
