@@ -96,11 +96,10 @@ func flawOf(m *message) (*Check, string) {
 	case m.Params != "" && !isObject(m.Params) && !isArray(m.Params):
 		return badEnvelope, "params is " + short(m.Params) + ", not an object"
 	}
-	method, known := wire.LookupMethod(m.Method)
 	switch {
-	case known && m.ID == "" && !method.IsNotification():
+	case m.isCore() && m.ID == "" && !m.coreMethod.IsNotification():
 		return badID, m.Method + " is a request, but has no id"
-	case known && m.ID != "" && method.IsNotification():
+	case m.isCore() && m.ID != "" && m.coreMethod.IsNotification():
 		return badID, m.Method + " is a notification, but has the id " + string(m.id)
 	case m.ID != "" && !isID(m.ID):
 		return badID, fmt.Sprintf("%s has the id %s, which is neither a string nor an integer", short(m.Method), m.id)

@@ -133,8 +133,8 @@ func (p *peer) meansModern(m *message) bool {
 }
 
 func (p *peer) judgeMethod(m *message) {
-	method, known := wire.LookupMethod(m.Method)
-	if !known || m.reported {
+	method := &m.coreMethod
+	if !m.isCore() || m.reported {
 		return
 	}
 	// Where a server makes no requests, a client has nothing to report progress on.
@@ -142,7 +142,7 @@ func (p *peer) judgeMethod(m *message) {
 	switch {
 	case method.From == p.side.Other(), needlessProgress:
 		m.reportCause(wrongMethod, m.Method, "the %s sent %s, which only a %s may send", p.side, m.Method, p.side.Other())
-	case m.revision.Known() && !method.In(m.revision) && !wire.IsHandshake(m.Method) && !strings.Contains(m.Method, "tasks"):
+	case !method.In(m.revision) && m.revision.Known() && !wire.IsHandshake(m.Method) && !strings.Contains(m.Method, "tasks"):
 		m.reportCause(wrongMethod, m.Method, "%s does not exist in %s", m.Method, m.revision)
 	}
 }

@@ -19,6 +19,7 @@ type message struct {
 	id, token            wire.ID       // as keyOf spells them; token is the progress token of a request
 	name                 string        // of the tool, prompt, resource or task that a request is about
 	named                wire.Revision // the revision that a request names in its _meta
+	coreMethod           wire.Method   // zero unless the protocol defines its method
 	flaw                 *Check        // the check that its envelope breaks
 	flawText             string
 
@@ -34,6 +35,10 @@ func (m *message) read(part *wire.Message) {
 	m.params = m.params[:0].read(part.Params)
 	m.result = m.result[:0].read(part.Result)
 	m.meta = m.meta[:0].read(m.params.get("_meta"))
+	m.coreMethod = wire.Method{}
+	if m.Method != "" {
+		m.coreMethod, _ = wire.LookupMethod(m.Method)
+	}
 	m.flaw, m.flawText = flawOf(m)
 	m.token = ""
 	m.name = ""
@@ -64,8 +69,14 @@ func (m *message) release() {
 // metaValue returns the raw value of a member of the _meta of params, or "".
 func (m *message) metaValue(key wire.MetaKey) string { return m.meta.get(string(key)) }
 
+// isCore reports whether some revision defines the message's method.
+func (m *message) isCore() bool { return m.coreMethod.Name != "" }
+
 // code returns the code of an error response, or zero.
 func (m *message) code() int {
+	if m.Error == "" {
+		return 0
+	}
 	code, _ := number(dig(m.Error, "code"))
 	return int(max(-1e9, min(code, 1e9)))
 }
@@ -81,8 +92,7 @@ func (m *message) isMessage() bool {
 		return false
 	}
 	if m.flaw == noise {
-		_, known := wire.LookupMethod(m.Method)
-		return known && m.Kind == wire.Notification
+		return m.isCore() && m.Kind == wire.Notification
 	}
 	return m.Kind == wire.Request || m.Kind == wire.Notification || m.Kind == wire.Response
 }

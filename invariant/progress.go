@@ -42,6 +42,15 @@ func (p *peer) judgeToken(m *message) {
 	}
 }
 
+// tokenMayBeInUse reports whether the peer may still report progress on an earlier request with the token of this one.
+func (p *peer) tokenMayBeInUse(m *message) bool {
+	if m.token == "" {
+		return false
+	}
+	before := p.Given.FindToken(m.token, m.scope)
+	return before != nil && (before.Answered == 0 || before.Note.task != 0 || before.Note.sharedToken)
+}
+
 func (p *peer) judgeProgress(m *message) {
 	token := keyOf(wire.ID(m.params.get("progressToken")))
 	if m.reported || token == "" {

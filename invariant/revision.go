@@ -12,6 +12,9 @@ var knownRevisions = wire.Revisions()
 
 // revisionNamed returns a revision that shares no memory with the message that named it.
 func revisionNamed(name string) wire.Revision {
+	if name == "" {
+		return ""
+	}
 	if i := slices.Index(knownRevisions, wire.Revision(name)); i >= 0 {
 		return knownRevisions[i]
 	}
@@ -19,7 +22,7 @@ func revisionNamed(name string) wire.Revision {
 }
 
 // isModern reports whether a revision is known to have no handshake.
-func isModern(r wire.Revision) bool { return r.KnownToHave(wire.Stateless) }
+func isModern(r wire.Revision) bool { return r != "" && r.KnownToHave(wire.Stateless) }
 
 // applies reports whether there is evidence that the check holds in revision r, which is "" if the traffic does not tell.
 // A revision that this version does not know is held only to JSON-RPC and to keeping callers apart.

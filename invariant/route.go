@@ -83,9 +83,9 @@ func (p *peer) sendsRequest(m *message) {
 }
 
 func (p *peer) getsRequest(m *message) {
-	before := p.Given.FindToken(m.token, m.scope)
+	sharedToken := p.tokenMayBeInUse(m)
 	r := p.enter(&p.Given, m)
-	r.Note.sharedToken = before != nil && (before.Answered == 0 || before.Note.task != 0 || before.Note.sharedToken)
+	r.Note.sharedToken = sharedToken
 	r.Note.wantsTask = m.params.get("task") != "" && !m.revision.KnownToHave(wire.TaskExtension)
 	p.noteClientRequest(m)
 	p.noteOvertaken(r)

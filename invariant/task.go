@@ -48,17 +48,18 @@ type task struct {
 
 func (p *peer) judgeTaskRequest(m *message, t *tool) {
 	server := p.handshake.server
-	if !server.known || !m.revision.KnownToHave(wire.CoreTasks) {
+	asked, required := isSet(m.params.get("task")), t != nil && t.taskSupport == "required"
+	if !asked && !required || !server.known || !m.revision.KnownToHave(wire.CoreTasks) {
 		return
 	}
-	asked, offered := isSet(m.params.get("task")), server.has("tasks.requests.tools.call")
+	offered := server.has("tasks.requests.tools.call")
 	switch {
 	case asked && !offered:
 		m.report(taskNotNegotiated, "%s was called as a task, though the server did not declare tasks.requests.tools.call", m.name)
 	case t == nil:
-	case asked && t.taskSupport != "optional" && t.taskSupport != "required":
+	case asked && t.taskSupport != "optional" && !required:
 		m.reportCause(taskNotNegotiated, t.name, "%s was called as a task, which it does not support", m.name)
-	case !asked && offered && t.taskSupport == "required":
+	case !asked && offered:
 		m.reportCause(taskNotNegotiated, t.name, "%s was called without task, which it requires", m.name)
 	}
 }

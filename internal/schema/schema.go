@@ -3,6 +3,7 @@
 package schema
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/mcpmitm/mcpmitm/internal/jsonschema"
@@ -69,7 +70,7 @@ type Method struct {
 
 // Of returns the shapes of a method in a revision. They are nil if either is unknown, or the revision lacks the method.
 func Of(revision wire.Revision, method string) Method {
-	for _, r := range revisions {
+	for _, r := range slices.Backward(revisions) {
 		if r.name == revision {
 			return r.method(method)
 		}

@@ -121,9 +121,9 @@ func (r Revision) Has(f Feature) bool {
 
 // KnownToHave is Has without the guess: it is false for an unknown revision.
 func (r Revision) KnownToHave(f Feature) bool {
-	for _, row := range slices.Backward(revisions) {
-		if row.name == r {
-			return row.features&f == f
+	for i := len(revisions) - 1; i >= 0; i-- { // the checks ask this several times for each message, mostly of a new revision
+		if revisions[i].name == r {
+			return revisions[i].features&f == f
 		}
 	}
 	return false
