@@ -257,10 +257,11 @@ func (s *session) onExchangeEnd(e *wire.Event) {
 		x.eventStream.closedAt = s.now
 	}
 	closingCancels := x.scope != "" || x.modern.KnownToHave(wire.CancelByClosing)
+	answerWasDue := byServer && !x.resumable && x.status != 0 && !s.http.ended && !s.mayBeOldSSE(x)
 	for _, r := range x.given {
 		switch {
 		case !r.IsOpen():
-		case byServer && !x.resumable && x.status != 0 && !s.http.ended && s.server.owesAnswer(r):
+		case answerWasDue && s.server.owesAnswer(r):
 			s.server.reportUnanswered(r, "when the server ended its POST")
 		case s.server.leftSeq != 0 && !s.http.ended: // a bridged server went away first, which the end of the session judges
 		case closingCancels:

@@ -58,7 +58,7 @@ func (p *peer) judgeHeaders(m *message) {
 	if p.side != wire.Client || p.transport != wire.HTTP || x == nil || x.sent == nil || x.headersJudged {
 		return
 	}
-	if p.session.mayBeOldSSE() {
+	if p.session.mayBeOldSSE(x) {
 		return
 	}
 	x.headersJudged = true
@@ -109,9 +109,9 @@ func (p *peer) revisionOf(x *exchange) wire.Revision {
 	return revision
 }
 
-// mayBeOldSSE reports whether the session is on HTTP+SSE, or a gap may hide the endpoint event that would show it.
-func (s *session) mayBeOldSSE() bool {
-	return s.http.oldSSE || s.http.sessionID == "" && !s.http.idsPerPost && !s.seenSince(s.firstSeq)
+// mayBeOldSSE reports whether an exchange is on HTTP+SSE, or a gap may hide the endpoint event that would show it.
+func (s *session) mayBeOldSSE(x *exchange) bool {
+	return s.http.oldSSE || s.http.sessionID == "" && x.modern == "" && !s.seenSince(s.firstSeq)
 }
 
 // judgeOrigin judges a request that the server accepted.
@@ -130,7 +130,7 @@ func (p *peer) judgeOrigin(x *exchange) {
 // judgeContentType judges the response to a request that the server accepted.
 func (p *peer) judgeContentType(x *exchange) {
 	s := p.session
-	if s.mayBeOldSSE() || x.contentType == typeSSE || x.contentType == typeJSON && x.method != http.MethodGet {
+	if s.mayBeOldSSE(x) || x.contentType == typeSSE || x.contentType == typeJSON && x.method != http.MethodGet {
 		return
 	}
 	stopsResuming := x.lastEventID != "" && x.status == http.StatusNoContent // as the SSE standard has it
