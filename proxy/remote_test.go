@@ -1,12 +1,15 @@
 package proxy_test
 
 import (
+	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
 
+	"github.com/mcpmitm/mcpmitm/internal/mcphttp"
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -280,5 +283,15 @@ func TestAClientLearnsHowHTTPFailedIt(t *testing.T) {
 		if err := conn.HTTPError(id); err != nil {
 			t.Errorf("request %s: told again of %v", id, err)
 		}
+	}
+}
+
+func TestAnOwnRequestToADeadServerFailsWithItsCause(t *testing.T) {
+	t.Parallel()
+	url := "http://" + testkit.DeadAddress(t) + "/mcp"
+	r := newRig(t, proxy.Options{Target: proxy.Target{URL: url}})
+	_, err := mcphttp.Do(t.Context(), r, http.MethodPost, url, http.Header{}, ping(1))
+	if !errors.As(err, new(*mcphttp.UnreachableError)) || !errors.As(err, new(*net.OpError)) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -64,8 +64,10 @@ func ReadChunks(body io.Reader, take func(string)) error {
 		if n > 0 {
 			take(string(buf[:n]))
 		}
-		if err != nil {
-			return withoutEOF(err)
+		if err == io.EOF {
+			return nil
+		} else if err != nil {
+			return err
 		}
 	}
 }
@@ -85,15 +87,10 @@ func ReadEvents(body io.Reader, limit int64, take func(*framing.Framer, []framin
 		if n > 0 || len(frames) > 0 {
 			take(&f, frames)
 		}
-		if err != nil {
-			return withoutEOF(err)
+		if err == io.EOF {
+			return nil
+		} else if err != nil {
+			return err
 		}
 	}
-}
-
-func withoutEOF(err error) error {
-	if err == io.EOF {
-		return nil
-	}
-	return err
 }
