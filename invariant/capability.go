@@ -50,7 +50,7 @@ var (
 type capabilities uint32
 
 const (
-	tasksExtension = "extensions.io.modelcontextprotocol/tasks"
+	tasksExtension = "extensions." + wire.TasksExtension
 	otherExtension = "extensions.*"
 )
 

@@ -235,7 +235,7 @@ func (s *session) onBatch(m *message, sender, receiver *peer) {
 
 // The codes that the specification keeps for itself, and has given no meaning.
 const (
-	lowestReservedCode  = -32099
+	lowestReservedCode  = wire.CodeLastReserved
 	highestReservedCode = wire.CodeUnsupportedVersion - 1
 )
 

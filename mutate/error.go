@@ -3,6 +3,7 @@ package mutate
 import (
 	"cmp"
 	"math"
+	"strconv"
 
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -15,7 +16,10 @@ var rpcError = Fault{
 	On:      withID,
 	Effects: Alters | ReportsFailure,
 	Options: []Option{
-		{Name: "code", Summary: "the error's code", Default: "-32603", syntax: between(math.MinInt32, math.MaxInt32)},
+		{
+			Name: "code", Summary: "the error's code", Default: strconv.Itoa(wire.CodeInternalError),
+			syntax: between(math.MinInt32, math.MaxInt32),
+		},
 		{Name: "message", Summary: "the error's text", Default: "Internal error", syntax: anyText},
 	},
 	trials: trials{fit: func(_ string, m wire.Message) (string, bool) {

@@ -18,4 +18,5 @@ const (
 	CodeHeaderMismatch     = -32020 // this and the next two are in modern revisions only
 	CodeMissingCapability  = -32021
 	CodeUnsupportedVersion = -32022
+	CodeLastReserved       = -32099 // modern revisions keep the codes down to this one for later use
 )

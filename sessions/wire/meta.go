@@ -17,6 +17,9 @@ const (
 	MetaProgressToken      MetaKey = "progressToken"
 )
 
+// TasksExtension is the key under which a peer lists the tasks extension in its capabilities.
+const TasksExtension = "io.modelcontextprotocol/tasks"
+
 // Path returns the gjson or sjson path from a message's params or result to the member.
 func (k MetaKey) Path() string { return "_meta." + gjson.Escape(string(k)) }
 
