@@ -4,10 +4,10 @@ package invariant
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/glob"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -70,7 +70,7 @@ func ValidateAllow(globs []string) error {
 	for _, pattern := range globs {
 		if !slices.ContainsFunc(ids, func(id string) bool { return glob.Match(pattern, id) }) {
 			remedy := cmp.Or(human.DidYouMean(pattern, ids), "; mcpmitm explain lists them")
-			return fmt.Errorf("--allow %q matches no check%s", pattern, remedy)
+			return flagerr.ValueErrorf("allow", pattern, "--allow %q matches no check%s", pattern, remedy)
 		}
 	}
 	return nil

@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"net"
@@ -13,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -118,7 +118,8 @@ func (t *Target) newTransport(proxy func(*http.Request) (*url.URL, error)) *http
 func parseServerURL(text string, header http.Header) (*url.URL, error) {
 	u, err := url.Parse(text)
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, fmt.Errorf("%q is not a server's URL; write it like http://localhost:3000/mcp", secret.MaskURL(text))
+		return nil, flagerr.Errorf("url",
+			"%q is not a server's URL; write it like http://localhost:3000/mcp", secret.MaskURL(text))
 	}
 	if u.User != nil && header.Get("Authorization") == "" {
 		password, _ := u.User.Password()

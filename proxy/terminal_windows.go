@@ -1,13 +1,14 @@
 package proxy
 
 import (
-	"errors"
 	"io"
 	"os"
+
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 )
 
 func hungUp(io.Writer) bool { return false }
 
 func openTerminal() (*os.File, *os.File, error) {
-	return nil, nil, errors.New("--pty is not available on Windows; leave it out")
+	return nil, nil, flagerr.Errorf("pty", "--pty is not available on Windows; leave it out")
 }

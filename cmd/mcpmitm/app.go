@@ -17,6 +17,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/progress"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/lossy"
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
@@ -51,10 +52,10 @@ func (a *app) startLog() error {
 		"error": zerolog.ErrorLevel, "off": zerolog.Disabled,
 	}[strings.ToLower(a.logLevel)]
 	if !known {
-		return fmt.Errorf("unknown --log-level %q; use debug, info, warn, error or off", a.logLevel)
+		return flagerr.Errorf("log-level", "unknown --log-level %q; use debug, info, warn, error or off", a.logLevel)
 	}
 	if a.logFormat != "text" && a.logFormat != "json" {
-		return fmt.Errorf("unknown --log-format %q; use text or json", a.logFormat)
+		return flagerr.Errorf("log-format", "unknown --log-format %q; use text or json", a.logFormat)
 	}
 	a.log = a.logger(a.stderr).Level(level)
 	return nil

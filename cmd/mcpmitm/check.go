@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/playback"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/invariant"
 	"github.com/mcpmitm/mcpmitm/record"
 )
@@ -76,7 +76,7 @@ func (c *checkFlags) run(paths []string, read func(path string) (*report.Report,
 	for _, path := range paths {
 		for _, output := range c.outputs {
 			if sameFile(path, output) {
-				return fmt.Errorf("--output %s is also an input; name another file", output)
+				return flagerr.ValueErrorf("output", output, "--output %s is also an input; name another file", output)
 			}
 		}
 		r, err := read(path)

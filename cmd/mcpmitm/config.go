@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/config"
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/proxy"
 )
 
@@ -50,7 +50,7 @@ func (a *app) flagsFromFile(cmd *cobra.Command, args []string) error {
 	}
 	a.config = cmp.Or(a.config, findConfig(cmd))
 	if a.config == "" && named {
-		return errors.New("--target needs the file that defines it; name that with --config")
+		return flagerr.Errorf("target", "--target needs the file that defines it; name that with --config")
 	}
 	if a.config == "" {
 		return nil
@@ -89,10 +89,11 @@ func (s *namedTarget) Set(name string) error {
 func (s *namedTarget) target(pty bool) (proxy.Target, error) {
 	t := proxy.Target{Command: s.Command, Env: append(os.Environ(), s.Env...), Dir: s.Dir, PTY: pty}
 	if s.Dir == "" {
-		return t, checkCommandExists(s.Command[0])
+		return t, flagerr.Wrap("command", s.Command[0], checkCommandExists(s.Command[0]))
 	}
 	if info, err := os.Stat(s.Dir); err != nil || !info.IsDir() {
-		return t, fmt.Errorf("the dir of target %s, %q, is not a folder; correct it in the configuration", s.name, s.Dir)
+		return t, flagerr.Errorf("dir",
+			"the dir of target %s, %q, is not a folder; correct it in the configuration", s.name, s.Dir)
 	}
 	return t, nil
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strconv"
@@ -10,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/sandbox"
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/proxy"
 )
 
@@ -44,7 +44,7 @@ func parsePorts(given []string) ([]uint16, error) {
 	for _, text := range given {
 		port, err := strconv.ParseUint(text, 10, 16)
 		if err != nil {
-			return nil, fmt.Errorf("--allow-port %q is not a port; give a number up to 65535", text)
+			return nil, flagerr.ValueErrorf("allow-port", text, "--allow-port %q is not a port; give a number up to 65535", text)
 		}
 		ports = append(ports, uint16(port))
 	}

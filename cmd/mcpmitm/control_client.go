@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/control"
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/mutate"
 )
@@ -49,7 +50,7 @@ where ctl finds it. Changes are events in the proxy's recording.`,
 
 func (c *ctlFlags) find(cmd *cobra.Command) ([]*control.Client, error) {
 	if c.format != "text" && c.format != "json" {
-		return nil, fmt.Errorf("unknown --format %q; use text or json", c.format)
+		return nil, flagerr.Errorf("format", "unknown --format %q; use text or json", c.format)
 	}
 	dir, err := stateDir()
 	if err != nil {

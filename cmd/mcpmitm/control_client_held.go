@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/control"
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/textfile"
 )
@@ -85,13 +86,13 @@ func (c *ctlFlags) release() *cobra.Command {
 		edited, done := "", "Released"
 		switch {
 		case drop && cmd.Flags().Changed("edit"):
-			return errors.New("--edit and --drop contradict each other; give one")
+			return flagerr.Errorf("edit", "--edit and --drop contradict each other; give one")
 		case drop:
 			done = "Dropped"
 		case cmd.Flags().Changed("edit"):
 			edited, err = readEdit(edit)
 			if err != nil {
-				return fmt.Errorf("--edit %s: %w; message %d is still held", edit, err, id)
+				return flagerr.Errorf("edit", "--edit %s: %w; message %d is still held", edit, err, id)
 			}
 		}
 		if err := p.Release(cmd.Context(), id, edited, drop); err != nil {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"crypto/rand"
-	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -13,6 +12,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/address"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/control"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -38,7 +38,7 @@ func (f *controlServerFlags) listen() (release func(), err error) {
 	}
 	f.listener, err = address.ListenLoopback(f.addr)
 	if err != nil {
-		return nil, fmt.Errorf("--control %s: %w", f.addr, err)
+		return nil, flagerr.Errorf("control", "--control %s: %w", f.addr, err)
 	}
 	f.metrics = control.NewMetrics()
 	return func() { f.listener.Close() }, nil

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/demo"
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -43,7 +43,7 @@ func demoServerCommand(a *app) *cobra.Command {
 			case err != nil:
 				return err
 			case ttl <= 0:
-				return errors.New("--ttl must be more than 0")
+				return flagerr.Errorf("ttl", "--ttl must be more than 0")
 			case addr == "":
 				return server.ServeStdio(cmd.Context(), os.Stdin, os.Stdout)
 			}
@@ -67,7 +67,7 @@ func demoServer(bugs []string, transport wire.Transport) (*demo.Server, error) {
 	server := new(demo.Server)
 	for _, bug := range bugs {
 		if err := server.Plant(bug, transport); err != nil {
-			return nil, err
+			return nil, flagerr.Wrap("bug", bug, err)
 		}
 	}
 	if !slices.Contains(bugs, "shared-state") {

@@ -3,8 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"time"
 
@@ -13,6 +11,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/sandbox"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/fuzz"
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -69,25 +68,26 @@ func (f *fuzzFlags) check(cmd *cobra.Command, target proxy.Target) error {
 	_, badPort := parsePorts(f.Ports)
 	switch {
 	case !f.Tools && !f.Protocol:
-		return fmt.Errorf("unknown --mode %q; use tools, protocol or all", f.mode)
+		return flagerr.Errorf("mode", "unknown --mode %q; use tools, protocol or all", f.mode)
 	case !f.Realistic && !f.Aggressive:
-		return fmt.Errorf("unknown --phase %q; use realistic, aggressive or both", f.phase)
+		return flagerr.Errorf("phase", "unknown --phase %q; use realistic, aggressive or both", f.phase)
 	case f.Runs < 1:
-		return errors.New("--runs must be 1 or more")
+		return flagerr.Errorf("runs", "--runs must be 1 or more")
 	case f.Concurrency < 1:
-		return errors.New("--concurrency must be 1 or more")
+		return flagerr.Errorf("concurrency", "--concurrency must be 1 or more")
 	case f.Timeout <= 0:
-		return errors.New("--timeout must be above zero")
+		return flagerr.Errorf("timeout", "--timeout must be above zero")
 	case f.For <= 0 && cmd.Flags().Changed("for"):
-		return errors.New("--for must be above zero")
+		return flagerr.Errorf("for", "--for must be above zero")
 	case f.Revision != "" && !f.Revision.Known():
-		return fmt.Errorf("unknown --revision %q; use one of %v", f.Revision, wire.Revisions())
+		return flagerr.Errorf("revision", "unknown --revision %q; use one of %v", f.Revision, wire.Revisions())
 	case f.saved != "" && f.dryRun:
-		return errors.New("--case and --dry-run do not go together; the file itself shows what would be sent")
+		return flagerr.Errorf("case", "--case and --dry-run do not go together; the file itself shows what would be sent")
 	case len(f.Ports) > 0 && !f.Sandbox:
-		return errors.New("--allow-port restricts nothing by itself; add --sandbox")
+		return flagerr.Errorf("allow-port", "--allow-port restricts nothing by itself; add --sandbox")
 	case f.Sandbox && target.URL != "":
-		return errors.New("--sandbox can only confine a server that is started here; give its command instead of --url")
+		return flagerr.Errorf("sandbox",
+			"--sandbox can only confine a server that is started here; give its command instead of --url")
 	case f.Sandbox:
 		return cmp.Or(badPort, sandbox.Available())
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/gauntlet"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/replay"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/textfile"
 	"github.com/mcpmitm/mcpmitm/invariant"
@@ -105,13 +106,13 @@ func (f *gauntletFlags) checkWords(cmd *cobra.Command, args []string) error {
 	case cmd.ArgsLenAtDash() != 0:
 		return fmt.Errorf("%q comes before --; quote the whole of --server 'CMD', and put the client's command after --", args[0])
 	case c.Judge != wire.Client && c.Judge != wire.Server:
-		return fmt.Errorf("unknown --judge %q; use client or server", f.side)
+		return flagerr.Errorf("judge", "unknown --judge %q; use client or server", f.side)
 	case !c.ExitOnly && !strings.EqualFold(f.compare, "output"):
-		return fmt.Errorf("unknown --compare %q; use output or exit", f.compare)
+		return flagerr.Errorf("compare", "unknown --compare %q; use output or exit", f.compare)
 	case c.Jobs < 0:
-		return errors.New("--jobs cannot be negative; give 1 or more, or leave it out")
+		return flagerr.Errorf("jobs", "--jobs cannot be negative; give 1 or more, or leave it out")
 	case c.Deadline == 0:
-		return errors.New("--deadline 0 would call every run hung; give more than the client's own timeout")
+		return flagerr.Errorf("deadline", "--deadline 0 would call every run hung; give more than the client's own timeout")
 	}
 	if _, err := exec.LookPath(args[0]); err != nil {
 		return fmt.Errorf("the client's command %q cannot be run; "+
@@ -129,7 +130,7 @@ func (f *gauntletFlags) readShard() error {
 	filter.Shard, _ = strconv.Atoi(i) // zero, and so refused, if it is no number
 	filter.Shards, _ = strconv.Atoi(n)
 	if filter.Shard < 1 || filter.Shard > filter.Shards {
-		return fmt.Errorf("--shard %q is not I/N with I from 1 to N; write it like 2/4", f.shard)
+		return flagerr.Errorf("shard", "--shard %q is not I/N with I from 1 to N; write it like 2/4", f.shard)
 	}
 	return nil
 }
@@ -151,7 +152,8 @@ func (f *gauntletFlags) readScenario(flags *pflag.FlagSet) (err error) {
 	case f.scenario != "" && len(c.Scenario) == 0:
 		return fmt.Errorf("%s has no faults; add one, or leave --scenario out to try them all", f.scenario)
 	case len(c.Scenario) > 0 && slices.ContainsFunc([]string{"only", "skip", "at", "shard"}, flags.Changed):
-		return errors.New("--only, --skip, --at and --shard narrow the plan, which --scenario and --fault replace; give one or the other")
+		return flagerr.Errorf("only",
+			"--only, --skip, --at and --shard narrow the plan, which --scenario and --fault replace; give one or the other")
 	}
 	return nil
 }
@@ -162,7 +164,7 @@ func (f *gauntletFlags) readBaseline() error {
 	}
 	file, err := os.Open(f.baseline)
 	if err != nil {
-		return fmt.Errorf("--baseline: %w; make one with gauntlet --output FILE.json", err)
+		return flagerr.Errorf("baseline", "--baseline: %w; make one with gauntlet --output FILE.json", err)
 	}
 	defer file.Close()
 	text, err := textfile.NewReader(file)
@@ -175,7 +177,7 @@ func (f *gauntletFlags) readBaseline() error {
 	}
 	f.given.Baseline = r.Runs
 	if r.Runs == nil {
-		return fmt.Errorf(`--baseline %s has no "runs"; make one with gauntlet --output FILE.json`, f.baseline)
+		return flagerr.Errorf("baseline", `--baseline %s has no "runs"; make one with gauntlet --output FILE.json`, f.baseline)
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/atomicfile"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/record"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -32,7 +33,7 @@ func (j *judgeFlags) add(flags *pflag.FlagSet) {
 func parseFailOn(text string) (wire.Severity, error) {
 	least, known := map[string]wire.Severity{"error": wire.Error, "warning": wire.Warning, "never": ""}[strings.ToLower(text)]
 	if !known {
-		return "", fmt.Errorf("unknown --fail-on %q; use error, warning or never", text)
+		return "", flagerr.Errorf("fail-on", "unknown --fail-on %q; use error, warning or never", text)
 	}
 	return least, nil
 }
@@ -43,7 +44,7 @@ func (j *judgeFlags) validate() error {
 		return err
 	}
 	if j.format != "" && len(j.outputs) > 1 {
-		return errors.New("--format cannot apply to several --output files; let their extensions name the formats")
+		return flagerr.Errorf("format", "--format cannot apply to several --output files; let their extensions name the formats")
 	}
 	if _, err := j.formatOf("-"); err != nil {
 		return err
@@ -85,7 +86,8 @@ func checkOutput(path string) error {
 	}
 	if r, err := record.Open(path); err == nil {
 		r.Close()
-		return fmt.Errorf("--output %s is a recording, which the report would replace; name another file", path)
+		return flagerr.ValueErrorf("output", path,
+			"--output %s is a recording, which the report would replace; name another file", path)
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/address"
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/loopback"
 )
 
@@ -32,7 +33,7 @@ func (a *app) announce(listener net.Listener, path string) string {
 func serveHTTP(ctx context.Context, a *app, addr, path string, handler http.Handler) error {
 	listener, err := address.Listen(addr)
 	if err != nil {
-		return err
+		return flagerr.Wrap("listen", addr, err)
 	}
 	a.announce(listener, path)
 	return serveOn(ctx, listener, handler, func() {})

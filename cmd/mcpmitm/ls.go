@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"os"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/show"
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/record"
 )
@@ -40,7 +40,7 @@ and up to 1 GiB in all.`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			if format != "text" && format != "json" {
-				return fmt.Errorf("unknown --format %q; use text or json", format)
+				return flagerr.Errorf("format", "unknown --format %q; use text or json", format)
 			}
 			dir, files, err := defaultRecordings()
 			if err != nil {

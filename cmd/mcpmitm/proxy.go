@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -9,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/wrap"
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/proxy"
 )
@@ -90,7 +90,8 @@ func interceptTarget(flags *targetFlags, hosts []string, listen string, args []s
 		return target, err
 	}
 	if listen == "" || len(args) > 0 || flags.url != "" {
-		return target, errors.New("--intercept makes a forward proxy: give it --listen ADDR, and no --url or command")
+		return target, flagerr.Errorf("intercept",
+			"--intercept makes a forward proxy: give it --listen ADDR, and no --url or command")
 	}
 	for _, host := range hosts {
 		if u, err := url.Parse(host); err == nil && u.Host != "" {

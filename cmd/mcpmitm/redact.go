@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/atomicfile"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/record"
 )
@@ -36,7 +36,7 @@ No program knows every secret. Read the copy before you share it.`,
 			case output == "":
 				return errors.New("name the copy with --output NEW, or --output - for standard output")
 			case sameFile(args[0], output):
-				return fmt.Errorf("--output %s is the recording itself; name another file", output)
+				return flagerr.Errorf("output", "--output %s is the recording itself; name another file", output)
 			}
 			open, err := reopener(args[0])
 			if err != nil {

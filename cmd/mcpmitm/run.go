@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/url"
@@ -19,6 +18,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/scenario"
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/mutate"
@@ -119,7 +119,7 @@ func (f *runFlags) chooseFaults(cmd *cobra.Command, opts *proxy.Options) (drawn 
 	opts.Faults = append(s.Faults, f.faults...)
 	for _, text := range opts.Faults {
 		if _, err := mutate.ParseFor(text, cmp.Or(f.client, wire.Custom), opts.Target.Transport()); err != nil {
-			return false, err
+			return false, flagerr.Wrap("fault", text, err)
 		}
 	}
 	switch {
@@ -137,7 +137,7 @@ func (f *runFlags) chooseFaults(cmd *cobra.Command, opts *proxy.Options) (drawn 
 func (r *run) openRecording(f *runFlags, name string) (err error) {
 	switch {
 	case f.noRecord && f.record != "":
-		return errors.New("--record and --no-record contradict each other; give one of them")
+		return flagerr.Errorf("record", "--record and --no-record contradict each other; give one of them")
 	case f.noRecord:
 	case f.record != "":
 		r.file, err = record.Create(f.record)

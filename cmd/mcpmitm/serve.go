@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net"
 	"os"
 	"os/signal"
@@ -17,6 +16,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/address"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/authority"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -52,14 +52,14 @@ func (f *serveFlags) serve(a *app, cmd *cobra.Command, target proxy.Target) erro
 		return err
 	}
 	if f.maxSessions < 1 || f.idle <= 0 {
-		return errors.New("--max-sessions and --idle-timeout must be above zero")
+		return flagerr.Errorf("max-sessions", "--max-sessions and --idle-timeout must be above zero")
 	}
 	var listener net.Listener
 	f.client = wire.Stdio
 	if f.listen != "" {
 		listener, err = address.Listen(f.listen)
 		if err != nil {
-			return err
+			return flagerr.Wrap("listen", f.listen, err)
 		}
 		defer listener.Close()
 		f.client = wire.HTTP

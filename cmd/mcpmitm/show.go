@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/playback"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/show"
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/record"
 )
 
@@ -65,11 +65,11 @@ func (f *showFlags) validate(args []string, hasSeq bool) error {
 	case len(args) > 1:
 		return fmt.Errorf("show reads one recording, and was given %d; check takes several", len(args))
 	case hasSeq && f.seq < 1:
-		return errors.New("--seq counts from 1; show without it lists the numbers")
+		return flagerr.Errorf("seq", "--seq counts from 1; show without it lists the numbers")
 	case hasSeq && (f.stats || f.filter != show.Filter{}):
-		return errors.New("--seq prints one event; leave out --stats and the filters")
+		return flagerr.Errorf("seq", "--seq prints one event; leave out --stats and the filters")
 	case f.stats && (f.filter.Faults || f.filter.Findings || f.filter.Search != ""):
-		return errors.New("--stats counts whole calls; narrow it with --session, --method or --tool")
+		return flagerr.Errorf("stats", "--stats counts whole calls; narrow it with --session, --method or --tool")
 	}
 	return nil
 }

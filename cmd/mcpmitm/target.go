@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/loopback"
 	"github.com/mcpmitm/mcpmitm/proxy"
 )
@@ -69,7 +70,7 @@ func (f *targetFlags) resolve(command []string) (proxy.Target, error) {
 	case f.url == "":
 		return proxy.Target{}, errors.New("there is no server: add -- COMMAND for one on stdio, or --url URL")
 	case f.pty:
-		return proxy.Target{}, errors.New("--pty is for a server that is a command; leave it out with --url")
+		return proxy.Target{}, flagerr.Errorf("pty", "--pty is for a server that is a command; leave it out with --url")
 	}
 	t, err := f.remote()
 	t.URL = f.url
@@ -83,10 +84,10 @@ func (f *targetFlags) remote() (t proxy.Target, err error) {
 		return t, err
 	}
 	if f.bearer != "" && f.basic != "" {
-		return t, errors.New("--bearer and --basic both set Authorization; give one of them")
+		return t, flagerr.Errorf("bearer", "--bearer and --basic both set Authorization; give one of them")
 	}
 	if f.basic != "" && !strings.Contains(f.basic, ":") {
-		return t, errors.New("--basic needs a colon: write user:password")
+		return t, flagerr.Errorf("basic", "--basic needs a colon: write user:password")
 	}
 	for _, c := range []struct{ flag, given, name, value string }{
 		{"--bearer", f.bearer, "Authorization", "Bearer " + strings.TrimPrefix(strings.TrimSpace(f.bearer), "Bearer ")},
@@ -94,7 +95,8 @@ func (f *targetFlags) remote() (t proxy.Target, err error) {
 		{"--api-key", f.apiKey, "X-API-Key", strings.TrimSpace(f.apiKey)},
 	} {
 		if !httpguts.ValidHeaderFieldValue(c.value) {
-			return t, fmt.Errorf("%s has a line break or a control character in it; remove that", c.flag)
+			return t, flagerr.Errorf(strings.TrimPrefix(c.flag, "--"),
+				"%s has a line break or a control character in it; remove that", c.flag)
 		}
 		if c.given != "" {
 			t.Header.Set(c.name, c.value)
@@ -114,7 +116,7 @@ func parseHeaders(flag string, given []string) (http.Header, error) {
 		name, value, found := strings.Cut(line, ":")
 		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
 		if !found || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			return nil, fmt.Errorf("a %s is not a header; write it as 'Name: value'", flag)
+			return nil, flagerr.Errorf(strings.TrimPrefix(flag, "--"), "a %s is not a header; write it as 'Name: value'", flag)
 		}
 		h.Add(name, value)
 	}
@@ -124,14 +126,14 @@ func parseHeaders(flag string, given []string) (http.Header, error) {
 func trusting(file string) (*x509.CertPool, error) {
 	text, err := os.ReadFile(file)
 	if err != nil {
-		return nil, fmt.Errorf("--ca: %w", err)
+		return nil, flagerr.Errorf("ca", "--ca: %w", err)
 	}
 	pool, err := x509.SystemCertPool()
 	if err != nil {
 		pool = x509.NewCertPool()
 	}
 	if !pool.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(text), "\ufeff"))) {
-		return nil, fmt.Errorf("--ca %s holds no certificate; it must be PEM, with a BEGIN CERTIFICATE line", file)
+		return nil, flagerr.Errorf("ca", "--ca %s holds no certificate; it must be PEM, with a BEGIN CERTIFICATE line", file)
 	}
 	return pool, nil
 }

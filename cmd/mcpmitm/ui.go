@@ -1,12 +1,11 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/address"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/ui"
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 )
 
 func uiCommand(a *app) *cobra.Command {
@@ -32,7 +31,7 @@ It listens only on loopback. Open the whole address that it prints: the token in
 			}
 			listener, err := address.ListenLoopback(addr)
 			if err != nil {
-				return fmt.Errorf("cannot use --listen %s: %w", addr, err)
+				return flagerr.Errorf("listen", "cannot use --listen %s: %w", addr, err)
 			}
 			ctx, stop := interruptible(cmd.Context())
 			defer stop()

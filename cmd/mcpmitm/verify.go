@@ -11,6 +11,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/verify"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 )
 
 type verifyFlags struct {
@@ -56,7 +57,7 @@ func (f *verifyFlags) verify(a *app, cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if f.Timeout <= 0 {
-		return errors.New("--timeout must be above zero")
+		return flagerr.Errorf("timeout", "--timeout must be above zero")
 	}
 	if err := f.judge.validate(); err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/wrap"
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -81,7 +82,7 @@ func (f *editFlags) edit(path string) error {
 	}
 	for _, text := range f.Faults {
 		if _, err := mutate.ParseFor(text, wire.Stdio, wire.Stdio); err != nil {
-			return err
+			return flagerr.Wrap("fault", text, err)
 		}
 	}
 	if !f.unwrap && strings.Contains(filepath.ToSlash(f.Program), "/go-build") {

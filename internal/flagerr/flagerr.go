@@ -19,6 +19,11 @@ func Errorf(flag, format string, args ...any) error {
 	return &Error{Flag: flag, Err: fmt.Errorf(format, args...)}
 }
 
+// ValueErrorf is Errorf for one value of a flag that can have several.
+func ValueErrorf(flag, value, format string, args ...any) error {
+	return Wrap(flag, value, fmt.Errorf(format, args...))
+}
+
 // Wrap marks err as being about one value of a flag. It returns nil if err is nil.
 func Wrap(flag, value string, err error) error {
 	if err == nil {

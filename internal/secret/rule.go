@@ -2,10 +2,11 @@ package secret
 
 import (
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 )
 
 // rule is one of the user's --redact values: a path or a regular expression. One that could be either is used as both.
@@ -45,7 +46,8 @@ func parseRule(text string) (*rule, error) {
 		err = errors.New("it matches the empty text")
 	}
 	if err != nil && r.path == nil {
-		return nil, fmt.Errorf("bad --redact %q: %w; give a path such as params.arguments.pin, or a regular expression", text, err)
+		return nil, flagerr.ValueErrorf("redact", text,
+			"bad --redact %q: %w; give a path such as params.arguments.pin, or a regular expression", text, err)
 	}
 	if err != nil {
 		r.pattern = nil

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -14,51 +13,11 @@ import (
 	"go.yaml.in/yaml/v4"
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
-// Settings is what a file gave a command beside its flags.
-type Settings struct {
-	Path        string
-	Command     []string // of the chosen target
-	Env         []string // to add to that command's environment
-	Dir         string
-	Credentials []Credential
-
-	sources []source
-}
-
-// Credential is the headers with which the tools that match a glob are called.
-type Credential struct {
-	Tools  string
-	Header http.Header
-}
-
-// source is where a flag got a value.
-type source struct{ flag, value, place string }
-
-// Gave reports whether a flag's value is from the file.
-func (s *Settings) Gave(flag string) bool {
-	return slices.ContainsFunc(s.sources, func(from source) bool { return from.flag == flag })
-}
-
-// Explain adds to an error the file and line of the setting that it is about, if there is one.
-func (s *Settings) Explain(err error) error {
-	if err == nil {
-		return nil
-	}
-	words := strings.FieldsFunc(err.Error(), func(r rune) bool { return strings.ContainsRune(" ,;:", r) })
-	i := slices.IndexFunc(s.sources, func(from source) bool { return strings.Contains(err.Error(), fmt.Sprintf("%q", from.value)) })
-	if i < 0 {
-		i = slices.IndexFunc(s.sources, func(from source) bool { return slices.Contains(words[:min(2, len(words))], "--"+from.flag) })
-	}
-	if i < 0 {
-		return err
-	}
-	return fmt.Errorf("%s: %w", s.sources[i].place, err)
-}
-
-// application is one use of a file.
+// application is one use of a file, for one command.
 type application struct {
 	*File
 	Settings
@@ -84,9 +43,7 @@ func (f *File) Apply(cmd *cobra.Command, serverNamed bool, lookup func(string) (
 		if name := target.Value.String(); name != "" {
 			own, ok := f.targets[name]
 			if !ok {
-				names := slices.Sorted(maps.Keys(f.targets))
-				return nil, a.Explain(fmt.Errorf("%s has no target %q%s", f.name, name,
-					cmp.Or(human.DidYouMean(name, names), "; it has "+cmp.Or(strings.Join(names, ", "), "none under targets:"))))
+				return nil, a.Explain(f.unknownTarget(name))
 			}
 			entries = slices.Concat(own, slices.DeleteFunc(entries, choosesServer))
 		}
@@ -108,6 +65,15 @@ func (f *File) Apply(cmd *cobra.Command, serverNamed bool, lookup func(string) (
 	return &a.Settings, nil
 }
 
+func (f *File) unknownTarget(name string) error {
+	names := slices.Sorted(maps.Keys(f.targets))
+	known := cmp.Or(strings.Join(names, ", "), "none under targets:")
+	return flagerr.Errorf("target", "%s has no target %q%s", f.name, name, cmp.Or(human.DidYouMean(name, names), "; it has "+known))
+}
+
+// yamlBooleans are the spellings that people use in YAML and that a flag does not take.
+var yamlBooleans = map[string]string{"yes": "true", "on": "true", "no": "false", "off": "false"}
+
 // rivals are flags that exclude each other, so that the one set first decides.
 var rivals = map[string]string{"record": "no-record", "no-record": "record", "bearer": "basic", "basic": "bearer"}
 
@@ -125,15 +91,16 @@ func (a *application) set(e entry) error {
 	}
 	for _, v := range values {
 		if flag.Value.Type() == "bool" {
-			v.text = cmp.Or(map[string]string{"yes": "true", "on": "true", "no": "false", "off": "false"}[strings.ToLower(v.text)], v.text)
+			v.text = cmp.Or(yamlBooleans[strings.ToLower(v.text)], v.text)
 		}
 		if err := a.flags.Set(e.key, v.text); err != nil {
+			// Our own flags give a plain error that is worth showing. Those of pflag wrap one from strconv, which is not.
 			if cause := errors.Unwrap(err); cause != nil && errors.Unwrap(cause) == nil {
 				return a.errorf(v.line, "%s: %v", e.key, cause)
 			}
 			return a.errorf(v.line, "%s cannot be %q; it takes a value of type %s", e.key, human.Clip(v.text, 60), flag.Value.Type())
 		}
-		a.sources = append(a.sources, source{e.key, v.text, fmt.Sprintf("%s:%d", a.name, v.line)})
+		a.sources = append(a.sources, source{e.key, v.text, v.line})
 	}
 	return nil
 }
@@ -155,6 +122,7 @@ func (a *application) readTargetKey(e entry) error {
 	}
 	values, err := a.values(e)
 	for _, v := range values {
+		a.sources = append(a.sources, source{e.key, v.text, v.line})
 		switch e.key {
 		case "command":
 			a.Command = append(a.Command, v.text)
@@ -194,77 +162,4 @@ func (a *application) readCredentials(e entry) error {
 		a.Credentials = append(a.Credentials, Credential{tool.key, header})
 	}
 	return err
-}
-
-type value struct {
-	text string
-	line int
-}
-
-// values returns a setting's value, or those of its list, with variables filled in. Headers and an environment may be
-// written as mappings.
-func (a *application) values(e entry) ([]value, error) {
-	var joint string
-	if e.key == "env" {
-		joint = "="
-	} else if strings.HasSuffix(e.key, "header") {
-		joint = ": "
-	}
-	var values []value
-	for _, item := range items(e.value) {
-		item = resolved(item)
-		members := []entry{{line: item.Line, value: item}}
-		if item.Kind == yaml.MappingNode && joint != "" {
-			var err error
-			members, err = a.entries(item, 0)
-			if err != nil {
-				return nil, err
-			}
-		}
-		for _, m := range members {
-			if m.value.Kind != yaml.ScalarNode {
-				return nil, a.errorf(m.line, "%s takes text as on the command line; put quotes around a value that holds brackets or a colon", e.key)
-			}
-			text, err := expand(m.value.Value, a.lookup)
-			if err != nil {
-				return nil, a.errorf(m.line, "%v", err)
-			}
-			if m.key != "" {
-				text = m.key + joint + text
-			}
-			values = append(values, value{text, m.line})
-		}
-	}
-	return values, nil
-}
-
-// expand fills in ${NAME} and ${NAME:-default}; $${ stands for ${. What is filled in is not read again.
-func expand(text string, lookup func(string) (string, bool)) (string, error) {
-	var b strings.Builder
-	for {
-		before, rest, found := strings.Cut(text, "${")
-		if !found {
-			return b.String() + text, nil
-		}
-		b.WriteString(before)
-		if strings.HasSuffix(before, "$") {
-			b.WriteString("{")
-			text = rest
-			continue
-		}
-		inside, after, closed := strings.Cut(rest, "}")
-		name, fallback, hasFallback := strings.Cut(inside, ":-")
-		if !closed || name == "" {
-			return "", errors.New("write a variable as ${NAME} or ${NAME:-default}, and a plain ${ as $${")
-		}
-		value, set := lookup(name)
-		if !set && !hasFallback {
-			return "", fmt.Errorf("the variable %s is not set; export it, or write ${%[1]s:-default}", name)
-		}
-		if !set || value == "" {
-			value = fallback
-		}
-		b.WriteString(value)
-		text = after
-	}
 }

@@ -62,7 +62,8 @@ func parse(name string, data []byte, root *cobra.Command) (*File, error) {
 	var documents []yaml.Node
 	if err := yaml.Load(data, &documents, yaml.WithAllDocuments()); err != nil {
 		if e, ok := errors.AsType[*yaml.LoadError](err); ok {
-			return nil, f.errorf(max(e.Mark.Line, 1), "%s; check the indentation (spaces, not tabs), brackets and quotes, and quote values that begin with * or hold : or #", e.Message)
+			return nil, f.errorf(max(e.Mark.Line, 1), "%s; check the indentation (spaces, not tabs), brackets and quotes, "+
+				"and quote values that begin with * or hold : or #", e.Message)
 		}
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
 )
 
@@ -136,8 +137,31 @@ func TestFlagsBeatVariablesWhichBeatTheFile(t *testing.T) {
 			t.Errorf("want %d calls: %+v", want+1, r)
 		}
 	}
-	if r := runBeside(t, demo+"format: jsno", "X=", "fuzz"); r.Code != 2 || !strings.Contains(r.Stderr, "mcpmitm.yaml:5: ") {
-		t.Errorf("%+v", r)
+}
+
+func TestAValueThatACommandRefusesIsNamedByItsLine(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		command, text string
+		line          int
+	}{
+		{"fuzz", demo + "format: jsno", 5},
+		{"fuzz", demo + "log-level: loud", 5},
+		{"fuzz", demo + "runs: 0", 5},
+		{"fuzz", demo + "tool: x\nmode: x", 6},
+		{"fuzz", demo + "tool: echo\nskip-tool: ecko", 6},
+		{"fuzz", demo + "fault:\n  - drop\n  - delay by=soon", 7},
+		{"fuzz", demo + "allow:\n  - rpc.*\n  - rcp.*", 7},
+		{"fuzz", demo + "redact:\n  - pin\n  - a(", 7},
+		{"fuzz", demo + "    dir: nowhere", 5},
+		{"fuzz", "\nurl: localhost:3000", 2},
+		{"fuzz", "target: t\ntargets:\n  t:\n    command: no-such-program", 4},
+		{"torture", demo + "probe:\n  - parallel\n  - leak,churm", 7},
+	} {
+		r := runBeside(t, c.text, "X=", c.command)
+		if r.Code != 2 || !strings.Contains(r.Stderr, fmt.Sprintf("mcpmitm.yaml:%d: ", c.line)) {
+			t.Errorf("%q: %+v", c.text, r)
+		}
 	}
 }
 
@@ -158,5 +182,29 @@ func TestTheProxyReadsOnlyAFileThatIsNamed(t *testing.T) {
 	}
 	if r := runBeside(t, faulty, "X=", "--config=mcpmitm.yaml"); !strings.Contains(r.Stdout, `"error"`) {
 		t.Errorf("a named file was not used: %+v", r)
+	}
+}
+
+func TestOnlyAnErrorAboutAFlagGetsALine(t *testing.T) {
+	_, s, err := apply("runs: 1\nlog-level: a\nredact:\n  - a\n  - b,c", "--url=u")
+	if err != nil {
+		t.Fatal(err)
+	}
+	bad := errors.New(`bad "a"`)
+	for _, c := range []struct {
+		err  error
+		want string
+	}{
+		{flagerr.Errorf("runs", "too few"), "c.yaml:1: too few"},
+		{flagerr.Wrap("redact", "a", bad), `c.yaml:4: bad "a"`},
+		{fmt.Errorf("so: %w", flagerr.Wrap("redact", "c", bad)), `c.yaml:5: so: bad "a"`},
+		{flagerr.Wrap("redact", "", bad), `c.yaml:4: bad "a"`},
+		{flagerr.Wrap("redact", "z", bad), `bad "a"`},
+		{flagerr.Wrap("url", "a", bad), `bad "a"`},
+		{bad, `bad "a"`},
+	} {
+		if got := s.Explain(c.err).Error(); got != c.want {
+			t.Errorf("got %s, want %s", got, c.want)
+		}
 	}
 }

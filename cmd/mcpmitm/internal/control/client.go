@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -64,7 +65,7 @@ func Choose(clients []*Client, to string) (*Client, error) {
 	})
 	switch len(chosen) {
 	case 0:
-		return nil, fmt.Errorf("no proxy is called %q; give --to one of %s", to, describe(clients))
+		return nil, flagerr.Errorf("to", "no proxy is called %q; give --to one of %s", to, describe(clients))
 	case 1:
 		return chosen[0], nil
 	}

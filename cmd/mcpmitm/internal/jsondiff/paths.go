@@ -3,9 +3,10 @@
 package jsondiff
 
 import (
-	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 )
 
 // Paths is a set of places in a value, each with all that is below it. A place is a list of keys and indexes, in which "*"
@@ -18,7 +19,8 @@ func ParsePaths(texts []string, roots ...string) (Paths, error) {
 	for _, text := range texts {
 		path := split(strings.TrimPrefix(text, "$."))
 		if slices.Contains(path, "") {
-			return nil, fmt.Errorf("%q is not a path; write keys with dots between them, as in %s.name", text, roots[0])
+			return nil, flagerr.ValueErrorf("ignore", text,
+				"%q is not a path; write keys with dots between them, as in %s.name", text, roots[0])
 		}
 		if slices.Contains(roots, path[0]) {
 			paths = append(paths, path)

@@ -8,6 +8,8 @@ import (
 
 	"github.com/landlock-lsm/go-landlock/landlock"
 	kernel "github.com/landlock-lsm/go-landlock/landlock/syscall"
+
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 )
 
 // The versions of Landlock that first restrict TCP, and signals and abstract sockets.
@@ -24,7 +26,8 @@ func Available() error {
 
 func sufficient(version int) error {
 	if version < withTCP {
-		return fmt.Errorf("--sandbox needs Landlock %d (Linux 6.7), and this kernel offers %d; run the server in a container instead",
+		return flagerr.Errorf("sandbox",
+			"--sandbox needs Landlock %d (Linux 6.7), and this kernel offers %d; run the server in a container instead",
 			withTCP, max(version, 0))
 	}
 	return nil

@@ -2,11 +2,11 @@
 
 package sandbox
 
-import "errors"
+import "github.com/mcpmitm/mcpmitm/internal/flagerr"
 
 // Available returns why this system cannot confine a server.
 func Available() error {
-	return errors.New("--sandbox needs Landlock, which only Linux has; run the server in a container instead")
+	return flagerr.Errorf("sandbox", "--sandbox needs Landlock, which only Linux has; run the server in a container instead")
 }
 
 // Exec fails, since only Linux can confine a program.

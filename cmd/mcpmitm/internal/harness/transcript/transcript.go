@@ -5,10 +5,10 @@ package transcript
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -51,7 +51,8 @@ func Read(events Events, viewer wire.Side, session string) ([]*Conversation, err
 		}
 		names = append(names, c.Sessions...)
 	}
-	return nil, fmt.Errorf("the recording has no session %q; it has %s", session, human.Clip(strings.Join(names, ", "), 200))
+	return nil, flagerr.Errorf("session",
+		"the recording has no session %q; it has %s", session, human.Clip(strings.Join(names, ", "), 200))
 }
 
 // join puts together the sessions of one client. Where a server issues no session id, the handshake and the calls after it

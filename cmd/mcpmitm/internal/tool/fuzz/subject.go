@@ -13,6 +13,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/generate"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/glob"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/jsonschema"
@@ -179,7 +180,11 @@ func (f *Fuzzer) chooseTools(tools []driver.Tool) error {
 	for _, pattern := range slices.Concat(f.Only, f.Skip) {
 		if !slices.ContainsFunc(names, func(name string) bool { return glob.Match(pattern, name) }) {
 			hint := cmp.Or(human.DidYouMean(pattern, names), fmt.Sprintf("; it has %.300q", names[:min(len(names), 20)]))
-			return fmt.Errorf("the server has no tool %q%s", pattern, hint)
+			flag := "skip-tool"
+			if slices.Contains(f.Only, pattern) {
+				flag = "tool"
+			}
+			return flagerr.ValueErrorf(flag, pattern, "the server has no tool %q%s", pattern, hint)
 		}
 	}
 	byName := func(a, b recordedKey) int { return cmp.Compare(a.name, b.name) }

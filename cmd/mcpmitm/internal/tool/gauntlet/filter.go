@@ -3,10 +3,10 @@ package gauntlet
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -32,10 +32,16 @@ func (f Filter) check(judged wire.Side) error {
 			continue
 		}
 		if _, exists := mutate.Lookup(item); !exists {
-			return fmt.Errorf("unknown fault %q%s", item, cmp.Or(human.DidYouMean(item, items), "; --list shows the plan"))
+			flag := "skip"
+			if slices.Contains(f.Only, item) {
+				flag = "only"
+			}
+			hint := cmp.Or(human.DidYouMean(item, items), "; --list shows the plan")
+			return flagerr.ValueErrorf(flag, item, "unknown fault %q%s", item, hint)
 		}
 		if slices.Contains(f.Only, item) {
-			return fmt.Errorf("the gauntlet plans no %s against a %s; try it with --scenario", item, judged)
+			return flagerr.ValueErrorf("only", item,
+				"the gauntlet plans no %s against a %s; try it with --scenario", item, judged)
 		}
 	}
 	return nil
@@ -55,7 +61,8 @@ func (f Filter) apply(trials []Trial) ([]Trial, error) {
 	places = slices.Compact(places)
 	for _, at := range f.At {
 		if !slices.Contains(places, at) {
-			return nil, fmt.Errorf("--at %s was not seen in the clean runs; use one of %s", at, strings.Join(places, ", "))
+			return nil, flagerr.ValueErrorf("at", at,
+				"--at %s was not seen in the clean runs; use one of %s", at, strings.Join(places, ", "))
 		}
 	}
 	trials = slices.DeleteFunc(trials, func(t Trial) bool { return !f.keeps(t) })

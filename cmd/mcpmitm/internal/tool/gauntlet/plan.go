@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -99,7 +100,7 @@ func (ref *reference) scenarioTrial(texts []string) (Trial, error) {
 	for _, text := range texts {
 		spec, err := ref.parse(text)
 		if err != nil {
-			return Trial{}, err
+			return Trial{}, flagerr.Wrap("fault", text, err)
 		}
 		specs = append(specs, spec)
 	}

@@ -2,7 +2,6 @@ package torture
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -43,22 +43,22 @@ func (o *Options) Validate(own http.Header) error {
 	for _, name := range o.Probes {
 		if !slices.Contains(names, name) {
 			hint := cmp.Or(human.DidYouMean(name, names), "; use "+strings.Join(names, ", "))
-			return fmt.Errorf("unknown probe %q%s", name, hint)
+			return flagerr.ValueErrorf("probe", name, "unknown probe %q%s", name, hint)
 		}
 	}
 	switch {
 	case o.Concurrency < 1 || o.Concurrency > 1000:
-		return errors.New("--concurrency must be from 1 to 1000")
+		return flagerr.Errorf("concurrency", "--concurrency must be from 1 to 1000")
 	case o.Timeout <= 0:
-		return errors.New("--timeout must be more than 0")
+		return flagerr.Errorf("timeout", "--timeout must be more than 0")
 	case o.Revision != "" && !o.Revision.Known():
-		return fmt.Errorf("unknown --revision %q; use one of %v", o.Revision, wire.Revisions())
+		return flagerr.Errorf("revision", "unknown --revision %q; use one of %v", o.Revision, wire.Revisions())
 	case o.Args != "" && len(o.Tools) != 1:
-		return errors.New("--args needs exactly one --tool")
+		return flagerr.Errorf("args", "--args needs exactly one --tool")
 	case o.URL == "" && (len(o.OtherHeader) > 0 || o.TTL > 0):
-		return errors.New("--other-header and --ttl apply to HTTP; give the server with --url")
+		return flagerr.Errorf("other-header", "--other-header and --ttl apply to HTTP; give the server with --url")
 	case len(o.OtherHeader) > 0 && !o.isAnotherUser(own):
-		return errors.New("--other-header changes nothing; give the credentials of a second user")
+		return flagerr.Errorf("other-header", "--other-header changes nothing; give the credentials of a second user")
 	}
 	for _, n := range o.named() {
 		if n.args != "" && (wire.Scan(n.args, nil) != nil || n.args[0] != '{') {

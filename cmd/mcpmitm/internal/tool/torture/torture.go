@@ -17,6 +17,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/finding"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/glob"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/proxy"
@@ -134,7 +135,8 @@ func (r *Runner) inspectServer(ctx context.Context) error {
 	for _, n := range r.named() {
 		if !slices.Contains(names, n.name) {
 			hint := cmp.Or(human.DidYouMean(n.name, names), "; it lists: "+human.Clip(strings.Join(names, ", "), 300))
-			return fmt.Errorf("%s: the server has no tool %q%s", n.flag, n.name, hint)
+			return flagerr.ValueErrorf(strings.TrimPrefix(n.flag, "--"), n.name,
+				"%s: the server has no tool %q%s", n.flag, n.name, hint)
 		}
 	}
 	return nil

@@ -1,11 +1,11 @@
 package wrap
 
 import (
-	"fmt"
 	"os"
 	"slices"
 	"strings"
 
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
@@ -99,7 +99,7 @@ func change(path, text string, o Options, plan func(*config, *entry, *wrapped) (
 	}
 	for _, name := range o.Servers {
 		if len(names) > 0 && !slices.Contains(names, name) {
-			return nil, fmt.Errorf("%s has no server %q, only %s%s",
+			return nil, flagerr.ValueErrorf("server", name, "%s has no server %q, only %s%s",
 				path, name, strings.Join(names, ", "), human.DidYouMean(name, names))
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -54,7 +55,7 @@ func FormatNamed(name string) (Format, error) {
 			return f, nil
 		}
 	}
-	return Format{}, fmt.Errorf("unknown --format %q; use one of %s", name, strings.Join(FormatNames(), ", "))
+	return Format{}, flagerr.Errorf("format", "unknown --format %q; use one of %s", name, strings.Join(FormatNames(), ", "))
 }
 
 // FormatOf finds the format that a file's name asks for.
