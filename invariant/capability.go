@@ -156,6 +156,8 @@ func (p *peer) judgeCapability(m *message) {
 	need := capabilityFor(m.Method, m.revision)
 	switch {
 	case m.reported || !theirs.known || need == "" || m.revision != p.Agreed || !p.session.seenSince(p.handshake.initializeSeq):
+	case p.session.lastGap > 0 && p.session.client.transport == wire.HTTP && p.session.http.sessionID == "":
+		// Clients without a session id can share this session, and a gap may hide the handshake of another.
 	case theirs.has(need):
 		m.judgeMode(m.Method, m.Params, theirs.capabilities)
 	case !strings.HasPrefix(need, "tasks") || m.revision.KnownToHave(wire.CoreTasks):

@@ -209,6 +209,9 @@ func (m *message) useViewOf(p *peer) {
 		m.revision = p.Offered // a client that does not wait for the result can only mean what it offered
 	default:
 		m.revision = p.Revision()
+		if m.revision.Has(wire.Stateless) && !p.session.seenSince(p.session.firstSeq) {
+			m.revision = "" // a gap may hide a handshake
+		}
 	}
 }
 

@@ -203,6 +203,9 @@ func (p *peer) pairSent(m *message) *request {
 		p.judgeSecondAnswer(m, r)
 	default:
 		m.revision = p.revisionFor(r)
+		if retyped && !p.session.seenSince(r.Note.seq) {
+			r.Note.doubtful = true // a request with exactly that id may have been missed
+		}
 		if retyped && !r.Note.doubtful {
 			m.report(idTypeChanged, "%s was answered as %s", describe(r), m.id)
 		}

@@ -69,6 +69,7 @@ func (p *peer) judgeProgress(m *message) {
 	value, isNumber := number(m.params.get("progress"))
 	switch {
 	case m.reported || n.sharedToken || n.doubtful || !p.session.seenSince(n.seq):
+	case n.faulted && !p.session.seenSince(p.session.firstSeq): // a fault's other copy of the request may have been missed
 	case r.Answered != 0 && n.cancelledSeq == 0 && p.finishedOn(r) == stream:
 		m.report(progressAfterResponse, "progress for %s came after it had finished", describe(r))
 	case isNumber && n.progressStream == stream && value <= n.progress:

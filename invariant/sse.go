@@ -118,14 +118,15 @@ func (s *session) onStreamedMessage(e *wire.Event, x *exchange) (sentBefore, del
 	// A replay may be encoded afresh, so on a resumed stream the id and the method are enough.
 	same := before.content == event.content && !s.http.idsPerPost || x.lastEventID != "" && before.envelope == event.envelope
 	isReplay := same && before.exchangeSeq != x.seq
+	judged := s.serverChoosesStreams() && s.seenSince(s.firstSeq) // a gap may hide which stream resumes which
 	switch {
 	case isReplay:
-		if s.serverChoosesStreams() && x.resumesKnown && before.stream != x.eventStream {
+		if judged && x.resumesKnown && before.stream != x.eventStream {
 			p.reportAt(wrongStream, p.Agreed, at, "a resumed stream replayed the event %q of another stream", short(e.EventID))
 		}
 		event.stream = before.stream
 		event.delivered = event.delivered || before.delivered
-	case s.serverChoosesStreams() && before.content != 0 && before.content != event.content:
+	case judged && before.content != 0 && before.content != event.content:
 		p.reportAt(eventIDReused, p.Agreed, at, "two different messages have the event id %q", short(e.EventID))
 	}
 	s.http.events.put(key, event, maxEvents)

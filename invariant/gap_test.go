@@ -1,0 +1,35 @@
+package invariant_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+// These checks go on after a gap, although what it hides could excuse a peer: a cancellation that overtook its request, a
+// second request with one id, or a value being made public. Holding them back would silence them for the rest of a run.
+var trustedAfterGaps = []string{"rpc.unanswered", "schema.message", "leak.cross-session-data"}
+
+// Whichever event of a legal conversation is lost, no peer may be blamed for it.
+func TestALostEventMakesNoFinding(t *testing.T) {
+	for _, tr := range transcripts(t) {
+		header := tr.header
+		if len(judge(header, tr.events).Findings()) > 0 {
+			continue
+		}
+		if tr.events[0].Type == wire.EventSessionOpen {
+			header.Version = "1" // as mcpmitm wrote it
+		}
+		for i, lost := range tr.events {
+			events := slices.Clone(tr.events)
+			events[i] = wire.Event{Seq: lost.Seq, Type: wire.EventGap, Size: 1}
+			for _, f := range judge(header, events).Findings() {
+				if slices.Contains(trustedAfterGaps, f.ID) {
+					continue
+				}
+				t.Errorf("%s, without the %s at seq %d: %s at seq %d: %s", tr.name, lost.Type, lost.Seq, f.ID, f.Seq, f.Message)
+			}
+		}
+	}
+}
