@@ -51,8 +51,11 @@ func (f *serveFlags) serve(a *app, cmd *cobra.Command, target proxy.Target) erro
 	if err != nil {
 		return err
 	}
-	if f.maxSessions < 1 || f.idle <= 0 {
-		return flagerr.Errorf("max-sessions", "--max-sessions and --idle-timeout must be above zero")
+	if f.maxSessions < 1 {
+		return flagerr.Errorf("max-sessions", "--max-sessions must be above zero")
+	}
+	if f.idle <= 0 {
+		return flagerr.Errorf("idle-timeout", "--idle-timeout must be above zero")
 	}
 	var listener net.Listener
 	f.client = wire.Stdio
