@@ -31,12 +31,12 @@ type Failure struct {
 
 // Dial opens a session with the target: a new process or Conn, or a new HTTP client, whose requests carry header.
 func (p *Proxy) Dial(header http.Header) (*Client, error) {
-	near, far := newPipe()
-	sup, err := p.beginConn(far, true, header)
+	callerEnd, proxyEnd := newPipe()
+	sup, err := p.beginConn(proxyEnd, true, header)
 	if err != nil {
 		return nil, err
 	}
-	client := &Client{conn: near, sup: sup, done: make(chan struct{})}
+	client := &Client{conn: callerEnd, sup: sup, done: make(chan struct{})}
 	switch server := sup.server.(type) {
 	case *child:
 		client.child = server
@@ -46,10 +46,10 @@ func (p *Proxy) Dial(header http.Header) (*Client, error) {
 		server.failures = map[wire.ID]error{}
 		p.unlock()
 	}
-	stop := context.AfterFunc(p.ctx, func() { far.Close() })
+	stop := context.AfterFunc(p.ctx, func() { proxyEnd.Close() })
 	go func() {
 		defer close(client.done)
-		defer far.Close()
+		defer proxyEnd.Close()
 		defer stop()
 		client.exit = sup.run(context.Background())
 	}()

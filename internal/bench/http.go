@@ -36,7 +36,8 @@ func (b *bench) listen(argv ...string) listener {
 func (l listener) stop() {
 	pooled.CloseIdleConnections()
 	check(l.cmd.Process.Signal(os.Interrupt))
-	if _ = l.cmd.Wait(); l.cmd.ProcessState.ExitCode() > 0 {
+	_ = l.cmd.Wait() // the exit code is read below
+	if l.cmd.ProcessState.ExitCode() > 0 {
 		check(errors.New("the proxy had a finding"))
 	}
 }

@@ -139,7 +139,9 @@ func (b *bench) check() (rows []row) {
 		}
 		p.close()
 
-		cmd, began, peak := b.command(b.mcpmitm, "check", file), time.Now(), 0.0
+		cmd := b.command(b.mcpmitm, "check", file)
+		peak := 0.0
+		began := time.Now()
 		check(cmd.Start())
 		done := make(chan error)
 		go func() { done <- cmd.Wait() }()

@@ -28,7 +28,8 @@ func Match(pattern, text string) bool {
 			}
 		}
 		skipStars(pattern, next)
-		reached, next, text = next, reached, text[size:]
+		reached, next = next, reached
+		text = text[size:]
 	}
 	return reached[len(pattern)]
 }

@@ -37,7 +37,8 @@ func OnFreePort(t testing.TB, argv func(address string) []string) string {
 		_, port, _ := net.SplitHostPort(address)
 		var output Buffer
 		cmd := Command(t, argv(address)...)
-		cmd.Env, cmd.Stdout, cmd.Stderr = append(cmd.Env, "PORT="+port), &output, &output
+		cmd.Env = append(cmd.Env, "PORT="+port)
+		cmd.Stdout, cmd.Stderr = &output, &output
 		if err := cmd.Start(); err != nil {
 			t.Fatal(err)
 		}

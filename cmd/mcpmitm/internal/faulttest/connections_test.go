@@ -12,7 +12,10 @@ func losesItsStream(onStdio, onHTTP string) script {
 		c.run(call(1, "a"))
 		if r.Client == wire.Stdio {
 			c.gets(onStdio)
-		} else if c.gets(onHTTP); r.posts() {
+			return
+		}
+		c.gets(onHTTP)
+		if r.posts() {
 			c.works()
 		}
 	}

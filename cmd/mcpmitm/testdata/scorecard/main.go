@@ -41,7 +41,8 @@ func main() {
 		dir = must(os.MkdirTemp("", "scorecard-"))
 	}
 	dir = must(filepath.Abs(dir))
-	mcpmitm, goSDK, mcpGo := filepath.Join(dir, "mcpmitm"), filepath.Join(dir, "go-sdk"), filepath.Join(dir, "mcp-go")
+	mcpmitm := filepath.Join(dir, "mcpmitm")
+	goSDK, mcpGo := filepath.Join(dir, "go-sdk"), filepath.Join(dir, "mcp-go")
 	output("go", "build", "-o", mcpmitm, "./cmd/mcpmitm")
 	output("go", "build", "-o", goSDK, "./testdata/scorecard/go-sdk")
 	output("go", "build", "-C", "testdata/scorecard/mcp-go", "-o", mcpGo, ".")

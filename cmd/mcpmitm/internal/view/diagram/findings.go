@@ -20,7 +20,9 @@ type End struct {
 
 // Mark replaces the findings that are shown at their events.
 func (d *Diagram) Mark(findings []wire.Finding) {
-	d.findings, d.marks, d.flagged = findings, map[int64][]wire.Finding{}, map[*thread]bool{}
+	d.findings = findings
+	d.marks = map[int64][]wire.Finding{}
+	d.flagged = map[*thread]bool{}
 	for _, f := range findings {
 		d.marks[f.Seq] = append(d.marks[f.Seq], f)
 		for _, end := range d.ends(f) {
