@@ -199,7 +199,8 @@ func TestCorruptDrawsTheSameFromASeed(t *testing.T) {
 		content = `[{"type":"text","text":"a"},{"type":"text","text":"b"}]`
 		sound   = `{"jsonrpc":"2.0","id":1,"result":{"content":` + content + `,"isError":false,"structuredContent":{"a":1},"_meta":{}}}`
 	)
-	for _, revision := range wire.Revisions() {
+	// A call that is sent before the handshake is answered has no revision.
+	for _, revision := range append([]wire.Revision{"", "2099-01-01"}, wire.Revisions()...) {
 		b := newBench(t, "corrupt method=tools/call")
 		b.link.Revision = revision
 		for _, edit := range []struct{ old, new string }{

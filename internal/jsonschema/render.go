@@ -124,7 +124,7 @@ func commonOfTwo(a, b *Shape) *Shape {
 	}
 	// Beside fields, Rest would come to cover those that only one of the two has.
 	if a.Fields == nil && b.Fields == nil {
-		s.Rest = Common(a.Rest, b.Rest)
+		s.Rest = commonMember(a.Rest, b.Rest)
 	}
 	return s
 }
@@ -140,9 +140,38 @@ func commonFields(a, b *Shape) []Field {
 	for _, field := range a.Fields {
 		for _, other := range b.Fields {
 			if field.Name == other.Name {
-				both = append(both, Field{field.Name, field.Required && other.Required, Common(field.Shape, other.Shape)})
+				both = append(both, Field{field.Name, field.Required && other.Required, commonMember(field.Shape, other.Shape)})
 			}
 		}
 	}
 	return both
+}
+
+// commonMember is like Common, but two choices with the same tag remain a choice, so each option keeps its own fields.
+func commonMember(a, b *Shape) *Shape {
+	if a == nil || b == nil || a.Tag == "" || a.Tag != b.Tag {
+		return Common(a, b)
+	}
+	options := slices.Clone(a.OneOf)
+	for _, option := range b.OneOf {
+		i := slices.IndexFunc(options, func(known *Shape) bool {
+			return slices.Equal(known.valuesOf(a.Tag), option.valuesOf(a.Tag))
+		})
+		if i < 0 {
+			options = append(options, option)
+		} else {
+			options[i] = Common(options[i], option)
+		}
+	}
+	return &Shape{Tag: a.Tag, OneOf: options}
+}
+
+// valuesOf returns the only values that a field allows, or nil if it is not limited to some.
+func (s *Shape) valuesOf(name string) []string {
+	for _, field := range s.Fields {
+		if field.Name == name && field.Shape != nil {
+			return field.Shape.Values
+		}
+	}
+	return nil
 }

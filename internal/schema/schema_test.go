@@ -40,6 +40,7 @@ func TestAnUnknownRevisionIsAssumedToAskWhatAllKnownOnesDo(t *testing.T) {
 		`{"content":[{"type":"audio","data":"","mimeType":""}]}`: true,
 		`{"content":[],"structuredContent":7}`:                   true,
 		`{"content":[{"type":"video"}]}`:                         false,
+		`{"content":[{"type":"text","text":42}]}`:                false,
 		`{"content":[],"isError":"no"}`:                          false,
 		`{}`:                                                     false,
 	} {
