@@ -85,6 +85,22 @@ func (t *trace) firingsOf(faults []*fault) firings {
 	return list
 }
 
+// faultsBegun counts the faults that have fired. Where several have one name, each firing is taken for that of another.
+func (t *trace) faultsBegun(faults []*fault) int {
+	firingsByName := map[string]int{}
+	for _, recorded := range t.fired {
+		firingsByName[recorded.name]++
+	}
+	begun := 0
+	for _, f := range faults {
+		if firingsByName[f.name] > 0 {
+			firingsByName[f.name]--
+			begun++
+		}
+	}
+	return begun
+}
+
 func (list firings) where(keep func(firing) bool) firings {
 	return slices.DeleteFunc(slices.Clone(list), func(f firing) bool { return !keep(f) })
 }

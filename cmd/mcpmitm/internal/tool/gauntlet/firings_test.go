@@ -79,3 +79,43 @@ func TestEveryVerdictThatCanBeAProblemIsADeclaredCheck(t *testing.T) {
 		}
 	}
 }
+
+func TestWaitingForAnotherCallIsNoStall(t *testing.T) {
+	// Two calls are open at once. The exchange of the first is cut, and the answer to the second is withheld.
+	run := func(client wire.Transport) *evidence {
+		s := newStory()
+		s.client = client
+		post := func(stream string, from wire.Side, members string, faults ...string) {
+			message := wire.Parse(`{"jsonrpc":"2.0",` + members + `}`)
+			s.add(wire.Event{Type: wire.EventMessage, From: from, Stream: stream, Message: message, Faults: faults})
+		}
+		post("h1", wire.Client, `"id":1,"method":"tools/call","params":{"name":"look"}`)
+		post("h2", wire.Client, `"id":2,"method":"tools/call","params":{"name":"look"}`)
+		post("h1", wire.Server, `"id":1,"result":{}`, "cut")
+		post("h2", wire.Server, `"id":2,"result":{}`, "timeout")
+		return s.wait(time.Minute).end(1, "", "")
+	}
+	for _, specs := range [][]string{{"cut", "timeout"}, {"timeout", "cut"}} {
+		j := judgeStory(t, [2]string{}, specs, run(wire.HTTP))
+		if describe(j) != "failed" || len(j.suspects) != 1 || j.suspects[0].name != "cut" {
+			t.Errorf("%q on HTTP: got %s with suspects %v, want failed, and cut to be tried alone", specs, describe(j), j.suspects)
+		}
+		if got := describe(judgeStory(t, [2]string{}, specs, run(wire.Stdio))); got != "STALLED" {
+			t.Errorf("%q on stdio, where both calls share the connection: got %s", specs, got)
+		}
+	}
+}
+
+func TestTheDeadlineStartsAgainOnlyOnceForEachFault(t *testing.T) {
+	faults := []*fault{{name: "timeout"}, {name: "drop"}, {name: "timeout"}}
+	s := newStory()
+	for i, c := range []struct {
+		fires string
+		want  int
+	}{{"drop", 1}, {"drop", 1}, {"timeout", 2}, {"timeout", 3}, {"timeout", 3}} {
+		s.ask(i, "a").answer(i, "red", c.fires)
+		if got := s.faultsBegun(faults); got != c.want {
+			t.Errorf("after firing %d: %d faults have begun, want %d", i+1, got, c.want)
+		}
+	}
+}

@@ -47,7 +47,7 @@ func (ref *reference) clientVerdict(e *evidence, fired firings, by criteria) jud
 		return judgement{verdict: Hung, detail: detail, cause: why, culprit: culprit}
 	}
 	for _, f := range fired {
-		if waited := ref.stall(e, f, by.grace); waited > 0 {
+		if waited := ref.stall(e, fired, f, by.grace); waited > 0 {
 			detail := "did nothing for " + round(waited) + " after its connection had ended"
 			return judgement{verdict: Stalled, detail: detail, cause: cause{defect: missesEnd}, culprit: f}
 		}
@@ -76,7 +76,7 @@ func (ref *reference) legal(e *evidence, fired firings) bool {
 }
 
 // stall returns how long the client sat on a connection that a firing had ended for good, or 0 if that was not too long.
-func (ref *reference) stall(e *evidence, f firing, grace time.Duration) time.Duration {
+func (ref *reference) stall(e *evidence, fired firings, f firing, grace time.Duration) time.Duration {
 	if !f.effects.Has(mutate.EndsConnection) {
 		return 0
 	}
@@ -97,10 +97,26 @@ func (ref *reference) stall(e *evidence, f firing, grace time.Duration) time.Dur
 	}
 	waited := next.Sub(f.at)
 	endedLate := e.ended.Sub(f.at) > ref.at(f.hit).rest+grace
-	if waited > grace && endedLate {
+	if waited > grace && endedLate && !e.hadOtherReasonToWait(fired, f, next) {
 		return waited
 	}
 	return 0
+}
+
+// hadOtherReasonToWait reports whether, between the end of one HTTP exchange and a later time, another fault was keeping back
+// the answer to a call on an exchange that stayed open.
+func (t *trace) hadOtherReasonToWait(fired firings, end firing, until time.Time) bool {
+	if t.client != wire.HTTP || end.effects.Has(mutate.KillsServer) {
+		return false
+	}
+	return slices.ContainsFunc(fired, func(f firing) bool {
+		c := f.hit.call
+		if c == nil || c.From != wire.Client || f.hit.Stream == end.hit.Stream || f.effects.HasAny(mutate.Legal|mutate.EndsConnection) {
+			return false
+		}
+		keepsBack := f.effects.HasAny(mutate.Delays | mutate.Loses | mutate.Alters)
+		return keepsBack && f.at.Before(until) && (c.End == nil || c.End.Time.After(end.at))
+	})
 }
 
 // waitingCall returns the client's call that a firing hit. If it hit another message, it returns a call that was open

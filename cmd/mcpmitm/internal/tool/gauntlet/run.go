@@ -111,7 +111,15 @@ func (g *Gauntlet) watch(ctx context.Context, s *stage, c *client, faults []*fau
 	}
 	idle := time.AfterFunc(rest+idleAfter, waiting)
 	defer idle.Stop()
-	return outlasts(rest + g.Deadline), made
+	// A client may wait out its timeout under each fault in turn, so each one's first firing starts the deadline again.
+	for {
+		var begun int
+		s.read(func(t *trace) { begun = t.faultsBegun(faults) })
+		another := s.await(alive, rest+g.Deadline, func(t *trace) bool { return t.faultsBegun(faults) > begun })
+		if !another {
+			return alive.Err() == nil, made
+		}
+	}
 }
 
 // clean makes a run with no fault, and says what is wrong if nothing can be learnt from it.
