@@ -56,7 +56,7 @@ func (g *Generator) noteSites(schemas []any, value any, path Path, key string) {
 	for i, item := range list(value) {
 		g.noteSites(s.item(i), item, path.Child(i), key+"/0")
 	}
-	g.sites = append(g.sites, site{path, key + s.branches + s.kind, s, value})
+	g.sites = append(g.sites, site{path: path, key: key + s.branches + s.kind, shape: s, value: value})
 }
 
 func (g *Generator) change(value any, sites []site) Case {
@@ -70,14 +70,7 @@ func (g *Generator) change(value any, sites []site) Case {
 		}
 	}
 	g.rand.Shuffle(len(sites), func(i, j int) { sites[i], sites[j] = sites[j], sites[i] })
-	// A string has far more variants than other values, so it gets more turns.
-	turns := func(at site) int {
-		if at.shape.kind == "string" && at.shape.enum == nil {
-			return g.tried[at.key]
-		}
-		return g.tried[at.key] * 3 / 2
-	}
-	at := slices.MinFunc(sites, func(a, b site) int { return cmp.Compare(turns(a), turns(b)) })
+	at := slices.MinFunc(sites, func(a, b site) int { return cmp.Compare(g.turns(a), g.turns(b)) })
 	variants := g.variants(at)
 	for range variants {
 		v := variants[g.tried[at.key]%len(variants)]
@@ -97,6 +90,19 @@ func (g *Generator) change(value any, sites []site) Case {
 		}
 	}
 	return Case{Value: value}
+}
+
+// turns weighs the changes that a site has had. The site with the least gets the next.
+func (g *Generator) turns(at site) int {
+	tried := g.tried[at.key]
+	if g.FavourRequired && at.optional {
+		tried = (tried + 1) * 8
+	}
+	// A string has far more variants than other values, so it gets more turns.
+	if at.shape.kind == "string" && at.shape.enum == nil {
+		return tried
+	}
+	return tried * 3 / 2
 }
 
 func (g *Generator) isHarmless(path Path, old, value any) bool {

@@ -23,6 +23,8 @@ type Options struct {
 	// Accepts validates a whole value. It settles what is not made by construction: not, if, overlapping oneOf branches
 	// and lookaheads. It may be nil.
 	Accepts func(value string) bool
+	// FavourRequired gives most awkward changes to the required parts, for a schema whose optional ones far outnumber them.
+	FavourRequired bool
 }
 
 // Generator makes values for one schema. It is not safe for concurrent use.
@@ -47,6 +49,8 @@ type site struct {
 	key   string // the same for this place in every value that took the same branches
 	shape *shape
 	value any
+
+	optional bool // it is an optional property, or inside one
 }
 
 // New returns a generator for a schema in JSON. What cannot be read of it constrains nothing.
@@ -109,7 +113,7 @@ func (g *Generator) value(schemas []any, path Path, key string) any {
 	case s.kind == "boolean":
 		value = g.rand.IntN(2) == 0
 	}
-	g.sites = append(g.sites, site{path, key + s.kind, s, value})
+	g.sites = append(g.sites, site{path: path, key: key + s.kind, shape: s, value: value})
 	return value
 }
 
@@ -171,7 +175,13 @@ func (g *Generator) object(s *shape, path Path, key string) map[string]any {
 		if slices.Contains(declared, name) {
 			step = name
 		}
+		noted := len(g.sites)
 		object[name] = g.value(s.property(name), path.Child(name), key+"/"+step)
+		if !slices.Contains(s.required, name) {
+			for j := noted; j < len(g.sites); j++ {
+				g.sites[j].optional = true
+			}
+		}
 		names = append(names, s.dependents[name]...)
 	}
 	return object

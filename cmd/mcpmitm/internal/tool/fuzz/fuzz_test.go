@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/corpus"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
@@ -201,5 +203,18 @@ func TestTheSameSeedSendsTheSameInput(t *testing.T) {
 	}
 	if !slices.Equal(first, calls(dry.Stdout)) || len(calls(dry.received(t))) > 0 {
 		t.Errorf("a dry run must print the calls and make none:\n%.2000s", dry.Stdout)
+	}
+}
+
+func TestADefaultRunMistypesEachRequiredPartOfInitialize(t *testing.T) {
+	t.Parallel()
+	sent := strings.Split(planted(t, "--mode=protocol", "--runs=200", "--dry-run").Stdout, "\n")
+	for _, path := range []string{"capabilities", "clientInfo", "clientInfo.name", "clientInfo.version"} {
+		isNull := func(line string) bool {
+			return gjson.Get(line, "method").Str == "initialize" && gjson.Get(line, "params."+path).Raw == "null"
+		}
+		if !slices.ContainsFunc(sent, isNull) {
+			t.Errorf("no initialize had null for its %s", path)
+		}
 	}
 }

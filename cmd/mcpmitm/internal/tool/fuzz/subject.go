@@ -66,7 +66,11 @@ func (f *Fuzzer) newSubject(name, schema string, method bool) *subject {
 
 func (f *Fuzzer) newGenerator(s *subject) *generate.Generator {
 	accepts := func(value string) bool { return s.validate(value) == nil }
-	return generate.New(s.schema, generate.Options{Seed: f.rig.Invocation.Seed, Name: s.Name, Scratch: f.Scratch, Accepts: accepts})
+	return generate.New(s.schema, generate.Options{
+		Seed: f.rig.Invocation.Seed, Name: s.Name, Scratch: f.Scratch, Accepts: accepts,
+		// Every server reads clientInfo, and few read the dozens of optional capabilities.
+		FavourRequired: s.Method && s.Name == "initialize",
+	})
 }
 
 // validate returns how a value breaks the schema, or nil unless it certainly does.
