@@ -70,7 +70,7 @@ func (r *Report) findingsSection() Section {
 		s.Text = append(s.Text, "faults fired: "+r.firings())
 	}
 	for _, f := range r.Findings {
-		c := Case{Name: f.ID + " (" + place(&f) + ")", Status: Failed, Message: f.Message, Detail: r.detailText(&f), Rule: f.ID}
+		c := Case{Name: f.ID + " (" + place(&f) + ")", Status: Failed, Message: f.Message, Detail: r.detailText(&f), Rule: Rule{ID: f.ID}}
 		if f.Severity != wire.Error {
 			c.Status = Warned
 		}
@@ -94,7 +94,7 @@ func (s *Section) junit(least wire.Severity) junitSuite {
 		switch {
 		case c.failed() && reaches(c.severity(), least):
 			suite.Failures++
-			out.Failure = &junitFailure{human.Printable(c.Message), human.Printable(cmp.Or(c.Rule, string(c.severity()))), text}
+			out.Failure = &junitFailure{human.Printable(c.Message), human.Printable(cmp.Or(c.Rule.ID, string(c.severity()))), text}
 		case c.Status == Skipped:
 			suite.Skipped++
 			out.Skipped = &junitSkip{text}

@@ -89,12 +89,17 @@ type Case struct {
 	Status    Status
 	Message   string // one line
 	Detail    string // any number of lines: a diff, a remedy, a command
-	Rule      string // the kind of failure, such as verify.difference
+	Rule      Rule   // the kind of failure
 	Duration  time.Duration
 	Recording string
 	Seq       int64
 	// InFindings says that the failure is among the findings, which alone then count for --fail-on and in SARIF.
 	InFindings bool
+}
+
+// Rule is what a failed case broke. The ID is enough for a case that is InFindings, since its finding has the rest.
+type Rule struct {
+	ID, Text, Hint, Link string
 }
 
 func fromSeconds(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }

@@ -82,6 +82,18 @@ func TestSARIFPointsAtTheLine(t *testing.T) {
 	}
 }
 
+func TestSARIFExplainsADifference(t *testing.T) {
+	r := &Report{Verification: &Verification{
+		Requests:    []Comparison{{Seq: 2, Method: "ping", Differences: 1}},
+		Differences: []Difference{{Seq: 3, Path: "result.a", Change: Added, Got: json.RawMessage("1")}},
+	}}
+	rule := gjson.Get(render(t, "sarif", r, Options{}), "runs.0.tool.driver.rules.0")
+	isSentence := strings.HasSuffix(rule.Get("shortDescription.text").Str, ".")
+	if rule.Get("id").Str != "verify.difference" || !isSentence || rule.Get("help.text").Str == "" || rule.Get("helpUri").Str == "" {
+		t.Error(rule.Raw)
+	}
+}
+
 func TestCSVHasNoFormulas(t *testing.T) {
 	for in, want := range map[string]string{"=1": "'=1", " +1": "' +1", "-1": "'-1", "@a": "'@a", "\t=1": `\t=1`, "a;=1": "a;'=1", "a=1; b": "a=1; b"} {
 		rows, err := csv.NewReader(strings.NewReader(render(t, "csv", &Report{Findings: []wire.Finding{finding(wire.Error, in)}}, Options{}))).ReadAll()

@@ -121,7 +121,7 @@ func (r *Run) testCase() Case {
 	cell, _ := r.cell()
 	c := Case{
 		Name: r.Fault, Status: Passed, Message: strings.TrimSuffix(strings.ToLower(cell)+": "+r.Evidence, ": "),
-		Rule: "gauntlet." + r.Verdict, Duration: time.Duration(r.DurationMS) * time.Millisecond,
+		Rule: Rule{ID: "gauntlet." + r.Verdict}, Duration: time.Duration(r.DurationMS) * time.Millisecond,
 		Recording: r.Recording, InFindings: true,
 	}
 	switch {

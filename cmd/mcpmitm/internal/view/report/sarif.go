@@ -38,7 +38,8 @@ func writeSARIF(w *bufio.Writer, r *Report, _ Options) error {
 		for _, c := range s.Cases {
 			if c.failed() && !c.InFindings {
 				run.add(&wire.Finding{
-					ID: cmp.Or(c.Rule, strings.ToLower(s.Title)), Severity: c.severity(), Seq: c.Seq, Count: 1,
+					ID: c.Rule.ID, Rule: c.Rule.Text, Hint: c.Rule.Hint, Link: c.Rule.Link,
+					Severity: c.severity(), Seq: c.Seq, Count: 1,
 					Message: strings.TrimSpace(c.headline() + "\n" + c.Detail), Recording: r.recording(c.Recording),
 				})
 			}

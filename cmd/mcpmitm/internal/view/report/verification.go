@@ -50,6 +50,14 @@ const (
 	Removed Change = "removed"
 )
 
+// differenceRule is not among the checks: the recording sets it, not the protocol, and --allow does not silence it.
+var differenceRule = Rule{
+	ID:   "verify.difference",
+	Text: "A server answers each recorded request as it did in the recording.",
+	Hint: "if the change is meant, record again; if the value varies from run to run, add --ignore or --shape",
+	Link: "https://github.com/mcpmitm/mcpmitm/blob/main/docs/replay.md#verify",
+}
+
 func verificationSection(v *Verification) Section {
 	s := Section{Title: "Requests", Brief: true}
 	rest, skipped := v.Differences, 0
@@ -61,7 +69,7 @@ func verificationSection(v *Verification) Section {
 			c.Status = Skipped
 			skipped++
 		} else if n > 0 {
-			c.Status, c.Rule = Failed, "verify.difference"
+			c.Status, c.Rule = Failed, differenceRule
 			c.Detail = describeDifferences(rest[:n])
 			if c.Message == "" {
 				c.Message = human.Count(n, "difference")
