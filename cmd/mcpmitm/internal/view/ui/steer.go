@@ -7,11 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/control"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/mutate"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const maxHeldShown = 50
@@ -60,10 +62,17 @@ func (v *Viewer) steering(act func(*control.Client, *http.Request) (any, error))
 	}
 }
 
+// offer is a fault that the page lets the user add.
+type offer struct {
+	Name      string `json:"name"`
+	Summary   string `json:"summary"`
+	NeedsCall bool   `json:"needsCall"` // it cannot act on a notification
+}
+
 func catalogue(*http.Request) (any, error) {
-	var faults []map[string]string
+	var faults []offer
 	for _, f := range mutate.Catalogue() {
-		faults = append(faults, map[string]string{"name": f.Name, "summary": f.Summary})
+		faults = append(faults, offer{Name: f.Name, Summary: f.Summary, NeedsCall: !slices.Contains(f.On, wire.Notification)})
 	}
 	return faults, nil
 }

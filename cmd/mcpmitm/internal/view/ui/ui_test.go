@@ -95,6 +95,20 @@ func (s served) first(t *testing.T) (source, summary) {
 	return sources[0], sum
 }
 
+func TestThePageIsToldWhichFaultsNeedACall(t *testing.T) {
+	var offers []offer
+	serve(t, t.TempDir()).get(t, "faults", &offers)
+	needsCall := map[string]bool{}
+	for _, o := range offers {
+		needsCall[o.Name] = o.NeedsCall
+	}
+	for name, want := range map[string]bool{"timeout": true, "wrong-id": true, "error": true, "delay": false, "hold": false} {
+		if got, offered := needsCall[name]; !offered || got != want {
+			t.Errorf("%s: offered %v, needs a call %v", name, offered, got)
+		}
+	}
+}
+
 func TestOnlyThePageWithTheTokenIsAnswered(t *testing.T) {
 	s := serve(t, t.TempDir())
 	token := "?token=" + s.token

@@ -6,6 +6,7 @@ import { route } from "./route.js";
 
 const shortcuts = ["timeout", "delay by=2s", "duplicate", "wrong-id", "error", "hold"];
 const catalogue = await get("faults");
+const nameOf = (spec) => spec.split(" ")[0];
 
 async function add(id, spec) {
   await send("POST", `sources/${id}/faults`, { spec });
@@ -21,11 +22,12 @@ export function drawAgain(source, like) {
     $("spec").setSelectionRange(target.value.length, target.value.length);
     target.value = "";
   };
-  const offered = shortcuts.filter((fault) => like.answered || !["timeout", "wrong-id", "error"].includes(fault));
+  const fitting = catalogue.filter(({ needsCall }) => like.answered || !needsCall);
+  const offered = shortcuts.filter((fault) => fitting.some(({ name }) => name === nameOf(fault)));
   return h("section.again",
     h("h3", `Do this to the next ${like.answered ? "call" : "message"} like this one`),
     offered.map((fault) => {
-      const [name] = fault.split(" ");
+      const name = nameOf(fault);
       return h("button", { "data-fault": name, title: spec(fault), onclick: () => add(source.id, spec(fault)) }, name);
     }),
     h("select", { onchange: compose, "aria-label": "Another fault" },
