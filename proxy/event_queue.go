@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -29,9 +28,8 @@ type queuedEvent struct {
 type eventQueue struct {
 	consumed sync.Cond
 	entries  []queuedEvent
-	spent    []*mutate.Origin // to be recycled with entries; see consumeOrigins
-	fresh    int              // bytes in entries
-	bytes    int              // the same, and those that the observer is working on
+	fresh    int // bytes in entries
+	bytes    int // the same, and those that the observer is working on
 	pushed   int64
 	progress atomic.Int64 // entries consumed
 	flushed  int64        // entries consumed and written out
@@ -116,15 +114,14 @@ func (q *eventQueue) consume(spare []queuedEvent, observe func([]queuedEvent)) (
 	case <-time.After(batchDelay):
 	}
 	q.consumed.L.Lock()
-	batch, spent := q.entries, q.spent
+	batch = q.entries
 	size, last := q.fresh, q.closed
-	q.entries, q.spent = spare[:0], nil
+	q.entries = spare[:0]
 	q.fresh = 0
 	q.consumed.L.Unlock()
 
 	observe(batch)
 	clear(batch)
-	recycle(spent)
 
 	q.consumed.L.Lock()
 	defer q.consumed.L.Unlock()

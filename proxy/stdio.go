@@ -86,6 +86,7 @@ func (e *stdioEnd) read() {
 			origins = append(origins, e.origin(fr))
 		}
 		e.forward(&f, frames, origins)
+		clear(origins) // or a large message would stay in memory until the next
 		if err != nil {
 			return
 		}
@@ -118,14 +119,14 @@ func (e *stdioEnd) forward(f *framing.Framer, frames []framing.Frame, origins []
 		return
 	}
 	direct := s.bytesTo(e.side.Other())
-	p.consumeOrigins(s, origins, func(i int, o *mutate.Origin) {
+	for i, o := range origins {
 		if fr := frames[i]; direct != nil && fr.Begun() {
 			p.recordOnly(s, p.identify(s, o), direct.usable())
 			direct.addPart(fr.Text[fr.Sent:], true)
 		} else {
 			s.receive(o)
 		}
-	})
+	}
 	part := f.Ahead(direct != nil && p.engine.Idle())
 	if part != "" && direct != nil {
 		direct.addPart(part, false)

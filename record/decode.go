@@ -32,23 +32,25 @@ func Decode(line string) (*Event, error) {
 	return e, nil
 }
 
-// decode tries the quickest way first. Where the message comes last, as a Writer puts it, parsing it also validates the
-// rest of the line.
+// shortLine is the length from which a line's fields are copied, so that keeping one does not keep a large message.
+const shortLine = 4096
+
+// decode first tries for a short line whose message comes last, as a Writer puts it: parsing that message also validates
+// the rest of the line, so nothing is scanned twice.
 func decode(line string, e *Event) error {
 	line = strings.TrimFunc(line, isSpace)
 	d := newDecoder(e)
 	if tail := d.plainHead(line); tail != "" && d.last(tail) {
 		return d.finish()
 	}
-	if head, tail, found := strings.Cut(line, `,"message":`); found && len(head) > 1 {
-		// The fields point into a copy of the head, so that keeping one does not keep a large message.
-		d = newDecoder(e)
-		if wire.Scan(head+"}", d.member) == nil && d.last(tail) {
-			return d.finish()
-		}
-	}
 	d = newDecoder(e)
-	if !strings.HasPrefix(line, "{") || wire.Scan(line, d.member) != nil {
+	member := func(key, value string) {
+		if len(line) >= shortLine && key != "message" && key != "raw" {
+			value = strings.Clone(value)
+		}
+		d.member(key, value)
+	}
+	if !strings.HasPrefix(line, "{") || wire.Scan(line, member) != nil {
 		return errors.New("it is not one JSON object")
 	}
 	return d.finish()
@@ -59,7 +61,7 @@ func isSpace(r rune) bool { return r == ' ' || r == '\n' || r == '\r' || r == '\
 // plainHead reads, in a short line, the members before the message, for as long as they are whole numbers and strings of
 // printable ASCII. It returns what follows "message":, or "".
 func (d *decoder) plainHead(line string) string {
-	for i, opener := 0, byte('{'); len(line) < 4096 && i < len(line) && line[i] == opener; opener = ',' {
+	for i, opener := 0, byte('{'); len(line) < shortLine && i < len(line) && line[i] == opener; opener = ',' {
 		colon := plainEnd(line, i+1)
 		if colon < 0 || line[i+1] != '"' || line[colon] != ':' {
 			break
