@@ -110,10 +110,31 @@ func (c *Client) failIfOpen(p *Post, err error) {
 // failAll reports every request that awaits its answer, oldest first.
 func (c *Client) failAll(err error) {
 	c.mu.Lock()
-	open := slices.Collect(c.requests.Open())
+	unanswered := c.closeAll()
 	c.mu.Unlock()
-	for _, entry := range open {
-		c.failIfOpen(entry.Note, err)
+	c.reportAll(unanswered, err)
+}
+
+// loss is the requests of one POST that will get no answer.
+type loss struct {
+	post *Post
+	ids  []wire.ID
+}
+
+// closeAll closes every open request. It needs the lock.
+func (c *Client) closeAll() (losses []loss) {
+	for _, entry := range slices.Collect(c.requests.Open()) {
+		ids := c.closePost(entry.Note)
+		if len(ids) > 0 {
+			losses = append(losses, loss{entry.Note, ids})
+		}
+	}
+	return losses
+}
+
+func (c *Client) reportAll(losses []loss, err error) {
+	for _, l := range losses {
+		c.reportFailure(l.post, l.ids, err)
 	}
 }
 
@@ -121,15 +142,20 @@ func (c *Client) failAll(err error) {
 func (c *Client) giveUp(p *Post) (ids []wire.ID, cancelled bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	return c.closePost(p), p.cancelled || c.ctx.Err() != nil
+}
+
+// closePost closes the open requests of a POST and returns their ids, unless the session is over. It needs the lock.
+func (c *Client) closePost(p *Post) (ids []wire.ID) {
 	if c.ctx.Err() != nil {
-		return nil, true
+		return nil
 	}
 	for _, r := range p.open {
 		c.requests.Remove(r.entry)
 		ids = append(ids, r.id)
 	}
 	p.open = nil
-	return ids, p.cancelled
+	return ids
 }
 
 func (c *Client) reportFailure(p *Post, ids []wire.ID, err error) {

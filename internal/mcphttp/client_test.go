@@ -47,6 +47,7 @@ type rig struct {
 	requests []*http.Request
 	told     []string
 	failures []error
+	mayRetry bool // the last failure was told while the session still took messages
 }
 
 // play runs a test in virtual time.
@@ -117,6 +118,12 @@ func (r *rig) Failed(stream string, ids []wire.ID, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.failures = append(r.failures, err)
+	select {
+	case <-r.Done():
+		r.mayRetry = false
+	default:
+		r.mayRetry = true
+	}
 }
 
 // say sends each message, and lets all that comes of it happen.
@@ -416,6 +423,9 @@ func TestTheFallBackToHTTPAndSSE(t *testing.T) {
 		r.want("3 POST /messages?s=1 2025-06-18", "3 202", "3 end server", "2 end server", "3 failed [1]", mcphttp.ErrSessionLost.Error())
 		if !r.done() || !errors.Is(r.Close(), mcphttp.ErrSessionLost) {
 			t.Error("the session outlived its stream")
+		}
+		if r.mayRetry {
+			t.Error("a request was failed before the session was over, so a retry would be sent and never answered")
 		}
 	})
 }

@@ -62,11 +62,13 @@ func (c *Client) readOldSSE(stream string, resp *http.Response, connected chan<-
 	}
 }
 
+// loseSession ends the session before it reports the open requests, because a retry of one could never be answered.
 func (c *Client) loseSession() {
 	c.mu.Lock()
 	c.lost = true
-	c.mu.Unlock()
-	c.failAll(&DroppedError{OldSSE: true})
-	c.notice(ErrSessionLost.Error())
+	unanswered := c.closeAll()
 	c.cancel()
+	c.mu.Unlock()
+	c.reportAll(unanswered, &DroppedError{OldSSE: true})
+	c.notice(ErrSessionLost.Error())
 }
