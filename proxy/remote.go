@@ -13,6 +13,9 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
+// maxQueuedPosts is how many of a bridge's messages may wait for their turn before their senders are held up.
+const maxQueuedPosts = 16
+
 // remote is an HTTP server as the end of a session: the proxy is its client. An mcphttp.Client does all the HTTP, without the
 // proxy's lock. This file gives it the client's messages, and remote_observer.go takes what comes back.
 type remote struct {
@@ -86,12 +89,21 @@ func (r *remote) send(pk *mutate.Packet) (string, bool) {
 }
 
 // sendFromBridge takes a message's text, in which the bridge may have replaced an id. It does not wait for the POST, because the
-// queue is run by an HTTP handler, which has to notice if its client leaves.
+// queue may be run by an HTTP handler, which has to notice if its client leaves.
 func (r *remote) sendFromBridge(raw string) {
 	r.out.add(writeOp{do: func() error {
 		r.client.Send(r.client.Prepare(wire.Parse(raw)))
 		return nil
 	}})
+}
+
+// waitTaken lets a few of a bridge's messages queue, so that a client's 202 does not wait for the POST of an earlier message.
+func (r *remote) waitTaken() {
+	if r.farHalf && len(r.out.ops) <= maxQueuedPosts {
+		r.p.startWrites()
+	} else {
+		r.endBase.waitTaken()
+	}
 }
 
 // applyStyle makes a request the way that a fault asked for.

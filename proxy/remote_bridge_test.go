@@ -184,3 +184,65 @@ func TestAnErrorOfTheProxysHasTheClientsIDAndMeetsNoFault(t *testing.T) {
 	}
 	b.wantNoFindings()
 }
+
+func TestANotificationIsAcceptedWhileTheFarServerHoldsUpTheHandshake(t *testing.T) {
+	t.Parallel()
+	proceed, arrived := make(chan struct{}), make(chan string, 4)
+	b := bridgedToHTTP(t, proxy.Options{Grace: testkit.Patience}, func(w http.ResponseWriter, r *http.Request, m wire.Message) {
+		switch {
+		case r.Method != http.MethodPost:
+			w.WriteHeader(http.StatusMethodNotAllowed)
+		case m.Method == "initialize":
+			<-proceed
+			reply(w, welcome)
+		default:
+			arrived <- m.Raw
+			w.WriteHeader(http.StatusAccepted)
+		}
+	})
+	origin := strings.TrimSuffix(b.url, "/mcp")
+	b.url = origin + nextEvent(t, bufio.NewReader(send(t, "GET", origin+"/sse", "").Body)).Data
+	notifications := []string{initialized, `{"jsonrpc":"2.0","method":"notifications/roots/list_changed"}`}
+	ctx, cancel := context.WithTimeout(t.Context(), testkit.Patience)
+	defer cancel()
+	for _, raw := range append([]string{initialize}, notifications...) {
+		resp := <-b.post(ctx, raw)
+		if resp == nil || resp.StatusCode != http.StatusAccepted {
+			close(proceed)
+			t.Fatalf("%s was not accepted", raw)
+		}
+		resp.Body.Close()
+	}
+	close(proceed)
+	for _, want := range notifications {
+		if got := <-arrived; got != want {
+			t.Errorf("the server got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestTheCodeOfAFarRefusalWithoutAnIDIsJudged(t *testing.T) {
+	t.Parallel()
+	b := bridgedToHTTP(t, proxy.Options{}, func(w http.ResponseWriter, _ *http.Request, m wire.Message) {
+		switch m.Param("arguments.text").Str {
+		case "refuse":
+			http.Error(w, wire.BuildError("null", wire.CodeResourceNotFound, "no", ""), http.StatusBadRequest)
+		case "break":
+			http.Error(w, "out of order", http.StatusInternalServerError)
+		default:
+			reply(w, echoed(m.ID, "hi"))
+		}
+	})
+	var answers []string
+	for _, text := range []string{"hi", "refuse", "break"} {
+		call, headers := modernCall(text)
+		answers = append(answers, readAll(t, send(t, "POST", b.url, call, headers...).Body))
+	}
+	findings := b.Close().Findings
+	if len(findings) != 1 || findings[0].ID != "rpc.reserved-code" || findings[0].Side != wire.Server {
+		t.Errorf("found %+v", findings)
+	}
+	if !slices.Equal(b.messages(wire.Server), answers[:2]) || !slices.Equal(b.messages(wire.Proxy), answers[2:]) {
+		t.Errorf("recorded from the server %q, and from the proxy %q", b.messages(wire.Server), b.messages(wire.Proxy))
+	}
+}

@@ -51,7 +51,7 @@ func (r remoteObserver) Received(stream string, items []mcphttp.Item, noted func
 	})
 }
 
-// Failed answers each request with an error of the proxy's own, so that the client does not wait for ever.
+// Failed answers each request with an error, so that the client does not wait for ever.
 func (r remoteObserver) Failed(stream string, ids []wire.ID, err error) {
 	text := "mcpmitm: " + err.Error()
 	code, data := codeAndData(err)
@@ -64,9 +64,21 @@ func (r remoteObserver) Failed(stream string, ids []wire.ID, err error) {
 		}
 		for _, id := range ids {
 			r.keepFailure(id, err)
-			r.session.receive(ownMessage(wire.Client, stream, wire.BuildError(id, code, text, data)))
+			raw := wire.BuildError(id, code, text, data)
+			if r.standsForRefusal(err) {
+				r.session.receive(newOrigin(wire.Server, raw, ""))
+			} else {
+				r.session.receive(ownMessage(wire.Client, stream, raw))
+			}
 		}
 	})
+}
+
+// standsForRefusal reports whether the error for a failure counts as the server's. The stateless revisions have rules for the
+// code of a refusal, and under Target.Bridge that error is the only record of it.
+func (r *remote) standsForRefusal(err error) bool {
+	refusal, ok := errors.AsType[*mcphttp.RefusedError](err)
+	return ok && r.farHalf && r.session.Revision.Has(wire.Stateless) && refusal.RPCError().Get("code").Int() != 0
 }
 
 // step runs change under the lock, and then waits until the client has taken what it was given.
