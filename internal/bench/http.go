@@ -24,8 +24,9 @@ type listener struct {
 	url string
 }
 
-func (b *bench) listen(argv ...string) listener {
-	cmd := b.command(argv...)
+func (b *bench) listen(argv ...string) listener { return startListener(b.command(argv...)) }
+
+func startListener(cmd *exec.Cmd) listener {
 	stderr := bufio.NewReader(must(cmd.StderrPipe()))
 	check(cmd.Start())
 	_, url, _ := strings.Cut(must(stderr.ReadString('\n')), "listening on ")
@@ -53,13 +54,17 @@ func openSession(url string) *session {
 	return s
 }
 
-func (s *session) request(method string, body []byte) *http.Response {
+func (s *session) newRequest(method string, body []byte) *http.Request {
 	req := must(http.NewRequest(method, s.url, bytes.NewReader(body)))
 	req.Header = http.Header{"Accept": {"application/json, text/event-stream"}, "Content-Type": {"application/json"}}
 	if s.id != "" {
 		req.Header["Mcp-Session-Id"], req.Header["Mcp-Protocol-Version"] = []string{s.id}, []string{"2025-11-25"}
 	}
-	resp := must(pooled.RoundTrip(req))
+	return req
+}
+
+func (s *session) request(method string, body []byte) *http.Response {
+	resp := must(pooled.RoundTrip(s.newRequest(method, body)))
 	if resp.StatusCode >= 300 {
 		check(errors.New(resp.Status))
 	}

@@ -1,8 +1,10 @@
 // Bench measures the built binary, with recording and checks on, beside its baselines. Run it from the repository's top
-// folder, on an idle machine: go run ./internal/bench [NAME…]. It also plays the servers and the bare reverse proxy.
+// folder, on an idle machine: go run ./internal/bench [-for DURATION] [NAME…]. It also plays the servers and the bare
+// reverse proxy.
 package main
 
 import (
+	"flag"
 	"fmt"
 	"log"
 	"os"
@@ -10,7 +12,9 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"text/tabwriter"
+	"time"
 )
 
 // row is one line of the results.
@@ -31,6 +35,17 @@ var works = []struct {
 	{"check", (*bench).check},
 	{"streams", (*bench).streams},
 	{"growth", (*bench).growth},
+	{"soak", (*bench).soak},
+}
+
+var soakTime = flag.Duration("for", 20*time.Minute, "how long the soak runs")
+
+// chosen reports whether a work is to run. The soak is long, so it runs only when it is named.
+func chosen(name string) bool {
+	if flag.NArg() == 0 {
+		return name != "soak"
+	}
+	return slices.Contains(flag.Args(), name)
 }
 
 // bench is the folder that has the programs, and takes their recordings.
@@ -41,6 +56,15 @@ func main() {
 	if len(os.Args) > 1 && roles[os.Args[1]] != nil {
 		roles[os.Args[1]](os.Args[2:])
 		return
+	}
+	flag.Parse()
+	if *soakTime < time.Second {
+		log.Fatal("-for must be at least 1s")
+	}
+	for _, name := range flag.Args() {
+		if strings.HasPrefix(name, "-") {
+			log.Fatalf("%s must come before the names of works", name)
+		}
 	}
 	dir := must(os.MkdirTemp("", "mcpmitm-bench-"))
 	defer os.RemoveAll(dir)
@@ -54,7 +78,7 @@ func main() {
 	defer table.Flush()
 	fmt.Fprintln(table, "work\tmcpmitm\tbaseline\tresult\ttarget\tmet")
 	for _, work := range works {
-		if len(os.Args) > 1 && !slices.Contains(os.Args[1:], work.name) {
+		if !chosen(work.name) {
 			continue
 		}
 		for _, r := range work.run(b) {
