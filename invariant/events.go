@@ -102,15 +102,19 @@ func (p *peer) leave() {
 
 // end runs the checks that only the end of a session decides.
 func (s *session) end(reason wire.Reason) {
+	// Only a bridge ends a quiet session. Before a server on HTTP the proxy forgets it, and the peers may go on.
+	forgotten := reason == wire.ReasonEvicted || reason == wire.ReasonExpired && s.server.transport == wire.HTTP
 	for _, p := range [...]*peer{&s.client, &s.server} {
 		p.judgeResponsesWithoutID(true)
 		p.judgeEarlyCancellations()
 	}
-	interrupted := reason == wire.ReasonShutdown || reason == wire.ReasonEvicted
+	interrupted := reason == wire.ReasonShutdown || forgotten
 	if !interrupted {
 		s.client.judgeUnanswered()
 		s.server.judgeUnanswered()
 	}
 	s.client.judgeInitialized(interrupted)
-	s.judgeClosing(reason)
+	if !forgotten {
+		s.judgeClosing(reason)
+	}
 }

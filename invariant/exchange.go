@@ -146,7 +146,8 @@ func (s *session) onHTTPRequest(e *wire.Event) {
 	}
 	x.delivered = readHeaders(e.Header)
 	if x.sent != nil {
-		return // this second event is what a fault made of the first
+		s.noteEditedVersion(x) // this second event is what a fault made of the first
+		return
 	}
 	x.sent = x.delivered
 	x.method, x.remote = short(e.Method), short(e.Remote)
@@ -181,9 +182,13 @@ func (s *session) onHTTPResponse(e *wire.Event) {
 		return
 	}
 	id := header(e.Header, wire.SessionHeader)
+	hadID := x.clientGotID
 	x.clientGotID = id != ""
 	if x.clientGotID && s.http.sessionID == "" && !s.http.idsPerPost {
 		s.http.sessionID = sessionKey(id)
+	}
+	if x.clientGotID != hadID && len(e.Faults) > 0 {
+		s.noteEditedID(x)
 	}
 	s.noteStatus(x, e.Status)
 	if e.Status >= 300 {

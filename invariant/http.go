@@ -109,6 +109,20 @@ func (p *peer) revisionOf(x *exchange) wire.Revision {
 	return revision
 }
 
+// noteEditedVersion runs when a fault has changed a request's headers, which is recorded after the message that they came with.
+// A server that had only the header to go by follows the revision that it was delivered.
+func (s *session) noteEditedVersion(x *exchange) {
+	if x.delivered.version == x.sent.version || x.modern != "" || s.server.Offered != "" {
+		return
+	}
+	for _, r := range x.given {
+		r.Note.revision = x.delivered.version
+		if isModern(r.Note.revision) {
+			r.Note.revision = "" // the body names none, so the server cannot know which rules the client meant
+		}
+	}
+}
+
 // mayBeOldSSE reports whether an exchange is on HTTP+SSE, or a gap may hide the endpoint event that would show it.
 func (s *session) mayBeOldSSE(x *exchange) bool {
 	return s.http.oldSSE || s.http.sessionID == "" && x.modern == "" && !s.seenSince(s.firstSeq)

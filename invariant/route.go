@@ -174,7 +174,7 @@ func (p *peer) getsAnswer(m *message, r *request) {
 		return
 	}
 	p.noteServerResult(m, r)
-	p.noteHeldID(m, r)
+	p.noteHeldID(m.exchange, r)
 	if m.result.text("resultType") == "input_required" {
 		p.noteRound(m, r)
 	} else if r.Note.method == "tools/list" {

@@ -57,10 +57,10 @@ var (
 	notClosed = &Check{
 		ID: "session.not-closed", Severity: wire.Warning, Side: wire.Client,
 		page: pageTransports, needs: wire.Sessions,
-		Rule: "A client that has finished with a session deletes it. It has finished if the proxy expires the idle session, " +
+		Rule: "A client that has finished with a session deletes it. It has finished if a bridge ends the idle session, " +
 			"or if it closed its own GET stream and sent nothing more.",
 		Except: "No session id; a DELETE that was refused; a session that the server ended; a client that is only silent when " +
-			"the proxy stops.",
+			"the proxy stops; a quiet session that a reverse proxy forgets.",
 		Hint: "send DELETE with the Mcp-Session-Id before leaving, or the server keeps the session's state",
 	}
 )
@@ -166,17 +166,26 @@ func differingLength(a, b string) int {
 }
 
 // noteHeldID remembers whether the client that made an initialize POST was given an id.
-func (p *peer) noteHeldID(m *message, r *request) {
-	s, x := p.session, m.exchange
+func (p *peer) noteHeldID(x *exchange, r *request) {
+	s := p.session
 	if r.Note.method != "initialize" || x == nil || x.sent == nil {
 		return
 	}
+	s.http.clientHasID = x.clientGotID
 	if x.clientGotID {
-		s.http.clientHasID = true
 		s.checker.sessionIDs.holders.put(x.clientKey, p.Agreed, maxIDs)
 	} else {
 		s.checker.sessionIDs.holders.remove(x.clientKey)
 		s.noteSessionless()
+	}
+}
+
+// noteEditedID runs when a fault has changed a response's headers, which is recorded after the message that they came with.
+func (s *session) noteEditedID(x *exchange) {
+	for _, r := range x.asked {
+		if r.Answered != 0 && s.client.Agreed != "" {
+			s.client.noteHeldID(x, r)
+		}
 	}
 }
 

@@ -230,6 +230,11 @@ func (e *Engine) End(l *Link, now time.Time) []Action {
 	return e.out
 }
 
+// Remembers reports whether a fault has counted or kept anything in a session, which End would lose.
+//
+// Deprecated: Only mcpmitm's own packages need this.
+func (e *Engine) Remembers(l *Link) bool { return len(e.statesIn(l)) > 0 }
+
 func (e *Engine) statesIn(l *Link) map[*activeFault]*faultState {
 	if state := e.links[l]; state != nil {
 		return state.faults

@@ -18,6 +18,8 @@ type Link struct {
 	// Readable returns the streams on which the client can be given a message now, oldest first. It is nil unless the
 	// client speaks HTTP.
 	Readable func() []string
+	// Number counts the sessions of a run from 0, in the order in which they began. Each number has its own random draws.
+	Number uint64
 }
 
 // Packet is a message on its way to the other side. A fault that wants a second one copies the value.

@@ -77,12 +77,15 @@ func (s *faultState) chooses() bool {
 	return !s.has("chance") || s.rand().Int64N(certain) < s.number("chance")
 }
 
-// rand gives the random numbers of the current match. They depend on the seed, the spec and the match's number alone, so
-// that other sessions cannot disturb them.
+// rand gives the random numbers of the current match. They depend on the seed, the spec, and the numbers of the session and
+// the match alone, so that the traffic of other sessions cannot disturb them.
 func (s *faultState) rand() *rand.Rand {
 	if s.random == nil {
 		seed := s.key
 		binary.LittleEndian.PutUint64(seed[:], uint64(s.counter.matches))
+		if !s.engine.shared { // a shared counter already gives each session other matches
+			binary.LittleEndian.PutUint64(seed[8:], binary.LittleEndian.Uint64(seed[8:])^s.link.Number)
+		}
 		s.random = rand.New(rand.NewChaCha8(seed))
 	}
 	return s.random

@@ -39,6 +39,7 @@ type exchange struct {
 	withheld *mutate.Origin // the answer, which faults have not let through here
 	endedBy  wire.Side
 	faults   []string // that shaped the ending
+	altered  bool     // a fault changed the request that the server got, or made it up
 }
 
 // caller is the request that an exchange began with.

@@ -77,7 +77,7 @@ func (p *Proxy) join(x *exchange) *refusal {
 		return &refusal{status: http.StatusServiceUnavailable, text: "shutting down"}
 	}
 	key, isMCP := x.sessionKey()
-	s := p.keys[key]
+	s := p.sessionAt(key)
 	var refused *refusal
 	if p.bridged {
 		refused = bridgeRefusal(x, s)
@@ -128,8 +128,17 @@ func (x *exchange) attach(s *session) {
 }
 
 func (p *Proxy) bind(s *session, key string) {
+	p.endForgotten(key) // the key now means another session
 	p.keys[key] = s
 	s.keys = append(s.keys, key)
+}
+
+func (p *Proxy) unbind(s *session) {
+	for _, key := range s.keys {
+		if p.keys[key] == s {
+			delete(p.keys, key)
+		}
+	}
 }
 
 // noteSessionChange acts on a response's head that begins or ends a session.
@@ -149,6 +158,7 @@ func (p *Proxy) noteSessionChange(x *exchange) {
 		p.bindCaller(x)
 	case status/100 == 2 && x.r.Method == http.MethodDelete:
 		p.closeHTTP(s, wire.ReasonDeleted)
+	case x.altered: // the server may have refused what a fault made of the request, and still have the session
 	case status == http.StatusNotFound && s.ID != "" && x.r.Method != http.MethodGet && x.atEndpointOrUnknown():
 		p.closeHTTP(s, wire.ReasonEnd)
 	}
@@ -159,7 +169,7 @@ func (p *Proxy) noteSessionChange(x *exchange) {
 // judged by the other's handshake.
 func (p *Proxy) bindCaller(x *exchange) {
 	key := x.callerKey()
-	switch first := p.keys[key]; {
+	switch first := p.sessionAt(key); {
 	case first == nil:
 		x.session.didHandshake = true
 		p.bind(x.session, key)
@@ -224,11 +234,7 @@ func (p *Proxy) leave(x *exchange) {
 func (p *Proxy) closeHTTP(s *session, reason wire.Reason) {
 	if s.closing == "" {
 		s.closing, s.State = reason, "closing"
-		for _, key := range s.keys {
-			if p.keys[key] == s {
-				delete(p.keys, key)
-			}
-		}
+		p.unbind(s)
 		if s.oldSSE {
 			p.endpoints--
 		}
@@ -237,53 +243,5 @@ func (p *Proxy) closeHTTP(s *session, reason wire.Reason) {
 	}
 	if len(s.exchanges) == 0 && !s.backend.running() {
 		p.endSession(s, s.closing)
-	}
-}
-
-// makeRoom reports whether one more session fits. A reverse proxy only forgets a session; it refuses nobody.
-func (p *Proxy) makeRoom() bool {
-	if len(p.sessions) < p.opts.MaxSessions {
-		return true
-	}
-	var oldest *session
-	open := 0
-	for _, s := range p.sessions {
-		if s.closing != "" || s.Client != wire.HTTP {
-			continue
-		}
-		open++
-		if len(s.exchanges) == 0 && (oldest == nil || s.LastActive.Before(oldest.LastActive)) {
-			oldest = s
-		}
-	}
-	if open < p.opts.MaxSessions {
-		return true
-	}
-	if p.bridged {
-		return false
-	}
-	if oldest != nil {
-		p.closeHTTP(oldest, wire.ReasonEvicted)
-	}
-	return true
-}
-
-// closeIdle runs on the idle timer.
-func (p *Proxy) closeIdle() {
-	p.lock()
-	defer p.unlock()
-	now, next := time.Now(), p.opts.IdleTimeout
-	for _, s := range p.sessions {
-		if s.Client != wire.HTTP || s.closing != "" {
-			continue
-		}
-		if left := p.opts.IdleTimeout - s.Idle(now); left > 0 {
-			next = min(next, left)
-		} else {
-			p.closeHTTP(s, wire.ReasonExpired)
-		}
-	}
-	if !p.closed {
-		p.idleTimer.Reset(max(next, p.opts.IdleTimeout/20))
 	}
 }

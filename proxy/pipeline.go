@@ -190,10 +190,17 @@ func (p *Proxy) deliverFaulted(s *session, pk *mutate.Packet) {
 	p.emitAbout(s, e, of)
 	stream, ok := s.send(pk)
 	e.Stream, e.Undeliverable = stream, !ok
+	if x := s.exchanges[stream]; x != nil && to == wire.Server {
+		x.altered = x.w == nil || slices.ContainsFunc(pk.Faults, changesRequest)
+	}
 	if !ok {
 		const format = "a message that the fault %s kept or made had no way left to the %s; it is recorded as undeliverable"
 		p.noticeOnce(s, format, e.Faults[0], to)
 	}
+}
+
+func changesRequest(fault string) bool {
+	return mutate.EffectsOf(fault).HasAny(mutate.Alters | mutate.Adds)
 }
 
 // setTimer has the engine stepped when its next fault is due.

@@ -65,7 +65,7 @@ type Options struct {
 
 	MaxMessage  int64         // larger messages are not parsed
 	Grace       time.Duration // how long a server may take to stop
-	IdleTimeout time.Duration // after which an HTTP session with no open stream ends
+	IdleTimeout time.Duration // after which an HTTP session with no open stream is forgotten, or ended by a bridge
 	MaxSessions int
 	NoResume    bool     // a bridge gives its events no ids, so a stream that ends cannot be resumed
 	Hosts       []string // names, beside loopback ones, under which HTTP clients may reach the proxy
@@ -108,13 +108,15 @@ type Proxy struct {
 	released     sync.Cond // the engine may have let go of something
 	sessions     map[string]*session
 	keys         map[string]*session // HTTP sessions, by what identifies them in a request
+	forgotten    forgottenSessions
 	children     map[*child]struct{}
 	exchanges    map[*exchange]struct{}
 	touched      []*exchange            // whose state changed during this step
 	waiting      map[*exchange]struct{} // kept open for something that the engine holds
 	dirty        []*writeQueue          // given something to write during this step
 	noticesGiven map[string]bool        // the formats of those that are given only once
-	opened       int                    // sessions ever opened
+	opened       int                    // sessions ever opened in the recording
+	begun        uint64                 // the same, but one that was forgotten and came back counts once
 	endpoints    int                    // open sessions of HTTP+SSE
 	client       wire.Transport         // of the latest session, by which faults added later are vetted
 }

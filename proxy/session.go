@@ -29,6 +29,7 @@ type session struct {
 	owed               owedAnswers
 	changed            sync.Cond // the server owes less, or the session ended
 	ended              bool
+	ownClient          bool // mcpmitm plays the client itself
 
 	stdioToClient, stdioToServer *writeQueue // nil for a peer that is not on stdio
 
@@ -43,27 +44,34 @@ type session struct {
 }
 
 func (p *Proxy) openSession(client wire.Transport, ownClient bool) *session {
-	p.opened++
-	s := &session{Link: mutate.Link{
-		Session: sessions.New("s"+strconv.Itoa(p.opened), time.Now()),
-		Client:  client, Server: p.opts.Target.Transport(),
+	s := &session{ownClient: ownClient, Link: mutate.Link{
+		Session: sessions.New("", time.Now()),
+		Client:  client, Server: p.opts.Target.Transport(), Number: p.begun,
 	}}
+	p.begun++
 	s.receive = func(o *mutate.Origin) { p.receive(s, o) }
 	p.initCond(&s.changed)
 	if client != wire.HTTP || p.bridged {
 		s.owed.track(&s.changed)
 	}
-	p.sessions[s.Name] = s
 	p.client = client
+	p.list(s)
+	return s
+}
+
+// list gives a session its name, and opens it in the recording.
+func (p *Proxy) list(s *session) {
+	p.opened++
+	s.Name = "s" + strconv.Itoa(p.opened)
+	p.sessions[s.Name] = s
 	opened := &wire.Event{Type: wire.EventSessionOpen, Client: s.Client, Server: s.Server}
-	if ownClient {
+	if s.ownClient {
 		opened.Own = append(opened.Own, wire.Client)
 	}
 	if p.opts.Target.Own {
 		opened.Own = append(opened.Own, wire.Server)
 	}
 	p.emit(s, opened)
-	return s
 }
 
 func (p *Proxy) endSession(s *session, reason wire.Reason) {
@@ -73,6 +81,11 @@ func (p *Proxy) endSession(s *session, reason wire.Reason) {
 	p.apply(p.engine.End(&s.Link, time.Now()), nil)
 	s.ended = true
 	s.changed.Broadcast()
+	p.unlist(s, reason)
+}
+
+// unlist closes a session in the recording.
+func (p *Proxy) unlist(s *session, reason wire.Reason) {
 	delete(p.sessions, s.Name)
 	p.emit(s, &wire.Event{Type: wire.EventSessionClose, Reason: reason})
 }

@@ -6,9 +6,11 @@ package sessions
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
+	"unique"
 
 	"github.com/tidwall/gjson"
 
@@ -40,6 +42,7 @@ type Session struct {
 
 	clientCalls, serverCalls Ledger[Call] // unanswered, by who sent them
 	tools                    map[string]string
+	packedTools              unique.Handle[string] // in place of tools, between Pack and Unpack
 }
 
 // New starts a session.
@@ -169,16 +172,36 @@ func (s *Session) learn(call *Call, result string) {
 		s.Revision = wire.Revision(human.Clip(gjson.Get(result, "protocolVersion").Str, 100))
 		s.State, s.ServerName = "active", peerName(gjson.Get(result, "serverInfo"))
 	case "tools/list":
-		if s.tools == nil || len(s.tools) > maxTools {
-			s.tools = map[string]string{}
-		}
-		for _, tool := range gjson.Get(result, "tools").Array() {
-			s.tools[strings.Clone(tool.Get("name").Str)] = strings.Clone(tool.Raw)
-		}
+		s.learnTools(gjson.Get(result, "tools"))
 	}
 	if s.ServerName == "" && call.Revision.Has(wire.Stateless) {
 		s.ServerName = peerName(wire.MetaServerInfo.In(result))
 	}
+}
+
+func (s *Session) learnTools(list gjson.Result) {
+	if s.tools == nil || len(s.tools) > maxTools {
+		s.tools = map[string]string{}
+	}
+	for _, tool := range list.Array() {
+		s.tools[strings.Clone(tool.Get("name").Str)] = strings.Clone(tool.Raw)
+	}
+}
+
+// Pack makes a quiet session small: all packed sessions that were listed the same tools share one copy of them.
+//
+// Deprecated: Only mcpmitm's own packages need this.
+func (s *Session) Pack() {
+	s.packedTools = unique.Make("[" + strings.Join(slices.Sorted(maps.Values(s.tools)), ",") + "]")
+	s.tools = nil
+}
+
+// Unpack makes a session that was packed fit for use again.
+//
+// Deprecated: Only mcpmitm's own packages need this.
+func (s *Session) Unpack() {
+	s.learnTools(gjson.Parse(s.packedTools.Value()))
+	s.packedTools = unique.Handle[string]{}
 }
 
 // Tool returns the JSON with which the server last listed a tool, or "".
