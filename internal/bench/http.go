@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -36,8 +37,8 @@ func startListener(cmd *exec.Cmd) listener {
 
 func (l listener) stop() {
 	pooled.CloseIdleConnections()
-	check(l.cmd.Process.Signal(os.Interrupt))
-	_ = l.cmd.Wait() // the exit code is read below
+	check(l.cmd.Process.Signal(syscall.SIGTERM)) // a shell starts background jobs with INT ignored
+	_ = l.cmd.Wait()                             // the exit code is read below
 	if l.cmd.ProcessState.ExitCode() > 0 {
 		check(errors.New("the proxy had a finding"))
 	}

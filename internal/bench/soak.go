@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	callInterval    = 25 * time.Millisecond // on each route
+	callInterval    = 50 * time.Millisecond // on each route
 	callsPerSession = 120
 )
 

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/record"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -76,7 +77,7 @@ func isAnswerTo(n int, message string) bool {
 }
 
 func takesAnswer(fault string) bool {
-	return slices.Contains([]string{"timeout", "drop", "error", "status", "cut"}, fault)
+	return mutate.EffectsOf(fault).HasAny(mutate.Loses | mutate.ReportsFailure)
 }
 
 func (t *tally) noteRecorded(e *wire.Event) {
