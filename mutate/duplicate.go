@@ -14,7 +14,8 @@ var duplicate = Fault{
 	trials:  trials{servers: true},
 	behaviour: behaviour{answered: swallowAnswers, fire: func(s *faultState, p Packet) bool {
 		copies := int(s.number("copies"))
-		if !s.canTrack(copies * len(p.Message.Parts())) {
+		tooLarge := copies > 1 && s.engine.outBytes+copies*len(p.Message.Raw) > maxHeldBytes
+		if tooLarge || !s.canTrack(copies*len(p.Message.Parts())) {
 			return false
 		}
 		s.pass(p)

@@ -1,7 +1,6 @@
 package mutate
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -89,17 +88,26 @@ func (s *faultState) withMark(p Packet) Packet {
 	return p.withParts(func(m wire.Message) string {
 		raw := m.Raw
 		for _, path := range textPaths {
-			// Going backwards keeps the offsets of the earlier texts right.
-			for _, text := range slices.Backward(gjson.Get(raw, path).Array()) {
-				if text.Type == gjson.String && text.Index > 0 {
-					end := text.Index + len(text.Raw)
-					raw = raw[:end-1] + mark + raw[end:]
-				}
-			}
+			raw = markTexts(raw, path, mark)
 		}
 		if raw == m.Raw && gjson.Get(raw, "result.content").IsArray() {
 			raw = setPath(raw, "result.content.-1", `{"type":"text","text":"`+mark+`}`)
 		}
 		return raw
 	})
+}
+
+// markTexts puts mark in place of the closing quote of each string at a gjson path.
+func markTexts(raw, path, mark string) string {
+	var out strings.Builder
+	copied := 0
+	for _, text := range gjson.Get(raw, path).Array() {
+		if text.Type == gjson.String && text.Index > 0 {
+			end := text.Index + len(text.Raw)
+			out.WriteString(raw[copied : end-1])
+			out.WriteString(mark)
+			copied = end
+		}
+	}
+	return out.String() + raw[copied:]
 }

@@ -24,11 +24,15 @@ type Engine struct {
 
 	timers    timers
 	held      map[int]*heldPacket
+	heldAt    map[heldPlace]int
 	heldBytes int
 	lastHeld  int
 
-	now time.Time
-	out []Action
+	// The current step.
+	now      time.Time
+	out      []Action
+	outBytes int // of the messages that it delivers
+	freed    []heldPlace
 }
 
 // activeFault is a spec in force.
@@ -65,7 +69,10 @@ type Status struct {
 
 // NewEngine returns an engine with no faults. With sharedCounters, matches are counted across all sessions.
 func NewEngine(seed uint64, sharedCounters bool) *Engine {
-	return &Engine{seed: seed, shared: sharedCounters, links: map[*Link]*linkState{}, held: map[int]*heldPacket{}}
+	return &Engine{
+		seed: seed, shared: sharedCounters,
+		links: map[*Link]*linkState{}, held: map[int]*heldPacket{}, heldAt: map[heldPlace]int{},
+	}
 }
 
 // Add puts a fault at the end of the chain and returns its id.
@@ -158,12 +165,16 @@ func (e *Engine) chain(after int, p Packet) {
 		}
 	}
 	e.out = append(e.out, Action{Verb: Deliver, Packet: p})
+	e.outBytes += len(p.Message.Raw)
 }
 
 func (e *Engine) begin(now time.Time) {
 	clear(e.out)
 	e.now, e.out = now, e.out[:0]
+	e.outBytes, e.freed = 0, nil
 }
+
+func (e *Engine) stepIsFull() bool { return e.outBytes >= maxStepBytes }
 
 func (f *activeFault) finished() bool {
 	return f.removed || f.has("times") && int64(f.fired) >= f.number("times")

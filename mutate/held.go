@@ -3,6 +3,7 @@ package mutate
 import (
 	"cmp"
 	"container/heap"
+	"container/list"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,15 +19,20 @@ const (
 	maxHeldBytes = 128 << 20 // by all faults together; one larger message may still be held
 )
 
+// maxStepBytes is how much one step may deliver before faults leave the rest to the next. Between steps the proxy can write
+// and record what it was given, so that a burst is never in memory all at once.
+const maxStepBytes = 32 << 20
+
 // forever is the wait of a packet that no timer releases.
 const forever time.Duration = -1
 
 type heldPacket struct {
 	Held
 	owner *faultState
-	due   time.Time // zero if there is no timer
-	index int       // in the engine's timers
-	ready bool      // the fault has decided to let it go, and only waits for its turn or for a stream
+	place *list.Element // in its owner's held
+	due   time.Time     // zero if there is no timer
+	index int           // in the engine's timers
+	ready bool          // the fault has decided to let it go, and only waits for its turn or for a stream
 }
 
 // hold keeps a packet back. Where nothing could end the wait any more, it passes the packet on and returns nil.
@@ -37,20 +43,21 @@ func (s *faultState) hold(p Packet, wait time.Duration) *heldPacket {
 		return nil
 	}
 	tooMuch := func() bool {
-		return len(s.held) >= maxHeld || e.heldBytes > 0 && e.heldBytes+len(p.Message.Raw) > maxHeldBytes
+		return s.held.Len() >= maxHeld || e.heldBytes > 0 && e.heldBytes+len(p.Message.Raw) > maxHeldBytes
 	}
 	for tooMuch() {
 		s.early++
-		if len(s.held) == 0 {
+		if s.held.Len() == 0 {
 			s.pass(p)
 			return nil
 		}
-		s.release(s.held[0])
+		s.release(s.oldestHeld())
 	}
 	e.lastHeld++
 	h := &heldPacket{Held: Held{ID: e.lastHeld, Fault: s.fault.Name, Since: e.now, Packet: p}, owner: s}
 	e.held[h.ID] = h
-	s.held = append(s.held, h)
+	h.place = s.held.PushBack(h)
+	e.countHeld(&p, +1)
 	e.heldBytes += len(p.Message.Raw)
 	s.pending++
 	s.setTimer(h, wait)
@@ -71,12 +78,33 @@ func (s *faultState) setTimer(h *heldPacket, wait time.Duration) {
 // take stops holding a packet, and returns it.
 func (s *faultState) take(h *heldPacket) Packet {
 	s.setTimer(h, forever)
-	i := slices.Index(s.held, h)
-	s.held = slices.Delete(s.held, i, i+1)
+	s.held.Remove(h.place)
+	if h.ready {
+		s.ready--
+	}
+	s.engine.countHeld(&h.Packet, -1)
 	delete(s.engine.held, h.ID)
 	s.engine.heldBytes -= len(h.Packet.Message.Raw)
 	s.pending--
 	return h.Packet
+}
+
+// oldestHeld needs a packet to be held.
+func (s *faultState) oldestHeld() *heldPacket { return s.held.Front().Value.(*heldPacket) }
+
+// heldList returns the held packets, oldest first, in a list that releasing them does not change.
+func (s *faultState) heldList() (all []*heldPacket) {
+	for place := s.held.Front(); place != nil; place = place.Next() {
+		all = append(all, place.Value.(*heldPacket))
+	}
+	return all
+}
+
+func (s *faultState) markReady(h *heldPacket) {
+	if !h.ready {
+		h.ready = true
+		s.ready++
+	}
 }
 
 func (s *faultState) release(h *heldPacket) { s.pass(s.take(h)) }
@@ -95,9 +123,9 @@ func (s *faultState) endWait(h *heldPacket) {
 func (e *Engine) expire(l *Link, which func(*heldPacket) bool) {
 	for _, f := range e.active {
 		if s := e.statesIn(l)[f]; s != nil {
-			list := slices.Clone(s.held)
-			slices.SortStableFunc(list, func(a, b *heldPacket) int { return a.due.Compare(b.due) })
-			for _, h := range list {
+			held := s.heldList()
+			slices.SortStableFunc(held, func(a, b *heldPacket) int { return a.due.Compare(b.due) })
+			for _, h := range held {
 				if e.held[h.ID] != nil && which(h) {
 					s.endWait(h)
 				}
@@ -114,36 +142,22 @@ func (e *Engine) Next() (time.Time, bool) {
 	return e.timers[0].due, true
 }
 
-// Tick steps the faults whose timers have run out.
+// Tick steps the faults whose timers have run out. If that is very much, it leaves some for another call, and Next says so.
 func (e *Engine) Tick(now time.Time) []Action {
 	e.begin(now)
-	for len(e.timers) > 0 && !e.timers[0].due.After(now) {
+	for len(e.timers) > 0 && !e.timers[0].due.After(now) && !e.stepIsFull() {
 		e.timers[0].owner.endWait(e.timers[0])
 	}
 	return e.out
 }
 
-// Holding reports whether a message of a session is held. An empty side or stream stands for any.
-//
-// Deprecated: Only mcpmitm's own packages need this.
-func (e *Engine) Holding(l *Link, from wire.Side, stream string) bool {
-	for _, s := range e.statesIn(l) {
-		for _, h := range s.held {
-			if (from == "" || h.Packet.From == from) && (stream == "" || h.Packet.Stream == stream) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 // Held lists the messages that faults are keeping back, oldest first.
 func (e *Engine) Held() []Held {
-	list := []Held{}
+	all := []Held{}
 	for _, h := range e.allHeld() {
-		list = append(list, h.Held)
+		all = append(all, h.Held)
 	}
-	return list
+	return all
 }
 
 func (e *Engine) allHeld() []*heldPacket {

@@ -1,10 +1,6 @@
 package mutate
 
-import (
-	"slices"
-
-	"github.com/mcpmitm/mcpmitm/sessions/wire"
-)
+import "github.com/mcpmitm/mcpmitm/sessions/wire"
 
 var orphan = Fault{
 	Name:    "orphan",
@@ -35,13 +31,18 @@ func holdOrphan(s *faultState, p Packet) bool {
 
 func watchOrphans(s *faultState, p Packet, _ bool) bool {
 	for _, part := range p.Message.Parts() {
-		for _, h := range slices.Clone(s.held) {
-			switch {
-			case p.From == s.from && part.Kind == wire.Response:
-				h.Packet.Stream = p.Stream
-				s.release(h)
-			case p.From != s.from && h.Packet.Call != nil && part.Cancels().Key() == h.Packet.Call.ID.Key():
-				offerOrphan(s, h)
+		switch cancelled := part.Cancels(); {
+		case p.From == s.from && part.Kind == wire.Response:
+			for s.held.Len() > 0 {
+				late := s.take(s.oldestHeld())
+				late.Stream = p.Stream
+				s.pass(late)
+			}
+		case p.From != s.from && cancelled != "":
+			for _, h := range s.heldList() {
+				if h.Packet.Call != nil && cancelled.Key() == h.Packet.Call.ID.Key() {
+					offerOrphan(s, h)
+				}
 			}
 		}
 	}
@@ -49,7 +50,7 @@ func watchOrphans(s *faultState, p Packet, _ bool) bool {
 }
 
 func orphanStreams(s *faultState, closed string) {
-	for _, h := range slices.Clone(s.held) {
+	for _, h := range s.heldList() {
 		call := h.Packet.Call
 		ownStream := closed != "" && closed == h.Packet.Stream
 		cancelled := ownStream && call != nil && call.Revision.Has(wire.CancelByClosing)
@@ -61,7 +62,7 @@ func orphanStreams(s *faultState, closed string) {
 
 // offerOrphan lets an orphan go, as soon as there is a stream to carry it.
 func offerOrphan(s *faultState, h *heldPacket) {
-	h.ready = true
+	s.markReady(h)
 	last := s.session.ended || s.session.drained[s.from]
 	if last || s.from == wire.Client || s.link.Readable == nil || len(s.link.Readable()) > 0 {
 		s.release(h)

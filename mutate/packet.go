@@ -59,6 +59,7 @@ type Style struct {
 	Joined    bool // says that the next action delivers on the same stream; the proxy joins such writes with or without it
 	CRLF      bool // with CRLF line endings
 	Rate      int  // at this many bytes a second
+	Padded    bool // says that most of it is one run of spaces, which need not be kept while it waits to be written
 	Partial   bool // only the first half of its bytes; a Close should follow
 	Stream    bool // as an SSE stream, though the server replied with JSON; the four below imply it
 	Comment   bool // after an SSE comment

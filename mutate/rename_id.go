@@ -59,10 +59,8 @@ func followRenamed(s *faultState, p Packet, _ bool) bool {
 	if cancelled := p.Message.Cancels(); cancelled != "" && p.From == s.from {
 		// If several open requests were sent with that id, take the highest new id, so that map order does not decide.
 		var renamed wire.ID
-		for id, n := range s.tracked {
-			if n.id.Key() == cancelled.Key() {
-				renamed = max(renamed, id)
-			}
+		for id := range s.renamed[cancelled.Key()] {
+			renamed = max(renamed, id)
 		}
 		if renamed != "" {
 			s.pass(s.recordFollowUp(p).with(setPath(p.Message.Raw, "params.requestId", string(renamed))))

@@ -1,7 +1,6 @@
 package mutate
 
 import (
-	"slices"
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -42,16 +41,20 @@ var reorder = Fault{
 	},
 }
 
-func openWindow(s *faultState) []*heldPacket {
-	return slices.DeleteFunc(slices.Clone(s.held), func(h *heldPacket) bool { return h.ready })
+// openWindow returns the packets of the open window, newest first. Those of earlier windows are all older, and ready.
+func openWindow(s *faultState) (window []*heldPacket) {
+	for place := s.held.Back(); len(window) < s.held.Len()-s.ready; place = place.Prev() {
+		window = append(window, place.Value.(*heldPacket))
+	}
+	return window
 }
 
 func fillWindow(s *faultState, p Packet, matched bool) bool {
-	window := openWindow(s)
+	inWindow := s.held.Len() - s.ready
 	switch {
-	case !matched || len(window) == 0:
+	case !matched || inWindow == 0:
 		return false
-	case int64(len(window))+1 < s.number("window"):
+	case int64(inWindow)+1 < s.number("window"):
 		s.hold(s.recordFollowUp(p), s.duration("wait"))
 	default:
 		s.pass(p)
@@ -63,8 +66,8 @@ func fillWindow(s *faultState, p Packet, matched bool) bool {
 // reverseWindow lets the open window go, newest first, after the given number of its messages have already left.
 func reverseWindow(s *faultState, gone int) {
 	overHTTP := s.from == wire.Server && s.link.Client == wire.HTTP || s.from == wire.Client && s.link.Server == wire.HTTP
-	for _, h := range slices.Backward(openWindow(s)) {
-		h.ready = true
+	for _, h := range openWindow(s) {
+		s.markReady(h)
 		if gone > 0 && overHTTP && !s.session.ended {
 			s.setTimer(h, time.Duration(gone)*orderingGap)
 		} else {

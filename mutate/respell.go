@@ -155,10 +155,10 @@ func respellAs(s *faultState, p Packet, form string) bool {
 
 // joinHeld sends a held message together with the next one from the same side. That second message is never held itself.
 func joinHeld(s *faultState, p Packet, _ bool) bool {
-	if len(s.held) == 0 || p.From != s.from {
+	if s.held.Len() == 0 || p.From != s.from {
 		return false
 	}
-	first := s.take(s.held[0])
+	first := s.take(s.oldestHeld())
 	first.Style.Joined = first.Stream == p.Stream
 	s.pass(first)
 	if first.Style.Joined {

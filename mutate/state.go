@@ -1,6 +1,7 @@
 package mutate
 
 import (
+	"container/list"
 	"encoding/binary"
 	"math/rand/v2"
 	"slices"
@@ -21,10 +22,12 @@ type faultState struct {
 	session *linkState
 	counter *counter
 
-	match   wire.Message               // the part of the current packet that matched
-	random  *rand.Rand                 // for the current match; see rand
-	held    []*heldPacket              // oldest first
-	tracked map[wire.ID]trackedRequest // by the key of an id that the receiver was given
+	match   wire.Message                 // the part of the current packet that matched
+	random  *rand.Rand                   // for the current match; see rand
+	held    list.List                    // of *heldPacket, oldest first
+	ready   int                          // how many of those are ready
+	tracked map[wire.ID]trackedRequest   // by the key of an id that the receiver was given
+	renamed map[wire.ID]map[wire.ID]bool // the keys of tracked, by the key of the id that was sent
 	ids     idsUsed
 }
 
@@ -115,18 +118,24 @@ func (s *faultState) makeUp(p Packet, raw string) Packet {
 	return made
 }
 
-func (s *faultState) busy() bool { return s != nil && len(s.held)+len(s.tracked) > 0 }
+func (s *faultState) busy() bool { return s != nil && s.held.Len()+len(s.tracked) > 0 }
 
 // canTrack reports whether there is room to track n more requests.
 func (s *faultState) canTrack(n int) bool { return len(s.tracked)+n <= maxTracked }
 
 func (s *faultState) track(id wire.ID, n trackedRequest) {
 	if s.tracked == nil {
-		s.tracked = map[wire.ID]trackedRequest{}
+		s.tracked, s.renamed = map[wire.ID]trackedRequest{}, map[wire.ID]map[wire.ID]bool{}
 	}
 	s.untrack(id)
 	s.tracked[id.Key()] = n
 	s.pending++
+	if sent := n.id.Key(); sent != "" {
+		if s.renamed[sent] == nil {
+			s.renamed[sent] = map[wire.ID]bool{}
+		}
+		s.renamed[sent][id.Key()] = true
+	}
 }
 
 // untrack returns what was remembered about a request, and forgets it.
@@ -135,6 +144,11 @@ func (s *faultState) untrack(id wire.ID) (trackedRequest, bool) {
 	if ok {
 		delete(s.tracked, id.Key())
 		s.pending--
+		sent := n.id.Key()
+		delete(s.renamed[sent], id.Key())
+		if len(s.renamed[sent]) == 0 {
+			delete(s.renamed, sent)
+		}
 	}
 	return n, ok
 }

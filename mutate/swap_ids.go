@@ -23,11 +23,11 @@ var swapIDs = Fault{
 func swappable(p Packet) bool { return p.Message.Kind == wire.Response && p.Message.ID != "" }
 
 func swapWithHeld(s *faultState, second Packet, matched bool) bool {
-	if !matched || len(s.held) == 0 || !swappable(second) {
+	if !matched || s.held.Len() == 0 || !swappable(second) {
 		return false
 	}
 	second = s.recordFollowUp(second)
-	first := s.take(s.held[0])
+	first := s.take(s.oldestHeld())
 	first.Stream, second.Stream = second.Stream, first.Stream
 	s.pass(first.with(setID(first.Message.Raw, second.Message.ID)))
 	s.pass(second.with(setID(second.Message.Raw, first.Message.ID)))

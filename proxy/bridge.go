@@ -243,6 +243,9 @@ func (c bridgeClients) send(pk *mutate.Packet) (string, bool) {
 func (c bridgeClients) waitTaken() {
 	p, s := c.b.p, c.session
 	p.startWrites()
+	if p.backlog <= maxBacklog {
+		return // no stream can be behind, and there may be thousands to look at
+	}
 	for _, stream := range slices.Clone(s.Streams) {
 		x := s.exchanges[stream]
 		if x == nil || x.ended() || x.out.backlog <= maxBacklog {

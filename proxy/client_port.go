@@ -12,8 +12,10 @@ func (c clientPort) pick(pk *mutate.Packet) *exchange {
 		return x
 	}
 	if len(pk.Faults) > 0 || x != nil && x.w == nil {
-		if streams := c.session.readable(); len(streams) > 0 {
-			return c.session.exchanges[streams[0]]
+		for _, stream := range c.session.Streams {
+			if other := c.session.exchanges[stream]; other.readable() {
+				return other
+			}
 		}
 	}
 	return nil

@@ -89,7 +89,6 @@ func (x *exchange) end(abrupt bool) {
 	if abrupt {
 		x.phase = phaseBroken
 	}
-	delete(x.p.waiting, x)
 	x.cancel()
 }
 

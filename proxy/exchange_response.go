@@ -30,11 +30,6 @@ func (x *exchange) settle() {
 		return
 	}
 	holding := x.session != nil && x.w != nil && x.p.engine.Holding(&x.session.Link, "", x.stream)
-	if holding {
-		x.p.waiting[x] = struct{}{}
-	} else {
-		delete(x.p.waiting, x)
-	}
 	if x.head == nil {
 		if !holding {
 			x.settleWithoutHead()
@@ -117,7 +112,7 @@ func (x *exchange) commit(form bodyForm) {
 	h, relayed := x.head, x.serverURL != nil
 	flush := form == asBytes || form == asEvents && len(x.pending) == 0
 	x.out.add(writeOp{do: func() error { return h.write(w, relayed, flush) }})
-	if style.Rate > 0 || style.Split {
+	if style.Rate > 0 || style.Split || style.Padded {
 		x.out.addStyled(body, style)
 	} else if body != "" {
 		x.out.add(writeOp{do: func() error { // unflushed, so that the body and its end leave in one write

@@ -33,6 +33,15 @@ func (p *Proxy) receive(s *session, o *mutate.Origin) {
 	}
 }
 
+// waitInBurst is for a step that takes in many messages, between two of them. Faults can make each far larger than it came, so
+// it lets the observer catch up.
+func (p *Proxy) waitInBurst() {
+	if p.events.bytes >= queueLimit && !p.engine.Idle() {
+		p.startWrites()
+		p.events.waitForRoom()
+	}
+}
+
 // submit takes a message through the faults and on to its receiver.
 func (p *Proxy) submit(s *session, pk mutate.Packet) {
 	if !pk.Message.IsJSON() {
@@ -76,6 +85,11 @@ func (p *Proxy) noteUnread(s *session, e *wire.Event) {
 
 // apply carries out the engine's actions. The cause is the message with which the engine was stepped, if there was one.
 func (p *Proxy) apply(actions []mutate.Action, cause *mutate.Packet) {
+	for link, stream := range p.engine.Freed { // their exchanges may have been open only for what was held
+		if s := p.sessions[link.Name]; s != nil && s.exchanges[stream] != nil {
+			s.exchanges[stream].touch()
+		}
+	}
 	unrecorded := cause != nil
 	untouched := cause != nil && len(actions) == 1 && len(actions[0].Packet.Faults) == 0
 	for i := range actions {
@@ -100,11 +114,7 @@ func (p *Proxy) apply(actions []mutate.Action, cause *mutate.Packet) {
 		p.emit(p.sessionOf(cause), &cause.Origin.Event)
 	}
 	if !untouched {
-		// The engine may have let go of what an exchange or a session was waiting for.
-		for x := range p.waiting {
-			x.touch()
-		}
-		p.released.Broadcast()
+		p.released.Broadcast() // the engine may have let go of what a session was waiting for
 	}
 	p.setTimer()
 }
@@ -213,6 +223,7 @@ func (p *Proxy) setTimer() {
 	default:
 		p.engineTimer = time.AfterFunc(time.Until(at), func() {
 			p.lock()
+			p.events.waitForRoom()
 			p.apply(p.engine.Tick(time.Now()), nil)
 			p.unlock()
 		})

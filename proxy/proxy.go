@@ -111,14 +111,14 @@ type Proxy struct {
 	forgotten    forgottenSessions
 	children     map[*child]struct{}
 	exchanges    map[*exchange]struct{}
-	touched      []*exchange            // whose state changed during this step
-	waiting      map[*exchange]struct{} // kept open for something that the engine holds
-	dirty        []*writeQueue          // given something to write during this step
-	noticesGiven map[string]bool        // the formats of those that are given only once
-	opened       int                    // sessions ever opened in the recording
-	begun        uint64                 // the same, but one that was forgotten and came back counts once
-	endpoints    int                    // open sessions of HTTP+SSE
-	client       wire.Transport         // of the latest session, by which faults added later are vetted
+	touched      []*exchange     // whose state changed during this step
+	dirty        []*writeQueue   // given something to write during this step
+	backlog      int             // bytes in all write queues
+	noticesGiven map[string]bool // the formats of those that are given only once
+	opened       int             // sessions ever opened in the recording
+	begun        uint64          // the same, but one that was forgotten and came back counts once
+	endpoints    int             // open sessions of HTTP+SSE
+	client       wire.Transport  // of the latest session, by which faults added later are vetted
 }
 
 // Summary is what a Proxy saw.
@@ -148,7 +148,6 @@ func New(opts Options) (*Proxy, error) {
 		sessions:     map[string]*session{},
 		keys:         map[string]*session{},
 		children:     map[*child]struct{}{},
-		waiting:      map[*exchange]struct{}{},
 		exchanges:    map[*exchange]struct{}{},
 		noticesGiven: map[string]bool{},
 		client:       wire.HTTP,

@@ -120,6 +120,10 @@ func (e *stdioEnd) forward(f *framing.Framer, frames []framing.Frame, origins []
 	}
 	direct := s.bytesTo(e.side.Other())
 	for i, o := range origins {
+		p.waitInBurst()
+		if s.ended {
+			return
+		}
 		if fr := frames[i]; direct != nil && fr.Begun() {
 			p.recordOnly(s, p.identify(s, o), direct.usable())
 			direct.addPart(fr.Text[fr.Sent:], true)

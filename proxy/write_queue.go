@@ -16,10 +16,11 @@ const (
 
 // writeOp is something to write, or else something to do at that point in the order.
 type writeOp struct {
-	data  string
-	step  int           // if not zero, the data goes out in writes of this size
-	pause time.Duration // after each write
-	do    func() error
+	data    string
+	padding padding
+	step    int           // if not zero, the data goes out in writes of this size
+	pause   time.Duration // after each write
+	do      func() error
 }
 
 // writeQueue is an ordered queue of writes to one receiver. It has no goroutine while it is empty, and a message that
@@ -60,9 +61,14 @@ func (q *writeQueue) add(ops ...writeOp) {
 		q.p.dirty = append(q.p.dirty, q)
 	}
 	for _, op := range ops {
-		q.backlog += len(op.data)
+		q.addBacklog(op.size())
 	}
 	q.ops = append(q.ops, ops...)
+}
+
+func (q *writeQueue) addBacklog(bytes int) {
+	q.backlog += bytes
+	q.p.backlog += bytes
 }
 
 // addPart adds bytes of a frame that is forwarded as it arrives. Nothing else is let in before its last part.
@@ -78,19 +84,22 @@ func (q *writeQueue) addPart(data string, last bool) {
 
 // addStyled adds a frame, to be written at the pace that a fault asked for.
 func (q *writeQueue) addStyled(frame string, style mutate.Style) {
+	var ops []writeOp
 	switch {
 	case style.Rate > 0:
 		step := max(style.Rate/20, 1)
-		q.add(writeOp{data: frame, step: step, pause: time.Second * time.Duration(step) / time.Duration(style.Rate)})
+		ops = []writeOp{{data: frame, step: step, pause: time.Second * time.Duration(step) / time.Duration(style.Rate)}}
 	case style.Split && len(frame) > 3:
 		cut, last := splitPoint(frame), len(frame)-1
-		q.add(
-			writeOp{data: frame[:cut], pause: splitPause},
-			writeOp{data: frame[cut:last], pause: splitPause},
-			writeOp{data: frame[last:]},
-		)
+		ops = []writeOp{{data: frame[:cut], pause: splitPause}, {data: frame[cut:last], pause: splitPause}, {data: frame[last:]}}
 	default:
-		q.add(writeOp{data: frame})
+		ops = []writeOp{{data: frame}}
+	}
+	for _, op := range ops {
+		if style.Padded {
+			op.data, op.padding = cutPadding(op.data)
+		}
+		q.add(op)
 	}
 }
 
@@ -145,11 +154,12 @@ func (q *writeQueue) waitWhileWriting() {
 		q.p.lock()
 		clear(ops)
 		q.spare, q.err = ops, err
-		q.backlog -= size
+		q.addBacklog(-size)
 		q.changed.Broadcast()
 	}
 	if q.err != nil {
-		q.ops, q.backlog = nil, 0
+		q.ops = nil
+		q.addBacklog(-q.backlog)
 	}
 	q.busy = false
 }
@@ -158,7 +168,7 @@ func (q *writeQueue) waitWhileWriting() {
 func (q *writeQueue) write(ops []writeOp) error {
 	for len(ops) > 0 {
 		n, size := 0, 0
-		for n < len(ops) && ops[n].do == nil && ops[n].pause == 0 && size+len(ops[n].data) <= maxJoin {
+		for n < len(ops) && ops[n].do == nil && ops[n].pause == 0 && ops[n].padding.size == 0 && size+len(ops[n].data) <= maxJoin {
 			size += len(ops[n].data)
 			n++
 		}
@@ -184,15 +194,18 @@ func (q *writeQueue) writeOne(op writeOp) error {
 	if op.do != nil {
 		return op.do()
 	}
-	for op.data != "" {
-		n := len(op.data)
+	for done := 0; done < op.size(); {
+		end := op.size()
 		if op.step > 0 {
-			n = min(n, op.step)
+			end = min(end, done+op.step)
 		}
-		if _, err := io.WriteString(q.w, op.data[:n]); err != nil {
-			return err
+		for done < end {
+			part := op.next(done, end-done)
+			if _, err := io.WriteString(q.w, part); err != nil {
+				return err
+			}
+			done += len(part)
 		}
-		op.data = op.data[n:]
 		if op.pause == 0 {
 			continue
 		}
