@@ -107,7 +107,7 @@ func (r *route) rows() []row {
 		r.name + ": descriptors, late and early", fmt.Sprint(r.late.descriptors), fmt.Sprint(r.early.descriptors),
 		fmt.Sprintf("%+d", opened), "at most +20", opened <= 20,
 	}, {
-		fmt.Sprintf("%s: %d calls; recording files: %d", r.name, count.sent, count.files),
+		fmt.Sprintf("%s: %d calls; recordings: %d", r.name, count.sent, count.recordings),
 		fmt.Sprintf("%d answered, %d taken by faults", count.answered, count.taken), "",
 		fmt.Sprintf("%d lost, %d unrecorded", count.lost, count.unrecorded), "none of either", count.lost+count.unrecorded == 0,
 	}}

@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -91,18 +90,21 @@ func (t *tally) noteRecorded(e *wire.Event) {
 	call.answerRecorded = call.answerRecorded || e.From == wire.Server
 }
 
-// totals counts calls, apart from files, and unrecorded, which counts messages.
-type totals struct{ sent, answered, taken, lost, unrecorded, files int }
+type totals struct {
+	sent, answered, taken, lost int // calls
+	unrecorded                  int // messages
+	recordings                  int
+}
 
-// compare reads every file of the default recordings by itself, so it finds each part of one that was rotated.
+// compare reads the default recordings, each with the parts into which it was rotated.
 func (t *tally) compare(stateDir string) totals {
 	files := must(filepath.Glob(filepath.Join(record.Dir(stateDir), "*.jsonl")))
 	for _, path := range files {
-		file := must(os.Open(path))
-		check(must(record.NewReader(file, path)).Each(t.noteRecorded))
-		check(file.Close())
+		recording := must(record.Open(path))
+		check(recording.Each(t.noteRecorded))
+		check(recording.Close())
 	}
-	count := totals{sent: len(t.calls), files: len(files)}
+	count := totals{sent: len(t.calls), recordings: len(files)}
 	for _, call := range t.calls {
 		switch {
 		case call.answered:
