@@ -27,6 +27,8 @@ type httpState struct {
 	hungUp      bool // the client closed its own GET stream, and has made no request since
 	oldSSE      bool // the transport is HTTP+SSE
 	idsPerPost  bool // ids belong to one POST, as several clients may share the session
+
+	renewedSeq int64 // at which a bridge went on in a new session of the server's
 }
 
 // exchange is one HTTP request and its response.
@@ -163,6 +165,8 @@ func (s *session) onHTTPRequest(e *wire.Event) {
 		x.clientKey = s.clientKey(e)
 	} else if s.http.sessionID == "" {
 		s.http.sessionID = x.sent.sessionID
+	} else if x.sent.sessionID != s.http.sessionID && s.client.transport != wire.HTTP {
+		s.noteRenewal(x.sent.sessionID)
 	}
 	if x.method == http.MethodPost {
 		s.http.connections.note(x.remote)
@@ -174,6 +178,13 @@ func (s *session) onHTTPRequest(e *wire.Event) {
 		s.resume(x, last)
 	}
 	s.client.judgeGetOrDelete(x)
+}
+
+// noteRenewal notes that a bridge has opened a new session, in which the server may use its ids again.
+func (s *session) noteRenewal(sessionID string) {
+	s.http.sessionID, s.http.renewedSeq = sessionID, s.seq
+	s.http.events = bounded[uint64, sentEvent]{}
+	s.server.tasks.byID = bounded[uint64, *task]{}
 }
 
 func (s *session) onHTTPResponse(e *wire.Event) {

@@ -125,6 +125,7 @@ func (p *peer) judgeID(m *message) {
 	case before == nil || m.reported || before.Note.doubtful || before.Note.method == "server/discover":
 	case before.Note.revision.Has(wire.Stateless) && !m.revision.Has(wire.Stateless): // the client fell back after a probe
 	case before.Note.seq < p.handshake.initializeSeq && p.session.http.ended: // it was made in a session that is over
+	case before.Note.seq < p.session.http.renewedSeq && p.side == wire.Server: // likewise, behind a bridge
 	case p.surelyAwaits(before):
 		m.report(idReused, "the id of %s was used again for %s while it was unanswered", describe(before), m.Method)
 	case m.revision.KnownToHave(wire.Handshake) && !before.Note.revision.Has(wire.Stateless) && m.Method != "initialize":

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/internal/framing"
 	"github.com/mcpmitm/mcpmitm/internal/mcphttp"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/proxy/internal/routing"
@@ -33,6 +34,8 @@ type bridge struct {
 	startErr     error
 	serverGone   bool
 	endedByFault bool // so the client is left to cope without an error message
+
+	keepAliveTimer *time.Timer
 }
 
 // newBridge makes a bridge the backend of the session that an exchange has opened.
@@ -44,6 +47,7 @@ func (p *Proxy) newBridge(s *session, first *exchange) {
 		mode = routing.OldSSE
 	}
 	b := &bridge{p: p, session: s, router: routing.New(mode, p.opts.NoResume)}
+	b.router.WaitsForServer = p.opts.Target.Bridge
 	s.backend, s.toServer = b, b
 	s.toClient = bridgeClients{clientPort{s}, b}
 	s.receive, s.kill = b.receive, b.kill
@@ -81,6 +85,7 @@ func (b *bridge) start() {
 	if s.closing != "" {
 		sup.abandon()
 	}
+	b.keepAliveTimer = time.AfterFunc(keepAliveEvery, b.keepAlive)
 	p.workers.Go(b.run)
 }
 
@@ -94,6 +99,7 @@ func (b *bridge) run() {
 	p.lock()
 	defer p.unlock()
 	b.serverGone = true
+	b.keepAliveTimer.Stop()
 	p.closeHTTP(s, wire.ReasonEnd)
 }
 
@@ -142,6 +148,7 @@ func (b *bridge) send(pk *mutate.Packet) (stream string, ok bool) {
 		x.markForwarded()
 		if x.call != nil {
 			awaiting = describe(x)
+			b.limitProbe(x)
 		} else {
 			x.respond(http.StatusAccepted, http.Header{}, "", nil)
 		}
@@ -186,11 +193,12 @@ func (b *bridge) kill(faults []string) {
 
 // receive takes a message of the server's to the exchange that it belongs on.
 func (b *bridge) receive(o *mutate.Origin) {
-	switch o.Event.Message.Kind {
-	case wire.Blank:
-	case wire.Unread:
+	switch m := &o.Event.Message; {
+	case m.Kind == wire.Blank:
+	case m.Kind == wire.Unread:
+		b.p.dropUnread(b.session, o, framing.Outline(m.Raw))
+	case m.Kind == wire.Invalid && o.Event.Unterminated: // the server died in mid-line, and its end will fail the request
 		b.p.recordOnly(b.session, b.p.identify(b.session, o), false)
-		b.carryOut(b.router.FailAll("mcpmitm: a message of the server's was too large or too deep to pass the bridge"))
 	default:
 		b.carryOut(b.router.Receive(o))
 	}
@@ -202,6 +210,21 @@ func (b *bridge) detach(x *exchange) { b.carryOut(b.router.Closed(x.stream)) }
 // process should not take up a place beside that one's.
 func (b *bridge) uselessAfter(x *exchange) bool {
 	return b.router.NeedsHandshake() && x.call != nil && x.call.Method == "server/discover"
+}
+
+// expire ends the session because the far server has forgotten its own. A 404 tells the client to open a new one.
+func (b *bridge) expire() {
+	s := b.session
+	if s.closing != "" {
+		return
+	}
+	b.p.notice(s, "the server no longer knows its session (HTTP 404), so the client's session is ended too")
+	for _, x := range s.exchanges {
+		if x.head == nil {
+			x.respondWithError(noSuchSession)
+		}
+	}
+	b.p.closeHTTP(s, wire.ReasonEnd)
 }
 
 // close cancels or fails what is pending, ends every stream, and closes the server's input.

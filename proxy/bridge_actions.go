@@ -66,6 +66,7 @@ func (b *bridge) setHead(x *exchange, a *routing.Action) {
 		h.status, h.sse = http.StatusOK, true
 		h.header.Set("Content-Type", sseType)
 		h.header.Set("Cache-Control", "no-cache")
+		h.header.Set("X-Accel-Buffering", "no") // or a gateway such as nginx holds events back
 	}
 	if a.NewSession {
 		s := b.session

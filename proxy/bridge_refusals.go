@@ -13,6 +13,8 @@ const (
 	bridgePostPath = "/message"
 )
 
+var noSuchSession = &refusal{status: http.StatusNotFound, code: wire.CodeSessionNotFound, text: "no such session; initialize again"}
+
 // bridgeRefusal returns the reason for which an HTTP server must refuse a request, or nil. The session is nil if the request
 // would open one.
 func bridgeRefusal(x *exchange, s *session) *refusal {
@@ -27,7 +29,7 @@ func bridgeRefusal(x *exchange, s *session) *refusal {
 	case path != bridgePath && path != bridgePath+"/" && path != bridgePostPath:
 		return &refusal{status: http.StatusNotFound, text: "the server is at " + bridgePath + " and " + bridgeSSEPath}
 	case s == nil && id != "", path == bridgePostPath && (s == nil || !s.oldSSE):
-		return &refusal{status: http.StatusNotFound, code: wire.CodeSessionNotFound, text: "no such session; initialize again"}
+		return noSuchSession
 	case id != "" && version != "" && !version.Known() && version != s.Revision:
 		return badRequest(wire.CodeServerError, "unknown "+wire.VersionHeader)
 	case id != "" && (r.Method == http.MethodGet || r.Method == http.MethodDelete):
@@ -60,8 +62,9 @@ func bridgeRefusal(x *exchange, s *session) *refusal {
 // mirrorRefusal refuses a request whose headers do not repeat its body as they must.
 func mirrorRefusal(m *wire.Message, h http.Header, s *session) *refusal {
 	var wrong, tool string
-	if s != nil {
-		tool = s.Tool(m.Tool())
+	if s != nil && m.Method == "tools/call" {
+		name, _ := wire.DecodeHeaderValue(h.Get(wire.NameHeader)) // if this is not the body's name, the request is refused below
+		tool = s.Tool(name)
 	}
 	for _, mirrored := range wire.Mirrors(m, tool) {
 		if !mirrored.Agrees(h) {
@@ -79,4 +82,12 @@ func mirrorRefusal(m *wire.Message, h http.Header, s *session) *refusal {
 
 func badRequest(code int, text string) *refusal {
 	return &refusal{status: http.StatusBadRequest, code: code, text: text}
+}
+
+// generalCode is the code of an error of the proxy's own that has no better one. The stateless revisions have retired -32000.
+func generalCode(revision wire.Revision) int {
+	if revision.Has(wire.Stateless) {
+		return wire.CodeInternalError
+	}
+	return wire.CodeServerError
 }

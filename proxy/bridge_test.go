@@ -196,7 +196,11 @@ func TestAFailedOpeningKeepsNoPlace(t *testing.T) {
 		server := <-b.servers
 		server.want(opening[0])
 		server.say(`{"jsonrpc":"2.0","id":0,"error":{"code":-32601,"message":"no"}}`)
-		if resp := <-response; resp.StatusCode != http.StatusOK || resp.Header.Get("Mcp-Session-Id") != "" {
+		want := http.StatusBadRequest // which is what makes a probing client fall back
+		if opening[0] == initialize {
+			want = http.StatusOK
+		}
+		if resp := <-response; resp.StatusCode != want || resp.Header.Get("Mcp-Session-Id") != "" {
 			t.Errorf("got %s with %v", resp.Status, resp.Header)
 		}
 		if _, err := server.Read(); !errors.Is(err, io.EOF) {

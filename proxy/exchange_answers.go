@@ -62,7 +62,8 @@ func (x *exchange) respondWithError(r *refusal) {
 	if x.request != nil && x.request.Event.Message.Kind == wire.Request {
 		id = x.request.Event.Message.ID
 	}
-	x.respond(r.status, h, wire.BuildError(id, cmp.Or(r.code, wire.CodeServerError), "mcpmitm: "+r.text, ""), nil)
+	code := cmp.Or(r.code, generalCode(wire.Revision(x.r.Header.Get(wire.VersionHeader))))
+	x.respond(r.status, h, wire.BuildError(id, code, "mcpmitm: "+r.text, ""), nil)
 }
 
 // answer carries out a fault's Answer. Once the head has gone, all that is left is to hang up.

@@ -37,6 +37,7 @@ func (p *Proxy) newRemote(s *session, header http.Header) *remote {
 	config := mcphttp.Config{
 		URL: p.upstream.clientURL, Header: withHeaders(p.upstream.header, header), Transport: p.upstream.transport,
 		MaxMessage: p.opts.MaxMessage, Patience: p.opts.Grace, Observer: remoteObserver{r},
+		RenewsSession: !r.farHalf, // an HTTP client is given the 404, and opens the new session itself
 	}
 	if config.Header.Get("User-Agent") == "" {
 		config.Header.Set("User-Agent", "mcpmitm/"+cmp.Or(p.opts.Version, "devel"))
@@ -76,13 +77,20 @@ func (r *remote) send(pk *mutate.Packet) (string, bool) {
 		return "", true
 	}
 	post := r.client.Prepare(pk.Message)
+	// A client in this process is testing the server, and so is a fault that edits headers: they must see each refusal.
+	post.Managed = r.failures == nil && len(pk.Style.Headers) == 0
 	if style := pk.Style; isPaced(style) || len(style.Headers) > 0 {
 		body := pk.Message.Raw
 		post.Alter = func(req *http.Request) { r.applyStyle(req, body, style) }
 	}
+	// The client's next message is not read before this one is on its way. But during a handshake the server may be waiting
+	// for the answer to a ping.
+	waits := pk.Message.Method != "initialize" && pk.Message.Kind != wire.Response
 	r.out.add(writeOp{do: func() error {
 		r.client.Send(post)
-		r.client.Flush() // the client's next message is not read before this one is on its way
+		if waits {
+			r.client.Flush()
+		}
 		return nil
 	}})
 	return post.Stream, true
@@ -92,7 +100,9 @@ func (r *remote) send(pk *mutate.Packet) (string, bool) {
 // queue may be run by an HTTP handler, which has to notice if its client leaves.
 func (r *remote) sendFromBridge(raw string) {
 	r.out.add(writeOp{do: func() error {
-		r.client.Send(r.client.Prepare(wire.Parse(raw)))
+		post := r.client.Prepare(wire.Parse(raw))
+		post.Managed = true
+		r.client.Send(post)
 		return nil
 	}})
 }

@@ -43,7 +43,7 @@ func failingServer(deleted chan<- string) func(http.ResponseWriter, *http.Reques
 		case m.ID == "2":
 			http.Error(w, "out of order", http.StatusInternalServerError)
 		case m.ID == "3":
-			http.Error(w, wire.BuildError("null", wire.CodeSessionNotFound, "gone", ""), http.StatusNotFound)
+			http.Error(w, wire.BuildError("null", wire.CodeSessionNotFound, "gone", ""), http.StatusBadRequest)
 		case m.ID == "4":
 			stream(w)
 		default:

@@ -54,11 +54,15 @@ func (r remoteObserver) Received(stream string, items []mcphttp.Item, noted func
 // Failed answers each request with an error, so that the client does not wait for ever.
 func (r remoteObserver) Failed(stream string, ids []wire.ID, err error) {
 	text := "mcpmitm: " + err.Error()
-	code, data := codeAndData(err)
 	if r.farHalf {
 		stream = ""
 	}
 	r.step(func() {
+		if r.passOnSessionEnd(err) {
+			return
+		}
+		code, data := codeAndData(err)
+		code = cmp.Or(code, generalCode(r.session.Revision))
 		if len(ids) == 0 {
 			r.p.notice(r.session, "a message for the server was lost: %s", text)
 		}
@@ -72,6 +76,17 @@ func (r remoteObserver) Failed(stream string, ids []wire.ID, err error) {
 			}
 		}
 	})
+}
+
+// passOnSessionEnd ends the session of an HTTP client if err says that the server has ended its own, and reports whether it did.
+func (r *remote) passOnSessionEnd(err error) bool {
+	refusal, refused := errors.AsType[*mcphttp.RefusedError](err)
+	b, bridged := r.session.backend.(*bridge)
+	if !refused || !bridged || !refusal.SessionEnded() {
+		return false
+	}
+	b.expire()
+	return true
 }
 
 // standsForRefusal reports whether the error for a failure counts as the server's. The stateless revisions have rules for the
@@ -96,12 +111,16 @@ func (r *remote) step(change func()) {
 func (r *remote) take(stream string, item *mcphttp.Item) {
 	p, s := r.p, r.session
 	switch {
+	case item.Refusal != nil && r.passOnSessionEnd(item.Refusal):
 	case item.Usable():
 		if item.Refusal != nil {
 			r.keepFailure(item.Message.ID, item.Refusal)
 		}
 		s.receive(r.origin(stream, item))
 	case r.farHalf && item.Size == 0: // it makes sense only beside its exchange, which is not recorded
+	case item.Outline.Kind == wire.Request: // the HTTP client sees to the client's own requests, but not to the server's
+		p.recordOnly(s, p.identify(s, r.origin(stream, item)), false)
+		p.answerUnread(s, wire.Server, &item.Outline)
 	case item.Message.Kind != wire.Blank:
 		p.recordOnly(s, p.identify(s, r.origin(stream, item)), false)
 	case !item.Unterminated:
@@ -127,16 +146,17 @@ func (r *remote) keepFailure(id wire.ID, err error) {
 	}
 }
 
-// codeAndData returns those members of the JSON-RPC error for a failure. They are the server's own, if it gave any.
+// codeAndData returns those members of the JSON-RPC error for a failure. They are the server's own, if it gave any;
+// otherwise the code is zero.
 func codeAndData(err error) (code int, data string) {
 	refusal, ok := errors.AsType[*mcphttp.RefusedError](err)
 	if !ok {
-		return wire.CodeServerError, ""
+		return 0, ""
 	}
 	data = fmt.Sprintf(`{"status":%d}`, refusal.Status)
 	if after := refusal.RetryAfter(); after != "" {
 		data = fmt.Sprintf(`{"status":%d,"retryAfter":%s}`, refusal.Status, wire.Quote(after))
 	}
 	own := refusal.RPCError()
-	return cmp.Or(int(own.Get("code").Int()), wire.CodeServerError), cmp.Or(own.Get("data").Raw, data)
+	return int(own.Get("code").Int()), cmp.Or(own.Get("data").Raw, data)
 }

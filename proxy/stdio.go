@@ -63,6 +63,8 @@ func line(pk *mutate.Packet) string {
 		return pk.Origin.Frame
 	case pk.Style.Partial:
 		return wire.OneLine(raw[:len(raw)/2])
+	case from == wire.Stdio && !pk.Style.CRLF && !strings.Contains(raw, "\n"): // a CR that the sender put there stays
+		return raw + "\n"
 	case pk.Style.CRLF || from == wire.Stdio && strings.HasSuffix(raw, "\r"):
 		return wire.OneLine(raw) + "\r\n"
 	}
@@ -73,6 +75,7 @@ func (e *stdioEnd) stoppedReading() bool { return !e.out.usable() || hungUp(e.ou
 
 func (e *stdioEnd) read() {
 	f := framing.Framer{Split: wire.Lines{}, Limit: e.p.opts.MaxMessage + 1}
+	f.Outlines = e.session.bytesTo(e.side.Other()) == nil
 	buf := make([]byte, 64<<10)
 	var origins []*mutate.Origin
 	for {
@@ -127,6 +130,8 @@ func (e *stdioEnd) forward(f *framing.Framer, frames []framing.Frame, origins []
 		if fr := frames[i]; direct != nil && fr.Begun() {
 			p.recordOnly(s, p.identify(s, o), direct.usable())
 			direct.addPart(fr.Text[fr.Sent:], true)
+		} else if fr.Oversize > 0 {
+			p.dropUnread(s, o, fr.Outline)
 		} else {
 			s.receive(o)
 		}

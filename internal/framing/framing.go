@@ -14,6 +14,7 @@ type Frame struct {
 	Sent         int    // how much of Text Ahead has returned already
 	Oversize     int64  // the whole size, if that is over the limit
 	Unterminated bool   // the stream ended inside it
+	Outline      string // of an oversize frame, if the Framer Outlines; see Outline
 }
 
 // Begun reports whether part of the frame may have been forwarded already, which puts it beyond the reach of faults.
@@ -23,7 +24,10 @@ func (f Frame) Begun() bool { return f.Sent > 0 || f.Oversize > 0 }
 type Framer struct {
 	Split wire.Splitter
 	Limit int64 // on a frame
+	// Outlines is for a reader that cannot pass an oversize frame on, and so must know whose message was lost.
+	Outlines bool
 
+	outline  outliner
 	partial  strings.Builder
 	sent     int
 	dropped  int64 // bytes of the current frame that were not kept
@@ -61,6 +65,10 @@ func (f *Framer) take() Frame {
 	frame := Frame{Text: f.partial.String(), Sent: f.sent}
 	if size := f.dropped + int64(len(frame.Text)); size > f.Limit {
 		frame.Oversize = size
+		if f.Outlines {
+			f.outline.add(frame.Text)
+			frame.Outline = f.outline.take()
+		}
 	} else if f.partial.Cap() > 2*len(frame.Text)+64 {
 		frame.Text = strings.Clone(frame.Text) // queues count a message by its length, not by the room behind it
 	}
@@ -94,6 +102,9 @@ func (f *Framer) Ahead(eager bool) string {
 	part := text[f.sent:]
 	f.sent = len(text)
 	if tooLarge {
+		if f.Outlines {
+			f.outline.add(text)
+		}
 		f.dropped += int64(len(text))
 		f.sent = 0
 		f.partial.Reset()

@@ -75,7 +75,7 @@ func ReadChunks(body io.Reader, take func(string)) error {
 // ReadEvents reads an event stream to its end. After each read it calls take with the frames that are now complete, and take
 // must call the framer's Ahead. Limit is on the message in an event.
 func ReadEvents(body io.Reader, limit int64, take func(*framing.Framer, []framing.Frame)) error {
-	f := framing.Framer{Split: &wire.Events{}, Limit: limit + eventOverhead}
+	f := framing.Framer{Split: &wire.Events{}, Limit: limit + eventOverhead, Outlines: true}
 	buf := buffers.Get().(*[bufferSize]byte)
 	defer buffers.Put(buf)
 	for {

@@ -20,13 +20,26 @@ func (c *Client) receive(p *Post, stream string, items []Item) {
 			return
 		}
 		c.handOver(p, stream, items[:tooLarge+1])
+		c.failTooLarge(p, &items[tooLarge].Outline)
 		items = items[tooLarge+1:]
-		// The message may have been the answer to any request whose answer is due on this stream.
-		if p != nil {
-			c.failIfOpen(p, ErrTooLarge)
-		} else if c.oldSSEEndpoint() != nil {
-			c.failAll(ErrTooLarge)
+	}
+}
+
+// failTooLarge fails the requests that a message which is too large may have answered.
+func (c *Client) failTooLarge(p *Post, outline *wire.Message) {
+	switch {
+	case outline.Kind == wire.Request || outline.Kind == wire.Notification:
+	case p != nil:
+		c.failIfOpen(p, ErrTooLarge)
+	case outline.Kind == wire.Response:
+		c.mu.Lock()
+		entry, _ := c.requests.Match(outline.ID.Key(), "", "")
+		c.mu.Unlock()
+		if entry != nil {
+			c.failIfOpen(entry.Note, ErrTooLarge)
 		}
+	case c.oldSSEEndpoint() != nil:
+		c.failAll(ErrTooLarge)
 	}
 }
 
@@ -60,7 +73,8 @@ func (c *Client) noteAnswers(p *Post, m *wire.Message) {
 		}
 		entry, _ := c.requests.Match(part.ID.Key(), "", stream)
 		if entry != nil && entry.Note.message.Method == "initialize" && part.Result != "" {
-			c.session.Revision = wire.Revision(human.Clip(gjson.Get(part.Result, "protocolVersion").Str, 100))
+			c.session.Revision = agreedRevision(part.Result)
+			c.handshake = handshake{initialize: entry.Note.message.Raw, revision: c.session.Revision}
 		}
 		// Whatever its id, a response on a request's own stream is all the answer that the request will get.
 		if entry == nil && part.Kind == wire.Response && p != nil && len(p.open) == 1 {
@@ -72,11 +86,17 @@ func (c *Client) noteAnswers(p *Post, m *wire.Message) {
 	}
 }
 
+// agreedRevision reads the result of an initialize.
+func agreedRevision(result string) wire.Revision {
+	return wire.Revision(human.Clip(gjson.Get(result, "protocolVersion").Str, 100))
+}
+
 // closeRequest needs the lock.
 func (c *Client) closeRequest(entry *request) {
 	c.requests.Remove(entry)
 	p := entry.Note
 	p.open = slices.DeleteFunc(p.open, func(r openRequest) bool { return r.entry == entry })
+	c.vacate(p)
 }
 
 func (c *Client) awaitsAnswers(p *Post) bool {
@@ -155,6 +175,7 @@ func (c *Client) closePost(p *Post) (ids []wire.ID) {
 		ids = append(ids, r.id)
 	}
 	p.open = nil
+	c.vacate(p)
 	return ids
 }
 

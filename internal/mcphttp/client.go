@@ -20,10 +20,11 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// ErrSessionLost is the end of an HTTP+SSE server's stream, without which there is no session.
+// ErrSessionLost is the end of an HTTP+SSE server's stream, without which there is no session. Close also returns it for a session
+// that could not be renewed in the same revision.
 var ErrSessionLost = errors.New("the server closed its event stream, which ends the session")
 
-// Config says where a server is and how to treat it. All but Header and NameStream are needed.
+// Config says where a server is and how to treat it. All but Header, NameStream and RenewsSession are needed.
 type Config struct {
 	URL        *url.URL
 	Header     http.Header // sent with every request
@@ -32,6 +33,8 @@ type Config struct {
 	Patience   time.Duration // for how long a slow POST holds up the next one
 	NameStream func() string // names each exchange; by default they are numbered
 	Observer   Observer
+	// RenewsSession has a Managed POST that is refused with 404 sent again in a new session.
+	RenewsSession bool
 }
 
 // Observer is the user of a Client. Its methods are called from several goroutines, with none of the Client's locks held.
@@ -60,8 +63,10 @@ type Client struct {
 	ctx     context.Context // ends with the session
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
-	streams atomic.Int64 // ever opened
-	last    *Post        // the latest that was sent, until Flush has waited for it
+	streams atomic.Int64  // ever opened
+	last    *Post         // the latest that was sent, until Flush has waited for it
+	places  chan struct{} // has an element for each Managed POST that awaits an answer from the server
+	renewal chan struct{} // has an element while a session is being renewed
 
 	// mu guards the fields below, and those of each Post that say so. It is never held during I/O.
 	mu        sync.Mutex
@@ -69,14 +74,17 @@ type Client struct {
 	endpoint  *url.URL // where to POST, on HTTP+SSE
 	requests  sessions.Ledger[*Post]
 	tools     map[string]string // as the client has listed them itself; nil until then
-	listening bool              // the GET stream is being kept open
-	ending    bool              // the session ends with its last answer
-	lost      bool              // see ErrSessionLost
+	outdated  map[string]string // the Observer's listings that led to a refusal, by tool
+	handshake handshake
+	listener  *listener // nil unless the GET stream is being kept open
+	ending    bool      // the session ends with its last answer
+	lost      bool      // see ErrSessionLost
 }
 
 // New returns a client, which is aborted when ctx ends. It does not yet contact the server. Close it after use.
 func New(ctx context.Context, config Config) *Client {
-	c := &Client{config: config}
+	c := &Client{config: config, places: make(chan struct{}, maxPending), renewal: make(chan struct{}, 1)}
+	c.outdated = map[string]string{}
 	c.ctx, c.cancel = context.WithCancel(ctx)
 	c.requests.MaxOpen = math.MaxInt // a request that was forgotten could not be failed
 	return c

@@ -56,7 +56,7 @@ func play(t *testing.T, serve server, test func(*rig)) {
 		r := &rig{t: t, serve: serve}
 		r.Client = mcphttp.New(t.Context(), mcphttp.Config{
 			URL: &url.URL{Scheme: "http", Host: "server.test", Path: "/mcp"}, Header: http.Header{"Authorization": {"Bearer key"}},
-			Transport: r, MaxMessage: 1000, Patience: time.Second, Observer: r,
+			Transport: r, MaxMessage: 1000, Patience: time.Second, Observer: r, RenewsSession: true,
 		})
 		defer r.Close()
 		test(r)

@@ -2,8 +2,12 @@ package mcphttp
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"net/http/httptrace"
+	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/mcpmitm/mcpmitm/internal/httpbody"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -35,14 +39,18 @@ func (c *Client) post(p *Post) {
 
 // submit makes a POST's request. If that shows the server to be one of HTTP+SSE, it connects that way and makes it again.
 func (c *Client) submit(ctx context.Context, p *Post) (*http.Response, error) {
-	req := c.newPost(ctx, &p.message, p.stateless)
-	if p.Alter != nil {
-		p.Alter(req)
-	}
+	req := c.requestFor(ctx, p)
+	// The Observer is told only of the outcome that counts, so that the message has one exchange.
 	if p.message.Method != "initialize" || c.oldSSEEndpoint() != nil {
-		return c.do(req, p.Stream)
+		c.noteRequest(req, p.Stream)
+		resp, err := c.roundTrip(req)
+		if err == nil && p.Managed && c.mend(p, resp) {
+			resp.Body.Close()
+			resp, err = c.roundTrip(c.requestFor(ctx, p))
+		}
+		c.noteOutcome(req, p.Stream, resp, err)
+		return resp, err
 	}
-	// The Observer is told only of the attempt that counts, so that the message has one exchange.
 	resp, err := c.roundTrip(req)
 	if err == nil && MayBeOldSSE(resp.StatusCode) {
 		connected := c.connectOldSSE()
@@ -56,11 +64,45 @@ func (c *Client) submit(ctx context.Context, p *Post) (*http.Response, error) {
 	return resp, err
 }
 
+func (c *Client) requestFor(ctx context.Context, p *Post) *http.Request {
+	req := c.newPost(ctx, &p.message, p.stateless)
+	if p.Alter != nil {
+		p.Alter(req)
+	}
+	return req
+}
+
+// mend removes the cause of a refusal if it can, and reports whether the message should be sent once more.
+func (c *Client) mend(p *Post, resp *http.Response) bool {
+	m, sessionID := &p.message, resp.Request.Header.Get(wire.SessionHeader)
+	mended := false
+	switch {
+	case resp.StatusCode == http.StatusNotFound && sessionID != "" && c.config.RenewsSession:
+		// An answer is for a request of the old session, whose id may mean another in the new one.
+		mended = c.renew(sessionID) && m.Kind != wire.Response
+	case resp.StatusCode == http.StatusBadRequest && p.stateless && m.Method == "tools/call":
+		mended = isHeaderMismatch(resp) && c.relistTools(p.ctx, m, resp.Request.Header)
+	}
+	return mended && (m.Kind != wire.Request || c.awaitsAnswers(p))
+}
+
+// isHeaderMismatch looks at the body of a refusal, and leaves it to be read again.
+func isHeaderMismatch(resp *http.Response) bool {
+	body, _, _ := httpbody.ReadUpTo(resp.Body, -1, maxRefusal) // what could be read is all that there is to go by
+	resp.Body.Close()
+	resp.Body = io.NopCloser(strings.NewReader(body))
+	content, _ := httpbody.Content(body, false, -1, resp.Header, maxRefusal)
+	return gjson.Get(content, "error.code").Int() == wire.CodeHeaderMismatch
+}
+
 func (c *Client) readAccepted(p *Post, resp *http.Response) {
 	switch p.message.Method {
 	case "initialize":
 		c.open(resp.Header.Get(wire.SessionHeader))
 	case "notifications/initialized":
+		c.mu.Lock()
+		c.handshake.initialized = p.message.Raw
+		c.mu.Unlock()
 		c.listen()
 	}
 	var err error

@@ -13,6 +13,7 @@ type Item struct {
 	Event        wire.SSE      // of a whole body, only Data is set
 	Message      wire.Message  // Blank if the item carries none
 	Size         int64         // set if the message is too large, or in an unknown coding, and so is Unread
+	Outline      wire.Message  // of an event that is too large, as framing.Outline has it
 	Unterminated bool          // the response ended inside it
 	Refusal      *RefusedError // set by a Client if the item is the body of one
 }
@@ -79,7 +80,9 @@ func readEvents(resp *http.Response, limit int64, take func([]Item)) error {
 
 func eventItem(frame framing.Frame) Item {
 	if frame.Oversize > 0 {
-		return unreadItem(frame.Oversize, frame.Unterminated)
+		item := unreadItem(frame.Oversize, frame.Unterminated)
+		item.Outline = wire.Parse(wire.ParseSSE(frame.Outline).Data)
+		return item
 	}
 	item := Item{Event: wire.ParseSSE(frame.Text), Unterminated: frame.Unterminated}
 	if item.Event.IsMessage() {

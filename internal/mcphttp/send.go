@@ -10,6 +10,9 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
+// maxPending bounds the connections that Managed POSTs hold, since on HTTP/1.1 each takes one until it is answered.
+const maxPending = 1000
+
 // request is a request that awaits its answer, with the POST that carries it.
 type request = sessions.Entry[*Post]
 
@@ -17,6 +20,9 @@ type request = sessions.Entry[*Post]
 type Post struct {
 	Stream string              // names the exchange that the message takes
 	Alter  func(*http.Request) // if set before Send, it may change the request just before that is made
+	// Managed, if set before Send, lets the client do what an MCP client on HTTP would: wait while too many requests are
+	// pending, and repeat a request after a refusal whose cause it can mend.
+	Managed bool
 
 	message   wire.Message
 	stateless bool  // the message belongs to a revision without a handshake
@@ -32,6 +38,7 @@ type Post struct {
 	// Guarded by the client's lock.
 	open      []openRequest
 	cancelled bool
+	hasPlace  bool
 }
 
 type openRequest struct {
@@ -87,6 +94,10 @@ func (c *Client) noteCancellation(id wire.ID) *Post {
 
 // Send waits as Flush does, and then starts a POST without waiting for it.
 func (c *Client) Send(p *Post) {
+	if p.message.Kind == wire.Response && c.handshaking() {
+		c.start(p) // the server may hold back its result until it has this answer
+		return
+	}
 	c.Flush()
 	if p.hangsUp != nil {
 		p.hangsUp.cancel()
@@ -94,10 +105,28 @@ func (c *Client) Send(p *Post) {
 	}
 	p.sentAt = time.Now()
 	c.last = p
+	c.start(p)
+}
+
+func (c *Client) handshaking() bool {
+	if c.last == nil || c.last.message.Method != "initialize" {
+		return false
+	}
+	select {
+	case <-c.last.released:
+		return false
+	default:
+		return true
+	}
+}
+
+func (c *Client) start(p *Post) {
 	c.workers.Go(func() {
 		defer p.cancel()
 		defer p.release()
-		c.post(p)
+		if c.waitForPlace(p) {
+			c.post(p)
+		}
 	})
 }
 
@@ -112,5 +141,42 @@ func (c *Client) Flush() {
 		<-p.released
 	default:
 		sleep(c.config.Patience-time.Since(p.sentAt), p.released)
+	}
+}
+
+// waitForPlace waits until a Managed request may be made, and reports whether it is still wanted. Other messages never wait,
+// since they may be what lets a pending request end.
+func (c *Client) waitForPlace(p *Post) bool {
+	if !p.Managed || p.message.Kind != wire.Request {
+		return true
+	}
+	select {
+	case c.places <- struct{}{}:
+		c.occupy(p)
+		return true
+	default:
+	}
+	p.release()
+	select {
+	case c.places <- struct{}{}:
+		c.occupy(p)
+		return c.awaitsAnswers(p)
+	case <-p.ctx.Done():
+		return false
+	}
+}
+
+func (c *Client) occupy(p *Post) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p.hasPlace = true
+	c.vacate(p)
+}
+
+// vacate gives up the place of a POST that awaits no more answers. It needs the lock.
+func (c *Client) vacate(p *Post) {
+	if p.hasPlace && len(p.open) == 0 {
+		p.hasPlace = false
+		<-c.places
 	}
 }

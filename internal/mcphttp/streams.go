@@ -34,7 +34,8 @@ type cursor struct {
 }
 
 func (at *cursor) advance(item *Item) {
-	if id := item.Event.ID; id != "" && !item.Unterminated && httpguts.ValidHeaderFieldValue(id) {
+	id := item.Event.ID
+	if (id != "" || item.Event.ClearsID) && !item.Unterminated && httpguts.ValidHeaderFieldValue(id) {
 		at.id = id
 	}
 	if item.Event.Retry == "" {
@@ -78,11 +79,15 @@ func (c *Client) get(ctx context.Context, stream, lastEventID string) (*http.Res
 // follow reads a POST's stream, and resumes it for as long as answers are due and the server allows.
 func (c *Client) follow(p *Post, resp *http.Response) error {
 	at := cursor{retry: defaultRetry}
+	post := resp.Request
 	err := c.readStream(p, p.Stream, resp, &at)
 	attempts := 0
 	for attempts < maxAttempts && at.id != "" && !p.stateless && c.awaitsAnswers(p) {
 		if !sleep(at.retry<<attempts, p.ctx.Done()) {
 			break
+		}
+		if !c.inCurrentSession(post) {
+			return errNotResumed // in a new session the event's id could name another stream
 		}
 		attempts++
 		before, stream := at.id, c.newStream()
@@ -103,32 +108,49 @@ func (c *Client) follow(p *Post, resp *http.Response) error {
 	return err
 }
 
+// listener is the goroutine that keeps the GET stream open.
+type listener struct{ stop context.CancelFunc }
+
 // listen opens the session's GET stream, unless it is open or the transport has none.
 func (c *Client) listen() {
 	c.mu.Lock()
-	needless := c.listening || c.endpoint != nil
-	c.listening = true
-	c.mu.Unlock()
-	if needless {
+	if c.listener != nil || c.endpoint != nil {
+		c.mu.Unlock()
 		return
 	}
+	ctx, stop := context.WithCancel(c.ctx)
+	l := &listener{stop}
+	c.listener = l
+	c.mu.Unlock()
 	answered := make(chan struct{})
 	c.workers.Go(func() {
-		c.keepListening(sync.OnceFunc(func() { close(answered) }))
+		defer stop()
+		c.keepListening(ctx, sync.OnceFunc(func() { close(answered) }))
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.listening = false
+		if c.listener == l {
+			c.listener = nil
+		}
 	})
 	sleep(listenWait, answered)
 }
 
+func (c *Client) stopListening() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.listener != nil {
+		c.listener.stop()
+		c.listener = nil
+	}
+}
+
 // keepListening opens the GET stream again whenever it ends, for as long as the server offers one. It calls answered after each GET.
-func (c *Client) keepListening(answered func()) {
+func (c *Client) keepListening(ctx context.Context, answered func()) {
 	at := cursor{retry: defaultRetry}
 	everOpened := false
 	for failures := 0; ; failures++ {
 		stream, began := c.newStream(), time.Now()
-		resp, err := c.get(c.ctx, stream, at.id)
+		resp, err := c.get(ctx, stream, at.id)
 		answered()
 		refused := errors.Is(err, errNoStream)
 		switch {
@@ -147,7 +169,7 @@ func (c *Client) keepListening(answered func()) {
 			c.notice("the server no longer opens its GET stream, so what it would send there is missed")
 			return
 		}
-		if !sleep(at.retry<<min(failures, maxDoublings), c.ctx.Done()) {
+		if !sleep(at.retry<<min(failures, maxDoublings), ctx.Done()) {
 			return
 		}
 	}

@@ -26,5 +26,6 @@ func (Lines) End(chunk []byte) int {
 
 // OneLine returns a JSON text without the line breaks that stdio cannot carry. In JSON they can only be white space.
 func OneLine(raw string) string {
-	return strings.ReplaceAll(strings.TrimRight(raw, "\r\n"), "\n", " ")
+	raw = strings.ReplaceAll(strings.TrimRight(raw, "\r\n"), "\n", " ")
+	return strings.ReplaceAll(raw, "\r", " ") // some readers end a line at a bare CR
 }

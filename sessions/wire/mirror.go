@@ -96,14 +96,24 @@ func Mirrors(m *Message, tool string) []Mirrored {
 }
 
 func (s HeaderSource) in(m *Message) Mirrored {
-	mirrored := Mirrored{http.CanonicalHeaderKey(s.Header), m.Param(s.Path[0])}
-	for _, key := range s.Path[1:] {
+	mirrored := Mirrored{http.CanonicalHeaderKey(s.Header), gjson.Parse(m.Params)}
+	for _, key := range s.Path {
 		if !mirrored.Value.IsObject() {
 			return Mirrored{Header: mirrored.Header}
 		}
-		mirrored.Value = mirrored.Value.Get(gjson.Escape(key))
+		mirrored.Value = lastMember(mirrored.Value, key)
 	}
 	return mirrored
+}
+
+// lastMember takes the last of a repeated key, as most servers do. Otherwise a header could name one tool while another runs.
+func lastMember(object gjson.Result, key string) (member gjson.Result) {
+	for name, value := range object.ForEach {
+		if name.Str == key {
+			member = value
+		}
+	}
+	return member
 }
 
 // Text returns the value as the header must state it, before any encoding. It returns false if the header must be absent.

@@ -73,6 +73,8 @@ type SSE struct {
 	ID    string // only an id that this event states itself
 	Retry string
 	Data  string // the data lines, joined with LF
+
+	ClearsID bool // the event states an empty id, so the stream can no longer be resumed from an earlier one
 }
 
 // IsMessage reports whether the event carries a protocol message.
@@ -94,6 +96,7 @@ func ParseSSE(frame string) SSE {
 			e.Name = strings.Clone(value)
 		case "id":
 			e.ID = strings.Clone(value)
+			e.ClearsID = value == ""
 		case "retry":
 			e.Retry = strings.Clone(value)
 		}
@@ -109,6 +112,9 @@ func (e SSE) String() string {
 		if field[1] != "" {
 			b.WriteString(field[0] + field[1] + "\n")
 		}
+	}
+	if e.ClearsID {
+		b.WriteString("id:\n")
 	}
 	for line := range strings.SplitSeq(unixLines(e.Data), "\n") {
 		b.WriteString("data: ")

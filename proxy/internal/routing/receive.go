@@ -26,6 +26,7 @@ func (r *Router) Receive(o *mutate.Origin) []Action {
 	if r.NeedsHandshake() && showsModern(m) {
 		r.modern = true
 	}
+	r.beginResumable(st)
 	r.makeEvent(o, st)
 	if x := st.exchange; x == nil {
 		o.Event.Stream = st.name
@@ -44,6 +45,11 @@ func (r *Router) streamFor(m *wire.Message) *stream {
 		return nil // noise on the server's output, for which HTTP has no place
 	}
 	if r.mode == OldSSE {
+		for _, part := range m.Parts() {
+			if part.Method == "" {
+				r.requests.Take(part.ID.Key(), "", "")
+			}
+		}
 		return &r.getStream
 	}
 	var st *stream
@@ -191,6 +197,8 @@ func (r *Router) statusFor(request, answer *wire.Message) int {
 		return http.StatusBadRequest
 	case code == wire.CodeMethodNotFound && r.modern: // a probing client takes this 404 as proof that the server is modern
 		return http.StatusNotFound
+	case answer.Error != "" && !r.modern && request.Method == "server/discover": // and this 400 as the sign to initialize
+		return http.StatusBadRequest
 	}
 	return http.StatusOK
 }

@@ -28,6 +28,7 @@ type route struct {
 	serverID              wire.ID // spelt as the server got it
 	callerID, callerToken wire.ID // empty unless the server knows them by other names
 	wantsLogs             bool
+	number                int // among the requests given to the server
 }
 
 func isAwaited(req *request) bool { return req.IsOpen() && req.Note.stream != nil }
@@ -50,6 +51,7 @@ func (r *Router) Send(pk *mutate.Packet, x *Exchange) []Action {
 	cancelled := m.Cancels()
 	switch {
 	case r.mode == OldSSE:
+		r.noteOldSSE(m)
 		r.do(Action{Verb: Forward, Text: m.Raw})
 	case cancelled != "" && r.mode == Shared:
 		r.forwardFaultsCancellation(pk)
@@ -71,7 +73,7 @@ func (r *Router) enterRequests(m *wire.Message, st *stream) string {
 		}
 		r.sent++
 		token := wire.ID(strings.Clone(wire.MetaProgressToken.In(part.Params).Raw))
-		way := route{stream: st, serverID: part.ID, wantsLogs: wire.MetaLogLevel.In(part.Params).Exists()}
+		way := route{stream: st, number: r.sent, serverID: part.ID, wantsLogs: wire.MetaLogLevel.In(part.Params).Exists()}
 		if r.idInUse(part.ID) {
 			way.callerID, way.serverID = part.ID, r.spareName()
 			raw = setID(raw, pathIn(m, i, "id"), way.serverID)
@@ -89,6 +91,17 @@ func (r *Router) enterRequests(m *wire.Message, st *stream) string {
 		}
 	}
 	return raw
+}
+
+// noteOldSSE notes which requests an HTTP+SSE client waits for. They need no routing, but may have to be failed.
+func (r *Router) noteOldSSE(m *wire.Message) {
+	for _, part := range m.Parts() {
+		if part.Kind == wire.Request {
+			r.requests.Enter(&request{ID: part.ID.Key(), Note: route{stream: &r.getStream, serverID: part.ID}})
+		} else if req := r.requests.Find(part.Cancels().Key(), "", ""); req != nil {
+			r.requests.Remove(req)
+		}
+	}
 }
 
 // idInUse counts "7" as taken by another caller's 7, since some servers answer the one with the other.
@@ -113,6 +126,9 @@ func (r *Router) forwardFaultsCancellation(pk *mutate.Packet) {
 
 // CancelAll steps the router with the end of the session, while the server still runs.
 func (r *Router) CancelAll(reason string) []Action {
+	if r.mode == OldSSE {
+		return nil // that transport ends a session without a word
+	}
 	for _, req := range r.awaited() {
 		r.cancel(req, reason)
 	}

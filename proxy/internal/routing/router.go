@@ -69,6 +69,10 @@ type Action struct {
 
 // Router routes the messages of one server. It is not safe for concurrent use.
 type Router struct {
+	// WaitsForServer delays the response to a POST in a session until the server speaks, or for a Tick or two. It is for a
+	// server that may have forgotten the session, which only a status can tell the client.
+	WaitsForServer bool
+
 	mode     Mode
 	noResume bool
 	hasID    bool // a session id has been issued, so streams can be resumed
@@ -76,6 +80,7 @@ type Router struct {
 
 	requests sessions.Ledger[route] // under the ids and tokens that the server knows
 	sent     int                    // requests ever given to the server
+	overdue  int                    // how many of them had been given by the last Tick
 
 	getStream  stream
 	unfinished map[string]*stream // the streams of POSTs that can be resumed, by name

@@ -17,10 +17,33 @@ func (r *Router) openStream(x *Exchange) *stream {
 	r.byExchange[x.Name] = st
 	if r.hasID && x.AcceptsSSE {
 		r.unfinished[st.name] = st
+	}
+	if !r.WaitsForServer {
+		r.beginResumable(st)
+	}
+	return st
+}
+
+// beginResumable begins the response of a stream that can be resumed, unless that has been done.
+func (r *Router) beginResumable(st *stream) {
+	if x := st.exchange; x != nil && !x.Begun && r.unfinished[st.name] != nil {
 		r.beginSSE(x)
 		r.prime(st)
 	}
-	return st
+}
+
+// Tick steps the router with the passing of some seconds. A response that has not begun since the Tick before becomes a stream,
+// so that it can be kept alive.
+func (r *Router) Tick() []Action {
+	for _, req := range r.awaited() {
+		st := req.Note.stream
+		if x := st.exchange; x != nil && x.AcceptsSSE && req.Note.number <= r.overdue {
+			r.beginResumable(st)
+			r.ensureBegun(x)
+		}
+	}
+	r.overdue = r.sent
+	return r.endStep()
 }
 
 func (r *Router) beginSSE(x *Exchange) {

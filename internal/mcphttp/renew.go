@@ -1,0 +1,95 @@
+package mcphttp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+// renewalWait is how long a server has for a repeated handshake.
+const renewalWait = 30 * time.Second
+
+var errOtherRevision = errors.New("the server now speaks another revision, which only a new start of the client can agree on")
+
+// handshake is how the MCP client opened its session.
+type handshake struct {
+	initialize  string
+	revision    wire.Revision // that the server answered with
+	initialized string        // empty until the server has accepted it
+}
+
+// renew replaces a session that the server has forgotten, and reports whether there is a new one. Of the POSTs that are refused
+// together, the first does the work.
+func (c *Client) renew(forgotten string) bool {
+	c.renewal <- struct{}{}
+	defer func() { <-c.renewal }()
+	c.mu.Lock()
+	current, h := c.session.ID, c.handshake
+	c.mu.Unlock()
+	if current != forgotten {
+		return true
+	}
+	if h.initialize == "" {
+		return false
+	}
+	id, err := c.repeat(h)
+	if errors.Is(err, errOtherRevision) {
+		c.mu.Lock()
+		c.lost, c.ending = true, true
+		c.mu.Unlock()
+	}
+	if err != nil {
+		c.notice("the server no longer knows the session (HTTP 404), and a new one could not be opened: " + err.Error())
+		return false
+	}
+	c.stopListening()
+	c.notice("the server no longer knows the session (HTTP 404), so the bridge has opened a new one with the client's " +
+		"handshake, and sends again what was refused; the old session's state, such as subscriptions, is lost")
+	c.open(id)
+	if h.initialized != "" {
+		c.listen()
+	}
+	return true
+}
+
+// repeat makes a handshake again, and returns the new session's id. The MCP client has had its answer, so the Observer is not told.
+func (c *Client) repeat(h handshake) (string, error) {
+	ctx, cancel := context.WithTimeout(c.ctx, renewalWait)
+	defer cancel()
+	initialize := wire.Parse(h.initialize)
+	result, header := c.askUnobserved(c.newPost(ctx, &initialize, false))
+	if result == "" {
+		return "", errors.New("initialize got no result")
+	}
+	if agreedRevision(result) != h.revision {
+		return "", errOtherRevision
+	}
+	session := Session{ID: header.Get(wire.SessionHeader), Revision: h.revision}
+	if h.initialized == "" {
+		return session.ID, nil
+	}
+	req := c.newRequest(ctx, http.MethodPost, c.config.URL, h.initialized)
+	req.Header.Del(wire.SessionHeader)
+	session.SetHeaders(req.Header, http.MethodPost)
+	resp, err := c.roundTrip(req)
+	if err != nil {
+		return "", &UnreachableError{Cause: err}
+	}
+	resp.Body.Close()
+	if resp.StatusCode >= http.StatusMultipleChoices {
+		return "", fmt.Errorf("notifications/initialized got HTTP %d", resp.StatusCode)
+	}
+	return session.ID, nil
+}
+
+// inCurrentSession reports whether a request was made in the session that the client still has.
+func (c *Client) inCurrentSession(req *http.Request) bool {
+	id := req.Header.Get(wire.SessionHeader)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return id == "" || id == c.session.ID
+}
