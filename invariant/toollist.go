@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/internal/jsonschema"
+	"github.com/mcpmitm/mcpmitm/internal/toolheader"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -30,7 +31,7 @@ func readTool(raw string) *tool {
 	t := &tool{name: fields.text("name"), taskSupport: text(dig(fields.get("execution"), "taskSupport"))}
 	if input := fields.get("inputSchema"); isObject(input) {
 		t.input.raw = input
-		t.headerProblem = headerProblemOf(input)
+		t.headerProblem = toolheader.Problem(input)
 	}
 	if t.headerProblem == "" {
 		headers := wire.ParamSources(raw)

@@ -260,3 +260,37 @@ func TestAStatelessClientGetsOneLineAndNoRetiredCode(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatAnHTTPClientSendsTooLargeLeavesNobodyWaiting(t *testing.T) {
+	b := newBridged(t, proxy.Options{MaxMessage: 1000})
+	server, session := b.open()
+	resp := send(t, "POST", b.url, large("params", `"method":"ping","id":1`), session...)
+	if m := wire.Parse(readAll(t, resp.Body)); resp.StatusCode != http.StatusRequestEntityTooLarge || m.ID != "1" {
+		t.Errorf("got %s: %s", resp.Status, m.Raw)
+	}
+	server.say(ping(7))
+	nextMessage(t, bufio.NewReader(send(t, "GET", b.url, "", session...).Body))
+	send(t, "POST", b.url, large("result", `"id":7`), session...)
+	if m := server.hear(); m.ID != "7" || !strings.Contains(m.Error, "--max-message") {
+		t.Errorf("the server got %s", m.Raw)
+	}
+	b.wantNoFindings()
+}
+
+func TestTheBridgeDropsAToolWhoseHeadersCannotBeMade(t *testing.T) {
+	const good = `{"name":"good","inputSchema":{"type":"object","properties":{"a":{"type":"string","x-mcp-header":"A"}}}}`
+	bad := strings.NewReplacer("good", "bad", `"A"`, `"a b"`).Replace(good)
+	listing := func(tools string) string {
+		return `{"jsonrpc":"2.0","id":1,"result":{"resultType":"complete","ttlMs":0,"cacheScope":"private","tools":[` + tools + `]}}`
+	}
+	r, client := dialled(t, func(w http.ResponseWriter, _ *http.Request, _ wire.Message) { reply(w, listing(bad+","+good)) })
+	client.say(`{"jsonrpc":"2.0","id":1,"method":"tools/list","params":{"_meta":{` + modernMeta + `}}}`)
+	client.want(listing(good))
+	client.finish()
+	if !r.noticed(`"bad" is kept from the client`) {
+		t.Error("the user was not told")
+	}
+	if findings := r.Close().Findings; len(findings) != 1 || findings[0].ID != "tool.bad-header" {
+		t.Errorf("found %+v", findings)
+	}
+}

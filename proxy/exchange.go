@@ -28,6 +28,7 @@ type exchange struct {
 	body    string         // as it came
 	rest    io.Reader      // the part of it that was not read
 	request *mutate.Origin // the message in it, if any
+	outline *wire.Message  // of a message that is too large for a bridge
 
 	// Guarded by the proxy's lock.
 	phase    phase

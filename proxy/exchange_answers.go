@@ -46,6 +46,9 @@ func (x *exchange) refuse(r *refusal) {
 	if o := x.request; o != nil && x.session != nil {
 		pk := mutate.Packet{Message: o.Event.Message, From: wire.Client, Link: &x.session.Link, Origin: o}
 		x.p.recordOnly(x.session, pk, false)
+		if x.outline != nil && x.outline.Kind == wire.Response { // the refusal tells the client, but not the server that waits
+			x.p.answerUnread(x.session, wire.Client, x.outline)
+		}
 	}
 	x.respondWithError(r)
 }
@@ -61,6 +64,8 @@ func (x *exchange) respondWithError(r *refusal) {
 	id := wire.ID("null")
 	if x.request != nil && x.request.Event.Message.Kind == wire.Request {
 		id = x.request.Event.Message.ID
+	} else if x.outline != nil && x.outline.Kind == wire.Request {
+		id = x.outline.ID
 	}
 	code := cmp.Or(r.code, generalCode(wire.Revision(x.r.Header.Get(wire.VersionHeader))))
 	x.respond(r.status, h, wire.BuildError(id, code, "mcpmitm: "+r.text, ""), nil)

@@ -143,6 +143,9 @@ func (x *exchange) readBody() error {
 	if certain || mcphttp.IsRPC(m) || likely && !foreign {
 		x.request = o
 	}
+	if x.p.bridged && x.rest != nil {
+		return x.readOutline()
+	}
 	return nil
 }
 

@@ -47,6 +47,9 @@ func (p *Proxy) begin(transport wire.Transport, own bool, header http.Header, cl
 	}
 	sup.client = client(s)
 	s.toClient, s.toServer = sup.client, sup.server
+	if _, overHTTP := sup.server.(*remote); overHTTP && !own {
+		s.toClient = toolFilter{sup.client, p, s}
+	}
 	s.kill = sup.kill
 	return sup, nil
 }

@@ -2,7 +2,10 @@ package proxy
 
 import (
 	"fmt"
+	"io"
+	"strings"
 
+	"github.com/mcpmitm/mcpmitm/internal/framing"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -16,6 +19,17 @@ func (p *Proxy) dropUnread(s *session, o *mutate.Origin, outline string) {
 		return
 	}
 	p.answerUnread(s, o.Event.From, &m)
+}
+
+// maxOutlinedBody is how much more of an oversize body is read to find its id.
+const maxOutlinedBody = 256 << 20
+
+// readOutline reads the rest of a body that a bridge will refuse as too large.
+func (x *exchange) readOutline() error {
+	text, err := framing.ReadOutline(io.MultiReader(strings.NewReader(x.body), io.LimitReader(x.rest, maxOutlinedBody)))
+	outline := wire.Parse(text)
+	x.outline = &outline
+	return err
 }
 
 // answerUnread gives an error to whoever would wait for ever because a message cannot cross a bridge: the sender of a request,

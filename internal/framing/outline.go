@@ -1,5 +1,7 @@
 package framing
 
+import "io"
+
 const (
 	maxOutline       = 64 << 10
 	maxOutlineString = 1 << 10
@@ -14,6 +16,13 @@ func Outline(text string) string {
 	return o.take()
 }
 
+// ReadOutline is Outline for a text that is too large to hold.
+func ReadOutline(r io.Reader) (string, error) {
+	var o outliner
+	_, err := io.Copy(&o, r)
+	return o.take(), err
+}
+
 // outliner makes an Outline of text that comes in pieces.
 type outliner struct {
 	kept        []byte
@@ -23,6 +32,11 @@ type outliner struct {
 	escaped     bool
 	stringStart int // where in kept the content of the current string begins
 	stringSize  int
+}
+
+func (o *outliner) Write(b []byte) (int, error) {
+	o.add(string(b))
+	return len(b), nil
 }
 
 func (o *outliner) add(text string) {

@@ -106,6 +106,9 @@ var (
 func (r *Router) claim(m *wire.Message) (*request, renaming) {
 	if m.Method == "" {
 		req := r.requests.Take(m.ID.Key(), "", "")
+		if req == nil && m.ID == "null" && m.Error != "" {
+			return r.claimIllegalID(), renaming{}
+		}
 		if req == nil {
 			return nil, renaming{}
 		}
@@ -129,6 +132,18 @@ func (r *Router) claim(m *wire.Message) (*request, renaming) {
 		st.due = 0 // this is how a server ends a subscription
 	}
 	return req, restore(req.Note.callerID, idInNotification)
+}
+
+// claimIllegalID closes and returns the oldest request whose id a server can only refuse with the id null, or nil.
+func (r *Router) claimIllegalID() *request {
+	for req := range r.requests.Open() {
+		if isAwaited(req) && !isLegal(req.Note.serverID) {
+			r.requests.Remove(req)
+			req.Note.stream.due--
+			return req
+		}
+	}
+	return nil
 }
 
 // onlyPossibleStream routes a message of a shared server that names no request. If it could be meant for more than one

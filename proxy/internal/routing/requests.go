@@ -75,7 +75,7 @@ func (r *Router) enterRequests(m *wire.Message, st *stream) string {
 		token := wire.ID(strings.Clone(wire.MetaProgressToken.In(part.Params).Raw))
 		way := route{stream: st, number: r.sent, serverID: part.ID, wantsLogs: wire.MetaLogLevel.In(part.Params).Exists()}
 		if r.idInUse(part.ID) {
-			way.callerID, way.serverID = part.ID, r.spareName()
+			way.callerID, way.serverID = part.ID, r.spareID(part.ID)
 			raw = setID(raw, pathIn(m, i, "id"), way.serverID)
 		}
 		if r.mode == Shared && r.requests.FindToken(token.Key(), "") != nil {
@@ -107,6 +107,16 @@ func (r *Router) noteOldSSE(m *wire.Message) {
 // idInUse counts "7" as taken by another caller's 7, since some servers answer the one with the other.
 func (r *Router) idInUse(id wire.ID) bool {
 	return r.requests.Find(id.Key(), "", "") != nil || r.mode == Shared && r.requests.Find(id.Retyped(), "", "") != nil
+}
+
+func isLegal(id wire.ID) bool { return id.IsString() || id.IsInteger() }
+
+// spareID replaces an illegal id with another illegal one, or the server would accept a request that it should refuse.
+func (r *Router) spareID(id wire.ID) wire.ID {
+	if isLegal(id) {
+		return r.spareName()
+	}
+	return wire.ID("-" + strconv.Itoa(r.sent) + ".5")
 }
 
 // spareName returns an id or a token for the latest request.

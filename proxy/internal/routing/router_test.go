@@ -367,3 +367,13 @@ func TestActionsSurviveTheNextStep(t *testing.T) {
 	s.tell(logLine, "server "+logLine)
 	s.want(first, "server "+note)
 }
+
+func TestAnIllegalIDStaysIllegalAndGetsItsRefusal(t *testing.T) {
+	const refusal = `{"id":null,"error":{"code":-32600}}`
+	s := shared(t)
+	s.post("h1", `{"id":1,"method":"a"}`, `server {"id":1,"method":"a"}`)
+	s.post("h2", `{"id":1.5,"method":"b"}`, `server {"id":1.5,"method":"b"}`)
+	s.post("h3", `{"id":1.5,"method":"c"}`, `server {"id":-3.5,"method":"c"}`)
+	s.says(refusal, "h2 json 200", "h2 "+refusal, "h2 finish")
+	s.says(refusal, "h3 json 200", "h3 "+refusal, "h3 finish")
+}
