@@ -51,6 +51,7 @@ func (c *Client) handOver(p *Post, stream string, items []Item) {
 			usable = true
 			c.noteAnswers(p, &items[i].Message)
 		}
+		c.noteAsked(p, &items[i])
 	}
 	noted := func() {}
 	if usable && p != nil && len(p.open) == 0 {

@@ -76,9 +76,10 @@ type Client struct {
 	tools     map[string]string // as the client has listed them itself; nil until then
 	outdated  map[string]string // the Observer's listings that led to a refusal, by tool
 	handshake handshake
-	listener  *listener // nil unless the GET stream is being kept open
-	ending    bool      // the session ends with its last answer
-	lost      bool      // see ErrSessionLost
+	asked     *sessions.Ledger[struct{}] // the server's open requests since the latest renewal; nil before the first
+	listener  *listener                  // nil unless the GET stream is being kept open
+	ending    bool                       // the session ends with its last answer
+	lost      bool                       // see ErrSessionLost
 }
 
 // New returns a client, which is aborted when ctx ends. It does not yet contact the server. Close it after use.

@@ -120,3 +120,29 @@ func TestAnEmptyEventIDEndsResumption(t *testing.T) {
 		r.want("1 POST /mcp", "1 200", "1 end server", "1 failed [1]")
 	})
 }
+
+func TestAnAnswerForTheOldSessionStaysOutOfTheNew(t *testing.T) {
+	session, answers := "old", 0
+	play(t, func(r *http.Request, m wire.Message) *http.Response {
+		switch {
+		case m.Method == "initialize":
+			return reply(welcome, wire.SessionHeader, session)
+		case r.Header.Get(wire.SessionHeader) != session:
+			return respond(http.StatusNotFound, "")
+		case m.Kind == wire.Request:
+			return stream("data: " + wire.BuildRequest(wire.ID(wire.Quote(session)), "ping", "{}") + "\n\ndata: " + pong + "\n\n")
+		case m.ID != `"new"`:
+			t.Errorf("the new session got %s", m.Raw)
+		}
+		answers++
+		return respond(http.StatusAccepted, "")
+	}, func(r *rig) {
+		r.manage(initialize, ping)
+		session = "new"
+		r.manage(ping)
+		r.manage(`{"id":"old","result":{}}`, wire.BuildCancellation("1", "late"), `{"id":"new","result":{}}`)
+		if answers != 1 {
+			t.Errorf("the new session got %d answers", answers)
+		}
+	})
+}

@@ -19,6 +19,10 @@ const maxRefusal = 1 << 20
 // post carries one message to the server, and what comes of it to the Observer.
 func (c *Client) post(p *Post) {
 	m := &p.message
+	if p.Managed && c.isLeftOver(p) {
+		c.notice("an answer or a cancellation was not sent, because its request belongs to a session that the server has forgotten")
+		return
+	}
 	if p.stateless && m.Method == "tools/call" {
 		c.learnTools(p.ctx, m)
 	}
@@ -69,6 +73,9 @@ func (c *Client) requestFor(ctx context.Context, p *Post) *http.Request {
 	if p.Alter != nil {
 		p.Alter(req)
 	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p.sessionID = req.Header.Get(wire.SessionHeader)
 	return req
 }
 
@@ -78,8 +85,7 @@ func (c *Client) mend(p *Post, resp *http.Response) bool {
 	mended := false
 	switch {
 	case resp.StatusCode == http.StatusNotFound && sessionID != "" && c.config.RenewsSession:
-		// An answer is for a request of the old session, whose id may mean another in the new one.
-		mended = c.renew(sessionID) && m.Kind != wire.Response
+		mended = c.renew(sessionID) && m.Kind != wire.Response && !c.isLeftOver(p)
 	case resp.StatusCode == http.StatusBadRequest && p.stateless && m.Method == "tools/call":
 		mended = isHeaderMismatch(resp) && c.relistTools(p.ctx, m, resp.Request.Header)
 	}

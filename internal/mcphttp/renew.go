@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -49,7 +50,10 @@ func (c *Client) renew(forgotten string) bool {
 	c.stopListening()
 	c.notice("the server no longer knows the session (HTTP 404), so the bridge has opened a new one with the client's " +
 		"handshake, and sends again what was refused; the old session's state, such as subscriptions, is lost")
-	c.open(id)
+	c.mu.Lock()
+	c.session.ID, c.asked = id, &sessions.Ledger[struct{}]{}
+	c.mu.Unlock()
+	c.config.Observer.Opened(id)
 	if h.initialized != "" {
 		c.listen()
 	}
@@ -86,10 +90,35 @@ func (c *Client) repeat(h handshake) (string, error) {
 	return session.ID, nil
 }
 
-// inCurrentSession reports whether a request was made in the session that the client still has.
-func (c *Client) inCurrentSession(req *http.Request) bool {
-	id := req.Header.Get(wire.SessionHeader)
+// inCurrentSession reports whether a POST was made in the session that the client still has. It needs the lock.
+func (c *Client) inCurrentSession(p *Post) bool {
+	return p.sessionID == "" || p.sessionID == c.session.ID
+}
+
+// noteAsked notes the requests that the server makes in a renewed session. It needs the lock.
+func (c *Client) noteAsked(p *Post, item *Item) {
+	if c.asked == nil || p != nil && !c.inCurrentSession(p) {
+		return
+	}
+	for _, part := range append([]wire.Message{item.Outline}, item.Message.Parts()...) {
+		if mayBeAnswered(&part) {
+			c.asked.Enter(&sessions.Entry[struct{}]{ID: part.ID.Key()})
+		}
+	}
+}
+
+// isLeftOver reports whether a message answers or cancels a request of an earlier session. In the new one its id would mean
+// nothing, or another request. An answer is taken off the server's open requests, so ask about it only once.
+func (c *Client) isLeftOver(p *Post) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return id == "" || id == c.session.ID
+	switch m := &p.message; {
+	case c.asked == nil:
+		return false
+	case m.Kind == wire.Response:
+		return c.asked.Take(m.ID.Key(), "", "") == nil
+	case m.Cancels() != "":
+		return p.cancels == nil || !c.inCurrentSession(p.cancels)
+	}
+	return false
 }

@@ -27,6 +27,7 @@ type Post struct {
 	message   wire.Message
 	stateless bool  // the message belongs to a revision without a handshake
 	hangsUp   *Post // if set, the message is a cancellation that is carried out by closing that POST
+	cancels   *Post // if set, the message is a cancellation of that POST's request
 	ctx       context.Context
 	cancel    context.CancelFunc
 
@@ -39,6 +40,7 @@ type Post struct {
 	open      []openRequest
 	cancelled bool
 	hasPlace  bool
+	sessionID string // with which it was last sent
 }
 
 type openRequest struct {
@@ -62,7 +64,7 @@ func (c *Client) Prepare(m wire.Message) *Post {
 	case m.Method == "initialize":
 		c.session.Revision = "" // it is only an offer until the server has answered
 	}
-	p := &Post{Stream: c.newStream(), message: m, released: make(chan struct{})}
+	p := &Post{Stream: c.newStream(), message: m, cancels: cancelled, released: make(chan struct{})}
 	p.stateless = named != "" || m.Kind != wire.Request && c.session.Revision.Has(wire.Stateless)
 	p.ctx, p.cancel = context.WithCancel(c.ctx)
 	p.release = sync.OnceFunc(func() { close(p.released) })

@@ -79,14 +79,16 @@ func (c *Client) get(ctx context.Context, stream, lastEventID string) (*http.Res
 // follow reads a POST's stream, and resumes it for as long as answers are due and the server allows.
 func (c *Client) follow(p *Post, resp *http.Response) error {
 	at := cursor{retry: defaultRetry}
-	post := resp.Request
 	err := c.readStream(p, p.Stream, resp, &at)
 	attempts := 0
 	for attempts < maxAttempts && at.id != "" && !p.stateless && c.awaitsAnswers(p) {
 		if !sleep(at.retry<<attempts, p.ctx.Done()) {
 			break
 		}
-		if !c.inCurrentSession(post) {
+		c.mu.Lock()
+		renewed := !c.inCurrentSession(p)
+		c.mu.Unlock()
+		if renewed {
 			return errNotResumed // in a new session the event's id could name another stream
 		}
 		attempts++
