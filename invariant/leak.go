@@ -28,10 +28,11 @@ var (
 	}
 	leakedProcess = &Check{
 		ID: "leak.process", Severity: wire.Warning, Side: wire.Server,
-		page:   page{"basic/lifecycle", "basic/transports/stdio"},
-		Rule:   "A stdio server exits when its input ends, and none of its descendants outlives it.",
-		Except: "An exit within the grace period; zombies; processes that it did not start; a server that a fault killed.",
-		Hint:   "exit at the end of stdin, clearing timers and stopping child processes; have a launcher exec the server",
+		page: page{"basic/lifecycle", "basic/transports/stdio"},
+		Rule: "A stdio server exits when its input ends, and none of its descendants outlives it.",
+		Except: "An exit within the grace period, which on Linux leaves out time spent waiting for a busy machine; zombies; " +
+			"processes that it did not start; a server that a fault killed.",
+		Hint: "exit at the end of stdin, clearing timers and stopping child processes; have a launcher exec the server",
 	}
 )
 

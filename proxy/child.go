@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -34,7 +36,8 @@ type child struct {
 
 	// Guarded by the proxy's lock.
 	reason     wire.Reason
-	toldToStop bool // by a signal that was passed on
+	exited     bool // its descendants may live on
+	toldToStop stopRequest
 	faults     []string
 	lastStderr []byte
 }
@@ -91,15 +94,15 @@ func (p *Proxy) startChild(s *session) (_ serverEnd, err error) {
 	if err := errors.Join(stdinErr, stdoutErr, stderrErr); err != nil {
 		return nil, fmt.Errorf("cannot connect to the server: %w", err)
 	}
-	cmd := exec.Command(t.Command[0], t.Command[1:]...)
-	cmd.Env, cmd.Dir = t.Env, t.Dir
-	cmd.Stdin = theirs.stdin
-	cmd.Stdout, cmd.Stderr = theirs.stdout, theirs.stderr
 	c := &child{
-		cmd: cmd, stdin: ours.stdin, stdout: &output{File: ours.stdout}, stderr: &output{File: ours.stderr},
+		stdin: ours.stdin, stdout: &output{File: ours.stdout}, stderr: &output{File: ours.stderr},
 		stdoutDone: make(chan struct{}), stderrDone: make(chan struct{}),
 	}
-	c.group, err = procgroup.Start(cmd)
+	err = c.start(t, t.Command, theirs)
+	if errors.Is(err, syscall.ENOEXEC) && isText(c.cmd) {
+		// Shells and Node run a script that has no #! line with sh.
+		err = c.start(t, append([]string{"/bin/sh", c.cmd.Path}, t.Command[1:]...), theirs)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the server: %w; check the command and its first line", err)
 	}
@@ -113,6 +116,25 @@ func (p *Proxy) startChild(s *session) (_ serverEnd, err error) {
 	p.unlock()
 	go c.readStderr()
 	return c, nil
+}
+
+func (c *child) start(t *Target, argv []string, files stdioFiles) (err error) {
+	c.cmd = procgroup.Command(argv)
+	c.cmd.Env, c.cmd.Dir = t.Env, t.Dir
+	c.cmd.Stdin = files.stdin
+	c.cmd.Stdout, c.cmd.Stderr = files.stdout, files.stderr
+	c.group, err = procgroup.Start(c.cmd)
+	return err
+}
+
+// isText tells a script from a program for another kind of machine.
+func isText(cmd *exec.Cmd) bool {
+	path := cmd.Path
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(cmd.Dir, path)
+	}
+	content, err := os.ReadFile(path)
+	return err == nil && !slices.Contains(content, 0)
 }
 
 // readStderr passes the server's stderr on as it comes, and records it line by line.
@@ -139,71 +161,6 @@ func (c *child) readStderr() {
 		c.lastStderr = c.lastStderr[max(len(c.lastStderr)-keptStderr, 0):]
 		p.unlock()
 	}
-}
-
-func (c *child) stop(force bool, reason wire.Reason, faults []string) {
-	sig := syscall.SIGTERM
-	if force {
-		sig = syscall.SIGKILL
-	}
-	if _, running := c.p.children[c]; running && reason == wire.ReasonLingered {
-		c.p.notice(c.session, "the server was still running %v after its input ended (--grace); stopping it", c.p.opts.Grace)
-	}
-	c.faults = append(c.faults, faults...)
-	c.signal(sig, reason)
-}
-
-func (c *child) signal(sig os.Signal, reason wire.Reason) {
-	if _, running := c.p.children[c]; !running {
-		return
-	}
-	if reason != "" {
-		c.reason = reason
-	}
-	switch sig {
-	case os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT:
-		c.toldToStop = true
-	}
-	c.group.Signal(sig)
-}
-
-func (c *child) wait(sup *supervisor) Exit {
-	p := c.p
-	_ = c.cmd.Wait() // ProcessState has the outcome
-	exit := procgroup.ExitOf(c.cmd.ProcessState)
-	exited := time.Now()
-	p.lock()
-	delete(p.children, c)
-	if c.reason == wire.ReasonSignal && !c.toldToStop && exit.Signal == "" {
-		c.reason = "" // a signal such as USR1 did not end it, so its exit is its own doing
-	}
-	signalled := c.reason == wire.ReasonSignal
-	p.unlock()
-	if signalled {
-		sup.hurry() // whoever sent the signal is waiting for the proxy
-	}
-	c.stdin.Close()
-
-	survivors := c.group.Survivors()
-	pause := time.Millisecond
-	for len(survivors) > 0 && time.Since(exited) < p.opts.Grace {
-		time.Sleep(pause)
-		pause = min(2*pause, 100*time.Millisecond)
-		survivors = c.group.Survivors()
-	}
-	c.group.End(p.opts.Grace)
-	c.stdout.expectEnd()
-	c.stderr.expectEnd()
-	<-c.stderrDone
-	sup.await(c.stdoutDone) // so that the recording has the server's last words before its exit
-
-	p.lock()
-	defer p.unlock()
-	p.emit(c.session, &wire.Event{Type: wire.EventExit, Exit: &exit, Reason: c.reason, Faults: c.faults})
-	if len(survivors) > 0 {
-		p.emit(c.session, &wire.Event{Type: wire.EventSurvivors, Survivors: survivors})
-	}
-	return exit
 }
 
 func (c *child) read() {

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -79,17 +78,6 @@ func (p *Proxy) Release(id int, edited string, drop bool) error {
 	p.faultsChanged("%s held message %d", verb, id)
 	p.apply(actions, nil)
 	return nil
-}
-
-// Signal passes a signal on to every server that the proxy has started, and to the rest of its process group. It
-// reports whether there was one.
-func (p *Proxy) Signal(sig os.Signal) bool {
-	p.lock()
-	defer p.unlock()
-	for c := range p.children {
-		c.signal(sig, wire.ReasonSignal)
-	}
-	return len(p.children) > 0
 }
 
 func (p *Proxy) parseFault(text string) (mutate.Spec, error) {

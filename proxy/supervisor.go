@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -158,7 +159,8 @@ func (sup *supervisor) abandon() {
 // to answer or nobody left to read it. It returns when the server is gone and has been read.
 func (sup *supervisor) supervise(gone, read <-chan struct{}) {
 	p, grace := sup.p, sup.p.opts.Grace
-	var idleSince, askedToStop time.Time
+	var idle *procgroup.Stopwatch // nil while the server has input or work
+	var askedToStop time.Time
 	givenUp := sup.givenUp
 	ticker := time.NewTicker(min(max(grace/8, time.Millisecond), 250*time.Millisecond))
 	defer ticker.Stop()
@@ -173,6 +175,7 @@ func (sup *supervisor) supervise(gone, read <-chan struct{}) {
 		case <-sup.recheck:
 		case <-ticker.C:
 		}
+		lingers := gone != nil && idle != nil && idle.Elapsed() >= grace
 		p.lock()
 		if !sup.abandoned && read != nil && sup.client != nil && sup.client.stoppedReading() {
 			sup.abandon()
@@ -184,15 +187,23 @@ func (sup *supervisor) supervise(gone, read <-chan struct{}) {
 				sup.server.stop(true, "", nil)
 			}
 		case !sup.inputClosed || !sup.abandoned && sup.working():
-			idleSince = time.Time{}
-		case idleSince.IsZero():
-			idleSince = now
-		case now.Sub(idleSince) >= grace:
+			idle = nil
+		case idle == nil:
+			idle = procgroup.NewStopwatch(sup.processGroup())
+		case lingers:
 			askedToStop = now
 			sup.server.stop(false, sup.stopReason(), nil)
 		}
 		p.unlock()
 	}
+}
+
+// processGroup returns nil for a server that is not a process.
+func (sup *supervisor) processGroup() *procgroup.Group {
+	if c, ok := sup.server.(*child); ok {
+		return c.group
+	}
+	return nil
 }
 
 // working reports whether the server has work left that a client would get the benefit of.

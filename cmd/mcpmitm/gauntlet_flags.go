@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -21,6 +20,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 	"github.com/mcpmitm/mcpmitm/internal/textfile"
 	"github.com/mcpmitm/mcpmitm/invariant"
 	"github.com/mcpmitm/mcpmitm/proxy"
@@ -114,7 +114,7 @@ func (f *gauntletFlags) checkWords(cmd *cobra.Command, args []string) error {
 	case c.Deadline == 0:
 		return flagerr.Errorf("deadline", "--deadline 0 would call every run hung; give more than the client's own timeout")
 	}
-	if _, err := exec.LookPath(args[0]); err != nil {
+	if _, err := procgroup.LookPath(args[0]); err != nil {
 		return fmt.Errorf("the client's command %q cannot be run; "+
 			"check its spelling and PATH, and give its words as separate arguments", args[0])
 	}

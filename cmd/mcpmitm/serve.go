@@ -7,7 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"syscall"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -127,25 +127,13 @@ func (r *run) serveStdio(parent context.Context) (int, error) {
 	headroom.Store(stdioHeadroom)
 	ctx, cancel := context.WithCancel(parent)
 	defer cancel()
+	serving, served := context.WithCancel(parent) // outlasts ctx, since signals still matter while the session ends
+	var passing sync.WaitGroup
+	defer passing.Wait()
+	defer served()
 	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, passedSignals...)
-	go func() {
-		interrupts := 0
-		for ctx.Err() == nil {
-			select {
-			case <-ctx.Done():
-			case sig := <-signals:
-				if sig == os.Interrupt {
-					interrupts++
-				}
-				ending := sig == os.Interrupt || sig == syscall.SIGTERM || sig == syscall.SIGHUP
-				passed := r.Signal(sig)
-				if ending && !passed || interrupts > 1 {
-					cancel()
-				}
-			}
-		}
-	}()
+	signal.Notify(signals, unlessNohup(passedSignals...)...)
+	passing.Go(func() { r.passSignals(serving, signals, cancel) })
 	return r.ServeStdio(ctx, os.Stdin, stdout{os.Stdout})
 }
 

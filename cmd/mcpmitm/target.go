@@ -20,6 +20,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/loopback"
+	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 	"github.com/mcpmitm/mcpmitm/proxy"
 )
 
@@ -139,11 +140,9 @@ func trusting(file string) (*x509.CertPool, error) {
 }
 
 func checkCommandExists(name string) error {
-	switch _, err := exec.LookPath(name); {
+	switch _, err := procgroup.LookPath(name); {
 	case err == nil:
 		return nil
-	case errors.Is(err, exec.ErrDot):
-		return fmt.Errorf("the server's command %q is only in this folder; write ./%s", name, name)
 	case !errors.Is(err, exec.ErrNotFound) && !errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("the server's command %q is not an executable file; make it one, or put its interpreter before it", name)
 	case strings.Contains(name, " "):

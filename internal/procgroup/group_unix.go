@@ -11,7 +11,6 @@ import (
 	"strings"
 	"sync"
 	"syscall"
-	"time"
 
 	"github.com/shirou/gopsutil/v4/process"
 	"golang.org/x/sys/unix"
@@ -26,10 +25,13 @@ const watchdog = `read _; kill -s TERM -- -$1 && /bin/sleep 1; kill -s KILL -- -
 // Group is a command's process group.
 type Group struct {
 	id       int
+	leader   *os.Process
 	watchdog *exec.Cmd // nil on a system without a shell
 
-	mu          sync.Mutex
-	descendants []int // seen while the command ran; they may have left the group
+	mu sync.Mutex
+	// descendants were seen while the command ran, and may have left the group. A handle, unlike a number, cannot come
+	// to mean another process.
+	descendants map[int]*os.Process
 }
 
 // Start starts a command in a group of its own.
@@ -38,7 +40,7 @@ func Start(cmd *exec.Cmd) (*Group, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	g := &Group{id: cmd.Process.Pid}
+	g := &Group{id: cmd.Process.Pid, leader: cmd.Process, descendants: map[int]*os.Process{}}
 	dog := exec.Command("/bin/sh", "-c", watchdog, "mcpmitm-watchdog", strconv.Itoa(g.id))
 	dog.SysProcAttr, dog.Env = &syscall.SysProcAttr{Setpgid: true}, []string{}
 	// exec.Cmd keeps our end of the pipe open until the watchdog is waited for.
@@ -59,14 +61,42 @@ func (g *Group) stopWatchdog() {
 	}
 }
 
-// Signal sends a signal to every member of the group, and reports whether there was one.
-func (g *Group) Signal(sig os.Signal) bool {
-	number, ok := sig.(syscall.Signal)
-	return ok && syscall.Kill(-g.id, number) == nil
+// Signal sends a signal to every member of the group.
+func (g *Group) Signal(sig os.Signal) {
+	if number, ok := sig.(syscall.Signal); ok {
+		_ = syscall.Kill(-g.id, number) // there may be none left
+	}
 }
+
+// SignalLeader sends a signal to the command's own process.
+func (g *Group) SignalLeader(sig os.Signal) {
+	_ = g.leader.Signal(sig) // it may have ended
+}
+
+// SignalAll sends a signal to the group, and to the known descendants that left it.
+func (g *Group) SignalAll(sig os.Signal) {
+	g.Signal(sig)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for pid, descendant := range g.descendants {
+		if !g.has(pid) {
+			_ = descendant.Signal(sig) // it may have ended
+		}
+	}
+}
+
+func (g *Group) has(pid int) bool {
+	id, err := syscall.Getpgid(pid)
+	return err == nil && id == g.id
+}
+
+func exists(p *os.Process) bool { return p.Signal(syscall.Signal(0)) == nil } // signal 0 only asks
 
 // NoteDescendants looks up the command's descendants while it is still their ancestor. Only Linux lists them cheaply.
 func (g *Group) NoteDescendants() {
+	if !exists(g.leader) {
+		return
+	}
 	found := []int{g.id}
 	for i := 0; i < len(found) && i < 1000; i++ {
 		lists, _ := filepath.Glob("/proc/" + strconv.Itoa(found[i]) + "/task/*/children")
@@ -81,25 +111,36 @@ func (g *Group) NoteDescendants() {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.descendants = found[1:]
+	for _, pid := range found[1:] {
+		if known := g.descendants[pid]; known == nil || !exists(known) {
+			g.descendants[pid], _ = os.FindProcess(pid) // never fails on Unix
+		}
+	}
 }
 
 // Survivors lists the living members of the group, and the living descendants that left it.
-func (g *Group) Survivors() []wire.Process {
+func (g *Group) Survivors() []wire.Process { return living(g.pids()) }
+
+func (g *Group) pids() []int {
+	pids := g.members()
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	pids := append(g.members(), g.descendants...)
+	for pid, descendant := range g.descendants {
+		if exists(descendant) {
+			pids = append(pids, pid)
+		}
+	}
 	slices.Sort(pids)
-	return living(slices.Compact(pids))
+	return slices.Compact(pids)
 }
 
 func (g *Group) members() (pids []int) {
-	if !g.Signal(syscall.Signal(0)) { // signal 0 only asks
+	if err := syscall.Kill(-g.id, 0); err != nil {
 		return nil
 	}
 	all, _ := process.Pids()
 	for _, pid := range all {
-		if id, err := syscall.Getpgid(int(pid)); err == nil && id == g.id {
+		if g.has(int(pid)) {
 			pids = append(pids, int(pid))
 		}
 	}
@@ -117,17 +158,16 @@ func living(pids []int) (list []wire.Process) {
 	return list
 }
 
-// End stops what is left of the group. A descendant that left the group meant to stay, and is left alone.
-func (g *Group) End(grace time.Duration) {
-	anyLeft := g.Signal(syscall.SIGTERM)
-	if anyLeft {
-		deadline := time.Now().Add(grace)
-		for len(living(g.members())) > 0 && time.Now().Before(deadline) {
-			time.Sleep(10 * time.Millisecond)
-		}
-		g.Signal(syscall.SIGKILL)
-	}
+// End kills what is left of the group and of the known descendants.
+func (g *Group) End() {
+	g.SignalAll(syscall.SIGKILL)
 	g.stopWatchdog()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, descendant := range g.descendants {
+		_ = descendant.Release()
+	}
+	clear(g.descendants)
 }
 
 // ExitOf says how a process ended.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"os/exec"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
@@ -38,11 +37,14 @@ func Start(cmd *exec.Cmd) (*Group, error) {
 }
 
 // Signal ends the job, since Windows has no signals to pass on.
-func (g *Group) Signal(os.Signal) bool { return windows.TerminateJobObject(g.job, 1) == nil }
+func (g *Group) Signal(os.Signal) { _ = windows.TerminateJobObject(g.job, 1) }
 
-func (g *Group) NoteDescendants()          {}
-func (g *Group) Survivors() []wire.Process { return nil }
-func (g *Group) End(time.Duration)         { _ = windows.CloseHandle(g.job) }
+func (g *Group) SignalLeader(sig os.Signal) { g.Signal(sig) }
+func (g *Group) SignalAll(sig os.Signal)    { g.Signal(sig) }
+func (g *Group) NoteDescendants()           {}
+func (g *Group) Survivors() []wire.Process  { return nil }
+func (g *Group) pids() []int                { return nil }
+func (g *Group) End()                       { _ = windows.CloseHandle(g.job) }
 
 // ExitOf says how a process ended.
 func ExitOf(state *os.ProcessState) wire.Exit { return wire.Exit{Code: state.ExitCode()} }

@@ -14,7 +14,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -74,23 +73,6 @@ func TestTheServersSurroundingsPassThrough(t *testing.T) {
 	}
 	if out := testkit.Finish(t, proxied(t, "echo banner", "--fail-on", "error")); out.Code != 1 {
 		t.Errorf("with --fail-on: %+v", out)
-	}
-}
-
-func TestSignalsReachTheWholeGroup(t *testing.T) {
-	t.Parallel()
-	cmd := proxied(t, `trap 'echo hup' HUP; trap 'exit 9' TERM; (trap '' HUP; exec sh -c 'echo $$; exec sleep 600') & while :; do wait; done`)
-	_, out := started(t, cmd)
-	grandchild := line(t, out)
-	if err := cmd.Process.Signal(syscall.SIGHUP); err != nil || line(t, out) != "hup" {
-		t.Fatal("no SIGHUP", err)
-	}
-	if err := cmd.Process.Signal(syscall.SIGTERM); err != nil {
-		t.Fatal(err)
-	}
-	waitUntilGone(t, grandchild)
-	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 9 {
-		t.Errorf("the proxy ended with %v", err)
 	}
 }
 

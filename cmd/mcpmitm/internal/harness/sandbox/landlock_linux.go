@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"fmt"
-	"os/exec"
 	"runtime"
 	"syscall"
 
@@ -10,6 +9,7 @@ import (
 	kernel "github.com/landlock-lsm/go-landlock/landlock/syscall"
 
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
+	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 )
 
 // The versions of Landlock that first restrict TCP, and signals and abstract sockets.
@@ -40,7 +40,7 @@ func Exec(argv, env []string, root string, files []string, ports []uint16) error
 	if err := sufficient(version); err != nil {
 		return err
 	}
-	program, err := exec.LookPath(argv[0])
+	program, err := procgroup.LookPath(argv[0])
 	if err != nil {
 		return err
 	}

@@ -39,7 +39,7 @@ func startClient(command, env []string, server, url string) (*client, error) {
 	for i, word := range command {
 		argv[i] = fill.Replace(word)
 	}
-	c := &client{cmd: exec.Command(argv[0], argv[1:]...), done: make(chan struct{})}
+	c := &client{cmd: procgroup.Command(argv), done: make(chan struct{})}
 	c.cmd.Env = append(slices.Clip(env), serverVariable+server, urlVariable+url)
 	c.cmd.SysProcAttr = ownGroup()
 	// With pipes of our own, the client's end is known at once even if a child of its own keeps them open.
@@ -74,7 +74,7 @@ func (c *client) stop() {
 	c.group.Signal(os.Kill)
 	_ = c.cmd.Process.Kill() // in case it has left the group; it fails if it has ended
 	<-c.done
-	c.group.End(0)
+	c.group.End()
 }
 
 // collect returns the output of a client that has been stopped.

@@ -1,0 +1,26 @@
+package procgroup
+
+import (
+	"errors"
+	"os/exec"
+	"path/filepath"
+)
+
+// LookPath finds a program as a shell does. Unlike exec.LookPath, it accepts a relative entry of PATH, such as
+// node_modules/.bin: the user chose both the command and the PATH.
+func LookPath(name string) (string, error) {
+	path, err := exec.LookPath(name)
+	if errors.Is(err, exec.ErrDot) {
+		return filepath.Abs(path)
+	}
+	return path, err
+}
+
+// Command is exec.Command, with the program found by LookPath.
+func Command(argv []string) *exec.Cmd {
+	cmd := exec.Command(argv[0], argv[1:]...)
+	if errors.Is(cmd.Err, exec.ErrDot) {
+		cmd.Path, cmd.Err = LookPath(argv[0])
+	}
+	return cmd
+}

@@ -1,0 +1,171 @@
+package proxy
+
+import (
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/procgroup"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+const (
+	// A client that sends TERM within hastyGap of INT sends KILL 400 ms later. Survivors get hastyPatience of that.
+	hastyGap      = time.Second
+	hastyPatience = 200 * time.Millisecond
+	// leastPatience lets processes that end together with the server do so.
+	leastPatience = 100 * time.Millisecond
+)
+
+// stopRequest is the client's latest signal to stop. A KILL may follow it, and the recording must be finished by then.
+type stopRequest struct {
+	signal   os.Signal // nil if there was none
+	at       time.Time
+	patience time.Duration // from then, for the server's descendants to end
+}
+
+// followedBy returns the request that is in force after another signal.
+func (r stopRequest) followedBy(sig os.Signal, now time.Time, grace time.Duration) stopRequest {
+	next := stopRequest{signal: sig, at: now, patience: grace * 3 / 4}
+	if r.signal == os.Interrupt && sig == syscall.SIGTERM && now.Sub(r.at) < hastyGap {
+		next.patience = min(next.patience, hastyPatience)
+	}
+	return next
+}
+
+// Signal passes a signal on to every server that the proxy has started, and to the rest of its process group. It
+// reports whether one was still running.
+func (p *Proxy) Signal(sig os.Signal) bool { return p.passSignal(sig, (*procgroup.Group).Signal) }
+
+// SignalProcess is like Signal, but reaches only the process that the proxy started, which may be a mere launcher.
+func (p *Proxy) SignalProcess(sig os.Signal) bool {
+	return p.passSignal(sig, (*procgroup.Group).SignalLeader)
+}
+
+func (p *Proxy) passSignal(sig os.Signal, send func(*procgroup.Group, os.Signal)) (anyRunning bool) {
+	var groups []*procgroup.Group
+	p.lock()
+	for c := range p.children {
+		c.noteSignal(sig)
+		groups = append(groups, c.group)
+		anyRunning = anyRunning || !c.exited
+	}
+	p.unlock()
+	for _, group := range groups {
+		group.NoteDescendants()
+		send(group, sig)
+	}
+	return anyRunning
+}
+
+func (c *child) noteSignal(sig os.Signal) {
+	switch sig {
+	case os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT:
+		c.toldToStop = c.toldToStop.followedBy(sig, time.Now(), c.p.opts.Grace)
+	}
+	if !c.exited && c.reason == "" {
+		c.reason = wire.ReasonSignal
+	}
+}
+
+func (c *child) stop(force bool, reason wire.Reason, faults []string) {
+	c.faults = append(c.faults, faults...)
+	if c.exited {
+		return
+	}
+	if reason == wire.ReasonLingered {
+		c.p.notice(c.session, "the server was still running %v after its input ended (--grace); stopping it", c.p.opts.Grace)
+	}
+	if reason != "" {
+		c.reason = reason
+	}
+	if force {
+		c.group.Signal(syscall.SIGKILL)
+	} else {
+		c.group.Signal(syscall.SIGTERM)
+	}
+}
+
+func (c *child) wait(sup *supervisor) Exit {
+	p := c.p
+	_ = c.cmd.Wait() // ProcessState has the outcome
+	exit := procgroup.ExitOf(c.cmd.ProcessState)
+	p.lock()
+	c.exited = true
+	if c.reason == wire.ReasonSignal && c.toldToStop.signal == nil && exit.Signal == "" {
+		c.reason = "" // a signal such as USR1 did not end it, so its exit is its own doing
+	}
+	reason := c.reason
+	signalled := reason == wire.ReasonSignal || c.toldToStop.signal != nil
+	p.unlock()
+	if signalled {
+		sup.hurry() // whoever sent the signal is waiting for the proxy
+	}
+	c.stdin.Close()
+
+	if reason != wire.ReasonFault {
+		c.endSurvivors()
+	}
+	p.lock()
+	delete(p.children, c)
+	p.unlock()
+	c.group.End()
+	c.stdout.expectEnd()
+	c.stderr.expectEnd()
+	<-c.stderrDone
+	sup.await(c.stdoutDone) // so that the recording has the server's last words before its exit
+
+	p.lock()
+	defer p.unlock()
+	p.emit(c.session, &wire.Event{Type: wire.EventExit, Exit: &exit, Reason: c.reason, Faults: c.faults})
+	return exit
+}
+
+// endSurvivors gives what outlives the server time to end, reports what does not, and only then asks that to stop.
+func (c *child) endSurvivors() {
+	p, grace := c.p, c.p.opts.Grace
+	exited, watch := time.Now(), procgroup.NewStopwatch(c.group)
+	survivors := c.awaitSurvivors(func() bool {
+		request, pressing := c.pressingRequest(exited)
+		outOfTime := pressing && time.Since(request.at) >= request.patience && time.Since(exited) >= leastPatience
+		return watch.Elapsed() >= grace || outOfTime
+	})
+	if len(survivors) == 0 {
+		return
+	}
+	event := &wire.Event{Type: wire.EventSurvivors, Survivors: survivors}
+	if had := watch.Elapsed(); had < grace && had < time.Since(exited)/2 {
+		const text = "the machine was too busy to tell whether the server's children would have ended; stopping them"
+		event = &wire.Event{Type: wire.EventNotice, Text: text}
+	}
+	p.note(c.session, event)
+	p.Sync()
+
+	asked := time.Now()
+	c.group.SignalAll(syscall.SIGTERM)
+	c.awaitSurvivors(func() bool {
+		if request, pressing := c.pressingRequest(exited); pressing {
+			return time.Since(asked) >= request.patience/5
+		}
+		return time.Since(asked) >= grace
+	})
+}
+
+// pressingRequest returns the client's request to stop, unless the server outlived that by the grace period: a client
+// that has waited so long is in no hurry.
+func (c *child) pressingRequest(exited time.Time) (request stopRequest, pressing bool) {
+	c.p.lock()
+	defer c.p.unlock()
+	return c.toldToStop, c.toldToStop.signal != nil && exited.Sub(c.toldToStop.at) < c.p.opts.Grace
+}
+
+// awaitSurvivors returns the server's descendants that are left when the time is up.
+func (c *child) awaitSurvivors(timeIsUp func() bool) []wire.Process {
+	for pause := time.Millisecond; ; pause = min(2*pause, 25*time.Millisecond) {
+		survivors := c.group.Survivors()
+		if len(survivors) == 0 || timeIsUp() {
+			return survivors
+		}
+		time.Sleep(pause)
+	}
+}
