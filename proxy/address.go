@@ -44,6 +44,27 @@ func (p *Proxy) admit(w http.ResponseWriter, r *http.Request) bool {
 	return false
 }
 
+// refuseLoop answers a request that the proxy sent to itself, and reports whether it was one.
+func (p *Proxy) refuseLoop(w http.ResponseWriter, r *http.Request) bool {
+	if !p.cameFromItself(r) {
+		return false
+	}
+	const text = "--url or HTTP_PROXY leads back to this proxy; give the server's address, and --listen another"
+	p.lock()
+	p.noticeOnce(nil, text)
+	p.unlock()
+	http.Error(w, "mcpmitm: "+text, http.StatusLoopDetected)
+	return true
+}
+
+func (p *Proxy) cameFromItself(r *http.Request) bool {
+	if c := p.clientConnOf(r); c != nil {
+		c.checkLoop.Do(func() { c.looped = p.upstream.dialer.sent(r) })
+		return c.looped
+	}
+	return p.upstream.dialer.sent(r)
+}
+
 func (p *Proxy) knownOrigin(origin string) bool {
 	if slices.Contains(p.opts.Origins, origin) {
 		return true
@@ -103,13 +124,31 @@ func (x *exchange) keepOnProxy(h http.Header) {
 	}
 }
 
-// passThrough forwards what is none of the proxy's business, without a record. A nil origin leaves the URL as it is.
-func (p *Proxy) passThrough(origin *url.URL) http.Handler {
+// passThrough forwards what is none of the proxy's business, without a record. Without a serverURL, the URL stays as it is.
+func (p *Proxy) passThrough(w http.ResponseWriter, from caller) {
+	r, origin := from.r, from.serverURL
 	if h := p.opts.Target.Handler; h != nil {
-		return h
+		h.ServeHTTP(w, r)
+		return
 	}
-	return &httputil.ReverseProxy{
-		Transport: p.upstream.transport, FlushInterval: -1, ErrorLog: p.errorLog(),
+	conn := p.pairedHTTP1(from)
+	if conn != nil {
+		r = r.WithContext(conn.beginTrip(r.Context(), nil))
+	}
+	relay := &httputil.ReverseProxy{
+		Transport: p.transportFor(from, true), FlushInterval: -1, ErrorLog: p.errorLog(),
+		ErrorHandler: func(_ http.ResponseWriter, r *http.Request, err error) {
+			if r.Context().Err() == nil {
+				p.opts.Log.Warn().Msgf("no response from %s: %v", r.URL.Host, err)
+			}
+			if from.failure != nil {
+				from.failure <- err
+			}
+			if conn != nil && !wasClosed(err) {
+				resetOnClose(conn.TCPConn)
+			}
+			panic(http.ErrAbortHandler)
+		},
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.RawQuery = r.In.URL.RawQuery
 			if origin != nil {
@@ -123,6 +162,7 @@ func (p *Proxy) passThrough(origin *url.URL) http.Handler {
 			}
 		},
 	}
+	relay.ServeHTTP(w, r)
 }
 
 // errorLog takes what libraries have to say about connections.

@@ -25,6 +25,9 @@ type exchange struct {
 	cancel  context.CancelFunc
 	forward chan *http.Request // the request for the server, once faults let it go
 
+	conn       *clientConn     // the client's, if it is paired with the server's and speaks HTTP/1
+	halfClosed <-chan struct{} // closed if the client closes its sending side, and may still be reading
+
 	body    string         // as it came
 	rest    io.Reader      // the part of it that was not read
 	request *mutate.Origin // the message in it, if any
@@ -38,6 +41,7 @@ type exchange struct {
 	head     *head
 	pending  []pendingWrite // for the client, but not yet written
 	withheld *mutate.Origin // the answer, which faults have not let through here
+	answered bool           // the server has sent the answer
 	endedBy  wire.Side
 	faults   []string // that shaped the ending
 	altered  bool     // a fault changed the request that the server got, or made it up
@@ -46,8 +50,9 @@ type exchange struct {
 // caller is the request that an exchange began with.
 type caller struct {
 	r         *http.Request
-	serverURL *url.URL // has the server's scheme and host; nil unless it is reached over the network
-	own       bool     // the client is in this process
+	serverURL *url.URL     // has the server's scheme and host; nil unless it is reached over the network
+	own       bool         // the client is in this process
+	failure   chan<- error // tells such a client why the server gave no response
 }
 
 // head is a response's status and headers.
@@ -152,7 +157,7 @@ func (x *exchange) receive(o *mutate.Origin) {
 	o.Event.Stream = x.stream
 	pk := p.identify(s, o)
 	if kind := pk.Message.Kind; x.call != nil && (kind == wire.Response || kind == wire.Batch && pk.Call != nil) {
-		x.withheld = o
+		x.withheld, x.answered = o, true
 	}
 	p.submit(s, pk)
 	x.releaseHead()
@@ -162,17 +167,27 @@ func (x *exchange) receive(o *mutate.Origin) {
 // run waits, in the handler's goroutine, for the exchange to end, and talks to the server when its turn comes.
 func (x *exchange) run() {
 	p := x.p
+	// Only the server's reaction can show that a half-closed client is still there. While faults keep it waiting, it has left.
 	select {
 	case out := <-x.forward:
 		x.relay(out)
+	case <-x.halfClosed:
+		if len(x.forward) > 0 {
+			x.relay(<-x.forward)
+		}
 	case <-x.ctx.Done():
 	}
-	<-x.ctx.Done()
+	select {
+	case <-x.halfClosed:
+	case <-x.ctx.Done():
+	}
 
 	p.lock()
+	// If the handler just returned, net/http would make up a 200, or a good ending, for a client that only seems to have left.
+	unfinished := !x.ended() && x.r.Context().Value(http.ServerContextKey) != nil
 	x.close()
 	p.waitWritten(x.out)
-	abort := x.phase == phaseBroken && x.w != nil
+	abort := (x.phase == phaseBroken || unfinished) && x.w != nil
 	p.leave(x)
 	p.unlock()
 	if abort {
@@ -197,7 +212,7 @@ func (x *exchange) close() {
 		p.apply(p.engine.StreamClosed(&s.Link, x.stream, time.Now()), nil)
 	}
 	// A request that lost its stream can still be answered only in a session with an id, where the stream can be resumed.
-	refused := x.head != nil && x.head.status >= 300
+	refused := x.head != nil && x.head.status >= 300 || x.server == serverUnreachable
 	if x.call != nil && (s.ID == "" || refused) {
 		s.Abandon(x.call)
 	}
@@ -208,10 +223,21 @@ func (x *exchange) closeEvent() *wire.Event {
 	switch {
 	case x.p.closed && (!x.ended() || x.endedBy == wire.Proxy && !x.served()):
 		e.From, e.Reason = wire.Proxy, wire.ReasonShutdown
-	case !x.ended():
+	case !x.ended(), x.endedByHalfClose():
 		e.From, e.Reason = wire.Client, wire.ReasonCut
 	case x.phase == phaseBroken:
 		e.Reason = wire.ReasonCut
 	}
 	return e
+}
+
+// endedByHalfClose reports whether the server gave up because it took the client's half-close for its leaving.
+func (x *exchange) endedByHalfClose() bool {
+	if !isClosed(x.halfClosed) || x.endedBy != wire.Server {
+		return false
+	}
+	if x.call != nil && x.head != nil && x.head.status == http.StatusOK {
+		return !x.answered
+	}
+	return x.phase == phaseBroken || x.head != nil && x.head.sse
 }

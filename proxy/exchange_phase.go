@@ -27,7 +27,8 @@ const (
 	serverNotNeeded                    // nor need it be, since the proxy answers in its place
 	serverAsked
 	serverFinished
-	serverBrokeOff // its response ended abruptly, and so will the client's
+	serverBrokeOff    // its response ended abruptly, and so will the client's
+	serverUnreachable // the request never got to it
 )
 
 func (x *exchange) uncommitted() bool { return x.phase == phaseOpen || x.phase == phaseHeld }
@@ -59,6 +60,8 @@ func (x *exchange) markServed() {
 }
 
 func (x *exchange) markServerBrokeOff() { x.server = serverBrokeOff }
+
+func (x *exchange) markServerUnreachable() { x.server = serverUnreachable }
 
 func (x *exchange) holdHead() {
 	if x.phase == phaseOpen {

@@ -46,10 +46,11 @@ func (p *Proxy) ServeForward(ctx context.Context, listener net.Listener, ca tls.
 			case p.intercepts(r.URL):
 				p.serve(w, caller{r: r, serverURL: &url.URL{Scheme: r.URL.Scheme, Host: r.URL.Host}})
 			default:
-				p.passThrough(nil).ServeHTTP(w, r)
+				p.passThrough(w, caller{r: r})
 			}
 		}),
 	}
+	listener = p.PairConnections(server, listener)
 	defer context.AfterFunc(ctx, func() { server.Close() })()
 	var inner sync.WaitGroup
 	defer inner.Wait()

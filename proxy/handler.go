@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptrace"
+	"net/textproto"
 	"strconv"
 	"sync"
 )
@@ -28,6 +29,9 @@ func (t handlerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	body, pipe := io.Pipe()
 	w := &pipeResponse{header: http.Header{}, pipe: pipe, ready: make(chan struct{})}
+	if trace := httptrace.ContextClientTrace(ctx); trace != nil {
+		w.interim = trace.Got1xxResponse
+	}
 	// If the handler panics before it has sent a head, there is no body to carry the error, so RoundTrip returns it.
 	failed := make(chan error, 1)
 	context.AfterFunc(ctx, func() { pipe.CloseWithError(ctx.Err()) })
@@ -79,13 +83,20 @@ type pipeResponse struct {
 	response http.Response
 	pipe     *io.PipeWriter
 	once     sync.Once
-	ready    chan struct{} // the head is complete
+	ready    chan struct{}                         // the head is complete
+	interim  func(int, textproto.MIMEHeader) error // gets 1xx responses; may be nil
 }
 
 func (w *pipeResponse) Header() http.Header { return w.header }
 
 func (w *pipeResponse) WriteHeader(status int) {
-	if w.response.StatusCode != 0 || status < http.StatusOK {
+	if w.response.StatusCode != 0 {
+		return
+	}
+	if status < http.StatusOK {
+		if w.interim != nil {
+			_ = w.interim(status, textproto.MIMEHeader(w.header)) // WriteHeader has no way to fail
+		}
 		return
 	}
 	w.response = http.Response{

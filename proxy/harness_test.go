@@ -79,7 +79,9 @@ func (r *rig) wantNoFindings() {
 
 // listen serves the proxy over HTTP, and returns its origin.
 func (r *rig) listen() string {
-	s := httptest.NewServer(r)
+	s := httptest.NewUnstartedServer(r)
+	s.Listener = r.PairConnections(s.Config, s.Listener)
+	s.Start()
 	r.t.Cleanup(func() {
 		r.Close()
 		s.Close()

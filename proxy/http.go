@@ -25,20 +25,26 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "mcpmitm: this is a forward proxy; name it in HTTP_PROXY and HTTPS_PROXY", http.StatusBadRequest)
 		return
 	}
-	if p.opts.Target.Handler == nil && !p.admit(w, r) {
+	if p.opts.Target.Handler == nil && (p.refuseLoop(w, r) || !p.admit(w, r)) {
 		return
 	}
 	p.serve(w, caller{r: r, serverURL: p.upstream.url})
 }
 
 // RoundTrip sends an HTTP request of a client in this process to the target, through the same path as ServeHTTP. Only
-// the path and query of its URL count. Its headers beat the target's, and it is never judged.
+// the path and query of its URL count. Its headers beat the target's, and it is never judged. If the server gives no
+// response, the error says why.
 func (p *Proxy) RoundTrip(r *http.Request) (*http.Response, error) {
 	own := *r
 	own.Header = withHeaders(p.upstream.header, r.Header)
-	return handlerTransport{http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		p.serve(w, caller{r: r, serverURL: p.upstream.url, own: true})
+	failure := make(chan error, 1)
+	resp, err := handlerTransport{http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		p.serve(w, caller{r: r, serverURL: p.upstream.url, own: true, failure: failure})
 	})}.RoundTrip(&own)
+	if err != nil && len(failure) > 0 {
+		return nil, <-failure
+	}
+	return resp, err
 }
 
 // Path returns the path at which ServeHTTP expects its clients.
@@ -58,10 +64,16 @@ func (p *Proxy) serve(w http.ResponseWriter, from caller) {
 	defer p.workers.Done()
 	r := from.r
 	if !p.bridged && r.Header.Get("Upgrade") != "" && r.Method == http.MethodGet && !asksForSSE(r) {
-		p.passThrough(from.serverURL).ServeHTTP(w, r)
+		p.passThrough(w, from)
 		return
 	}
-	x := p.newExchange(r.Context(), w, from)
+	ctx, conn := r.Context(), p.pairedHTTP1(from)
+	var halfClosed chan struct{}
+	if conn != nil && r.TLS == nil { // the end of TLS cannot be seen from below it
+		ctx, halfClosed = conn.ctx, conn.halfClosed
+	}
+	x := p.newExchange(ctx, w, from)
+	x.conn, x.halfClosed = conn, halfClosed
 	defer x.cancel()
 	if err := x.readBody(); err != nil {
 		panic(http.ErrAbortHandler) // the client went away in the middle of its request

@@ -3,8 +3,11 @@ package proxy
 import (
 	"errors"
 	"io"
+	"maps"
 	"net/http"
+	"net/textproto"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -33,13 +36,19 @@ type serverResponse struct {
 
 // roundTrip sends the request to the server. No other function sees the http.Response.
 func (x *exchange) roundTrip(out *http.Request) (*serverResponse, error) {
-	resp, err := x.p.upstream.transport.RoundTrip(out) //nolint:bodyclose // relay closes it
+	resp, err := x.p.transportFor(x.caller, x.w != nil).RoundTrip(out) //nolint:bodyclose // relay closes it
 	if err != nil {
 		return nil, err
 	}
 	h := &head{status: resp.StatusCode, header: endToEnd(resp.Header)}
 	h.sse = x.session != nil && h.status == http.StatusOK && httpbody.MediaType(h.header) == sseType
 	x.keepOnProxy(h.header)
+	if x.conn != nil {
+		keepConnectionHeaders(h.header, resp)
+	}
+	if len(resp.Trailer) > 0 { // net/http has taken the announcement out of the headers
+		h.header.Set("Trailer", strings.Join(slices.Sorted(maps.Keys(resp.Trailer)), ", "))
+	}
 	return &serverResponse{
 		body: resp.Body, length: resp.ContentLength, trailer: &resp.Trailer,
 		coding:       http.Header{"Content-Encoding": slices.Clone(resp.Header["Content-Encoding"])},
@@ -60,7 +69,11 @@ func (x *exchange) takeHead(resp *serverResponse) {
 	}
 	x.head, x.endedBy = resp.head, wire.Server
 	x.p.noteSessionChange(x)
-	x.p.emit(x.session, resp.event)
+	// A server that takes a half-close for the client's leaving may end with an empty 200, which is meant for nobody.
+	gaveUp := x.call != nil && resp.length == 0 && x.head.status == http.StatusOK && isClosed(x.halfClosed)
+	if !gaveUp {
+		x.p.emit(x.session, resp.event)
+	}
 	resp.event = nil
 }
 
@@ -69,7 +82,7 @@ func (x *exchange) relay(out *http.Request) {
 	p := x.p
 	resp, err := x.roundTrip(out)
 	if err != nil {
-		x.step(func() { x.unreachable(err) })
+		x.step(func() { x.unanswered(err) })
 		return
 	}
 	defer resp.body.Close()
@@ -80,6 +93,9 @@ func (x *exchange) relay(out *http.Request) {
 		err = x.relayReply(resp)
 	default:
 		err = x.relayOpaque(resp)
+	}
+	if x.conn != nil && errors.Is(err, syscall.ECONNRESET) {
+		resetOnClose(x.conn.TCPConn)
 	}
 	if trailer := *resp.trailer; len(trailer) > 0 && x.w != nil {
 		x.step(func() { x.out.add(writeOp{do: func() error { return setTrailers(x.w, trailer) }}) })
@@ -108,18 +124,67 @@ func (x *exchange) step(change func()) {
 	p.waitWritten(x.out)
 }
 
-// unreachable ends an exchange whose request got no response. A server that hung up is passed on as just that.
-func (x *exchange) unreachable(err error) {
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) {
-		x.endedBy = wire.Server
-		x.markServed()
+// unanswered ends an exchange whose request got no response. The client gets none either, so a notice has the cause.
+func (x *exchange) unanswered(err error) {
+	if x.failure != nil {
+		x.failure <- err
+	}
+	closed := wasClosed(err)
+	reset := errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+	if !closed && x.conn != nil {
+		resetOnClose(x.conn.TCPConn)
+	}
+	if !closed && !reset {
+		x.p.notice(x.session, "%v", &mcphttp.UnreachableError{Cause: err})
+		x.endedBy = wire.Proxy
+		x.markServerUnreachable()
 		return
 	}
-	unreachable := &mcphttp.UnreachableError{Cause: err}
-	mcphttp.ReportUnreachable(x.ctx, unreachable)
-	text := unreachable.Error()
-	x.p.notice(x.session, "%s", text)
-	x.respond(http.StatusBadGateway, http.Header{"Content-Type": {textType}}, "mcpmitm: "+text+"\n", nil)
+	switch {
+	case isClosed(x.halfClosed): // the server took the client to have left
+	case reset:
+		x.p.notice(x.session, "the server reset the connection without a response")
+	default:
+		x.p.notice(x.session, "the server closed the connection without a response")
+	}
+	x.endedBy = wire.Server
+	x.markServed()
+}
+
+// wasClosed reports whether a request failed because the server closed the connection in good order.
+func wasClosed(err error) bool { return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) }
+
+// relayInterim passes on a 1xx response.
+func (x *exchange) relayInterim(status int, header textproto.MIMEHeader) error {
+	continued := status == http.StatusContinue && x.r.Header.Get("Expect") != "" // net/http said so when the body was read
+	if continued || !x.r.ProtoAtLeast(1, 1) {
+		return nil
+	}
+	interim := endToEnd(http.Header(header))
+	x.step(func() {
+		if x.uncommitted() {
+			x.out.add(writeOp{do: func() error { return writeInterim(x.w, status, interim) }})
+		}
+	})
+	return nil
+}
+
+func writeInterim(w http.ResponseWriter, status int, interim http.Header) error {
+	final := w.Header().Clone()
+	maps.Copy(w.Header(), interim)
+	w.WriteHeader(status)
+	clear(w.Header())
+	maps.Copy(w.Header(), final)
+	return nil
+}
+
+// keepConnectionHeaders tells a client what the server said of their connection, so that it knows when not to use it again.
+func keepConnectionHeaders(h http.Header, resp *http.Response) {
+	if resp.Close {
+		h.Set("Connection", "close")
+	} else if hint, stated := resp.Header["Keep-Alive"]; stated {
+		h["Keep-Alive"] = slices.Clone(hint)
+	}
 }
 
 // relayOpaque passes on a response that is none of MCP's, or that answers no message.
@@ -182,6 +247,7 @@ func (x *exchange) relayReply(resp *serverResponse) error {
 // recordPassed records a message of the server's that goes to the client as bytes, beyond the reach of faults.
 func (x *exchange) recordPassed(o *mutate.Origin) {
 	o.Event.Stream = x.stream
+	x.answered = x.answered || o.Event.Message.Kind == wire.Response
 	x.p.recordOnly(x.session, x.p.identify(x.session, o), x.w != nil)
 }
 

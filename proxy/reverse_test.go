@@ -265,22 +265,22 @@ func TestAnUnreachableServer(t *testing.T) {
 	t.Cleanup(secure.Close)
 	roots := x509.NewCertPool()
 	roots.AddCert(secure.Certificate())
-	for want, target := range map[string]proxy.Target{
-		"502 .*refused": {URL: "http://" + testkit.DeadAddress(t) + "/mcp"},
-		"502 .*--ca":    {URL: secure.URL},
-		"200 .*result":  {URL: secure.URL, TLS: &tls.Config{RootCAs: roots}},
-	} {
-		r := newRig(t, proxy.Options{Target: target})
+	for cause, url := range map[string]string{"refused": "http://" + testkit.DeadAddress(t) + "/mcp", "--ca": secure.URL} {
+		r := newRig(t, proxy.Options{Target: proxy.Target{URL: url}})
 		front := r.listen()
-		for range 2 {
-			resp := send(t, "POST", front+r.Path(), ping(1))
-			status, cause, _ := strings.Cut(want, " .*")
-			if body := readAll(t, resp.Body); !strings.HasPrefix(resp.Status, status) || !strings.Contains(body, cause) {
-				t.Errorf("got %s %s, want %s", resp.Status, body, want)
+		for _, session := range []string{"", "", "s", "s"} {
+			if resp, err := try(t, "POST", front+r.Path(), ping(1), "Mcp-Session-Id", session, "Mcp-Protocol-Version", "2025-11-25"); err == nil {
+				t.Errorf("%s became %s", cause, resp.Status)
 			}
+		}
+		if !r.noticed(cause) {
+			t.Errorf("no notice says %q", cause)
 		}
 		r.wantNoFindings()
 	}
+	trusting := newRig(t, proxy.Options{Target: proxy.Target{URL: secure.URL, TLS: &tls.Config{RootCAs: roots}}})
+	expect(t, send(t, "POST", trusting.listen()+trusting.Path(), ping(1)).Body, pong(1))
+	trusting.wantNoFindings()
 }
 
 func TestCredentialsReachTheServerAndNotTheRecording(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"maps"
-	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -57,7 +56,10 @@ type upstream struct {
 	url       *url.URL // that of a reverse proxy's server; nil for any other target
 	clientURL *url.URL // where the proxy sends messages when it is itself the HTTP client
 	header    http.Header
-	transport http.RoundTripper
+	dialer    *dialer
+
+	transport http.RoundTripper // for requests that are the proxy's own, or those of a client in this process
+	unpaired  *http.Transport   // makes a new connection for each request; nil unless the server is on the network
 }
 
 func (t *Target) validate() error {
@@ -80,19 +82,19 @@ func (t *Target) upstream() (upstream, error) {
 	if err := t.validate(); err != nil {
 		return upstream{}, err
 	}
-	u := upstream{header: withHeaders(nil, t.Header)}
+	u := upstream{header: withHeaders(nil, t.Header), dialer: &dialer{}}
 	switch {
 	case t.Handler != nil:
 		u.transport = handlerTransport{t.Handler}
 		u.clientURL = &url.URL{Scheme: "http", Host: "localhost", Path: bridgePath}
 	case len(t.Intercept) > 0:
-		u.transport = t.newTransport(nil) // HTTP_PROXY is ignored here, because it probably names this forward proxy
+		u.setTransports(t.TLS, nil) // HTTP_PROXY is ignored here, because it probably names this forward proxy
 	case t.URL != "":
 		server, err := parseServerURL(t.URL, u.header)
 		if err != nil {
 			return upstream{}, err
 		}
-		u.transport = t.newTransport(http.ProxyFromEnvironment)
+		u.setTransports(t.TLS, http.ProxyFromEnvironment)
 		u.clientURL = server
 		if !t.Bridge {
 			u.url = server
@@ -101,17 +103,19 @@ func (t *Target) upstream() (upstream, error) {
 	return u, nil
 }
 
-func (t *Target) newTransport(proxy func(*http.Request) (*url.URL, error)) *http.Transport {
-	return &http.Transport{
+func (u *upstream) setTransports(config *tls.Config, proxy func(*http.Request) (*url.URL, error)) {
+	pooled := &http.Transport{
 		Proxy:               proxy,
-		DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
-		TLSClientConfig:     t.TLS.Clone(),
+		DialContext:         u.dialer.dial,
+		TLSClientConfig:     config.Clone(),
 		TLSHandshakeTimeout: 30 * time.Second,
 		ForceAttemptHTTP2:   true,
 		DisableCompression:  true,
 		MaxIdleConnsPerHost: 256,
 		IdleConnTimeout:     90 * time.Second,
 	}
+	u.transport, u.unpaired = pooled, pooled.Clone()
+	u.unpaired.DisableKeepAlives = true
 }
 
 // parseServerURL moves a user and password out of the URL, and into header unless that has an Authorization already.

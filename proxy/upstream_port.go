@@ -5,6 +5,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"net/http/httptrace"
 	"strconv"
 	"strings"
 	"time"
@@ -80,6 +81,7 @@ func (u upstreamPort) extra(like *exchange) *exchange {
 	if s.ID != "" {
 		model.r.Header.Set(wire.SessionHeader, s.ID)
 	}
+	model.failure = nil
 	x := p.newExchange(p.ctx, nil, model)
 	x.attach(s)
 	p.workers.Go(func() {
@@ -116,9 +118,9 @@ func (x *exchange) sendOn(pk *mutate.Packet) {
 
 // outgoing returns the client's request as it goes to the server, but for its body.
 func (x *exchange) outgoing() *http.Request {
-	out := x.r.WithContext(x.ctx)
+	out := x.r.WithContext(x.tripContext())
 	out.Header = endToEnd(x.r.Header)
-	out.RequestURI, out.Close = "", false
+	out.RequestURI, out.Close = "", x.conn != nil && x.r.Close
 	if x.serverURL != nil {
 		out.URL, out.Host = x.urlAtServer(), x.serverHost()
 		if _, stated := out.Header["User-Agent"]; !stated {
@@ -132,6 +134,29 @@ func (x *exchange) outgoing() *http.Request {
 		out.Host = host
 	}
 	return out
+}
+
+// tripContext returns the context of the request for the server, which tells the proxy how that request gets on.
+func (x *exchange) tripContext() context.Context {
+	if x.conn != nil {
+		return x.conn.beginTrip(x.ctx, x)
+	}
+	if x.own || x.w == nil {
+		return x.ctx
+	}
+	return httptrace.WithClientTrace(x.ctx, &httptrace.ClientTrace{Got1xxResponse: x.relayInterim})
+}
+
+// transportFor chooses the connections on which a request goes to the server. Other programs share none, because the server
+// may close an idle one at the moment that it is taken, and a client that had just connected would then lose its call.
+func (p *Proxy) transportFor(from caller, hasClient bool) http.RoundTripper {
+	if from.own || p.upstream.unpaired == nil {
+		return p.upstream.transport
+	}
+	if c := p.clientConnOf(from.r); c != nil && hasClient {
+		return c.transport
+	}
+	return p.upstream.unpaired
 }
 
 func (x *exchange) setBody(out *http.Request, body string, style mutate.Style) {

@@ -36,12 +36,15 @@ func serveHTTP(ctx context.Context, a *app, addr, path string, handler http.Hand
 		return flagerr.Wrap("listen", addr, err)
 	}
 	a.announce(listener, path)
-	return serveOn(ctx, listener, handler, func() {})
+	return serveOn(ctx, listener, newHTTPServer(handler), func() {})
+}
+
+func newHTTPServer(handler http.Handler) *http.Server {
+	return &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
 }
 
 // serveOn serves until ctx ends. It then calls finish, which may still answer what is in flight, and closes all connections.
-func serveOn(ctx context.Context, listener net.Listener, handler http.Handler, finish func()) error {
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
+func serveOn(ctx context.Context, listener net.Listener, server *http.Server, finish func()) error {
 	stop := context.AfterFunc(ctx, func() { listener.Close() })
 	defer stop()
 	err := server.Serve(listener)

@@ -89,7 +89,8 @@ func (f *serveFlags) serve(a *app, cmd *cobra.Command, target proxy.Target) erro
 		ctx, stop := interruptible(cmd.Context())
 		defer stop()
 		a.announce(listener, r.Path())
-		err = serveOn(ctx, listener, r, func() { r.Close() })
+		server := newHTTPServer(r)
+		err = serveOn(ctx, r.PairConnections(server, listener), server, func() { r.Close() })
 	}
 	summary := r.Close()
 	if err != nil && summary.Messages == 0 {

@@ -442,25 +442,6 @@ func TestCredentialsDoNotFollowAnEndpointElsewhere(t *testing.T) {
 	})
 }
 
-type transportFunc func(*http.Request) (*http.Response, error)
-
-func (f transportFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
-func TestDoTellsAGatewaysOwn502FromTheServers(t *testing.T) {
-	for _, cause := range []error{nil, io.ErrClosedPipe} {
-		gateway := transportFunc(func(r *http.Request) (*http.Response, error) {
-			if cause != nil {
-				mcphttp.ReportUnreachable(r.Context(), &mcphttp.UnreachableError{Cause: cause})
-			}
-			return respond(http.StatusBadGateway, "mcpmitm: cannot reach the server: or so it says"), nil
-		})
-		_, err := mcphttp.Do(t.Context(), gateway, http.MethodPost, "http://server.test", http.Header{}, ping)
-		if !errors.Is(err, cause) {
-			t.Errorf("got %v, want %v", err, cause)
-		}
-	}
-}
-
 func TestABadCertificateIsKnownByItsType(t *testing.T) {
 	s := httptest.NewUnstartedServer(http.NotFoundHandler())
 	s.Config.ErrorLog = log.New(io.Discard, "", 0)

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync/atomic"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -52,8 +51,6 @@ func setVersion(h http.Header, revision wire.Revision) {
 // Do makes one request exactly as given, for callers that test a server's HTTP and so must conduct it themselves. It follows
 // no redirect, and returns a response of any status. If none comes, the error is an UnreachableError.
 func Do(ctx context.Context, transport http.RoundTripper, method, url string, h http.Header, body string) (*http.Response, error) {
-	var reported atomic.Pointer[UnreachableError]
-	ctx = context.WithValue(ctx, unreachableKey{}, &reported)
 	req, err := http.NewRequestWithContext(ctx, method, url, strings.NewReader(body))
 	if err != nil {
 		return nil, &UnreachableError{Cause: err}
@@ -63,21 +60,7 @@ func Do(ctx context.Context, transport http.RoundTripper, method, url string, h 
 	if err != nil {
 		return nil, &UnreachableError{Cause: err}
 	}
-	if unreachable := reported.Load(); unreachable != nil && resp.StatusCode == http.StatusBadGateway {
-		resp.Body.Close()
-		return nil, unreachable
-	}
 	return resp, nil
-}
-
-type unreachableKey struct{}
-
-// ReportUnreachable is for a gateway in this process that is about to answer a request with a 502 of its own. If Do made the
-// request, it returns err instead of that response.
-func ReportUnreachable(requestContext context.Context, err *UnreachableError) {
-	if reported, ok := requestContext.Value(unreachableKey{}).(*atomic.Pointer[UnreachableError]); ok {
-		reported.Store(err)
-	}
 }
 
 // MayBeOldSSE reports whether a status is one with which the address of an HTTP+SSE server refuses a POST.

@@ -82,8 +82,9 @@ func (s *stage) followUp(ctx context.Context, ref *reference, deadline time.Dura
 	} else {
 		made.status, made.session = s.post(ctx, &request)
 	}
+	gone := func(t *trace) bool { return made.status == 0 && t.unreachable }
 	if made.status < http.StatusBadRequest {
-		s.await(ctx, deadline, func(t *trace) bool { return t.followUpAnswered() || exited(t) })
+		s.await(ctx, deadline, func(t *trace) bool { return t.followUpAnswered() || exited(t) || gone(t) })
 	} else if bridged && made.session {
 		s.await(ctx, deadline, exited) // the bridge refuses only once the server has gone, and its exit says how
 	}

@@ -118,7 +118,8 @@ func (t *trace) endsProcess(fired firings) bool {
 
 // serverCrash says how the server crashed, or is empty.
 func (e *evidence) serverCrash(fired firings, after followUp) string {
-	if after.status == http.StatusBadGateway {
+	noResponse := after.method != "" && after.status == 0 && !e.followUpAnswered()
+	if after.status == http.StatusBadGateway || noResponse && e.unreachable {
 		return "could no longer be reached"
 	}
 	for _, ended := range e.serverExits(fired) {

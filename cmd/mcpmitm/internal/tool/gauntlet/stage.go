@@ -76,6 +76,7 @@ func openStage(c *Config, options proxy.Options, examining bool) (_ *stage, err 
 	}
 	s.url = "http://" + s.tcp.Addr().String() + s.rig.Path()
 	s.web = &http.Server{Handler: s, ErrorLog: log.New(io.Discard, "", 0)}
+	s.tcp = s.rig.PairConnections(s.web, s.tcp)
 	s.work.Go(func() { _ = s.web.Serve(s.tcp) }) // it ends when the stage does
 	s.work.Go(s.acceptRelays)
 	return s, nil

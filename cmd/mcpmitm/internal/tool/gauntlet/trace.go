@@ -58,6 +58,7 @@ type trace struct {
 	findings       []wire.Finding
 	serverLines    []string // the last of its standard error
 	gap            bool
+	unreachable    bool // the proxy gave up on an HTTP exchange, and no fault had a hand in that
 
 	serverLog map[string]bool // the lines of the server's standard error
 	resumable map[string]bool // the streams on which the client was given an event id
@@ -94,6 +95,10 @@ func (t *trace) observe(e *wire.Event) {
 	case wire.EventHTTPResponse:
 		if e.Status >= 400 {
 			t.refusals[e.Stream] = e.Status
+		}
+	case wire.EventStreamClose:
+		if t.server == wire.HTTP && e.From == wire.Proxy && e.Reason == wire.ReasonCut && len(e.Faults) == 0 {
+			t.unreachable = true
 		}
 	case wire.EventStderr:
 		t.serverLog[strings.TrimSpace(e.Text)] = true

@@ -287,3 +287,17 @@ func TestThePlanKeepsItsOrder(t *testing.T) {
 		}
 	}
 }
+
+func TestAServerThatCannotBeReachedHasCrashed(t *testing.T) {
+	for _, c := range []struct {
+		endedBy wire.Side
+		faults  []string
+		crashed bool
+	}{{wire.Proxy, nil, true}, {wire.Proxy, []string{"cut"}, false}, {wire.Client, nil, false}} {
+		s := newStory().add(wire.Event{Type: wire.EventSessionOpen, Client: wire.HTTP, Server: wire.HTTP})
+		s.add(wire.Event{Type: wire.EventStreamClose, Stream: "1", From: c.endedBy, Reason: wire.ReasonCut, Faults: c.faults})
+		if how := s.serverCrash(nil, followUp{method: "ping"}); (how != "") != c.crashed {
+			t.Errorf("%+v: %q", c, how)
+		}
+	}
+}
