@@ -85,8 +85,9 @@ func badRequest(code int, text string) *refusal {
 }
 
 // generalCode is the code of an error of the proxy's own that has no better one. The stateless revisions have retired -32000.
-func generalCode(revision wire.Revision) int {
-	if revision.Has(wire.Stateless) {
+// A client in this process still gets that, since it would take -32603 for a fault in the server that it is testing.
+func generalCode(revision wire.Revision, ownClient bool) int {
+	if revision.Has(wire.Stateless) && !ownClient {
 		return wire.CodeInternalError
 	}
 	return wire.CodeServerError

@@ -67,7 +67,7 @@ func (x *exchange) respondWithError(r *refusal) {
 	} else if x.outline != nil && x.outline.Kind == wire.Request {
 		id = x.outline.ID
 	}
-	code := cmp.Or(r.code, generalCode(wire.Revision(x.r.Header.Get(wire.VersionHeader))))
+	code := cmp.Or(r.code, generalCode(wire.Revision(x.r.Header.Get(wire.VersionHeader)), x.own))
 	x.respond(r.status, h, wire.BuildError(id, code, "mcpmitm: "+r.text, ""), nil)
 }
 

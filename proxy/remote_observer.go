@@ -62,7 +62,7 @@ func (r remoteObserver) Failed(stream string, ids []wire.ID, err error) {
 			return
 		}
 		code, data := codeAndData(err)
-		code = cmp.Or(code, generalCode(r.session.Revision))
+		code = cmp.Or(code, generalCode(r.session.Revision, r.failures != nil))
 		if len(ids) == 0 {
 			r.p.notice(r.session, "a message for the server was lost: %s", text)
 		}
