@@ -16,7 +16,7 @@ import (
 
 // TCP does not say whether a client has closed only its sending side or has left. One that closes within this time of its
 // request may still want the answer; one that closes later has given up.
-const halfCloseWindow = 250 * time.Millisecond
+const defaultHalfCloseWindow = 250 * time.Millisecond
 
 // sentAtOnce is how much TCP sends without waiting for its peer.
 const sentAtOnce = 14 << 10
@@ -125,7 +125,7 @@ func (c *clientConn) Read(b []byte) (int, error) {
 			c.state = http.StateActive // net/http says so only once it has the whole head
 		}
 	case isClosed(c.halfClosed), c.ctx.Err() != nil:
-	case errors.Is(err, io.EOF) && c.state == http.StateActive && time.Since(c.lastRead) < halfCloseWindow:
+	case errors.Is(err, io.EOF) && c.state == http.StateActive && time.Since(c.lastRead) < c.p.upstream.halfCloseWindow:
 		close(c.halfClosed)
 		c.passing.Go(c.passHalfClose)
 	default:

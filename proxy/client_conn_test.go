@@ -254,6 +254,7 @@ func TestInterimResponsesAndTrailersPass(t *testing.T) {
 
 func TestAHalfCloseReachesTheServerWhichDecidesWhatItMeans(t *testing.T) {
 	s := newSockets(t)
+	s.SetHalfCloseWindow(time.Hour)
 	halfClose := func(id int) (client, server socket) {
 		client = s.dial()
 		client.post(ping(id))
@@ -275,6 +276,18 @@ func TestAHalfCloseReachesTheServerWhichDecidesWhatItMeans(t *testing.T) {
 	closes := s.seen(wire.EventStreamClose)
 	if len(closes) != 2 || closes[0].Reason != wire.ReasonEnd || closes[1].From != wire.Client || len(s.messages(wire.Server)) != 1 {
 		t.Errorf("recorded %q, and the endings %+v", s.messages(wire.Server), closes)
+	}
+}
+
+func TestAClientThatClosesLateHasLeft(t *testing.T) {
+	s := newSockets(t)
+	s.SetHalfCloseWindow(0)
+	client, server := s.ask(1)
+	_ = client.CloseWrite()
+	client.wantEnd(io.EOF)
+	server.wantEnd(io.EOF)
+	if closes := s.seen(wire.EventStreamClose); len(closes) != 1 || closes[0].From != wire.Client {
+		t.Errorf("the endings are %+v", closes)
 	}
 }
 

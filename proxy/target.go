@@ -60,6 +60,8 @@ type upstream struct {
 
 	transport http.RoundTripper // for requests that are the proxy's own, or those of a client in this process
 	unpaired  *http.Transport   // makes a new connection for each request; nil unless the server is on the network
+
+	halfCloseWindow time.Duration
 }
 
 func (t *Target) validate() error {
@@ -82,7 +84,7 @@ func (t *Target) upstream() (upstream, error) {
 	if err := t.validate(); err != nil {
 		return upstream{}, err
 	}
-	u := upstream{header: withHeaders(nil, t.Header), dialer: &dialer{}}
+	u := upstream{header: withHeaders(nil, t.Header), dialer: &dialer{}, halfCloseWindow: defaultHalfCloseWindow}
 	switch {
 	case t.Handler != nil:
 		u.transport = handlerTransport{t.Handler}
