@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strings"
+	"unicode"
 
 	"github.com/mcpmitm/mcpmitm/internal/mcphttp"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -140,7 +142,11 @@ func (c *Client) Stderr() string {
 	}
 	c.sup.p.lock()
 	defer c.sup.p.unlock()
-	return string(c.child.lastStderr)
+	tail := string(c.child.lastStderr)
+	if len(tail) == keptStderr { // its first word may be the end of a secret, which nothing would recognise
+		tail = strings.TrimLeftFunc(tail, func(r rune) bool { return !unicode.IsSpace(r) })
+	}
+	return tail
 }
 
 // Report adds what a client in this process has concluded about the server to the recording and the findings.

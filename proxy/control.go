@@ -31,6 +31,7 @@ func (p *Proxy) Faults() []mutate.Status {
 
 // AddFault puts a fault in force after the others, and returns its id.
 func (p *Proxy) AddFault(text string) (int, error) {
+	p.opts.Secrets.AddFault(text)
 	p.lock()
 	defer p.unlock()
 	spec, err := p.parseFault(text)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/invariant"
 	"github.com/mcpmitm/mcpmitm/record"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -39,7 +40,6 @@ func newObserver(p *Proxy) (*observer, error) {
 		SkipUnanswered: opts.SkipUnanswered,
 	}
 	o := &observer{p: p, log: &opts.Log, checker: invariant.New(header), checks: true, done: make(chan struct{})}
-	p.masker.Learn(header.Target)
 	var redactor *record.Redactor
 	if len(opts.Redact) > 0 {
 		var err error
@@ -49,7 +49,7 @@ func newObserver(p *Proxy) (*observer, error) {
 		}
 	}
 	if opts.Record != nil {
-		o.writer = record.NewWriter(opts.Record, header, redactor)
+		o.writer = record.NewWriter(opts.Record, secret.Masked(opts.Secrets, header), redactor)
 	}
 	return o, nil
 }

@@ -58,6 +58,11 @@ type Options struct {
 	SecretHeaders          []string  // headers, beside the usual ones and those of Target, that hold credentials
 	Name, Command, Version string    // for its first line
 
+	// Secrets is shared with whatever else the run prints. Left nil, the proxy has a set of its own.
+	//
+	// Deprecated: Only mcpmitm's own packages need this.
+	Secrets *secret.Set
+
 	Allow    []string // globs of checks to silence
 	Isolated bool     // sessions share nothing, so one caller's data reaching another is an error
 	// SkipUnanswered turns rpc.unanswered off, for a client that abandons requests on purpose and reports real hangs itself.
@@ -143,7 +148,6 @@ func New(opts Options) (*Proxy, error) {
 	p := &Proxy{
 		opts:         opts,
 		bridged:      opts.Target.Transport() != wire.HTTP,
-		masker:       secret.NewMasker(append(opts.Target.secretHeaders(), opts.SecretHeaders...)...),
 		engine:       mutate.NewEngine(opts.Seed, opts.SharedCounters),
 		sessions:     map[string]*session{},
 		keys:         map[string]*session{},
@@ -158,6 +162,7 @@ func New(opts Options) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.learnSecrets()
 	for _, text := range opts.Faults {
 		spec, err := p.parseFault(text)
 		if err != nil {

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"io"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -48,8 +47,6 @@ func (t *Target) Transport() wire.Transport {
 	}
 	return wire.HTTP
 }
-
-func (t *Target) secretHeaders() []string { return slices.Collect(maps.Keys(t.Header)) }
 
 // upstream is how an HTTP server is reached.
 type upstream struct {

@@ -40,8 +40,7 @@ func commandAgain(cmd *cobra.Command, args []string) again.Command {
 
 // flagAgain returns each use of a flag, without its secrets.
 func flagAgain(f *pflag.Flag) []again.Flag {
-	values := []string{f.Value.String()}
-	list, repeats := f.Value.(pflag.SliceValue)
+	values := valuesOf(f)
 	switch {
 	case slices.Contains(credentialFlags, f.Name):
 		return []again.Flag{{Name: f.Name, Variable: variableOf(f.Name)}}
@@ -49,11 +48,12 @@ func flagAgain(f *pflag.Flag) []again.Flag {
 		values[0] = secret.MaskURL(values[0])
 	case f.Name == "server": // a shell line
 		values[0] = secret.MaskCommand([]string{"sh", "-c", values[0]})[2]
-	case repeats:
-		values = list.GetSlice()
 	}
 	var uses []again.Flag
 	for _, value := range values {
+		if f.Name == "fault" {
+			value = secret.MaskFault(value)
+		}
 		uses = append(uses, again.Flag{Name: f.Name, Value: value, Joined: f.NoOptDefVal != ""})
 	}
 	return uses

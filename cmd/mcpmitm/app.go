@@ -19,11 +19,13 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/lossy"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 )
 
 // app is what every command is given.
 type app struct {
 	stderr    *lossy.Writer
+	secrets   *secret.Set // all output passes through it, except what a server itself writes to stderr
 	log       zerolog.Logger
 	logLevel  string
 	logFormat string
@@ -43,6 +45,7 @@ func (a *app) setUp(cmd *cobra.Command, args []string) error {
 	if err := a.flagsFromFile(cmd, args); err != nil {
 		return err
 	}
+	a.learnSecrets(cmd)
 	return settingsOf(cmd).Explain(a.startLog())
 }
 
@@ -64,9 +67,9 @@ func (a *app) startLog() error {
 // logger writes to w in the chosen format. As text, only the message is shown, so it must say everything.
 func (a *app) logger(w io.Writer) zerolog.Logger {
 	if a.logFormat == "json" {
-		return zerolog.New(w).With().Timestamp().Logger()
+		return zerolog.New(a.secrets.Writer(w)).With().Timestamp().Logger()
 	}
-	return zerolog.New(textLog{w})
+	return zerolog.New(a.secrets.Writer(textLog{w}))
 }
 
 type textLog struct{ io.Writer }

@@ -47,6 +47,7 @@ func (f *controlServerFlags) listen() (release func(), err error) {
 // configure takes what the API tells of a proxy from its final options, and has its events counted.
 func (f *controlServerFlags) configure(o *proxy.Options) {
 	target := display.Target(wire.Target{Command: o.Target.Command, URL: o.Target.URL, Intercept: o.Target.Intercept})
+	target = o.Secrets.Mask(target)
 	f.info = control.Info{Name: o.Name, PID: os.Getpid(), Command: o.Command, Target: target, Seed: o.Seed, Started: time.Now()}
 	if f.metrics != nil {
 		o.OnEvent = f.metrics.Observe
@@ -58,7 +59,7 @@ func (f *controlServerFlags) open(r *run) *control.Server {
 	if r.Recording != "" {
 		f.info.Recording, _ = filepath.Abs(r.Recording) // without a working directory it is left out
 	}
-	server := control.NewServer(r, f.info, f.metrics)
+	server := control.NewServer(maskedProxy{r.Proxy, r.a.secrets}, f.info, f.metrics)
 	dir, err := stateDir()
 	if err == nil {
 		err = server.OpenSocket(dir)

@@ -67,7 +67,7 @@ is the default, has unpredictable ids and bounded timeouts, discards and counts 
 }
 
 func addThrough(cmd *cobra.Command, a *app, kind tour.Kind, target proxy.Target, patience time.Duration) error {
-	p, err := proxy.New(proxy.Options{Target: target, Grace: 500 * time.Millisecond})
+	p, err := proxy.New(proxy.Options{Target: target, Grace: 500 * time.Millisecond, Secrets: a.secrets})
 	if err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func addThrough(cmd *cobra.Command, a *app, kind tour.Kind, target proxy.Target,
 		return exitFindings
 	}
 	for _, sum := range outcome.Sums {
-		fmt.Println(sum)
+		fmt.Println(a.secrets.Mask(sum.String()))
 		if !sum.Right() {
 			err = exitFindings
 		}

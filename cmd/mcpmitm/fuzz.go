@@ -179,7 +179,7 @@ func (f *fuzzFlags) fuzz(a *app, cmd *cobra.Command, args []string) error {
 	if !f.dryRun {
 		return f.runAndReport(a, cmd, target, t)
 	}
-	fuzzer.DryRun = os.Stdout
+	fuzzer.DryRun = a.secrets.Writer(os.Stdout)
 	if f.run.record == "" {
 		f.run.noRecord = true
 	}

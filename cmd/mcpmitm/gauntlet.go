@@ -14,6 +14,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/gauntlet"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 )
 
 func gauntletCommand(a *app) *cobra.Command {
@@ -70,7 +71,7 @@ func (f *gauntletFlags) run(ctx context.Context, a *app, config gauntlet.Config)
 	case err != nil:
 		return err
 	case f.list:
-		return f.printPlan(g.Trials)
+		return f.printPlan(secret.Masked(a.secrets, g.Trials))
 	}
 	a.log.Info().Int("runs", len(g.Trials)).Msg(g.Describe())
 	started := time.Now()
@@ -80,7 +81,7 @@ func (f *gauntletFlags) run(ctx context.Context, a *app, config gauntlet.Config)
 	meter.Stop()
 	a.log.Info().Str("dir", config.Dir).Msgf("made %s in %v; recordings, output and scenarios are in %s",
 		human.Count(len(r.Runs), "run"), time.Since(started).Round(100*time.Millisecond), config.Dir)
-	err = f.judge.emit(r)
+	err = f.judge.emit(secret.Masked(a.secrets, r))
 	switch {
 	case failure != nil:
 		return failure

@@ -75,6 +75,8 @@ func (f *gauntletFlags) config(a *app, cmd *cobra.Command, args []string) (gaunt
 	c := &f.given
 	c.Client = args
 	c.Env = os.Environ()
+	a.secrets.AddEnvironment(c.Env)
+	c.Proxy.Secrets = a.secrets
 	c.Judge = wire.Side(strings.ToLower(f.side))
 	c.ExitOnly = strings.EqualFold(f.compare, "exit")
 	c.Proxy.Version = programVersion()
@@ -93,6 +95,9 @@ func (f *gauntletFlags) config(a *app, cmd *cobra.Command, args []string) (gaunt
 		if err := step(); err != nil {
 			return *c, err
 		}
+	}
+	for _, spec := range c.Scenario {
+		a.secrets.AddFault(spec)
 	}
 	self, err := os.Executable()
 	c.Relay = []string{self, "gauntlet-relay"}

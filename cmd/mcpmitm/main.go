@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/lossy"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 )
 
 // exitStatus is the error of a command that has already told the user what went wrong.
@@ -24,12 +25,13 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 
 func main() {
 	paceCollector()
-	a := &app{stderr: lossy.New(os.Stderr)}
+	a := &app{stderr: lossy.New(os.Stderr), secrets: secret.NewSet()}
 	err := rootCommand(a).Execute()
 	status, explained := errors.AsType[exitStatus](err)
 	if err != nil && !explained {
 		status = exitFailed
-		fmt.Fprintln(a.stderr, "mcpmitm:", human.Printable(err.Error()))
+		a.secrets.AddCommand(os.Args) // the error may quote a word that was never understood
+		fmt.Fprintln(a.stderr, "mcpmitm:", human.Printable(a.secrets.Mask(err.Error())))
 	}
 	a.stderr.Close()
 	os.Exit(int(status))

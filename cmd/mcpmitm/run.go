@@ -80,7 +80,7 @@ func (f *runFlags) start(a *app, cmd *cobra.Command, target proxy.Target, newPro
 	opts := proxy.Options{
 		Target: target, Redact: f.redact, Allow: f.allow, Isolated: f.isolated, MaxMessage: int64(f.maxMessage),
 		Grace: max(f.grace, time.Millisecond), Name: cmp.Or(f.name, nameOf(target)),
-		Command: cmd.Name(), Version: programVersion(), Log: a.log,
+		Command: cmd.Name(), Version: programVersion(), Log: a.log, Secrets: a.secrets,
 	}
 	if !cmd.HasParent() {
 		opts.Command = "proxy"

@@ -67,7 +67,7 @@ func (f *toolFlags) runTool(a *app, cmd *cobra.Command, target proxy.Target, t t
 		return nil, err
 	}
 	on.Invocation = rig.Invocation{
-		Command: commandAgain(cmd, afterDash(cmd)), Seed: r.Seed, Recording: r.Recording,
+		Command: commandAgain(cmd, afterDash(cmd)), Seed: r.Seed, Recording: r.Recording, Secrets: a.secrets,
 		Target: secret.MaskTarget(wire.Target{Command: target.Command, URL: target.URL}), Transport: target.Transport(),
 	}
 	ctx, stop := interruptible(cmd.Context())
@@ -89,6 +89,7 @@ func (f *toolFlags) runTool(a *app, cmd *cobra.Command, target proxy.Target, t t
 	if endedEarly {
 		out.Notes = append(out.Notes, err.Error())
 	}
+	out = secret.Masked(a.secrets, out)
 	if endedEarly || ctx.Err() != nil {
 		return out, exitFailed
 	}

@@ -1,8 +1,11 @@
 package secret
 
 import (
+	"net/http"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -25,7 +28,7 @@ func maskCommand(argv []string, replace replacer) []string {
 		case assigns && secretArgument(name) && flag != "-c":
 			masked[i] = name + "=" + replaceOnce(value, replace)
 		default:
-			masked[i] = maskAssignments(maskCredentials(arg, replace), secretArgument, replace)
+			masked[i] = maskAssignments(maskCredentials(maskDSN(arg, replace), replace), secretArgument, replace)
 		}
 	}
 	return masked
@@ -44,7 +47,7 @@ func MaskTarget(t wire.Target) wire.Target { return maskTarget(t, hide) }
 // MaskHeader hides the secrets in the first line of a recording.
 func MaskHeader(h wire.Header) wire.Header {
 	h.Target = MaskTarget(h.Target)
-	h.Faults = mapStrings(h.Faults, maskSpec)
+	h.Faults = mapStrings(h.Faults, MaskFault)
 	return h
 }
 
@@ -53,12 +56,56 @@ func maskTarget(t wire.Target, replace replacer) wire.Target {
 	return t
 }
 
-// maskSpec hides a credential that a fault puts in a header.
-func maskSpec(spec string) string {
+// MaskFault hides a credential that a fault puts in a header, or in a message under a key that is named like a secret.
+func MaskFault(spec string) string { return maskSpec(spec, hide) }
+
+func maskSpec(spec string, replace replacer) string {
 	for word := range strings.FieldsSeq(spec) {
-		if name, found := strings.CutPrefix(word, "name="); found && secretName(name) {
-			spec = maskAssignments(spec, func(key string) bool { return key == "value" }, hide)
+		option, place, _ := strings.Cut(word, "=")
+		place = strings.Trim(place, `"'`)
+		key := place[strings.LastIndexByte(place, '.')+1:]
+		if option == "name" && credentialHeader(http.CanonicalHeaderKey(place)) || option == "path" && secretName(key) {
+			spec = maskAssignments(spec, func(key string) bool { return key == "value" }, replace)
 		}
 	}
-	return maskCredentials(spec, hide)
+	return maskCredentials(spec, replace)
+}
+
+// dsn is a database's address without a scheme. Its host must have a port or a protocol, unlike that of npm:name@1.2.
+var dsn = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?:^|[\s="'])[\w.-]*:([^\s/]\S*)@(?:(?:tcp|unix)\(|[\w.-]+:\d{1,5}(?:$|[/\s"']))`)
+})
+
+func maskDSN(text string, replace replacer) string {
+	if !strings.Contains(text, "@") || !strings.Contains(text, ":") {
+		return text
+	}
+	for _, at := range slices.Backward(dsn().FindAllStringSubmatchIndex(text, -1)) {
+		if password := text[at[2]:at[3]]; !strings.Contains(password, "://") {
+			text = text[:at[2]] + replaceOnce(password, replace) + text[at[3]:]
+		}
+	}
+	return text
+}
+
+var quotedString = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"|'[^'\n]*'`) })
+
+// MaskLists hides the secrets of the command lines that a JSON or TOML text holds as lists of strings, where a flag and its
+// value are apart. Each line stays a line.
+func MaskLists(text string) string {
+	var out strings.Builder
+	done, previous := 0, ""
+	for _, at := range quotedString().FindAllStringIndex(text, -1) {
+		start, end := at[0]+1, at[1]-1
+		gap, word := text[done:start], text[start:end]
+		out.WriteString(gap)
+		inSameList := strings.Contains(gap, ",") && !strings.ContainsAny(gap, "]}")
+		if inSameList && strings.HasPrefix(previous, "-") {
+			out.WriteString(MaskCommand([]string{previous, word})[1])
+		} else {
+			out.WriteString(word)
+		}
+		done, previous = end, word
+	}
+	return out.String() + text[done:]
 }

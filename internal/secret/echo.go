@@ -9,7 +9,9 @@ import (
 const (
 	groupSize = 4      // the bytes in one key of the index; a shorter secret is not looked for
 	tailSize  = 8      // how much of a secret's end is indexed
-	maxEchoes = 20_000 // how many are remembered; credentials in use are learnt again with each request
+	headSize  = 6      // how much of a clipped secret must be left for it to be recognised
+	maxEchoes = 20_000 // how many are remembered beside the kept ones; credentials in use are learnt again with each request
+	ellipsis  = "…"    // what human.Clip leaves at a cut
 )
 
 // echoes finds the places where a text repeats a known secret, at a cost that does not grow with the number of secrets.
@@ -18,6 +20,8 @@ const (
 // and still land on one of them. Tails are indexed because the tokens of one issuer all start alike.
 type echoes struct {
 	known  map[string]bool
+	kept   map[string]bool     // those that are never forgotten
+	heads  map[string][]string // the secrets, by their first bytes
 	groups map[uint32][]echo
 	filter []bool // by hash: whether groups might have a key
 	stride int    // how far a search may move without missing the shortest tail
@@ -62,11 +66,39 @@ func (e *echoes) add(secret string) {
 	if len(secret) < groupSize || e.known[secret] || strings.Contains(secret, hidden) {
 		return
 	}
-	if e.known == nil || len(e.known) >= maxEchoes {
-		*e = echoes{known: map[string]bool{}, groups: map[uint32][]echo{}, filter: make([]bool, 1<<16), stride: tailSize}
+	if e.known == nil || len(e.known) >= maxEchoes+len(e.kept) {
+		e.forget()
 	}
-	secret = strings.Clone(secret)
+	e.index(strings.Clone(secret))
+}
+
+// keep adds a secret that is never forgotten.
+func (e *echoes) keep(secret string) {
+	e.add(secret)
+	if e.known[secret] {
+		e.kept[secret] = true
+	}
+}
+
+// forget starts afresh with only the kept secrets.
+func (e *echoes) forget() {
+	kept := e.kept
+	*e = echoes{
+		known: map[string]bool{}, kept: map[string]bool{}, heads: map[string][]string{},
+		groups: map[uint32][]echo{}, filter: make([]bool, 1<<16), stride: tailSize,
+	}
+	for secret := range kept {
+		e.kept[secret] = true
+		e.index(secret)
+	}
+}
+
+func (e *echoes) index(secret string) {
 	e.known[secret] = true
+	if len(secret) > headSize {
+		head := secret[:headSize]
+		e.heads[head] = append(e.heads[head], secret)
+	}
 	tail, weak := min(len(secret), tailSize), !distinctive(secret)
 	e.stride = min(e.stride, tail-groupSize+1)
 	for offset := len(secret) - tail; offset+groupSize <= len(secret); offset++ {
@@ -116,4 +148,22 @@ func (e *echoes) mask(text string, weakToo bool, replace replacer) string {
 		done = max(done, span[1])
 	}
 	return out.String() + text[done:]
+}
+
+// maskClipped hides the start of a known secret wherever an ellipsis stands for its end.
+func (e *echoes) maskClipped(text string) string {
+	if e.known == nil || !strings.Contains(text, ellipsis) {
+		return text
+	}
+	pieces := strings.Split(text, ellipsis)
+	for i, piece := range pieces[:len(pieces)-1] {
+		for start := max(len(piece)-maxEchoSize, 0); start+headSize <= len(piece); start++ {
+			rest := piece[start:]
+			if slices.ContainsFunc(e.heads[rest[:headSize]], func(secret string) bool { return strings.HasPrefix(secret, rest) }) {
+				pieces[i] = piece[:start] + hidden
+				break
+			}
+		}
+	}
+	return strings.Join(pieces, ellipsis)
 }

@@ -24,6 +24,13 @@ func TestMaskURL(t *testing.T) {
 		"/m?sessionId=7&api%5Fkey=k&b=%20&key=": "/m?sessionId=7&api%5Fkey=REDACTED&b=%20&key=",
 		"/cb?code=c&state=s#access_token=t":     "/cb?code=REDACTED&state=s#access_token=REDACTED",
 		"http://h/s/" + githubToken + "/mcp":    "http://h/s/REDACTED/mcp",
+		"me:pw@localhost:1/mcp":                 "REDACTED:REDACTED@localhost:1/mcp",
+		"pg://me:a#b/c?d@e@h/db?key=k":          "pg://REDACTED:REDACTED@h/db?key=REDACTED",
+		"http://h:80/a@b":                       "http://h:80/a@b",
+		"http://[::1]/a@b":                      "http://[::1]/a@b",
+		"http://h:${PORT}/a@b":                  "http://h:${PORT}/a@b",
+		"/cb?to=http://h/a@b":                   "/cb?to=http://h/a@b",
+		"server@latest":                         "server@latest",
 		"http://h/@scope/pkg?author=me":         "http://h/@scope/pkg?author=me",
 	} {
 		if got := MaskURL(in); got != want {
@@ -46,6 +53,7 @@ func TestMaskHeaders(t *testing.T) {
 		{"Authorization", "Bearer abc", "Bearer REDACTED"}, {"Authorization", "abc", "REDACTED"}, {"X-Api-Key", "abc", "REDACTED"},
 		{"X-Tenant", "abc", "REDACTED"}, {"Cookie", "a=1; b=2", "a=REDACTED; b=REDACTED"}, {"Set-Cookie", "a=1; Path=/", "a=REDACTED; Path=/"},
 		{"Location", "/cb?code=abc", "/cb?code=REDACTED"}, {"Mcp-Session-Id", "abc", "abc"}, {"Mcp-Param-Token", "abc", "abc"},
+		{"X-Authentication", "abc", "REDACTED"}, {"Mcp-Auth-Token", "abc", "REDACTED"}, {"X-Original-Url", "/?token=a", "/?token=REDACTED"},
 		{"Www-Authenticate", `Bearer realm="x"`, `Bearer realm="x"`},
 	} {
 		e := request("/mcp", c[0], c[1])
@@ -106,8 +114,11 @@ func TestEchoedCredentials(t *testing.T) {
 		}
 	}
 	for in, want := range map[string]string{
-		"got caller-7-token; Bearer n3v3r-s33n. at https://a:b@c/": "got █; Bearer REDACTED. at https://REDACTED:REDACTED@c/",
-		"Bearer authentication failed, token: expired":             "Bearer authentication failed, token: expired",
+		"got caller-7-token; Bearer n3v3r-s33n. at https://a:b@c/":  "got █; Bearer REDACTED. at https://REDACTED:REDACTED@c/",
+		"API_KEY=hunter3 {'x-api-key': 'n3v3r-s33n'}":               "API_KEY=REDACTED {'x-api-key': 'REDACTED'}",
+		"Authorization: Token n3v3r-s33n, GET /?api_key=n3v3r-s33n": "Authorization: Token REDACTED, GET /?api_key=REDACTED",
+		"    token = fetch_access_token(request)":                   "    token = fetch_access_token(request)",
+		"Bearer authentication failed, token: expired":              "Bearer authentication failed, token: expired",
 	} {
 		e := &wire.Event{Type: wire.EventStderr, Text: in}
 		m.Mask(e)

@@ -1,6 +1,7 @@
 // Package secret keeps credentials out of what mcpmitm records and prints. Its rule: it changes only the bytes of a secret,
-// and only in a copy, never in traffic. A Masker is always at work, and finds credentials. A Redactor is asked for, and
-// finds what the user's rules name or what looks like a secret.
+// and only in a copy, never in traffic. A Set holds the known secrets of a run, and all output passes through it. A Masker
+// finds credentials in events, and adds them to the Set. A Redactor is asked for, and finds what the user's rules name or
+// what looks like a secret.
 package secret
 
 import (
@@ -96,19 +97,36 @@ func maskURL(u string, replace replacer) string {
 	if !strings.ContainsAny(u, "@?#") {
 		return u
 	}
-	end := strings.IndexAny(u+"?", "?#")
-	base, query := u[:end], u[end:]
-	if scheme, rest, found := strings.Cut(base, "://"); found {
-		if at := strings.LastIndexByte(rest[:strings.IndexByte(rest+"/", '/')], '@'); at >= 0 {
-			// A user's name alone may be a token. Beside a password it is hidden, but is no secret elsewhere.
-			if user, password, _ := strings.Cut(rest[:at], ":"); password != "" {
-				base = scheme + "://" + replaceOnce(user, hide) + ":" + replaceOnce(password, replace) + rest[at:]
-			} else {
-				base = scheme + "://" + replaceOnce(user, replace) + rest[at:]
-			}
-		}
+	start, end := findUser(u)
+	base := u[:start]
+	// A user's name alone may be a token. Beside a password it is hidden, but is no secret elsewhere.
+	if user, password, _ := strings.Cut(u[start:end], ":"); password != "" {
+		base += replaceOnce(user, hide) + ":" + replaceOnce(password, replace)
+	} else {
+		base += replaceOnce(user, replace)
 	}
-	return base + maskParameters(query, secretParameter, replace)
+	query := end + strings.IndexAny(u[end:]+"?", "?#")
+	return base + u[end:query] + maskParameters(u[query:], secretParameter, replace)
+}
+
+// findUser returns where a URL has its user and password, which is an empty span if it has none. It allows for two common
+// mistakes: a scheme that is left out, and a password with a /, ? or # that is not escaped.
+func findUser(u string) (start, end int) {
+	hostEnd := func(from int) int { return from + strings.IndexAny(u[from:]+"/", "/?#") }
+	if scheme, _, found := strings.Cut(u, "://"); found && !strings.ContainsAny(scheme, "?#") {
+		start = len(scheme + "://")
+	}
+	host := u[start:hostEnd(start)]
+	_, port, hasColon := strings.Cut(host, ":")
+	if at := strings.LastIndexByte(host, '@'); at >= 0 && (start > 0 || hasColon) {
+		return start, start + at
+	}
+	isPort := strings.Trim(port, "0123456789") == "" || strings.ContainsAny(port[:1], "${") || strings.HasPrefix(host, "[")
+	at := strings.IndexByte(u[start:], '@')
+	if isPort || at < 0 {
+		return 0, 0
+	}
+	return start, strings.LastIndexByte(u[:hostEnd(start+at)], '@')
 }
 
 // maskParameters replaces the chosen values of a query, a fragment or a form.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 )
 
 // minTokenSize is the length of the shortest token that knownTokens matches.
@@ -105,9 +106,26 @@ func maskCredentials(text string, replace replacer) string {
 
 // maskText is maskCredentials, and also replaces the values of secret names: password=x, "token": "x", --api-key x.
 func maskText(text string, replace replacer) string {
-	return maskAssignments(maskCredentials(text, replace), func(name string) bool {
-		return !strings.EqualFold(name, "pass") && secretName(name) // in text, "pass" is mostly a test's result
-	}, replace)
+	return maskAssignments(maskCredentials(text, replace), secretLabel, replace)
+}
+
+// secretLabel is secretName for free text, where "pass" is mostly a test's result.
+func secretLabel(name string) bool { return !strings.EqualFold(name, "pass") && secretName(name) }
+
+// maskLogged hides the values of secret names in a line of a log. It spares prose, as in "token: expired", and the source
+// code in a stack trace.
+func maskLogged(line string) string {
+	return maskAssignments(line, secretLabel, func(value string) string {
+		isRandom := distinctive(value) || len(value) >= 6 && mixesLettersAndDigits(value)
+		if isRandom && !strings.ContainsAny(value, "( ") {
+			return hidden
+		}
+		return value
+	})
+}
+
+func mixesLettersAndDigits(text string) bool {
+	return strings.ContainsFunc(text, unicode.IsLetter) && strings.ContainsFunc(text, unicode.IsDigit)
 }
 
 func maskAssignments(text string, secret func(name string) bool, replace replacer) string {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -147,7 +148,7 @@ func (a api) addFault(r *http.Request) (any, error) {
 		return nil, err
 	}
 	id, err := a.proxy.AddFault(spec.String())
-	return mutate.Status{ID: id, Spec: spec.String()}, err
+	return mutate.Status{ID: id, Spec: secret.MaskFault(spec.String())}, err
 }
 
 func (a api) clearFaults(*http.Request) (any, error) {

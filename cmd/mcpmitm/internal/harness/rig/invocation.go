@@ -5,6 +5,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/again"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/corpus"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -15,6 +16,7 @@ type Invocation struct {
 	Transport wire.Transport
 	Seed      uint64
 	Recording string // empty if nothing is being recorded
+	Secrets   *secret.Set
 }
 
 // Case returns a finding of this run as a case for the corpus. The tool adds the calls that provoked it.

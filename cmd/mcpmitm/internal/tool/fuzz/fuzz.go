@@ -3,11 +3,11 @@
 package fuzz
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -22,6 +22,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/sandbox"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -99,8 +100,9 @@ func New(o Options) *Fuzzer {
 // Configure makes the proxy fit for the run.
 func (f *Fuzzer) Configure(o *proxy.Options) {
 	o.SkipUnanswered = true // many inputs need no answer, and the fuzzer reports real hangs itself
+	o.Secrets = cmp.Or(o.Secrets, secret.NewSet())
 	for _, c := range f.Credentials {
-		o.SecretHeaders = slices.AppendSeq(o.SecretHeaders, maps.Keys(c.Header))
+		o.Secrets.AddHeaders(c.Header)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/corpus"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/generate"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -41,7 +42,9 @@ func (f *Fuzzer) save(found wire.Finding, inputs []input) string {
 		saved.Calls = append(saved.Calls, corpus.Call(in.call))
 		saved.Probe = cmp.Or(saved.Probe, in.breakage)
 	}
-	saved.Finding.Command = f.commandForCase(saved.Path(f.Corpus))
+	secrets := f.rig.Invocation.Secrets
+	saved = secret.Masked(secrets, saved)
+	saved.Finding.Command = secrets.Mask(f.commandForCase(saved.Path(f.Corpus)))
 	if _, err := corpus.Save(f.Corpus, saved); err != nil {
 		f.note("%v", err)
 		return f.commandForRun()

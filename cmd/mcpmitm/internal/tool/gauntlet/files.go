@@ -47,7 +47,7 @@ func (g *Gauntlet) path(name string) string { return filepath.Join(g.Dir, name) 
 func (g *Gauntlet) writeScenario(r *result) error {
 	text := fmt.Sprintf("seed: %d\nfaults:\n", g.Proxy.Seed)
 	for _, f := range r.faults {
-		text += "  - " + wire.Quote(f.spec) + "\n"
+		text += "  - " + wire.Quote(g.Proxy.Secrets.Mask(f.spec)) + "\n"
 	}
 	return os.WriteFile(r.base+".yaml", []byte(text), 0o600)
 }

@@ -76,7 +76,8 @@ func (g *Gauntlet) run(r *result) report.Run {
 		run.Scenario, run.Recording = r.base+".yaml", r.base+".jsonl"
 	}
 	run.Known = r.cause.exists() && slices.ContainsFunc(g.Baseline, func(old report.Run) bool {
-		return old.Fault == run.Fault && old.Verdict == run.Verdict && (!old.OK || old.Flaky || old.Advice)
+		mask := g.Proxy.Secrets.Mask // a saved report has no secrets
+		return mask(old.Fault) == mask(run.Fault) && old.Verdict == run.Verdict && (!old.OK || old.Flaky || old.Advice)
 	})
 	return run
 }

@@ -70,7 +70,7 @@ func (g *Gauntlet) once(ctx context.Context, base string, faults []*fault, waiti
 	if e.stdout+e.stderr == "" {
 		return e, nil
 	}
-	return e, os.WriteFile(base+".log", []byte(e.stdout+e.stderr), 0o600)
+	return e, os.WriteFile(base+".log", []byte(g.Proxy.Secrets.Mask(e.stdout+e.stderr)), 0o600)
 }
 
 // watch returns when there is no more to learn from a run. The deadline counts from when the client would have ended, had

@@ -6,6 +6,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/corpus"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -51,7 +52,7 @@ func (r *Runner) save(f wire.Finding) {
 			c.Calls = append(c.Calls, corpus.Call(raw))
 		}
 	}
-	path, err := corpus.Save(r.Corpus, c)
+	path, err := corpus.Save(r.Corpus, secret.Masked(run.Secrets, c))
 	if err != nil {
 		r.Log.Warn().Msg(err.Error())
 	} else {

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -20,6 +19,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/glob"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -76,7 +76,8 @@ func New(o Options) *Runner {
 // Configure makes the proxy fit for the run.
 func (r *Runner) Configure(o *proxy.Options) {
 	o.SkipUnanswered = true // probes abandon calls on purpose, and report real hangs themselves
-	o.SecretHeaders = slices.Collect(maps.Keys(r.OtherHeader))
+	o.Secrets = cmp.Or(o.Secrets, secret.NewSet())
+	o.Secrets.AddHeaders(r.OtherHeader)
 	o.MaxSessions = max(proxy.DefaultMaxSessions, 8*r.Concurrency)
 }
 

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/mcpmitm/mcpmitm/internal/secret"
+	"github.com/mcpmitm/mcpmitm/mutate"
+	"github.com/mcpmitm/mcpmitm/proxy"
+	"github.com/mcpmitm/mcpmitm/sessions"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+// learnSecrets takes those of the flags, wherever they were set, and of the command after "--". A proxy adds its target's.
+func (a *app) learnSecrets(cmd *cobra.Command) {
+	a.secrets.AddCommand(afterDash(cmd))
+	cmd.Flags().VisitAll(func(f *pflag.Flag) {
+		for _, value := range valuesOf(f) {
+			switch f.Name {
+			case "bearer", "api-key", "control-token":
+				a.secrets.Add(value)
+			case "basic":
+				_, password, _ := strings.Cut(value, ":")
+				a.secrets.Add(password)
+			case "header", "other-header":
+				header, _ := parseHeaders(f.Name, []string{value}) // the command refuses a bad one
+				a.secrets.AddHeaders(header)
+			case "url":
+				a.secrets.AddTarget(wire.Target{URL: value})
+			case "server":
+				a.secrets.AddCommand([]string{"sh", "-c", value})
+			case "fault":
+				a.secrets.AddFault(value)
+			}
+		}
+	})
+}
+
+// valuesOf returns the value of each use of a flag.
+func valuesOf(f *pflag.Flag) []string {
+	if list, repeats := f.Value.(pflag.SliceValue); repeats {
+		return list.GetSlice()
+	}
+	return []string{f.Value.String()}
+}
+
+// maskedProxy is a proxy as the control API shows it, without the run's secrets.
+type maskedProxy struct {
+	*proxy.Proxy
+	secrets *secret.Set
+}
+
+func (p maskedProxy) Sessions() []sessions.Session {
+	return secret.Masked(p.secrets, p.Proxy.Sessions())
+}
+
+func (p maskedProxy) Faults() []mutate.Status {
+	faults := p.Proxy.Faults()
+	for i, f := range faults {
+		faults[i].Spec = p.secrets.Mask(secret.MaskFault(f.Spec))
+	}
+	return faults
+}
+
+func (p maskedProxy) Held() []mutate.Held {
+	held := p.Proxy.Held()
+	for i, h := range held {
+		held[i].Packet.Message = p.secrets.MaskMessage(h.Packet.Message)
+	}
+	return held
+}
+
+// Release delivers the real secrets where an edited message still has the placeholders that Held showed.
+func (p maskedProxy) Release(id int, edited string, drop bool) error {
+	held := p.Proxy.Held()
+	if i := slices.IndexFunc(held, func(h mutate.Held) bool { return h.ID == id }); i >= 0 {
+		edited = p.secrets.Restore(edited, held[i].Packet.Message)
+	}
+	return p.Proxy.Release(id, edited, drop)
+}
