@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/mcpmitm/mcpmitm/invariant"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -29,6 +30,34 @@ func TestALostEventMakesNoFinding(t *testing.T) {
 					continue
 				}
 				t.Errorf("%s, without the %s at seq %d: %s at seq %d: %s", tr.name, lost.Type, lost.Seq, f.ID, f.Seq, f.Message)
+			}
+		}
+	}
+}
+
+func TestSkippedEventsMakeNoFindingAtAll(t *testing.T) {
+	for _, tr := range transcripts(t) {
+		header := tr.header
+		if len(judge(header, tr.events).Findings()) > 0 {
+			continue
+		}
+		if tr.events[0].Type == wire.EventSessionOpen {
+			header.Version = "1"
+		}
+		for first := range tr.events {
+			for last := first; last < min(first+3, len(tr.events)); last++ {
+				checker := invariant.New(header)
+				for i := range tr.events {
+					if i < first || i > last {
+						checker.Observe(&tr.events[i])
+					} else if i == last {
+						checker.Skip(tr.events[i].Seq)
+					}
+				}
+				checker.Finish()
+				for _, f := range checker.Findings() {
+					t.Errorf("%s, without events %d to %d: %s: %s", tr.name, first+1, last+1, f.ID, f.Message)
+				}
 			}
 		}
 	}

@@ -169,7 +169,7 @@ func (p *peer) judgeContentType(x *exchange) {
 // judgeNotificationStatus waits for the end of the exchange, since a response in its body is the more telling finding.
 func (p *peer) judgeNotificationStatus(x *exchange) {
 	accepted := x.needsNoAnswer && len(x.given) == 0 && x.status/100 == 2
-	if p.transport != wire.HTTP || p.session.http.oldSSE || !accepted || x.responseReported {
+	if p.transport != wire.HTTP || p.session.mayBeOldSSE(x) || !accepted || x.responseReported {
 		return
 	}
 	at := place{seq: x.responseSeq}

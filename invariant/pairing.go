@@ -128,6 +128,7 @@ func (p *peer) judgeID(m *message) {
 	case before.Note.seq < p.session.http.renewedSeq && p.side == wire.Server: // likewise, behind a bridge
 	case p.surelyAwaits(before):
 		m.report(idReused, "the id of %s was used again for %s while it was unanswered", describe(before), m.Method)
+	case p.transport == wire.HTTP && !p.session.seenSince(before.Note.seq): // a gap may hide that it was refused
 	case m.revision.KnownToHave(wire.Handshake) && !before.Note.revision.Has(wire.Stateless) && m.Method != "initialize":
 		m.report(idReused, "the id of %s was used again for %s", describe(before), m.Method)
 	}

@@ -16,7 +16,17 @@ const (
 	batchSize  = 512 << 10
 	// stallLimit is how long the observer may make no progress before traffic passes unobserved.
 	stallLimit = time.Second
+	// waitSlices is the number of timers that make up a wait for the observer. The clock runs on while the process is
+	// suspended, but however long that lasts, it uses up only one of them.
+	waitSlices = 10
 )
+
+func sizeOf(e *wire.Event) int { return eventSize + len(e.Message.Raw) + len(e.Text) }
+
+// scaledTo lengthens a time limit for very large messages, in proportion to their size.
+func scaledTo(bytes int, limit time.Duration) time.Duration {
+	return limit * time.Duration(1+bytes/(8<<20))
+}
 
 type queuedEvent struct {
 	event *wire.Event
@@ -55,7 +65,7 @@ func (q *eventQueue) push(e, of *wire.Event) {
 	if len(q.entries) == 0 {
 		nudge(q.wake)
 	}
-	size := eventSize + len(e.Message.Raw) + len(e.Text)
+	size := sizeOf(e)
 	q.entries = append(q.entries, queuedEvent{e, of})
 	q.pushed++
 	q.bytes += size
@@ -79,12 +89,16 @@ func (q *eventQueue) waitObserved() {
 
 // waitUntil waits for the observer for as long as it makes progress.
 func (q *eventQueue) waitUntil(done func() bool) {
+	quiet := 0
 	for !done() && !q.stalled {
 		nudge(q.hurry)
-		// One very large message is given time in proportion to its size.
-		before, limit := q.progress.Load(), stallLimit*time.Duration(1+q.bytes/(8<<20))
-		inTime := waitFor(&q.consumed, limit, done)
-		if !inTime && q.progress.Load() == before {
+		before := q.progress.Load()
+		inTime := waitFor(&q.consumed, scaledTo(q.bytes, stallLimit)/waitSlices, done)
+		quiet++
+		if inTime || q.progress.Load() != before {
+			quiet = 0
+		}
+		if quiet == waitSlices {
 			q.stalled = true
 		}
 	}
@@ -107,7 +121,7 @@ func (q *eventQueue) close(last *wire.Event) {
 }
 
 // consume gives the observer the next batch, and reports whether more may follow.
-func (q *eventQueue) consume(spare []queuedEvent, observe func([]queuedEvent)) (batch []queuedEvent, more bool) {
+func (q *eventQueue) consume(spare []queuedEvent, observe func([]queuedEvent, int)) (batch []queuedEvent, more bool) {
 	<-q.wake
 	select {
 	case <-q.hurry:
@@ -120,7 +134,7 @@ func (q *eventQueue) consume(spare []queuedEvent, observe func([]queuedEvent)) (
 	q.fresh = 0
 	q.consumed.L.Unlock()
 
-	observe(batch)
+	observe(batch, size)
 	clear(batch)
 
 	q.consumed.L.Lock()

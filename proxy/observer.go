@@ -2,8 +2,7 @@ package proxy
 
 import (
 	"fmt"
-	"slices"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -14,21 +13,26 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-const maxFirings = 100_000
+const (
+	maxFirings = 100_000
+	// stuckLimit is how long Close and Sync wait for an observer that makes no progress.
+	stuckLimit = 10 * stallLimit
+)
 
-// observer is the queue's one consumer: it numbers, masks, checks and records events. Whatever goes wrong in it costs a
-// warning, and never the connection.
+// observer is the queue's one consumer: it numbers, masks and records events, and has them checked (live_checks.go).
+// Whatever goes wrong in it costs a warning, and never the connection.
 type observer struct {
-	p       *Proxy
-	log     *zerolog.Logger
-	checker *invariant.Checker
-	checks  bool           // false once a check has panicked
-	writer  *record.Writer // nil if nothing is being recorded
-	seq     int64
-	current wire.Event // a copy, because the path may still be reading the original
-	summary Summary
-	found   atomic.Pointer[[]Finding] // as of the last batch, for other goroutines
-	done    chan struct{}
+	p    *Proxy
+	log  *zerolog.Logger
+	done chan struct{}
+	liveChecks
+
+	// Guarded by mu, which is never held during a check.
+	mu         sync.Mutex
+	unrecorded []queuedEvent    // the rest of the current batch
+	recorder   *record.Recorder // nil if nothing is being recorded
+	seq        int64
+	summary    Summary
 }
 
 func newObserver(p *Proxy) (*observer, error) {
@@ -39,7 +43,9 @@ func newObserver(p *Proxy) (*observer, error) {
 		Seed:   opts.Seed, Faults: p.specs(), GraceMS: opts.Grace.Milliseconds(), Isolated: opts.Isolated, Allow: opts.Allow,
 		SkipUnanswered: opts.SkipUnanswered,
 	}
-	o := &observer{p: p, log: &opts.Log, checker: invariant.New(header), checks: true, done: make(chan struct{})}
+	o := &observer{p: p, log: &opts.Log, done: make(chan struct{})}
+	o.checker = invariant.New(header)
+	o.judge = o.judgeEvent
 	var redactor *record.Redactor
 	if len(opts.Redact) > 0 {
 		var err error
@@ -49,7 +55,7 @@ func newObserver(p *Proxy) (*observer, error) {
 		}
 	}
 	if opts.Record != nil {
-		o.writer = record.NewWriter(opts.Record, secret.Masked(opts.Secrets, header), redactor)
+		o.recorder = record.NewRecorder(opts.Record, secret.Masked(opts.Secrets, header), redactor, o.unseen)
 	}
 	return o, nil
 }
@@ -61,49 +67,81 @@ func (o *observer) run() {
 	for more := true; more; {
 		batch, more = o.p.events.consume(batch, o.observeBatch)
 	}
-	o.check(o.checker.Finish)
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.finishChecks()
 	o.flush()
-	o.summary.Findings, o.summary.Silenced = o.checker.Findings(), o.checker.Silenced()
+	o.recorder = nil // a check that was given up on may still return
 }
 
 // wait returns the summary, unless the observer is stuck, as on a disk that does not answer.
 func (o *observer) wait() Summary {
-	for {
-		before := o.p.events.progress.Load()
+	var before int64
+	progressed := func() bool {
+		now := o.p.events.progress.Load() + o.checkedSeq.Load()
+		moved := now != before
+		before = now
+		return moved || o.checking.Load()
+	}
+	if !waitWhileAwake(o.done, stuckLimit, progressed) {
+		return Summary{Unseen: []string{"the recording could not be finished, and findings are missing: writing it is stuck"}}
+	}
+	return o.summary
+}
+
+// waitWhileAwake reports whether done is closed before the process has run for limit. Whenever extend returns true, the
+// time starts again.
+func waitWhileAwake(done <-chan struct{}, limit time.Duration, extend func() bool) bool {
+	for quiet := 0; quiet < waitSlices; quiet++ {
 		select {
-		case <-o.done:
-			return o.summary
-		case <-time.After(10 * stallLimit):
+		case <-done:
+			return true
+		case <-time.After(limit / waitSlices):
 		}
-		if o.p.events.progress.Load() == before {
-			return Summary{Unseen: []string{"the recording could not be finished, and findings are missing: writing it is stuck"}}
+		if extend() {
+			quiet = -1
 		}
 	}
+	return false
 }
 
-func (o *observer) observeBatch(batch []queuedEvent) {
-	for _, en := range batch {
-		o.seq++
-		en.event.Seq = o.seq
-		o.current = *en.event
-		if en.of != nil {
-			o.current.Of = en.of.Seq
-		}
-		o.observe(&o.current)
-		o.p.events.progress.Add(1)
+// observeBatch returns when the batch has been recorded. Its checks may take longer.
+func (o *observer) observeBatch(batch []queuedEvent, size int) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.recorder != nil {
+		o.recorder.Maintain()
 	}
-	o.current = wire.Event{}
+	o.unrecorded = batch
+	if caughtUp := o.startChecks(); caughtUp != nil {
+		o.mu.Unlock()
+		select {
+		case <-caughtUp:
+		case <-time.After(scaledTo(size, checkPatience)):
+		}
+		o.mu.Lock()
+	}
+	for len(o.unrecorded) > 0 {
+		o.recordAhead()
+	}
 	o.flush()
-	o.found.Store(new(o.checker.Findings()))
+	o.checkedAt = o.checkedSeq.Load()
+	o.awaitedSeq.Store(o.handedSeq)
 }
 
-// Findings returns the findings so far, with their counts, in the order in which they were found. Call Sync first to be sure
-// of the latest. Those that only the end of the traffic decides are in the Summary alone.
-func (p *Proxy) Findings() []Finding {
-	if found := p.observer.found.Load(); found != nil {
-		return slices.Clone(*found)
+// recordNext records the batch's next event. It works on a copy in e, because the path may still be reading the original.
+func (o *observer) recordNext(e *wire.Event) {
+	next := o.unrecorded[0]
+	o.unrecorded = o.unrecorded[1:]
+	o.seq++
+	next.event.Seq = o.seq
+	*e = *next.event
+	if next.of != nil {
+		e.Of = next.of.Seq
 	}
-	return nil
+	o.handedSeq = e.Seq
+	o.observe(e)
+	o.p.events.progress.Add(1)
 }
 
 func (o *observer) observe(e *wire.Event) {
@@ -115,43 +153,21 @@ func (o *observer) observe(e *wire.Event) {
 	case wire.EventNotice:
 		o.log.Warn().Str("session", e.Session).Msg(e.Text)
 	case wire.EventGap:
-		o.unseen("%d events passed unobserved, because recording or checking was stuck", e.Size)
+		o.unseen("%d events passed unobserved, because recording was stuck", e.Size)
 	}
 	for _, f := range e.Firings() {
 		o.log.Debug().Str("fault", f.Fault).Str("session", f.Session).Int64("seq", f.Seq).
 			Msgf("fault %s fired on #%d in %s", f.Fault, f.Seq, f.Session)
+		o.summary.Fired++
 		if len(o.summary.Faults) < maxFirings {
 			o.summary.Faults = append(o.summary.Faults, f)
 		}
 	}
-	o.check(func() []Finding { return o.checker.Observe(e) })
-}
-
-func (o *observer) check(judge func() []Finding) {
-	if !o.checks {
-		return
-	}
-	defer func() {
-		if cause := recover(); cause != nil {
-			o.checks = false
-			o.unseen("nothing after event %d was checked, because a check failed: %v", o.seq, cause)
-		}
-	}()
-	for _, f := range judge() {
-		o.seq++
-		level := zerolog.WarnLevel
-		if f.Severity == wire.Error {
-			level = zerolog.ErrorLevel
-		}
-		o.log.WithLevel(level).Str("id", f.ID).Str("side", string(f.Side)).Str("session", f.Session).Int64("seq", f.Seq).
-			Str("hint", f.Hint).Msgf("%s %s (%s, %s #%d): %s", f.Severity, f.ID, f.Side, f.Session, f.Seq, f.Message)
-		o.publish(&wire.Event{Seq: o.seq, Time: time.Now(), Type: wire.EventFinding, Session: f.Session, Finding: &f})
-	}
 }
 
 func (o *observer) publish(e *wire.Event) {
-	if o.writer != nil {
-		o.stopOn(o.writer.Write(e))
+	if o.recorder != nil {
+		o.recorder.Write(e)
 	}
 	if o.p.opts.OnEvent != nil {
 		o.p.opts.OnEvent(e)
@@ -159,15 +175,8 @@ func (o *observer) publish(e *wire.Event) {
 }
 
 func (o *observer) flush() {
-	if o.writer != nil {
-		o.stopOn(o.writer.Flush())
-	}
-}
-
-func (o *observer) stopOn(err error) {
-	if err != nil {
-		o.writer = nil
-		o.unseen("recording stopped: %v", err)
+	if o.recorder != nil {
+		o.recorder.Flush()
 	}
 }
 

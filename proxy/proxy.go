@@ -67,6 +67,9 @@ type Options struct {
 	Isolated bool     // sessions share nothing, so one caller's data reaching another is an error
 	// SkipUnanswered turns rpc.unanswered off, for a client that abandons requests on purpose and reports real hangs itself.
 	SkipUnanswered bool
+	// CheckEverything keeps in memory whatever waits for a slow check. Otherwise at most 32 MiB wait, and the rest is recorded
+	// but not checked, as Summary.Unseen then says.
+	CheckEverything bool
 
 	MaxMessage  int64         // larger messages are not parsed
 	Grace       time.Duration // how long a server may take to stop
@@ -77,7 +80,7 @@ type Options struct {
 	Origins     []string // origins, beside loopback ones, whose pages may use a bridge
 
 	Log     zerolog.Logger // gets findings and notices
-	OnEvent func(*Event)   // gets every event after it was checked and recorded, and must not keep it
+	OnEvent func(*Event)   // gets every event in the order of the recording, and must not keep it
 }
 
 // The rule of the lock. One mutex guards a Proxy's state and all that it leads to: sessions, exchanges, write queues, the
@@ -130,6 +133,7 @@ type Proxy struct {
 type Summary struct {
 	Findings []Finding
 	Faults   []Firing // the first 100,000
+	Fired    int64    // the number of all firings
 	Silenced int
 	Messages int64
 	Unfired  []string // a sentence for each fault that never fired
@@ -224,8 +228,12 @@ func (p *Proxy) Close() Summary {
 // Sync returns once every event so far has been checked and recorded.
 func (p *Proxy) Sync() {
 	p.lock()
-	defer p.unlock()
 	p.events.waitObserved()
+	stalled := p.events.stalled
+	p.unlock()
+	if !stalled {
+		p.observer.waitChecked()
+	}
 }
 
 // enter registers work that Close must wait for; the caller ends it with p.workers.Done.

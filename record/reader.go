@@ -34,13 +34,23 @@ type Reader struct {
 	seq     int64
 	time    time.Time
 	broken  bool // the compressed stream stops short
+	parts   parts
 }
 
-// Open opens a recording, or standard input for "-".
+// Open opens a recording, or standard input for "-". A recording in parts is read as one, from the oldest part that is left.
+// The path of an earlier part opens that part alone.
 func Open(path string) (*Reader, error) {
 	if path == "-" {
 		return NewReader(os.Stdin, "standard input")
 	}
+	r, err := openFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return oldestPart(r), nil
+}
+
+func openFile(path string) (*Reader, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w; mcpmitm ls lists the recordings", path, cause(err))
@@ -51,6 +61,9 @@ func Open(path string) (*Reader, error) {
 		return nil, err
 	}
 	r.file = f
+	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
+		r.parts = parts{path: path, number: max(r.Header.Part, 1), info: info}
+	}
 	return r, nil
 }
 
@@ -86,7 +99,7 @@ func (r *Reader) Next() (*Event, error) {
 	return e, nil
 }
 
-func (r *Reader) next(e *Event) error {
+func (r *Reader) nextInFile(e *Event) error {
 	for {
 		line, ended, err := r.line(0)
 		if err != nil {
@@ -151,7 +164,8 @@ func (r *Reader) line(limit int) (line string, ended bool, err error) {
 	}
 }
 
-// Span returns where in the file's text the line of the event that Next last returned starts and ends.
+// Span returns where in the file's text the line of the event that Next last returned starts and ends. The text of
+// a recording in parts is that of its files, one after another.
 func (r *Reader) Span() (start, end int64) { return r.start, r.offset }
 
 // Ready reports whether a whole line is at hand, so that Next will not wait for a pipe.
@@ -172,6 +186,9 @@ func (r *Reader) CutShort() string {
 func (r *Reader) Close() error {
 	if r.file == nil {
 		return nil
+	}
+	if r.parts.following != nil {
+		r.parts.following.Close()
 	}
 	return r.file.Close()
 }

@@ -70,7 +70,7 @@ func CreateIn(stateDir, name string, now time.Time) (*os.File, error) {
 	return f, nil
 }
 
-// File is a default recording.
+// File is a default recording. Its Size includes its earlier parts.
 type File struct {
 	Path     string
 	Size     int64
@@ -79,39 +79,60 @@ type File struct {
 
 // List returns the default recordings, the most recently written first.
 func List(stateDir string) ([]File, error) {
-	entries, err := os.ReadDir(Dir(stateDir))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("cannot list %s: %w; check MCPMITM_DIR", Dir(stateDir), cause(err))
-	}
-	var files []File
-	for _, entry := range entries {
-		if !strings.HasSuffix(strings.TrimSuffix(entry.Name(), ".gz"), extension) {
-			continue
-		}
-		// Another proxy may have pruned the file since the folder was read.
-		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
-			files = append(files, File{filepath.Join(Dir(stateDir), entry.Name()), info.Size(), info.ModTime()})
-		}
-	}
-	slices.SortFunc(files, func(a, b File) int { return cmp.Or(b.Modified.Compare(a.Modified), cmp.Compare(b.Path, a.Path)) })
-	return files, nil
+	files, _, err := listWithParts(stateDir)
+	return files, err
 }
 
-// Prune removes the default recordings that were last written over 14 days ago, and then the oldest until 1 GiB is left.
-// It spares those that are still being written. Any number of processes may prune at once.
-func Prune(stateDir string, now time.Time) error {
-	files, err := List(stateDir)
-	var total int64
-	for _, f := range files {
-		total += f.Size
-		age := now.Sub(f.Modified)
-		withinLimits := age <= maxAge && total <= maxBytes
-		if age < minAge || withinLimits || Live(f.Path) {
+// listWithParts also returns the paths of each recording's earlier parts. A part whose recording has gone is listed alone.
+func listWithParts(stateDir string) (files []File, earlier map[string][]string, err error) {
+	entries, err := os.ReadDir(Dir(stateDir))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, fmt.Errorf("cannot list %s: %w; check MCPMITM_DIR", Dir(stateDir), cause(err))
+	}
+	earlier = map[string][]string{}
+	index := map[string]int{}
+	for _, entry := range entries { // sorted by name, so a recording comes before its parts
+		path := filepath.Join(Dir(stateDir), entry.Name())
+		whole := wholePath(path)
+		if !strings.HasSuffix(strings.TrimSuffix(whole, ".gz"), extension) {
 			continue
 		}
-		failed := os.Remove(f.Path)
-		if err == nil && !errors.Is(failed, fs.ErrNotExist) {
-			err = failed
+		info, err := entry.Info()
+		if err != nil || !info.Mode().IsRegular() { // another proxy may have pruned it since the folder was read
+			continue
+		}
+		if i, found := index[whole]; found {
+			files[i].Size += info.Size()
+			earlier[whole] = append(earlier[whole], path)
+			continue
+		}
+		index[path] = len(files)
+		files = append(files, File{path, info.Size(), info.ModTime()})
+	}
+	slices.SortFunc(files, func(a, b File) int { return cmp.Or(b.Modified.Compare(a.Modified), cmp.Compare(b.Path, a.Path)) })
+	return files, earlier, nil
+}
+
+// Prune removes the default recordings that were last written over 14 days ago. Of the others it keeps, newest first, each
+// that still fits in 1 GiB. It spares those that are still being written, and does not count them. Any number of processes
+// may prune at once.
+func Prune(stateDir string, now time.Time) error {
+	files, earlier, err := listWithParts(stateDir)
+	var kept int64
+	for _, f := range files {
+		age := now.Sub(f.Modified)
+		if age < minAge || Live(wholePath(f.Path)) {
+			continue
+		}
+		if age <= maxAge && kept+f.Size <= maxBytes {
+			kept += f.Size
+			continue
+		}
+		for _, path := range append(earlier[f.Path], f.Path) {
+			failed := os.Remove(path)
+			if err == nil && !errors.Is(failed, fs.ErrNotExist) {
+				err = failed
+			}
 		}
 	}
 	return err

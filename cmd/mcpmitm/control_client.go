@@ -48,7 +48,7 @@ where ctl finds it. Changes are events in the proxy's recording.`,
 	return cmd
 }
 
-func (c *ctlFlags) find(cmd *cobra.Command) ([]*control.Client, error) {
+func (c *ctlFlags) find(cmd *cobra.Command, to string) ([]*control.Client, error) {
 	if c.format != "text" && c.format != "json" {
 		return nil, flagerr.Errorf("format", "unknown --format %q; use text or json", c.format)
 	}
@@ -56,7 +56,7 @@ func (c *ctlFlags) find(cmd *cobra.Command) ([]*control.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return control.Find(cmd.Context(), dir)
+	return control.FindFor(cmd.Context(), dir, to)
 }
 
 // steer completes a subcommand that acts on one proxy.
@@ -69,7 +69,7 @@ func (c *ctlFlags) steer(cmd *cobra.Command, run func(*control.Client, []string)
 		return nil
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		clients, err := c.find(cmd)
+		clients, err := c.find(cmd, c.to)
 		if err != nil {
 			return err
 		}
@@ -115,7 +115,7 @@ func (c *ctlFlags) ls() *cobra.Command {
 	return &cobra.Command{
 		Use: "ls", Short: "List the running proxies", Example: "  mcpmitm ctl ls --format json", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			clients, err := c.find(cmd)
+			clients, err := c.find(cmd, "")
 			if err != nil {
 				return err
 			}

@@ -56,5 +56,12 @@ func (c *checkFlags) read(path string) (*report.Report, error) {
 	if err != nil {
 		return nil, err
 	}
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && in.Header.Part > 1 && path != "-" {
+		in, err = record.Open(path) // which finds the earlier parts
+		if err != nil {
+			return nil, err
+		}
+		defer in.Close()
+	}
 	return c.check(in, path)
 }

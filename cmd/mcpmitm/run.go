@@ -65,7 +65,7 @@ type run struct {
 	Seed      uint64
 
 	a     *app
-	file  *os.File
+	file  *record.Output
 	prune func() // removes old default recordings, once
 }
 
@@ -134,25 +134,28 @@ func (f *runFlags) chooseFaults(cmd *cobra.Command, opts *proxy.Options) (drawn 
 }
 
 // openRecording fails only if the user named the file. A default recording that cannot be made is a warning.
-func (r *run) openRecording(f *runFlags, name string) (err error) {
+func (r *run) openRecording(f *runFlags, name string) error {
 	switch {
 	case f.noRecord && f.record != "":
 		return flagerr.Errorf("record", "--record and --no-record contradict each other; give one of them")
 	case f.noRecord:
 	case f.record != "":
-		r.file, err = record.Create(f.record)
+		file, err := record.Create(f.record)
 		if err != nil {
 			return err
 		}
+		r.file = record.NewOutput(file, false)
 	default:
+		var file *os.File
 		dir, err := stateDir()
 		if err == nil {
-			r.file, err = record.CreateIn(dir, name, time.Now())
+			file, err = record.CreateIn(dir, name, time.Now())
 		}
 		if err != nil {
 			r.a.log.Warn().Msgf("recording stopped before it began: %v", err)
 			return nil
 		}
+		r.file = record.NewOutput(file, true)
 		r.prune = sync.OnceFunc(func() {
 			if err := record.Prune(dir, time.Now()); err != nil {
 				r.a.log.Debug().Msgf("old recordings were not pruned: %v", err)
@@ -170,11 +173,7 @@ func (r *run) discard() {
 	}
 	r.prune()
 	if r.file != nil {
-		info, err := r.file.Stat()
-		r.file.Close()
-		if err == nil && info.Mode().IsRegular() {
-			os.Remove(r.file.Name())
-		}
+		r.file.Discard()
 	}
 }
 
@@ -208,8 +207,8 @@ func (r *run) summarise(s proxy.Summary) {
 		log.Info().Str("id", f.ID).Int("count", f.Count).Msgf("  %s (%s) ×%d: %s", f.ID, f.Side, f.Count, f.Hint)
 	}
 	parts := []string{human.Count(s.Messages, "message")}
-	if len(s.Faults) > 0 {
-		parts = append(parts, human.Count(len(s.Faults), "fault")+" fired")
+	if s.Fired > 0 {
+		parts = append(parts, human.Count(s.Fired, "fault")+" fired")
 	}
 	switch {
 	case len(s.Findings) > 0:

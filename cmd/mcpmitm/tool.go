@@ -13,6 +13,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/corpus"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -84,6 +85,9 @@ func (f *toolFlags) runTool(a *app, cmd *cobra.Command, target proxy.Target, t t
 	}
 	if r.Recording != "" {
 		out.Recordings = []string{r.Recording}
+	}
+	if unlisted := summary.Fired - int64(len(summary.Faults)); unlisted > 0 {
+		out.Notes = append(out.Notes, "the run had "+human.Count(unlisted, "firing")+" more than the list of faults holds")
 	}
 	t.complete(out)
 	if endedEarly {

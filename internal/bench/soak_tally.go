@@ -98,7 +98,7 @@ type totals struct {
 
 // compare reads the default recordings, each with the parts into which it was rotated.
 func (t *tally) compare(stateDir string) totals {
-	files := must(filepath.Glob(filepath.Join(record.Dir(stateDir), "*.jsonl")))
+	files := must(filepath.Glob(filepath.Join(record.Dir(stateDir), "*.jsonl*")))
 	for _, path := range files {
 		recording := must(record.Open(path))
 		check(recording.Each(t.noteRecorded))

@@ -24,6 +24,9 @@ type Header struct {
 
 	// SkipUnanswered turns rpc.unanswered off, for a client that abandons requests on purpose and reports real hangs itself.
 	SkipUnanswered bool `json:"skip_unanswered,omitempty"`
+
+	// Part numbers the files of a recording that has several. It is left out of the first.
+	Part int `json:"part,omitempty"`
 }
 
 // Target says which server a recording was made against.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,10 +33,18 @@ type Client struct {
 }
 
 // Find returns a client for each proxy that answers, oldest first, and removes the sockets of dead ones.
-func Find(ctx context.Context, stateDir string) ([]*Client, error) {
+func Find(ctx context.Context, stateDir string) ([]*Client, error) { return FindFor(ctx, stateDir, "") }
+
+// FindFor is Find for a caller that will Choose by to. If that is the process id of a proxy, no other is asked, since one
+// that is suspended would keep the caller waiting.
+func FindFor(ctx context.Context, stateDir, to string) ([]*Client, error) {
 	sockets, err := liveSockets(stateDir)
 	if err != nil {
 		return nil, fmt.Errorf("cannot look for running proxies: %w", err)
+	}
+	isOther := func(socket string) bool { return !strings.HasPrefix(filepath.Base(socket), to+"-") }
+	if named := slices.DeleteFunc(slices.Clone(sockets), isOther); len(named) > 0 {
+		sockets = named
 	}
 	ctx, cancel := context.WithTimeout(ctx, findTimeout)
 	defer cancel()

@@ -31,6 +31,7 @@ type Rig struct {
 func Start(options proxy.Options) (*Rig, error) {
 	r := &Rig{onEvent: options.OnEvent, acts: map[string]int{}}
 	options.OnEvent = r.observe
+	options.CheckEverything = true
 	var err error
 	r.Proxy, err = proxy.New(options)
 	if err != nil {

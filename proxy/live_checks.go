@@ -1,0 +1,204 @@
+package proxy
+
+import (
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/invariant"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+const (
+	// checkPatience is how long the recording of a batch keeps step with its checks, before it goes on without them.
+	checkPatience = 100 * time.Millisecond
+	// backlogLimit is how many bytes of recorded events may wait to be checked. Those beyond it are skipped.
+	backlogLimit = 32 << 20
+	// lastChecksLimit is how long Close waits for checks that are behind.
+	lastChecksLimit = 10 * time.Second
+	// skippedEvents stands in the backlog for the events up to its Seq that did not fit. It is never recorded.
+	skippedEvents wire.EventType = "skipped"
+)
+
+// liveChecks is the state of the goroutine that checks. As a rule that goroutine records each event and then checks it, so
+// that a finding follows its cause and the same traffic gets the same numbers. When it is slow, the observer records the
+// events itself, and leaves them in the backlog.
+type liveChecks struct {
+	checker *invariant.Checker          // belongs to the goroutine that checks
+	judge   func(*wire.Event) []Finding // judgeEvent, unless a test wants a slow check
+
+	// Guarded by the observer's mu.
+	idle         chan struct{} // closed when the goroutine ends; nil if there is none
+	backlog      []*wire.Event
+	backlogBytes int
+	handedSeq    int64 // of the last event that was given to the checks
+	checkedAt    int64 // checkedSeq when the last batch ended
+	skipped      int64
+	off          bool // a check has panicked, or Close has stopped waiting
+
+	checking   atomic.Bool
+	checkedSeq atomic.Int64
+	awaitedSeq atomic.Int64              // handedSeq when the last batch ended
+	found      atomic.Pointer[[]Finding] // as of the last batch, for other goroutines
+}
+
+// startChecks returns a channel that is closed when the checks have caught up, or nil if they are still busy with the event
+// that held up the last batch.
+func (o *observer) startChecks() <-chan struct{} {
+	if o.idle == nil {
+		o.idle = make(chan struct{})
+		go o.checkAll()
+	} else if o.checkedSeq.Load() == o.checkedAt {
+		return nil
+	}
+	return o.idle
+}
+
+func (o *observer) checkAll() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	var current wire.Event
+	for len(o.backlog) > 0 || len(o.unrecorded) > 0 {
+		e := &current
+		if len(o.backlog) > 0 {
+			e = o.takeFromBacklog()
+		} else {
+			o.recordNext(e)
+		}
+		o.check(func() []Finding { return o.judge(e) })
+		if e.Seq <= o.awaitedSeq.Load() { // its batch is over, so nobody else will do this
+			o.found.Store(new(o.checker.Findings()))
+			o.flush()
+		}
+		o.checkedSeq.Store(e.Seq)
+	}
+	o.found.Store(new(o.checker.Findings()))
+	close(o.idle)
+	o.idle = nil
+}
+
+func (o *observer) judgeEvent(e *wire.Event) []Finding {
+	if e.Type == skippedEvents {
+		o.checker.Skip(e.Seq)
+		return nil
+	}
+	return o.checker.Observe(e)
+}
+
+func (o *observer) takeFromBacklog() *wire.Event {
+	e := o.backlog[0]
+	o.backlog[0] = nil
+	o.backlog = o.backlog[1:]
+	o.backlogBytes -= sizeOf(e)
+	return e
+}
+
+// recordAhead records the next event without waiting for its checks. If the backlog is full, the checker is told that it
+// was skipped, so that it blames nobody for what it did not see.
+func (o *observer) recordAhead() {
+	skip := o.backlogBytes >= backlogLimit && !o.p.opts.CheckEverything
+	if skip && o.skipped == 0 {
+		const text = "a check is slow, so some traffic passes unchecked"
+		o.log.Warn().Msg(text)
+		o.seq++
+		o.publish(&wire.Event{Seq: o.seq, Time: time.Now(), Type: wire.EventNotice, Text: text})
+	}
+	e := new(wire.Event)
+	o.recordNext(e)
+	if skip {
+		o.skipped++
+		if last := o.backlog[len(o.backlog)-1]; last.Type == skippedEvents {
+			last.Seq = e.Seq
+			return
+		}
+		e = &wire.Event{Seq: e.Seq, Type: skippedEvents}
+	}
+	o.backlog = append(o.backlog, e)
+	o.backlogBytes += sizeOf(e)
+}
+
+// check publishes what judge finds. It releases mu while judge runs.
+func (o *observer) check(judge func() []Finding) {
+	if o.off {
+		return
+	}
+	found, failure := o.judgeUnlocked(judge)
+	if o.off {
+		return
+	}
+	if failure != nil {
+		o.off = true
+		o.unseen("nothing after event %d was checked, because a check failed: %v", o.checkedSeq.Load(), failure)
+	}
+	for _, f := range found {
+		o.seq++
+		level := zerolog.WarnLevel
+		if f.Severity == wire.Error {
+			level = zerolog.ErrorLevel
+		}
+		o.log.WithLevel(level).Str("id", f.ID).Str("side", string(f.Side)).Str("session", f.Session).Int64("seq", f.Seq).
+			Str("hint", f.Hint).Msgf("%s %s (%s, %s #%d): %s", f.Severity, f.ID, f.Side, f.Session, f.Seq, f.Message)
+		o.publish(&wire.Event{Seq: o.seq, Time: time.Now(), Type: wire.EventFinding, Session: f.Session, Finding: &f})
+	}
+}
+
+func (o *observer) judgeUnlocked(judge func() []Finding) (found []Finding, failure any) {
+	o.checking.Store(true)
+	o.mu.Unlock()
+	defer func() {
+		failure = recover()
+		o.checking.Store(false)
+		o.mu.Lock()
+	}()
+	return judge(), nil
+}
+
+// finishChecks waits for the checks that are behind, and puts the findings in the summary. It releases mu meanwhile.
+func (o *observer) finishChecks() {
+	if idle := o.idle; idle != nil {
+		o.mu.Unlock()
+		waitWhileAwake(idle, lastChecksLimit, func() bool { return o.p.opts.CheckEverything })
+		o.mu.Lock()
+	}
+	if o.skipped > 0 {
+		o.unseen("a slow check left %s unchecked, and later ones partly checked; mcpmitm check judges all of a recording",
+			human.Count(o.skipped, "event"))
+	}
+	if o.idle != nil {
+		o.off = true
+		o.unseen("nothing after event %d was checked, because a check was slow; mcpmitm check judges all of a recording",
+			o.checkedSeq.Load())
+		o.summary.Findings = o.p.Findings()
+		return
+	}
+	o.check(o.checker.Finish)
+	o.summary.Findings, o.summary.Silenced = o.checker.Findings(), o.checker.Silenced()
+}
+
+// waitChecked waits until the batches that have been recorded have also been checked, unless the observer is stuck.
+func (o *observer) waitChecked() {
+	goal := o.awaitedSeq.Load()
+	for quiet := time.Duration(0); o.checkedSeq.Load() < goal && quiet < stuckLimit; quiet += batchDelay {
+		before := o.checkedSeq.Load()
+		select {
+		case <-o.done:
+			return
+		case <-time.After(batchDelay):
+		}
+		if o.checking.Load() || o.checkedSeq.Load() != before {
+			quiet = 0
+		}
+	}
+}
+
+// Findings returns the findings so far, with their counts, in the order in which they were found. Call Sync first to be sure
+// of the latest. Those that only the end of the traffic decides are in the Summary alone.
+func (p *Proxy) Findings() []Finding {
+	if found := p.observer.found.Load(); found != nil {
+		return slices.Clone(*found)
+	}
+	return nil
+}

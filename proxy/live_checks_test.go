@@ -1,0 +1,118 @@
+package proxy
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+// slowProxy returns a proxy whose first check takes so long, and the count of each type of event that it records.
+func slowProxy(t *testing.T, takes time.Duration, checkEverything bool) (*Proxy, map[wire.EventType]int) {
+	recorded := map[wire.EventType]int{}
+	p, err := New(Options{
+		Target: Target{Command: []string{"true"}}, CheckEverything: checkEverything,
+		OnEvent: func(e *Event) { recorded[e.Type]++ },
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	p.observer.judge = func(e *wire.Event) []Finding {
+		if e.Seq == 1 {
+			time.Sleep(takes)
+		}
+		return p.observer.judgeEvent(e)
+	}
+	p.note(nil, &wire.Event{Type: wire.EventSessionOpen, Session: "s1"})
+	return p, recorded
+}
+
+func say(p *Proxy, from wire.Side, raw string) {
+	p.note(nil, &wire.Event{Type: wire.EventMessage, Session: "s1", From: from, Message: wire.Parse(raw)})
+}
+
+func TestASlowCheckCostsNoMessage(t *testing.T) {
+	const lines = 100
+	filler := strings.Repeat(" ", 2*backlogLimit/lines)
+	for _, checkEverything := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			p, recorded := slowProxy(t, time.Minute, checkEverything)
+			start := time.Now()
+			say(p, wire.Client, `{"jsonrpc":"2.0","id":1,"method":"ping"}`)
+			for range lines {
+				p.note(nil, &wire.Event{Type: wire.EventStderr, Session: "s1", Text: filler})
+			}
+			say(p, wire.Server, `{"jsonrpc":"2.0","id":1,"result":{}}`)
+			say(p, wire.Server, "noise")
+			if held := time.Since(start); held > checkPatience {
+				t.Errorf("the sender was held for %v", held)
+			}
+			p.Sync()
+			found := p.Findings()
+			summary := p.Close()
+			if recorded[wire.EventStderr] != lines || recorded[wire.EventMessage] != 3 || recorded[wire.EventGap] != 0 {
+				t.Errorf("recorded %v", recorded)
+			}
+			if checkEverything && (len(found) != 1 || found[0].ID != "stdio.noise" || len(summary.Unseen) != 0) {
+				t.Errorf("Sync gave %v; unseen %q", found, summary.Unseen)
+			}
+			if !checkEverything && (len(summary.Findings) != 0 || len(summary.Unseen) != 1 || recorded[wire.EventNotice] != 1) {
+				t.Errorf("summary %+v; recorded %v", summary, recorded)
+			}
+		})
+	}
+}
+
+func TestCloseGivesUpOnAnEndlessCheck(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, recorded := slowProxy(t, time.Hour, false)
+		say(p, wire.Server, "noise")
+		summary := p.Close()
+		saysSo := slices.ContainsFunc(summary.Unseen, func(s string) bool { return strings.Contains(s, "a check was slow") })
+		if !saysSo || summary.Messages != 1 || recorded[wire.EventEnd] != 1 {
+			t.Errorf("summary %+v; recorded %v", summary, recorded)
+		}
+		time.Sleep(time.Hour)
+	})
+}
+
+// suspendingLock holds up the first timer that fires, as if the process had been stopped just then.
+type suspendingLock struct {
+	sync.Mutex
+	suspend sync.Once
+}
+
+func (l *suspendingLock) Lock() {
+	l.suspend.Do(func() { time.Sleep(time.Hour) })
+	l.Mutex.Lock()
+}
+
+func TestSuspensionIsNoStall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var q eventQueue
+		lock := new(suspendingLock)
+		q.init()
+		q.consumed.L = lock
+		lock.Mutex.Lock()
+		start := time.Now()
+		q.waitUntil(func() bool { return false })
+		if awake := time.Since(start) - time.Hour - stallLimit/waitSlices; !q.stalled || awake < stallLimit/2 {
+			t.Errorf("after waking, the observer was given %v; stalled: %v", awake, q.stalled)
+		}
+	})
+}
+
+func TestEveryFiringIsCounted(t *testing.T) {
+	p, _ := slowProxy(t, 0, false)
+	faults := slices.Repeat([]string{"delay"}, 1000)
+	for range maxFirings/len(faults) + 1 {
+		p.note(nil, &wire.Event{Type: wire.EventFault, Session: "s1", Faults: faults})
+	}
+	if s := p.Close(); s.Fired != maxFirings+1000 || len(s.Faults) != maxFirings {
+		t.Errorf("%d fired, and %d are listed", s.Fired, len(s.Faults))
+	}
+}
