@@ -16,7 +16,7 @@ const (
 
 // Output is the file of a running recording. A Recorder replaces that file when it is removed or full, under the same name.
 //
-// Deprecated: it is exported only for the command. Give the proxy a file from Create.
+// Deprecated: Only mcpmitm's own packages need this.
 type Output struct {
 	path         string
 	file         atomic.Pointer[os.File] // Close may come while a write is stuck
@@ -28,7 +28,7 @@ type Output struct {
 
 // NewOutput takes over a file from Create or CreateIn. With inParts it is rotated.
 //
-// Deprecated: it is exported only for the command. Give the proxy a file from Create.
+// Deprecated: Only mcpmitm's own packages need this.
 func NewOutput(f *os.File, inParts bool) *Output {
 	info, err := f.Stat()
 	o := &Output{path: f.Name(), regular: err == nil && info.Mode().IsRegular(), earlierBytes: earlierBytes}

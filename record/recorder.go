@@ -13,7 +13,7 @@ import (
 // Recorder is a Writer that outlives accidents. While its destination refuses bytes it leaves events out, and afterwards it
 // puts a gap in their place. On an Output it also starts new parts. It is not safe for concurrent use.
 //
-// Deprecated: it is exported only for package proxy. Use Writer.
+// Deprecated: Only mcpmitm's own packages need this.
 type Recorder struct {
 	header   Header
 	redactor *Redactor
@@ -32,7 +32,7 @@ type Recorder struct {
 
 // NewRecorder starts a recording as NewWriter does. Warn is told whenever something is lost.
 //
-// Deprecated: it is exported only for package proxy. Use NewWriter.
+// Deprecated: Only mcpmitm's own packages need this.
 func NewRecorder(w io.Writer, h Header, redactor *Redactor, warn func(format string, args ...any)) *Recorder {
 	r := &Recorder{header: h, redactor: redactor, warn: warn, opens: map[string]Event{}}
 	r.output, _ = w.(*Output)
