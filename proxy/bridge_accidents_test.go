@@ -294,3 +294,17 @@ func TestTheBridgeDropsAToolWhoseHeadersCannotBeMade(t *testing.T) {
 		t.Errorf("found %+v", findings)
 	}
 }
+
+func TestAClientInThisProcessIsNotToldThatALargeAnswerIsTheServersFault(t *testing.T) {
+	t.Parallel()
+	const server = `read a; printf '{"jsonrpc":"2.0","result":{"a":"%02000d"},"id":1}\n' 0; read b`
+	conn, err := newRig(t, proxy.Options{Target: proxy.Target{Command: []string{"sh", "-c", server}}, MaxMessage: 1000}).Dial(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	client := script{t, conn}
+	client.say(ping(1))
+	if m := client.hear(); m.ID != "1" || !strings.Contains(m.Error, `"code":-32000`) {
+		t.Errorf("got %s", m.Raw)
+	}
+}

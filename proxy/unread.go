@@ -36,6 +36,10 @@ func (x *exchange) readOutline() error {
 // or the receiver of a response. Only the message's framing.Outline is known.
 func (p *Proxy) answerUnread(s *session, from wire.Side, outline *wire.Message) {
 	text := fmt.Sprintf("mcpmitm: a message of the %s's is over --max-message, or nested too deeply, to pass the bridge", from)
+	code := wire.CodeInternalError
+	if s.ownClient {
+		code = wire.CodeServerError // as in generalCode
+	}
 	for _, m := range outline.Parts() {
 		if m.ID == "" || m.Kind != wire.Request && m.Kind != wire.Response {
 			continue
@@ -46,7 +50,7 @@ func (p *Proxy) answerUnread(s *session, from wire.Side, outline *wire.Message) 
 		} else if from == wire.Client {
 			s.owed.given(&mutate.Packet{Message: m}) // or the error would count as the answer to another request
 		}
-		answer := ownMessage(waiting, "", wire.BuildError(m.ID, wire.CodeInternalError, text, ""))
+		answer := ownMessage(waiting, "", wire.BuildError(m.ID, code, text, ""))
 		if waiting == wire.Client {
 			s.receive(answer) // a bridge must find the caller's exchange
 		} else {
