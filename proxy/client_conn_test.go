@@ -312,3 +312,31 @@ func TestAProxyRefusesToLoopOntoItself(t *testing.T) {
 		}
 	}
 }
+
+// A Go server whose handler returns because the client has left sends an empty 200.
+func TestAServerThatGivesUpOnALeavingClientIsNotBlamed(t *testing.T) {
+	const head = "%s /mcp HTTP/1.1\r\nHost: localhost\r\nMcp-Session-Id: s\r\nMcp-Protocol-Version: 2025-11-25\r\n" +
+		"Accept: application/json, text/event-stream\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s"
+	for name, request := range map[string]string{
+		"request":      fmt.Sprintf(head, "POST", len(ping(1)), ping(1)),
+		"notification": fmt.Sprintf(head, "POST", len(initialized), initialized),
+		"stream":       fmt.Sprintf(head, "GET", 0, ""),
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSockets(t)
+			s.SetHalfCloseWindow(time.Hour)
+			client := s.dial()
+			fmt.Fprint(client, request)
+			_ = client.CloseWrite()
+			server := s.accept()
+			readAll(t, server)
+			fmt.Fprint(server, "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+			client.wantResponse(http.StatusOK, "")
+			client.wantEnd(io.EOF)
+			if closes := s.seen(wire.EventStreamClose); len(closes) != 1 || closes[0].From != wire.Client {
+				t.Errorf("the endings are %+v", closes)
+			}
+			s.wantNoFindings()
+		})
+	}
+}

@@ -42,6 +42,7 @@ type exchange struct {
 	pending  []pendingWrite // for the client, but not yet written
 	withheld *mutate.Origin // the answer, which faults have not let through here
 	answered bool           // the server has sent the answer
+	gaveUp   bool           // its response was only its reaction to a half-close, and is not recorded
 	endedBy  wire.Side
 	faults   []string // that shaped the ending
 	altered  bool     // a fault changed the request that the server got, or made it up
@@ -239,5 +240,5 @@ func (x *exchange) endedByHalfClose() bool {
 	if x.call != nil && x.head != nil && x.head.status == http.StatusOK {
 		return !x.answered
 	}
-	return x.phase == phaseBroken || x.head != nil && x.head.sse
+	return x.gaveUp || x.phase == phaseBroken || x.head != nil && x.head.sse
 }

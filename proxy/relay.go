@@ -70,11 +70,16 @@ func (x *exchange) takeHead(resp *serverResponse) {
 	x.head, x.endedBy = resp.head, wire.Server
 	x.p.noteSessionChange(x)
 	// A server that takes a half-close for the client's leaving may end with an empty 200, which is meant for nobody.
-	gaveUp := x.call != nil && resp.length == 0 && x.head.status == http.StatusOK && isClosed(x.halfClosed)
-	if !gaveUp {
+	x.gaveUp = resp.length == 0 && x.head.status == http.StatusOK && isClosed(x.halfClosed) && x.needsMoreThanOK()
+	if !x.gaveUp {
 		x.p.emit(x.session, resp.event)
 	}
 	resp.event = nil
+}
+
+// needsMoreThanOK reports whether an empty 200 is no proper response, as for a message or a stream on Streamable HTTP.
+func (x *exchange) needsMoreThanOK() bool {
+	return x.session != nil && !x.session.oldSSE && (x.request != nil || x.r.Method == http.MethodGet)
 }
 
 // relay sends a request to the server, and feeds the exchange with what comes back.
