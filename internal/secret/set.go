@@ -39,21 +39,6 @@ func (s *Set) AddFault(spec string) {
 	maskSpec(spec, func(value string) string { return s.keep(strings.Trim(value, `"`)) }) // it may be a JSON string
 }
 
-// AddEnvironment takes the values of variables that are named like a secret, and the credentials in those that are URLs.
-func (s *Set) AddEnvironment(env []string) {
-	for _, variable := range env {
-		name, value, _ := strings.Cut(variable, "=")
-		// Base64 may begin with a slash too, but has none of these characters.
-		isPath := strings.HasPrefix(value, "/") && strings.ContainsAny(value, "._-")
-		if secretArgument(name) && !isPath {
-			s.keepGuess(strings.TrimPrefix(value, "Bearer "))
-		}
-		if strings.Contains(value, "://") {
-			maskURL(value, s.keepGuess)
-		}
-	}
-}
-
 // AddHeaders takes the credentials among headers that the user has the proxy send. A Masker that is made afterwards hides
 // the others too, but only in the header itself: a value such as pull_requests is no secret where a message has it.
 func (s *Set) AddHeaders(h http.Header) {
