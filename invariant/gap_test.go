@@ -62,3 +62,30 @@ func TestSkippedEventsMakeNoFindingAtAll(t *testing.T) {
 		}
 	}
 }
+
+// A later part of a recording begins with the sessions that are open, and a gap for all else that came before.
+func TestALaterPartAloneIsJudgedAsAfterAnyGap(t *testing.T) {
+	for _, tr := range transcripts(t) {
+		header := tr.header
+		if len(judge(header, tr.events).Findings()) > 0 || tr.events[0].Type != wire.EventSessionOpen {
+			continue
+		}
+		header.Version, header.Part = "1", 2
+		var opens []wire.Event
+		for i, last := range tr.events {
+			switch last.Type {
+			case wire.EventSessionOpen:
+				opens = append(opens, last)
+			case wire.EventSessionClose:
+				opens = slices.DeleteFunc(opens, func(e wire.Event) bool { return e.Session == last.Session })
+			}
+			gap := wire.Event{Seq: last.Seq, Time: last.Time, Type: wire.EventGap, Size: 1}
+			for _, f := range judge(header, slices.Concat(opens, []wire.Event{gap}, tr.events[i+1:])).Findings() {
+				if slices.Contains(trustedAfterGaps, f.ID) {
+					continue
+				}
+				t.Errorf("%s, after seq %d: %s at seq %d: %s", tr.name, last.Seq, f.ID, f.Seq, f.Message)
+			}
+		}
+	}
+}
