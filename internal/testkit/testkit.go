@@ -25,10 +25,17 @@ import (
 // Patience bounds every wait for something that should happen at once. It is long so that a busy machine passes.
 const Patience = 90 * time.Second
 
+// packageDir is where go test started this process, before any test moved away.
+var packageDir, _ = os.Getwd()
+
 // Root returns the top folder of the repository.
 func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
+	for dir := packageDir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir
+		}
+	}
+	panic("no go.mod above " + packageDir)
 }
 
 // Binary builds mcpmitm, with the race detector if the test has it, and returns its path.
