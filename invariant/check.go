@@ -17,6 +17,8 @@ import (
 type Check struct {
 	ID       string
 	Severity wire.Severity
+	Basis    wire.Basis
+	Fatal    bool      // it means that the connection or a call did not work, so a session's account tells of it
 	Side     wire.Side // empty if either side can break the rule
 	Rule     string    // what a peer has to do
 	Except   string    // what looks alike and is not reported
@@ -86,7 +88,20 @@ func (c Check) Family() string {
 // that a command decides itself.
 func (c Check) Finding(side wire.Side, session string, seq int64, message string) wire.Finding {
 	return wire.Finding{
-		ID: c.ID, Severity: c.Severity, Side: side, Session: session, Seq: seq, Count: 1,
+		ID: c.ID, Severity: c.Severity, Basis: c.basis(), Side: side, Session: session, Seq: seq, Count: 1,
 		Message: message, Hint: c.Hint, Rule: c.Rule, Link: c.Link(),
 	}
+}
+
+// basis is the check's Basis, or else the one that its severity implies.
+func (c Check) basis() wire.Basis {
+	switch {
+	case c.Basis != "":
+		return c.Basis
+	case c.Severity == wire.Error:
+		return wire.Must
+	case c.Severity == wire.Warning:
+		return wire.Should
+	}
+	return wire.Practice
 }

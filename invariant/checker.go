@@ -18,6 +18,7 @@ const (
 type Checker struct {
 	timeline
 	findings       findings
+	untested       []wire.NotTested
 	skipUnanswered bool   // as in wire.Header
 	target         string // the server's host, if there is only one
 
@@ -63,7 +64,7 @@ func skipsUnanswered(h wire.Header) bool {
 // Observe is given every event, in order, and returns the findings first seen at it. It keeps no part of the event, and
 // does not change it. A message that has only Raw set is parsed here, and events without a Seq are numbered in order.
 func (c *Checker) Observe(e *wire.Event) []wire.Finding {
-	if e.Type == wire.EventFinding {
+	if e.Type == wire.EventFinding || e.Type == wire.EventAdvice {
 		return nil
 	}
 	if e.Message.Kind == wire.Blank && e.Message.Raw != "" {
@@ -120,12 +121,16 @@ func (c *Checker) Finish() []wire.Finding {
 }
 
 // Findings returns the findings so far, with their counts, in the order in which they were found.
-func (c *Checker) Findings() []wire.Finding {
-	all := make([]wire.Finding, len(c.findings.shown))
-	for i, f := range c.findings.shown {
-		all[i] = *f
-	}
-	return all
+func (c *Checker) Findings() []wire.Finding { return copyOf(c.findings.shown) }
+
+// Advice is Findings for advice.
+func (c *Checker) Advice() []wire.Finding { return copyOf(c.findings.advice) }
+
+// TakeAdvice returns the advice that was first given since it was last called. Observe and Finish return none.
+func (c *Checker) TakeAdvice() []wire.Finding {
+	fresh := c.findings.freshAdvice
+	c.findings.freshAdvice = nil
+	return fresh
 }
 
 // Silenced returns the number of findings that the header's Allow left out.

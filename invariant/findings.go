@@ -33,7 +33,10 @@ type violation struct {
 	place
 	cause    string        // tells findings of one check apart, as the name of a tool does
 	severity wire.Severity // if not the check's own
+	basis    wire.Basis    // if not the check's own
 	origin   *wire.Place
+	said     string // the peer's own words, such as the line of stderr that tells
+	hint     string // what to try for this cause, if not the check's own hint
 }
 
 // A check reports through the message if that is what is wrong, and otherwise through the peer. Each of these functions
@@ -96,6 +99,9 @@ type findings struct {
 	shown    []*wire.Finding
 	fresh    []wire.Finding
 	silenced int
+
+	advice      []*wire.Finding
+	freshAdvice []wire.Finding
 }
 
 // count makes a finding of a violation, or adds it to the count of an earlier one with the same cause.
@@ -122,12 +128,20 @@ func (f *findings) count(v violation, side wire.Side, session, format string, ar
 	found := v.check.Finding(side, session, v.seq, human.Printable(human.Clip(fmt.Sprintf(format, args...), maxMessage)))
 	found.Severity = severity
 	found.Link = v.check.linkIn(v.revision)
+	found.Basis = cmp.Or(v.basis, found.Basis)
 	found.Origin = v.origin
+	found.Said = human.Printable(human.Clip(strings.TrimSpace(v.said), maxMessage))
+	found.Hint = cmp.Or(human.Printable(v.hint), found.Hint)
 	found.Excerpt = strings.ToValidUTF8(human.Clip(strings.TrimRight(v.raw, "\r\n"), maxExcerpt), "\ufffd")
 	t.causes = append(t.causes, cause)
 	t.findings = append(t.findings, &found)
 	if Allowed(f.allow, found.ID) {
 		f.silenced++
+		return
+	}
+	if severity == wire.Advice {
+		f.advice = append(f.advice, &found)
+		f.freshAdvice = append(f.freshAdvice, found)
 		return
 	}
 	f.shown = append(f.shown, &found)
@@ -145,9 +159,10 @@ func (f *findings) adopt(made *wire.Finding) {
 	}
 	v := violation{
 		check: check, revision: check.latestRevision(), place: place{made.Seq, made.Excerpt}, cause: made.Message, origin: made.Origin,
+		said: made.Said,
 	}
-	if made.Severity == wire.Error {
-		v.severity = wire.Error
+	if made.Severity == wire.Error || made.Severity == wire.Advice {
+		v.severity = made.Severity
 	}
 	f.count(v, wire.Server, made.Session, "%s", made.Message)
 }
@@ -157,4 +172,12 @@ func (f *findings) takeFresh() []wire.Finding {
 	fresh := f.fresh
 	f.fresh = nil
 	return fresh
+}
+
+func copyOf(kept []*wire.Finding) []wire.Finding {
+	all := make([]wire.Finding, len(kept))
+	for i, f := range kept {
+		all[i] = *f
+	}
+	return all
 }

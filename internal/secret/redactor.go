@@ -131,6 +131,7 @@ func (r *Redactor) Event(original *wire.Event) *wire.Event {
 		finding.Message = finding.Rule
 		finding.Command = r.prose(finding.Command)
 		finding.Excerpt = ""
+		finding.Said = ""
 		e.Finding = &finding
 	}
 	return &e

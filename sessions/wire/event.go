@@ -90,7 +90,9 @@ const (
 	EventVerdict EventType = "verdict"
 	// EventFinding is the first occurrence of a finding: Finding.
 	EventFinding EventType = "finding"
-	// EventEnd closes a recording that was finished in good order. Only findings follow it.
+	// EventAdvice is the first occurrence of a piece of advice: Finding.
+	EventAdvice EventType = "advice"
+	// EventEnd closes a recording that was finished in good order. Only findings and advice follow it.
 	EventEnd EventType = "end"
 )
 

@@ -18,6 +18,8 @@ func Make(draft wire.Finding) wire.Finding {
 	}
 	f := check.Finding(cmp.Or(draft.Side, check.Side), draft.Session, draft.Seq, draft.Message)
 	f.Severity = cmp.Or(draft.Severity, f.Severity)
+	f.Basis = cmp.Or(draft.Basis, f.Basis)
+	f.Said = draft.Said
 	f.Hint = cmp.Or(draft.Hint, f.Hint)
 	f.Count = cmp.Or(draft.Count, f.Count)
 	f.Excerpt, f.Origin = draft.Excerpt, draft.Origin

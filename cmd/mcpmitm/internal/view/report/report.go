@@ -17,15 +17,17 @@ import (
 // Report is the outcome of a command. Its JSON is a contract. A command's own keys are fields here, which
 // Sections must list.
 type Report struct {
-	Command    string         `json:"command,omitempty"` // check, verify, gauntlet, …
-	Version    string         `json:"version,omitempty"`
-	Target     string         `json:"target,omitempty"`     // with its secrets masked; see display.Target
-	Recordings []string       `json:"recordings,omitempty"` // a finding that names none is in the first
-	Messages   int64          `json:"messages,omitempty"`
-	Silenced   int            `json:"silenced,omitempty"`
-	Notes      []string       `json:"notes,omitempty"` // what was not checked, and anything else that the reader must know
-	Findings   []wire.Finding `json:"findings"`
-	Faults     []wire.Firing  `json:"faults"`
+	Command    string           `json:"command,omitempty"` // check, verify, gauntlet, …
+	Version    string           `json:"version,omitempty"`
+	Target     string           `json:"target,omitempty"`     // with its secrets masked; see display.Target
+	Recordings []string         `json:"recordings,omitempty"` // a finding that names none is in the first
+	Messages   int64            `json:"messages,omitempty"`
+	Silenced   int              `json:"silenced,omitempty"`
+	Notes      []string         `json:"notes,omitempty"` // what was not checked, and anything else that the reader must know
+	Findings   []wire.Finding   `json:"findings"`
+	Advice     []wire.Finding   `json:"advice"`
+	NotTested  []wire.NotTested `json:"not_tested"`
+	Faults     []wire.Firing    `json:"faults"`
 
 	// Of verify.
 	*Verification
