@@ -25,7 +25,8 @@ type Check struct {
 	Hint     string    // how to put it right
 	Command  string    // the command that decides it by driving the server, or empty if traffic alone does
 
-	page page // of the specification
+	page page     // of the specification
+	spec headings // where the specification has the rule; none if the basis is practice
 
 	needs      wire.Feature // it applies in the revisions that have these; zero for all
 	orNeeds    wire.Feature // and in those that have these instead

@@ -40,8 +40,7 @@ func TestEveryCheckMakesAWholeFinding(t *testing.T) {
 	seen := map[string]bool{}
 	for _, c := range invariant.Checks() {
 		f := c.Finding(wire.Server, "s1", 1, "it happened")
-		linksToPage := strings.HasPrefix(f.Link, "https://") && !strings.HasSuffix(f.Link, "/")
-		if seen[f.ID] || f.Severity == "" || f.Rule == "" || f.Hint == "" || c.Except == "" || !linksToPage {
+		if seen[f.ID] || f.Severity == "" || f.Rule == "" || f.Hint == "" || c.Except == "" {
 			t.Errorf("repeated or incomplete: %+v", f)
 		}
 		seen[f.ID] = true
@@ -162,7 +161,11 @@ func TestReferenceIsCurrent(t *testing.T) {
 		fmt.Fprintf(&page, "| [`%s`](#%s) | %s | %s | %s |\n", c.ID, strings.ReplaceAll(c.ID, ".", ""), or(string(c.Side), "either"), c.Severity, c.Revisions())
 	}
 	for _, c := range invariant.Checks() {
-		fmt.Fprintf(&page, "\n## %s\n\n%s ([Specification](%s))\n\n- Not reported: %s\n- Fix: %s.\n", c.ID, c.Rule, c.Link(), c.Except,
+		rule := c.Rule
+		if c.Link() != "" {
+			rule += " ([Specification](" + c.Link() + "))"
+		}
+		fmt.Fprintf(&page, "\n## %s\n\n%s\n\n- Not reported: %s\n- Fix: %s.\n", c.ID, rule, c.Except,
 			strings.NewReplacer("_", `\_`, "[", `\[`).Replace(c.Hint))
 		if c.Command != "" {
 			fmt.Fprintf(&page, "- Found only by `mcpmitm %s`.\n", c.Command)

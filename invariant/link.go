@@ -39,12 +39,43 @@ func (p page) nameIn(r wire.Revision) string {
 	return p.legacy
 }
 
-// Link returns the address of the rule in the latest revision of the specification that has it.
+// headings says where the specification has a rule, as "page#anchor". An entry holds from its revision until the next entry.
+// Before the first entry, and from an empty one, the specification has no such rule. A page that starts with a slash is
+// outside the specification's folder.
+type headings map[wire.Revision]string
+
+// in returns the heading of a known revision, or "" if it has none.
+func (h headings) in(r wire.Revision) string {
+	heading := ""
+	for _, known := range knownRevisions {
+		if entry, ok := h[known]; ok && known <= r {
+			heading = entry
+		}
+	}
+	return heading
+}
+
+// linkIn returns the address of the heading in a known revision, or "" if it has none.
+func (h headings) linkIn(r wire.Revision) string {
+	path := h.in(r)
+	if path == "" {
+		return ""
+	}
+	if !strings.HasPrefix(path, "/") {
+		path = "/specification/REVISION/" + path
+	}
+	return "https://modelcontextprotocol.io" + strings.Replace(path, "REVISION", string(r), 1)
+}
+
+// Link returns the address of the rule in the latest revision of the specification that has it, or "" if none has.
 func (c Check) Link() string { return c.linkIn("") }
 
 func (c *Check) linkIn(r wire.Revision) string {
 	if !r.Known() || !c.applies(r) {
 		r = c.latestRevision()
+	}
+	if c.page == (page{}) {
+		return c.spec.linkIn(r)
 	}
 	name := c.page.nameIn(r)
 	if !strings.HasPrefix(name, "/") {

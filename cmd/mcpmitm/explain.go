@@ -86,7 +86,10 @@ func explain(w io.Writer, name string) (found bool) {
 			fmt.Fprintf(w, "  Found by\tmcpmitm %s\n", c.Command)
 		}
 		fmt.Fprintf(w, "  Not reported\t%s\n  Fix\t%s\n", c.Except, c.Hint)
-		fmt.Fprintf(w, "  Specification\t%s\n  To silence it\t--allow %s\n\n", c.Link(), c.ID)
+		if c.Link() != "" {
+			fmt.Fprintf(w, "  Specification\t%s\n", c.Link())
+		}
+		fmt.Fprintf(w, "  To silence it\t--allow %s\n\n", c.ID)
 	}
 	return found
 }
