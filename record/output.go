@@ -93,14 +93,11 @@ func (o *Output) open(flags int) error {
 	return nil
 }
 
-// rotate sets the file aside as a part, and makes a new one. If it cannot be renamed, as on Windows while somebody reads
-// it, it goes on growing.
-func (o *Output) rotate(part int) (setAside bool, err error) {
+// setAside closes the file and makes it an earlier part. If it cannot be renamed, as on Windows while somebody reads it, it
+// keeps its name and goes on growing.
+func (o *Output) setAside(part int) {
 	o.Close() // Windows renames no open file
-	if os.Rename(o.path, partPath(o.path, part)) != nil {
-		return false, o.open(os.O_APPEND)
-	}
-	return true, o.reopen()
+	_ = os.Rename(o.path, partPath(o.path, part))
 }
 
 // trim removes the oldest parts beyond the limit, and reports whether they are the first to go.

@@ -31,6 +31,7 @@ type Reader struct {
 	lines   int             // how many have ended
 	offset  int64           // of the first byte after the last line returned
 	start   int64           // of that line
+	lineNo  int             // of that line, from 1
 	seq     int64
 	time    time.Time
 	broken  bool // the compressed stream stops short
@@ -105,6 +106,7 @@ func (r *Reader) nextInFile(e *Event) error {
 		if err != nil {
 			return err
 		}
+		r.lineNo = r.lines
 		err = decode(line, e)
 		switch {
 		case err != nil && !ended:
@@ -113,6 +115,7 @@ func (r *Reader) nextInFile(e *Event) error {
 			return fmt.Errorf("%s:%d: %w: %w; mend or delete line %[2]d", r.name, r.lines, ErrDamaged, err)
 		case !ended:
 			r.pending.Reset()
+			r.lineNo++
 		}
 		if e.Seq == 0 {
 			e.Seq = r.seq + 1

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"maps"
+	"os"
 	"slices"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
@@ -22,6 +23,7 @@ type Recorder struct {
 	spool    *spool
 	writer   *Writer
 	stopped  bool  // the user has been told that events are being left out
+	rotating bool  // the file has been closed, and the next is not yet open
 	missed   int64 // events left out since the last one written
 	latest   Event // has the Seq and Time of the last event, written or not
 
@@ -82,6 +84,8 @@ func (r *Recorder) remember(e *Event) {
 // system, so call it before each batch of events and not before each event.
 func (r *Recorder) Maintain() {
 	switch {
+	case r.rotating:
+		r.finishRotation()
 	case r.output != nil && r.output.isRemoved():
 		r.replace()
 	case r.stopped:
@@ -105,10 +109,16 @@ func (r *Recorder) resume() {
 	if r.spool.err != nil || r.writer.err != nil {
 		return
 	}
-	r.stopped = false
-	r.warn("recording resumed, and lacks %s", human.Count(r.missed, "event"))
+	r.noteResumed()
 	if r.missed > 0 {
 		r.writeGap(r.missed)
+	}
+}
+
+func (r *Recorder) noteResumed() {
+	if r.stopped {
+		r.stopped = false
+		r.warn("recording resumed, and lacks %s", human.Count(r.missed, "event"))
 	}
 }
 
@@ -117,15 +127,29 @@ func (r *Recorder) rotate() {
 	if r.stopped {
 		return
 	}
+	r.output.setAside(max(r.header.Part, 1))
+	r.rotating = true
+	r.finishRotation()
+}
+
+// finishRotation opens the next part, or the same one if that kept its name. Maintain repeats it until it works.
+func (r *Recorder) finishRotation() {
+	if !r.output.isRemoved() {
+		err := r.output.open(os.O_APPEND)
+		r.rotating = err != nil
+		r.stopOn(err)
+		if err == nil {
+			r.resume()
+		}
+		return
+	}
+	if err := r.output.reopen(); err != nil {
+		r.stopOn(err)
+		return
+	}
+	r.rotating = false
+	r.noteResumed()
 	part := max(r.header.Part, 1)
-	setAside, err := r.output.rotate(part)
-	if err != nil {
-		r.stopOn(err) // the file is missing now, so the next Maintain tries to make it again
-		return
-	}
-	if !setAside {
-		return
-	}
 	r.startPart()
 	if firstLoss := r.output.trim(part); firstLoss {
 		r.warn("%s has outgrown its limit, so its oldest parts are being removed; --record FILE keeps all", r.output.Name())
@@ -145,6 +169,7 @@ func (r *Recorder) startPart() {
 	for i := range recap {
 		r.stopOn(r.writer.Write(&recap[i]))
 	}
+	r.missed = 0
 	if absent := r.latest.Seq - int64(len(recap)); absent > 0 {
 		r.writeGap(absent)
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -158,6 +159,41 @@ func TestPartsOpenAloneAndAsOne(t *testing.T) {
 			t.Errorf("pruning left %v: %v", left, err)
 		}
 		r.output.Close()
+	}
+}
+
+func TestAFailedRotationIsTriedAgain(t *testing.T) {
+	for _, fileSurvives := range []bool{true, false} {
+		r, path := inParts(t, t.TempDir())
+		r.add(opening("s1"), bulky())
+		// With a file in the place of its folder, the part can be neither renamed nor opened.
+		folder := filepath.Dir(path)
+		if err := errors.Join(os.Rename(folder, folder+"-away"), os.WriteFile(folder, nil, 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		r.add(bulky(), bulky())
+		err := errors.Join(os.Remove(folder), os.Rename(folder+"-away", folder))
+		if !fileSurvives {
+			err = errors.Join(err, os.Rename(path, path+".1"))
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		r.add(bulky(), bulky())
+		wantOutline(t, opened(t, path), "1:session.open 2:message 4:gap*2 5:message 6:message")
+		if len(r.warnings) != 2 || r.warnings[1] != "recording resumed, and lacks 2 events" || !Live(path) {
+			t.Errorf("warnings %q", r.warnings)
+		}
+	}
+}
+
+func TestEventsAreLocatedInTheirParts(t *testing.T) {
+	r, path := inParts(t, t.TempDir())
+	r.add(opening("s1"), bulky(), bulky(), bulky(), bulky(), bulky())
+	got, err := Locate(path, []int64{6, 1, 2, 4})
+	want := map[int64]Location{1: {path + ".2", 2}, 4: {path + ".3", 4}, 6: {path, 4}}
+	if err != nil || !maps.Equal(got, want) {
+		t.Errorf("got %v, %v; want %v", got, err, want)
 	}
 }
 
