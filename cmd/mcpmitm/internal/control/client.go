@@ -15,6 +15,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/shirou/gopsutil/v4/process"
+
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions"
@@ -22,8 +24,11 @@ import (
 )
 
 const (
-	findTimeout = 5 * time.Second // a stopped process accepts connections and never answers
-	callTimeout = 30 * time.Second
+	findTimeout = 5 * time.Second
+	// A stopped process accepts connections and never answers. It is still asked, because a proxy in a container may have
+	// the process id of a stopped one outside it.
+	stoppedTimeout = 200 * time.Millisecond
+	callTimeout    = 30 * time.Second
 )
 
 // Client steers one running proxy. It keeps no connection open, so it needs no closing.
@@ -35,8 +40,7 @@ type Client struct {
 // Find returns a client for each proxy that answers, oldest first, and removes the sockets of dead ones.
 func Find(ctx context.Context, stateDir string) ([]*Client, error) { return FindFor(ctx, stateDir, "") }
 
-// FindFor is Find for a caller that will Choose by to. If that is the process id of a proxy, no other is asked, since one
-// that is suspended would keep the caller waiting.
+// FindFor is Find for a caller that will Choose by to. If that is the process id of a proxy, no other is asked.
 func FindFor(ctx context.Context, stateDir, to string) ([]*Client, error) {
 	sockets, err := liveSockets(stateDir)
 	if err != nil {
@@ -46,12 +50,12 @@ func FindFor(ctx context.Context, stateDir, to string) ([]*Client, error) {
 	if named := slices.DeleteFunc(slices.Clone(sockets), isOther); len(named) > 0 {
 		sockets = named
 	}
-	ctx, cancel := context.WithTimeout(ctx, findTimeout)
-	defer cancel()
 	clients := make([]*Client, len(sockets))
 	var asking sync.WaitGroup
 	for i, socket := range sockets {
 		asking.Go(func() {
+			ctx, cancel := context.WithTimeout(ctx, patienceFor(ctx, socket))
+			defer cancel()
 			c := &Client{Socket: socket}
 			if err := c.call(ctx, http.MethodGet, "/info", "", &c.Info); err == nil {
 				clients[i] = c
@@ -62,6 +66,17 @@ func FindFor(ctx context.Context, stateDir, to string) ([]*Client, error) {
 	clients = slices.DeleteFunc(clients, func(c *Client) bool { return c == nil })
 	slices.SortFunc(clients, func(a, b *Client) int { return cmp.Or(a.Started.Compare(b.Started), a.PID-b.PID) })
 	return clients, nil
+}
+
+// patienceFor says how long to wait for the proxy whose process id begins the name of a socket.
+func patienceFor(ctx context.Context, socket string) time.Duration {
+	prefix, _, _ := strings.Cut(filepath.Base(socket), "-")
+	pid, _ := strconv.ParseInt(prefix, 10, 32)
+	status, _ := (&process.Process{Pid: int32(pid)}).StatusWithContext(ctx) // none, if the system does not say
+	if slices.Contains(status, process.Stop) {
+		return stoppedTimeout
+	}
+	return findTimeout
 }
 
 // Choose picks the proxy that has a name or a process id, or with "" the only one.
