@@ -93,13 +93,6 @@ func (c *Checker) Observe(e *wire.Event) []wire.Finding {
 	return c.findings.takeFresh()
 }
 
-// Skip says that the events up to seq were withheld. It is a gap, but also ends the few checks that go on after one although
-// it could hide a peer's excuse. It is for events that are recorded, and so can be judged in full later.
-func (c *Checker) Skip(seq int64) {
-	c.Observe(&wire.Event{Type: wire.EventGap, Seq: seq})
-	c.findings.ended = []string{"rpc.unanswered", "schema.message", "leak.cross-session-data"}
-}
-
 // withParsedMessage completes an event that was built by hand. One that has a message but no type is a message event.
 func withParsedMessage(e wire.Event) *wire.Event {
 	e.Type = cmp.Or(e.Type, wire.EventMessage)
@@ -170,5 +163,7 @@ func (c *Checker) sessionOf(e *wire.Event) *session {
 	if missedOpen || e.Session == "" && e.Type != wire.EventMessage {
 		return nil
 	}
-	return c.addSession(e.Session)
+	s := c.addSession(e.Session)
+	s.firstSeq = cmp.Or(c.lastGap, s.firstSeq) // its start may be in the gap
+	return s
 }

@@ -28,7 +28,8 @@ type tracer struct {
 // source is where a value was first sent.
 type source struct {
 	wire.Place
-	caller string
+	caller   string
+	firstSeq int64 // of its session
 }
 
 // bloomFilter is a set of digests, of a fixed size, that never forgets one but may claim one that it was not given.
@@ -90,7 +91,7 @@ func (s *session) noteValues(m *message) {
 	for _, data := range [...]string{m.params.get("arguments"), m.params.get("inputResponses"), m.result.get("content")} {
 		t.scan(data, func(h uint64, _ string) {
 			if _, traced := t.values.lookup(h); !traced && !t.harmless.has(h) {
-				t.values.put(h, source{wire.Place{Session: s.name, Seq: s.seq}, caller}, maxValues)
+				t.values.put(h, source{wire.Place{Session: s.name, Seq: s.seq}, caller, s.firstSeq}, maxValues)
 			}
 		})
 	}
@@ -108,7 +109,8 @@ func (s *session) judgeValues(m *message, r *request) {
 		case !traced || public:
 			t.harmless.add(h)
 		case m.reported || from.Session == s.name || t.harmless.has(h) || t.harmless.has(h^bySession) || !s.seenSince(s.firstSeq):
-		case t.isolated || t.identity(from.caller) != caller && !t.harmless.has(h^byCaller) && from.Seq > s.lastGap:
+		case from.firstSeq <= s.lastGap: // the gap may hide that the server told the sender this value, or that its token changed
+		case t.isolated || t.identity(from.caller) != caller && !t.harmless.has(h^byCaller):
 			v := violation{check: crossSessionData, origin: &wire.Place{Session: from.Session, Seq: from.Seq}}
 			if t.isolated {
 				v.severity = wire.Error

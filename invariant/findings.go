@@ -94,7 +94,6 @@ type tally struct {
 // findings counts violations by cause, across sessions.
 type findings struct {
 	allow    []string
-	ended    []string // ids of checks that no longer report
 	tallies  map[tallyKey]*tally
 	shown    []*wire.Finding
 	fresh    []wire.Finding
@@ -106,9 +105,6 @@ type findings struct {
 
 // count makes a finding of a violation, or adds it to the count of an earlier one with the same cause.
 func (f *findings) count(v violation, side wire.Side, session, format string, args ...any) {
-	if slices.Contains(f.ended, v.check.ID) {
-		return
-	}
 	key := tallyKey{v.check, side}
 	t := f.tallies[key]
 	if t == nil {

@@ -8,34 +8,8 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// These checks go on after a gap, although what it hides could excuse a peer: a cancellation that overtook its request, a
-// second request with one id, or a value being made public. Holding them back would silence them for the rest of a run.
-var trustedAfterGaps = []string{"rpc.unanswered", "schema.message", "leak.cross-session-data"}
-
-// Whichever event of a legal conversation is lost, no peer may be blamed for it.
-func TestALostEventMakesNoFinding(t *testing.T) {
-	for _, tr := range transcripts(t) {
-		header := tr.header
-		if len(judge(header, tr.events).Findings()) > 0 {
-			continue
-		}
-		if tr.events[0].Type == wire.EventSessionOpen {
-			header.Version = "1" // as mcpmitm wrote it
-		}
-		for i, lost := range tr.events {
-			events := slices.Clone(tr.events)
-			events[i] = wire.Event{Seq: lost.Seq, Type: wire.EventGap, Size: 1}
-			for _, f := range judge(header, events).Findings() {
-				if slices.Contains(trustedAfterGaps, f.ID) {
-					continue
-				}
-				t.Errorf("%s, without the %s at seq %d: %s at seq %d: %s", tr.name, lost.Type, lost.Seq, f.ID, f.Seq, f.Message)
-			}
-		}
-	}
-}
-
-func TestSkippedEventsMakeNoFindingAtAll(t *testing.T) {
+// Whichever events of a legal conversation are lost, no peer may be blamed for it.
+func TestLostEventsMakeNoFinding(t *testing.T) {
 	for _, tr := range transcripts(t) {
 		header := tr.header
 		if len(judge(header, tr.events).Findings()) > 0 {
@@ -45,13 +19,13 @@ func TestSkippedEventsMakeNoFindingAtAll(t *testing.T) {
 			header.Version = "1"
 		}
 		for first := range tr.events {
-			for last := first; last < min(first+3, len(tr.events)); last++ {
+			for last := first; last < min(first+6, len(tr.events)); last++ {
 				checker := invariant.New(header)
 				for i := range tr.events {
 					if i < first || i > last {
 						checker.Observe(&tr.events[i])
 					} else if i == last {
-						checker.Skip(tr.events[i].Seq)
+						checker.Observe(&wire.Event{Seq: tr.events[i].Seq, Type: wire.EventGap})
 					}
 				}
 				checker.Finish()
@@ -64,7 +38,7 @@ func TestSkippedEventsMakeNoFindingAtAll(t *testing.T) {
 }
 
 // A later part of a recording begins with the sessions that are open, and a gap for all else that came before.
-func TestALaterPartAloneIsJudgedAsAfterAnyGap(t *testing.T) {
+func TestALaterPartAloneMakesNoFinding(t *testing.T) {
 	for _, tr := range transcripts(t) {
 		header := tr.header
 		if len(judge(header, tr.events).Findings()) > 0 || tr.events[0].Type != wire.EventSessionOpen {
@@ -81,10 +55,35 @@ func TestALaterPartAloneIsJudgedAsAfterAnyGap(t *testing.T) {
 			}
 			gap := wire.Event{Seq: last.Seq, Time: last.Time, Type: wire.EventGap, Size: 1}
 			for _, f := range judge(header, slices.Concat(opens, []wire.Event{gap}, tr.events[i+1:])).Findings() {
-				if slices.Contains(trustedAfterGaps, f.ID) {
-					continue
-				}
 				t.Errorf("%s, after seq %d: %s at seq %d: %s", tr.name, last.Seq, f.ID, f.Seq, f.Message)
+			}
+		}
+	}
+}
+
+func TestAGapCostsNoFindingInLaterSessions(t *testing.T) {
+	ids := func(c *invariant.Checker) (all []string) {
+		for _, f := range c.Findings() {
+			all = append(all, f.ID)
+		}
+		return all
+	}
+	for _, tr := range transcripts(t) {
+		want := ids(judge(tr.header, tr.events))
+		if tr.events[0].Type != wire.EventSessionOpen {
+			continue
+		}
+		events := slices.Concat([]wire.Event{{Type: wire.EventGap}}, tr.events)
+		for i := range events {
+			events[i].Seq = int64(i + 1)
+			if events[i].Of != 0 {
+				events[i].Of++
+			}
+		}
+		got := ids(judge(tr.header, events))
+		for _, id := range []string{"rpc.unanswered", "schema.message", "leak.cross-session-data"} {
+			if slices.Contains(got, id) != slices.Contains(want, id) {
+				t.Errorf("%s: found %v after a gap, and %v without it", tr.name, got, want)
 			}
 		}
 	}

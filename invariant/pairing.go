@@ -61,6 +61,7 @@ type pairingState struct {
 	lastGiven      int64 // the seq of the latest request that it was given
 	lastAnswerSeq  int64 // the seq of its latest answer
 	newestAnswered int64 // the seq of the newest request that it has answered
+	recoveredSeq   int64 // the seq of its first answer to a request that came after the latest gap
 
 	unmatched []int64             // the seqs of its responses that matched no request; each explains one left unanswered
 	withoutID []responseWithoutID // those whose meaning is not yet known
@@ -116,6 +117,21 @@ func (p *peer) noteSharedID(r *request) {
 // surelyAwaits reports whether the peer is sure to have had no answer to one of its own requests.
 func (p *peer) surelyAwaits(r *request) bool {
 	return r.IsOpen() && !r.Note.doubtful && r.Note.seq > p.pairing.lastUnclear && p.session.seenSince(r.Note.seq)
+}
+
+// noteRecovery notes the peer's first answer to a request that came after the latest gap.
+func (p *peer) noteRecovery(r *request) {
+	if gap := p.session.lastGap; r.Note.seq > gap && p.pairing.recoveredSeq <= gap {
+		p.pairing.recoveredSeq = p.session.seq
+	}
+}
+
+// clearOfGaps reports whether no gap can hide an excuse for how the peer treats a request. A gap may hide that the peer left,
+// was blocked, began to wait for the other side, or has another request with that id. So in a session that is older than the
+// gap, the peer must first be seen to take a request and answer it.
+func (p *peer) clearOfGaps(r *request) bool {
+	gap, recovered := p.session.lastGap, p.pairing.recoveredSeq
+	return p.session.firstSeq > gap || gap == 0 || recovered > gap && r.Note.seq > recovered
 }
 
 func (p *peer) judgeID(m *message) {

@@ -114,6 +114,7 @@ func (p *peer) sendsAnswer(m *message, r *request) {
 	p.learnRevision(m, r)
 	p.pairing.lastAnswerSeq = p.session.seq
 	p.pairing.newestAnswered = max(p.pairing.newestAnswered, r.Note.seq)
+	p.noteRecovery(r)
 	r.Note.answerStream = digest(m.ownStream())
 	p.judgeHeaders(m)
 	if r.Note.sharesID && (r.Note.method != "initialize" || !strings.Contains(m.Result, `"protocolVersion"`)) {

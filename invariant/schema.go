@@ -28,7 +28,7 @@ func (p *peer) judgeParams(m *message) {
 }
 
 func (p *peer) judgeResult(m *message, r *request) {
-	if m.reported || p.ours {
+	if m.reported || p.ours || !p.clearOfGaps(r) {
 		return
 	}
 	revision := m.revision

@@ -34,6 +34,9 @@ func (p *peer) owesAnswer(r *request) bool {
 	if n.doubtful || n.faulted || isListen(r) || isProbe || n.seq <= p.excusedUntil || !p.session.seenSince(n.seq) {
 		return false
 	}
+	if !p.clearOfGaps(r) {
+		return false
+	}
 	if p.side == wire.Server {
 		for asked := range p.Asked.Open() {
 			if asked.Note.method != "ping" {

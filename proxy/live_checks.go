@@ -17,10 +17,10 @@ const (
 	checkPatience = 100 * time.Millisecond
 	// backlogLimit is how many bytes of recorded events may wait to be checked. Those beyond it are skipped.
 	backlogLimit = 32 << 20
-	// lastChecksLimit is how long Close waits for checks that are behind.
-	lastChecksLimit = 10 * time.Second
-	// skippedEvents stands in the backlog for the events up to its Seq that did not fit. It is never recorded.
-	skippedEvents wire.EventType = "skipped"
+	// checkLimit is how long Sync waits for the checks of one event, and Close for all that are behind.
+	checkLimit = 10 * time.Second
+	// thoroughCheckLimit takes its place with CheckEverything, where Close too allows it for each event.
+	thoroughCheckLimit = time.Minute
 )
 
 // liveChecks is the state of the goroutine that checks. As a rule that goroutine records each event and then checks it, so
@@ -28,7 +28,7 @@ const (
 // events itself, and leaves them in the backlog.
 type liveChecks struct {
 	checker *invariant.Checker          // belongs to the goroutine that checks
-	judge   func(*wire.Event) []Finding // judgeEvent, unless a test wants a slow check
+	judge   func(*wire.Event) []Finding // checker.Observe, unless a test wants a slow check
 
 	// Guarded by the observer's mu.
 	idle         chan struct{} // closed when the goroutine ends; nil if there is none
@@ -39,7 +39,8 @@ type liveChecks struct {
 	skipped      int64
 	off          bool // a check has panicked, or Close has stopped waiting
 
-	checking   atomic.Bool
+	closing    atomic.Bool  // Close is waiting for the checks, which it does for a limited time
+	stuckSeq   atomic.Int64 // checkedSeq+1, as it was when Sync last gave up
 	checkedSeq atomic.Int64
 	awaitedSeq atomic.Int64              // handedSeq when the last batch ended
 	found      atomic.Pointer[[]Finding] // as of the last batch, for other goroutines
@@ -80,14 +81,6 @@ func (o *observer) checkAll() {
 	o.idle = nil
 }
 
-func (o *observer) judgeEvent(e *wire.Event) []Finding {
-	if e.Type == skippedEvents {
-		o.checker.Skip(e.Seq)
-		return nil
-	}
-	return o.checker.Observe(e)
-}
-
 func (o *observer) takeFromBacklog() *wire.Event {
 	e := o.backlog[0]
 	o.backlog[0] = nil
@@ -99,7 +92,7 @@ func (o *observer) takeFromBacklog() *wire.Event {
 // recordAhead records the next event without waiting for its checks. If the backlog is full, the checker is told that it
 // was skipped, so that it blames nobody for what it did not see.
 func (o *observer) recordAhead() {
-	skip := o.backlogBytes >= backlogLimit && !o.p.opts.CheckEverything
+	skip := o.backlogBytes >= backlogLimit && (!o.p.opts.CheckEverything || o.isStuck())
 	if skip && o.skipped == 0 {
 		const text = "a check is slow, so some traffic passes unchecked"
 		o.log.Warn().Msg(text)
@@ -110,11 +103,11 @@ func (o *observer) recordAhead() {
 	o.recordNext(e)
 	if skip {
 		o.skipped++
-		if last := o.backlog[len(o.backlog)-1]; last.Type == skippedEvents {
+		if last := o.backlog[len(o.backlog)-1]; last.Type == wire.EventGap {
 			last.Seq = e.Seq
 			return
 		}
-		e = &wire.Event{Seq: e.Seq, Type: skippedEvents}
+		e = &wire.Event{Seq: e.Seq, Type: wire.EventGap}
 	}
 	o.backlog = append(o.backlog, e)
 	o.backlogBytes += sizeOf(e)
@@ -146,11 +139,9 @@ func (o *observer) check(judge func() []Finding) {
 }
 
 func (o *observer) judgeUnlocked(judge func() []Finding) (found []Finding, failure any) {
-	o.checking.Store(true)
 	o.mu.Unlock()
 	defer func() {
 		failure = recover()
-		o.checking.Store(false)
 		o.mu.Lock()
 	}()
 	return judge(), nil
@@ -158,13 +149,14 @@ func (o *observer) judgeUnlocked(judge func() []Finding) (found []Finding, failu
 
 // finishChecks waits for the checks that are behind, and puts the findings in the summary. It releases mu meanwhile.
 func (o *observer) finishChecks() {
-	if idle := o.idle; idle != nil {
-		o.mu.Unlock()
-		waitWhileAwake(idle, lastChecksLimit, func() bool { return o.p.opts.CheckEverything })
-		o.mu.Lock()
+	o.waitIdle()
+	if o.idle == nil {
+		o.idle = make(chan struct{})
+		go o.checkEnd()
+		o.waitIdle()
 	}
 	if o.skipped > 0 {
-		o.unseen("a slow check left %s unchecked, and later ones partly checked; mcpmitm check judges all of a recording",
+		o.unseen("a slow check left %s unchecked; mcpmitm check judges all of a recording",
 			human.Count(o.skipped, "event"))
 	}
 	if o.idle != nil {
@@ -174,22 +166,64 @@ func (o *observer) finishChecks() {
 		o.summary.Findings = o.p.Findings()
 		return
 	}
-	o.check(o.checker.Finish)
 	o.summary.Findings, o.summary.Silenced = o.checker.Findings(), o.checker.Silenced()
 }
 
-// waitChecked waits until the batches that have been recorded have also been checked, unless the observer is stuck.
+// checkEnd runs the checks that only the end of the traffic decides.
+func (o *observer) checkEnd() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.check(o.checker.Finish)
+	close(o.idle)
+	o.idle = nil
+}
+
+// waitIdle gives the goroutine that checks a limited time to end. It releases mu meanwhile.
+func (o *observer) waitIdle() {
+	idle, before := o.idle, o.checkedSeq.Load()
+	if idle == nil || o.isStuck() {
+		return
+	}
+	o.closing.Store(true)
+	o.mu.Unlock()
+	waitWhileAwake(idle, o.checkLimit(), func() bool {
+		now := o.checkedSeq.Load()
+		moved := now != before
+		before = now
+		return moved && o.p.opts.CheckEverything
+	})
+	o.closing.Store(false)
+	o.mu.Lock()
+}
+
+func (o *observer) checkLimit() time.Duration {
+	if o.p.opts.CheckEverything {
+		return thoroughCheckLimit
+	}
+	return checkLimit
+}
+
+// isStuck reports whether the checks are still at the event on which Sync gave up. Nobody waits for that one again.
+func (o *observer) isStuck() bool { return o.stuckSeq.Load() > o.checkedSeq.Load() }
+
+// waitChecked waits until the batches that have been recorded have also been checked, or one event has taken too long.
 func (o *observer) waitChecked() {
 	goal := o.awaitedSeq.Load()
-	for quiet := time.Duration(0); o.checkedSeq.Load() < goal && quiet < stuckLimit; quiet += batchDelay {
+	var quiet time.Duration
+	for o.checkedSeq.Load() < goal && !o.isStuck() {
 		before := o.checkedSeq.Load()
 		select {
 		case <-o.done:
 			return
 		case <-time.After(batchDelay):
 		}
-		if o.checking.Load() || o.checkedSeq.Load() != before {
+		quiet += batchDelay
+		if o.checkedSeq.Load() != before {
 			quiet = 0
+		}
+		if quiet >= o.checkLimit() {
+			o.log.Warn().Msgf("a check has run for %v; going on without its findings", quiet)
+			o.stuckSeq.Store(before + 1)
 		}
 	}
 }

@@ -25,7 +25,7 @@ func slowProxy(t *testing.T, takes time.Duration, checkEverything bool) (*Proxy,
 		if e.Seq == 1 {
 			time.Sleep(takes)
 		}
-		return p.observer.judgeEvent(e)
+		return p.observer.checker.Observe(e)
 	}
 	p.note(nil, &wire.Event{Type: wire.EventSessionOpen, Session: "s1"})
 	return p, recorded
@@ -40,7 +40,7 @@ func TestASlowCheckCostsNoMessage(t *testing.T) {
 	filler := strings.Repeat(" ", 2*backlogLimit/lines)
 	for _, checkEverything := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
-			p, recorded := slowProxy(t, time.Minute, checkEverything)
+			p, recorded := slowProxy(t, checkLimit/2, checkEverything)
 			start := time.Now()
 			say(p, wire.Client, `{"jsonrpc":"2.0","id":1,"method":"ping"}`)
 			for range lines {
@@ -67,17 +67,47 @@ func TestASlowCheckCostsNoMessage(t *testing.T) {
 	}
 }
 
-func TestCloseGivesUpOnAnEndlessCheck(t *testing.T) {
+func TestChecksWorkAgainAfterABacklog(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, recorded := slowProxy(t, time.Hour, false)
-		say(p, wire.Server, "noise")
-		summary := p.Close()
-		saysSo := slices.ContainsFunc(summary.Unseen, func(s string) bool { return strings.Contains(s, "a check was slow") })
-		if !saysSo || summary.Messages != 1 || recorded[wire.EventEnd] != 1 {
-			t.Errorf("summary %+v; recorded %v", summary, recorded)
+		p, _ := slowProxy(t, checkLimit/2, false)
+		filler := strings.Repeat(" ", backlogLimit/8)
+		for range 10 {
+			p.note(nil, &wire.Event{Type: wire.EventStderr, Session: "s1", Text: filler})
 		}
-		time.Sleep(time.Hour)
+		p.Sync()
+		say(p, wire.Client, `{"jsonrpc":"2.0","id":1,"method":"ping"}`)
+		say(p, wire.Server, `{"jsonrpc":"2.0","id":1,"result":{}}`)
+		say(p, wire.Client, `{"jsonrpc":"2.0","id":2,"method":"ping"}`)
+		p.note(nil, &wire.Event{Type: wire.EventSessionClose, Session: "s1", Reason: wire.ReasonEnd})
+		if s := p.Close(); len(s.Unseen) != 1 || len(s.Findings) != 1 || s.Findings[0].ID != "rpc.unanswered" {
+			t.Errorf("summary %+v", s)
+		}
 	})
+}
+
+func TestNobodyWaitsForAnEndlessCheck(t *testing.T) {
+	for _, c := range []struct {
+		checkEverything bool
+		syncs           int
+	}{{false, 0}, {false, 3}, {true, 0}, {true, 3}} {
+		synctest.Test(t, func(t *testing.T) {
+			p, recorded := slowProxy(t, time.Hour, c.checkEverything)
+			start := time.Now()
+			say(p, wire.Server, "noise")
+			for range c.syncs {
+				p.Sync()
+			}
+			summary := p.Close()
+			if waited := time.Since(start); waited > p.observer.checkLimit()+time.Second {
+				t.Errorf("%+v: waited for %v", c, waited)
+			}
+			saysSo := slices.ContainsFunc(summary.Unseen, func(s string) bool { return strings.Contains(s, "a check was slow") })
+			if !saysSo || summary.Messages != 1 || recorded[wire.EventEnd] != 1 {
+				t.Errorf("%+v: summary %+v; recorded %v", c, summary, recorded)
+			}
+			time.Sleep(time.Hour)
+		})
+	}
 }
 
 // suspendingLock holds up the first timer that fires, as if the process had been stopped just then.

@@ -15,7 +15,7 @@ import (
 
 const (
 	maxFirings = 100_000
-	// stuckLimit is how long Close and Sync wait for an observer that makes no progress.
+	// stuckLimit is how long Close waits for an observer that makes no progress.
 	stuckLimit = 10 * stallLimit
 )
 
@@ -45,7 +45,7 @@ func newObserver(p *Proxy) (*observer, error) {
 	}
 	o := &observer{p: p, log: &opts.Log, done: make(chan struct{})}
 	o.checker = invariant.New(header)
-	o.judge = o.judgeEvent
+	o.judge = o.checker.Observe
 	var redactor *record.Redactor
 	if len(opts.Redact) > 0 {
 		var err error
@@ -81,7 +81,7 @@ func (o *observer) wait() Summary {
 		now := o.p.events.progress.Load() + o.checkedSeq.Load()
 		moved := now != before
 		before = now
-		return moved || o.checking.Load()
+		return moved || o.closing.Load()
 	}
 	if !waitWhileAwake(o.done, stuckLimit, progressed) {
 		return Summary{Unseen: []string{"the recording could not be finished, and findings are missing: writing it is stuck"}}

@@ -67,8 +67,8 @@ type Options struct {
 	Isolated bool     // sessions share nothing, so one caller's data reaching another is an error
 	// SkipUnanswered turns rpc.unanswered off, for a client that abandons requests on purpose and reports real hangs itself.
 	SkipUnanswered bool
-	// CheckEverything keeps in memory whatever waits for a slow check. Otherwise at most 32 MiB wait, and the rest is recorded
-	// but not checked, as Summary.Unseen then says.
+	// CheckEverything keeps in memory whatever waits for a slow check, until Sync gives up on that. Otherwise at most 32 MiB
+	// wait, and the rest is recorded but not checked, as Summary.Unseen then says.
 	CheckEverything bool
 
 	MaxMessage  int64         // larger messages are not parsed
@@ -225,7 +225,8 @@ func (p *Proxy) Close() Summary {
 	return p.summary
 }
 
-// Sync returns once every event so far has been checked and recorded.
+// Sync returns once every event so far has been checked and recorded. It gives up on a check that takes over ten seconds,
+// or a minute with CheckEverything.
 func (p *Proxy) Sync() {
 	p.lock()
 	p.events.waitObserved()
