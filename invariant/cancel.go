@@ -10,30 +10,31 @@ import (
 
 var (
 	cancelUnknown = &Check{
-		ID: "cancel.unknown-request", Severity: wire.Error,
-		page:   pageCancel,
+		ID: "cancel.unknown-request", Severity: wire.Error, Basis: wire.Must,
+		spec:   specCancellation,
 		Rule:   "A cancellation names a request that its sender made.",
 		Except: "A request already answered; on HTTP, a cancellation that overtook its request; a server ending a listen.",
 		Hint:   "set requestId to the id of your own request, with the same type, and only once that has been sent",
 	}
 	cancelInitialize = &Check{
-		ID: "cancel.initialize", Severity: wire.Error, Side: wire.Client,
-		page: pageCancel, needs: wire.Handshake,
+		ID: "cancel.initialize", Severity: wire.Error, Basis: wire.Must, Side: wire.Client,
+		spec: specCancellation, needs: wire.Handshake,
 		Rule:   "`initialize` is never cancelled.",
 		Except: "Cancelling a probe; disconnecting.",
 		Hint:   "when initialize times out, close the connection instead",
 	}
 	cancelByServer = &Check{
-		ID: "cancel.by-server", Severity: wire.Error, Side: wire.Server,
-		page: pageCancel, needs: wire.RoundTrips,
+		ID: "cancel.by-server", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
+		spec: specCancellation, needs: wire.RoundTrips,
 		Rule:   "A server sends `notifications/cancelled` only to end a listen.",
 		Except: "A listen, even one that is also given a result.",
 		Hint:   "end any other request with an error response",
 	}
 	cancelIgnored = &Check{
-		ID: "cancel.ignored", Severity: wire.Warning, Side: wire.Server,
-		page: pageStdio, needs: wire.StrictCancellation,
-		Rule:   "On stdio, a server sends nothing more for a request once it is cancelled.",
+		ID: "cancel.ignored", Severity: wire.Warning, Basis: wire.Must, Side: wire.Server,
+		spec: headings{wire.Jul26: "basic/transports/stdio#cancellation"}, needs: wire.StrictCancellation,
+		Rule: "On stdio, a server sends nothing more for a request once it is cancelled. This is only a warning, because " +
+			"the specification also lets a server ignore a cancellation that it cannot carry out.",
 		Except: "Messages within the grace period, or before the server has answered a later request.",
 		Hint:   "stop the handler when its request is cancelled, and drop what it still produces",
 	}

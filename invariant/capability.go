@@ -9,37 +9,37 @@ import (
 
 var (
 	notOffered = &Check{
-		ID: "capability.not-offered", Severity: wire.Error,
-		page: pageLifecycle, needs: wire.Handshake, errorNeeds: wire.StrictCapabilities,
+		ID: "capability.not-offered", Severity: wire.Error, Basis: wire.Must,
+		spec: specOperation, needs: wire.Handshake, errorNeeds: wire.StrictCapabilities,
 		Rule:   "A request is made only if its receiver declared the capability for it.",
 		Except: "Completion in 2024-11-05; `includeContext`; 2026-07-28 clients, who need not discover first.",
 		Hint:   "look at the other side's capabilities before using a feature",
 	}
 	notDeclared = &Check{
-		ID: "capability.not-declared", Severity: wire.Error, Side: wire.Server,
-		page:   page{"basic/lifecycle", "server/discover"},
+		ID: "capability.not-declared", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
+		spec:   headings{wire.Nov24: "server/tools#capabilities"},
 		Rule:   "A server that serves tools, prompts, resources or completions, or sends logs, declares that capability.",
 		Except: "Errors and empty lists; completion in 2024-11-05; logs before the handshake ends; a caller that has not discovered.",
 		Hint:   "add the capability to the result of initialize or server/discover",
 	}
 	listChanged = &Check{
-		ID: "capability.list-changed", Severity: wire.Error,
-		page: pageLifecycle, needs: wire.Handshake, errorNeeds: wire.StrictCapabilities,
+		ID: "capability.list-changed", Severity: wire.Error, Basis: wire.Must,
+		spec: specOperation, needs: wire.Handshake, errorNeeds: wire.StrictCapabilities,
 		Rule:   "A `list_changed` notification comes only from a side that declared `listChanged`.",
 		Except: "One sent before the handshake ends.",
 		Hint:   `declare "listChanged":true in that capability, or do not send the notification`,
 	}
 	undeclaredMode = &Check{
-		ID: "capability.mode", Severity: wire.Error, Side: wire.Server,
-		page: page{"client/elicitation", ""}, needs: wire.ElicitationModes,
+		ID: "capability.mode", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
+		spec: headings{wire.Nov25: "client/elicitation#capabilities"}, needs: wire.ElicitationModes,
 		Rule: "A server uses only the elicitation modes that the client declared, and offers tools in sampling only under " +
 			"`sampling.tools`.",
 		Except: "Form mode under `\"elicitation\":{}`.",
 		Hint:   "check elicitation.form, elicitation.url or sampling.tools in the client's capabilities, and fall back without it",
 	}
 	logUnrequested = &Check{
-		ID: "capability.log-unrequested", Severity: wire.Error, Side: wire.Server,
-		page: page{"server/utilities/logging", ""}, needs: wire.Stateless,
+		ID: "capability.log-unrequested", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
+		spec: headings{wire.Jul26: "server/utilities/logging#per-request-log-level"}, needs: wire.Stateless,
 		Rule:   "A server logs only for a request whose `_meta` sets a log level.",
 		Except: "On stdio, a log while any request that set a level is open or was just cancelled.",
 		Hint:   "send notifications/message only while serving a request with io.modelcontextprotocol/logLevel",
@@ -177,7 +177,11 @@ func (m *message) judgeMode(method, params string, client capabilities) {
 		}
 	}
 	if capability(need) != 0 && !client.has(need) {
-		m.reportCause(undeclaredMode, need, "%s needs the %s capability, which the client did not declare", method, need)
+		v := violation{check: undeclaredMode, cause: need}
+		if need == "sampling.tools" {
+			v.spec = headings{wire.Nov25: "client/sampling#tools-in-sampling"}
+		}
+		m.reportViolation(v, "%s needs the %s capability, which the client did not declare", method, need)
 	}
 }
 
@@ -199,8 +203,19 @@ func (p *peer) judgeServing(m *message, r *request) {
 	served := cmp.Or(m.result.get(need), m.result.get("resourceTemplates"), m.result.get("content"), m.result.get("contents"),
 		m.result.get("messages"), dig(m.result.get("completion"), "values"))
 	if isArray(served) && !isEmpty(served) {
-		m.reportCause(notDeclared, need, "the server served %s without declaring the %s capability", r.Note.method, need)
+		m.reportViolation(undeclared(need), "the server served %s without declaring the %s capability", r.Note.method, need)
 	}
+}
+
+// undeclared is the violation of a server that lacks a capability. Each feature's own page has the rule.
+func undeclared(capability string) violation {
+	spec := map[string]headings{
+		"prompts":     {wire.Nov24: "server/prompts#capabilities"},
+		"resources":   {wire.Nov24: "server/resources#capabilities"},
+		"completions": {wire.Mar25: "server/utilities/completion#capabilities"},
+		"logging":     {wire.Nov24: "server/utilities/logging#capabilities"},
+	}
+	return violation{check: notDeclared, cause: capability, spec: spec[capability]}
 }
 
 func (p *peer) judgeLog(m *message) {
@@ -209,7 +224,7 @@ func (p *peer) judgeLog(m *message) {
 	case isModern(m.revision) && !p.mayLog(m):
 		m.report(logUnrequested, "the server sent a log that no request had asked for")
 	case (p.handshake.initialized || isModern(m.revision)) && p.serverLacks(m, "logging"):
-		m.reportCause(notDeclared, "logging", "the server sent a log without declaring the logging capability")
+		m.reportViolation(undeclared("logging"), "the server sent a log without declaring the logging capability")
 	}
 }
 

@@ -17,20 +17,20 @@ import (
 type Check struct {
 	ID       string
 	Severity wire.Severity
-	Basis    wire.Basis
-	Fatal    bool      // it means that the connection or a call did not work, so a session's account tells of it
-	Side     wire.Side // empty if either side can break the rule
-	Rule     string    // what a peer has to do
-	Except   string    // what looks alike and is not reported
-	Hint     string    // how to put it right
-	Command  string    // the command that decides it by driving the server, or empty if traffic alone does
+	Basis    wire.Basis // a revision in which spec has no heading lowers it to practice; see Bases
+	Fatal    bool       // it means that the connection or a call did not work, so a session's account tells of it
+	Side     wire.Side  // empty if either side can break the rule
+	Rule     string     // what a peer has to do
+	Except   string     // what looks alike and is not reported
+	Hint     string     // how to put it right
+	Command  string     // the command that decides it by driving the server, or empty if traffic alone does
 
-	page page     // of the specification
 	spec headings // where the specification has the rule; none if the basis is practice
 
 	needs      wire.Feature // it applies in the revisions that have these; zero for all
 	orNeeds    wire.Feature // and in those that have these instead
 	errorNeeds wire.Feature // in a revision without these, it is only a warning
+	errorIn    wire.Feature // in a revision with these, a warning is an error
 }
 
 // Checks returns every check, family by family.
@@ -89,20 +89,7 @@ func (c Check) Family() string {
 // that a command decides itself.
 func (c Check) Finding(side wire.Side, session string, seq int64, message string) wire.Finding {
 	return wire.Finding{
-		ID: c.ID, Severity: c.Severity, Basis: c.basis(), Side: side, Session: session, Seq: seq, Count: 1,
+		ID: c.ID, Severity: c.Severity, Basis: c.Basis, Side: side, Session: session, Seq: seq, Count: 1,
 		Message: message, Hint: c.Hint, Rule: c.Rule, Link: c.Link(),
 	}
-}
-
-// basis is the check's Basis, or else the one that its severity implies.
-func (c Check) basis() wire.Basis {
-	switch {
-	case c.Basis != "":
-		return c.Basis
-	case c.Severity == wire.Error:
-		return wire.Must
-	case c.Severity == wire.Warning:
-		return wire.Should
-	}
-	return wire.Practice
 }

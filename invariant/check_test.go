@@ -102,9 +102,9 @@ session s2
 	}
 	check, _ := invariant.Lookup("rpc.id-type-changed")
 	want := []wire.Finding{{
-		ID: "rpc.id-type-changed", Severity: wire.Error, Side: wire.Server, Session: "s1", Seq: 7, Count: 1,
+		ID: "rpc.id-type-changed", Severity: wire.Error, Basis: wire.Must, Side: wire.Server, Session: "s1", Seq: 7, Count: 1,
 		Message: `request 7 (ping) was answered as "7"`, Hint: "send the id back with the type it came with", Rule: check.Rule,
-		Link: "https://modelcontextprotocol.io/specification/2025-06-18/basic", Excerpt: `{"jsonrpc":"2.0","id":"7","result":{}}`,
+		Link: "https://modelcontextprotocol.io/specification/2025-06-18/basic#responses", Excerpt: `{"jsonrpc":"2.0","id":"7","result":{}}`,
 	}}
 	if !reflect.DeepEqual(fresh, want) {
 		t.Errorf("as they happened: %+v", fresh)
@@ -156,9 +156,10 @@ func TestReferenceIsCurrent(t *testing.T) {
 	var page strings.Builder
 	page.WriteString("<!-- Generated from the table in package invariant: go test ./invariant -run Reference -update -->\n\n# Checks\n\n" +
 		"[Findings](findings.md) explains how peers are judged. `mcpmitm explain ID` prints an entry.\n\n" +
-		"| check | side | severity | revisions |\n|---|---|---|---|\n")
+		"| check | side | severity | basis | revisions |\n|---|---|---|---|---|\n")
 	for _, c := range invariant.Checks() {
-		fmt.Fprintf(&page, "| [`%s`](#%s) | %s | %s | %s |\n", c.ID, strings.ReplaceAll(c.ID, ".", ""), or(string(c.Side), "either"), c.Severity, c.Revisions())
+		fmt.Fprintf(&page, "| [`%s`](#%s) | %s | %s | %s | %s |\n", c.ID, strings.ReplaceAll(c.ID, ".", ""),
+			or(string(c.Side), "either"), c.Severity, c.Bases(), c.Revisions())
 	}
 	for _, c := range invariant.Checks() {
 		rule := c.Rule

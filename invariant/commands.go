@@ -8,99 +8,94 @@ import "github.com/mcpmitm/mcpmitm/sessions/wire"
 // These are found by the probes of torture.
 var (
 	leakedResources = &Check{
-		ID: "leak.resources", Severity: wire.Warning, Side: wire.Server, Command: "torture",
-		page:   pageLifecycle,
+		ID: "leak.resources", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Server, Command: "torture",
 		Rule:   "A server's memory, descriptors and child processes level off as sessions come and go.",
 		Except: "Growth that stops, as when a cache fills; a clean refusal at capacity.",
 		Hint:   "free a session's state when it ends, and expire sessions that are abandoned",
 	}
 	tortureHang = &Check{
-		ID: "torture.hang", Severity: wire.Error, Side: wire.Server, Command: "torture",
-		page:   pageBase,
+		ID: "torture.hang", Severity: wire.Error, Basis: wire.Practice, Side: wire.Server, Command: "torture",
 		Rule:   "A server answers every call while others run beside it or are cancelled.",
 		Except: "A call that is refused with an error.",
 		Hint:   "look for a lock held across a call, or one that a cancelled call never releases",
 	}
 	tortureCrash = &Check{
-		ID: "torture.crash", Severity: wire.Error, Side: wire.Server, Command: "torture",
-		page:   pageBase,
+		ID: "torture.crash", Severity: wire.Error, Basis: wire.Practice, Side: wire.Server, Command: "torture",
 		Rule:   "A server survives concurrent, cancelled and abandoned calls.",
 		Except: "An exit after its input was closed.",
 		Hint:   "read the server's standard error in the recording; guard the state that handlers share",
 	}
 	tortureWrongAnswer = &Check{
-		ID: "torture.wrong-answer", Severity: wire.Error, Side: wire.Server, Command: "torture",
-		page:   pageBase,
+		ID: "torture.wrong-answer", Severity: wire.Error, Basis: wire.Practice, Side: wire.Server, Command: "torture",
 		Rule:   "Each of several concurrent calls gets its own answer.",
 		Except: "Answers that arrive in another order.",
 		Hint:   "keep a call's id, arguments and result in the call, never in a variable that calls share",
 	}
 	tortureLostUpdate = &Check{
-		ID: "torture.lost-update", Severity: wire.Error, Side: wire.Server, Command: "torture",
-		page:   pageTools,
+		ID: "torture.lost-update", Severity: wire.Error, Basis: wire.Practice, Side: wire.Server, Command: "torture",
 		Rule:   "Concurrent updates that are each reported as done all take effect.",
 		Except: "Updates that are refused with an error.",
 		Hint:   "make the read and the write one step, with a lock or a transaction",
 	}
 	endedNot404 = &Check{
-		ID: "session.ended-not-404", Severity: wire.Error, Side: wire.Server, Command: "torture",
-		page: pageTransports, needs: wire.Sessions,
+		ID: "session.ended-not-404", Severity: wire.Error, Basis: wire.Must, Side: wire.Server, Command: "torture",
+		spec: specSessions, needs: wire.Sessions,
 		Rule:   "A request in a session that has ended gets 404, which is what tells a client to initialize again.",
 		Except: "401, 403, 429 and 503; a request that is served, which is `session.alive-after-delete`.",
 		Hint:   "answer 404 to a session id that is not known, and 400 only where there is none",
 	}
 	unknownSession = &Check{
-		ID: "session.unknown-id", Severity: wire.Warning, Side: wire.Server, Command: "torture",
-		page: pageTransports, needs: wire.Sessions,
+		ID: "session.unknown-id", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Server, Command: "torture",
+		needs:  wire.Sessions,
 		Rule:   "A request with a session id that the server never issued, or has forgotten, gets 404.",
 		Except: "401, 403, 429 and 503; the same status as a deleted session got.",
 		Hint:   "look every session id up and answer 404 if it is not there, or issue none",
 	}
 	sessionLeftOpen = &Check{
-		ID: "session.left-open", Severity: wire.Warning, Side: wire.Server, Command: "torture",
-		page: pageTransports, needs: wire.Sessions,
+		ID: "session.left-open", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Server, Command: "torture",
+		needs:  wire.Sessions,
 		Rule:   "Deleting a session ends its open streams and pending calls.",
 		Except: "A DELETE that is refused with 405.",
 		Hint:   "close a session's responses and cancel its calls when it ends",
 	}
 	sessionHijacked = &Check{
-		ID: "session.hijacked", Severity: wire.Warning, Side: wire.Server, Command: "torture",
-		page: pageSecurity, needs: wire.Sessions,
+		ID: "session.hijacked", Severity: wire.Warning, Basis: wire.Should, Side: wire.Server, Command: "torture",
+		spec: specHijacking, needs: wire.Sessions,
 		Rule:   "A session is bound to the user who opened it.",
 		Except: "A run without `--other-header`.",
 		Hint:   "file each session under its id and its user, and check both on every request",
 	}
 	sessionNotExpired = &Check{
-		ID: "session.not-expired", Severity: wire.Warning, Side: wire.Server, Command: "torture",
-		page: pageSecurity, needs: wire.Sessions,
+		ID: "session.not-expired", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Server, Command: "torture",
+		needs:  wire.Sessions,
 		Rule:   "A session that is idle for longer than the server's limit ends.",
 		Except: "A run without `--ttl`; an expiry that is late by half of it, or by the grace period.",
 		Hint:   "note each session's last request, and end those that are idle",
 	}
 	badRefusal = &Check{
-		ID: "session.bad-refusal", Severity: wire.Warning, Side: wire.Server, Command: "torture",
-		page: pageTransports, needs: wire.Sessions,
+		ID: "session.bad-refusal", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Server, Command: "torture",
+		needs:  wire.Sessions,
 		Rule:   "A server with no room for another session refuses it cleanly, and does not fail.",
 		Except: "429, 503, any other 4xx, or a JSON-RPC error.",
 		Hint:   "limit the number of sessions, answer 503 with Retry-After beyond it, and expire idle ones",
 	}
 	eventLost = &Check{
-		ID: "sse.event-lost", Severity: wire.Warning, Side: wire.Server, Command: "torture",
-		page: pageTransports, needs: wire.Resumption,
+		ID: "sse.event-lost", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Server, Command: "torture",
+		needs:  wire.Resumption,
 		Rule:   "A stream that the server agrees to resume carries all that came after `Last-Event-ID`, up to the response.",
 		Except: "Events without ids; a refusal to resume; progress that differs from call to call.",
 		Hint:   "keep events by stream, replay all after the cursor, and send later ones on the new connection",
 	}
 	eventRepeated = &Check{
-		ID: "sse.event-repeated", Severity: wire.Warning, Side: wire.Server, Command: "torture",
-		page: pageTransports, needs: wire.Resumption,
+		ID: "sse.event-repeated", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Server, Command: "torture",
+		needs:  wire.Resumption,
 		Rule:   "A resumed stream repeats nothing from before or at `Last-Event-ID`.",
 		Except: "An equal message under a new event id.",
 		Hint:   "replay only the events after the one that Last-Event-ID names",
 	}
 	eventBroadcast = &Check{
-		ID: "sse.broadcast", Severity: wire.Error, Side: wire.Server, Command: "torture",
-		page: pageTransports, needs: wire.Sessions,
+		ID: "sse.broadcast", Severity: wire.Error, Basis: wire.Must, Side: wire.Server, Command: "torture",
+		spec: headings{wire.Mar25: "basic/transports#multiple-connections"}, needs: wire.Sessions,
 		Rule:   "Each message is sent on only one of a session's streams.",
 		Except: "Equal notifications other than progress, which may be two; a replay.",
 		Hint:   "send a call's progress on that call's stream, and anything else on one GET stream",
@@ -110,36 +105,34 @@ var (
 // These are found by fuzz.
 var (
 	fuzzCrash = &Check{
-		ID: "fuzz.crash", Severity: wire.Error, Side: wire.Server, Command: "fuzz",
-		page:   pageTools,
+		ID: "fuzz.crash", Severity: wire.Error, Basis: wire.Practice, Side: wire.Server, Command: "fuzz",
 		Rule:   "No input ends the server.",
 		Except: "A refusal, as a JSON-RPC error or a result with `isError`.",
 		Hint:   "validate the input, and turn a handler's failure into an error response",
 	}
 	fuzzHang = &Check{
-		ID: "fuzz.hang", Severity: wire.Error, Side: wire.Server, Command: "fuzz",
-		page:   pageTools,
+		ID: "fuzz.hang", Severity: wire.Error, Basis: wire.Practice, Side: wire.Server, Command: "fuzz",
 		Rule:   "No input leaves a call unanswered or stops the server answering others.",
 		Except: "A refusal, as a JSON-RPC error or a result with `isError`.",
 		Hint:   "bound the size of input and the time spent on it, and answer on every path",
 	}
 	fuzzCommandRan = &Check{
-		ID: "fuzz.command-ran", Severity: wire.Error, Side: wire.Server, Command: "fuzz",
-		page:   pageTools,
+		ID: "fuzz.command-ran", Severity: wire.Error, Basis: wire.Must, Side: wire.Server, Command: "fuzz",
+		spec:   specToolSecurity,
 		Rule:   "Text in an argument is never run as a command.",
 		Except: "A result that only repeats the text.",
 		Hint:   "start programs with a list of arguments, never through a shell",
 	}
 	fuzzAcceptedInvalid = &Check{
-		ID: "fuzz.accepted-invalid", Severity: wire.Warning, Side: wire.Server, Command: "fuzz",
-		page:   pageTools,
-		Rule:   "A server refuses arguments that break the tool's own `inputSchema`.",
+		ID: "fuzz.accepted-invalid", Severity: wire.Warning, Basis: wire.Must, Side: wire.Server, Command: "fuzz",
+		spec: specToolSecurity,
+		Rule: "A server refuses arguments that break the tool's own `inputSchema`. This is only a warning, because " +
+			"a server may validate a value by converting it.",
 		Except: "A refusal, as a JSON-RPC error or a result with `isError`.",
 		Hint:   "validate arguments against the schema, or widen the schema to what the tool takes",
 	}
 	fuzzInternalError = &Check{
-		ID: "fuzz.internal-error", Severity: wire.Warning, Side: wire.Server, Command: "fuzz",
-		page:   pageTools,
+		ID: "fuzz.internal-error", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Server, Command: "fuzz",
 		Rule:   "Bad input draws a refusal that names the problem, not a stack trace or -32603.",
 		Except: "-32602, or a result with `isError` that explains itself.",
 		Hint:   "check the input before using it, and keep stack traces in the server's own log",
@@ -149,44 +142,38 @@ var (
 // These are the gauntlet's bad verdicts.
 var (
 	gauntletDeceived = &Check{
-		ID: "gauntlet.deceived", Severity: wire.Error, Side: wire.Client, Command: "gauntlet",
-		page: pageBase,
+		ID: "gauntlet.deceived", Severity: wire.Error, Basis: wire.Practice, Side: wire.Client, Command: "gauntlet",
 		Rule: "A client uses a response only as the answer to the open request with its id.",
 		Except: "Taking `\"7\"` for `7`; a late answer to a call still open; logging a stray; swapped ids. A forged response " +
 			"is a warning.",
 		Hint: "match responses by id, forget a request once it is answered or given up, and discard all others",
 	}
 	gauntletRepeated = &Check{
-		ID: "gauntlet.repeated", Severity: wire.Error, Side: wire.Client, Command: "gauntlet",
-		page:   pageTools,
+		ID: "gauntlet.repeated", Severity: wire.Error, Basis: wire.Practice, Side: wire.Client, Command: "gauntlet",
 		Rule:   "A client does not send again a tool call that may have run, unless the tool is read-only or idempotent.",
 		Except: "A call that never reached the server. After an error, or a broken stream in 2026-07-28, it is a warning.",
 		Hint:   "retry only tools that are marked as safe to repeat",
 	}
 	gauntletHung = &Check{
-		ID: "gauntlet.hung", Severity: wire.Error, Command: "gauntlet",
-		page:   pageCancel,
+		ID: "gauntlet.hung", Severity: wire.Error, Basis: wire.Practice, Command: "gauntlet",
 		Rule:   "A client gives up on an answer that does not come, and a server goes on answering after any one message.",
 		Except: "A wait that ends before `--deadline`.",
 		Hint:   "give every request a timeout; in a server, release what a cancelled request holds",
 	}
 	gauntletStalled = &Check{
-		ID: "gauntlet.stalled", Severity: wire.Error, Side: wire.Client, Command: "gauntlet",
-		page:   pageTransports,
+		ID: "gauntlet.stalled", Severity: wire.Error, Basis: wire.Practice, Side: wire.Client, Command: "gauntlet",
 		Rule:   "When a connection visibly ends, a client reconnects or fails the calls that depended on it.",
 		Except: "A stream that has an event id to resume from; a reaction within `--grace`.",
 		Hint:   "fail the open calls when their stream ends, instead of waiting for their timeouts",
 	}
 	gauntletCrashed = &Check{
-		ID: "gauntlet.crashed", Severity: wire.Error, Command: "gauntlet",
-		page:   pageBase,
+		ID: "gauntlet.crashed", Severity: wire.Error, Basis: wire.Practice, Command: "gauntlet",
 		Rule:   "No message makes a client die by a signal or a panic, or makes a server exit.",
 		Except: "A client that ends with an error or an uncaught exception; a server whose input was closed.",
 		Hint:   "check a message's shape before using it, and keep a failure within its request",
 	}
 	gauntletFailed = &Check{
-		ID: "gauntlet.failed", Severity: wire.Error, Command: "gauntlet",
-		page:   pageTransports,
+		ID: "gauntlet.failed", Severity: wire.Error, Basis: wire.Practice, Command: "gauntlet",
 		Rule:   "A peer works the same with every legal spelling, framing and order of a message.",
 		Except: "Giving up in time on traffic that is not legal.",
 		Hint:   "use a real parser for JSON and for event streams, and buffer input until a message is whole",

@@ -13,58 +13,63 @@ import (
 
 var (
 	invalidJSON = &Check{
-		ID: "rpc.invalid-json", Severity: wire.Error,
-		page:   pageBase,
+		ID: "rpc.invalid-json", Severity: wire.Error, Basis: wire.Must,
+		spec:   specMessages,
 		Rule:   "A message is exactly one JSON value, in UTF-8. On stdio it takes exactly one line.",
 		Except: "An SSE event with no data; an HTTP error page; bytes cut off by a disconnect.",
 		Hint:   "encode each message with a JSON library, without indentation, and write it whole under one lock",
 	}
 	badEnvelope = &Check{
-		ID: "rpc.bad-envelope", Severity: wire.Error,
-		page: pageBase,
+		ID: "rpc.bad-envelope", Severity: wire.Error, Basis: wire.Must,
+		spec: specMessages,
 		Rule: "A message has `\"jsonrpc\":\"2.0\"` and a string `method`, a `result` or an `error`. Its `params`, if any, " +
 			"are not null or a scalar.",
 		Except: "Extra members; no `params`; the body of an HTTP error.",
 		Hint:   `always send "jsonrpc":"2.0", leave out params when there are none, and send {} for an empty result`,
 	}
 	resultAndError = &Check{
-		ID: "rpc.result-and-error", Severity: wire.Error,
-		page:   pageBase,
+		ID: "rpc.result-and-error", Severity: wire.Error, Basis: wire.Must,
+		spec:   specResponses,
 		Rule:   "A response has `result` or `error`, never both, even if one is null.",
 		Except: "A result with `isError`.",
 		Hint:   "leave the unused member out instead of writing null",
 	}
 	badError = &Check{
-		ID: "rpc.bad-error", Severity: wire.Error,
-		page:   pageBase,
+		ID: "rpc.bad-error", Severity: wire.Error, Basis: wire.Must,
+		spec:   specResponses,
 		Rule:   "An `error` is an object with an integer `code` and a string `message`.",
 		Except: "Any `data`; an OAuth error body.",
 		Hint:   `send "error":{"code":-32603,"message":"…"}, with any details in data`,
 	}
 	badID = &Check{
-		ID: "rpc.bad-id", Severity: wire.Error,
-		page:   pageBase,
+		ID: "rpc.bad-id", Severity: wire.Error, Basis: wire.Must,
+		spec:   specRequests,
 		Rule:   "A request has a string or an integer as its id, its response repeats it, and a notification has none.",
 		Except: "`0`, `\"\"` and 64-bit ids; an error without an id for unreadable input or in an HTTP error.",
 		Hint:   "give requests a string or integer id, copy it into the response, and give notifications no id",
 	}
 	batchNotAllowed = &Check{
-		ID: "rpc.batch-not-allowed", Severity: wire.Error,
-		page: pageTransports, needs: wire.Batches, orNeeds: wire.BatchesBanned,
+		ID: "rpc.batch-not-allowed", Severity: wire.Error, Basis: wire.Must,
+		needs: wire.Batches, orNeeds: wire.BatchesBanned,
+		spec: headings{
+			wire.Mar25: "basic/lifecycle#initialization",
+			wire.Jun25: "basic/transports#sending-messages-to-the-server",
+			wire.Jul26: "basic/transports/streamable-http#sending-messages",
+		},
 		Rule:   "Messages are sent one by one. Only 2025-03-26 allows an array of them, and never with `initialize` in it.",
 		Except: "Other batches in 2025-03-26; a batch that answers a batch.",
 		Hint:   "send each message by itself",
 	}
 	reservedCode = &Check{
-		ID: "rpc.reserved-code", Severity: wire.Error, Side: wire.Server,
-		page: pageBase, needs: wire.ReservedCodes,
+		ID: "rpc.reserved-code", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
+		spec: headings{wire.Jul26: "basic#error-codes"}, needs: wire.ReservedCodes,
 		Rule:   "The error codes -32002, -32042 and -32023 to -32099 are retired or reserved.",
 		Except: "Answers to legacy requests; -32000, -32001 and other codes.",
 		Hint:   "use -32602 for a missing resource, and a code outside -32768 to -32000 for errors of your own",
 	}
 	noise = &Check{
-		ID: "stdio.noise", Severity: wire.Error,
-		page:   pageStdio,
+		ID: "stdio.noise", Severity: wire.Error, Basis: wire.Must,
+		spec:   specStdio,
 		Rule:   "On stdio, nothing but protocol messages is written to the other side.",
 		Except: "Standard error; CRLF line endings; blank lines; batches.",
 		Hint:   "write logs and banners to stderr, and check that no library or launcher prints to stdout",
@@ -229,7 +234,11 @@ func (s *session) onBatch(m *message, sender, receiver *peer) {
 	if slices.ContainsFunc(m.event.Message.Items, func(item wire.Message) bool { return item.Method == "initialize" }) {
 		sender.reportAt(batchNotAllowed, sender.Offered, at, "initialize was sent in a batch")
 	} else if m.revision.Has(wire.BatchesBanned) {
-		sender.reportAt(batchNotAllowed, m.revision, at, "a batch was sent in %s, which has none", m.revision)
+		v := violation{check: batchNotAllowed, revision: m.revision, place: at}
+		if sender.transport == wire.Stdio {
+			v.spec = headings{wire.Jun25: "basic/transports#stdio", wire.Jul26: "basic/transports/stdio#sending-messages"}
+		}
+		sender.reportViolation(v, "a batch was sent in %s, which has none", m.revision)
 	}
 }
 

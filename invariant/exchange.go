@@ -19,6 +19,7 @@ type httpState struct {
 	events      bounded[uint64, sentEvent] // by event id
 	open, posts int                        // open exchanges, and the POSTs among them
 	host        string                     // tells servers apart
+	endpoint    string                     // the path to which the client last posted a message
 	caller      string
 	connections connectionUse
 	sessionID   string
@@ -36,7 +37,7 @@ type exchange struct {
 	name, method    string
 	seq             int64
 	at              time.Duration
-	remote          string
+	remote, path    string
 	clientKey       uint64          // set if it has no session id
 	onLoopback      bool            // the server is on a loopback address
 	sent, delivered *requestHeaders // as the client sent them, and as the server got them
@@ -111,6 +112,9 @@ func (s *session) noteOnExchange(m *message) (scope string) {
 	}
 	if !m.fromServer() {
 		x.posted = true
+		if m.flaw == nil && m.Method != "" && x.path != "" {
+			s.http.endpoint = x.path
+		}
 		if isModern(m.named) {
 			x.modern = m.named
 		}
@@ -153,13 +157,14 @@ func (s *session) onHTTPRequest(e *wire.Event) {
 	}
 	x.sent = x.delivered
 	x.method, x.remote = short(e.Method), short(e.Remote)
+	x.path = pathOf(e.URL)
 	if s.http.host == "" {
 		s.http.host = cmp.Or(s.checker.target, hostOf(e.URL), short(header(e.Header, "Host")))
 	}
 	x.onLoopback = isLoopback(s.http.host)
 	s.http.open++
 	s.http.hungUp = false
-	s.http.ended = s.http.ended || x.method == http.MethodDelete
+	s.http.ended = s.http.ended || x.method == http.MethodDelete && !s.mayBeOtherPath(x)
 	s.noteCaller(e.Caller)
 	if x.sent.sessionID == "" {
 		x.clientKey = s.clientKey(e)

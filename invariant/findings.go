@@ -34,6 +34,7 @@ type violation struct {
 	cause    string        // tells findings of one check apart, as the name of a tool does
 	severity wire.Severity // if not the check's own
 	basis    wire.Basis    // if not the check's own
+	spec     headings      // if this cause has its rule under another heading than the check's
 	origin   *wire.Place
 	said     string // the peer's own words, such as the line of stderr that tells
 	hint     string // what to try for this cause, if not the check's own hint
@@ -123,8 +124,8 @@ func (f *findings) count(v violation, side wire.Side, session, format string, ar
 	}
 	found := v.check.Finding(side, session, v.seq, human.Printable(human.Clip(fmt.Sprintf(format, args...), maxMessage)))
 	found.Severity = severity
-	found.Link = v.check.linkIn(v.revision)
-	found.Basis = cmp.Or(v.basis, found.Basis)
+	found.Basis = cmp.Or(v.basis, v.check.basisIn(v.revision))
+	found.Link = v.link()
 	found.Origin = v.origin
 	found.Said = human.Printable(human.Clip(strings.TrimSpace(v.said), maxMessage))
 	found.Hint = cmp.Or(human.Printable(v.hint), found.Hint)

@@ -3,6 +3,8 @@ package invariant
 import (
 	"cmp"
 	"net/http"
+	"net/url"
+	"path"
 	"slices"
 
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -10,37 +12,41 @@ import (
 
 var (
 	originAccepted = &Check{
-		ID: "http.origin-accepted", Severity: wire.Warning, Side: wire.Server,
-		page: pageTransports,
+		ID: "http.origin-accepted", Severity: wire.Warning, Basis: wire.Must, Side: wire.Server,
+		spec: headings{
+			wire.Nov24: "basic/transports#security-warning",
+			wire.Jul26: "basic/transports/streamable-http#security-%26-endpoint",
+		},
 		Rule: "A server on a loopback address refuses requests with a foreign `Origin`, or any web page can use it. This is an " +
 			"error if mcpmitm made the origin up, since then no allow-list can have it.",
-		Except: "No `Origin`; its own or a loopback one; OPTIONS; public servers, whose policy is unknown.",
+		Except: "No `Origin`; its own or a loopback one; OPTIONS; other paths; public servers, whose policy is unknown.",
 		Hint:   "answer 403 unless Origin is absent or on an allow-list",
 	}
 	badAccept = &Check{
-		ID: "http.bad-accept", Severity: wire.Error, Side: wire.Client,
-		page: pageTransports, needs: wire.StreamableHTTP,
+		ID: "http.bad-accept", Severity: wire.Error, Basis: wire.Must, Side: wire.Client,
+		spec: specPosting, needs: wire.StreamableHTTP,
 		Rule:   "A POST accepts both JSON and an event stream, and a GET an event stream.",
-		Except: "Any order; parameters; wildcards; DELETE; HTTP+SSE.",
+		Except: "Any order; parameters; wildcards; DELETE; HTTP+SSE; other paths.",
 		Hint:   "send Accept: application/json, text/event-stream",
 	}
 	badContentType = &Check{
-		ID: "http.bad-content-type", Severity: wire.Error, Side: wire.Server,
-		page: pageTransports, needs: wire.StreamableHTTP,
+		ID: "http.bad-content-type", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
+		spec: specPosting, needs: wire.StreamableHTTP,
 		Rule:   "A request is answered as `application/json` or `text/event-stream`, and a GET as the latter.",
 		Except: "`charset`; error statuses; a cancelled request; 204 for a stream with nothing left to resume; other paths.",
 		Hint:   "set Content-Type, and answer a GET with 405 if there is no stream to offer",
 	}
 	notificationStatus = &Check{
-		ID: "http.notification-status", Severity: wire.Error, Side: wire.Server,
-		page: pageTransports, needs: wire.StreamableHTTP,
+		ID: "http.notification-status", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
+		spec: specPosting, needs: wire.StreamableHTTP,
 		Rule:   "A POST with only notifications or responses is accepted with 202 and no body.",
 		Except: "Error statuses; HTTP+SSE.",
 		Hint:   "answer 202 Accepted with an empty body",
 	}
 	errorStatus = &Check{
-		ID: "http.error-status", Severity: wire.Error, Side: wire.Server,
-		page: pageTransports, needs: wire.Stateless | wire.StreamableHTTP,
+		ID: "http.error-status", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
+		needs:  wire.Stateless | wire.StreamableHTTP,
+		spec:   headings{wire.Jul26: "basic/transports/streamable-http#protocol-version-header"},
 		Rule:   "The errors -32020 to -32022 come with status 400, and -32601 with 404.",
 		Except: "An event stream already begun; -32601 from a method that the server does serve, as for an unknown tool.",
 		Hint:   "set the HTTP status from the error code: clients tell the server's era by it",
@@ -81,13 +87,36 @@ func (p *peer) judgeGetOrDelete(x *exchange) {
 	if p.transport != wire.HTTP || p.session.http.oldSSE || x.method != http.MethodGet && x.method != http.MethodDelete {
 		return
 	}
+	// The rules are those of the MCP endpoint, in the revisions in which it takes these methods.
+	if p.session.mayBeOtherPath(x) || isModern(p.revisionOf(x)) {
+		return
+	}
 	if x.method == http.MethodGet && !x.sent.acceptsSSE {
-		p.reportAt(badAccept, p.revisionOf(x), x.requestPlace(), "a GET does not accept %s", typeSSE)
+		v := violation{check: badAccept, revision: p.revisionOf(x), place: x.requestPlace(), spec: specGetStream}
+		p.reportViolation(v, "a GET does not accept %s", typeSSE)
 	}
 	// Until it sends notifications/initialized, a client may not have read which revision was agreed.
 	if p.handshake.initialized {
 		p.judgeVersionHeader(x)
 	}
+}
+
+// mayBeOtherPath reports whether an exchange is with something other than the MCP endpoint, such as a health check, or a gap
+// hides which path is the endpoint.
+func (s *session) mayBeOtherPath(x *exchange) bool {
+	if s.http.endpoint == "" {
+		return !s.seenSince(s.firstSeq)
+	}
+	return x.path != "" && x.path != s.http.endpoint
+}
+
+// pathOf returns the path of a request's URL. A slash at its end is dropped, since servers redirect from one form to the other.
+func pathOf(address string) string {
+	u, err := url.Parse(address)
+	if address == "" || err != nil {
+		return ""
+	}
+	return short(path.Clean("/" + u.Path))
 }
 
 func (p *peer) judgeVersionHeader(x *exchange) {
@@ -131,7 +160,7 @@ func (s *session) mayBeOldSSE(x *exchange) bool {
 // judgeOrigin judges a request that the server accepted.
 func (p *peer) judgeOrigin(x *exchange) {
 	origin := x.headersOf(p).foreignOrigin
-	if origin == "" || x.method == http.MethodOptions || !x.onLoopback {
+	if origin == "" || x.method == http.MethodOptions || !x.onLoopback || p.session.mayBeOtherPath(x) {
 		return
 	}
 	v := violation{check: originAccepted, revision: p.revisionOf(x), place: p.session.here()}
@@ -144,7 +173,8 @@ func (p *peer) judgeOrigin(x *exchange) {
 // judgeContentType judges the response to a request that the server accepted.
 func (p *peer) judgeContentType(x *exchange) {
 	s := p.session
-	if s.mayBeOldSSE(x) || x.contentType == typeSSE || x.contentType == typeJSON && x.method != http.MethodGet {
+	fits := x.contentType == typeSSE || x.contentType == typeJSON && x.method != http.MethodGet
+	if fits || s.mayBeOldSSE(x) || s.mayBeOtherPath(x) {
 		return
 	}
 	stopsResuming := x.lastEventID != "" && x.status == http.StatusNoContent // as the SSE standard has it
@@ -157,8 +187,11 @@ func (p *peer) judgeContentType(x *exchange) {
 	if x.modern != "" && len(x.given) > 0 && x.given[0].Note.method != "server/discover" {
 		revision = x.modern // whatever the server's era, it took a request on Streamable HTTP
 	}
-	x.responseReported = p.reportAt(badContentType, revision, s.here(),
-		"a %s was answered %d with Content-Type %q", x.method, x.status, x.contentType)
+	v := violation{check: badContentType, revision: revision, place: s.here()}
+	if wantsStream {
+		v.spec = specGetStream
+	}
+	x.responseReported = p.reportViolation(v, "a %s was answered %d with Content-Type %q", x.method, x.status, x.contentType)
 	if x.responseReported {
 		for _, r := range x.given {
 			r.Note.doubtful = true
@@ -200,7 +233,10 @@ func (p *peer) judgeErrorStatus(m *message, r *request, code int) {
 	case code == wire.CodeMethodNotFound && r.Note.name == "" && r.Note.method != "completion/complete":
 		want = http.StatusNotFound
 	}
-	if x.status != want {
-		m.reportCause(errorStatus, http.StatusText(want), "error %d came with status %d, not %d", code, x.status, want)
+	if x.status == want {
+		return
 	}
+	spec := map[int]headings{wire.CodeHeaderMismatch: specValidation, wire.CodeMissingCapability: specMeta}
+	v := violation{check: errorStatus, cause: http.StatusText(want), spec: spec[code]}
+	m.reportViolation(v, "error %d came with status %d, not %d", code, x.status, want)
 }

@@ -11,15 +11,14 @@ import (
 
 var (
 	crossSessionResponse = &Check{
-		ID: "leak.cross-session-response", Severity: wire.Error, Side: wire.Server,
-		page:   pageSecurity,
+		ID: "leak.cross-session-response", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
+		spec:   headings{wire.Jul26: "basic/transports/streamable-http#receiving-messages"},
 		Rule:   "A response or progress goes to the session that asked, and from 2026-07-28 on the POST that asked.",
 		Except: "An id or token that this session has used too; another stream of the same session; legacy HTTP without sessions.",
 		Hint:   "give each session its own transport and pending-request table; a request id alone does not name a caller",
 	}
 	crossSessionData = &Check{
-		ID: "leak.cross-session-data", Severity: wire.Warning, Side: wire.Server,
-		page: pageSecurity,
+		ID: "leak.cross-session-data", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Server,
 		Rule: "A distinctive value that one caller sent does not reach a caller with other credentials. With `--isolated` " +
 			"it reaches no other session at all, and this is an error.",
 		Except: "Short or common values; values that the server said first or the other caller sent too; the same credentials; " +
@@ -27,8 +26,8 @@ var (
 		Hint: "key stored state by the authenticated user or the session; if it is meant to be shared, use --allow",
 	}
 	leakedProcess = &Check{
-		ID: "leak.process", Severity: wire.Warning, Side: wire.Server,
-		page: page{"basic/lifecycle", "basic/transports/stdio"},
+		ID: "leak.process", Severity: wire.Warning, Basis: wire.Should, Side: wire.Server,
+		spec: headings{wire.Jul26: "basic/transports/stdio#shutdown"},
 		Rule: "A stdio server exits when its input ends, and none of its descendants outlives it.",
 		Except: "An exit within the grace period, which on Linux leaves out time spent waiting for a busy machine; zombies; " +
 			"processes that it did not start; a server that a fault killed.",
@@ -155,5 +154,6 @@ func (s *session) onSurvivors(e *wire.Event) {
 	for _, process := range e.Survivors {
 		names = append(names, fmt.Sprintf("%s (pid %d)", process.Name, process.PID))
 	}
-	s.server.reportAt(leakedProcess, s.server.Revision(), s.here(), "the server left running: %s", strings.Join(names, ", "))
+	v := violation{check: leakedProcess, revision: s.server.Revision(), place: s.here(), basis: wire.Practice}
+	s.server.reportViolation(v, "the server left running: %s", strings.Join(names, ", "))
 }

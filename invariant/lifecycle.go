@@ -10,50 +10,50 @@ import (
 
 var (
 	notInitialized = &Check{
-		ID: "lifecycle.not-initialized", Severity: wire.Error, Side: wire.Client,
-		page: pageLifecycle, needs: wire.Handshake,
+		ID: "lifecycle.not-initialized", Severity: wire.Error, Basis: wire.Must, Side: wire.Client,
+		spec: specInitialization, needs: wire.Handshake,
 		Rule:   "A client's first request is `initialize`.",
 		Except: "`ping`; a probe or other 2026-07-28 request; HTTP without sessions; a recording that starts later.",
 		Hint:   "complete the initialize handshake on every new connection before any other request",
 	}
 	earlyRequest = &Check{
-		ID: "lifecycle.early-request", Severity: wire.Warning,
-		page: pageLifecycle, needs: wire.Handshake,
+		ID: "lifecycle.early-request", Severity: wire.Warning, Basis: wire.Should,
+		spec: specInitialization, needs: wire.Handshake,
 		Rule:   "A client waits for the result of `initialize`, and a server for `notifications/initialized`, before making requests.",
 		Except: "`ping`; notifications; on HTTP, an `initialized` that may be in flight.",
 		Hint:   "hold requests back until the handshake is complete",
 	}
 	initializedMissing = &Check{
-		ID: "lifecycle.initialized-missing", Severity: wire.Error, Side: wire.Client,
-		page: pageLifecycle, needs: wire.Handshake,
+		ID: "lifecycle.initialized-missing", Severity: wire.Error, Basis: wire.Must, Side: wire.Client,
+		spec: specInitialization, needs: wire.Handshake,
 		Rule:   "A client that goes on after `initialize` sends `notifications/initialized`.",
 		Except: "Only pings; a failed handshake; leaving over the version.",
 		Hint:   "send notifications/initialized as soon as the result of initialize arrives",
 	}
 	reinitialized = &Check{
-		ID: "lifecycle.reinitialized", Severity: wire.Warning, Side: wire.Client,
-		page: pageLifecycle, needs: wire.Handshake,
+		ID: "lifecycle.reinitialized", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Client,
+		needs:  wire.Handshake,
 		Rule:   "A session is initialized once.",
 		Except: "A retry after an error; a new process or session.",
 		Hint:   "initialize once for each connection, and open a new one to start again",
 	}
 	wrongMethod = &Check{
-		ID: "lifecycle.wrong-method", Severity: wire.Warning,
-		page:   pageSchema,
+		ID: "lifecycle.wrong-method", Severity: wire.Warning, Basis: wire.Should,
+		spec: specOperation, errorIn: wire.Handshake | wire.StrictCapabilities,
 		Rule:   "A core method is sent only by the side it belongs to, and only in a revision that has it.",
 		Except: "Probes; unknown, experimental and extension methods.",
 		Hint:   "choose methods by the revision in use",
 	}
 	missingMeta = &Check{
-		ID: "lifecycle.missing-meta", Severity: wire.Error, Side: wire.Client,
-		page: pageBase, needs: wire.Stateless,
+		ID: "lifecycle.missing-meta", Severity: wire.Error, Basis: wire.Must, Side: wire.Client,
+		spec: specMeta, needs: wire.Stateless,
 		Rule:   "Every request names its protocol version and the client's capabilities in `params._meta`.",
 		Except: "No `clientInfo`; notifications; `initialize` and its session.",
 		Hint:   "put io.modelcontextprotocol/protocolVersion and io.modelcontextprotocol/clientCapabilities in every request's _meta",
 	}
 	noDiscover = &Check{
-		ID: "lifecycle.no-discover", Severity: wire.Error, Side: wire.Server,
-		page: page{"server/discover", ""}, needs: wire.Stateless,
+		ID: "lifecycle.no-discover", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
+		spec: headings{wire.Jul26: "basic/versioning#protocol-version-negotiation"}, needs: wire.Stateless,
 		Rule:   "A server implements `server/discover`.",
 		Except: "A legacy server failing the probe.",
 		Hint:   "answer server/discover with supportedVersions and capabilities",

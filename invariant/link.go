@@ -1,48 +1,52 @@
 package invariant
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// page is a page of the specification, under its legacy name and, if that differs, its modern one. A name that starts
-// with a slash is outside the specification's folder.
-type page struct{ legacy, modern string }
-
-var (
-	pageBase       = page{"basic", ""}
-	pageTransports = page{"basic/transports", "basic/transports/streamable-http"}
-	pageStdio      = page{"basic/transports", "basic/transports/stdio"}
-	pageLifecycle  = page{"basic/lifecycle", "basic/versioning"}
-	pageCancel     = page{"basic/utilities/cancellation", "basic/patterns/cancellation"}
-	pageProgress   = page{"basic/utilities/progress", "basic/patterns/progress"}
-	pageTasks      = page{"basic/utilities/tasks", "/seps/2663-tasks-extension"}
-	pageListen     = page{"basic/patterns/subscriptions", ""}
-	pageRounds     = page{"basic/patterns/mrtr", ""}
-	pageCaching    = page{"server/utilities/caching", ""}
-	pageSecurity   = page{"/docs/REVISION/tutorials/security/security_best_practices", ""}
-	pageSchema     = page{"schema", ""}
-	pageTools      = page{"server/tools", ""}
-)
-
-// nameIn returns the name under which a revision has the page.
-func (p page) nameIn(r wire.Revision) string {
-	switch {
-	case p.modern != "" && isModern(r):
-		return p.modern
-	case p == pageBase && r == wire.Nov24:
-		return "basic/messages"
-	case p == pageSchema && (r == wire.Nov24 || r == wire.Mar25):
-		return "basic" // these two have no schema page, and link to the schema from here
-	}
-	return p.legacy
-}
-
 // headings says where the specification has a rule, as "page#anchor". An entry holds from its revision until the next entry.
 // Before the first entry, and from an empty one, the specification has no such rule. A page that starts with a slash is
-// outside the specification's folder.
+// outside the revision's folder.
 type headings map[wire.Revision]string
+
+// The headings that several checks share.
+var (
+	specMessages  = headings{wire.Nov24: "basic/messages#requests", wire.Mar25: "basic#messages"}
+	specRequests  = headings{wire.Nov24: "basic/messages#requests", wire.Mar25: "basic#requests"}
+	specResponses = headings{wire.Nov24: "basic/messages#responses", wire.Mar25: "basic#responses"}
+
+	specInitialization = headings{wire.Nov24: "basic/lifecycle#initialization"}
+	specOperation      = headings{wire.Nov24: "basic/lifecycle#operation", wire.Jul26: ""}
+
+	specStdio   = headings{wire.Nov24: "basic/transports#stdio", wire.Jul26: "basic/transports/stdio#receiving-messages"}
+	specPosting = headings{
+		wire.Mar25: "basic/transports#sending-messages-to-the-server",
+		wire.Jul26: "basic/transports/streamable-http#sending-messages",
+	}
+	specGetStream  = headings{wire.Mar25: "basic/transports#listening-for-messages-from-the-server", wire.Jul26: ""}
+	specResuming   = headings{wire.Mar25: "basic/transports#resumability-and-redelivery"}
+	specSessions   = headings{wire.Mar25: "basic/transports#session-management"}
+	specValidation = headings{wire.Jul26: "basic/transports/streamable-http#server-validation"}
+	specMeta       = headings{wire.Jul26: "basic#_meta"}
+
+	specCancellation = headings{
+		wire.Nov24: "basic/utilities/cancellation#behavior-requirements",
+		wire.Jul26: "basic/patterns/cancellation#behavior-requirements",
+	}
+	specProgressFlow = headings{
+		wire.Nov24: "basic/utilities/progress#progress-flow",
+		wire.Jul26: "basic/patterns/progress#progress-flow",
+	}
+	specRoundServer = headings{wire.Jul26: "basic/patterns/mrtr#server-requirements-basic-workflow"}
+	specRoundClient = headings{wire.Jul26: "basic/patterns/mrtr#client-requirements-basic-workflow"}
+
+	specToolNames    = headings{wire.Nov25: "server/tools#tool-names"}
+	specToolSecurity = headings{wire.Nov24: "server/tools#security-considerations"}
+	specHijacking    = headings{wire.Mar25: "/docs/REVISION/tutorials/security/security_best_practices#session-hijacking"}
+)
 
 // in returns the heading of a known revision, or "" if it has none.
 func (h headings) in(r wire.Revision) string {
@@ -68,18 +72,68 @@ func (h headings) linkIn(r wire.Revision) string {
 }
 
 // Link returns the address of the rule in the latest revision of the specification that has it, or "" if none has.
-func (c Check) Link() string { return c.linkIn("") }
-
-func (c *Check) linkIn(r wire.Revision) string {
-	if !r.Known() || !c.applies(r) {
-		r = c.latestRevision()
+func (c Check) Link() string {
+	for _, r := range slices.Backward(c.revisions()) {
+		if link := c.spec.linkIn(r); link != "" {
+			return link
+		}
 	}
-	if c.page == (page{}) {
+	return ""
+}
+
+// linkIn returns the address of the rule in a revision, or "". If the revision is not known, the rule must be in all.
+func (c *Check) linkIn(r wire.Revision) string {
+	if r.Known() {
 		return c.spec.linkIn(r)
 	}
-	name := c.page.nameIn(r)
-	if !strings.HasPrefix(name, "/") {
-		name = "/specification/REVISION/" + name
+	if slices.ContainsFunc(c.revisions(), func(known wire.Revision) bool { return c.spec.in(known) == "" }) {
+		return ""
 	}
-	return "https://modelcontextprotocol.io" + strings.Replace(name, "REVISION", string(r), 1)
+	return c.Link()
+}
+
+// link returns the address of the rule that a violation breaks, or "".
+func (v violation) link() string {
+	if v.basis == wire.Practice {
+		return ""
+	}
+	check := *v.check
+	if v.spec != nil {
+		check.spec = v.spec
+	}
+	return check.linkIn(v.revision)
+}
+
+// basisIn returns the ground that the check stands on in a revision.
+func (c *Check) basisIn(r wire.Revision) wire.Basis {
+	switch severity := c.severityIn(r); {
+	case c.linkIn(r) == "":
+		return wire.Practice
+	case severity == c.Severity:
+		return c.Basis
+	case severity == wire.Error:
+		return wire.Must
+	}
+	return wire.Should
+}
+
+// Bases says in words what the check stands on, revision by revision if that differs.
+func (c Check) Bases() string {
+	var bases []wire.Basis
+	revisions := map[wire.Basis][]wire.Revision{}
+	for _, r := range c.revisions() {
+		basis := c.basisIn(r)
+		if revisions[basis] == nil {
+			bases = append(bases, basis)
+		}
+		revisions[basis] = append(revisions[basis], r)
+	}
+	if len(bases) == 1 {
+		return string(bases[0])
+	}
+	var parts []string
+	for _, basis := range bases {
+		parts = append(parts, string(basis)+" ("+describeRevisions(revisions[basis])+")")
+	}
+	return strings.Join(parts, ", ")
 }

@@ -12,15 +12,19 @@ import (
 
 var (
 	headerMismatch = &Check{
-		ID: "http.header-mismatch", Severity: wire.Error, Side: wire.Client,
-		page: pageTransports, needs: wire.MirroredHeaders,
+		ID: "http.header-mismatch", Severity: wire.Error, Basis: wire.Must, Side: wire.Client,
+		spec: headings{wire.Jul26: "basic/transports/streamable-http#request-metadata"}, needs: wire.MirroredHeaders,
 		Rule:   "`MCP-Protocol-Version`, `Mcp-Method`, `Mcp-Name` and `Mcp-Param-*` say the same as the body.",
 		Except: "Values that are equal once base64 is decoded; `42.0` and `42`; unknown params; a stale tool list.",
 		Hint:   "derive the headers from the body, after any change to it",
 	}
 	missingHeader = &Check{
-		ID: "http.missing-header", Severity: wire.Error, Side: wire.Client,
-		page: pageTransports, needs: wire.VersionHeaders,
+		ID: "http.missing-header", Severity: wire.Error, Basis: wire.Must, Side: wire.Client,
+		needs: wire.VersionHeaders,
+		spec: headings{
+			wire.Jun25: "basic/transports#protocol-version-header",
+			wire.Jul26: "basic/transports/streamable-http#request-metadata",
+		},
 		Rule: "A request after the handshake has `MCP-Protocol-Version`. From 2026-07-28 it also has `Mcp-Method`, and `Mcp-Name` " +
 			"and `Mcp-Param-*` where they are due.",
 		Except: "`initialize`; 2026-07-28 notifications; OAuth and OPTIONS requests; a null or absent argument; an unlisted " +
@@ -28,8 +32,8 @@ var (
 		Hint: "add the header to every request to the MCP endpoint, GET and DELETE included",
 	}
 	mismatchAccepted = &Check{
-		ID: "http.mismatch-accepted", Severity: wire.Error, Side: wire.Server,
-		page: pageTransports, needs: wire.MirroredHeaders,
+		ID: "http.mismatch-accepted", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
+		spec: specValidation, needs: wire.MirroredHeaders,
 		Rule:   "A server refuses a request whose headers are missing or differ from its body.",
 		Except: "A legacy request; any refusal.",
 		Hint:   "compare the headers with the body, and answer 400 with error -32020: gateways route and authorize by the headers",

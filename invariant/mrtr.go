@@ -4,50 +4,50 @@ import "github.com/mcpmitm/mcpmitm/sessions/wire"
 
 var (
 	serverRequest = &Check{
-		ID: "mrtr.server-request", Severity: wire.Error, Side: wire.Server,
-		page: pageRounds, needs: wire.RoundTrips,
+		ID: "mrtr.server-request", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
+		spec: headings{wire.Jul26: "basic/transports#messages"}, needs: wire.RoundTrips,
 		Rule:   "A server sends no requests.",
 		Except: "A legacy session in the same process.",
 		Hint:   "answer with an input_required result that holds the request in inputRequests",
 	}
 	badResultType = &Check{
-		ID: "mrtr.bad-result-type", Severity: wire.Error, Side: wire.Server,
-		page: pageBase, needs: wire.ResultType,
+		ID: "mrtr.bad-result-type", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
+		spec: headings{wire.Jul26: "basic#result-responses"}, needs: wire.ResultType,
 		Rule:   "Every result has a `resultType` that the protocol or a declared extension defines.",
 		Except: "A legacy server.",
 		Hint:   `add "resultType":"complete" to every finished result, empty ones included`,
 	}
 	inputForWrongMethod = &Check{
-		ID: "mrtr.wrong-method", Severity: wire.Error, Side: wire.Server,
-		page: pageRounds, needs: wire.RoundTrips,
+		ID: "mrtr.wrong-method", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
+		spec: headings{wire.Jul26: "basic/patterns/mrtr#supported-requests"}, needs: wire.RoundTrips,
 		Rule:   "Only `tools/call`, `prompts/get` and `resources/read` are answered with `input_required`.",
 		Except: "A task whose `status` is `input_required`.",
 		Hint:   "answer other methods with a complete result or an error",
 	}
 	emptyRound = &Check{
-		ID: "mrtr.empty", Severity: wire.Error, Side: wire.Server,
-		page: pageRounds, needs: wire.RoundTrips,
+		ID: "mrtr.empty", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
+		spec: specRoundServer, needs: wire.RoundTrips,
 		Rule:   "An `input_required` result has `inputRequests`, `requestState` or both.",
 		Except: "Either alone.",
 		Hint:   "say what is needed in inputRequests, or give a requestState to come back with",
 	}
 	undeclaredInput = &Check{
-		ID: "mrtr.undeclared-input", Severity: wire.Error, Side: wire.Server,
-		page: pageRounds, needs: wire.RoundTrips,
+		ID: "mrtr.undeclared-input", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
+		spec: specRoundServer, needs: wire.RoundTrips,
 		Rule:   "A server asks only for the kinds of input that the request's client capabilities declare.",
 		Except: "Error -32021 instead.",
 		Hint:   "read the capabilities in each request's _meta, and answer -32021 if one is missing",
 	}
 	stateChanged = &Check{
-		ID: "mrtr.state-changed", Severity: wire.Error, Side: wire.Client,
-		page: pageRounds, needs: wire.RoundTrips,
+		ID: "mrtr.state-changed", Severity: wire.Error, Basis: wire.Must, Side: wire.Client,
+		spec: specRoundClient, needs: wire.RoundTrips,
 		Rule:   "A retry carries exactly the `requestState` that it was given, and none if it was given none.",
 		Except: "A match with any round for that method and name; no round seen.",
 		Hint:   "treat requestState as opaque, and copy it into the retry",
 	}
 	sameID = &Check{
-		ID: "mrtr.same-id", Severity: wire.Error, Side: wire.Client,
-		page: pageRounds, needs: wire.RoundTrips,
+		ID: "mrtr.same-id", Severity: wire.Error, Basis: wire.Must, Side: wire.Client,
+		spec: specRoundClient, needs: wire.RoundTrips,
 		Rule:   "A retry has another id than the request that it retries.",
 		Except: "A round that may be another client's.",
 		Hint:   "send the retry as a new request, with a new id",

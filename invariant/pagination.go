@@ -8,22 +8,21 @@ import (
 
 var (
 	paginationCycle = &Check{
-		ID: "pagination.cycle", Severity: wire.Warning, Side: wire.Server,
-		page:   page{"server/utilities/pagination", ""},
+		ID: "pagination.cycle", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Server,
 		Rule:   "Following `nextCursor` never leads back to a page of the same walk.",
 		Except: "A new walk; a page fetched again; `\"\"` once.",
 		Hint:   "advance the cursor with each page, and leave nextCursor out on the last",
 	}
 	missingHints = &Check{
-		ID: "cache.missing-hints", Severity: wire.Error, Side: wire.Server,
-		page: pageCaching, needs: wire.CacheHints,
+		ID: "cache.missing-hints", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
+		spec: headings{wire.Jul26: "server/utilities/caching#cacheable-results"}, needs: wire.CacheHints,
 		Rule:   "A complete discover, list or read result has a `ttlMs` of zero or more, and a `cacheScope` of `public` or `private`.",
 		Except: "`input_required` results; other methods.",
 		Hint:   `add both; "ttlMs":0,"cacheScope":"private" is always safe`,
 	}
 	scopeChanged = &Check{
-		ID: "cache.scope-changed", Severity: wire.Error, Side: wire.Server,
-		page: pageCaching, needs: wire.CacheHints,
+		ID: "cache.scope-changed", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
+		spec: headings{wire.Jul26: "server/utilities/caching#interaction-with-pagination"}, needs: wire.CacheHints,
 		Rule:   "All pages of one walk have the same `cacheScope`.",
 		Except: "Different `ttlMs`; a new walk.",
 		Hint:   "choose the scope for the whole list, and make it private if any page is",

@@ -10,36 +10,39 @@ import (
 
 var (
 	idReused = &Check{
-		ID: "rpc.id-reused", Severity: wire.Error,
-		page:   pageBase,
+		ID: "rpc.id-reused", Severity: wire.Error, Basis: wire.Must,
+		spec:   specRequests,
 		Rule:   "A sender uses a request id once in a session. From 2026-07-28 it may use it again once it is answered.",
 		Except: "Both sides using one id; `7` and `\"7\"`; the id of a probe, a failed `initialize` or a request refused by HTTP.",
 		Hint:   "take ids from one counter that never resets, or make them random",
 	}
 	unknownID = &Check{
-		ID: "rpc.unknown-id", Severity: wire.Error,
-		page:   pageBase,
+		ID: "rpc.unknown-id", Severity: wire.Error, Basis: wire.Must,
+		spec:   specResponses,
 		Rule:   "A response has the id of a request that its sender was given.",
 		Except: "A late answer to a cancelled request or a probe; the body of an HTTP error.",
 		Hint:   "copy the request's id into the response as it came, without passing it through a float",
 	}
 	idTypeChanged = &Check{
-		ID: "rpc.id-type-changed", Severity: wire.Error,
-		page:   pageBase,
+		ID: "rpc.id-type-changed", Severity: wire.Error, Basis: wire.Must,
+		spec:   specResponses,
 		Rule:   "A response's id has the same JSON type as its request's.",
 		Except: "`7.0` for `7`; other escapes in a string; an answer to a request with exactly that id.",
 		Hint:   "send the id back with the type it came with",
 	}
 	duplicateResponse = &Check{
-		ID: "rpc.duplicate-response", Severity: wire.Error,
-		page:   pageBase,
+		ID: "rpc.duplicate-response", Severity: wire.Error, Basis: wire.Must,
+		spec:   specResponses,
 		Rule:   "A request gets one response.",
 		Except: "A replay on a resumed stream; a reused id; a request that was delivered twice.",
 		Hint:   "answer in one place only; a timeout, an error path or a cancellation may be answering as well",
 	}
 	answeredNotification = &Check{
-		ID: "rpc.answered-notification", Severity: wire.Error,
-		page:   pageBase,
+		ID: "rpc.answered-notification", Severity: wire.Error, Basis: wire.Must,
+		spec: headings{
+			wire.Nov24: "basic/messages#notifications",
+			wire.Mar25: "basic#notifications",
+		},
 		Rule:   "A notification gets no response, not even an error.",
 		Except: "An error with an HTTP error status, or after unreadable input; a response that may be meant for an open request.",
 		Hint:   "send nothing back for a message without an id, even if its method is unknown",
@@ -55,6 +58,7 @@ type pairingState struct {
 	gotNotification bool
 	gotStray        bool // a response that matched no open request
 	gotBatch        bool
+	answeredBatch   bool // it has answered a request that came in a batch
 	inMultilineJSON bool // its last line was part of a JSON text
 
 	lastUnclear    int64 // the seq of the latest message that it may have taken for any other
@@ -80,6 +84,7 @@ func (p *peer) enter(ledger *sessions.Ledger[note], m *message) *request {
 	given := ledger == &p.Given
 	if given {
 		p.pairing.lastGiven = s.seq
+		r.Note.inBatch = m.event.Message.Kind == wire.Batch
 		r.Note.faulted = !allLegal(m.event.Faults)
 		r.Note.excerpt = human.Clip(m.Raw, maxExcerpt)
 		p.noteSharedID(r)

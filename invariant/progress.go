@@ -4,29 +4,35 @@ import "github.com/mcpmitm/mcpmitm/sessions/wire"
 
 var (
 	unknownToken = &Check{
-		ID: "progress.unknown-token", Severity: wire.Error,
-		page:   pageProgress,
+		ID: "progress.unknown-token", Severity: wire.Error, Basis: wire.Must,
+		spec: headings{
+			wire.Nov24: "basic/utilities/progress#behavior-requirements",
+			wire.Jul26: "basic/patterns/progress#behavior-requirements",
+		},
 		Rule:   "Progress names a token that came with a request.",
 		Except: "The token of a finished or cancelled request.",
 		Hint:   "report progress only if the request has _meta.progressToken, and send that token back with its type",
 	}
 	notIncreasing = &Check{
-		ID: "progress.not-increasing", Severity: wire.Error,
-		page:   pageProgress,
+		ID: "progress.not-increasing", Severity: wire.Error, Basis: wire.Must,
+		spec:   specProgressFlow,
 		Rule:   "`progress` grows with each notification for a request.",
 		Except: "A first value of 0; fractions; a new request with the token; another HTTP stream.",
 		Hint:   "skip a notification whose value has not grown, and do not start again from zero in a later phase",
 	}
 	progressAfterResponse = &Check{
-		ID: "progress.after-response", Severity: wire.Error,
-		page:   pageProgress,
+		ID: "progress.after-response", Severity: wire.Error, Basis: wire.Must,
+		spec: headings{
+			wire.Nov24: "basic/utilities/progress#implementation-notes",
+			wire.Jul26: "basic/patterns/progress#implementation-notes",
+		},
 		Rule:   "Progress stops with the response.",
 		Except: "A task that is still running; a new request with the token; a cancelled request; another HTTP stream.",
 		Hint:   "wait for the last progress notification to be written before returning the result",
 	}
 	tokenReused = &Check{
-		ID: "progress.token-reused", Severity: wire.Error,
-		page:   pageProgress,
+		ID: "progress.token-reused", Severity: wire.Error, Basis: wire.Must,
+		spec:   specProgressFlow,
 		Rule:   "The open requests of one sender have different progress tokens.",
 		Except: "Reuse after a response or a cancellation.",
 		Hint:   "use the request's id as its token",

@@ -37,6 +37,9 @@ func (c *Check) severityIn(r wire.Revision) wire.Severity {
 	if c.errorNeeds != 0 && !r.Has(c.errorNeeds) {
 		return wire.Warning
 	}
+	if c.errorIn != 0 && r.KnownToHave(c.errorIn) {
+		return wire.Error
+	}
 	return c.Severity
 }
 
@@ -53,6 +56,9 @@ func (c Check) Revisions() string {
 	words := describeRevisions(revisions)
 	if i := slices.IndexFunc(revisions, func(r wire.Revision) bool { return c.severityIn(r) == c.Severity }); i > 0 {
 		words += fmt.Sprintf(" (a warning before %s)", revisions[i])
+	}
+	if c.errorIn != 0 {
+		words += fmt.Sprintf(" (an error in %s)", describeRevisions(wire.RevisionsWith(c.errorIn)))
 	}
 	return words
 }

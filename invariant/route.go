@@ -115,6 +115,7 @@ func (p *peer) sendsAnswer(m *message, r *request) {
 	p.pairing.lastAnswerSeq = p.session.seq
 	p.pairing.newestAnswered = max(p.pairing.newestAnswered, r.Note.seq)
 	p.noteRecovery(r)
+	p.pairing.answeredBatch = p.pairing.answeredBatch || r.Note.inBatch
 	r.Note.answerStream = digest(m.ownStream())
 	p.judgeHeaders(m)
 	if r.Note.sharesID && (r.Note.method != "initialize" || !strings.Contains(m.Result, `"protocolVersion"`)) {

@@ -9,8 +9,8 @@ import (
 )
 
 var schemaMessage = &Check{
-	ID: "schema.message", Severity: wire.Error,
-	page: pageSchema,
+	ID: "schema.message", Severity: wire.Error, Basis: wire.Must,
+	spec: headings{wire.Nov24: "basic#schema"},
 	Rule: "The params and the result of a known method have the fields, types and values that the revision's schema requires.",
 	Except: "Unknown fields and methods; task and `input_required` results; fractions and null that only the generated " +
 		"JSON Schema refuses.",

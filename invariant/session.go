@@ -13,50 +13,50 @@ import (
 
 var (
 	sessionIDReused = &Check{
-		ID: "session.id-reused", Severity: wire.Error, Side: wire.Server,
-		page: pageSecurity, needs: wire.Sessions,
-		Rule:   "Each initialization gets a session id of its own.",
+		ID: "session.id-reused", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
+		spec: specHijacking, needs: wire.Sessions,
+		Rule:   "Each initialization gets a session id of its own. One that is issued twice is not random, and joins two clients.",
 		Except: "An echo of the request's own header; another server's ids.",
 		Hint:   "make a new random id, and a new transport, for every initialize",
 	}
 	weakID = &Check{
-		ID: "session.weak-id", Severity: wire.Warning, Side: wire.Server,
-		page: pageTransports, needs: wire.Sessions,
+		ID: "session.weak-id", Severity: wire.Warning, Basis: wire.Should, Side: wire.Server,
+		spec: specSessions, needs: wire.Sessions,
 		Rule:   "A session id cannot be guessed. This check asks for room for 64 random bits, and for ids that do not count up.",
 		Except: "UUIDs, JWTs and hashes; a fixed prefix before a random part.",
 		Hint:   "use a random UUID, or 16 bytes from a secure generator",
 	}
 	badSessionID = &Check{
-		ID: "session.bad-id", Severity: wire.Error, Side: wire.Server,
-		page: pageTransports, needs: wire.Sessions,
+		ID: "session.bad-id", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
+		spec: specSessions, needs: wire.Sessions,
 		Rule:   "A session id has only visible ASCII characters, 0x21 to 0x7E.",
 		Except: "No id at all.",
 		Hint:   "encode the id as hexadecimal or base64",
 	}
 	missingSessionID = &Check{
-		ID: "session.missing-id", Severity: wire.Error, Side: wire.Client,
-		page: pageTransports, needs: wire.Sessions,
+		ID: "session.missing-id", Severity: wire.Error, Basis: wire.Must, Side: wire.Client,
+		spec: specSessions, needs: wire.Sessions,
 		Rule:   "A client that was given a session id sends it with every later request.",
 		Except: "`initialize`; 2026-07-28 requests; a client that was not seen to get one.",
 		Hint:   "keep the Mcp-Session-Id header of the initialize response, and send it back",
 	}
 	aliveAfterDelete = &Check{
-		ID: "session.alive-after-delete", Severity: wire.Error, Side: wire.Server,
-		page: pageTransports, needs: wire.Sessions,
+		ID: "session.alive-after-delete", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
+		spec: specSessions, needs: wire.Sessions,
 		Rule:   "Once a server has accepted a session's DELETE, it refuses that id.",
 		Except: "A DELETE that was refused; requests in flight; a second DELETE; a refusal other than 404.",
 		Hint:   "remove the session on DELETE, and answer 404 for ids that are not in the table",
 	}
 	usedAfter404 = &Check{
-		ID: "session.used-after-404", Severity: wire.Error, Side: wire.Client,
-		page: pageTransports, needs: wire.Sessions,
+		ID: "session.used-after-404", Severity: wire.Error, Basis: wire.Must, Side: wire.Client,
+		spec: specSessions, needs: wire.Sessions,
 		Rule:   "After a 404 for its session, a client initializes a new one.",
 		Except: "Requests that race the 404; DELETE; a 404 to a GET.",
 		Hint:   "on 404, drop the session id and send initialize without it",
 	}
 	notClosed = &Check{
-		ID: "session.not-closed", Severity: wire.Warning, Side: wire.Client,
-		page: pageTransports, needs: wire.Sessions,
+		ID: "session.not-closed", Severity: wire.Warning, Basis: wire.Should, Side: wire.Client,
+		spec: specSessions, needs: wire.Sessions,
 		Rule: "A client that has finished with a session deletes it. It has finished if a bridge ends the idle session, " +
 			"or if it closed its own GET stream and sent nothing more.",
 		Except: "No session id; a DELETE that was refused; a session that the server ended; a client that is only silent when " +
@@ -249,7 +249,7 @@ func (c *connectionUse) alwaysNew() bool { return !c.reused && c.posts >= 3 }
 
 // noteStatus notes what a status means to the client. A fault's status follows the server's, and replaces it.
 func (s *session) noteStatus(x *exchange, status int) {
-	if x.sent == nil || x.sent.sessionID == "" || x.modern != "" {
+	if x.sent == nil || x.sent.sessionID == "" || x.modern != "" || s.mayBeOtherPath(x) {
 		return
 	}
 	s.http.ended = s.http.ended || status == http.StatusNotFound
@@ -275,7 +275,7 @@ func (s *session) noteStatus(x *exchange, status int) {
 func (p *peer) judgeDeleted(x *exchange) {
 	s, id := p.session, x.headersOf(p).sessionID
 	initializes := len(x.given) > 0 && x.given[0].Note.method == "initialize"
-	if id == "" || x.modern != "" || x.method == http.MethodOptions || initializes {
+	if id == "" || x.modern != "" || x.method == http.MethodOptions || initializes || s.mayBeOtherPath(x) {
 		return
 	}
 	facts := s.factsOf(id)

@@ -11,29 +11,29 @@ import (
 
 var (
 	noEndpoint = &Check{
-		ID: "sse.no-endpoint", Severity: wire.Error, Side: wire.Server,
-		page: pageTransports, needs: wire.Handshake,
+		ID: "sse.no-endpoint", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
+		spec: headings{wire.Nov24: "/specification/2024-11-05/basic/transports#http-with-sse"}, needs: wire.Handshake,
 		Rule:   "On HTTP+SSE, the `endpoint` event comes before any message.",
 		Except: "Comments; the GET stream of Streamable HTTP.",
 		Hint:   "write the endpoint event before connecting the stream to the server",
 	}
 	eventIDReused = &Check{
-		ID: "sse.event-id-reused", Severity: wire.Error, Side: wire.Server,
-		page: pageTransports, needs: wire.Resumption,
+		ID: "sse.event-id-reused", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
+		spec: specResuming, needs: wire.Resumption,
 		Rule:   "An event id is unique across all the streams of a session.",
 		Except: "A replay; an inherited or empty id; other sessions.",
 		Hint:   "build event ids from the stream's name and a counter",
 	}
 	wrongStream = &Check{
-		ID: "sse.wrong-stream", Severity: wire.Error, Side: wire.Server,
-		page: pageTransports, needs: wire.Resumption,
+		ID: "sse.wrong-stream", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
+		spec: specResuming, needs: wire.Resumption,
 		Rule:   "A response goes on its request's stream, and a resumed stream replays only its own events.",
 		Except: "A response on a GET with `Last-Event-ID`; HTTP+SSE.",
 		Hint:   "keep each request's stream with the request, and store events by stream",
 	}
 	retryIgnored = &Check{
-		ID: "sse.retry-ignored", Severity: wire.Error, Side: wire.Client,
-		page: pageTransports, needs: wire.RetryField,
+		ID: "sse.retry-ignored", Severity: wire.Error, Basis: wire.Must, Side: wire.Client,
+		spec: specPosting, needs: wire.RetryField,
 		Rule:   "A client waits for the stream's `retry` time before resuming a stream that the server closed.",
 		Except: "Timer jitter; new requests and streams.",
 		Hint:   "use the last retry field as the delay before reconnecting",
@@ -149,7 +149,8 @@ func (s *session) judgeGetStream(m *wire.Message, x *exchange) {
 		return
 	}
 	if r := p.Given.Find(keyOf(m.ID), "", ""); r != nil && r.Answered == 0 {
-		p.reportAt(wrongStream, p.Agreed, at, "the response to %s came on a GET stream", describe(r))
+		v := violation{check: wrongStream, revision: p.Agreed, place: at, spec: specGetStream}
+		p.reportViolation(v, "the response to %s came on a GET stream", describe(r))
 	}
 }
 

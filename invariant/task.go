@@ -8,23 +8,27 @@ import (
 
 var (
 	taskNotNegotiated = &Check{
-		ID: "task.not-negotiated", Severity: wire.Error,
-		page: pageTasks, needs: wire.CoreTasks, orNeeds: wire.TaskExtension,
+		ID: "task.not-negotiated", Severity: wire.Error, Basis: wire.Must,
+		needs: wire.CoreTasks, orNeeds: wire.TaskExtension,
+		spec: headings{
+			wire.Nov25: "basic/utilities/tasks#tool-level-negotiation",
+			wire.Jul26: "/seps/2663-tasks-extension#capability-negotiation",
+		},
 		Rule: "In 2025-11-25 a tool is called as a task only if the server and the tool support that, and always if the tool " +
 			"requires it. Later, a server answers with a task only if the request declares the tasks extension.",
 		Except: "`optional` support; an unlisted tool; a stale list.",
 		Hint:   "check the tasks capability and the tool's execution.taskSupport, or the request's extensions, first",
 	}
 	badTransition = &Check{
-		ID: "task.bad-transition", Severity: wire.Error,
-		page: pageTasks, needs: wire.CoreTasks,
+		ID: "task.bad-transition", Severity: wire.Error, Basis: wire.Must,
+		spec: headings{wire.Nov25: "basic/utilities/tasks#task-status-lifecycle"}, needs: wire.CoreTasks,
 		Rule:   "A task that is `completed`, `failed` or `cancelled` stays so.",
 		Except: "An answer to a request that was made before the end was seen; a notification on another stream; an expired task.",
 		Hint:   "ignore updates to a task that has ended, such as the result of work that was cancelled",
 	}
 	taskIDReused = &Check{
-		ID: "task.id-reused", Severity: wire.Error,
-		page: pageTasks, needs: wire.CoreTasks,
+		ID: "task.id-reused", Severity: wire.Error, Basis: wire.Must,
+		spec: headings{wire.Nov25: "basic/utilities/tasks#task-id-requirements"}, needs: wire.CoreTasks,
 		Rule:   "The live tasks of one receiver have different ids.",
 		Except: "The id of an expired or cancelled task.",
 		Hint:   "make task ids random",

@@ -11,37 +11,36 @@ import (
 
 var (
 	toolInput = &Check{
-		ID: "schema.tool-input", Severity: wire.Warning, Side: wire.Client,
-		page: pageTools,
+		ID: "schema.tool-input", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Client,
 		Rule: "A call's arguments fit the `inputSchema` that the client was last given.",
 		Except: "An unlisted tool; a list that has changed or whose `ttlMs` is up; `format`; an unknown dialect; a remote " +
 			"`$ref`, which is never fetched.",
 		Hint: "validate the arguments before calling, and list the tools again after list_changed",
 	}
 	toolOutput = &Check{
-		ID: "schema.tool-output", Severity: wire.Error, Side: wire.Server,
-		page: pageTools, needs: wire.StructuredContent,
+		ID: "schema.tool-output", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
+		spec: headings{wire.Jun25: "server/tools#output-schema"}, needs: wire.StructuredContent,
 		Rule:   "A tool with an `outputSchema` returns `structuredContent` that fits it.",
 		Except: "`isError`; task and `input_required` results; the exceptions of `schema.tool-input`.",
 		Hint:   "return structuredContent that fits the schema, or correct the schema",
 	}
 	badSchema = &Check{
-		ID: "tool.bad-schema", Severity: wire.Error, Side: wire.Server,
-		page: pageTools, needs: wire.DefaultDialect,
+		ID: "tool.bad-schema", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
+		spec: headings{wire.Nov25: "basic#schema-validation"}, needs: wire.DefaultDialect,
 		Rule:   "A tool's schemas are valid in their dialect, which is 2020-12 unless `$schema` names another.",
 		Except: "Unknown keywords and dialects; patterns that cannot be compiled.",
 		Hint:   "validate the schema against its metaschema, and set $schema if it is written for draft-07",
 	}
 	duplicateName = &Check{
-		ID: "tool.duplicate-name", Severity: wire.Warning, Side: wire.Server,
-		page:   pageTools,
+		ID: "tool.duplicate-name", Severity: wire.Warning, Basis: wire.Should, Side: wire.Server,
+		spec:   specToolNames,
 		Rule:   "A list names each tool once.",
 		Except: "Names that differ in case; repeats across pages.",
 		Hint:   "rename one of the tools, or register it once",
 	}
 	badName = &Check{
-		ID: "tool.bad-name", Severity: wire.Warning, Side: wire.Server,
-		page: pageTools, needs: wire.ToolNameRules,
+		ID: "tool.bad-name", Severity: wire.Warning, Basis: wire.Should, Side: wire.Server,
+		spec: specToolNames, needs: wire.ToolNameRules,
 		Rule:   "A tool's name is 1 to 128 of the characters `A-Z a-z 0-9 _ . -`.",
 		Except: "`title`; the names of prompts.",
 		Hint:   "rename the tool, and put its display name in title",

@@ -3,8 +3,8 @@ package invariant
 import "github.com/mcpmitm/mcpmitm/sessions/wire"
 
 var badHeader = &Check{
-	ID: "tool.bad-header", Severity: wire.Error, Side: wire.Server,
-	page: pageTools, needs: wire.MirroredHeaders,
+	ID: "tool.bad-header", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
+	spec: headings{wire.Jul26: "server/tools#x-mcp-header"}, needs: wire.MirroredHeaders,
 	Rule: "An `x-mcp-header` is an HTTP token, unique in any letter case, on a string, integer or boolean that is reached " +
 		"through `properties` alone.",
 	Except: "Nested `properties`; a nullable type; that key inside a default or an example.",

@@ -9,16 +9,15 @@ import (
 
 var (
 	unanswered = &Check{
-		ID: "rpc.unanswered", Severity: wire.Warning,
-		page: pageBase,
-		Rule: "Every request is answered before its session ends, and before the server ends its POST with no event id to resume from.",
+		ID: "rpc.unanswered", Severity: wire.Warning, Basis: wire.Practice,
+		Rule: "Every request is answered before its session ends, and before the server ends its POST with no event id to resume from. " +
+			"Ignoring a batch in 2025-03-26 is an error.",
 		Except: "A cancelled request, a listen or a probe; a request that crossed its receiver's shutdown; a server that was " +
 			"waiting for the client; a recording that just stops.",
 		Hint: "answer on every path, with an error if need be, and finish the calls in flight before exiting",
 	}
 	timedOut = &Check{
-		ID: "rpc.timed-out", Severity: wire.Warning,
-		page: pageCancel,
+		ID: "rpc.timed-out", Severity: wire.Warning, Basis: wire.Practice,
 		Rule: "A request is answered before its sender gives up and cancels it for a timeout.",
 		Except: "A wait that a fault may have caused; other cancellations; a listen or a probe; a server that was waiting for " +
 			"the client.",
@@ -74,7 +73,20 @@ func (p *peer) reportUnanswered(r *request, when string) {
 		return
 	}
 	at := place{r.Note.seq, r.Note.excerpt}
+	if p.ignoredBatchOf(r) {
+		v := violation{check: unanswered, revision: r.Note.revision, place: at, severity: wire.Error, basis: wire.Must}
+		v.spec = headings{wire.Mar25: "basic#batching"}
+		v.hint = "take an array of messages, or do not agree to this revision"
+		p.reportViolation(v, "%s came in a batch, which the %s ignored", describe(r), p.side)
+		return
+	}
 	p.reportAt(unanswered, r.Note.revision, at, "%s was unanswered %s%s", describe(r), when, sameIDRemark{p, r})
+}
+
+// ignoredBatchOf reports whether the peer had to take the batch of a request, answered none, and went on to a later request.
+func (p *peer) ignoredBatchOf(r *request) bool {
+	wentOn := p.pairing.newestAnswered > r.Note.seq
+	return r.Note.inBatch && r.Note.revision.KnownToHave(wire.Batches) && !p.pairing.answeredBatch && wentOn
 }
 
 // sameIDRemark names another caller that had the same id open. The search is slow, so it runs only if this is printed.

@@ -81,7 +81,8 @@ func explain(w io.Writer, name string) (found bool) {
 		}
 		found = true
 		fmt.Fprintf(w, "%s: %s\n\n", c.ID, c.Rule)
-		fmt.Fprintf(w, "  Severity\t%s\n  Side\t%s\n  Revisions\t%s\n", c.Severity, cmp.Or(c.Side, "either"), c.Revisions())
+		fmt.Fprintf(w, "  Severity\t%s\n  Basis\t%s\n", c.Severity, c.Bases())
+		fmt.Fprintf(w, "  Side\t%s\n  Revisions\t%s\n", cmp.Or(c.Side, "either"), c.Revisions())
 		if c.Command != "" {
 			fmt.Fprintf(w, "  Found by\tmcpmitm %s\n", c.Command)
 		}

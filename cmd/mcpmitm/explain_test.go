@@ -30,7 +30,7 @@ func TestExplainListsAndExplainsEverything(t *testing.T) {
 		}
 		want := []string{name + ": ", "--fault ", "nth="}
 		if c, ok := invariant.Lookup(name); ok {
-			want = []string{name + ": " + c.Rule, string(c.Severity), c.Revisions(), c.Except, c.Hint, c.Link(), "--allow " + name}
+			want = []string{name + ": " + c.Rule, string(c.Severity), c.Bases(), c.Revisions(), c.Except, c.Hint, c.Link(), "--allow " + name}
 		}
 		page, err := runExplain(name)
 		for _, text := range want {
