@@ -20,7 +20,7 @@ import (
 // rebinding looks. Origin is the server's to judge, unless the proxy is a bridge and so is the HTTP server itself.
 func (p *Proxy) admit(w http.ResponseWriter, r *http.Request) bool {
 	if host := (&url.URL{Host: r.Host}).Hostname(); !p.knownHost(host, r) {
-		http.Error(w, "mcpmitm: foreign Host; allow it with --serve-host", http.StatusForbidden)
+		p.turnAway(w, r, http.StatusForbidden, "foreign Host; allow it with --serve-host")
 		return false
 	}
 	if _, stated := r.Header["Origin"]; !stated || !p.bridged {
@@ -28,7 +28,7 @@ func (p *Proxy) admit(w http.ResponseWriter, r *http.Request) bool {
 	}
 	origin := r.Header.Get("Origin")
 	if !p.knownOrigin(origin) {
-		http.Error(w, "mcpmitm: foreign Origin; allow it with --allow-origin", http.StatusForbidden)
+		p.turnAway(w, r, http.StatusForbidden, "foreign Origin; allow it with --allow-origin")
 		return false
 	}
 	h := w.Header()

@@ -45,7 +45,9 @@ type exchange struct {
 	gaveUp   bool           // its response was only its reaction to a half-close, and is not recorded
 	endedBy  wire.Side
 	faults   []string // that shaped the ending
-	altered  bool     // a fault changed the request that the server got, or made it up
+	taps     []*bodyTap
+	cutBy    error // what broke the connection to the server, or kept it from being made
+	altered  bool  // a fault changed the request that the server got, or made it up
 }
 
 // caller is the request that an exchange began with.
@@ -203,6 +205,7 @@ func (x *exchange) close() {
 	if !x.ended() {
 		x.endAsServed()
 	}
+	x.closeTaps()
 	p.emit(s, e)
 	if s == nil {
 		return
@@ -228,6 +231,9 @@ func (x *exchange) closeEvent() *wire.Event {
 		e.From, e.Reason = wire.Client, wire.ReasonCut
 	case x.phase == phaseBroken:
 		e.Reason = wire.ReasonCut
+		if x.cutBy != nil {
+			e.Text = x.cutBy.Error()
+		}
 	}
 	return e
 }

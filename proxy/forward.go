@@ -17,6 +17,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/internal/glob"
 	"github.com/mcpmitm/mcpmitm/internal/mcphttp"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // ServeForward is a forward proxy on a listener until ctx ends. It opens the connections to the target's Intercept hosts,
@@ -126,6 +127,10 @@ func (p *Proxy) openTunnel(conn net.Conn, host string, config *tls.Config) (net.
 		defer p.unlock()
 		const format = "a client broke off TLS for %s (%v); it probably does not trust the proxy's certificate authority"
 		p.noticeOnce(nil, format, host, err)
+		p.emit(nil, &wire.Event{
+			Type: wire.EventHTTPFailure, From: wire.Client, Method: http.MethodConnect, URL: t.origin.String(),
+			Reason: wire.ReasonCut, Text: err.Error(),
+		})
 	}
 	return secure, err
 }

@@ -94,6 +94,7 @@ func (x *exchange) begin() {
 	p.events.waitForRoom()
 	refused := p.join(x)
 	p.emit(x.session, opened)
+	x.tapRequest()
 	// Faults never see what a session refuses. Outside one they come first, so that they can serve paths of their own.
 	if x.request == nil && (refused == nil || x.session == nil) {
 		x.stepFaults(opened)

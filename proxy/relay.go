@@ -25,7 +25,8 @@ const smallBody = 4 << 10
 type serverResponse struct {
 	body         io.ReadCloser
 	length       int64
-	coding       http.Header // a copy of Content-Encoding alone
+	coding       http.Header      // a copy of Content-Encoding alone
+	sample       *httpbody.Sample // for a body that turns out to carry no message
 	declaresJSON bool
 	sse          bool
 	trailer      *http.Header // filled in when the body has been read
@@ -53,6 +54,7 @@ func (x *exchange) roundTrip(out *http.Request) (*serverResponse, error) {
 		body: resp.Body, length: resp.ContentLength, trailer: &resp.Trailer,
 		coding:       http.Header{"Content-Encoding": slices.Clone(resp.Header["Content-Encoding"])},
 		declaresJSON: h.status < 300 && httpbody.MediaType(resp.Header) == jsonType,
+		sample:       httpbody.NewSample(resp.Header),
 		sse:          h.sse,
 		head:         h,
 		event: &wire.Event{
@@ -108,6 +110,7 @@ func (x *exchange) relay(out *http.Request) {
 	x.step(func() {
 		x.markServed()
 		if err != nil {
+			x.cutBy = err
 			x.markServerBrokeOff()
 		}
 		if resp.sse && x.session.oldSSE {
@@ -134,12 +137,13 @@ func (x *exchange) unanswered(err error) {
 	if x.failure != nil {
 		x.failure <- err
 	}
+	x.cutBy = err
 	closed := wasClosed(err)
 	reset := errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 	if !closed && x.conn != nil {
 		resetOnClose(x.conn.TCPConn)
 	}
-	if !closed && !reset {
+	if !mcphttp.HungUp(err) {
 		x.p.notice(x.session, "%v", &mcphttp.UnreachableError{Cause: err})
 		x.endedBy = wire.Proxy
 		x.markServerUnreachable()
@@ -194,15 +198,17 @@ func keepConnectionHeaders(h http.Header, resp *http.Response) {
 
 // relayOpaque passes on a response that is none of MCP's, or that answers no message.
 func (x *exchange) relayOpaque(resp *serverResponse) error {
+	var body io.Reader = resp.body
 	x.step(func() {
 		x.takeHead(resp)
+		body = x.tap(wire.Server, resp.sample, "", body)
 		if resp.length == 0 {
 			x.commit(asBytesAtHand)
 		} else {
 			x.commit(asBytes)
 		}
 	})
-	return x.copy(resp.body)
+	return x.copy(body)
 }
 
 func (x *exchange) copy(body io.Reader) error {
@@ -229,6 +235,11 @@ func (x *exchange) relayReply(resp *serverResponse) error {
 	x.step(func() {
 		x.takeHead(resp)
 		x.head.body = body
+		if !isMessage && err != nil {
+			x.tap(wire.Server, resp.sample, body, http.NoBody) // never read, so it is recorded as cut short
+		} else if !isMessage {
+			rest = x.tap(wire.Server, resp.sample, body, rest)
+		}
 		if rest != nil || err != nil || !x.uncommitted() { // faults cannot have it
 			x.commit(asBytesAtHand)
 			if isMessage {

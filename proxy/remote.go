@@ -28,12 +28,13 @@ type remote struct {
 
 	// Guarded by the proxy's lock.
 	failures map[wire.ID]error // until a Client asks for them; nil for any other client
+	farPosts farPosts
 	killed   bool
 	exit     Exit
 }
 
 func (p *Proxy) newRemote(s *session, header http.Header) *remote {
-	r := &remote{ended: make(chan struct{}), farHalf: p.opts.Target.Bridge}
+	r := &remote{ended: make(chan struct{}), farHalf: p.opts.Target.Bridge, farPosts: farPosts{}}
 	config := mcphttp.Config{
 		URL: p.upstream.clientURL, Header: withHeaders(p.upstream.header, header), Transport: p.upstream.transport,
 		MaxMessage: p.opts.MaxMessage, Patience: p.opts.Grace, Observer: remoteObserver{r},

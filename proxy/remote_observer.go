@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/mcpmitm/mcpmitm/internal/httpbody"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/mcphttp"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -21,6 +23,8 @@ func (r remoteObserver) Note(e *wire.Event) {
 	p.events.waitForRoom()
 	if !r.farHalf || e.Type == wire.EventNotice {
 		p.emit(r.session, e)
+	} else if failure := r.farPosts.follow(e); failure != nil {
+		p.emit(r.session, failure)
 	}
 	if e.Status == http.StatusUnauthorized {
 		p.noteChallenge(r.session, e.Header, "a bridge cannot sign in, so give a token with --bearer")
@@ -110,6 +114,9 @@ func (r *remote) step(change func()) {
 // take puts one item of a response through the pipeline.
 func (r *remote) take(stream string, item *mcphttp.Item) {
 	p, s := r.p, r.session
+	if failure := r.farPosts[stream]; failure != nil && item.Refusal != nil {
+		failure.Text = human.Clip(item.Message.Raw, httpbody.MaxSample)
+	}
 	switch {
 	case item.Refusal != nil && r.passOnSessionEnd(item.Refusal):
 	case item.Usable():

@@ -1,9 +1,11 @@
 package proxy
 
 import (
+	"context"
 	"crypto/tls"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -112,9 +114,19 @@ func (u *upstream) setTransports(config *tls.Config, proxy func(*http.Request) (
 		DisableCompression:  true,
 		MaxIdleConnsPerHost: 256,
 		IdleConnTimeout:     90 * time.Second,
+
+		OnProxyConnectResponse: refusedTunnel,
 	}
 	u.transport, u.unpaired = pooled, pooled.Clone()
 	u.unpaired.DisableKeepAlives = true
+}
+
+// refusedTunnel names the proxy and its status, where net/http would give only the status's words.
+func refusedTunnel(_ context.Context, proxy *url.URL, _ *http.Request, resp *http.Response) error {
+	if resp.StatusCode == http.StatusOK {
+		return nil
+	}
+	return fmt.Errorf("the proxy at %s answered CONNECT with %s", proxy.Host, resp.Status)
 }
 
 // parseServerURL moves a user and password out of the URL, and into header unless that has an Authorization already.

@@ -17,6 +17,9 @@ const (
 	SSE  = "text/event-stream"
 )
 
+// HTML is the media type of a web page.
+const HTML = "text/html"
+
 const (
 	bufferSize = 32 << 10
 	// eventOverhead is the room that an event has for its fields and framing, beside the message in it.

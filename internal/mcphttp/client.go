@@ -142,7 +142,7 @@ func (c *Client) Delete(ctx context.Context) {
 	stream := c.newStream()
 	resp, err := c.do(req, stream)
 	if err == nil {
-		c.finish(stream, resp, nil)
+		c.finishUnread(stream, resp)
 	}
 }
 

@@ -95,6 +95,8 @@ func (r *rig) Note(e *wire.Event) {
 		r.tell(e.Stream, e.Method, e.URL, h.Get(wire.SessionHeader), h.Get(wire.VersionHeader), h.Get(mcphttp.ResumeHeader))
 	case wire.EventHTTPResponse:
 		r.tell(e.Stream, e.Status)
+	case wire.EventHTTPFailure:
+		r.tell("refused with", e.Status)
 	default:
 		r.tell(e.Stream, e.Reason, e.From, e.Text)
 	}
@@ -319,7 +321,7 @@ func TestOnlyTheUnansweredPartOfABatchFails(t *testing.T) {
 func TestALostNotificationIsReported(t *testing.T) {
 	play(t, func(*http.Request, wire.Message) *http.Response { return nil }, func(r *rig) {
 		r.say(changed)
-		r.want("1 POST /mcp", "1 cut proxy", "1 failed []")
+		r.want("1 POST /mcp", "1 cut server unexpected EOF", "1 failed []")
 	})
 }
 
@@ -418,9 +420,10 @@ func oldServer(endpoint string) server {
 func TestTheFallBackToHTTPAndSSE(t *testing.T) {
 	play(t, oldServer("/messages?s=1"), func(r *rig) {
 		r.say(initialize)
-		r.want("2 GET /mcp", "2 200", "1 POST /messages?s=1", "1 202", "opened", "1 end server", "2 "+welcome)
+		r.want("2 GET /mcp", "2 200", "1 POST /messages?s=1", "1 202", "opened", "1 server Accepted", "1 end server", "2 "+welcome)
 		r.say(ping)
-		r.want("3 POST /messages?s=1 2025-06-18", "3 202", "3 end server", "2 end server", "3 failed [1]", mcphttp.ErrSessionLost.Error())
+		r.want("3 POST /messages?s=1 2025-06-18", "3 202", "3 server Accepted", "3 end server",
+			"2 end server", "3 failed [1]", mcphttp.ErrSessionLost.Error())
 		if !r.done() || !errors.Is(r.Close(), mcphttp.ErrSessionLost) {
 			t.Error("the session outlived its stream")
 		}

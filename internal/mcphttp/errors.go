@@ -3,9 +3,12 @@ package mcphttp
 import (
 	"crypto/tls"
 	"errors"
+	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/tidwall/gjson"
 
@@ -98,13 +101,24 @@ func (e *DroppedError) Error() string {
 func (e *DroppedError) Unwrap() error { return e.Cause }
 
 func describe(cause error) string {
-	if withURL, ok := errors.AsType[*url.Error](cause); ok {
-		cause = withURL.Err
-	}
+	cause = withoutURL(cause)
 	if isBadCertificate(cause) {
 		return cause.Error() + "; trust its certificate with --ca FILE, or skip the check with --insecure"
 	}
 	return cause.Error()
+}
+
+func withoutURL(cause error) error {
+	if withURL, ok := errors.AsType[*url.Error](cause); ok {
+		return withURL.Err
+	}
+	return cause
+}
+
+// HungUp reports whether a request failed because the server closed or reset a connection that it had accepted.
+func HungUp(err error) bool {
+	signs := []error{io.EOF, io.ErrUnexpectedEOF, syscall.ECONNRESET, syscall.EPIPE}
+	return slices.ContainsFunc(signs, func(sign error) bool { return errors.Is(err, sign) })
 }
 
 func isBadCertificate(cause error) bool {

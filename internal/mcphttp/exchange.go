@@ -94,7 +94,10 @@ func (c *Client) noteClose(requestContext context.Context, stream string, from w
 	case requestContext.Err() != nil:
 		e.From, e.Reason = wire.Client, wire.ReasonCut
 	default:
-		e.Reason = wire.ReasonCut
+		e.Reason, e.Text = wire.ReasonCut, withoutURL(err).Error()
+		if HungUp(err) {
+			e.From = wire.Server
+		}
 	}
 	c.config.Observer.Note(e)
 }

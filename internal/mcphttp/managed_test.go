@@ -82,7 +82,7 @@ func TestToolsAreListedAgainWhenHeadersAreRefused(t *testing.T) {
 		return reply(pong)
 	}, func(r *rig) {
 		r.manage(modernCall)
-		r.want("1 POST /mcp 2026-07-28", "1 200", "1 "+pong, "1 end server")
+		r.want("1 POST /mcp 2026-07-28", "refused with 400", "1 200", "1 "+pong, "1 end server")
 	})
 }
 

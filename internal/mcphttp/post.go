@@ -49,7 +49,7 @@ func (c *Client) submit(ctx context.Context, p *Post) (*http.Response, error) {
 		c.noteRequest(req, p.Stream)
 		resp, err := c.roundTrip(req)
 		if err == nil && p.Managed && c.mend(p, resp) {
-			resp.Body.Close()
+			c.noteRepeated(resp)
 			resp, err = c.roundTrip(c.requestFor(ctx, p))
 		}
 		c.noteOutcome(req, p.Stream, resp, err)
@@ -140,6 +140,8 @@ func (c *Client) readReply(p *Post, resp *http.Response) error {
 	declared := httpbody.MediaType(resp.Header) == httpbody.JSON && item.Message.Kind != wire.Blank
 	if IsRPC(&item.Message) || declared && c.awaitsAnswers(p) {
 		c.receive(p, p.Stream, []Item{item})
+	} else {
+		c.noteBody(p.Stream, item.Message.Raw, err == nil)
 	}
 	c.finish(p.Stream, resp, err)
 	if item.Size > c.config.MaxMessage && c.oldSSEEndpoint() == nil {
@@ -159,6 +161,8 @@ func (c *Client) readRefusal(p *Post, resp *http.Response) {
 	if refusal.RPCError().Exists() {
 		refusal.Answered = c.awaitsOnly(p, refusal.Body.ID)
 		c.receive(p, p.Stream, []Item{{Message: refusal.Body, Refusal: refusal}})
+	} else {
+		c.noteBody(p.Stream, content, err == nil)
 	}
 	if !refusal.Answered {
 		c.fail(p, refusal)

@@ -68,7 +68,7 @@ func (c *Client) get(ctx context.Context, stream, lastEventID string) (*http.Res
 	if err != nil || resp.StatusCode == http.StatusOK && IsStream(resp) {
 		return resp, err
 	}
-	c.finish(stream, resp, nil)
+	c.finishUnread(stream, resp)
 	// 409 comes from a server that has not yet noticed the end of the stream before.
 	if status := resp.StatusCode; status == http.StatusConflict || Busy(status) || status >= http.StatusInternalServerError {
 		return nil, errNotNow

@@ -70,6 +70,8 @@ func (m *Masker) Mask(e *wire.Event) {
 	case e.Type == wire.EventFaults:
 		e.Text = m.secrets.Mask(MaskFault(e.Text))
 		e.Specs = mapStrings(mapStrings(e.Specs, MaskFault), m.secrets.Mask)
+	case e.Type == wire.EventHTTPBody, e.Type == wire.EventHTTPFailure:
+		e.Text = m.maskBody(e.Text)
 	case insideKey:
 		e.Text = hidden
 	case e.Text != "":
@@ -101,31 +103,11 @@ func (m *Masker) followPrivateKey(e *wire.Event) bool {
 
 func (m *Masker) maskMessage(e *wire.Event) {
 	if e.Stream != "" && e.Message.JSONRPC == "" && (e.Message.Kind == wire.Other || e.Message.Kind == wire.Invalid) {
-		if raw := m.maskOAuth(e.Message.Raw); raw != e.Message.Raw {
+		if raw := maskOAuth(e.Message.Raw, m.secrets.learn); raw != e.Message.Raw {
 			e.Message = wire.Parse(raw)
 		}
 	}
 	e.Message = m.secrets.replaceInMessage(e.Message, m.salt.placeholder)
-}
-
-// maskOAuth handles the bodies of sign-ins, which cross the proxy beside MCP: forms, and JSON that is not JSON-RPC.
-func (m *Masker) maskOAuth(body string) string {
-	if strings.Contains(body, `"jsonrpc"`) {
-		return body
-	}
-	secret := secretName
-	if strings.Contains(body, "grant_type") || strings.Contains(body, "device_code") {
-		secret = secretParameter
-	}
-	if wire.Scan(body, nil) != nil {
-		return maskAssignments(body, secret, m.secrets.learn)
-	}
-	return rewrite(body, func(path []string, raw string, isKey bool) string {
-		if isKey || raw[0] != '"' || len(path) == 0 || !secret(path[len(path)-1]) {
-			return raw
-		}
-		return wire.Quote(replaceOnce(wire.Unquote(raw), m.secrets.learn))
-	})
 }
 
 func (m *Masker) maskEchoes(text string) string { return m.secrets.replace(text, m.salt.placeholder) }

@@ -122,7 +122,11 @@ func (r *Redactor) Event(original *wire.Event) *wire.Event {
 		e.Text = r.url(e.Text)
 	}
 	e.URL = r.url(e.URL)
-	e.Text = r.prose(e.Text)
+	if e.Type == wire.EventHTTPBody || e.Type == wire.EventHTTPFailure {
+		e.Text = r.httpBody(e.Text)
+	} else {
+		e.Text = r.prose(e.Text)
+	}
 	e.EventID = r.text(e.EventID, true)
 	e.Specs = mapStrings(e.Specs, r.prose)
 	if e.Finding != nil {

@@ -85,7 +85,7 @@ func secretName(name string) bool {
 
 // secretParameter is secretName for a query or a form, where OAuth and signed URLs give short names to secrets.
 func secretParameter(name string) bool {
-	name = strings.ToLower(name)
+	name = strings.TrimPrefix(strings.ToLower(name), "amp;") // a link in a web page has &amp; between its parameters
 	return secretName(name) || name == "code" || name == "device_code" || name == "key" || name == "sig" ||
 		strings.HasSuffix(name, "signature")
 }

@@ -64,12 +64,19 @@ const (
 	// EventHTTPResponse is the head of an exchange's response: Stream, From, Status, Header. From is Proxy if the proxy
 	// answered in the server's place. If it also has Faults, it is what the client got, whatever the server said.
 	EventHTTPResponse EventType = "http.response"
+	// EventHTTPBody is the body of a request or a response that carries no message of a session: Stream, From, Size (its bytes),
+	// and Text, its decoded start. It is Unterminated if Text is not all of it.
+	EventHTTPBody EventType = "http.body"
+	// EventHTTPFailure is a failed request whose exchange is not recorded: From, Method, URL, the response's Status and Header,
+	// and Text, which is its body or, if Reason is ReasonCut, the connection's error. From is as in EventStreamClose.
+	EventHTTPFailure EventType = "http.failure"
 	// EventSSE is a server-sent event that holds no message, such as a priming event or an endpoint: Stream, From, Name,
 	// EventID, Retry, Text. Comments are not recorded.
 	EventSSE EventType = "sse"
 	// EventStreamClose comes once for each exchange, and on stdio (no Stream) once for each direction: From is the side that
 	// ended it, Reason is ReasonEnd or ReasonCut, and Faults are set if faults caused or shaped the ending. The proxy
-	// closing a stdio direction also has To.
+	// closing a stdio direction also has To. Text is the error with which a connection to the server failed. If the server
+	// could not be reached at all, From is Proxy.
 	EventStreamClose EventType = "stream.close"
 
 	// EventStderr is a line of the server's standard error: Text.

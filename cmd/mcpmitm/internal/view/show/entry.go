@@ -72,6 +72,13 @@ func (e Entry) Title() string {
 		return words(e.Method, human.Clip(e.URL, 200))
 	case wire.EventHTTPResponse:
 		return words(fmt.Sprint(e.Status), http.StatusText(e.Status))
+	case wire.EventHTTPBody:
+		return "body, " + Bytes(e.Size)
+	case wire.EventHTTPFailure:
+		if e.Status == 0 {
+			return words(e.Method, human.Clip(e.URL, 200), "failed")
+		}
+		return words(e.Method, human.Clip(e.URL, 200), "failed:", fmt.Sprint(e.Status), http.StatusText(e.Status))
 	case wire.EventSSE:
 		return words("event", human.Clip(e.Name, 40),
 			labelled("id=", human.Clip(e.EventID, 80)), labelled("retry=", human.Clip(e.Retry, 20)))
@@ -135,7 +142,7 @@ func (e Entry) Detail(n int) string {
 	case e.IsMessage():
 		detail = gist(&e.Message)
 	case e.Type == wire.EventHTTPResponse:
-		detail = e.Header.Get("Content-Type")
+		detail = cmp.Or(e.Text, e.Header.Get("Content-Type"))
 	case e.Finding != nil:
 		detail = e.Finding.Message
 	}

@@ -16,7 +16,7 @@ func (e Entry) notes() string {
 	switch {
 	case e.Type == wire.EventDelivery:
 		notes = e.deliveryNotes()
-	case e.Type == wire.EventHTTPRequest, e.Type == wire.EventHTTPResponse:
+	case e.Type == wire.EventHTTPRequest, e.Type == wire.EventHTTPResponse, e.Type == wire.EventHTTPBody:
 		notes = []string{e.Stream, e.endNote()}
 	case e.Message.Kind == wire.Response:
 		notes = []string{e.responseNote()}

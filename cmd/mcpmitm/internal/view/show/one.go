@@ -32,7 +32,7 @@ func One(p Page, seq int64) View {
 func (o *oneEvent) Add(e Entry) {
 	o.last = e.Seq
 	o.keepFindings(e.Findings)
-	isHead := e.Type == wire.EventHTTPRequest || e.Type == wire.EventHTTPResponse
+	isHead := e.Type == wire.EventHTTPRequest || e.Type == wire.EventHTTPResponse || e.Type == wire.EventHTTPBody
 	switch {
 	case o.entry == nil && e.Seq == o.seq:
 		o.entry, o.related = &e, o.heads[e.Stream]

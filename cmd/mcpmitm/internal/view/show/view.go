@@ -118,7 +118,7 @@ func (l *lines) line(e Entry) {
 	if l.Width > 0 {
 		room = max(leastDetail, l.Width-utf8.RuneCountInString(lead+title+notes+faults)-7)
 	}
-	if !e.IsMessage() && l.Width == 0 {
+	if !e.IsMessage() && e.Type != wire.EventHTTPBody && l.Width == 0 {
 		room *= 10
 	}
 	style := color.Faint
@@ -158,6 +158,8 @@ func direction(e Entry) string {
 		to = wire.Server
 	case e.Type == wire.EventHTTPResponse, e.Type == wire.EventSSE:
 		from, to = cmp.Or(from, wire.Server), wire.Client
+	case e.Type == wire.EventHTTPBody:
+		to = from.Other()
 	case e.Type != wire.EventMessage:
 		return ""
 	case from != wire.Proxy && len(e.Faults) > 0:

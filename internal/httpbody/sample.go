@@ -1,0 +1,67 @@
+package httpbody
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+// MaxSample is how much is recorded of a body that carries no message.
+const MaxSample = 64 << 10
+
+// Sample keeps the start of a body that carries no message, and counts the rest.
+type Sample struct {
+	coding    string
+	multipart bool
+	start     []byte
+	size      int64
+}
+
+// NewSample returns an empty sample of the body that follows these headers. It does not keep them.
+func NewSample(h http.Header) *Sample {
+	return &Sample{coding: Coding(h), multipart: strings.HasPrefix(MediaType(h), "multipart/")}
+}
+
+// Write takes the next bytes of the body, as they were sent. It never fails.
+func (s *Sample) Write(b []byte) (int, error) {
+	s.start = append(s.start, b[:min(len(b), MaxSample+1-len(s.start))]...)
+	s.size += int64(len(b))
+	return len(b), nil
+}
+
+// WriteString is Write for a string.
+func (s *Sample) WriteString(text string) (int, error) {
+	s.start = append(s.start, text[:min(len(text), MaxSample+1-len(s.start))]...)
+	s.size += int64(len(text))
+	return len(text), nil
+}
+
+// Event returns the record of the body, or nil if it was empty. Whole says that the body has ended in good order.
+func (s *Sample) Event(from wire.Side, stream string, whole bool) *wire.Event {
+	if s.size == 0 {
+		return nil
+	}
+	text, complete := s.text()
+	return &wire.Event{
+		Type: wire.EventHTTPBody, From: from, Stream: stream, Text: text, Size: s.size, Unterminated: !whole || !complete,
+	}
+}
+
+// text returns as much of the content as can be decoded and may be kept, and whether that is all of it. A multipart form has
+// none, because nothing would find the passwords in it.
+func (s *Sample) text() (text string, complete bool) {
+	r, err := Decode(bytes.NewReader(s.start), s.coding)
+	if err != nil {
+		return "", false
+	}
+	defer r.Close()
+	content, err := io.ReadAll(io.LimitReader(r, MaxSample+1))
+	if s.multipart || !strings.HasPrefix(http.DetectContentType(content), "text/") {
+		return "", false
+	}
+	return human.Clip(string(content), MaxSample), err == nil && len(content) <= MaxSample
+}
