@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpmitm/mcpmitm/record"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -18,6 +19,14 @@ type sarifRun struct {
 	ids     []string
 	rules   []object
 	results []object
+	sources []source
+}
+
+// source is the event that a result is about.
+type source struct {
+	result    object
+	recording string
+	seq       int64
 }
 
 // writeSARIF writes a result for each finding and each failed case. The rest of the report becomes notifications.
@@ -45,6 +54,7 @@ func writeSARIF(w *bufio.Writer, r *Report, _ Options) error {
 			}
 		}
 	}
+	run.addLocations()
 	var notifications []object
 	for _, note := range notes {
 		notifications = append(notifications, object{"level": "note", "message": sarifText(note)})
@@ -85,12 +95,32 @@ func (run *sarifRun) add(f *wire.Finding) {
 		"properties": object{"side": f.Side, "session": f.Session, "seq": f.Seq, "command": f.Command},
 	}
 	if f.Recording != "" && f.Recording != "-" {
-		// The header is line 1 and events count from 1, so an event's line follows from its seq.
-		result["locations"] = []object{{"physicalLocation": object{
-			"artifactLocation": object{"uri": fileURI(f.Recording)}, "region": object{"startLine": max(f.Seq, 0) + 1},
-		}}}
+		run.sources = append(run.sources, source{result, f.Recording, f.Seq})
 	}
 	run.results = append(run.results, result)
+}
+
+// addLocations reads each recording once, to find the part and the line of each result's event.
+func (run *sarifRun) addLocations() {
+	seqs := map[string][]int64{}
+	for _, s := range run.sources {
+		if s.seq > 0 {
+			seqs[s.recording] = append(seqs[s.recording], s.seq)
+		}
+	}
+	found := map[string]map[int64]record.Location{}
+	for path := range seqs {
+		found[path], _ = record.Locate(path, seqs[path]) // a merged report may name a recording on another machine
+	}
+	for _, s := range run.sources {
+		at := cmp.Or(found[s.recording][s.seq], record.Location{Path: s.recording, Line: 1})
+		if found[s.recording] == nil {
+			at.Line += int(max(s.seq, 0)) // its line in a recording that has neither parts nor gaps
+		}
+		s.result["locations"] = []object{{"physicalLocation": object{
+			"artifactLocation": object{"uri": fileURI(at.Path)}, "region": object{"startLine": at.Line},
+		}}}
+	}
 }
 
 // sarifText escapes the brackets with which a SARIF message embeds a link.
