@@ -39,9 +39,32 @@ type Checker struct {
 // timeline is where the checker stands among the events.
 type timeline struct {
 	seq     int64
-	now     time.Duration // since 1970, as exact as a recording has it; zero if the events have no times
+	now     time.Duration // since 1970, less suspended; zero if the events have no times
 	lastGap int64         // the seq of the latest gap
 	grace   time.Duration
+
+	suspended time.Duration // for which the proxy did not run, in all
+	resumedAt time.Duration // now, when it last began to run again
+}
+
+// advance moves to the time of an event, as exact as a recording has it. Time stands still while the proxy is suspended.
+func (t *timeline) advance(e *wire.Event) {
+	if e.Time.IsZero() {
+		return
+	}
+	t.suspended += time.Duration(max(e.SuspendedMS, 0)) * time.Millisecond
+	t.now = max(time.Duration(e.Time.UnixMicro())*time.Microsecond-t.suspended, t.resumedAt)
+	if e.SuspendedMS > 0 {
+		t.resumedAt = t.now
+	}
+}
+
+// wallClock is the time that the peers' own clocks show. It is for what expires, and for waits that must not be too short.
+func (t *timeline) wallClock() time.Duration { return t.now + t.suspended }
+
+// suspendedSince reports whether a suspension may have held up a message that was seen at a time, or what followed it.
+func (t *timeline) suspendedSince(at time.Duration) bool {
+	return t.suspended > 0 && at < t.resumedAt+t.grace
 }
 
 // New returns a checker for the events that follow a header.
@@ -74,9 +97,7 @@ func (c *Checker) Observe(e *wire.Event) []wire.Finding {
 	if e.Seq > 0 {
 		c.seq = e.Seq
 	}
-	if !e.Time.IsZero() {
-		c.now = time.Duration(e.Time.UnixMicro()) * time.Microsecond
-	}
+	c.advance(e)
 	switch e.Type {
 	case wire.EventGap:
 		c.lastGap = c.seq

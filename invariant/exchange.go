@@ -275,7 +275,7 @@ func (s *session) onExchangeEnd(e *wire.Event) {
 	s.server.judgeNotificationStatus(x)
 	byServer := e.From == wire.Server && s.server.transport == wire.HTTP && len(e.Faults) == 0 && e.Reason != wire.ReasonShutdown
 	if x.eventStream != nil && byServer && e.Reason == wire.ReasonEnd {
-		x.eventStream.closedAt = s.now
+		x.eventStream.closedAt = s.wallClock()
 	}
 	closingCancels := x.scope != "" || x.modern.KnownToHave(wire.CancelByClosing)
 	answerWasDue := byServer && !x.resumable && x.status != 0 && !s.http.ended && !s.mayBeOldSSE(x)

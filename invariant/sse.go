@@ -162,7 +162,7 @@ func (s *session) resume(x *exchange, lastEventID string) {
 		return
 	}
 	x.eventStream, x.resumesKnown = stream, true
-	waited := s.now - stream.closedAt
+	waited := s.wallClock() - stream.closedAt
 	tooSoon := stream.closedAt != 0 && waited < stream.retry*3/4 && waited < stream.retry-jitter
 	if tooSoon && s.client.transport == wire.HTTP {
 		s.client.reportAt(retryIgnored, cmp.Or(s.client.Agreed, x.sent.version), s.here(),

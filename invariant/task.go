@@ -85,7 +85,7 @@ func (p *peer) judgeTasks(m *message, r *request) (becameTask bool) {
 	id := fields.text("taskId")
 	r.Note.task = digest(id)
 	before := p.tasks.byID.get(r.Note.task)
-	if before != nil && id != "" && before.endStatus != "cancelled" && p.session.now < before.expiresAt {
+	if before != nil && id != "" && before.endStatus != "cancelled" && p.session.wallClock() < before.expiresAt {
 		m.report(taskIDReused, "the id %q of a live task was given to another", short(id))
 	}
 	created := &task{expiresAt: forever}
@@ -103,7 +103,7 @@ func (p *peer) judgeTaskStatus(m *message, fields members, r *request) {
 	s := p.session
 	id, status := fields.text("taskId"), fields.text("status")
 	t, stream := p.tasks.byID.get(digest(id)), digest(m.ownStream())
-	if t == nil || status == "" || status == t.endStatus || s.now >= t.expiresAt {
+	if t == nil || status == "" || status == t.endStatus || s.wallClock() >= t.expiresAt {
 		return
 	}
 	if t.endStatus == "" {

@@ -121,7 +121,7 @@ func (p *peer) noteTools(m *message, r *request) (page []*tool) {
 	}
 	expiresAt := time.Duration(forever)
 	if ttl, stated := number(m.result.get("ttlMs")); stated || p.Modern && r.Note.revision.KnownToHave(wire.CacheHints) {
-		expiresAt = p.session.now + milliseconds(ttl)
+		expiresAt = p.session.wallClock() + milliseconds(ttl)
 	}
 	for _, element := range members(nil).read(m.result.get("tools")) {
 		list.size += len(element.value) + toolCost
@@ -146,7 +146,7 @@ func (p *peer) tool(name string) *tool {
 	if p.side == wire.Server && p.transport == wire.HTTP {
 		changedSeq = max(changedSeq, s.checker.tools.changedSeq) // one server has all the sessions
 	}
-	if entry.askedSeq < changedSeq || s.now >= entry.expiresAt || !s.seenSince(entry.askedSeq) {
+	if entry.askedSeq < changedSeq || s.wallClock() >= entry.expiresAt || !s.seenSince(entry.askedSeq) {
 		return nil
 	}
 	return entry.tool

@@ -112,7 +112,7 @@ func (remark sameIDRemark) String() string {
 // judgeTimeout judges the receiver of a request that the message cancels.
 func (p *peer) judgeTimeout(m *message, asked *request) {
 	reason := m.params.text("reason")
-	if !namesTimeout(reason) || !asked.IsOpen() || p.session.lastFault >= asked.Note.seq {
+	if !namesTimeout(reason) || !asked.IsOpen() || p.session.lastFault >= asked.Note.seq || p.session.suspendedSince(asked.Note.at) {
 		return
 	}
 	receiver := p.other()

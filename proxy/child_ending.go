@@ -141,13 +141,13 @@ func (c *child) endSurvivors() {
 	p.note(c.session, event)
 	p.Sync()
 
-	asked := time.Now()
+	asked := procgroup.NewStopwatch(nil)
 	c.group.SignalAll(syscall.SIGTERM)
 	c.awaitSurvivors(func() bool {
 		if request, pressing := c.pressingRequest(exited); pressing {
-			return time.Since(asked) >= request.patience/5
+			return asked.Elapsed() >= request.patience/5
 		}
-		return time.Since(asked) >= grace
+		return asked.Elapsed() >= grace
 	})
 }
 

@@ -136,6 +136,24 @@ func TestSuspensionIsNoStall(t *testing.T) {
 	})
 }
 
+func TestASuspensionIsRecordedAndAccusesNobody(t *testing.T) {
+	for _, suspended := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			p, recorded := slowProxy(t, 0, false)
+			say(p, wire.Client, `{"jsonrpc":"2.0","id":1,"method":"ping"}`)
+			if suspended {
+				p.awake.heartbeat.Stop()
+			}
+			time.Sleep(time.Minute)
+			say(p, wire.Client, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1,"reason":"timeout"}}`)
+			accused := slices.ContainsFunc(p.Close().Findings, func(f Finding) bool { return f.ID == "rpc.timed-out" })
+			if noticed := recorded[wire.EventNotice] == 1; noticed != suspended || accused == suspended {
+				t.Errorf("suspended: %v, noticed: %v, accused: %v", suspended, noticed, accused)
+			}
+		})
+	}
+}
+
 func TestEveryFiringIsCounted(t *testing.T) {
 	p, _ := slowProxy(t, 0, false)
 	faults := slices.Repeat([]string{"delay"}, 1000)

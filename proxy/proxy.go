@@ -113,6 +113,7 @@ type Proxy struct {
 	engine       *mutate.Engine
 	engineTimer  *time.Timer
 	idleTimer    *time.Timer
+	awake        wakefulness
 	released     sync.Cond // the engine may have let go of something
 	sessions     map[string]*session
 	keys         map[string]*session // HTTP sessions, by what identifies them in a request
@@ -181,6 +182,7 @@ func New(opts Options) (*Proxy, error) {
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.initCond(&p.events.consumed)
 	p.events.init()
+	p.startHeartbeat()
 	go p.observer.run()
 	return p, nil
 }
@@ -211,7 +213,7 @@ func (p *Proxy) Close() Summary {
 		}
 
 		p.lock()
-		for _, t := range []*time.Timer{p.engineTimer, p.idleTimer} {
+		for _, t := range []*time.Timer{p.engineTimer, p.idleTimer, p.awake.heartbeat} {
 			if t != nil {
 				t.Stop()
 			}
@@ -257,6 +259,9 @@ func (p *Proxy) emitAbout(s *session, e, of *wire.Event) {
 	}
 	if e.Time.IsZero() {
 		e.Time = time.Now()
+	}
+	if e.Time.After(p.awake.seenAt) { // some events are dated a while before they are emitted
+		p.noteAwake(e.Time)
 	}
 	p.events.push(e, of)
 }

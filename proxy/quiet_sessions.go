@@ -115,11 +115,13 @@ func (p *Proxy) closeIdle() {
 	p.lock()
 	defer p.unlock()
 	now, next := time.Now(), p.opts.IdleTimeout
+	p.noteAwake(now)
+	awakeFor := now.Sub(p.awake.resumedAt) // what clients sent during a suspension may still be unread
 	for _, s := range p.sessions {
 		if s.Client != wire.HTTP || s.closing != "" {
 			continue
 		}
-		switch left := p.opts.IdleTimeout - s.Idle(now); {
+		switch left := p.opts.IdleTimeout - min(s.Idle(now), awakeFor); {
 		case left > 0:
 			next = min(next, left)
 		case p.bridged:

@@ -160,7 +160,7 @@ func (sup *supervisor) abandon() {
 func (sup *supervisor) supervise(gone, read <-chan struct{}) {
 	p, grace := sup.p, sup.p.opts.Grace
 	var idle *procgroup.Stopwatch // nil while the server has input or work
-	var askedToStop time.Time
+	var askedToStop *procgroup.Stopwatch
 	givenUp := sup.givenUp
 	ticker := time.NewTicker(min(max(grace/8, time.Millisecond), 250*time.Millisecond))
 	defer ticker.Stop()
@@ -180,10 +180,10 @@ func (sup *supervisor) supervise(gone, read <-chan struct{}) {
 		if !sup.abandoned && read != nil && sup.client != nil && sup.client.stoppedReading() {
 			sup.abandon()
 		}
-		switch now := time.Now(); {
+		switch {
 		case gone == nil:
-		case !askedToStop.IsZero():
-			if now.Sub(askedToStop) >= grace {
+		case askedToStop != nil:
+			if askedToStop.Elapsed() >= grace {
 				sup.server.stop(true, "", nil)
 			}
 		case !sup.inputClosed || !sup.abandoned && sup.working():
@@ -191,7 +191,7 @@ func (sup *supervisor) supervise(gone, read <-chan struct{}) {
 		case idle == nil:
 			idle = procgroup.NewStopwatch(sup.processGroup())
 		case lingers:
-			askedToStop = now
+			askedToStop = procgroup.NewStopwatch(nil)
 			sup.server.stop(false, sup.stopReason(), nil)
 		}
 		p.unlock()

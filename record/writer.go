@@ -97,6 +97,7 @@ func (w *Writer) Write(e *Event) error {
 	list(w, `,"own":`, e.Own)
 	w.text(`,"reason":`, string(e.Reason))
 	w.text(`,"text":`, e.Text)
+	w.number(`,"suspended_ms":`, e.SuspendedMS)
 	list(w, `,"specs":`, e.Specs)
 	if e.Exit != nil {
 		w.buf = append(w.buf, `,"exit":`...)

@@ -14,8 +14,15 @@ import (
 // maxSlowdown bounds how much slower than the clock a Stopwatch runs, so that every wait on one ends.
 const maxSlowdown = 10
 
+// A Stopwatch that was not read for over maxInterval has been suspended with its process, and counts only suspendedStep.
+const (
+	maxInterval   = time.Second
+	suspendedStep = 10 * time.Millisecond
+)
+
 // Stopwatch measures the time that a group has had to itself. It leaves out the time for which the machine kept one of the
-// group's threads from running. Only Linux tells that; elsewhere all time counts.
+// group's threads from running. Only Linux tells that; elsewhere that time counts. It also leaves out the time for which
+// this process was suspended.
 type Stopwatch struct {
 	group   *Group // nil for none
 	started time.Time
@@ -30,20 +37,24 @@ type thread struct {
 	held        bool          // it is not asleep by its own choice
 }
 
-// NewStopwatch starts a stopwatch, which must be read regularly. For a nil group it is a plain one.
-func NewStopwatch(g *Group) *Stopwatch { return &Stopwatch{group: g, started: time.Now()} }
+// NewStopwatch starts a stopwatch, which must be read regularly. For a nil group it leaves out only suspensions.
+func NewStopwatch(g *Group) *Stopwatch {
+	now := time.Now()
+	return &Stopwatch{group: g, started: now, read: now}
+}
 
 // Elapsed returns the group's own time since the start.
 func (s *Stopwatch) Elapsed() time.Duration {
 	if s.group == nil {
-		return time.Since(s.started)
+		return s.advance(time.Now(), nil)
 	}
 	return s.advance(time.Now(), threadsOf(s.group.pids()))
 }
 
 func (s *Stopwatch) advance(now time.Time, threads map[int]thread) time.Duration {
-	if s.threads != nil {
-		interval := now.Sub(s.read)
+	if interval := now.Sub(s.read); interval > maxInterval {
+		s.started = s.started.Add(interval - suspendedStep)
+	} else if s.threads != nil {
 		var longest time.Duration
 		for id, t := range threads {
 			before := s.threads[id]

@@ -24,3 +24,16 @@ func TestAStopwatchLeavesOutTheWaitForAProcessor(t *testing.T) {
 		}
 	}
 }
+
+func TestAStopwatchLeavesOutASuspension(t *testing.T) {
+	s := NewStopwatch(nil)
+	now := s.started
+	var got time.Duration
+	for _, interval := range []time.Duration{time.Second / 4, time.Hour, time.Second / 4} {
+		now = now.Add(interval)
+		got = s.advance(now, nil)
+	}
+	if want := time.Second/2 + suspendedStep; got != want {
+		t.Errorf("%v counted, want %v", got, want)
+	}
+}

@@ -90,7 +90,7 @@ const (
 	EventFaults EventType = "faults"
 	// EventGap says that events were lost here, from any session: Size is their number.
 	EventGap EventType = "gap"
-	// EventNotice is something that the user was told: Text.
+	// EventNotice is something that the user was told: Text, and SuspendedMS if it is that the proxy has just been suspended.
 	EventNotice EventType = "notice"
 	// EventVerdict is what a tool such as torture or fuzz concluded about the server, which the traffic alone does not
 	// show: Finding. The checker reports it with its own findings.
@@ -174,6 +174,8 @@ type Event struct {
 	Exit      *Exit     `json:"exit,omitempty"`
 	Survivors []Process `json:"survivors,omitempty"`
 	Finding   *Finding  `json:"finding,omitempty"`
+
+	SuspendedMS int64 `json:"suspended_ms,omitempty"` // for how long the proxy did not run, until this event
 }
 
 // Delivered returns the side that got the event's message at this point, or "" if none did.
