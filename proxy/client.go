@@ -135,7 +135,7 @@ func (c *Client) PID() int {
 	return c.child.cmd.Process.Pid
 }
 
-// Stderr returns the last few kilobytes of the server's standard error.
+// Stderr returns the last few kilobytes of the server's standard error, with the known secrets masked.
 func (c *Client) Stderr() string {
 	if c.child == nil {
 		return ""
@@ -146,7 +146,7 @@ func (c *Client) Stderr() string {
 	if len(tail) == keptStderr { // its first word may be the end of a secret, which nothing would recognise
 		tail = strings.TrimLeftFunc(tail, func(r rune) bool { return !unicode.IsSpace(r) })
 	}
-	return tail
+	return c.sup.p.opts.Secrets.Mask(tail)
 }
 
 // Report adds what a client in this process has concluded about the server to the recording and the findings.

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -18,7 +17,7 @@ func (x *exchange) setOwnHead(h *head, faults []string) {
 	x.head, x.endedBy = h, wire.Proxy
 	x.p.emit(x.session, &wire.Event{
 		Type: wire.EventHTTPResponse, From: wire.Proxy, Stream: x.stream, Status: h.status, Header: h.header.Clone(),
-		Faults: faults, Text: human.Clip(h.body, 1000),
+		Faults: faults, Text: x.p.opts.Secrets.Clip(h.body, 1000),
 	})
 }
 

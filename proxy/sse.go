@@ -8,7 +8,6 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/internal/framing"
 	"github.com/mcpmitm/mcpmitm/internal/httpbody"
-	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -56,7 +55,7 @@ func (p *Proxy) noteEvent(s *session, stream string, from wire.Side, e wire.SSE)
 	if e != (wire.SSE{}) {
 		p.emit(s, &wire.Event{
 			Type: wire.EventSSE, Stream: stream, From: from, Name: e.Name, EventID: e.ID, Retry: e.Retry,
-			Text: human.Clip(e.Data, 4096),
+			Text: p.opts.Secrets.Clip(e.Data, 4096),
 		})
 	}
 }

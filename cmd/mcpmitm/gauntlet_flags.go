@@ -99,6 +99,10 @@ func (f *gauntletFlags) config(a *app, cmd *cobra.Command, args []string) (gaunt
 	for _, spec := range c.Scenario {
 		a.secrets.AddFault(spec)
 	}
+	a.warnIfMasked("a fault", c.Scenario...)
+	a.warnIfMasked("the server's command", f.server)
+	a.warnIfMasked("the server's URL", f.target.url)
+	a.warnIfMasked("the client's command", c.Client...)
 	self, err := os.Executable()
 	c.Relay = []string{self, "gauntlet-relay"}
 	return *c, err

@@ -89,6 +89,9 @@ func (f *runFlags) start(a *app, cmd *cobra.Command, target proxy.Target, newPro
 	if err != nil {
 		return nil, err
 	}
+	a.warnIfMasked("a fault", opts.Faults...)
+	a.warnIfMasked("the server's command", target.Command...)
+	a.warnIfMasked("the server's URL", target.URL)
 	r := &run{Seed: opts.Seed, a: a, prune: func() {}}
 	if err := r.openRecording(f, opts.Name); err != nil {
 		return nil, err

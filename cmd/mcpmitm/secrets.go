@@ -39,6 +39,13 @@ func (a *app) learnSecrets(cmd *cobra.Command) {
 	})
 }
 
+// warnIfMasked is for what the user may have copied from a report or a saved file, which has no secrets.
+func (a *app) warnIfMasked(where string, texts ...string) {
+	if slices.ContainsFunc(texts, secret.IsMasked) {
+		a.log.Warn().Msgf("%s has REDACTED where a secret was; put the secret back, or this run may go differently", where)
+	}
+}
+
 // valuesOf returns the value of each use of a flag.
 func valuesOf(f *pflag.Flag) []string {
 	if list, repeats := f.Value.(pflag.SliceValue); repeats {

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -47,10 +48,20 @@ func (r *secretRun) run(args ...string) string {
 
 func (r *secretRun) search(where, text string) string {
 	r.Helper()
-	if i := strings.Index(text, plantedMark); i >= 0 {
+	if i := max(strings.Index(text, plantedMark[:6]), indexOfClipped(text)); i >= 0 {
 		r.Errorf("%s has a secret: %s", where, text[max(i-200, 0):min(i+40, len(text))])
 	}
 	return text
+}
+
+// indexOfClipped finds the start of a planted secret that was cut too short to be told from other text, or returns -1.
+func indexOfClipped(text string) int {
+	for n := 2; n < 6; n++ {
+		if i := strings.Index(text, plantedMark[:n]+"…"); i >= 0 {
+			return i
+		}
+	}
+	return -1
 }
 
 // files searches the folder, and returns the text of the files whose paths have a certain part.
@@ -180,8 +191,8 @@ func TestFuzzSavesAndReportsNoSecretEvenIfClipped(t *testing.T) {
 	r.env = append(r.env, "MCPMITM_BEARER="+plantedToken)
 	output := r.run("fuzz", "--url", quotingServer(t, 68), "--fault", plantedFault, "--mode", "tools", "--runs", "30", "--seed", "1",
 		"--log-level", "debug", "--output", "report.json", "--output", "report.sarif", "--output", "report.html")
-	r.masked(output, "key REDACTED…")
-	r.masked(r.files("report.json"), "key REDACTED…")
+	r.masked(output, "key REDACTED")
+	r.masked(r.files("report.json"), "key REDACTED")
 	r.masked(r.files("corpus"), "value=REDACTED")
 }
 
@@ -221,6 +232,103 @@ func TestMistakesAreExplainedWithoutTheirSecrets(t *testing.T) {
 	} {
 		r.masked(r.run(args...), "mcpmitm: ")
 	}
+}
+
+// Each padding puts the third byte of the secret where the command cuts the text.
+func TestNoByteOfASecretOutlivesClipping(t *testing.T) {
+	say := func(padding int) string {
+		return `printf '%0` + fmt.Sprint(padding) + `d%s\n' 0 "$SERVICE_API_KEY" >&2; exit 1`
+	}
+	refusing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, strings.Repeat("0", 197)+plantedToken, http.StatusForbidden)
+	}))
+	t.Cleanup(refusing.Close)
+	sh := testkit.Tool(t, "sh")
+	for name, args := range map[string][]string{
+		"fuzz's answer":       {"fuzz", "--url", quotingServer(t, 78), "--mode", "tools", "--runs", "30", "--seed", "1"},
+		"torture's answer":    {"torture", "--url", quotingServer(t, 158), "--probe", "parallel", "--tool", "echo", "--args", "{}"},
+		"a refusal":           {"torture", "--url", refusing.URL},
+		"the server's stderr": {"fuzz", "--", sh, "-c", say(197)},
+		"the client's stderr": {"gauntlet", "--url", refusing.URL, "--", sh, "-c", say(297), "{url}"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newSecretRun(t)
+			r.env = append(r.env, "SERVICE_API_KEY="+plantedToken, "MCPMITM_BEARER="+plantedToken)
+			r.masked(r.run(args...), "RED…")
+			r.files("")
+		})
+	}
+}
+
+func TestTheGauntletsScenariosAndBaselinesHaveNoSecret(t *testing.T) {
+	r := newSecretRun(t)
+	const fault = "set on=response method=tools/call path=result.apiKey value='\"" + plantedToken + "\"'"
+	client := []string{"--", testkit.Tool(t, "sh"), "-c", `echo "$1" | "$0" | { ! grep apiKey || kill -SEGV $$; }`, "{server}", plantedCall}
+	gauntlet := func(flags ...string) string {
+		server := `read a; echo '{"jsonrpc":"2.0","id":1,"result":{"content":[]}}'; read b`
+		return r.run(slices.Concat([]string{"gauntlet", "--server", server}, flags, client)...)
+	}
+	r.masked(gauntlet("--fault", fault, "--list"), "REDACTED")
+	r.masked(gauntlet("--fault", fault, "--output", "baseline.json"), "crashed")
+	r.masked(gauntlet("--fault", fault, "--baseline", "baseline.json"), "the baseline already has the problems of 1 run")
+	r.masked(r.files("baseline.json"), "REDACTED")
+	r.masked(r.files(".yaml"), "REDACTED")
+	saved, _ := filepath.Glob(filepath.Join(r.dir, "*", "*", "*.yaml"))
+	if len(saved) == 0 {
+		t.Fatal("no scenario was saved")
+	}
+	r.masked(gauntlet("--scenario", saved[0], "--list"), "a fault has REDACTED where a secret was")
+}
+
+// keyedServer has a tool whose one valid argument is the planted token, and which dies of exactly that.
+const keyedServer = `while read -r line; do
+	id=${line#*\"id\":}; id=${id%%[,\}]*}
+	case $line in
+	*'"initialize"'*) answer='"result":{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}';;
+	*tools/list*) answer='"result":{"tools":[{"name":"echo","annotations":{"readOnlyHint":true},"inputSchema":
+		{"type":"object","required":["k"],"properties":{"k":{"type":"string","enum":["'$SERVICE_API_KEY'"]}}}}]}';;
+	*"\"$SERVICE_API_KEY\""*) exit 3;;
+	*tools/call*) answer='"error":{"code":-32602,"message":"no"}';;
+	*'"id":'*) answer='"error":{"code":-32601,"message":"no"}';;
+	*) continue;;
+	esac
+	echo '{"jsonrpc":"2.0","id":'$id, $answer'}'
+done`
+
+func TestASavedCaseThatLacksItsSecretSaysSo(t *testing.T) {
+	r := newSecretRun(t)
+	r.env = append(r.env, "SERVICE_API_KEY="+plantedToken)
+	fuzz := func(flags ...string) string {
+		return r.run(slices.Concat([]string{"fuzz"}, flags, []string{"--", testkit.Tool(t, "sh"), "-c", "set -f; " + keyedServer})...)
+	}
+	fresh := []string{"--mode", "tools", "--phase", "realistic", "--runs", "2", "--seed", "1"}
+	r.masked(fuzz(append(fresh, "--dry-run")...), `"k":"REDACTED"`)
+	r.masked(fuzz(fresh...), "fuzz.crash")
+	text := r.files("corpus")
+	path := filepath.Join(t.TempDir(), "case.json")
+	for content, want := range map[string]string{
+		text: "have REDACTED where a secret was",
+		strings.ReplaceAll(text, "REDACTED", plantedToken): "error fuzz.crash",
+	} {
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		r.masked(fuzz("--case", path), want)
+	}
+}
+
+func TestWrapShowsNoSecretOfTheFile(t *testing.T) {
+	r := newSecretRun(t)
+	config := strings.ReplaceAll(`{"mcpServers": {
+		"a": {"command": "srv", "args": ["@Positional"], "env": {"ACME_TOKEN": "@Positional"}},
+		"b": {"type": "http", "url": "http://localhost:1/mcp", "headers": {"X-Acme": "@Xq9Zt2Lm5Vb8"}}}}`, "@", plantedMark)
+	path := filepath.Join(t.TempDir(), "mcp.json")
+	if err := os.WriteFile(path, []byte(config), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	r.masked(r.run("wrap", path, "--fault", "set path=params.apiKey value="+plantedMark+"InAFault"), "X-Acme: REDACTED")
+	r.masked(r.run("wrap", path), "with faults: set path=params.apiKey value=REDACTED")
+	r.masked(r.run("unwrap", path), `"srv", "args": ["REDACTED"]`)
 }
 
 func TestWrapAndUnwrapShowNoSecret(t *testing.T) {

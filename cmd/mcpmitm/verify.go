@@ -62,6 +62,7 @@ func (f *verifyFlags) verify(a *app, cmd *cobra.Command, args []string) error {
 	if err := f.judge.validate(); err != nil {
 		return err
 	}
+	f.Secrets = a.secrets
 	verifier, err := loadRecording(a, args[0], verify.Load, f.Options)
 	if err != nil {
 		return err

@@ -29,8 +29,8 @@ type editFlags struct {
 
 type editor func(path, text string, o wrap.Options) (*wrap.Change, error)
 
-func wrapCommand(*app) *cobra.Command {
-	f := &editFlags{}
+func wrapCommand(a *app) *cobra.Command {
+	f := &editFlags{Options: wrap.Options{Secrets: a.secrets}}
 	cmd := f.command(&cobra.Command{
 		Use:   "wrap [FILE]",
 		Short: "Put the proxy into a client's configuration",
@@ -44,8 +44,8 @@ the files of Claude Desktop, Claude Code, Cursor, VS Code, Windsurf, Gemini CLI 
 	return cmd
 }
 
-func unwrapCommand(*app) *cobra.Command {
-	f := &editFlags{unwrap: true}
+func unwrapCommand(a *app) *cobra.Command {
+	f := &editFlags{Options: wrap.Options{Secrets: a.secrets}, unwrap: true}
 	return f.command(&cobra.Command{
 		Use:   "unwrap FILE",
 		Short: "Take the proxy out of a client's configuration",

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -24,7 +25,7 @@ import (
 // that could not be renewed in the same revision.
 var ErrSessionLost = errors.New("the server closed its event stream, which ends the session")
 
-// Config says where a server is and how to treat it. All but Header, NameStream and RenewsSession are needed.
+// Config says where a server is and how to treat it. All but Header, NameStream, Secrets and RenewsSession are needed.
 type Config struct {
 	URL        *url.URL
 	Header     http.Header // sent with every request
@@ -33,6 +34,7 @@ type Config struct {
 	Patience   time.Duration // for how long a slow POST holds up the next one
 	NameStream func() string // names each exchange; by default they are numbered
 	Observer   Observer
+	Secrets    *secret.Set // are masked where an error quotes the server
 	// RenewsSession has a Managed POST that is refused with 404 sent again in a new session.
 	RenewsSession bool
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -31,6 +30,8 @@ type RefusedError struct {
 	Body       wire.Message // decoded; it need not be JSON
 	InSession  bool         // the request carried a session id
 	Answered   bool         // Body is the response to the request, and so was received like any other
+
+	secrets *secret.Set
 }
 
 func (e *RefusedError) Error() string {
@@ -41,10 +42,10 @@ func (e *RefusedError) Error() string {
 		text += ": the session has ended; initialize again"
 	}
 	if own := e.RPCError(); own.Exists() {
-		return text + ": " + human.Clip(own.Get("message").Str, 200)
+		return text + ": " + e.secrets.Clip(own.Get("message").Str, 200)
 	}
 	if body := strings.TrimSpace(e.Body.Raw); body != "" {
-		return text + ": " + human.Clip(body, 200)
+		return text + ": " + e.secrets.Clip(body, 200)
 	}
 	return text
 }

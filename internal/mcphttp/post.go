@@ -156,7 +156,7 @@ func (c *Client) readRefusal(p *Post, resp *http.Response) {
 	content, _ := httpbody.Content(body, false, -1, resp.Header, maxRefusal) // the status says enough without it
 	refusal := &RefusedError{
 		Status: resp.StatusCode, StatusText: resp.Status, Header: resp.Header, Body: wire.Parse(content),
-		InSession: resp.Request.Header.Get(wire.SessionHeader) != "",
+		InSession: resp.Request.Header.Get(wire.SessionHeader) != "", secrets: c.config.Secrets,
 	}
 	if refusal.RPCError().Exists() {
 		refusal.Answered = c.awaitsOnly(p, refusal.Body.ID)

@@ -13,8 +13,7 @@ import (
 func (s *Set) AddEnvironment(env []string) {
 	for _, variable := range env {
 		name, value, _ := strings.Cut(variable, "=")
-		isName := lookupKey(name) && !looksLikeToken(value)
-		if secretArgument(name) && !isName && !isPath(value) {
+		if secretArgument(name) && !namesAThing(name, value) && !isPath(value) {
 			s.keepGuess(strings.TrimPrefix(value, "Bearer "))
 		}
 		if strings.Contains(value, "://") {
@@ -33,14 +32,28 @@ func (s *Set) addCredentialsOf(u string) {
 	})
 }
 
-// lookupKey reports whether a variable holds the kind of key that finds a thing, as JIRA_PROJECT_KEY does.
-func lookupKey(name string) bool {
-	stem, isKey := strings.CutSuffix(strings.ToUpper(name), "_KEY")
+// namesAThing reports whether a variable or a flag holds the kind of key that finds a thing. Its name may say so, as
+// JIRA_PROJECT_KEY does. Where the name says nothing, the value may: created_at is spelt like a field.
+func namesAThing(name, value string) bool {
+	stem, isKey := strings.CutSuffix(strings.ToLower(strings.ReplaceAll(name, "-", "_")), "_key")
 	kind := stem[strings.LastIndexByte(stem, '_')+1:]
-	return isKey && slices.Contains([]string{
-		"PROJECT", "SPACE", "WORKSPACE", "ISSUE", "STEP", "CACHE", "OBJECT", "SORT", "PARTITION", "ROW", "IDEMPOTENCY",
-	}, kind)
+	switch {
+	case !isKey, kind == "", secretName(kind + "key"), secretName(kind), looksLikeToken(value):
+		return false
+	case slices.Contains(lookupKinds, kind):
+		return true
+	}
+	return fieldName().MatchString(value) && !strings.Contains(strings.ToLower(value), "secret")
 }
+
+var lookupKinds = []string{
+	"project", "space", "workspace", "issue", "step", "cache", "object", "sort", "partition", "row", "idempotency",
+}
+
+// fieldName matches short words in snake_case, UPPER_CASE, camelCase or with dots. Hyphens are left to pass phrases.
+var fieldName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(?:[A-Z]?[a-z]{2,14}(?:[_.][a-z]{2,14}|[A-Z][a-z]{2,13}|I[dD]|At|By)*|[A-Z]{2,14}(?:_[A-Z]{2,14})*)\d?$`)
+})
 
 var (
 	pathStart = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:(?:~|\.\.?)?/|[A-Za-z]:\\)`) })

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -16,6 +17,12 @@ func (s *Set) Mask(text string) string {
 	}
 	return s.replaceInProse(text, hide)
 }
+
+// Clip is human.Clip for a text that may hold a secret. It masks first, because a few bytes of one cannot be recognised.
+func (s *Set) Clip(text string, n int) string { return human.Clip(s.Mask(text), n) }
+
+// IsMasked reports whether a text has what Mask leaves in a secret's place.
+func IsMasked(text string) bool { return strings.Contains(text, hidden) }
 
 // MaskMessage puts placeholders for the known secrets in a message that somebody may edit.
 func (s *Set) MaskMessage(m wire.Message) wire.Message {

@@ -29,10 +29,28 @@ func NewSet() *Set { return &Set{salt: newSalt()} }
 func (s *Set) Add(secret string) { s.keep(strings.TrimSpace(secret)) }
 
 // AddTarget takes the secrets in a server's command line or URL.
-func (s *Set) AddTarget(t wire.Target) { maskTarget(t, s.keepGuess) }
+func (s *Set) AddTarget(t wire.Target) {
+	s.AddCommand(t.Command)
+	maskTarget(wire.Target{URL: t.URL}, s.keepGuess)
+}
 
 // AddCommand takes the secrets in a command line.
-func (s *Set) AddCommand(argv []string) { maskCommand(argv, s.keepGuess) }
+func (s *Set) AddCommand(argv []string) {
+	line := strings.Join(argv, " ")
+	maskCommand(argv, func(value string) string {
+		if namesAThing(labelOf(value, line), value) {
+			return hidden
+		}
+		return s.keepGuess(value)
+	})
+}
+
+// labelOf returns the flag or variable that stands before a value in a command line.
+func labelOf(value, line string) string {
+	before, _, _ := strings.Cut(line, value)
+	before = strings.TrimRight(before, `=: "'`)
+	return before[strings.LastIndexAny(before, `= "'`)+1:]
+}
 
 // AddFault takes the credential that a fault puts in a header or a message.
 func (s *Set) AddFault(spec string) {

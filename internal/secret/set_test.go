@@ -46,6 +46,18 @@ func TestWhatASetTakesForASecret(t *testing.T) {
 		{env("AWS_SECRET_ACCESS_KEY=/" + planted + "/x+Q="), "/" + planted + "/x+Q=", true},
 		{env("SONAR_PROJECT_KEY=billing-service"), "billing-service", false},
 		{env("SORT_KEY=last_modified_at"), "last_modified_at", false},
+		{env("ORDER_KEY=last_modified_at"), "last_modified_at", false},
+		{env("LOOKUP_KEY=customerAccountId"), "customerAccountId", false},
+		{env("MAP_KEY=metadata.displayname"), "metadata.displayname", false},
+		{env("GROUP_KEY=ACCOUNT_REGION"), "ACCOUNT_REGION", false},
+		{env("ACME_API_KEY=last_modified_at"), "last_modified_at", true},
+		{env("ACME_KEY=super_secret_value"), "super_secret_value", true},
+		{env("ACME_KEY=qwrtzpsdfghjklxcvbnm"), "qwrtzpsdfghjklxcvbnm", true},
+		{env("ACME_KEY=qwRtZPsdFgHjklXc"), "qwRtZPsdFgHjklXc", true},
+		{command("srv", "--order-key", "last_modified_at"), "last_modified_at", false},
+		{command("sh", "-c", "ORDER_KEY='last_modified_at' srv"), "last_modified_at", false},
+		{command("srv", "--key", "last_modified_at"), "last_modified_at", true},
+		{command("srv", "--sort-key="+planted), planted, true},
 		{env("DETA_PROJECT_KEY=" + planted), planted, true},
 		{env("ACME_KEY=open-sesame-now"), "open-sesame-now", true},
 		{env("REPOSITORY=https://acme-industries@git.example/acme-industries/x"), "acme-industries", false},
@@ -90,6 +102,15 @@ func TestGivenSecretsOutliveThoseOfTheTraffic(t *testing.T) {
 	}
 	if got := s.Mask(fmt.Sprint(planted, " caller-0 caller-", maxEchoes)); got != "REDACTED caller-0 REDACTED" {
 		t.Error(got)
+	}
+}
+
+func TestClipLeavesNoByteOfASecret(t *testing.T) {
+	s := setOf(planted)
+	for n := range len(planted) + 5 {
+		if got := s.Clip("key "+planted, n); got != human.Clip("key "+hidden, n) {
+			t.Errorf("cut after %d bytes, it is %s", n, got)
+		}
 	}
 }
 

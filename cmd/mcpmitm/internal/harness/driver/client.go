@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -37,6 +38,7 @@ type Options struct {
 	Once      bool                       // Connect does not wait for a server that cannot be reached
 	OnMessage func(*wire.Message)        // sees all that the server sends, one at a time, before any caller does
 	Answer    func(*wire.Message) string // responds to the server's requests; nil for the package's Answer
+	Secrets   *secret.Set                // are masked in what is meant for a person; may be nil
 }
 
 // Client is one session. It is safe for concurrent use once the handshake is over.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/mcphttp"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -84,7 +83,7 @@ func (c *Client) discover(ctx context.Context, candidates []wire.Revision) error
 	case err != nil:
 		return err
 	}
-	return fmt.Errorf("%w: it supports %s", ErrRefused, human.Clip(cmp.Or(supported.Raw, "other revisions"), 200))
+	return fmt.Errorf("%w: it supports %s", ErrRefused, c.options.Secrets.Clip(cmp.Or(supported.Raw, "other revisions"), 200))
 }
 
 func lists(revisions gjson.Result, r wire.Revision) bool {

@@ -7,6 +7,7 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -78,6 +79,7 @@ type Reply struct {
 	Latency time.Duration
 
 	httpErr error // how HTTP failed the request, if it did
+	secrets *secret.Set
 }
 
 // Result looks up a gjson path in the result.
@@ -93,16 +95,17 @@ func (r Reply) OK() bool {
 }
 
 // Text returns what a person would read: why there was no answer, the error's message, or the result's text content.
+// It has no known secret, so it may be clipped.
 func (r Reply) Text() string {
 	if r.Err != nil {
 		return r.Err.Error()
 	}
 	if r.Message.Result == "" {
-		return gjson.Get(r.Message.Error, "message").String()
+		return r.secrets.Mask(gjson.Get(r.Message.Error, "message").String())
 	}
 	var texts []string
 	for _, text := range r.Result("content.#.text").Array() {
 		texts = append(texts, text.String())
 	}
-	return strings.Join(texts, "\n")
+	return r.secrets.Mask(strings.Join(texts, "\n"))
 }

@@ -35,7 +35,7 @@ func (c *Client) deliver(m wire.Message) {
 	if entry == nil {
 		return
 	}
-	reply := Reply{Message: m, Latency: time.Since(entry.Note.start)}
+	reply := Reply{Message: m, Latency: time.Since(entry.Note.start), secrets: c.options.Secrets}
 	if conn, ok := c.Conn.(httpConn); ok && m.Error != "" {
 		reply.httpErr = conn.HTTPError(string(m.ID))
 		reply.Err = replyError(reply.httpErr)

@@ -6,7 +6,6 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/finding"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/generate"
-	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/invariant"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -45,11 +44,11 @@ func (f *Fuzzer) newFinding(inputs []input, triggers []trigger, v verdict) wire.
 	var message string
 	switch {
 	case len(inputs) > 1:
-		message = fmt.Sprintf("%d calls of %s, the last with %s", len(inputs), in.subject.Name, abridged(in.Value))
+		message = fmt.Sprintf("%d calls of %s, the last with %s", len(inputs), in.subject.Name, f.abridged(in.Value))
 	case in.breakage != "":
 		message = in.subject.Name + " " + in.breakage
 	default:
-		message = in.subject.Name + " with " + abridged(in.Value)
+		message = in.subject.Name + " with " + f.abridged(in.Value)
 	}
 	if fields := fieldsOf(triggers); fields != "" && v.finding != idAcceptedInvalid {
 		message += " (what matters: " + fields + ")"
@@ -67,18 +66,20 @@ func (f *Fuzzer) newFinding(inputs []input, triggers []trigger, v verdict) wire.
 		message += " was answered with " + v.detail
 	}
 	return finding.Make(wire.Finding{
-		ID: v.finding, Session: v.place.Session, Seq: v.place.Seq, Message: message, Excerpt: human.Clip(in.call, 300),
+		ID: v.finding, Session: v.place.Session, Seq: v.place.Seq, Message: message, Excerpt: f.clip(in.call, 300),
 	})
 }
 
+func (f *Fuzzer) clip(text string, n int) string { return f.rig.Invocation.Secrets.Clip(text, n) }
+
 // abridged writes a value with its long strings cut, so that the rest of it can be seen.
-func abridged(value any) string {
+func (f *Fuzzer) abridged(value any) string {
 	generate.Walk(value, func(path generate.Path, part any) {
 		if text, _ := part.(string); len(text) > 100 {
-			value = path.Set(value, fmt.Sprintf("%s (%d characters)", human.Clip(text, 12), len([]rune(text))))
+			value = path.Set(value, fmt.Sprintf("%s (%d characters)", f.clip(text, 12), len([]rune(text))))
 		}
 	})
-	return human.Clip(generate.Encode(value), 300)
+	return f.clip(generate.Encode(value), 300)
 }
 
 // describe adds to a finding of the report what the fuzzer has learnt of it.

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/generate"
-	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -71,7 +70,7 @@ func (f *Fuzzer) takeMarkerRuns() []string {
 			markerRuns = append(markerRuns, run.Arguments)
 		} else {
 			f.safety.Launched[run.Program]++
-			f.Log.Debug().Msgf("a stand-in ran instead of: %s %s", run.Program, human.Clip(run.Arguments, 200))
+			f.Log.Debug().Msgf("a stand-in ran instead of: %s %s", run.Program, f.clip(run.Arguments, 200))
 		}
 	}
 	return markerRuns
@@ -214,7 +213,7 @@ func (f *Fuzzer) traceToInput(ctx context.Context, inputs []input, found wire.Fi
 	v, err := r.confirm(ctx, smallest)
 	if v.finding != "" {
 		if len(smallest) == 1 {
-			found.Excerpt = human.Clip(smallest[0].call, 300)
+			found.Excerpt = f.clip(smallest[0].call, 300)
 		}
 		found.Command = f.save(found, smallest)
 		f.addBug(&bug{subject: inputs[0].subject, finding: found})

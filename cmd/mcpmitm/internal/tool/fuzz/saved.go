@@ -34,6 +34,10 @@ func LoadSaved(path string) (*Saved, error) {
 	return &Saved{c, path}, nil
 }
 
+func (s *Saved) lacksASecret() bool {
+	return slices.ContainsFunc(s.Calls, func(call corpus.Call) bool { return secret.IsMasked(string(call)) })
+}
+
 // save writes a finding to the corpus, and returns the command that shows it again.
 func (f *Fuzzer) save(found wire.Finding, inputs []input) string {
 	saved := f.rig.Invocation.Case(found)
@@ -90,6 +94,9 @@ func (f *Fuzzer) runSaved(ctx context.Context) error {
 		found.Command = f.commandForCase(f.Saved.path)
 		f.addBug(&bug{subject: s, finding: found})
 	case !isOwn(id) && f.isSilenced(id): // the checks do not say whether it happened
+	case err == nil && v.finding == "" && f.Saved.lacksASecret():
+		return fmt.Errorf("%s did not happen, but the calls in %s have REDACTED where a secret was; "+
+			"put the secret back in that file, and run it again", id, f.Saved.path)
 	case err == nil && v.finding == "":
 		f.note("%s no longer happens with the calls in %s", id, f.Saved.path)
 	}

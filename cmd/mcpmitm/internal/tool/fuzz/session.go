@@ -51,6 +51,7 @@ func (f *Fuzzer) driverOptions() driver.Options {
 			f.errorsWithoutID.Add(1)
 		}
 	}}
+	o.Secrets = f.rig.Invocation.Secrets
 	if !f.isRemote() && len(f.subjects) > 0 {
 		o.Timeout = max(f.Timeout, restartTime)
 	}

@@ -62,7 +62,8 @@ func (g *Gauntlet) once(ctx context.Context, base string, faults []*fault, waiti
 	}
 	c.stop()
 	s.cancel()
-	e.stdout, e.stderr = c.collect()
+	stdout, stderr := c.collect()
+	e.stdout, e.stderr = g.Proxy.Secrets.Mask(stdout), g.Proxy.Secrets.Mask(stderr)
 	e.ended, e.exit = c.ended, procgroup.ExitOf(c.cmd.ProcessState)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
@@ -70,7 +71,7 @@ func (g *Gauntlet) once(ctx context.Context, base string, faults []*fault, waiti
 	if e.stdout+e.stderr == "" {
 		return e, nil
 	}
-	return e, os.WriteFile(base+".log", []byte(g.Proxy.Secrets.Mask(e.stdout+e.stderr)), 0o600)
+	return e, os.WriteFile(base+".log", []byte(e.stdout+e.stderr), 0o600)
 }
 
 // watch returns when there is no more to learn from a run. The deadline counts from when the client would have ended, had

@@ -151,5 +151,5 @@ func (x *exchange) failure(when string) error {
 	case x.busy():
 		return errBusy
 	}
-	return skipped(fmt.Sprintf("%s, %s got status %d", when, describe(x.request), x.status))
+	return skipped(fmt.Sprintf("%s, %s got status %d", when, t.describe(x.request), x.status))
 }

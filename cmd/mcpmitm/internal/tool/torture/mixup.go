@@ -73,7 +73,7 @@ func (t *probeRun) reportMixUp(id, when string, c *caller, jobs []*job, replies 
 			continue
 		}
 		t.reportFinding(id, callRef{session(i), reply.Request, reply.Message.Raw}, "%s, %s got the answer to %s",
-			when, describe(reply.Request), describe(driver.Request("", "0", other.method, other.params)))
+			when, t.describe(reply.Request), t.describe(driver.Request("", "0", other.method, other.params)))
 		return true
 	}
 	return false

@@ -104,6 +104,7 @@ func (t *probeRun) connect(revision wire.Revision, header http.Header) (*caller,
 
 func (t *probeRun) connectWith(options driver.Options, header http.Header) (*caller, error) {
 	c := &caller{}
+	options.Secrets = t.proxy.Invocation.Secrets
 	options.Timeout, options.Once = t.Timeout, t.down.Load()
 	client, err := driver.Connect(t.ctx, func() (driver.Conn, error) {
 		conn, err := t.proxy.Dial(header)

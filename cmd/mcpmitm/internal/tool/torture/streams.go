@@ -94,7 +94,7 @@ func (s *session) withListeners() (*exchange, error) {
 		heard := progressIn(x.seen, call.request)
 		if i := slices.IndexFunc(heard, func(value string) bool { return slices.Contains(reported, value) }); i >= 0 {
 			s.reportFinding("sse.broadcast", call.ref(),
-				"progress %s of %s came on two streams", heard[i], describe(call.request))
+				"progress %s of %s came on two streams", heard[i], s.describe(call.request))
 		}
 		reported = append(reported, heard...)
 	}
@@ -179,7 +179,7 @@ func retryOf(events []wire.SSE) time.Duration {
 }
 
 func (s *session) compare(first, rest *exchange, answered bool, usual []string) error {
-	call := describe(first.request)
+	call := s.describe(first.request)
 	for _, e := range rest.seen {
 		same := func(earlier wire.SSE) bool { return earlier.ID == e.ID && earlier.Data == e.Data }
 		if e.IsMessage() && e.ID != "" && slices.ContainsFunc(first.seen, same) {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/finding"
-	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -115,7 +114,7 @@ func (t *probeRun) judgeLostConnection(ref callRef, when string, cause error) er
 	if !errors.Is(cause, driver.ErrDropped) {
 		return skipped(fmt.Sprintf("%s, a connection failed though the server is up (%v); lower --concurrency", when, cause))
 	}
-	t.reportFinding("rpc.unanswered", ref, "%s, the server dropped %s: %v", when, describe(ref.request), cause)
+	t.reportFinding("rpc.unanswered", ref, "%s, the server dropped %s: %v", when, t.describe(ref.request), cause)
 	return errProbeDone
 }
 
@@ -129,19 +128,19 @@ func (t *probeRun) reportHang(ref callRef, when string, unanswered, total int) e
 	}
 	if total > 1 {
 		t.reportFinding("torture.hang", ref, "%s, %d got no answer in %s, among them %s",
-			when, unanswered, t.Timeout, describe(ref.request))
+			when, unanswered, t.Timeout, t.describe(ref.request))
 	} else {
-		t.reportFinding("torture.hang", ref, "%s, %s got no answer in %s", when, describe(ref.request), t.Timeout)
+		t.reportFinding("torture.hang", ref, "%s, %s got no answer in %s", when, t.describe(ref.request), t.Timeout)
 	}
 	return errProbeDone
 }
 
 // describe names a request for a person.
-func describe(request string) string {
+func (t *probeRun) describe(request string) string {
 	m := wire.Parse(request)
 	switch {
 	case m.Tool() != "":
-		return m.Tool() + " " + human.Clip(m.Param("arguments").Raw, 100)
+		return m.Tool() + " " + t.proxy.Invocation.Secrets.Clip(m.Param("arguments").Raw, 100)
 	case m.Method != "":
 		return m.Method
 	}

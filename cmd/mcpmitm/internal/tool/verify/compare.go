@@ -8,7 +8,6 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/jsondiff"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
-	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -16,7 +15,7 @@ import (
 func (r *run) compare(call *sessions.Call, live *wire.Message) {
 	recorded := call.Response.Message
 	if live.Kind != wire.Response && recorded.Kind == wire.Response {
-		r.unanswered(call, "the answer is not a JSON-RPC response: "+human.Clip(live.Raw, 200))
+		r.unanswered(call, "the answer is not a JSON-RPC response: "+r.options.Secrets.Clip(live.Raw, 200))
 		return
 	}
 	ignore := r.ignore

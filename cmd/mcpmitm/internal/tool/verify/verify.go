@@ -13,6 +13,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/jsondiff"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -23,6 +24,7 @@ type Options struct {
 	Ignore  []string
 	Shape   bool
 	Timeout time.Duration // for an answer, beyond what the slowest recorded one took
+	Secrets *secret.Set   // may be nil
 }
 
 // Verifier holds a recording that is ready to be repeated.

@@ -76,7 +76,7 @@ func (c *Change) Diff() []string {
 			for i, piece := range pieces {
 				pieces[i] = secret.MaskCommand([]string{piece})[0]
 			}
-			lines = append(lines, line[:1]+human.Printable(strings.Join(pieces, `\n`)))
+			lines = append(lines, line[:1]+human.Printable(c.secrets.Mask(strings.Join(pieces, `\n`))))
 		}
 	}
 	return lines

@@ -1,19 +1,22 @@
 package wrap
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 )
 
 // Options says what to wrap, and with what.
 type Options struct {
-	Program string   // the absolute path of mcpmitm
-	Servers []string // all, if empty
-	Faults  []string // if empty, a wrapped server keeps those that it has
+	Program string      // the absolute path of mcpmitm
+	Servers []string    // all, if empty
+	Faults  []string    // if empty, a wrapped server keeps those that it has
+	Secrets *secret.Set // is given those of the file; may be nil
 }
 
 // Server is one server of a configuration, and what has been or would be done to it.
@@ -50,6 +53,8 @@ type Change struct {
 	Path     string
 	Old, New string
 	Servers  []Server
+
+	secrets *secret.Set
 }
 
 // Wrap works out how to put the proxy in front of the servers in a file's text.
@@ -80,7 +85,8 @@ func change(path, text string, o Options, plan func(*config, *entry, *wrapped) (
 	if err != nil {
 		return nil, err
 	}
-	result := &Change{Path: path, Old: text}
+	result := &Change{Path: path, Old: text, secrets: cmp.Or(o.Secrets, secret.NewSet())}
+	c.learnSecrets(result.secrets, o.Program)
 	var names []string
 	var all []edit
 	for _, e := range c.entries {
@@ -92,7 +98,7 @@ func change(path, text string, o Options, plan func(*config, *entry, *wrapped) (
 		edits, obstacle := plan(c, e, w)
 		s := Server{Name: e.name, Project: e.project, Wrapped: w != nil, Changed: len(edits) > 0, Obstacle: obstacle}
 		if w != nil {
-			s.Faults = w.faults
+			s.Faults = secret.Masked(result.secrets, w.faults)
 		}
 		all = append(all, edits...)
 		result.Servers = append(result.Servers, s)
