@@ -22,7 +22,7 @@ func (t *types) sampling() Method {
 	return Method{
 		Params: t.request(t.taskOption(), fields{
 			"messages":        listOf(object(message, fields{"_meta?": when(t.has(samplingTools), anyObject)})),
-			"maxTokens":       integer,
+			"maxTokens":       number,
 			"systemPrompt?":   str,
 			"temperature?":    number,
 			"stopSequences?":  listOf(str),
@@ -68,7 +68,7 @@ func (t *types) formField() *shape {
 	titledOptions := listOf(object(fields{"const": str, "title": str}))
 
 	text := tagged("string", label, defaultText, fields{
-		"minLength?": integer, "maxLength?": integer, "format?": enum("email", "uri", "date", "date-time"),
+		"minLength?": number, "maxLength?": number, "format?": enum("email", "uri", "date", "date-time"),
 	})
 	choice := tagged("string", label, defaultText, fields{"enum": listOf(str), "enumNames?": when(!rich, listOf(str))})
 	titledChoice := tagged("string", label, defaultText, fields{"oneOf": titledOptions})
@@ -79,8 +79,8 @@ func (t *types) formField() *shape {
 	multipleChoice := tagged("array", label, fields{
 		"items":     oneOf("", tagged("string", fields{"enum": listOf(str)}), object(fields{"anyOf": titledOptions})),
 		"default?":  listOf(str),
-		"minItems?": integer,
-		"maxItems?": integer,
+		"minItems?": number,
+		"maxItems?": number,
 	})
 	return oneOf("type", text, choice, when(rich, titledChoice), amount, yesOrNo, when(rich, multipleChoice))
 }

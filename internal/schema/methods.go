@@ -80,7 +80,7 @@ func (t *types) completion() Method {
 			"argument": object(fields{"name": str, "value": str}),
 			"context?": when(t.has(completionContext), object(fields{"arguments?": mapOf(str)})),
 		}),
-		Result: t.result(fields{"completion": object(fields{"values": values, "total?": integer, "hasMore?": boolean})}),
+		Result: t.result(fields{"completion": object(fields{"values": values, "total?": number, "hasMore?": boolean})}),
 	}
 }
 
@@ -126,7 +126,7 @@ func (t *types) utilities() map[string]Method {
 
 // taskOption is the field by which a request asks to be run as a task.
 func (t *types) taskOption() fields {
-	return fields{"task?": when(t.revision.Has(wire.CoreTasks), object(fields{"ttl?": integer}))}
+	return fields{"task?": when(t.revision.Has(wire.CoreTasks), object(fields{"ttl?": number}))}
 }
 
 func (t *types) tasks() map[string]Method {
@@ -145,8 +145,8 @@ func (t *types) tasks() map[string]Method {
 		"statusMessage?": str,
 		"createdAt":      str,
 		"lastUpdatedAt":  str,
-		"ttl":            {Types: jsonschema.Integer | jsonschema.Null},
-		"pollInterval?":  integer,
+		"ttl":            {Types: jsonschema.Number | jsonschema.Null},
+		"pollInterval?":  number,
 	}
 	return map[string]Method{
 		"tasks/get":                  {Params: byID, Result: t.result(task)},

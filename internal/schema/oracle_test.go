@@ -57,6 +57,14 @@ func newOracle(t *testing.T, dir string, revision wire.Revision) *oracle {
 		text, _ := json.Marshal(result)
 		o.defs["ElicitResult"], _ = validator.UnmarshalJSON(strings.NewReader(strings.ReplaceAll(string(text), `"integer"`, `"number"`)))
 	}
+	// The generator also writes integer for every number of the source. Only an error's code is one by the specification's text.
+	asNumbers := strings.NewReplacer(`"type":"integer"`, `"type":"number"`, `["integer","null"]`, `["number","null"]`)
+	for name, def := range o.defs {
+		if !strings.Contains(name, "Error") {
+			text, _ := json.Marshal(def)
+			o.defs[name], _ = validator.UnmarshalJSON(strings.NewReader(asNumbers.Replace(string(text))))
+		}
+	}
 	if err := o.compiler.AddResource("urn:mcp", doc); err != nil {
 		t.Fatal(err)
 	}

@@ -32,7 +32,7 @@ func newTypes(revision wire.Revision, parts part) *types {
 	t.meta = fields{"_meta?": meta}
 	t.named = fields{"name": str, "title?": title}
 	t.described = fields{"name": str, "title?": title, "description?": str, "icons?": iconList, "_meta?": meta}
-	t.resource = fields{"uri": str, "mimeType?": str, "size?": integer, "annotations?": t.annotations}
+	t.resource = fields{"uri": str, "mimeType?": str, "size?": number, "annotations?": t.annotations}
 	t.implementation = object(t.named, fields{
 		"version":      str,
 		"description?": when(t.has(icons), str),
