@@ -40,6 +40,7 @@ type exchange struct {
 	call     *sessions.Call // the request whose answer this exchange should carry
 	head     *head
 	pending  []pendingWrite // for the client, but not yet written
+	cursor   cursor
 	withheld *mutate.Origin // the answer, which faults have not let through here
 	answered bool           // the server has sent the answer
 	gaveUp   bool           // its response was only its reaction to a half-close, and is not recorded

@@ -185,9 +185,12 @@ func (x *exchange) applyHeaderEdits() {
 func (x *exchange) writePending() {
 	for _, write := range x.pending {
 		if write.packet == nil {
+			x.cursor.note(write.raw)
 			x.writeBytes(write.raw)
 		} else if x.committed() {
-			x.out.addStyled(sseFrame(write.packet, x.stream), write.packet.Style)
+			frame := sseFrame(write.packet, x.stream, x.primingID(write.packet))
+			x.cursor.note(frame)
+			x.out.addStyled(frame, write.packet.Style)
 		}
 	}
 	x.pending = nil

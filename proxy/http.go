@@ -92,6 +92,7 @@ func (x *exchange) begin() {
 	p.lock()
 	defer p.unlock()
 	p.events.waitForRoom()
+	x.restoreCursor()
 	refused := p.join(x)
 	p.emit(x.session, opened)
 	x.tapRequest()

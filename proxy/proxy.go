@@ -107,6 +107,7 @@ type Proxy struct {
 	summary   Summary
 
 	// Guarded by mu.
+	primings     int // the priming events that faults have made up
 	mu           sync.Mutex
 	closed       bool
 	events       eventQueue

@@ -65,7 +65,7 @@ func wantsSSE(s mutate.Style) bool {
 }
 
 // sseFrame frames a packet as an event on a stream. Only on its own stream does it keep its event id.
-func sseFrame(pk *mutate.Packet, stream string) string {
+func sseFrame(pk *mutate.Packet, stream, primingID string) string {
 	e, style := wire.SSE{Name: "message", Data: strings.TrimRight(pk.Message.Raw, "\r\n")}, pk.Style
 	text := ""
 	if o := pk.Origin; o != nil && o.Event.Stream == stream && (o.Frame != "" || o.Event.Name != "") {
@@ -87,7 +87,7 @@ func sseFrame(pk *mutate.Packet, stream string) string {
 		return text[:len(text)-len(e.Data)/2-2]
 	}
 	if style.Primed {
-		text = "id: " + stream + "-primed\ndata:\n\n" + text
+		text = "id: " + primingID + "\ndata:\n\n" + text
 	}
 	if style.Comment {
 		text = ": comment\n\n" + text
