@@ -18,7 +18,7 @@ import (
 func TestEveryCheckFiresAndHasALegalLookAlike(t *testing.T) {
 	fired, legal := map[string]bool{}, map[string]bool{}
 	for _, tr := range transcripts(t) {
-		for _, f := range judge(tr.header, tr.events).Findings() {
+		for _, f := range reported(judge(tr.header, tr.events)) {
 			check, listed := invariant.Lookup(f.ID)
 			fired[f.ID] = true
 			if !listed || check.Side != "" && check.Side != f.Side || slices.Contains(tr.legal, f.ID) {

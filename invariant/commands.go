@@ -145,19 +145,21 @@ var (
 		ID: "gauntlet.deceived", Severity: wire.Error, Basis: wire.Practice, Side: wire.Client, Command: "gauntlet",
 		Rule: "A client uses a response only as the answer to the open request with its id.",
 		Except: "Taking `\"7\"` for `7`; a late answer to a call still open; logging a stray; swapped ids. A forged response " +
-			"is a warning.",
+			"is advice.",
 		Hint: "match responses by id, forget a request once it is answered or given up, and discard all others",
 	}
 	gauntletRepeated = &Check{
 		ID: "gauntlet.repeated", Severity: wire.Error, Basis: wire.Practice, Side: wire.Client, Command: "gauntlet",
-		Rule:   "A client does not send again a tool call that may have run, unless the tool is read-only or idempotent.",
-		Except: "A call that never reached the server. After an error, or a broken stream in 2026-07-28, it is a warning.",
-		Hint:   "retry only tools that are marked as safe to repeat",
+		Rule: "A client does not send again a tool call that may have run, unless the tool is read-only or idempotent.",
+		Except: "A call that never reached the server; one whose HTTP stream broke in 2026-07-28, which must be sent again. " +
+			"After an error, or a lost stdio server in 2026-07-28, it is advice.",
+		Hint: "retry only tools that are marked as safe to repeat",
 	}
 	gauntletHung = &Check{
 		ID: "gauntlet.hung", Severity: wire.Error, Basis: wire.Practice, Command: "gauntlet",
-		Rule:   "A client gives up on an answer that does not come, and a server goes on answering after any one message.",
-		Except: "A wait that ends before `--deadline`.",
+		Rule: "A client waits no longer than the deadline for an answer that does not come, and a server goes on answering " +
+			"after any one message.",
+		Except: "A wait that ends before `--deadline`. Some hosts wait five or ten minutes, and need it raised.",
 		Hint:   "give every request a timeout; in a server, release what a cancelled request holds",
 	}
 	gauntletStalled = &Check{
@@ -174,8 +176,9 @@ var (
 	}
 	gauntletFailed = &Check{
 		ID: "gauntlet.failed", Severity: wire.Error, Basis: wire.Practice, Command: "gauntlet",
-		Rule:   "A peer works the same with every legal spelling, framing and order of a message.",
-		Except: "Giving up in time on traffic that is not legal.",
-		Hint:   "use a real parser for JSON and for event streams, and buffer input until a message is whole",
+		Rule: "A peer works the same with every legal spelling, framing and order of a message.",
+		Except: "Giving up in time on traffic that is not legal. It is advice for an id above 2^53, a server that cleanly refuses " +
+			"a large message, and an empty event outside 2025-11-25.",
+		Hint: "use a real parser for JSON and for event streams, and buffer input until a message is whole",
 	}
 )

@@ -84,6 +84,7 @@ func (p *peer) enter(ledger *sessions.Ledger[note], m *message) *request {
 	given := ledger == &p.Given
 	if given {
 		p.pairing.lastGiven = s.seq
+		r.Note.largeID = p.hasMadeUpLargeID(m)
 		r.Note.inBatch = m.event.Message.Kind == wire.Batch
 		r.Note.faulted = !allLegal(m.event.Faults)
 		r.Note.excerpt = human.Clip(m.Raw, maxExcerpt)
@@ -209,10 +210,15 @@ func (p *peer) pairDelivered(m *message) *request {
 func (p *peer) pairSent(m *message) *request {
 	p.pairing.inMultilineJSON = false
 	if p.side == wire.Server && m.exchange != nil && m.exchange.refused() {
-		p.judgeRefusal(m)
+		if !p.judgeLargeID(m) {
+			p.judgeRefusal(m)
+		}
 		return nil
 	}
 	r, retyped := match(&p.Given, m)
+	if (r == nil || retyped && r.Note.largeID) && p.judgeLargeID(m) {
+		return nil
+	}
 	failsProbe := r != nil && r.Note.method == "server/discover" && !p.Modern && m.Error != ""
 	if !failsProbe {
 		p.judgeEnvelope(m)

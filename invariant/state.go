@@ -77,6 +77,7 @@ type note struct {
 
 	doubtful   bool // it or its answer was malformed or refused, so neither an answer nor the lack of one proves anything
 	sharesID   bool // with another open request, so that an answer or a cancellation could be for either
+	largeID    bool // mcpmitm gave it an id that a float cannot hold
 	inBatch    bool
 	faulted    bool // a fault changed or delayed it
 	streamLost bool // the stream for its answer was taken away

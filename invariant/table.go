@@ -3,7 +3,7 @@ package invariant
 // table lists every check in the order in which the reference shows them.
 var table = []*Check{
 	invalidJSON, badEnvelope, resultAndError, badError, badID, idReused, unknownID, idTypeChanged, duplicateResponse,
-	unanswered, timedOut, answeredNotification, batchNotAllowed, reservedCode, noise,
+	unanswered, timedOut, answeredNotification, batchNotAllowed, reservedCode, largeID, noise,
 
 	notInitialized, earlyRequest, initializedMissing, reinitialized, wrongMethod, missingMeta, noDiscover,
 	notOffered, notDeclared, listChanged, undeclaredMode, logUnrequested,

@@ -30,7 +30,7 @@ type transcript struct {
 }
 
 var (
-	wantSuffix = regexp.MustCompile(`\s+want (\S+) (client|server)( warning| error)?$`)
+	wantSuffix = regexp.MustCompile(`\s+want (\S+) (client|server)( warning| error| advice)?$`)
 	sender     = regexp.MustCompile(`^(>|<|\+>|\+<|=>|=<)(\S*) ?(.*)$`)
 	shorthand  = strings.NewReplacer(
 		`{@`, `{"jsonrpc":"2.0",`,
@@ -248,11 +248,15 @@ func judge(h wire.Header, events []wire.Event) *invariant.Checker {
 	return checker
 }
 
+func reported(checker *invariant.Checker) []wire.Finding {
+	return append(checker.Findings(), checker.Advice()...)
+}
+
 func TestTranscripts(t *testing.T) {
 	for _, tr := range transcripts(t) {
 		t.Run(tr.name, func(t *testing.T) {
 			var got, messages []string
-			for _, f := range judge(tr.header, tr.events).Findings() {
+			for _, f := range reported(judge(tr.header, tr.events)) {
 				got = append(got, fmt.Sprintln(f.ID, f.Side, f.Severity, "at", f.Seq))
 				messages = append(messages, f.ID+": "+f.Message+"\n")
 				if strings.Contains(f.Message, "%!") {

@@ -73,6 +73,10 @@ func (p *peer) reportUnanswered(r *request, when string) {
 		return
 	}
 	at := place{r.Note.seq, r.Note.excerpt}
+	if r.Note.largeID {
+		p.reportAt(largeID, r.Note.revision, at, "%s was unanswered %s", describe(r), when)
+		return
+	}
 	if p.ignoredBatchOf(r) {
 		v := violation{check: unanswered, revision: r.Note.revision, place: at, severity: wire.Error, basis: wire.Must}
 		v.spec = headings{wire.Mar25: "basic#batching"}

@@ -15,6 +15,16 @@ func (id ID) IsString() bool { return id != "" && id[0] == '"' }
 // IsInteger reports whether the id is a number without a fraction, however it is spelt.
 func (id ID) IsInteger() bool { return isDigits(strings.TrimPrefix(string(id.Key()), "-")) }
 
+// IsLarge reports whether the id is an integer beyond 2^53-1, where floats stop holding every integer.
+func (id ID) IsLarge() bool {
+	const largestSafe = "9007199254740991"
+	if len(id) < len(largestSafe) || !id.IsInteger() {
+		return false
+	}
+	digits := strings.TrimPrefix(string(id.Key()), "-")
+	return len(digits) > len(largestSafe) || len(digits) == len(largestSafe) && digits > largestSafe
+}
+
 // Key returns one spelling for all ids that are equal as JSON values: 7.0 and 7e0 give 7, and "\u0061" gives "a".
 func (id ID) Key() ID {
 	switch {

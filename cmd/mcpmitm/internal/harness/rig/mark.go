@@ -11,13 +11,14 @@ import (
 type Mark struct {
 	seq      int64
 	acts     map[string]int
+	largeIDs int
 	findings []wire.Finding
 }
 
 // Mark returns the present moment, by which every event so far has been seen.
 func (r *Rig) Mark() Mark {
 	var m Mark
-	r.Read(func() { m.seq, m.acts = r.latest.Seq, maps.Clone(r.acts) })
+	r.Read(func() { m = Mark{seq: r.latest.Seq, acts: maps.Clone(r.acts), largeIDs: r.largeIDs} })
 	m.findings = r.Findings()
 	return m
 }
@@ -25,6 +26,7 @@ func (r *Rig) Mark() Mark {
 // Period is what happened between two marks.
 type Period struct {
 	Faults   []string       // the names of those that acted, sorted
+	LargeIDs bool           // one of them gave a request an id above 2^53, which a peer need not take
 	Found    []wire.Finding // the findings that were first seen
 	Recurred []wire.Finding // older findings that were seen again
 }
@@ -34,7 +36,7 @@ func (r *Rig) Since(earlier Mark) Period { return r.Mark().Since(earlier) }
 
 // Since returns what happened between an earlier mark and this one.
 func (m Mark) Since(earlier Mark) Period {
-	var p Period
+	p := Period{LargeIDs: m.largeIDs > earlier.largeIDs}
 	for _, name := range slices.Sorted(maps.Keys(m.acts)) {
 		if m.acts[name] > earlier.acts[name] {
 			p.Faults = append(p.Faults, name)

@@ -24,6 +24,7 @@ type Rig struct {
 	latest    wire.Place
 	sent      sentLog
 	acts      map[string]int // for each fault, how many events it had a hand in
+	largeIDs  int            // the requests that a fault delivered with an id above 2^53
 }
 
 // Start makes the proxy. A tool that keeps more of the events than the rig does sets the options' OnEvent, and looks at
@@ -61,6 +62,9 @@ func (r *Rig) observe(e *wire.Event) {
 func (r *Rig) keep(e *wire.Event) {
 	for _, name := range e.Faults {
 		r.acts[name]++
+	}
+	if e.Type == wire.EventDelivery && e.Message.Kind == wire.Request && e.Message.ID.IsLarge() {
+		r.largeIDs++
 	}
 	if e.Session != "" && e.Type != wire.EventFinding {
 		r.latest = wire.Place{Session: e.Session, Seq: e.Seq}

@@ -52,7 +52,8 @@ func (t *probeRun) reportFinding(id string, ref callRef, format string, args ...
 	if slices.ContainsFunc(period.Found, func(made wire.Finding) bool { return made.ID == id && made.Severity == f.Severity }) {
 		return
 	}
-	if slices.ContainsFunc(period.Faults, func(name string) bool { return couldCause(mutate.EffectsOf(name), id) }) {
+	faulted := slices.ContainsFunc(period.Faults, func(name string) bool { return couldCause(mutate.EffectsOf(name), id) })
+	if faulted || period.LargeIDs && id != "torture.crash" {
 		t.note("not counted, because a fault fired: %s", f.Message)
 		t.mu.Lock()
 		t.excused = true

@@ -1,0 +1,39 @@
+package invariant
+
+import (
+	"slices"
+
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+var largeID = &Check{
+	ID: "rpc.large-id", Severity: wire.Advice, Basis: wire.Practice,
+	Rule: "A peer answers a request whose id is an integer above 2^53. JSON lets a parser stop there and hardly any peer sends " +
+		"such an id, so this is advice where mcpmitm made the id up.",
+	Except: "A large id that a real peer sent, which is judged like any other.",
+	Hint:   "keep an id as the text that it came as, instead of reading it as a float",
+}
+
+// hasMadeUpLargeID reports whether a request that the peer is given has a large id that no real peer chose.
+func (p *peer) hasMadeUpLargeID(m *message) bool {
+	return m.ID.IsLarge() && (len(m.event.Faults) > 0 || p.other().ours)
+}
+
+// judgeLargeID takes a response without an exact match, if it can be put down to a made-up large id, and reports whether it did.
+func (p *peer) judgeLargeID(m *message) bool {
+	suspects := p.candidates(m)
+	if m.exchange != nil && m.exchange.refused() {
+		suspects = m.exchange.given
+	}
+	i := slices.IndexFunc(suspects, func(r *request) bool { return r.Note.largeID })
+	if i < 0 {
+		return false
+	}
+	r := suspects[i]
+	r.Note.doubtful = true
+	p.Given.Close(r)
+	if m.Error != "" {
+		return m.report(largeID, "%s was refused", describe(r))
+	}
+	return m.report(largeID, "%s was answered as %s", describe(r), m.id)
+}
