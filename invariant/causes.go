@@ -9,8 +9,9 @@ import (
 type textKind int
 
 const (
-	fromStart   textKind = iota // the system's reason for not starting the server
-	fromStderr                  // a line of the server's standard error
+	fromStderr  textKind = iota // a line of the standard error of a server that has ended
+	fromSilence                 // the same, of a server that runs but does not answer
+	fromExit                    // how a process ended, as in "SIGKILL" or "status 127"
 	fromNetwork                 // the error of a connection, or the body of a refusal
 )
 
@@ -18,15 +19,123 @@ const (
 type knownCause struct {
 	from    textKind
 	pattern string // a regular expression, in which case does not matter
-	means   string // the cause, as a clause
+	means   string // the cause, as a clause; empty if the text suggests a remedy but proves no cause
 	try     string
 }
 
+// Remedies that several causes share.
+const (
+	tryFullPath     = "check the path, and give it in full: a client starts its servers in a folder of its own choosing"
+	tryProgram      = "install it, or add its folder to PATH in the client's entry: a desktop client does not have your shell's PATH"
+	tryVariable     = "set it in the env of the client's entry for this server: a client passes on few of your shell's variables"
+	tryRuntime      = "give the full path of the right version, and put its folder first in PATH in the client's entry"
+	tryDependencies = "install the server's dependencies for the runtime that the command starts"
+	tryPackageName  = "check the package's name; a private one needs the registry's credentials"
+	tryPrompt       = "give the answer as a flag or a variable, such as npx -y: stdin carries only messages"
+	tryStdio        = "start it with its stdio transport, or give the client its URL"
+)
+
 // causes is the table of usual causes. Of the rows that match a text, the first wins.
 var causes = []knownCause{
+	// Something is not installed.
 	{fromStderr, `No module named '?([\w.]+)`,
 		"the Python module ${1} is missing",
 		"install it for the Python that the command starts, or give the full path of your virtual environment's Python"},
+	{fromStderr, `cannot import name '(\w+)' from '([\w.]+)'`,
+		"the Python module ${2} has no ${1}", "install the version of that module which the server was written for"},
+	{fromStderr, `(?:Cannot find module|can't open file) '((?:[/.]|\w:)[^']*)'`, "the file ${1} could not be opened", tryFullPath},
+	{fromStderr, `Unable to access jarfile (.+)`, "the file ${1} could not be opened", tryFullPath},
+	{fromStderr, `Cannot find (?:module|package) '([^':]+)'`,
+		"the Node package ${1} is missing", "run npm install in the server's folder; under npx, delete its cache, ~/.npm/_npx"},
+	{fromStderr, `(?:cannot load such file -- |Can't locate |Could not load file or assembly ')([\w./-]+)`,
+		"the library ${1} is missing", tryDependencies},
+	{fromStderr, `(?:ClassNotFoundException:|NoClassDefFoundError:|Could not find or load main class) ([\w./$]+)`,
+		"the Java class ${1} is missing", "give the class path as full paths, or build a jar that includes the dependencies"},
+	{fromStderr, `(?:error while loading shared libraries|Library not loaded): ([^\s:]+)`,
+		"the shared library ${1} is missing", tryDependencies},
+	{fromStderr, `(?:spawn(?:Sync)? (\S+) ENOENT|exec: "([^"]+)": executable file not found|Failed to spawn: .([\w./-]+))`,
+		"the program ${1}${2}${3} was not found", tryProgram},
+	{fromStderr, `(?:command not found: (\S+)|^\S*sh: .*?(\S+): (?:command )?not found$|: (\S+): command not found$)`,
+		"the program ${1}${2}${3} was not found", tryProgram},
+	{fromStderr, `^\S*env: .?\w+(?:\\r|\r).?: No such file`,
+		"the script has Windows line endings", "save it with LF line endings"},
+	{fromStderr, `(?:^\S*env: ['‘]?([^\s'’]+)['’]?: No such file|'([^']+)' is not recognized as an internal)`,
+		"the program ${1}${2} was not found", tryProgram},
+
+	// A launcher could not get or run the package.
+	{fromStderr, `(?:npm (?:error|ERR!).*404.* '([^']+)' is not in|Because (\S+) was not found in the package registry)`,
+		"the registry has no package ${1}${2}", tryPackageName},
+	{fromStderr, `npm (?:error|ERR!) 404`, "the registry has no such package", tryPackageName},
+	{fromStderr, `No matching version found for (\S+?)\.?(?: |$)`,
+		"the registry has no ${1}", "ask for a version that has been published"},
+	{fromStderr, `could not determine executable to run|executable .* (?:is not provided|was not found) (?:by|in)`,
+		"the package has no program of that name", "name the program as well: npx -p PACKAGE PROGRAM, or uvx --from PACKAGE PROGRAM"},
+	{fromStderr, `npm (?:error|ERR!) (?:network|request to)|Failed to fetch: .http`,
+		"the package could not be downloaded", "check the network and the proxy variables, or install the package beforehand"},
+	{fromStderr, `Could not read (package\.json)|(go\.mod) file not found|No .(pyproject\.toml). found|find .(Cargo\.toml)`,
+		"there is no ${1}${2}${3}${4} in the folder where the server was started",
+		"name the project's folder in the command, as with npm --prefix, uv --directory or go -C: a client starts servers elsewhere"},
+	{fromStderr, `Cannot connect to the Docker daemon|failed to connect to the docker API|docker: error during connect`,
+		"Docker is not running", "start Docker, and then the client again"},
+	{fromStderr, `pull access denied for ([^\s,]+)|manifest for (\S+) not found`,
+		"Docker could not pull ${1}${2}", "check the image's name and tag, or build it, or run docker login"},
+	{fromStderr, `input device is not a TTY|cannot attach stdin to a TTY`,
+		"Docker was asked for a terminal", "use docker run -i, without -t"},
+	{fromStderr, `container name "([^"]+)" is already in use`,
+		"a container named ${1} exists already", "leave out --name, and add --rm"},
+
+	// The runtime is not the one that the server needs.
+	{fromStderr, `ReferenceError: (fetch|File|Blob|Headers|Request|Response|\w+Stream|performance|crypto|structuredClone) is not defined`,
+		"this Node is too old to have ${1}", tryRuntime},
+	{fromStderr, `SyntaxError: Unexpected token '(?:\?|\?\?=|\|\|=)'|ERROR: You must supply a command|find module 'node:`,
+		"this Node is too old", tryRuntime},
+	{fromStderr, `UnsupportedClassVersionError|NODE_MODULE_VERSION|You must install or update \.NET|requires go >=|` +
+		`requires a different Python|(?:does not satisfy|incompatible with the project's) Python|version .GLIBC_[\d.]+' not found`,
+		"the server needs another version of its runtime", tryRuntime},
+	{fromStderr, `exec format error|bad CPU type|incompatible architecture`,
+		"a program was built for another kind of machine", "install the build for this system and processor"},
+
+	// Its settings or surroundings are wrong.
+	{fromStderr, `(?-i)KeyError: '([A-Z][A-Z0-9]*_[A-Z0-9_]+)'|(\w+): (?:unbound variable|parameter (?:null or )?not set)`,
+		"the variable ${1}${2} is not set", tryVariable},
+	{fromStderr, `(?-i)\b([A-Z][A-Z0-9]*_[A-Z0-9_]+)\W? (?i:(?:env\w* var\w* )?(?:is |was )?(?:required|not set|missing|must be set))`,
+		"the variable ${1} is not set", tryVariable},
+	{fromStderr, `(?:missing|set the|required) (?:required )?env(?:ironment)? var(?:iable)?s?\W+(?-i:([A-Z][A-Z0-9_]+))`,
+		"the variable ${1} is not set", tryVariable},
+	{fromStderr, `validation errors? for \w*Settings (\w+) Field required`, "the setting ${1} has no value", tryVariable},
+	{fromStderr, `an .Err. value: NotPresent|environment variable not found`, "a variable is not set", tryVariable},
+	{fromStderr, `address already in use|EADDRINUSE|port is already allocated|Only one usage of each socket address`,
+		"a port that it needs is in use", "stop the other copy of the server, or give this one another port"},
+	{fromStderr, `read-only file system|\bEROFS\b`, "it tried to write where nothing can be written", tryFullPath},
+	{fromStderr, `permission denied|operation not permitted|\bEACCES\b|\bEPERM\b|Access is denied`,
+		"it was denied a permission", "let the user who runs the client use what the line names"},
+	{fromStderr, `no such file or directory(?::|, \w+) '((?:/|\w:)[^']*)'|open (/\S*): no such file`,
+		"${1}${2} does not exist", tryFullPath},
+	{fromStderr, `no such file or directory: '([\w-]+)'`, "the program or file ${1} was not found", tryProgram},
+	{fromStderr, `no such file or directory(?::|, \w+) '([^']+)'|open (\S+): no such file|cannot open ([^/\s]\S*): No such file`,
+		"the relative path ${1}${2}${3} leads nowhere from the folder where the server was started", tryFullPath},
+	{fromStderr, `out of memory|\bMemoryError\b|OutOfMemory|memory allocation of \d+ bytes failed|cannot allocate memory`,
+		"it ran out of memory", "give it more memory, or have it work on less at once"},
+	{fromStderr, `EOFError: EOF when reading a line|/dev/tty\W.*(?:no such device|not configured)`,
+		"it asked for input from a person", tryPrompt},
+	{fromStderr, `^usage(?::| of )|arguments are required|unrecognized arguments|flag provided but not defined|` +
+		`(?:bad|unknown|no such) (?:option|flag)|unexpected argument`,
+		"it does not accept its arguments", "run the same command in a terminal, and give each argument as a word of its own"},
+
+	// It runs, but is not reading messages.
+	{fromSilence, `(?:running|listening|serving|started|starting)\b.*?\b(?:on|at):? +(https?://[^\s,]+|port:? \d+|(?:localhost|[\d.]{7,})?:\d{4,5}\b)`,
+		"it listens for HTTP (${1}) instead of reading stdin", tryStdio},
+	{fromSilence, `\(y(?:es)?(?:/no?)?\)\W*$|\[y/n\]|^(?:enter|press) |(?:password|passphrase|token|key)[^:]{0,40}:$`,
+		"it is waiting at a prompt", tryPrompt},
+	{fromSilence, `authorize .*by visiting|waiting for (?:authoriz|authentic)ation`,
+		"it is waiting for someone to sign in", "run the command once in a terminal, and sign in there"},
+	{fromSilence, `will be installed|^Downloading |^go: downloading|Unable to find image .* locally|: Pulling f`,
+		"it is still being downloaded", "run the command once in a terminal, so that the next start is quick"},
+
+	// Only how it ended is known.
+	{fromExit, `SIGKILL|status 137`, "", "look for what killed it: the system does that when memory runs out"},
+	{fromExit, `SIG(?:SEGV|BUS|ILL|FPE)|status 13[2569]`, "", "look for a fault in native code, such as a compiled extension"},
+	{fromExit, `status 0`, "", "make the command serve until its stdin ends; docker run needs -i for that"},
 }
 
 // causePatterns has the pattern of each row of causes. They are compiled at the first failure, so a run that works never pays.

@@ -20,6 +20,8 @@ type Checker struct {
 	findings       findings
 	untested       []wire.NotTested
 	skipUnanswered bool   // as in wire.Header
+	command        string // that made the recording
+	serverWorked   bool   // a server that is a process has been seen to answer
 	target         string // the server's host, if there is only one
 
 	sessions bounded[string, *session]
@@ -73,6 +75,7 @@ func New(h wire.Header) *Checker {
 		timeline:       timeline{grace: cmp.Or(time.Duration(h.GraceMS)*time.Millisecond, defaultGrace)},
 		findings:       findings{allow: slices.Clone(h.Allow), tallies: map[tallyKey]*tally{}},
 		skipUnanswered: skipsUnanswered(h),
+		command:        h.Command,
 		sawOpen:        h.Version != "", // mcpmitm writes them, even if the first one has been lost
 		target:         hostOf(h.Target.URL),
 		tracer:         tracer{isolated: h.Isolated, active: h.Isolated},
@@ -106,7 +109,8 @@ func (c *Checker) Observe(e *wire.Event) []wire.Finding {
 	case wire.EventSessionOpen:
 		c.onOpen(e)
 	case wire.EventMessage, wire.EventDelivery, wire.EventFault, wire.EventHTTPRequest, wire.EventHTTPResponse, wire.EventSSE,
-		wire.EventStreamClose, wire.EventExit, wire.EventSurvivors, wire.EventSessionClose:
+		wire.EventStreamClose, wire.EventExit, wire.EventSurvivors, wire.EventSessionClose, wire.EventStderr,
+		wire.EventStartFailed:
 		if s := c.sessionOf(e); s != nil {
 			s.observe(e)
 		}

@@ -30,8 +30,13 @@ func (s *session) observe(e *wire.Event) {
 		} else {
 			s.onPipeEnd(e)
 		}
+	case wire.EventStartFailed:
+		s.onStartFailed(e)
+	case wire.EventStderr:
+		s.stderr.add(e.Text, s.seq, s.now)
 	case wire.EventExit:
 		s.onExit(e)
+		s.noteExit(e)
 	case wire.EventSurvivors:
 		s.onSurvivors(e)
 	case wire.EventSessionClose:
@@ -61,6 +66,9 @@ func (s *session) noteFaults(e *wire.Event) {
 	m, from := &e.Message, e.From
 	if e.Type == wire.EventDelivery || from == wire.Proxy {
 		from = e.To.Other()
+	}
+	if from != wire.Server {
+		s.noteProvocation(e.Faults)
 	}
 	switch {
 	case slices.ContainsFunc(e.Faults, stopsTraffic), e.Unterminated, wire.IsHandshake(m.Method),
@@ -108,6 +116,7 @@ func (s *session) end(reason wire.Reason) {
 		p.judgeResponsesWithoutID(true)
 		p.judgeEarlyCancellations()
 	}
+	s.judgeExit(reason)
 	interrupted := reason == wire.ReasonShutdown || forgotten
 	if !interrupted {
 		s.client.judgeUnanswered()

@@ -145,13 +145,22 @@ func (f *findings) count(v violation, side wire.Side, session, format string, ar
 	f.fresh = append(f.fresh, found)
 }
 
+// decidedTwice lists the checks that traffic decides, but of which a recording may also hold a command's verdict.
+var decidedTwice = []string{"torture.crash"}
+
+// hasInSession reports whether a finding of the check against the server was first seen in a session.
+func (f *findings) hasInSession(check *Check, session string) bool {
+	t := f.tallies[tallyKey{check, wire.Server}]
+	return t != nil && slices.ContainsFunc(t.findings, func(found *wire.Finding) bool { return found.Session == session })
+}
+
 // adopt counts a finding that a command made against the server. Findings with the same message have the same cause.
 func (f *findings) adopt(made *wire.Finding) {
 	if made == nil {
 		return
 	}
 	check := lookup(made.ID)
-	if check == nil {
+	if check == nil || slices.Contains(decidedTwice, made.ID) && f.hasInSession(check, made.Session) {
 		return
 	}
 	v := violation{

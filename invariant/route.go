@@ -113,6 +113,7 @@ func (p *peer) getsRequest(m *message) {
 func (p *peer) sendsAnswer(m *message, r *request) {
 	p.learnRevision(m, r)
 	p.pairing.lastAnswerSeq = p.session.seq
+	p.noteWorking(r)
 	p.pairing.newestAnswered = max(p.pairing.newestAnswered, r.Note.seq)
 	p.noteRecovery(r)
 	p.pairing.answeredBatch = p.pairing.answeredBatch || r.Note.inBatch

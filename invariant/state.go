@@ -38,6 +38,8 @@ type session struct {
 	lastFault  int64   // the seq of the latest fault that may have cost time
 
 	process   processState
+	ending    serverEnding
+	stderr    stderrTail
 	http      httpState
 	cursors   bounded[uint64, *listPage] // the page that each leads to
 	hadRounds bounded[uint64, bool]      // by method and name

@@ -2,6 +2,8 @@ package invariant
 
 // table lists every check in the order in which the reference shows them.
 var table = []*Check{
+	notStarted, serverExited,
+
 	invalidJSON, badEnvelope, resultAndError, badError, badID, idReused, unknownID, idTypeChanged, duplicateResponse,
 	unanswered, timedOut, answeredNotification, batchNotAllowed, reservedCode, largeID, noise,
 

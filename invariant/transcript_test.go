@@ -136,6 +136,12 @@ func (tr *transcript) add(line string) error {
 		e := wire.Event{Type: wire.EventStreamClose, From: wire.Side(words[0]), Reason: wire.ReasonEnd}
 		annotate(&e, words[1])
 		tr.emit(e)
+	case "stderr":
+		tr.emit(wire.Event{Type: wire.EventStderr, Text: rest})
+	case "exit":
+		code, err := strconv.Atoi(words[0])
+		tr.emit(wire.Event{Type: wire.EventExit, Exit: &wire.Exit{Code: code, Signal: words[1]}})
+		return err
 	case "event":
 		var e wire.Event
 		err := json.Unmarshal([]byte(rest), &e)

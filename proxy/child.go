@@ -37,6 +37,7 @@ type child struct {
 	// Guarded by the proxy's lock.
 	reason     wire.Reason
 	exited     bool // its descendants may live on
+	dismissed  bool // the proxy closed its stdin, though neither it nor its client had ended a stream
 	toldToStop stopRequest
 	faults     []string
 	lastStderr []byte
@@ -81,6 +82,7 @@ func (p *Proxy) startChild(s *session) (_ serverEnd, err error) {
 		theirs.close()
 		if err != nil {
 			ours.close()
+			p.note(s, &wire.Event{Type: wire.EventStartFailed, Text: err.Error()})
 		}
 	}()
 	openStdout := os.Pipe
@@ -92,7 +94,7 @@ func (p *Proxy) startChild(s *session) (_ serverEnd, err error) {
 	ours.stdout, theirs.stdout, stdoutErr = openStdout()
 	ours.stderr, theirs.stderr, stderrErr = os.Pipe()
 	if err := errors.Join(stdinErr, stdoutErr, stderrErr); err != nil {
-		return nil, fmt.Errorf("cannot connect to the server: %w", err)
+		return nil, fmt.Errorf("cannot connect to the server: %w; raise the limit on open files", err)
 	}
 	c := &child{
 		stdin: ours.stdin, stdout: &output{File: ours.stdout}, stderr: &output{File: ours.stderr},
@@ -104,7 +106,7 @@ func (p *Proxy) startChild(s *session) (_ serverEnd, err error) {
 		err = c.start(t, append([]string{"/bin/sh", c.cmd.Path}, t.Command[1:]...), theirs)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot start the server: %w; check the command and its first line", err)
+		return nil, procgroup.ExplainStart(t.Command[0], t.Dir, err)
 	}
 	c.stdioEnd = p.newStdioEnd(s, wire.Server, c.stdout, c.stdin)
 	c.closeWrite = func() error {

@@ -117,6 +117,9 @@ func (c *child) wait(sup *supervisor) Exit {
 
 	p.lock()
 	defer p.unlock()
+	if c.reason == "" && c.dismissed {
+		c.reason = wire.ReasonInputClosed
+	}
 	p.emit(c.session, &wire.Event{Type: wire.EventExit, Exit: &exit, Reason: c.reason, Faults: c.faults})
 	return exit
 }

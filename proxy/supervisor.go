@@ -18,6 +18,7 @@ type supervisor struct {
 
 	// Guarded by the proxy's lock.
 	inputClosed bool          // the server has been told that no more will come
+	outputEnded bool          // the server will send no more
 	abandoned   bool          // nobody waits for the server's answers
 	hurried     bool          // nor for what faults still hold
 	recheck     chan struct{} // wakes supervise
@@ -130,6 +131,7 @@ func (sup *supervisor) runServer(atEOF func()) (exit Exit) {
 		sup.server.read()
 		p.lock()
 		defer p.unlock()
+		sup.outputEnded = true
 		p.emit(s, &wire.Event{Type: wire.EventStreamClose, From: wire.Server, Reason: wire.ReasonEnd})
 		p.waitDrained(s, wire.Server, func() bool { return sup.hurried || sup.abandoned })
 		atEOF()
@@ -150,6 +152,9 @@ func (sup *supervisor) closeInput() {
 
 // abandon closes the server's input, and stops waiting for its answers.
 func (sup *supervisor) abandon() {
+	if c, ok := sup.server.(*child); ok && !c.exited && !sup.inputClosed && !sup.outputEnded {
+		c.dismissed = true
+	}
 	sup.abandoned = true
 	sup.closeInput()
 	sup.p.released.Broadcast()

@@ -18,7 +18,7 @@ var knownTypes = []wire.EventType{
 	wire.EventMessage, wire.EventDelivery, wire.EventHTTPRequest, wire.EventHTTPResponse, wire.EventStreamClose,
 	wire.EventSessionOpen, wire.EventSessionClose, wire.EventFault, wire.EventSSE, wire.EventStderr, wire.EventExit,
 	wire.EventSurvivors, wire.EventFaults, wire.EventGap, wire.EventNotice, wire.EventFinding, wire.EventEnd,
-	wire.EventVerdict, wire.EventHTTPBody, wire.EventHTTPFailure, wire.EventAdvice,
+	wire.EventVerdict, wire.EventHTTPBody, wire.EventHTTPFailure, wire.EventStartFailed, wire.EventAdvice,
 }
 
 func known(t wire.EventType) bool { return slices.Contains(knownTypes, t) }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/config"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
+	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 	"github.com/mcpmitm/mcpmitm/proxy"
 )
 
@@ -89,7 +90,7 @@ func (s *namedTarget) Set(name string) error {
 func (s *namedTarget) target(pty bool) (proxy.Target, error) {
 	t := proxy.Target{Command: s.Command, Env: append(os.Environ(), s.Env...), Dir: s.Dir, PTY: pty}
 	if s.Dir == "" {
-		return t, flagerr.Wrap("command", s.Command[0], checkCommandExists(s.Command[0]))
+		return t, flagerr.Wrap("command", s.Command[0], procgroup.CheckStart(s.Command[0]))
 	}
 	if info, err := os.Stat(s.Dir); err != nil || !info.IsDir() {
 		return t, flagerr.Errorf("dir",

@@ -95,8 +95,8 @@ func (f *fuzzFlags) check(cmd *cobra.Command, target proxy.Target) error {
 }
 
 // prepare does all that can fail before the server is touched.
-func (f *fuzzFlags) prepare(cmd *cobra.Command, args []string) (target proxy.Target, err error) {
-	target, err = f.serverOnly(cmd, args)
+func (f *fuzzFlags) prepare(a *app, cmd *cobra.Command, args []string) (target proxy.Target, err error) {
+	target, err = f.serverOnly(a, cmd, args)
 	if err != nil {
 		return target, err
 	}
@@ -146,7 +146,7 @@ func (f *fuzzFlags) isolate(t *proxy.Target) error {
 }
 
 func (f *fuzzFlags) fuzz(a *app, cmd *cobra.Command, args []string) error {
-	target, err := f.prepare(cmd, args)
+	target, err := f.prepare(a, cmd, args)
 	if err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ func TestFuzzNeedsPermissionForAnotherHost(t *testing.T) {
 		f.target.url, f.judge.failOn = "https://far.invalid/mcp", "error"
 		cmd := &cobra.Command{}
 		cmd.SetContext(t.Context())
-		_, err := f.prepare(cmd, nil)
+		_, err := f.prepare(nil, cmd, nil)
 		if (err != nil) != wantRefusal || err != nil && !strings.Contains(err.Error(), "--allow-host far.invalid") {
 			t.Errorf("--allow-host %q: %v", allowed, err)
 		}

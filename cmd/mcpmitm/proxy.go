@@ -73,6 +73,7 @@ func makeProxyCommand(a *app, cmd *cobra.Command) {
 			target, err = interceptTarget(&targets, intercept, serve.listen, args)
 		}
 		if err != nil {
+			serve.recordFailedStart(a, cmd, target)
 			return err
 		}
 		target.Bridge = bridge && target.URL != "" && serve.listen != ""

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net"
 	"os"
 	"os/signal"
@@ -18,6 +19,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -93,6 +95,10 @@ func (f *serveFlags) serve(a *app, cmd *cobra.Command, target proxy.Target) erro
 		err = serveOn(ctx, r.PairConnections(server, listener), server, func() { r.Close() })
 	}
 	summary := r.Close()
+	if _, notStarted := errors.AsType[*procgroup.StartError](err); notStarted {
+		r.finish()
+		return err
+	}
 	if err != nil && summary.Messages == 0 {
 		r.discard()
 		return err

@@ -6,11 +6,10 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io/fs"
+	"io"
 	"net/http"
 	"net/url"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 
@@ -65,7 +64,7 @@ func (f *targetFlags) resolve(command []string) (proxy.Target, error) {
 	case len(command) > 0 && f.url != "":
 		return proxy.Target{}, errors.New("there are two servers: give either --url or a command, not both")
 	case len(command) > 0:
-		return proxy.Target{Command: command, PTY: f.pty}, checkCommandExists(command[0])
+		return proxy.Target{Command: command, PTY: f.pty}, procgroup.CheckStart(command[0])
 	case len(f.named.Command) > 0:
 		return f.named.target(f.pty)
 	case f.url == "":
@@ -139,16 +138,19 @@ func trusting(file string) (*x509.CertPool, error) {
 	return pool, nil
 }
 
-func checkCommandExists(name string) error {
-	switch _, err := procgroup.LookPath(name); {
-	case err == nil:
-		return nil
-	case !errors.Is(err, exec.ErrNotFound) && !errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("the server's command %q is not an executable file; make it one, or put its interpreter before it", name)
-	case strings.Contains(name, " "):
-		return fmt.Errorf("the server's command %q was not found; give its words as separate arguments", name)
+// recordFailedStart tries a command that was found to be unusable, so that a recording has the failure: a desktop client
+// shows nobody the error. It does nothing for any other target.
+func (f runFlags) recordFailedStart(a *app, cmd *cobra.Command, target proxy.Target) {
+	if len(target.Command) == 0 {
+		return
 	}
-	return fmt.Errorf("the server's command %q was not found; check its spelling and PATH, or give its full path", name)
+	f.faults, f.scenario = nil, "" // there will be no traffic for them
+	r, err := f.start(a, cmd, target, proxy.New)
+	if err != nil {
+		return // the command is the first thing to mend
+	}
+	_, _ = r.ServeStdio(cmd.Context(), strings.NewReader(""), io.Discard) // the caller has the error already
+	r.finish()
 }
 
 // requireLoopback stops a command that makes traffic of its own from aiming it at another machine by mistake.

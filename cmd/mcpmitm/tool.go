@@ -34,12 +34,21 @@ type tool struct {
 }
 
 // serverOnly returns the target of a command that takes no other argument.
-func (f *toolFlags) serverOnly(cmd *cobra.Command, args []string) (proxy.Target, error) {
+func (f *toolFlags) serverOnly(a *app, cmd *cobra.Command, args []string) (proxy.Target, error) {
 	if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
 		word := secret.MaskURL(args[0])
 		return proxy.Target{}, fmt.Errorf("unexpected %q; put -- before the server's command, or --url before its address", word)
 	}
-	return f.target.target(cmd)
+	return f.server(a, cmd)
+}
+
+// server returns the command's target. One that cannot be started leaves a recording.
+func (f *toolFlags) server(a *app, cmd *cobra.Command) (proxy.Target, error) {
+	target, err := f.target.target(cmd)
+	if err != nil {
+		f.run.recordFailedStart(a, cmd, target)
+	}
+	return target, err
 }
 
 // runAndReport runs a tool and emits its report, even if the run was cut short.

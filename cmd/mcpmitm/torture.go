@@ -57,8 +57,8 @@ func tortureCommand(a *app) *cobra.Command {
 }
 
 // prepare checks all that can be checked before the server is touched.
-func (f *tortureFlags) prepare(cmd *cobra.Command, args []string) (target proxy.Target, err error) {
-	target, err = f.serverOnly(cmd, args)
+func (f *tortureFlags) prepare(a *app, cmd *cobra.Command, args []string) (target proxy.Target, err error) {
+	target, err = f.serverOnly(a, cmd, args)
 	if err != nil {
 		return target, err
 	}
@@ -77,7 +77,7 @@ func (f *tortureFlags) prepare(cmd *cobra.Command, args []string) (target proxy.
 }
 
 func (f *tortureFlags) torture(a *app, cmd *cobra.Command, args []string) error {
-	target, err := f.prepare(cmd, args)
+	target, err := f.prepare(a, cmd, args)
 	if err != nil {
 		return err
 	}

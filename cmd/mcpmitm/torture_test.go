@@ -14,11 +14,11 @@ func TestTortureNeedsAllowHost(t *testing.T) {
 	f := &tortureFlags{}
 	f.target.url, f.judge.failOn = "http://server.invalid/mcp", "error"
 	f.Concurrency, f.Timeout = 1, time.Second
-	if _, err := f.prepare(&cobra.Command{}, nil); err == nil || !strings.Contains(err.Error(), "--allow-host server.invalid") {
+	if _, err := f.prepare(nil, &cobra.Command{}, nil); err == nil || !strings.Contains(err.Error(), "--allow-host server.invalid") {
 		t.Errorf("without --allow-host: %v", err)
 	}
 	f.allowHosts = []string{"server.invalid"}
-	if _, err := f.prepare(&cobra.Command{}, nil); err != nil {
+	if _, err := f.prepare(nil, &cobra.Command{}, nil); err != nil {
 		t.Errorf("with --allow-host: %v", err)
 	}
 }

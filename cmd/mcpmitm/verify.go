@@ -52,7 +52,7 @@ This runs the recorded tool calls again, for real: whatever they wrote, sent or 
 }
 
 func (f *verifyFlags) verify(a *app, cmd *cobra.Command, args []string) error {
-	target, err := f.target.target(cmd)
+	target, err := f.server(a, cmd)
 	if err != nil {
 		return err
 	}

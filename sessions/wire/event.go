@@ -79,6 +79,8 @@ const (
 	// could not be reached at all, From is Proxy.
 	EventStreamClose EventType = "stream.close"
 
+	// EventStartFailed says that the server's process could not be started: Text is the cause, "; ", and the remedy.
+	EventStartFailed EventType = "start.failed"
 	// EventStderr is a line of the server's standard error: Text.
 	EventStderr EventType = "stderr"
 	// EventExit is the server's process ending: Exit, Faults, and Reason if the proxy ended it or passed on a signal.
@@ -130,6 +132,8 @@ const (
 	ReasonLingered Reason = "lingered" // a process: still running a grace period after its stdin was closed
 	ReasonSignal   Reason = "signal"   // a process: the proxy had passed a signal on to it
 	ReasonFault    Reason = "fault"    // a process: killed by a fault
+
+	ReasonInputClosed Reason = "input-closed" // a process: the proxy had closed its stdin, as nobody waited for it any more
 )
 
 // Event is one thing that the proxy saw or did, and one line of a recording. Its Type says which fields are in use. The tags

@@ -108,8 +108,6 @@ func TestMistakesAreOneLineAndStartNothing(t *testing.T) {
 	dir := t.TempDir()
 	server := []string{"--", "touch", filepath.Join(dir, "started")}
 	for says, args := range map[string][]string{
-		"was not found":            {"--", "no-such-server"},
-		"not an executable file":   {"--", dir},
 		"there is no server":       {"proxy"},
 		"there are two servers":    append([]string{"--url", "http://localhost:1"}, server...),
 		"not a server's URL":       {"--url", "localhost:3000"},

@@ -1,9 +1,7 @@
 package driver
 
 import (
-	"fmt"
-
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/crash"
+	"github.com/mcpmitm/mcpmitm/invariant"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -30,7 +28,8 @@ func (c *Client) Kill() {
 	c.Close()
 }
 
-// ExitSummary closes a connection that has ended, and says in one line how: for a child, its status and last stderr.
+// ExitSummary closes a connection that has ended, and says how in one line. For a child, that has its
+// status and the line of stderr that tells.
 func (c *Client) ExitSummary() string {
 	c.Close()
 	p := c.process()
@@ -38,12 +37,5 @@ func (c *Client) ExitSummary() string {
 		return "the server closed it"
 	}
 	exit := p.Wait()
-	how := fmt.Sprintf("the server exited with status %d", exit.Code)
-	if exit.Signal != "" {
-		how = "the server was ended by " + exit.Signal
-	}
-	if last := crash.LastLines(p.Stderr()); last != "" {
-		return how + "; its last stderr: " + last
-	}
-	return how + "; its stderr is empty"
+	return invariant.DescribeExit(exit, p.Stderr())
 }

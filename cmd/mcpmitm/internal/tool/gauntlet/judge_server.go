@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/crash"
+	"github.com/mcpmitm/mcpmitm/internal/crash"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"

@@ -180,7 +180,7 @@ func (t *probeRun) findingsOf(probe Probe) []wire.Finding {
 	period := t.proxy.Since(t.start)
 	findings := period.Found
 	for _, f := range period.Recurred {
-		if glob.Match(probe.provokes, f.ID) || slices.Contains(t.reported, f.ID) {
+		if glob.Match(probe.provokes, f.ID) || f.ID == "torture.crash" || slices.Contains(t.reported, f.ID) {
 			findings = append(findings, f)
 		}
 	}

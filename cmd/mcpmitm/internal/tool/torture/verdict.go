@@ -79,7 +79,11 @@ func (t *probeRun) judge(c *caller, when string, replies ...driver.Reply) error 
 	closed, late := failedWith(replies, driver.ErrClosed), failedWith(replies, driver.ErrTimeout)
 	switch {
 	case len(closed) > 0 && t.URL == "":
-		t.reportFinding("torture.crash", c.refTo(closed[0]), "%s, %s", when, c.ExitSummary())
+		// The checks report a process that ended by itself. This is for one that only closed its stdout, or met a fault.
+		how := c.ExitSummary()
+		if !t.proxy.Since(t.start).Saw("torture.crash") {
+			t.reportFinding("torture.crash", c.refTo(closed[0]), "%s, %s", when, how)
+		}
 		return errProbeDone
 	case len(closed) > 0:
 		return t.judgeLostConnection(c.refTo(closed[0]), when, closed[0].Err)

@@ -42,18 +42,3 @@ func TestHasStackTrace(t *testing.T) {
 		}
 	}
 }
-
-func TestLastLines(t *testing.T) {
-	for stderr, want := range map[string]string{
-		" \n":                                 "",
-		"a\n\n b \r\n":                        "a | b",
-		"Error: 1\nTypeError: 2\na\nb\nc\n":   "TypeError: 2 | … | a | b | c",
-		"FATAL x\na\nb\nc":                    "FATAL x | … | a | b | c",
-		"panic: 1\na\nb\nValueError: 2\n":     "a | b | ValueError: 2",
-		"nothing fatal here\na\nb\nc\n\n\n\n": "a | b | c",
-	} {
-		if got := LastLines(stderr); got != want {
-			t.Errorf("%q gives %q", stderr, got)
-		}
-	}
-}

@@ -4,18 +4,15 @@ package crash
 import (
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 
-	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // The patterns are compiled when first needed, so that they do not slow the start of the proxy.
 var (
-	panicLine   = lazily(`^(?:panic: |fatal error: |thread '.*'.* panicked at )`)
-	failureLine = lazily(`(?i)error:|panic:|panicked|^fatal`)
-	stackTrace  = lazily(`Traceback \(most recent call last\)|goroutine \d+ \[\w|\\n(?: |\\t)+at [^"]{1,300}?:(?:line )?\d+`)
+	panicLine  = lazily(`^(?:panic: |fatal error: |thread '.*'.* panicked at )`)
+	stackTrace = lazily(`Traceback \(most recent call last\)|goroutine \d+ \[\w|\\n(?: |\\t)+at [^"]{1,300}?:(?:line )?\d+`)
 )
 
 func lazily(pattern string) func() *regexp.Regexp {
@@ -41,26 +38,4 @@ func BySignal(exit wire.Exit) bool {
 // or .NET.
 func HasStackTrace(json string) bool {
 	return stackTrace().MatchString(json[:min(len(json), 8<<10)])
-}
-
-// LastLines returns the last three lines of a program's stderr as one, or "" if it is empty. They may be only the foot of
-// a long trace, so the last line that names a failure is put before them.
-func LastLines(stderr string) string {
-	var lines []string
-	failure := -1
-	for line := range strings.Lines(stderr) {
-		line = human.Clip(strings.TrimSpace(line), 200)
-		if failureLine().MatchString(line) {
-			failure = len(lines)
-		}
-		if line != "" {
-			lines = append(lines, line)
-		}
-	}
-	start := max(len(lines)-3, 0)
-	kept := lines[start:]
-	if 0 <= failure && failure < start {
-		kept = append([]string{lines[failure], "…"}, kept...)
-	}
-	return strings.Join(kept, " | ")
 }
