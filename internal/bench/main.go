@@ -1,6 +1,6 @@
 // Bench measures the built binary, with recording and checks on, beside its baselines. Run it from the repository's top
-// folder, on an idle machine: go run ./internal/bench [-for DURATION] [NAME…]. It also plays the servers and the bare
-// reverse proxy.
+// folder, on an idle machine: go run ./internal/bench [-for DURATION] [-fault NAME] [NAME…]. It also plays the servers
+// and the bare reverse proxy.
 package main
 
 import (
@@ -35,10 +35,14 @@ var works = []struct {
 	{"check", (*bench).check},
 	{"streams", (*bench).streams},
 	{"growth", (*bench).growth},
+	{"faults", (*bench).faults},
 	{"soak", (*bench).soak},
 }
 
-var soakTime = flag.Duration("for", 20*time.Minute, "how long the soak runs")
+var (
+	soakTime  = flag.Duration("for", 20*time.Minute, "how long the soak runs")
+	onlyFault = flag.String("fault", "", "measure only the faults whose names begin with this")
+)
 
 // chosen reports whether a work is to run. The soak is long, so it runs only when it is named.
 func chosen(name string) bool {

@@ -29,6 +29,8 @@ const (
 	beforeText = `,"method":"tools/call","params":{"name":"echo","arguments":{"text":"`
 	afterText  = `"}}}`
 
+	afterPingID = `,"method":"ping"}`
+
 	eventsPerStream = 20
 )
 
@@ -50,6 +52,8 @@ func appendAnswer(dst, request []byte) []byte {
 	case isCall:
 		dst = append(append(dst, head...), `,"result":{"content":[{"type":"text","text":"`...)
 		return append(append(dst, text[:len(text)-len(afterText)]...), `"}]}}`...)
+	case bytes.HasSuffix(request, []byte(afterPingID)):
+		return append(append(dst, request[:len(request)-len(afterPingID)]...), `,"result":{}}`...)
 	case string(request) == initialize:
 		return append(dst, welcome...)
 	case string(request) == listTools:
