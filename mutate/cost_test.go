@@ -122,3 +122,33 @@ func benchmarkManyCalls(b *testing.B, spec string, calls int) {
 		e.End(e.link, e.clock)
 	}
 }
+
+func TestDeferredPaddingWaitsForTheCaller(t *testing.T) {
+	const size = 1 << 20
+	b := newBench(t, fmt.Sprint("oversize size=", size), "delay by=1s after=3s")
+	unfinished := 0
+	b.DeferPadding(func() int { return unfinished })
+	wantPadded := func(actions []Action, deferred bool, ids ...int) {
+		t.Helper()
+		got := deliveries(actions)
+		if len(got) != len(ids) {
+			t.Fatalf("%d messages were delivered, want %v", len(got), ids)
+		}
+		for i, p := range got {
+			if p.Whole().Message.Raw != padded(response(ids[i]), size) || (len(p.Message.Raw) < 1000) != deferred {
+				t.Errorf("message %d has %d bytes and lacks %d", ids[i], len(p.Message.Raw), p.Style.Spaces)
+			}
+		}
+	}
+	wantPadded(b.call(1), true, 1)
+	unfinished = maxStepBytes
+	b.want(b.call(2))
+	b.want(b.wait(time.Second))
+	unfinished = 0
+	b.want(b.call(3))
+	b.want(b.wait(0))
+	wantPadded(b.wait(time.Second), true, 2, 3)
+	b.want(b.wait(time.Second))
+	b.want(b.call(4))
+	wantPadded(b.wait(time.Second), false, 4) // a later fault gets it whole
+}

@@ -20,6 +20,8 @@ type Engine struct {
 	links  map[*Link]*linkState
 	seen   namesSeen
 
+	unfinishedPadding func() int // nil unless padding is deferred
+
 	sessionless *Link // stands in for the session of exchanges that have none
 
 	timers    timers
@@ -165,7 +167,7 @@ func (e *Engine) chain(after int, p Packet) {
 		}
 	}
 	e.out = append(e.out, Action{Verb: Deliver, Packet: p})
-	e.outBytes += len(p.Message.Raw)
+	e.outBytes += len(p.Message.Raw) + p.Style.Spaces
 }
 
 func (e *Engine) begin(now time.Time) {

@@ -2,8 +2,16 @@ package mutate
 
 import (
 	"strings"
+	"time"
 
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+const (
+	// paddingMark is how many of the spaces a message has while the others are deferred. It shows where they belong.
+	paddingMark = 64
+	// paddingPause is how long a message waits before it asks again whether the caller has caught up.
+	paddingPause = 25 * time.Millisecond
 )
 
 var oversize = Fault{
@@ -20,7 +28,7 @@ var oversize = Fault{
 			if len(p.Message.Raw) >= int(s.number("size")) {
 				return false
 			}
-			if s.engine.stepIsFull() || s.held.Len() > 0 {
+			if s.engine.paddingIsBehind() || s.held.Len() > 0 {
 				s.hold(p, 0) // it waits for a later step while it is still small
 			} else {
 				passPadded(s, p)
@@ -28,25 +36,55 @@ var oversize = Fault{
 			return true
 		},
 		due: func(s *faultState, h *heldPacket) {
-			if s.engine.stepIsFull() { // the session is ending, so there is no later step
+			switch {
+			case s.engine.stepIsFull(): // the session is ending, so there is no later step
 				s.early++
 				s.release(h)
-			} else {
+			case !s.session.ended && (s.engine.paddingIsBehind() || h != s.oldestHeld()):
+				s.setTimer(h, paddingPause)
+			default:
 				passPadded(s, s.take(h))
 			}
 		},
 	},
 }
 
+// DeferPadding leaves it to the caller to write out the spaces of oversize, as Style.Spaces says, so that a step need not make
+// them. Unfinished returns how many bytes of those the caller is still working on; more wait until that is few enough.
+//
+// Deprecated: Only mcpmitm's own packages need this.
+func (e *Engine) DeferPadding(unfinished func() int) { e.unfinishedPadding = unfinished }
+
+func (e *Engine) paddingIsBehind() bool {
+	return e.stepIsFull() || e.unfinishedPadding != nil && e.outBytes+e.unfinishedPadding() >= maxStepBytes
+}
+
 func passPadded(s *faultState, p Packet) {
-	raw := padded(p.Message.Raw, int(s.number("size")))
-	if p.Message.IsJSON() && p.Message.Kind != wire.Other {
+	size, style := int(s.number("size")), p.Style
+	isMessage := p.Message.IsJSON() && p.Message.Kind != wire.Other
+	countsBytes := style.Partial || style.Split || style.Rate > 0
+	if s.engine.unfinishedPadding != nil && isMessage && !countsBytes {
+		p.Style.Spaces = max(size-len(p.Message.Raw)-paddingMark, 0)
+	}
+	raw := padded(p.Message.Raw, size-p.Style.Spaces)
+	if isMessage {
 		p.Message.Raw = raw // the spaces change none of its members, so it need not be read again
 	} else {
 		p = p.with(raw)
 	}
 	p.Style.Padded = true
 	s.pass(p)
+}
+
+// Whole returns the packet with its deferred spaces in place.
+//
+// Deprecated: Only mcpmitm's own packages need this.
+func (p Packet) Whole() Packet {
+	if p.Style.Spaces > 0 {
+		p.Message.Raw = padded(p.Message.Raw, len(p.Message.Raw)+p.Style.Spaces)
+		p.Style.Spaces = 0
+	}
+	return p
 }
 
 // padded lengthens a JSON text to size bytes. The spaces go inside it, where trimming cannot remove them.

@@ -15,8 +15,8 @@ type Link struct {
 	*sessions.Session
 	Client, Server wire.Transport
 	HasEndpoint    bool // the client speaks HTTP+SSE, where a URL takes the place of a session id
-	// Readable returns the streams on which the client can be given a message now, oldest first. It is nil unless the
-	// client speaks HTTP.
+	// Readable returns the streams on which the client can be given a message now, oldest first, or only the oldest. It is nil
+	// unless the client speaks HTTP.
 	Readable func() []string
 	// Number counts the sessions of a run from 0, in the order in which they began. Each number has its own random draws.
 	Number uint64
@@ -60,6 +60,7 @@ type Style struct {
 	CRLF      bool // with CRLF line endings
 	Rate      int  // at this many bytes a second
 	Padded    bool // says that most of it is one run of spaces, which need not be kept while it waits to be written
+	Spaces    int  // with this many more spaces in that run than the message has; zero unless the engine defers padding
 	Partial   bool // only the first half of its bytes; a Close should follow
 	Stream    bool // as an SSE stream, though the server replied with JSON; the four below imply it
 	Comment   bool // after an SSE comment

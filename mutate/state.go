@@ -45,6 +45,10 @@ type trackedRequest struct {
 func (s *faultState) step(p Packet) {
 	part, matched := s.find(&p)
 	matched = matched && s.engine.now.Sub(s.counter.since) >= s.duration("after")
+	if p.Style.Spaces > 0 && (matched || s.busy()) { // what a fault may act on, it must see whole
+		p = p.Whole()
+		part, _ = s.find(&p)
+	}
 	if matched {
 		s.match, s.random = part, nil
 		s.counter.matches++

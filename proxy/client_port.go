@@ -47,12 +47,12 @@ func (c clientPort) cut(pk *mutate.Packet, abrupt bool) {
 // waitTaken has nothing to wait for, since each exchange slows down its own part of the server.
 func (clientPort) waitTaken() {}
 
-// readable lists the streams on which the client could be given a message now, oldest first.
-func (s *session) readable() (streams []string) {
+// oldestReadable returns the first stream on which the client could be given a message now, if there is one.
+func (s *session) oldestReadable() []string {
 	for _, stream := range s.Streams {
 		if s.exchanges[stream].readable() {
-			streams = append(streams, stream)
+			return []string{stream}
 		}
 	}
-	return streams
+	return nil
 }

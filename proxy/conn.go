@@ -62,7 +62,8 @@ func (c *connEnd) send(pk *mutate.Packet) (string, bool) {
 		raw = raw[:len(raw)/2]
 	}
 	if pk.Message.Kind != wire.Blank {
-		c.out.add(writeOp{do: func() error { return c.conn.Write([]byte(raw)) }})
+		message := withoutPadding(raw, pk.Style)
+		c.out.add(writeOp{do: func() error { return c.conn.Write(message.bytes()) }})
 	}
 	return "", ok
 }

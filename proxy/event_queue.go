@@ -29,8 +29,9 @@ func scaledTo(bytes int, limit time.Duration) time.Duration {
 }
 
 type queuedEvent struct {
-	event *wire.Event
-	of    *wire.Event // the event that Of must name, whose Seq only the observer knows
+	event  *wire.Event
+	of     *wire.Event // the event that Of must name, whose Seq only the observer knows
+	spaces int         // that the observer must add to the message, as in mutate.Style
 }
 
 // eventQueue carries events from the forwarding path to the observer. Its methods need the proxy's lock, except consume.
@@ -38,8 +39,10 @@ type queuedEvent struct {
 type eventQueue struct {
 	consumed sync.Cond
 	entries  []queuedEvent
-	fresh    int // bytes in entries
-	bytes    int // the same, and those that the observer is working on
+	fresh    int       // bytes in entries
+	bytes    int       // the same, and those that the observer is working on
+	padding  int       // spaces that the observer has yet to add and record; they slow the fault that asks for them, and no sender
+	movedAt  time.Time // when padding last fell, or rose from zero
 	pushed   int64
 	progress atomic.Int64 // entries consumed
 	flushed  int64        // entries consumed and written out
@@ -66,13 +69,34 @@ func (q *eventQueue) push(e, of *wire.Event) {
 		nudge(q.wake)
 	}
 	size := sizeOf(e)
-	q.entries = append(q.entries, queuedEvent{e, of})
+	q.entries = append(q.entries, queuedEvent{event: e, of: of})
 	q.pushed++
 	q.bytes += size
 	q.fresh += size
 	if q.fresh >= batchSize {
 		nudge(q.hurry)
 	}
+}
+
+// padLast says that the message of the event just pushed lacks so many spaces.
+func (q *eventQueue) padLast(spaces int) {
+	if spaces == 0 || q.closed || q.stalled {
+		return
+	}
+	if q.padding == 0 {
+		q.movedAt = time.Now()
+	}
+	q.entries[len(q.entries)-1].spaces = spaces
+	q.padding += spaces
+	nudge(q.hurry)
+}
+
+// unrecordedPadding is zero while the observer is stuck, because traffic does not wait for that.
+func (q *eventQueue) unrecordedPadding() int {
+	if time.Since(q.movedAt) > scaledTo(q.padding, stallLimit) {
+		return 0
+	}
+	return q.padding
 }
 
 // waitForRoom holds a sender back while the observer is too far behind.
@@ -130,16 +154,21 @@ func (q *eventQueue) consume(spare []queuedEvent, observe func([]queuedEvent, in
 	q.consumed.L.Lock()
 	batch = q.entries
 	size, last := q.fresh, q.closed
+	padding := q.padding
 	q.entries = spare[:0]
 	q.fresh = 0
 	q.consumed.L.Unlock()
 
-	observe(batch, size)
+	observe(batch, size+padding)
 	clear(batch)
 
 	q.consumed.L.Lock()
 	defer q.consumed.L.Unlock()
 	q.bytes -= size
+	if padding > 0 {
+		q.padding -= padding
+		q.movedAt = time.Now()
+	}
 	q.flushed += int64(len(batch))
 	q.resume()
 	q.consumed.Broadcast()

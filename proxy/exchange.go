@@ -211,7 +211,9 @@ func (x *exchange) close() {
 	if s == nil {
 		return
 	}
-	s.Streams = slices.DeleteFunc(s.Streams, func(name string) bool { return name == x.stream })
+	if i := slices.Index(s.Streams, x.stream); i >= 0 {
+		s.Streams = slices.Delete(s.Streams, i, i+1)
+	}
 	s.backend.detach(x)
 	if e.From == wire.Client {
 		p.apply(p.engine.StreamClosed(&s.Link, x.stream, time.Now()), nil)

@@ -148,7 +148,7 @@ func (x *exchange) fitHeadToMessage(pk *mutate.Packet) string {
 			body += "\r\n"
 		}
 		h.header.Del("Content-Encoding")
-		h.header.Set("Content-Length", strconv.Itoa(len(body)))
+		h.header.Set("Content-Length", strconv.Itoa(len(body)+pk.Style.Spaces))
 	}
 	if pk.Style.Partial {
 		h.header.Set("Content-Length", strconv.Itoa(len(body)))

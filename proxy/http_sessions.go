@@ -101,7 +101,7 @@ func (p *Proxy) join(x *exchange) *refusal {
 
 func (p *Proxy) openHTTP(x *exchange) *session {
 	s := p.openSession(wire.HTTP, x.own)
-	s.exchanges, s.Readable = map[string]*exchange{}, s.readable
+	s.exchanges, s.Readable = map[string]*exchange{}, s.oldestReadable
 	s.Remote, s.UserAgent = x.r.RemoteAddr, human.Clip(x.r.UserAgent(), 200)
 	if p.bridged {
 		p.newBridge(s, x)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/invariant"
+	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/record"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -136,6 +137,9 @@ func (o *observer) recordNext(e *wire.Event) {
 	o.seq++
 	next.event.Seq = o.seq
 	*e = *next.event
+	if next.spaces > 0 {
+		e.Message = mutate.Packet{Message: e.Message, Style: mutate.Style{Spaces: next.spaces}}.Whole().Message
+	}
 	if next.of != nil {
 		e.Of = next.of.Seq
 	}

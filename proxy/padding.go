@@ -1,21 +1,59 @@
 package proxy
 
 import (
+	"io"
+	"net/http"
 	"strings"
 	"sync"
+
+	"github.com/mcpmitm/mcpmitm/mutate"
 )
 
 // padding is a run of spaces that was taken out of a write's data, so that a slow receiver costs no memory for it.
 type padding struct{ at, size int }
 
-// cutPadding returns a copy of data without its first long run of spaces.
-func cutPadding(data string) (string, padding) {
-	at := strings.Index(data, strings.Repeat(" ", 64))
-	if at < 0 {
-		return strings.Clone(data), padding{}
+// withoutPadding returns an op that writes data, as a fault styled it, but does not keep its padding.
+func withoutPadding(data string, style mutate.Style) writeOp {
+	if !style.Padded {
+		return writeOp{data: data}
 	}
-	rest := strings.TrimLeft(data[at:], " ")
-	return strings.Clone(data[:at] + rest), padding{at, len(data) - at - len(rest)}
+	at := strings.Index(data, spaces()[:64])
+	if at < 0 {
+		return writeOp{data: strings.Clone(data)}
+	}
+	rest := data[at:]
+	for strings.HasPrefix(rest, spaces()) {
+		rest = rest[len(spaces()):]
+	}
+	rest = strings.TrimLeft(rest, " ")
+	return writeOp{data: strings.Clone(data[:at] + rest), padding: padding{at, len(data) - at - len(rest) + style.Spaces}}
+}
+
+// reader returns the op's bytes, with their padding.
+func (op *writeOp) reader() io.Reader {
+	at := op.padding.at
+	parts := []io.Reader{strings.NewReader(op.data[:at])}
+	for left := op.padding.size; left > 0; left -= maxJoin {
+		parts = append(parts, strings.NewReader(spaces()[:min(left, maxJoin)]))
+	}
+	return io.MultiReader(append(parts, strings.NewReader(op.data[at:]))...)
+}
+
+// bytes is reader for a receiver that takes whole messages.
+func (op *writeOp) bytes() []byte {
+	if op.padding.size == 0 {
+		return []byte(op.data)
+	}
+	all := make([]byte, op.size())
+	_, _ = io.ReadFull(op.reader(), all) // it has exactly that many
+	return all
+}
+
+// setAsBody makes the op's bytes the body of a request.
+func (op *writeOp) setAsBody(r *http.Request) {
+	r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(op.reader()), nil }
+	r.Body, _ = r.GetBody()
+	r.ContentLength = int64(op.size())
 }
 
 func (op *writeOp) size() int { return len(op.data) + op.padding.size }

@@ -196,8 +196,10 @@ func (p *Proxy) deliverFaulted(s *session, pk *mutate.Packet) {
 	} else {
 		of = &wire.Event{Type: wire.EventMessage, From: wire.Proxy, To: to, Message: pk.Message, Faults: e.Faults}
 		p.emit(s, of)
+		p.events.padLast(pk.Style.Spaces)
 	}
 	p.emitAbout(s, e, of)
+	p.events.padLast(pk.Style.Spaces)
 	stream, ok := s.send(pk)
 	e.Stream, e.Undeliverable = stream, !ok
 	if x := s.exchanges[stream]; x != nil && to == wire.Server {

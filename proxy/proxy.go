@@ -163,6 +163,7 @@ func New(opts Options) (*Proxy, error) {
 		client:       wire.HTTP,
 	}
 	p.initCond(&p.released)
+	p.engine.DeferPadding(p.events.unrecordedPadding)
 	var err error
 	p.upstream, err = opts.Target.upstream()
 	if err != nil {

@@ -73,16 +73,23 @@ func (r *remote) send(pk *mutate.Packet) (string, bool) {
 			delete(r.failures, m.ID.Key())
 		}
 	}
+	message, style := pk.Message, pk.Style
+	body := withoutPadding(message.Raw, style)
 	if r.farHalf {
-		r.sendFromBridge(pk.Message.Raw)
+		r.sendFromBridge(body)
 		return "", true
 	}
-	post := r.client.Prepare(pk.Message)
+	if !isPaced(style) {
+		message.Raw = body.data
+	}
+	post := r.client.Prepare(message)
 	// A client in this process is testing the server, and so is a fault that edits headers: they must see each refusal.
 	post.Managed = r.failures == nil && len(pk.Style.Headers) == 0
-	if style := pk.Style; isPaced(style) || len(style.Headers) > 0 {
-		body := pk.Message.Raw
-		post.Alter = func(req *http.Request) { r.applyStyle(req, body, style) }
+	if isPaced(style) || len(style.Headers) > 0 || style.Padded {
+		post.Alter = func(req *http.Request) {
+			body.setAsBody(req)
+			r.applyStyle(req, message.Raw, style)
+		}
 	}
 	// The client's next message is not read before this one is on its way. But during a handshake the server may be waiting
 	// for the answer to a ping.
@@ -99,9 +106,12 @@ func (r *remote) send(pk *mutate.Packet) (string, bool) {
 
 // sendFromBridge takes a message's text, in which the bridge may have replaced an id. It does not wait for the POST, because the
 // queue may be run by an HTTP handler, which has to notice if its client leaves.
-func (r *remote) sendFromBridge(raw string) {
+func (r *remote) sendFromBridge(body writeOp) {
 	r.out.add(writeOp{do: func() error {
-		post := r.client.Prepare(wire.Parse(raw))
+		post := r.client.Prepare(wire.Parse(body.data))
+		if body.padding.size > 0 {
+			post.Alter = body.setAsBody
+		}
 		post.Managed = true
 		r.client.Send(post)
 		return nil

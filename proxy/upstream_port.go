@@ -166,6 +166,10 @@ func (x *exchange) setBody(out *http.Request, body string, style mutate.Style) {
 	case isPaced(style):
 		out.ContentLength, out.TransferEncoding = int64(len(body)), nil
 		out.Body = x.p.paced(x.ctx, body, style)
+	case style.Padded:
+		short := withoutPadding(body, style)
+		short.setAsBody(out)
+		out.TransferEncoding = nil
 	default:
 		out.GetBody = func() (io.ReadCloser, error) {
 			if body == "" {
@@ -201,7 +205,7 @@ func (x *exchange) rewriteRequest(out *http.Request, pk *mutate.Packet) string {
 		x.p.emit(x.session, e)
 	}
 	if out.Header.Get("Content-Length") != "" {
-		out.Header.Set("Content-Length", strconv.Itoa(len(body)))
+		out.Header.Set("Content-Length", strconv.Itoa(len(body)+pk.Style.Spaces))
 	}
 	return body
 }

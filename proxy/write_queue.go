@@ -96,9 +96,8 @@ func (q *writeQueue) addStyled(frame string, style mutate.Style) {
 		ops = []writeOp{{data: frame}}
 	}
 	for _, op := range ops {
-		if style.Padded {
-			op.data, op.padding = cutPadding(op.data)
-		}
+		short := withoutPadding(op.data, style)
+		op.data, op.padding = short.data, short.padding
 		q.add(op)
 	}
 }

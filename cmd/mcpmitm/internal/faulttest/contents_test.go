@@ -65,7 +65,9 @@ var contents = map[string]script{
 		r.expectCrossing(r.server.got, r.Server == wire.HTTP, "hello", call(1, "a"))
 		c.gets(result(1, "a"))
 	},
-	"oversize tool=a size=200000":             answeredWith(edited("{", "{"+strings.Repeat(" ", 200000-len(result(1, "a"))))),
+	"oversize tool=a size=200000": answeredWith(edited("{", "{"+strings.Repeat(" ", 200000-len(result(1, "a"))))),
+	"oversize on=request tool=a size=200000": arrivesAs(
+		"{"+strings.Repeat(" ", 200000-len(call(1, "a")))+call(1, "a")[1:], result(1, "a")),
 	"inject tool=a value=" + logLine:          answeredWith(logLine, result(1, "a")),
 	"inject tool=a as=after value=" + logLine: answeredWith(result(1, "a"), logLine),
 	"inject on=request tool=a value=" + ping: func(r *rig, c *client) {
