@@ -75,7 +75,9 @@ func (p *peer) sendsCancellation(m *message) {
 		}
 		p.judgeTimeout(m, r)
 		p.cancel(&p.Asked, r)
-	case m.reported || !isID(id) || m.scope != "" || !m.sawAllRequests() || p.Asked.Forgot:
+	case m.scope != "":
+		p.judgeTimeoutWithoutSession(m, id)
+	case m.reported || !isID(id) || !m.sawAllRequests() || p.Asked.Forgot:
 	case m.ownStream() == "":
 		m.report(cancelUnknown, "a cancellation names request %s, which the %s never made", id, p.side)
 	case len(p.cancels.earlySent) < maxUndecided:

@@ -18,7 +18,8 @@ import (
 func TestEveryCheckFiresAndHasALegalLookAlike(t *testing.T) {
 	fired, legal := map[string]bool{}, map[string]bool{}
 	for _, tr := range transcripts(t) {
-		for _, f := range reported(judge(tr.header, tr.events)) {
+		checker := judge(tr.header, tr.events)
+		for _, f := range append(checker.Findings(), tr.concerning(checker.Advice())...) {
 			check, listed := invariant.Lookup(f.ID)
 			fired[f.ID] = true
 			if !listed || check.Side != "" && check.Side != f.Side || slices.Contains(tr.legal, f.ID) {

@@ -15,6 +15,9 @@ func (s *session) observe(e *wire.Event) {
 	if len(e.Faults) > 0 {
 		s.noteFaults(e)
 	}
+	if e.Reason != "" {
+		s.noteEndOfWaiting(e)
+	}
 	switch e.Type {
 	case wire.EventMessage, wire.EventDelivery:
 		s.onMessage(e)
@@ -112,12 +115,17 @@ func (p *peer) leave() {
 func (s *session) end(reason wire.Reason) {
 	// Only a bridge ends a quiet session. Before a server on HTTP the proxy forgets it, and the peers may go on.
 	forgotten := reason == wire.ReasonEvicted || reason == wire.ReasonExpired && s.server.transport == wire.HTTP
+	s.judgeDropped()
 	for _, p := range [...]*peer{&s.client, &s.server} {
 		p.judgeResponsesWithoutID(true)
 		p.judgeEarlyCancellations()
 	}
 	s.judgeExit(reason)
 	interrupted := reason == wire.ReasonShutdown || forgotten
+	s.judgeOffer(interrupted && s.client.leftSeq == 0 && !forgotten)
+	if reason == wire.ReasonShutdown {
+		s.onStopped()
+	}
 	if !interrupted {
 		s.client.judgeUnanswered()
 		s.server.judgeUnanswered()

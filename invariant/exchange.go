@@ -280,6 +280,9 @@ func (s *session) onExchangeEnd(e *wire.Event) {
 	closingCancels := x.scope != "" || x.modern.KnownToHave(wire.CancelByClosing)
 	answerWasDue := byServer && !x.resumable && x.status != 0 && !s.http.ended && !s.mayBeOldSSE(x)
 	for _, r := range x.given {
+		if r.IsOpen() && e.From == wire.Client && len(e.Faults) == 0 {
+			s.onPostClosed(r, x.modern.KnownToHave(wire.CancelByClosing))
+		}
 		switch {
 		case !r.IsOpen():
 		case answerWasDue && s.server.owesAnswer(r):

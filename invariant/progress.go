@@ -72,6 +72,7 @@ func (p *peer) judgeProgress(m *message) {
 	p.judgeStream(m, r)
 	p.judgeAfterCancellation(m, r)
 	n, stream := &r.Note, digest(m.ownStream())
+	n.noteProgress(p.session.now)
 	value, isNumber := number(m.params.get("progress"))
 	switch {
 	case m.reported || n.sharedToken || n.doubtful || !p.session.seenSince(n.seq):

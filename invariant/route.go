@@ -78,6 +78,7 @@ func (p *peer) sendsRequest(m *message) {
 		p.judgeCall(m)
 	}
 	r := p.enter(&p.Asked, m)
+	p.session.offer.askedMore = p.session.offer.askedMore || p.side == wire.Client && !isHousekeeping(m.Method)
 	p.applyEarlyCancellations(r)
 	p.noteClientRequest(m)
 }
@@ -124,7 +125,11 @@ func (p *peer) sendsAnswer(m *message, r *request) {
 		return
 	}
 	p.judgeAfterCancellation(m, r)
+	if p.side == wire.Server {
+		p.session.noteOffer(m, r)
+	}
 	if m.Result == "" {
+		p.judgeReplayed(m, r)
 		p.judgeError(m, r)
 		return
 	}

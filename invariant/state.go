@@ -37,6 +37,9 @@ type session struct {
 	lastUnread int64   // the seq of the latest message that could not be read
 	lastFault  int64   // the seq of the latest fault that may have cost time
 
+	stopped   bool // the proxy was told to stop, or the recording ended
+	dropped   []droppedCall
+	offer     offerState
 	process   processState
 	ending    serverEnding
 	stderr    stderrTail
@@ -83,6 +86,9 @@ type note struct {
 	inBatch    bool
 	faulted    bool // a fault changed or delayed it
 	streamLost bool // the stream for its answer was taken away
+	waitJudged bool // a finding says that it had no answer in time
+
+	wait waitState
 
 	progress                     float64
 	progressStream, answerStream uint64 // digests of ownStream; zero before the first such message

@@ -7,13 +7,14 @@ var table = []*Check{
 	invalidJSON, badEnvelope, resultAndError, badError, badID, idReused, unknownID, idTypeChanged, duplicateResponse,
 	unanswered, timedOut, answeredNotification, batchNotAllowed, reservedCode, largeID, noise,
 
+	unresponsive,
 	notInitialized, earlyRequest, initializedMissing, reinitialized, wrongMethod, missingMeta, noDiscover,
 	notOffered, notDeclared, listChanged, undeclaredMode, logUnrequested,
 
 	unknownToken, notIncreasing, progressAfterResponse, tokenReused,
-	cancelUnknown, cancelInitialize, cancelByServer, cancelIgnored,
+	cancelUnknown, cancelInitialize, cancelByServer, cancelIgnored, cancelMissing,
 
-	schemaMessage, toolInput, toolOutput, badSchema, duplicateName, badName, badHeader,
+	schemaMessage, toolInput, toolOutput, badSchema, duplicateName, badName, badHeader, listFailed, noTools, neverListed,
 	paginationCycle, missingHints, scopeChanged,
 
 	serverRequest, badResultType, inputForWrongMethod, emptyRound, undeclaredInput, stateChanged, sameID,
@@ -26,6 +27,7 @@ var table = []*Check{
 
 	crossSessionResponse, crossSessionData, leakedProcess, leakedResources,
 
+	replayMiss,
 	tortureHang, tortureCrash, tortureWrongAnswer, tortureLostUpdate,
 	endedNot404, unknownSession, sessionLeftOpen, sessionHijacked, sessionNotExpired, badRefusal,
 	eventLost, eventRepeated, eventBroadcast,

@@ -3,9 +3,12 @@ package invariant
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/internal/jsonschema"
+	"github.com/mcpmitm/mcpmitm/internal/schema"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -26,8 +29,9 @@ var (
 	}
 	badSchema = &Check{
 		ID: "tool.bad-schema", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
-		spec: headings{wire.Nov25: "basic#schema-validation"}, needs: wire.DefaultDialect,
-		Rule:   "A tool's schemas are valid in their dialect, which is 2020-12 unless `$schema` names another.",
+		spec: headings{wire.Nov25: "basic#schema-validation"}, errorNeeds: wire.DefaultDialect,
+		Rule: "A tool's schemas are valid in their dialect, which is 2020-12 unless `$schema` names another. Before 2025-11-25 " +
+			"draft-07 will do as well.",
 		Except: "Unknown keywords and dialects; patterns that cannot be compiled.",
 		Hint:   "validate the schema against its metaschema, and set $schema if it is written for draft-07",
 	}
@@ -49,34 +53,74 @@ var (
 
 const alphanumerics = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
-func (p *peer) judgeTools(m *message, page []*tool) {
+func (p *peer) judgeTools(m *message, page []definition) {
 	if p.ours {
 		return
 	}
+	brokenEnvelope := m.reported
 	seen := make(map[string]bool, len(page))
-	for _, t := range page {
-		if seen[t.name] {
-			m.reportCause(duplicateName, t.name, "the tool %q is listed twice", short(t.name))
+	for _, d := range page {
+		if d.tool == nil {
+			m.judgeDefinition(d, brokenEnvelope)
+			continue
 		}
-		seen[t.name] = true
-		if t.name == "" || len(t.name) > 128 || strings.Trim(t.name, alphanumerics+"_.-") != "" {
-			m.report(badName, "the tool name %q is not 1 to 128 letters, digits, dots, hyphens and underscores", short(t.name))
+		if seen[d.name] {
+			m.reportTool(duplicateName, d, "%s is listed twice", d)
 		}
-		if t.headerProblem != "" {
-			m.reportCause(badHeader, t.name, "in the tool %q, %s", short(t.name), t.headerProblem)
+		seen[d.name] = true
+		if d.name == "" || len(d.name) > 128 || strings.Trim(d.name, alphanumerics+"_.-") != "" {
+			m.report(badName, "the tool name %q is not 1 to 128 letters, digits, dots, hyphens and underscores", short(d.name))
 		}
-		m.judgeSchema(t, "inputSchema", &t.input)
-		m.judgeSchema(t, "outputSchema", &t.output)
+		if d.headerProblem != "" {
+			m.reportTool(badHeader, d, "in %s, %s", d, d.headerProblem)
+		}
+		badInput := m.judgeSchema(d, "inputSchema", &d.input)
+		badOutput := m.judgeSchema(d, "outputSchema", &d.output)
+		m.judgeDefinition(d, brokenEnvelope || badInput || badOutput)
 	}
 }
 
-func (m *message) judgeSchema(t *tool, field string, schema *lazySchema) {
-	if schema.raw == "" || !badSchema.applies(m.revision) || strings.Contains(schema.raw, redacted) {
+// String names a tool by its index too, which is all that the errors of model APIs give.
+func (d definition) String() string {
+	if name := text(dig(d.raw, "name")); name != "" {
+		return fmt.Sprintf("the tool %q (index %d)", short(name), d.index)
+	}
+	return fmt.Sprintf("the tool at index %d", d.index)
+}
+
+// reportTool reports one tool of a list, and quotes that tool instead of the start of the list.
+func (m *message) reportTool(check *Check, d definition, format string, args ...any) {
+	v := violation{check: check, revision: m.revision, place: place{m.place().seq, d.raw}, cause: text(dig(d.raw, "name"))}
+	m.reported = m.peer.reportViolation(v, format, args...) || m.reported
+}
+
+// judgeDefinition holds a tool against the protocol's schema, unless another finding has explained what is wrong with it.
+func (m *message) judgeDefinition(d definition, explained bool) {
+	list := schema.Of(m.revision, "tools/list").Result
+	if explained || list == nil {
 		return
 	}
-	if _, err := schema.in(jsonschema.Draft2020); err != nil && !errors.Is(err, jsonschema.ErrUndecided) {
-		m.reportCause(badSchema, t.name, "the %s of the tool %q is invalid: %v", field, short(t.name), err)
+	i := slices.IndexFunc(list.Fields, func(f jsonschema.Field) bool { return f.Name == "tools" })
+	if wrong := list.Fields[i].Shape.Rest.Check(d.raw); wrong != nil {
+		m.reportTool(schemaMessage, d, "in %s of tools/list, result.tools[]%s %s", d, wrong.Path, wrong.Problem)
 	}
+}
+
+// judgeSchema reports a schema that is invalid in each dialect that it may be written in.
+func (m *message) judgeSchema(d definition, field string, written *lazySchema) (reported bool) {
+	if written.raw == "" || strings.Contains(written.raw, redacted) {
+		return false
+	}
+	var problem error
+	for _, dialect := range dialectsOf(m.revision) {
+		_, err := written.in(dialect)
+		if err == nil || errors.Is(err, jsonschema.ErrUndecided) {
+			return false
+		}
+		problem = cmp.Or(problem, err)
+	}
+	m.reportTool(badSchema, d, "the %s of %s is invalid: %v", field, d, problem)
+	return true
 }
 
 func (p *peer) judgeCall(m *message) {

@@ -57,14 +57,18 @@ func (l *lazySchema) in(dialect jsonschema.Dialect) (*jsonschema.Schema, error) 
 	return l.compiled[dialect], l.problem[dialect]
 }
 
+// dialectsOf returns the dialects in which a schema that names none may be meant.
+func dialectsOf(revision wire.Revision) []jsonschema.Dialect {
+	if revision.Has(wire.DefaultDialect) {
+		return []jsonschema.Dialect{jsonschema.Draft2020}
+	}
+	return []jsonschema.Dialect{jsonschema.Draft2020, jsonschema.Draft7}
+}
+
 // refuses returns why a value certainly breaks the schema, or nil. In a revision without a default dialect, it must break
 // the schema in both.
 func (l *lazySchema) refuses(value string, revision wire.Revision) (reason error) {
-	dialects := []jsonschema.Dialect{jsonschema.Draft2020, jsonschema.Draft7}
-	if revision.Has(wire.DefaultDialect) {
-		dialects = dialects[:1]
-	}
-	for _, dialect := range dialects {
+	for _, dialect := range dialectsOf(revision) {
 		compiled, err := l.in(dialect)
 		if err != nil {
 			continue
@@ -113,8 +117,15 @@ type listing struct {
 	expiresAt time.Duration
 }
 
+// definition is one element of a page of tools. Its tool is nil if it has no name, or is too large to keep.
+type definition struct {
+	*tool
+	index int
+	raw   string
+}
+
 // noteTools enters a page of tools in the peer's view, and returns it.
-func (p *peer) noteTools(m *message, r *request) (page []*tool) {
+func (p *peer) noteTools(m *message, r *request) (page []definition) {
 	list := &p.tools
 	if list.byName == nil || !r.Note.hasCursor || list.size > maxToolText {
 		list.byName, list.size = map[string]listing{}, 0
@@ -123,7 +134,11 @@ func (p *peer) noteTools(m *message, r *request) (page []*tool) {
 	if ttl, stated := number(m.result.get("ttlMs")); stated || p.Modern && r.Note.revision.KnownToHave(wire.CacheHints) {
 		expiresAt = p.session.wallClock() + milliseconds(ttl)
 	}
-	for _, element := range members(nil).read(m.result.get("tools")) {
+	if !isArray(m.result.get("tools")) {
+		return nil
+	}
+	for i, element := range members(nil).read(m.result.get("tools")) {
+		page = append(page, definition{index: i, raw: element.value})
 		list.size += len(element.value) + toolCost
 		if len(element.value) > maxTool || list.size > maxToolText || !isString(dig(element.value, "name")) {
 			continue
@@ -134,7 +149,7 @@ func (p *peer) noteTools(m *message, r *request) (page []*tool) {
 			entry.tool = nil
 		}
 		list.byName[t.name] = entry
-		page = append(page, t)
+		page[i].tool = t
 	}
 	return page
 }

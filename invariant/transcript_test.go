@@ -254,15 +254,18 @@ func judge(h wire.Header, events []wire.Event) *invariant.Checker {
 	return checker
 }
 
-func reported(checker *invariant.Checker) []wire.Finding {
-	return append(checker.Findings(), checker.Advice()...)
+// concerning returns the advice of the checks that the transcript names.
+func (tr *transcript) concerning(advice []wire.Finding) []wire.Finding {
+	named := append(strings.Fields(strings.Join(tr.want, " ")), tr.legal...)
+	return slices.DeleteFunc(advice, func(f wire.Finding) bool { return !slices.Contains(named, f.ID) })
 }
 
 func TestTranscripts(t *testing.T) {
 	for _, tr := range transcripts(t) {
 		t.Run(tr.name, func(t *testing.T) {
 			var got, messages []string
-			for _, f := range reported(judge(tr.header, tr.events)) {
+			checker := judge(tr.header, tr.events)
+			for _, f := range append(checker.Findings(), tr.concerning(checker.Advice())...) {
 				got = append(got, fmt.Sprintln(f.ID, f.Side, f.Severity, "at", f.Seq))
 				messages = append(messages, f.ID+": "+f.Message+"\n")
 				if strings.Contains(f.Message, "%!") {

@@ -2,35 +2,31 @@ package invariant
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 var (
 	unanswered = &Check{
-		ID: "rpc.unanswered", Severity: wire.Warning, Basis: wire.Practice,
-		Rule: "Every request is answered before its session ends, and before the server ends its POST with no event id to resume from. " +
-			"Ignoring a batch in 2025-03-26 is an error.",
+		ID: "rpc.unanswered", Severity: wire.Warning, Basis: wire.Practice, Fatal: true,
+		Rule: "Every request is answered before its session ends, before the client drops it after the grace period, and before " +
+			"the server ends its POST with no event id to resume from. Ignoring a batch in 2025-03-26 is an error.",
 		Except: "A cancelled request, a listen or a probe; a request that crossed its receiver's shutdown; a server that was " +
-			"waiting for the client; a recording that just stops.",
+			"waiting for the client; a recording that stops within a minute of the request or of its latest progress.",
 		Hint: "answer on every path, with an error if need be, and finish the calls in flight before exiting",
-	}
-	timedOut = &Check{
-		ID: "rpc.timed-out", Severity: wire.Warning, Basis: wire.Practice,
-		Rule: "A request is answered before its sender gives up and cancels it for a timeout.",
-		Except: "A wait that a fault may have caused; other cancellations; a listen or a probe; a server that was waiting for " +
-			"the client.",
-		Hint: "answer sooner, report progress on long calls, or raise the sender's timeout",
 	}
 )
 
 // owesAnswer reports whether it is the peer's own doing that an open request has no answer, and no finding says so yet.
 // A response that matched no request explains one missing answer, and is used up by this.
-func (p *peer) owesAnswer(r *request) bool {
+func (p *peer) owesAnswer(r *request) bool { return !p.mayIgnore(r) && p.hasNoExcuse(r) }
+
+// mayIgnore reports whether a request is a probe, and the peer may be too old to know it.
+func (p *peer) mayIgnore(r *request) bool { return r.Note.method == "server/discover" && !p.Modern }
+
+func (p *peer) hasNoExcuse(r *request) bool {
 	n := &r.Note
-	isProbe := n.method == "server/discover" && !p.Modern
-	if n.doubtful || n.faulted || isListen(r) || isProbe || n.seq <= p.excusedUntil || !p.session.seenSince(n.seq) {
+	if n.doubtful || n.faulted || n.waitJudged || isListen(r) || n.seq <= p.excusedUntil || !p.session.seenSince(n.seq) {
 		return false
 	}
 	if !p.clearOfGaps(r) {
@@ -72,7 +68,8 @@ func (p *peer) reportUnanswered(r *request, when string) {
 	if p.session.checker.skipUnanswered {
 		return
 	}
-	at := place{r.Note.seq, r.Note.excerpt}
+	r.Note.waitJudged = true
+	at := requestPlace(r)
 	if r.Note.largeID {
 		p.reportAt(largeID, r.Note.revision, at, "%s was unanswered %s", describe(r), when)
 		return
@@ -93,6 +90,9 @@ func (p *peer) ignoredBatchOf(r *request) bool {
 	return r.Note.inBatch && r.Note.revision.KnownToHave(wire.Batches) && !p.pairing.answeredBatch && wentOn
 }
 
+// requestPlace is the place of a request that a peer was given.
+func requestPlace(r *request) place { return place{r.Note.seq, r.Note.excerpt} }
+
 // sameIDRemark names another caller that had the same id open. The search is slow, so it runs only if this is printed.
 type sameIDRemark struct {
 	peer    *peer
@@ -111,23 +111,4 @@ func (remark sameIDRemark) String() string {
 		return ""
 	}
 	return "; another caller, in session " + s.name + ", had the same id open, and its answer may have gone there"
-}
-
-// judgeTimeout judges the receiver of a request that the message cancels.
-func (p *peer) judgeTimeout(m *message, asked *request) {
-	reason := m.params.text("reason")
-	if !namesTimeout(reason) || !asked.IsOpen() || p.session.lastFault >= asked.Note.seq || p.session.suspendedSince(asked.Note.at) {
-		return
-	}
-	receiver := p.other()
-	r := receiver.Given.Find(asked.ID, asked.Scope, "")
-	if r != nil && r.IsOpen() && receiver.owesAnswer(r) {
-		receiver.reportAt(timedOut, r.Note.revision, m.place(), "the %s gave up on %s: %s", p.side, describe(r), reason)
-	}
-}
-
-// namesTimeout reads the reason for a cancellation, which the protocol leaves as free text.
-func namesTimeout(reason string) bool {
-	reason = strings.NewReplacer(" ", "", "-", "", "_", "").Replace(strings.ToLower(short(reason)))
-	return strings.Contains(reason, "timeout") || strings.Contains(reason, "timedout") || strings.Contains(reason, "deadline")
 }

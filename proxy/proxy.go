@@ -115,6 +115,7 @@ type Proxy struct {
 	engineTimer  *time.Timer
 	idleTimer    *time.Timer
 	awake        wakefulness
+	overdue      overdueWatch
 	released     sync.Cond // the engine may have let go of something
 	sessions     map[string]*session
 	keys         map[string]*session // HTTP sessions, by what identifies them in a request
@@ -185,6 +186,7 @@ func New(opts Options) (*Proxy, error) {
 	p.initCond(&p.events.consumed)
 	p.events.init()
 	p.startHeartbeat()
+	p.watchOverdue()
 	go p.observer.run()
 	return p, nil
 }
@@ -215,7 +217,7 @@ func (p *Proxy) Close() Summary {
 		}
 
 		p.lock()
-		for _, t := range []*time.Timer{p.engineTimer, p.idleTimer, p.awake.heartbeat} {
+		for _, t := range []*time.Timer{p.engineTimer, p.idleTimer, p.awake.heartbeat, p.overdue.timer} {
 			if t != nil {
 				t.Stop()
 			}

@@ -36,6 +36,21 @@ type Call struct {
 	entry *Entry[Call] // holds this value, in its session's ledger
 }
 
+// SlowStart and SlowCall are how long a handshake and any other request may wait before the user is told. They are the shortest
+// timeouts that hosts commonly use.
+const (
+	SlowStart = 30 * time.Second
+	SlowCall  = time.Minute
+)
+
+// SlowAfter returns SlowStart or SlowCall, whichever applies to a method.
+func SlowAfter(method string) time.Duration {
+	if wire.IsHandshake(method) {
+		return SlowStart
+	}
+	return SlowCall
+}
+
 // Outcome is how a call ended for its caller.
 type Outcome uint8
 

@@ -119,3 +119,12 @@ func ShellJoin(words ...string) string {
 	}
 	return strings.Join(quoted, " ")
 }
+
+// Seconds writes a wait as people say it: "0.4 s", "8 s", "330 s".
+func Seconds(d time.Duration) string {
+	step := time.Second
+	if d < 10*time.Second {
+		step = 100 * time.Millisecond
+	}
+	return strconv.FormatFloat(float64(d.Round(step).Milliseconds())/1000, 'f', -1, 64) + " s"
+}

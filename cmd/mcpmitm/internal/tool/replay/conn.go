@@ -203,7 +203,10 @@ func (c *Conn) cancel(id wire.ID) {
 
 func (c *Conn) miss(id wire.ID, b *batch, f failure) {
 	c.server.misses.Add(1)
-	c.server.options.Log.Error().Msg(f.text)
+	if id == "" {
+		c.server.options.Log.Error().Msg(f.text) // any other miss is told as a finding
+	}
+	f.data = append(f.data, `"miss":true`)
 	c.reply(b, f.response(id))
 }
 

@@ -18,11 +18,15 @@ import (
 type failure struct {
 	code int
 	text string
-	data string // raw JSON, or empty
+	data []string // the members of its data, each as "key":value
 }
 
 func (f failure) response(id wire.ID) string {
-	return wire.BuildError(cmp.Or(id, "null"), f.code, "mcpmitm replay: "+f.text, f.data)
+	data := ""
+	if f.data != nil {
+		data = "{" + strings.Join(f.data, ",") + "}"
+	}
+	return wire.BuildError(cmp.Or(id, "null"), f.code, "mcpmitm replay: "+f.text, data)
 }
 
 // explain says how a request that was never recorded differs from the nearest one that was.
@@ -50,9 +54,11 @@ func (x *index) explain(k key) failure {
 		code: wire.CodeInvalidParams,
 		text: fmt.Sprintf("this %s was never recorded. The nearest is seq %d, %s, which differs at %s. "+
 			"Record again, or use --ignore PATH for a value that may vary",
-			k.method, seq, human.Clip(e.params, 300), strings.Join(words, ", ")),
-		data: fmt.Sprintf(`{"nearest":{"seq":%d,"method":%s,"params":%s},"differences":[%s]}`,
-			seq, wire.Quote(k.method), e.params, strings.Join(items, ",")),
+			k.method, seq, human.Clip(e.params, 150), strings.Join(words, ", ")),
+		data: []string{
+			fmt.Sprintf(`"nearest":{"seq":%d,"method":%s,"params":%s}`, seq, wire.Quote(k.method), e.params),
+			`"differences":[` + strings.Join(items, ",") + "]",
+		},
 	}
 }
 
