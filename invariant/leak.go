@@ -154,6 +154,10 @@ func (s *session) onSurvivors(e *wire.Event) {
 	for _, process := range e.Survivors {
 		names = append(names, fmt.Sprintf("%s (pid %d)", process.Name, process.PID))
 	}
+	left := strings.Join(names, ", ")
+	if e.Text != "" {
+		left += "; " + e.Text
+	}
 	v := violation{check: leakedProcess, revision: s.server.Revision(), place: s.here(), basis: wire.Practice}
-	s.server.reportViolation(v, "the server left running: %s", strings.Join(names, ", "))
+	s.server.reportViolation(v, "the server left running: %s", left)
 }

@@ -46,12 +46,12 @@ type child struct {
 // output is the reading end of the server's stdout or stderr.
 type output struct {
 	*os.File
-	serverGone atomic.Bool
+	linger atomic.Int64 // a time.Duration; zero until the server is gone
 }
 
 func (o *output) Read(b []byte) (int, error) {
-	if o.serverGone.Load() {
-		_ = o.SetReadDeadline(time.Now().Add(outputLinger)) // where there are no deadlines, the job's end closes the pipe
+	if linger := time.Duration(o.linger.Load()); linger > 0 {
+		_ = o.SetReadDeadline(time.Now().Add(linger)) // where there are no deadlines, the job's end closes the pipe
 	}
 	n, err := o.File.Read(b)
 	if err != nil {
@@ -60,11 +60,13 @@ func (o *output) Read(b []byte) (int, error) {
 	return n, err
 }
 
-// expectEnd makes reads fail after a short silence.
-func (o *output) expectEnd() {
-	o.serverGone.Store(true)
-	_ = o.SetReadDeadline(time.Now().Add(outputLinger))
+// expectEnd makes reads fail after a silence of the given length.
+func (o *output) expectEnd(linger time.Duration) {
+	o.linger.Store(int64(linger))
+	_ = o.SetReadDeadline(time.Now().Add(linger))
 }
+
+func (o *output) serverGone() bool { return o.linger.Load() > 0 }
 
 // stdioFiles is one end of each of a process's three streams.
 type stdioFiles struct{ stdin, stdout, stderr *os.File }
@@ -144,14 +146,16 @@ func (c *child) readStderr() {
 	defer close(c.stderrDone)
 	p, f := c.p, framing.Framer{Split: wire.Lines{}, Limit: 2 * maxStderrLine}
 	buf := make([]byte, 16<<10)
-	for err := error(nil); err == nil; {
-		var n int
-		n, err = c.stderr.Read(buf)
+	defer c.stderr.Close()
+	for last := false; !last; {
+		serverGone := c.stderr.serverGone()
+		n, err := c.stderr.Read(buf)
+		last = err != nil || serverGone && n < len(buf) // the pipe is empty, and whatever follows is a daemon's
 		if n > 0 && p.opts.Target.Stderr != nil {
 			_, _ = p.opts.Target.Stderr.Write(buf[:n]) // a closed stderr is no reason to stop reading the server's
 		}
 		lines := f.Feed(buf[:n])
-		if err != nil || len(f.Partial()) > maxStderrLine {
+		if last || len(f.Partial()) > maxStderrLine {
 			lines = append(lines, f.Rest()...)
 		}
 		p.lock()

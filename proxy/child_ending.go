@@ -1,7 +1,9 @@
 package proxy
 
 import (
+	"fmt"
 	"os"
+	"strings"
 	"syscall"
 	"time"
 
@@ -12,7 +14,8 @@ import (
 const (
 	// A client that sends TERM within hastyGap of INT sends KILL 400 ms later. Survivors get hastyPatience of that.
 	hastyGap      = time.Second
-	hastyPatience = 200 * time.Millisecond
+	hastyPatience = 250 * time.Millisecond
+	hastyLinger   = 20 * time.Millisecond // in place of outputLinger
 	// leastPatience lets processes that end together with the server do so.
 	leastPatience = 100 * time.Millisecond
 )
@@ -22,13 +25,14 @@ type stopRequest struct {
 	signal   os.Signal // nil if there was none
 	at       time.Time
 	patience time.Duration // from then, for the server's descendants to end
+	hasty    bool          // the KILL is less than half a second away
 }
 
 // followedBy returns the request that is in force after another signal.
 func (r stopRequest) followedBy(sig os.Signal, now time.Time, grace time.Duration) stopRequest {
 	next := stopRequest{signal: sig, at: now, patience: grace * 3 / 4}
 	if r.signal == os.Interrupt && sig == syscall.SIGTERM && now.Sub(r.at) < hastyGap {
-		next.patience = min(next.patience, hastyPatience)
+		next.patience, next.hasty = min(next.patience, hastyPatience), true
 	}
 	return next
 }
@@ -103,15 +107,20 @@ func (c *child) wait(sup *supervisor) Exit {
 	}
 	c.stdin.Close()
 
-	if reason != wire.ReasonFault {
+	if reason == wire.ReasonFault {
+		c.group.End()
+	} else {
 		c.endSurvivors()
 	}
 	p.lock()
 	delete(p.children, c)
+	linger := outputLinger
+	if c.toldToStop.hasty {
+		linger = hastyLinger
+	}
 	p.unlock()
-	c.group.End()
-	c.stdout.expectEnd()
-	c.stderr.expectEnd()
+	c.stdout.expectEnd(linger)
+	c.stderr.expectEnd(linger)
 	<-c.stderrDone
 	sup.await(c.stdoutDone) // so that the recording has the server's last words before its exit
 
@@ -124,34 +133,59 @@ func (c *child) wait(sup *supervisor) Exit {
 	return exit
 }
 
-// endSurvivors gives what outlives the server time to end, reports what does not, and only then asks that to stop.
+// endSurvivors gives what outlives the server time to end, reports what does not, and only then has the group stopped.
 func (c *child) endSurvivors() {
 	p, grace := c.p, c.p.opts.Grace
 	exited, watch := time.Now(), procgroup.NewStopwatch(c.group)
-	survivors := c.awaitSurvivors(func() bool {
+	var survivors []wire.Process
+	var hasty bool
+	pollUntil(func() bool {
+		survivors = c.group.Survivors()
 		request, pressing := c.pressingRequest(exited)
+		hasty = pressing && request.hasty
 		outOfTime := pressing && time.Since(request.at) >= request.patience && time.Since(exited) >= leastPatience
-		return watch.Elapsed() >= grace || outOfTime
+		return len(survivors) == 0 || watch.Elapsed() >= grace || outOfTime
 	})
 	if len(survivors) == 0 {
+		c.group.End()
 		return
 	}
+	had, waited := watch.Elapsed(), time.Since(exited)
+	cutShort := had < grace
+	stillBusy := cutShort && (had < waited/2 || hasty && watch.Awake() > waited/2)
 	event := &wire.Event{Type: wire.EventSurvivors, Survivors: survivors}
-	if had := watch.Elapsed(); had < grace && had < time.Since(exited)/2 {
-		const text = "the machine was too busy to tell whether the server's children would have ended; stopping them"
-		event = &wire.Event{Type: wire.EventNotice, Text: text}
+	if stillBusy {
+		event = undecidedLeak(survivors)
+	} else if cutShort && hasty {
+		event.Text = fmt.Sprintf("asleep after %v, which is all the time that the client allows", waited.Round(10*time.Millisecond))
 	}
 	p.note(c.session, event)
 	p.Sync()
 
+	if stillBusy || cutShort && hasty { // they may yet end in good order, as they could without the proxy
+		c.group.EndAfter(max(int((grace - had).Seconds()), 1))
+		return
+	}
 	asked := procgroup.NewStopwatch(nil)
-	c.group.SignalAll(syscall.SIGTERM)
-	c.awaitSurvivors(func() bool {
+	c.group.Signal(syscall.SIGTERM)
+	pollUntil(func() bool {
+		limit := grace
 		if request, pressing := c.pressingRequest(exited); pressing {
-			return asked.Elapsed() >= request.patience/5
+			limit = request.patience / 5
 		}
-		return asked.Elapsed() >= grace
+		return !c.group.HasMembers() || asked.Elapsed() >= limit
 	})
+	c.group.End()
+}
+
+// undecidedLeak is the notice for survivors that may be no more than slow to end.
+func undecidedLeak(survivors []wire.Process) *wire.Event {
+	var names []string
+	for _, process := range survivors {
+		names = append(names, fmt.Sprintf("%s (pid %d)", process.Name, process.PID))
+	}
+	text := "the client left no time to tell whether the server leaks processes; still at work, or waiting for a busy machine: "
+	return &wire.Event{Type: wire.EventNotice, Text: text + strings.Join(names, ", ")}
 }
 
 // pressingRequest returns the client's request to stop, unless the server outlived that by the grace period: a client
@@ -162,13 +196,8 @@ func (c *child) pressingRequest(exited time.Time) (request stopRequest, pressing
 	return c.toldToStop, c.toldToStop.signal != nil && exited.Sub(c.toldToStop.at) < c.p.opts.Grace
 }
 
-// awaitSurvivors returns the server's descendants that are left when the time is up.
-func (c *child) awaitSurvivors(timeIsUp func() bool) []wire.Process {
-	for pause := time.Millisecond; ; pause = min(2*pause, 25*time.Millisecond) {
-		survivors := c.group.Survivors()
-		if len(survivors) == 0 || timeIsUp() {
-			return survivors
-		}
+func pollUntil(done func() bool) {
+	for pause := time.Millisecond; !done(); pause = min(2*pause, 25*time.Millisecond) {
 		time.Sleep(pause)
 	}
 }

@@ -3,6 +3,8 @@
 package procgroup
 
 import (
+	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,15 +20,20 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// watchdog ends a process group once its own input ends, which happens only if this process dies. A process that has been
-// killed cannot clean up, and the kernel's parent-death signal reaches neither grandchildren nor other systems.
-const watchdog = `read _; kill -s TERM -- -$1 && /bin/sleep 1; kill -s KILL -- -$1`
+// watchdog ends a process group once its own input ends, as it does if this process dies. A process that has been killed
+// cannot clean up, and the kernel's parent-death signal reaches neither grandchildren nor other systems. A line of input
+// gives the group that many seconds first.
+const watchdog = `read seconds
+while [ $((seconds -= 1)) -ge 0 ] && kill -s 0 -- -$1; do /bin/sleep 1; done
+kill -s TERM -- -$1 && /bin/sleep 1
+kill -s KILL -- -$1`
 
 // Group is a command's process group.
 type Group struct {
-	id       int
-	leader   *os.Process
-	watchdog *exec.Cmd // nil on a system without a shell
+	id         int
+	leader     *os.Process
+	watchdog   *exec.Cmd // nil on a system without a shell
+	toWatchdog io.Writer
 
 	mu sync.Mutex
 	// descendants were seen while the command ran, and may have left the group. A handle, unlike a number, cannot come
@@ -44,12 +51,12 @@ func Start(cmd *exec.Cmd) (*Group, error) {
 	dog := exec.Command("/bin/sh", "-c", watchdog, "mcpmitm-watchdog", strconv.Itoa(g.id))
 	dog.SysProcAttr, dog.Env = &syscall.SysProcAttr{Setpgid: true}, []string{}
 	// exec.Cmd keeps our end of the pipe open until the watchdog is waited for.
-	_, err := dog.StdinPipe()
+	toDog, err := dog.StdinPipe()
 	if err == nil {
 		err = dog.Start()
 	}
 	if err == nil {
-		g.watchdog = dog
+		g.watchdog, g.toWatchdog = dog, toDog
 	}
 	return g, nil
 }
@@ -71,18 +78,6 @@ func (g *Group) Signal(sig os.Signal) {
 // SignalLeader sends a signal to the command's own process.
 func (g *Group) SignalLeader(sig os.Signal) {
 	_ = g.leader.Signal(sig) // it may have ended
-}
-
-// SignalAll sends a signal to the group, and to the known descendants that left it.
-func (g *Group) SignalAll(sig os.Signal) {
-	g.Signal(sig)
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	for pid, descendant := range g.descendants {
-		if !g.has(pid) {
-			_ = descendant.Signal(sig) // it may have ended
-		}
-	}
 }
 
 func (g *Group) has(pid int) bool {
@@ -158,10 +153,29 @@ func living(pids []int) (list []wire.Process) {
 	return list
 }
 
-// End kills what is left of the group and of the known descendants.
+// HasMembers reports whether any member of the group is alive.
+func (g *Group) HasMembers() bool { return len(living(g.members())) > 0 }
+
+// End kills what is left of the group. A descendant that left the group may be meant to stay, and is left alone.
 func (g *Group) End() {
-	g.SignalAll(syscall.SIGKILL)
+	g.Signal(syscall.SIGKILL)
 	g.stopWatchdog()
+	g.forgetDescendants()
+}
+
+// EndAfter is like End, but returns at once. The group gets TERM after so many seconds and then KILL, even if this process
+// has exited by then.
+func (g *Group) EndAfter(seconds int) {
+	if g.watchdog == nil {
+		g.End()
+		return
+	}
+	fmt.Fprintln(g.toWatchdog, seconds)
+	go g.watchdog.Wait() //nolint:errcheck // it ends with the group
+	g.forgetDescendants()
+}
+
+func (g *Group) forgetDescendants() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, descendant := range g.descendants {

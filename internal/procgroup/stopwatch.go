@@ -29,6 +29,7 @@ type Stopwatch struct {
 	read    time.Time
 	threads map[int]thread // as of read; nil before the first reading
 	lost    time.Duration
+	awake   time.Duration
 }
 
 // thread is what the scheduler says of one thread.
@@ -51,19 +52,24 @@ func (s *Stopwatch) Elapsed() time.Duration {
 	return s.advance(time.Now(), threadsOf(s.group.pids()))
 }
 
+// Awake returns for how long, up to the latest reading, one of the group's threads was running or was kept from it.
+func (s *Stopwatch) Awake() time.Duration { return s.awake }
+
 func (s *Stopwatch) advance(now time.Time, threads map[int]thread) time.Duration {
 	if interval := now.Sub(s.read); interval > maxInterval {
 		s.started = s.started.Add(interval - suspendedStep)
 	} else if s.threads != nil {
-		var longest time.Duration
+		var longest, busiest time.Duration
 		for id, t := range threads {
 			before := s.threads[id]
 			longest = max(longest, t.queued-before.queued)
+			busiest = max(busiest, t.ran-before.ran+t.queued-before.queued)
 			if t.held && before.held && t.ran == before.ran {
 				longest = interval // a wait is added to queued only once it is over
 			}
 		}
 		s.lost += min(longest, interval)
+		s.awake += min(max(longest, busiest), interval)
 	}
 	s.read, s.threads = now, threads
 	passed := now.Sub(s.started)

@@ -85,7 +85,8 @@ const (
 	EventStderr EventType = "stderr"
 	// EventExit is the server's process ending: Exit, Faults, and Reason if the proxy ended it or passed on a signal.
 	EventExit EventType = "exit"
-	// EventSurvivors lists the server's descendants that outlived it and did not end in time: Survivors.
+	// EventSurvivors lists the server's descendants that outlived it and did not end in time: Survivors, and Text if
+	// the client cut that time short.
 	EventSurvivors EventType = "survivors"
 
 	// EventFaults is a change of the faults in force: Text says what changed, and Specs is the new list.

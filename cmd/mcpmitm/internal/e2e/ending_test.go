@@ -122,8 +122,10 @@ func TestAServerThatIgnoresItsInputLeaksWhereItWouldWithoutTheProxy(t *testing.T
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			grace := "300ms"
-			if ending.reachesGroup || ending.hasty {
+			if ending.reachesGroup {
 				grace = "1h" // which must not be waited for
+			} else if ending.hasty {
+				grace = "2s"
 			}
 			h := startHost(t, behindLauncher("exec sleep 600"), grace)
 			pid, _ := strconv.Atoi(h.pid)
@@ -213,15 +215,48 @@ func TestALeakIsRecordedBeforeItIsStopped(t *testing.T) {
 	h.finish()
 }
 
-func TestADescendantThatLeftTheGroupIsReportedAndStopped(t *testing.T) {
+func TestADescendantThatLeftTheGroupIsReportedAndLeftAlone(t *testing.T) {
 	t.Parallel()
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux lists descendants")
 	}
-	h := startHost(t, `setsid sh -c 'trap "" TERM; echo $$; exec sleep 600' & wait`, "300ms")
-	h.signal(syscall.SIGTERM)
-	if !h.finish() {
-		t.Errorf("no leak was reported:\n%s", read(t, h.recording))
+	// It never lets the server's stderr fall silent, which must not keep the proxy from exiting.
+	proof := filepath.Join(t.TempDir(), "proof")
+	daemon := `trap "" PIPE; trap "echo alive >` + proof + `; exit" USR1; echo $$; while :; do echo busy >&2; sleep 0.1; done`
+	h := startHost(t, `setsid sh -c '`+daemon+`' & read _`, "300ms")
+	pid, _ := strconv.Atoi(h.pid)
+	h.in.Close()
+	_ = h.cmd.Wait() // its status is the server's
+	h.kill(pid, syscall.SIGUSR1)
+	if !h.finish() || read(t, proof) != "alive\n" {
+		t.Errorf("no leak was reported, or it was stopped:\n%s", read(t, h.recording))
+	}
+}
+
+func TestAHastyClientLeavesASlowServerItsTimeToEnd(t *testing.T) {
+	t.Parallel()
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux tells who is at work")
+	}
+	// Each server ends in good order on USR1, which comes only once the proxy is gone.
+	for name, c := range map[string]struct{ ending, recorded string }{
+		"at work": {"while :; do :; done", "no time to tell"},
+		"asleep":  {"sleep 600 & wait", "the client"}, // either verdict names the client's haste
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			proof := filepath.Join(t.TempDir(), "proof")
+			script := `trap "echo saved >$0; kill 0" USR1; echo $$; read _; ` + c.ending
+			h := startHost(t, `exec 3<&0; sh -c '`+script+`' `+proof+` <&3 & wait`, "1m")
+			pid, _ := strconv.Atoi(h.pid)
+			hostEndings["Claude Code"].end(h)
+			_ = h.cmd.Wait() // its status is the server's
+			h.kill(pid, syscall.SIGUSR1)
+			leaked := h.finish()
+			if leaked && name == "at work" || !strings.Contains(read(t, h.recording), c.recorded) || read(t, proof) != "saved\n" {
+				t.Errorf("leak reported: %v\n%s", leaked, read(t, h.recording))
+			}
+		})
 	}
 }
 
