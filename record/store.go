@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,6 +12,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // The limits within which Prune keeps the default recordings.
@@ -111,6 +114,30 @@ func listWithParts(stateDir string) (files []File, earlier map[string][]string, 
 	}
 	slices.SortFunc(files, func(a, b File) int { return cmp.Or(b.Modified.Compare(a.Modified), cmp.Compare(b.Path, a.Path)) })
 	return files, earlier, nil
+}
+
+// Unfinished reports whether a plain file lacks the event that ends a recording: its writer was killed, or is still at work.
+func Unfinished(path string) bool {
+	const tailSize = 1 << 20
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	size, err := f.Seek(0, io.SeekEnd)
+	if err != nil || !strings.HasSuffix(path, extension) {
+		return false
+	}
+	// Findings may follow the end, so more of the file is read only for as long as there is nothing else.
+	for length := int64(4 << 10); length <= tailSize; length *= 16 {
+		tail, _ := io.ReadAll(io.NewSectionReader(f, max(size-length, 0), length))
+		for _, line := range slices.Backward(strings.Split(string(tail), "\n")) {
+			if e, err := Decode(line); err == nil && e.Finding == nil {
+				return e.Type != wire.EventEnd
+			}
+		}
+	}
+	return true
 }
 
 // Prune removes the default recordings that were last written over 14 days ago. Of the others it keeps, newest first, each

@@ -17,15 +17,16 @@ import (
 
 // listing is one recording, as ls prints it.
 type listing struct {
-	Path     string    `json:"path"`
-	Size     int64     `json:"size"`
-	Started  time.Time `json:"started,omitzero"`
-	Modified time.Time `json:"modified"`
-	Live     bool      `json:"live"`
-	Name     string    `json:"name,omitempty"`
-	Command  string    `json:"command,omitempty"`
-	Target   string    `json:"target,omitempty"`
-	Error    string    `json:"error,omitempty"`
+	Path       string    `json:"path"`
+	Size       int64     `json:"size"`
+	Started    time.Time `json:"started,omitzero"`
+	Modified   time.Time `json:"modified"`
+	Live       bool      `json:"live"`
+	Unfinished bool      `json:"unfinished,omitempty"` // its proxy was killed
+	Name       string    `json:"name,omitempty"`
+	Command    string    `json:"command,omitempty"`
+	Target     string    `json:"target,omitempty"`
+	Error      string    `json:"error,omitempty"`
 }
 
 func lsCommand(a *app) *cobra.Command {
@@ -83,6 +84,7 @@ func listingOf(f record.File) listing {
 		return l
 	}
 	defer in.Close()
+	l.Unfinished = !l.Live && in.Header.Version != "" && record.Unfinished(f.Path) // only mcpmitm is sure to write an end
 	l.Started = in.Header.Time
 	l.Name, l.Command = in.Header.Name, in.Header.Command
 	l.Target = display.Target(in.Header.Target)
@@ -97,6 +99,8 @@ func listingTable(listings []listing) display.Table {
 			state = "live"
 		} else if l.Error != "" {
 			state = "unreadable"
+		} else if l.Unfinished {
+			state = "unfinished"
 		}
 		table.Rows = append(table.Rows, []string{
 			cmp.Or(l.Started, l.Modified).Local().Format(time.DateTime), state, show.Bytes(l.Size), cmp.Or(l.Command, "-"),

@@ -183,6 +183,37 @@ func TestAServerThatIgnoresEverySignalEndsWithTheKilledProxy(t *testing.T) {
 	}
 }
 
+func TestAKilledProxyLeavesARecordingThatIsCalledUnfinished(t *testing.T) {
+	t.Parallel()
+	for _, killed := range []bool{false, true} {
+		state := "MCPMITM_DIR=" + t.TempDir()
+		run := func(args ...string) string {
+			cmd := testkit.Command(t, append([]string{testkit.Binary(t)}, args...)...)
+			cmd.Env = append(cmd.Env, state)
+			return testkit.Finish(t, cmd).Stdout
+		}
+		cmd := proxied(t, "cat >/dev/null")
+		cmd.Env = append(cmd.Env, state)
+		in, _ := started(t, cmd)
+		_, _ = io.WriteString(in, `{"jsonrpc":"2.0","id":1,"method":"ping"}`+"\n")
+		var path string
+		testkit.Eventually(t, "the request to be recorded", func() bool {
+			path = gjson.Get(run("ls", "--format", "json"), "0.path").Str
+			return path != "" && strings.Contains(read(t, path), `"ping"`)
+		})
+		if killed {
+			_ = cmd.Process.Kill()
+		}
+		in.Close()
+		_ = cmd.Wait() // the recording tells how it ended
+		list, report := run("ls"), run("check", path)
+		accused := strings.Contains(run("check", path, "--format", "json"), `"side": "server"`)
+		if strings.Contains(list, " unfinished ") != killed || strings.Contains(report, "has no end") != killed || accused == killed {
+			t.Errorf("killed: %v\n%s%s", killed, list, report)
+		}
+	}
+}
+
 func TestASignalGoesToTheProcessOrTheGroupAsItWasSent(t *testing.T) {
 	t.Parallel()
 	const child = `trap "echo child" USR1; trap : USR2; echo $$; while :; do sleep 0.05 & wait; done`

@@ -17,8 +17,11 @@ const maxFirings = 100_000
 func Check(in *playback.Reader, path string) (*Report, error) {
 	r := &Report{Command: "check", Target: display.Target(in.Header.Target), Recordings: []string{path}}
 	var unobserved, unread, unlisted int64
+	ended := in.Header.Version == "" // only mcpmitm itself is sure to write an end
 	err := in.Each(func(e *wire.Event) {
 		switch {
+		case e.Type == wire.EventEnd:
+			ended = true
 		case e.Type == wire.EventGap:
 			unobserved += max(e.Size, 1)
 		case e.Type == wire.EventMessage && e.Message.Kind == wire.Unread:
@@ -48,6 +51,8 @@ func Check(in *playback.Reader, path string) (*Report, error) {
 		}
 	}
 	note(in.CutShort() != "", "%s", in.CutShort())
+	note(!ended && in.CutShort() == "", "%s has no end, as when its proxy is killed or still runs; "+
+		"how its sessions ended was not checked", path)
 	note(r.Messages == 0, "%s holds no message, so there was nothing to check", path)
 	note(unobserved > 0, "%s has gaps: %s passed unobserved, and the checks that needed them were left out",
 		path, human.Count(unobserved, "event"))
