@@ -99,7 +99,11 @@ func (s *session) onPipeEnd(e *wire.Event) {
 	if e.Reason == wire.ReasonShutdown {
 		s.excuseBoth(forever)
 	}
-	if p := s.peer(e.From); p != nil {
+	switch p := s.peer(e.From); {
+	case p == nil:
+	case e.Reason == wire.ReasonBrokenPipe: // it has not left, but its answers cannot be seen
+		p.excuse(forever)
+	default:
 		p.leave()
 	}
 }

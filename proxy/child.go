@@ -60,6 +60,8 @@ func (o *output) Read(b []byte) (int, error) {
 	return n, err
 }
 
+func (o *output) CloseRead() error { return o.Close() }
+
 // expectEnd makes reads fail after a silence of the given length.
 func (o *output) expectEnd(linger time.Duration) {
 	o.linger.Store(int64(linger))

@@ -99,6 +99,9 @@ func (c *child) wait(sup *supervisor) Exit {
 	if c.reason == wire.ReasonSignal && c.toldToStop.signal == nil && exit.Signal == "" {
 		c.reason = "" // a signal such as USR1 did not end it, so its exit is its own doing
 	}
+	if c.reason == "" && c.session.whyOutputEnded(wire.Server) == wire.ReasonBrokenPipe {
+		c.reason = wire.ReasonShutdown // it may have died of that, which is the client's doing
+	}
 	reason := c.reason
 	signalled := reason == wire.ReasonSignal || c.toldToStop.signal != nil
 	p.unlock()

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -32,6 +33,7 @@ type session struct {
 	ownClient          bool // mcpmitm plays the client itself
 
 	stdioToClient, stdioToServer *writeQueue // nil for a peer that is not on stdio
+	brokenPipes                  []wire.Side // the peers whose writes fail, because the other has closed its reading end
 
 	// For HTTP clients only.
 	backend      backend
@@ -108,6 +110,14 @@ func (s *session) send(pk *mutate.Packet) (stream string, ok bool) {
 		s.owed.given(pk)
 	}
 	return stream, ok
+}
+
+// whyOutputEnded is the reason for which nothing more is read from a peer that has one connection.
+func (s *session) whyOutputEnded(side wire.Side) wire.Reason {
+	if slices.Contains(s.brokenPipes, side) {
+		return wire.ReasonBrokenPipe
+	}
+	return wire.ReasonEnd
 }
 
 // bytesTo returns the queue to a side if both peers are on stdio, so that bytes can pass before their line is whole.

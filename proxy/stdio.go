@@ -2,8 +2,10 @@ package proxy
 
 import (
 	"context"
+	"errors"
 	"io"
 	"strings"
+	"syscall"
 
 	"github.com/mcpmitm/mcpmitm/internal/framing"
 	"github.com/mcpmitm/mcpmitm/mutate"
@@ -12,7 +14,8 @@ import (
 
 // ServeStdio runs one session for a client that writes lines to in and reads them from out. It returns the server's exit
 // status once the server has ended and all that it sent has been delivered. If out can be closed, it is closed when the
-// server's output ends. A read from in may still be pending then; close in to end it.
+// server's output ends. A read from in may still be pending then; close in to end it. If in has a CloseRead method,
+// that is called once a write to the server's stdin has met a broken pipe.
 func (p *Proxy) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) (int, error) {
 	c, err := p.begin(wire.Stdio, false, nil, func(s *session) end { return p.newStdioEnd(s, wire.Client, in, out) })
 	if err != nil {
@@ -26,6 +29,9 @@ type stdioEnd struct {
 	endBase
 	r io.Reader
 }
+
+// readHalfCloser is a stream whose writer can be made to meet a broken pipe.
+type readHalfCloser interface{ CloseRead() error }
 
 func (p *Proxy) newStdioEnd(s *session, side wire.Side, r io.Reader, w io.Writer) *stdioEnd {
 	closeWrite := func() error {
@@ -88,9 +94,13 @@ func (e *stdioEnd) read() {
 		for _, fr := range frames {
 			origins = append(origins, e.origin(fr))
 		}
-		e.forward(&f, frames, origins)
+		heard := e.forward(&f, frames, origins)
 		clear(origins) // or a large message would stay in memory until the next
 		if err != nil {
+			return
+		}
+		if r, ok := e.r.(readHalfCloser); ok && !heard {
+			e.breakPipe(r)
 			return
 		}
 	}
@@ -112,20 +122,20 @@ func (e *stdioEnd) origin(f framing.Frame) *mutate.Origin {
 }
 
 // forward is one step for all that one read brought, so that it leaves in one write. Between two byte streams, the start
-// of a line goes ahead of its end unless a fault might want the line.
-func (e *stdioEnd) forward(f *framing.Framer, frames []framing.Frame, origins []*mutate.Origin) {
+// of a line goes ahead of its end unless a fault might want the line. It returns false if the receiver has closed its end.
+func (e *stdioEnd) forward(f *framing.Framer, frames []framing.Frame, origins []*mutate.Origin) (heard bool) {
 	p, s := e.p, e.session
 	p.lock()
 	defer p.unlock()
 	p.events.waitForRoom()
 	if s.ended {
-		return
+		return true
 	}
 	direct := s.bytesTo(e.side.Other())
 	for i, o := range origins {
 		p.waitInBurst()
 		if s.ended {
-			return
+			return true
 		}
 		if fr := frames[i]; direct != nil && fr.Begun() {
 			p.recordOnly(s, p.identify(s, o), direct.usable())
@@ -141,4 +151,13 @@ func (e *stdioEnd) forward(f *framing.Framer, frames []framing.Frame, origins []
 		direct.addPart(part, false)
 	}
 	e.waitPassedOn()
+	return direct == nil || direct.err == nil || !errors.Is(direct.err, syscall.EPIPE)
+}
+
+// breakPipe makes the peer's next write fail as the proxy's did.
+func (e *stdioEnd) breakPipe(r readHalfCloser) {
+	e.p.lock()
+	defer e.p.unlock()
+	e.session.brokenPipes = append(e.session.brokenPipes, e.side)
+	_ = r.CloseRead() // it is read no more in any case
 }

@@ -217,6 +217,33 @@ func TestAServerThatNobodyReadsIsStopped(t *testing.T) {
 	}
 }
 
+func TestAServerThatDiesOfItsClientsBrokenPipeIsNotBlamed(t *testing.T) {
+	t.Parallel()
+	script := "read _; echo '" + welcome + "'; read _; read _; exec yes '" + changed + "'"
+	r := newRig(t, proxy.Options{Target: shell(script), Grace: testkit.Patience})
+	in, out, code := r.attach()
+	write(t, in, initialize+"\n")
+	expect(t, out, welcome+"\n")
+	out.Close()
+	write(t, in, initialized+"\n"+ping(1)+"\n")
+	if got, closes := <-code, r.seen(wire.EventStreamClose); got != 141 || closes[0].Reason != wire.ReasonBrokenPipe {
+		t.Errorf("status %d, after the endings %+v", got, closes)
+	}
+	r.wantNoFindings()
+}
+
+func TestAClientThatStopsReadingCanStillWrite(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, proxy.Options{Target: shell("read code; exit $code"), Grace: 8 * time.Millisecond})
+	in, out, code := r.attach()
+	out.Close()
+	time.Sleep(50 * time.Millisecond) // the longer this takes, the surer the proxy is to have noticed
+	write(t, in, "7\n")
+	if got := <-code; got != 7 {
+		t.Errorf("status %d", got)
+	}
+}
+
 func TestASignalEndsASessionThatIsHeldUp(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, proxy.Options{Target: shell("echo '" + pong(1) + "'; exec yes"), Faults: []string{"delay by=1h"}, Grace: 20 * time.Millisecond, Record: io.Discard})

@@ -115,8 +115,12 @@ func (sup *supervisor) readClient() {
 	p, s := sup.p, sup.session
 	p.lock()
 	defer p.unlock()
-	if !s.ended {
-		p.emit(s, &wire.Event{Type: wire.EventStreamClose, From: wire.Client, Reason: wire.ReasonEnd})
+	if s.ended {
+		return
+	}
+	reason := s.whyOutputEnded(wire.Client)
+	p.emit(s, &wire.Event{Type: wire.EventStreamClose, From: wire.Client, Reason: reason})
+	if reason == wire.ReasonEnd {
 		p.waitDrained(s, wire.Client, func() bool { return sup.hurried || s.ended })
 		sup.closeInput()
 	}
@@ -132,7 +136,7 @@ func (sup *supervisor) runServer(atEOF func()) (exit Exit) {
 		p.lock()
 		defer p.unlock()
 		sup.outputEnded = true
-		p.emit(s, &wire.Event{Type: wire.EventStreamClose, From: wire.Server, Reason: wire.ReasonEnd})
+		p.emit(s, &wire.Event{Type: wire.EventStreamClose, From: wire.Server, Reason: s.whyOutputEnded(wire.Server)})
 		p.waitDrained(s, wire.Server, func() bool { return sup.hurried || sup.abandoned })
 		atEOF()
 	}()
@@ -160,6 +164,18 @@ func (sup *supervisor) abandon() {
 	sup.p.released.Broadcast()
 }
 
+// clientStoppedReading stops waiting for the server's answers. Between two pipes, a client that can still write decides for
+// itself when the server's input ends.
+func (sup *supervisor) clientStoppedReading() {
+	s := sup.session
+	toClient := s.bytesTo(wire.Client)
+	if toClient == nil || toClient.shut || s.whyOutputEnded(wire.Client) == wire.ReasonBrokenPipe {
+		sup.closeInput()
+	}
+	sup.abandoned = true
+	sup.p.released.Broadcast()
+}
+
 // supervise ends a server that lingers: one that has seen the end of its input a grace period ago, and has nothing left
 // to answer or nobody left to read it. It returns when the server is gone and has been read.
 func (sup *supervisor) supervise(gone, read <-chan struct{}) {
@@ -183,7 +199,7 @@ func (sup *supervisor) supervise(gone, read <-chan struct{}) {
 		lingers := gone != nil && idle != nil && idle.Elapsed() >= grace
 		p.lock()
 		if !sup.abandoned && read != nil && sup.client != nil && sup.client.stoppedReading() {
-			sup.abandon()
+			sup.clientStoppedReading()
 		}
 		switch {
 		case gone == nil:

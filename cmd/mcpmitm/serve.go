@@ -141,7 +141,7 @@ func (r *run) serveStdio(parent context.Context) (int, error) {
 	signals := make(chan os.Signal, 8)
 	signal.Notify(signals, unlessNohup(passedSignals...)...)
 	passing.Go(func() { r.passSignals(serving, signals, cancel) })
-	return r.ServeStdio(ctx, os.Stdin, stdout{os.Stdout})
+	return r.ServeStdio(ctx, stdin{os.Stdin}, stdout{os.Stdout})
 }
 
 func (r *run) serveForward(parent context.Context, listener net.Listener) error {

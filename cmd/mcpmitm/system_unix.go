@@ -12,15 +12,21 @@ import (
 // passedSignals are handed on to a stdio server.
 var passedSignals = []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2}
 
-// stdout is standard output as the client's half of a connection.
-type stdout struct{ *os.File }
+// stdin and stdout are the two halves of the client's connection.
+type (
+	stdin  struct{ *os.File }
+	stdout struct{ *os.File }
+)
 
-// Close lets the client see the end, and keeps descriptor 1 from being given to the next file that is opened.
-func (s stdout) Close() error {
-	null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
+func (s stdin) CloseRead() error { return closeStandard(s.File, syscall.Stdin) }
+func (s stdout) Close() error    { return closeStandard(s.File, syscall.Stdout) }
+
+// closeStandard lets the client see a stream's end, and keeps its descriptor from being given to the next file that is opened.
+func closeStandard(f *os.File, descriptor int) error {
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	if err != nil {
-		return s.File.Close()
+		return f.Close()
 	}
 	defer null.Close()
-	return unix.Dup2(int(null.Fd()), syscall.Stdout)
+	return unix.Dup2(int(null.Fd()), descriptor)
 }

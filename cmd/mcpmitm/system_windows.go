@@ -8,5 +8,8 @@ import (
 // passedSignals are handed on to a stdio server.
 var passedSignals = []os.Signal{os.Interrupt, syscall.SIGTERM}
 
-// stdout is standard output as the client's half of a connection.
-type stdout struct{ *os.File }
+// stdin and stdout are the two halves of the client's connection.
+type (
+	stdin  struct{ *os.File }
+	stdout struct{ *os.File }
+)

@@ -125,6 +125,9 @@ const (
 	ReasonEnd Reason = "end" // a stream or a session: in good order, by a peer's choice
 	ReasonCut Reason = "cut" // a stream: broken off
 
+	// ReasonBrokenPipe ends a stdio peer's output: its writes fail, because the other peer has closed its reading end.
+	ReasonBrokenPipe Reason = "broken-pipe"
+
 	ReasonDeleted  Reason = "deleted"  // a session: the server accepted a DELETE
 	ReasonExpired  Reason = "expired"  // a session: idle for too long; a remote server may still have it
 	ReasonEvicted  Reason = "evicted"  // a session: forgotten to make room, which proves nothing about its peers

@@ -139,6 +139,16 @@ func ending(err error) string {
 	return err.Error()
 }
 
+// writeUntilItFails does not count the writes that succeed, since a pipe takes some before the proxy has read the first.
+func writeUntilItFails(w io.Writer, data string) string {
+	for limit := deadline(); time.Now().Before(limit); {
+		if _, err := io.WriteString(w, data); err != nil {
+			return ending(err)
+		}
+	}
+	return neverCame
+}
+
 func brief(data []byte) string {
 	if len(data) <= 200 {
 		return fmt.Sprintf("%q", data)

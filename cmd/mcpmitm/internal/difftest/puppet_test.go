@@ -82,6 +82,11 @@ func (p *performer) carryOut(o order) string {
 		return ending(err)
 	case "close stdout":
 		return ending(os.Stdout.Close())
+	case "close stdin":
+		return ending(os.Stdin.Close())
+	case "write until it fails":
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+		return writeUntilItFails(os.Stdout, string(o.Data))
 	case "next signal":
 		return (<-p.signals).String()
 	case "mark":

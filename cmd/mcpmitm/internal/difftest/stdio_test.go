@@ -98,12 +98,25 @@ var (
 		p.saw("client, read: %s", read(p.stdout, toTheEnd))
 		p.stdout = nil
 	}}
+	clientClosesStdout = stdioStep{"the client stops reading", func(p *stdioPair) {
+		p.check(p.stdout.Close())
+		p.stdout = nil
+		p.server.do(order{Verb: "write until it fails", Data: []byte(p.notification() + "\n")})
+	}}
+	serverClosesStdin = stdioStep{"the server stops reading", func(p *stdioPair) {
+		p.server.do(order{Verb: "close stdin"})
+		p.saw("client, write until it fails: %s", writeUntilItFails(p.stdin, p.notification()+"\n"))
+		p.stdin = nil
+	}}
 )
 
 // The lengths of these two lists have no common factor, so that enough seeds give every combination.
 var (
-	stdioClosings = [][]stdioStep{{}, {clientClosesStdin}, {serverClosesStdout}, {clientClosesStdin, serverClosesStdout}}
-	stdioEndings  = []stdioStep{exits(0), exits(3), diesOf(syscall.SIGTERM), diesOf(syscall.SIGHUP), diesOf(syscall.SIGKILL)}
+	stdioClosings = [][]stdioStep{
+		{}, {clientClosesStdin}, {serverClosesStdout}, {clientClosesStdin, serverClosesStdout},
+		{clientClosesStdout}, {serverClosesStdin}, {clientClosesStdout, serverClosesStdin},
+	}
+	stdioEndings = []stdioStep{exits(0), exits(3), diesOf(syscall.SIGTERM), diesOf(syscall.SIGHUP), diesOf(syscall.SIGKILL)}
 )
 
 func exits(code int) stdioStep {
