@@ -51,13 +51,6 @@ var (
 		Except: "401, 403, 429 and 503; the same status as a deleted session got.",
 		Hint:   "look every session id up and answer 404 if it is not there, or issue none",
 	}
-	sessionLeftOpen = &Check{
-		ID: "session.left-open", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Server, Command: "torture",
-		needs:  wire.Sessions,
-		Rule:   "Deleting a session ends its open streams and pending calls.",
-		Except: "A DELETE that is refused with 405.",
-		Hint:   "close a session's responses and cancel its calls when it ends",
-	}
 	sessionHijacked = &Check{
 		ID: "session.hijacked", Severity: wire.Warning, Basis: wire.Should, Side: wire.Server, Command: "torture",
 		spec: specHijacking, needs: wire.Sessions,
@@ -85,20 +78,6 @@ var (
 		Rule:   "A stream that the server agrees to resume carries all that came after `Last-Event-ID`, up to the response.",
 		Except: "Events without ids; a refusal to resume; progress that differs from call to call.",
 		Hint:   "keep events by stream, replay all after the cursor, and send later ones on the new connection",
-	}
-	eventRepeated = &Check{
-		ID: "sse.event-repeated", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Server, Command: "torture",
-		needs:  wire.Resumption,
-		Rule:   "A resumed stream repeats nothing from before or at `Last-Event-ID`.",
-		Except: "An equal message under a new event id.",
-		Hint:   "replay only the events after the one that Last-Event-ID names",
-	}
-	eventBroadcast = &Check{
-		ID: "sse.broadcast", Severity: wire.Error, Basis: wire.Must, Side: wire.Server, Command: "torture",
-		spec: headings{wire.Mar25: "basic/transports#multiple-connections"}, needs: wire.Sessions,
-		Rule:   "Each message is sent on only one of a session's streams.",
-		Except: "Equal notifications other than progress, which may be two; a replay.",
-		Hint:   "send a call's progress on that call's stream, and anything else on one GET stream",
 	}
 )
 

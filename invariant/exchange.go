@@ -17,9 +17,10 @@ const maxExchanges = 16384
 type httpState struct {
 	exchanges   bounded[string, *exchange]
 	events      bounded[uint64, sentEvent] // by event id
-	open, posts int                        // open exchanges, and the POSTs among them
-	host        string                     // tells servers apart
-	endpoint    string                     // the path to which the client last posted a message
+	streams     streamsState
+	open, posts int    // open exchanges, and the POSTs among them
+	host        string // tells servers apart
+	endpoint    string // the path to which the client last posted a message
 	caller      string
 	connections connectionUse
 	sessionID   string
@@ -226,6 +227,7 @@ func (s *session) onHTTPResponse(e *wire.Event) {
 		s.server.judgeOrigin(x)
 		s.server.judgeContentType(x)
 		s.server.judgeDeleted(x)
+		s.noteDeletion(x)
 	}
 }
 
@@ -273,6 +275,7 @@ func (s *session) onExchangeEnd(e *wire.Event) {
 	listened := x.method == http.MethodGet && x.status == http.StatusOK && x.lastEventID == ""
 	s.http.hungUp = (s.http.hungUp || listened && e.From == wire.Client) && e.Reason != wire.ReasonShutdown
 	s.server.judgeNotificationStatus(x)
+	s.judgeLeftOpen(e, x)
 	byServer := e.From == wire.Server && s.server.transport == wire.HTTP && len(e.Faults) == 0 && e.Reason != wire.ReasonShutdown
 	if x.eventStream != nil && byServer && e.Reason == wire.ReasonEnd {
 		x.eventStream.closedAt = s.wallClock()

@@ -54,6 +54,7 @@ type eventStream struct {
 // sentEvent is an event that had an id.
 type sentEvent struct {
 	stream            *eventStream
+	seq               int64  // at which it was first sent
 	exchangeSeq       int64  // of the exchange that carried it
 	envelope, content uint64 // digests of its message's id and method, and of its start; zero if it held no message
 	delivered         bool
@@ -80,7 +81,7 @@ func (s *session) onSSE(e *wire.Event) {
 	}
 	x.noteEvent(e)
 	if _, known := s.http.events.lookup(digest(e.EventID)); e.EventID != "" && !known {
-		s.http.events.put(digest(e.EventID), sentEvent{stream: x.eventStream}, maxEvents)
+		s.http.events.put(digest(e.EventID), sentEvent{stream: x.eventStream, seq: s.seq}, maxEvents)
 	}
 	if e.Name != "endpoint" || x.method == http.MethodPost || s.http.sessionID != "" {
 		return
@@ -102,6 +103,9 @@ func (s *session) onStreamedMessage(e *wire.Event, x *exchange) (sentBefore, del
 	if x.method == http.MethodGet && x.lastEventID == "" && !s.http.oldSSE {
 		s.judgeGetStream(&e.Message, x)
 	}
+	if x.lastEventID == "" {
+		s.judgeCopy(&e.Message, x)
+	}
 	if e.EventID == "" {
 		return false, false
 	}
@@ -110,6 +114,7 @@ func (s *session) onStreamedMessage(e *wire.Event, x *exchange) (sentBefore, del
 	before := s.http.events.get(key)
 	event := sentEvent{
 		stream:      x.eventStream,
+		seq:         s.seq,
 		exchangeSeq: x.seq,
 		envelope:    digest(string(m.ID.Key()), m.Method),
 		content:     digest(m.Raw[:min(len(m.Raw), 1024)]),
@@ -123,8 +128,10 @@ func (s *session) onStreamedMessage(e *wire.Event, x *exchange) (sentBefore, del
 	case isReplay:
 		if judged && x.resumesKnown && before.stream != x.eventStream {
 			p.reportAt(wrongStream, p.Agreed, at, "a resumed stream replayed the event %q of another stream", short(e.EventID))
+		} else if judged && x.resumesKnown {
+			s.judgeRepeat(e, x, before, event)
 		}
-		event.stream = before.stream
+		event.stream, event.seq = before.stream, before.seq
 		event.delivered = event.delivered || before.delivered
 	case judged && before.content != 0 && before.content != event.content:
 		p.reportAt(eventIDReused, p.Agreed, at, "two different messages have the event id %q", short(e.EventID))

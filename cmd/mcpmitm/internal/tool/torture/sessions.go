@@ -140,21 +140,18 @@ func alterID(id string) string {
 	return string(altered)
 }
 
-// awaitEnd reports an exchange that stays open after its session was deleted. A nil channel stands for no exchange.
+// awaitEnd gives an exchange time to end after its session was deleted, and then drops it, which the checks judge. A nil channel
+// stands for no exchange.
 func (s *session) awaitEnd(what string, head <-chan *exchange, deleted time.Time) {
 	if head == nil {
 		return
 	}
 	x := <-head
-	answered := x.until(time.Until(deleted.Add(s.Timeout)), answers(cmp.Or(x.request, `{"id":"none"}`)))
-	open := !answered && !x.ended
-	waited := s.Timeout
-	// A reply in JSON has no head before its answer, so the probe's own timeout ended this exchange, and not the server.
-	if errors.Is(x.err, driver.ErrTimeout) {
-		waited = x.start.Add(s.Timeout).Sub(deleted).Round(100 * time.Millisecond)
-		open = waited > s.Timeout/2
-	}
-	if open && s.ctx.Err() == nil {
+	defer x.drop()
+	x.until(time.Until(deleted.Add(max(s.Timeout, s.Grace))), answers(cmp.Or(x.request, `{"id":"none"}`)))
+	// A reply in JSON has no head before its answer, so the probe's timeout ends it, perhaps before the checks would mind.
+	waited := x.start.Add(s.Timeout).Sub(deleted).Round(100 * time.Millisecond)
+	if errors.Is(x.err, driver.ErrTimeout) && waited > s.Timeout/2 && s.ctx.Err() == nil {
 		s.reportFinding("session.left-open", x.ref(), "%s was still open %s after its session was deleted", what, waited)
 	}
 }

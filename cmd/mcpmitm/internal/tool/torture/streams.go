@@ -61,7 +61,7 @@ func (s *session) wholeCall() (*exchange, error) {
 	return x, nil
 }
 
-// withListeners makes a call while GET streams are open, and looks for its messages on more than one stream.
+// withListeners makes a call while GET streams are open, so that the checks see whether its messages come on several.
 func (s *session) withListeners() (*exchange, error) {
 	heads := make(chan *exchange, 2)
 	for range cap(heads) {
@@ -86,17 +86,9 @@ func (s *session) withListeners() (*exchange, error) {
 		return nil, err
 	}
 	collect(slowCall)
-	// Two equal notifications look alike, but progress never repeats a value, so a second sighting is a copy.
-	reported := progressIn(call.seen, call.request)
 	for _, x := range listeners {
 		x.until(slowCall, never)
 		x.drop()
-		heard := progressIn(x.seen, call.request)
-		if i := slices.IndexFunc(heard, func(value string) bool { return slices.Contains(reported, value) }); i >= 0 {
-			s.reportFinding("sse.broadcast", call.ref(),
-				"progress %s of %s came on two streams", heard[i], s.describe(call.request))
-		}
-		reported = append(reported, heard...)
 	}
 	return call, nil
 }
@@ -178,16 +170,9 @@ func retryOf(events []wire.SSE) time.Duration {
 	return wait
 }
 
+// compare finds what a resumption lost, which takes knowing the call's usual course. The checks find what it repeated.
 func (s *session) compare(first, rest *exchange, answered bool, usual []string) error {
 	call := s.describe(first.request)
-	for _, e := range rest.seen {
-		same := func(earlier wire.SSE) bool { return earlier.ID == e.ID && earlier.Data == e.Data }
-		if e.IsMessage() && e.ID != "" && slices.ContainsFunc(first.seen, same) {
-			s.reportFinding("sse.event-repeated", callRef{request: first.request, answer: e.Data},
-				"resuming the stream of %s replayed event %q, which was not after Last-Event-ID", call, e.ID)
-			return errProbeDone
-		}
-	}
 	got := progressIn(slices.Concat(first.seen, rest.seen), first.request)
 	switch {
 	case s.ctx.Err() != nil:
