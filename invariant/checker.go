@@ -21,7 +21,7 @@ type Checker struct {
 	untested       []wire.NotTested
 	skipUnanswered bool   // as in wire.Header
 	command        string // that made the recording
-	serverWorked   bool   // a server that is a process has been seen to answer
+	serverWorked   bool   // the server has been seen to answer, in any session
 	target         string // the server's host, if there is only one
 
 	sessions bounded[string, *session]

@@ -96,7 +96,7 @@ func plainLine(line string) string {
 	if isObject(line) && wire.Scan(line, nil) == nil {
 		line = logEntryText(line)
 	}
-	line = line[:min(len(line), 8*maxStderrText)]
+	line = human.Clip(line, 8*maxStderrText)
 	if strings.Contains(line, "\x1b") {
 		line = stderrPatterns().escape.ReplaceAllString(line, "")
 	}

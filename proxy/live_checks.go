@@ -132,8 +132,15 @@ func (o *observer) check(judge func() []Finding) {
 		if f.Severity == wire.Error {
 			level = zerolog.ErrorLevel
 		}
+		if f.ID == "server.not-started" {
+			level = zerolog.DebugLevel // whoever asked for the server gets the same words as an error
+		}
+		message := f.Message
+		if f.Said != "" {
+			message += "; it said: " + f.Said
+		}
 		o.log.WithLevel(level).Str("id", f.ID).Str("side", string(f.Side)).Str("session", f.Session).Int64("seq", f.Seq).
-			Str("hint", f.Hint).Msgf("%s %s (%s, %s #%d): %s", f.Severity, f.ID, f.Side, f.Session, f.Seq, f.Message)
+			Str("hint", f.Hint).Msgf("%s %s (%s, %s #%d): %s", f.Severity, f.ID, f.Side, f.Session, f.Seq, message)
 		o.publish(&wire.Event{Seq: o.seq, Time: time.Now(), Type: wire.EventFinding, Session: f.Session, Finding: &f})
 	}
 }

@@ -248,7 +248,7 @@ func TestNoByteOfASecretOutlivesClipping(t *testing.T) {
 		"fuzz's answer":       {"fuzz", "--url", quotingServer(t, 78), "--mode", "tools", "--runs", "30", "--seed", "1"},
 		"torture's answer":    {"torture", "--url", quotingServer(t, 158), "--probe", "parallel", "--tool", "echo", "--args", "{}"},
 		"a refusal":           {"torture", "--url", refusing.URL},
-		"the server's stderr": {"fuzz", "--", sh, "-c", say(197)},
+		"the server's stderr": {"fuzz", "--", sh, "-c", say(447)},
 		"the client's stderr": {"gauntlet", "--url", refusing.URL, "--", sh, "-c", say(297), "{url}"},
 	} {
 		t.Run(name, func(t *testing.T) {
