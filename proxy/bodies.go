@@ -51,7 +51,8 @@ func (t *bodyTap) record(whole bool) {
 	if t.sample == nil {
 		return
 	}
-	if e := t.sample.Event(t.from, t.x.stream, whole); e != nil {
+	headless := t.x.gaveUp && t.from == wire.Server // the response that it belongs to is not recorded
+	if e := t.sample.Event(t.from, t.x.stream, whole); e != nil && !headless {
 		t.x.p.emit(t.x.session, e)
 	}
 	t.sample = nil

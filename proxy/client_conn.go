@@ -124,8 +124,17 @@ func (c *clientConn) Read(b []byte) (int, error) {
 		if c.state == http.StateIdle {
 			c.state = http.StateActive // net/http says so only once it has the whole head
 		}
+	default:
+		c.inputEnded(err, c.lastRead)
+	}
+	return n, err
+}
+
+// inputEnded decides whether a client that sends no more has left. It needs mu.
+func (c *clientConn) inputEnded(err error, asked time.Time) {
+	switch {
 	case isClosed(c.halfClosed), c.ctx.Err() != nil:
-	case errors.Is(err, io.EOF) && c.state == http.StateActive && time.Since(c.lastRead) < c.p.upstream.halfCloseWindow:
+	case errors.Is(err, io.EOF) && c.state == http.StateActive && time.Since(asked) < c.p.upstream.halfCloseWindow:
 		close(c.halfClosed)
 		c.passing.Go(c.passHalfClose)
 	default:
@@ -134,7 +143,17 @@ func (c *clientConn) Read(b []byte) (int, error) {
 		}
 		c.cancel()
 	}
-	return n, err
+}
+
+// watchTLS notices the end of a client's input during a request. TLS ends with a record that Read cannot tell from any other,
+// but net/http then cancels the request.
+func (c *clientConn) watchTLS(r *http.Request) (stop func() bool) {
+	asked := time.Now()
+	return context.AfterFunc(r.Context(), func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.inputEnded(io.EOF, asked)
+	})
 }
 
 func (c *clientConn) Write(b []byte) (int, error) {

@@ -152,15 +152,7 @@ func TestAForwardProxyPassesAnIdleCloseOn(t *testing.T) {
 	s := newSockets(t)
 	origin := s.server.Addr().String()
 	for _, intercepted := range []string{origin, "other.test"} {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
-		}
-		forward := newRig(t, proxy.Options{Target: proxy.Target{Intercept: []string{intercepted}}})
-		done := make(chan error)
-		go func() { done <- forward.ServeForward(t.Context(), listener, tls.Certificate{}) }()
-		t.Cleanup(func() { <-done })
-		s.front = listener.Addr().String()
+		_, s.front = forwardProxy(t, intercepted, tls.Certificate{})
 		client := s.dial()
 		fmt.Fprintf(client, "GET http://%s/other HTTP/1.1\r\nHost: %[1]s\r\n\r\n", origin)
 		server := s.accept()
@@ -287,6 +279,26 @@ func TestAClientThatClosesLateHasLeft(t *testing.T) {
 	client.wantEnd(io.EOF)
 	server.wantEnd(io.EOF)
 	if closes := s.seen(wire.EventStreamClose); len(closes) != 1 || closes[0].From != wire.Client {
+		t.Errorf("the endings are %+v", closes)
+	}
+}
+
+func TestAGatewaysReactionToALeavingClientIsNoRefusal(t *testing.T) {
+	s := newSockets(t)
+	s.SetHalfCloseWindow(time.Hour)
+	for id, status := range []int{499, http.StatusBadGateway, http.StatusUnauthorized} {
+		client, server := s.ask(id)
+		_ = client.CloseWrite()
+		server.wantEnd(io.EOF)
+		fmt.Fprintf(server, "HTTP/1.1 %d Gone\r\nContent-Length: 4\r\n\r\ngone", status)
+		client.wantResponse(status, "gone")
+		client.wantEnd(io.EOF)
+	}
+	closes, responses := s.seen(wire.EventStreamClose), s.seen(wire.EventHTTPResponse)
+	if len(responses) != 1 || responses[0].Status != http.StatusUnauthorized || len(s.seen(wire.EventHTTPBody)) != 1 {
+		t.Errorf("the responses are %+v, with the bodies %+v", responses, s.seen(wire.EventHTTPBody))
+	}
+	if len(closes) != 3 || closes[0].From != wire.Client || closes[1].From != wire.Client || closes[2].From != wire.Server {
 		t.Errorf("the endings are %+v", closes)
 	}
 }

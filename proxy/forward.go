@@ -68,6 +68,13 @@ func (p *Proxy) connectHandler(ca tls.Certificate, opened *connQueue) http.Handl
 	tunnels := goproxy.NewProxyHttpServer()
 	tunnels.Logger, tunnels.CertStore = p.errorLog(), &certStore{}
 	tunnels.Tr.Proxy, tunnels.ConnectDial = nil, nil // both would follow HTTPS_PROXY, which probably names this proxy
+	// A host that cannot be reached gives the client a failed connection, as it would directly, in place of a 502.
+	tunnels.ConnectionErrHandler = func(_ io.Writer, c *goproxy.ProxyCtx, err error) {
+		p.opts.Log.Warn().Msgf("no connection to %s: %v", c.Req.URL.Host, err)
+		if conn := p.clientConnOf(c.Req); conn != nil {
+			resetOnClose(conn.TCPConn)
+		}
+	}
 	tunnels.OnRequest().HandleConnectFunc(func(host string, _ *goproxy.ProxyCtx) (*goproxy.ConnectAction, string) {
 		if !p.intercepts(&url.URL{Scheme: "https", Host: host}) {
 			return goproxy.OkConnect, host

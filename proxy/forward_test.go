@@ -1,15 +1,95 @@
 package proxy_test
 
 import (
+	"bufio"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
+	"github.com/mcpmitm/mcpmitm/proxy"
 )
+
+// forwardProxy serves a forward proxy that trusts any server, and returns its address.
+func forwardProxy(t *testing.T, intercepted string, ca tls.Certificate) (*rig, string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := newRig(t, proxy.Options{Target: proxy.Target{Intercept: []string{intercepted}, TLS: &tls.Config{InsecureSkipVerify: true}}})
+	r.SetHalfCloseWindow(time.Hour)
+	done := make(chan error)
+	go func() { done <- r.ServeForward(t.Context(), listener, ca) }()
+	t.Cleanup(func() { <-done })
+	return r, listener.Addr().String()
+}
+
+func TestAHostThatCannotBeReachedGetsNoMadeUpStatus(t *testing.T) {
+	s := newSockets(t)
+	_, s.front = forwardProxy(t, "other.test", tls.Certificate{})
+	s.server.Close()
+	client := s.dial()
+	fmt.Fprintf(client, "CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\n\r\n", s.server.Addr())
+	client.wantEnd(syscall.ECONNRESET)
+}
+
+func TestAnHTTP2ClientReusesOnlyAnHTTP2Connection(t *testing.T) {
+	t.Parallel()
+	for serverHasHTTP2, want := range map[bool]int{false: 3, true: 1} {
+		server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.RemoteAddr) }))
+		server.EnableHTTP2 = serverHasHTTP2
+		server.StartTLS()
+		t.Cleanup(server.Close)
+		_, front := forwardProxy(t, "127.0.0.1", server.TLS.Certificates[0])
+		through := &http.Transport{
+			Proxy: http.ProxyURL(&url.URL{Host: front}), ForceAttemptHTTP2: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true},
+		}
+		t.Cleanup(through.CloseIdleConnections)
+		connections := map[string]bool{}
+		for id := range 3 {
+			resp, err := through.RoundTrip(request(t, "POST", server.URL+"/mcp", ping(id)))
+			if err != nil || resp.ProtoMajor != 2 {
+				t.Fatalf("got %+v, %v", resp, err)
+			}
+			connections[readAll(t, resp.Body)] = true
+			resp.Body.Close()
+		}
+		if len(connections) != want {
+			t.Errorf("server has HTTP/2: %v; it saw the connections %v, want %d", serverHasHTTP2, connections, want)
+		}
+	}
+}
+
+func TestAHalfCloseOfTLSReachesTheServer(t *testing.T) {
+	s := newSockets(t)
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		<-r.Context().Done()
+		reply(w, pong(1))
+	}))
+	t.Cleanup(server.Close)
+	_, s.front = forwardProxy(t, "127.0.0.1", server.TLS.Certificates[0])
+	client := s.dial()
+	fmt.Fprintf(client, "CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\n\r\n", server.Listener.Addr())
+	expect(t, client, "HTTP/1.1 200 Connection established\r\n\r\n")
+	secure := tls.Client(client, &tls.Config{InsecureSkipVerify: true})
+	if err := request(t, "POST", server.URL+"/mcp", ping(1)).Write(secure); err != nil {
+		t.Fatal(err)
+	}
+	_ = secure.CloseWrite()
+	client.in = bufio.NewReader(secure)
+	client.wantResponse(http.StatusOK, pong(1))
+}
 
 func TestStoppingAForwardProxyIsNotRecordedAsClientsLeaving(t *testing.T) {
 	t.Parallel()

@@ -69,8 +69,11 @@ func (p *Proxy) serve(w http.ResponseWriter, from caller) {
 	}
 	ctx, conn := r.Context(), p.pairedHTTP1(from)
 	var halfClosed chan struct{}
-	if conn != nil && r.TLS == nil { // the end of TLS cannot be seen from below it
+	if conn != nil {
 		ctx, halfClosed = conn.ctx, conn.halfClosed
+	}
+	if conn != nil && r.TLS != nil {
+		defer conn.watchTLS(r)()
 	}
 	x := p.newExchange(ctx, w, from)
 	x.conn, x.halfClosed = conn, halfClosed

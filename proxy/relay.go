@@ -71,12 +71,23 @@ func (x *exchange) takeHead(resp *serverResponse) {
 	}
 	x.head, x.endedBy = resp.head, wire.Server
 	x.p.noteSessionChange(x)
-	// A server that takes a half-close for the client's leaving may end with an empty 200, which is meant for nobody.
-	x.gaveUp = resp.length == 0 && x.head.status == http.StatusOK && isClosed(x.halfClosed) && x.needsMoreThanOK()
+	x.gaveUp = isClosed(x.halfClosed) && x.isMeantForNobody(resp)
 	if !x.gaveUp {
 		x.p.emit(x.session, resp.event)
 	}
 	resp.event = nil
+}
+
+// isMeantForNobody reports whether a response is how servers and gateways end a request whose client they take to have left.
+func (x *exchange) isMeantForNobody(resp *serverResponse) bool {
+	const statusClientClosed = 499
+	switch resp.head.status {
+	case http.StatusOK:
+		return resp.length == 0 && x.needsMoreThanOK()
+	case statusClientClosed, http.StatusBadGateway:
+		return true
+	}
+	return false
 }
 
 // needsMoreThanOK reports whether an empty 200 is no proper response, as for a message or a stream on Streamable HTTP.

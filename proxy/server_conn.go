@@ -84,6 +84,7 @@ func (s *serverConn) Close() error {
 // pairedTransport carries the requests of one client connection, and no others.
 type pairedTransport struct {
 	transport *http.Transport
+	forHTTP2  func() *http.Transport // takes its place if the client speaks HTTP/2
 	trace     *httptrace.ClientTrace // keeps the connection's latest trip up to date
 }
 
@@ -103,6 +104,13 @@ func (c *clientConn) initTransport() {
 	c.transport.DialContext = c.dial
 	c.transport.DisableKeepAlives = false
 	c.transport.IdleConnTimeout = 0 // that is for the peers to decide
+	// An HTTP/2 client cannot be told that one of several HTTP/1 connections has closed, so none of those is used twice.
+	// net/http keeps an HTTP/2 connection apart from these, and goes on using it.
+	c.forHTTP2 = sync.OnceValue(func() *http.Transport {
+		transport := c.transport.Clone()
+		transport.MaxIdleConnsPerHost = -1
+		return transport
+	})
 	c.trace = &httptrace.ClientTrace{
 		GotConn:        c.gotConn,
 		WroteRequest:   c.wroteRequest,

@@ -153,10 +153,14 @@ func (p *Proxy) transportFor(from caller, hasClient bool) http.RoundTripper {
 	if from.own || p.upstream.unpaired == nil {
 		return p.upstream.transport
 	}
-	if c := p.clientConnOf(from.r); c != nil && hasClient {
+	switch c := p.clientConnOf(from.r); {
+	case c == nil || !hasClient:
+		return p.upstream.unpaired
+	case from.r.ProtoMajor == 2:
+		return c.forHTTP2()
+	default:
 		return c.transport
 	}
-	return p.upstream.unpaired
 }
 
 func (x *exchange) setBody(out *http.Request, body string, style mutate.Style) {

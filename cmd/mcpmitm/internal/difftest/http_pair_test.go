@@ -4,12 +4,14 @@ package difftest
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
@@ -20,6 +22,8 @@ type httpPair struct {
 	*witness
 	address  string // that the client dials
 	arrivals chan arrival
+	listener *net.TCPListener // the server's
+	readers  sync.WaitGroup
 	calls    *link // the connection that the client keeps for its POSTs; nil if it has none
 	stream   *link // that of its GET stream
 }
@@ -44,24 +48,54 @@ type arrival struct {
 }
 
 func startHTTP(w *witness) *httpPair {
-	var readers sync.WaitGroup
-	w.t.Cleanup(readers.Wait)
-	listener := w.listen()
-	p := &httpPair{witness: w, address: listener.Addr().String(), arrivals: make(chan arrival, 16)}
-	readers.Go(func() {
+	p := &httpPair{witness: w, arrivals: make(chan arrival, 16)}
+	w.t.Cleanup(p.readers.Wait)
+	p.serve(w.listen(0))
+	p.address = p.listener.Addr().String()
+	return p
+}
+
+func (p *httpPair) serve(listener *net.TCPListener) {
+	p.listener = listener
+	p.readers.Go(func() {
 		for {
 			conn, err := listener.AcceptTCP()
 			if err != nil {
 				return
 			}
-			readers.Go(func() { p.readRequests(&serverConn{conn, make(chan error, 1)}) })
-			readers.Go(func() {
-				<-w.t.Context().Done()
+			p.readers.Go(func() { p.readRequests(&serverConn{conn, make(chan error, 1)}) })
+			p.readers.Go(func() {
+				<-p.t.Context().Done()
 				conn.Close()
 			})
 		}
 	})
-	return p
+}
+
+// whileDown has the server refuse connections. One that it accepted before must be open, or another program could take its port.
+func (p *httpPair) whileDown(play func()) {
+	p.check(p.listener.Close())
+	play()
+	p.serve(p.listen(p.listener.Addr().(*net.TCPAddr).Port))
+}
+
+// callInVain sends a request on a new connection. A proxy has accepted that before it learns that the server refuses, so
+// the nearest that it can come is a reset.
+func (p *httpPair) callInVain() {
+	request := "POST /mcp HTTP/1.1\r\nHost: " + p.address + "\r\n" + withBody("application/json", `{"jsonrpc":"2.0","method":"x"}`)
+	conn, err := net.Dial("tcp", p.address)
+	if err == nil {
+		defer conn.Close()
+		p.check(conn.SetDeadline(deadline()))
+		_, err = io.WriteString(conn, request)
+	}
+	if err == nil {
+		_, err = conn.Read(make([]byte, 1))
+	}
+	if errors.Is(err, syscall.ECONNREFUSED) {
+		err = syscall.ECONNRESET
+	}
+	p.saw("client, no connection: %s", ending(err))
 }
 
 func (p *httpPair) throughProxy() *httpPair {

@@ -77,7 +77,17 @@ var httpAccidents = []httpStep{
 		p.readBody(l, toTheEnd)
 		p.clientSeesEnd(l)
 	}},
-	// The server keeps its listener, so that no other program can take the port.
+	{"the server stops listening, finishes a call, and starts again", func(p *httpPair) {
+		l := p.post(p.request())
+		p.whileDown(func() {
+			p.callInVain()
+			p.answer(l, "200 OK", withBody("application/json", p.response()))
+			p.callInVain()
+		})
+		p.check(l.server.Close())
+		p.clientSeesEnd(l)
+		p.call()
+	}},
 	{"the server restarts", func(p *httpPair) {
 		p.check(p.call().server.Close())
 		if p.stream != nil {

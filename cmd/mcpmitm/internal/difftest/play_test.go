@@ -87,8 +87,8 @@ func (w *witness) check(err error) {
 	}
 }
 
-func (w *witness) listen() *net.TCPListener {
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+func (w *witness) listen(port int) *net.TCPListener {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
 	w.check(err)
 	w.t.Cleanup(func() { listener.Close() })
 	return listener

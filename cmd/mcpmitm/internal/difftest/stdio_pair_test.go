@@ -34,7 +34,7 @@ type puppet struct {
 
 // startStdio starts the server, behind the words of a proxy's command if there are any.
 func startStdio(w *witness, proxy ...string) *stdioPair {
-	p := &stdioPair{witness: w, puppets: w.listen()}
+	p := &stdioPair{witness: w, puppets: w.listen(0)}
 	p.cmd = testkit.Command(w.t, append(proxy, os.Args[0], "puppet", p.puppets.Addr().String())...)
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	var stdin, stdout, stderr *os.File
