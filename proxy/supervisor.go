@@ -170,7 +170,8 @@ func (sup *supervisor) clientStoppedReading() {
 	s := sup.session
 	toClient := s.bytesTo(wire.Client)
 	if toClient == nil || toClient.shut || s.whyOutputEnded(wire.Client) == wire.ReasonBrokenPipe {
-		sup.closeInput()
+		sup.abandon()
+		return
 	}
 	sup.abandoned = true
 	sup.p.released.Broadcast()
