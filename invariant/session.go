@@ -37,7 +37,7 @@ var (
 		ID: "session.missing-id", Severity: wire.Error, Basis: wire.Must, Side: wire.Client,
 		spec: specSessions, needs: wire.Sessions,
 		Rule:   "A client that was given a session id sends it with every later request.",
-		Except: "`initialize`; 2026-07-28 requests; a client that was not seen to get one.",
+		Except: "`initialize`; 2026-07-28 requests; a client that was not seen to get one; a `ping` with no version header.",
 		Hint:   "keep the Mcp-Session-Id header of the initialize response, and send it back",
 	}
 	aliveAfterDelete = &Check{
