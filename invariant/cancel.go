@@ -121,6 +121,9 @@ func (p *peer) cancel(ledger *sessions.Ledger[note], r *request) {
 		r.Note.cancelledSeq, r.Note.endedAt = p.session.seq, p.session.now
 		p.cancels.ofLoggingRequest = p.cancels.ofLoggingRequest || r.Note.setsLogLevel
 		ledger.Close(r)
+		if ledger == &p.session.client.Asked {
+			p.session.noteCancelled(r)
+		}
 	}
 }
 

@@ -18,6 +18,7 @@ const (
 type Checker struct {
 	timeline
 	findings       findings
+	accounts       accounts
 	untested       []wire.NotTested
 	skipUnanswered bool   // as in wire.Header
 	command        string // that made the recording
@@ -104,6 +105,8 @@ func (c *Checker) Observe(e *wire.Event) []wire.Finding {
 	switch e.Type {
 	case wire.EventGap:
 		c.lastGap = c.seq
+	case wire.EventEnd:
+		c.accounts.sawEnd = true
 	case wire.EventVerdict:
 		c.findings.adopt(e.Finding)
 	case wire.EventSessionOpen:

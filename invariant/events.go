@@ -18,6 +18,7 @@ func (s *session) observe(e *wire.Event) {
 	if e.Reason != "" {
 		s.noteEndOfWaiting(e)
 	}
+	s.noteForStory(e)
 	switch e.Type {
 	case wire.EventMessage, wire.EventDelivery:
 		s.onMessage(e)
@@ -44,6 +45,7 @@ func (s *session) observe(e *wire.Event) {
 		s.onSurvivors(e)
 	case wire.EventSessionClose:
 		s.end(e.Reason)
+		s.checker.accounts.close(s)
 		s.checker.sessions.remove(s.name)
 		s.checker.latest = nil
 		s.rememberClosed()

@@ -40,6 +40,21 @@ type violation struct {
 	hint     string // what to try for this cause, if not the check's own hint
 }
 
+// gravity is the severity that the violation has in its revision.
+func (v violation) gravity() wire.Severity { return cmp.Or(v.severity, v.check.severityIn(v.revision)) }
+
+func (v violation) finding(side wire.Side, session, format string, args ...any) wire.Finding {
+	found := v.check.Finding(side, session, v.seq, human.Printable(human.Clip(fmt.Sprintf(format, args...), maxMessage)))
+	found.Severity = v.gravity()
+	found.Basis = cmp.Or(v.basis, v.check.basisIn(v.revision))
+	found.Link = v.link()
+	found.Origin = v.origin
+	found.Said = human.Printable(human.Clip(strings.TrimSpace(v.said), maxMessage))
+	found.Hint = cmp.Or(human.Printable(v.hint), found.Hint)
+	found.Excerpt = strings.ToValidUTF8(human.Clip(strings.TrimRight(v.raw, "\r\n"), maxExcerpt), "\ufffd")
+	return found
+}
+
 // A check reports through the message if that is what is wrong, and otherwise through the peer. Each of these functions
 // returns false, and does nothing, if the check does not apply in the revision.
 
@@ -76,7 +91,9 @@ func (p *peer) reportViolation(v violation, format string, args ...any) bool {
 		return false
 	}
 	if !p.ours {
-		p.session.checker.findings.count(v, p.side, p.session.name, format, args...)
+		findings := &p.session.checker.findings
+		findings.count(v, p.side, p.session.name, format, args...)
+		p.session.story.noteViolation(v, p.side, findings.allow, format, args...)
 	}
 	return true
 }
@@ -112,7 +129,7 @@ func (f *findings) count(v violation, side wire.Side, session, format string, ar
 		t = &tally{}
 		f.tallies[key] = t
 	}
-	severity := cmp.Or(v.severity, v.check.severityIn(v.revision))
+	severity := v.gravity()
 	cause := human.Clip(v.cause, maxName) + string(severity)
 	if i := slices.Index(t.causes, cause); i >= 0 {
 		t.findings[i].Count++
@@ -122,14 +139,7 @@ func (f *findings) count(v violation, side wire.Side, session, format string, ar
 		t.findings[maxCauses-1].Count++
 		return
 	}
-	found := v.check.Finding(side, session, v.seq, human.Printable(human.Clip(fmt.Sprintf(format, args...), maxMessage)))
-	found.Severity = severity
-	found.Basis = cmp.Or(v.basis, v.check.basisIn(v.revision))
-	found.Link = v.link()
-	found.Origin = v.origin
-	found.Said = human.Printable(human.Clip(strings.TrimSpace(v.said), maxMessage))
-	found.Hint = cmp.Or(human.Printable(v.hint), found.Hint)
-	found.Excerpt = strings.ToValidUTF8(human.Clip(strings.TrimRight(v.raw, "\r\n"), maxExcerpt), "\ufffd")
+	found := v.finding(side, session, format, args...)
 	t.causes = append(t.causes, cause)
 	t.findings = append(t.findings, &found)
 	if Allowed(f.allow, found.ID) {

@@ -79,6 +79,9 @@ func (p *peer) sendsRequest(m *message) {
 	}
 	r := p.enter(&p.Asked, m)
 	p.session.offer.askedMore = p.session.offer.askedMore || p.side == wire.Client && !isHousekeeping(m.Method)
+	if p.side == wire.Client {
+		p.session.noteAsked(r)
+	}
 	p.applyEarlyCancellations(r)
 	p.noteClientRequest(m)
 }
@@ -178,6 +181,9 @@ func (p *peer) judgeError(m *message, r *request) {
 // getsAnswer notes the first response that the peer was delivered for a request.
 func (p *peer) getsAnswer(m *message, r *request) {
 	p.learnRevision(m, r)
+	if p.side == wire.Client {
+		p.session.noteAnswered(m, r)
+	}
 	if p.side == wire.Server || !isObject(m.Result) {
 		return
 	}

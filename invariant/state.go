@@ -40,6 +40,7 @@ type session struct {
 	stopped   bool // the proxy was told to stop, or the recording ended
 	dropped   []droppedCall
 	offer     offerState
+	story     *story
 	process   processState
 	ending    serverEnding
 	stderr    stderrTail
@@ -85,6 +86,7 @@ type note struct {
 	largeID    bool // mcpmitm gave it an id that a float cannot hold
 	inBatch    bool
 	faulted    bool // a fault changed or delayed it
+	fate       fate
 	streamLost bool // the stream for its answer was taken away
 	waitJudged bool // a finding says that it had no answer in time
 
@@ -106,7 +108,7 @@ type note struct {
 }
 
 func newSession(c *Checker, name string) *session {
-	s := &session{timeline: &c.timeline, checker: c, name: name, firstSeq: c.seq}
+	s := &session{timeline: &c.timeline, checker: c, name: name, firstSeq: c.seq, story: c.accounts.open(name)}
 	s.client = peer{session: s, side: wire.Client, transport: wire.Stdio}
 	s.server = peer{session: s, side: wire.Server, transport: wire.Stdio}
 	return s

@@ -67,6 +67,7 @@ func (o *observer) checkAll() {
 		if len(o.backlog) > 0 {
 			e = o.takeFromBacklog()
 		} else {
+			o.addAccountToEnd()
 			o.recordNext(e)
 		}
 		o.check(func() []Finding { return o.judge(e) })
@@ -79,6 +80,13 @@ func (o *observer) checkAll() {
 	o.found.Store(new(o.checker.Findings()))
 	close(o.idle)
 	o.idle = nil
+}
+
+// addAccountToEnd saves whoever lists recordings from judging them. It needs the checks to have seen all earlier events.
+func (o *observer) addAccountToEnd() {
+	if next := o.unrecorded[0].event; next.Type == wire.EventEnd && !o.off && o.skipped == 0 {
+		next.Account = &o.checker.Accounts()[0]
+	}
 }
 
 func (o *observer) takeFromBacklog() *wire.Event {
@@ -128,21 +136,32 @@ func (o *observer) check(judge func() []Finding) {
 	}
 	for _, f := range found {
 		o.seq++
-		level := zerolog.WarnLevel
-		if f.Severity == wire.Error {
-			level = zerolog.ErrorLevel
+		eventType := wire.EventFinding
+		if f.Severity == wire.Advice {
+			eventType = wire.EventAdvice
 		}
-		if f.ID == "server.not-started" {
-			level = zerolog.DebugLevel // whoever asked for the server gets the same words as an error
-		}
-		message := f.Message
-		if f.Said != "" {
-			message += "; it said: " + f.Said
-		}
-		o.log.WithLevel(level).Str("id", f.ID).Str("side", string(f.Side)).Str("session", f.Session).Int64("seq", f.Seq).
-			Str("hint", f.Hint).Msgf("%s %s (%s, %s #%d): %s", f.Severity, f.ID, f.Side, f.Session, f.Seq, message)
-		o.publish(&wire.Event{Seq: o.seq, Time: time.Now(), Type: wire.EventFinding, Session: f.Session, Finding: &f})
+		o.logFinding(&f)
+		o.publish(&wire.Event{Seq: o.seq, Time: time.Now(), Type: eventType, Session: f.Session, Finding: &f})
 	}
+}
+
+func (o *observer) logFinding(f *Finding) {
+	level, idKey := zerolog.WarnLevel, "id"
+	switch f.Severity {
+	case wire.Error:
+		level = zerolog.ErrorLevel
+	case wire.Advice:
+		level, idKey = zerolog.InfoLevel, "advice" // programs know a finding's line by its id
+	}
+	if f.ID == "server.not-started" {
+		level = zerolog.DebugLevel // whoever asked for the server gets the same words as an error
+	}
+	text := f.Message
+	if f.Said != "" {
+		text += "; it said: " + f.Said
+	}
+	o.log.WithLevel(level).Str(idKey, f.ID).Str("side", string(f.Side)).Str("session", f.Session).Int64("seq", f.Seq).
+		Str("hint", f.Hint).Msgf("%s %s (%s, %s #%d): %s", f.Severity, f.ID, f.Side, f.Session, f.Seq, text)
 }
 
 func (o *observer) judgeUnlocked(judge func() []Finding) (found []Finding, failure any) {
@@ -151,7 +170,8 @@ func (o *observer) judgeUnlocked(judge func() []Finding) (found []Finding, failu
 		failure = recover()
 		o.mu.Lock()
 	}()
-	return judge(), nil
+	found = judge()
+	return append(found, o.checker.TakeAdvice()...), nil
 }
 
 // finishChecks waits for the checks that are behind, and puts the findings in the summary. It releases mu meanwhile.
@@ -174,6 +194,10 @@ func (o *observer) finishChecks() {
 		return
 	}
 	o.summary.Findings, o.summary.Silenced = o.checker.Findings(), o.checker.Silenced()
+	o.summary.Advice, o.summary.NotTested = o.checker.Advice(), o.checker.NotTested()
+	if !o.off {
+		o.summary.Accounts = o.checker.Accounts()
+	}
 }
 
 // checkEnd runs the checks that only the end of the traffic decides.

@@ -134,13 +134,16 @@ type Proxy struct {
 
 // Summary is what a Proxy saw.
 type Summary struct {
-	Findings []Finding
-	Faults   []Firing // the first 100,000
-	Fired    int64    // the number of all firings
-	Silenced int
-	Messages int64
-	Unfired  []string // a sentence for each fault that never fired
-	Unseen   []string // a sentence for each reason why something was not checked or recorded
+	Findings  []Finding
+	Advice    []Finding
+	NotTested []wire.NotTested // what the checks could not judge; see also Unseen
+	Accounts  []wire.Account   // how each session went, the worst first; nil if the checks did not finish
+	Faults    []Firing         // the first 100,000
+	Fired     int64            // the number of all firings
+	Silenced  int
+	Messages  int64
+	Unfired   []string // a sentence for each fault that never fired
+	Unseen    []string // a sentence for each reason why something was not checked or recorded
 }
 
 // New returns a proxy that is ready to serve. It does not yet start or contact the server.

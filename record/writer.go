@@ -111,6 +111,10 @@ func (w *Writer) Write(e *Event) error {
 		w.buf = append(w.buf, `,"finding":`...)
 		w.marshal(e.Finding)
 	}
+	if e.Account != nil {
+		w.buf = append(w.buf, `,"account":`...)
+		w.marshal(e.Account)
+	}
 	if e.Message.Raw != "" || e.Size == 0 && carriesMessage(e.Type) {
 		w.message(&e.Message)
 	}

@@ -26,14 +26,15 @@ type judgeFlags struct {
 func (j *judgeFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&j.format, "format", "", "`format` of the report: "+strings.Join(report.FormatNames(), ", ")+" (default text)")
 	flags.StringArrayVarP(&j.outputs, "output", "o", nil, "write the report to `file`, in the format of its extension; .gz compresses (repeats)")
-	flags.StringVar(&j.failOn, "fail-on", "error", "least `severity` that makes the exit status 1: error, warning or never")
+	flags.StringVar(&j.failOn, "fail-on", "error", "least `severity` that makes the exit status 1: error, warning, advice or never")
 }
 
 // parseFailOn returns the least severity that fails a run, which is empty for never.
 func parseFailOn(text string) (wire.Severity, error) {
-	least, known := map[string]wire.Severity{"error": wire.Error, "warning": wire.Warning, "never": ""}[strings.ToLower(text)]
+	severities := map[string]wire.Severity{"error": wire.Error, "warning": wire.Warning, "advice": wire.Advice, "never": ""}
+	least, known := severities[strings.ToLower(text)]
 	if !known {
-		return "", flagerr.Errorf("fail-on", "unknown --fail-on %q; use error, warning or never", text)
+		return "", flagerr.Errorf("fail-on", "unknown --fail-on %q; use error, warning, advice or never", text)
 	}
 	return least, nil
 }
@@ -107,6 +108,7 @@ func cannotWrite(path string, err error) error {
 // returns exitFindings if the report reaches --fail-on.
 func (j *judgeFlags) emit(r *report.Report) error {
 	r.Version = cmp.Or(r.Version, programVersion())
+	r.ListSkipped()
 	least, err := parseFailOn(j.failOn)
 	if err != nil {
 		return err

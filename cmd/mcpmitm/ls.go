@@ -9,24 +9,33 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/playback"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/show"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/record"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+// A recording that does not end with its account has to be judged. These limits, in bytes, keep that quick.
+const (
+	judgedOfEach = 4 << 20
+	judgedInAll  = 32 << 20
 )
 
 // listing is one recording, as ls prints it.
 type listing struct {
-	Path       string    `json:"path"`
-	Size       int64     `json:"size"`
-	Started    time.Time `json:"started,omitzero"`
-	Modified   time.Time `json:"modified"`
-	Live       bool      `json:"live"`
-	Unfinished bool      `json:"unfinished,omitempty"` // its proxy was killed
-	Name       string    `json:"name,omitempty"`
-	Command    string    `json:"command,omitempty"`
-	Target     string    `json:"target,omitempty"`
-	Error      string    `json:"error,omitempty"`
+	Path       string        `json:"path"`
+	Size       int64         `json:"size"`
+	Started    time.Time     `json:"started,omitzero"`
+	Modified   time.Time     `json:"modified"`
+	Live       bool          `json:"live"`
+	Unfinished bool          `json:"unfinished,omitempty"` // its proxy was killed
+	Name       string        `json:"name,omitempty"`
+	Command    string        `json:"command,omitempty"`
+	Target     string        `json:"target,omitempty"`
+	Account    *wire.Account `json:"account,omitempty"` // the worst of its sessions
+	Error      string        `json:"error,omitempty"`
 }
 
 func lsCommand(a *app) *cobra.Command {
@@ -35,7 +44,7 @@ func lsCommand(a *app) *cobra.Command {
 		Use:   "ls",
 		Short: "List the default recordings",
 		Long: `Ls lists the recordings that were made without --record, the most recently written first. They are kept for 14 days
-and up to 1 GiB in all.`,
+and up to 1 GiB in all. ACCOUNT says how the worst session in each went; mcpmitm check FILE tells the whole of it.`,
 		Example: `  mcpmitm ls
   mcpmitm ls --format json | jq -r '.[0].path'`,
 		Args: cobra.NoArgs,
@@ -47,10 +56,7 @@ and up to 1 GiB in all.`,
 			if err != nil {
 				return err
 			}
-			listings := make([]listing, len(files))
-			for i, f := range files {
-				listings[i] = listingOf(f)
-			}
+			listings := listingsOf(files)
 			if format == "json" {
 				encoder := json.NewEncoder(os.Stdout)
 				encoder.SetIndent("", "  ")
@@ -76,6 +82,29 @@ func defaultRecordings() (dir string, files []record.File, err error) {
 	return record.Dir(state), files, err
 }
 
+func listingsOf(files []record.File) []listing {
+	listings := make([]listing, len(files))
+	var judgedSoFar int64
+	for i, f := range files {
+		listings[i] = listingOf(f)
+		if listings[i].Error != "" {
+			continue
+		}
+		limit := int64(judgedOfEach)
+		if judgedSoFar >= judgedInAll {
+			limit = 0
+		}
+		account, judged, err := playback.Glance(f.Path, limit)
+		judgedSoFar += judged
+		if err != nil {
+			listings[i].Error = err.Error()
+		} else {
+			listings[i].Account = &account
+		}
+	}
+	return listings
+}
+
 func listingOf(f record.File) listing {
 	l := listing{Path: f.Path, Size: f.Size, Modified: f.Modified, Live: record.Live(f.Path)}
 	in, err := record.Open(f.Path)
@@ -92,7 +121,7 @@ func listingOf(f record.File) listing {
 }
 
 func listingTable(listings []listing) display.Table {
-	table := display.Table{Columns: []string{"STARTED", "STATE", "SIZE", "COMMAND", "TARGET", "FILE"}}
+	table := display.Table{Columns: []string{"STARTED", "STATE", "SIZE", "COMMAND", "TARGET", "ACCOUNT", "FILE"}}
 	for _, l := range listings {
 		state := "ended"
 		if l.Live {
@@ -102,9 +131,13 @@ func listingTable(listings []listing) display.Table {
 		} else if l.Unfinished {
 			state = "unfinished"
 		}
+		account := "-"
+		if l.Account != nil {
+			account = human.Clip(string(l.Account.Outcome)+": "+l.Account.Message, 70)
+		}
 		table.Rows = append(table.Rows, []string{
 			cmp.Or(l.Started, l.Modified).Local().Format(time.DateTime), state, show.Bytes(l.Size), cmp.Or(l.Command, "-"),
-			cmp.Or(human.Clip(l.Target, 50), "-"), l.Path,
+			cmp.Or(human.Clip(l.Target, 50), "-"), account, l.Path,
 		})
 	}
 	return table

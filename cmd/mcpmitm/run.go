@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/scenario"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
@@ -209,17 +210,24 @@ func (r *run) summarise(s proxy.Summary) {
 		counts[f.Severity]++
 		log.Info().Str("id", f.ID).Int("count", f.Count).Msgf("  %s (%s) ×%d: %s", f.ID, f.Side, f.Count, f.Hint)
 	}
+	for _, n := range s.NotTested {
+		log.Info().Str("not_tested", n.What).Msgf("  not tested: %s: %s", n.What, n.Why)
+	}
 	parts := []string{human.Count(s.Messages, "message")}
 	if s.Fired > 0 {
 		parts = append(parts, human.Count(s.Fired, "fault")+" fired")
 	}
+	withoutFindings := display.WithoutFindings(s.Accounts)
 	switch {
 	case len(s.Findings) > 0:
 		parts = append(parts, human.Count(counts[wire.Error], "error"), human.Count(counts[wire.Warning], "warning"))
-	case len(s.Unseen) > 0:
+	case len(s.Unseen) > 0 && withoutFindings == display.NoFindings:
 		parts = append(parts, "no findings in what was checked")
 	default:
-		parts = append(parts, "no findings")
+		parts = append(parts, withoutFindings)
+	}
+	if len(s.Advice) > 0 {
+		parts = append(parts, "advice on "+human.Count(len(s.Advice), "point"))
 	}
 	if s.Silenced > 0 {
 		parts = append(parts, fmt.Sprint(s.Silenced, " silenced"))
@@ -230,6 +238,9 @@ func (r *run) summarise(s proxy.Summary) {
 	}
 	log.Info().Int64("messages", s.Messages).Int("errors", counts[wire.Error]).Int("warnings", counts[wire.Warning]).
 		Str("recording", r.Recording).Msg(text)
+	for _, line := range display.Accounts(s.Accounts) {
+		log.Info().Str("outcome", string(line.Outcome)).Msg(human.Printable(line.Text))
+	}
 }
 
 // launchers are the words of a command line that say nothing about which server it starts.

@@ -44,7 +44,7 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.IntVar(&f.maxSessions, "max-sessions", proxy.DefaultMaxSessions, "the most HTTP sessions at once")
 	flags.StringSliceVar(&f.hosts, "serve-host", nil, "also answer requests for this host `name` (repeats)")
 	flags.StringSliceVar(&f.origins, "allow-origin", nil, "let pages of this `origin` use a bridge (repeats)")
-	flags.StringVar(&f.failOn, "fail-on", "", "exit 1 on findings of this `severity` or worse: error, warning or never (default: exit as the server did)")
+	flags.StringVar(&f.failOn, "fail-on", "", "exit 1 on findings of this `severity` or worse: error, warning, advice or never (default: exit as the server did)")
 }
 
 // serve runs a proxy until its client or a signal ends it, and returns the status to exit with.
@@ -105,7 +105,7 @@ func (f *serveFlags) serve(a *app, cmd *cobra.Command, target proxy.Target) erro
 	}
 	r.finish()
 	r.summarise(summary)
-	if (&report.Report{Findings: summary.Findings}).Fails(least) {
+	if (&report.Report{Findings: summary.Findings, Advice: summary.Advice}).Fails(least) {
 		code = int(exitFindings)
 	}
 	if err == nil && code != 0 {

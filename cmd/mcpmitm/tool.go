@@ -90,7 +90,10 @@ func (f *toolFlags) runTool(a *app, cmd *cobra.Command, target proxy.Target, t t
 	}
 	out := &report.Report{
 		Command: cmd.Name(), Target: display.Target(on.Invocation.Target), Messages: summary.Messages, Silenced: summary.Silenced,
-		Notes: summary.Unseen, Findings: summary.Findings, Faults: summary.Faults,
+		Findings: summary.Findings, Advice: summary.Advice, NotTested: summary.NotTested, Faults: summary.Faults,
+	}
+	for _, sentence := range summary.Unseen {
+		out.AddNotTested(wire.NotTested{What: "some of the traffic", Why: sentence})
 	}
 	if r.Recording != "" {
 		out.Recordings = []string{r.Recording}
@@ -100,7 +103,7 @@ func (f *toolFlags) runTool(a *app, cmd *cobra.Command, target proxy.Target, t t
 	}
 	t.complete(out)
 	if endedEarly {
-		out.Notes = append(out.Notes, err.Error())
+		out.AddNotTested(wire.NotTested{What: "the rest of the run", Why: err.Error()})
 	}
 	out = secret.Masked(a.secrets, out)
 	if endedEarly || ctx.Err() != nil {

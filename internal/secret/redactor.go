@@ -136,7 +136,14 @@ func (r *Redactor) Event(original *wire.Event) *wire.Event {
 		finding.Command = r.prose(finding.Command)
 		finding.Excerpt = ""
 		finding.Said = ""
+		finding.Hint = r.prose(finding.Hint)
 		e.Finding = &finding
+	}
+	if a := e.Account; a != nil {
+		e.Account = &wire.Account{
+			Session: a.Session, Outcome: a.Outcome, Count: a.Count, Side: a.Side, Check: a.Check, Seq: a.Seq,
+			Message: "mcpmitm check tells the rest",
+		}
 	}
 	return &e
 }

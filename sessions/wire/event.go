@@ -102,7 +102,8 @@ const (
 	EventFinding EventType = "finding"
 	// EventAdvice is the first occurrence of a piece of advice: Finding.
 	EventAdvice EventType = "advice"
-	// EventEnd closes a recording that was finished in good order. Only findings and advice follow it.
+	// EventEnd closes a recording that was finished in good order. Only findings and advice follow it. Account is the
+	// worst of the sessions' accounts before those, if the checks had kept up.
 	EventEnd EventType = "end"
 )
 
@@ -182,6 +183,7 @@ type Event struct {
 	Exit      *Exit     `json:"exit,omitempty"`
 	Survivors []Process `json:"survivors,omitempty"`
 	Finding   *Finding  `json:"finding,omitempty"`
+	Account   *Account  `json:"account,omitempty"`
 
 	SuspendedMS int64 `json:"suspended_ms,omitempty"` // for how long the proxy did not run, until this event
 }

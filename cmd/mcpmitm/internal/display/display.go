@@ -28,8 +28,11 @@ func Paint(colour bool, text string, style ...color.Attribute) string {
 
 // SeverityColour returns the colour in which a severity is shown.
 func SeverityColour(s wire.Severity) color.Attribute {
-	if s == wire.Error {
+	switch s {
+	case wire.Error:
 		return color.FgRed
+	case wire.Advice:
+		return color.FgCyan
 	}
 	return color.FgYellow
 }

@@ -38,8 +38,8 @@ func Skim(in *record.Reader, visit func(*wire.Event)) error {
 	return r.oneByOne(visit)
 }
 
-// Next returns the next event, which is the caller's to keep, and the findings first seen at it. After the last it returns
-// io.EOF; if the file then grows, a later call goes on from there.
+// Next returns the next event, which is the caller's to keep, and the findings and advice first seen at it. After the
+// last it returns io.EOF; if the file then grows, a later call goes on from there.
 func (r *Reader) Next() (*wire.Event, []wire.Finding, error) {
 	for {
 		e, err := r.in.Next()
@@ -85,7 +85,8 @@ func (r *Reader) judge(e *wire.Event) []wire.Finding {
 	if r.checker == nil {
 		return nil
 	}
-	return r.checker.Observe(e)
+	found := r.checker.Observe(e)
+	return append(found, r.checker.TakeAdvice()...)
 }
 
 func (r *Reader) skip(damage error) {
@@ -101,8 +102,20 @@ func (r *Reader) skip(damage error) {
 	}
 }
 
-// Finish says that the recording will not grow, and returns the findings that only its end decides.
-func (r *Reader) Finish() []wire.Finding { return r.checker.Finish() }
+// Finish says that the recording will not grow, and returns the findings and advice that only its end decides.
+func (r *Reader) Finish() []wire.Finding {
+	found := r.checker.Finish()
+	return append(found, r.checker.TakeAdvice()...)
+}
+
+// Advice returns the advice so far, with its counts.
+func (r *Reader) Advice() []wire.Finding { return r.checker.Advice() }
+
+// NotTested returns what the checks could not judge.
+func (r *Reader) NotTested() []wire.NotTested { return r.checker.NotTested() }
+
+// Accounts says how each session has gone so far, the worst first. There is at least one.
+func (r *Reader) Accounts() []wire.Account { return r.checker.Accounts() }
 
 // Findings returns the findings so far, with their counts.
 func (r *Reader) Findings() []wire.Finding { return r.checker.Findings() }

@@ -66,7 +66,7 @@ func (r *Rig) keep(e *wire.Event) {
 	if e.Type == wire.EventDelivery && e.Message.Kind == wire.Request && e.Message.ID.IsLarge() {
 		r.largeIDs++
 	}
-	if e.Session != "" && e.Type != wire.EventFinding {
+	if e.Session != "" && e.Type != wire.EventFinding && e.Type != wire.EventAdvice {
 		r.latest = wire.Place{Session: e.Session, Seq: e.Seq}
 	}
 	if e.Type == wire.EventMessage && e.From == wire.Client {

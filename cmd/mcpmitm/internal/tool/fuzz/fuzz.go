@@ -86,6 +86,7 @@ type Fuzzer struct {
 	bugs     []*bug
 	safety   report.Safety
 	notes    []string
+	untested []wire.NotTested
 }
 
 // New returns a fuzzer that has not yet contacted the server.
@@ -158,7 +159,7 @@ func (f *Fuzzer) runRounds(ctx context.Context) error {
 			f.showProgress(s.Name)
 			err := f.fuzz(ctx, s, n, until)
 			if ctx.Err() != nil {
-				f.note("the run was interrupted")
+				f.noteUntested("the remaining inputs", "the run was interrupted")
 				return nil
 			}
 			if err != nil {
@@ -239,14 +240,24 @@ func (f *Fuzzer) Complete(r *report.Report) {
 		}
 	}
 	if len(refusing) > 0 {
-		f.note("no call succeeded of %s, so little was tried there; --from a recording gives real arguments",
+		f.noteUntested("calls that succeed", "no call succeeded of %s, so little was tried there; --from a recording gives real arguments",
 			strings.Join(refusing, ", "))
 	}
 	if f.withheld > 0 {
-		f.note("left out: %s that would stop the server as a finding above does", human.Count(f.withheld, "input"))
+		f.noteUntested("some inputs", "left out: %s that would stop the server as a finding above does", human.Count(f.withheld, "input"))
 	}
 	r.Safety = &f.safety
 	r.Notes = append(r.Notes, f.notes...)
+	for _, n := range f.untested {
+		r.AddNotTested(n)
+	}
+}
+
+func (f *Fuzzer) noteUntested(what, format string, args ...any) {
+	n := wire.NotTested{What: what, Why: fmt.Sprintf(format, args...)}
+	if !slices.Contains(f.untested, n) && len(f.untested) < 50 {
+		f.untested = append(f.untested, n)
+	}
 }
 
 func (f *Fuzzer) note(format string, args ...any) {

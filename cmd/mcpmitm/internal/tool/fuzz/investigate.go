@@ -44,7 +44,7 @@ func (f *Fuzzer) followUp(ctx context.Context, sent []input, verdicts []verdict)
 			follow(in, v)
 		}
 		if v.excused {
-			f.note("some calls failed while a fault fired, and are not held against the server")
+			f.noteUntested("calls under a fault", "some calls failed while a fault fired, and are not held against the server")
 		}
 		if ranMarker(in, markerRuns) {
 			follow(in, verdict{finding: idCommandRan, place: v.place})

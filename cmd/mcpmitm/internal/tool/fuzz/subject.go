@@ -53,7 +53,7 @@ func (f *Fuzzer) newSubject(name, schema string, method bool) *subject {
 		}
 	}
 	if len(s.validators) == 0 {
-		f.note("the input schema of %s cannot be used for validation, so accepting invalid arguments was not judged", name)
+		f.noteUntested("the refusal of invalid arguments", "the input schema of %s cannot be used for validation, so accepting invalid arguments was not judged", name)
 	}
 	s.generator = f.newGenerator(s)
 	for _, value := range f.Recorded[recordedKey{name, method}] {
@@ -149,7 +149,7 @@ func (f *Fuzzer) chooseSubjects(ctx context.Context) error {
 		return errors.New("the server has no tools; try --mode protocol")
 	}
 	if len(f.subjects) == 0 {
-		f.note("no tool was called")
+		f.noteUntested("tools", "no tool was called")
 		f.Runs = 1
 	}
 	return nil
@@ -194,7 +194,7 @@ func (f *Fuzzer) chooseTools(tools []driver.Tool) error {
 	byName := func(a, b recordedKey) int { return cmp.Compare(a.name, b.name) }
 	for _, key := range slices.SortedFunc(maps.Keys(f.Recorded), byName) {
 		if !key.method && !slices.Contains(names, key.name) {
-			f.note("the recording calls %s, which the server does not list", key.name)
+			f.noteUntested("a recorded tool", "the recording calls %s, which the server does not list", key.name)
 		}
 	}
 	return nil

@@ -43,28 +43,29 @@ func (g *Gauntlet) report(results []*result) *report.Report {
 		}
 	}
 	r.Findings = g.findings(problems)
-	r.Notes = g.notes(len(results), known)
+	g.addNotes(r, len(results), known)
 	return r
 }
 
-// notes says what the findings leave out, given how many runs were made and how many of those the baseline has.
-func (g *Gauntlet) notes(made, known int) []string {
-	var notes []string
+// addNotes says what the findings leave out, given how many runs were made and how many of those the baseline has.
+func (g *Gauntlet) addNotes(r *report.Report, made, known int) {
 	if len(g.ref.clean[0].findings) > 0 {
 		check := human.ShellJoin("mcpmitm", "check", g.path("clean-1.jsonl"))
-		notes = append(notes, "even with no fault there were findings, which are not counted here: "+check)
+		r.Notes = append(r.Notes, "even with no fault there were findings, which are not counted here: "+check)
 	}
 	if known > 0 {
-		notes = append(notes, "the baseline already has the problems of "+human.Count(known, "run"))
+		r.Notes = append(r.Notes, "the baseline already has the problems of "+human.Count(known, "run"))
 	}
 	if g.down.Load() {
-		notes = append(notes, "the server did not recover, so the remaining runs were skipped; "+
-			"restart it, and --skip the fault that brought it down")
+		r.AddNotTested(wire.NotTested{
+			What: "the remaining faults", Why: "the server did not recover, so the remaining runs were skipped",
+			Enable: "restart it, and --skip the fault that brought it down",
+		})
 	}
 	if made < len(g.Trials) {
-		notes = append(notes, fmt.Sprintf("interrupted: %d of %s were not made", len(g.Trials)-made, human.Count(len(g.Trials), "run")))
+		why := fmt.Sprintf("interrupted: %d of %s were not made", len(g.Trials)-made, human.Count(len(g.Trials), "run"))
+		r.AddNotTested(wire.NotTested{What: "the remaining faults", Why: why})
 	}
-	return notes
 }
 
 func (g *Gauntlet) run(r *result) report.Run {

@@ -106,7 +106,7 @@ func (r *Runner) Complete(out *report.Report) {
 	finding.CopyCommands(out.Findings, r.saving.saved)
 	out.Probes = r.outcomes
 	if r.interrupted {
-		out.Notes = append(out.Notes, "the run was interrupted, so not every probe ran")
+		out.AddNotTested(wire.NotTested{What: "the remaining probes", Why: "the run was interrupted, so not every probe ran"})
 	}
 }
 

@@ -41,7 +41,7 @@ func TestCommands(t *testing.T) {
 		t.Fatal(err)
 	}
 	run(string(text), 0, "2 compared with the recording, 0 differences", "verify", "-", "--", binary, "demo", "server")
-	run(string(text)+`{"type":"gap","size":3}`+"\n", 0, "note: the recording has a gap", "verify", "-", "--", binary, "demo", "server")
+	run(string(text)+`{"type":"gap","size":3}`+"\n", 0, "not tested: unrecorded requests: the recording has a gap", "verify", "-", "--", binary, "demo", "server")
 	against := func(flags ...string) []string {
 		return append(append([]string{"verify", file}, flags...),
 			"--", binary, "--fault", "set tool=add_numbers path=result.structuredContent.sum value=6", "--", binary, "demo", "server")

@@ -107,7 +107,7 @@ func (d *Diagram) Add(event *wire.Event) {
 		}
 	}
 	switch e.Type {
-	case wire.EventFinding, wire.EventEnd:
+	case wire.EventFinding, wire.EventAdvice, wire.EventEnd:
 		return
 	case wire.EventFault:
 		d.summary.Firings += len(e.Firings())

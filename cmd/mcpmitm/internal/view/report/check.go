@@ -13,7 +13,7 @@ import (
 // maxFirings bounds the memory that the list of faults takes for a recording of any length.
 const maxFirings = 100_000
 
-// Check reports on a whole recording. Its notes say what could not be read or checked.
+// Check reports on a whole recording. It also says what could not be read or checked.
 func Check(in *playback.Reader, path string) (*Report, error) {
 	r := &Report{Command: "check", Target: display.Target(in.Header.Target), Recordings: []string{path}}
 	var unobserved, unread, unlisted int64
@@ -44,19 +44,25 @@ func Check(in *playback.Reader, path string) (*Report, error) {
 	}
 	in.Finish()
 	r.Findings, r.Silenced = in.Findings(), in.Silenced()
-	r.Notes = in.Damage()
-	note := func(applies bool, format string, args ...any) {
+	r.Advice, r.NotTested, r.Accounts = in.Advice(), in.NotTested(), in.Accounts()
+	notTested := func(applies bool, what, enable, format string, args ...any) {
 		if applies {
-			r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+			r.AddNotTested(wire.NotTested{What: what, Why: fmt.Sprintf(format, args...), Enable: enable})
 		}
 	}
-	note(in.CutShort() != "", "%s", in.CutShort())
-	note(!ended && in.CutShort() == "", "%s has no end, as when its proxy is killed or still runs; "+
-		"how its sessions ended was not checked", path)
-	note(r.Messages == 0, "%s holds no message, so there was nothing to check", path)
-	note(unobserved > 0, "%s has gaps: %s passed unobserved, and the checks that needed them were left out",
-		path, human.Count(unobserved, "event"))
-	note(unread > 0, "%s has %s too large or too deeply nested to be checked", path, human.Count(unread, "message"))
-	note(unlisted > 0, "%s has %s more than the list of faults holds", path, human.Count(unlisted, "firing"))
+	for _, sentence := range in.Damage() {
+		r.AddNotTested(wire.NotTested{What: "damaged lines", Why: sentence})
+	}
+	notTested(in.CutShort() != "", "the end of the recording", "", "%s", in.CutShort())
+	notTested(!ended && in.CutShort() == "", "the end of the recording", "",
+		"%s has no end, as when its proxy is killed or still runs; how its sessions ended was not checked", path)
+	notTested(r.Messages == 0, "messages", "", "%s holds no message, so there was nothing to check", path)
+	notTested(unobserved > 0, "unobserved traffic", "",
+		"%s has gaps: %s passed unobserved, and the checks that needed them were left out", path, human.Count(unobserved, "event"))
+	notTested(unread > 0, "unread messages", "record again with a larger --max-message",
+		"%s has %s too large or too deeply nested to be checked", path, human.Count(unread, "message"))
+	if unlisted > 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("%s has %s more than the list of faults holds", path, human.Count(unlisted, "firing")))
+	}
 	return r, nil
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/diagram"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -33,6 +34,8 @@ type page struct {
 	*Report
 	Title, Firings string
 	Tone           string
+	AccountLines   []display.AccountLine
+	Remarks        []remark
 	CSS            template.CSS
 	Figures        []figure
 	Undrawn        int
@@ -46,20 +49,17 @@ type figure struct {
 
 var pageTemplate = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"line":  func(text any) string { return human.Printable(fmt.Sprint(text)) },
-		"lines": func(text string) string { return strings.Join(printableLines(text), "\n") },
-		"place": func(f wire.Finding) string { return place(&f) },
+		"line":   func(text any) string { return human.Printable(fmt.Sprint(text)) },
+		"lines":  func(text string) string { return strings.Join(printableLines(text), "\n") },
+		"advice": func(f wire.Finding) string { return adviceLine(&f) },
+		"place":  func(f wire.Finding) string { return place(&f) },
 	}).Parse(pageHTML))
 })
 
 func writeHTML(w *bufio.Writer, r *Report, _ Options) error {
-	p := &page{Report: r, Title: r.title(), Firings: r.firings(), Tone: "pass"}
+	p := &page{Report: r, Title: r.title(), Firings: r.firings(), Tone: string(r.tone()), Remarks: r.remarks()}
+	p.AccountLines = display.Accounts(r.Accounts)
 	p.CSS = template.CSS(diagram.Theme + pageCSS + diagram.CSS)
-	if r.Fails(wire.Error) {
-		p.Tone = "fail"
-	} else if r.Fails(wire.Warning) {
-		p.Tone = "warn"
-	}
 	p.draw()
 	return pageTemplate().Execute(w, p)
 }

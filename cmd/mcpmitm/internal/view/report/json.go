@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,13 +16,16 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/mcpmitm/mcpmitm/invariant"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 func writeJSON(w *bufio.Writer, r *Report, _ Options) error {
 	whole := *r
-	// These two are written as lists even if they are nil.
+	// These are written as lists even if they are nil.
 	whole.Findings = append([]wire.Finding{}, r.Findings...)
+	whole.Advice = append([]wire.Finding{}, r.Advice...)
+	whole.NotTested = append([]wire.NotTested{}, r.NotTested...)
 	whole.Faults = append([]wire.Firing{}, r.Faults...)
 	text, err := marshal(&whole)
 	if err != nil {
@@ -92,7 +96,40 @@ func Read(in io.Reader, name string) (*Report, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
+	r.addBases()
+	if r.read["not_tested"] == nil {
+		r.ListSkipped()
+	}
 	return r, nil
+}
+
+// addBases gives a basis to the findings that were read without one, and keeps the rest of their JSON as it is.
+func (r *Report) addBases() {
+	read := gjson.ParseBytes(r.read["findings"]).Array()
+	if len(read) != len(r.Findings) {
+		return // the key is there twice, in different letter case
+	}
+	var items []string
+	for i, item := range read {
+		text, f := item.Raw, &r.Findings[i]
+		if f.ID != "" && !item.Get("basis").Exists() {
+			f.Basis = basisOf(f)
+			text = strings.TrimSuffix(text, "}") + `,"basis":` + wire.Quote(string(f.Basis)) + "}"
+		}
+		items = append(items, text)
+	}
+	r.read["findings"] = json.RawMessage("[" + strings.Join(items, ",") + "]")
+}
+
+func basisOf(f *wire.Finding) wire.Basis {
+	check, known := invariant.Lookup(f.ID)
+	if !known {
+		return wire.Practice
+	}
+	if check.Basis == wire.Must && f.Severity != wire.Error {
+		return wire.Should // as it is in some revisions
+	}
+	return check.Basis
 }
 
 func (r *Report) decode(text []byte) error {
@@ -123,7 +160,7 @@ func Merge(reports ...*Report) (*Report, error) {
 			return nil, err
 		}
 		// Beside other reports, a seq means nothing without its file.
-		for _, key := range []string{"findings", "faults", "differences"} {
+		for _, key := range []string{"findings", "advice", "accounts", "faults", "differences"} {
 			items, _ := one[key].([]any)
 			for _, item := range items {
 				if item, ok := item.(object); ok && item["recording"] == nil && len(r.Recordings) > 0 && !r.merged {
@@ -138,7 +175,12 @@ func Merge(reports ...*Report) (*Report, error) {
 		return nil, err
 	}
 	merged := &Report{merged: true}
-	return merged, merged.decode(text)
+	if err := merged.decode(text); err != nil {
+		return nil, err
+	}
+	invariant.SortAccounts(merged.Accounts)
+	delete(merged.read, "accounts") // which has them in the order of the reports
+	return merged, nil
 }
 
 func merge(key string, a, b any) any {
@@ -153,7 +195,10 @@ func merge(key string, a, b any) any {
 	case []any:
 		more, _ := b.([]any)
 		for _, item := range more {
-			if _, isText := item.(string); !isText || !slices.Contains(a, item) {
+			_, isText := item.(string)
+			isSame := func(earlier any) bool { return reflect.DeepEqual(earlier, item) }
+			saidOnce := isText || key == "not_tested"
+			if !saidOnce || !slices.ContainsFunc(a, isSame) {
 				a = append(a, item)
 			}
 		}

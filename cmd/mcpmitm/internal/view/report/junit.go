@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -50,10 +51,10 @@ type junitFailure struct {
 	Detail  string `xml:",chardata"`
 }
 
-// writeJUnit writes a suite for the findings and one for each section. A warning fails only under --fail-on warning.
+// writeJUnit writes a suite for the findings and one for each section. Warnings and advice fail only if --fail-on says so.
 func writeJUnit(w *bufio.Writer, r *Report, o Options) error {
 	all := junitSuites{Name: human.Printable(r.title())}
-	for _, s := range append([]Section{r.findingsSection()}, r.Sections()...) {
+	for _, s := range append(r.findingSections(), r.Sections()...) {
 		suite := s.junit(cmp.Or(o.FailOn, wire.Error))
 		all.Tests += suite.Tests
 		all.Failures += suite.Failures
@@ -64,23 +65,33 @@ func writeJUnit(w *bufio.Writer, r *Report, o Options) error {
 	return err
 }
 
-func (r *Report) findingsSection() Section {
-	s := Section{Title: "Findings", Text: append([]string{r.Summary()}, r.Notes...)}
-	if len(r.Faults) > 0 {
-		s.Text = append(s.Text, "faults fired: "+r.firings())
+// findingSections returns the findings as cases, and apart from them the advice, if there is any.
+func (r *Report) findingSections() []Section {
+	findings := Section{Title: "Findings", Text: r.overview(), Cases: r.casesOf(r.Findings)}
+	// CI systems treat a report with no test as a broken step.
+	if findings.Cases == nil {
+		c := Case{Name: display.WithoutFindings(r.Accounts), Status: Passed}
+		if c.Name != display.NoFindings {
+			c.Status, c.Message = Skipped, r.Accounts[0].String()
+		}
+		findings.Cases = []Case{c}
 	}
-	for _, f := range r.Findings {
+	if len(r.Advice) == 0 {
+		return []Section{findings}
+	}
+	return []Section{findings, {Title: "Advice", Cases: r.casesOf(r.Advice)}}
+}
+
+func (r *Report) casesOf(findings []wire.Finding) []Case {
+	var cases []Case
+	for _, f := range findings {
 		c := Case{Name: f.ID + " (" + place(&f) + ")", Status: Failed, Message: f.Message, Detail: r.detailText(&f), Rule: Rule{ID: f.ID}}
 		if f.Severity != wire.Error {
-			c.Status = Warned
+			c.Status, c.isAdvice = Warned, f.Severity == wire.Advice
 		}
-		s.Cases = append(s.Cases, c)
+		cases = append(cases, c)
 	}
-	// CI systems treat a report with no test as a broken step.
-	if s.Cases == nil {
-		s.Cases = []Case{{Name: "no findings", Status: Passed}}
-	}
-	return s
+	return cases
 }
 
 func (s *Section) junit(least wire.Severity) junitSuite {
@@ -99,7 +110,7 @@ func (s *Section) junit(least wire.Severity) junitSuite {
 			suite.Skipped++
 			out.Skipped = &junitSkip{text}
 		case c.Status == Warned:
-			out.Output = "warning: " + text
+			out.Output = string(c.severity()) + ": " + text
 		default:
 			out.Output = text
 		}

@@ -5,20 +5,24 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 func writeMarkdown(w *bufio.Writer, r *Report, _ Options) error {
 	fmt.Fprintf(w, "# %s\n\n**%s**\n\n", escape(r.title()), escape(r.Summary()))
+	for _, line := range display.Accounts(r.Accounts) {
+		fmt.Fprintf(w, "%s\n\n", escape(line.Text))
+	}
 	if r.Target != "" {
 		fmt.Fprintf(w, "Target: %s\n\n", escape(r.Target))
 	}
 	if len(r.Faults) > 0 {
 		fmt.Fprintf(w, "Faults fired: %s\n\n", escape(r.firings()))
 	}
-	for _, note := range r.Notes {
-		fmt.Fprintf(w, "> Note: %s\n\n", escape(note))
+	for _, remark := range r.remarks() {
+		fmt.Fprintf(w, "> %s\n\n", escape(remark.Sentence()))
 	}
 	for _, s := range r.Sections() {
 		s.writeMarkdown(w)
@@ -29,6 +33,12 @@ func writeMarkdown(w *bufio.Writer, r *Report, _ Options) error {
 	for _, f := range r.Findings {
 		fmt.Fprintf(w, "### %s: %s\n\n(%s) %s\n\n", escape(string(f.Severity)), escape(f.ID), escape(place(&f)), escape(f.Message))
 		writeBlock(w, r.detailText(&f))
+	}
+	if len(r.Advice) > 0 {
+		fmt.Fprint(w, "## Advice\n\n")
+	}
+	for _, f := range r.Advice {
+		fmt.Fprintf(w, "- %s %s\n", escape(f.ID), escape(adviceLine(&f)))
 	}
 	return nil
 }

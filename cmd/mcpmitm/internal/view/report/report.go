@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -23,7 +24,8 @@ type Report struct {
 	Recordings []string         `json:"recordings,omitempty"` // a finding that names none is in the first
 	Messages   int64            `json:"messages,omitempty"`
 	Silenced   int              `json:"silenced,omitempty"`
-	Notes      []string         `json:"notes,omitempty"` // what was not checked, and anything else that the reader must know
+	Notes      []string         `json:"notes,omitempty"`    // what the reader must know; see AddNotTested
+	Accounts   []wire.Account   `json:"accounts,omitempty"` // the worst first; only for traffic between real peers
 	Findings   []wire.Finding   `json:"findings"`
 	Advice     []wire.Finding   `json:"advice"`
 	NotTested  []wire.NotTested `json:"not_tested"`
@@ -79,8 +81,11 @@ const (
 
 // After returns the status of a case that also has a finding of some severity.
 func (s Status) After(severity wire.Severity) Status {
-	if s == Failed || severity == wire.Error {
+	switch {
+	case s == Failed || severity == wire.Error:
 		return Failed
+	case severity == wire.Advice:
+		return s
 	}
 	return Warned
 }
@@ -97,6 +102,8 @@ type Case struct {
 	Seq       int64
 	// InFindings says that the failure is among the findings, which alone then count for --fail-on and in SARIF.
 	InFindings bool
+
+	isAdvice bool // of a case that is Warned
 }
 
 // Rule is what a failed case broke. The ID is enough for a case that is InFindings, since its finding has the rest.
@@ -109,7 +116,10 @@ func fromSeconds(seconds float64) time.Duration { return time.Duration(seconds *
 func (c *Case) failed() bool { return c.Status == Failed || c.Status == Warned }
 
 func (c *Case) severity() wire.Severity {
-	if c.Status == Warned {
+	switch {
+	case c.isAdvice:
+		return wire.Advice
+	case c.Status == Warned:
 		return wire.Warning
 	}
 	return wire.Error
@@ -138,6 +148,9 @@ func (r *Report) Sections() []Section {
 
 // Fails reports whether anything in the report is at least as severe as least. Nothing is, if least is empty.
 func (r *Report) Fails(least wire.Severity) bool {
+	if least == wire.Advice && len(r.Advice) > 0 {
+		return true
+	}
 	if slices.ContainsFunc(r.Findings, func(f wire.Finding) bool { return reaches(f.Severity, least) }) {
 		return true
 	}
@@ -147,7 +160,13 @@ func (r *Report) Fails(least wire.Severity) bool {
 }
 
 func reaches(severity, least wire.Severity) bool {
-	return least == wire.Warning || least == wire.Error && severity == wire.Error
+	switch least {
+	case wire.Advice:
+		return true
+	case wire.Warning:
+		return severity != wire.Advice
+	}
+	return least == wire.Error && severity == wire.Error
 }
 
 // Summary returns the report's last line, such as "1 error, 2 warnings in 40 messages".
@@ -163,11 +182,14 @@ func (r *Report) Summary() string {
 		}
 	}
 	if found == nil {
-		found = []string{"no findings"}
+		found = []string{display.WithoutFindings(r.Accounts)}
 	}
 	summary := strings.Join(found, ", ")
 	if r.Messages > 0 {
 		summary += " in " + human.Count(r.Messages, "message")
+	}
+	if len(r.Advice) > 0 {
+		summary += "; advice on " + human.Count(len(r.Advice), "point")
 	}
 	if r.Silenced > 0 {
 		summary += fmt.Sprintf("; %d silenced", r.Silenced)
@@ -238,9 +260,40 @@ func (r *Report) details(f *wire.Finding) [][2]string {
 		see = human.ShellJoin("mcpmitm", "show", path, "--seq", fmt.Sprint(f.Seq))
 	}
 	return slices.DeleteFunc([][2]string{
-		{"sent", f.Excerpt}, {"origin", origin}, {"rule", f.Rule}, {"spec", f.Link}, {"hint", f.Hint},
-		{"see", see}, {"again", f.Command},
+		{"said", f.Said}, {"sent", f.Excerpt}, {"origin", origin}, {"rule", f.Rule}, {"basis", string(f.Basis)},
+		{"spec", f.Link}, {"hint", f.Hint}, {"see", see}, {"again", f.Command},
 	}, func(line [2]string) bool { return line[1] == "" })
+}
+
+// adviceLine returns what follows the id of a piece of advice, which gets one line.
+func adviceLine(f *wire.Finding) string {
+	return strings.TrimSuffix("("+place(f)+"): "+f.Message+"; "+f.Hint, "; ")
+}
+
+// overview returns the summary, the accounts and the remarks, for the formats that are made for machines.
+func (r *Report) overview() []string {
+	lines := []string{r.Summary()}
+	for _, line := range display.Accounts(r.Accounts) {
+		lines = append(lines, line.Text)
+	}
+	for _, remark := range r.remarks() {
+		lines = append(lines, remark.String())
+	}
+	if len(r.Faults) > 0 {
+		lines = append(lines, "faults fired: "+r.firings())
+	}
+	return lines
+}
+
+// tone is the colour of the report as a whole.
+func (r *Report) tone() Status {
+	switch {
+	case r.Fails(wire.Error):
+		return Failed
+	case r.Fails(wire.Warning), display.WithoutFindings(r.Accounts) != display.NoFindings:
+		return Warned
+	}
+	return Passed
 }
 
 // printableLines is human.Printable for text whose line breaks are meant.

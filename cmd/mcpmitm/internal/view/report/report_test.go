@@ -36,11 +36,14 @@ func render(t testing.TB, name string, r *Report, o Options) string {
 func TestEveryFormatShowsEverythingAndStaysInert(t *testing.T) {
 	r := &Report{
 		Findings: []wire.Finding{finding(wire.Error, "FINDING "+hostile)}, Faults: []wire.Firing{{Fault: "FAULT"}},
-		Notes: []string{"NOTE " + hostile}, Target: hostile,
+		Notes: []string{"NOTE " + hostile}, Target: hostile, Advice: []wire.Finding{finding(wire.Advice, "ADVICE "+hostile)},
+		NotTested: []wire.NotTested{{What: "WHAT " + hostile, Why: "WHY " + hostile, Enable: "ENABLE " + hostile}},
+		Accounts:  []wire.Account{{Session: hostile, Outcome: wire.OutcomeFailed, Count: 1, Message: "ACCOUNT", Said: "SAID " + hostile}},
 	}
+	r.Findings[0].Basis, r.Findings[0].Said = wire.Practice, "WORDS "+hostile
 	for _, name := range FormatNames() {
 		out := render(t, name, r, Options{})
-		for _, want := range []string{"FINDING", "FAULT", "NOTE", "rpc.x"} {
+		for _, want := range strings.Fields("FINDING FAULT NOTE rpc.x practice WORDS ADVICE WHAT WHY ENABLE ACCOUNT SAID") {
 			if !strings.Contains(out, want) {
 				t.Errorf("%s lacks %s", name, want)
 			}
@@ -55,7 +58,8 @@ func TestEveryFormatShowsEverythingAndStaysInert(t *testing.T) {
 }
 
 func TestEmptyReport(t *testing.T) {
-	if got := strings.Join(strings.Fields(render(t, "json", &Report{}, Options{})), ""); got != `{"findings":[],"faults":[]}` {
+	const want = `{"findings":[],"advice":[],"not_tested":[],"faults":[]}`
+	if got := strings.Join(strings.Fields(render(t, "json", &Report{}, Options{})), ""); got != want {
 		t.Error(got)
 	}
 	if got := gjson.Get(render(t, "sarif", &Report{}, Options{}), "runs.0.results").Raw; got != "[]" {
@@ -65,9 +69,10 @@ func TestEmptyReport(t *testing.T) {
 
 func TestJUnitFollowsFailOn(t *testing.T) {
 	r := &Report{Findings: []wire.Finding{finding(wire.Error, hostile), finding(wire.Warning, "w")}}
-	for least, want := range map[wire.Severity]int{"": 1, wire.Error: 1, wire.Warning: 2} {
+	r.Advice = []wire.Finding{finding(wire.Advice, "a")}
+	for least, want := range map[wire.Severity]int{"": 1, wire.Error: 1, wire.Warning: 2, wire.Advice: 3} {
 		var got junitSuites
-		if err := xml.Unmarshal([]byte(render(t, "junit", r, Options{FailOn: least})), &got); err != nil || got.Tests != 2 || got.Failures != want {
+		if err := xml.Unmarshal([]byte(render(t, "junit", r, Options{FailOn: least})), &got); err != nil || got.Tests != 3 || got.Failures != want {
 			t.Errorf("--fail-on %q: %+v, %v", least, got, err)
 		}
 	}
@@ -135,10 +140,29 @@ func TestMergeKeepsEveryKey(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := `{"recordings":["1.jsonl","2.jsonl"],"messages":5,"notes":["n"],` +
-		`"findings":[{"id":"a","new":1,"recording":"1.jsonl"},{"id":"b","recording":"2.jsonl"}],"faults":[],` +
+		`"findings":[{"basis":"practice","id":"a","new":1,"recording":"1.jsonl"},{"basis":"practice","id":"b","recording":"2.jsonl"}],` +
+		`"advice":[],"not_tested":[],"faults":[],` +
 		`"later":[{"x":1},{"x":2}],"only":{"y":true},"seed":18446744073709551615}`
 	if got := gjson.Get(render(t, "json", merged, Options{}), "@ugly").Raw; got != want || merged.Findings[1].Recording != "2.jsonl" {
 		t.Error(got)
+	}
+}
+
+func TestAnOlderReportGainsBasesAndWhatWasSkipped(t *testing.T) {
+	r, err := Read(strings.NewReader(`{"findings":[{"id":"rpc.unknown-id","severity":"error","new":1}],
+		"probes":[{"name":"counter","status":"skip","notes":["no counter tool; name one with --inc and --read"]}]}`), "old")
+	if err != nil {
+		t.Fatal(err)
+	}
+	merged, err := Merge(r, r)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, r := range []*Report{r, merged} {
+		got := gjson.Get(render(t, "json", r, Options{}), `[findings.0.basis,findings.0.new,not_tested.#.[what,why,enable]]|@ugly`).Raw
+		if got != `["must",1,[["probe counter","no counter tool","name one with --inc and --read"]]]` {
+			t.Error(got)
+		}
 	}
 }
 
@@ -176,7 +200,7 @@ func TestACommandsOwnPartIsInEveryFormatAndSurvivesMerging(t *testing.T) {
 }
 
 func TestSectionsListsEveryCommandsField(t *testing.T) {
-	common := []string{"Command", "Version", "Target", "Recordings", "Messages", "Silenced", "Notes", "Findings", "Faults"}
+	common := strings.Fields("Command Version Target Recordings Messages Silenced Notes Accounts Findings Advice NotTested Faults")
 	for field := range reflect.TypeFor[Report]().Fields() {
 		if !field.IsExported() || slices.Contains(common, field.Name) {
 			continue

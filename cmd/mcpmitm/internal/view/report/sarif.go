@@ -29,17 +29,14 @@ type source struct {
 	seq       int64
 }
 
-// writeSARIF writes a result for each finding and each failed case. The rest of the report becomes notifications.
+// writeSARIF writes a result for each finding, piece of advice and failed case. The rest becomes notifications.
 func writeSARIF(w *bufio.Writer, r *Report, _ Options) error {
 	run := sarifRun{rules: []object{}, results: []object{}}
-	for _, f := range r.Findings {
+	for _, f := range slices.Concat(r.Findings, r.Advice) {
 		f.Recording = r.recording(f.Recording)
 		run.add(&f)
 	}
-	notes := append([]string{r.Summary()}, r.Notes...)
-	if len(r.Faults) > 0 {
-		notes = append(notes, "faults fired: "+r.firings())
-	}
+	notes := r.overview()
 	for _, s := range r.Sections() {
 		if prose := s.prose(); prose != "" {
 			notes = append(notes, s.Title+"\n"+prose)
@@ -48,7 +45,7 @@ func writeSARIF(w *bufio.Writer, r *Report, _ Options) error {
 			if c.failed() && !c.InFindings {
 				run.add(&wire.Finding{
 					ID: c.Rule.ID, Rule: c.Rule.Text, Hint: c.Rule.Hint, Link: c.Rule.Link,
-					Severity: c.severity(), Seq: c.Seq, Count: 1,
+					Severity: c.severity(), Basis: wire.Practice, Seq: c.Seq, Count: 1,
 					Message: strings.TrimSpace(c.headline() + "\n" + c.Detail), Recording: r.recording(c.Recording),
 				})
 			}
@@ -72,8 +69,11 @@ func writeSARIF(w *bufio.Writer, r *Report, _ Options) error {
 
 func (run *sarifRun) add(f *wire.Finding) {
 	level := "warning"
-	if f.Severity == wire.Error {
+	switch f.Severity {
+	case wire.Error:
 		level = "error"
+	case wire.Advice:
+		level = "note"
 	}
 	index := slices.Index(run.ids, f.ID)
 	if index < 0 {
@@ -92,7 +92,10 @@ func (run *sarifRun) add(f *wire.Finding) {
 	}
 	result := object{
 		"ruleId": f.ID, "ruleIndex": index, "level": level, "message": sarifText(f.Message), "occurrenceCount": max(f.Count, 1),
-		"properties": object{"side": f.Side, "session": f.Session, "seq": f.Seq, "command": f.Command},
+		"properties": object{
+			"side": f.Side, "session": f.Session, "seq": f.Seq, "command": f.Command,
+			"basis": f.Basis, "said": f.Said, "hint": f.Hint,
+		},
 	}
 	if f.Recording != "" && f.Recording != "-" {
 		run.sources = append(run.sources, source{result, f.Recording, f.Seq})

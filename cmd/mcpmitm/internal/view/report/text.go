@@ -12,10 +12,17 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
 	"github.com/mcpmitm/mcpmitm/internal/human"
-	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
+var styles = map[Status]color.Attribute{Passed: color.FgGreen, Failed: color.FgRed, Warned: color.FgYellow, Skipped: color.Faint}
+
 func writeText(w *bufio.Writer, r *Report, o Options) error {
+	for _, line := range display.Accounts(r.Accounts) {
+		fmt.Fprintln(w, line.Paint(o.Colour))
+	}
+	if len(r.Accounts) > 0 {
+		fmt.Fprintln(w)
+	}
 	for _, s := range r.Sections() {
 		s.writeText(w, o.Colour)
 	}
@@ -28,19 +35,16 @@ func writeText(w *bufio.Writer, r *Report, o Options) error {
 		}
 		fmt.Fprintln(w)
 	}
-	for _, note := range r.Notes {
-		fmt.Fprintln(w, display.Paint(o.Colour, "note:", color.FgYellow), human.Printable(note))
+	for _, f := range r.Advice {
+		fmt.Fprintln(w, display.Paint(o.Colour, "advice "+f.ID, display.SeverityColour(f.Severity)), human.Printable(adviceLine(&f)))
+	}
+	for _, remark := range r.remarks() {
+		fmt.Fprintln(w, display.Paint(o.Colour, remark.Label+":", color.FgYellow), human.Printable(remark.Text))
 	}
 	if len(r.Faults) > 0 && r.Runs == nil { // a grid of runs already shows them
 		fmt.Fprintln(w, "faults fired:", human.Printable(r.firings()))
 	}
-	verdict := color.FgGreen
-	if r.Fails(wire.Error) {
-		verdict = color.FgRed
-	} else if r.Fails(wire.Warning) {
-		verdict = color.FgYellow
-	}
-	fmt.Fprintln(w, display.Paint(o.Colour, r.Summary(), verdict, color.Bold))
+	fmt.Fprintln(w, display.Paint(o.Colour, r.Summary(), styles[r.tone()], color.Bold))
 	return nil
 }
 
@@ -51,7 +55,6 @@ func (s *Section) writeText(w io.Writer, colour bool) {
 			fmt.Fprintln(w, "  "+line)
 		}
 	}
-	styles := map[Status]color.Attribute{Passed: color.FgGreen, Failed: color.FgRed, Warned: color.FgYellow, Skipped: color.Faint}
 	// Colour goes on after the columns are aligned, since its escapes have no width.
 	var table strings.Builder
 	s.Table.print(&table, "  ")

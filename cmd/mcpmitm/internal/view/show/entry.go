@@ -91,7 +91,7 @@ func (e Entry) Title() string {
 		return "processes outlive the server"
 	case wire.EventGap:
 		return "gap: " + human.Count(e.Size, "event") + " passed unobserved"
-	case wire.EventFinding:
+	case wire.EventFinding, wire.EventAdvice:
 		return cmp.Or(e.Finding, &wire.Finding{}).ID
 	case wire.EventEnd:
 		return "recording ends"

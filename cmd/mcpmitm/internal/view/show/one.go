@@ -84,6 +84,9 @@ func (o *oneEvent) End(last []wire.Finding) error {
 	for _, f := range o.findings {
 		fmt.Fprintln(o)
 		o.finding("", &f)
+		if f.Said != "" {
+			fmt.Fprintln(o, "  said:", o.paint(f.Said))
+		}
 		fmt.Fprintln(o, "  hint:", o.paint(f.Hint))
 	}
 	if len(o.related) > 0 {

@@ -43,11 +43,18 @@ func (p Player) Play(ctx context.Context, in *playback.Reader, view View) error 
 			return err
 		case !p.Follow:
 			history.Finish()
-			return view.End(in.Finish())
+			return end(view, in, in.Finish())
 		default:
 			time.Sleep(pollInterval)
 		}
 	}
 	history.Finish()
-	return view.End(nil)
+	return end(view, in, nil)
+}
+
+func end(view View, in *playback.Reader, last []wire.Finding) error {
+	if timeline, ok := view.(*lines); ok {
+		timeline.accounts = in.Accounts()
+	}
+	return view.End(last)
 }

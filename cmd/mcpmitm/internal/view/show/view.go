@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -50,6 +51,8 @@ type lines struct {
 	shown    int
 	messages int
 	findings int
+	advice   int
+	accounts []wire.Account // set before End
 }
 
 // Lines returns the view that prints a line for each entry that the filter chooses, with findings in place.
@@ -78,7 +81,7 @@ func (l *lines) Add(e Entry) {
 		l.start = e.Time
 	}
 	chosen := l.filter.Match(e)
-	if chosen && e.Type != wire.EventFinding && !routine(e, l.filter) {
+	if chosen && e.Type != wire.EventFinding && e.Type != wire.EventAdvice && !routine(e, l.filter) {
 		l.line(e)
 	}
 	for _, f := range e.Findings {
@@ -97,11 +100,21 @@ func routine(e Entry, f Filter) bool {
 		len(e.Faults)+len(e.Findings) == 0 && f.Search == "" && e.endNote() == ""
 }
 
+// isNarrow reports whether the filter is about some part of the sessions, and not about what went wrong in them.
+func (l *lines) isNarrow() bool {
+	return l.filter.Method != "" || l.filter.Tool != "" || l.filter.Search != "" || l.filter.Faults && !l.filter.Findings
+}
+
 // printFinding shows a finding under its own event if that was chosen, and otherwise unless the filter is about something else.
 func (l *lines) printFinding(f *wire.Finding, chosen bool) {
-	narrow := l.filter.Method != "" || l.filter.Tool != "" || l.filter.Search != "" || l.filter.Faults && !l.filter.Findings
-	if chosen || l.open[f.Seq] || !narrow && fits(l.filter.Session, f.Session) {
-		l.finding("      ↳ ", f)
+	wanted := chosen || l.open[f.Seq] || !l.isNarrow() && fits(l.filter.Session, f.Session)
+	if !wanted {
+		return
+	}
+	l.finding("      ↳ ", f)
+	if f.Severity == wire.Advice {
+		l.advice++
+	} else {
 		l.findings++
 	}
 }
@@ -139,10 +152,21 @@ func (l *lines) End(last []wire.Finding) error {
 		l.printFinding(&f, false)
 	}
 	summary := human.Count(l.messages, "message") + ", " + human.Count(l.findings, "finding")
-	if l.shown+l.findings == 0 && l.filter != (Filter{}) {
+	if l.advice > 0 {
+		summary += ", advice on " + human.Count(l.advice, "point")
+	}
+	if l.shown+l.findings+l.advice == 0 && l.filter != (Filter{}) {
 		summary = "nothing matches the filters"
 	}
 	fmt.Fprintf(l, "\n%s\n", l.paint(summary, color.Faint))
+	if l.isNarrow() {
+		return nil
+	}
+	// An account that names no session may be about any.
+	filteredOut := func(a wire.Account) bool { return a.Session != "" && !fits(l.filter.Session, a.Session) }
+	for _, line := range display.Accounts(slices.DeleteFunc(l.accounts, filteredOut)) {
+		fmt.Fprintln(l, line.Paint(l.Colour))
+	}
 	return nil
 }
 

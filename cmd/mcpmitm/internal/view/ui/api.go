@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/diagram"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const maxRows = 1000 // in one answer
@@ -19,6 +20,8 @@ var errGone = errors.New("that proxy or recording is no longer there")
 type summary struct {
 	diagram.Summary
 	Findings []diagram.Finding `json:"findings"`
+	Advice   []wire.Finding    `json:"advice"`
+	Accounts []wire.Account    `json:"accounts"`
 	Effects  []diagram.Effect  `json:"effects"`
 	Events   int               `json:"events"` // changes whenever the rows may have
 	Loading  bool              `json:"loading"`
@@ -31,7 +34,7 @@ func (v *Viewer) addAPI(mux *http.ServeMux) {
 	mux.Handle("GET /api/sources", endpoint(func(r *http.Request) (any, error) { return v.library.scan(r.Context()) }))
 
 	mux.Handle("GET /api/sources/{source}", v.reading(true, func(rec *recording, _ *http.Request) any {
-		return summary{rec.Summary(), rec.Findings(), rec.Effects(), rec.events, rec.loading, rec.ended, human.Printable(rec.problem)}
+		return rec.summary()
 	}))
 	mux.Handle("GET /api/sources/{source}/rows", v.reading(false, func(rec *recording, r *http.Request) any {
 		return rec.Rows(selection(r.URL.Query()))
@@ -47,6 +50,17 @@ func (v *Viewer) addAPI(mux *http.ServeMux) {
 	mux.Handle("DELETE /api/sources/{source}/faults/{id}", v.steering(removeFault))
 	mux.Handle("GET /api/sources/{source}/held/{id}", v.steering(heldMessage))
 	mux.Handle("POST /api/sources/{source}/held/{id}", v.steering(release))
+}
+
+func (r *recording) summary() summary {
+	s := summary{
+		Summary: r.Summary(), Findings: r.Findings(), Advice: []wire.Finding{}, Accounts: []wire.Account{}, Effects: r.Effects(),
+		Events: r.events, Loading: r.loading, Ended: r.ended, Problem: human.Printable(r.problem),
+	}
+	if r.in != nil && !r.loading {
+		s.Advice, s.Accounts = r.in.Advice(), r.in.Accounts()
+	}
+	return s
 }
 
 // endpoint answers with JSON, or with an error as text.

@@ -1,0 +1,344 @@
+package invariant
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/mutate"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+// story is what a session's account is made from. It follows the client's view, since a session has worked if the client
+// got what it asked for. It outlives its session, and so holds on to none of it.
+type story struct {
+	session string
+	number  int // counts the sessions
+
+	fatal, brokenRule *wire.Finding // the first of each
+	whyUnused         *wire.Finding
+	silenced          string // the id of the first check that found an error, and that the user allows
+	fatalIsSilenced   bool
+
+	clientSpoke, usedHTTP bool
+	connected             bool // a handshake or another request succeeded
+	opening               setback
+	calls, others         requestCounts
+	firstError            setback
+	firstCallError        setback
+	toRepeat              []repeatable
+	fault                 firing // the first that could keep a request from its answer
+	tampering             firing // the first that did more than delay
+	gaveUp                setback
+
+	// As of updateStory.
+	closed     bool
+	ended      bool
+	unseen     bool
+	isTest     bool
+	unanswered setback
+}
+
+// requestCounts says how requests ended. Those that it does not explain have had no answer.
+type requestCounts struct{ asked, succeeded, failed, cancelled int }
+
+func (n requestCounts) unanswered() int { return n.asked - n.succeeded - n.failed - n.cancelled }
+
+// setback is a request that did not succeed. The zero value is none.
+type setback struct {
+	request string // its name for a person
+	what    string // such as "ended in an error"
+	said    string
+	seq     int64
+	fault   string // the fault that may be why
+}
+
+// repeatable is a request that counts as failed unless the client makes it again: HTTP refused it, or it needs input.
+type repeatable struct {
+	setback
+	key    uint64 // as from repeatKey
+	isCall bool
+}
+
+type firing struct {
+	name string
+	seq  int64
+}
+
+// isCall tells the requests that a user is waiting for from those with which a client finds its way.
+func isCall(r *request) bool {
+	return r.Note.method == "tools/call" || r.Note.method == "resources/read" || r.Note.method == "prompts/get"
+}
+
+func repeatKey(r *request) uint64 { return digest(r.Note.method, r.Note.name) }
+
+// countsOf returns the counts that a request belongs in, or nil for a handshake and for a listen, which has no answer.
+func (st *story) countsOf(r *request) *requestCounts {
+	switch {
+	case isCall(r):
+		return &st.calls
+	case wire.IsHandshake(r.Note.method), isListen(r):
+		return nil
+	}
+	return &st.others
+}
+
+// plainName names a request for somebody who does not know the protocol.
+func plainName(r *request) string {
+	switch method := r.Note.method; {
+	case wire.IsHandshake(method):
+		return "the handshake (" + method + ")"
+	case method == "tools/call":
+		return "the call of the tool " + r.Note.name
+	case method == "tools/list":
+		return "the request for the list of tools"
+	}
+	return strings.TrimSpace("the request " + r.Note.method + " " + r.Note.name)
+}
+
+// noteViolation keeps a violation if it is the first of its kind in the session, even if its finding is another session's.
+func (st *story) noteViolation(v violation, side wire.Side, allow []string, format string, args ...any) {
+	kept := &st.brokenRule
+	switch {
+	case v.check.Fatal:
+		kept = &st.fatal
+	case v.check == neverListed:
+		kept = &st.whyUnused
+	case v.gravity() != wire.Error:
+		return
+	}
+	if *kept != nil && (*kept).Seq <= v.seq {
+		return
+	}
+	silenced := Allowed(allow, v.check.ID)
+	if v.check.Fatal {
+		st.fatalIsSilenced = silenced
+	} else if silenced && kept == &st.brokenRule {
+		st.silenced = cmp.Or(st.silenced, v.check.ID)
+		return
+	}
+	*kept = new(v.finding(side, st.session, format, args...))
+}
+
+// noteForStory takes what an event shows apart from its message. It runs before the checks, which forget an exchange at its end.
+func (s *session) noteForStory(e *wire.Event) {
+	st := s.story
+	for _, name := range e.Faults {
+		st.noteFault(name, s.seq)
+	}
+	switch e.Type {
+	case wire.EventMessage:
+		st.clientSpoke = st.clientSpoke || e.From == wire.Client
+	case wire.EventHTTPRequest:
+		st.usedHTTP = true
+	case wire.EventHTTPResponse:
+		if x := s.http.exchanges.get(e.Stream); x != nil && e.Status >= 300 {
+			s.noteRefusedRequests(x, e)
+		}
+	case wire.EventStreamClose:
+		x := s.http.exchanges.get(e.Stream)
+		if x != nil && e.From == wire.Client && e.Reason != wire.ReasonShutdown && x.modern.KnownToHave(wire.CancelByClosing) {
+			for _, r := range x.asked {
+				s.noteCancelled(r)
+			}
+		}
+	}
+}
+
+func (st *story) noteFault(name string, seq int64) {
+	if st.tampering.name != "" {
+		return
+	}
+	effects := mutate.EffectsOf(name)
+	if effects.Has(mutate.Legal) {
+		return
+	}
+	if st.fault.name == "" {
+		st.fault = firing{short(name), seq}
+	}
+	if effects.HasAny(mutate.Loses | mutate.Alters | mutate.Adds | mutate.Stray | mutate.ReportsFailure | mutate.EndsConnection) {
+		st.tampering = firing{short(name), seq}
+	}
+}
+
+// setbackOf describes what the current event did to a request. A fault gets the blame if it may be the cause.
+func (s *session) setbackOf(r *request, e *wire.Event, what, said string) setback {
+	b := setback{request: plainName(r), what: what, said: human.Clip(said, maxExcerpt), seq: s.seq}
+	lasting := s.server.excusedUntil == forever
+	switch {
+	case !allLegal(e.Faults):
+		b.fault = short(e.Faults[0])
+	case s.story.tampering.name != "" && (s.lastFault >= r.Note.seq || lasting):
+		b.fault = s.story.tampering.name
+	}
+	return b
+}
+
+// noteAsked counts a request that the client sent.
+func (s *session) noteAsked(r *request) {
+	st := s.story
+	counts := st.countsOf(r)
+	if wire.IsHandshake(r.Note.method) {
+		st.opening = setback{request: plainName(r), seq: s.seq}
+	}
+	if counts != nil && !st.takeRepeatable(r) {
+		counts.asked++
+	}
+}
+
+// takeRepeatable reports whether an earlier attempt at a request was waiting to be repeated, and forgets that attempt.
+func (st *story) takeRepeatable(r *request) bool {
+	i := st.findRepeatable(r)
+	if i >= 0 {
+		st.toRepeat = slices.Delete(st.toRepeat, i, i+1)
+	}
+	return i >= 0
+}
+
+func (st *story) findRepeatable(r *request) int {
+	return slices.IndexFunc(st.toRepeat, func(earlier repeatable) bool { return earlier.key == repeatKey(r) })
+}
+
+// awaitRepeat notes an attempt that did not succeed, but that the client may make again.
+func (st *story) awaitRepeat(r *request, b setback) {
+	if len(st.toRepeat) == maxUndecided {
+		st.fail(st.toRepeat[0].isCall, st.toRepeat[0].setback)
+		st.toRepeat = st.toRepeat[1:]
+	}
+	r.Note.fate = fateRepeatable
+	st.toRepeat = append(st.toRepeat, repeatable{b, repeatKey(r), isCall(r)})
+}
+
+func (st *story) fail(isCall bool, b setback) {
+	if isCall {
+		st.calls.failed++
+		st.firstCallError = earlier(st.firstCallError, b)
+	} else {
+		st.others.failed++
+	}
+	st.firstError = earlier(st.firstError, b)
+}
+
+func earlier(a, b setback) setback {
+	if a.request == "" || b.request != "" && b.seq < a.seq {
+		return b
+	}
+	return a
+}
+
+// fate says how a request stands in its session's story.
+type fate uint8
+
+const (
+	fateWaiting fate = iota
+	fateRepeatable
+	fateCounted
+)
+
+func (s *session) noteRefusedRequests(x *exchange, e *wire.Event) {
+	what := strings.TrimSpace(fmt.Sprintf("was turned away with HTTP status %d %s", e.Status, http.StatusText(e.Status)))
+	for _, r := range x.asked {
+		switch {
+		case r.Note.fate != fateWaiting:
+		case wire.IsHandshake(r.Note.method):
+			s.story.opening = s.setbackOf(r, e, what, "")
+		case !isListen(r):
+			s.story.awaitRepeat(r, s.setbackOf(r, e, what, ""))
+		}
+	}
+}
+
+// noteCancelled counts a request that the client no longer wants.
+func (s *session) noteCancelled(r *request) {
+	st := s.story
+	counts := st.countsOf(r)
+	if counts == nil || r.Note.fate != fateWaiting {
+		return
+	}
+	r.Note.fate = fateCounted
+	counts.cancelled++
+	if s.lastFault >= r.Note.seq || st.fault.name != "" && s.server.excusedUntil == forever {
+		st.gaveUp = earlier(st.gaveUp, setback{request: plainName(r), what: "was given up", seq: s.seq, fault: st.fault.name})
+	}
+}
+
+// noteAnswered counts the first answer that the client got to a request.
+func (s *session) noteAnswered(m *message, r *request) {
+	st := s.story
+	counts := st.countsOf(r)
+	said, failed := failureIn(m, r)
+	if !failed {
+		st.connected = true
+	}
+	switch {
+	case wire.IsHandshake(r.Note.method) && failed:
+		st.opening = s.setbackOf(r, m.event, "was refused", said)
+	case wire.IsHandshake(r.Note.method):
+		s.checker.accounts.lastHandshake = wire.Place{Session: s.name, Seq: s.seq}
+	case counts == nil, r.Note.fate == fateCounted:
+	case r.Note.fate == fateRepeatable && failed && !isOptional(m, r): // this is the body of the refusal
+		if i := st.findRepeatable(r); i >= 0 {
+			st.toRepeat[i].said = human.Clip(said, maxExcerpt)
+		}
+		return
+	case r.Note.fate == fateRepeatable && !st.takeRepeatable(r): // a later attempt has taken its place
+	case isOptional(m, r):
+		counts.asked--
+	case failed:
+		b := s.setbackOf(r, m.event, "ended in an error", said)
+		st.fail(isCall(r), b)
+	case m.result.text("resultType") == "input_required":
+		st.awaitRepeat(r, s.setbackOf(r, m.event, "needed input that the client never gave", ""))
+		return
+	default:
+		counts.succeeded++
+	}
+	r.Note.fate = fateCounted
+}
+
+// isOptional reports whether an error only tells the client that the server lacks a feature which it can do without.
+func isOptional(m *message, r *request) bool {
+	return m.code() == wire.CodeMethodNotFound && !isCall(r) && r.Note.method != "tools/list"
+}
+
+// failureIn reports whether an answer says that its request failed, and returns the words in which it does.
+func failureIn(m *message, r *request) (said string, failed bool) {
+	switch {
+	case m.Result == "" || isSet(m.Error):
+		return cmp.Or(text(dig(m.Error, "message")), m.Error), true
+	case m.result.get("isError") == "true":
+		for _, block := range members(nil).read(m.result.get("content")) {
+			said = cmp.Or(said, text(dig(block.value, "text")))
+		}
+		return said, true
+	case r.Note.method == "tasks/get" && m.result.text("status") == "failed":
+		return cmp.Or(m.result.text("statusMessage"), text(dig(m.result.get("error"), "message"))), true
+	}
+	return "", false
+}
+
+// updateStory copies into the story what only the session knows.
+func (s *session) updateStory() {
+	st := s.story
+	st.ended = st.closed || s.process.exited || s.checker.accounts.sawEnd
+	st.unseen = !s.seenSince(s.firstSeq)
+	st.isTest = s.client.ours && s.checker.skipUnanswered
+	st.unanswered = setback{request: "a request"}
+	isWaiting := func(r *request) bool { return r.Note.fate == fateWaiting && st.countsOf(r) != nil }
+	if st.calls.unanswered()+st.others.unanswered() <= len(st.toRepeat) {
+		return
+	}
+	waiting := s.client.Asked.Latest(isWaiting)
+	for r := range s.client.Asked.Open() {
+		if isWaiting(r) {
+			waiting = r
+			break
+		}
+	}
+	if waiting != nil {
+		st.unanswered = setback{request: plainName(waiting), seq: waiting.Note.seq}
+	}
+}

@@ -1,0 +1,146 @@
+package invariant_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/mcpmitm/mcpmitm/invariant"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+func TestAccounts(t *testing.T) {
+	const (
+		start   = "open stdio stdio\nhandshake 2025-11-25\n"
+		onHTTP  = "connect 2025-11-25 - - $ID\n"
+		call    = `> {@"id":1,$CALL}}` + "\n"
+		result  = `< {@"id":1,"result":{"content":[]}}` + "\n"
+		failure = `{@"id":1,"result":{"isError":true,"content":[{"type":"text","text":"no key\u001b[2J"}]}}` + "\n"
+		second  = `> {@"id":2,$CALL}}` + "\n" + `< {@"id":2,"result":{"content":[]}}` + "\n"
+		cancel  = `> {@$N/cancelled","params":{"requestId":1}}` + "\n"
+		probe   = `{@"id":"d","method":"server/discover","params":{"_meta":{$META}}}` + "\n"
+		modern  = `"method":"tools/call","params":{"name":"a","_meta":{$META}`
+		round   = "open stdio stdio\ndiscover\n" + `> {@"id":1,` + modern + `}}
+< {@"id":1,"result":{"resultType":"input_required","requestState":"x"}}` + "\n"
+		refused = onHTTP + `ask p {@"id":1,$CALL}}` + "\nresponse p 429\nend server p\n"
+		end     = "close end"
+	)
+	tests := []struct {
+		name, transcript string
+		outcome          wire.Outcome
+		side             wire.Side
+		words            string
+	}{
+		{"no session", "", wire.OutcomeUnused, "", "no client connected"},
+		{"nothing sent", "open stdio stdio\n" + end, wire.OutcomeUnused, "", "the client sent nothing"},
+		{"handshake only", start + "close shutdown", wire.OutcomeUnused, "", "nothing after the handshake"},
+		{"tools are never asked for", start + end, wire.OutcomeUnused, wire.Client, "never asked for the tools"},
+		{"no tools", start + `> {@"id":1,"method":"tools/list"}` + "\n" + `< {@"id":1,"result":{"tools":[]}}` + "\n" + end,
+			wire.OutcomeFailed, wire.Server, "the client has no tools"},
+		{"a crash", start + call + "stderr boom\nend server\nexit 3\n" + end, wire.OutcomeFailed, wire.Server, "It said: “boom”"},
+		{"a silenced crash", `header {"allow":["server.*"]}` + "\n" + start + call + "end server\nexit 3\n" + end,
+			wire.OutcomeFailed, wire.Server, "--allow silences the finding, server.exited"},
+		{"a call", start + call + result + end, wire.OutcomeWorked, "", "Session s1 worked: 1 call succeeded."},
+		{"a list, and a feature that the server lacks", start + `> {@"id":1,"method":"prompts/list"}
+< {@"id":1,"result":{"prompts":[]}}
+> {@"id":2,"method":"resources/templates/list"}
+< {@"id":2,"error":{"code":-32601,"message":"no"}}
+` + end, wire.OutcomeWorked, "", "answered 1 request, and no tool was called"},
+		{"every call fails", start + call + "< " + failure + end, wire.OutcomeFailed, "", `an error. It said: “no key\`},
+		{"one call fails", start + call + "< " + failure + second + end, wire.OutcomeFlawed, "", "1 of 2 calls succeeded, but"},
+		{"a task fails", `handshake 2025-11-25 - {"tools":{},"tasks":{}}` + "\n" + call + result + `> {@"id":2,"method":"tasks/get","params":{"taskId":"t"}}
+< {@"id":2,"result":{"taskId":"t","status":"failed","statusMessage":"disk full",$TIMES}}
+` + end, wire.OutcomeFlawed, "", "disk full"},
+		{"still open", start + call + result, wire.OutcomeOpen, "", "still open, or mcpmitm was killed"},
+		{"still waiting", start + call, wire.OutcomeUnfinished, "", "the tool a has no answer so far"},
+		{"stopped in a call", start + call + "close shutdown", wire.OutcomeUnfinished, "", "had no answer when the session ended"},
+		{"one of two cancelled", start + call + cancel + second + end, wire.OutcomeWorked, "", "the client cancelled 1 request"},
+		{"all cancelled", start + call + cancel + result + end, wire.OutcomeUnfinished, "", "no call succeeded"},
+		{"a fault loses the answer", start + call + `<!drop {@"id":1,"result":{"content":[]}}` + "\n" + end,
+			wire.OutcomeFaulted, wire.Proxy, "the fault drop, and the call of the tool a had no answer"},
+		{"a fault makes the error", start + call + `<!tool-error {@"id":1,"result":{"content":[]}}` + "\n=<!tool-error " + failure + end,
+			wire.OutcomeFaulted, wire.Proxy, "the fault tool-error"},
+		{"a fault makes the client give up", start + call + `<!delay {@"id":1,"result":{"content":[]}}` + "\n" + cancel + end,
+			wire.OutcomeFaulted, wire.Proxy, "was given up"},
+		{"a fault changes the answer", start + call + `<!set {@"id":1,"result":{"content":[]}}
+=<!set {@"id":1,"result":{"content":[],"x":1}}
+` + end, wire.OutcomeFlawed, wire.Proxy, "fault set changed the traffic"},
+		{"a fault only delays", start + call + `<!delay {@"id":1,"result":{"content":[]}}
+=<!delay {@"id":1,"result":{"content":[]}}
+` + end, wire.OutcomeWorked, "", "1 call succeeded"},
+		{"a broken rule", start + "< hello\n" + call + result + end, wire.OutcomeFlawed, wire.Server, "broke a rule"},
+		{"a silenced rule", `header {"allow":["stdio.*"]}` + "\n" + start + "< hello\n" + call + result + end,
+			wire.OutcomeWorked, "", "--allow silences it (stdio.noise)"},
+		{"a gap", start + call + `event {"type":"gap","size":1}` + "\n" + end, wire.OutcomeUnknown, "", "went unseen"},
+		{"a gap after it", start + call + result + end + "\n" + `event {"type":"gap","size":9}`, wire.OutcomeUnknown, "", "whole sessions"},
+		{"a refused probe and a fall-back", "open stdio stdio\n> " + probe + `< {@"id":"d","error":{"code":-32601,"message":"no"}}
+handshake 2025-11-25
+` + call + result + end, wire.OutcomeWorked, "", "1 call succeeded"},
+		{"an ignored probe and a fall-back", "open stdio stdio\n> " + probe + "handshake 2025-11-25\n" + call + result + end,
+			wire.OutcomeWorked, "", "1 call succeeded"},
+		{"a fall-back in a new session", "open http http\nrequest d $MODERN=server/discover\n>d " + probe +
+			"response d 400\nend server d\nsession s2\n" + onHTTP + `ask p {@"id":1,$CALL}}
+response p $JSON
+<p {@"id":1,"result":{"content":[]}}
+end server p
+event {"type":"end"}`, wire.OutcomeWorked, "", "Session s2 worked"},
+		{"input is given", round + `> {@"id":2,` + modern + `,"requestState":"x"}}
+< {@"id":2,"result":{$DONE,"content":[]}}
+` + end, wire.OutcomeWorked, "", ": 1 call succeeded"},
+		{"input is never given", round + end, wire.OutcomeFailed, "", "needed input"},
+		{"a refused call is repeated", refused + `ask q {@"id":2,$CALL}}
+response q $JSON
+<q {@"id":2,"result":{"content":[]}}
+end server q
+close shutdown`, wire.OutcomeWorked, "", ": 1 call succeeded"},
+		{"a refused call is not repeated", refused + "close shutdown", wire.OutcomeFailed, "", "429"},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			tr := parseTranscript(t, test.name, test.transcript)
+			got := judge(tr.header, tr.events).Accounts()[0]
+			sideFits := test.side == "" && got.Check != "" || got.Side == test.side
+			if got.Outcome != test.outcome || !sideFits || !strings.Contains(got.String(), test.words) {
+				t.Errorf("got %s of %q: %s\nwant %s of %q with %q", got.Outcome, got.Side, got, test.outcome, test.side, test.words)
+			}
+		})
+	}
+}
+
+// Whatever the conversation, a session with an error that nobody silenced is not said to have gone well.
+func TestAccountsAgreeWithFindings(t *testing.T) {
+	for _, tr := range transcripts(t) {
+		checker := judge(tr.header, tr.events)
+		for _, a := range checker.Accounts() {
+			wentWell := a.Outcome == wire.OutcomeWorked || a.Outcome == wire.OutcomeOpen || a.Outcome == wire.OutcomeUnused
+			for _, f := range checker.Findings() {
+				check, _ := invariant.Lookup(f.ID)
+				if wentWell && f.Session == a.Session && (f.Severity == wire.Error || check.Fatal) && check.Command == "" {
+					t.Errorf("%s: despite %s: %s", tr.name, f.ID, a)
+				}
+			}
+		}
+	}
+}
+
+func TestAccountsOfManySessionsAreBoundedAndComplete(t *testing.T) {
+	const sessions, failing = 2000, 1200
+	var script strings.Builder
+	for i := range sessions {
+		answer := `"result":{}`
+		if i == failing {
+			answer = `"error":{"code":1,"message":"no"}`
+		}
+		fmt.Fprintf(&script, "session s%d\nopen stdio stdio\nhandshake 2025-11-25\n", i)
+		fmt.Fprintf(&script, "> {@\"id\":1,\"method\":\"ping\"}\n< {@\"id\":1,%s}\nclose end\n", answer)
+	}
+	tr := parseTranscript(t, "many", script.String())
+	accounts := judge(tr.header, tr.events).Accounts()
+	counted := 0
+	for _, a := range accounts {
+		counted += a.Count
+	}
+	if counted != sessions || len(accounts) > 400 || accounts[0].Session != fmt.Sprint("s", failing) {
+		t.Errorf("%d accounts stand for %d sessions, and the first is: %s", len(accounts), counted, accounts[0])
+	}
+}
