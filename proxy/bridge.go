@@ -36,6 +36,7 @@ type bridge struct {
 	endedByFault bool // so the client is left to cope without an error message
 
 	keepAliveTimer *time.Timer
+	eraTest        eraTest
 }
 
 // newBridge makes a bridge the backend of the session that an exchange has opened.
@@ -148,7 +149,7 @@ func (b *bridge) send(pk *mutate.Packet) (stream string, ok bool) {
 		x.markForwarded()
 		if x.call != nil {
 			awaiting = describe(x)
-			b.limitProbe(x)
+			b.watchProbe(x, 0)
 		} else {
 			x.respond(http.StatusAccepted, http.Header{}, "", nil)
 		}
@@ -195,6 +196,8 @@ func (b *bridge) kill(faults []string) {
 func (b *bridge) receive(o *mutate.Origin) {
 	switch m := &o.Event.Message; {
 	case m.Kind == wire.Blank:
+	case m.Kind == wire.Response && m.ID != "" && m.ID == b.eraTest.id:
+		b.takeEraTest(o)
 	case m.Kind == wire.Unread:
 		b.p.dropUnread(b.session, o, framing.Outline(m.Raw))
 	case m.Kind == wire.Invalid && o.Event.Unterminated: // the server died in mid-line, and its end will fail the request
@@ -243,6 +246,9 @@ func (b *bridge) close(reason wire.Reason) {
 	for _, x := range s.exchanges {
 		if x.head == nil {
 			x.respondWithError(&refusal{status: http.StatusBadGateway, code: wire.CodeInternalError, text: unanswered})
+		} else if x.call != nil && x.carriesRequest() && !x.served() { // a fault kept it, so the router does not know of it
+			failure := wire.BuildError(x.call.ID, wire.CodeInternalError, "mcpmitm: "+unanswered, "")
+			b.p.receive(s, ownMessage(wire.Client, x.stream, failure))
 		}
 		x.stopWaiting()
 	}

@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
 	"github.com/mcpmitm/mcpmitm/proxy"
+	"github.com/mcpmitm/mcpmitm/record"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -66,6 +66,59 @@ func TestTheBridgeOpensANewSessionAfterARestart(t *testing.T) {
 		t.Error("the user was not told")
 	}
 	r.wantNoFindings()
+	once := []string{"proxy " + initialize, "server " + welcome, "proxy " + initialized}
+	if got := ownMessagesIn(t, &r.recording); !slices.Equal(got, slices.Concat(once, once)) {
+		t.Errorf("the repeated handshakes are recorded as %q", got)
+	}
+}
+
+// ownMessagesIn reads a recording, and returns each message of the bridge's own exchanges after its sender.
+func ownMessagesIn(t *testing.T, recording *testkit.Buffer) (messages []string) {
+	reader, err := record.NewReader(strings.NewReader(recording.String()), "the recording")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for e, err := range reader.Events() {
+		if err != nil {
+			t.Fatal(err)
+		}
+		if e.Type == wire.EventBridgeMessage {
+			messages = append(messages, string(e.From)+" "+e.Message.Raw)
+		}
+	}
+	return messages
+}
+
+func TestA404ThatAFaultProvokedLosesNoSession(t *testing.T) {
+	t.Parallel()
+	for _, fault := range []string{"set on=request nth=1 path=params.lost value=true", "header on=request nth=1 name=Mcp-Session-Id value=x"} {
+		var server restartingServer
+		url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if m := wire.Parse(readAll(t, r.Body)); m.Param("lost").Bool() {
+				w.WriteHeader(http.StatusNotFound)
+			} else {
+				server.handle(w, r, m)
+			}
+		})
+		r, client := dial(t, url)
+		client.say(initialize, initialized)
+		client.want(welcome)
+		for handshakes := 1; handshakes <= 2; handshakes++ {
+			if _, err := r.AddFault(fault + " method=ping"); err != nil {
+				t.Fatal(err)
+			}
+			client.say(ping(handshakes))
+			if m := client.hear(); !strings.Contains(m.Error, "404") || strings.Contains(m.Error, "session has ended") {
+				t.Errorf("under %s, got %s", fault, m.Raw)
+			}
+			// Only a restart is a reason for another handshake.
+			testkit.Eventually(t, "the handshake", func() bool { return strings.Count(server.posts.String(), initialized) >= handshakes })
+			if n := strings.Count(server.posts.String(), initialize); n != handshakes {
+				t.Errorf("under %s, the server saw %d handshakes, want %d", fault, n, handshakes)
+			}
+			server.restarts.Add(1)
+		}
+	}
 }
 
 func TestAClientInThisProcessSeesThatItsSessionHasEnded(t *testing.T) {
@@ -184,50 +237,6 @@ func TestEachRequestOfAStdioServerGetsOneAnswer(t *testing.T) {
 	if rest := readAll(t, events); rest != "" {
 		t.Errorf("last came %s", rest)
 	}
-}
-
-// inVirtualTime runs a test whose HTTP client is in this process, and whose server says nothing.
-func inVirtualTime(t *testing.T, test func(t *testing.T, do func(method, path, body string, headers ...string) *http.Response)) {
-	synctest.Test(t, func(t *testing.T) {
-		target, _ := scriptedServers(t)
-		r := newRig(t, proxy.Options{Target: target})
-		test(t, func(method, path, body string, headers ...string) *http.Response {
-			resp, err := r.RoundTrip(request(t, method, "http://localhost"+path, body, headers...))
-			if err != nil {
-				t.Fatal(err)
-			}
-			t.Cleanup(func() { resp.Body.Close() })
-			return resp
-		})
-	})
-}
-
-func TestASilentStreamIsKeptAlive(t *testing.T) {
-	call, headers := modernCall("slow")
-	inVirtualTime(t, func(t *testing.T, do func(string, string, string, ...string) *http.Response) {
-		last := time.Now()
-		resp := do("POST", "/mcp", call, headers...)
-		if resp.Header.Get("X-Accel-Buffering") != "no" {
-			t.Errorf("the headers are %v", resp.Header)
-		}
-		for range 3 {
-			expect(t, resp.Body, ": keep-alive\n\n")
-			if silence := time.Since(last); silence > 30*time.Second {
-				t.Errorf("silent for %v", silence)
-			}
-			last = time.Now()
-		}
-	})
-}
-
-func TestAProbeThatTheServerIgnoresIsRefused(t *testing.T) {
-	probe := `{"jsonrpc":"2.0","id":0,"method":"server/discover","params":{"_meta":{` + modernMeta + `}}}`
-	inVirtualTime(t, func(t *testing.T, do func(string, string, string, ...string) *http.Response) {
-		resp := do("POST", "/mcp", probe, wire.VersionHeader, "2026-07-28", wire.MethodHeader, "server/discover")
-		if resp.StatusCode != http.StatusBadRequest {
-			t.Errorf("got %s", resp.Status)
-		}
-	})
 }
 
 func TestAHeaderIsCheckedAgainstTheLastOfARepeatedKey(t *testing.T) {

@@ -64,9 +64,7 @@ func (b *bridge) setHead(x *exchange, a *routing.Action) {
 	h := &head{status: a.Status, header: http.Header{"Content-Type": {jsonType}}}
 	if a.Verb == routing.BeginSSE {
 		h.status, h.sse = http.StatusOK, true
-		h.header.Set("Content-Type", sseType)
-		h.header.Set("Cache-Control", "no-cache")
-		h.header.Set("X-Accel-Buffering", "no") // or a gateway such as nginx holds events back
+		setStreamHeaders(h.header)
 	}
 	if a.NewSession {
 		s := b.session
@@ -80,6 +78,12 @@ func (b *bridge) setHead(x *exchange, a *routing.Action) {
 		h.header.Set("Content-Length", strconv.Itoa(len(h.body)))
 	}
 	x.touch()
+}
+
+func setStreamHeaders(h http.Header) {
+	h.Set("Content-Type", sseType)
+	h.Set("Cache-Control", "no-cache")
+	h.Set("X-Accel-Buffering", "no") // or a gateway such as nginx holds events back
 }
 
 // putEvent writes an event of the bridge's own.
@@ -108,10 +112,14 @@ func (b *bridge) unrouted(o *mutate.Origin) {
 }
 
 func (b *bridge) cancel(a *routing.Action) {
+	b.sendOwn(ownMessage(wire.Server, a.Exchange, a.Text))
+	b.session.owed.cancel(a.ID, a.Exchange, true)
+}
+
+// sendOwn gives the server a message of the bridge's, past the faults.
+func (b *bridge) sendOwn(o *mutate.Origin) {
 	s := b.session
-	o := ownMessage(wire.Server, a.Exchange, a.Text)
 	_, ok := b.sup.server.send(&mutate.Packet{Message: o.Event.Message, From: wire.Client, Link: &s.Link, Origin: o})
 	o.Event.Undeliverable = !ok
 	b.p.emit(s, &o.Event)
-	s.owed.cancel(a.ID, a.Exchange, true)
 }

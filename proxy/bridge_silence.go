@@ -3,15 +3,13 @@ package proxy
 import (
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/sessions/wire"
+	"github.com/mcpmitm/mcpmitm/proxy/internal/routing"
 )
 
 // This file has what a bridge does while its server says nothing.
 
-const (
-	keepAliveEvery = 15 * time.Second // clients and gateways drop a response that stays silent
-	probeWait      = 10 * time.Second // long enough for most servers to start
-)
+// keepAliveEvery is short because clients and gateways drop a response that stays silent.
+const keepAliveEvery = 15 * time.Second
 
 // keepAlive writes a comment on each open stream. It runs on a timer, without the lock.
 func (b *bridge) keepAlive() {
@@ -23,6 +21,7 @@ func (b *bridge) keepAlive() {
 	b.carryOut(b.router.Tick())
 	b.p.startWrites() // which commits the responses that have just begun
 	for _, x := range b.session.exchanges {
+		b.beginHeld(x)
 		if x.phase == phaseStreaming {
 			x.putRaw(": keep-alive\n\n")
 		}
@@ -30,17 +29,18 @@ func (b *bridge) keepAlive() {
 	b.keepAliveTimer.Reset(keepAliveEvery)
 }
 
-// limitProbe refuses a server/discover that the server ignores, as a legacy one on stdio may. An HTTP client falls back to
-// initialize only when it is refused.
-func (b *bridge) limitProbe(x *exchange) {
-	if x.call.Method != "server/discover" || !b.router.NeedsHandshake() || b.p.opts.Target.Bridge {
+// beginHeld makes a stream of a response that a fault has long kept from beginning. The handshake and the probe are left to
+// wait, because their heads depend on their answers.
+func (b *bridge) beginHeld(x *exchange) {
+	if x.call == nil || !x.uncommitted() || !x.readable() || time.Since(x.call.Time) < keepAliveEvery {
 		return
 	}
-	time.AfterFunc(probeWait, func() {
-		b.p.lock()
-		defer b.p.unlock()
-		if x.head == nil && b.router.NeedsHandshake() {
-			x.respondWithError(badRequest(wire.CodeMethodNotFound, "the server does not answer server/discover; try initialize"))
+	if x.head == nil {
+		if x.forwarded() || x.initializes() || b.uselessAfter(x) {
+			return
 		}
-	})
+		b.setHead(x, &routing.Action{Verb: routing.BeginSSE})
+	}
+	setStreamHeaders(x.head.header)
+	x.commit(asEvents)
 }

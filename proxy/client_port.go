@@ -23,7 +23,7 @@ func (c clientPort) pick(pk *mutate.Packet) *exchange {
 
 func (c clientPort) send(pk *mutate.Packet) (string, bool) {
 	own := c.session.exchanges[pk.Stream]
-	if own != nil && pk.Origin == nil && own.call != nil && own.carriesRequest() && own.head == nil {
+	if own != nil && pk.Origin == nil && own.call != nil && own.carriesRequest() {
 		own.answerLocally(pk.Faults)
 	}
 	x := c.pick(pk)

@@ -89,8 +89,10 @@ func (x *exchange) answer(a *mutate.Action) {
 
 // answerLocally begins the response to a request that a fault kept from the server, and answers with a message of its own.
 func (x *exchange) answerLocally(faults []string) {
-	x.faults = slices.Clone(faults)
-	x.setOwnHead(&head{status: http.StatusOK, header: http.Header{"Content-Type": {jsonType}}}, x.faults)
+	if x.head == nil {
+		x.faults = slices.Clone(faults)
+		x.setOwnHead(&head{status: http.StatusOK, header: http.Header{"Content-Type": {jsonType}}}, x.faults)
+	}
 	x.markServed()
 }
 

@@ -23,7 +23,7 @@ type remote struct {
 	client *mcphttp.Client
 	ended  chan struct{}
 	// farHalf is set for Target.Bridge. The session's HTTP events are then those of the MCP client's own exchanges, and whoever
-	// reads them would be misled by a second set, so the server is recorded as if it were on a Conn.
+	// reads them would be misled by a second set, so the server is recorded as if it were on a Conn, with bridge events beside it.
 	farHalf bool
 
 	// Guarded by the proxy's lock.
@@ -75,16 +75,17 @@ func (r *remote) send(pk *mutate.Packet) (string, bool) {
 	}
 	message, style := pk.Message, pk.Style
 	body := withoutPadding(message.Raw, style)
+	faulted := slices.ContainsFunc(pk.Faults, changesRequest)
 	if r.farHalf {
-		r.sendFromBridge(body)
+		r.sendFromBridge(body, faulted)
 		return "", true
 	}
 	if !isPaced(style) {
 		message.Raw = body.data
 	}
 	post := r.client.Prepare(message)
-	// A client in this process is testing the server, and so is a fault that edits headers: they must see each refusal.
-	post.Managed = r.failures == nil && len(pk.Style.Headers) == 0
+	post.Managed = r.failures == nil // a client in this process is testing the server, and must see each refusal
+	post.Faulted = faulted || len(style.Headers) > 0
 	if isPaced(style) || len(style.Headers) > 0 || style.Padded {
 		post.Alter = func(req *http.Request) {
 			body.setAsBody(req)
@@ -106,13 +107,13 @@ func (r *remote) send(pk *mutate.Packet) (string, bool) {
 
 // sendFromBridge takes a message's text, in which the bridge may have replaced an id. It does not wait for the POST, because the
 // queue may be run by an HTTP handler, which has to notice if its client leaves.
-func (r *remote) sendFromBridge(body writeOp) {
+func (r *remote) sendFromBridge(body writeOp, faulted bool) {
 	r.out.add(writeOp{do: func() error {
 		post := r.client.Prepare(wire.Parse(body.data))
 		if body.padding.size > 0 {
 			post.Alter = body.setAsBody
 		}
-		post.Managed = true
+		post.Managed, post.Faulted = true, faulted
 		r.client.Send(post)
 		return nil
 	}})

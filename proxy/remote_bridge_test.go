@@ -110,9 +110,16 @@ func TestTheFarHalfsErrorsAreTheProxys(t *testing.T) {
 				t.Errorf("recorded from the proxy %q, and from the server %q", b.messages(wire.Proxy), b.messages(wire.Server))
 			}
 			for _, ofTheFarHalf := range []string{farSession, `"url":"/far"`, "far-1", "far-2", `"retry"`} {
-				if strings.Contains(b.recording.String(), ofTheFarHalf) {
-					t.Errorf("the recording has %s among the client's exchanges", ofTheFarHalf)
+				for line := range strings.Lines(b.recording.String()) {
+					isOwn := strings.Contains(line, `"type":"bridge.`) || strings.Contains(line, `"type":"http.failure"`)
+					if strings.Contains(line, ofTheFarHalf) && !isOwn {
+						t.Errorf("the recording has %s among the client's exchanges", ofTheFarHalf)
+					}
 				}
+			}
+			request, response := b.seen(wire.EventBridgeRequest)[0], b.seen(wire.EventBridgeResponse)[0]
+			if request.URL != "/far" || response.Stream != request.Stream || response.Header.Get(wire.SessionHeader) != farSession {
+				t.Errorf("the far half's handshake is recorded as %+v and %+v", request, response)
 			}
 		})
 	}

@@ -21,6 +21,9 @@ func (r remoteObserver) Note(e *wire.Event) {
 	p.lock()
 	defer p.unlock()
 	p.events.waitForRoom()
+	if r.farHalf {
+		r.noteFarHalf(*e)
+	}
 	if !r.farHalf || e.Type == wire.EventNotice {
 		p.emit(r.session, e)
 	} else if failure := r.farPosts.follow(e); failure != nil {
@@ -29,6 +32,21 @@ func (r remoteObserver) Note(e *wire.Event) {
 	if e.Status == http.StatusUnauthorized {
 		p.noteChallenge(r.session, e.Header, "a bridge cannot sign in, so give a token with --bearer")
 	}
+}
+
+// noteFarHalf records the heads of an exchange as the bridge's own, under a name that none of the client's exchanges has.
+func (r *remote) noteFarHalf(e wire.Event) {
+	switch e.Type {
+	case wire.EventHTTPRequest, wire.EventBridgeRequest:
+		e.Type = wire.EventBridgeRequest
+	case wire.EventHTTPResponse, wire.EventBridgeResponse:
+		e.Type = wire.EventBridgeResponse
+	case wire.EventBridgeMessage:
+	default:
+		return
+	}
+	e.Stream, e.Header = "b"+e.Stream, e.Header.Clone()
+	r.p.emit(r.session, &e)
 }
 
 func (r remoteObserver) Opened(sessionID string) {

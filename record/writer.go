@@ -137,7 +137,9 @@ func (w *Writer) Flush() error {
 	return w.err
 }
 
-func carriesMessage(t wire.EventType) bool { return t == wire.EventMessage || t == wire.EventDelivery }
+func carriesMessage(t wire.EventType) bool {
+	return t == wire.EventMessage || t == wire.EventDelivery || t == wire.EventBridgeMessage
+}
 
 // message writes the "message" member last, which lets a reader take it without scanning it twice.
 func (w *Writer) message(m *wire.Message) {

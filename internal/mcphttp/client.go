@@ -42,8 +42,8 @@ type Config struct {
 // Observer is the user of a Client. Its methods are called from several goroutines, with none of the Client's locks held.
 // One that blocks holds up only the exchange that it was told about.
 type Observer interface {
-	// Note is given what happens apart from messages: the request, response and end of each exchange, and notices. In these
-	// events wire.Proxy is the Client itself.
+	// Note is given what happens apart from messages: the request, response and end of each exchange, the Client's own
+	// exchanges, and notices. In these events wire.Proxy is the Client itself.
 	Note(*wire.Event)
 	// Opened is given the session id, which may be empty, when the server accepts an initialize.
 	Opened(sessionID string)
@@ -71,17 +71,18 @@ type Client struct {
 	renewal chan struct{} // has an element while a session is being renewed
 
 	// mu guards the fields below, and those of each Post that say so. It is never held during I/O.
-	mu        sync.Mutex
-	session   Session
-	endpoint  *url.URL // where to POST, on HTTP+SSE
-	requests  sessions.Ledger[*Post]
-	tools     map[string]string // as the client has listed them itself; nil until then
-	outdated  map[string]string // the Observer's listings that led to a refusal, by tool
-	handshake handshake
-	asked     *sessions.Ledger[struct{}] // the server's open requests since the latest renewal; nil before the first
-	listener  *listener                  // nil unless the GET stream is being kept open
-	ending    bool                       // the session ends with its last answer
-	lost      bool                       // see ErrSessionLost
+	mu          sync.Mutex
+	session     Session
+	endpoint    *url.URL // where to POST, on HTTP+SSE
+	requests    sessions.Ledger[*Post]
+	tools       map[string]string // as the client has listed them itself; nil until then
+	toolsExpire time.Time
+	outdated    map[string]string // the Observer's listings that led to a refusal, by tool
+	handshake   handshake
+	asked       *sessions.Ledger[struct{}] // the server's open requests since the latest renewal; nil before the first
+	listener    *listener                  // nil unless the GET stream is being kept open
+	ending      bool                       // the session ends with its last answer
+	lost        bool                       // see ErrSessionLost
 }
 
 // New returns a client, which is aborted when ctx ends. It does not yet contact the server. Close it after use.

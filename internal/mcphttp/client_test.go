@@ -93,6 +93,7 @@ func (r *rig) Note(e *wire.Event) {
 	case wire.EventHTTPRequest:
 		h := e.Header
 		r.tell(e.Stream, e.Method, e.URL, h.Get(wire.SessionHeader), h.Get(wire.VersionHeader), h.Get(mcphttp.ResumeHeader))
+	case wire.EventBridgeRequest, wire.EventBridgeResponse, wire.EventBridgeMessage:
 	case wire.EventHTTPResponse:
 		r.tell(e.Stream, e.Status)
 	case wire.EventHTTPFailure:

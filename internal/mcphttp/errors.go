@@ -28,7 +28,7 @@ type RefusedError struct {
 	StatusText string // as in "404 Not Found"
 	Header     http.Header
 	Body       wire.Message // decoded; it need not be JSON
-	InSession  bool         // the request carried a session id
+	InSession  bool         // the request carried a session id, and nothing shows that the session lives
 	Answered   bool         // Body is the response to the request, and so was received like any other
 
 	secrets *secret.Set

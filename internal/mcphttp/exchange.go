@@ -67,11 +67,17 @@ func (c *Client) finish(stream string, resp *http.Response, err error) {
 }
 
 func (c *Client) noteRequest(req *http.Request, stream string) {
+	c.config.Observer.Note(requestEvent(wire.EventHTTPRequest, req, stream))
+}
+
+func requestEvent(kind wire.EventType, req *http.Request, stream string) *wire.Event {
 	h := req.Header.Clone()
 	h.Set("Host", cmp.Or(req.Host, req.URL.Host))
-	c.config.Observer.Note(&wire.Event{
-		Type: wire.EventHTTPRequest, From: wire.Proxy, Stream: stream, Method: req.Method, URL: req.URL.RequestURI(), Header: h,
-	})
+	return &wire.Event{Type: kind, From: wire.Proxy, Stream: stream, Method: req.Method, URL: req.URL.RequestURI(), Header: h}
+}
+
+func responseEvent(kind wire.EventType, resp *http.Response, stream string) *wire.Event {
+	return &wire.Event{Type: kind, From: wire.Server, Stream: stream, Status: resp.StatusCode, Header: resp.Header.Clone()}
 }
 
 func (c *Client) noteOutcome(req *http.Request, stream string, resp *http.Response, err error) {
@@ -79,9 +85,7 @@ func (c *Client) noteOutcome(req *http.Request, stream string, resp *http.Respon
 		c.noteClose(req.Context(), stream, wire.Proxy, err)
 		return
 	}
-	c.config.Observer.Note(&wire.Event{
-		Type: wire.EventHTTPResponse, From: wire.Server, Stream: stream, Status: resp.StatusCode, Header: resp.Header.Clone(),
-	})
+	c.config.Observer.Note(responseEvent(wire.EventHTTPResponse, resp, stream))
 }
 
 // noteClose says who ended an exchange. That is from, unless the session was aborted or the request was cancelled.

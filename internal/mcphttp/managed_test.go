@@ -146,3 +146,24 @@ func TestAnAnswerForTheOldSessionStaysOutOfTheNew(t *testing.T) {
 		}
 	})
 }
+
+func TestTheToolsAreKeptForAsLongAsTheServerAllows(t *testing.T) {
+	// The four calls are a minute apart.
+	for member, want := range map[string]int{``: 4, `"ttlMs":0,`: 4, `"ttlMs":-1,`: 4, `"ttlMs":90000,`: 2, `"ttlMs":9000000000000000,`: 1} {
+		listings := 0
+		play(t, func(_ *http.Request, m wire.Message) *http.Response {
+			if m.Method != "tools/list" {
+				return reply(pong)
+			}
+			listings++
+			return reply(`{"jsonrpc":"2.0","id":` + string(m.ID) + `,"result":{` + member + `"tools":[{"name":"echo"}]}}`)
+		}, func(r *rig) {
+			for range 4 {
+				r.manage(modernCall)
+			}
+		})
+		if listings != want {
+			t.Errorf("with %s the tools were listed %d times, want %d", member, listings, want)
+		}
+	}
+}

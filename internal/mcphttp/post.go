@@ -24,7 +24,7 @@ func (c *Client) post(p *Post) {
 		return
 	}
 	if p.stateless && m.Method == "tools/call" {
-		c.learnTools(p.ctx, m)
+		c.learnTools(p)
 	}
 	ctx := p.ctx
 	if m.Kind == wire.Request && m.Method != "initialize" {
@@ -70,23 +70,26 @@ func (c *Client) submit(ctx context.Context, p *Post) (*http.Response, error) {
 
 func (c *Client) requestFor(ctx context.Context, p *Post) *http.Request {
 	req := c.newPost(ctx, &p.message, p.stateless)
+	c.mu.Lock()
+	p.sessionID = req.Header.Get(wire.SessionHeader)
+	c.mu.Unlock()
 	if p.Alter != nil {
 		p.Alter(req)
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	p.sessionID = req.Header.Get(wire.SessionHeader)
 	return req
 }
 
 // mend removes the cause of a refusal if it can, and reports whether the message should be sent once more.
 func (c *Client) mend(p *Post, resp *http.Response) bool {
-	m, sessionID := &p.message, resp.Request.Header.Get(wire.SessionHeader)
+	m := &p.message
 	mended := false
 	switch {
-	case resp.StatusCode == http.StatusNotFound && sessionID != "" && c.config.RenewsSession:
-		mended = c.renew(sessionID) && m.Kind != wire.Response && !c.isLeftOver(p)
-	case resp.StatusCode == http.StatusBadRequest && p.stateless && m.Method == "tools/call":
+	case resp.StatusCode == http.StatusNotFound && !c.isForgotten(p):
+		p.keepsSession = true
+	case resp.StatusCode == http.StatusNotFound && c.config.RenewsSession:
+		mended = c.renew(p.sessionID) && m.Kind != wire.Response && !c.isLeftOver(p)
+		p.keepsSession = mended && p.Faulted // a second 404 is the fault's
+	case resp.StatusCode == http.StatusBadRequest && p.stateless && m.Method == "tools/call" && !p.Faulted:
 		mended = isHeaderMismatch(resp) && c.relistTools(p.ctx, m, resp.Request.Header)
 	}
 	return mended && (m.Kind != wire.Request || c.awaitsAnswers(p))
@@ -156,7 +159,7 @@ func (c *Client) readRefusal(p *Post, resp *http.Response) {
 	content, _ := httpbody.Content(body, false, -1, resp.Header, maxRefusal) // the status says enough without it
 	refusal := &RefusedError{
 		Status: resp.StatusCode, StatusText: resp.Status, Header: resp.Header, Body: wire.Parse(content),
-		InSession: resp.Request.Header.Get(wire.SessionHeader) != "", secrets: c.config.Secrets,
+		InSession: resp.Request.Header.Get(wire.SessionHeader) != "" && !p.keepsSession, secrets: c.config.Secrets,
 	}
 	if refusal.RPCError().Exists() {
 		refusal.Answered = c.awaitsOnly(p, refusal.Body.ID)

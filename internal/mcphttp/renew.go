@@ -60,34 +60,58 @@ func (c *Client) renew(forgotten string) bool {
 	return true
 }
 
-// repeat makes a handshake again, and returns the new session's id. The MCP client has had its answer, so the Observer is not told.
+// repeat makes a handshake again, and returns the new session's id.
 func (c *Client) repeat(h handshake) (string, error) {
 	ctx, cancel := context.WithTimeout(c.ctx, renewalWait)
 	defer cancel()
 	initialize := wire.Parse(h.initialize)
-	result, header := c.askUnobserved(c.newPost(ctx, &initialize, false))
-	if result == "" {
+	reply, err := c.postOwn(c.newPost(ctx, &initialize, false), &initialize)
+	if err != nil {
+		return "", err
+	}
+	if reply.result == "" {
 		return "", errors.New("initialize got no result")
 	}
-	if agreedRevision(result) != h.revision {
+	if agreedRevision(reply.result) != h.revision {
 		return "", errOtherRevision
 	}
-	session := Session{ID: header.Get(wire.SessionHeader), Revision: h.revision}
+	session := Session{ID: reply.header.Get(wire.SessionHeader), Revision: h.revision}
 	if h.initialized == "" {
 		return session.ID, nil
 	}
-	req := c.newRequest(ctx, http.MethodPost, c.config.URL, h.initialized)
-	req.Header.Del(wire.SessionHeader)
-	session.SetHeaders(req.Header, http.MethodPost)
-	resp, err := c.roundTrip(req)
+	reply, err = c.postIn(ctx, session, h.initialized)
 	if err != nil {
-		return "", &UnreachableError{Cause: err}
+		return "", err
 	}
-	resp.Body.Close()
-	if resp.StatusCode >= http.StatusMultipleChoices {
-		return "", fmt.Errorf("notifications/initialized got HTTP %d", resp.StatusCode)
+	if reply.status >= http.StatusMultipleChoices {
+		return "", fmt.Errorf("notifications/initialized got HTTP %d", reply.status)
 	}
 	return session.ID, nil
+}
+
+// postIn sends a message of the Client's own in a session that need not be its current one.
+func (c *Client) postIn(ctx context.Context, session Session, raw string) (ownReply, error) {
+	req := c.newRequest(ctx, http.MethodPost, c.config.URL, raw)
+	req.Header.Del(wire.SessionHeader)
+	session.SetHeaders(req.Header, http.MethodPost)
+	m := wire.Parse(raw)
+	return c.postOwn(req, &m)
+}
+
+// isForgotten reports whether a POST got 404 because the server no longer knows its session. If a fault changed the POST, that
+// may be the cause instead, and a ping tells which.
+func (c *Client) isForgotten(p *Post) bool {
+	c.mu.Lock()
+	session := Session{ID: p.sessionID, Revision: c.handshake.revision}
+	c.mu.Unlock()
+	if session.ID == "" || !p.Faulted {
+		return session.ID != ""
+	}
+	ctx, cancel := context.WithTimeout(p.ctx, renewalWait)
+	defer cancel()
+	id := wire.ID(wire.Quote("mcpmitm-ping-" + p.Stream))
+	reply, err := c.postIn(ctx, session, wire.BuildRequest(id, "ping", "{}"))
+	return err == nil && reply.status == http.StatusNotFound
 }
 
 // inCurrentSession reports whether a POST was made in the session that the client still has. It needs the lock.

@@ -23,6 +23,8 @@ type Post struct {
 	// Managed, if set before Send, lets the client do what an MCP client on HTTP would: wait while too many requests are
 	// pending, and repeat a request after a refusal whose cause it can mend.
 	Managed bool
+	// Faulted, if set before Send, says that a fault changed the request, and so may be why it is refused.
+	Faulted bool
 
 	message   wire.Message
 	stateless bool  // the message belongs to a revision without a handshake
@@ -30,6 +32,8 @@ type Post struct {
 	cancels   *Post // if set, the message is a cancellation of that POST's request
 	ctx       context.Context
 	cancel    context.CancelFunc
+
+	keepsSession bool // a 404 does not mean that its session has ended; used only by the goroutine that makes the POST
 
 	// POSTs run side by side, so each holds the next back until it can no longer be overtaken.
 	sentAt   time.Time

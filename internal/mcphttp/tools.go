@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
@@ -12,7 +13,10 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-const maxToolPages = 100
+const (
+	maxToolPages = 100
+	maxToolsTTL  = 24 * time.Hour
+)
 
 // listing returns the JSON with which the server has listed a tool, to the MCP client or else to this one, or "".
 func (c *Client) listing(tool string) string {
@@ -28,14 +32,17 @@ func (c *Client) listing(tool string) string {
 	return c.tools[tool]
 }
 
-// learnTools lists the server's tools, once, if a call is for one that has not been listed: the call's headers depend on the
-// tool's schema. The listing is no part of the conversation, so the Observer is not told of it.
-func (c *Client) learnTools(ctx context.Context, call *wire.Message) {
+// learnTools lists the server's tools if a call is for one that the MCP client has not listed, since the call's headers depend
+// on the tool's schema. The list serves Managed calls for as long as the server allows, and others for good.
+func (c *Client) learnTools(p *Post) {
+	tool := p.message.Tool()
+	listed := c.config.Observer.Tool(tool)
 	c.mu.Lock()
-	learnt := c.tools != nil
+	clientKnows := listed != "" && listed != c.outdated[tool]
+	fresh := c.tools != nil && (!p.Managed || time.Now().Before(c.toolsExpire))
 	c.mu.Unlock()
-	if !learnt && c.listing(call.Tool()) == "" {
-		c.listTools(ctx, call)
+	if !clientKnows && !fresh {
+		c.listTools(p.ctx, &p.message)
 	}
 }
 
@@ -60,11 +67,13 @@ func (c *Client) listTools(ctx context.Context, call *wire.Message) {
 	meta, _ := sjson.Delete(call.Param("_meta").Raw, string(wire.MetaProgressToken)) // fails only for an empty path
 	tools := map[string]string{}
 	params := `{"_meta":` + meta + `}`
+	began, ttl := time.Now(), maxToolsTTL.Milliseconds()
 	for page := range maxToolPages {
 		result := c.listPage(ctx, params)
 		if !result.Exists() && page == 0 {
 			return // the next call tries again
 		}
+		ttl = min(ttl, max(result.Get("ttlMs").Int(), 0))
 		for _, tool := range result.Get("tools").Array() {
 			tools[tool.Get("name").Str] = tool.Raw
 		}
@@ -75,7 +84,7 @@ func (c *Client) listTools(ctx context.Context, call *wire.Message) {
 		params = `{"cursor":` + next.Raw + `,"_meta":` + meta + `}`
 	}
 	c.mu.Lock()
-	c.tools = tools
+	c.tools, c.toolsExpire = tools, began.Add(time.Duration(ttl)*time.Millisecond)
 	c.mu.Unlock()
 }
 
@@ -83,26 +92,6 @@ func (c *Client) listPage(ctx context.Context, params string) gjson.Result {
 	ctx, cancel := context.WithTimeout(ctx, 5*c.config.Patience)
 	defer cancel()
 	m := wire.Parse(wire.BuildRequest(`"mcpmitm-tools"`, "tools/list", params))
-	result, _ := c.askUnobserved(c.newPost(ctx, &m, true))
-	return gjson.Parse(result)
-}
-
-// askUnobserved returns the result of a request, or "" if there is none for any reason, and the headers that came with it.
-func (c *Client) askUnobserved(req *http.Request) (result string, header http.Header) {
-	ctx, cancel := context.WithCancel(req.Context())
-	defer cancel()
-	resp, err := c.roundTrip(req.WithContext(ctx))
-	if err != nil {
-		return "", nil
-	}
-	defer resp.Body.Close()
-	_ = Read(resp, c.config.MaxMessage, func(items []Item) { // cancelling is what ends a stream that stays open
-		for _, item := range items {
-			if item.Message.Kind == wire.Response {
-				result = item.Message.Result
-				cancel()
-			}
-		}
-	})
-	return result, resp.Header
+	reply, _ := c.postOwn(c.newPost(ctx, &m, true), &m) // the call itself will meet the same failure, and report it
+	return gjson.Parse(reply.result)
 }

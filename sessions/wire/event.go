@@ -81,6 +81,15 @@ const (
 
 	// EventStartFailed says that the server's process could not be started: Text is the cause, "; ", and the remedy.
 	EventStartFailed EventType = "start.failed"
+
+	// EventBridgeRequest and EventBridgeResponse are as EventHTTPRequest and EventHTTPResponse, for an exchange between a
+	// bridge and the server that is no part of the client's conversation. No check reads them.
+	EventBridgeRequest  EventType = "bridge.request"
+	EventBridgeResponse EventType = "bridge.response"
+	// EventBridgeMessage is a message that a bridge sent on its own account, such as a repeated handshake, or that came in
+	// answer: From, To, Message, Stream. One side is Proxy. No check reads it.
+	EventBridgeMessage EventType = "bridge.message"
+
 	// EventStderr is a line of the server's standard error: Text.
 	EventStderr EventType = "stderr"
 	// EventExit is the server's process ending: Exit, Faults, and Reason if the proxy ended it or passed on a signal.

@@ -212,7 +212,7 @@ func (r *Router) statusFor(request, answer *wire.Message) int {
 		return http.StatusBadRequest
 	case code == wire.CodeMethodNotFound && r.modern: // a probing client takes this 404 as proof that the server is modern
 		return http.StatusNotFound
-	case answer.Error != "" && !r.modern && request.Method == "server/discover": // and this 400 as the sign to initialize
+	case answer.Error != "" && r.isProbe(request): // and this 400 as the sign to initialize
 		return http.StatusBadRequest
 	}
 	return http.StatusOK

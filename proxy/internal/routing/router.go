@@ -104,6 +104,10 @@ func New(mode Mode, noResume bool) *Router {
 // NeedsHandshake reports whether callers without a session have a server that has not shown that it can serve them.
 func (r *Router) NeedsHandshake() bool { return r.mode == Shared && !r.modern }
 
+func (r *Router) isProbe(request *wire.Message) bool {
+	return r.NeedsHandshake() && request != nil && request.Method == "server/discover"
+}
+
 func (r *Router) do(a Action) {
 	if r.actions == nil {
 		r.actions = make([]Action, 0, 3) // enough for a request, and for its answer

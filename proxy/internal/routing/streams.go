@@ -33,11 +33,11 @@ func (r *Router) beginResumable(st *stream) {
 }
 
 // Tick steps the router with the passing of some seconds. A response that has not begun since the Tick before becomes a stream,
-// so that it can be kept alive.
+// so that it can be kept alive. That of a probe does not, since it may yet need a status.
 func (r *Router) Tick() []Action {
 	for _, req := range r.awaited() {
 		st := req.Note.stream
-		if x := st.exchange; x != nil && x.AcceptsSSE && req.Note.number <= r.overdue {
+		if x := st.exchange; x != nil && x.AcceptsSSE && req.Note.number <= r.overdue && !r.isProbe(x.Request) {
 			r.beginResumable(st)
 			r.ensureBegun(x)
 		}

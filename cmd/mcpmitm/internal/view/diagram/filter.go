@@ -102,9 +102,9 @@ func (d *Diagram) choose(entries []*entry, f Filter, whole bool) []*entry {
 // routine reports whether an event is HTTP that only does what its message implies.
 func (e *entry) routine() bool {
 	switch e.Type {
-	case wire.EventHTTPRequest:
+	case wire.EventHTTPRequest, wire.EventBridgeRequest:
 		return len(e.Faults) == 0 && e.Method == http.MethodPost
-	case wire.EventHTTPResponse:
+	case wire.EventHTTPResponse, wire.EventBridgeResponse:
 		return len(e.Faults) == 0 && e.Status < http.StatusMultipleChoices
 	case wire.EventStreamClose:
 		return len(e.Faults) == 0 && e.Stream != "" && e.Reason == wire.ReasonEnd

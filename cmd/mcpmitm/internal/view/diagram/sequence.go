@@ -148,7 +148,7 @@ func (e *entry) lostTag() Tag {
 // labelSide returns the side whose half of the diagram holds the event's label.
 func (e *entry) labelSide() wire.Side {
 	switch {
-	case e.Type == wire.EventStderr, e.Type == wire.EventExit, e.Type == wire.EventSurvivors:
+	case e.Type == wire.EventStderr, e.Type == wire.EventExit, e.Type == wire.EventSurvivors, e.Type == wire.EventBridgeRequest:
 		return wire.Server
 	case e.Type == wire.EventDelivery, e.From == wire.Proxy:
 		if e.To == wire.Server {

@@ -79,6 +79,12 @@ func (e Entry) Title() string {
 			return words(e.Method, human.Clip(e.URL, 200), "failed")
 		}
 		return words(e.Method, human.Clip(e.URL, 200), "failed:", fmt.Sprint(e.Status), http.StatusText(e.Status))
+	case wire.EventBridgeRequest:
+		return words("bridge:", e.Method, human.Clip(e.URL, 200))
+	case wire.EventBridgeResponse:
+		return words("bridge:", fmt.Sprint(e.Status), http.StatusText(e.Status))
+	case wire.EventBridgeMessage:
+		return words("bridge:", e.messageTitle())
 	case wire.EventSSE:
 		return words("event", human.Clip(e.Name, 40),
 			labelled("id=", human.Clip(e.EventID, 80)), labelled("retry=", human.Clip(e.Retry, 20)))
@@ -139,7 +145,7 @@ func outcome(m *wire.Message) string {
 func (e Entry) Detail(n int) string {
 	detail := e.Text
 	switch {
-	case e.IsMessage():
+	case e.IsMessage(), e.Type == wire.EventBridgeMessage:
 		detail = gist(&e.Message)
 	case e.Type == wire.EventHTTPResponse:
 		detail = cmp.Or(e.Text, e.Header.Get("Content-Type"))

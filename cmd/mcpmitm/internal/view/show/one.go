@@ -116,7 +116,7 @@ func (o *oneEvent) headers(e Entry) {
 
 // fullText indents JSON and changes nothing else about it: numbers, escapes and repeated keys stay.
 func fullText(e Entry) string {
-	if !e.IsMessage() {
+	if !e.IsMessage() && e.Type != wire.EventBridgeMessage {
 		return e.Detail(1 << 30)
 	}
 	var indented bytes.Buffer

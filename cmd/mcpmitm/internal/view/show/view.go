@@ -178,8 +178,11 @@ func direction(e Entry) string {
 		from = wire.Proxy
 	case e.Type == wire.EventStderr:
 		return "         server"
-	case e.Type == wire.EventHTTPRequest:
+	case e.Type == wire.EventHTTPRequest, e.Type == wire.EventBridgeRequest:
 		to = wire.Server
+	case e.Type == wire.EventBridgeResponse:
+		to = wire.Proxy
+	case e.Type == wire.EventBridgeMessage:
 	case e.Type == wire.EventHTTPResponse, e.Type == wire.EventSSE:
 		from, to = cmp.Or(from, wire.Server), wire.Client
 	case e.Type == wire.EventHTTPBody:
