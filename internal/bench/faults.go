@@ -44,8 +44,9 @@ func (b *bench) faults() (rows []row) {
 		}
 		calls, waitByCalls := growth(spec, usualCalls, manyCalls)
 		size, waitBySize := growth(spec, usualSize, largeSize)
+		name, _, _ := strings.Cut(spec, " ")
 		rows = append(rows, row{
-			"fault " + cmp.Or(spec, "none") + ": calls, size", fmt.Sprintf("CPU %.1f×, %.1f×", calls, size), "",
+			"fault " + cmp.Or(name, "none") + ": calls, size", fmt.Sprintf("CPU %.1f×, %.1f×", calls, size), "",
 			fmt.Sprintf("another session waits %d ms, %d ms", waitByCalls.Milliseconds(), waitBySize.Milliseconds()),
 			"under 15×, and 1 s", max(calls, size) < 15 && max(waitByCalls, waitBySize) < time.Second,
 		})

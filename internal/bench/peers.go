@@ -101,7 +101,10 @@ func serveMCP(w http.ResponseWriter, r *http.Request) {
 		<-r.Context().Done()
 		return
 	}
-	request := must(io.ReadAll(r.Body))
+	request, err := io.ReadAll(r.Body)
+	if err != nil {
+		return // a fault broke the request off
+	}
 	answer := appendAnswer(nil, request)
 	if len(answer) == 0 {
 		w.WriteHeader(http.StatusAccepted)
@@ -111,5 +114,5 @@ func serveMCP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Mcp-Session-Id", rand.Text())
 	}
 	w.Header().Set("Content-Type", "application/json")
-	must(w.Write(answer))
+	_, _ = w.Write(answer) // a fault may have closed the connection
 }
