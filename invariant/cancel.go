@@ -73,6 +73,7 @@ func (p *peer) sendsCancellation(m *message) {
 		if r.Note.method == "initialize" && !m.reported {
 			m.reportIn(cancelInitialize, p.legacyRevision(), "the client cancelled initialize")
 		}
+		p.judgeTaskCancellation(m, r)
 		p.judgeTimeout(m, r)
 		p.cancel(&p.Asked, r)
 	case m.scope != "":

@@ -58,6 +58,7 @@ var capabilityPaths = [...]string{
 	"tools", "tools.listChanged", "prompts", "prompts.listChanged", "resources", "resources.listChanged", "resources.subscribe",
 	"logging", "completions", "roots", "roots.listChanged", "sampling", "sampling.tools", "elicitation", "elicitation.form",
 	"elicitation.url", "tasks", "tasks.list", "tasks.cancel", "tasks.requests.tools.call", tasksExtension, otherExtension,
+	"tasks.requests.sampling.createMessage", "tasks.requests.elicitation.create",
 }
 
 func capabilitiesOf(raw string) capabilities {
@@ -165,8 +166,8 @@ func (p *peer) judgeCapability(m *message) {
 	}
 }
 
-// judgeMode judges a server's request, or one of the inputs that it requires.
-func (m *message) judgeMode(method, params string, client capabilities) {
+// modeCapability returns the capability that a server's request needs beside that of its method, or "".
+func modeCapability(method, params string) string {
 	var need string
 	switch method {
 	case "elicitation/create":
@@ -176,7 +177,15 @@ func (m *message) judgeMode(method, params string, client capabilities) {
 			need = "sampling.tools"
 		}
 	}
-	if capability(need) != 0 && !client.has(need) {
+	if capability(need) == 0 {
+		return ""
+	}
+	return need
+}
+
+// judgeMode judges a server's request, or one of the inputs that it requires.
+func (m *message) judgeMode(method, params string, client capabilities) {
+	if need := modeCapability(method, params); need != "" && !client.has(need) {
 		v := violation{check: undeclaredMode, cause: need}
 		if need == "sampling.tools" {
 			v.spec = headings{wire.Nov25: "client/sampling#tools-in-sampling"}

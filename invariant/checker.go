@@ -34,7 +34,8 @@ type Checker struct {
 	tools            sharedTools
 	rounds           bounded[uint64, *round]
 	sessionIDs       sessionIDs
-	closed           []*session // the last to close on an HTTP server, whose answers may still reach another
+	taskOwners       bounded[uint64, source] // by host and task id
+	closed           []*session              // the last to close on an HTTP server, whose answers may still reach another
 	tracer           tracer
 	lastCapabilities capabilityCache
 }
@@ -112,7 +113,7 @@ func (c *Checker) Observe(e *wire.Event) []wire.Finding {
 	case wire.EventSessionOpen:
 		c.onOpen(e)
 	case wire.EventMessage, wire.EventDelivery, wire.EventFault, wire.EventHTTPRequest, wire.EventHTTPResponse, wire.EventSSE,
-		wire.EventStreamClose, wire.EventExit, wire.EventSurvivors, wire.EventSessionClose, wire.EventStderr,
+		wire.EventStreamClose, wire.EventExit, wire.EventSurvivors, wire.EventSessionClose, wire.EventHTTPBody, wire.EventStderr,
 		wire.EventStartFailed:
 		if s := c.sessionOf(e); s != nil {
 			s.observe(e)

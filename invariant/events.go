@@ -26,6 +26,10 @@ func (s *session) observe(e *wire.Event) {
 		s.onHTTPRequest(e)
 	case wire.EventHTTPResponse:
 		s.onHTTPResponse(e)
+	case wire.EventHTTPBody:
+		if x := s.http.exchanges.get(e.Stream); x != nil && e.From == wire.Server {
+			x.noteRefusalBody(e.Text)
+		}
 	case wire.EventSSE:
 		s.onSSE(e)
 	case wire.EventStreamClose:

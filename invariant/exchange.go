@@ -23,6 +23,7 @@ type httpState struct {
 	endpoint    string // the path to which the client last posted a message
 	caller      string
 	connections connectionUse
+	gets        getStreams
 	sessionID   string
 	clientHasID bool // the client was seen to get it
 	ended       bool // by a DELETE or a 404
@@ -63,6 +64,7 @@ type exchange struct {
 	issuedID         string // the session id that the server sent
 	clientGotID      bool
 	hasBody          bool
+	reason           refusalReason
 	resumable        bool
 	responseReported bool
 	eventStream      *eventStream
@@ -228,6 +230,10 @@ func (s *session) onHTTPResponse(e *wire.Event) {
 		s.server.judgeContentType(x)
 		s.server.judgeDeleted(x)
 		s.noteDeletion(x)
+		s.server.judgeVersionHeaderAccepted(x)
+	}
+	if s.server.transport == wire.HTTP {
+		s.server.judgeGetStatus(x)
 	}
 }
 
@@ -276,6 +282,7 @@ func (s *session) onExchangeEnd(e *wire.Event) {
 	s.http.hungUp = (s.http.hungUp || listened && e.From == wire.Client) && e.Reason != wire.ReasonShutdown
 	s.server.judgeNotificationStatus(x)
 	s.judgeLeftOpen(e, x)
+	s.server.judgeOriginStatus(x)
 	byServer := e.From == wire.Server && s.server.transport == wire.HTTP && len(e.Faults) == 0 && e.Reason != wire.ReasonShutdown
 	if x.eventStream != nil && byServer && e.Reason == wire.ReasonEnd {
 		x.eventStream.closedAt = s.wallClock()

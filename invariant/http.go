@@ -43,6 +43,13 @@ var (
 		Except: "Error statuses; HTTP+SSE.",
 		Hint:   "answer 202 Accepted with an empty body",
 	}
+	clientResponse = &Check{
+		ID: "http.client-response", Severity: wire.Error, Basis: wire.Must, Side: wire.Client,
+		spec: specPosting, needs: wire.RoundTrips,
+		Rule:   "A client posts requests and notifications, and never a response.",
+		Except: "A legacy session; a client that was sent a request.",
+		Hint:   "put the answers to inputRequests into the inputResponses of a retry",
+	}
 	errorStatus = &Check{
 		ID: "http.error-status", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
 		needs:  wire.Stateless | wire.StreamableHTTP,
@@ -75,7 +82,6 @@ func (p *peer) judgeHeaders(m *message) {
 	case m.Method == "initialize":
 	case isModern(m.named):
 		p.judgeMirrors(m)
-	case m.Method == "ping" && x.sent.sessionID == "" && x.sent.version == "": // another client may ping before its handshake
 	case m.named == "" && !isModern(m.revision) && !m.reported:
 		p.judgeSessionUse(m)
 		if p.Agreed != "" {
@@ -96,6 +102,7 @@ func (p *peer) judgeGetOrDelete(x *exchange) {
 		v := violation{check: badAccept, revision: p.revisionOf(x), place: x.requestPlace(), spec: specGetStream}
 		p.reportViolation(v, "a GET does not accept %s", typeSSE)
 	}
+	p.judgeGetWithoutID(x)
 	// Until it sends notifications/initialized, a client may not have read which revision was agreed.
 	if p.handshake.initialized {
 		p.judgeVersionHeader(x)
@@ -118,6 +125,17 @@ func pathOf(address string) string {
 		return ""
 	}
 	return short(path.Clean("/" + u.Path))
+}
+
+// judgeClientResponse judges a response by the revision that its POST names.
+func (p *peer) judgeClientResponse(m *message) {
+	s, x := p.session, m.exchange
+	if p.side != wire.Client || m.scope == "" || p.Offered != "" || !s.seenSince(s.firstSeq) {
+		return
+	}
+	if provoked := p.pairing.lastGiven != 0 || p.pairing.gotMalformed; !provoked {
+		m.reportIn(clientResponse, x.headersOf(p).version, "the client posted a response")
+	}
 }
 
 func (p *peer) judgeVersionHeader(x *exchange) {

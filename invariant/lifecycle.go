@@ -72,6 +72,7 @@ type handshakeState struct {
 
 	client, server declaration // in initialize and its result
 	discovered     declaration // in the result of server/discover
+	supported      supportedVersions
 }
 
 // noteClientRequest notes, in either view, what a request shows about the handshake.

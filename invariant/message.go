@@ -136,6 +136,7 @@ func (s *session) onMessage(e *wire.Event) {
 		return
 	}
 	if sender == &s.server && m.exchange != nil {
+		m.exchange.noteRefusalBody(e.Message.Raw)
 		sentBefore, deliveredBefore := s.onStreamedMessage(e, m.exchange)
 		if deliveredBefore {
 			return

@@ -1,6 +1,11 @@
 package invariant
 
-import "github.com/mcpmitm/mcpmitm/sessions/wire"
+import (
+	"slices"
+
+	"github.com/mcpmitm/mcpmitm/internal/schema"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
 
 var (
 	serverRequest = &Check{
@@ -41,7 +46,7 @@ var (
 	stateChanged = &Check{
 		ID: "mrtr.state-changed", Severity: wire.Error, Basis: wire.Must, Side: wire.Client,
 		spec: specRoundClient, needs: wire.RoundTrips,
-		Rule:   "A retry carries exactly the `requestState` that it was given, and none if it was given none.",
+		Rule:   "A retry carries exactly the `requestState` that it was given, and none if it was given none. No other request carries it.",
 		Except: "A match with any round for that method and name; no round seen.",
 		Hint:   "treat requestState as opaque, and copy it into the retry",
 	}
@@ -66,6 +71,7 @@ type round struct {
 	given   int     // how many such results there were
 	waiting int     // how many of them have had no retry
 	mixed   bool    // those do not all have that id and session
+	inputs  []input // what they ask for; nil if they differ in that
 }
 
 func isRetry(m *message) bool {
@@ -85,8 +91,14 @@ func (p *peer) noteRound(m *message, r *request) {
 	s.hadRounds.put(digest(r.Note.method, r.Note.name), true, maxRoundNames)
 	key := roundKey(r.Note.method, r.Note.name, m.result.get("requestState"))
 	known := s.checker.rounds.get(key)
+	inputs := inputsOf(m, r.Note.revision)
 	if known == nil {
-		known = &round{}
+		known = &round{inputs: inputs}
+	} else if !slices.Equal(known.inputs, inputs) {
+		known.inputs = nil
+	}
+	if state := m.result.get("requestState"); isSet(state) {
+		s.roundStates.put(digest(text(state)), true, maxRoundNames)
 	}
 	known.mixed = known.waiting > 0 && (known.mixed || known.id != r.ID || known.session != s.name)
 	known.id, known.session = r.ID, s.name
@@ -97,10 +109,17 @@ func (p *peer) noteRound(m *message, r *request) {
 
 func (p *peer) judgeRetry(m *message) {
 	s := p.session
-	if !m.named.KnownToHave(wire.RoundTrips) || m.reported || !isRetry(m) || !s.hadRounds.get(digest(m.Method, m.name)) {
+	if !m.named.KnownToHave(wire.RoundTrips) || m.reported || !isRetry(m) {
 		return
 	}
 	state := m.params.get("requestState")
+	sawAllRounds := !s.checker.rounds.forgot && s.seenSince(s.firstSeq) && p.pairing.lastUnclear == 0 && !p.pairing.gotStray
+	if !s.hadRounds.get(digest(m.Method, m.name)) {
+		if isSet(state) && sawAllRounds && s.seenWhole() && !s.hadRounds.forgot && s.roundStates.get(digest(text(state))) {
+			m.reportCause(stateChanged, "other", "%s %s has the requestState that another request was given", m.Method, m.name)
+		}
+		return
+	}
 	known := s.checker.rounds.get(roundKey(m.Method, m.name, state))
 	switch {
 	case known != nil:
@@ -110,7 +129,10 @@ func (p *peer) judgeRetry(m *message) {
 			m.report(sameID, "the retry of %s %s has the id %s of the request that it retries", m.Method, m.name, m.id)
 		}
 		known.waiting = max(0, known.waiting-1)
-	case s.checker.rounds.forgot || !s.seenSince(s.firstSeq) || p.pairing.lastUnclear != 0 || p.pairing.gotStray:
+		if sawAllRounds && (isSet(state) || s.seenWhole()) {
+			p.judgeInputResponses(m, known.inputs)
+		}
+	case !sawAllRounds:
 	case isSet(state):
 		m.report(stateChanged, "the retry of %s %s has a requestState that the server did not give", m.Method, m.name)
 	default:
@@ -132,7 +154,9 @@ func (p *peer) judgeResultType(m *message, r *request) (complete bool) {
 	case kind == "task":
 		if !r.Note.capabilities.has(tasksExtension) {
 			m.report(taskNotNegotiated, "%s was answered with a task, though it did not declare the tasks extension", describe(r))
+			return false
 		}
+		p.judgeNewTask(m, r, m.result, m.result.get("ttlMs"))
 	case raw == "":
 		m.report(badResultType, "the result of %s has no resultType", r.Note.method)
 	case !isString(raw) || !r.Note.capabilities.has(otherExtension) && !p.handshake.discovered.has(otherExtension):
@@ -151,15 +175,6 @@ func (p *peer) judgeRound(m *message, r *request) {
 	if !isSet(inputs) && !isSet(m.result.get("requestState")) {
 		m.report(emptyRound, "the input_required result of %s has neither inputRequests nor requestState", method)
 	}
-	for _, input := range members(nil).read(inputs) {
-		asked := text(dig(input.value, "method"))
-		switch need := capabilityFor(asked, m.revision); {
-		case need != "roots" && need != "sampling" && need != "elicitation":
-		case r.Note.capabilities.has(need):
-			m.judgeMode(asked, dig(input.value, "params"), r.Note.capabilities)
-		default:
-			m.reportCause(undeclaredInput, need,
-				"%s was answered by asking for %s, though it did not declare %s", describe(r), asked, need)
-		}
-	}
+	p.judgeInputRequests(m, r)
+	p.judgeResultAs(schema.OutcomesOf(m.revision).InputRequired, m, r)
 }

@@ -38,6 +38,7 @@ type offerState struct {
 	empty     place // its latest empty list of tools
 	failed    place // its latest failure to list them, unless a list has come since
 	failure   string
+	unserved  bool // that failure was -32601 from a modern server that declares tools
 }
 
 // isHousekeeping reports whether a request gives a user nothing by itself.
@@ -75,6 +76,7 @@ func (s *session) noteFailedList(m *message, r *request) {
 	declared := h.server.has("tools") || h.discovered.has("tools")
 	if !mayBeClients && !m.reported && (declared || code != wire.CodeMethodNotFound) && !s.server.serverLacks(m, "tools") {
 		s.offer.failed = m.place().kept()
+		s.offer.unserved = code == wire.CodeMethodNotFound && isModern(n.revision)
 		s.offer.failure = strings.Clone(short(text(dig(m.Error, "message"))))
 	}
 }
@@ -86,6 +88,9 @@ func (s *session) judgeOffer(interrupted bool) {
 	case !s.seenSince(s.firstSeq):
 	case offer.failed.seq != 0:
 		v := violation{check: listFailed, revision: revision, place: offer.failed, said: offer.failure}
+		if offer.unserved {
+			v.basis, v.spec = wire.Must, specListing("tools")
+		}
 		s.server.reportViolation(v, "the client has no tools, because the server answered tools/list with an error")
 	case offer.empty.seq != 0 && !offer.useful && s.sawStartOrHandshake():
 		s.server.reportAt(noTools, revision, offer.empty, "the client has no tools, because the server's list of them is empty")

@@ -1,6 +1,7 @@
 package invariant
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -12,6 +13,13 @@ var (
 		Rule:   "Following `nextCursor` never leads back to a page of the same walk.",
 		Except: "A new walk; a page fetched again; `\"\"` once.",
 		Hint:   "advance the cursor with each page, and leave nextCursor out on the last",
+	}
+	unknownCursor = &Check{
+		ID: "pagination.unknown-cursor", Severity: wire.Error, Basis: wire.Must,
+		spec: headings{wire.Nov24: "server/utilities/pagination#implementation-guidelines"}, needs: wire.Handshake,
+		Rule:   "A cursor is opaque: it is sent exactly as it was given, and in the same session.",
+		Except: "An empty cursor; a recording that starts later; 2026-07-28, where a cursor may outlive its connection.",
+		Hint:   "send nextCursor back unchanged, and start each session without a cursor",
 	}
 	missingHints = &Check{
 		ID: "cache.missing-hints", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
@@ -54,6 +62,24 @@ func (s *session) pageOf(m *message) *listPage {
 		}
 	}
 	return &listPage{walk: s.seq}
+}
+
+// noteCursor notes the cursor in a page that the peer was given.
+func (p *peer) noteCursor(m *message) {
+	if next := m.result.get("nextCursor"); isSet(next) {
+		p.givenCursors.put(digest(cmp.Or(text(next), next)), true, maxCursors)
+	}
+}
+
+func (p *peer) judgeCursor(m *message) {
+	cursor := m.params.text("cursor")
+	if cursor == "" || m.reported || strings.Contains(cursor, redacted) || p.givenCursors.get(digest(cursor)) {
+		return
+	}
+	mayHaveBeenGiven := p.givenCursors.forgot || p.pairing.gotStray || p.pairing.gotMalformed || p.pairing.lastUnclear != 0
+	if m.scope == "" && m.sawAllRequests() && !mayHaveBeenGiven {
+		m.report(unknownCursor, "%s has the cursor %q, which the %s was never given", m.Method, short(cursor), p.side)
+	}
 }
 
 func (p *peer) judgePage(m *message, r *request) {

@@ -76,7 +76,8 @@ func (p *peer) enter(ledger *sessions.Ledger[note], m *message) *request {
 	s, x := p.session, m.exchange
 	r := &request{ID: m.id, Token: m.token, Scope: m.scope, Stream: m.stream(), Note: note{
 		seq: s.seq, at: s.now, method: m.Method, name: m.name, revision: m.revision, doubtful: m.flaw != nil,
-		namesRevision: m.named != "", hasCursor: isSet(m.params.get("cursor")),
+		namesRevision: m.named != "", hasCursor: isSet(m.params.get("cursor")), flawed: m.flaw != nil,
+		asksForTask: isObject(m.params.get("task")),
 	}}
 	if len(m.Method) > maxName {
 		r.Note.method = short(m.Method)

@@ -24,13 +24,13 @@ func revisionNamed(name string) wire.Revision {
 // isModern reports whether a revision is known to have no handshake.
 func isModern(r wire.Revision) bool { return r != "" && r.KnownToHave(wire.Stateless) }
 
+// isUnknown reports whether the traffic names a revision that this version does not know.
+func isUnknown(r wire.Revision) bool { return r != "" && !r.Known() }
+
 // applies reports whether there is evidence that the check holds in revision r, which is "" if the traffic does not tell.
-// A revision that this version does not know is held only to JSON-RPC and to keeping callers apart.
+// A revision that this version does not know is held to the checks that hold in every known one.
 func (c *Check) applies(r wire.Revision) bool {
-	if c.needs != 0 {
-		return r.KnownToHave(c.needs) || c.orNeeds != 0 && r.KnownToHave(c.orNeeds)
-	}
-	return r == "" || r.Known() || slices.Contains([]string{"rpc", "stdio", "leak"}, c.Family())
+	return c.needs == 0 || r.KnownToHave(c.needs) || c.orNeeds != 0 && r.KnownToHave(c.orNeeds)
 }
 
 func (c *Check) severityIn(r wire.Revision) wire.Severity {

@@ -19,6 +19,7 @@ func (p *peer) sends(m *message) {
 	case m.Kind == wire.Request:
 		p.sendsRequest(m)
 	case m.Kind == wire.Response:
+		p.judgeClientResponse(m)
 		answered = p.pairSent(m)
 		if answered != nil {
 			p.sendsAnswer(m, answered)
@@ -77,6 +78,14 @@ func (p *peer) sendsRequest(m *message) {
 	if p.side == wire.Client && m.Method == "tools/call" {
 		p.judgeCall(m)
 	}
+	switch {
+	case m.Method == "sampling/createMessage" && p.side == wire.Server:
+		m.judgeSampling(m.Params)
+	case m.Method == "elicitation/create" && p.side == wire.Server:
+		p.noteElicitation(m.Params)
+	case isList(m.Method):
+		p.judgeCursor(m)
+	}
 	r := p.enter(&p.Asked, m)
 	p.session.offer.askedMore = p.session.offer.askedMore || p.side == wire.Client && !isHousekeeping(m.Method)
 	if p.side == wire.Client {
@@ -93,9 +102,12 @@ func (p *peer) getsRequest(m *message) {
 	r.Note.wantsTask = m.params.get("task") != "" && !m.revision.KnownToHave(wire.TaskExtension)
 	p.noteClientRequest(m)
 	p.noteOvertaken(r)
+	p.noteTaskRequest(m, r)
 	if p.side == wire.Client {
+		p.noteInputRequest(m, r)
 		return
 	}
+	r.Note.lacksMeta = p.lacksMeta(m)
 	switch {
 	case m.Method == "subscriptions/listen":
 		r.Note.changes = changesOf(m.params.get("notifications"))
@@ -130,6 +142,8 @@ func (p *peer) sendsAnswer(m *message, r *request) {
 	p.judgeAfterCancellation(m, r)
 	if p.side == wire.Server {
 		p.session.noteOffer(m, r)
+	} else {
+		p.judgeInputAnswer(m, r)
 	}
 	if m.Result == "" {
 		p.judgeReplayed(m, r)
@@ -141,12 +155,17 @@ func (p *peer) sendsAnswer(m *message, r *request) {
 		p.judgeResult(m, r)
 		return
 	}
+	if p.side == wire.Server {
+		p.judgeVersion(m, r)
+		p.judgeMetaAccepted(m, r)
+	}
+	p.judgePong(m, r)
 	complete := p.judgeResultType(m, r)
 	if !complete {
 		return
 	}
-	becameTask := p.judgeTasks(m, r)
-	if becameTask {
+	notOwn := p.judgeTasks(m, r)
+	if notOwn {
 		return
 	}
 	if p.side == wire.Server {
@@ -167,15 +186,27 @@ func (p *peer) sendsAnswer(m *message, r *request) {
 }
 
 func (p *peer) judgeError(m *message, r *request) {
-	if p.side != wire.Server || !isModern(m.revision) {
-		return
-	}
 	code := m.code()
-	p.judgeCode(m, code)
-	if code == wire.CodeMethodNotFound && r.Note.method == "server/discover" {
-		m.report(noDiscover, "a server that follows %s does not know server/discover", m.revision)
+	if code == wire.CodeUnsupportedVersion && r.Note.namesRevision && isUnknown(r.Note.revision) {
+		m.revision = wire.LatestWith(wire.Stateless) // the server follows one that has this error, and not the one named
 	}
-	p.judgeErrorStatus(m, r, code)
+	p.judgePong(m, r)
+	if p.side == wire.Server {
+		p.noteRequiredElicitations(m)
+		p.judgeMetaAccepted(m, r)
+	}
+	if p.side == wire.Server && isModern(m.revision) {
+		p.judgeCode(m, code)
+		p.judgeMirrorsRefused(m, r, code)
+		if code == wire.CodeMethodNotFound && !m.reported {
+			p.judgeUnknownMethod(m, r)
+		}
+		p.judgeErrorStatus(m, r, code)
+	}
+	p.judgeTaskError(m, r, code)
+	if p.side == wire.Server {
+		p.judgeErrorData(m, code)
+	}
 }
 
 // getsAnswer notes the first response that the peer was delivered for a request.
@@ -184,8 +215,14 @@ func (p *peer) getsAnswer(m *message, r *request) {
 	if p.side == wire.Client {
 		p.session.noteAnswered(m, r)
 	}
+	if isList(r.Note.method) {
+		p.noteCursor(m)
+	}
 	if p.side == wire.Server || !isObject(m.Result) {
 		return
+	}
+	if m.result.text("resultType") == "task" {
+		r.Note.task = digest(short(m.result.text("taskId")))
 	}
 	p.noteServerResult(m, r)
 	p.noteHeldID(m.exchange, r)
@@ -211,6 +248,8 @@ func (p *peer) sendsNotification(m *message) {
 		p.judgeLog(m)
 	case m.Method == "notifications/tasks/status":
 		p.judgeTaskStatus(m, m.params, nil)
+	case m.Method == "notifications/elicitation/complete":
+		p.judgeElicitationComplete(m)
 	case strings.HasSuffix(m.Method, "/list_changed"):
 		p.judgeListChanged(m)
 	}

@@ -37,7 +37,7 @@ var (
 		ID: "session.missing-id", Severity: wire.Error, Basis: wire.Must, Side: wire.Client,
 		spec: specSessions, needs: wire.Sessions,
 		Rule:   "A client that was given a session id sends it with every later request.",
-		Except: "`initialize`; 2026-07-28 requests; a client that was not seen to get one; a `ping` with no version header.",
+		Except: "`initialize`; 2026-07-28 requests; a client that was not seen to get one; a GET or a `ping` with no version header.",
 		Hint:   "keep the Mcp-Session-Id header of the initialize response, and send it back",
 	}
 	aliveAfterDelete = &Check{
@@ -77,6 +77,7 @@ type sessionIDs struct {
 	facts       bounded[uint64, *idFacts]      // by host and id
 	lastIssued  bounded[string, string]        // by host
 	holders     bounded[uint64, wire.Revision] // by clientKey, the clients that were given an id
+	soleHolders bounded[uint64, string]        // by clientKey, the session of the one id that it was given; "" after a second
 	sessionless bounded[uint64, string]        // by host and caller, the session that had a handshake and got no id
 }
 
@@ -174,9 +175,34 @@ func (p *peer) noteHeldID(x *exchange, r *request) {
 	s.http.clientHasID = x.clientGotID
 	if x.clientGotID {
 		s.checker.sessionIDs.holders.put(x.clientKey, p.Agreed, maxIDs)
+		s.noteSoleHolder(x.clientKey)
 	} else {
 		s.checker.sessionIDs.holders.remove(x.clientKey)
 		s.noteSessionless()
+	}
+}
+
+func (s *session) noteSoleHolder(clientKey uint64) {
+	holders, name := &s.checker.sessionIDs.soleHolders, s.name
+	if before, known := holders.lookup(clientKey); known && before != name {
+		name = ""
+	}
+	holders.put(clientKey, name, maxIDs)
+}
+
+// judgeGetWithoutID judges a GET. One without a session id may also be a probe, or come after a session's end, so it must name
+// the revision of the only session that its client has had, and that must be alive.
+func (p *peer) judgeGetWithoutID(x *exchange) {
+	c := p.session.checker
+	if x.method != http.MethodGet || x.sent.sessionID != "" || !x.sent.acceptsSSE || c.lastGap > 0 {
+		return
+	}
+	holder := c.sessions.get(c.sessionIDs.soleHolders.get(x.clientKey))
+	if holder == nil || !holder.http.clientHasID || holder.http.ended || !holder.client.handshake.initialized {
+		return
+	}
+	if agreed := holder.client.Agreed; x.sent.version == agreed {
+		p.reportAt(missingSessionID, agreed, x.requestPlace(), "a GET has no Mcp-Session-Id, though the client was given one")
 	}
 }
 

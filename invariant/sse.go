@@ -80,8 +80,8 @@ func (s *session) onSSE(e *wire.Event) {
 		return
 	}
 	x.noteEvent(e)
-	if _, known := s.http.events.lookup(digest(e.EventID)); e.EventID != "" && !known {
-		s.http.events.put(digest(e.EventID), sentEvent{stream: x.eventStream, seq: s.seq}, maxEvents)
+	if e.EventID != "" {
+		s.judgePrimingID(e.EventID, x)
 	}
 	if e.Name != "endpoint" || x.method == http.MethodPost || s.http.sessionID != "" {
 		return
@@ -94,6 +94,18 @@ func (s *session) onSSE(e *wire.Event) {
 	s.http.oldSSE = true
 	s.http.idsPerPost = false
 	x.scope = ""
+}
+
+// judgePrimingID judges the id of an event without a message. A GET may rightly begin where an earlier one did.
+func (s *session) judgePrimingID(id string, x *exchange) {
+	before, known := s.http.events.lookup(digest(id))
+	if !known {
+		s.http.events.put(digest(id), sentEvent{stream: x.eventStream, seq: s.seq}, maxEvents)
+		return
+	}
+	if x.method == http.MethodPost && before.stream != x.eventStream && s.serverChoosesStreams() && s.seenSince(s.firstSeq) {
+		s.server.reportAt(eventIDReused, s.server.Agreed, s.here(), "two streams have the event id %q", short(id))
+	}
 }
 
 // onStreamedMessage judges the stream and the event id of a server's message on HTTP. It reports whether the message is a

@@ -47,6 +47,9 @@ type session struct {
 	http      httpState
 	cursors   bounded[uint64, *listPage] // the page that each leads to
 	hadRounds bounded[uint64, bool]      // by method and name
+
+	roundStates  bounded[uint64, bool] // each requestState that the client was given
+	elicitations bounded[uint64, bool] // each elicitationId that the server sent
 }
 
 // peer is one side of a session, with its own view of it.
@@ -66,6 +69,7 @@ type peer struct {
 	cancels        cancelState
 	tools          toolList
 	tasks          taskState
+	givenCursors   bounded[uint64, bool]
 	ackedWithoutID bool // it acknowledged a listen without saying which
 }
 
@@ -82,6 +86,7 @@ type note struct {
 	namesRevision     bool
 
 	doubtful   bool // it or its answer was malformed or refused, so neither an answer nor the lack of one proves anything
+	flawed     bool // its envelope was malformed
 	sharesID   bool // with another open request, so that an answer or a cancellation could be for either
 	largeID    bool // mcpmitm gave it an id that a float cannot hold
 	inBatch    bool
@@ -98,10 +103,17 @@ type note struct {
 
 	page      *listPage
 	hasCursor bool
-	wantsTask bool
-	task      uint64 // the digest of the id of the task that it became
+
+	wantsTask   bool   // it has a task member, so that it may get a task
+	asksForTask bool   // and that member is well formed
+	task        uint64 // the digest of the id of the task that it became
+	aboutTask   uint64 // likewise, of the task that it names
+
+	undeclaredMode bool // of an elicitation
+	toolChoice     toolChoice
 
 	capabilities capabilities // those that a modern request declares
+	lacksMeta    bool
 	setsLogLevel bool
 	changes      uint8 // what a listen asks for
 	acknowledged bool

@@ -84,6 +84,9 @@ func (p *peer) judgeSubscription(m *message) {
 	case kind >= 0 && listen.Note.changes&(1<<kind) == 0:
 		m.reportCause(unrequested, m.Method, "%s was sent to listen %s, which did not ask for it", m.Method, listen.ID)
 	}
+	if m.Method == acknowledgement {
+		m.judgeTaskListen(listen)
+	}
 	listen.Note.acknowledged = true
 }
 

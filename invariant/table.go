@@ -9,23 +9,29 @@ var table = []*Check{
 
 	unresponsive,
 	notInitialized, earlyRequest, initializedMissing, reinitialized, wrongMethod, missingMeta, noDiscover,
-	notOffered, notDeclared, listChanged, undeclaredMode, logUnrequested,
+	metaAccepted, badVersion, versionAccepted, badPing,
+	notOffered, notDeclared, notServed, listChanged, undeclaredMode, logUnrequested,
 
 	unknownToken, notIncreasing, progressAfterResponse, tokenReused,
 	cancelUnknown, cancelInitialize, cancelByServer, cancelIgnored, cancelMissing,
 
-	schemaMessage, toolInput, toolOutput, badSchema, duplicateName, badName, badHeader, listFailed, noTools, neverListed,
-	paginationCycle, missingHints, scopeChanged,
+	schemaMessage, schemaFormat, schemaMeta, toolInput, toolOutput,
+	badSchema, duplicateName, badName, badHeader, listFailed, noTools, neverListed,
+	paginationCycle, unknownCursor, missingHints, scopeChanged,
 
 	serverRequest, badResultType, inputForWrongMethod, emptyRound, undeclaredInput, stateChanged, sameID,
+	duplicateInput, missingInput,
 	noAck, badSubscriptionID, unrequested,
-	taskNotNegotiated, badTransition, taskIDReused,
+	taskNotNegotiated, taskModeIgnored, badTransition, taskIDReused, weakTaskID, unknownTaskCode, taskLost,
+	badTaskResult, badTaskCancel, taskCancelledByNotice,
+	badToolResults, toolChoiceIgnored, unknownElicitation, modeAccepted,
 
 	originAccepted, headerMismatch, missingHeader, mismatchAccepted, badAccept, badContentType, notificationStatus, errorStatus,
+	originStatus, getRefused, headerEncoding, droppedToolCalled, clientResponse,
 	noEndpoint, eventIDReused, wrongStream, retryIgnored,
 	sessionIDReused, weakID, badSessionID, missingSessionID, aliveAfterDelete, usedAfter404, notClosed,
 
-	crossSessionResponse, crossSessionData, leakedProcess, leakedResources,
+	crossSessionResponse, crossSessionData, crossSessionTask, leakedProcess, leakedResources,
 
 	replayMiss,
 	tortureHang, tortureCrash, tortureWrongAnswer, tortureLostUpdate,

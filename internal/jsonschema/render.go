@@ -119,6 +119,9 @@ func commonOfTwo(a, b *Shape) *Shape {
 		s.Bounded = true
 		s.Min, s.Max = min(a.Min, b.Min), max(a.Max, b.Max)
 	}
+	if a.Format == b.Format {
+		s.Format = a.Format
+	}
 	if a.MaxItems > 0 && b.MaxItems > 0 {
 		s.MaxItems = max(a.MaxItems, b.MaxItems)
 	}

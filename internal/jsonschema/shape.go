@@ -79,6 +79,17 @@ type Shape struct {
 	// are only tried on objects that have one of them there.
 	OneOf []*Shape
 	Tag   string
+
+	// These are for rules that are stated in words. JSONSchema leaves them out.
+	Also   *Shape  // a further shape that the value fits
+	Format *Format // of a string's text; a value of another type does not have it
+	Keys   *Format // of the names of an object's members, other than Fields
+}
+
+// Format is a rule for a text.
+type Format struct {
+	Name string // such as "a URI"
+	Fits func(text string) bool
 }
 
 // Field is a member of an object.
@@ -88,10 +99,33 @@ type Field struct {
 	Shape    *Shape
 }
 
-// Mismatch is the first place at which a value does not fit a Shape.
+// Mismatch is the first place at which a value does not fit a Shape. A wrong format counts only if nothing else is wrong.
 type Mismatch struct {
 	Path    string // such as .content[].text; without indexes, so that one mistake has one path
 	Problem string
+
+	Unlisted bool    // the value is a string, but none of those allowed
+	Format   *Format // set if only the format is wrong
+	Text     string  // that lacks the format
+}
+
+// mayYield reports whether a graver mismatch than m, which may be nil, is still to be looked for.
+func (m *Mismatch) mayYield() bool { return m == nil || m.Format != nil }
+
+// graver returns the one to report of two mismatches, either of which may be nil.
+func graver(first, second *Mismatch) *Mismatch {
+	if first == nil || first.Format != nil && !second.mayYield() {
+		return second
+	}
+	return first
+}
+
+// under puts a step before the path of a mismatch, which may be nil.
+func (m *Mismatch) under(separator, name string) *Mismatch {
+	if m != nil {
+		m.Path = separator + name + m.Path
+	}
+	return m
 }
 
 // accepts is Check for text that may not be JSON.
@@ -101,6 +135,14 @@ func (s *Shape) accepts(raw string) bool {
 
 // Check returns nil if raw, which is one JSON value without space around it, fits the shape.
 func (s *Shape) Check(raw string) *Mismatch {
+	found := s.checkOwn(raw)
+	if s.Also != nil && found.mayYield() {
+		return graver(found, s.Also.Check(raw))
+	}
+	return found
+}
+
+func (s *Shape) checkOwn(raw string) *Mismatch {
 	if s.OneOf != nil {
 		return s.checkOneOf(raw)
 	}
@@ -109,17 +151,41 @@ func (s *Shape) Check(raw string) *Mismatch {
 	case s.Types&t == 0:
 		return mismatch(raw, s.Types.String())
 	case t == String && s.Values != nil && !slices.Contains(s.Values, wire.Unquote(raw)):
-		return mismatch(raw, `"`+strings.Join(s.Values, `" or "`)+`"`)
+		found := mismatch(raw, `"`+strings.Join(s.Values, `" or "`)+`"`)
+		found.Unlisted = true
+		return found
+	case s.Format != nil:
+		return s.Format.check(raw)
 	case t&Number != 0 && s.Bounded:
 		if n, err := strconv.ParseFloat(raw, 64); err != nil || n < s.Min || n > s.Max {
 			return mismatch(raw, "from "+strconv.FormatFloat(s.Min, 'g', -1, 64)+" to "+strconv.FormatFloat(s.Max, 'g', -1, 64))
 		}
 	case t == Array && (s.Rest != nil || s.MaxItems > 0):
 		return s.checkElements(raw)
-	case t == Object && (s.Rest != nil || s.Fields != nil):
+	case t == Object && (s.Rest != nil || s.Fields != nil || s.Keys != nil):
 		return s.checkMembers(raw)
 	}
 	return nil
+}
+
+func (f *Format) check(raw string) *Mismatch {
+	text := raw
+	if raw[0] == '"' {
+		text = wire.Unquote(raw)
+		if f.Fits(text) {
+			return nil
+		}
+	}
+	found := mismatch(raw, f.Name)
+	found.Format, found.Text = f, text
+	return found
+}
+
+func (f *Format) checkKey(key string) *Mismatch {
+	if f.Fits(key) {
+		return nil
+	}
+	return &Mismatch{Problem: "has the key " + strconv.Quote(human.Clip(key, 60)) + ", which is not " + f.Name, Format: f, Text: key}
 }
 
 func mismatch(raw, want string) *Mismatch {
@@ -149,14 +215,11 @@ func (s *Shape) checkElements(raw string) (found *Mismatch) {
 	n := 0
 	_ = wire.Scan(raw, func(_, value string) {
 		n++
-		if found == nil && s.Rest != nil {
-			found = s.Rest.Check(value)
-			if found != nil {
-				found.Path = "[]" + found.Path
-			}
+		if found.mayYield() && s.Rest != nil {
+			found = graver(found, s.Rest.Check(value).under("[]", ""))
 		}
 	})
-	if found == nil && s.MaxItems > 0 && n > s.MaxItems {
+	if found.mayYield() && s.MaxItems > 0 && n > s.MaxItems {
 		return &Mismatch{Problem: "has more than " + strconv.Itoa(s.MaxItems) + " elements"}
 	}
 	return found
@@ -166,23 +229,25 @@ func (s *Shape) checkMembers(raw string) (found *Mismatch) {
 	var seen uint64
 	_ = wire.Scan(raw, func(key, value string) {
 		shape, name := s.Rest, "*"
+		isField := false
 		for i := range s.Fields {
 			if field := &s.Fields[i]; field.Name == key {
 				shape, name = field.Shape, field.Name
 				seen |= 1 << i
+				isField = true
 				break
 			}
 		}
-		if found == nil && shape != nil {
-			found = shape.Check(value)
-			if found != nil {
-				found.Path = "." + name + found.Path
-			}
+		if found == nil && s.Keys != nil && !isField {
+			found = s.Keys.checkKey(key)
+		}
+		if found.mayYield() && shape != nil {
+			found = graver(found, shape.Check(value).under(".", name))
 		}
 	})
-	for i := 0; found == nil && i < len(s.Fields); i++ {
+	for i := 0; found.mayYield() && i < len(s.Fields); i++ {
 		if s.Fields[i].Required && seen&(1<<i) == 0 {
-			found = &Mismatch{"." + s.Fields[i].Name, "is missing"}
+			found = &Mismatch{Path: "." + s.Fields[i].Name, Problem: "is missing"}
 		}
 	}
 	return found
@@ -204,7 +269,7 @@ func (s *Shape) checkOneOf(raw string) (first *Mismatch) {
 		if found == nil {
 			return nil
 		}
-		if first == nil {
+		if first == nil || first.Format == nil && found.Format != nil { // the option that comes closest
 			first = found
 		}
 	}
@@ -214,9 +279,10 @@ func (s *Shape) checkOneOf(raw string) (first *Mismatch) {
 	case types&t == 0:
 		return mismatch(raw, types.String())
 	case !tag.Exists():
-		return &Mismatch{"." + s.Tag, "is missing"}
+		return &Mismatch{Path: "." + s.Tag, Problem: "is missing"}
 	}
-	return &Mismatch{"." + s.Tag, "is " + human.Clip(tag.Raw, 60) + ", which this revision does not have here"}
+	problem := "is " + human.Clip(tag.Raw, 60) + ", which this revision does not have here"
+	return &Mismatch{Path: "." + s.Tag, Problem: problem, Unlisted: tag.Type == gjson.String}
 }
 
 func (s *Shape) admits(name string, tag gjson.Result) bool {

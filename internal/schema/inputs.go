@@ -7,21 +7,41 @@ import (
 
 // These are what a server may ask of a client: by a request, or in a round trip.
 
+// inputParams returns the shape of what a server asks, which in a round trip has no _meta of its own.
+func (t *types) inputParams(groups ...fields) *shape {
+	if t.revision.Has(wire.RoundTrips) {
+		return object(groups...)
+	}
+	return t.request(append(groups, t.taskOption())...)
+}
+
+func (t *types) inputRequests() *shape {
+	return mapOf(oneOf("method",
+		object(fields{"method": enum("elicitation/create"), "params": t.elicitation().Params}),
+		object(fields{"method": enum("sampling/createMessage"), "params": t.sampling().Params}),
+		object(fields{"method": enum("roots/list"), "params?": object(t.meta)}),
+	))
+}
+
+func (t *types) inputResponses() *shape {
+	return mapOf(oneOf("", t.elicitation().Result, t.sampling().Result, t.roots().Result))
+}
+
 // inputResult returns the shape of a client's answer, which in a round trip has no _meta of its own.
 func (t *types) inputResult(answer fields) *shape {
-	return object(answer, fields{"_meta?": when(!t.revision.Has(wire.RoundTrips), anyObject)})
+	return object(answer, fields{"_meta?": when(!t.revision.Has(wire.RoundTrips), t.metaObject())})
 }
 
 func (t *types) roots() Method {
-	root := object(t.meta, fields{"uri": str, "name?": str})
+	root := object(t.meta, fields{"uri": formatted(fileURI), "name?": str})
 	return Method{Params: t.request(), Result: t.inputResult(fields{"roots": listOf(root)})}
 }
 
 func (t *types) sampling() Method {
 	message := fields{"role": t.role, "content": t.sampledContent}
 	return Method{
-		Params: t.request(t.taskOption(), fields{
-			"messages":        listOf(object(message, fields{"_meta?": when(t.has(samplingTools), anyObject)})),
+		Params: t.inputParams(fields{
+			"messages":        listOf(object(message, fields{"_meta?": when(t.has(samplingTools), t.metaObject())})),
 			"maxTokens":       number,
 			"systemPrompt?":   str,
 			"temperature?":    number,
@@ -37,12 +57,12 @@ func (t *types) sampling() Method {
 				"intelligencePriority?": fraction,
 			}),
 		}),
-		Result: object(message, fields{"model": str, "stopReason?": str, "_meta?": anyObject}),
+		Result: object(message, fields{"model": str, "stopReason?": str, "_meta?": t.metaObject()}),
 	}
 }
 
 func (t *types) elicitation() Method {
-	form := t.request(t.taskOption(), fields{
+	form := t.inputParams(fields{
 		"message": str,
 		"mode?":   when(t.revision.Has(wire.ElicitationModes), enum("form")),
 		"requestedSchema": tagged("object", fields{
@@ -51,13 +71,18 @@ func (t *types) elicitation() Method {
 			"$schema?":   when(t.revision.Has(wire.DefaultDialect), str),
 		}),
 	})
-	link := t.request(t.taskOption(), fields{"message": str, "mode": enum("url"), "url": str, "elicitationId": str})
 	scalar := &shape{Types: jsonschema.String | jsonschema.Number | jsonschema.Boolean}
 	answer := oneOf("", scalar, when(t.has(richForms), listOf(str)))
 	return Method{
-		Params: oneOf("mode", form, when(t.revision.Has(wire.ElicitationModes), link)),
+		Params: oneOf("mode", form, when(t.revision.Has(wire.ElicitationModes), t.urlElicitation())),
 		Result: t.inputResult(fields{"action": enum("accept", "decline", "cancel"), "content?": mapOf(answer)}),
 	}
+}
+
+func (t *types) urlElicitation() *shape {
+	return t.inputParams(fields{
+		"message": str, "mode": enum("url"), "url": formatted(uri), "elicitationId": when(t.has(elicitationIDs), str),
+	})
 }
 
 // formField returns the schemas that an elicitation form may ask for.

@@ -3,7 +3,6 @@ package schema
 import (
 	"maps"
 
-	"github.com/mcpmitm/mcpmitm/internal/jsonschema"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -27,6 +26,20 @@ func (t *types) methods() map[string]Method {
 	return all
 }
 
+func (t *types) outcomes() Outcomes {
+	errors := map[int]*shape{}
+	withData := func(code int, data fields) { errors[code] = object(fields{"data": object(data)}) }
+	if t.revision.Has(wire.Stateless) {
+		withData(wire.CodeMissingCapability, fields{"requiredCapabilities": t.clientCapabilities})
+		withData(wire.CodeUnsupportedVersion, fields{"supported": listOf(str), "requested": str})
+	}
+	if t.has(elicitationIDs) {
+		withData(wire.CodeURLElicitation, fields{"elicitations": listOf(t.urlElicitation())})
+	}
+	asking := t.result(fields{"inputRequests?": t.inputRequests(), "requestState?": str})
+	return Outcomes{Task: t.createdTask(), InputRequired: when(t.revision.Has(wire.RoundTrips), asking), Errors: errors}
+}
+
 func (t *types) lifecycle() map[string]Method {
 	offer := fields{"capabilities": t.serverCapabilities, "instructions?": str}
 	return map[string]Method{
@@ -43,8 +56,7 @@ func (t *types) lifecycle() map[string]Method {
 func (t *types) offerings() map[string]Method {
 	var retry fields
 	if t.revision.Has(wire.RoundTrips) {
-		answer := oneOf("", t.elicitation().Result, t.sampling().Result, t.roots().Result)
-		retry = fields{"requestState?": str, "inputResponses?": mapOf(answer)}
+		retry = fields{"requestState?": str, "inputResponses?": t.inputResponses()}
 	}
 	promptArgument := object(t.named, fields{"description?": str, "required?": boolean})
 	promptMessage := object(fields{"role": t.role, "content": t.content})
@@ -71,8 +83,9 @@ func (t *types) offerings() map[string]Method {
 
 func (t *types) completion() Method {
 	values := listOf(str)
-	if t.has(completionLimit) {
-		values.MaxItems = 100
+	values.MaxItems = 100
+	if !t.has(completionLimit) {
+		values = inWords(listOf(str), values)
 	}
 	return Method{
 		Params: t.request(fields{
@@ -86,20 +99,20 @@ func (t *types) completion() Method {
 
 // subscriptions returns the methods by which a peer learns of changes.
 func (t *types) subscriptions() map[string]Method {
-	uri := fields{"uri": str}
+	located := fields{"uri": str}
 	filter := fields{"notifications": object(fields{
 		"toolsListChanged?":      boolean,
 		"promptsListChanged?":    boolean,
 		"resourcesListChanged?":  boolean,
 		"resourceSubscriptions?": listOf(str),
 	})}
-	ended := object(fields{required(wire.MetaSubscriptionID): id, optional(wire.MetaServerInfo): t.implementation})
+	ended := t.metaObject(fields{required(wire.MetaSubscriptionID): id, optional(wire.MetaServerInfo): t.implementation})
 	return map[string]Method{
-		"resources/subscribe":                      {Params: t.request(uri), Result: t.result()},
-		"resources/unsubscribe":                    {Params: t.request(uri), Result: t.result()},
+		"resources/subscribe":                      {Params: t.request(located), Result: t.result()},
+		"resources/unsubscribe":                    {Params: t.request(located), Result: t.result()},
 		"subscriptions/listen":                     {Params: t.request(filter), Result: object(fields{"_meta": ended})},
 		"notifications/subscriptions/acknowledged": t.notification(filter),
-		"notifications/resources/updated":          t.notification(uri),
+		"notifications/resources/updated":          t.notification(located),
 		"notifications/tools/list_changed":         t.notification(),
 		"notifications/prompts/list_changed":       t.notification(),
 		"notifications/resources/list_changed":     t.notification(),
@@ -121,38 +134,5 @@ func (t *types) utilities() map[string]Method {
 			"progressToken": id, "progress": number, "total?": number, "message?": when(t.has(progressMessage), str),
 		}),
 		"notifications/elicitation/complete": t.notification(fields{"elicitationId": str}),
-	}
-}
-
-// taskOption is the field by which a request asks to be run as a task.
-func (t *types) taskOption() fields {
-	return fields{"task?": when(t.revision.Has(wire.CoreTasks), object(fields{"ttl?": number}))}
-}
-
-func (t *types) tasks() map[string]Method {
-	taskID := fields{"taskId": str}
-	byID := t.request(taskID)
-	if t.revision.Has(wire.TaskExtension) {
-		return map[string]Method{
-			"tasks/get":    {Extension: true, Params: byID, Result: anyObject},
-			"tasks/cancel": {Extension: true, Params: byID, Result: anyObject},
-			"tasks/update": {Extension: true, Params: t.request(taskID, fields{"inputResponses": anyObject}), Result: anyObject},
-		}
-	}
-	task := fields{
-		"taskId":         str,
-		"status":         enum("working", "input_required", "completed", "failed", "cancelled"),
-		"statusMessage?": str,
-		"createdAt":      str,
-		"lastUpdatedAt":  str,
-		"ttl":            {Types: jsonschema.Number | jsonschema.Null},
-		"pollInterval?":  number,
-	}
-	return map[string]Method{
-		"tasks/get":                  {Params: byID, Result: t.result(task)},
-		"tasks/cancel":               {Params: byID, Result: t.result(task)},
-		"tasks/result":               {Params: byID, Result: t.result()},
-		"tasks/list":                 t.list("tasks", object(task)),
-		"notifications/tasks/status": t.notification(task),
 	}
 }

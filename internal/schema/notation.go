@@ -50,6 +50,17 @@ func listOf(element *shape) *shape { return &shape{Types: jsonschema.Array, Rest
 func mapOf(value *shape) *shape    { return &shape{Types: jsonschema.Object, Rest: value} }
 func enum(values ...string) *shape { return &shape{Types: jsonschema.String, Values: values} }
 
+func formatted(format *jsonschema.Format) *shape {
+	return &shape{Types: jsonschema.String, Format: format}
+}
+
+// inWords returns s with a further shape to fit, which the specification asks for though its JSON Schema does not.
+func inWords(s, further *shape) *shape {
+	both := *s
+	both.Also = further
+	return &both
+}
+
 // oneOf allows any of the options that are not nil. The field called tag, if there is one, tells them apart.
 func oneOf(tag string, options ...*shape) *shape {
 	return &shape{Tag: tag, OneOf: slices.DeleteFunc(options, func(s *shape) bool { return s == nil })}

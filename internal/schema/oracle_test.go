@@ -51,24 +51,42 @@ func newOracle(t *testing.T, dir string, revision wire.Revision) *oracle {
 	for _, format := range []string{"uri", "uri-template"} {
 		o.compiler.RegisterFormat(&validator.Format{Name: format, Validate: func(any) error { return nil }})
 	}
-	// The generated schemas are stricter than their TypeScript source about these two.
+	// The generated schemas are stricter than their TypeScript source, which has no integers.
 	o.defs["JSONValue"] = jsonObject{}
-	if result, ok := o.defs["ElicitResult"]; ok {
-		text, _ := json.Marshal(result)
-		o.defs["ElicitResult"], _ = validator.UnmarshalJSON(strings.NewReader(strings.ReplaceAll(string(text), `"integer"`, `"number"`)))
-	}
-	// The generator also writes integer for every number of the source. Only an error's code is one by the specification's text.
-	asNumbers := strings.NewReplacer(`"type":"integer"`, `"type":"number"`, `["integer","null"]`, `["number","null"]`)
 	for name, def := range o.defs {
-		if !strings.Contains(name, "Error") {
-			text, _ := json.Marshal(def)
-			o.defs[name], _ = validator.UnmarshalJSON(strings.NewReader(asNumbers.Replace(string(text))))
+		if name != "RequestId" && name != "ProgressToken" && !strings.HasSuffix(name, "Error") {
+			allowFractions(def)
 		}
 	}
 	if err := o.compiler.AddResource("urn:mcp", doc); err != nil {
 		t.Fatal(err)
 	}
 	return o
+}
+
+func allowFractions(schema any) {
+	switch s := schema.(type) {
+	case jsonObject:
+		if s["type"] == "integer" {
+			s["type"] = "number"
+		}
+		if kinds, ok := s["type"].([]any); ok && slices.Contains(kinds, "integer") {
+			kinds[slices.Index(kinds, "integer")] = "number"
+		}
+		for _, child := range s {
+			allowFractions(child)
+		}
+	case []any:
+		for _, child := range s {
+			allowFractions(child)
+		}
+	}
+}
+
+// fits disregards formats, which the official schemas do not assert.
+func fits(s *shape, text []byte) bool {
+	wrong := s.Check(string(text))
+	return wrong == nil || wrong.Format != nil
 }
 
 // sample builds a value with every optional field. Choice picks among alternatives, and a list has one of each.
@@ -171,11 +189,11 @@ func (o *oracle) compare(t *testing.T, ours, assumed *shape, pointer string, sch
 			text, _ := json.Marshal(root)
 			want := official.Validate(root)
 			switch {
-			case (ours.Check(string(text)) == nil) != (want == nil):
+			case fits(ours, text) != (want == nil):
 				t.Errorf("%s%s: ours says %v, the schema %v", pointer, path, ours.Check(string(text)), want)
 			case (rendered.Validate(root) == nil) != (want == nil):
 				t.Errorf("%s%s: rendered, ours says %v, the schema %v", pointer, path, rendered.Validate(root), want)
-			case want == nil && assumed.Check(string(text)) != nil:
+			case want == nil && !fits(assumed, text):
 				t.Errorf("%s%s: the assumed shape refuses a valid value: %v", pointer, path, assumed.Check(string(text)))
 			default:
 				compared++
@@ -210,6 +228,17 @@ func (o *oracle) compareError(t *testing.T) int {
 	return o.compare(t, Error(), Error(), "JSONRPCError/properties/error", inline, nil)
 }
 
+// compareOutcomes compares the results that are not a method's own.
+func (o *oracle) compareOutcomes(t *testing.T, examples func(name string) []any) (compared int) {
+	outcomes := OutcomesOf(o.revision)
+	for name, ours := range map[string]*shape{"CreateTaskResult": outcomes.Task, "InputRequiredResult": outcomes.InputRequired} {
+		if o.defs[name] != nil {
+			compared += o.compare(t, ours, ours, name, o.defs[name], examples(name))
+		}
+	}
+	return compared
+}
+
 func TestShapesAgreeWithTheOfficialSchemas(t *testing.T) {
 	dir := filepath.Join(testkit.Root(), "..", "shared", "spec")
 	if testing.Short() {
@@ -230,6 +259,7 @@ func TestShapesAgreeWithTheOfficialSchemas(t *testing.T) {
 				}
 				return values
 			}
+			compared += o.compareOutcomes(t, examples)
 			for name, def := range o.defs {
 				properties, _ := def.(jsonObject)["properties"].(jsonObject)
 				method, _ := properties["method"].(jsonObject)

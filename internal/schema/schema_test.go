@@ -12,9 +12,6 @@ func TestEveryMethodOfEveryRevisionHasShapes(t *testing.T) {
 	for _, revision := range wire.Revisions() {
 		for _, method := range wire.Methods {
 			shapes := Of(revision, method.Name)
-			if method.Name == "notifications/tasks" {
-				continue // an extension's, and mcpmitm never sends it
-			}
 			if (shapes.Params != nil) != method.In(revision) {
 				t.Errorf("%s in %s: params are %s", method.Name, revision, shapes.Params.JSONSchema())
 			}
@@ -37,12 +34,12 @@ func TestAnUnknownRevisionIsAssumedToAskWhatAllKnownOnesDo(t *testing.T) {
 	}
 	call := Assumed("", "tools/call")
 	for raw, fits := range map[string]bool{
-		`{"content":[{"type":"audio","data":"","mimeType":""}]}`: true,
-		`{"content":[],"structuredContent":7}`:                   true,
-		`{"content":[{"type":"video"}]}`:                         false,
-		`{"content":[{"type":"text","text":42}]}`:                false,
-		`{"content":[],"isError":"no"}`:                          false,
-		`{}`:                                                     false,
+		`{"content":[{"type":"audio","data":"","mimeType":"a/b"}]}`: true,
+		`{"content":[],"structuredContent":7}`:                      true,
+		`{"content":[{"type":"video"}]}`:                            false,
+		`{"content":[{"type":"text","text":42}]}`:                   false,
+		`{"content":[],"isError":"no"}`:                             false,
+		`{}`:                                                        false,
 	} {
 		if wrong := call.Result.Check(raw); (wrong == nil) != fits {
 			t.Errorf("%s: %v", raw, wrong)

@@ -1,6 +1,9 @@
 package schema
 
-import "github.com/mcpmitm/mcpmitm/sessions/wire"
+import (
+	"github.com/mcpmitm/mcpmitm/internal/jsonschema"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
 
 // types is what several methods of one revision are made of.
 type types struct {
@@ -28,11 +31,11 @@ func newTypes(revision wire.Revision, parts part) *types {
 	icon := object(fields{"src": str, "mimeType?": str, "sizes?": listOf(str), "theme?": enum("light", "dark")})
 	iconList := when(t.has(icons), listOf(icon))
 	title := when(t.has(titles), str)
-	meta := when(t.has(itemMeta), anyObject)
+	meta := when(t.has(itemMeta), t.metaObject())
 	t.meta = fields{"_meta?": meta}
 	t.named = fields{"name": str, "title?": title}
 	t.described = fields{"name": str, "title?": title, "description?": str, "icons?": iconList, "_meta?": meta}
-	t.resource = fields{"uri": str, "mimeType?": str, "size?": number, "annotations?": t.annotations}
+	t.resource = fields{"uri": formatted(uri), "mimeType?": str, "size?": number, "annotations?": t.annotations}
 	t.implementation = object(t.named, fields{
 		"version":      str,
 		"description?": when(t.has(icons), str),
@@ -46,11 +49,12 @@ func newTypes(revision wire.Revision, parts part) *types {
 }
 
 func (t *types) addContent() {
-	located := fields{"uri": str, "mimeType?": str}
-	t.resourceContents = oneOf("", object(t.meta, located, fields{"text": str}), object(t.meta, located, fields{"blob": str}))
+	located := fields{"uri": formatted(uri), "mimeType?": str}
+	t.resourceContents = oneOf("",
+		object(t.meta, located, fields{"text": str}), object(t.meta, located, fields{"blob": formatted(base64)}))
 
 	annotated := fields{"annotations?": t.annotations}
-	media := fields{"data": str, "mimeType": str}
+	media := fields{"data": formatted(base64), "mimeType": formatted(mimeType)}
 	text := tagged("text", t.meta, annotated, fields{"text": str})
 	image := tagged("image", t.meta, annotated, media)
 	audio := when(t.has(audioContent), tagged("audio", t.meta, annotated, media))
@@ -97,13 +101,14 @@ func (t *types) addTool() {
 
 func (t *types) addCapabilities() {
 	changing := object(fields{"listChanged?": boolean})
-	common := fields{"experimental?": mapOf(anyObject), "extensions?": when(t.has(extensions), mapOf(anyObject))}
+	byID := &shape{Types: jsonschema.Object, Keys: extensionID, Rest: anyObject}
+	shared := fields{"experimental?": mapOf(anyObject), "extensions?": when(t.has(extensions), byID)}
 	tasks := func(requests fields) *shape {
 		all := object(fields{"list?": anyObject, "cancel?": anyObject, "requests?": object(requests)})
 		return when(t.revision.Has(wire.CoreTasks), all)
 	}
 	modes := either(t.revision.Has(wire.ElicitationModes), object(fields{"form?": anyObject, "url?": anyObject}), anyObject)
-	t.clientCapabilities = object(common, fields{
+	t.clientCapabilities = object(shared, fields{
 		"roots?":       either(t.revision.Has(wire.RoundTrips), anyObject, changing),
 		"sampling?":    either(t.has(samplingTools), object(fields{"context?": anyObject, "tools?": anyObject}), anyObject),
 		"elicitation?": when(t.has(elicitation), modes),
@@ -112,7 +117,7 @@ func (t *types) addCapabilities() {
 			"elicitation?": object(fields{"create?": anyObject}),
 		}),
 	})
-	t.serverCapabilities = object(common, fields{
+	t.serverCapabilities = object(shared, fields{
 		"tools?":       changing,
 		"prompts?":     changing,
 		"resources?":   object(fields{"listChanged?": boolean, "subscribe?": boolean}),
@@ -122,12 +127,24 @@ func (t *types) addCapabilities() {
 	})
 }
 
+// metaObject returns the shape of a _meta with the given fields.
+func (t *types) metaObject(groups ...fields) *shape {
+	if t.revision.Has(wire.TraceContext) {
+		groups = append(groups, fields{"traceparent?": {Types: jsonschema.All, Format: traceparent}})
+	}
+	meta := object(groups...)
+	if t.revision.Has(wire.MetaKeyRules) {
+		meta.Keys = metaKey
+	}
+	return meta
+}
+
 // request returns the shape of a request's params.
 func (t *types) request(groups ...fields) *shape {
 	progress := fields{optional(wire.MetaProgressToken): id}
-	meta := fields{"_meta?": object(progress)}
+	meta := fields{"_meta?": t.metaObject(progress)}
 	if t.revision.Has(wire.Stateless) {
-		meta = fields{"_meta": object(progress, fields{
+		meta = fields{"_meta": t.metaObject(progress, fields{
 			required(wire.MetaVersion):            str,
 			required(wire.MetaClientCapabilities): t.clientCapabilities,
 			optional(wire.MetaClientInfo):         t.implementation,
@@ -139,12 +156,12 @@ func (t *types) request(groups ...fields) *shape {
 
 // result returns the shape of a server's result.
 func (t *types) result(groups ...fields) *shape {
-	meta := object(fields{optional(wire.MetaServerInfo): when(t.revision.Has(wire.Stateless), t.implementation)})
+	meta := t.metaObject(fields{optional(wire.MetaServerInfo): when(t.revision.Has(wire.Stateless), t.implementation)})
 	return object(append(groups, fields{"_meta?": meta})...)
 }
 
 func (t *types) notification(groups ...fields) Method {
-	meta := object(fields{optional(wire.MetaSubscriptionID): when(t.revision.Has(wire.Listening), id)})
+	meta := t.metaObject(fields{optional(wire.MetaSubscriptionID): when(t.revision.Has(wire.Listening), id)})
 	return Method{Params: object(append(groups, fields{"_meta?": meta})...)}
 }
 

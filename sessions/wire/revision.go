@@ -49,14 +49,17 @@ const (
 	ToolNameRules                             // a tool's name has a limited length and alphabet
 	ReservedCodes                             // the error codes from -32020 to -32099 are the specification's, and its older ones are retired
 	StrictCancellation                        // on stdio, nothing more is sent for a cancelled request
+	MetaKeyRules                              // the keys of _meta have a set form
+	TraceContext                              // traceparent in _meta is W3C Trace Context
+	OriginStatus                              // a bad Origin is refused with 403, and no other status
 )
 
 const (
 	withSessions = Handshake | StreamableHTTP | Sessions | Resumption | CompletionsCapability
-	fromJun25    = VersionHeaders | BatchesBanned | StructuredContent | StrictCapabilities
-	fromNov25    = fromJun25 | ToolInputErrors | DefaultDialect | EmptyEvents | ElicitationModes | ToolNameRules
+	fromJun25    = VersionHeaders | BatchesBanned | StructuredContent | StrictCapabilities | MetaKeyRules
+	fromNov25    = fromJun25 | ToolInputErrors | DefaultDialect | EmptyEvents | ElicitationModes | ToolNameRules | OriginStatus
 	fromJul26    = fromNov25 | Stateless | StreamableHTTP | CompletionsCapability | MirroredHeaders | CancelByClosing |
-		ResultType | RoundTrips | Listening | CacheHints | TaskExtension | ReservedCodes | StrictCancellation
+		ResultType | RoundTrips | Listening | CacheHints | TaskExtension | ReservedCodes | StrictCancellation | TraceContext
 )
 
 // revisions is the one table of what each revision has, oldest first.
