@@ -129,6 +129,9 @@ func (c *child) wait(sup *supervisor) Exit {
 
 	p.lock()
 	defer p.unlock()
+	if c.reason == "" && c.group.TreeWasSignalled() {
+		c.reason = wire.ReasonSignal
+	}
 	if c.reason == "" && c.dismissed {
 		c.reason = wire.ReasonInputClosed
 	}

@@ -21,19 +21,21 @@ import (
 )
 
 // watchdog ends a process group once its own input ends, as it does if this process dies. A process that has been killed
-// cannot clean up, and the kernel's parent-death signal reaches neither grandchildren nor other systems. A line of input
-// gives the group that many seconds first.
-const watchdog = `read seconds
-while [ $((seconds -= 1)) -ge 0 ] && kill -s 0 -- -$1; do /bin/sleep 1; done
-kill -s TERM -- -$1 && /bin/sleep 1
-kill -s KILL -- -$1`
+// cannot clean up, and the kernel's parent-death signal reaches neither grandchildren nor other systems. Its first line of
+// input names the group, and a second gives the group that many seconds.
+const watchdog = `read group || exit
+read seconds
+while [ $((seconds -= 1)) -ge 0 ] && kill -s 0 -- -$group; do /bin/sleep 1; done
+kill -s TERM -- -$group && /bin/sleep 1
+kill -s KILL -- -$group`
 
 // Group is a command's process group.
 type Group struct {
-	id         int
-	leader     *os.Process
-	watchdog   *exec.Cmd // nil on a system without a shell
-	toWatchdog io.Writer
+	id            int
+	leader        *os.Process
+	watchdog      *exec.Cmd // nil on a system without a shell
+	toWatchdog    io.Writer
+	treeSignalled bool
 
 	mu sync.Mutex
 	// descendants were seen while the command ran, and may have left the group. A handle, unlike a number, cannot come
@@ -43,12 +45,22 @@ type Group struct {
 
 // Start starts a command in a group of its own.
 func Start(cmd *exec.Cmd) (*Group, error) {
+	g := &Group{descendants: map[int]*os.Process{}}
+	g.startWatchdog() // first, so that whoever signals this process's children in order reaches it before the command
 	cmd.SysProcAttr = groupAttributes()
 	if err := cmd.Start(); err != nil {
+		g.stopWatchdog()
 		return nil, err
 	}
-	g := &Group{id: cmd.Process.Pid, leader: cmd.Process, descendants: map[int]*os.Process{}}
-	dog := exec.Command("/bin/sh", "-c", watchdog, "mcpmitm-watchdog", strconv.Itoa(g.id))
+	g.id, g.leader = cmd.Process.Pid, cmd.Process
+	if g.watchdog != nil {
+		fmt.Fprintln(g.toWatchdog, g.id)
+	}
+	return g, nil
+}
+
+func (g *Group) startWatchdog() {
+	dog := exec.Command("/bin/sh", "-c", watchdog, "mcpmitm-watchdog")
 	dog.SysProcAttr, dog.Env = &syscall.SysProcAttr{Setpgid: true}, []string{}
 	// exec.Cmd keeps our end of the pipe open until the watchdog is waited for.
 	toDog, err := dog.StdinPipe()
@@ -58,15 +70,19 @@ func Start(cmd *exec.Cmd) (*Group, error) {
 	if err == nil {
 		g.watchdog, g.toWatchdog = dog, toDog
 	}
-	return g, nil
 }
 
 func (g *Group) stopWatchdog() {
 	if g.watchdog != nil {
 		_ = g.watchdog.Process.Kill()
 		_ = g.watchdog.Wait()
+		g.treeSignalled = ExitOf(g.watchdog.ProcessState).Signal == "SIGTERM"
 	}
 }
+
+// TreeWasSignalled reports, after End, whether somebody sent TERM to all the descendants of this process. The watchdog is
+// one of them, and nobody has another reason to signal it.
+func (g *Group) TreeWasSignalled() bool { return g.treeSignalled }
 
 // Signal sends a signal to every member of the group.
 func (g *Group) Signal(sig os.Signal) {
@@ -170,7 +186,10 @@ func (g *Group) EndAfter(seconds int) {
 		g.End()
 		return
 	}
-	fmt.Fprintln(g.toWatchdog, seconds)
+	if _, err := fmt.Fprintln(g.toWatchdog, seconds); err != nil { // somebody has ended it
+		g.End()
+		return
+	}
 	go g.watchdog.Wait() //nolint:errcheck // it ends with the group
 	g.forgetDescendants()
 }

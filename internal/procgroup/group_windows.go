@@ -40,6 +40,7 @@ func Start(cmd *exec.Cmd) (*Group, error) {
 func (g *Group) Signal(os.Signal) { _ = windows.TerminateJobObject(g.job, 1) }
 
 func (g *Group) SignalLeader(sig os.Signal) { g.Signal(sig) }
+func (g *Group) TreeWasSignalled() bool     { return false }
 func (g *Group) HasMembers() bool           { return false }
 func (g *Group) EndAfter(int)               { g.End() }
 func (g *Group) NoteDescendants()           {}

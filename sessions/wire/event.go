@@ -144,7 +144,7 @@ const (
 	ReasonShutdown Reason = "shutdown" // a session, a stream or a process: the proxy was told to stop
 
 	ReasonLingered Reason = "lingered" // a process: still running a grace period after its stdin was closed
-	ReasonSignal   Reason = "signal"   // a process: the proxy had passed a signal on to it
+	ReasonSignal   Reason = "signal"   // a process: the client had signalled it
 	ReasonFault    Reason = "fault"    // a process: killed by a fault
 
 	ReasonInputClosed Reason = "input-closed" // a process: the proxy had closed its stdin, as nobody waited for it any more

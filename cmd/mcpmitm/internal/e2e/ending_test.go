@@ -106,7 +106,7 @@ var hostEndings = map[string]struct {
 	"VS Code and the Go SDK":  {end: func(h *host) { h.in.Close() }}, // their TERM comes after the grace period
 	"a hangup":                {end: func(h *host) { h.signal(syscall.SIGHUP) }},
 	"a terminal that is shut": {reachesGroup: true, end: func(h *host) { h.signalGroup(syscall.SIGHUP) }},
-	"the TypeScript SDK and opencode": {end: func(h *host) {
+	"the TypeScript SDK": {end: func(h *host) {
 		h.in.Close()
 		h.signal(syscall.SIGTERM)
 	}},
@@ -211,6 +211,26 @@ func TestAKilledProxyLeavesARecordingThatIsCalledUnfinished(t *testing.T) {
 		if strings.Contains(list, " unfinished ") != killed || strings.Contains(report, "has no end") != killed || accused == killed {
 			t.Errorf("killed: %v\n%s%s", killed, list, report)
 		}
+	}
+}
+
+func TestAClientThatStopsAllItsDescendantsDoesNotMakeTheServerCrash(t *testing.T) {
+	t.Parallel()
+	h := startHost(t, "echo $$; exec cat", "1h")
+	children, err := (&process.Process{Pid: int32(h.cmd.Process.Pid)}).Children()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, child := range children {
+		if strconv.Itoa(int(child.Pid)) != h.pid {
+			h.kill(int(child.Pid), syscall.SIGTERM)
+		}
+	}
+	server, _ := strconv.Atoi(h.pid)
+	h.kill(server, syscall.SIGTERM)
+	h.finish()
+	if findings, _ := judged(t, h.recording); findings != "stdio.noise server" {
+		t.Errorf("findings: %s", findings)
 	}
 }
 
