@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/mcpmitm/mcpmitm/internal/mcphttp"
+	"github.com/mcpmitm/mcpmitm/internal/pause"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -72,7 +73,7 @@ func (c *Client) Close() error {
 	p := c.sup.p
 	err := c.conn.Close()
 	// The end of input normally follows the last message by itself; only a server that has stopped reading holds it up.
-	sleep(p.opts.Grace/20, c.done)
+	pause.For(p.opts.Grace/20, c.done)
 	p.lock()
 	if !c.sup.session.ended {
 		c.sup.abandon()

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/pause"
 )
 
 // flushPause is left for net/http to send a request, which it reports as written while the end is still in its buffer.
@@ -196,7 +198,7 @@ func (c *clientConn) passHalfClose() {
 		c.mu.Lock()
 		latest := c.latest
 		c.mu.Unlock()
-		if !sleep(flushPause, c.ctx.Done()) {
+		if !pause.For(flushPause, c.ctx.Done()) {
 			return
 		}
 		if latest.written && latest.server != nil {

@@ -6,6 +6,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/mcpmitm/mcpmitm/internal/pause"
 	"github.com/mcpmitm/mcpmitm/mutate"
 )
 
@@ -208,20 +209,10 @@ func (q *writeQueue) writeOne(op writeOp) error {
 		if op.pause == 0 {
 			continue
 		}
-		slept := sleep(op.pause, q.stop)
+		slept := pause.For(op.pause, q.stop)
 		if !slept {
 			op.step, op.pause = 0, 0
 		}
 	}
 	return nil
-}
-
-// sleep reports whether it slept for the whole time.
-func sleep(d time.Duration, stop <-chan struct{}) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-stop:
-		return false
-	}
 }

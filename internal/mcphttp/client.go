@@ -162,13 +162,3 @@ func (c *Client) oldSSEEndpoint() *url.URL {
 	defer c.mu.Unlock()
 	return c.endpoint
 }
-
-// sleep reports whether it slept for the whole time.
-func sleep(d time.Duration, stop <-chan struct{}) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-stop:
-		return false
-	}
-}

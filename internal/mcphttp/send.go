@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/internal/pause"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -146,7 +147,7 @@ func (c *Client) Flush() {
 	case p.message.Method == "initialize":
 		<-p.released
 	default:
-		sleep(c.config.Patience-time.Since(p.sentAt), p.released)
+		pause.For(c.config.Patience-time.Since(p.sentAt), p.released)
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/mcpmitm/mcpmitm/internal/pause"
 )
 
 const (
@@ -82,7 +84,7 @@ func (c *Client) follow(p *Post, resp *http.Response) error {
 	err := c.readStream(p, p.Stream, resp, &at)
 	attempts := 0
 	for attempts < maxAttempts && at.id != "" && !p.stateless && c.awaitsAnswers(p) {
-		if !sleep(at.retry<<attempts, p.ctx.Done()) {
+		if !pause.For(at.retry<<attempts, p.ctx.Done()) {
 			break
 		}
 		c.mu.Lock()
@@ -134,7 +136,7 @@ func (c *Client) listen() {
 			c.listener = nil
 		}
 	})
-	sleep(listenWait, answered)
+	pause.For(listenWait, answered)
 }
 
 func (c *Client) stopListening() {
@@ -171,7 +173,7 @@ func (c *Client) keepListening(ctx context.Context, answered func()) {
 			c.notice("the server no longer opens its GET stream, so what it would send there is missed")
 			return
 		}
-		if !sleep(at.retry<<min(failures, maxDoublings), ctx.Done()) {
+		if !pause.For(at.retry<<min(failures, maxDoublings), ctx.Done()) {
 			return
 		}
 	}
