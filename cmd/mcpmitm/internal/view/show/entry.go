@@ -90,6 +90,8 @@ func (e Entry) Title() string {
 			labelled("id=", human.Clip(e.EventID, 80)), labelled("retry=", human.Clip(e.Retry, 20)))
 	case wire.EventStreamClose:
 		return words("stream", e.Stream, "closed by the", string(e.From)) + because(e.Reason)
+	case wire.EventStartFailed:
+		return "server cannot be started"
 	case wire.EventExit:
 		exit := cmp.Or(e.Exit, &wire.Exit{})
 		return words(fmt.Sprint("server exits with status ", exit.Code), exit.Signal) + because(e.Reason)
