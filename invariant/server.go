@@ -77,8 +77,8 @@ func (s *session) callsAtExit() []*request {
 	var calls []*request
 	for r := range p.Given.Open() {
 		// A server that exits after finishing earlier work may never have read what came meanwhile.
-		mayBeUnread := s.process.unaskedButClean && p.pairing.newestAnswered < r.Note.seq && r.Note.seq < p.pairing.lastAnswerSeq &&
-			p.leftAt-r.Note.at < s.grace
+		cameMeanwhile := p.pairing.newestAnswered < r.Note.seq && r.Note.seq < p.pairing.lastAnswerSeq
+		mayBeUnread := s.process.unaskedButClean && cameMeanwhile && p.leftAt-r.Note.at < s.grace
 		tooLate := r.Note.seq > p.leftSeq && p.pairing.lastAnswerSeq != 0
 		if !isListen(r) && !r.Note.doubtful && !mayBeUnread && !tooLate && s.seenSince(r.Note.seq) {
 			calls = append(calls, r)
@@ -94,7 +94,8 @@ func (s *session) judgeExit(reason wire.Reason) {
 		return
 	}
 	exit, told := s.ending.exit, s.stderrTells(calls)
-	starting := s.server.pairing.lastAnswerSeq == 0 && s.sawOpen && s.lastUnread == 0 || len(calls) > 0 && calls[0].Note.method == "initialize"
+	neverAnswered := s.server.pairing.lastAnswerSeq == 0 && s.sawOpen && s.lastUnread == 0
+	starting := neverAnswered || len(calls) > 0 && calls[0].Note.method == "initialize"
 	asked := !s.process.unasked || reason != wire.ReasonEnd || s.ending.reason == wire.ReasonInputClosed
 	var failed bool
 	switch {
@@ -191,7 +192,7 @@ func exitSentence(exit wire.Exit, when string, told diagnosis) string {
 
 // DescribeExit says in one line how a server ended, in the words of server.exited, given the end of its standard error.
 //
-// Deprecated: It is exported only for the other packages of this module.
+// Deprecated: Only mcpmitm's own packages need this.
 func DescribeExit(exit wire.Exit, stderr string) string {
 	var tail stderrTail
 	for line := range strings.Lines(stderr) {

@@ -37,7 +37,8 @@ type stderrTail struct {
 
 // Lines that begin with one of these say nothing of a cause. They are parts of traces, and launchers' closing remarks.
 var stderrFiller = []string{
-	"at ", "File \"", "from ", "... ", "Traceback (", "+", "---", "│", "╭", "╰──", "}", "Node.js v", "(Use `node", "Require stack:", "- ",
+	"at ", "File \"", "from ", "... ", "Traceback (", "+", "---", "│", "╭", "╰──", "}", "Node.js v", "(Use `node",
+	"Require stack:", "- ",
 	"Emitted 'error' event", "goroutine ", "created by ", "[signal ", "exit status ", "runtime stack:", "stack backtrace:", "note: ",
 	"npm notice", "npm error A complete log", "npm ERR! A complete log", "npm error code", "npm ERR! code", "npm error errno",
 	"npm error syscall", "npm error path", "See 'docker", "Run 'docker", "For further information",

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -86,10 +87,10 @@ func TestAServerThatEndsOnStdio(t *testing.T) {
 	var live strings.Builder
 	cmd.Stderr = &live
 	in, out := started(t, cmd)
-	io.WriteString(in, helloRequest+"\n")
+	fmt.Fprintln(in, helloRequest)
 	line(t, out)
-	io.WriteString(in, pingRequest+"\n")
-	cmd.Wait()
+	fmt.Fprintln(in, pingRequest)
+	_ = cmd.Wait() // its status is looked at below
 	const message = "killed by SIGSEGV during request 1 (ping)"
 	if cmd.ProcessState.ExitCode() != 139 || !strings.Contains(live.String(), message) {
 		t.Errorf("%v: %s", cmd.ProcessState, &live)
@@ -113,7 +114,7 @@ func TestAServerThatEndsBehindAListener(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			io.Copy(io.Discard, response.Body)
+			_, _ = io.Copy(io.Discard, response.Body) // only its end matters
 			response.Body.Close()
 			listener.Stop()
 			if c.finding != "" {

@@ -28,8 +28,8 @@ func (c *Client) Kill() {
 	c.Close()
 }
 
-// ExitSummary closes a connection that has ended, and says how in one line. For a child, that has its
-// status and the line of stderr that tells.
+// ExitSummary closes a connection that has ended, and says how in one line. For a child, that has its status and the line
+// of stderr that tells.
 func (c *Client) ExitSummary() string {
 	c.Close()
 	p := c.process()
