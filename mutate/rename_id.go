@@ -17,7 +17,14 @@ var renameID = Fault{
 	Forms: []Form{
 		{Name: "string", Summary: `"7" for 7, or another string for a string`},
 		{Name: "zero", Summary: "0, in a session that is known not to have used it"},
-		{Name: "large", Summary: "an integer above 2^53, which a float cannot hold"},
+		{
+			Name: "large", Summary: "an integer above 2^53, which a float cannot hold; failing on it is only advice",
+			rejection: Rejection{
+				Traffic: "a request id above 2^53",
+				Remedy:  "keep an id as the text that it came as; few peers send one that a float cannot hold",
+				Unusual: true,
+			},
+		},
 	},
 	trials: trials{servers: true},
 	rejection: Rejection{

@@ -54,8 +54,9 @@ var respellForms = []Form{
 	{
 		Name: "large", Summary: "padded with spaces past 64 KiB",
 		rejection: Rejection{
-			Traffic: "a message over 64 KiB",
-			Remedy:  "read until the message ends, whatever its size; many line readers stop at 64 KiB by default",
+			Traffic:   "a message over 64 KiB",
+			Remedy:    "read until the message ends, whatever its size; many line readers stop at 64 KiB by default",
+			Limitable: true,
 		},
 	},
 	{
@@ -93,11 +94,11 @@ var respellForms = []Form{
 	},
 	{
 		Name: "primed", needs: eventStream,
-		Summary: "after an empty event with an id, except on HTTP+SSE; before 2025-11-25, failing on it is only advice",
+		Summary: "after an empty event with an id, except on HTTP+SSE; outside 2025-11-25, failing on it is only advice",
 		rejection: Rejection{
 			Traffic:    "an event with no data",
 			Remedy:     "note the id of an event whose data is empty, and do not parse the data",
-			RequiredBy: wire.EmptyEvents,
+			RequiredBy: wire.PrimingEvents,
 		},
 	},
 	{

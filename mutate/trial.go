@@ -78,6 +78,8 @@ type Rejection struct {
 	Remedy  string
 	// RequiredBy is set if only revisions with this feature oblige a peer to take it.
 	RequiredBy wire.Feature
+	Unusual    bool // no real peer sends it, so failing on it is only advice
+	Limitable  bool // a server may set a limit that excludes it, so a clean refusal is only advice
 }
 
 // Rejection says what is wrong with a peer that fails under the spec though its traffic was legal.

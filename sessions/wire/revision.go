@@ -27,7 +27,6 @@ const (
 	Sessions                                  // a server on Streamable HTTP may issue an Mcp-Session-Id
 	Resumption                                // a broken stream is resumed by a GET with Last-Event-ID
 	PrimingEvents                             // a stream may open with an event that has an id and no data
-	EmptyEvents                               // a client must skip an event that has no data
 	VersionHeaders                            // HTTP requests carry Mcp-Protocol-Version
 	MirroredHeaders                           // HTTP requests repeat parts of their body in headers
 	CancelByClosing                           // on HTTP, closing the response cancels the request
@@ -57,7 +56,7 @@ const (
 const (
 	withSessions = Handshake | StreamableHTTP | Sessions | Resumption | CompletionsCapability
 	fromJun25    = VersionHeaders | BatchesBanned | StructuredContent | StrictCapabilities | MetaKeyRules
-	fromNov25    = fromJun25 | ToolInputErrors | DefaultDialect | EmptyEvents | ElicitationModes | ToolNameRules | OriginStatus
+	fromNov25    = fromJun25 | ToolInputErrors | DefaultDialect | ElicitationModes | ToolNameRules | OriginStatus
 	fromJul26    = fromNov25 | Stateless | StreamableHTTP | CompletionsCapability | MirroredHeaders | CancelByClosing |
 		ResultType | RoundTrips | Listening | CacheHints | TaskExtension | ReservedCodes | StrictCancellation | TraceContext
 )

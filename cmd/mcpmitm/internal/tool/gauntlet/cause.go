@@ -48,8 +48,9 @@ type defect struct{ title, remedy string }
 
 var (
 	noTimeout = &defect{
-		title:  "waits for ever for an answer that does not come",
-		remedy: "give every request a timeout, the handshake included, and cancel the request when it is up",
+		title: "waits longer than the deadline for an answer that does not come",
+		remedy: "give every request a timeout, the handshake included, and cancel the request when it is up; " +
+			"if it has one that is longer than the deadline, raise --deadline",
 	}
 	missesEnd = &defect{
 		title:  "goes on waiting after its connection has ended",
@@ -77,11 +78,15 @@ var (
 	}
 	retriesLawfully = &defect{
 		title:  "repeats a tool call that had run, though it had reason to think otherwise",
-		remedy: "the protocol allows this, so give the tool a key that makes a second call harmless",
+		remedy: "the protocol lets a client do this, so give the tool a key that makes a second call harmless",
 	}
 	serverDies = &defect{
 		title:  "dies of one client's message",
 		remedy: "keep a failure within its request: catch what a handler, a cancellation or a closed stream throws",
+	}
+	lowLimit = &defect{
+		title:  "refuses a message over 64 KiB",
+		remedy: "a server may set a limit; raise it if a tool's arguments can be that large",
 	}
 	serverHangs = &defect{
 		title:  "stops answering",
@@ -89,14 +94,18 @@ var (
 	}
 )
 
+// pastDeadline ends the evidence for a hang. Some hosts wait for minutes, so the limit is the user's to set.
+const pastDeadline = "longer than the deadline (--deadline)"
+
 // whyRejected is the cause of failing when all the traffic was legal. Under several faults it names them all, since
-// any may be to blame, and it is advice if the peer's revision lets it refuse one of them.
+// any may be to blame, and it is advice if one of them is unusual, or is no part of the peer's revision.
 func whyRejected(e *evidence, fired firings) cause {
 	var why cause
 	var traffic, remedies []string
 	for _, f := range sortedBySpec(fired.faults()) {
 		r := f.rejection
-		if r.RequiredBy != 0 && !slices.ContainsFunc(e.messages, func(m *message) bool { return m.revision().Has(r.RequiredBy) }) {
+		inRevision := func(m *message) bool { return m.revision().KnownToHave(r.RequiredBy) }
+		if r.Unusual || r.RequiredBy != 0 && !slices.ContainsFunc(e.messages, inRevision) {
 			why.advice = true
 		}
 		if !slices.Contains(traffic, r.Traffic) {

@@ -35,7 +35,9 @@ func (s *stage) examine(ctx context.Context, ref *reference, faults []*fault, de
 		sessionGone = t.client == wire.Stdio && slices.ContainsFunc(fired, firing.breaksStream)
 	})
 	exited := func(t *trace) bool { return len(t.serverExits(fired)) > 0 }
-	decided := func(t *trace) bool { return exited(t) || len(ref.broken(t, wire.Server)) > 0 }
+	decided := func(t *trace) bool {
+		return exited(t) || len(ref.broken(t, wire.Server)) > 0 || t.largeIDFailure[wire.Server] != ""
+	}
 	if processEnds {
 		s.await(ctx, deadline, decided)
 		return followUp{}

@@ -152,8 +152,22 @@ func TestPlantedServers(t *testing.T) {
 			server := human.ShellJoin(planted(t), "server", c.bug)
 			r := expect(t, c.want, "--judge=server --at=counter_inc "+c.flags, "--server", server, "--", planted(t), "client", "none", c.via)
 			if c.finding != "" && (len(r.Findings) != 1 || r.Findings[0].ID != c.finding || r.Findings[0].Side != wire.Server) {
-				t.Errorf("findings: %+v", r.Findings)
+				t.Fatalf("findings: %+v", r.Findings)
 			}
+			if c.want == "HUNG" && (!strings.Contains(r.Findings[0].Message, "(--deadline)") || r.Findings[0].Basis != wire.Practice) {
+				t.Errorf("a hang names no flag, or claims a rule: %+v", r.Findings[0])
+			}
+		}
+	}
+	tests["advice and skipped runs are apart from the findings"] = func(t *testing.T) {
+		server := human.ShellJoin(planted(t), "server", "float-ids")
+		r := expect(t, "failed skipped", "--judge=server --at=counter_inc --only=rename-id:large,respell:joined --fail-on=warning",
+			"--grace=1s", "--server", server, "--", planted(t), "client", "none", "{server}")
+		if len(r.Findings) != 0 || len(r.Advice) != 1 || !strings.Contains(r.Advice[0].Message, "above 2^53") {
+			t.Errorf("findings %+v, advice %+v", r.Findings, r.Advice)
+		}
+		if len(r.NotTested) != 1 || !strings.Contains(r.NotTested[0].What, "respell as=joined") {
+			t.Errorf("not tested: %+v", r.NotTested)
 		}
 	}
 	tests["a sound one on HTTP, cut off from a client on stdio"] = func(t *testing.T) {

@@ -1,6 +1,7 @@
 package gauntlet
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -43,7 +44,7 @@ func (ref *reference) clientVerdict(e *evidence, fired firings, by criteria) jud
 		} else if culprit.effects.Has(mutate.EndsConnection) {
 			why = cause{defect: missesEnd}
 		}
-		detail := "was still waiting " + round(e.ended.Sub(culprit.at)) + " after the fault"
+		detail := "was still waiting " + round(e.ended.Sub(culprit.at)) + " after the fault, " + pastDeadline
 		return judgement{verdict: Hung, detail: detail, cause: why, culprit: culprit}
 	}
 	for _, f := range fired {
@@ -55,7 +56,11 @@ func (ref *reference) clientVerdict(e *evidence, fired firings, by criteria) jud
 	if how := ref.clientCrash(e); how != "" {
 		return judgement{verdict: Crashed, detail: how, cause: cause{defect: crashes}, culprit: culprit}
 	}
-	if how := ref.difference(e.withoutMarks(e.faults...), by.exitOnly); how != "" {
+	plain := e.withoutMarks(e.faults...)
+	if legal {
+		plain = ref.withUsualClippings(plain)
+	}
+	if how := cmp.Or(ref.difference(plain, by.exitOnly), e.largeIDFailure[wire.Client]); how != "" {
 		return judgement{verdict: Failed, detail: how, cause: rejects, culprit: culprit}
 	}
 	if broken := ref.broken(e.trace, wire.Client); legal && len(broken) > 0 {

@@ -33,14 +33,20 @@ func (ref *reference) judgeServer(e *evidence, fired firings) judgement {
 		}
 		return judgement{verdict: verdict, detail: detail, cause: why, culprit: on.culprit()}
 	}
+	if how := e.largeIDFailure[wire.Server]; how != "" && fired.allLegal() {
+		return blame(Failed, how, fired)
+	}
 	for _, f := range fired {
+		if how := ref.refusalAtLimit(e.trace, f); how != "" {
+			return judgement{verdict: Failed, detail: how, cause: cause{defect: lowLimit, advice: true}, culprit: f}
+		}
 		on, usual := fired.on(f.hit), ref.at(f.hit).first
 		status := e.refusal(f.hit)
 		if on.allLegal() && status != 0 && usual != nil && ref.clean[0].refusals[usual.Stream] == 0 {
 			return blame(Failed, fmt.Sprintf("answered with status %d", status), on)
 		}
 		if ref.owesAnswer(e.trace, fired, f.hit) {
-			return blame(Hung, "never answered that "+f.hit.call.Method, on)
+			return blame(Hung, "left that "+f.hit.call.Method+" unanswered for "+pastDeadline, on)
 		}
 	}
 	switch {
@@ -48,7 +54,7 @@ func (ref *reference) judgeServer(e *evidence, fired firings) judgement {
 		detail := fmt.Sprintf("answered the %s that followed with status %d", after.method, after.status)
 		return judgement{verdict: Failed, detail: detail, cause: cause{defect: serverHangs}, culprit: culprit}
 	case after.method != "" && after.status < http.StatusBadRequest && !e.followUpAnswered():
-		return blame(Hung, "never answered the "+after.method+" that followed", fired)
+		return blame(Hung, "left the "+after.method+" that followed unanswered for "+pastDeadline, fired)
 	}
 	for _, f := range fired {
 		on, usual := fired.on(f.hit), ref.at(f.hit).first
@@ -57,6 +63,34 @@ func (ref *reference) judgeServer(e *evidence, fired firings) judgement {
 		}
 	}
 	return judgement{verdict: Survived, culprit: culprit}
+}
+
+// refusalAtLimit says how the server cleanly refused a message on which it may set a limit, or is empty.
+func (ref *reference) refusalAtLimit(t *trace, f firing) string {
+	usual := ref.at(f.hit).first
+	if !f.rejection.Limitable || usual == nil || ref.clean[0].refusals[usual.Stream] != 0 {
+		return ""
+	}
+	status := t.refusal(f.hit)
+	switch {
+	case status >= http.StatusInternalServerError:
+		return ""
+	case status != 0:
+		return fmt.Sprintf("answered with status %d", status)
+	case f.hit.Message.Kind != wire.Request:
+		return ""
+	case gotError(f.hit.call) && !gotError(usual.call), f.hit.call.Response == nil && t.refusedUnread(f.hit):
+		return "answered with an error"
+	}
+	return ""
+}
+
+// refusedUnread reports whether a message was followed by an error without an id, as from a server that did not read it.
+func (t *trace) refusedUnread(hit *message) bool {
+	return slices.ContainsFunc(t.messages, func(m *message) bool {
+		hasID := m.Message.ID != "" && m.Message.ID != "null"
+		return m.From == wire.Server && m.Session == hit.Session && m.Seq > hit.Seq && m.Message.Error != "" && !hasID
+	})
 }
 
 func gotError(c *sessions.Call) bool { return c.Response != nil && c.Response.Failed }
@@ -81,7 +115,8 @@ func (ref *reference) owesAnswer(t *trace, fired firings, hit *message) bool {
 	}
 	withdrawn := fired.on(hit).anyHas(mutate.Loses | mutate.Cancels | mutate.ReportsFailure)
 	cutOff := slices.ContainsFunc(fired, func(f firing) bool { return f.breaksStream() && f.hit.Session == hit.Session })
-	return !withdrawn && !cutOff && t.refusal(hit) == 0 && !t.answeredItself(hit.call)
+	overLimit := slices.ContainsFunc(fired.on(hit), func(f firing) bool { return ref.refusalAtLimit(t, f) != "" })
+	return !withdrawn && !cutOff && !overLimit && t.refusal(hit) == 0 && !t.answeredItself(hit.call)
 }
 
 // answeredItself reports whether a request was answered, and not merely a copy of it that has another id.

@@ -2,6 +2,7 @@ package gauntlet
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/tidwall/gjson"
 
@@ -49,7 +50,7 @@ func (ref *reference) repetition(e *evidence, fired firings) (found judgement) {
 		}
 		usual, steady := ref.usualCount(call)
 		earlier := fired.where(func(f firing) bool { return !c.Time.Before(f.at) })
-		if !steady || soFar[call] <= usual || len(earlier) == 0 {
+		if !steady || len(earlier) == 0 || soFar[call] <= max(usual, 1)+e.reissuesDue(c, earlier) {
 			continue
 		}
 		culprit := reasonToRepeat(earlier, call)
@@ -65,6 +66,21 @@ func (ref *reference) repetition(e *evidence, fired firings) (found judgement) {
 		}
 	}
 	return found
+}
+
+// reissuesDue counts the streams that faults broke, if a call's revision and transport oblige the client to send again what
+// was lost with each.
+func (t *trace) reissuesDue(c *sessions.Call, earlier firings) int {
+	if t.client != wire.HTTP || !c.Revision.Has(wire.Stateless) {
+		return 0
+	}
+	var broken []*message
+	for _, f := range earlier {
+		if f.breaksStream() && !slices.Contains(broken, f.hit) {
+			broken = append(broken, f.hit)
+		}
+	}
+	return len(broken)
 }
 
 // usualCount returns how often a clean run makes a tool call. It is not steady if the clean runs differ, as in a loop that polls.
@@ -97,7 +113,7 @@ func reasonToRepeat(earlier firings, call toolCall) firing {
 	return culprit
 }
 
-// whyRepeated excuses a client that was told that its call had failed, or whose revision has it send a lost request again.
+// whyRepeated excuses a client that was told that its call had failed, or whose revision lets it send a lost request again.
 func whyRepeated(c *sessions.Call, f firing) cause {
 	if f.effects.Has(mutate.ReportsFailure) || f.breaksStream() && c.Revision.Has(wire.Stateless) {
 		return cause{defect: retriesLawfully, advice: true}

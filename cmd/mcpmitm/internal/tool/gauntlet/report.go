@@ -37,12 +37,18 @@ func (g *Gauntlet) report(results []*result) *report.Report {
 			problems = append(problems, res)
 		}
 		for _, f := range res.brokenRules {
-			advice := *res
-			advice.cause = cause{finding: f, advice: true}
-			problems = append(problems, &advice)
+			reaction := *res
+			reaction.cause = cause{finding: f, advice: true}
+			problems = append(problems, &reaction)
 		}
 	}
-	r.Findings = g.findings(problems)
+	for _, f := range g.findings(problems) {
+		if f.Severity == wire.Advice {
+			r.Advice = append(r.Advice, f)
+		} else {
+			r.Findings = append(r.Findings, f)
+		}
+	}
 	g.addNotes(r, len(results), known)
 	return r
 }
@@ -113,7 +119,8 @@ func (g *Gauntlet) findings(problems []*result) []wire.Finding {
 // worstFirst also decides which run is a cause's example: one that repeated, and a tool call before a handshake.
 func worstFirst(a, b *result) int {
 	return cmp.Or(
-		trueFirst(!a.isWarning(), !b.isWarning()),
+		trueFirst(a.severity() == wire.Error, b.severity() == wire.Error),
+		trueFirst(a.severity() == wire.Warning, b.severity() == wire.Warning),
 		cmp.Compare(slices.Index(Verdicts, a.verdict), slices.Index(Verdicts, b.verdict)),
 		trueFirst(a.place.method == "tools/call", b.place.method == "tools/call"),
 	)
@@ -129,7 +136,16 @@ func trueFirst(a, b bool) int {
 	return 1
 }
 
-func (r *result) isWarning() bool { return r.cause.advice || r.flaky }
+// severity is a warning for a problem that did not repeat, and for a rule that was broken only in reaction to illegal traffic.
+func (r *result) severity() wire.Severity {
+	switch {
+	case r.flaky, r.cause.advice && r.cause.finding.ID != "":
+		return wire.Warning
+	case r.cause.advice:
+		return wire.Advice
+	}
+	return wire.Error
+}
 
 // id names the check that a bad verdict is a finding of.
 func (r *result) id() string { return "gauntlet." + string(r.verdict) }
@@ -162,9 +178,6 @@ func (g *Gauntlet) finding(group []*result) wire.Finding {
 	f.Count = len(group)
 	f.Recording = r.base + ".jsonl"
 	f.Command = g.Again.With("scenario", r.base+".yaml").String()
-	f.Severity = wire.Error
-	if r.isWarning() {
-		f.Severity = wire.Warning
-	}
+	f.Severity = r.severity()
 	return f
 }

@@ -60,6 +60,8 @@ type trace struct {
 	gap            bool
 	unreachable    bool // the proxy gave up on an HTTP exchange, and no fault had a hand in that
 
+	largeIDFailure map[wire.Side]string // how a peer mishandled an id above 2^53
+
 	serverLog map[string]bool // the lines of the server's standard error
 	resumable map[string]bool // the streams on which the client was given an event id
 	refusals  map[string]int  // the error statuses of HTTP exchanges
@@ -75,7 +77,7 @@ const keptServerLines = 100
 func newTrace() *trace {
 	return &trace{
 		serverLog: map[string]bool{}, resumable: map[string]bool{}, harmless: map[string]bool{}, refusals: map[string]int{},
-		history: sessions.History{Keep: true}, bySeq: map[int64]*message{},
+		history: sessions.History{Keep: true}, bySeq: map[int64]*message{}, largeIDFailure: map[wire.Side]string{},
 	}
 }
 
@@ -107,6 +109,10 @@ func (t *trace) observe(e *wire.Event) {
 		t.exits = append(t.exits, *e)
 	case wire.EventFinding:
 		t.findings = append(t.findings, *e.Finding)
+	case wire.EventAdvice:
+		if e.Finding.ID == "rpc.large-id" {
+			t.largeIDFailure[e.Finding.Side] = "did not keep the id: " + e.Finding.Message
+		}
 	case wire.EventGap:
 		t.gap = true
 	}

@@ -113,8 +113,16 @@ func describe(r judgement) string {
 
 func TestVerdicts(t *testing.T) {
 	const usual = "a is red\nb is blue\n"
-	modern := newStory()
-	modern.revision = string(wire.Jul26)
+	modern := func(client wire.Transport) *story {
+		s := newStory().add(wire.Event{Type: wire.EventSessionOpen, Client: client, Server: client})
+		s.revision = string(wire.Jul26)
+		return s
+	}
+	agreed := func(revision wire.Revision) *story {
+		return newStory().send(wire.Client, `"id":0,"method":"initialize"`).
+			send(wire.Server, `"id":0,"result":{"protocolVersion":"`+string(revision)+`"}`)
+	}
+	rounded := wire.Event{Type: wire.EventAdvice, Finding: &wire.Finding{ID: "rpc.large-id", Side: wire.Client}}
 	overdue := firstCall("timeout").end(137, "", "")
 	overdue.overdue = true
 	logged := firstCall("wrong-id").end(137, "", "what is red@?")
@@ -169,7 +177,14 @@ func TestVerdicts(t *testing.T) {
 		{"a retry of an idempotent tool", "timeout", "survived", listed.ask(1, "a").answer(1, "red", "timeout").ask(2, "a").end(0, usual, "")},
 		{"a retry of what never ran", "status", "survived", refused().ask(2, "a").end(0, usual, "")},
 		{"a retry after an error", "error", "repeated advice", firstCall("error").ask(2, "a").end(0, usual, "")},
-		{"a modern retry after a cut", "cut", "repeated advice", modern.ask(1, "a").answer(1, "red", "cut").ask(2, "a").end(0, usual, "")},
+		{"a modern retry after a cut on stdio", "cut", "repeated advice",
+			modern(wire.Stdio).ask(1, "a").answer(1, "red", "cut").ask(2, "a").end(0, usual, "")},
+		{"the retry that modern HTTP demands", "cut", "survived",
+			modern(wire.HTTP).ask(1, "a").answer(1, "red", "cut").ask(2, "a").end(0, usual, "")},
+		{"one more than it demands", "cut", "repeated advice",
+			modern(wire.HTTP).ask(1, "a").answer(1, "red", "cut").ask(2, "a").ask(3, "a").end(0, usual, "")},
+		{"a modern retry after a timeout", "timeout", "REPEATED",
+			modern(wire.HTTP).ask(1, "a").answer(1, "red", "timeout").ask(2, "a").end(0, usual, "")},
 
 		{"no timeout", "timeout", "HUNG", overdue},
 		{"a timeout", "timeout", "failed", firstCall("timeout").wait(time.Minute).end(1, "", "")},
@@ -188,6 +203,12 @@ func TestVerdicts(t *testing.T) {
 		{"an exception", "error", "failed", firstCall("error").end(1, "", "Traceback (most recent call last):\nMcpError: no")},
 		{"failing on legal traffic", "respell as=crlf", "FAILED", firstCall("respell").end(1, "", "")},
 		{"failing on an early priming event", "respell as=primed", "failed advice", firstCall("respell").end(1, "", "")},
+		{"on one in its own revision", "respell as=primed", "FAILED", agreed(wire.Nov25).ask(1, "a").answer(1, "red", "respell").end(1, "", "")},
+		{"on one after it", "respell as=primed", "failed advice", modern(wire.HTTP).ask(1, "a").answer(1, "red", "respell").end(1, "", "")},
+		{"failing on a large message", "respell as=large", "FAILED", firstCall("respell").end(1, "", "")},
+		{"failing on a string for an id", "rename-id as=string", "FAILED", firstCall("rename-id").end(1, "", "")},
+		{"failing on a large id", "rename-id as=large", "failed advice", firstCall("rename-id").end(1, "", "")},
+		{"rounding one", "rename-id as=large", "failed advice", twoCalls("rename-id").add(rounded).end(0, usual, "")},
 	} {
 		if got := verdictOn(t, [2]string{usual, usual}, c.fault, c.run); got != c.want {
 			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
@@ -233,6 +254,11 @@ func TestComparingOutput(t *testing.T) {
 		{"a complaint for a number", "count 3", "count 4", "count unknown", "FAILED"},
 		{"lines in another order", "a red\nb blue", "a red\nb blue", "b blue\r\na red\r\n", "survived"},
 		{"keys in another order", `{"a":1,"b":2}`, `{"a":1,"b":2}`, `{"b":2,"a":1}`, "survived"},
+		{"a clipped result", `got {"content":[{"type":"te`, `got {"content":[{"type":"te`, `got {"content":[{"text":"re`, "survived"},
+		{"one that is indented", "{\n  \"type\": \"te\nok", "{\n  \"type\": \"te\nok", "{\n  \"text\":\n  \"re\nok", "survived"},
+		{"a clipped complaint", `got {"content":[{"type":"te`, `got {"content":[{"type":"te`, `got {"error":"cannot pa`, "FAILED"},
+		{"another word before it", `ok {"content":[{"type":"te`, `ok {"content":[{"type":"te`, `bad {"content":[{"text":"re`, "FAILED"},
+		{"another whole result", `{"text":"red"}`, `{"text":"red"}`, `{"text":"blue"}`, "FAILED"},
 		{"more of what the server sent", "got red", "got red", "got red content text", "survived"},
 		{"answers exchanged", "a red\nb blue", "a red\nb blue", "a blue\nb red", "FAILED"},
 		{"another number", "sum 5", "sum 5", "sum 30", "FAILED"},
@@ -298,6 +324,46 @@ func TestAServerThatCannotBeReachedHasCrashed(t *testing.T) {
 		s.add(wire.Event{Type: wire.EventStreamClose, Stream: "1", From: c.endedBy, Reason: wire.ReasonCut, Faults: c.faults})
 		if how := s.serverCrash(nil, followUp{method: "ping"}); (how != "") != c.crashed {
 			t.Errorf("%+v: %q", c, how)
+		}
+	}
+}
+
+func TestAServerMayRefuseALargeMessage(t *testing.T) {
+	hit := func() *story {
+		request := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"look"}}`
+		return newStory().add(wire.Event{
+			Type: wire.EventMessage, From: wire.Client, Stream: "h1", Message: wire.Parse(request), Faults: []string{"respell"},
+		}).add(wire.Event{
+			Type: wire.EventDelivery, Of: 1, To: wire.Server, Stream: "h1", Message: wire.Parse(request), Faults: []string{"respell"},
+		})
+	}
+	status := func(code int) *story {
+		return hit().add(wire.Event{Type: wire.EventHTTPResponse, Stream: "h1", Status: code})
+	}
+	refusal := func(id string) *story {
+		return hit().send(wire.Server, `"id":`+id+`,"error":{"code":-32600,"message":"no"}`)
+	}
+	ref := learn([]*evidence{twoCalls().end(0, "", ""), twoCalls().end(0, "", "")}, wire.Server)
+	for _, c := range []struct {
+		name, fault, want string
+		run               *story
+	}{
+		{"413", "respell as=large", "failed advice", status(413)},
+		{"an error", "respell as=large", "failed advice", refusal("1")},
+		{"an error without an id", "respell as=large", "failed advice", refusal("null")},
+		{"500", "respell as=large", "FAILED", status(500)},
+		{"silence", "respell as=large", "HUNG", hit()},
+		{"400 for a spelling", "respell as=escapes", "FAILED", status(400)},
+		{"an error for a spelling", "respell as=escapes", "FAILED", refusal("1")},
+	} {
+		spec, err := mutate.Parse(c.fault)
+		if err != nil {
+			t.Fatal(err)
+		}
+		e := c.run.end(1, "", "")
+		e.faults = newFaults(spec)
+		if got := describe(ref.judge(e, criteria{judged: wire.Server})); got != c.want {
+			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
 		}
 	}
 }

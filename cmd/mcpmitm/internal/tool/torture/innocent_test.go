@@ -1,9 +1,11 @@
 package torture_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -118,5 +120,27 @@ func TestSessionsThatExpirePass(t *testing.T) {
 	o.expect(t)
 	if !slices.Equal(o.with(report.Passed), words("sessions")) {
 		t.Error(o.Stderr)
+	}
+}
+
+func TestRoundingALargeIDIsAdvice(t *testing.T) {
+	t.Parallel()
+	sound := sdkServer(map[string]func(string) string{"echo": func(text string) string { return text }})
+	url := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		if wire.Parse(string(body)).ID.IsLarge() {
+			w.Header().Set("Content-Type", "application/json")
+			fmt.Fprint(w, wire.BuildResult("9007199254740992", `{"content":[]}`))
+			return
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		sound.ServeHTTP(w, r)
+	}))
+	o := hurried(t, "rpc.large-id", func() []string {
+		return append(words("--probe", "parallel", "--tool", "echo", "--fault", "rename-id as=large tool=echo nth=12"), url...)
+	})
+	o.expect(t)
+	if !strings.Contains(o.Stdout, "rpc.large-id") {
+		t.Error(o.Stdout)
 	}
 }

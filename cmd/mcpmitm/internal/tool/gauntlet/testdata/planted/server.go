@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 )
 
@@ -31,6 +32,9 @@ func answer(m message) {
 	id, result := string(m.ID), "{}"
 	if number := strings.Trim(id, `"`); bug == "retypes-ids" && strings.Trim(number, "0123456789") == "" {
 		id = number
+	}
+	if number, err := strconv.ParseFloat(id, 64); bug == "float-ids" && err == nil {
+		id = strconv.FormatFloat(number, 'f', -1, 64)
 	}
 	switch m.Method {
 	case "initialize":
