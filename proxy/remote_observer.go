@@ -7,7 +7,6 @@ import (
 	"net/http"
 
 	"github.com/mcpmitm/mcpmitm/internal/httpbody"
-	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/mcphttp"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -133,7 +132,7 @@ func (r *remote) step(change func()) {
 func (r *remote) take(stream string, item *mcphttp.Item) {
 	p, s := r.p, r.session
 	if failure := r.farPosts[stream]; failure != nil && item.Refusal != nil {
-		failure.Text = human.Clip(item.Message.Raw, httpbody.MaxSample)
+		failure.Text = p.opts.Secrets.Clip(item.Message.Raw, httpbody.MaxSample)
 	}
 	switch {
 	case item.Refusal != nil && r.passOnSessionEnd(item.Refusal):

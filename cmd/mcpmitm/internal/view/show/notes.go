@@ -18,6 +18,8 @@ func (e Entry) notes() string {
 		notes = e.deliveryNotes()
 	case e.Type == wire.EventHTTPRequest, e.Type == wire.EventHTTPResponse, e.Type == wire.EventHTTPBody:
 		notes = []string{e.Stream, e.endNote()}
+	case e.Type == wire.EventBridgeRequest, e.Type == wire.EventBridgeResponse, e.Type == wire.EventBridgeMessage:
+		notes = []string{e.Stream}
 	case e.Message.Kind == wire.Response:
 		notes = []string{e.responseNote()}
 	default:
