@@ -81,6 +81,14 @@ var (
 	}
 )
 
+// sdkQuirk is given by torture and fuzz alike.
+var sdkQuirk = &Check{
+	ID: "server.sdk-quirk", Severity: wire.Advice, Basis: wire.Practice, Side: wire.Server, Command: "torture or fuzz",
+	Rule:   "A server also deals correctly with messages that real clients do not send, where its SDK does not.",
+	Except: "A server that dies or hangs, and a real client's batch that is ignored. Those are findings.",
+	Hint:   "it comes from the SDK, and matters only if one of your clients sends this",
+}
+
 // These are found by fuzz.
 var (
 	fuzzCrash = &Check{

@@ -2,7 +2,7 @@ package invariant
 
 // table lists every check in the order in which the reference shows them.
 var table = []*Check{
-	notStarted, serverExited,
+	notStarted, serverExited, sdkQuirk,
 
 	invalidJSON, badEnvelope, resultAndError, badError, badID, idReused, unknownID, idTypeChanged, duplicateResponse,
 	unanswered, timedOut, answeredNotification, batchNotAllowed, reservedCode, largeID, noise,
