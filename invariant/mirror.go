@@ -15,7 +15,8 @@ var (
 	headerMismatch = &Check{
 		ID: "http.header-mismatch", Severity: wire.Error, Basis: wire.Must, Side: wire.Client,
 		spec: headings{wire.Jul26: "basic/transports/streamable-http#request-metadata"}, needs: wire.MirroredHeaders,
-		Rule:   "`MCP-Protocol-Version`, `Mcp-Method`, `Mcp-Name` and `Mcp-Param-*` say the same as the body. An argument that is null or absent has no header.",
+		Rule: "`MCP-Protocol-Version`, `Mcp-Method`, `Mcp-Name` and `Mcp-Param-*` say the same as the body. An argument that " +
+			"is null or absent has no header.",
 		Except: "Values that are equal once base64 is decoded; `42.0` and `42`; unknown params; a stale tool list.",
 		Hint:   "derive the headers from the body, after any change to it",
 	}
@@ -99,7 +100,7 @@ func (h *requestHeaders) compare(due []member) (name string, check *Check, probl
 			return want.key, missingHeader, "no " + want.key + " header"
 		}
 		got := h.mcp[i].value
-		if strings.ContainsFunc(got, func(r rune) bool { return r > '~' || r < ' ' && r != '\t' }) {
+		if !wire.IsPlainHeaderValue(got) {
 			return want.key, headerEncoding, fmt.Sprintf("the header %s: %s, which is not printable ASCII", want.key, short(got))
 		}
 		if !repeats(got, want.value) && !strings.Contains(got+want.value, redacted) {

@@ -95,3 +95,11 @@ func TestMirror(t *testing.T) {
 }
 
 func must[T any](v T, _ error) T { return v }
+
+func TestAHeaderBeyondASCIIAgreesOnlyInBase64(t *testing.T) {
+	call := Parse(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"é"}}`)
+	name := Mirrors(&call, "")[1]
+	if name.Agrees(http.Header{NameHeader: {"é"}}) || !name.Agrees(http.Header{NameHeader: {EncodeHeaderValue("é")}}) {
+		t.Errorf("%s is judged wrongly", name.Header)
+	}
+}

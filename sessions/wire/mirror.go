@@ -135,6 +135,9 @@ func (m Mirrored) Agrees(h http.Header) bool {
 		return !due && len(stated) == 0
 	}
 	value := stated[0]
+	if !IsPlainHeaderValue(value) {
+		return false
+	}
 	if m.Header != MethodHeader {
 		decoded, err := DecodeHeaderValue(value)
 		if err != nil {
@@ -171,6 +174,11 @@ func Mirror(h http.Header, m *Message, tool string) {
 			h.Set(mirrored.Header, encodeIfNeeded(text))
 		}
 	}
+}
+
+// IsPlainHeaderValue reports whether a header may carry text as it is, which is so for printable ASCII and tabs.
+func IsPlainHeaderValue(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r > '~' || r < ' ' && r != '\t' })
 }
 
 // EncodeHeaderValue writes text as =?base64?…?=, the form for a mirrored value that a header cannot carry as it is.
