@@ -46,7 +46,8 @@ var (
 	stateChanged = &Check{
 		ID: "mrtr.state-changed", Severity: wire.Error, Basis: wire.Must, Side: wire.Client,
 		spec: specRoundClient, needs: wire.RoundTrips,
-		Rule:   "A retry carries exactly the `requestState` that it was given, and none if it was given none. No other request carries it.",
+		Rule: "A retry carries exactly the `requestState` that it was given, and none if it was given none. No other " +
+			"request carries it.",
 		Except: "A match with any round for that method and name; no round seen.",
 		Hint:   "treat requestState as opaque, and copy it into the retry",
 	}

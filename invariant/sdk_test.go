@@ -71,7 +71,7 @@ func TestTypeScriptSDK(t *testing.T) {
 		wanted            []string
 	}{
 		{"1 on stdio", "v1", "/mcp", testkit.Everything(t, "stdio"), legacyFeatures},
-		{"1 on HTTP", "v1", "/mcp", testkit.Everything(t, "streamableHttp"), legacyFeatures},
+		{"1 on HTTP", "v1", "/mcp", testkit.Everything(t, "streamableHttp"), append([]string{"tasks/result"}, legacyFeatures...)},
 		{"1 on SSE", "v1", "/sse", testkit.Everything(t, "sse"), legacyFeatures},
 		{"2 on stdio", "v2", "/mcp", testkit.Node(t, "workout-server.mjs", "stdio"), modernFeatures},
 		{"2 on HTTP", "v2", "/mcp", testkit.Node(t, "workout-server.mjs", "http"), modernFeatures},
@@ -85,7 +85,11 @@ func TestTypeScriptSDK(t *testing.T) {
 				target = proxy.Target{URL: testkit.Start(t, cmd).URL + c.path}
 			}
 			watch(t, target, serving(c.path, func(url string) {
-				if result := testkit.Finish(t, testkit.Command(t, testkit.Node(t, "workout.mjs", c.major, url)...)); result.Code != 0 {
+				client := testkit.Command(t, testkit.Node(t, "workout.mjs", c.major, url)...)
+				if slices.Contains(c.wanted, "tasks/result") {
+					client.Env = append(client.Environ(), "TASKS=1")
+				}
+				if result := testkit.Finish(t, client); result.Code != 0 {
 					t.Errorf("the client failed: %s", result.Stderr)
 				}
 			}), c.wanted)

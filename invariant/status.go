@@ -111,7 +111,8 @@ func (p *peer) judgeGetStatus(x *exchange) {
 		}
 	case x.method == http.MethodPost && !x.refused() && x.seq > gets.refusedSeq:
 		if s.seenSince(s.firstSeq) {
-			p.reportAt(getRefused, p.Agreed, place{seq: gets.refusedSeq}, "a GET in a live session was answered %d, not 405", gets.status)
+			p.reportAt(getRefused, p.Agreed, place{seq: gets.refusedSeq},
+				"a GET in a live session was answered %d, not 405", gets.status)
 		}
 		gets.refusedSeq = 0
 	}

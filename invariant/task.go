@@ -194,7 +194,8 @@ func (p *peer) judgeTaskStatus(m *message, fields members, r *request) {
 			t.endStatus = short(status)
 			t.endSeq, t.endStream = s.seq, stream
 		case gaveResult:
-			m.reportCause(badTaskResult, "early", "the task %q is still %s, though tasks/result has given its result", short(id), short(status))
+			m.reportCause(badTaskResult, "early",
+				"the task %q is still %s, though tasks/result has given its result", short(id), short(status))
 		}
 		return
 	}

@@ -26,7 +26,8 @@ var (
 	taskLost = &Check{
 		ID: "task.lost", Severity: wire.Error, Basis: wire.Must,
 		spec: specTasks("task-listing", "task-creation"), needs: wire.CoreTasks, orNeeds: wire.TaskExtension,
-		Rule:   "In 2025-11-25 a task that `tasks/get` finds is in `tasks/list`. Later, `tasks/get` finds a task as soon as it is made.",
+		Rule: "In 2025-11-25 a task that `tasks/get` finds is in `tasks/list`. Later, `tasks/get` finds a task as soon " +
+			"as it is made.",
 		Except: "A list of several pages; a task that has expired, was cancelled, or was found before.",
 		Hint:   "store a task where every instance and every method reads it, before answering with it",
 	}
@@ -126,7 +127,8 @@ func (p *peer) judgeDetailedTask(m *message, r *request, t *task) {
 func (p *peer) judgeCancelled(m *message, r *request, t *task) {
 	switch status := m.result.text("status"); {
 	case t != nil && t.endSeq != 0 && t.endSeq < r.Note.seq:
-		m.reportCause(badTaskCancel, "ended", "%s got a result instead of error -32602, though the task was %s", describe(r), t.endStatus)
+		m.reportCause(badTaskCancel, "ended",
+			"%s got a result instead of error -32602, though the task was %s", describe(r), t.endStatus)
 	case status != "" && status != "cancelled" && p.clearOfGaps(r):
 		m.report(badTaskCancel, "%s was answered with a task that is %s", describe(r), short(status))
 	}
@@ -143,14 +145,14 @@ func (p *peer) judgeTaskResult(m *message, r *request, t *task) {
 		t.resultSeq = p.session.seq
 	}
 	if t != nil && !t.cancelAsked {
-		original := &request{Note: note{method: t.method, name: t.name, seq: t.askedSeq}}
-		p.judgeResult(m, original)
+		p.judgeResultAs(shapesOf(m.revision, t.method).Result, m, r)
 		if t.method == "tools/call" {
-			p.judgeOutput(m, original)
+			p.judgeOutput(m, &request{Note: note{name: t.name, seq: t.askedSeq}})
 		}
 	}
-	related := dig(m.result.get("_meta"), string(wire.MetaRelatedTask), "taskId")
-	if !m.reported && r.Note.name != "" && digest(text(related)) != r.Note.aboutTask && !strings.Contains(m.result.get("_meta"), redacted) {
+	meta := m.result.get("_meta")
+	namesTask := digest(text(dig(meta, string(wire.MetaRelatedTask), "taskId"))) == r.Note.aboutTask
+	if !m.reported && r.Note.name != "" && !namesTask && !strings.Contains(meta, redacted) {
 		v := violation{check: badTaskResult, spec: specCoreTasks("associating-task-related-messages")}
 		m.reportViolation(v, "the result of %s does not name the task in %s", describe(r), wire.MetaRelatedTask)
 	}

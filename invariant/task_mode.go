@@ -126,6 +126,7 @@ func (p *peer) judgeTaskCancellation(m *message, r *request) {
 func (m *message) judgeTaskListen(listen *request) {
 	ids := dig(m.params.get("notifications"), "taskIds")
 	if !m.reported && isArray(ids) && !isEmpty(ids) && !listen.Note.capabilities.has(tasksExtension) {
-		m.reportCause(taskNotNegotiated, "listen", "listen %s was promised news of tasks, though it did not declare the extension", listen.ID)
+		m.reportCause(taskNotNegotiated, "listen",
+			"listen %s was promised news of tasks, though it did not declare the extension", listen.ID)
 	}
 }

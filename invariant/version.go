@@ -26,7 +26,7 @@ var (
 		},
 		Rule: "A server refuses a request that names a version which it does not support: one that is no revision at all, or " +
 			"from 2026-07-28 one that `server/discover` did not list.",
-		Except: "`initialize`; the version that was agreed; a legacy server that runs a later request unawares.",
+		Except: "`initialize` and `server/discover`; the version that was agreed; a legacy server that runs a later request unawares.",
 		Hint:   "check the version of every request, and answer 400 or, from 2026-07-28, error -32022 with the supported versions",
 	}
 )
@@ -94,6 +94,7 @@ func (p *peer) judgeNamedVersion(m *message, r *request) {
 	}
 	if r.Note.method == "server/discover" {
 		p.noteSupported(m)
+		return // its result tells the supported versions, just as the error would
 	}
 	isCurrent := len(supported.names) > 0 && s.seenSince(supported.seq) && s.now <= supported.expiresAt
 	unlisted := isCurrent && !slices.Contains(supported.names, named)
@@ -126,6 +127,7 @@ func (p *peer) judgeVersionHeaderAccepted(x *exchange) {
 	}
 	namesItsOwn := func(r *request) bool { return r.Note.method == "initialize" || r.Note.namesRevision }
 	if !slices.ContainsFunc(x.given, namesItsOwn) && !s.mayBeOldSSE(x) && !s.mayBeOtherPath(x) && s.seenSince(s.firstSeq) {
-		p.reportAt(versionAccepted, p.Agreed, s.here(), "a %s with %s: %s was answered %d", x.method, wire.VersionHeader, version, x.status)
+		p.reportAt(versionAccepted, p.Agreed, s.here(),
+			"a %s with %s: %s was answered %d", x.method, wire.VersionHeader, version, x.status)
 	}
 }
