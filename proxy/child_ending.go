@@ -14,7 +14,7 @@ import (
 const (
 	// A client that sends TERM within hastyGap of INT sends KILL 400 ms later. Survivors get hastyPatience of that.
 	hastyGap      = time.Second
-	hastyPatience = 250 * time.Millisecond
+	hastyPatience = 200 * time.Millisecond
 	hastyLinger   = 20 * time.Millisecond // in place of outputLinger
 	// leastPatience lets processes that end together with the server do so.
 	leastPatience = 100 * time.Millisecond
