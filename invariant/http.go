@@ -82,6 +82,7 @@ func (p *peer) judgeHeaders(m *message) {
 	case m.Method == "initialize":
 	case isModern(m.named):
 		p.judgeMirrors(m)
+	case m.Method == "ping" && x.sent.sessionID == "" && x.sent.version == "": // another client may ping before its handshake
 	case m.named == "" && !isModern(m.revision) && !m.reported:
 		p.judgeSessionUse(m)
 		if p.Agreed != "" {
