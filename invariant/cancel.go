@@ -122,6 +122,9 @@ func (p *peer) cancel(ledger *sessions.Ledger[note], r *request) {
 		r.Note.cancelledSeq, r.Note.endedAt = p.session.seq, p.session.now
 		p.cancels.ofLoggingRequest = p.cancels.ofLoggingRequest || r.Note.setsLogLevel
 		ledger.Close(r)
+		if r.Note.largeID && p.session.now-r.Note.at >= p.session.grace {
+			p.reportAt(largeID, r.Note.revision, requestPlace(r), "%s was unanswered when its sender gave up", describe(r))
+		}
 		if ledger == &p.session.client.Asked {
 			p.session.noteCancelled(r)
 		}
