@@ -29,6 +29,7 @@ type story struct {
 	calls, others         requestCounts
 	firstError            setback
 	firstCallError        setback
+	firstBlocked          setback
 	toRepeat              []repeatable
 	fault                 firing // the first that could keep a request from its answer
 	tampering             firing // the first that did more than delay
@@ -53,6 +54,7 @@ type setback struct {
 	what    string // such as "ended in an error"
 	said    string
 	seq     int64
+	blocked bool   // HTTP kept it from the server's own code
 	fault   string // the fault that may be why
 }
 
@@ -220,6 +222,9 @@ func (st *story) fail(isCall bool, b setback) {
 		st.others.failed++
 	}
 	st.firstError = earlier(st.firstError, b)
+	if b.blocked {
+		st.firstBlocked = earlier(st.firstBlocked, b)
+	}
 }
 
 func earlier(a, b setback) setback {
@@ -246,7 +251,9 @@ func (s *session) noteRefusedRequests(x *exchange, e *wire.Event) {
 		case wire.IsHandshake(r.Note.method):
 			s.story.opening = s.setbackOf(r, e, what, "")
 		case !isListen(r):
-			s.story.awaitRepeat(r, s.setbackOf(r, e, what, ""))
+			b := s.setbackOf(r, e, what, "")
+			b.blocked = e.Status != http.StatusBadRequest // which may carry an ordinary error
+			s.story.awaitRepeat(r, b)
 		}
 	}
 }

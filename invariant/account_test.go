@@ -93,6 +93,14 @@ response q $JSON
 <q {@"id":2,"result":{"content":[]}}
 end server q
 close shutdown`, wire.OutcomeWorked, "", ": 1 call succeeded"},
+		{"a token expires after a call", onHTTP + `ask o {@"id":9,$CALL}}
+response o $JSON
+<o {@"id":9,"result":{"content":[]}}
+end server o
+ask p {@"id":1,$CALL}}
+response p 401
+end server p
+close shutdown`, wire.OutcomeFailed, "", "401"},
 		{"a refused call is not repeated", refused + "close shutdown", wire.OutcomeFailed, "", "429"},
 	}
 	for _, test := range tests {

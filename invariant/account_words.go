@@ -31,6 +31,8 @@ func (st *story) decide(lastHandshake wire.Place) wire.Account {
 		return st.tellUnknown("its client was a test of mcpmitm's, which makes calls fail on purpose")
 	case st.opening.request != "" && !st.connected:
 		return st.tellNotConnected(lastHandshake)
+	case st.firstBlocked.request != "":
+		return st.tellBlocked(lastHandshake)
 	case st.calls.unanswered()+st.others.unanswered() > 0:
 		return st.tellUnanswered(st.unanswered)
 	case st.firstError.request != "":
@@ -85,6 +87,20 @@ func (st *story) tellNotConnected(lastHandshake wire.Place) wire.Account {
 		return b.tell(wire.OutcomeUnfinished, "", ", and the client has not connected since")
 	}
 	return b.tell(wire.OutcomeFailed, "", ", and the client never connected")
+}
+
+// tellBlocked tells of a connection that stopped working, whatever succeeded before that.
+func (st *story) tellBlocked(lastHandshake wire.Place) wire.Account {
+	b := st.firstBlocked
+	switch {
+	case b.fault != "":
+		return b.tellFault()
+	case lastHandshake.Seq > b.seq:
+		return b.tell(wire.OutcomeFlawed, "", ", and a later handshake succeeded")
+	case !st.ended:
+		return b.tell(wire.OutcomeUnfinished, "", ", and has not succeeded since")
+	}
+	return b.tell(wire.OutcomeFailed, "", ", and never succeeded")
 }
 
 func (st *story) tellUnanswered(b setback) wire.Account {
