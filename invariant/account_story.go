@@ -56,6 +56,7 @@ type setback struct {
 	seq     int64
 	blocked bool   // HTTP kept it from the server's own code
 	fault   string // the fault that may be why
+	isProbe bool   // a legacy server refused server/discover
 }
 
 // repeatable is a request that counts as failed unless the client makes it again: HTTP refused it, or it needs input.
@@ -283,6 +284,7 @@ func (s *session) noteAnswered(m *message, r *request) {
 	switch {
 	case wire.IsHandshake(r.Note.method) && failed:
 		st.opening = s.setbackOf(r, m.event, "was refused", said)
+		st.opening.isProbe = r.Note.method == "server/discover" && !s.server.Modern
 	case wire.IsHandshake(r.Note.method):
 		s.checker.accounts.lastHandshake = wire.Place{Session: s.name, Seq: s.seq}
 	case counts == nil, r.Note.fate == fateCounted:

@@ -76,6 +76,8 @@ func TestAccounts(t *testing.T) {
 		{"a refused probe and a fall-back", "open stdio stdio\n> " + probe + `< {@"id":"d","error":{"code":-32601,"message":"no"}}
 handshake 2025-11-25
 ` + call + result + end, wire.OutcomeWorked, "", "1 call succeeded"},
+		{"a probe in a process of its own", "open stdio stdio\n> " + probe + `< {@"id":"d","error":{"code":-32601,"message":"no"}}
+` + end, wire.OutcomeUnknown, "", "goes on in a new process"},
 		{"an ignored probe and a fall-back", "open stdio stdio\n> " + probe + "handshake 2025-11-25\n" + call + result + end,
 			wire.OutcomeWorked, "", "1 call succeeded"},
 		{"a fall-back in a new session", "open http http\nrequest d $MODERN=server/discover\n>d " + probe +

@@ -85,6 +85,13 @@ func (st *story) tellNotConnected(lastHandshake wire.Place) wire.Account {
 		return st.tellUnanswered(b)
 	case !st.ended:
 		return b.tell(wire.OutcomeUnfinished, "", ", and the client has not connected since")
+	case b.isProbe && !st.usedHTTP && st.brokenRule == nil:
+		// On stdio, a client may probe one process and then start another, which has its own proxy.
+		return wire.Account{
+			Outcome: wire.OutcomeUnknown, Seq: b.seq, Said: b.said,
+			Message: "the server refused the client's probe (server/discover), as one from before 2026-07-28 does. " +
+				"A client that knows older revisions goes on in a new process, and any other cannot connect",
+		}
 	}
 	return b.tell(wire.OutcomeFailed, "", ", and the client never connected")
 }
