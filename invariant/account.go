@@ -26,6 +26,7 @@ type accounts struct {
 	listed        []wire.Account
 	settled       map[wire.Outcome]int // counts the listed ones too
 	lastHandshake wire.Place           // the latest that succeeded
+	outside       story                // of the requests that mcpmitm refused before they had a session
 	sawEnd        bool                 // the recording was finished in good order
 }
 
@@ -42,6 +43,9 @@ func (c *Checker) Accounts() []wire.Account {
 	all := slices.Clone(book.listed)
 	for _, st := range stories {
 		all = append(all, st.account(book.lastHandshake))
+	}
+	if book.outside.fatal != nil {
+		all = append(all, book.outside.account(book.lastHandshake))
 	}
 	forgotten := book.opened - len(stories)
 	for outcome, n := range book.settled {

@@ -9,10 +9,14 @@ import (
 type textKind int
 
 const (
-	fromStderr  textKind = iota // a line of the standard error of a server that has ended
-	fromSilence                 // the same, of a server that runs but does not answer
-	fromExit                    // how a process ended, as in "SIGKILL" or "status 127"
-	fromNetwork                 // the error of a connection, or the body of a refusal
+	fromStderr        textKind = iota // a line of the standard error of a server that has ended
+	fromSilence                       // the same, of a server that runs but does not answer
+	fromExit                          // how a process ended, as in "SIGKILL" or "status 127"
+	fromNetwork                       // the error of a connection
+	fromRefusal                       // the body of an HTTP refusal
+	fromOldSSE                        // the same, for a POST to an endpoint of HTTP+SSE
+	fromOtherRevision                 // the refusal of a handshake or a probe
+	fromLostSession                   // the refusal of a request in a session
 )
 
 // knownCause is a usual cause of a failure. In means and try, ${1} stands for the pattern's first group.
@@ -137,6 +141,85 @@ var causes = []knownCause{
 	{fromExit, `SIGKILL|status 137`, "", "look for what killed it: the system does that when memory runs out"},
 	{fromExit, `SIG(?:SEGV|BUS|ILL|FPE)|status 13[2569]`, "", "look for a fault in native code, such as a compiled extension"},
 	{fromExit, `status 0`, "", "make the command serve until its stdin ends; docker run needs -i for that"},
+
+	{fromNetwork, `proxy at (\S+) answered CONNECT with 407`,
+		"the proxy at ${1} wants credentials",
+		"put the proxy's user and password in HTTPS_PROXY, or name the server in NO_PROXY"},
+	{fromNetwork, `proxy at (\S+) answered CONNECT`,
+		"the proxy at ${1} would not open a tunnel to it",
+		"check that the proxy allows and can reach the server, or name the server in NO_PROXY"},
+	{fromNetwork, `^proxyconnect`,
+		"the proxy that HTTP_PROXY or HTTPS_PROXY names cannot be reached",
+		"correct or unset that variable, or name the server in NO_PROXY"},
+	{fromNetwork, `lookup (\S+?)(?: on \S+)?: no such host`,
+		"DNS does not know the name ${1}",
+		"check the spelling of the host, and whether the name exists only in a VPN or a container's network"},
+	{fromNetwork, `lookup (\S+?)(?: on \S+)?: `,
+		"the DNS lookup of ${1} failed",
+		"check the network, and the machine's DNS settings"},
+	{fromNetwork, `tcp (\S+): .*(?:connection refused|actively refused)`,
+		"the connection was refused, so nothing listens at ${1}",
+		"start the server, or correct the URL's port; in a container, localhost is the container itself"},
+	{fromNetwork, `no route to host|network is unreachable`,
+		"there is no route to its address",
+		"check the network, the VPN and the URL's host"},
+	{fromNetwork, `TLS handshake timeout`,
+		"it did not finish the TLS handshake",
+		"check whether that port speaks https"},
+	{fromNetwork, `dial .*(?:i/o timeout|timed out)`,
+		"the connection timed out",
+		"check the URL's host and port, and any firewall in between"},
+	{fromNetwork, `certificate has expired or is not yet valid|certificate is expired`,
+		"its TLS certificate has expired, or is not yet valid",
+		"renew the certificate, or check this machine's clock; --insecure skips the check"},
+	{fromNetwork, `certificate is valid for|not valid for any names|doesn't contain any IP SANs|name does not match|legacy Common Name`,
+		"its TLS certificate is for another name",
+		"use a host that the certificate names, or add this one to it; --insecure skips the check"},
+	{fromNetwork, `unknown authority|certificate is not trusted`,
+		"its TLS certificate is not trusted",
+		"trust its issuer with --ca FILE, or skip the check with --insecure"},
+	{fromNetwork, `HTTP response to HTTPS client|does not look like a TLS handshake`,
+		"the URL has https, but that port speaks plain HTTP",
+		"write http:// in the URL"},
+	{fromNetwork, `tls: certificate required|tls: bad certificate`,
+		"it wants a TLS certificate from the client",
+		"use an address of the server that does not ask for one"},
+	{fromNetwork, `malformed HTTP (?:response|status code|version) "\\x15\\x03`,
+		"the URL has http, but that port speaks TLS",
+		"write https:// in the URL"},
+	{fromNetwork, `malformed HTTP`,
+		"that port does not speak HTTP",
+		"check the URL's port"},
+
+	{fromRefusal, `HTTP request (?:to an|was sent to) HTTPS|plain HTTP to an SSL`,
+		"the URL has http, but that port speaks TLS",
+		"write https:// in the URL"},
+	{fromRefusal, `(?:invalid|forbidden|untrusted|disallowed) origin|origin\b.{0,80}not allowed|cross-origin`,
+		"it does not allow the request's Origin",
+		"add the client's origin to the server's allowed origins"},
+	{fromRefusal, `(?:invalid|forbidden|untrusted|disallowed) host|\bhost\b.{0,80}not allowed|misdirected request`,
+		"it does not allow the request's Host",
+		"add the URL's host and port to the server's allowed hosts, which guard it against DNS rebinding"},
+	{fromRefusal, `must accept|accept (?:header )?must|not acceptable`,
+		"it refuses the request's Accept header",
+		"have the client send Accept: application/json, text/event-stream"},
+	{fromRefusal, `content-type must|unsupported media type`,
+		"it refuses the request's Content-Type",
+		"have the client send Content-Type: application/json"},
+	{fromRefusal, `already initialized`,
+		"it serves one session, and has had it",
+		"have the server make a new transport for each initialize"},
+
+	{fromOldSSE, `session_?id (?:must be provided|is required)|missing session_?id`,
+		"it wants the session key that an HTTP+SSE stream names", ""},
+	{fromOtherRevision, `(?:unsupported|invalid|incompatible|unknown) (?:mcp[ -])?protocol.?version|version.{0,40}(?:not supported|mismatch)`,
+		"it does not have the revision", ""},
+	{fromOtherRevision, `before initiali[sz]ation|during session initiali[sz]ation`,
+		"it has only revisions with a handshake", ""},
+	{fromLostSession, `(?:no valid|invalid|unknown|expired|no such|could not find) (?:or \w+ )?session|server not initialized`,
+		"it does not have the session", ""},
+	{fromLostSession, `session\b.{0,50}(?:not found|expired|terminated)|no transport found`,
+		"it does not have the session", ""},
 }
 
 // causePatterns has the pattern of each row of causes. They are compiled at the first failure, so a run that works never pays.

@@ -24,6 +24,7 @@ type Checker struct {
 	command        string // that made the recording
 	serverWorked   bool   // the server has been seen to answer, in any session
 	target         string // the server's host, if there is only one
+	targetPath     string
 
 	sessions bounded[string, *session]
 	latest   *session // the last one looked up, which the next event is likely to be of
@@ -37,6 +38,7 @@ type Checker struct {
 	taskOwners       bounded[uint64, source] // by host and task id
 	closed           []*session              // the last to close on an HTTP server, whose answers may still reach another
 	tracer           tracer
+	waiting          waiting
 	lastCapabilities capabilityCache
 }
 
@@ -80,6 +82,7 @@ func New(h wire.Header) *Checker {
 		command:        h.Command,
 		sawOpen:        h.Version != "", // mcpmitm writes them, even if the first one has been lost
 		target:         hostOf(h.Target.URL),
+		targetPath:     pathOf(h.Target.URL),
 		tracer:         tracer{isolated: h.Isolated, active: h.Isolated},
 	}
 }
@@ -103,6 +106,7 @@ func (c *Checker) Observe(e *wire.Event) []wire.Finding {
 		c.seq = e.Seq
 	}
 	c.advance(e)
+	c.followWaiting(e)
 	switch e.Type {
 	case wire.EventGap:
 		c.lastGap = c.seq
@@ -114,9 +118,11 @@ func (c *Checker) Observe(e *wire.Event) []wire.Finding {
 		c.onOpen(e)
 	case wire.EventMessage, wire.EventDelivery, wire.EventFault, wire.EventHTTPRequest, wire.EventHTTPResponse, wire.EventSSE,
 		wire.EventStreamClose, wire.EventExit, wire.EventSurvivors, wire.EventSessionClose, wire.EventHTTPBody, wire.EventStderr,
-		wire.EventStartFailed:
+		wire.EventStartFailed, wire.EventHTTPFailure:
 		if s := c.sessionOf(e); s != nil {
 			s.observe(e)
+		} else if e.Session == "" {
+			c.followOutside(e)
 		}
 	}
 	return c.findings.takeFresh()
@@ -139,6 +145,7 @@ func (c *Checker) Finish() []wire.Finding {
 			s.end(wire.ReasonShutdown)
 		}
 	}
+	c.reportWaiting(forever)
 	return c.findings.takeFresh()
 }
 

@@ -37,13 +37,6 @@ var (
 		Except: "Updates that are refused with an error.",
 		Hint:   "make the read and the write one step, with a lock or a transaction",
 	}
-	endedNot404 = &Check{
-		ID: "session.ended-not-404", Severity: wire.Error, Basis: wire.Must, Side: wire.Server, Command: "torture",
-		spec: specSessions, needs: wire.Sessions,
-		Rule:   "A request in a session that has ended gets 404, which is what tells a client to initialize again.",
-		Except: "401, 403, 429 and 503; a request that is served, which is `session.alive-after-delete`.",
-		Hint:   "answer 404 to a session id that is not known, and 400 only where there is none",
-	}
 	unknownSession = &Check{
 		ID: "session.unknown-id", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Server, Command: "torture",
 		needs:  wire.Sessions,

@@ -15,11 +15,16 @@ func (s *session) observe(e *wire.Event) {
 	if len(e.Faults) > 0 {
 		s.noteFaults(e)
 	}
+	if e.Stream != "" && e.Type == wire.EventStreamClose {
+		s.followAttempt(e)
+	}
 	if e.Reason != "" {
 		s.noteEndOfWaiting(e)
 	}
 	s.noteForStory(e)
 	switch e.Type {
+	case wire.EventHTTPFailure:
+		s.onHTTPFailure(e)
 	case wire.EventMessage, wire.EventDelivery:
 		s.onMessage(e)
 	case wire.EventHTTPRequest:
@@ -48,11 +53,15 @@ func (s *session) observe(e *wire.Event) {
 	case wire.EventSurvivors:
 		s.onSurvivors(e)
 	case wire.EventSessionClose:
+		s.closed = true
 		s.end(e.Reason)
 		s.checker.accounts.close(s)
 		s.checker.sessions.remove(s.name)
 		s.checker.latest = nil
 		s.rememberClosed()
+	}
+	if e.Stream != "" && e.Type != wire.EventStreamClose {
+		s.followAttempt(e)
 	}
 }
 
@@ -131,6 +140,7 @@ func (s *session) end(reason wire.Reason) {
 		p.judgeEarlyCancellations()
 	}
 	s.judgeExit(reason)
+	s.judgeOpenAttempts()
 	interrupted := reason == wire.ReasonShutdown || forgotten
 	s.judgeOffer(interrupted && s.client.leftSeq == 0 && !forgotten)
 	if reason == wire.ReasonShutdown {

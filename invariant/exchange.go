@@ -22,16 +22,22 @@ type httpState struct {
 	host        string // tells servers apart
 	endpoint    string // the path to which the client last posted a message
 	caller      string
+	client      uint64 // a digest of the host and the User-Agent, by which a client is known again in another session
 	connections connectionUse
 	gets        getStreams
 	sessionID   string
 	clientHasID bool // the client was seen to get it
 	ended       bool // by a DELETE or a 404
+	deleting    bool // the client has sent a DELETE
 	hungUp      bool // the client closed its own GET stream, and has made no request since
 	oldSSE      bool // the transport is HTTP+SSE
 	idsPerPost  bool // ids belong to one POST, as several clients may share the session
 
 	renewedSeq int64 // at which a bridge went on in a new session of the server's
+
+	// The client's latest message, where a bridge does not record its own POSTs.
+	latestMethod   string
+	latestRevision wire.Revision
 }
 
 // exchange is one HTTP request and its response.
@@ -69,6 +75,8 @@ type exchange struct {
 	responseReported bool
 	eventStream      *eventStream
 	firstMessage     place
+
+	attempt attempt
 }
 
 // headersOf returns the request's headers in a peer's view.
@@ -162,7 +170,7 @@ func (s *session) onHTTPRequest(e *wire.Event) {
 	x.method, x.remote = short(e.Method), short(e.Remote)
 	x.path = pathOf(e.URL)
 	if s.http.host == "" {
-		s.http.host = cmp.Or(s.checker.target, hostOf(e.URL), short(header(e.Header, "Host")))
+		s.http.host = s.checker.hostIn(e)
 	}
 	x.onLoopback = isLoopback(s.http.host)
 	s.http.open++
@@ -227,7 +235,7 @@ func (s *session) onHTTPResponse(e *wire.Event) {
 	x.hasBody = length != "" && length != "0"
 	if !x.refused() && s.server.transport == wire.HTTP {
 		s.server.judgeOrigin(x)
-		s.server.judgeContentType(x)
+		s.judgeBodyType(x)
 		s.server.judgeDeleted(x)
 		s.noteDeletion(x)
 		s.server.judgeVersionHeaderAccepted(x)

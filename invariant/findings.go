@@ -156,7 +156,7 @@ func (f *findings) count(v violation, side wire.Side, session, format string, ar
 }
 
 // decidedTwice lists the checks that traffic decides, but of which a recording may also hold a command's verdict.
-var decidedTwice = []string{"torture.crash", "session.left-open", "sse.event-repeated", "sse.broadcast"}
+var decidedTwice = []string{"torture.crash", "session.ended-not-404", "session.left-open", "sse.event-repeated", "sse.broadcast"}
 
 // hasInSession reports whether a finding of the check against the server was first seen in a session.
 func (f *findings) hasInSession(check *Check, session string) bool {

@@ -12,6 +12,9 @@ import (
 // sends judges what the peer sent, and enters it in the peer's view.
 func (p *peer) sends(m *message) {
 	var answered *request
+	if p.side == wire.Client {
+		p.session.noteConnecting(m)
+	}
 	switch {
 	case m.Kind == wire.Blank:
 	case !m.isMessage():
@@ -132,6 +135,7 @@ func (p *peer) sendsAnswer(m *message, r *request) {
 	p.noteWorking(r)
 	p.pairing.newestAnswered = max(p.pairing.newestAnswered, r.Note.seq)
 	p.noteRecovery(r)
+	p.judgeConnecting(m, r)
 	p.pairing.answeredBatch = p.pairing.answeredBatch || r.Note.inBatch
 	r.Note.answerStream = digest(m.ownStream())
 	p.judgeHeaders(m)

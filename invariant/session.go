@@ -88,6 +88,8 @@ type idFacts struct {
 	deletedSeq int64 // at which the server accepted a DELETE
 	parallel   bool  // its client has had several POSTs open at once
 	notFound   notFound
+	lostSeq    int64 // at which the server first said that it does not have the session
+	lostAt     time.Duration
 }
 
 // notFound is the first 404 that a client got for a POST with a session id.

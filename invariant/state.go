@@ -33,6 +33,7 @@ type session struct {
 	sawOpen    bool // its session.open was seen
 	sawStart   bool // no message came before the first that was seen
 	hadRequest bool
+	closed     bool    // its session.close was seen
 	firstID    wire.ID // of its first request, if that was the client's
 	lastUnread int64   // the seq of the latest message that could not be read
 	lastFault  int64   // the seq of the latest fault that may have cost time

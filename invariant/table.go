@@ -30,12 +30,15 @@ var table = []*Check{
 	originStatus, getRefused, headerEncoding, droppedToolCalled, clientResponse,
 	noEndpoint, eventIDReused, wrongStream, retryIgnored,
 	sessionIDReused, weakID, badSessionID, missingSessionID, aliveAfterDelete, usedAfter404, notClosed,
+	sessionLost, sessionRenewed, endedNot404,
+
+	unreachable, gatewayFailed, wrongURL, wrongTransport, noCommonRevision, credentialsWanted, connectRefused, connectionBroken,
 
 	crossSessionResponse, crossSessionData, crossSessionTask, leakedProcess, leakedResources,
 
 	replayMiss,
 	tortureHang, tortureCrash, tortureWrongAnswer, tortureLostUpdate,
-	endedNot404, unknownSession, sessionLeftOpen, sessionHijacked, sessionNotExpired, badRefusal,
+	unknownSession, sessionLeftOpen, sessionHijacked, sessionNotExpired, badRefusal,
 	eventLost, eventRepeated, eventBroadcast,
 	fuzzCrash, fuzzHang, fuzzCommandRan, fuzzAcceptedInvalid, fuzzInternalError,
 	gauntletDeceived, gauntletRepeated, gauntletHung, gauntletStalled, gauntletCrashed, gauntletFailed,

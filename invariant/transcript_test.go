@@ -24,6 +24,7 @@ type transcript struct {
 	events []wire.Event
 	want   []string
 	legal  []string // the checks that it is a legal look-alike for
+	says   []string // texts that its findings must have, in their message, quotation or hint
 
 	session string
 	now     time.Time
@@ -150,6 +151,15 @@ func (tr *transcript) add(line string) error {
 		code, err := strconv.Atoi(words[0])
 		tr.emit(wire.Event{Type: wire.EventExit, Exit: &wire.Exit{Code: code, Signal: words[1]}})
 		return err
+	case "body", "cut":
+		text := strings.SplitN(rest+" ", " ", 3)[2]
+		e := wire.Event{Type: wire.EventHTTPBody, From: wire.Side(words[0]), Stream: words[1], Text: strings.TrimSpace(text)}
+		if verb == "cut" {
+			e.Type, e.Reason = wire.EventStreamClose, wire.ReasonCut
+		}
+		tr.emit(e)
+	case "says":
+		tr.says = append(tr.says, rest)
 	case "event":
 		var e wire.Event
 		err := json.Unmarshal([]byte(rest), &e)
@@ -275,12 +285,17 @@ func TestTranscripts(t *testing.T) {
 			checker := judge(tr.header, tr.events)
 			for _, f := range append(checker.Findings(), tr.concerning(checker.Advice())...) {
 				got = append(got, fmt.Sprintln(f.ID, f.Side, f.Severity, "at", f.Seq))
-				messages = append(messages, f.ID+": "+f.Message+"\n")
+				messages = append(messages, f.ID+": "+f.Message+" | "+f.Said+" | "+f.Hint+"\n")
 				if strings.Contains(f.Message, "%!") {
 					t.Errorf("badly formatted: %s", f.Message)
 				}
 			}
 			t.Log(messages)
+			for _, text := range tr.says {
+				if !strings.Contains(strings.Join(messages, ""), text) {
+					t.Errorf("no finding says %q", text)
+				}
+			}
 			slices.Sort(got)
 			slices.Sort(tr.want)
 			if !slices.Equal(got, tr.want) {

@@ -29,6 +29,7 @@ const (
 type liveChecks struct {
 	checker *invariant.Checker          // belongs to the goroutine that checks
 	judge   func(*wire.Event) []Finding // checker.Observe, unless a test wants a slow check
+	ticker  ticker
 
 	// Guarded by the observer's mu.
 	idle         chan struct{} // closed when the goroutine ends; nil if there is none
@@ -78,6 +79,7 @@ func (o *observer) checkAll() {
 		o.checkedSeq.Store(e.Seq)
 	}
 	o.found.Store(new(o.checker.Findings()))
+	o.ticker.set(o.p, o.checker.Due())
 	close(o.idle)
 	o.idle = nil
 }
@@ -205,6 +207,7 @@ func (o *observer) checkEnd() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.check(o.checker.Finish)
+	o.ticker.set(o.p, time.Time{})
 	close(o.idle)
 	o.idle = nil
 }

@@ -102,7 +102,7 @@ func TestTheFarHalfsErrorsAreTheProxys(t *testing.T) {
 				}
 				failures = append(failures, m.Raw)
 			}
-			b.wantNoFindings()
+			b.wantFindings("connect.broken", "connect.broken", "connect.refused")
 			if id := <-deleted; id != farSession {
 				t.Errorf("the session that was deleted is %q", id)
 			}
@@ -148,7 +148,7 @@ func TestCallersWhoShareTheFarHalfKeepTheirIDs(t *testing.T) {
 	leave()
 	<-gone
 	<-left
-	b.wantNoFindings()
+	b.wantFindings("connect.gateway")
 }
 
 func TestAClientCanLeaveAHandshakeThatTheFarServerNeverAnswers(t *testing.T) {
@@ -189,7 +189,7 @@ func TestAnErrorOfTheProxysHasTheClientsIDAndMeetsNoFault(t *testing.T) {
 	if m := wire.Parse(readAll(t, send(t, "POST", b.url, call, headers...).Body)); m.ID != "1" || m.Error == "" {
 		t.Errorf("a client on HTTP got %s", m.Raw)
 	}
-	b.wantNoFindings()
+	b.wantFindings("connect.refused")
 }
 
 func TestANotificationIsAcceptedWhileTheFarServerHoldsUpTheHandshake(t *testing.T) {
@@ -246,7 +246,8 @@ func TestTheCodeOfAFarRefusalWithoutAnIDIsJudged(t *testing.T) {
 		answers = append(answers, readAll(t, send(t, "POST", b.url, call, headers...).Body))
 	}
 	findings := b.Close().Findings
-	if len(findings) != 1 || findings[0].ID != "rpc.reserved-code" || findings[0].Side != wire.Server {
+	b.wantFindings("rpc.reserved-code", "connect.broken", "connect.refused")
+	if len(findings) == 0 || findings[0].Side != wire.Server {
 		t.Errorf("found %+v", findings)
 	}
 	if !slices.Equal(b.messages(wire.Server), answers[:2]) || !slices.Equal(b.messages(wire.Proxy), answers[2:]) {

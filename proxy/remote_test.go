@@ -113,7 +113,7 @@ func TestTheBridgeSpeaksModern(t *testing.T) {
 	client.say(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`)
 	<-left
 	client.finish()
-	r.wantNoFindings()
+	r.wantFindings("connect.gateway")
 }
 
 func TestAFailedPostBecomesAnError(t *testing.T) {
@@ -154,7 +154,7 @@ func TestAFailedPostBecomesAnError(t *testing.T) {
 		t.Errorf("got %s", m.Raw)
 	}
 	client.finish()
-	r.wantNoFindings()
+	r.wantFindings("connect.unreachable")
 }
 
 func TestTheBridgeFallsBackToHTTPAndSSE(t *testing.T) {

@@ -276,7 +276,7 @@ func TestAnUnreachableServer(t *testing.T) {
 		if !r.noticed(cause) {
 			t.Errorf("no notice says %q", cause)
 		}
-		r.wantNoFindings()
+		r.wantFindings("connect.unreachable")
 	}
 	trusting := newRig(t, proxy.Options{Target: proxy.Target{URL: secure.URL, TLS: &tls.Config{RootCAs: roots}}})
 	expect(t, send(t, "POST", trusting.listen()+trusting.Path(), ping(1)).Body, pong(1))

@@ -102,6 +102,8 @@ const (
 	EventFaults EventType = "faults"
 	// EventGap says that events were lost here, from any session: Size is their number.
 	EventGap EventType = "gap"
+	// EventTick says only that time has passed. It is written when a check waits for a time, and no other event comes.
+	EventTick EventType = "tick"
 	// EventNotice is something that the user was told: Text, and SuspendedMS if it is that the proxy has just been suspended.
 	EventNotice EventType = "notice"
 	// EventVerdict is what a tool such as torture or fuzz concluded about the server, which the traffic alone does not

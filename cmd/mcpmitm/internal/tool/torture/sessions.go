@@ -88,12 +88,8 @@ func (s *session) endsOnDelete() error {
 	case !deleted.ok():
 		return deleted.failure("deleting a session")
 	default:
-		x = s.ping()
+		x = s.ping() // the checks judge its status
 		statusAfter = x.status
-		if wrongRefusal(x) {
-			s.reportFinding("session.ended-not-404", x.ref(),
-				"a request in a session that was deleted got status %d, not 404", x.status)
-		}
 		if !x.ok() {
 			deletedAt := time.Now()
 			s.awaitEnd("a GET stream", listening, deletedAt)
