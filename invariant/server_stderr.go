@@ -25,6 +25,8 @@ type stderrLine struct {
 	seq     int64
 	at      time.Duration
 	chained bool // it is an exception that the one before it led to, or the reverse
+
+	traceback traceback // that it ends, if any
 }
 
 // stderrTail is the last statements on stderr. Stack traces are left out, so that a long one does not push out its heading.
@@ -33,6 +35,7 @@ type stderrTail struct {
 	wanted    int  // lines that the last statement still needs
 	justAdded bool // the last line that came is the last statement
 	chainNext bool
+	traceback traceback
 }
 
 // Lines that begin with one of these say nothing of a cause. They are parts of traces, and launchers' closing remarks.
@@ -66,6 +69,7 @@ func (t *stderrTail) add(raw string, seq int64, at time.Duration) {
 	text := strings.TrimSpace(raw)
 	followsStatement := t.justAdded
 	t.justAdded = false
+	t.traceback.follow(text)
 	switch {
 	case text == "":
 	case strings.Trim(text, "^~") == "":
@@ -81,12 +85,13 @@ func (t *stderrTail) add(raw string, seq int64, at time.Duration) {
 		last := &t.lines[len(t.lines)-1]
 		last.text = human.Clip(last.text+" "+strings.TrimLeft(text, "╰├─▶ "), maxStderrText)
 		t.wanted = max(t.wanted-1, 0)
-	case !isIndented(raw) || hasAnyPrefix(text, indentedStatements):
+	case !isIndented(raw) || t.traceback.closed || hasAnyPrefix(text, indentedStatements):
 		chained := t.chainNext || hasAnyPrefix(text, []string{"Caused by:", "[cause]:", "--->"})
 		if len(t.lines) == maxStderrLines {
 			t.lines = slices.Delete(t.lines, 0, 1)
 		}
-		t.lines = append(t.lines, stderrLine{human.Clip(text, maxStderrText), seq, at, chained})
+		t.lines = append(t.lines, stderrLine{human.Clip(text, maxStderrText), seq, at, chained, t.traceback})
+		t.traceback = traceback{}
 		t.wanted = linesToFollow(text)
 		t.justAdded, t.chainNext = true, false
 	}

@@ -23,6 +23,7 @@ type Rig struct {
 	changed   chan struct{} // closed at the next event; nil if nobody waits
 	latest    wire.Place
 	sent      sentLog
+	stderr    stderrLog
 	acts      map[string]int // for each fault, how many events it had a hand in
 	largeIDs  int            // the requests that a fault delivered with an id above 2^53
 }
@@ -71,6 +72,9 @@ func (r *Rig) keep(e *wire.Event) {
 	}
 	if e.Type == wire.EventMessage && e.From == wire.Client {
 		r.sent.add(r.latest, e.Message.Raw)
+	}
+	if e.Type == wire.EventStderr {
+		r.stderr.add(e.Seq, e.Text)
 	}
 	if r.onEvent != nil {
 		r.onEvent(e)

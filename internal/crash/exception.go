@@ -1,0 +1,93 @@
+package crash
+
+import (
+	"slices"
+	"strings"
+)
+
+// Frameworks answer a defect and a deliberate refusal alike, and may log both with a traceback. So a traceback proves
+// nothing, and an exception counts as a defect only if the language's runtime raised it for a mistake in the code.
+var (
+	// runtimeWords are what only a runtime says, and are all that a framework that logs nothing passes on.
+	runtimeWords = lazily(strings.Join([]string{
+		// Go and Rust
+		`runtime error: |interface conversion: |assignment to entry in nil map|\bpanic(?: recovered| serving| in \w|: )`,
+		`' (?:\(\d+\) )?panicked at `,
+		// JavaScript
+		`Cannot (?:read|set) propert(?:y '.*'|ies) of (?:undefined|null)|Cannot destructure property|Maximum call stack size exceeded`,
+		`Cannot convert undefined or null to object|(?:undefined|\w\.\w+|\(\.\.\.\)) is not (?:a function|iterable)`,
+		`ReferenceError: |Cannot access '\w+' before initialization|Invalid (?:array|string) length$|Invalid count value: `,
+		// Python
+		`'\w+' object (?:has no attribute|is not (?:subscriptable|iterable|callable))|unsupported operand type\(s\)`,
+		`(?:list|tuple|string) (?:assignment )?index out of range|maximum recursion depth exceeded|name '\w+' is not defined`,
+		`cannot access local variable|not supported between instances of|unhashable type: |can only concatenate `,
+		`(?:not enough|too many) values to unpack`,
+		// Java and .NET
+		`(?:NullPointer|NullReference|IndexOutOf(?:Bounds|Range)|ClassCast|InvalidCast|DivideByZero)Exception|StackOverflowError`,
+		`Object reference not set to an instance|Cannot invoke ".*" because `,
+	}, "|"))
+
+	// A tool's author could write these too, so they count only behind the words of Python's frameworks. A quoted word by itself
+	// is a KeyError.
+	wrappedPythonWords = lazily(`^Error (?:executing|calling) tool \S+: ` +
+		`(?:(?:float |integer )?(?:floor )?(?:division|modulo)(?: or modulo)? by zero|'[^']*')$`)
+
+	// ValueError, OSError and a library's own errors are left out: they usually say what was wrong with the input.
+	pythonDefect = lazily(`^(?:(?:ZeroDivision|Index|Key|Attribute|Type|Name|UnboundLocal|Recursion|Overflow|Memory)Error\b|` +
+		`(?:AssertionError|StopIteration)$)`)
+
+	frameworkWrapper = lazily(`^[\w.]*Error: Error (?:executing|calling) tool \S`)
+)
+
+// Exception is an exception or a panic in a server's log.
+type Exception struct {
+	Text   string // its type and message
+	Python bool   // it ends a traceback of Python
+	Raised bool   // that traceback ends at a raise statement, so somebody meant it
+}
+
+// IsDefect reports whether the exception is a mistake in the code, and not a way of refusing.
+func (e Exception) IsDefect() bool {
+	return !e.Raised && (SoundsLikeDefect(e.Text) || e.Python && pythonDefect().MatchString(e.Text))
+}
+
+// IsWrapper reports whether a framework raised the exception to pass on the one before it.
+func (e Exception) IsWrapper() bool { return frameworkWrapper().MatchString(e.Text) }
+
+// isQuotedIn reports whether an answer has the exception's message, of which a log may show only the start.
+func (e Exception) isQuotedIn(answer string) bool {
+	_, message, _ := strings.Cut(e.Text, ": ")
+	message = strings.TrimSuffix(message, "…")
+	return message != "" && strings.Contains(answer, message)
+}
+
+// SoundsLikeDefect reports whether the start of a text has the words of a runtime for a mistake in the code.
+func SoundsLikeDefect(text string) bool {
+	return runtimeWords().MatchString(text[:min(len(text), 1000)])
+}
+
+// Exceptions is those of a stretch of a log, in order.
+type Exceptions []Exception
+
+// FirstDefect returns the text of the first that is a defect, or "".
+func (all Exceptions) FirstDefect() string {
+	if i := slices.IndexFunc(all, Exception.IsDefect); i >= 0 {
+		return all[i].Text
+	}
+	return ""
+}
+
+// DefectBehind returns the defect that the text of an error answer passes on, or "". The log decides if it has the exception,
+// and otherwise the answer's words do.
+func (all Exceptions) DefectBehind(answer string) string {
+	for _, e := range all {
+		if e.IsDefect() && e.isQuotedIn(answer) {
+			return e.Text
+		}
+	}
+	meant := slices.ContainsFunc(all, func(e Exception) bool { return e.Raised && e.isQuotedIn(answer) })
+	if !meant && (SoundsLikeDefect(answer) || wrappedPythonWords().MatchString(answer)) {
+		return answer
+	}
+	return ""
+}
