@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/arguments"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/sandbox"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/fuzz"
@@ -120,7 +121,7 @@ func (f *fuzzFlags) prepare(a *app, cmd *cobra.Command, args []string) (target p
 	case f.saved != "":
 		f.Saved, err = fuzz.LoadSaved(f.saved)
 	case f.from != "":
-		f.Recorded, err = fuzz.ReadRecording(f.from)
+		f.Arguments, err = arguments.Read(f.from)
 	}
 	if err != nil {
 		return target, err

@@ -38,9 +38,10 @@ type Generator struct {
 	changes    int                  // how many awkward values have been made
 
 	// Of the value being made.
-	fill   float64 // the chance that an optional property is present
-	budget int     // how many more parts it may have, which ends recursion and absurd minimums
-	sites  []site
+	fill    float64 // the chance that an optional property is present
+	budget  int     // how many more parts it may have, which ends recursion and absurd minimums
+	sites   []site
+	minimal bool
 }
 
 // site is one place in a value, with the rules that hold there.
@@ -67,6 +68,13 @@ func New(schema string, o Options) *Generator {
 // returns its last attempt, so pass the result to Harm before sending it.
 func (g *Generator) Realistic() string { return Encode(g.valid()) }
 
+// Minimal is Realistic with no optional property but the waits, and one item in each array. It returns a decoded value.
+func (g *Generator) Minimal() any {
+	g.minimal = true
+	defer func() { g.minimal = false }()
+	return g.valid()
+}
+
 func (g *Generator) beginValue() {
 	g.budget = maxParts
 	g.sites = g.sites[:0]
@@ -76,6 +84,9 @@ func (g *Generator) valid() any {
 	var value any
 	for range 24 {
 		g.fill = pick(g, []float64{1, 1, 0.7, 0.5, 0.2, 0})
+		if g.minimal {
+			g.fill = 0
+		}
 		g.beginValue()
 		value = g.value([]any{g.root}, nil, "")
 		if Harm(value, g.Scratch) == "" && g.accepts(value) {
@@ -211,7 +222,9 @@ func (g *Generator) hasRoom(path Path) bool {
 
 func (g *Generator) count(s *shape, path Path) int {
 	n := max(s.items.min, s.containsMin)
-	if g.hasRoom(path) {
+	if g.minimal && len(path) < 4 {
+		n = max(n, 1)
+	} else if !g.minimal && g.hasRoom(path) {
 		n = max(n, len(s.prefix), g.rand.IntN(4))
 	}
 	return min(n, s.items.max)

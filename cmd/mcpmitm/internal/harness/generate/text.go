@@ -18,21 +18,43 @@ var words = []string{
 // maxTextLength bounds every made-up string, whatever its schema asks.
 const maxTextLength = 1 << 20
 
-// lastWord returns the noun of a property's name, in the singular: "path" for outputPaths and for FILE_PATH.
-func lastWord(name string) string {
+// Words splits a name into its words, in lower case and in the singular: "output" and "path" for outputPaths and OUTPUT_PATH.
+func Words(name string) []string {
+	var all []string
 	start := 0
-	for i, r := range name {
-		if r == '_' || r == '-' || r == ' ' {
-			start = i + 1
-		} else if unicode.IsUpper(r) && i > 0 && unicode.IsLower(rune(name[i-1])) {
-			start = i
+	for i, r := range name + " " {
+		separates := r == '_' || r == '-' || r == ' '
+		if !separates && (!unicode.IsUpper(r) || i == 0 || !unicode.IsLower(rune(name[i-1]))) {
+			continue
+		}
+		if i > start {
+			all = append(all, singular(strings.ToLower(name[start:i])))
+		}
+		start = i
+		if separates {
+			start++
 		}
 	}
-	word := strings.ToLower(name[start:])
+	return all
+}
+
+func singular(word string) string {
+	if stem, ok := strings.CutSuffix(word, "ies"); ok && len(stem) > 1 {
+		return stem + "y"
+	}
 	if len(word) > 2 && !strings.HasSuffix(word, "ss") {
-		word = strings.TrimSuffix(word, "s")
+		return strings.TrimSuffix(word, "s")
 	}
 	return word
+}
+
+// lastWord returns the noun of a property's name.
+func lastWord(name string) string {
+	all := Words(name)
+	if len(all) == 0 {
+		return ""
+	}
+	return all[len(all)-1]
 }
 
 // IsWait reports whether a property's name says that it holds a time to wait.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/arguments"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/progress"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
@@ -38,8 +39,8 @@ type Options struct {
 	For                   time.Duration
 	Concurrency           int
 	Timeout               time.Duration
-	Revision              wire.Revision // empty for the newest that the server speaks
-	Recorded              Recorded
+	Revision              wire.Revision     // empty for the newest that the server speaks
+	Arguments             *arguments.Source // real values, to which the run adds; may be nil
 
 	DryRun io.Writer // if set, gets the inputs in the server's place, a message a line
 	Saved  *Saved    // if set, is all that is sent
@@ -91,6 +92,7 @@ type Fuzzer struct {
 
 // New returns a fuzzer that has not yet contacted the server.
 func New(o Options) *Fuzzer {
+	o.Arguments = cmp.Or(o.Arguments, &arguments.Source{})
 	safety := report.Safety{
 		Scratch: o.Scratch, StandIns: o.StandIns != nil, Sandbox: o.Sandbox, Ports: o.Ports,
 		Skipped: []string{}, Blocked: []report.Blocked{}, Launched: map[string]int{},

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/arguments"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/corpus"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/generate"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
@@ -122,7 +123,7 @@ func (f *Fuzzer) savedInputs() ([]input, error) {
 		m := wire.Parse(string(call))
 		in := input{subject: s, call: string(call), breakage: saved.Probe, optional: saved.Probe != "" || m.Kind != wire.Request}
 		for _, part := range m.Parts() {
-			_, in.Value = contentOf(&part)
+			in.Value = arguments.Of(&part)
 			if why := generate.Harm(in.Value, f.Scratch); why != "" {
 				return nil, fmt.Errorf("blocked and not sent, for %s", why)
 			}

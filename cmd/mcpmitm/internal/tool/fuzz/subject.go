@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"time"
@@ -56,7 +55,11 @@ func (f *Fuzzer) newSubject(name, schema string, method bool) *subject {
 		f.noteUntested("the refusal of invalid arguments", "the input schema of %s cannot be used for validation, so accepting invalid arguments was not judged", name)
 	}
 	s.generator = f.newGenerator(s)
-	for _, value := range f.Recorded[recordedKey{name, method}] {
+	recorded := f.Arguments.Calls(name)
+	if method {
+		recorded = f.Arguments.Params(name)
+	}
+	for _, value := range recorded {
 		if f.passes(s, value) {
 			s.recorded = append(s.recorded, value)
 		}
@@ -191,10 +194,9 @@ func (f *Fuzzer) chooseTools(tools []driver.Tool) error {
 			return flagerr.ValueErrorf(flag, pattern, "the server has no tool %q%s", pattern, hint)
 		}
 	}
-	byName := func(a, b recordedKey) int { return cmp.Compare(a.name, b.name) }
-	for _, key := range slices.SortedFunc(maps.Keys(f.Recorded), byName) {
-		if !key.method && !slices.Contains(names, key.name) {
-			f.noteUntested("a recorded tool", "the recording calls %s, which the server does not list", key.name)
+	for _, name := range f.Arguments.Tools() {
+		if !slices.Contains(names, name) {
+			f.noteUntested("a recorded tool", "the recording calls %s, which the server does not list", name)
 		}
 	}
 	return nil
