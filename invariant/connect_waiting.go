@@ -188,8 +188,6 @@ func (w *waiting) dueAt(f *failure) time.Duration {
 }
 
 // Due returns the time at which an event of any type would settle a failure that waits for a fall-back, or the zero time.
-//
-// Deprecated: It is exported only for package proxy.
 func (c *Checker) Due() time.Time {
 	due := time.Duration(forever)
 	for _, f := range c.waiting.failures {

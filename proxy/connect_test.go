@@ -117,11 +117,15 @@ func TestAFailureToConnectIsExplainedInEveryMode(t *testing.T) {
 
 func TestAFailedCallIsExplainedInEveryMode(t *testing.T) {
 	t.Parallel()
+	refusing := func(status int, text string) http.HandlerFunc {
+		return func(w http.ResponseWriter, _ *http.Request) { http.Error(w, text, status) }
+	}
+	cutting := func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
 	for want, fail := range map[string]http.HandlerFunc{
-		"connect.broken: the server cut the connection during":                    func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
-		"connect.broken: the server answered 500":                                 func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "oops", 500) },
-		"status 404; the client did not start a new one | Session not found":      func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "Session not found", 404) },
-		"; the client did not start a new one | Bad Request: No valid session ID": func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "Bad Request: No valid session ID", 400) },
+		"connect.broken: the server cut the connection during":                    cutting,
+		"connect.broken: the server answered 500":                                 refusing(500, "oops"),
+		"status 404; the client did not start a new one | Session not found":      refusing(404, "Session not found"),
+		"; the client did not start a new one | Bad Request: No valid session ID": refusing(400, "Bad Request: No valid session ID"),
 	} {
 		for mode, connect := range httpModes {
 			t.Run(mode, func(t *testing.T) {
