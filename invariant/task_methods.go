@@ -14,7 +14,7 @@ var (
 			"whose result has `isError` is `completed`, not `failed`.",
 		Except: "An error from `tasks/result`; a poll that was made before its result.",
 		Hint: "store the final status together with the result; in 2025-11-25, hold tasks/result until then, and add " +
-			"io.modelcontextprotocol/related-task",
+			string(wire.MetaRelatedTask),
 	}
 	badTaskCancel = &Check{
 		ID: "task.bad-cancel", Severity: wire.Error, Basis: wire.Must,
