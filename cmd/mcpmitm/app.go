@@ -15,6 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/term"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/clientconfig"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/progress"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/lossy"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
@@ -30,6 +31,7 @@ type app struct {
 	logLevel  string
 	logFormat string
 	config    string
+	entry     *clientconfig.Launch // the server of --from-config, or nil
 }
 
 func (a *app) addFlags(flags *pflag.FlagSet) {
@@ -46,7 +48,10 @@ func (a *app) setUp(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	a.learnSecrets(cmd)
-	return settingsOf(cmd).Explain(a.startLog())
+	if err := a.startLog(); err != nil {
+		return settingsOf(cmd).Explain(err)
+	}
+	return settingsOf(cmd).Explain(a.readEntry(cmd))
 }
 
 func (a *app) startLog() error {

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
 	"slices"
 
@@ -45,10 +44,11 @@ func (a *app) flagsFromFile(cmd *cobra.Command, args []string) error {
 	// Where --server names the server, the words after -- are a client.
 	serverNamed := flags.Changed("url") || flags.Changed("server") || flags.Changed("intercept") ||
 		flags.Lookup("server") == nil && cmd.ArgsLenAtDash() >= 0 && len(args) > cmd.ArgsLenAtDash()
-	named := flags.Changed("target")
-	if named && serverNamed {
-		return errors.New("there are two servers: give only one of --target, --url and a command")
+	named, fromClient := flags.Changed("target"), flags.Changed("from-config")
+	if serverNamed && (named || fromClient) || named && fromClient {
+		return errTwoServers
 	}
+	serverNamed = serverNamed || fromClient
 	a.config = cmp.Or(a.config, findConfig(cmd))
 	if a.config == "" && named {
 		return flagerr.Errorf("target", "--target needs the file that defines it; name that with --config")

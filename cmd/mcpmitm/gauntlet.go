@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -60,6 +61,7 @@ func (f *gauntletFlags) run(ctx context.Context, a *app, config gauntlet.Config)
 		for _, line := range clean.Output {
 			a.log.Error().Msg(line)
 		}
+		a.explainEntryAfter(strings.Join(clean.Output, "\n"))
 		return fmt.Errorf("%w (recording: %s)", err, clean.Recording)
 	}
 	if err != nil || f.list {

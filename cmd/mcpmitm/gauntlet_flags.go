@@ -193,10 +193,11 @@ func (f *gauntletFlags) readBaseline() error {
 
 func (f *gauntletFlags) chooseServer(a *app) (err error) {
 	c := &f.given
-	given := slices.DeleteFunc([]string{strings.TrimSpace(f.server), f.target.url, f.replay}, func(s string) bool { return s == "" })
+	servers := []string{strings.TrimSpace(f.server), f.target.url, f.target.entry.path, f.replay}
+	given := slices.DeleteFunc(servers, func(s string) bool { return s == "" })
 	switch {
 	case len(given) != 1:
-		return errors.New("give exactly one server: --server 'CMD', --url URL or --replay FILE")
+		return errors.New("give exactly one server: --server 'CMD', --url URL, --from-config FILE or --replay FILE")
 	case f.replay != "" && c.Judge == wire.Server:
 		return errors.New("a recording cannot be judged as a server; give --judge server a --server or a --url")
 	case f.replay != "":
@@ -204,11 +205,11 @@ func (f *gauntletFlags) chooseServer(a *app) (err error) {
 		c.Proxy.Target = proxy.Target{Own: true, Open: func() (proxy.Conn, error) { return server.Open(), nil }}
 		return err
 	}
-	if err := requireLoopback(f.target.url, f.allowHosts); err != nil {
+	c.Proxy.Target, err = f.target.resolve(shellCommand(f.server))
+	if err != nil {
 		return err
 	}
-	c.Proxy.Target, err = f.target.resolve(shellCommand(f.server))
-	return err
+	return requireLoopback(c.Proxy.Target.URL, f.allowHosts)
 }
 
 // shellCommand returns the command that a shell line stands for. A line of plain words needs no shell.

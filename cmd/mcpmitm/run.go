@@ -191,6 +191,7 @@ func (r *run) finish() proxy.Summary {
 		}
 		r.file = nil
 	}
+	r.a.explainEntry(summary.Accounts)
 	for _, sentence := range summary.Unfired {
 		r.a.log.Warn().Msg(sentence)
 	}

@@ -23,19 +23,21 @@ import (
 	"github.com/mcpmitm/mcpmitm/proxy"
 )
 
-// targetFlags say which server to talk to: the command after "--", or a URL with its credentials.
+// targetFlags say which server to talk to: the command after "--", a URL with its credentials, or one that a file names.
 type targetFlags struct {
 	url                   string
 	headers               []string
 	bearer, basic, apiKey string
 	ca                    string
 	named                 namedTarget
+	entry                 entryFlags
 	insecure, pty         bool
 }
 
 func (f *targetFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.url, "url", "", "the server's `URL`, for Streamable HTTP or HTTP+SSE")
 	flags.Var(&f.named, "target", "use the server with this `name` in the configuration file")
+	f.entry.add(flags)
 	flags.StringArrayVar(&f.headers, "header", nil, "send a header to the server, written `'Name: value'` (repeats)")
 	flags.StringVar(&f.bearer, "bearer", "", "send a bearer `token` (or set MCPMITM_BEARER)")
 	flags.StringVar(&f.basic, "basic", "", "send basic credentials, written `user:password` (or set MCPMITM_BASIC)")
@@ -61,6 +63,10 @@ func afterDash(cmd *cobra.Command) []string {
 // resolve makes the target of a command line, or of the flags if that is empty.
 func (f *targetFlags) resolve(command []string) (proxy.Target, error) {
 	switch {
+	case f.entry.launch != nil && (len(command) > 0 || f.url != ""):
+		return proxy.Target{}, errTwoServers
+	case f.entry.launch != nil:
+		return f.entryTarget()
 	case len(command) > 0 && f.url != "":
 		return proxy.Target{}, errors.New("there are two servers: give either --url or a command, not both")
 	case len(command) > 0:
@@ -69,11 +75,18 @@ func (f *targetFlags) resolve(command []string) (proxy.Target, error) {
 		return f.named.target(f.pty)
 	case f.url == "":
 		return proxy.Target{}, errors.New("there is no server: add -- COMMAND for one on stdio, or --url URL")
-	case f.pty:
+	}
+	return f.remoteAt(f.url)
+}
+
+var errTwoServers = errors.New("there are two servers: give only one of --target, --from-config, --url and a command")
+
+func (f *targetFlags) remoteAt(url string) (proxy.Target, error) {
+	if f.pty {
 		return proxy.Target{}, flagerr.Errorf("pty", "--pty is for a server that is a command; leave it out with --url")
 	}
 	t, err := f.remote()
-	t.URL = f.url
+	t.URL = url
 	return t, err
 }
 

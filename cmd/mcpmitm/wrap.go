@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,6 +11,7 @@ import (
 	"github.com/fatih/color"
 	"github.com/spf13/cobra"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/clientconfig"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/wrap"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
@@ -133,20 +133,15 @@ func (f *editFlags) edit(path string) error {
 }
 
 func plan(path string, edit editor, o wrap.Options) (*wrap.Change, error) {
-	text, err := os.ReadFile(path)
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, fmt.Errorf("cannot read %s: %w; mcpmitm wrap, alone, lists the configuration files", path, pathErr.Err)
+	text, err := readClientFile(path)
+	if err != nil {
+		return nil, err
 	}
-	return edit(path, string(text), o)
+	return edit(path, text, o)
 }
 
 func listConfigurations(o wrap.Options) {
-	folders := wrap.Folders{Claude: os.Getenv("CLAUDE_CONFIG_DIR"), Codex: os.Getenv("CODEX_HOME")}
-	// A folder that is not known is not searched.
-	folders.Home, _ = os.UserHomeDir()
-	folders.Config, _ = os.UserConfigDir()
-	folders.Project, _ = os.Getwd()
-	found := wrap.Find(folders)
+	found := clientconfig.Find(clientFolders())
 	for _, l := range found {
 		fmt.Printf("%s: %s\n", display.Paint(colourful(os.Stdout), l.Client, color.Bold), human.Printable(l.Path))
 		change, err := plan(l.Path, wrap.Wrap, o)

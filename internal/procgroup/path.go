@@ -16,6 +16,22 @@ func LookPath(name string) (string, error) {
 	return path, err
 }
 
+// LookPathIn is LookPath for a process that has another PATH, and starts in dir.
+func LookPathIn(name, pathList, dir string) (string, error) {
+	if filepath.Base(name) != name {
+		return name, nil
+	}
+	for _, folder := range filepath.SplitList(pathList) {
+		if !filepath.IsAbs(folder) {
+			folder = filepath.Join(dir, folder)
+		}
+		if path, err := exec.LookPath(filepath.Join(folder, name)); err == nil {
+			return path, nil
+		}
+	}
+	return "", exec.ErrNotFound
+}
+
 // Command is exec.Command, with the program found by LookPath.
 func Command(argv []string) *exec.Cmd {
 	cmd := exec.Command(argv[0], argv[1:]...)

@@ -22,9 +22,20 @@ func (e *StartError) Error() string { return e.cause + "; " + e.remedy }
 func (e *StartError) Unwrap() error { return e.err }
 
 // CheckStart returns a *StartError if it is plain without trying that a program cannot be started.
-func CheckStart(name string) error {
-	if _, err := LookPath(name); err != nil {
-		return ExplainStart(name, "", err)
+func CheckStart(name string) error { return CheckStartIn(name, "") }
+
+// CheckStartIn is CheckStart for a program that starts in a folder, which is empty for the current one.
+func CheckStartIn(name, dir string) error {
+	program := name
+	if dir != "" && filepath.Base(name) != name && !filepath.IsAbs(name) {
+		program = filepath.Join(dir, name)
+	}
+	_, err := LookPath(program)
+	if err == nil && dir != "" {
+		_, err = os.Stat(dir)
+	}
+	if err != nil {
+		return ExplainStart(name, dir, err)
 	}
 	return nil
 }

@@ -33,7 +33,7 @@ func (f *File) Apply(cmd *cobra.Command, serverNamed bool, lookup func(string) (
 	for c := cmd; c != nil; c = c.Parent() {
 		entries = append(entries, f.sections[c]...)
 	}
-	choosesServer := func(e entry) bool { return e.key == "url" || e.key == "target" || e.key == "server" }
+	choosesServer := func(e entry) bool { return slices.Contains([]string{"url", "target", "server", "from-config"}, e.key) }
 	if target := a.flags.Lookup("target"); target != nil {
 		if i := slices.IndexFunc(entries, choosesServer); i >= 0 && entries[i].key == "target" && !serverNamed {
 			if err := a.set(entries[i]); err != nil {

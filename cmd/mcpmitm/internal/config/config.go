@@ -133,12 +133,12 @@ func (f *File) readTargets(node *yaml.Node, known []string) error {
 			if !slices.Contains(known, e.key) || e.key == "target" {
 				return f.unknown(e, "target "+t.key, known)
 			}
-			if (e.key == "url" || e.key == "command") && !isNull(e.value) {
+			if slices.Contains([]string{"url", "command", "from-config"}, e.key) && !isNull(e.value) {
 				places++
 			}
 		}
 		if places != 1 {
-			return f.errorf(t.line, "target %s needs either command or url", t.key)
+			return f.errorf(t.line, "target %s needs either command or url, or else from-config", t.key)
 		}
 		f.targets[t.key] = entries
 	}

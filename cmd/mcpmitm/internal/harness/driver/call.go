@@ -18,7 +18,7 @@ func (c *Client) NextID() wire.ID { return wire.ID(strconv.FormatInt(c.lastID.Ad
 // Start sends a request without waiting for its answer.
 func (c *Client) Start(method, params string) (*Pending, string) {
 	p := c.Expect(c.NextID())
-	raw := Request(c.Revision, p.ID, method, params)
+	raw := request(c.Revision, c.declared(), p.ID, method, params)
 	c.Send(raw)
 	return p, raw
 }
@@ -31,7 +31,7 @@ func (c *Client) Call(ctx context.Context, method, params string) Reply {
 
 // CallAs is Call with an id of the caller's.
 func (c *Client) CallAs(ctx context.Context, id wire.ID, method, params string) Reply {
-	raw := Request(c.Revision, id, method, params)
+	raw := request(c.Revision, c.declared(), id, method, params)
 	retry := NewBackoff(c.options.Timeout)
 	for {
 		p := c.Expect(id)

@@ -33,12 +33,19 @@ var ErrRefused = errors.New("the server refused")
 
 // Options say how a Client behaves.
 type Options struct {
-	Revision  wire.Revision              // to offer; empty for the newest that the server speaks
-	Timeout   time.Duration              // for each call
-	Once      bool                       // Connect does not wait for a server that cannot be reached
-	OnMessage func(*wire.Message)        // sees all that the server sends, one at a time, before any caller does
-	Answer    func(*wire.Message) string // responds to the server's requests; nil for the package's Answer
-	Secrets   *secret.Set                // are masked in what is meant for a person; may be nil
+	Revision  wire.Revision       // to offer; empty for the newest that the server speaks
+	Timeout   time.Duration       // for each call
+	Once      bool                // Connect does not wait for a server that cannot be reached
+	OnMessage func(*wire.Message) // sees all that the server sends, one at a time, before any caller does
+	Secrets   *secret.Set         // are masked in what is meant for a person; may be nil
+
+	// Answer responds to the server's requests; nil for the package's Answer. It must not block: if it returns "", its owner
+	// sends the response later.
+	Answer func(*wire.Message) string
+	// Declare returns the client's capabilities in a revision, as JSON; nil declares none.
+	Declare func(wire.Revision) string
+	// ProbeTimeout is how long Connect waits to learn whether the server is of the stateless era; zero for Timeout.
+	ProbeTimeout time.Duration
 }
 
 // Client is one session. It is safe for concurrent use once the handshake is over.
@@ -124,7 +131,7 @@ func (c *Client) read() {
 				c.options.OnMessage(&m)
 			}
 			if m.Kind == wire.Request {
-				c.Send(c.options.Answer(&m))
+				c.answer(&m)
 			} else if m.ID != "" && m.Method == "" {
 				c.deliver(m)
 			}
@@ -132,7 +139,21 @@ func (c *Client) read() {
 	}
 }
 
-// Answer returns the response to a request of the server. The driver declares no capabilities, so it serves only ping.
+func (c *Client) answer(request *wire.Message) {
+	if response := c.options.Answer(request); response != "" {
+		c.Send(response)
+	}
+}
+
+// declared returns the client's own capabilities.
+func (c *Client) declared() string {
+	if c.options.Declare == nil {
+		return "{}"
+	}
+	return c.options.Declare(c.Revision)
+}
+
+// Answer returns the response to a request of the server. A client that declares no capabilities serves only ping.
 func Answer(request *wire.Message) string {
 	if request.Method == "ping" {
 		return wire.BuildResult(request.ID, "{}")

@@ -27,6 +27,20 @@ func Connect(ctx context.Context, dial func() (Conn, error), options Options) (*
 	}
 }
 
+// ConnectAndList is Connect, and then Tools. If there is no error, the caller must close the client.
+func ConnectAndList(ctx context.Context, dial func() (Conn, error), options Options) (*Client, []Tool, error) {
+	c, err := Connect(ctx, dial, options)
+	if err != nil {
+		return nil, nil, err
+	}
+	tools, err := c.Tools(ctx)
+	if err != nil {
+		c.Close()
+		return nil, tools, err
+	}
+	return c, tools, nil
+}
+
 // mayComeUp reports whether an error is that of an HTTP server that may only be slow to start.
 func mayComeUp(err error) bool {
 	unreachable, ok := errors.AsType[*mcphttp.UnreachableError](err)
@@ -41,7 +55,7 @@ func connect(ctx context.Context, dial func() (Conn, error), options Options) (*
 	c := New(conn, options)
 	switch {
 	case options.Revision == "":
-		err = c.discover(ctx, wire.RevisionsWith(wire.Stateless))
+		err = c.probe(ctx)
 	case options.Revision.Has(wire.Stateless):
 		err = c.discover(ctx, []wire.Revision{options.Revision})
 	default:
@@ -61,6 +75,16 @@ func connect(ctx context.Context, dial func() (Conn, error), options Options) (*
 	}
 	c.Close()
 	return nil, fmt.Errorf("the handshake in revision %s failed: %w", c.Revision, err)
+}
+
+// probe is discover for a server of either era. One of the older era may leave it unanswered.
+func (c *Client) probe(ctx context.Context) error {
+	if c.options.ProbeTimeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, c.options.ProbeTimeout)
+		defer cancel()
+	}
+	return c.discover(ctx, wire.RevisionsWith(wire.Stateless))
 }
 
 // discover settles on the newest of some stateless revisions, given oldest first, that the server supports.
@@ -92,7 +116,7 @@ func lists(revisions gjson.Result, r wire.Revision) bool {
 
 // Initialize makes the legacy handshake, offering the client's revision and taking the server's.
 func (c *Client) Initialize(ctx context.Context) error {
-	reply := c.Call(ctx, "initialize", InitializeParams(c.Revision))
+	reply := c.Call(ctx, "initialize", initializeParams(c.Revision, c.declared()))
 	if err := reply.failure(); err != nil {
 		return err
 	}

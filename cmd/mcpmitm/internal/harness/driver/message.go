@@ -15,9 +15,13 @@ const clientInfo = `{"name":"mcpmitm","version":"1"}`
 
 // Request writes a request. Params is a JSON object or ""; in a stateless revision it gains the _meta that is required.
 func Request(revision wire.Revision, id wire.ID, method, params string) string {
+	return request(revision, "{}", id, method, params)
+}
+
+func request(revision wire.Revision, capabilities string, id wire.ID, method, params string) string {
 	if revision.Has(wire.Stateless) {
 		params = withMeta(params, wire.MetaVersion.Member(wire.Quote(string(revision)))+","+
-			wire.MetaClientCapabilities.Member("{}")+","+wire.MetaClientInfo.Member(clientInfo))
+			wire.MetaClientCapabilities.Member(capabilities)+","+wire.MetaClientInfo.Member(clientInfo))
 	}
 	return wire.BuildRequest(id, method, params)
 }
@@ -53,8 +57,10 @@ func ToolParams(name, arguments string) string {
 }
 
 // InitializeParams returns the params of an initialize that offers a revision.
-func InitializeParams(revision wire.Revision) string {
-	return `{"protocolVersion":` + wire.Quote(string(revision)) + `,"capabilities":{},"clientInfo":` + clientInfo + `}`
+func InitializeParams(revision wire.Revision) string { return initializeParams(revision, "{}") }
+
+func initializeParams(revision wire.Revision, capabilities string) string {
+	return `{"protocolVersion":` + wire.Quote(string(revision)) + `,"capabilities":` + capabilities + `,"clientInfo":` + clientInfo + `}`
 }
 
 // Initialized is the notification that ends the handshake.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/clientconfig"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/loopback"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
@@ -18,8 +19,8 @@ const (
 )
 
 var (
-	urlKeys    = []string{"httpUrl", "serverUrl", "url"}
-	headerKeys = []string{"headers", "http_headers"}
+	urlKeys    = clientconfig.URLKeys
+	headerKeys = clientconfig.HeaderKeys
 	httpTypes  = []string{"http", "sse", "streamable-http", "streamable_http", "streamableHttp"}
 	// anyTransport lists the settings that mean the same for a server on stdio.
 	anyTransport = []string{
@@ -56,58 +57,58 @@ func (f earlierForm) valid() bool {
 
 // bridge turns a server with a URL into one that the client reaches through the proxy on stdio.
 func (c *config) bridge(e *entry, o Options) (edits []edit, obstacle string) {
-	i := slices.IndexFunc(urlKeys, func(key string) bool { return e.get(key) != nil })
-	if i < 0 || !e.get(urlKeys[i]).isString {
+	i := slices.IndexFunc(urlKeys, func(key string) bool { return e.Get(key) != nil })
+	if i < 0 || !e.Get(urlKeys[i]).IsString {
 		return nil, "it has neither a command nor a URL"
 	}
-	address, kind := e.get(urlKeys[i]), e.get("type")
+	address, kind := e.Get(urlKeys[i]), e.Get("type")
 	var headers *member
-	for _, m := range e.members {
-		switch isHeaders := slices.Contains(headerKeys, m.key); {
-		case m == address, slices.Contains(anyTransport, m.key), isHeaders && c.raw(m.span) == "{}":
+	for _, m := range e.Members {
+		switch isHeaders := slices.Contains(headerKeys, m.Key); {
+		case m == address, slices.Contains(anyTransport, m.Key), isHeaders && c.Raw(m.Span) == "{}":
 		case isHeaders && headers == nil && c.canJoinHeaders(m):
 			headers = m
 		default:
-			return nil, fmt.Sprintf("a bridge would lose its %q", m.key) + useReverseProxy
+			return nil, fmt.Sprintf("a bridge would lose its %q", m.Key) + useReverseProxy
 		}
 	}
-	u, err := url.Parse(address.text)
+	u, err := url.Parse(address.Text)
 	otherScheme := err == nil && u.Scheme != "" && u.Scheme != "http" && u.Scheme != "https"
 	local := err == nil && loopback.IsHost(u.Hostname())
-	secretURL := secret.MaskURL(address.text) != address.text
+	secretURL := secret.MaskURL(address.Text) != address.Text
 	switch {
-	case kind != nil && !slices.Contains(httpTypes, kind.text), otherScheme:
+	case kind != nil && !slices.Contains(httpTypes, kind.Text), otherScheme:
 		return nil, "the proxy bridges only Streamable HTTP and HTTP+SSE"
-	case !strings.Contains(c.raw(address.keySpan), address.key), kind != nil && !strings.Contains(c.raw(kind.span), kind.text):
+	case !strings.Contains(c.Raw(address.KeySpan), address.Key), kind != nil && !strings.Contains(c.Raw(kind.Span), kind.Text):
 		return nil, "its settings are spelt with escapes, which unwrap could not restore; spell them plainly"
 	case len(o.Servers) == 0 && !secretURL && !holdsCredential(headers) && !local:
 		return nil, "a remote server may sign in with OAuth, which a bridge cannot; if this one does not, add " +
-			human.ShellJoin("--server", e.name)
+			human.ShellJoin("--server", e.Name)
 	}
-	was := earlierForm{urlKey: address.key}
+	was := earlierForm{urlKey: address.Key}
 	if kind != nil {
-		was.kind = kind.text
-		edits = append(edits, c.respell(kind.span, kind.text, "stdio"))
+		was.kind = kind.Text
+		edits = append(edits, c.respell(kind.Span, kind.Text, "stdio"))
 	}
 	if headers != nil {
-		was.headerKey = headers.key
-		edits = append(edits, c.respell(headers.keySpan, headers.key, "env"), c.joinHeaders(headers))
+		was.headerKey = headers.Key
+		edits = append(edits, c.respell(headers.KeySpan, headers.Key, "env"), c.joinHeaders(headers))
 	}
 	argument := address
 	if secretURL {
 		argument = nil
 	}
-	edits = append(edits, c.respell(address.keySpan, address.key, "command"), edit{address.span, quote(o.Program)},
+	edits = append(edits, c.respell(address.KeySpan, address.Key, "command"), edit{address.Span, quote(o.Program)},
 		c.addSetting(address, "args", list(c.proxyArgs(e, o, was.String(), "--url", argument))))
 	if !secretURL {
 		return edits, ""
 	}
-	variable := quote(urlVariable) + ": " + c.raw(address.span)
-	if c.toml {
-		variable = urlVariable + " = " + c.raw(address.span)
+	variable := quote(urlVariable) + ": " + c.Raw(address.Span)
+	if c.TOML {
+		variable = urlVariable + " = " + c.Raw(address.Span)
 	}
 	if headers != nil {
-		first := headers.fields[0].begin
+		first := headers.Fields[0].Begin
 		return append(edits, insert(first, variable+","+c.gap(first))), ""
 	}
 	return append(edits, c.addSetting(address, "env", "{"+variable+"}")), ""
@@ -116,35 +117,35 @@ func (c *config) bridge(e *entry, o Options) (edits []edit, obstacle string) {
 // unbridge undoes bridge.
 func (c *config) unbridge(e *entry, w *wrapped) (edits []edit, obstacle string) {
 	was := parseEarlierForm(w.was)
-	env, target := e.get("env"), w.args.items[w.target]
-	address, headers := env.field(urlVariable), env.field(headerVariable)
+	env, target := e.Get("env"), w.args.Items[w.target]
+	address, headers := env.Field(urlVariable), env.Field(headerVariable)
 	if !w.urlInEnv {
 		address = nil
 	}
 	known := slices.DeleteFunc([]*member{address, headers}, func(m *member) bool { return m == nil })
 	hadHeaders := was.headerKey != ""
 	lostVariable := w.urlInEnv && address == nil || hadHeaders && env != nil && headers == nil
-	gainedVariable := (w.urlInEnv || hadHeaders) && env != nil && len(env.fields) != len(known) ||
+	gainedVariable := (w.urlInEnv || hadHeaders) && env != nil && len(env.Fields) != len(known) ||
 		w.urlInEnv && !hadHeaders && headers != nil
 	switch {
-	case !was.valid() || strings.HasPrefix(target.text, "--url="):
+	case !was.valid() || strings.HasPrefix(target.Text, "--url="):
 		return nil, "it was bridged by hand, so its earlier form is not known; put its URL back by hand"
 	case lostVariable || gainedVariable:
 		return nil, fmt.Sprintf(`its "env" is no longer one inline list of %s and %s, as wrap wrote it; make it so`,
 			urlVariable, headerVariable)
 	case address != nil:
-		target = address.value
+		target = address.Value
 	}
-	edits = []edit{{w.command.span, c.raw(target.span)}, c.respell(w.command.keySpan, "command", was.urlKey)}
-	if m := e.get("type"); m != nil && was.kind != "" {
-		edits = append(edits, c.respell(m.span, "stdio", was.kind))
+	edits = []edit{{w.command.Span, c.Raw(target.Span)}, c.respell(w.command.KeySpan, "command", was.urlKey)}
+	if m := e.Get("type"); m != nil && was.kind != "" {
+		edits = append(edits, c.respell(m.Span, "stdio", was.kind))
 	}
 	added := []*member{w.args}
 	switch {
 	case hadHeaders && headers != nil:
-		edits = append(edits, c.respell(env.keySpan, "env", was.headerKey), c.splitHeaders(headers))
-		if address != nil && address.begin < headers.begin {
-			edits = append(edits, c.remove(span{address.begin, address.end})...)
+		edits = append(edits, c.respell(env.KeySpan, "env", was.headerKey), c.splitHeaders(headers))
+		if address != nil && address.Begin < headers.Begin {
+			edits = append(edits, c.remove(span{Start: address.Begin, End: address.End})...)
 		} else if address != nil {
 			edits = append(edits, c.removeSetting(headers, address)...)
 		}
@@ -165,6 +166,6 @@ func (c *config) unbridge(e *entry, w *wrapped) (edits []edit, obstacle string) 
 // joined returns two neighbours as one member, so that no comma is removed twice.
 func joined(first, second *member) *member {
 	both := *first
-	both.end = second.end
+	both.End = second.End
 	return &both
 }

@@ -52,7 +52,7 @@ func (c *Change) Save() error {
 // which often hold secrets.
 func (c *Change) Diff() []string {
 	plain := func(text string) []byte {
-		return []byte(secret.MaskLists(strings.ReplaceAll(strings.TrimPrefix(text, bom), "\r\n", "\n")))
+		return []byte(secret.MaskLists(strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")))
 	}
 	var lines []string
 	number, adjoins := 0, false

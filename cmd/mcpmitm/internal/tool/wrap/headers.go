@@ -10,37 +10,29 @@ import (
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 )
 
-// field returns a member of a setting that may be absent, or nil.
-func (m *member) field(key string) *member {
-	if m == nil {
-		return nil
-	}
-	return (&entry{members: m.fields}).get(key)
-}
-
 func holdsCredential(headers *member) bool {
-	return headers != nil && slices.ContainsFunc(headers.fields, func(f *member) bool {
-		return secret.NewMasker().Caller(http.Header{http.CanonicalHeaderKey(f.key): {f.text}}, nil) != ""
+	return headers != nil && slices.ContainsFunc(headers.Fields, func(f *member) bool {
+		return secret.NewMasker().Caller(http.Header{http.CanonicalHeaderKey(f.Key): {f.Text}}, nil) != ""
 	})
 }
 
 // canJoinHeaders reports whether headers fit into one variable from which splitHeaders gives back their bytes.
 func (c *config) canJoinHeaders(headers *member) bool {
 	unfit := func(f *member) bool {
-		return !f.isString || !httpguts.ValidHeaderFieldName(f.key) || !httpguts.ValidHeaderFieldValue(f.text) ||
-			!strings.Contains(c.raw(f.keySpan), f.key) || f.begin != f.keySpan.start
+		return !f.IsString || !httpguts.ValidHeaderFieldName(f.Key) || !httpguts.ValidHeaderFieldValue(f.Text) ||
+			!strings.Contains(c.Raw(f.KeySpan), f.Key) || f.Begin != f.KeySpan.Start
 	}
-	keyHasEscapes := !strings.Contains(c.raw(headers.keySpan), headers.key)
-	if len(headers.fields) == 0 || keyHasEscapes || slices.ContainsFunc(headers.fields, unfit) {
+	keyHasEscapes := !strings.Contains(c.Raw(headers.KeySpan), headers.Key)
+	if len(headers.Fields) == 0 || keyHasEscapes || slices.ContainsFunc(headers.Fields, unfit) {
 		return false
 	}
-	return c.headerMembers(headers.fields[0], headerLines(headers)) == c.raw(c.joinHeaders(headers).span)
+	return c.headerMembers(headers.Fields[0], headerLines(headers)) == c.Raw(c.joinHeaders(headers).Span)
 }
 
 func headerLines(headers *member) string {
 	var lines []string
-	for _, f := range headers.fields {
-		lines = append(lines, f.key+": "+f.text)
+	for _, f := range headers.Fields {
+		lines = append(lines, f.Key+": "+f.Text)
 	}
 	return strings.Join(lines, "\n")
 }
@@ -48,25 +40,25 @@ func headerLines(headers *member) string {
 // joinHeaders makes one variable of all the headers, with a line for each.
 // A client fills in ${…} there as it does in a header.
 func (c *config) joinHeaders(headers *member) edit {
-	first, last := headers.fields[0], headers.fields[len(headers.fields)-1]
-	key := c.respell(first.keySpan, first.key, headerVariable).text
-	return edit{span{first.begin, last.end}, key + c.text[first.keySpan.end:first.start] + quote(headerLines(headers))}
+	first, last := headers.Fields[0], headers.Fields[len(headers.Fields)-1]
+	key := c.respell(first.KeySpan, first.Key, headerVariable).Text
+	return edit{span{Start: first.Begin, End: last.End}, key + c.Text[first.KeySpan.End:first.Start] + quote(headerLines(headers))}
 }
 
 func (c *config) splitHeaders(variable *member) edit {
-	return edit{span{variable.begin, variable.end}, c.headerMembers(variable, variable.text)}
+	return edit{span{Start: variable.Begin, End: variable.End}, c.headerMembers(variable, variable.Text)}
 }
 
 // headerMembers writes a member for each "Name: value" line, laid out like the given one.
 func (c *config) headerMembers(like *member, lines string) string {
-	assign, separator := c.text[like.keySpan.end:like.start], ","+c.gap(like.begin)
+	assign, separator := c.Text[like.KeySpan.End:like.Start], ","+c.gap(like.Begin)
 	if separator == ", " && !strings.HasSuffix(assign, " ") {
 		separator = ","
 	}
 	var members []string
 	for line := range strings.SplitSeq(lines, "\n") {
 		name, text, _ := strings.Cut(line, ":")
-		members = append(members, c.respell(like.keySpan, like.key, name).text+assign+quote(strings.TrimPrefix(text, " ")))
+		members = append(members, c.respell(like.KeySpan, like.Key, name).Text+assign+quote(strings.TrimPrefix(text, " ")))
 	}
 	return strings.Join(members, separator)
 }

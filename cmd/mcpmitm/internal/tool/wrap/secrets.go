@@ -10,8 +10,8 @@ import (
 
 // learnSecrets adds to a set those of every server, since a diff may show the line of one that is not changed.
 func (c *config) learnSecrets(secrets *secret.Set, program string) {
-	for _, e := range c.entries {
-		for _, m := range e.members {
+	for _, e := range c.Entries {
+		for _, m := range e.Members {
 			learnFromSetting(secrets, m)
 		}
 		if w := asWrapped(e, program); w != nil {
@@ -24,22 +24,22 @@ func (c *config) learnSecrets(secrets *secret.Set, program string) {
 
 func learnFromSetting(secrets *secret.Set, m *member) {
 	var words []string
-	for _, item := range m.items {
-		words = append(words, item.text)
+	for _, item := range m.Items {
+		words = append(words, item.Text)
 	}
-	secrets.AddTarget(wire.Target{Command: words, URL: m.text})
-	for _, f := range m.fields {
+	secrets.AddTarget(wire.Target{Command: words, URL: m.Text})
+	for _, f := range m.Fields {
 		switch {
-		case strings.Contains(f.text, "${"): // the client fills in the secret, and the reference is none
-		case f.key == headerVariable:
-			for line := range strings.SplitSeq(f.text, "\n") {
+		case strings.Contains(f.Text, "${"): // the client fills in the secret, and the reference is none
+		case f.Key == headerVariable:
+			for line := range strings.SplitSeq(f.Text, "\n") {
 				name, text, _ := strings.Cut(line, ":")
 				secrets.AddHeaders(http.Header{name: {strings.TrimSpace(text)}})
 			}
-		case strings.HasSuffix(strings.ToLower(m.key), "headers"):
-			secrets.AddHeaders(http.Header{f.key: {f.text}})
+		case strings.HasSuffix(strings.ToLower(m.Key), "headers"):
+			secrets.AddHeaders(http.Header{f.Key: {f.Text}})
 		default:
-			secrets.AddEnvironment([]string{f.key + "=" + f.text})
+			secrets.AddEnvironment([]string{f.Key + "=" + f.Text})
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/clientconfig"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
@@ -63,7 +64,7 @@ func Wrap(path, text string, o Options) (*Change, error) {
 		switch {
 		case w != nil:
 			return c.rewrap(w, o), ""
-		case e.get("command") != nil:
+		case e.Get("command") != nil:
 			return c.wrapCommand(e, o)
 		}
 		return c.bridge(e, o)
@@ -81,22 +82,23 @@ func Unwrap(path, text string, o Options) (*Change, error) {
 }
 
 func change(path, text string, o Options, plan func(*config, *entry, *wrapped) ([]edit, string)) (*Change, error) {
-	c, err := parse(path, text)
+	file, err := clientconfig.Parse(path, text)
 	if err != nil {
 		return nil, err
 	}
+	c := &config{file}
 	result := &Change{Path: path, Old: text, secrets: cmp.Or(o.Secrets, secret.NewSet())}
 	c.learnSecrets(result.secrets, o.Program)
 	var names []string
 	var all []edit
-	for _, e := range c.entries {
-		names = append(names, e.name)
-		if len(o.Servers) > 0 && !slices.Contains(o.Servers, e.name) {
+	for _, e := range c.Entries {
+		names = append(names, e.Name)
+		if len(o.Servers) > 0 && !slices.Contains(o.Servers, e.Name) {
 			continue
 		}
 		w := asWrapped(e, o.Program)
 		edits, obstacle := plan(c, e, w)
-		s := Server{Name: e.name, Project: e.project, Wrapped: w != nil, Changed: len(edits) > 0, Obstacle: obstacle}
+		s := Server{Name: e.Name, Project: e.Project, Wrapped: w != nil, Changed: len(edits) > 0, Obstacle: obstacle}
 		if w != nil {
 			s.Faults = secret.Masked(result.secrets, w.faults)
 		}
@@ -116,30 +118,30 @@ func change(path, text string, o Options, plan func(*config, *entry, *wrapped) (
 // proxyArgs returns the proxy's arguments as raw strings. The target, if there is one, keeps its own spelling, for unwrap
 // to move back.
 func (c *config) proxyArgs(e *entry, o Options, was, flag string, target *member) []string {
-	raws := append([]string{quote("--name"), quote(e.name)}, faultFlags(o.Faults)...)
+	raws := append([]string{quote("--name"), quote(e.Name)}, faultFlags(o.Faults)...)
 	if was != "" {
 		raws = append(raws, quote("--"+WasFlag+"="+was))
 	}
 	if target != nil {
-		raws = append(raws, quote(flag), c.raw(target.span))
+		raws = append(raws, quote(flag), c.Raw(target.Span))
 	}
 	return raws
 }
 
 func (c *config) wrapCommand(e *entry, o Options) (edits []edit, obstacle string) {
-	command, args := e.get("command"), e.get("args")
+	command, args := e.Get("command"), e.Get("args")
 	switch {
-	case !command.isString || command.text == "":
+	case !command.IsString || command.Text == "":
 		return nil, `its "command" is not the name of a program; put the program there and its arguments in "args"`
-	case args != nil && (!strings.HasPrefix(c.raw(args.span), "[") || !allStrings(args.items)):
+	case args != nil && (!strings.HasPrefix(c.Raw(args.Span), "[") || !allStrings(args.Items)):
 		return nil, `its "args" is not a list of strings; make it one`
-	case isCommandLine(command.text):
+	case isCommandLine(command.Text):
 		return nil, `its "command" is a whole command line, which the proxy would not split; move the arguments to "args"`
 	case args == nil:
 		newArgs := list(c.proxyArgs(e, o, hadNoArgs, "--", command))
-		return []edit{{command.span, quote(o.Program)}, c.addSetting(command, "args", newArgs)}, ""
+		return []edit{{command.Span, quote(o.Program)}, c.addSetting(command, "args", newArgs)}, ""
 	}
-	return []edit{{command.span, quote(o.Program)}, c.prepend(args.value, c.proxyArgs(e, o, "", "--", command))}, ""
+	return []edit{{command.Span, quote(o.Program)}, c.prepend(args.Value, c.proxyArgs(e, o, "", "--", command))}, ""
 }
 
 // isCommandLine tells "npx -y server", which some clients split, from a path with spaces in it.

@@ -27,26 +27,26 @@ type wrapped struct {
 // asWrapped reads an entry that wrap, or a user, has made run the proxy. It returns nil for any other, including one whose
 // server is another command of mcpmitm's, such as replay.
 func asWrapped(e *entry, program string) *wrapped {
-	w := &wrapped{command: e.get("command"), args: e.get("args")}
-	if w.command == nil || w.args == nil || len(w.args.items) == 0 || !allStrings(w.args.items) {
+	w := &wrapped{command: e.Get("command"), args: e.Get("args")}
+	if w.command == nil || w.args == nil || len(w.args.Items) == 0 || !allStrings(w.args.Items) {
 		return nil
 	}
-	items := w.args.items
-	file := strings.ToLower(w.command.text[strings.LastIndexAny(w.command.text, `/\`)+1:])
-	runsMcpmitm := w.command.text == program || strings.HasPrefix(file, "mcpmitm")
-	asProxy := items[0].text == "proxy" || strings.HasPrefix(items[0].text, "-")
+	items := w.args.Items
+	file := strings.ToLower(w.command.Text[strings.LastIndexAny(w.command.Text, `/\`)+1:])
+	runsMcpmitm := w.command.Text == program || strings.HasPrefix(file, "mcpmitm")
+	asProxy := items[0].Text == "proxy" || strings.HasPrefix(items[0].Text, "-")
 	if !runsMcpmitm || !asProxy {
 		return nil
 	}
 	for i := 0; i < len(items); i++ {
-		flag, text, joined := strings.Cut(items[i].text, "=")
+		flag, text, joined := strings.Cut(items[i].Text, "=")
 		start := i
 		if !joined && slices.Contains([]string{"--", "--url", "--name", "--fault", "--" + WasFlag}, flag) {
 			i++
 			if i == len(items) {
 				return nil
 			}
-			text = items[i].text
+			text = items[i].Text
 		}
 		switch flag {
 		case "--":
@@ -79,19 +79,19 @@ func asWrapped(e *entry, program string) *wrapped {
 }
 
 func allStrings(items []value) bool {
-	return !slices.ContainsFunc(items, func(v value) bool { return !v.isString })
+	return !slices.ContainsFunc(items, func(v value) bool { return !v.IsString })
 }
 
 func (c *config) unwrap(e *entry, w *wrapped) (edits []edit, obstacle string) {
 	if w.bridged {
 		return c.unbridge(e, w)
 	}
-	edits = []edit{{w.command.span, c.raw(w.args.items[w.target].span)}}
-	if w.was == hadNoArgs && w.target == len(w.args.items)-1 {
+	edits = []edit{{w.command.Span, c.Raw(w.args.Items[w.target].Span)}}
+	if w.was == hadNoArgs && w.target == len(w.args.Items)-1 {
 		return append(edits, c.removeSetting(w.command, w.args)...), ""
 	}
-	for _, item := range w.args.items[:w.target+1] {
-		edits = append(edits, c.remove(item.span)...)
+	for _, item := range w.args.Items[:w.target+1] {
+		edits = append(edits, c.remove(item.Span)...)
 	}
 	return edits, ""
 }
@@ -99,22 +99,22 @@ func (c *config) unwrap(e *entry, w *wrapped) (edits []edit, obstacle string) {
 // rewrap brings a wrapped entry up to date, and leaves alone the flags that the user has added.
 func (c *config) rewrap(w *wrapped, o Options) []edit {
 	var edits []edit
-	if w.command.text != o.Program {
-		edits = append(edits, edit{w.command.span, quote(o.Program)})
+	if w.command.Text != o.Program {
+		edits = append(edits, edit{w.command.Span, quote(o.Program)})
 	}
 	if len(o.Faults) == 0 || slices.Equal(o.Faults, w.faults) {
 		return edits
 	}
 	for _, i := range w.faultItems {
-		if items := w.args.items; i > w.target { // the last item has no comma after it, and must leave none
-			edits = append(edits, edit{span: span{items[i-1].end, items[i].end}})
+		if items := w.args.Items; i > w.target { // the last item has no comma after it, and must leave none
+			edits = append(edits, edit{Span: span{Start: items[i-1].End, End: items[i].End}})
 		} else {
-			edits = append(edits, c.remove(items[i].span)...)
+			edits = append(edits, c.remove(items[i].Span)...)
 		}
 	}
-	flag := w.args.items[w.targetFlag]
-	separator := "," + c.gap(flag.start)
-	return append(edits, insert(flag.start, strings.Join(faultFlags(o.Faults), separator)+separator))
+	flag := w.args.Items[w.targetFlag]
+	separator := "," + c.gap(flag.Start)
+	return append(edits, insert(flag.Start, strings.Join(faultFlags(o.Faults), separator)+separator))
 }
 
 func faultFlags(faults []string) []string {

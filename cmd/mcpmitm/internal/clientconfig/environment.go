@@ -1,0 +1,143 @@
+package clientconfig
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/textfile"
+)
+
+// environment sets Env and Withheld: what the client passes on of its own, then the entry's envFile, then its env.
+func (r *reading) environment() {
+	r.Env = []string{} // nil would mean all of ours
+	alsoPassed := r.list("env_vars")
+	for _, variable := range r.Environ {
+		name, value, _ := strings.Cut(variable, "=")
+		if r.Client.passesOn(name, value) || slices.Contains(alsoPassed, name) {
+			r.Env = append(r.Env, variable)
+		}
+	}
+	for _, variable := range r.Client.adds {
+		name, value, _ := strings.Cut(variable, "=")
+		r.setVariable(name, strings.ReplaceAll(value, "${workspaceFolder}", r.workspace))
+	}
+	if path := r.text("envFile"); path != "" {
+		r.readEnvFile(r.absolute(path))
+	}
+	own := r.table(envKeys...)
+	for _, name := range slices.Sorted(maps.Keys(own)) {
+		if own[name] == nil {
+			r.unsetVariable(name)
+			continue
+		}
+		value := r.scalar("env", own[name])
+		if inherited, set := lookup(r.Env, name); set && r.Client.appendsPath && sameName(name, "PATH") {
+			value = inherited + string(os.PathListSeparator) + value
+		}
+		r.setVariable(name, value)
+	}
+	r.Secrets.AddEnvironment(r.Env)
+	for _, variable := range r.Environ {
+		name, _, _ := strings.Cut(variable, "=")
+		if _, given := lookup(r.Env, name); !given {
+			r.Withheld = append(r.Withheld, name)
+		}
+	}
+	slices.Sort(r.Withheld)
+}
+
+func (c *Client) passesOn(name, value string) bool {
+	if c.passes == nil {
+		return c.hidesNames == nil || !c.hidesNames.MatchString(name) && !c.hidesValues.MatchString(value)
+	}
+	named := func(passed string) bool { return sameName(passed, name) }
+	return slices.ContainsFunc(c.passes, named) || runtime.GOOS == "windows" && slices.ContainsFunc(onWindows, named)
+}
+
+func (r *reading) setVariable(name, value string) {
+	r.unsetVariable(name)
+	r.Env = append(r.Env, name+"="+value)
+}
+
+func (r *reading) unsetVariable(name string) {
+	r.Env = slices.DeleteFunc(r.Env, func(variable string) bool {
+		_, isIt := lookup([]string{variable}, name)
+		return isIt
+	})
+}
+
+func lookup(environment []string, name string) (value string, set bool) {
+	for _, variable := range slices.Backward(environment) {
+		if its, value, _ := strings.Cut(variable, "="); sameName(its, name) {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+func sameName(a, b string) bool {
+	return a == b || runtime.GOOS == "windows" && strings.EqualFold(a, b)
+}
+
+// envLine is NAME=value, with the value in either kind of quotes or none. Dotenv libraries also expand $NAME in a value,
+// which VS Code does not, and which would damage a password.
+var envLine = regexp.MustCompile(`(?m)^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:"((?:\\.|[^"\\])*)"|'([^']*)'|([^#\n]*))`)
+
+func (r *reading) readEnvFile(path string) {
+	text, err := readText(path)
+	if err != nil {
+		r.fail(fmt.Errorf(`its "envFile" cannot be read: %w`, err))
+	}
+	unescape := strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\"`, `"`)
+	for _, line := range envLine.FindAllStringSubmatch(strings.ReplaceAll(text, "\r\n", "\n"), -1) {
+		name, doubleQuoted, singleQuoted, plain := line[1], line[2], line[3], line[4]
+		r.setVariable(name, unescape.Replace(doubleQuoted)+singleQuoted+strings.TrimSpace(plain))
+	}
+}
+
+func readText(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	in, err := textfile.NewReader(file)
+	if err != nil {
+		return "", err
+	}
+	text, err := io.ReadAll(in)
+	return string(text), err
+}
+
+// ofTheShell matches the variables that only describe a shell or its terminal, and that no server misses.
+var ofTheShell = regexp.MustCompile(`^(_|PWD|OLDPWD|SHLVL|PS\d|LS_?COLORS|COLORTERM|(TERM|LESS|HIST|MCPMITM_).*|)$`)
+
+// Differences says how the start differed from one in the user's shell, for when it has failed. said is the server's own
+// words, which may name the variable that it missed. It gives no variable's value, and is empty for a URL.
+func (l *Launch) Differences(said string) []string {
+	if l.URL != "" {
+		return nil
+	}
+	const mostNames = 25
+	lines := []string{fmt.Sprintf("the entry %q was started as %s would start it, in the folder %s", l.Name, l.Client.Name, l.Dir)}
+	names := slices.DeleteFunc(slices.Clone(l.Withheld), ofTheShell.MatchString)
+	words := notInAName.Split(said, -1)
+	for _, name := range names {
+		if slices.Contains(words, name) {
+			lines = append(lines, fmt.Sprintf(`the server mentions %s, which is set here but was withheld; add it to the entry's "env"`, name))
+		}
+	}
+	if len(names) > mostNames {
+		names = append(names[:mostNames], fmt.Sprintf("and %d more", len(names)-mostNames))
+	}
+	if len(names) > 0 {
+		lines = append(lines, "these variables were withheld from it: "+strings.Join(names, ", "))
+	}
+	return lines
+}

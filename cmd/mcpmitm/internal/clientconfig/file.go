@@ -1,0 +1,128 @@
+// Package clientconfig reads the files in which MCP clients list their servers. It knows where each client keeps its
+// files, where in a file each setting stands, and how that client would start a server. It changes nothing.
+package clientconfig
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// File is a configuration file, in either syntax, reduced to its servers and the places of their settings.
+type File struct {
+	Path    string
+	BOM     string
+	Text    string // without the BOM
+	TOML    bool
+	Entries []*Entry
+
+	inputs []input
+}
+
+// Entry is one server.
+type Entry struct {
+	Name    string
+	Project string // for a server that belongs to one of the projects in Claude Code's file
+	Members []*Member
+
+	section  string         // the last key of the path to its list
+	settings map[string]any // the members, decoded
+}
+
+// Span is a range of a File's text.
+type Span struct{ Start, End int }
+
+// Value is a setting's value, or an element of one.
+type Value struct {
+	Span
+	IsString bool
+	Text     string
+	Items    []Value   // of an array
+	Fields   []*Member // of an object or an inline table
+}
+
+// Member is one setting of a server.
+type Member struct {
+	Value
+	Key     string
+	KeySpan Span // in a dotted key, of the last part
+	Begin   int  // where the whole key starts
+	OwnLine bool // line breaks separate it from its neighbours, not commas
+	After   int  // where the value before it ends, if commas separate them
+}
+
+// Parse reads the text of the file at path.
+func Parse(path, text string) (*File, error) {
+	f := &File{Path: path, Text: strings.TrimPrefix(text, "\ufeff")}
+	f.BOM = text[:len(text)-len(f.Text)]
+	isUTF16 := strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff")
+	if isUTF16 || strings.Contains(text[:min(len(text), 4)], "\x00") {
+		return nil, fmt.Errorf("%s is UTF-16 or not text, which clients do not read; save it as UTF-8", path)
+	}
+	first := f.SkipBlank(0)
+	extension := strings.ToLower(filepath.Ext(path))
+	f.TOML = extension == ".toml" || !strings.HasPrefix(extension, ".json") && f.At(first) != '{'
+	switch {
+	case first == len(f.Text):
+		return f, nil
+	case extension == ".yaml" || extension == ".yml":
+		return nil, fmt.Errorf("%s is YAML, and only clients' files in JSON or TOML can be read", path)
+	case f.TOML:
+		return f, f.parseTOML()
+	}
+	return f, f.parseJSON()
+}
+
+// Get returns a server's setting, or nil. Of duplicates the last counts, as it does for clients.
+func (e *Entry) Get(key string) *Member { return last(e.Members, key) }
+
+// Field returns a member of a setting that may be absent, or nil.
+func (m *Member) Field(key string) *Member {
+	if m == nil {
+		return nil
+	}
+	return last(m.Fields, key)
+}
+
+func last(members []*Member, key string) *Member {
+	for _, m := range slices.Backward(members) {
+		if m.Key == key {
+			return m
+		}
+	}
+	return nil
+}
+
+// Raw returns a part of the text.
+func (f *File) Raw(s Span) string { return f.Text[s.Start:s.End] }
+
+// At returns the byte at i, or 0 past the end.
+func (f *File) At(i int) byte {
+	if i < len(f.Text) {
+		return f.Text[i]
+	}
+	return 0
+}
+
+// SkipSpace steps over white space.
+func (f *File) SkipSpace(i int) int {
+	return len(f.Text) - len(strings.TrimLeft(f.Text[i:], " \t\r\n"))
+}
+
+// SkipBlank steps over white space and comments. It takes the comments of both JSON and TOML, since what opens a comment in
+// one means nothing in the other.
+func (f *File) SkipBlank(i int) int {
+	for {
+		i = f.SkipSpace(i)
+		opener, closer := 1, "\n"
+		switch rest := f.Text[i:]; {
+		case strings.HasPrefix(rest, "/*"):
+			opener, closer = 2, "*/"
+		case !strings.HasPrefix(rest, "//") && !strings.HasPrefix(rest, "#"):
+			return i
+		}
+		_, rest, _ := strings.Cut(f.Text[i+opener:], closer)
+		i = len(f.Text) - len(rest)
+	}
+}

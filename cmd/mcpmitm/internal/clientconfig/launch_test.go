@@ -1,0 +1,157 @@
+//go:build unix
+
+package clientconfig_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/clientconfig"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
+)
+
+const token = "tok-4f9aQ2xLm8Zr7"
+
+func machine() clientconfig.Machine {
+	return clientconfig.Machine{
+		Folders: clientconfig.Folders{Home: "/home/u", Project: "/here"},
+		Environ: []string{"HOME=/home/u", "PATH=/bin", "LANG=C", "API_TOKEN=" + token, "MODE=fast", "MCPMITM_INPUT_DB_PASS=pw-77Hq2kk"},
+		Secrets: secret.NewSet(),
+	}
+}
+
+func launch(m clientconfig.Machine, path, text, name string) (*clientconfig.Launch, error) {
+	file, err := clientconfig.Parse(path, text)
+	if err != nil {
+		return nil, err
+	}
+	entry, err := file.Choose(name, m.Folders.Project)
+	if err != nil {
+		return nil, err
+	}
+	return file.Launch(entry, nil, m)
+}
+
+func TestEachClientStartsAServerInItsOwnWay(t *testing.T) {
+	const entry = `{"mcpServers":{"a":{"command":"s","args":["${MODE}","$MODE","${env:MODE}","${NO:-d}","${workspaceFolder}","~/x"]}}}`
+	for _, c := range []struct{ path, client, dir, args, withheld string }{
+		{"/x/claude_desktop_config.json", "Claude Desktop", "/", "${MODE} $MODE ${env:MODE} ${NO:-d} ${workspaceFolder} ~/x",
+			"API_TOKEN LANG MCPMITM_INPUT_DB_PASS MODE"},
+		{"/p/.mcp.json", "Claude Code", "/p", "fast $MODE ${env:MODE} d ${workspaceFolder} ~/x", ""},
+		{".mcp.json", "Claude Code", "/here", "fast $MODE ${env:MODE} d ${workspaceFolder} ~/x", ""},
+		{"/p/.vscode/mcp.json", "VS Code", "/p", "${MODE} $MODE fast ${NO:-d} /p /home/u/x", ""},
+		{"/c/Code/User/profiles/7/mcp.json", "VS Code", "/home/u", "${MODE} $MODE fast ${NO:-d} /here /home/u/x", ""},
+		{"/home/u/.cursor/mcp.json", "Cursor", "/here", "${MODE} $MODE fast ${NO:-d} /here ~/x", "API_TOKEN LANG MCPMITM_INPUT_DB_PASS MODE"},
+		{"/p/.gemini/settings.json", "Gemini CLI", "/p", "fast fast ${env:MODE} d ${workspaceFolder} ~/x", "API_TOKEN"},
+		{"/p/mine.json", "an unknown client", "/here", "fast $MODE fast d /here ~/x", "API_TOKEN LANG MCPMITM_INPUT_DB_PASS MODE"},
+	} {
+		l, err := launch(machine(), c.path, entry, "a")
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := []string{l.Client.Name, l.Dir, strings.Join(l.Command[1:], " "), strings.Join(l.Withheld, " ")}
+		if want := []string{c.client, c.dir, c.args, c.withheld}; !slices.Equal(got, want) {
+			t.Errorf("%s:\ngot  %q\nwant %q", c.path, got, want)
+		}
+	}
+}
+
+func TestCodexEntries(t *testing.T) {
+	const text = `
+[mcp_servers.a]
+command = "s"
+cwd = "sub"
+env_vars = ["MODE"]
+[mcp_servers.a.env]
+PORT = 80
+[mcp_servers.web]
+url = "https://example.com/mcp"
+bearer_token_env_var = "API_TOKEN"
+http_headers = { x-a = "1" }
+env_http_headers = { X-Mode = "MODE", X-None = "NONE" }
+`
+	l, err := launch(machine(), "/p/.codex/config.toml", text, "a")
+	if err != nil || l.Dir != "/p/sub" || fmt.Sprint(l.Env) != "[HOME=/home/u PATH=/bin LANG=C MODE=fast PORT=80]" {
+		t.Errorf("got %+v, %v", l, err)
+	}
+	m := machine()
+	l, err = launch(m, "copy.toml", text, "web")
+	if err != nil || fmt.Sprint(l.Header) != "map[Authorization:[Bearer "+token+"] X-A:[1] X-Mode:[fast]]" || len(l.Warnings) != 1 {
+		t.Errorf("got %+v, %v", l, err)
+	}
+	if m.Secrets.Mask(token) == token {
+		t.Error("the token is not known to be a secret")
+	}
+}
+
+func TestVSCodesEnvFileAndInputs(t *testing.T) {
+	m := machine()
+	m.Folders.Project = t.TempDir()
+	envFile := "\ufeff# mine\r\nexport A=1 # why\r\nB=\"two\\nlines\"\r\nC='pa$$ #word'\r\nLANG=file\r\n"
+	if err := os.WriteFile(filepath.Join(m.Folders.Project, ".env"), []byte(envFile), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	l, err := launch(m, ".vscode/mcp.json", `{
+		"inputs": [{"id": "db-pass", "password": true}, {"id": "n", "default": "7"}], // asked for
+		"servers": {"a": {"command": "s", "envFile": "${workspaceFolder}/.env", "env": {
+			"LANG": "own", "PATH": "/more", "MODE": null, "API_TOKEN": null, "D": "${input:db-pass}", "N": "${input:n}", "BIG": 9007199254740993,
+		}}}}`, "a")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := []string{
+		"HOME=/home/u", "MCPMITM_INPUT_DB_PASS=pw-77Hq2kk", "A=1", "B=two\nlines", "C=pa$$ #word",
+		"BIG=9007199254740993", "D=pw-77Hq2kk", "LANG=own", "N=7", "PATH=/bin:/more",
+	}
+	if !slices.Equal(l.Env, want) || m.Secrets.Mask("pw-77Hq2kk") == "pw-77Hq2kk" {
+		t.Errorf("got %q", l.Env)
+	}
+}
+
+func TestTheCurrentProjectsEntryComesFirst(t *testing.T) {
+	const text = `{"mcpServers":{"a":{"command":"own"}},"projects":{
+		"/here":{"mcpServers":{"a":{"command":"here"}}},"/p":{"mcpServers":{"b":{"command":"p"}}}}}`
+	for name, want := range map[string]string{"a": "here in /here", "b": "p in /p"} {
+		l, err := launch(machine(), "/home/u/.claude.json", text, name)
+		if err != nil || l.Command[0]+" in "+l.Dir != want {
+			t.Errorf("%s: got %+v, %v", name, l, err)
+		}
+	}
+}
+
+func TestWhatIsWrongWithAnEntryIsNamed(t *testing.T) {
+	for _, c := range []struct{ text, name, want string }{
+		{`{"servers":{"github":{},"my db":{}}}`, "", "needs --entry NAME; f.json has: github 'my db'"},
+		{`{"servers":{"github":{},"db":{}}}`, "githb", `only: github db; did you mean "github"?`},
+		{`{"projects":{"/a":{"mcpServers":{"a":{}}},"/b":{"mcpServers":{"a":{}}}}}`, "a", "in several projects"},
+		{`{}`, "a", "has no MCP servers"},
+		{`{"servers":{"a":null}}`, "a", "neither"},
+		{`{"servers":{"a":{"command":["s"]}}}`, "a", "not the name of a program"},
+		{`{"servers":{"a":{"command":"s","args":"x"}}}`, "a", `"args" is not a list`},
+		{`{"servers":{"a":{"command":"s","env":["A=1"]}}}`, "a", `"env" is not an object`},
+		{`{"servers":{"a":{"command":"s","envFile":"/no/such"}}}`, "a", `"envFile" cannot be read`},
+		{`{"servers":{"a":{"command":"s","args":["${input:key}"]}}}`, "a", "the variable MCPMITM_INPUT_KEY"},
+		{`{"servers":{"a":{"url":"http://h","headers":{"A":"x\ny"}}}}`, "a", `header "A"`},
+	} {
+		if _, err := launch(machine(), "f.json", c.text, c.name); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got %v, want %s", c.text, err, c.want)
+		}
+	}
+}
+
+func TestDifferencesNameTheVariableThatTheServerMissed(t *testing.T) {
+	l, err := launch(machine(), "claude_desktop_config.json", `{"mcpServers":{"a":{"command":"s"}}}`, "a")
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := strings.Join(l.Differences("KeyError: 'API_TOKEN'"), "\n")
+	for _, want := range []string{"as Claude Desktop would start it, in the folder /\n", "mentions API_TOKEN,", "API_TOKEN, LANG, MODE"} {
+		if !strings.Contains(got, want) || strings.Contains(got, token) {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}

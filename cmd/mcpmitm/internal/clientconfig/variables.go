@@ -1,0 +1,137 @@
+package clientconfig
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// syntax is the kinds of reference that a client fills in.
+type syntax int
+
+const (
+	braced syntax = 1 << iota // ${NAME} and ${NAME:-default}; one that is not set stays as it is
+	bare                      // $NAME
+	editor                    // ${env:NAME}, which is empty if not set; ${input:id}, ${workspaceFolder} and the like
+	tilde                     // a leading ~ in the command, an argument or the folder
+)
+
+// input is a value that VS Code asks its user for.
+type input struct {
+	ID       string
+	Default  *string
+	Password bool
+}
+
+var (
+	reference  = regexp.MustCompile(`\$\{[^}]+\}|\$[A-Za-z_]\w*`)
+	notInAName = regexp.MustCompile(`\W`)
+)
+
+// fill replaces the references in a setting as the client does.
+func (r *reading) fill(text string) string {
+	return reference.ReplaceAllStringFunc(text, func(written string) string {
+		value, filled := r.resolve(written)
+		if filled {
+			return value
+		}
+		if strings.HasPrefix(written, "${") {
+			r.warn("%s passes %s on as it is written", r.Client.Name, r.whyUnfilled(written))
+		}
+		return written
+	})
+}
+
+func (r *reading) whyUnfilled(written string) string {
+	name, _, _ := strings.Cut(strings.Trim(written, "${}"), ":-")
+	if r.fills(braced) && !notInAName.MatchString(name) {
+		return written + ", which is not set,"
+	}
+	return "${" + name + "}" // a default may be a secret
+}
+
+func (r *reading) fills(s syntax) bool { return r.Client.variables&s != 0 }
+
+func (r *reading) resolve(written string) (value string, filled bool) {
+	inner, hasBraces := strings.CutPrefix(strings.TrimSuffix(written, "}"), "${")
+	if !hasBraces {
+		if !r.fills(bare) {
+			return "", false
+		}
+		return r.variable(written[1:])
+	}
+	if r.fills(editor) {
+		if value, filled := r.editorVariable(inner); filled {
+			return value, true
+		}
+	}
+	if !r.fills(braced) {
+		return "", false
+	}
+	name, fallback, hasFallback := strings.Cut(inner, ":-")
+	if value, set := r.variable(name); set {
+		return value, true
+	}
+	return fallback, hasFallback
+}
+
+func (r *reading) editorVariable(name string) (value string, known bool) {
+	if name, ok := strings.CutPrefix(name, "env:"); ok {
+		return r.required(name), true
+	}
+	if id, ok := strings.CutPrefix(name, "input:"); ok {
+		return r.input(id), true
+	}
+	value, known = map[string]string{
+		"userHome": r.Folders.Home, "workspaceFolder": r.workspace, "workspaceFolderBasename": filepath.Base(r.workspace),
+		"pathSeparator": string(filepath.Separator), "/": string(filepath.Separator),
+	}[name]
+	return value, known
+}
+
+// variable looks a name up in the client's own environment. A secret stays one wherever the entry puts it.
+func (r *reading) variable(name string) (value string, set bool) {
+	value, set = lookup(r.Environ, name)
+	r.Secrets.AddEnvironment([]string{name + "=" + value})
+	return value, set
+}
+
+// required is variable for one that the entry counts on.
+func (r *reading) required(name string) string {
+	value, set := r.variable(name)
+	if !set {
+		r.warn("the entry uses the variable %s, which is not set", name)
+	}
+	return value
+}
+
+// input takes from a variable what the client would ask its user for.
+func (r *reading) input(id string) string {
+	var declared input
+	if i := slices.IndexFunc(r.file.inputs, func(in input) bool { return in.ID == id }); i >= 0 {
+		declared = r.file.inputs[i]
+	}
+	name := "MCPMITM_INPUT_" + strings.ToUpper(notInAName.ReplaceAllString(id, "_"))
+	value, set := r.variable(name)
+	switch {
+	case set:
+	case declared.Default != nil:
+		value = *declared.Default
+	default:
+		r.fail(fmt.Errorf("it has ${input:%s}, which the client asks its user for; put the answer in the variable %s", id, name))
+	}
+	if declared.Password {
+		r.Secrets.Add(value)
+	}
+	return value
+}
+
+// untilde replaces a leading ~ with the home folder, if the client does.
+func (r *reading) untilde(word string) string {
+	if r.fills(tilde) && (word == "~" || strings.HasPrefix(word, "~/")) {
+		return r.Folders.Home + word[1:]
+	}
+	return word
+}
