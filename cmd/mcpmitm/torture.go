@@ -37,6 +37,7 @@ func tortureCommand(a *app) *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.Probes, "probe", nil, "run only the probes with these `names` (default: all that apply)")
+	flags.BoolVar(&f.Quick, "quick", false, "make fewer rounds, and leave out long waits")
 	flags.IntVar(&f.Concurrency, "concurrency", 32, "the `number` of calls or sessions at once")
 	flags.Var(durationFlag(&f.Timeout, 10*time.Second), "timeout", "limit for each call; a probe has four times as long")
 	flags.StringVar((*string)(&f.Revision), "revision", "", "speak only this `revision` (default: whichever suits each probe)")
@@ -44,7 +45,7 @@ func tortureCommand(a *app) *cobra.Command {
 	flags.StringVar(&f.Args, "args", "", "the arguments for --tool, as `JSON`; {marker} becomes text unique to each call")
 	flags.StringVar(&f.Inc, "inc", "", "the `'tool [JSON]'` that adds one to a counter (default counter_inc)")
 	flags.StringVar(&f.Read, "read", "", "the `'tool [JSON]'` that reads that counter (default counter_get)")
-	flags.StringVar(&f.Set, "set", "", "the `'tool [JSON]'` that stores {marker} under {key} in a session (default session_set)")
+	flags.StringVar(&f.Set, "set", "", "the `'tool [JSON]'` that stores {marker} under {key}, for writes and leak (default session_set)")
 	flags.StringVar(&f.Get, "get", "", "the `'tool [JSON]'` that reads {key} back (default session_get)")
 	flags.StringArrayVar(&f.otherHeaders, "other-header", nil, "a `'Name: value'` header that makes a request another user's (repeats)")
 	flags.Var(durationFlag(&f.TTL, 0), "ttl", "how long the server keeps an idle session; checks that it then expires")

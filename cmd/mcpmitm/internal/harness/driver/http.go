@@ -39,6 +39,21 @@ func (r Reply) Status() int {
 	return 0
 }
 
+// refusedError is an ErrRefused that keeps its HTTP status.
+type refusedError struct {
+	text   string
+	status int
+}
+
+func (e refusedError) Error() string { return ErrRefused.Error() + ": " + e.text }
+func (e refusedError) Unwrap() error { return ErrRefused }
+
+// StatusOf returns the HTTP status with which a handshake or a listing was refused, or 0.
+func StatusOf(err error) int {
+	refusal, _ := errors.AsType[refusedError](err)
+	return refusal.status
+}
+
 // RetryAfter returns the Retry-After header of a refusal.
 func (r Reply) RetryAfter() string {
 	if refusal, ok := errors.AsType[*mcphttp.RefusedError](r.httpErr); ok {

@@ -3,6 +3,7 @@ package demo
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -29,7 +30,8 @@ var Bugs = []Bug{
 	{"deadlock", "", "parallel", "torture.hang", "two calls at once wait for each other"},
 	{"crash", "", "parallel", "torture.crash", "two calls at once make it panic"},
 	{"lost-update", "", "counter", "torture.lost-update", "the counter is read and written without a lock"},
-	{"shared-state", "", "leak", "leak.cross-session-data", "all sessions keep their values in one file"},
+	{"lost-write", "", "writes", "torture.lost-update", "storing a value loads all of them, and saves them without a lock"},
+	{"shared-state", "", "leak", "leak.cross-session-data", "all sessions keep their values in one file (on stdio, torture needs --isolated)"},
 	{"stale-state", wire.HTTP, "leak", "leak.cross-session-data", "a new session inherits the values of one that has closed"},
 	{"crosstalk", wire.HTTP, "crosstalk", "leak.cross-session-response", "answers are filed by request id alone, across sessions"},
 	{"weak-id", wire.HTTP, "sessions", "session.weak-id", "session ids count up"},
@@ -115,6 +117,8 @@ func (c *call) runBuggy(ctx context.Context, t *tool, args map[string]string) st
 		time.Sleep(raceWindow)
 		server.counter.Store(n + 1)
 		return content(fmt.Sprint(n + 1))
+	case server.has("lost-write") && t.name == "session_set":
+		return s.loadAndSave(text(args["key"]), text(args["value"]))
 	case server.has("shared-state") && strings.HasPrefix(t.name, "session_"):
 		return server.sharedFile(t.name == "session_set", args)
 	case server.has("stale-state") && t.name == "session_get":
@@ -127,6 +131,19 @@ func (c *call) runBuggy(ctx context.Context, t *tool, args map[string]string) st
 		return server.throughBuffer(c.id, t.run(ctx, c, args))
 	}
 	return t.run(ctx, c, args)
+}
+
+// loadAndSave stores a value as a server does that keeps all of them in one file.
+func (s *session) loadAndSave(key, value string) string {
+	s.mu.Lock()
+	loaded := maps.Clone(s.values)
+	s.mu.Unlock()
+	loaded[key] = value
+	time.Sleep(raceWindow)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.values = loaded
+	return content("stored")
 }
 
 func (s *Server) throughBuffer(key wire.ID, answer string) string {

@@ -5,10 +5,16 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/quirk"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
+
+// batchLag is how far the answer to a batch may trail that to a later request.
+const batchLag = 500 * time.Millisecond
 
 func batch(t *probeRun) error {
 	only := fmt.Sprintf("only revision %s has batches", wire.LatestWith(wire.Batches))
@@ -22,13 +28,14 @@ func batch(t *probeRun) error {
 	if c == nil || !has(c.Revision, wire.Batches) {
 		return skipped(only + ", and the server does not speak it")
 	}
-	if t.work == nil {
-		if err := t.buildWorkload(c); err != nil {
-			return err
-		}
+	if err := t.takesBatches(c); err != nil {
+		return err
+	}
+	if err := t.useWorkload(c); err != nil {
+		return err
 	}
 	ping := &job{method: "ping"}
-	answered, err := t.ask(c, "before any batch", "ping", "")
+	answered, err := t.ask(c, "between batches", "ping", "")
 	if err != nil {
 		return err
 	}
@@ -48,7 +55,40 @@ func batch(t *probeRun) error {
 	return err
 }
 
-func (t *probeRun) sendBatch(c *caller, jobs []*job, others ...string) error {
+// takesBatches skips the probe if the server ignores or refuses a batch of one ping. That takes no long wait to see: pings that
+// were sent later have been answered.
+func (t *probeRun) takesBatches(c *caller) error {
+	pending, raw := startBatch(c, []*job{{method: "ping"}})
+	later, err := t.ask(c, "after a batch", "ping", "")
+	if err != nil {
+		return err
+	}
+	reply := pending[0].WaitUntil(t.ctx, time.Now().Add(min(t.Timeout, batchLag+4*later.Latency)))
+	reply.Request = raw
+	t.endRunIfUnauthorized(reply.Status())
+	switch {
+	case errors.Is(reply.Err, driver.ErrTimeout), errors.Is(reply.Err, driver.ErrDropped):
+		pending[0].Cancel()
+	case reply.Err != nil:
+		return t.judge(c, "in a batch", reply)
+	case !reply.OK():
+		return skipped(fmt.Sprintf("the server refuses batches, with %q", human.Clip(reply.Text(), 100)))
+	default:
+		return nil
+	}
+	if _, err := t.ask(c, "after a batch", "ping", ""); err != nil {
+		return err
+	}
+	if len(t.proxy.Since(t.start).Faults) > 0 {
+		return skipped("a batch got no answer, which may be the doing of a fault; leave out --fault to judge the server")
+	}
+	at, _ := t.proxy.Locate(t.start, c.session, raw)
+	t.proxy.Report(quirk.IgnoredBatch.Advice(at))
+	return skipped("the server ignores batches")
+}
+
+// startBatch sends the jobs, after some other messages, as one batch. It returns that too.
+func startBatch(c *caller, jobs []*job, others ...string) ([]*driver.Pending, string) {
 	pending, items := make([]*driver.Pending, len(jobs)), slices.Clone(others)
 	for i, j := range jobs {
 		pending[i] = c.Expect(c.NextID())
@@ -56,14 +96,21 @@ func (t *probeRun) sendBatch(c *caller, jobs []*job, others ...string) error {
 	}
 	raw := "[" + strings.Join(items, ",") + "]"
 	c.Send(raw)
-	when := fmt.Sprintf("in a batch of %d messages", len(items))
+	return pending, raw
+}
+
+func (t *probeRun) sendBatch(c *caller, jobs []*job, others ...string) error {
+	pending, raw := startBatch(c, jobs, others...)
+	size := len(jobs) + len(others)
+	when := fmt.Sprintf("in a batch of %d messages", size)
 	unanswered := 0
 	for _, p := range pending {
 		reply := p.Wait(t.ctx)
 		reply.Request = raw
 		switch {
 		case reply.Err == nil && reply.Status() != 0:
-			t.note("a batch of %d messages was refused whole, with status %d", len(items), reply.Status())
+			t.endRunIfUnauthorized(reply.Status())
+			t.note("a batch of %d messages was refused whole, with status %d", size, reply.Status())
 		case reply.Err == nil:
 			t.countCall(reply.Latency)
 		case errors.Is(reply.Err, driver.ErrTimeout), errors.Is(reply.Err, driver.ErrDropped):

@@ -3,6 +3,7 @@ package torture
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
@@ -19,7 +20,10 @@ func cancel(t *probeRun) error {
 		return skipped("a call takes over an eighth of --timeout; raise it, or name a quicker call with --tool")
 	}
 	if t.work.sleepTool == nil && t.work.slow.latency < slowCall/4 {
-		t.note("every call is over almost at once; name a slower one with --tool and --args")
+		t.notTested("cancelling a call half-way", "every call is over almost at once", "--tool and --args, with a slower call")
+	}
+	if err := t.cancelBackToBack(c); err != nil {
+		return err
 	}
 	if err := t.cancelAtEveryStage(c); err != nil {
 		return err
@@ -54,6 +58,25 @@ func (t *probeRun) stages() []time.Duration {
 // at a time, is still free well within the timeout.
 func (t *probeRun) interruptions() int {
 	return max(1, min(t.Concurrency/4, int(t.Timeout/16/(t.work.slowest+time.Millisecond))))
+}
+
+// cancelBackToBack sends runs of calls, each followed at once by its cancellation, as a user does who keeps pressing stop.
+// Cancellations then meet calls that are starting or being answered, whatever the server's speed.
+func (t *probeRun) cancelBackToBack(c *caller) error {
+	const runs, longestRun = 8, 10
+	quickest := slices.MinFunc(t.work.jobs, byLatency)
+	pairs := max(1, min(longestRun, int(t.Timeout/16/(quickest.latency+time.Millisecond))))
+	until := time.Now().Add(t.Timeout / 8)
+	for run := 0; run < runs && time.Now().Before(until); run++ {
+		for range pairs {
+			p, _ := c.Start(quickest.methodIn(c.Revision), quickest.params)
+			p.Cancel()
+		}
+		if err := t.judge(c, "after calls were cancelled as soon as they were made", t.do(c, quickest)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (t *probeRun) cancelAtEveryStage(c *caller) error {
@@ -120,7 +143,7 @@ func (t *probeRun) disconnectSessions(c *caller) error {
 // Only the modern revisions forbid that.
 func (t *probeRun) watchCancelled(c *caller) error {
 	length := t.Grace + t.Grace/4 + slowCall
-	if !has(c.Revision, wire.Stateless) || t.work.sleepTool == nil || length > t.Timeout {
+	if t.Quick || !has(c.Revision, wire.Stateless) || t.work.sleepTool == nil || length > t.Timeout {
 		return nil
 	}
 	long := t.jobLasting(length)

@@ -25,7 +25,7 @@ func churn(t *probeRun) error {
 	if err := t.abandonSessions(c.Revision); err != nil {
 		return err
 	}
-	t.note("memory, descriptors and children are measured only for a server given as a command")
+	t.notTested("leaks of memory, descriptors and children", "only a process that torture starts is measured", "-- COMMAND")
 	reply, err := t.ask(c, "after many sessions were abandoned", "ping", "")
 	if reply.Status() == http.StatusNotFound {
 		t.note("the oldest session was ended to make room")
@@ -37,7 +37,7 @@ func churn(t *probeRun) error {
 // They are deleted only when the probe is over.
 func (t *probeRun) abandonSessions(revision wire.Revision) error {
 	open := 0
-	for round := 0; round < rounds && t.inTime(); round++ {
+	for round := 0; t.hasRound(round); round++ {
 		openings := make([]*exchange, t.Concurrency)
 		t.inParallel(len(openings), func(i int) {
 			s := &session{probeRun: t, revision: revision, once: true}
@@ -53,7 +53,7 @@ func (t *probeRun) abandonSessions(revision wire.Revision) error {
 		}
 		for _, x := range refusals {
 			switch {
-			case x.status == 0:
+			case x.status == 0, x.status == http.StatusUnauthorized:
 				return x.failure(fmt.Sprintf("with %d sessions abandoned", open))
 			case x.status >= 500 && !x.busy():
 				t.reportFinding("session.bad-refusal", x.ref(),

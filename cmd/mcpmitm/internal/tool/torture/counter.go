@@ -28,7 +28,7 @@ func counter(t *probeRun) error {
 		return err
 	}
 	when := fmt.Sprintf("with %d increments at once", t.Concurrency)
-	for round := 0; round < rounds && t.inTime(); round++ {
+	for round := 0; t.hasRound(round); round++ {
 		replies := make([]driver.Reply, t.Concurrency)
 		t.inParallel(len(replies), func(i int) { replies[i] = t.call(c, "tools/call", inc) })
 		if err := t.judge(c, when, replies...); err != nil {

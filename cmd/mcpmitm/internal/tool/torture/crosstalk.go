@@ -6,13 +6,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
-
-const leakedResponse = "leak.cross-session-response"
 
 func crosstalk(t *probeRun) error {
 	switch {
@@ -25,8 +22,8 @@ func crosstalk(t *probeRun) error {
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(t.work.jobs, func(j *job) bool { return j.result != t.work.jobs[0].result }) {
-		t.note(`all calls have the same answer, so only ids can show a mix-up; use --tool with --args '{"text":"{marker}"}'`)
+	if t.work.callsTool() && len(t.work.markedJobs()) == 0 {
+		t.notTested("whether one caller's text reaches another", "no call takes free text", `--tool with --args '{"text":"{marker}"}'`)
 	}
 	if err := t.callFromMany(c); err != nil {
 		return err
@@ -41,42 +38,11 @@ func crosstalk(t *probeRun) error {
 	return t.callFromMany(c)
 }
 
-// listeningCaller is a caller that keeps the progress that it is sent.
-type listeningCaller struct {
-	*caller
-	markers []string // that it has sent itself
-
-	mu       sync.Mutex
-	progress []string // since the round began
-}
-
-func (m *listeningCaller) onMessage(message *wire.Message) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if message.Method == "notifications/progress" && len(m.progress) < 100 {
-		m.progress = append(m.progress, message.Raw)
-	}
-}
-
-func (m *listeningCaller) takeProgress() (progress []string) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	progress = m.progress
-	m.progress = nil
-	return progress
-}
-
 // openCallers opens as many sessions as the server takes, up to --concurrency.
-func (t *probeRun) openCallers(revision wire.Revision) ([]*listeningCaller, error) {
-	callers, errs := make([]*listeningCaller, t.Concurrency), make([]error, t.Concurrency)
-	t.inParallel(len(callers), func(i int) {
-		m := &listeningCaller{}
-		m.caller, errs[i] = t.connectWith(driver.Options{Revision: revision, OnMessage: m.onMessage}, nil)
-		if errs[i] == nil {
-			callers[i] = m
-		}
-	})
-	callers = slices.DeleteFunc(callers, func(m *listeningCaller) bool { return m == nil })
+func (t *probeRun) openCallers(revision wire.Revision) ([]*caller, error) {
+	callers, errs := make([]*caller, t.Concurrency), make([]error, t.Concurrency)
+	t.inParallel(len(callers), func(i int) { callers[i], errs[i] = t.connect(revision, nil) })
+	callers = slices.DeleteFunc(callers, func(c *caller) bool { return c == nil })
 	if len(callers) < 2 {
 		return nil, cmp.Or(errs...)
 	}
@@ -92,52 +58,91 @@ func (t *probeRun) callFromMany(c *caller) error {
 	if err != nil {
 		return err
 	}
-	when := fmt.Sprintf("with %d callers using the same id at once", len(callers))
-	for round := 0; round <= rounds && t.inTime(); round++ {
-		jobs, replies := make([]*job, len(callers)), make([]driver.Reply, len(callers))
-		t.inParallel(len(callers), func(i int) {
-			m := callers[i]
-			j, id := t.work.job(round*len(callers)+i), wire.ID(fmt.Sprint(1000+round))
-			// In the last round ids and tokens differ, so that the checks know whose each message is, whatever it holds.
-			if round == rounds {
-				j, id = t.work.slow, wire.ID(wire.Quote(t.marker("id", c.Revision, i)))
-			}
-			jobs[i] = j
-			replies[i] = m.CallAs(t.ctx, id, j.methodIn(m.Revision), driver.WithToken(j.params, id))
-			if replies[i].Err == nil {
-				t.countCall(replies[i].Latency)
-			}
-		})
-		sessionOf := func(i int) string { return callers[i].session }
-		if t.reportMixUp(leakedResponse, when, c, jobs, replies, sessionOf) {
-			return errProbeDone
+	sharedID := func(round int) func(int) wire.ID {
+		return func(int) wire.ID { return wire.ID(fmt.Sprint(1000 + round)) }
+	}
+	for round := 0; t.hasRound(round); round++ {
+		jobs := make([]*job, len(callers))
+		for i := range jobs {
+			jobs[i] = t.work.job(round*len(callers) + i)
 		}
-		if t.reportStrayProgress(callers, jobs, replies) {
-			return errProbeDone
-		}
-		if i := slices.IndexFunc(replies, func(r driver.Reply) bool { return r.Err != nil }); i >= 0 {
-			if errors.Is(replies[i].Err, driver.ErrTimeout) && t.proxy.Since(t.start).Saw(leakedResponse) {
-				return errProbeDone // the missing answer is the one that leaked
-			}
-			return t.judge(callers[i].caller, when, replies[i:]...)
+		if err := t.callTogether(c, callers, jobs, sharedID(round)); err != nil {
+			return err
 		}
 	}
-	return nil
+	// When ids and tokens differ, the checks know whose each message is, whatever it holds.
+	ownID := func(i int) wire.ID { return wire.ID(wire.Quote(t.marker("id", c.Revision, i))) }
+	if err := t.callTogether(c, callers, slices.Repeat([]*job{t.work.slow}, len(callers)), ownID); err != nil {
+		return err
+	}
+	return t.followMarkers(callers)
 }
 
-// reportStrayProgress reports progress that names the marker of another caller's request.
-func (t *probeRun) reportStrayProgress(callers []*listeningCaller, jobs []*job, replies []driver.Reply) bool {
-	for i, m := range callers {
-		m.markers = append(m.markers, jobs[i].marker)
-		for _, progress := range m.takeProgress() {
-			for k, other := range jobs {
-				if !slices.Contains(m.markers, other.marker) && strings.Contains(progress, other.marker) {
-					t.reportFinding(leakedResponse, callRef{m.session, replies[i].Request, progress},
-						"session %s got the progress of session %s, which used the same token", m.session, callers[k].session)
-					return true
-				}
-			}
+// callTogether has each caller do its job at once, with its id as the progress token. An answer is checked again through c.
+func (t *probeRun) callTogether(c *caller, callers []*caller, jobs []*job, id func(i int) wire.ID) error {
+	when := fmt.Sprintf("with %d callers using the same id at once", len(callers))
+	replies := t.callEach(callers, jobs, id)
+	if t.reportMixUp(leakedResponse, when, c, jobs, replies, func(i int) string { return callers[i].session }) {
+		return errProbeDone
+	}
+	return t.judgeEach(callers, when, replies)
+}
+
+func (t *probeRun) callEach(callers []*caller, jobs []*job, id func(i int) wire.ID) []driver.Reply {
+	replies := make([]driver.Reply, len(callers))
+	t.inParallel(len(callers), func(i int) {
+		c, method := callers[i], jobs[i].methodIn(callers[i].Revision)
+		replies[i] = c.CallAs(t.ctx, id(i), method, driver.WithToken(jobs[i].params, id(i)))
+		t.countReply(c, method, replies[i])
+	})
+	return replies
+}
+
+func (t *probeRun) judgeEach(callers []*caller, when string, replies []driver.Reply) error {
+	i := slices.IndexFunc(replies, func(r driver.Reply) bool { return r.Err != nil })
+	if i < 0 {
+		return nil
+	}
+	if errors.Is(replies[i].Err, driver.ErrTimeout) && t.proxy.Since(t.start).Saw(leakedResponse) {
+		return errProbeDone // the missing answer is the one that leaked
+	}
+	return t.judge(callers[i], when, replies[i:]...)
+}
+
+// followMarkers has every caller give each tool text that no other caller knows, and watches where that turns up.
+func (t *probeRun) followMarkers(callers []*caller) error {
+	marked := t.work.markedJobs()
+	if len(marked) == 0 {
+		return nil
+	}
+	separate, err := t.hasSessions(callers[0].Revision)
+	if err != nil {
+		return err
+	}
+	t.inParallel(len(callers), func(i int) { t.askForLogs(callers[i]) })
+	for n, j := range marked {
+		if n > 0 && !t.inTime() {
+			t.notTested("whether text given to "+j.tool+" reaches another caller", "the probe ran out of time", "a longer --timeout")
+			continue
+		}
+		jobs := make([]*job, len(callers))
+		for i, c := range callers {
+			jobs[i] = &job{method: j.method, params: strings.ReplaceAll(j.params, j.marker, t.privateMarker(c))}
+		}
+		replies := t.callEach(callers, jobs, func(int) wire.ID { return wire.ID(fmt.Sprint(2000 + n)) })
+		if err := t.reportSighting(separate); err != nil {
+			return err
+		}
+		if err := t.judgeEach(callers, fmt.Sprintf("with %d callers at once", len(callers)), replies); err != nil {
+			return err
 		}
 	}
-	return false
+	// A tool that takes no text may still show what others gave, as a history does.
+	for _, j := range t.work.oneJobPerTool() {
+		if err := t.judge(callers[0], "after many callers", t.do(callers[0], j)); err != nil {
+			return err
+		}
+	}
+	t.pause(slowCall) // a notification on another stream may trail the response
+	return t.reportSighting(separate)
 }

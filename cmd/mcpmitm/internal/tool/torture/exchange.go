@@ -141,6 +141,7 @@ func (x *exchange) ref() callRef { return callRef{request: x.request} }
 // failure judges an exchange that should have succeeded and did not.
 func (x *exchange) failure(when string) error {
 	t := x.t
+	t.endRunIfUnauthorized(x.status)
 	switch {
 	case t.ctx.Err() != nil:
 		return t.ctx.Err()

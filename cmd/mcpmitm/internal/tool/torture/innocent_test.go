@@ -43,20 +43,29 @@ func serve(t *testing.T, handler http.Handler) []string {
 }
 
 func TestToolsThatVaryAreNoMixUp(t *testing.T) {
-	t.Parallel()
+	varies := func(probes string, listed map[string]func(string) string) func(*testing.T) {
+		return func(t *testing.T) {
+			listed["destroy"] = func(string) string { t.Error("a tool that is not read-only was called"); return "" }
+			o := torture(t, words("--probe", probes, "--concurrency", "12", "--timeout", "30"), serve(t, sdkServer(listed)))
+			o.expect(t)
+			o.expectNotTested(t, "1 tool (destroy)")
+			if strings.Join(o.with(report.Passed), ",") != probes {
+				t.Error(o.Stderr)
+			}
+		}
+	}
 	var last atomic.Value
 	last.Store("")
 	start := time.Now()
-	o := torture(t, words("--probe", "parallel,crosstalk", "--concurrency", "12", "--timeout", "30"), serve(t, sdkServer(map[string]func(string) string{
-		"coin":     func(string) string { return fmt.Sprint(rand.IntN(2)) },
-		"clock":    func(string) string { return fmt.Sprint(int64(time.Since(start) / (50 * time.Millisecond))) },
-		"previous": func(text string) string { return last.Swap(text).(string) },
-		"destroy":  func(string) string { t.Error("a tool that is not read-only was called"); return "" },
-	})))
-	o.expect(t)
-	if len(o.with(report.Passed)) != 2 {
-		t.Error(o.Stderr)
-	}
+	together(t, map[string]func(*testing.T){
+		"by chance or with time": varies("parallel,crosstalk", map[string]func(string) string{
+			"coin":  func(string) string { return fmt.Sprint(rand.IntN(2)) },
+			"clock": func(string) string { return fmt.Sprint(int64(time.Since(start) / (50 * time.Millisecond))) },
+		}),
+		"with the session's last call": varies("parallel", map[string]func(string) string{
+			"previous": func(text string) string { return last.Swap(text).(string) },
+		}),
+	})
 }
 
 func TestAServerThatQueuesCallsHasNotHung(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"sync"
 
@@ -11,16 +12,13 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
+const errOneUser = skipped("a second process read the value, which is right if both serve one user's data; " +
+	"if they must share nothing, give --isolated")
+
 func leak(t *probeRun) error {
-	marker := t.marker("leak")
-	fill := strings.NewReplacer("{key}", t.marker("key"), "{marker}", marker).Replace
-	set := fill(t.toolParams(t.Set, "session_set", `{"key":"{key}","value":"{marker}"}`))
-	get := fill(t.toolParams(t.Get, "session_get", `{"key":"{key}"}`))
-	switch {
-	case set == "" || get == "":
-		return skipped("the server has no session_set and session_get; name its tools with --set and --get")
-	case !strings.Contains(set, marker) || strings.Contains(get, marker):
-		return skipped("{marker} must be in the arguments of --set, and not in those of --get")
+	s, err := t.store()
+	if err != nil {
+		return err
 	}
 	revision, err := t.revisionThatSeparates()
 	if err != nil {
@@ -30,14 +28,24 @@ func leak(t *probeRun) error {
 	if err != nil {
 		return err
 	}
+	e := s.entry(t.marker("key"), t.privateMarker(owner))
 	peek := func(c *caller, when string) error {
-		reply, err := t.ask(c, when, "tools/call", get)
-		if strings.Contains(reply.Message.Raw, marker) {
-			t.reportFinding("leak.cross-session-data", c.refTo(reply),
+		reply, err := t.ask(c, when, "tools/call", e.get)
+		if c.otherUser && reply.Status() == http.StatusUnauthorized {
+			return skipped("the other user gets 401; give valid credentials with --other-header")
+		}
+		read := strings.Contains(reply.Message.Raw, e.marker)
+		switch {
+		case t.URL == "" && !t.isolated && read:
+			return errOneUser
+		case t.URL == "" && !t.isolated:
+			return err
+		case read:
+			t.reportFinding(leakedData, c.refTo(reply),
 				"session %s read the value that session %s stored, %s", c.session, owner.session, when)
 			return errProbeDone
 		}
-		return err
+		return cmp.Or(t.reportSighting(true), err)
 	}
 	peekAfresh := func(when string) error {
 		c, err := t.connect(revision, t.OtherHeader)
@@ -51,6 +59,8 @@ func leak(t *probeRun) error {
 	if err != nil {
 		return err
 	}
+	t.askForLogs(owner)
+	t.askForLogs(early)
 	var during sync.WaitGroup
 	var peeked error
 	during.Go(func() {
@@ -58,16 +68,16 @@ func leak(t *probeRun) error {
 			peeked = peek(early, "while it was being stored")
 		}
 	})
-	stored, err := t.ask(owner, "storing a value", "tools/call", set)
+	stored, err := t.ask(owner, "storing a value", "tools/call", e.set)
 	during.Wait()
 	if err != nil || peeked != nil {
 		return cmp.Or(peeked, err)
 	}
-	own, err := t.ask(owner, "reading a value back", "tools/call", get)
+	own, err := t.ask(owner, "reading a value back", "tools/call", e.get)
 	if err != nil {
 		return err
 	}
-	if !strings.Contains(own.Message.Raw, marker) {
+	if !strings.Contains(own.Message.Raw, e.marker) {
 		return skipped(fmt.Sprintf("a session cannot read back its own value (it got %q, then %q); check --set and --get",
 			human.Clip(stored.Text(), 100), human.Clip(own.Text(), 100)))
 	}
@@ -99,13 +109,19 @@ func (t *probeRun) revisionThatSeparates() (wire.Revision, error) {
 		return "", err
 	}
 	if c != nil {
-		s, err := t.openSession(c.Revision)
-		if errors.Is(err, errNotStreamable) || err == nil && s.id != "" {
-			return c.Revision, nil
-		}
-		if err != nil {
-			return "", err
+		separate, err := t.hasSessions(c.Revision)
+		if err != nil || separate {
+			return c.Revision, err
 		}
 	}
 	return "", skipped("without sessions only credentials tell callers apart; give another user's with --other-header")
+}
+
+// hasSessions reports whether an HTTP server gives each caller a session in a revision.
+func (t *probeRun) hasSessions(revision wire.Revision) (bool, error) {
+	s, err := t.openSession(revision)
+	if errors.Is(err, errNotStreamable) {
+		return true, nil // each stream of HTTP+SSE is one
+	}
+	return err == nil && s.id != "", err
 }

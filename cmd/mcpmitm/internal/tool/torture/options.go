@@ -21,6 +21,7 @@ type Options struct {
 	Revision            wire.Revision
 	Concurrency         int
 	Timeout, Grace, TTL time.Duration
+	Quick               bool // fewer rounds, and no long waits
 
 	Tools               []string
 	Args                string

@@ -51,6 +51,11 @@ func origin(t *probeRun) error {
 			accepted = append(accepted, foreign)
 		}
 	}
+	// The refusals were for the origins only if the server still takes a request without one.
+	x = ask(&session{probeRun: t, revision: t.newest})
+	if !x.ok() {
+		return x.failure("with no Origin")
+	}
 	if accepted != nil {
 		t.note("accepted %s", strings.Join(accepted, ", "))
 	}

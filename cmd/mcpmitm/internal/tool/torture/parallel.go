@@ -7,8 +7,11 @@ import (
 	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
-// rounds is how often a probe repeats a burst, since a race is not lost every time.
-const rounds = 4
+// How often a probe repeats a burst.
+const (
+	rounds      = 4
+	quickRounds = 2
+)
 
 // retries is how often a probe asks again of a server that may only be late.
 const retries = 8
@@ -20,7 +23,7 @@ func parallel(t *probeRun) error {
 	}
 	when := fmt.Sprintf("with %d calls at once", t.Concurrency)
 	noted := false
-	for round := 0; round < rounds && t.inTime(); round++ {
+	for round := 0; t.hasRound(round); round++ {
 		jobs, replies := make([]*job, t.Concurrency), make([]driver.Reply, t.Concurrency)
 		t.inParallel(len(jobs), func(i int) {
 			jobs[i] = t.work.job(round*len(jobs) + i)

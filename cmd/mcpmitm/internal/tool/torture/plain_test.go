@@ -21,6 +21,7 @@ import (
 type plain struct {
 	tools     map[string]func(m *wire.Message) string // read-only; each returns the members of its result
 	intercept func(w http.ResponseWriter, r *http.Request, m *wire.Message) bool
+	logging   bool
 
 	sessions sync.Map
 }
@@ -39,6 +40,9 @@ func (p *plain) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		p.sessions.Store(id, true)
 		w.Header().Set("Mcp-Session-Id", id)
 		result = `"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"plain","version":"1"}`
+		if p.logging {
+			result = strings.Replace(result, `"tools"`, `"logging":{},"tools"`, 1)
+		}
 	case !regexp.MustCompile(`^mcp-session-[0-9a-f]{32}$`).MatchString(id):
 		w.WriteHeader(http.StatusBadRequest)
 		return

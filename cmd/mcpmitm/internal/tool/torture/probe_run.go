@@ -12,6 +12,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -24,12 +25,16 @@ type probeRun struct {
 	readers sync.WaitGroup
 	closing context.Context // ends one timeout after ctx, which leaves time to clean up
 	closed  context.CancelFunc
+	private privateMarkers
 
 	mu                    sync.Mutex
 	cleanups              []func()
 	notes                 []string
 	reported              []string // the ids given to reportFinding
 	excused               bool     // a finding was left out, because a fault may have caused it
+	usedWorkload          bool
+	toolSucceeded         bool
+	refusal               string // what the first call of a tool that failed said
 	latencies             []time.Duration
 	firstCall, lastAnswer time.Time
 }
@@ -53,6 +58,8 @@ func (t *probeRun) end() {
 	timer.Stop()
 	t.closed()
 	t.readers.Wait()
+	t.wantedTool = t.wantedTool || t.usedWorkload
+	t.calledTool = t.calledTool || t.toolSucceeded || t.work.callsTool()
 	t.proxy.Sync()
 }
 
@@ -95,15 +102,14 @@ func (u handshakeError) Unwrap() error { return u.error }
 // caller is a session of a probe.
 type caller struct {
 	*driver.Client
-	session string
+	session   string
+	otherUser bool
 }
 
+// connect opens a session. A header makes it another user's.
 func (t *probeRun) connect(revision wire.Revision, header http.Header) (*caller, error) {
-	return t.connectWith(driver.Options{Revision: revision}, header)
-}
-
-func (t *probeRun) connectWith(options driver.Options, header http.Header) (*caller, error) {
-	c := &caller{}
+	c := &caller{otherUser: len(header) > 0}
+	options := driver.Options{Revision: revision, OnMessage: func(m *wire.Message) { t.private.watch(c, m) }}
 	options.Secrets = t.proxy.Invocation.Secrets
 	options.Timeout, options.Once = t.Timeout, t.down.Load()
 	client, err := driver.Connect(t.ctx, func() (driver.Conn, error) {
@@ -114,6 +120,9 @@ func (t *probeRun) connectWith(options driver.Options, header http.Header) (*cal
 		return conn, err
 	}, options)
 	if err != nil {
+		if !c.otherUser && t.newest != "" {
+			t.endRunIfUnauthorized(driver.StatusOf(err))
+		}
 		return nil, handshakeError{err}
 	}
 	c.Client = client
@@ -135,7 +144,7 @@ func (t *probeRun) connectLegacy(feature wire.Feature) (*caller, error) {
 	}
 	revision := cmp.Or(t.Revision, min(wire.LatestWith(wire.Handshake|feature), t.newest))
 	c, err := t.connect(revision, nil)
-	if errors.Is(err, driver.ErrRefused) && revision != t.newest {
+	if errors.Is(err, driver.ErrRefused) && revision != t.newest && t.cutShort() == nil {
 		return nil, nil
 	}
 	return c, err
@@ -154,10 +163,28 @@ func (t *probeRun) countCall(latency time.Duration) {
 // call makes a request and counts it. Its reply is still to be judged.
 func (t *probeRun) call(c *caller, method, params string) driver.Reply {
 	reply := c.Call(t.ctx, method, params)
-	if reply.Err == nil {
-		t.countCall(reply.Latency)
-	}
+	t.countReply(c, method, reply)
 	return reply
+}
+
+// countReply notes how a request ended, which tells later whether the probe has tested anything.
+func (t *probeRun) countReply(c *caller, method string, reply driver.Reply) {
+	if reply.Err != nil {
+		return
+	}
+	t.countCall(reply.Latency)
+	if !c.otherUser {
+		t.endRunIfUnauthorized(reply.Status())
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case method != "tools/call":
+	case reply.OK():
+		t.toolSucceeded = true
+	case t.refusal == "":
+		t.refusal = cmp.Or(human.Clip(reply.Text(), 200), "an error without text")
+	}
 }
 
 // ask makes one request, whose failure ends the probe.
@@ -170,4 +197,21 @@ func (t *probeRun) ask(c *caller, when, method, params string) (driver.Reply, er
 func (t *probeRun) inTime() bool {
 	deadline, _ := t.ctx.Deadline()
 	return t.ctx.Err() == nil && time.Until(deadline) > t.Timeout
+}
+
+// hasRound reports whether a burst is to be made again, since a race is not lost every time. The first always is.
+func (t *probeRun) hasRound(round int) bool {
+	wanted := rounds
+	if t.Quick {
+		wanted = quickRounds
+	}
+	return round == 0 || round < wanted && t.inTime()
+}
+
+// patience is how long to wait for something that is already due, such as the end of a stream.
+func (t *probeRun) patience() time.Duration {
+	if t.Quick {
+		return min(t.Timeout, t.Grace+t.Grace/4+t.work.slowest)
+	}
+	return t.Timeout
 }

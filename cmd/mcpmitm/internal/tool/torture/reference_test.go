@@ -30,23 +30,23 @@ func TestTheReferenceServers(t *testing.T) {
 	if testing.Short() {
 		t.Skip("-short leaves out the reference servers")
 	}
-	light := words("--concurrency", "4", "--timeout", "60")
+	few := words("--concurrency", "4", "--timeout", "60")
 	goServer := func(t *testing.T) string {
 		return testkit.Build(t, "github.com/modelcontextprotocol/go-sdk/conformance/everything-server")
 	}
 	goTools := words("--tool", "test_simple_text,test_tool_with_progress")
 	together(t, map[string]func(*testing.T){
 		"go/stdio": func(t *testing.T) {
-			torture(t, light, goTools, words("--probe", "parallel,cancel,batch,shutdown", "--", goServer(t))).expect(t, "schema.message")
+			torture(t, few, goTools, words("--probe", "parallel,cancel,batch,shutdown", "--", goServer(t))).expect(t, "schema.message")
 		},
 		"go/http": func(t *testing.T) {
 			server := goServer(t)
 			target := onFreePort(t, func(port string) []string { return words(server, "-http", "127.0.0.1:"+port, "-stateless=false") })
-			torture(t, light, goTools, target).expect(t, "http.origin-accepted", "schema.message")
+			torture(t, few, goTools, target).expect(t, "http.origin-accepted", "schema.message")
 		},
 		"typescript/http": func(t *testing.T) {
 			target := onFreePort(t, func(string) []string { return testkit.Everything(t, "streamableHttp") })
-			torture(t, light, words("--probe", "parallel,crosstalk,sessions,origin,cancel,batch"), target).expect(t, "http.origin-accepted", "session.ended-not-404")
+			torture(t, few, words("--probe", "parallel,crosstalk,sessions,origin,cancel,batch"), target).expect(t, "http.origin-accepted", "session.ended-not-404")
 		},
 	})
 }

@@ -178,7 +178,7 @@ func (t *probeRun) openStateful() (*session, error) {
 	if err == nil && s.id == "" {
 		return nil, errNoSessions
 	}
-	if err == nil && t.work == nil {
+	if err == nil {
 		err = t.buildWorkload(c)
 	}
 	c.Close()

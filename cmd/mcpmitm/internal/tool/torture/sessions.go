@@ -10,7 +10,11 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 )
 
-const sampledIDs = 100
+// How many session ids are sampled.
+const (
+	sampledIDs      = 100
+	quickSampledIDs = 24
+)
 
 func sessions(t *probeRun) error {
 	first, err := t.openStateful()
@@ -28,7 +32,11 @@ func sessions(t *probeRun) error {
 // sampleIDs collects ids for the checks to compare. Only a few sessions are open at once.
 func (s *session) sampleIDs() error {
 	together := min(4, s.Concurrency)
-	for sampled := 0; sampled < sampledIDs; sampled += together {
+	wanted := sampledIDs
+	if s.Quick {
+		wanted = quickSampledIDs
+	}
+	for sampled := 0; sampled < wanted; sampled += together {
 		var opened []*session
 		for range together {
 			next, err := s.openSession(s.revision)
@@ -41,7 +49,7 @@ func (s *session) sampleIDs() error {
 			next.delete()
 		}
 		if !s.inTime() {
-			s.note("there was no time to sample %d ids; raise --timeout", sampledIDs)
+			s.note("there was no time to sample %d ids; raise --timeout", wanted)
 			break
 		}
 	}
@@ -49,10 +57,18 @@ func (s *session) sampleIDs() error {
 }
 
 func (s *session) refusesOthers() error {
+	const what = "whether another user can use a session"
 	if len(s.OtherHeader) == 0 {
-		s.note("give another user's credentials with --other-header to see whether they can use a session")
+		s.notTested(what, "there is only one user", "--other-header")
 		return nil
 	}
+	// Credentials that are refused everywhere show nothing about sessions.
+	own, err := s.connect(s.revision, s.OtherHeader)
+	if err != nil {
+		s.notTested(what, "the other user cannot open a session of their own: "+err.Error(), "valid credentials in --other-header")
+		return nil
+	}
+	own.Close()
 	otherUser := *s
 	otherUser.extra = s.OtherHeader
 	x := otherUser.post(otherUser.request(&job{method: "ping"}))
@@ -144,7 +160,7 @@ func (s *session) awaitEnd(what string, head <-chan *exchange, deleted time.Time
 	}
 	x := <-head
 	defer x.drop()
-	x.until(time.Until(deleted.Add(max(s.Timeout, s.Grace))), answers(cmp.Or(x.request, `{"id":"none"}`)))
+	x.until(time.Until(deleted.Add(max(s.patience(), s.Grace))), answers(cmp.Or(x.request, `{"id":"none"}`)))
 	// A reply in JSON has no head before its answer, so the probe's timeout ends it, perhaps before the checks would mind.
 	waited := x.start.Add(s.Timeout).Sub(deleted).Round(100 * time.Millisecond)
 	if errors.Is(x.err, driver.ErrTimeout) && waited > s.Timeout/2 && s.ctx.Err() == nil {
@@ -157,7 +173,7 @@ func (r *Runner) expiry() time.Duration { return r.TTL + max(r.TTL/2, r.Grace) }
 
 func (s *session) expires() error {
 	if s.TTL == 0 {
-		s.note("give the server's idle limit with --ttl to see whether sessions expire")
+		s.notTested("whether idle sessions expire", "the server's idle limit is not known", "--ttl")
 		return nil
 	}
 	idle, err := s.openSession(s.revision)

@@ -2,6 +2,7 @@ package torture
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"slices"
 	"time"
@@ -14,12 +15,13 @@ func streams(t *probeRun) error {
 	if err != nil {
 		return err
 	}
+	t.usedWorkload = true
 	whole, err := s.withListeners()
 	if err != nil {
 		return err
 	}
 	if !slices.ContainsFunc(whole.seen[:len(whole.seen)-1], func(e wire.SSE) bool { return e.ID != "" }) {
-		t.note("no event before the response had an id, so nothing can be resumed; --tool can name a call that reports progress")
+		t.notTested("resuming a stream", "no event before the response had an id", "--tool, with a call that reports progress")
 		return nil
 	}
 	// A stream is resumed once after its call has ended, and once while it runs.
@@ -134,10 +136,11 @@ func (s *session) resume(late bool, usual []string) error {
 	}
 	defer rest.drop()
 	if !rest.ok() || !rest.isSSE {
-		s.note("the server gives its events ids, but did not resume a stream (status %d)", rest.status)
+		s.endRunIfUnauthorized(rest.status)
+		s.notTested("resuming a stream", fmt.Sprintf("the server gives its events ids, but answered with status %d", rest.status), "")
 		return nil
 	}
-	answered := rest.until(s.Timeout, done)
+	answered := rest.until(s.patience(), done)
 	// A server may end a connection at any time, and expects to be polled.
 	for try := 0; try < retries && !answered && rest.ended; try++ {
 		if !s.pause(retryOf(rest.seen)) {
@@ -149,12 +152,12 @@ func (s *session) resume(late bool, usual []string) error {
 		}
 		rest = s.listen(cursor)
 		rest.seen = before
-		answered = rest.until(s.Timeout, done)
+		answered = rest.until(s.patience(), done)
 		rest.drop()
 	}
 	// Resuming is optional: a server may number its events, ignore Last-Event-ID and open an ordinary GET stream.
 	if late && !answered && len(progressIn(rest.seen, first.request)) == 0 && s.ctx.Err() == nil {
-		s.note("the server gives its events ids, but replayed nothing after Last-Event-ID, so it seems not to resume streams")
+		s.notTested("resuming a stream", "the server replayed nothing after Last-Event-ID, so it seems not to resume streams", "")
 		return errProbeDone
 	}
 	return s.compare(first, rest, answered, usual)

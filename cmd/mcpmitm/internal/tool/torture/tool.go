@@ -1,9 +1,8 @@
 package torture
 
 import (
-	"crypto/sha256"
+	"cmp"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,11 +47,13 @@ func (r *Runner) toolParams(value, defaultName, defaultArgs string) string {
 	return driver.ToolParams(n.name, wire.OneLine(n.args))
 }
 
-// marker returns harmless text that the seed and the label alone determine.
-func (r *Runner) marker(label ...any) string {
-	sum := sha256.Sum256(fmt.Appendln(nil, r.proxy.Invocation.Seed, label))
-	return fmt.Sprintf("mcpmitm%x", sum[:8])
+// belongsToProbe reports whether a tool is the counter's or the store's way to write.
+func (o *Options) belongsToProbe(name string) bool {
+	return name == cmp.Or(parseTool("", o.Inc).name, "counter_inc") || name == cmp.Or(parseTool("", o.Set).name, "session_set")
 }
+
+// toolOf returns the name in the params of a tools/call.
+func toolOf(params string) string { return gjson.Get(params, "name").Str }
 
 // arguments makes harmless arguments for one tool.
 type arguments struct {

@@ -10,14 +10,12 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/finding"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
-	"github.com/mcpmitm/mcpmitm/internal/glob"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/proxy"
@@ -36,8 +34,9 @@ type Probe struct {
 var Probes = []Probe{
 	{"parallel", "many calls at once; all must complete, each with its own answer", parallel, ""},
 	{"counter", "concurrent increments; none may be lost", counter, ""},
+	{"writes", "many values are stored at once; all must be kept", writes, ""},
 	{"leak", "one session stores a marker; no other may see it", leak, ""},
-	{"crosstalk", "many callers use the same ids and progress tokens at once", crosstalk, leakedResponse},
+	{"crosstalk", "many callers use the same ids and progress tokens at once; none may see another's text", crosstalk, leakedResponse},
 	{"sessions", "ids are distinct and unguessable; ended, unknown and stolen ones are refused", sessions, "session.*"},
 	{"streams", "a dropped stream resumes exactly; each message is on one stream", streams, "sse.*"},
 	{"origin", "foreign, look-alike and null origins are refused", origin, ""},
@@ -53,7 +52,11 @@ type Runner struct {
 	proxy       *rig.Rig
 	saving      saving
 	outcomes    report.Probes
+	coverage    coverage
 	interrupted bool
+	isolated    bool // the user says that sessions share nothing
+	wantedTool  bool // a probe needed a tool to call
+	calledTool  bool // and some probe had one that worked
 
 	// What is known of the server.
 	newest wire.Revision // the newest revision that it speaks, or the one that the user chose
@@ -76,12 +79,14 @@ func New(o Options) *Runner {
 // Configure makes the proxy fit for the run.
 func (r *Runner) Configure(o *proxy.Options) {
 	o.SkipUnanswered = true // probes abandon calls on purpose, and report real hangs themselves
+	r.isolated = o.Isolated
 	o.Secrets = cmp.Or(o.Secrets, secret.NewSet())
 	o.Secrets.AddHeaders(r.OtherHeader)
 	o.MaxSessions = max(proxy.DefaultMaxSessions, 8*r.Concurrency)
 }
 
-// Run runs the chosen probes until ctx ends. It fails only if the server cannot be used at all.
+// Run runs the chosen probes until ctx ends. It fails if the server cannot be used at all, and with rig.EndedEarly if the
+// work was cut short or next to nothing was tested.
 func (r *Runner) Run(ctx context.Context, on *rig.Rig) error {
 	r.proxy = on
 	on.OnFinding(r.save)
@@ -96,6 +101,12 @@ func (r *Runner) Run(ctx context.Context, on *rig.Rig) error {
 		}
 	}
 	r.interrupted = ctx.Err() != nil
+	if r.Quick {
+		r.notTested("narrow races, and what shows only after a long wait", "this was a quick run", "torture without --quick")
+	}
+	if cause := r.whyUnconvincing(); cause != nil && !r.interrupted {
+		return rig.EndedEarly{Cause: cause}
+	}
 	return nil
 }
 
@@ -105,6 +116,7 @@ func (r *Runner) Complete(out *report.Report) {
 	defer r.saving.mu.Unlock()
 	finding.CopyCommands(out.Findings, r.saving.saved)
 	out.Probes = r.outcomes
+	out.NotTested = append(out.NotTested, r.coverage.notTested...)
 	if r.interrupted {
 		out.AddNotTested(wire.NotTested{What: "the remaining probes", Why: "the run was interrupted, so not every probe ran"})
 	}
@@ -142,55 +154,3 @@ func (r *Runner) inspectServer(ctx context.Context) error {
 	}
 	return nil
 }
-
-func (r *Runner) runProbe(ctx context.Context, probe Probe) report.Probe {
-	start := time.Now()
-	t := r.begin(ctx, probe.Name)
-	err := probe.run(t)
-	if failed, ok := errors.AsType[handshakeError](err); ok && t.ctx.Err() == nil {
-		t.judgeFailedHandshake(failed)
-	}
-	late := t.ctx.Err() != nil
-	t.end()
-	outcome := report.Probe{Name: probe.Name, Status: report.Passed, Notes: t.notes, Seconds: time.Since(start).Seconds()}
-	outcome.Measure(t.latencies, t.lastAnswer.Sub(t.firstCall))
-	switch {
-	case ctx.Err() != nil:
-		err = skipped("interrupted")
-	case late:
-		err = skipped("its deadline of four times --timeout passed; raise --timeout or lower --concurrency")
-	case err == nil && t.excused:
-		err = skipped("what went wrong may be the doing of a fault; leave out --fault to judge the server")
-	}
-	if err != nil && !errors.Is(err, errProbeDone) {
-		outcome.Status = report.Skipped
-		outcome.Notes = append([]string{err.Error()}, outcome.Notes...)
-	}
-	for _, f := range t.findingsOf(probe) {
-		outcome.Status = outcome.Status.After(f.Severity)
-		if !slices.Contains(outcome.Findings, f.ID) {
-			outcome.Findings = append(outcome.Findings, f.ID)
-		}
-	}
-	return outcome
-}
-
-// findingsOf returns the findings that count against a probe: all new ones, and older ones that it brought about again.
-func (t *probeRun) findingsOf(probe Probe) []wire.Finding {
-	period := t.proxy.Since(t.start)
-	findings := period.Found
-	for _, f := range period.Recurred {
-		if glob.Match(probe.provokes, f.ID) || f.ID == "torture.crash" || slices.Contains(t.reported, f.ID) {
-			findings = append(findings, f)
-		}
-	}
-	return findings
-}
-
-// skipped says why a probe could not judge the server, and what would let it.
-type skipped string
-
-func (s skipped) Error() string { return string(s) }
-
-// errProbeDone ends a probe early, after a finding or a note. It is not skipped.
-var errProbeDone = errors.New("the probe is over")

@@ -19,6 +19,8 @@ import (
 type outcome struct {
 	testkit.Result
 	Findings   []wire.Finding
+	Advice     []wire.Finding
+	NotTested  []wire.NotTested `json:"not_tested"`
 	Probes     report.Probes
 	Recordings []string
 }
@@ -107,6 +109,7 @@ func TestEachProbeCatchesItsBugAndNothingElse(t *testing.T) {
 	waits := words("deadlock", "cancel-wedge", "batch-drop", "crash", "left-open")
 	flags := map[string][]string{
 		"hijack":        twoUsers,
+		"shared-state":  {"--isolated"},
 		"never-expires": {"--ttl", "100ms", "--grace", "100ms"},
 		"bad-refusal":   {"--concurrency", "32"}, // the server must be full before the last round, whose sessions it admits all at once
 	}

@@ -38,14 +38,14 @@ func (t *probeRun) reportFinding(id string, ref callRef, format string, args ...
 	repeated := slices.Contains(t.reported, id)
 	t.reported = append(t.reported, id)
 	t.mu.Unlock()
-	if repeated {
+	if repeated || t.cutShort() != nil {
 		return
 	}
 	at, _ := t.proxy.Locate(t.start, ref.session, ref.request) // without a request, the latest event will do
 	f := finding.Make(wire.Finding{
 		ID: id, Side: wire.Server, Session: at.Session, Seq: at.Seq, Message: fmt.Sprintf(format, args...), Excerpt: ref.answer,
 	})
-	if id == "leak.cross-session-data" {
+	if id == leakedData {
 		f.Severity = wire.Error // the probe has proved what traffic alone can only suggest
 	}
 	period := t.proxy.Since(t.start)
@@ -68,7 +68,7 @@ func couldCause(fault mutate.Effects, id string) bool {
 	switch id {
 	case "torture.crash":
 		return fault.Has(mutate.EndsConnection)
-	case "torture.wrong-answer", "torture.lost-update", "leak.cross-session-data", "leak.cross-session-response", "leak.resources":
+	case "torture.wrong-answer", "torture.lost-update", leakedData, leakedResponse, "leak.resources":
 		return !fault.Has(mutate.Legal) && !fault.OnlyLateOrLost()
 	}
 	return !fault.Has(mutate.Legal)

@@ -195,11 +195,30 @@ func (r *Report) Summary() string {
 		summary += fmt.Sprintf("; %d silenced", r.Silenced)
 	}
 	for _, s := range r.Sections() {
-		if failed := s.failures(); failed > 0 {
-			summary += fmt.Sprintf("; %s: %d of %d failed", strings.ToLower(s.Title), failed, len(s.Cases))
+		if counts := s.counts(); counts != "" {
+			summary += "; " + strings.ToLower(s.Title) + ": " + counts
 		}
 	}
 	return summary
+}
+
+// counts says how many cases failed and how many were skipped, or nothing if all passed.
+func (s *Section) counts() string {
+	failed, skipped := s.failures(), 0
+	for _, c := range s.Cases {
+		if c.Status == Skipped {
+			skipped++
+		}
+	}
+	switch {
+	case failed > 0 && skipped > 0:
+		return fmt.Sprintf("%d of %d failed, %d skipped", failed, len(s.Cases), skipped)
+	case failed > 0:
+		return fmt.Sprintf("%d of %d failed", failed, len(s.Cases))
+	case skipped > 0:
+		return fmt.Sprintf("%d of %d skipped", skipped, len(s.Cases))
+	}
+	return ""
 }
 
 func (s *Section) failures() (n int) {

@@ -1,0 +1,151 @@
+package torture_test
+
+import (
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/quirk"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/testkit"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+var light = words("--concurrency", "4", "--timeout", "60", "--grace", "100ms")
+
+func echo(m *wire.Message) string { return says(m.Param("arguments.text").Str) }
+
+func fails(*wire.Message) string { return says("no such thing") + `,"isError":true` }
+
+// expectNotTested demands an entry of not_tested that holds some words.
+func (o outcome) expectNotTested(t *testing.T, words string) {
+	t.Helper()
+	if !strings.Contains(fmt.Sprint(o.NotTested), words) {
+		t.Errorf("not_tested lacks %q: %+v", words, o.NotTested)
+	}
+}
+
+// expectNoVerdict demands a run that ends with status 2, and says why.
+func (o outcome) expectNoVerdict(t *testing.T, cause string) {
+	t.Helper()
+	o.expect(t)
+	o.expectNotTested(t, cause)
+	if o.Code != 2 {
+		t.Errorf("exit %d\n%s", o.Code, o.Stderr)
+	}
+}
+
+func TestAProbeThatCalledNoToolHasNotPassed(t *testing.T) {
+	callsNothing := func(listed tools) func(*testing.T) {
+		return func(t *testing.T) {
+			o := torture(t, light, words("--probe", "parallel,crosstalk,streams,cancel,churn"), serve(t, &plain{tools: listed}))
+			o.expectNoVerdict(t, "no tool could be called")
+			if !slices.Equal(o.with(report.Passed), words("churn")) { // over HTTP it is about sessions alone
+				t.Error(o.Stderr)
+			}
+		}
+	}
+	together(t, map[string]func(*testing.T){"no tools": callsNothing(nil), "only refusals": callsNothing(tools{"find": fails})})
+}
+
+func TestAProbeWhoseCallsAllFailHasNotPassed(t *testing.T) {
+	t.Parallel()
+	var calls atomic.Int64
+	o := torture(t, light, words("--probe", "parallel"), serve(t, &plain{tools: tools{"find": func(m *wire.Message) string {
+		if calls.Add(1) > 4 {
+			return fails(m)
+		}
+		return echo(m)
+	}}}))
+	o.expectNoVerdict(t, "every call of a tool failed")
+}
+
+func TestARunOfSkippedProbesSaysSo(t *testing.T) {
+	t.Parallel()
+	got := testkit.Run(t, "", slices.Concat(words("torture", "--probe", "counter,writes"), light, serve(t, &plain{}))...)
+	if got.Code != 2 || !strings.Contains(got.Stdout, "probes: 2 of 2 skipped") {
+		t.Errorf("exit %d\n%s", got.Code, got.Stdout)
+	}
+}
+
+func TestCredentialsThatExpireEndTheRun(t *testing.T) {
+	expireAfter := func(requests int64, probes string) func(*testing.T) {
+		return func(t *testing.T) {
+			var seen atomic.Int64
+			server := &plain{tools: tools{"echo": echo}, intercept: func(w http.ResponseWriter, r *http.Request, _ *wire.Message) bool {
+				expired := r.Method == http.MethodPost && seen.Add(1) > requests
+				if expired {
+					w.WriteHeader(http.StatusUnauthorized)
+				}
+				return expired
+			}}
+			o := torture(t, light, words("--probe", probes, "--bearer", "a-token-that-expires"), serve(t, server))
+			o.expectNoVerdict(t, "the credentials have expired")
+			if passed := o.with(report.Passed); passed != nil {
+				t.Errorf("%v passed", passed)
+			}
+		}
+	}
+	together(t, map[string]func(*testing.T){
+		"at a handshake":    expireAfter(4, "parallel,cancel"),
+		"during the trials": expireAfter(8, "parallel,cancel"),
+		"under load":        expireAfter(20, "parallel,cancel"),
+		"crosstalk":         expireAfter(24, "crosstalk"),
+		"sessions":          expireAfter(30, "sessions"),
+		"churn":             expireAfter(12, "churn"),
+	})
+}
+
+func TestAServerThatStopsStartingEndsTheRun(t *testing.T) {
+	t.Parallel()
+	const twice = `echo >>"$1"; [ $(wc -l <"$1") -le 2 ] || { echo "Error: the index is locked" >&2; exit 1; }; exec "$0" demo server`
+	server := words("--", testkit.Tool(t, "sh"), "-c", twice, testkit.Binary(t), filepath.Join(t.TempDir(), "starts"))
+	o := torture(t, words("--probe", "parallel,counter,cancel", "--concurrency", "4", "--timeout", "60"), server)
+	o.expectNoVerdict(t, "the server no longer starts")
+	o.expectNotTested(t, "the index is locked")
+	if !slices.Equal(o.with(report.Skipped), words("counter", "cancel")) {
+		t.Error(o.Stderr)
+	}
+}
+
+func TestWhatIsSaidToBeLeftOutIsLeftOut(t *testing.T) {
+	t.Parallel()
+	var refused, picky atomic.Int64
+	o := torture(t, light, words("--probe", "parallel"), serve(t, &plain{tools: tools{
+		"never": func(m *wire.Message) string { refused.Add(1); return fails(m) },
+		"picky": func(m *wire.Message) string {
+			if picky.Add(1) == 2 {
+				return fails(m)
+			}
+			return echo(m)
+		},
+	}}))
+	o.expectNotTested(t, "never is left out")
+	if refused.Load() > 3 || picky.Load() < 16 || strings.Contains(o.Stdout, "picky is left out") || o.Code != 0 {
+		t.Errorf("%d and %d calls\n%s", refused.Load(), picky.Load(), o.Stdout)
+	}
+}
+
+func TestAnIgnoredBatchIsAdviceAndCostsNoTimeout(t *testing.T) {
+	t.Parallel()
+	const withoutBatches = `while read -r line; do case $line in \[*) ;; *) printf '%s\n' "$line";; esac; done | "$0" demo server`
+	server := words("--", testkit.Tool(t, "sh"), "-c", withoutBatches, testkit.Binary(t))
+	o := torture(t, words("--probe", "counter,batch", "--concurrency", "4", "--timeout", "1h", "--fail-on", "warning"), server)
+	o.expect(t)
+	if o.Code != 0 || len(o.Advice) != 1 || o.Advice[0].ID != quirk.ID || !slices.Equal(o.with(report.Skipped), words("batch")) {
+		t.Errorf("exit %d\n%s", o.Code, o.Stdout)
+	}
+}
+
+func TestAQuickRunSaysWhatItSaves(t *testing.T) {
+	t.Parallel()
+	o := torture(t, light, words("--quick", "--probe", "parallel"), serve(t, &plain{tools: tools{"echo": echo}}))
+	o.expectNotTested(t, "without --quick")
+	if o.Code != 0 || o.Probes[0].Calls != 8 {
+		t.Error(o.Stderr)
+	}
+}
