@@ -25,6 +25,13 @@ var (
 		Except: "An exit after its input was closed.",
 		Hint:   "read the server's standard error in the recording; guard the state that handlers share",
 	}
+	tortureException = &Check{
+		ID: "torture.exception", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Server, Command: "torture",
+		Rule: "A tool does not panic or raise an uncaught exception, even if its framework turns that into an error answer. " +
+			"This is an error if the same call succeeds alone.",
+		Except: "An exception that the tool raises on purpose; an error that says what was wrong with the input.",
+		Hint:   "read the trace in the server's log; check the input before using it, and guard the state that handlers share",
+	}
 	tortureWrongAnswer = &Check{
 		ID: "torture.wrong-answer", Severity: wire.Error, Basis: wire.Practice, Side: wire.Server, Command: "torture",
 		Rule:   "Each of several concurrent calls gets its own answer.",

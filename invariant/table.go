@@ -37,7 +37,7 @@ var table = []*Check{
 	crossSessionResponse, crossSessionData, crossSessionTask, leakedProcess, leakedResources,
 
 	replayMiss,
-	tortureHang, tortureCrash, tortureWrongAnswer, tortureLostUpdate,
+	tortureHang, tortureCrash, tortureException, tortureWrongAnswer, tortureLostUpdate,
 	unknownSession, sessionLeftOpen, sessionHijacked, sessionNotExpired, badRefusal,
 	eventLost, eventRepeated, eventBroadcast,
 	fuzzCrash, fuzzHang, fuzzCommandRan, fuzzAcceptedInvalid, fuzzInternalError,

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/arguments"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/torture"
 	"github.com/mcpmitm/mcpmitm/proxy"
 )
@@ -15,6 +16,7 @@ import (
 type tortureFlags struct {
 	toolFlags
 	torture.Options
+	from                     string
 	otherHeaders, allowHosts []string
 }
 
@@ -32,6 +34,7 @@ func tortureCommand(a *app) *cobra.Command {
 		Example: `  mcpmitm torture -- node server.js
   mcpmitm torture -- mcpmitm demo server --bug lost-update
   mcpmitm torture --probe parallel --tool search --args '{"query":"{marker}"}' -- ./server
+  mcpmitm torture --quick --from session.jsonl -- ./server
   mcpmitm torture --url http://localhost:3000/mcp --bearer "$ALICE" --other-header "Authorization: Bearer $BOB"`,
 		RunE: func(cmd *cobra.Command, args []string) error { return f.torture(a, cmd, args) },
 	}
@@ -43,6 +46,7 @@ func tortureCommand(a *app) *cobra.Command {
 	flags.StringVar((*string)(&f.Revision), "revision", "", "speak only this `revision` (default: whichever suits each probe)")
 	flags.StringSliceVar(&f.Tools, "tool", nil, "call the tools with these `names`, even if not read-only (default: all read-only ones)")
 	flags.StringVar(&f.Args, "args", "", "the arguments for --tool, as `JSON`; {marker} becomes text unique to each call")
+	flags.StringVar(&f.from, "from", "", "take real arguments from the calls in this `recording`")
 	flags.StringVar(&f.Inc, "inc", "", "the `'tool [JSON]'` that adds one to a counter (default counter_inc)")
 	flags.StringVar(&f.Read, "read", "", "the `'tool [JSON]'` that reads that counter (default counter_get)")
 	flags.StringVar(&f.Set, "set", "", "the `'tool [JSON]'` that stores {marker} under {key}, for writes and leak (default session_set)")
@@ -72,6 +76,12 @@ func (f *tortureFlags) prepare(a *app, cmd *cobra.Command, args []string) (targe
 	f.Redacted = len(f.run.redact) > 0
 	if err := cmp.Or(requireLoopback(target.URL, f.allowHosts), f.judge.validate(), f.Validate(target.Header)); err != nil {
 		return target, err
+	}
+	if f.from != "" {
+		f.Arguments, err = arguments.Read(f.from)
+		if err != nil {
+			return target, err
+		}
 	}
 	f.Corpus, err = corpusDir(f.Corpus)
 	return target, err

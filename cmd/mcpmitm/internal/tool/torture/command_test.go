@@ -103,12 +103,20 @@ func TestBadInputGetsOneLine(t *testing.T) {
 		"unknown --revision":      append(words("torture", "--revision", "2025"), server...),
 		"apply to HTTP":           append(words("torture", "--ttl", "1"), server...),
 		"put -- before":           words("torture", "node", "server.js"),
-		"exited with status 2":    append(append(words("torture"), server...), "--bug", "none"),
 		`did you mean "deadlock"`: words("demo", "server", "--bug", "dedlock"),
 		"add --listen":            words("demo", "server", "--bug", "hijack"),
 	} {
 		if got := testkit.Run(t, "", args...); got.Code != 2 || got.Stdout != "" || strings.Count(got.Stderr, "\n") != 1 || !strings.Contains(got.Stderr, want) {
 			t.Errorf("%v: exit %d, %s", args, got.Code, got.Stderr)
 		}
+	}
+}
+
+func TestAServerThatNeverStartsIsQuotedAndNotSaved(t *testing.T) {
+	t.Parallel()
+	got := testkit.Run(t, "", append(words("torture"), practice(t, wire.Stdio, "--bug", "none")...)...)
+	quoted := strings.Contains(got.Stderr, "exited with status 2") && strings.Contains(got.Stderr, `unknown bug "none"`)
+	if got.Code != 2 || got.Stdout != "" || !quoted || strings.Contains(got.Stderr, "saved as") {
+		t.Errorf("exit %d, %s", got.Code, got.Stderr)
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/arguments"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -25,7 +26,8 @@ type Options struct {
 
 	Tools               []string
 	Args                string
-	Inc, Read, Set, Get string // a tool's name, perhaps followed by its arguments; empty for the default
+	Arguments           *arguments.Source // real ones, for the tools that Args does not cover; may be nil
+	Inc, Read, Set, Get string            // a tool's name, perhaps followed by its arguments; empty for the default
 
 	URL         string      // empty for a child process
 	OtherHeader http.Header // makes a request another user's

@@ -95,6 +95,7 @@ func (r *Runner) runProbe(ctx context.Context, probe Probe) report.Probe {
 	}
 	late := t.ctx.Err() != nil
 	t.end()
+	t.reportException()
 	if (noSession || r.down.Load()) && r.cutShort() == nil {
 		r.confirmServerIsUsable(ctx, probe)
 	}
@@ -134,8 +135,8 @@ func (t *probeRun) whyNotPassed() error {
 		return skipped("what went wrong may be the doing of a fault; leave out --fault to judge the server")
 	case t.usedWorkload && !t.work.callsTool():
 		return errNoTool
-	case t.refusal != "" && !t.toolSucceeded:
-		return skipped(fmt.Sprintf("every call of a tool failed, as with %q", t.refusal))
+	case t.firstRefusal() != "" && !t.toolSucceeded.Load():
+		return skipped("every call of a tool failed, as with " + t.firstRefusal())
 	}
 	return nil
 }

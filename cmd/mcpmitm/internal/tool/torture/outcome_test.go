@@ -141,6 +141,64 @@ func TestAnIgnoredBatchIsAdviceAndCostsNoTimeout(t *testing.T) {
 	}
 }
 
+func TestAnExceptionBehindAnErrorAnswerIsFound(t *testing.T) {
+	failsFrom := func(call int64, text string, want ...wire.Severity) func(*testing.T) {
+		return func(t *testing.T) {
+			var calls atomic.Int64
+			o := torture(t, light, words("--probe", "parallel"), serve(t, &plain{tools: tools{"find": func(m *wire.Message) string {
+				if calls.Add(1) == call {
+					return says(text) + `,"isError":true`
+				}
+				return echo(m)
+			}}}))
+			var got []wire.Severity
+			for _, f := range o.Findings {
+				if f.ID != "torture.exception" || f.Said != text || !strings.HasPrefix(f.Message, "find ") {
+					t.Errorf("found %+v", f)
+				}
+				got = append(got, f.Severity)
+			}
+			if !slices.Equal(got, want) {
+				t.Error(o.Stderr)
+			}
+		}
+	}
+	const defect = "Cannot read properties of undefined (reading 'id')"
+	together(t, map[string]func(*testing.T){
+		"alone":      failsFrom(2, defect, wire.Warning),
+		"under load": failsFrom(9, defect, wire.Error),
+		"a refusal":  failsFrom(9, "too many searches at once"),
+		"only on stderr": func(t *testing.T) {
+			const server = `while read -r line; do case $line in *'"name":"echo"'*)
+				printf 'Traceback (most recent call last):\n  File "s.py", line 3, in echo\n    return 1/n\n' >&2
+				echo 'ZeroDivisionError: division by zero' >&2
+				line=$(printf '%s' "$line" | sed 's/"text":/"other":/');; esac; printf '%s\n' "$line"; done | "$0" demo server`
+			o := torture(t, words("--probe", "parallel", "--tool", "echo", "--timeout", "60", "--concurrency", "2"),
+				words("--", testkit.Tool(t, "sh"), "-c", server, testkit.Binary(t)))
+			o.expect(t, "torture.exception")
+			if !strings.Contains(o.Stdout, `"ZeroDivisionError: division by zero"`) {
+				t.Error(o.Stdout)
+			}
+		},
+	})
+}
+
+func TestARecordingGivesRealArguments(t *testing.T) {
+	t.Parallel()
+	server := serve(t, &plain{tools: tools{"order": func(m *wire.Message) string {
+		if m.Param("arguments.text").Str != "A-1042" {
+			return fails(m)
+		}
+		return says("shipped")
+	}}})
+	parallel := slices.Concat(light, words("--probe", "parallel"), server)
+	torture(t, parallel).expectNoVerdict(t, "order is left out")
+	recorded := torture(t, words("--tool", "order", "--args", `{"text":"A-1042"}`), parallel).Recordings[0]
+	if o := torture(t, words("--from", recorded), parallel); o.Code != 0 || len(o.with(report.Passed)) != 1 {
+		t.Errorf("exit %d\n%s", o.Code, o.Stdout)
+	}
+}
+
 func TestAQuickRunSaysWhatItSaves(t *testing.T) {
 	t.Parallel()
 	o := torture(t, light, words("--quick", "--probe", "parallel"), serve(t, &plain{tools: tools{"echo": echo}}))

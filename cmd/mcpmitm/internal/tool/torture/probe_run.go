@@ -8,11 +8,11 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
-	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -25,16 +25,17 @@ type probeRun struct {
 	readers sync.WaitGroup
 	closing context.Context // ends one timeout after ctx, which leaves time to clean up
 	closed  context.CancelFunc
-	private privateMarkers
+
+	private       privateMarkers
+	usedWorkload  bool
+	toolSucceeded atomic.Bool // after the trials
 
 	mu                    sync.Mutex
 	cleanups              []func()
 	notes                 []string
 	reported              []string // the ids given to reportFinding
 	excused               bool     // a finding was left out, because a fault may have caused it
-	usedWorkload          bool
-	toolSucceeded         bool
-	refusal               string // what the first call of a tool that failed said
+	failures              []failure
 	latencies             []time.Duration
 	firstCall, lastAnswer time.Time
 }
@@ -59,7 +60,7 @@ func (t *probeRun) end() {
 	t.closed()
 	t.readers.Wait()
 	t.wantedTool = t.wantedTool || t.usedWorkload
-	t.calledTool = t.calledTool || t.toolSucceeded || t.work.callsTool()
+	t.calledTool = t.calledTool || t.toolSucceeded.Load() || t.work.callsTool()
 	t.proxy.Sync()
 }
 
@@ -176,14 +177,12 @@ func (t *probeRun) countReply(c *caller, method string, reply driver.Reply) {
 	if !c.otherUser {
 		t.endRunIfUnauthorized(reply.Status())
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	switch {
 	case method != "tools/call":
 	case reply.OK():
-		t.toolSucceeded = true
-	case t.refusal == "":
-		t.refusal = cmp.Or(human.Clip(reply.Text(), 200), "an error without text")
+		t.toolSucceeded.Store(true)
+	default:
+		t.noteFailure(c, reply, false)
 	}
 }
 

@@ -36,6 +36,9 @@ func (s *saving) setRevision(revision wire.Revision) {
 
 // save puts a new finding, of a probe or of the checks, in the corpus, and tells the user how to see it again.
 func (r *Runner) save(f wire.Finding) {
+	if f.ID == "server.exited" {
+		return // the server never worked, so no probe provoked this
+	}
 	s, run := &r.saving, r.proxy.Invocation
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -137,7 +137,11 @@ func (s *session) resume(late bool, usual []string) error {
 	defer rest.drop()
 	if !rest.ok() || !rest.isSSE {
 		s.endRunIfUnauthorized(rest.status)
-		s.notTested("resuming a stream", fmt.Sprintf("the server gives its events ids, but answered with status %d", rest.status), "")
+		what := "resuming the stream of a call that is running"
+		if late {
+			what = "resuming the stream of a call that has ended"
+		}
+		s.notTested(what, fmt.Sprintf("the server gives its events ids, but answered with status %d", rest.status), "")
 		return nil
 	}
 	answered := rest.until(s.patience(), done)

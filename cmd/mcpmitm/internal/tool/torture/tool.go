@@ -3,6 +3,7 @@ package torture
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -55,17 +56,16 @@ func (o *Options) belongsToProbe(name string) bool {
 // toolOf returns the name in the params of a tools/call.
 func toolOf(params string) string { return gjson.Get(params, "name").Str }
 
-// arguments makes harmless arguments for one tool.
-type arguments struct {
-	tool      driver.Tool
-	generator *generate.Generator
-	text      string // the property that takes any text, and so carries the marker
-	wait      string // the property that seems to say how long the call takes
-	unit      time.Duration
+// properties are those of a tool's arguments that probes set themselves.
+type properties struct {
+	tool driver.Tool
+	text string // the one that takes any text, and so carries the marker
+	wait string // the one that seems to say how long the call takes
+	unit time.Duration
 }
 
-func newArguments(tool driver.Tool, seed uint64) *arguments {
-	a := &arguments{tool: tool, generator: generate.New(tool.InputSchema, generate.Options{Seed: seed, Name: tool.Name})}
+func propertiesOf(tool driver.Tool) properties {
+	a := properties{tool: tool}
 	gjson.Get(tool.InputSchema, "properties").ForEach(func(key, schema gjson.Result) bool {
 		name, kind := key.Str, schema.Get("type").Str
 		free := !slices.ContainsFunc([]string{"enum", "const", "pattern", "format", "maxLength", "minLength"},
@@ -96,23 +96,15 @@ func waitUnit(name string, schema gjson.Result) time.Duration {
 	return 0
 }
 
-func (a *arguments) required(name string) bool {
+func (a properties) required(name string) bool {
 	names := gjson.Get(a.tool.InputSchema, "required").Array()
 	return slices.ContainsFunc(names, func(r gjson.Result) bool { return r.Str == name })
 }
 
-// generate returns arguments, or "" if they might do harm. Optional ones are left to their defaults, except for waits.
-func (a *arguments) generate(marker string, wait time.Duration) string {
-	values, isObject := generate.Decode(a.generator.Realistic()).(map[string]any)
-	if !isObject {
-		return "{}"
-	}
-	for name := range values {
-		if !a.required(name) && !generate.IsWait(name) {
-			delete(values, name)
-		}
-	}
-	if a.text != "" {
+// fill returns arguments with a marker and a wait, each if one is given, or "" if they might then do harm.
+func (a properties) fill(base map[string]any, marker string, wait time.Duration) string {
+	values := maps.Clone(base)
+	if a.text != "" && marker != "" {
 		values[a.text] = marker
 	}
 	if wait > 0 {

@@ -11,10 +11,12 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/arguments"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/finding"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/crash"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
@@ -59,11 +61,12 @@ type Runner struct {
 	calledTool  bool // and some probe had one that worked
 
 	// What is known of the server.
-	newest wire.Revision // the newest revision that it speaks, or the one that the user chose
-	tools  []driver.Tool
-	work   *workload
-	lastID atomic.Int64 // of requests made by hand
-	down   atomic.Bool  // it cannot be reached, and is not ours to restart
+	newest        wire.Revision // the newest revision that it speaks, or the one that the user chose
+	tools         []driver.Tool
+	work          *workload
+	loggedAtStart crash.Exceptions
+	lastID        atomic.Int64 // of requests made by hand
+	down          atomic.Bool  // it cannot be reached, and is not ours to restart
 }
 
 // New returns a runner for valid options.
@@ -73,6 +76,7 @@ func New(o Options) *Runner {
 			o.Probes = append(o.Probes, p.Name)
 		}
 	}
+	o.Arguments = cmp.Or(o.Arguments, &arguments.Source{})
 	return &Runner{Options: o}
 }
 
@@ -93,6 +97,7 @@ func (r *Runner) Run(ctx context.Context, on *rig.Rig) error {
 	if err := r.inspectServer(ctx); err != nil {
 		return err
 	}
+	r.loggedAtStart = on.Exceptions(rig.Mark{})
 	for _, probe := range Probes {
 		if slices.Contains(r.Probes, probe.Name) && ctx.Err() == nil {
 			outcome := r.runProbe(ctx, probe)

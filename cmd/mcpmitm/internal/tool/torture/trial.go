@@ -16,20 +16,6 @@ import (
 
 // This file builds the workload, by trying each tool alone.
 
-// maxRefusals is how many sets of made-up arguments a tool may refuse before it is offered no more.
-const maxRefusals = 3
-
-// candidate is a tool that may be called, and how its trials went.
-type candidate struct {
-	*arguments
-	tried          bool
-	refusals       int
-	unsafeToRepeat bool   // a call was slow or got no answer, so none of its calls is used
-	why            string // the last trial failed
-}
-
-func (a *candidate) exhausted() bool { return a.unsafeToRepeat || a.refusals >= maxRefusals }
-
 // candidates returns the tools that may be called.
 func (t *probeRun) candidates() []*candidate {
 	var all []*candidate
@@ -37,7 +23,7 @@ func (t *probeRun) candidates() []*candidate {
 	for _, tool := range t.tools {
 		switch {
 		case slices.Contains(t.Tools, tool.Name) || len(t.Tools) == 0 && tool.ReadOnly:
-			all = append(all, &candidate{arguments: newArguments(tool, t.proxy.Invocation.Seed)})
+			all = append(all, &candidate{properties: propertiesOf(tool)})
 		case len(t.Tools) == 0 && !t.belongsToProbe(tool.Name):
 			unsafe = append(unsafe, tool.Name)
 		}
@@ -62,28 +48,37 @@ func (t *probeRun) buildWorkload(c *caller) error {
 	// The tools take turns. One that is of no use leaves the queue.
 	for i := 0; len(queue) > 0 && len(w.jobs) < wanted && time.Since(start) < t.trialTime(queue[0]); i++ {
 		a := queue[0]
-		j, err := t.tryTool(c, a, t.marker(i), 0)
+		queue = queue[1:]
+		v, found := t.nextVariant(a)
+		if !found {
+			continue
+		}
+		marker := t.marker(i)
+		args := strings.ReplaceAll(wire.OneLine(t.Args), "{marker}", marker)
+		if args == "" {
+			args = a.argumentsOf(v, marker, 0)
+		}
+		j, err := t.tryTool(c, a, marker, args)
 		if err != nil {
 			return err
 		}
+		a.noteTrial(v, j != nil)
 		if j != nil {
 			w.jobs = append(w.jobs, j)
 		}
-		queue = queue[1:]
-		if !a.exhausted() {
-			queue = append(queue, a)
-		}
+		queue = append(queue, a)
 	}
 	for _, a := range candidates {
-		if a.wait == "" || t.Args != "" || w.sleepTool != nil || a.unsafeToRepeat || !w.has(a) {
+		if a.wait == "" || t.Args != "" || w.sleepTool != nil || a.unsafeToRepeat || len(a.accepted) == 0 {
 			continue
 		}
-		j, err := t.tryTool(c, a, t.marker("slow"), slowCall)
+		marker := t.marker("slow")
+		j, err := t.tryTool(c, a, marker, a.slowArguments(marker, slowCall))
 		if err != nil {
 			return err
 		}
 		if j != nil && j.latency >= slowCall*3/4 {
-			w.sleepTool, w.slow = a.arguments, j
+			w.sleepTool, w.slow = a, j
 		}
 	}
 	return nil
@@ -91,7 +86,7 @@ func (t *probeRun) buildWorkload(c *caller) error {
 
 // trialTime is how long after the first trial a tool may still have one. A quick run saves on repeats, but tries every tool.
 func (t *probeRun) trialTime(a *candidate) time.Duration {
-	if t.Quick && a.tried {
+	if t.Quick && a.trials > 0 {
 		return t.Timeout / 4
 	}
 	return t.Timeout
@@ -103,22 +98,16 @@ func (w *workload) has(a *candidate) bool {
 
 // tryTool makes one call alone. It returns nil if the call is of no use: made-up arguments may well be refused, or
 // ask for long work, and neither is the server's fault.
-func (t *probeRun) tryTool(c *caller, a *candidate, marker string, wait time.Duration) (*job, error) {
-	a.tried = true
-	j := &job{tool: a.tool.Name, method: "tools/call", marker: marker}
-	limit := t.Timeout / 4
-	args := strings.ReplaceAll(wire.OneLine(t.Args), "{marker}", marker)
-	if t.Args != "" {
-		limit = 2 * t.Timeout
-	} else {
-		args = a.generate(marker, wait)
-	}
+func (t *probeRun) tryTool(c *caller, a *candidate, marker, args string) (*job, error) {
 	if args == "" {
-		a.refusals++
-		a.why = "no harmless arguments were found"
+		a.why = noHarmlessArguments
 		return nil, nil
 	}
-	j.params = driver.ToolParams(j.tool, args)
+	j := &job{tool: a.tool.Name, method: "tools/call", params: driver.ToolParams(a.tool.Name, args), marker: marker}
+	limit := t.Timeout / 4
+	if t.Args != "" {
+		limit = 2 * t.Timeout
+	}
 	ctx, stop := context.WithTimeout(t.ctx, limit)
 	defer stop()
 	reply := c.Call(ctx, j.method, j.params)
@@ -136,7 +125,7 @@ func (t *probeRun) tryTool(c *caller, a *candidate, marker string, wait time.Dur
 		a.why = "it got no answer"
 		return nil, t.judge(c, "with no other call in flight", reply)
 	case !reply.OK() && t.Args == "":
-		a.refusals++
+		t.noteFailure(c, reply, true)
 		a.why = fmt.Sprintf("it refused its arguments with %q", human.Clip(reply.Text(), 100))
 		return nil, nil
 	case !reply.OK():
@@ -145,6 +134,9 @@ func (t *probeRun) tryTool(c *caller, a *candidate, marker string, wait time.Dur
 	j.latency = reply.Latency
 	if reply.OK() {
 		j.result, j.answer = reply.Message.Result, answerOf(reply)
+	}
+	if !strings.Contains(j.result, marker) { // our own text is no real value
+		t.Arguments.Learn(j.tool, j.result)
 	}
 	return j, nil
 }

@@ -32,8 +32,13 @@ func (c *caller) refTo(reply driver.Reply) callRef {
 	return callRef{c.session, reply.Request, reply.Message.Raw}
 }
 
-// reportFinding makes a finding, once in a probe, unless the checks have made it or a fault may be to blame.
 func (t *probeRun) reportFinding(id string, ref callRef, format string, args ...any) {
+	t.report(wire.Finding{ID: id, Message: fmt.Sprintf(format, args...)}, ref)
+}
+
+// report makes a finding of a draft, once in a probe, unless the checks have made it or a fault may be to blame.
+func (t *probeRun) report(draft wire.Finding, ref callRef) {
+	id := draft.ID
 	t.mu.Lock()
 	repeated := slices.Contains(t.reported, id)
 	t.reported = append(t.reported, id)
@@ -42,9 +47,9 @@ func (t *probeRun) reportFinding(id string, ref callRef, format string, args ...
 		return
 	}
 	at, _ := t.proxy.Locate(t.start, ref.session, ref.request) // without a request, the latest event will do
-	f := finding.Make(wire.Finding{
-		ID: id, Side: wire.Server, Session: at.Session, Seq: at.Seq, Message: fmt.Sprintf(format, args...), Excerpt: ref.answer,
-	})
+	draft.Session, draft.Seq = at.Session, at.Seq
+	draft.Side, draft.Excerpt = wire.Server, ref.answer
+	f := finding.Make(draft)
 	if id == leakedData {
 		f.Severity = wire.Error // the probe has proved what traffic alone can only suggest
 	}
@@ -68,7 +73,7 @@ func couldCause(fault mutate.Effects, id string) bool {
 	switch id {
 	case "torture.crash":
 		return fault.Has(mutate.EndsConnection)
-	case "torture.wrong-answer", "torture.lost-update", leakedData, leakedResponse, "leak.resources":
+	case "torture.wrong-answer", "torture.lost-update", leakedData, leakedResponse, "leak.resources", "torture.exception":
 		return !fault.Has(mutate.Legal) && !fault.OnlyLateOrLost()
 	}
 	return !fault.Has(mutate.Legal)

@@ -25,7 +25,7 @@ type job struct {
 type workload struct {
 	jobs      []*job
 	slow      *job       // the one that stays in flight for longest
-	sleepTool *arguments // of a tool that takes as long as it is told to, if there is one
+	sleepTool *candidate // one that takes as long as it is told to, if there is one
 	slowest   time.Duration
 }
 
@@ -34,6 +34,13 @@ func (w *workload) job(i int) *job { return w.jobs[i%len(w.jobs)] }
 // callsTool reports whether there is a workload, and a tool in it that works.
 func (w *workload) callsTool() bool {
 	return w != nil && slices.ContainsFunc(w.jobs, func(j *job) bool { return j.tool != "" && j.result != "" })
+}
+
+// hasDone reports whether a request is a call that succeeded in the trials.
+func (w *workload) hasDone(request string) bool {
+	m := wire.Parse(request)
+	params := driver.ToolParams(m.Tool(), m.Param("arguments").Raw)
+	return w != nil && slices.ContainsFunc(w.jobs, func(j *job) bool { return j.params == params && j.result != "" })
 }
 
 func (w *workload) oneJobPerTool() []*job { return firstOfEachTool(w.jobs) }
@@ -101,7 +108,7 @@ func (t *probeRun) jobLasting(wanted time.Duration) *job {
 	if a == nil {
 		return t.work.slow
 	}
-	args := a.generate(t.marker("slow"), wanted)
+	args := a.slowArguments(t.marker("slow"), wanted)
 	if args == "" {
 		return t.work.slow
 	}
