@@ -17,6 +17,12 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
+// The defaults of --runs and --concurrency.
+const (
+	defaultRuns     = 200
+	defaultInFlight = 5
+)
+
 type fuzzFlags struct {
 	toolFlags
 	fuzz.Options
@@ -42,9 +48,9 @@ such input. It calls only tools that are marked read-only, unless --tool or --al
 	flags.SortFlags = false
 	flags.StringVar(&f.mode, "mode", "all", "`what` to fuzz: tools, protocol or all")
 	flags.StringVar(&f.phase, "phase", "both", "the `kind` of input: realistic, aggressive or both")
-	flags.IntVar(&f.Runs, "runs", 200, "the `number` of inputs for each tool and each type of message")
+	flags.IntVar(&f.Runs, "runs", defaultRuns, "the `number` of inputs for each tool and each type of message")
 	flags.Var(durationFlag(&f.For, 0), "for", "go on for this long; with --runs, until either is reached")
-	flags.IntVar(&f.Concurrency, "concurrency", 5, "the `number` of calls in flight")
+	flags.IntVar(&f.Concurrency, "concurrency", defaultInFlight, "the `number` of calls in flight")
 	flags.Var(durationFlag(&f.Timeout, 10*time.Second), "timeout", "a call that takes longer hangs")
 	flags.StringVar((*string)(&f.Revision), "revision", "", "speak this `revision` (default: the newest that the server does)")
 	flags.StringVar(&f.from, "from", "", "also mutate the calls in this `recording`")

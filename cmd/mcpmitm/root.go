@@ -26,6 +26,8 @@ var commands = []func(*app) *cobra.Command{
 	redactCommand,
 
 	// Testing.
+	auditCommand,
+	auditClientCommand,
 	replayCommand,
 	verifyCommand,
 	tortureCommand,

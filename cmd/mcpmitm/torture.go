@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/arguments"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/torture"
@@ -45,20 +46,26 @@ func tortureCommand(a *app) *cobra.Command {
 	flags.Var(durationFlag(&f.Timeout, 10*time.Second), "timeout", "limit for each call; a probe has four times as long")
 	flags.StringVar((*string)(&f.Revision), "revision", "", "speak only this `revision` (default: whichever suits each probe)")
 	flags.StringSliceVar(&f.Tools, "tool", nil, "call the tools with these `names`, even if not read-only (default: all read-only ones)")
+	flags.StringSliceVar(&f.Skip, "skip-tool", nil, "never call the tools that match this `glob` (repeats)")
 	flags.StringVar(&f.Args, "args", "", "the arguments for --tool, as `JSON`; {marker} becomes text unique to each call")
 	flags.StringVar(&f.from, "from", "", "take real arguments from the calls in this `recording`")
-	flags.StringVar(&f.Inc, "inc", "", "the `'tool [JSON]'` that adds one to a counter (default counter_inc)")
-	flags.StringVar(&f.Read, "read", "", "the `'tool [JSON]'` that reads that counter (default counter_get)")
-	flags.StringVar(&f.Set, "set", "", "the `'tool [JSON]'` that stores {marker} under {key}, for writes and leak (default session_set)")
-	flags.StringVar(&f.Get, "get", "", "the `'tool [JSON]'` that reads {key} back (default session_get)")
-	flags.StringArrayVar(&f.otherHeaders, "other-header", nil, "a `'Name: value'` header that makes a request another user's (repeats)")
-	flags.Var(durationFlag(&f.TTL, 0), "ttl", "how long the server keeps an idle session; checks that it then expires")
+	f.addProbeInputs(flags)
 	flags.StringVar(&f.Corpus, "corpus", "", "save each finding in this `folder` (default: corpus in the state directory)")
 	flags.StringSliceVar(&f.allowHosts, "allow-host", nil, "a `host`, not this machine, that is yours to test")
 	f.target.add(flags)
 	f.run.add(flags)
 	f.judge.add(flags)
 	return cmd
+}
+
+// addProbeInputs adds the flags without which some probes cannot run.
+func (f *tortureFlags) addProbeInputs(flags *pflag.FlagSet) {
+	flags.StringVar(&f.Inc, "inc", "", "the `'tool [JSON]'` that adds one to a counter (default counter_inc)")
+	flags.StringVar(&f.Read, "read", "", "the `'tool [JSON]'` that reads that counter (default counter_get)")
+	flags.StringVar(&f.Set, "set", "", "the `'tool [JSON]'` that stores {marker} under {key}, for writes and leak (default session_set)")
+	flags.StringVar(&f.Get, "get", "", "the `'tool [JSON]'` that reads {key} back (default session_get)")
+	flags.StringArrayVar(&f.otherHeaders, "other-header", nil, "a `'Name: value'` header that makes a request another user's (repeats)")
+	flags.Var(durationFlag(&f.TTL, 0), "ttl", "how long the server keeps an idle session; checks that it then expires")
 }
 
 // prepare checks all that can be checked before the server is touched.

@@ -27,7 +27,10 @@ func (i Invocation) Case(f wire.Finding) corpus.Case {
 }
 
 // EndedEarly is the error of a run that could not go on, but has done enough to be worth a report.
-type EndedEarly struct{ Cause error }
+type EndedEarly struct {
+	Cause    error
+	RanToEnd bool // nothing stopped it, but it tested next to nothing
+}
 
 func (e EndedEarly) Error() string { return "the run ended early: " + e.Cause.Error() }
 func (e EndedEarly) Unwrap() error { return e.Cause }

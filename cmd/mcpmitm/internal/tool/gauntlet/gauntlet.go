@@ -146,6 +146,9 @@ func (g *Gauntlet) Run(ctx context.Context, progress func(done, problems int)) (
 	return g.report(slices.DeleteFunc(results, func(r *result) bool { return r == nil })), failure
 }
 
+// ServerIsDown reports whether the server that all runs share did not recover from one of them.
+func (g *Gauntlet) ServerIsDown() bool { return g.down.Load() }
+
 // slots limits how many runs there are at once.
 type slots chan struct{}
 

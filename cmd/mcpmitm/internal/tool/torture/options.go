@@ -25,6 +25,7 @@ type Options struct {
 	Quick               bool // fewer rounds, and no long waits
 
 	Tools               []string
+	Skip                []string // globs of tools that no probe calls
 	Args                string
 	Arguments           *arguments.Source // real ones, for the tools that Args does not cover; may be nil
 	Inc, Read, Set, Get string            // a tool's name, perhaps followed by its arguments; empty for the default

@@ -18,6 +18,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/crash"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
+	"github.com/mcpmitm/mcpmitm/internal/glob"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/proxy"
@@ -110,7 +111,7 @@ func (r *Runner) Run(ctx context.Context, on *rig.Rig) error {
 		r.notTested("narrow races, and what shows only after a long wait", "this was a quick run", "torture without --quick")
 	}
 	if cause := r.whyUnconvincing(); cause != nil && !r.interrupted {
-		return rig.EndedEarly{Cause: cause}
+		return rig.EndedEarly{Cause: cause, RanToEnd: r.cutShort() == nil}
 	}
 	return nil
 }
@@ -146,10 +147,11 @@ func (r *Runner) inspectServer(ctx context.Context) error {
 	if err != nil && c.Offers("tools") {
 		return err
 	}
-	var names []string
-	for _, tool := range r.tools {
-		names = append(names, tool.Name)
+	if err := driver.RequireTools("skip-tool", r.Skip, r.tools); err != nil {
+		return err
 	}
+	r.tools = slices.DeleteFunc(r.tools, func(tool driver.Tool) bool { return glob.MatchAny(r.Skip, tool.Name) })
+	names := driver.Names(r.tools)
 	for _, n := range r.named() {
 		if !slices.Contains(names, n.name) {
 			hint := cmp.Or(human.DidYouMean(n.name, names), "; it lists: "+human.Clip(strings.Join(names, ", "), 300))

@@ -44,6 +44,9 @@ type Report struct {
 	Tools  Tools   `json:"tools,omitempty"`
 	Safety *Safety `json:"safety,omitempty"`
 
+	// Of audit.
+	Audit *Audit `json:"audit,omitempty"`
+
 	// read holds the members of the JSON that the report was read from, so that those it has no field for are kept.
 	read   map[string]json.RawMessage
 	merged bool // it was made of several, so the first recording is no default for a finding that names none
@@ -128,6 +131,9 @@ func (c *Case) severity() wire.Severity {
 // Sections returns what the commands' own fields have to show.
 func (r *Report) Sections() []Section {
 	var sections []Section
+	if r.Audit != nil {
+		sections = r.Audit.sections(r.Findings)
+	}
 	if r.Verification != nil {
 		sections = append(sections, verificationSection(r.Verification))
 	}
@@ -193,6 +199,9 @@ func (r *Report) Summary() string {
 	}
 	if r.Silenced > 0 {
 		summary += fmt.Sprintf("; %d silenced", r.Silenced)
+	}
+	if r.Audit != nil {
+		return r.Audit.summary(summary, len(r.NotTested))
 	}
 	for _, s := range r.Sections() {
 		if counts := s.counts(); counts != "" {

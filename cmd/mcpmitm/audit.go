@@ -1,0 +1,151 @@
+package main
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/again"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/arguments"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/sandbox"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
+	"github.com/mcpmitm/mcpmitm/proxy"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+// auditFlags holds the flags of the commands that an audit is made of. One that both have is read into fuzz.
+type auditFlags struct {
+	toolFlags
+	torture tortureFlags
+	fuzz    fuzzFlags
+	only    []string
+	serial  bool
+}
+
+func auditCommand(a *app) *cobra.Command {
+	f := &auditFlags{}
+	cmd := &cobra.Command{
+		Use:   "audit [flags] (-- COMMAND… | --url URL)",
+		Short: "Run every safe test of a server, and give one verdict",
+		Long: `Runs every safe test of a server, and says whether it is fit for release, what to mend first, and what was not tested.
+
+  basics    a handshake in each revision, the definitions, and a call of each safe tool
+  torture   races, lost updates and leaks between sessions
+  fuzz      input that crashes, hangs or confuses it
+  gauntlet  requests that are repeated, respelled, cut off or cancelled
+
+It calls only tools that are marked read-only, that a flag names, or that have the default name of a probe of torture.
+The exit status is 0 if the server passed, 1 if it failed, and 2 if it could not be tested or the audit was cut short.`,
+		Example: `  mcpmitm audit -- node server.js
+  mcpmitm audit --from session.jsonl --for 5m -o audit.html -- node server.js
+  mcpmitm audit --all-tools --sandbox -- ./server
+  mcpmitm audit --url http://localhost:3000/mcp --bearer "$ALICE" --other-header "Authorization: Bearer $BOB"`,
+		RunE: func(cmd *cobra.Command, args []string) error { return f.audit(a, cmd, args) },
+	}
+	f.add(cmd.Flags())
+	return cmd
+}
+
+func (f *auditFlags) add(flags *pflag.FlagSet) {
+	t, z := &f.torture, &f.fuzz
+	flags.SortFlags = false
+	flags.Var(durationFlag(&z.For, 0), "for", "go deeper: all of torture and the gauntlet, and fuzz for this long")
+	flags.StringVar(&z.from, "from", "", "take real arguments from this `recording`")
+	flags.StringSliceVar(&f.only, "only", nil, "after the basics, run only these `parts`: "+strings.Join(auditPartNames(), ", "))
+	flags.StringSliceVar(&z.Only, "tool", nil, "call only the tools that match this `glob`, even if not read-only (repeats)")
+	flags.StringVar(&t.Args, "args", "", "the arguments for one --tool, as `JSON`; {marker} becomes text unique to each call")
+	flags.StringSliceVar(&z.Skip, "skip-tool", nil, "never call the tools that match this `glob` (repeats)")
+	flags.BoolVar(&z.AllTools, "all-tools", false, "also call tools that are not marked read-only")
+	flags.BoolVar(&z.Sandbox, "sandbox", false, "let the server write only in the scratch folder, and use no TCP (Linux 6.7)")
+	flags.StringVar(&z.Scratch, "fs-root", "", "the scratch `folder`, in which generated paths lie (default: a temporary one)")
+	flags.StringSliceVar(&z.Ports, "allow-port", nil, "let a sandboxed server use this TCP `port` (repeats)")
+	flags.StringSliceVar(&z.allowHosts, "allow-host", nil, "a `host`, not this machine, that is yours to test")
+	t.addProbeInputs(flags)
+	flags.StringVar((*string)(&z.Revision), "revision", "", "speak only this `revision` (default: each in turn, then the newest)")
+	flags.Var(durationFlag(&z.Timeout, 10*time.Second), "timeout", "limit for each handshake and call")
+	flags.IntVar(&t.Concurrency, "concurrency", 16, "the `number` of calls or sessions at once")
+	flags.BoolVar(&f.serial, "serial", false, "run the parts one after another, even if the server can run twice at once")
+	flags.StringVar(&z.Corpus, "corpus", "", "save each finding in this `folder` (default: corpus in the state directory)")
+	f.target.add(flags)
+	f.run.add(flags)
+	f.judge.add(flags)
+}
+
+// prepare has each part check its flags, before the server is touched.
+func (f *auditFlags) prepare(a *app, cmd *cobra.Command, args []string) (proxy.Target, error) {
+	for _, name := range f.only {
+		if !slices.Contains(auditPartNames(), name) {
+			return proxy.Target{}, flagerr.ValueErrorf("only", name, "unknown part %q; use %s", name, strings.Join(auditPartNames(), ", "))
+		}
+	}
+	t, z := &f.torture, &f.fuzz
+	z.toolFlags, t.toolFlags = f.toolFlags, f.toolFlags
+	z.mode, z.phase = "all", "both"
+	z.Runs = defaultRuns
+	z.Concurrency = min(t.Concurrency, defaultInFlight)
+	target, err := z.prepare(a, cmd, args)
+	if err != nil {
+		return target, err
+	}
+	z.Arguments = cmp.Or(z.Arguments, &arguments.Source{})
+	t.Quick = z.For == 0
+	t.Timeout, t.Revision = z.Timeout, z.Revision
+	t.Tools, t.Skip, t.Arguments = z.Only, z.Skip, z.Arguments
+	t.Corpus, t.allowHosts = z.Corpus, z.allowHosts
+	return t.prepare(a, cmd, args)
+}
+
+func (f *auditFlags) audit(a *app, cmd *cobra.Command, args []string) error {
+	target, err := f.prepare(a, cmd, args)
+	if err != nil {
+		return err
+	}
+	run := &auditRun{auditFlags: f, a: a, cmd: cmd, given: target, launched: target}
+	if target.URL == "" {
+		f.fuzz.StandIns, err = sandbox.NewStandIns()
+		if err != nil {
+			return err
+		}
+		defer f.fuzz.StandIns.Close()
+		if err := f.fuzz.isolate(&run.launched); err != nil {
+			return err
+		}
+	}
+	ctx, stop := interruptible(cmd.Context())
+	defer stop()
+	cmd.SetContext(ctx)
+	outcomes, err := run.runParts(ctx)
+	if err != nil {
+		return err
+	}
+	least, _ := parseFailOn(f.judge.failOn) // prepare has checked it
+	out := secret.Masked(a.secrets, run.basics.Join(outcomes, cmp.Or(least, wire.Error)))
+	err = f.judge.emit(out)
+	if out.Audit.Verdict == report.AuditIncomplete && (err == nil || err == exitFindings) {
+		a.log.Error().Msg("the audit is incomplete: " + out.Audit.Cause)
+		return exitFailed
+	}
+	return err
+}
+
+// commandFor returns the user's command as one of another name, with those of its flags that mean the same there.
+func commandFor(name string, cmd *cobra.Command) again.Command {
+	c := commandAgain(cmd, afterDash(cmd))
+	c.Name = name
+	// The other command does not read the audit's section of the configuration file.
+	for _, flag := range []string{"from", "tool", "args", "skip-tool", "all-tools", "sandbox", "fs-root", "allow-port", "allow-host",
+		"inc", "read", "set", "get", "ttl", "revision", "timeout", "concurrency", "isolated"} {
+		if settingsOf(cmd).Gave(flag) {
+			c.Flags = append(flagAgain(cmd.Flags().Lookup(flag)), c.Flags...)
+		}
+	}
+	other, _, _ := cmd.Root().Find([]string{name}) // it is one of ours
+	c.Flags = slices.DeleteFunc(c.Flags, func(f again.Flag) bool { return f.Name == "only" || other.Flag(f.Name) == nil })
+	return c
+}

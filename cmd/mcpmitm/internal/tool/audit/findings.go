@@ -1,0 +1,135 @@
+package audit
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/glob"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+// The checks by which each part reports the same kinds of failure.
+var (
+	crashes = []string{"server.exited", "server.not-started", "torture.crash", "fuzz.crash", "gauntlet.crashed"}
+	hangs   = []string{"server.unresponsive", "torture.hang", "fuzz.hang", "gauntlet.hung"}
+)
+
+// harms ranks the checks by what their findings cost a user, the worst first. Those of no row come last.
+var harms = [][]string{
+	{"fuzz.command-ran", "leak.cross-session-*", "session.hijacked", "sse.wrong-stream", "http.origin-accepted"},
+	slices.Concat(crashes, []string{"connect.*", "tool.list-failed"}),
+	{"torture.lost-update", "torture.wrong-answer"},
+	slices.Concat(hangs, []string{"rpc.unanswered"}),
+}
+
+// cause is one finding, and the parts that made it.
+type cause struct {
+	wire.Finding
+	parts []string // the first made this Finding
+}
+
+// causes gathers the findings of all parts, with one entry for what several found.
+type causes struct {
+	tools []string // the names that the server lists
+	all   []*cause
+}
+
+// add takes a part's findings. The part has told its own apart, so no two of them are joined.
+func (cs *causes) add(part string, findings []wire.Finding) {
+	for _, same := range []func(a, b wire.Finding) bool{sameWords, cs.sameSubject} {
+		var unmatched []wire.Finding
+		for _, f := range findings {
+			i := slices.IndexFunc(cs.all, func(c *cause) bool { return !slices.Contains(c.parts, part) && same(c.Finding, f) })
+			if i < 0 {
+				unmatched = append(unmatched, f)
+			} else {
+				cs.all[i].join(part, f)
+			}
+		}
+		findings = unmatched
+	}
+	for _, f := range findings {
+		cs.all = append(cs.all, &cause{f, []string{part}})
+	}
+}
+
+// join keeps the earlier finding, whose traffic is the plainer, unless the later one is more severe.
+func (c *cause) join(part string, f wire.Finding) {
+	count := max(c.Count, 1) + max(f.Count, 1)
+	if c.Severity != wire.Error && f.Severity == wire.Error {
+		c.Finding = f
+		c.parts = slices.Insert(c.parts, 0, part)
+	} else {
+		c.parts = append(c.parts, part)
+	}
+	c.Count = count
+}
+
+var (
+	numbers = regexp.MustCompile(`\b(0x[0-9a-f]+|s?\d+)\b`)
+	methods = regexp.MustCompile(`\b(initialize|ping|[a-z]+(/[a-zA-Z_]+)+)\b`)
+)
+
+// sameWords reports whether two findings differ only in ids and counts.
+func sameWords(a, b wire.Finding) bool {
+	same := func(a, b string) bool { return numbers.ReplaceAllString(a, "") == numbers.ReplaceAllString(b, "") }
+	if bothIn(crashes, a, b) && a.Said != "" {
+		return same(a.Said, b.Said)
+	}
+	return a.ID == b.ID && a.Side == b.Side && same(a.Message, b.Message) && same(a.Said, b.Said)
+}
+
+// sameSubject reports whether one check fired on the same tools and methods. That does not prove one cause of a crash or a hang,
+// and advice has many causes for one tool.
+func (cs *causes) sameSubject(a, b wire.Finding) bool {
+	if a.ID != b.ID || a.Side != b.Side || a.Severity == wire.Advice || bothIn(crashes, a, b) || bothIn(hangs, a, b) {
+		return false
+	}
+	return slices.Equal(cs.subject(a), cs.subject(b))
+}
+
+func bothIn(checks []string, a, b wire.Finding) bool {
+	return slices.Contains(checks, a.ID) && slices.Contains(checks, b.ID)
+}
+
+// subject returns the tools that a finding names, or else the methods.
+func (cs *causes) subject(f wire.Finding) []string {
+	words := strings.FieldsFunc(f.Message, func(r rune) bool { return strings.ContainsRune(` "'(),:;`, r) })
+	named := slices.DeleteFunc(words, func(word string) bool { return !slices.Contains(cs.tools, word) })
+	if len(named) == 0 {
+		named = methods.FindAllString(f.Message, -1)
+	}
+	slices.Sort(named)
+	return slices.Compact(named)
+}
+
+// ranked returns the findings in the order in which to mend them.
+func (cs *causes) ranked() []wire.Finding {
+	severities := []wire.Severity{wire.Error, wire.Warning, wire.Advice}
+	bases := []wire.Basis{wire.Must, wire.Should, wire.Practice}
+	slices.SortStableFunc(cs.all, func(a, b *cause) int {
+		return cmp.Or(
+			slices.Index(severities, a.Severity)-slices.Index(severities, b.Severity),
+			harm(a.ID)-harm(b.ID),
+			slices.Index(bases, a.Basis)-slices.Index(bases, b.Basis),
+		)
+	})
+	var findings []wire.Finding
+	for _, c := range cs.all {
+		f := c.Finding
+		if len(c.parts) > 1 && f.Severity != wire.Advice {
+			f.Message += " (also found by " + strings.Join(c.parts[1:], ", ") + ")"
+		}
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+func harm(id string) int {
+	if i := slices.IndexFunc(harms, func(globs []string) bool { return glob.MatchAny(globs, id) }); i >= 0 {
+		return i
+	}
+	return len(harms)
+}
