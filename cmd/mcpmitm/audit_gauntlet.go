@@ -42,10 +42,14 @@ func (r *auditRun) runGauntlet(ctx context.Context) (*report.Report, error) {
 		err = errors.New("the server did not recover from a fault")
 	}
 	if r.torture.Quick {
-		out.AddNotTested(wire.NotTested{What: "faults in the handshake and the list of tools", Why: "this was a quick run", Enable: audit.Deeper})
+		out.AddNotTested(wire.NotTested{
+			What: "ids above 2^53, and faults in the handshake and the list of tools", Why: "this was a quick run", Enable: audit.Deeper,
+		})
 	}
 	if talk.Tool == "" && len(r.basics.Tools) > 0 {
-		out.AddNotTested(wire.NotTested{What: "faults in a call of a tool", Why: "no quick call succeeded", Enable: "--tool with --args, or --from"})
+		out.AddNotTested(wire.NotTested{
+			What: "faults in a call of a tool", Why: "no quick call succeeded", Enable: "--tool with --args, or --from",
+		})
 	}
 	if r.fuzz.Sandbox || r.run.noRecord { // the gauntlet alone has no sandbox, and needs its saved scenario
 		r.repeatWholePart("gauntlet", out)
@@ -70,7 +74,7 @@ func forgetFiles(out *report.Report) {
 }
 
 // gauntletConfig puts our own client before the server. Each run starts the server, so a quick audit has faults only in the
-// conversation's last request.
+// conversation's main request.
 func (r *auditRun) gauntletConfig(talk audit.Conversation) (gauntlet.Config, error) {
 	self, err := os.Executable()
 	if err != nil {
@@ -94,7 +98,8 @@ func (r *auditRun) gauntletConfig(talk audit.Conversation) (gauntlet.Config, err
 		},
 	}
 	if r.torture.Quick {
-		f.given.Filter.At = []string{talk.LastMethod()}
+		// The servers of some SDKs ignore a large id, which is only advice and costs the whole deadline.
+		f.given.Filter = gauntlet.Filter{At: []string{talk.Method()}, Skip: []string{"rename-id:large"}}
 	}
 	if !r.basics.Overlaps {
 		f.given.Jobs = 1

@@ -35,7 +35,7 @@ var auditParts = []auditPart{
 	{"basics", 0, (*auditRun).runBasics},
 	{"torture", 0, (*auditRun).runTorture},
 	{"fuzz", 1, (*auditRun).runFuzz},
-	{"gauntlet", 1, (*auditRun).runGauntlet},
+	{"gauntlet", 0, (*auditRun).runGauntlet},
 }
 
 func auditPartNames() []string {
@@ -138,6 +138,7 @@ func (r *auditRun) runBasics(context.Context) (*report.Report, error) {
 	r.basics = &audit.Basics{Options: audit.Options{
 		Revision: z.Revision, Timeout: z.Timeout, Serial: r.serial,
 		Only: z.Only, Skip: z.Skip, AllTools: z.AllTools, Args: r.torture.Args, Arguments: z.Arguments, Scratch: z.Scratch,
+		BelongsToProbe: r.torture.BelongsToProbe,
 	}}
 	run := func(ctx context.Context, on *rig.Rig) error {
 		r.seed = on.Invocation.Seed

@@ -27,6 +27,8 @@ type Options struct {
 	Args       string // for the one tool in Only
 	Arguments  *arguments.Source
 	Scratch    string
+	// BelongsToProbe reports whether torture calls a tool, whatever its hints.
+	BelongsToProbe func(tool string) bool
 }
 
 // Basics is the first part of an audit: a handshake in each revision, the definitions, and a call of each safe tool.

@@ -32,7 +32,7 @@ type call struct {
 
 // chooseTools decides which tools may be called.
 func (b *Basics) chooseTools() error {
-	var unsafe, leftOut []string
+	var unsafe, probed, leftOut []string
 	for _, t := range b.Tools {
 		named := glob.MatchAny(b.Only, t.Name)
 		switch {
@@ -40,11 +40,14 @@ func (b *Basics) chooseTools() error {
 			leftOut = append(leftOut, t.Name)
 		case t.ReadOnly || named || b.AllTools:
 			b.calls = append(b.calls, &call{tool: t, why: "the audit ended before its turn"})
+		case b.BelongsToProbe(t.Name):
+			probed = append(probed, t.Name)
 		default:
 			unsafe = append(unsafe, t.Name)
 		}
 	}
 	b.noteTools(unsafe, notReadOnly, "--tool or --all-tools, best with --sandbox")
+	b.noteTools(probed, notReadOnly+", so only torture's probes may make calls", "--tool or --all-tools")
 	b.noteTools(leftOut, "left out by a flag", "another --tool or --skip-tool")
 	err := cmp.Or(driver.RequireTools("tool", b.Only, b.Tools), driver.RequireTools("skip-tool", b.Skip, b.Tools))
 	if err == nil && b.Args != "" && len(b.calls) != 1 {

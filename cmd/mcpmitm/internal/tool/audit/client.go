@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -28,8 +29,8 @@ func (b *Basics) Conversation() Conversation {
 	return Conversation{Revision: b.Newest, Tool: c.tool.Name, Arguments: c.tried[len(c.tried)-1]}
 }
 
-// LastMethod returns the method of the request that ends the conversation.
-func (c Conversation) LastMethod() string {
+// Method returns the method of the main request.
+func (c Conversation) Method() string {
 	if c.Tool == "" {
 		return driver.Ping(c.Revision)
 	}
@@ -49,5 +50,8 @@ func (c Conversation) Hold(ctx context.Context, dial func() (driver.Conn, error)
 	if _, err := client.Tools(ctx); err != nil {
 		return err
 	}
-	return client.CallTool(ctx, c.Tool, c.Arguments).Err
+	// Another request follows while the call is open, for the faults that need two messages.
+	call, _ := client.Start("tools/call", driver.ToolParams(c.Tool, c.Arguments))
+	_, err = client.Tools(ctx)
+	return cmp.Or(call.Wait(ctx).Err, err)
 }

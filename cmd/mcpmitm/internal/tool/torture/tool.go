@@ -48,8 +48,8 @@ func (r *Runner) toolParams(value, defaultName, defaultArgs string) string {
 	return driver.ToolParams(n.name, wire.OneLine(n.args))
 }
 
-// belongsToProbe reports whether a tool is the counter's or the store's way to write.
-func (o *Options) belongsToProbe(name string) bool {
+// BelongsToProbe reports whether a tool is the counter's or the store's way to write.
+func (o *Options) BelongsToProbe(name string) bool {
 	return name == cmp.Or(parseTool("", o.Inc).name, "counter_inc") || name == cmp.Or(parseTool("", o.Set).name, "session_set")
 }
 

@@ -24,7 +24,7 @@ func (t *probeRun) candidates() []*candidate {
 		switch {
 		case slices.Contains(t.Tools, tool.Name) || len(t.Tools) == 0 && tool.ReadOnly:
 			all = append(all, &candidate{properties: propertiesOf(tool)})
-		case len(t.Tools) == 0 && !t.belongsToProbe(tool.Name):
+		case len(t.Tools) == 0 && !t.BelongsToProbe(tool.Name):
 			unsafe = append(unsafe, tool.Name)
 		}
 	}
