@@ -164,7 +164,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 	}
 	for _, c := range invariant.Checks() {
 		rule := c.Rule
-		if c.Link() != "" {
+		if c.Basis != wire.Practice {
 			rule += " ([Specification](" + c.Link() + "))"
 		}
 		fmt.Fprintf(&page, "\n## %s\n\n%s\n\n- Not reported: %s\n- Fix: %s.\n", c.ID, rule, c.Except,

@@ -1,6 +1,7 @@
 package invariant
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -71,8 +72,15 @@ func (h headings) linkIn(r wire.Revision) string {
 	return "https://modelcontextprotocol.io" + strings.Replace(path, "REVISION", string(r), 1)
 }
 
-// Link returns the address of the rule in the latest revision of the specification that has it, or "" if none has.
-func (c Check) Link() string {
+// Link returns the address of the rule: in the latest revision of the specification that has it, or else in the manual.
+func (c Check) Link() string { return cmp.Or(c.latestLink(), c.manualLink()) }
+
+func (c *Check) manualLink() string {
+	return "https://github.com/mcpmitm/mcpmitm/blob/main/docs/checks.md#" + strings.ReplaceAll(c.ID, ".", "")
+}
+
+// latestLink returns the address of the rule in the latest revision that has it, or "".
+func (c *Check) latestLink() string {
 	for _, r := range slices.Backward(c.revisions()) {
 		if link := c.spec.linkIn(r); link != "" {
 			return link
@@ -89,19 +97,19 @@ func (c *Check) linkIn(r wire.Revision) string {
 	if slices.ContainsFunc(c.revisions(), func(known wire.Revision) bool { return c.spec.in(known) == "" }) {
 		return ""
 	}
-	return c.Link()
+	return c.latestLink()
 }
 
-// link returns the address of the rule that a violation breaks, or "".
+// link returns the address of the rule that a violation breaks.
 func (v violation) link() string {
 	if v.basis == wire.Practice {
-		return ""
+		return v.check.manualLink()
 	}
 	check := *v.check
 	if v.spec != nil {
 		check.spec = v.spec
 	}
-	return check.linkIn(v.revision)
+	return cmp.Or(check.linkIn(v.revision), check.manualLink())
 }
 
 // basisIn returns the ground that the check stands on in a revision.

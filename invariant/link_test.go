@@ -33,7 +33,7 @@ func TestEveryCheckHasABasisThatFitsItsSeverity(t *testing.T) {
 func TestEveryRuleOfTheSpecificationLinksToAHeading(t *testing.T) {
 	heading := regexp.MustCompile(`^https://modelcontextprotocol\.io(/[a-z0-9_-]+)+#[a-z0-9_%-]+$`)
 	for _, c := range table {
-		if (c.Basis == wire.Practice) != (c.Link() == "") {
+		if (c.Basis == wire.Practice) != (c.Link() == c.manualLink()) {
 			t.Errorf("%s has the basis %q and the link %q", c.ID, c.Basis, c.Link())
 		}
 		for _, r := range c.revisions() {
@@ -46,6 +46,7 @@ func TestEveryRuleOfTheSpecificationLinksToAHeading(t *testing.T) {
 
 func TestBasisAndLinkFollowTheRevision(t *testing.T) {
 	const site = "https://modelcontextprotocol.io/specification/"
+	const manual = "https://github.com/mcpmitm/mcpmitm/blob/main/docs/checks.md#"
 	for _, c := range []struct {
 		violation
 		wantSeverity wire.Severity
@@ -58,11 +59,11 @@ func TestBasisAndLinkFollowTheRevision(t *testing.T) {
 		{violation{check: notOffered, revision: wire.Mar25}, wire.Warning, wire.Should, site + "2025-03-26/basic/lifecycle#operation"},
 		{violation{check: wrongMethod, revision: wire.Mar25}, wire.Warning, wire.Should, site + "2025-03-26/basic/lifecycle#operation"},
 		{violation{check: wrongMethod, revision: wire.Nov25}, wire.Error, wire.Must, site + "2025-11-25/basic/lifecycle#operation"},
-		{violation{check: wrongMethod, revision: wire.Jul26}, wire.Warning, wire.Practice, ""},
-		{violation{check: leakedProcess, revision: wire.Nov25}, wire.Warning, wire.Practice, ""},
-		{violation{check: leakedProcess}, wire.Warning, wire.Practice, ""},
+		{violation{check: wrongMethod, revision: wire.Jul26}, wire.Warning, wire.Practice, manual + "lifecyclewrong-method"},
+		{violation{check: leakedProcess, revision: wire.Nov25}, wire.Warning, wire.Practice, manual + "leakprocess"},
+		{violation{check: leakedProcess}, wire.Warning, wire.Practice, manual + "leakprocess"},
 		{violation{check: leakedProcess, revision: wire.Jul26}, wire.Warning, wire.Should, site + "2026-07-28/basic/transports/stdio#shutdown"},
-		{violation{check: leakedProcess, revision: wire.Jul26, basis: wire.Practice}, wire.Warning, wire.Practice, ""},
+		{violation{check: leakedProcess, revision: wire.Jul26, basis: wire.Practice}, wire.Warning, wire.Practice, manual + "leakprocess"},
 		{violation{check: noEndpoint, revision: wire.Nov25}, wire.Error, wire.Must, site + "2024-11-05/basic/transports#http-with-sse"},
 		{undeclared("logging"), wire.Error, wire.Must, site + "2026-07-28/server/utilities/logging#capabilities"},
 	} {

@@ -87,9 +87,7 @@ func explain(w io.Writer, name string) (found bool) {
 			fmt.Fprintf(w, "  Found by\tmcpmitm %s\n", c.Command)
 		}
 		fmt.Fprintf(w, "  Not reported\t%s\n  Fix\t%s\n", c.Except, c.Hint)
-		if c.Link() != "" {
-			fmt.Fprintf(w, "  Specification\t%s\n", c.Link())
-		}
+		fmt.Fprintf(w, "  Link\t%s\n", c.Link())
 		fmt.Fprintf(w, "  To silence it\t--allow %s\n\n", c.ID)
 	}
 	return found

@@ -43,7 +43,7 @@ type Finding struct {
 	Hint     string   `json:"hint"`    // how to mend it
 
 	Rule      string `json:"rule,omitempty"`      // what should hold
-	Link      string `json:"link"`                // to the rule in the specification; empty if the basis is practice
+	Link      string `json:"link"`                // to the rule: in the specification, or in the manual if the basis is practice
 	Excerpt   string `json:"excerpt,omitempty"`   // the start of the offending message
 	Said      string `json:"said,omitempty"`      // the peer's own words, such as a line of its stderr
 	Origin    *Place `json:"origin,omitempty"`    // for a leak, where the leaked thing came from

@@ -280,7 +280,10 @@ func place(f *wire.Finding) string {
 
 // details returns the labelled lines that follow a finding's message.
 func (r *Report) details(f *wire.Finding) [][2]string {
-	origin, see := "", ""
+	origin, see, spec := "", "", f.Link
+	if f.Basis == wire.Practice {
+		spec = "" // the manual says no more than the rule beside it
+	}
 	if f.Origin != nil {
 		origin = fmt.Sprintf("session %s, seq %d", f.Origin.Session, f.Origin.Seq)
 	}
@@ -289,7 +292,7 @@ func (r *Report) details(f *wire.Finding) [][2]string {
 	}
 	return slices.DeleteFunc([][2]string{
 		{"said", f.Said}, {"sent", f.Excerpt}, {"origin", origin}, {"rule", f.Rule}, {"basis", string(f.Basis)},
-		{"spec", f.Link}, {"hint", f.Hint}, {"see", see}, {"again", f.Command},
+		{"spec", spec}, {"hint", f.Hint}, {"see", see}, {"again", f.Command},
 	}, func(line [2]string) bool { return line[1] == "" })
 }
 
