@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -143,7 +144,7 @@ func goWorkout(t *testing.T, transport mcp.Transport, revision wire.Revision) {
 	ctx := t.Context()
 	slow, cancel := context.WithCancel(ctx)
 	defer cancel()
-	updated := make(chan struct{}, 1)
+	var updated atomic.Bool
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "c", Version: "1"}, &mcp.ClientOptions{
 		CreateMessageHandler: func(context.Context, *mcp.CreateMessageRequest) (*mcp.CreateMessageResult, error) {
 			return &mcp.CreateMessageResult{Role: "assistant", Model: "m", Content: &mcp.TextContent{Text: "t"}}, nil
@@ -152,7 +153,7 @@ func goWorkout(t *testing.T, transport mcp.Transport, revision wire.Revision) {
 			return &mcp.ElicitResult{Action: "decline"}, nil
 		},
 		ProgressNotificationHandler: func(context.Context, *mcp.ProgressNotificationClientRequest) { cancel() },
-		ResourceUpdatedHandler:      func(context.Context, *mcp.ResourceUpdatedNotificationRequest) { updated <- struct{}{} },
+		ResourceUpdatedHandler:      func(context.Context, *mcp.ResourceUpdatedNotificationRequest) { updated.Store(true) },
 		ToolListChangedHandler:      func(context.Context, *mcp.ToolListChangedRequest) {},
 	}).Connect(ctx, transport, &mcp.ClientSessionOptions{ProtocolVersion: string(revision)})
 	if err != nil {
@@ -177,9 +178,13 @@ func goWorkout(t *testing.T, transport mcp.Transport, revision wire.Revision) {
 		must(nil, session.SetLoggingLevel(ctx, &mcp.SetLoggingLevelParams{Level: "debug"}))
 	}
 	must(session.CallTool(ctx, call("tell")))
-	if revision != wire.Jul26 {
-		<-updated
-	}
+	// From 2026-07-28 Subscribe does not wait for the server, so the first update may come too early.
+	testkit.Eventually(t, "an update", func() bool {
+		if revision == wire.Jul26 && !updated.Load() {
+			must(session.CallTool(ctx, call("tell")))
+		}
+		return updated.Load()
+	})
 	if revision >= wire.Jun25 {
 		must(session.CallTool(ctx, call("ask")))
 	}

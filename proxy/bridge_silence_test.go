@@ -109,6 +109,8 @@ func TestAResponseThatIsKeptBackIsKeptAlive(t *testing.T) {
 
 func TestAProbeIsRefusedOnlyForALegacyServer(t *testing.T) {
 	const probe = `{"jsonrpc":"2.0","id":0,"method":"server/discover","params":{"_meta":{` + modernMeta + `}}}`
+	const fallBack = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},` +
+		`"clientInfo":{"name":"c","version":"1"}}}`
 	refuses := func(m wire.Message) string { return wire.BuildError(m.ID, wire.CodeMethodNotFound, "no", "") }
 	ignores := func(m wire.Message) string {
 		if m.Method != "ping" {
@@ -136,12 +138,22 @@ func TestAProbeIsRefusedOnlyForALegacyServer(t *testing.T) {
 		"ignores all":       {slowBridge{answer: saysNothing}, http.StatusBadRequest, time.Minute},
 	} {
 		t.Run(name, func(t *testing.T) {
+			otherwise := c.bridge.answer
+			c.bridge.answer = func(m wire.Message) string {
+				if m.Method == "initialize" {
+					return wire.BuildResult(m.ID, `{"protocolVersion":"2025-11-25","capabilities":{},"serverInfo":{"name":"s","version":"1"}}`)
+				}
+				return otherwise(m)
+			}
 			c.bridge.run(t, func(t *testing.T, b slowBridge) {
 				began := time.Now()
 				resp := b.post(probe, wire.VersionHeader, "2026-07-28", wire.MethodHeader, "server/discover")
 				m := wire.Parse(readAll(t, resp.Body))
 				if took := time.Since(began); resp.StatusCode != c.status || m.ID != "0" || took > c.within || took < b.startup {
 					t.Errorf("after %v, got %s: %s", took, resp.Status, m.Raw)
+				}
+				if resp.StatusCode != http.StatusOK {
+					readAll(t, b.post(fallBack).Body)
 				}
 				b.wantNoFindings()
 			})
