@@ -58,7 +58,7 @@ func (b *bench) faults() (rows []row) {
 func faultSpecs() (specs []string) {
 	selectors := []string{"tool", "method", "nth", "every", "times", "chance"}
 	shorter := strings.NewReplacer(
-		"by=2s jitter=500ms", "by=100ms jitter=50ms", "rate=200", "rate=50000000", " size=32MiB", "", "tools.0.inputSchema", "content.0.text",
+		"by=2s jitter=500ms", "by=100ms jitter=50ms", "rate=200", "rate=50000000", "tools.0.inputSchema", "content.0.text",
 	)
 	for _, f := range mutate.Catalogue() {
 		words := slices.DeleteFunc(strings.Fields(f.Example), func(word string) bool {
@@ -73,9 +73,7 @@ func faultSpecs() (specs []string) {
 // underLoad returns the proxy's CPU time, and the longest round trip of a session that the fault does not select.
 func (b *bench) underLoad(serverURL, spec string, l load) (cpuTime float64, longest time.Duration) {
 	argv := []string{b.mcpmitm, "--listen", "0", "--url", serverURL, "--fail-on", "never", "--log-level", "error", "--allow", "*"}
-	if spec == "oversize" {
-		spec += " size=" + strconv.Itoa(8*l.size)
-	}
+	spec = strings.Replace(spec, "size=32MiB", "size="+strconv.Itoa(8*l.size), 1) // padding grows with the load
 	if spec != "" {
 		argv = append(argv, "--fault", spec+" tool=echo")
 	}
