@@ -18,8 +18,8 @@ func TestEveryFindingOfAToolHasItsRuleAndLink(t *testing.T) {
 
 func TestADraftKeepsWhatItSays(t *testing.T) {
 	draft := wire.Finding{
-		ID: "gauntlet.hung", Severity: wire.Warning, Side: wire.Client, Session: "s1", Seq: 4, Count: 3, Message: "m", Hint: "h",
-		Excerpt: "e", Origin: &wire.Place{}, Recording: "r", Command: "c",
+		ID: "gauntlet.hung", Severity: wire.Warning, Basis: wire.Should, Side: wire.Client, Session: "s1", Seq: 4, Count: 3,
+		Message: "m", Hint: "h", Said: "s", Excerpt: "e", Origin: &wire.Place{}, Recording: "r", Command: "c",
 	}
 	f := Make(draft)
 	f.Rule, f.Link = "", ""
