@@ -120,6 +120,7 @@ func (c *Checker) Observe(e *wire.Event) []wire.Finding {
 		wire.EventStreamClose, wire.EventExit, wire.EventSurvivors, wire.EventSessionClose, wire.EventHTTPBody, wire.EventStderr,
 		wire.EventStartFailed, wire.EventHTTPFailure:
 		if s := c.sessionOf(e); s != nil {
+			s.noteReaction(e)
 			s.observe(e)
 		} else if e.Session == "" {
 			c.followOutside(e)

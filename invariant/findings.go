@@ -90,7 +90,13 @@ func (p *peer) reportViolation(v violation, format string, args ...any) bool {
 	if !v.check.applies(v.revision) {
 		return false
 	}
-	if !p.ours {
+	if p.isProvoked() {
+		v.severity = wire.Advice
+		format += ", in reaction to an illegal message from fuzz"
+	}
+	if p.ours {
+		p.noteOwnViolation(v)
+	} else {
 		findings := &p.session.checker.findings
 		findings.count(v, p.side, p.session.name, format, args...)
 		p.session.story.noteViolation(v, p.side, findings.allow, format, args...)
@@ -99,8 +105,9 @@ func (p *peer) reportViolation(v violation, format string, args ...any) bool {
 }
 
 type tallyKey struct {
-	check *Check
-	side  wire.Side
+	check  *Check
+	side   wire.Side
+	advice bool // counted apart, so that it cannot use up the room for findings
 }
 
 // tally is the findings of one check against one side.
@@ -123,7 +130,7 @@ type findings struct {
 
 // count makes a finding of a violation, or adds it to the count of an earlier one with the same cause.
 func (f *findings) count(v violation, side wire.Side, session, format string, args ...any) {
-	key := tallyKey{v.check, side}
+	key := tallyKey{v.check, side, v.gravity() == wire.Advice}
 	t := f.tallies[key]
 	if t == nil {
 		t = &tally{}
@@ -160,7 +167,7 @@ var decidedTwice = []string{"torture.crash", "session.ended-not-404", "session.l
 
 // hasInSession reports whether a finding of the check against the server was first seen in a session.
 func (f *findings) hasInSession(check *Check, session string) bool {
-	t := f.tallies[tallyKey{check, wire.Server}]
+	t := f.tallies[tallyKey{check: check, side: wire.Server}]
 	return t != nil && slices.ContainsFunc(t.findings, func(found *wire.Finding) bool { return found.Session == session })
 }
 

@@ -22,6 +22,9 @@ func (p *peer) sends(m *message) {
 	case m.Kind == wire.Request:
 		p.sendsRequest(m)
 	case m.Kind == wire.Response:
+		if p.other().isFuzzer() {
+			p.session.noteResponseToFuzz(m)
+		}
 		p.judgeClientResponse(m)
 		answered = p.pairSent(m)
 		if answered != nil {
@@ -29,6 +32,9 @@ func (p *peer) sends(m *message) {
 		}
 	default:
 		p.sendsNotification(m)
+	}
+	if p.isFuzzer() {
+		p.noteFuzzed(m)
 	}
 	if p.side == wire.Server && p.session.checker.tracer.active {
 		p.session.judgeValues(m, answered)

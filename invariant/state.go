@@ -38,16 +38,17 @@ type session struct {
 	lastUnread int64   // the seq of the latest message that could not be read
 	lastFault  int64   // the seq of the latest fault that may have cost time
 
-	stopped   bool // the proxy was told to stop, or the recording ended
-	dropped   []droppedCall
-	offer     offerState
-	story     *story
-	process   processState
-	ending    serverEnding
-	stderr    stderrTail
-	http      httpState
-	cursors   bounded[uint64, *listPage] // the page that each leads to
-	hadRounds bounded[uint64, bool]      // by method and name
+	stopped     bool // the proxy was told to stop, or the recording ended
+	dropped     []droppedCall
+	offer       offerState
+	story       *story
+	process     processState
+	ending      serverEnding
+	stderr      stderrTail
+	provocation provocation
+	http        httpState
+	cursors     bounded[uint64, *listPage] // the page that each leads to
+	hadRounds   bounded[uint64, bool]      // by method and name
 
 	roundStates  bounded[uint64, bool] // each requestState that the client was given
 	elicitations bounded[uint64, bool] // each elicitationId that the server sent

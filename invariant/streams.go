@@ -89,7 +89,7 @@ func (s *session) judgeLeftOpen(e *wire.Event, x *exchange) {
 	}
 	waited := s.now - deleted.deletedAt
 	findings := &s.checker.findings
-	ignoresDelete := findings.tallies[tallyKey{aliveAfterDelete, wire.Server}] != nil // which is the same mistake
+	ignoresDelete := findings.tallies[tallyKey{check: aliveAfterDelete, side: wire.Server}] != nil // which is the same mistake
 	if waited >= s.grace && !ignoresDelete && !findings.hasInSession(sessionLeftOpen, s.name) {
 		s.server.reportAt(sessionLeftOpen, s.server.Agreed, x.requestPlace(),
 			"%s was still open %s after its session was deleted", what, waited.Round(100*time.Millisecond))

@@ -57,7 +57,8 @@ func (p *peer) judgeVersion(m *message, r *request) {
 	case r.Note.namesRevision:
 		p.judgeNamedVersion(m, r)
 	}
-	if isUnknown(m.revision) {
+	madeUp := r.Note.namesRevision && p.other().isFuzzer()
+	if isUnknown(m.revision) && !madeUp {
 		p.session.checker.noteUnknownRevision(m.revision, "this version of mcpmitm does not know that revision")
 	}
 }
