@@ -115,14 +115,16 @@ var (
 		spec: specToolSecurity,
 		Rule: "A server refuses arguments that break the tool's own `inputSchema`. This is only a warning, because " +
 			"a server may validate a value by converting it.",
-		Except: "A refusal, as a JSON-RPC error or a result with `isError`.",
-		Hint:   "validate arguments against the schema, or widen the schema to what the tool takes",
+		Except: "A refusal, as a JSON-RPC error or a result with `isError`. Converting a type, ignoring an extra property or using " +
+			"a declared default is only advice.",
+		Hint: "validate arguments against the schema, or widen the schema to what the tool takes",
 	}
 	fuzzInternalError = &Check{
 		ID: "fuzz.internal-error", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Server, Command: "fuzz",
-		Rule:   "Bad input draws a refusal that names the problem, not a stack trace or -32603.",
-		Except: "-32602, or a result with `isError` that explains itself.",
-		Hint:   "check the input before using it, and keep stack traces in the server's own log",
+		Rule: "No input ends in a panic, an uncaught exception, a stack trace in the answer, or a -32603 that names no problem.",
+		Except: "An error that the tool raises on purpose, even if it is logged with a traceback. A -32603 that explains itself, " +
+			"or that answers an illegal message, is only advice.",
+		Hint: "check the input before using it, and refuse it with a message that says what is wrong",
 	}
 )
 

@@ -50,6 +50,7 @@ such input. It calls only tools that are marked read-only, unless --tool or --al
 	flags.StringVar(&f.phase, "phase", "both", "the `kind` of input: realistic, aggressive or both")
 	flags.IntVar(&f.Runs, "runs", defaultRuns, "the `number` of inputs for each tool and each type of message")
 	flags.Var(durationFlag(&f.For, 0), "for", "go on for this long; with --runs, until either is reached")
+	flags.BoolVar(&f.Quick, "quick", false, "stop after about 8 seconds, and leave out the inputs that take long")
 	flags.IntVar(&f.Concurrency, "concurrency", defaultInFlight, "the `number` of calls in flight")
 	flags.Var(durationFlag(&f.Timeout, 10*time.Second), "timeout", "a call that takes longer hangs")
 	flags.StringVar((*string)(&f.Revision), "revision", "", "speak this `revision` (default: the newest that the server does)")

@@ -58,7 +58,7 @@ func (e Exception) IsWrapper() bool { return frameworkWrapper().MatchString(e.Te
 func (e Exception) isQuotedIn(answer string) bool {
 	_, message, _ := strings.Cut(e.Text, ": ")
 	message = strings.TrimSuffix(message, "…")
-	return message != "" && strings.Contains(answer, message)
+	return message != "" && strings.Contains(": "+answer, ": "+message)
 }
 
 // SoundsLikeDefect reports whether the start of a text has the words of a runtime for a mistake in the code.

@@ -26,8 +26,9 @@ func TestReturnedValuesGoWhereNameAndTypeFit(t *testing.T) {
 	s.Learn("list_orders", `{"content":[],"structuredContent":{"orders":[{"id":4711,"trackingCode":"T9"}]}}`)
 	s.Learn("list_projects", textResult(`["apollo"]`))
 	s.Learn("create_ticket", textResult("Created it (id: t-88)."))
-	s.Learn("roots", textResult("Allowed:\n/etc\n/scratch/a"))
 	s.Learn("links", textResult(`{"url":"https://example.com/a","command":"rm -rf x"}`))
+	s.LearnExcept("stat", textResult("/scratch/made-up: no such file"), `{"path":"/scratch/made-up"}`)
+	s.Learn("roots", textResult("Allowed:\n/etc\n/scratch/a"))
 	s.Learn("failing", `{"isError":true,"structuredContent":{"token":"t"}}`)
 	for _, c := range []struct{ tool, property, schema, want string }{
 		{"get_user", "id", text, `"u-1"`},

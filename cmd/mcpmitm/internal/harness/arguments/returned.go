@@ -29,56 +29,66 @@ type returnedValue struct {
 }
 
 // Learn keeps the ids, names and paths in the result of a tool's call, to offer them to other tools.
-func (s *Source) Learn(tool, result string) {
+func (s *Source) Learn(tool, result string) { s.LearnExcept(tool, result, "") }
+
+// LearnExcept is Learn without the strings in some JSON. A tool that only reads and repeats a made-up name has not made it real.
+func (s *Source) LearnExcept(tool, result, sent string) {
 	if tool == "" || len(result) > maxResultLength || gjson.Get(result, "isError").Bool() {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.learnValue(tool, generate.Decode(gjson.Get(result, "structuredContent").Raw))
+	l := learner{s, tool, sent}
+	l.learnValue(generate.Decode(gjson.Get(result, "structuredContent").Raw))
 	for _, block := range gjson.Get(result, "content").Array() {
-		s.learnValue(tool, map[string]any{"uri": block.Get("uri").Str})
-		s.learnValue(tool, map[string]any{"uri": block.Get("resource.uri").Str})
-		s.learnText(tool, block.Get("text").Str)
-		s.learnText(tool, block.Get("resource.text").Str)
+		l.learnValue(map[string]any{"uri": block.Get("uri").Str})
+		l.learnValue(map[string]any{"uri": block.Get("resource.uri").Str})
+		l.learnText(block.Get("text").Str)
+		l.learnText(block.Get("resource.text").Str)
 	}
 }
 
+// learner reads one result.
+type learner struct {
+	*Source
+	tool, sent string
+}
+
 // learnText reads the JSON that a text is or ends in, or else its absolute paths and its "name: value" pairs.
-func (s *Source) learnText(tool, text string) {
+func (l learner) learnText(text string) {
 	if start := strings.IndexAny(text, "{["); start >= 0 {
 		if value := generate.Decode(text[start:]); value != nil {
-			s.learnValue(tool, value)
+			l.learnValue(value)
 			text = text[:start]
 		}
 	}
 	for line := range strings.Lines(text[:min(len(text), maxProseLength)]) {
 		words := strings.Fields(line)
 		for i, word := range words {
-			word = strings.Trim(word, `"'(),.;`)
+			word = strings.Trim(word, `"'(),.;:`)
 			switch {
 			case filepath.IsAbs(word):
-				s.learnValue(tool, map[string]any{"path": word})
+				l.learnValue(map[string]any{"path": word})
 			case i > 0 && (strings.HasSuffix(words[i-1], ":") || strings.EqualFold(words[i-1], "id")):
-				s.learnValue(tool, map[string]any{strings.Trim(words[i-1], "(:"): word})
+				l.learnValue(map[string]any{strings.Trim(words[i-1], "(:"): word})
 			}
 		}
 	}
 }
 
-func (s *Source) learnValue(tool string, whole any) {
+func (l learner) learnValue(whole any) {
 	generate.Walk(whole, func(path generate.Path, value any) {
 		name := generate.Words(path.Name())
 		if len(name) == 0 || slices.Equal(name, []string{"result"}) {
-			name = generate.Words(tool) // a bare list, as from list_projects
+			name = generate.Words(l.tool) // a bare list, as from list_projects
 			name = name[max(len(name)-1, 0):]
 		}
-		if len(s.returned) == maxReturned || len(name) == 0 || !couldNameSomething(name, value) {
+		if len(l.returned) == maxReturned || len(name) == 0 || !couldNameSomething(name, value) {
 			return
 		}
 		alike := 0
-		for _, known := range s.returned {
-			if known.tool == tool && slices.Equal(known.name, name) {
+		for _, known := range l.returned {
+			if known.tool == l.tool && slices.Equal(known.name, name) {
 				alike++
 				if known.value == value || alike == maxReturnedAlike {
 					return
@@ -86,10 +96,13 @@ func (s *Source) learnValue(tool string, whole any) {
 			}
 		}
 		if text, isText := value.(string); isText {
+			if strings.Contains(l.sent, generate.Encode(text)) {
+				return
+			}
 			value = strings.Clone(text)
 		}
-		owner := slices.Concat(generate.Words(path[:max(len(path)-1, 0)].Name()), generate.Words(tool))
-		s.returned = append(s.returned, returnedValue{value: value, tool: tool, name: name, owner: owner})
+		owner := slices.Concat(generate.Words(path[:max(len(path)-1, 0)].Name()), generate.Words(l.tool))
+		l.returned = append(l.returned, returnedValue{value: value, tool: l.tool, name: name, owner: owner})
 	})
 }
 

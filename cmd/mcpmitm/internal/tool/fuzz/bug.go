@@ -24,12 +24,8 @@ type bug struct {
 // whatever their method, and a tool that does not validate has one bug, not one for each property.
 func groupKey(in input, id string) string {
 	switch {
-	case in.subject.Method && id == idInternalError:
-		return id
 	case in.breakage != "":
 		return id + " envelope"
-	case id == idAcceptedInvalid && in.Rule == "additionalProperties":
-		return id + " " + in.Rule
 	case id == idAcceptedInvalid, id == idInternalError && in.invalid != nil:
 		return id + " invalid " + in.subject.Name
 	}
@@ -52,11 +48,8 @@ func bugKey(inputs []input, triggers []trigger, id string) string {
 }
 
 // variantOf says in what an input differs from others with the same groupKey.
-func variantOf(in input, id string) string {
-	switch {
-	case in.subject.Method && id == idInternalError, in.Rule == "additionalProperties":
-		return in.subject.Name
-	case in.breakage != "":
+func variantOf(in input) string {
+	if in.breakage != "" {
 		return in.breakage
 	}
 	return in.Path.String() + " " + in.Note
@@ -111,7 +104,7 @@ func (f *Fuzzer) knownToStopServer(in input) bool {
 // countRepeat notes that another input ran into the bug.
 func (b *bug) countRepeat(in input) {
 	b.finding.Count++
-	variant := variantOf(in, b.finding.ID)
+	variant := variantOf(in)
 	if groupKey(in, b.finding.ID) != "" && !slices.Contains(b.variants, variant) && len(b.variants) < 100 {
 		b.variants = append(b.variants, variant)
 	}
@@ -126,14 +119,21 @@ func (b *bug) countAgainst(s *subject) {
 }
 
 func (b *bug) findingWithVariants() wire.Finding {
-	const shown = 4
 	found := b.finding
 	if len(b.variants) > 1 {
-		others := b.variants[1:]
-		found.Message += "; also " + strings.Join(others[:min(len(others), shown)], ", ")
-		if len(others) > shown {
-			found.Message += fmt.Sprintf(" and %d more", len(others)-shown)
-		}
+		found.Message += also(b.variants[1:])
 	}
 	return found
+}
+
+// also returns the clause that names the first few other cases, or "" for none.
+func also(others []string) string {
+	const shown = 4
+	switch {
+	case len(others) == 0:
+		return ""
+	case len(others) > shown:
+		return fmt.Sprintf("; also %s and %d more", strings.Join(others[:shown], ", "), len(others)-shown)
+	}
+	return "; also " + strings.Join(others, ", ")
 }

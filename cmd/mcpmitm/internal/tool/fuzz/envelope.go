@@ -21,7 +21,7 @@ type breakage struct {
 
 func (b breakage) apply(in input) input {
 	in.call = b.change(in.call)
-	in.breakage = b.name
+	in.breakage, in.legalBreakage = b.name, b.legal
 	in.optional = in.optional || !b.legal
 	return in
 }

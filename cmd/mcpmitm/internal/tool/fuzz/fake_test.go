@@ -66,15 +66,27 @@ func (s *fake) Close() error {
 
 const fakeScratch = string(filepath.Separator) + "scratch"
 
-// fuzzFake fuzzes the tool read, on a clock that costs nothing to wait for.
-func fuzzFake(t *testing.T, runs int, serve func(*wire.Message) string, faults ...string) (r report.Report) {
+// fuzzFake fuzzes the tool read.
+func fuzzFake(t *testing.T, runs int, serve func(*wire.Message) string, faults ...string) report.Report {
+	t.Helper()
+	r, err := fuzzFakeWith(t, func(o *Options) { o.Runs = runs }, serve, faults...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+// fuzzFakeWith runs on a clock that costs nothing to wait for.
+func fuzzFakeWith(t *testing.T, change func(*Options), serve func(*wire.Message) string, faults ...string) (r report.Report, ended error) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		f := New(Options{
-			Tools: true, Realistic: true, Aggressive: true, Runs: runs, Concurrency: 5, Timeout: 10 * time.Second, Revision: wire.Nov25,
+		o := Options{
+			Tools: true, Realistic: true, Aggressive: true, Runs: 100, Concurrency: 5, Timeout: 10 * time.Second, Revision: wire.Nov25,
 			Skip: []string{"adm*"}, Allow: []string{idAcceptedInvalid}, Scratch: fakeScratch, Corpus: t.TempDir(),
 			Progress: func(progress.Status) {},
-		})
+		}
+		change(&o)
+		f := New(o)
 		open := func() (proxy.Conn, error) {
 			return &fake{serve: serve, out: make(chan string, 100), closed: make(chan struct{})}, nil
 		}
@@ -83,14 +95,12 @@ func fuzzFake(t *testing.T, runs int, serve func(*wire.Message) string, faults .
 		if err != nil {
 			t.Fatal(err)
 		}
-		err = f.Run(t.Context(), on)
-		r.Findings = on.Close().Findings
-		if err != nil {
-			t.Fatal(err)
-		}
+		ended = f.Run(t.Context(), on)
+		summary := on.Close()
+		r.Findings, r.Advice = summary.Findings, summary.Advice
 		f.Complete(&r)
 	})
-	return r
+	return r, ended
 }
 
 func TestASkippedGlobCrossesSlashes(t *testing.T) {

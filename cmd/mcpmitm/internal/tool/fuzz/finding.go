@@ -3,6 +3,7 @@ package fuzz
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/finding"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/generate"
@@ -19,7 +20,7 @@ func (f *Fuzzer) saveBug(b *bug, inputs []input, v verdict) {
 		triggers = b.triggers[0]
 	}
 	b.finding = f.newFinding(inputs, triggers, v)
-	b.variants = []string{variantOf(inputs[0], v.finding)}
+	b.variants = []string{variantOf(inputs[0])}
 	if b.caveat != "" {
 		b.finding.Message += "; " + b.caveat
 	}
@@ -41,14 +42,9 @@ func (f *Fuzzer) addBug(b *bug) {
 
 func (f *Fuzzer) newFinding(inputs []input, triggers []trigger, v verdict) wire.Finding {
 	in := inputs[len(inputs)-1]
-	var message string
-	switch {
-	case len(inputs) > 1:
+	message := f.describeInput(in)
+	if len(inputs) > 1 {
 		message = fmt.Sprintf("%d calls of %s, the last with %s", len(inputs), in.subject.Name, f.abridged(in.Value))
-	case in.breakage != "":
-		message = in.subject.Name + " " + in.breakage
-	default:
-		message = in.subject.Name + " with " + f.abridged(in.Value)
 	}
 	if fields := fieldsOf(triggers); fields != "" && v.finding != idAcceptedInvalid {
 		message += " (what matters: " + fields + ")"
@@ -63,11 +59,18 @@ func (f *Fuzzer) newFinding(inputs []input, triggers []trigger, v verdict) wire.
 	case idAcceptedInvalid:
 		message += " succeeded, though the schema refuses it: " + v.detail
 	case idInternalError:
-		message += " was answered with " + v.detail
+		message += " " + v.detail
 	}
 	return finding.Make(wire.Finding{
-		ID: v.finding, Session: v.place.Session, Seq: v.place.Seq, Message: message, Excerpt: f.clip(in.call, 300),
+		ID: v.finding, Session: v.place.Session, Seq: v.place.Seq, Message: message, Said: v.said, Excerpt: f.clip(in.call, 300),
 	})
+}
+
+func (f *Fuzzer) describeInput(in input) string {
+	if in.breakage != "" {
+		return in.subject.Name + " " + in.breakage
+	}
+	return in.subject.Name + " with " + f.abridged(in.Value)
 }
 
 func (f *Fuzzer) clip(text string, n int) string { return f.rig.Invocation.Secrets.Clip(text, n) }
@@ -92,5 +95,8 @@ func (f *Fuzzer) describe(found *wire.Finding) {
 		*found = f.bugs[i].findingWithVariants()
 	default:
 		found.Command, found.Excerpt = f.bugs[i].finding.Command, f.bugs[i].finding.Excerpt
+		if s := f.bugs[i].subject; !s.Method && !strings.Contains(found.Message, s.Name) {
+			found.Message += " (in a call of " + s.Name + ")"
+		}
 	}
 }

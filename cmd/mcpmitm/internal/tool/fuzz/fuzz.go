@@ -10,7 +10,6 @@ import (
 	"io"
 	"net/http"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -28,15 +27,13 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// round is how many inputs a tool gets before it is the next one's turn.
-const round = 100
-
 // Options say what to send.
 type Options struct {
 	Tools, Protocol       bool // the modes
 	Realistic, Aggressive bool // the phases
 	Runs                  int  // for each tool or method; 0 for as many as For allows
 	For                   time.Duration
+	Quick                 bool // leaves out slow inputs, and unless For is set ends about quickTime after Run began
 	Concurrency           int
 	Timeout               time.Duration
 	Revision              wire.Revision     // empty for the newest that the server speaks
@@ -73,7 +70,10 @@ type Fuzzer struct {
 
 	sessions        map[string]*driver.Client // by the credentials that they carry
 	askedToWait     bool                      // the server may still be in a wait that an input asked for, so it may be slow to exit
+	reinitialized   bool                      // the last turn repeated the handshake, which no other input should meet the effects of
 	ignoresPing     bool                      // the server does not answer one even when it is well
+	pingIsAdmitted  bool                      // a ping got past the server's check of credentials
+	expired         error                     // and a later one did not
 	errorsWithoutID atomic.Int64              // that the server has sent
 	lastID          int
 	lastPlace       wire.Place // of the latest input in the recording
@@ -82,12 +82,14 @@ type Fuzzer struct {
 	forbidden  []string // the tools that must not be called
 	followedUp rig.Mark // the findings of the checks up to here have been traced
 
-	done     int // inputs
-	withheld int // inputs that would only have shown a known crash or hang
-	bugs     []*bug
-	safety   report.Safety
-	notes    []string
-	untested []wire.NotTested
+	done         int // inputs
+	withheld     int // inputs that would only have shown a known crash or hang
+	ranOutOfTime bool
+	bugs         []*bug
+	advice       []*advice
+	safety       report.Safety
+	notes        []string
+	untested     []wire.NotTested
 }
 
 // New returns a fuzzer that has not yet contacted the server.
@@ -128,6 +130,10 @@ func (f *Fuzzer) Run(ctx context.Context, on *rig.Rig) error {
 		err = f.runSaved(ctx)
 	default:
 		err = f.runRounds(ctx)
+		f.reportAdvice()
+		if untested := f.checkCoverage(); err == nil && ctx.Err() == nil && untested != nil {
+			return rig.EndedEarly{Cause: untested, RanToEnd: true}
+		}
 	}
 	if err != nil && slices.ContainsFunc(f.subjects, func(s *subject) bool { return s.Calls > 0 }) {
 		return rig.EndedEarly{Cause: err}
@@ -136,41 +142,51 @@ func (f *Fuzzer) Run(ctx context.Context, on *rig.Rig) error {
 }
 
 func (f *Fuzzer) runRounds(ctx context.Context) error {
+	began := time.Now()
 	if err := f.chooseSubjects(ctx); err != nil {
 		return err
 	}
 	if err := f.choosePing(ctx); err != nil {
 		return err
 	}
-	start := time.Now()
-	for made := 0; f.Runs == 0 || made < f.Runs; made += round {
-		n := round
-		if f.Runs > 0 {
-			n = min(n, f.Runs-made)
+	end := f.endOfRun(began)
+	for t := range f.turns() {
+		if isPast(end) {
+			f.ranOutOfTime = true
+			return nil
 		}
-		for i, s := range f.subjects {
-			var until time.Time
-			if f.For > 0 {
-				left := f.For - time.Since(start)
-				if left <= 0 {
-					return nil
-				}
-				// A slow tool gets its share of the time that is left, and not that of the tools after it.
-				until = time.Now().Add(left / time.Duration(len(f.subjects)-i))
-			}
-			f.showProgress(s.Name)
-			err := f.fuzz(ctx, s, n, until)
-			if ctx.Err() != nil {
-				f.noteUntested("the remaining inputs", "the run was interrupted")
-				return nil
-			}
-			if err != nil {
-				return err
-			}
-			f.done += n
+		var until time.Time
+		if !end.IsZero() {
+			// A slow tool gets its share of the time that is left, and not that of the tools after it.
+			until = time.Now().Add(time.Until(end) / time.Duration(t.sharers))
 		}
+		if f.reinitialized {
+			f.closeSessions()
+		}
+		f.showProgress(t.subject.Name)
+		err := f.fuzz(ctx, t.subject, t.inputs, until)
+		if ctx.Err() != nil {
+			f.noteUntested(wire.NotTested{What: "the remaining inputs", Why: "the run was interrupted"})
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		f.done += t.inputs
+		f.reinitialized = t.subject.Method && t.subject.Name == "initialize"
 	}
 	return nil
+}
+
+// endOfRun returns when to stop sending, or zero. A server that is slow to start leaves a quick run at least half its time.
+func (f *Fuzzer) endOfRun(began time.Time) time.Time {
+	switch {
+	case f.For > 0:
+		return time.Now().Add(f.For)
+	case f.Quick:
+		return time.Now().Add(max(quickTime-time.Since(began), quickTime/2))
+	}
+	return time.Time{}
 }
 
 func (f *Fuzzer) showProgress(doing string) {
@@ -187,19 +203,20 @@ func (f *Fuzzer) fuzz(ctx context.Context, s *subject, n int, until time.Time) e
 	start := time.Now()
 	defer func() { s.Seconds += time.Since(start).Seconds() }()
 	inputs := f.nextInputs(s, n)
-	for len(inputs) > 0 && !isPast(until) {
+	// The first input is sent however late it is.
+	for len(inputs) > 0 && (s.Calls == 0 || !isPast(until)) {
 		left := len(inputs)
 		inputs = slices.DeleteFunc(inputs, f.knownToStopServer)
 		f.withheld += left - len(inputs)
 		verdicts, err := f.send(ctx, inputs, timing{timeout: f.Timeout, until: until})
-		if err != nil {
-			return err
-		}
 		sent := inputs[:len(verdicts)]
 		inputs = inputs[len(sent):]
-		err = f.followUp(ctx, sent, verdicts)
+		if err == nil {
+			err = f.followUp(ctx, sent, verdicts)
+		}
 		for _, v := range verdicts {
 			s.count(v)
+			err = cmp.Or(err, s.noteAccess(v))
 		}
 		if err != nil {
 			return err
@@ -214,12 +231,13 @@ func (f *Fuzzer) printInputs(ctx context.Context) error {
 		return err
 	}
 	f.closeSessions()
-	for made := 0; made < f.Runs && ctx.Err() == nil; made += round {
-		for _, s := range f.subjects {
-			for _, in := range f.nextInputs(s, min(round, f.Runs-made)) {
-				if _, err := fmt.Fprintln(f.DryRun, f.numbered(in)); err != nil {
-					return err
-				}
+	for t := range f.turns() {
+		if ctx.Err() != nil {
+			break
+		}
+		for _, in := range f.nextInputs(t.subject, t.inputs) {
+			if _, err := fmt.Fprintln(f.DryRun, f.numbered(in)); err != nil {
+				return err
 			}
 		}
 	}
@@ -234,31 +252,24 @@ func (f *Fuzzer) Complete(r *report.Report) {
 	for i := range r.Findings {
 		f.describe(&r.Findings[i])
 	}
-	var refusing []string
 	for _, s := range f.subjects {
-		r.Tools = append(r.Tools, s.summary())
-		if !s.Method && s.Calls > 20 && s.Refused == s.Calls && f.Realistic {
-			refusing = append(refusing, s.Name)
+		gap := f.gap(s)
+		if f.Saved != nil {
+			gap = nil // a refusal is what a mended tool gives
+		}
+		r.Tools = append(r.Tools, s.summary(gap == nil))
+		if gap != nil && !slices.Contains(r.NotTested, *gap) {
+			r.AddNotTested(*gap)
 		}
 	}
-	if len(refusing) > 0 {
-		f.noteUntested("calls that succeed", "no call succeeded of %s, so little was tried there; --from a recording gives real arguments",
-			strings.Join(refusing, ", "))
-	}
 	if f.withheld > 0 {
-		f.noteUntested("some inputs", "left out: %s that would stop the server as a finding above does", human.Count(f.withheld, "input"))
+		why := "left out: " + human.Count(f.withheld, "input") + " that would stop the server as a finding above does"
+		f.noteUntested(wire.NotTested{What: "some inputs", Why: why})
 	}
 	r.Safety = &f.safety
 	r.Notes = append(r.Notes, f.notes...)
 	for _, n := range f.untested {
 		r.AddNotTested(n)
-	}
-}
-
-func (f *Fuzzer) noteUntested(what, format string, args ...any) {
-	n := wire.NotTested{What: what, Why: fmt.Sprintf(format, args...)}
-	if !slices.Contains(f.untested, n) && len(f.untested) < 50 {
-		f.untested = append(f.untested, n)
 	}
 }
 

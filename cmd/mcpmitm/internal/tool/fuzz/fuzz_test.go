@@ -29,7 +29,7 @@ func runIn(t *testing.T, dir string, env []string, args ...string) outcome {
 	cmd := testkit.Command(t, slices.Concat([]string{testkit.Binary(t), "fuzz", "--format=json", "--corpus=corpus", "--timeout=60", "--seed=1"}, args)...)
 	cmd.Dir, cmd.Env = dir, append(cmd.Env, env...)
 	o := outcome{Result: testkit.Finish(t, cmd), dir: dir}
-	if o.Code != 2 && !slices.Contains(args, "--dry-run") {
+	if (o.Code != 2 || o.Stdout != "") && !slices.Contains(args, "--dry-run") {
 		if err := json.Unmarshal([]byte(o.Stdout), &o.Report); err != nil {
 			t.Fatalf("%v\n%s\n%s", err, o.Stdout, o.Stderr)
 		}
@@ -90,8 +90,9 @@ func TestPlantedBugsAreFoundAndShrunk(t *testing.T) {
 		{"shell", "200", "fuzz.command-ran", `{"word":"$(mcpmitm-marker `, "(what matters: word)"},
 		{"threshold", "30", "fuzz.crash", `{"size":1235}`, "(what matters: size)"},
 		{"lax", "20", "fuzz.accepted-invalid", `{`, "though the schema refuses it"},
-		{"throw", "50", "fuzz.internal-error", `{"query":""}`, "(what matters: query) was answered with error -32603"},
-		{"noisy", "80", "stdio.noise", `{"text":"\u0000"}`, ""},
+		{"throw", "50", "fuzz.internal-error", `{"query":""}`, "(what matters: query) ended in an uncaught exception: undefined is not a function"},
+		{"swallow", "50", "fuzz.internal-error", `{"days":0}`, "swallow with {\"days\":0} (what matters: days) ended in an uncaught exception: Zero"},
+		{"noisy", "80", "stdio.noise", `{"text":"\u0000"}`, "(in a call of noisy)"},
 		{"sequence", "12", "fuzz.crash", `{"step":"arm"} {"step":"fire"}`, "2 calls of sequence"},
 	} {
 		if testing.Short() && i%4 != 0 {
@@ -156,7 +157,7 @@ func TestASoundServerGivesNoFinding(t *testing.T) {
 
 func TestWhatIsNotTheInputsDoingIsNoFinding(t *testing.T) {
 	t.Parallel()
-	planted(t, "--tool=broken", "--runs=30").wantClean(t)
+	planted(t, "--tool=broken,wipe", "--runs=30").wantClean(t)
 	planted(t, "--tool=wipe", "--runs=20", "--fault", "kill tool=wipe nth=5 times=1").wantClean(t)
 	if o := planted(t, "--tool=boundary", "--runs=30", "--allow=fuzz.crash"); o.Silenced == 0 || o.Code != 0 {
 		t.Errorf("status %d, %d silenced", o.Code, o.Silenced)

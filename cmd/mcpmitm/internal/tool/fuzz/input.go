@@ -23,12 +23,13 @@ const halfSurrogate = `\ud800`
 // input is one message.
 type input struct {
 	generate.Case
-	subject  *subject
-	call     string
-	invalid  error  // how the value breaks the schema
-	breakage string // how the envelope is broken
-	optional bool   // no answer is due
-	waits    bool   // it asks the server to take its time
+	subject       *subject
+	call          string
+	invalid       error  // how the value breaks the schema
+	breakage      string // how the envelope is broken
+	legalBreakage bool   // that leaves the message odd but right
+	optional      bool   // no answer is due
+	waits         bool   // it asks the server to take its time
 }
 
 func (s *subject) input(c generate.Case) input {
@@ -47,6 +48,11 @@ func (s *subject) input(c generate.Case) input {
 	// What a server cannot parse it need not answer, and a listen is answered only when it ends.
 	in.optional = in.optional || in.waits || strings.Contains(value, halfSurrogate) || s.Method && s.Name == "subscriptions/listen"
 	return in
+}
+
+// isIllegal reports whether the input breaks the protocol. Arguments that break a tool's schema do not: models send those.
+func (in input) isIllegal() bool {
+	return in.subject.Method && in.invalid != nil || in.breakage != "" && !in.legalBreakage
 }
 
 // with returns the input with another value.
@@ -87,18 +93,21 @@ func (f *Fuzzer) nextInputs(s *subject, n int) []input {
 }
 
 // nextInput mixes the kinds of input. With both phases, the first three and every fourth are realistic. Every other one has
-// a broken envelope while there are breakages left, and four in five start from a recorded call if there is one.
+// a broken envelope while there are breakages left, and four in five start from a recorded call if there is one. One realistic input
+// in five is wholly made up.
 func (f *Fuzzer) nextInput(s *subject) input {
 	i := s.made
 	s.made++
-	realistic := f.Realistic && (!f.Aggressive || i < 3 || i%4 == 0)
+	realistic := s.realisticOnly || f.Realistic && (!f.Aggressive || i < opening || i%4 == 0)
 	fromRecording := len(s.recorded) > 0 && i%5 != 4
 	var c generate.Case
 	switch {
 	case fromRecording && realistic:
 		c.Value = s.recorded[i%len(s.recorded)]
-	case realistic:
+	case realistic && i%5 == 4:
 		c.Value = generate.Decode(s.generator.Realistic())
+	case realistic:
+		c.Value = f.withRealValues(s, generate.Decode(s.generator.Realistic()), i)
 	case len(s.breakages) > 0 && i%2 == 1:
 		b := s.breakages[0]
 		s.breakages = s.breakages[1:]
@@ -106,13 +115,42 @@ func (f *Fuzzer) nextInput(s *subject) input {
 	case fromRecording:
 		c = s.generator.Mutate(s.recorded[i%len(s.recorded)])
 	default:
-		return s.input(s.generator.Aggressive())
+		return s.input(f.withRealValuesAround(s, s.generator.Aggressive(), i))
 	}
 	in := s.input(c)
 	if len(s.recorded) > 0 && asksToWait(c.Value, f.Timeout) {
 		in.waits, in.optional = true, true
 	}
 	return in
+}
+
+// learn keeps what a tool returned for realistic arguments.
+func (f *Fuzzer) learn(in input, result string) {
+	switch s := in.subject; {
+	case s.Method || in.Note != "":
+	case s.tool.ReadOnly:
+		f.Arguments.LearnExcept(s.Name, result, in.call)
+	default:
+		f.Arguments.Learn(s.Name, result)
+	}
+}
+
+// withRealValues puts what other tools returned into made-up arguments.
+func (f *Fuzzer) withRealValues(s *subject, value any, i int) any {
+	if s.Method {
+		return value
+	}
+	value, _ = f.Arguments.Offer(s.tool, value, i/4+i%4, s.generator.Options)
+	return value
+}
+
+// withRealValuesAround keeps the awkward part of a case, which real values in the rest let the call get as far as.
+func (f *Fuzzer) withRealValuesAround(s *subject, c generate.Case, i int) generate.Case {
+	if len(c.Path) > 0 {
+		valid := c.Path.Set(c.Value, c.Was)
+		c.Value = c.Path.Set(f.withRealValues(s, valid, i), c.Path.Get(c.Value))
+	}
+	return c
 }
 
 // asksToWait reports whether a value has a wait that, if it is in seconds, lasts for the whole timeout.

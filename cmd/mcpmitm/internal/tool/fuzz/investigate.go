@@ -23,6 +23,9 @@ func (f *Fuzzer) followUp(ctx context.Context, sent []input, verdicts []verdict)
 	markerRuns := f.takeMarkerRuns()
 
 	err := f.findFatalInputs(ctx, sent, verdicts)
+	if err == nil {
+		err = f.findLoggedDefect(ctx, sent, verdicts)
+	}
 	// After an error nothing more is sent, but an input still counts towards a known bug.
 	follow := func(in input, v verdict) {
 		if b := f.knownBug(in, v.finding); b != nil {
@@ -38,13 +41,16 @@ func (f *Fuzzer) followUp(ctx context.Context, sent []input, verdicts []verdict)
 		if !v.fatal() && in.breakage != beforeHandshake {
 			survived = append(survived, in)
 		}
-		// A tool that fails whatever it is given says nothing about its input.
-		dueToInput := works || in.invalid != nil || in.breakage != ""
-		if v.finding == idAcceptedInvalid || v.finding == idInternalError && dueToInput {
+		if v.finding == idAcceptedInvalid || v.finding == idInternalError && (works || !v.unexplained) {
 			follow(in, v)
 		}
+		if v.advice != nil {
+			f.noteAdvice(in, v)
+		}
 		if v.excused {
-			f.noteUntested("calls under a fault", "some calls failed while a fault fired, and are not held against the server")
+			f.noteUntested(wire.NotTested{
+				What: "calls under a fault", Why: "some calls failed while a fault fired, and are not held against the server",
+			})
 		}
 		if ranMarker(in, markerRuns) {
 			follow(in, verdict{finding: idCommandRan, place: v.place})

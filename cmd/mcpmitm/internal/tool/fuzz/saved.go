@@ -65,7 +65,7 @@ func (f *Fuzzer) commandForCase(path string) string {
 	if whole, err := filepath.Abs(path); err == nil {
 		path = whole
 	}
-	return f.rig.Invocation.Command.Without("mode", "phase", "runs", "for", "from", "revision").With("case", path).String()
+	return f.rig.Invocation.Command.Without("mode", "phase", "runs", "for", "quick", "from", "revision").With("case", path).String()
 }
 
 // runSaved sends a saved finding's calls again.

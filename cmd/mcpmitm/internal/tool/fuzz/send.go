@@ -1,6 +1,7 @@
 package fuzz
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -80,9 +81,17 @@ func (f *Fuzzer) send(ctx context.Context, inputs []input, t timing) ([]verdict,
 	if b.over {
 		b.closeAfterFailure()
 	}
+	if alone == 0 && b.over {
+		// Without a handshake, nothing has shown that the server still starts at all.
+		b.client.Kill()
+		if _, err := f.session(ctx, header); err != nil {
+			return nil, err
+		}
+	}
+	b.judgeRefusals(ctx, inputs, start)
 	b.locate(start)
 	b.excuse(f.rig.Since(start).Faults)
-	return b.verdicts, ctx.Err()
+	return b.verdicts, cmp.Or(ctx.Err(), b.expired)
 }
 
 func (b *batch) sendAll(ctx context.Context, inputs []input) {
@@ -138,6 +147,9 @@ func (b *batch) await(ctx context.Context, in sentInput) verdict {
 		timeout = b.driverOptions().Timeout // the server has yet to start
 	}
 	deadline := in.since.Add(timeout)
+	if in.isIllegal() && in.breakage == "" {
+		deadline = in.since.Add(min(timeout, b.shortTimeout(in.subject))) // a server need not answer it
+	}
 	if in.optional {
 		v := b.ping(ctx, b.client, timeout)
 		if v.outcome == hung && in.waits {
@@ -159,6 +171,7 @@ func (b *batch) await(ctx context.Context, in sentInput) verdict {
 	switch {
 	case reply.Err == nil && !in.waits:
 		in.subject.slowest = max(in.subject.slowest, reply.Latency)
+		b.learn(in.input, reply.Message.Result)
 	case errors.Is(reply.Err, driver.ErrBusy):
 		driver.NewBackoff(b.Timeout).Wait(ctx, reply.RetryAfter())
 	case errors.Is(reply.Err, driver.ErrClosed):
@@ -170,6 +183,9 @@ func (b *batch) await(ctx context.Context, in sentInput) verdict {
 			b.askedToWait = b.askedToWait || in.waits
 			return verdict{outcome: unanswered}
 		}
+		if in.isIllegal() {
+			return b.judgeSilence(ctx, in, timeout)
+		}
 		// A server that cannot read a request, for its size or for a number in it, has no id to refuse it by.
 		mayBeRefusal = b.errorsWithoutID.Load() > in.errorsBefore
 	}
@@ -180,6 +196,19 @@ func (b *batch) await(ctx context.Context, in sentInput) verdict {
 		}
 	}
 	return judge(in.input, reply)
+}
+
+// judgeSilence judges an illegal request that got no answer, which is a finding only if the server answers nothing else.
+func (b *batch) judgeSilence(ctx context.Context, in sentInput, timeout time.Duration) verdict {
+	v := b.ping(ctx, b.client, timeout)
+	switch {
+	case v.fatal():
+	case b.errorsWithoutID.Load() > in.errorsBefore:
+		v.outcome = refused
+	default:
+		v.advice = ignoresIllegal
+	}
+	return v
 }
 
 // checkServerAnswers blames the last input if the server has stopped answering after it.
@@ -222,14 +251,24 @@ func (b *batch) locate(start rig.Mark) {
 			break
 		}
 	}
-	for i := range b.verdicts {
+	for i, v := range b.verdicts {
 		b.verdicts[i].place = b.lastPlace
+		if v.advice == nil || b.adviceOn(v.advice) != nil {
+			continue
+		}
+		// Advice is not sent again alone, as the input of a finding is.
+		if place, found := b.rig.Locate(start, "", b.sent[i]); found {
+			b.verdicts[i].place = place
+		}
 	}
 }
 
 // excuse takes back the findings that one of the user's faults may have caused.
 func (b *batch) excuse(faults []string) {
 	for i, v := range b.verdicts {
+		if len(faults) > 0 {
+			b.verdicts[i].advice = nil
+		}
 		if v.finding != "" && slices.ContainsFunc(faults, func(name string) bool { return couldCause(name, v.finding) }) {
 			b.verdicts[i].finding, b.verdicts[i].excused = "", true
 		}

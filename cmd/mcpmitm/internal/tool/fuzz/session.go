@@ -91,6 +91,10 @@ func (f *Fuzzer) ping(ctx context.Context, c *driver.Client, timeout time.Durati
 	if reply.Err != nil {
 		return failure(reply.Err, "the server stopped answering")
 	}
+	if reply.Status() == http.StatusUnauthorized && f.pingIsAdmitted {
+		f.expired = errExpired
+	}
+	f.pingIsAdmitted = f.pingIsAdmitted || reply.Status() != http.StatusUnauthorized
 	return verdict{outcome: unanswered, sessionOver: reply.Status() == http.StatusNotFound}
 }
 

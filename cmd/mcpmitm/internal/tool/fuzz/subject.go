@@ -22,19 +22,25 @@ import (
 // subject is a tool, or a method of the protocol, with the counts of what it was sent.
 type subject struct {
 	report.Tool
-	schema     string // of the arguments or the params
-	validators []*jsonschema.Schema
-	generator  *generate.Generator
-	revision   wire.Revision
-	header     http.Header
-	recorded   []any
-	breakages  []breakage // still to be tried
+	tool          driver.Tool // as listed; zero for a method
+	schema        string      // of the arguments or the params
+	validators    []*jsonschema.Schema
+	generator     *generate.Generator
+	revision      wire.Revision
+	header        http.Header
+	recorded      []any
+	breakages     []breakage // still to be tried
+	realisticOnly bool
 
 	made          int             // inputs
 	waitsAsked    map[string]bool // by field and value
 	slowest       time.Duration   // of the answers
 	rediscoveries int             // how often shrinking led to a known bug
 	investigated  map[string]bool // by finding and field
+	logsDefects   bool            // an uncaught exception has appeared on stderr during its calls
+	firstRefusal  string
+	admitted      bool // a call got past the server's check of credentials
+	denials       int  // how many of the latest calls in a row got 401
 }
 
 func (f *Fuzzer) newSubject(name, schema string, method bool) *subject {
@@ -52,7 +58,9 @@ func (f *Fuzzer) newSubject(name, schema string, method bool) *subject {
 		}
 	}
 	if len(s.validators) == 0 {
-		f.noteUntested("the refusal of invalid arguments", "the input schema of %s cannot be used for validation, so accepting invalid arguments was not judged", name)
+		f.noteUntested(wire.NotTested{
+			What: "the refusal of invalid arguments", Why: "the input schema of " + name + " cannot be used for validation",
+		})
 	}
 	s.generator = f.newGenerator(s)
 	recorded := f.Arguments.Calls(name)
@@ -94,6 +102,7 @@ func (s *subject) count(v verdict) {
 		s.OK++
 	case refused:
 		s.Refused++
+		s.firstRefusal = cmp.Or(s.firstRefusal, human.Clip(v.refusal.text, 120))
 	case unanswered:
 		s.NoAnswer++
 	case crashed:
@@ -104,14 +113,14 @@ func (s *subject) count(v verdict) {
 }
 
 // summary returns the subject's row in the report.
-func (s *subject) summary() report.Tool {
+func (s *subject) summary(tested bool) report.Tool {
 	row := s.Tool
 	if row.Seconds > 0 {
 		row.Rate = float64(row.Calls) / row.Seconds
 	}
 	switch {
 	case row.Status != "": // a bug has set it
-	case row.Calls == 0:
+	case !tested:
 		row.Status = report.Skipped
 	default:
 		row.Status = report.Passed
@@ -151,9 +160,8 @@ func (f *Fuzzer) chooseSubjects(ctx context.Context) error {
 	if len(f.subjects) == 0 && len(tools) == 0 {
 		return errors.New("the server has no tools; try --mode protocol")
 	}
-	if len(f.subjects) == 0 {
-		f.noteUntested("tools", "no tool was called")
-		f.Runs = 1
+	if f.Quick {
+		f.leaveOutSlowInputs()
 	}
 	return nil
 }
@@ -176,6 +184,7 @@ func (f *Fuzzer) chooseTools(tools []driver.Tool) error {
 			f.forbidden = append(f.forbidden, t.Name)
 		case t.ReadOnly || named || f.AllTools:
 			s := f.newSubject(t.Name, cmp.Or(t.InputSchema, "{}"), false)
+			s.tool = t
 			s.header = f.credentialsFor(t.Name)
 			f.subjects = append(f.subjects, s)
 		default:
@@ -196,7 +205,7 @@ func (f *Fuzzer) chooseTools(tools []driver.Tool) error {
 	}
 	for _, name := range f.Arguments.Tools() {
 		if !slices.Contains(names, name) {
-			f.noteUntested("a recorded tool", "the recording calls %s, which the server does not list", name)
+			f.noteUntested(wire.NotTested{What: "tool " + name, Why: "the recording calls " + name + ", which the server does not list"})
 		}
 	}
 	return nil

@@ -3,12 +3,10 @@ package fuzz
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/internal/crash"
-	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -42,6 +40,11 @@ type verdict struct {
 	outcome     outcome
 	finding     string // the id of the one that it suggests
 	detail      string
+	said        string // the server's words, for the finding
+	advice      *point // instead of a finding
+	refusal     refusal
+	unexplained bool // the finding rests on a bare -32603, which says nothing of the input if the tool never works
+	suspect     bool // the input may be behind an exception that was logged while several were in flight
 	excused     bool // a finding was taken back, because a fault may have caused it
 	sessionOver bool // the session is of no more use, though the server is not at fault
 	place       wire.Place
@@ -60,21 +63,23 @@ func failure(err error, detail string) verdict {
 	return verdict{outcome: refused}
 }
 
+// judge gives the verdict that a reply alone decides. A refusal is judged further by judgeRefusal.
 func judge(in input, reply driver.Reply) verdict {
-	if reply.Err != nil {
+	status := reply.Status()
+	switch {
+	case reply.Err != nil:
 		return failure(reply.Err, "no answer came")
-	}
-	if reply.OK() {
-		if in.invalid != nil && in.Rule != "" && !in.subject.Method {
-			return verdict{outcome: answered, finding: idAcceptedInvalid, detail: in.invalid.Error()}
+	case !reply.OK():
+		said := refusal{
+			text: reply.Text(), status: status, hasTrace: crash.HasStackTrace(reply.Message.Raw),
+			internal: reply.Code() == wire.CodeInternalError && status/100 != 4,
 		}
+		return verdict{outcome: refused, refusal: said}
+	case in.invalid == nil || in.Rule == "" || in.subject.Method:
 		return verdict{outcome: answered}
 	}
-	v := verdict{outcome: refused}
-	if crash.HasStackTrace(reply.Message.Raw) {
-		v.finding, v.detail = idInternalError, fmt.Sprintf("a stack trace, %q", human.Clip(reply.Text(), 120))
-	} else if reply.Code() == wire.CodeInternalError {
-		v.finding, v.detail = idInternalError, fmt.Sprintf("error %d, %q", reply.Code(), human.Clip(reply.Text(), 120))
+	if point := lenience(in); point != nil {
+		return verdict{outcome: answered, advice: point}
 	}
-	return v
+	return verdict{outcome: answered, finding: idAcceptedInvalid, detail: in.invalid.Error()}
 }

@@ -28,7 +28,8 @@ type Tool struct {
 	Status   Status  `json:"status"`
 }
 
-func (tools Tools) section() Section {
+// section counts among its cases the tools that were left out for safety, if that is known.
+func (tools Tools) section(safety *Safety) Section {
 	s := Section{Title: "Calls", Brief: true}
 	s.Table.Columns = []string{"tool or method", "calls", "ok", "refused", "no answer due", "crashed", "hung", "blocked", "calls/s"}
 	for _, t := range tools {
@@ -42,6 +43,11 @@ func (tools Tools) section() Section {
 			s.Cases = append(s.Cases, Case{
 				Name: t.Name, Status: t.Status, Message: human.Count(t.Calls, "call"), Duration: fromSeconds(t.Seconds),
 			})
+		}
+	}
+	if safety != nil {
+		for _, name := range safety.Skipped {
+			s.Cases = append(s.Cases, Case{Name: name, Status: Skipped, Message: "not marked read-only"})
 		}
 	}
 	return s

@@ -144,7 +144,7 @@ func (r *Report) Sections() []Section {
 		sections = append(sections, r.Probes.section())
 	}
 	if r.Tools != nil {
-		sections = append(sections, r.Tools.section())
+		sections = append(sections, r.Tools.section(r.Safety))
 	}
 	if r.Safety != nil {
 		sections = append(sections, Section{Title: "Safety", Text: r.Safety.Lines()})

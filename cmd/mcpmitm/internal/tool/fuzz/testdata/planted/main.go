@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -59,6 +60,18 @@ var tools = []struct {
 		}
 		return fine
 	}},
+	{"swallow", `"days":{"type":"integer"}`, `"days"`, func(args gjson.Result) string {
+		if args.Get("days").Raw == "0" {
+			return logAndMask("return 2 / days", "ZeroDivisionError: division by zero")
+		}
+		return fine
+	}},
+	{"strict", `"days":{"type":"integer"}`, `"days"`, func(args gjson.Result) string {
+		if args.Get("days").Int() < 1 {
+			return logAndMask("raise IndexError(TOO_LOW)", "IndexError: too low")
+		}
+		return fine
+	}},
 	{"broken", filler, ``, func(gjson.Result) string { return `"error":{"code":-32603,"message":"the database is down"}` }},
 	{"noisy", `"text":{"type":"string"},` + filler, ``, func(args gjson.Result) string {
 		if strings.Contains(args.Get("text").Str, "\x00") {
@@ -72,6 +85,9 @@ var tools = []struct {
 	}},
 	{"order", `"id":{"type":"string"},"count":{"type":"integer","maximum":40}`, `"id"`, func(args gjson.Result) string {
 		return panicIf(args.Get("id").Str == "order-7731" && args.Get("count").Int() == 40)
+	}},
+	{"orders", ``, ``, func(gjson.Result) string {
+		return `"result":{"content":[{"type":"text","text":"[{\"id\":\"order-7731\"}]"}]}`
 	}},
 	{"escape", ``, ``, func(gjson.Result) string {
 		for _, dir := range []string{"inside", "outside"} {
@@ -93,6 +109,12 @@ func branch(kind, size string) string {
 	return fmt.Sprintf(`{"type":"object","properties":{"kind":{"const":%q},%q:{"type":"integer"}},"required":["kind",%[2]q]}`, kind, size)
 }
 
+// logAndMask does what a Python framework that hides the details of errors does with an exception.
+func logAndMask(source, exception string) string {
+	fmt.Fprintf(os.Stderr, "Traceback (most recent call last):\n  File \"tool.py\", line 3, in run\n    %s\n%s\n", source, exception)
+	return `"result":{"content":[{"type":"text","text":"it failed"}],"isError":true}`
+}
+
 func panicIf(bug bool) string {
 	if bug {
 		panic("planted")
@@ -105,6 +127,10 @@ func schema(i int) string {
 }
 
 func main() {
+	startsOnce := os.Getenv("PLANTED_STARTS_ONCE") != ""
+	if _, err := os.Stat(os.Args[1]); err == nil && startsOnce {
+		os.Exit(1)
+	}
 	log, _ := os.OpenFile(os.Args[1], os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	for in := bufio.NewReader(os.Stdin); ; {
 		line, err := in.ReadString('\n')
@@ -113,7 +139,10 @@ func main() {
 		}
 		_, _ = log.WriteString(line)
 		m := wire.Parse(line)
-		panicIf(m.Params == "null")
+		panicIf(m.Params == "null" && !startsOnce)
+		if m.Method == "notifications/roots/list_changed" {
+			fmt.Printf(`{"jsonrpc":"2.0","id":"%d","method":"roots/list"}`+"\n", time.Now().UnixNano())
+		}
 		if m.Kind != wire.Request || !m.ID.IsInteger() && !m.ID.IsString() {
 			continue
 		}
