@@ -130,8 +130,10 @@ func colourful(f *os.File) bool { return os.Getenv("NO_COLOR") == "" && takesEsc
 
 // takesEscapes reports whether f is a terminal that understands escape sequences.
 func takesEscapes(f *os.File) bool {
-	return os.Getenv("TERM") != "dumb" && term.IsTerminal(int(f.Fd()))
+	return os.Getenv("TERM") != "dumb" && isTerminal(f)
 }
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
 // startProgress returns a meter that shows on stderr how far a run is. The caller must stop it.
 func (a *app) startProgress() *progress.Meter {

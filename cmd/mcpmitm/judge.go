@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -106,7 +107,10 @@ func cannotWrite(path string, err error) error {
 
 // emit writes the report to each --output file and as text to stdout, or without such files in --format to stdout. It
 // returns exitFindings if the report reaches --fail-on.
-func (j *judgeFlags) emit(r *report.Report) error {
+func (j *judgeFlags) emit(r *report.Report) error { return j.emitTo(os.Stdout, r) }
+
+// emitTo is emit for a command that may have another use for stdout.
+func (j *judgeFlags) emitTo(stdout io.Writer, r *report.Report) error {
 	r.Version = cmp.Or(r.Version, programVersion())
 	r.ListSkipped()
 	least, err := parseFailOn(j.failOn)
@@ -130,7 +134,7 @@ func (j *judgeFlags) emit(r *report.Report) error {
 	}
 	format, err := report.FormatNamed(cmp.Or(onStdout, "text"))
 	if err == nil {
-		err = format.Write(os.Stdout, r, report.Options{Colour: colourful(os.Stdout), FailOn: least})
+		err = format.Write(stdout, r, report.Options{Colour: colourful(os.Stdout), FailOn: least})
 	}
 	err = cmp.Or(failed, err)
 	if err == nil && r.Fails(least) {

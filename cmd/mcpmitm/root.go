@@ -26,6 +26,7 @@ var commands = []func(*app) *cobra.Command{
 	redactCommand,
 
 	// Testing.
+	callCommand,
 	auditCommand,
 	auditClientCommand,
 	replayCommand,

@@ -30,6 +30,7 @@ type toolFlags struct {
 type tool struct {
 	configure func(*proxy.Options) // may be nil
 	run       func(context.Context, *rig.Rig) error
+	closed    func(proxy.Summary)  // may be nil
 	complete  func(*report.Report) // adds to what the rig saw
 }
 
@@ -84,6 +85,9 @@ func (f *toolFlags) runTool(a *app, cmd *cobra.Command, target proxy.Target, t t
 	defer stop()
 	err = t.run(ctx, on)
 	summary := r.finish()
+	if t.closed != nil {
+		t.closed(summary)
+	}
 	_, endedEarly := errors.AsType[rig.EndedEarly](err)
 	if err != nil && !endedEarly {
 		return nil, err

@@ -64,6 +64,7 @@ type Client struct {
 	mu      sync.Mutex
 	pending sessions.Ledger[*Pending]
 	outbox  []string
+	flushes []chan struct{} // closed once what is now in outbox has been written
 }
 
 // New starts a client on conn, and sends nothing. Connect is New with a handshake.
@@ -95,6 +96,24 @@ func (c *Client) Send(raw string) {
 	c.mu.Lock()
 	c.outbox = append(c.outbox, raw)
 	c.mu.Unlock()
+	c.wakeWriter()
+}
+
+// Flush waits, for at most a limit, until all that has been queued is written. Close does not.
+func (c *Client) Flush(limit time.Duration) {
+	written := make(chan struct{})
+	c.mu.Lock()
+	c.flushes = append(c.flushes, written)
+	c.mu.Unlock()
+	c.wakeWriter()
+	select {
+	case <-written:
+	case <-c.done:
+	case <-time.After(limit):
+	}
+}
+
+func (c *Client) wakeWriter() {
 	select {
 	case c.wake <- struct{}{}:
 	default:
@@ -109,11 +128,14 @@ func (c *Client) write() {
 		case <-c.wake:
 		}
 		c.mu.Lock()
-		queued := c.outbox
-		c.outbox = nil
+		queued, flushes := c.outbox, c.flushes
+		c.outbox, c.flushes = nil, nil
 		c.mu.Unlock()
 		for _, raw := range queued {
 			_ = c.Conn.Write([]byte(raw)) // the reader sees a connection end, and a lost request times out
+		}
+		for _, written := range flushes {
+			close(written)
 		}
 	}
 }

@@ -1,8 +1,10 @@
 package driver
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 
 	"github.com/mcpmitm/mcpmitm/internal/mcphttp"
 )
@@ -84,4 +86,14 @@ func (r Reply) refusalText() string {
 		return r.Text()
 	}
 	return r.httpErr.Error()
+}
+
+// Unanswered returns why a reply is not the server's own answer to its request, or nil. Beside Err, that is a failure of HTTP
+// which the proxy had to word, and a refusal of the caller's credentials.
+func (r Reply) Unanswered() error {
+	refusal, refused := errors.AsType[*mcphttp.RefusedError](r.httpErr)
+	if refused && refusal.Answered && refusal.Status != http.StatusUnauthorized && refusal.Status != http.StatusForbidden {
+		return r.Err
+	}
+	return cmp.Or(r.Err, r.httpErr)
 }

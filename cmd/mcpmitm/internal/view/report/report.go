@@ -31,6 +31,9 @@ type Report struct {
 	NotTested  []wire.NotTested `json:"not_tested"`
 	Faults     []wire.Firing    `json:"faults"`
 
+	// Of call.
+	Calls Calls `json:"calls,omitempty"`
+
 	// Of verify.
 	*Verification
 
@@ -133,6 +136,9 @@ func (r *Report) Sections() []Section {
 	var sections []Section
 	if r.Audit != nil {
 		sections = r.Audit.sections(r.Findings)
+	}
+	if r.Calls != nil {
+		sections = append(sections, r.Calls.section())
 	}
 	if r.Verification != nil {
 		sections = append(sections, verificationSection(r.Verification))

@@ -1,0 +1,193 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/call"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
+	"github.com/mcpmitm/mcpmitm/proxy"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+type callFlags struct {
+	toolFlags
+	call.Options
+	method, from, save string
+	seq                int64
+}
+
+func callCommand(a *app) *cobra.Command {
+	f := &callFlags{}
+	cmd := &cobra.Command{
+		Use:   "call [flags] TOOL [JSON | KEY=VALUE…] (-- COMMAND… | --url URL | --from-config FILE --entry NAME)",
+		Short: "Call one tool of a server, and print the result",
+		Long: `Call one tool, or make any other request, and print the result. The call is recorded and checked, and faults apply.
+
+  KEY=VALUE     typed by the tool's schema; repeat a key for a list, and write a.b for a nested one
+  KEY=@FILE     the value is in a file, or with @- on standard input; @@ stands for a leading @
+  KEY:=JSON     sent as it is, whatever the schema says; KEY:= removes a recorded key
+  JSON, @FILE   all the arguments, sent as they are
+
+The exit status is 1 for an error result, and 2 if the server could not be asked or did not answer.`,
+		Example: `  mcpmitm call add_numbers a=2 b=3 -- mcpmitm demo server
+  mcpmitm call search '{"query":"mcp"}' --format json --url http://localhost:3000/mcp
+  mcpmitm call list_issues --from-config .vscode/mcp.json --entry github
+  mcpmitm call --method resources/read uri=file:///logo.png --save out -- ./server
+  mcpmitm call --from run.jsonl --seq 12 limit=1 -- ./server`,
+		RunE: func(cmd *cobra.Command, args []string) error { return f.call(a, cmd, args) },
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&f.method, "method", "", "make a request with this `method`; there is then no TOOL, and the arguments are its params")
+	flags.StringVar(&f.from, "from", "", "start from a request in this `recording`")
+	flags.Int64Var(&f.seq, "seq", 0, "the `number` of that request, as mcpmitm show gives it")
+	flags.StringVar(&f.save, "save", "", "save the result's images, audio and blobs in this `folder`")
+	flags.Var(durationFlag(&f.Timeout, time.Minute), "timeout", "give up after this long without an answer or progress")
+	flags.StringVar((*string)(&f.Revision), "revision", "", "speak this `revision` (default: the newest that the server has)")
+	flags.BoolVar(&f.AsTask, "task", false, "ask for the call to be run as a task, even if the tool does not need that")
+	f.target.add(flags)
+	f.judge.add(flags)
+	f.run.add(flags)
+	flags.Lookup("format").Usage = "text, or json for the result as it came; another `format` prints the report in its place"
+	// The exit status is about the result, unless the user asks for more.
+	f.judge.failOn, flags.Lookup("fail-on").DefValue = "never", "never"
+	return cmd
+}
+
+// request reads what is to be asked. It does all that can fail before the server is touched.
+func (f *callFlags) request(a *app, words []string) (*call.Request, error) {
+	switch {
+	case f.Timeout <= 0:
+		return nil, flagerr.Errorf("timeout", "--timeout must be above zero")
+	case f.Revision != "" && !f.Revision.Known():
+		return nil, flagerr.Errorf("revision", "unknown --revision %q; use one of %v", f.Revision, wire.Revisions())
+	case f.seq != 0 && f.from == "":
+		return nil, flagerr.Errorf("seq", "--seq needs --from FILE, the recording that has the request")
+	}
+	err := f.judge.validate()
+	var recorded *call.Recorded
+	if err == nil && f.from != "" {
+		recorded, err = loadRecording(a, f.from, call.LoadRecorded, f.seq)
+	}
+	if err != nil {
+		return nil, err
+	}
+	request, err := call.NewRequest(f.method, words, recorded, os.Stdin)
+	if err != nil || f.save == "" {
+		return request, err
+	}
+	if err := os.MkdirAll(f.save, 0o777); err != nil {
+		return nil, flagerr.Errorf("save", "--save needs a folder: %w", err)
+	}
+	return request, nil
+}
+
+// printer returns what shows the answer, and where the report goes beside its files. Only one of them gets stdout.
+func (f *callFlags) printer(a *app) (p *call.Printer, reportOut io.Writer) {
+	format, _ := f.judge.formatOf("-") // it has been validated
+	p = &call.Printer{Out: os.Stdout, Terminal: isTerminal(os.Stdout), JSON: format.Name == "json", Folder: f.save, Log: a.log}
+	onlyForReports := !p.JSON && format.Name != "text"
+	if slices.Contains(f.judge.outputs, "-") || onlyForReports && len(f.judge.outputs) == 0 {
+		p.Out = io.Discard
+		return p, os.Stdout
+	}
+	return p, io.Discard
+}
+
+func (f *callFlags) call(a *app, cmd *cobra.Command, args []string) error {
+	words := args[:len(args)-len(afterDash(cmd))]
+	a.secrets.AddCommand(words)
+	request, err := f.request(a, words)
+	if err != nil {
+		return err
+	}
+	target, err := f.server(a, cmd)
+	if err != nil {
+		return err
+	}
+	f.Log, f.Secrets = a.log, a.secrets
+	if isTerminal(os.Stdin) && isTerminal(os.Stderr) {
+		f.User = &call.Terminal{In: os.Stdin, Out: a.secrets.Writer(a.stderr)}
+	}
+	printer, reportOut := f.printer(a)
+	outcome := report.Call{Request: request.String(), Outcome: report.CallSucceeded}
+	var accounts []wire.Account
+	var unprinted error
+	show := func(answer call.Answer) {
+		unprinted = printer.Print(answer)
+		if answer.Failed() {
+			outcome.Outcome, outcome.Message = report.CallFailed, a.secrets.Clip(answer.Problem(), 500)
+		}
+	}
+	out, status := f.runTool(a, cmd, target, tool{
+		configure: func(o *proxy.Options) { o.OnEvent = call.ShowStderr(a.log) },
+		run: func(ctx context.Context, on *rig.Rig) error {
+			err := call.Run(ctx, func() (driver.Conn, error) { return on.Dial(nil) }, request, f.Options, show)
+			if _, mistake := errors.AsType[call.Mistake](err); err == nil || mistake {
+				return err
+			}
+			outcome.Outcome, outcome.Message = report.CallUnanswered, err.Error()
+			return rig.EndedEarly{Cause: err}
+		},
+		closed:   func(summary proxy.Summary) { accounts = summary.Accounts },
+		complete: func(r *report.Report) { r.Calls = report.Calls{outcome} },
+	})
+	if out == nil {
+		return status
+	}
+	if outcome.Outcome == report.CallUnanswered {
+		out.Accounts = secret.Masked(a.secrets, accounts)
+	}
+	summariseCall(a, out)
+	judged := f.judge.emitTo(reportOut, out)
+	if judged == nil && outcome.Outcome == report.CallFailed {
+		judged = exitFindings
+	}
+	return cmp.Or(unprinted, status, judged)
+}
+
+// summariseCall tells on stderr what the checks found, and why there was no answer.
+func summariseCall(a *app, r *report.Report) {
+	for _, f := range slices.Concat(r.Findings, r.Advice) {
+		told := slices.ContainsFunc(r.Accounts, func(account wire.Account) bool { return account.Check == f.ID })
+		if !told {
+			text := fmt.Sprintf("%s %s (%s): %s", f.Severity, f.ID, f.Side, f.Message)
+			a.log.Warn().Str("id", f.ID).Int("count", f.Count).Msg(text)
+		}
+	}
+	if made := r.Calls[0]; made.Outcome == report.CallUnanswered {
+		a.log.Error().Msg(made.Message)
+		wentWell := func(account wire.Account) bool {
+			return account.Outcome == wire.OutcomeWorked || account.Outcome == wire.OutcomeUnused
+		}
+		for _, line := range display.Accounts(slices.DeleteFunc(slices.Clone(r.Accounts), wentWell)) {
+			a.log.Error().Str("outcome", string(line.Outcome)).Msg(line.Text)
+		}
+	}
+	var parts []string
+	if len(r.Faults) > 0 {
+		parts = append(parts, human.Count(len(r.Faults), "fault")+" fired")
+	}
+	for _, recording := range r.Recordings {
+		parts = append(parts, "see mcpmitm show "+human.ShellJoin(recording))
+	}
+	if len(parts) > 0 {
+		a.log.Info().Strs("recordings", r.Recordings).Msg(strings.Join(parts, "; "))
+	}
+}
