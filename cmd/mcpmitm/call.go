@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -128,8 +127,9 @@ func (f *callFlags) call(a *app, cmd *cobra.Command, args []string) error {
 	printer, reportOut := f.printer(a)
 	outcome := report.Call{Request: request.String(), Outcome: report.CallSucceeded}
 	var accounts []wire.Account
-	var unprinted error
+	var unprinted, unanswered error
 	show := func(answer call.Answer) {
+		a.stderr.Flush() // the last progress comes before the result
 		unprinted = printer.Print(answer)
 		if answer.Failed() {
 			outcome.Outcome, outcome.Message = report.CallFailed, a.secrets.Clip(answer.Problem(), 500)
@@ -142,6 +142,7 @@ func (f *callFlags) call(a *app, cmd *cobra.Command, args []string) error {
 			if _, mistake := errors.AsType[call.Mistake](err); err == nil || mistake {
 				return err
 			}
+			unanswered = err
 			outcome.Outcome, outcome.Message = report.CallUnanswered, err.Error()
 			return rig.EndedEarly{Cause: err}
 		},
@@ -151,8 +152,9 @@ func (f *callFlags) call(a *app, cmd *cobra.Command, args []string) error {
 	if out == nil {
 		return status
 	}
-	if outcome.Outcome == report.CallUnanswered {
+	if unanswered != nil {
 		out.Accounts = secret.Masked(a.secrets, accounts)
+		explainNoAnswer(a, unanswered, out.Accounts)
 	}
 	summariseCall(a, out)
 	judged := f.judge.emitTo(reportOut, out)
@@ -162,24 +164,21 @@ func (f *callFlags) call(a *app, cmd *cobra.Command, args []string) error {
 	return cmp.Or(unprinted, status, judged)
 }
 
-// summariseCall tells on stderr what the checks found, and why there was no answer.
+// explainNoAnswer gives the accounts of the sessions that broke. If none did, or if it was we who gave up, it gives the error.
+func explainNoAnswer(a *app, err error, accounts []wire.Account) {
+	broken := slices.DeleteFunc(slices.Clone(accounts), func(account wire.Account) bool {
+		return account.Outcome != wire.OutcomeFailed && account.Outcome != wire.OutcomeFaulted
+	})
+	if len(broken) == 0 || errors.Is(err, driver.ErrTimeout) {
+		a.log.Error().Msg(err.Error())
+	}
+	for _, line := range display.Accounts(broken) {
+		a.log.Error().Str("outcome", string(line.Outcome)).Msg(line.Text)
+	}
+}
+
+// summariseCall says where to see more. The findings have been logged as they were made.
 func summariseCall(a *app, r *report.Report) {
-	for _, f := range slices.Concat(r.Findings, r.Advice) {
-		told := slices.ContainsFunc(r.Accounts, func(account wire.Account) bool { return account.Check == f.ID })
-		if !told {
-			text := fmt.Sprintf("%s %s (%s): %s", f.Severity, f.ID, f.Side, f.Message)
-			a.log.Warn().Str("id", f.ID).Int("count", f.Count).Msg(text)
-		}
-	}
-	if made := r.Calls[0]; made.Outcome == report.CallUnanswered {
-		a.log.Error().Msg(made.Message)
-		wentWell := func(account wire.Account) bool {
-			return account.Outcome == wire.OutcomeWorked || account.Outcome == wire.OutcomeUnused
-		}
-		for _, line := range display.Accounts(slices.DeleteFunc(slices.Clone(r.Accounts), wentWell)) {
-			a.log.Error().Str("outcome", string(line.Outcome)).Msg(line.Text)
-		}
-	}
 	var parts []string
 	if len(r.Faults) > 0 {
 		parts = append(parts, human.Count(len(r.Faults), "fault")+" fired")

@@ -18,8 +18,9 @@ const (
 
 // Writer queues writes for another writer. It is safe for concurrent use.
 type Writer struct {
-	queue chan []byte
-	done  chan struct{}
+	queue   chan []byte
+	done    chan struct{}
+	flushed chan struct{}
 
 	mu      sync.Mutex
 	dropped int
@@ -28,11 +29,18 @@ type Writer struct {
 
 // New starts writing to w, until Close.
 func New(w io.Writer) *Writer {
-	l := &Writer{queue: make(chan []byte, maxQueued), done: make(chan struct{})}
+	l := &Writer{queue: make(chan []byte, maxQueued), done: make(chan struct{}), flushed: make(chan struct{}, 1)}
 	go func() {
 		defer close(l.done)
 		for b := range l.queue {
-			_, _ = w.Write(b) // there is nowhere left to report a failure
+			if len(b) > 0 {
+				_, _ = w.Write(b) // there is nowhere left to report a failure
+				continue
+			}
+			select {
+			case l.flushed <- struct{}{}:
+			default:
+			}
 		}
 	}()
 	return l
@@ -58,6 +66,19 @@ func (l *Writer) Write(b []byte) (int, error) {
 		l.dropped = len(b)
 	}
 	return len(b), nil
+}
+
+// Flush waits a short while for what is queued, so that it comes before output that takes another way to the same screen.
+func (l *Writer) Flush() {
+	select {
+	case <-l.flushed: // of an earlier Flush that did not wait for it
+	default:
+	}
+	_, _ = l.Write(nil) // it never fails
+	select {
+	case <-l.flushed:
+	case <-time.After(patience):
+	}
 }
 
 // Close waits for what is queued, for as long as the reader takes any of it.
