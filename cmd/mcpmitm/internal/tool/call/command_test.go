@@ -117,8 +117,8 @@ func TestAnEntryGetsWhatItsClientWouldGiveIt(t *testing.T) {
 func TestAnEntrysFindingCanBeSeenAgain(t *testing.T) {
 	u := newUser(t)
 	u.write("mine.json", `{"mcpServers":{"a":{"command":"`+testkit.Binary(t)+`","args":["demo","server","--bug","lost-update"]}}}`)
-	r := u.run(1, "torture --probe counter --format json --from-config mine.json --entry a")
-	again := gjson.Get(r.Stdout, "findings.0.reproduce").Str
+	r := u.run(1, "torture --probe counter --concurrency 8 --format json --from-config mine.json --entry a")
+	again := gjson.Get(r.Stdout, "findings.0.command").Str
 	u.run(1, strings.TrimPrefix(again, "mcpmitm "), "--from-config mine.json")
 }
 
