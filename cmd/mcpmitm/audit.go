@@ -88,13 +88,14 @@ func (f *auditFlags) prepare(a *app, cmd *cobra.Command, args []string) (proxy.T
 	z.toolFlags, t.toolFlags = f.toolFlags, f.toolFlags
 	z.mode, z.phase = "all", "both"
 	z.Runs = defaultRuns
+	z.Quick = z.For == 0
 	z.Concurrency = min(t.Concurrency, defaultInFlight)
 	target, err := z.prepare(a, cmd, args)
 	if err != nil {
 		return target, err
 	}
 	z.Arguments = cmp.Or(z.Arguments, &arguments.Source{})
-	t.Quick = z.For == 0
+	t.Quick = z.Quick
 	t.Timeout, t.Revision = z.Timeout, z.Revision
 	t.Tools, t.Skip, t.Arguments = z.Only, z.Skip, z.Arguments
 	t.Corpus, t.allowHosts = z.Corpus, z.allowHosts

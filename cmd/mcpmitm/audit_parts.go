@@ -117,6 +117,7 @@ func (r *auditRun) onOwnRig(command again.Command, t tool) (*report.Report, erro
 	out, err := r.runTool(r.a, r.cmd, r.given, tool{
 		configure: func(o *proxy.Options) {
 			o.Target, o.Command = r.launched, command.Name
+			o.Log = r.logFrom(zerolog.ErrorLevel) // a part's illegal messages cause many notices
 			t.configure(o)
 		},
 		run: func(ctx context.Context, on *rig.Rig) error {
@@ -163,7 +164,7 @@ func (r *auditRun) repeatWholePart(name string, out *report.Report) {
 
 func (r *auditRun) runTorture(context.Context) (*report.Report, error) {
 	options := r.torture.Options
-	options.Log = r.quietLog()
+	options.Log = r.logFrom(zerolog.WarnLevel)
 	command := commandFor("torture", r.cmd).Without("tool").With("concurrency", fmt.Sprint(options.Concurrency))
 	if len(r.fuzz.Only) > 0 || r.fuzz.AllTools { // torture takes names, not globs
 		options.Tools = r.basics.Chosen()
@@ -183,18 +184,17 @@ func (r *auditRun) runTorture(context.Context) (*report.Report, error) {
 func (r *auditRun) runFuzz(context.Context) (*report.Report, error) {
 	options := r.fuzz.Options
 	options.Revision = r.basics.Newest
-	options.For = cmp.Or(options.For, 8*time.Second)
-	options.Log = r.quietLog()
+	options.Log = r.logFrom(zerolog.WarnLevel)
 	options.Progress = func(s progress.Status) { r.steps.Update("fuzz", s.Text) }
 	fuzzer := fuzz.New(options)
 	command := commandFor("fuzz", r.cmd).Without("concurrency")
 	return r.onOwnRig(command, tool{configure: fuzzer.Configure, run: fuzzer.Run, complete: fuzzer.Complete})
 }
 
-// quietLog keeps a part's warnings, and leaves its progress to the audit.
-func (r *auditRun) quietLog() zerolog.Logger {
-	if r.a.log.GetLevel() == zerolog.InfoLevel {
-		return r.a.log.Level(zerolog.WarnLevel)
+// logFrom returns a log without what is below a level, unless the user asked to see everything.
+func (r *auditRun) logFrom(level zerolog.Level) zerolog.Logger {
+	if r.a.log.GetLevel() == zerolog.DebugLevel {
+		return r.a.log
 	}
-	return r.a.log
+	return r.a.log.Level(max(level, r.a.log.GetLevel()))
 }

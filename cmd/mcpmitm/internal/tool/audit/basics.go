@@ -42,6 +42,7 @@ type Basics struct {
 
 	rig        *rig.Rig
 	target     proxy.Target
+	twice      bool // two of its processes can run at once
 	handshakes []*handshake
 	calls      []*call // of the tools that may be called
 	notTested  []wire.NotTested
@@ -67,12 +68,11 @@ func (b *Basics) Run(ctx context.Context, on *rig.Rig) error {
 		return err
 	}
 	writes := slices.ContainsFunc(b.calls, func(c *call) bool { return !c.tool.ReadOnly })
-	b.Overlaps = !b.Serial && !writes && b.target.URL == "" && b.runsTwice(ctx)
+	b.Overlaps = b.twice && !writes
 	if err := b.callTools(ctx, c); err != nil {
 		return err
 	}
-	b.tryOtherRevisions(ctx)
-	return nil
+	return b.tryOtherRevisions(ctx)
 }
 
 // listDefinitions asks for all that the server declares, so that the checks see it, and returns the tools.
@@ -89,22 +89,6 @@ func listDefinitions(ctx context.Context, c *driver.Client) ([]driver.Tool, erro
 		c.Call(ctx, "resources/templates/list", "")
 	}
 	return tools, nil
-}
-
-// runsTwice starts a second process while the first runs. It has a proxy of its own, because a server that holds a port or a
-// lock is not at fault for failing then.
-func (b *Basics) runsTwice(ctx context.Context) bool {
-	apart, err := proxy.New(proxy.Options{Target: b.target, Secrets: b.rig.Invocation.Secrets})
-	if err != nil {
-		return false
-	}
-	defer apart.Close()
-	dial := func() (driver.Conn, error) { return apart.Dial(nil) }
-	c, _, err := driver.ConnectAndList(ctx, dial, driver.Options{Revision: b.Newest, Timeout: b.Timeout})
-	if err == nil {
-		c.Close()
-	}
-	return err == nil
 }
 
 // Complete adds the outcome to a report that has the findings of the closed rig.

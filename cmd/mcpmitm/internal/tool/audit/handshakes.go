@@ -14,6 +14,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -55,30 +56,76 @@ func (b *Basics) connectNewest(ctx context.Context) (*driver.Client, error) {
 	}
 	usual := b.handshakes[slices.IndexFunc(b.handshakes, func(h *handshake) bool { return h.revision.Has(wire.Handshake) })]
 	began := time.Now()
+	first := b.connect(ctx, usual)
 	patience := b.Timeout
-	if c := b.connect(ctx, usual); c != nil {
+	if first != nil {
 		patience = min(patience, 2*time.Since(began)+time.Second)
-		listAndClose(ctx, c) // before the next starts, since a server may not be able to run twice at once
+		b.twice = b.runsTwice(ctx, first.Revision)
 	}
+	if first != nil && !b.twice {
+		listAndClose(ctx, first)
+		first = nil
+	}
+	c := b.connectStateless(ctx, patience)
+	if c != nil && first != nil {
+		listAndClose(ctx, first)
+	}
+	if c == nil && first == nil && (usual.err == nil || declined(usual.err)) {
+		c = b.connectLegacy(ctx)
+	}
+	c = cmp.Or(c, first)
+	if c == nil {
+		return nil, cmp.Or(ctx.Err(), usual.err)
+	}
+	return c, nil
+}
+
+// connectStateless has its own limit, since an older server may leave the question unanswered.
+func (b *Basics) connectStateless(ctx context.Context, patience time.Duration) *driver.Client {
 	for _, h := range b.handshakes {
-		var c *driver.Client
-		switch {
-		case ctx.Err() != nil:
-			return nil, ctx.Err()
-		case h.revision.Has(wire.Stateless): // an older server may leave the question unanswered
-			limited, stop := context.WithTimeout(ctx, patience)
-			c = b.connect(limited, h)
-			stop()
-		case usual.err != nil && !declined(usual.err):
-			return nil, usual.err
-		case h.err == nil:
-			c = b.connect(ctx, h)
+		if !h.revision.Has(wire.Stateless) {
+			continue
 		}
+		limited, stop := context.WithTimeout(ctx, patience)
+		c := b.connect(limited, h)
+		stop()
 		if c != nil {
-			return c, nil
+			return c
 		}
 	}
-	return nil, usual.err
+	return nil
+}
+
+// connectLegacy offers the revisions that have not failed yet, the newest first.
+func (b *Basics) connectLegacy(ctx context.Context) *driver.Client {
+	for _, h := range b.handshakes {
+		if h.err != nil || ctx.Err() != nil {
+			continue
+		}
+		if c := b.connect(ctx, h); c != nil {
+			return c
+		}
+	}
+	return nil
+}
+
+// runsTwice reports whether a second process works while the first runs. It has a proxy of its own, because a server that
+// holds a port or a lock is not at fault for failing then.
+func (b *Basics) runsTwice(ctx context.Context, revision wire.Revision) bool {
+	if b.Serial || b.target.URL != "" {
+		return false
+	}
+	apart, err := proxy.New(proxy.Options{Target: b.target, Secrets: b.rig.Invocation.Secrets})
+	if err != nil {
+		return false
+	}
+	defer apart.Close()
+	dial := func() (driver.Conn, error) { return apart.Dial(nil) }
+	c, _, err := driver.ConnectAndList(ctx, dial, driver.Options{Revision: revision, Timeout: b.Timeout})
+	if err == nil {
+		c.Close()
+	}
+	return err == nil
 }
 
 func listAndClose(ctx context.Context, c *driver.Client) {
@@ -94,6 +141,7 @@ func (b *Basics) connectChosen(ctx context.Context) (*driver.Client, error) {
 		c.Close()
 		return nil, fmt.Errorf("the server answered revision %s with %s; choose that, or leave out --revision", h.revision, h.agreed)
 	}
+	b.twice = c != nil && b.runsTwice(ctx, h.revision)
 	b.notTested = append(b.notTested, wire.NotTested{What: "the other revisions", Why: "one was chosen", Enable: "no --revision"})
 	return c, h.err
 }
@@ -103,7 +151,8 @@ func declined(err error) bool {
 	return errors.Is(err, driver.ErrRefused) && driver.StatusOf(err) != http.StatusUnauthorized
 }
 
-func (b *Basics) tryOtherRevisions(ctx context.Context) {
+// tryOtherRevisions fails if the server has stopped letting us in.
+func (b *Basics) tryOtherRevisions(ctx context.Context) error {
 	var all sync.WaitGroup
 	for _, h := range b.handshakes {
 		if h.made() || ctx.Err() != nil {
@@ -114,11 +163,18 @@ func (b *Basics) tryOtherRevisions(ctx context.Context) {
 				listAndClose(ctx, c)
 			}
 		})
-		if !b.Overlaps {
+		if !b.twice {
 			all.Wait()
 		}
 	}
 	all.Wait()
+	for _, h := range b.handshakes {
+		lockedOut := driver.StatusOf(h.err) == http.StatusUnauthorized || errors.Is(h.err, driver.ErrUnreachable)
+		if lockedOut && h.revision.Has(wire.Handshake) {
+			return h.err
+		}
+	}
+	return nil
 }
 
 // offered returns the revisions that the server agreed to, when they were offered or in the place of another.
