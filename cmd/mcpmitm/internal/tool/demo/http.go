@@ -1,6 +1,7 @@
 package demo
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/authserver"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -41,7 +43,7 @@ func (h *Handler) Close() { h.bridge.Close() }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r = r.Clone(r.Context())
-	out := &response{ResponseWriter: w, handler: h, caller: h.masker.Caller(r.Header, r.URL)}
+	out := &response{ResponseWriter: w, handler: h, caller: cmp.Or(authserver.User(r), h.masker.Caller(r.Header, r.URL))}
 	if h.server.has("hijack") {
 		out.caller = ""
 	}
