@@ -31,6 +31,7 @@ var commands = []func(*app) *cobra.Command{
 	auditClientCommand,
 	replayCommand,
 	verifyCommand,
+	diffCommand,
 	tortureCommand,
 	gauntletCommand,
 	gauntletRelayCommand,

@@ -25,10 +25,12 @@ func verifyCommand(a *app) *cobra.Command {
 		Use:   "verify [flags] FILE (-- COMMAND… | --url URL)",
 		Short: "Be the client of a recording, and show how a server's answers differ",
 		Long: `Be the client of a recording: repeat its handshake and its requests against a server, and show each place at which an
-answer differs from the recorded one. The exit status is 1 if any does.
+answer differs from the recorded one. The exit status is 1 if any does, or with --breaking only if
+the change breaks a client.
 
 This runs the recorded tool calls again, for real: whatever they wrote, sent or deleted then, they do now.`,
 		Example: `  mcpmitm verify run.jsonl -- node server.js
+  mcpmitm verify run.jsonl --breaking -- node server.js
   mcpmitm verify run.jsonl --url http://localhost:3000/mcp --ignore result.serverInfo.version
   mcpmitm verify run.jsonl --shape --output verify.xml -- ./server`,
 		Args: func(cmd *cobra.Command, args []string) error {
@@ -41,8 +43,9 @@ This runs the recorded tool calls again, for real: whatever they wrote, sent or 
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringArrayVar(&f.Ignore, "ignore", nil, "a `path` that may differ, such as result.content.*.text (repeats)")
-	flags.BoolVar(&f.Shape, "shape", false, "compare types and keys, not values")
+	flags.BoolVar(&f.Breaking, "breaking", false, "say what each change means, and fail only on one that breaks a client")
+	flags.StringArrayVar(&f.Ignore, "ignore", nil, ignoreUsage)
+	flags.BoolVar(&f.Shape, "shape", false, "compare types and keys, not values; a breaking change still counts")
 	flags.StringVar(&f.Session, "session", "", "repeat only this `session` of the recording, such as s2 (default: each in turn)")
 	flags.Var(durationFlag(&f.Timeout, 30*time.Second), "timeout", "how much longer than the slowest recorded answer one may take")
 	f.target.add(flags)
@@ -68,11 +71,19 @@ func (f *verifyFlags) verify(a *app, cmd *cobra.Command, args []string) error {
 		return err
 	}
 	var result *report.Verification
-	return f.runAndReport(a, cmd, target, tool{
+	err = f.runAndReport(a, cmd, target, tool{
 		run: func(ctx context.Context, on *rig.Rig) (err error) {
 			result, err = verifier.Run(ctx, func() (driver.Conn, error) { return on.Dial(nil) })
 			return err
 		},
 		complete: func(r *report.Report) { verifier.Complete(r, result, args[0]) },
 	})
+	// With --breaking, findings decide the status only if --fail-on asks for that.
+	if errors.Is(err, exitFindings) && f.Breaking && !result.Breaks() && !cmd.Flags().Changed("fail-on") {
+		err = nil
+	}
+	if err == nil && result.IsEmpty() {
+		return errors.New("too little was compared to tell; record a client that lists and calls tools, or ignore less")
+	}
+	return err
 }

@@ -49,7 +49,7 @@ func Canonical(raw string, ignore Paths) string {
 }
 
 func appendCanonical(dst []byte, raw string, ignore Paths) []byte {
-	switch kind := typeOf(raw); {
+	switch kind := TypeOf(raw); {
 	case kind == "string" && strings.Contains(raw, `\`):
 		return wire.AppendQuote(dst, wire.Unquote(raw))
 	case kind == "number":
@@ -105,7 +105,8 @@ func number(raw string) string {
 	return sign + digits + "e" + strconv.FormatInt(power, 10)
 }
 
-func typeOf(raw string) string {
+// TypeOf returns the JSON type of a value, or "absent".
+func TypeOf(raw string) string {
 	if raw == "" {
 		return "absent"
 	}

@@ -15,11 +15,11 @@ type Options struct {
 func Diff(old, new string, o Options) []Difference { return o.diff(nil, "", old, new) }
 
 func (o Options) diff(found []Difference, path, old, new string) []Difference {
-	kind := typeOf(old)
+	kind := TypeOf(old)
 	switch {
 	case old == new:
 		return found
-	case kind != typeOf(new):
+	case kind != TypeOf(new):
 		return append(found, Difference{path, old, new})
 	case kind != "object" && kind != "array":
 		if o.Shape || Canonical(old, nil) == Canonical(new, nil) {

@@ -72,6 +72,17 @@ func (p Paths) Under(key string) (rest Paths, all bool) {
 	return rest, false
 }
 
+// At is Under for a whole path.
+func (p Paths) At(path string) (rest Paths, all bool) {
+	for _, key := range split(path) {
+		p, all = p.Under(key)
+		if all {
+			return nil, true
+		}
+	}
+	return p, false
+}
+
 // Join adds a key to a path, in the spelling that ParsePaths reads.
 func Join(path, key string) string {
 	var b strings.Builder

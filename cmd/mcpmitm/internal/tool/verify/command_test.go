@@ -50,7 +50,18 @@ func TestCommands(t *testing.T) {
 	if got := gjson.Get(r.Stdout, "differences.#.[method,path,recorded,got]").Raw; got != `[["tools/call","result.structuredContent.sum",5,6]]` {
 		t.Errorf("got the differences %s", got)
 	}
-	run("", 1, "add --ignore result.structuredContent.sum, or --shape", against()...)
+	if r := run("", 1, "got:      6", against()...); strings.Contains(r.Stdout, "--ignore") || strings.Contains(r.Stdout, "--shape") {
+		t.Errorf("a wrong sum is to be hidden:\n%s", r.Stdout)
+	}
+	run("", 0, "no breaking changes", against("--breaking")...)
+	run("", 0, "1 not compared", against("--ignore", "add_numbers")...)
+	run("", 0, "0 differences", against("--ignore", "add_numbers:structuredContent.sum")...)
+	run("", 1, "1 difference", against("--ignore", "echo:structuredContent.sum")...)
+	run("", 2, "too little was compared", against("--breaking", "--ignore", "add_numbers")...)
+	failing := []string{"--", binary, "--fault", "set tool=add_numbers path=result.isError value=true", "--", binary, "demo", "server"}
+	for _, flag := range []string{"--breaking", "--shape"} {
+		run("", 1, "tool add_numbers succeeded, and now fails", append([]string{"verify", file, flag}, failing...)...)
+	}
 	run("", 0, "0 differences", against("--ignore", "result.structuredContent.sum")...)
 	run("", 0, "0 differences", against("--shape")...)
 

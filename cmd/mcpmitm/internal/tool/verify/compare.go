@@ -1,109 +1,91 @@
 package verify
 
 import (
-	"cmp"
-	"encoding/json"
-	"slices"
+	"context"
 
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/jsondiff"
+	"github.com/tidwall/sjson"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/change"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 func (r *run) compare(call *sessions.Call, live *wire.Message) {
-	recorded := call.Response.Message
-	if live.Kind != wire.Response && recorded.Kind == wire.Response {
+	if live.Kind != wire.Response && call.Response.Message.Kind == wire.Response {
 		r.unanswered(call, "the answer is not a JSON-RPC response: "+r.options.Secrets.Clip(live.Raw, 200))
 		return
 	}
-	ignore := r.ignore
-	if describesTask(call) {
-		ignore = slices.Concat(ignore, taskTimes)
+	changes := r.comparer.Answers(call, live)
+	if r.ignore.Covers(call.Tool) {
+		r.skip(call, "sent but not compared, because --ignore names its tool")
+		return
 	}
-	old := outcome(r.issued.learn(recorded.Result, live.Result), recorded.Error)
-	r.add(call.Request.Message, call.Response.Seq, "", r.diff(old, outcome(live.Result, live.Error), ignore))
+	r.result.Add(r.mode(), call.Request.Message, call.Response.Seq, "", changes)
 }
 
-// outcome returns a response without its envelope.
-func outcome(result, failure string) string {
-	switch {
-	case result != "" && failure != "":
-		return `{"result":` + result + `,"error":` + failure + `}`
-	case failure != "":
-		return `{"error":` + failure + `}`
-	case result != "":
-		return `{"result":` + result + `}`
+// readList reads all of a list at its first page, since the new server may cut it elsewhere, and returns what stands for
+// that page. Any other answer is returned as it is.
+func (r *run) readList(ctx context.Context, call *sessions.Call, first *wire.Message) *wire.Message {
+	const maxPages = 1000
+	recorded := r.listings[call]
+	if recorded == nil {
+		return first
 	}
-	return "{}"
-}
-
-func (r *run) diff(old, live string, ignore jsondiff.Paths) []jsondiff.Difference {
-	found := jsondiff.Diff(old, live, jsondiff.Options{Ignore: ignore, Shape: r.options.Shape})
-	return slices.DeleteFunc(found, func(d jsondiff.Difference) bool {
-		_, redacted := transcript.Unredact(d.Old, d.New)
-		return redacted || r.issued.explains(d)
-	})
+	live, asked := []*wire.Message{first}, map[string]bool{"": true}
+	for cursor := change.NextCursor(first); !asked[cursor] && len(live) < maxPages; {
+		asked[cursor] = true
+		raw, _ := sjson.SetRaw(r.sent[call].raw, "params.cursor", wire.Quote(cursor)) // only a bad path fails
+		reply := r.send(raw, call.ID).pending.Wait(ctx)
+		if reply.Err != nil {
+			reply.Message = wire.Parse(wire.BuildError(call.ID, wire.CodeInternalError, "the next page: "+reply.Err.Error(), ""))
+		}
+		live = append(live, &reply.Message)
+		cursor = change.NextCursor(&reply.Message)
+	}
+	pages, unseen := r.comparer.Repage(recorded, live)
+	for i, page := range pages[1:] {
+		r.pages[recorded[i+1]] = page
+	}
+	if unseen > 0 {
+		r.skip(call, "some entries were not compared, because the list could not be read to its end")
+	}
+	return pages[0]
 }
 
 func (r *run) unanswered(call *sessions.Call, why string) {
-	d := jsondiff.Difference{Path: "result", Old: call.Response.Message.Result}
-	if d.Old == "" {
-		d = jsondiff.Difference{Path: "error", Old: call.Response.Message.Error}
-	}
-	r.add(call.Request.Message, call.Response.Seq, why, []jsondiff.Difference{d})
+	r.result.Add(r.mode(), call.Request.Message, call.Response.Seq, why, []change.Change{change.Unanswered(call, why)})
 }
 
 // compareServerRequests compares the requests that the two servers made. The connection has ended, so no more can come.
 func (r *run) compareServerRequests() {
-	ignore := append(slices.Clip(r.ignore), []string{"params", "_meta"}, []string{"params", "elicitationId"})
-	params := func(m *wire.Message) string { return `{"params":` + cmp.Or(m.Params, "{}") + `}` }
-	whole := func(m *wire.Message, seq int64, why string, d jsondiff.Difference) {
-		if _, ignored := ignore.Under("params"); !ignored {
-			r.add(m, seq, why, []jsondiff.Difference{d})
+	unmatched := func(m *wire.Message, seq int64, why string, changes []change.Change) {
+		if changes != nil {
+			r.result.Add(r.mode(), m, seq, why, changes)
 		}
 	}
 	for _, call := range r.unasked.recorded {
 		m, seq := call.Request.Message, call.Request.Seq
 		switch live, asked := r.unasked.asked[call]; {
-		case isRoutine(m.Method):
+		case change.IsRoutine(m.Method):
 		case asked:
-			r.add(m, seq, "", r.diff(params(m), params(&live), ignore))
+			r.result.Add(r.mode(), m, seq, "", r.comparer.Requests(m, &live))
 		case call.Response != nil:
-			whole(m, seq, "the server did not make this request", jsondiff.Difference{Path: "params", Old: cmp.Or(m.Params, "{}")})
+			unmatched(m, seq, "the server did not make this request", r.comparer.Unmatched(m, nil))
 		}
 	}
 	for _, m := range r.unasked.extra {
-		whole(&m, 0, "the server made a request that was not recorded", jsondiff.Difference{Path: "params", New: cmp.Or(m.Params, "{}")})
+		unmatched(&m, 0, "the server made a request that was not recorded", r.comparer.Unmatched(nil, &m))
 	}
 }
 
 func (r *run) skip(call *sessions.Call, why string) {
-	c := comparison(call.Request.Message, call.Request.Seq, why)
-	c.Skipped = true
-	r.result.Requests = append(r.result.Requests, c)
+	r.result.Skip(r.mode(), call.Request.Message, call.Request.Seq, why)
 }
 
-func (r *run) add(request *wire.Message, seq int64, note string, found []jsondiff.Difference) {
-	c := comparison(request, seq, note)
-	c.Differences = len(found)
-	r.result.Requests = append(r.result.Requests, c)
-	for _, d := range found {
-		change := report.Changed
-		if d.New == "" {
-			change = report.Removed
-		} else if d.Old == "" {
-			change = report.Added
-		}
-		r.result.Differences = append(r.result.Differences, report.Difference{
-			Seq: seq, Method: c.Method, Name: c.Name, Path: d.Path, Change: change,
-			Recorded: json.RawMessage(cmp.Or(d.Old, "null")), Got: json.RawMessage(cmp.Or(d.New, "null")),
-		})
+func (r *run) mode() report.Mode {
+	if r.options.Breaking {
+		return report.ForBreaking
 	}
-}
-
-func comparison(request *wire.Message, seq int64, note string) report.Comparison {
-	name := cmp.Or(request.Param("name").Str, request.Param("uri").Str)
-	return report.Comparison{Seq: seq, Method: request.Method, Name: name, Note: note}
+	return report.Exactly
 }

@@ -3,11 +3,11 @@ package verify
 import (
 	"context"
 	"maps"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/change"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/jsondiff"
@@ -125,7 +125,7 @@ func (u *unasked) answer(m *wire.Message) string {
 	switch {
 	case match != nil:
 		u.asked[match] = *m
-	case isRoutine(m.Method):
+	case change.IsRoutine(m.Method):
 		match = last
 	default:
 		u.extra = append(u.extra, *m)
@@ -134,9 +134,4 @@ func (u *unasked) answer(m *wire.Message) string {
 		return driver.Answer(m)
 	}
 	return wire.OneLine(transcript.Replace(match.Response.Message.Raw, "id", string(m.ID)))
-}
-
-// isRoutine reports whether a server may make a request any number of times, or never, and still be the same server.
-func isRoutine(method string) bool {
-	return slices.Contains([]string{"ping", "roots/list", "tasks/get"}, method)
 }

@@ -9,9 +9,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/change"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/jsondiff"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/sessions"
@@ -20,23 +22,24 @@ import (
 
 // Options says what to repeat, and what counts as a difference.
 type Options struct {
-	Session string
-	Ignore  []string
-	Shape   bool
-	Timeout time.Duration // for an answer, beyond what the slowest recorded one took
-	Secrets *secret.Set   // may be nil
+	Session  string
+	Ignore   []string
+	Shape    bool
+	Breaking bool          // list changes by their meaning, and fail only on those that break a client
+	Timeout  time.Duration // for an answer, beyond what the slowest recorded one took
+	Secrets  *secret.Set   // may be nil
 }
 
 // Verifier holds a recording that is ready to be repeated.
 type Verifier struct {
 	options       Options
-	ignore        jsondiff.Paths
+	ignore        change.Ignore
 	conversations []*transcript.Conversation
 }
 
 // Load reads a whole recording.
 func Load(events transcript.Events, o Options) (*Verifier, error) {
-	ignore, err := jsondiff.ParsePaths(o.Ignore, "result", "error", "params")
+	ignore, err := change.ParseIgnore(o.Ignore)
 	if err != nil {
 		return nil, err
 	}
@@ -71,9 +74,12 @@ func (v *Verifier) Run(ctx context.Context, dial func() (driver.Conn, error)) (*
 		if err != nil {
 			return nil, err
 		}
+		calls := change.Calls(c, wire.Client)
 		r := &run{
 			Verifier: v, result: result, steps: c.Steps, unasked: newUnasked(c.Steps),
-			sent: map[*sessions.Call]*request{}, used: map[wire.ID]bool{}, issued: issued{},
+			sent: map[*sessions.Call]*request{}, used: map[wire.ID]bool{},
+			comparer: change.New(calls, change.Options{Ignore: v.ignore, Shape: v.options.Shape, Exact: !v.options.Breaking}),
+			listings: change.Listings(calls), pages: map[*sessions.Call]*wire.Message{},
 		}
 		r.timeout = v.options.Timeout + slowest(c.Steps)
 		r.client = driver.New(conn, driver.Options{Timeout: r.timeout, OnMessage: r.unasked.hear, Answer: r.unasked.answer})
@@ -90,6 +96,11 @@ func (v *Verifier) Run(ctx context.Context, dial func() (driver.Conn, error)) (*
 		}
 	}
 	return result, nil
+}
+
+func pollInterval(task *wire.Message) time.Duration {
+	ms := max(gjson.Get(task.Result, "pollInterval").Int(), gjson.Get(task.Result, "pollIntervalMs").Int())
+	return time.Duration(min(max(ms, 50), 5000)) * time.Millisecond
 }
 
 func slowest(steps []*sessions.Step) time.Duration {
@@ -112,9 +123,11 @@ type run struct {
 	unasked  *unasked
 	sent     map[*sessions.Call]*request
 	used     map[wire.ID]bool
-	issued   issued
-	answered bool   // the server has answered something
-	stopped  string // why no more is sent
+	comparer *change.Comparer
+	listings map[*sessions.Call][]*sessions.Call
+	pages    map[*sessions.Call]*wire.Message // the later pages of lists that were read whole at their first
+	answered bool                             // the server has answered something
+	stopped  string                           // why no more is sent
 }
 
 // request is a recorded request that has been sent again.
@@ -138,7 +151,7 @@ func (r *run) repeat(ctx context.Context) error {
 			}
 		case m.Kind == wire.Request:
 			failedProbe := i < handshake && m.Revision() != "" && (call.Response == nil || call.Response.Message.Result == "")
-			if !failedProbe && !transcript.TurnedAway(call) && !isEarlyPoll(call) {
+			if !failedProbe && !transcript.TurnedAway(call) && !change.IsEarlyPoll(call) {
 				r.request(ctx, call)
 			}
 		case m.Kind != wire.Notification || r.stopped != "":
@@ -156,16 +169,14 @@ func (r *run) request(ctx context.Context, call *sessions.Call) {
 		r.skip(call, "not sent, because "+r.stopped)
 		return
 	}
+	if r.pages[call] != nil {
+		return
+	}
 	r.unasked.catchUp(ctx, r.client.Done())
-	r.sent[call] = r.send(r.issued.carry(call.Request.Message.Raw), call.ID)
-	if !hasFirmAnswer(call) && !call.IsSubscription() {
+	r.sent[call] = r.send(r.comparer.Carry(call.Request.Message.Raw), call.ID)
+	if !change.HasFirmAnswer(call) && !call.IsSubscription() {
 		r.skip(call, "sent but not compared, because it was cancelled or has no recorded answer")
 	}
-}
-
-// hasFirmAnswer reports whether a request has an answer that does not depend on when the client gave up.
-func hasFirmAnswer(call *sessions.Call) bool {
-	return call.Response != nil && !call.IsSubscription() && !transcript.GaveUp(call)
 }
 
 // send keeps a request's recorded id if it can. On HTTP an id may have belonged to one POST, and been used again.
@@ -182,12 +193,15 @@ func (r *run) send(raw string, id wire.ID) *request {
 // check waits for the live answer to a request, at the point where the recorded one came.
 func (r *run) check(ctx context.Context, call *sessions.Call) error {
 	sent := r.sent[call]
-	if sent == nil || !hasFirmAnswer(call) {
+	if page := r.pages[call]; page != nil && sent == nil {
+		r.compare(call, page)
+	}
+	if sent == nil || !change.HasFirmAnswer(call) {
 		return nil
 	}
 	reply := sent.pending.Wait(ctx)
 	deadline := time.Now().Add(r.timeout + r.span())
-	for stillWorking(call, &reply.Message) && time.Now().Before(deadline) {
+	for change.StillWorking(call, &reply.Message) && time.Now().Before(deadline) {
 		pause(ctx, pollInterval(&reply.Message))
 		reply = r.send(sent.raw, sent.pending.ID).pending.Wait(ctx)
 	}
@@ -202,7 +216,7 @@ func (r *run) check(ctx context.Context, call *sessions.Call) error {
 		r.unanswered(call, fmt.Sprintf("no answer in %v", r.timeout.Round(100*time.Millisecond)))
 	default:
 		r.answered = true
-		r.compare(call, &reply.Message)
+		r.compare(call, r.readList(ctx, call, &reply.Message))
 	}
 	if call.Method == "initialize" && call.Response.Message.Result != "" && reply.Message.Result == "" {
 		r.stopped = "the handshake failed"

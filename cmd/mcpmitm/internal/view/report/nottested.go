@@ -44,7 +44,7 @@ func (r *Report) skipped() []wire.NotTested {
 		}
 	}
 	if r.Verification != nil {
-		for _, c := range verificationSection(r.Verification).Cases {
+		for _, c := range r.requestsSection().Cases {
 			if c.Status == Skipped {
 				all = append(all, wire.NotTested{What: "request " + c.Name, Why: c.Message})
 			}

@@ -34,7 +34,7 @@ type Report struct {
 	// Of call.
 	Calls Calls `json:"calls,omitempty"`
 
-	// Of verify.
+	// Of verify and diff.
 	*Verification
 
 	// Of gauntlet.
@@ -65,6 +65,8 @@ type Section struct {
 	Brief bool
 	// Unlisted leaves all cases out of text and Markdown, as when findings sum up those that failed.
 	Unlisted bool
+
+	inVerdict bool // the summary has counted its cases in other words
 }
 
 // Table is rows of text. The first cell names its row.
@@ -141,7 +143,7 @@ func (r *Report) Sections() []Section {
 		sections = append(sections, r.Calls.section())
 	}
 	if r.Verification != nil {
-		sections = append(sections, verificationSection(r.Verification))
+		sections = append(sections, r.Verification.sections()...)
 	}
 	if r.Runs != nil {
 		sections = append(sections, r.Runs.sections()...)
@@ -200,6 +202,9 @@ func (r *Report) Summary() string {
 	if r.Messages > 0 {
 		summary += " in " + human.Count(r.Messages, "message")
 	}
+	if r.Verification != nil {
+		summary = r.classified().withVerdict(summary, r.Messages > 0 || len(r.Findings) > 0)
+	}
 	if len(r.Advice) > 0 {
 		summary += "; advice on " + human.Count(len(r.Advice), "point")
 	}
@@ -210,7 +215,7 @@ func (r *Report) Summary() string {
 		return r.Audit.summary(summary, len(r.NotTested))
 	}
 	for _, s := range r.Sections() {
-		if counts := s.counts(); counts != "" {
+		if counts := s.counts(); counts != "" && !s.inVerdict {
 			summary += "; " + strings.ToLower(s.Title) + ": " + counts
 		}
 	}

@@ -1,13 +1,16 @@
 package report
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/diff"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/change"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/jsondiff"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -27,7 +30,18 @@ type Comparison struct {
 	Differences int    `json:"differences"`
 	Skipped     bool   `json:"skipped,omitempty"`
 	Note        string `json:"note,omitempty"`
+	Mode        Mode   `json:"mode,omitempty"`
 }
+
+// Mode says which of a request's differences fail it.
+type Mode string
+
+// The modes. In the last two, only a difference that is marked as breaking fails.
+const (
+	Exactly       Mode = ""
+	ForBreaking   Mode = "breaking"
+	AcrossGateway Mode = "gateway"
+)
 
 // Difference is one place in one message. Seq is that of the recorded message.
 type Difference struct {
@@ -38,6 +52,48 @@ type Difference struct {
 	Change   Change          `json:"change"`
 	Recorded json.RawMessage `json:"recorded"`
 	Got      json.RawMessage `json:"got"`
+	Breaking bool            `json:"breaking"`
+	Kind     change.Kind     `json:"kind,omitempty"`
+	Message  string          `json:"message,omitempty"`
+	Ignore   []string        `json:"ignore,omitempty"` // values of --ignore, for what seems to vary from run to run
+}
+
+// Add records the outcome for a request, which seq places in the recording.
+func (v *Verification) Add(mode Mode, request *wire.Message, seq int64, note string, changes []change.Change) {
+	c := Comparison{Seq: seq, Method: request.Method, Name: change.Name(request), Differences: len(changes), Note: note, Mode: mode}
+	v.Requests = append(v.Requests, c)
+	for _, d := range changes {
+		how := Changed
+		if d.New == "" {
+			how = Removed
+		} else if d.Old == "" {
+			how = Added
+		}
+		v.Differences = append(v.Differences, Difference{
+			Seq: seq, Method: c.Method, Name: cmp.Or(d.Name, c.Name), Path: d.Path, Change: how,
+			Recorded: json.RawMessage(cmp.Or(d.Old, "null")), Got: json.RawMessage(cmp.Or(d.New, "null")),
+			Breaking: d.Breaking, Kind: d.Kind, Message: d.Message, Ignore: d.Ignore,
+		})
+	}
+}
+
+// Skip records that a request was not compared.
+func (v *Verification) Skip(mode Mode, request *wire.Message, seq int64, why string) {
+	v.Add(mode, request, seq, why, nil)
+	v.Requests[len(v.Requests)-1].Skipped = true
+}
+
+// Breaks reports whether any difference is breaking.
+func (v *Verification) Breaks() bool {
+	return slices.ContainsFunc(v.Differences, func(d Difference) bool { return d.Breaking })
+}
+
+// IsEmpty reports whether too little was compared to pass: no request at all, or outside an exact comparison only
+// handshakes and pings.
+func (v *Verification) IsEmpty() bool {
+	return !slices.ContainsFunc(v.Requests, func(c Comparison) bool {
+		return !c.Skipped && (c.Mode == Exactly || !wire.IsHandshake(c.Method) && c.Method != "ping")
+	})
 }
 
 // Change tells a value that is absent, and so given as null, from one that is null.
@@ -54,86 +110,93 @@ const (
 var differenceRule = Rule{
 	ID:   "verify.difference",
 	Text: "A server answers each recorded request as it did in the recording.",
-	Hint: "if the change is meant, record again; if the value varies from run to run, add --ignore or --shape",
+	Hint: "mend the server, or if the change is meant, record again",
 	Link: "https://github.com/mcpmitm/mcpmitm/blob/main/docs/replay.md#verify",
 }
 
-func verificationSection(v *Verification) Section {
-	s := Section{Title: "Requests", Brief: true}
-	rest, skipped := v.Differences, 0
+// sections returns what breaks, what else changed, and then the requests.
+func (v *Verification) sections() []Section {
+	return append(v.classified().sections(), v.requestsSection())
+}
+
+// each visits every request with its differences.
+func (v *Verification) each(visit func(Comparison, []Difference)) {
+	rest := v.Differences
 	for _, r := range v.Requests {
+		n := min(max(r.Differences, 0), len(rest))
+		visit(r, rest[:n])
+		rest = rest[n:]
+	}
+}
+
+func (v *Verification) requestsSection() Section {
+	s := Section{Title: "Requests", Brief: true}
+	skipped, against := 0, " with the recording"
+	v.each(func(r Comparison, differences []Difference) {
 		name := fmt.Sprintf("%s (seq %d)", strings.TrimSpace(r.Method+" "+r.Name), r.Seq)
 		c := Case{Name: name, Status: Passed, Message: r.Note, Seq: r.Seq}
-		n := min(max(r.Differences, 0), len(rest))
-		if r.Skipped {
+		breaking := slices.IndexFunc(differences, func(d Difference) bool { return d.Breaking })
+		if r.Mode != Exactly {
+			against = ""
+		}
+		switch {
+		case r.Skipped:
 			c.Status = Skipped
 			skipped++
-		} else if n > 0 {
+		case r.Mode != Exactly && breaking >= 0:
+			return // the section of breaking changes has its failure
+		case r.Mode == Exactly && len(differences) > 0:
 			c.Status, c.Rule = Failed, differenceRule
-			c.Detail = describeDifferences(rest[:n])
-			if c.Message == "" {
-				c.Message = human.Count(n, "difference")
+			c.Detail = describeDifferences(differences)
+			c.Message = cmp.Or(r.Note, human.Count(len(differences), "difference"))
+			if breaking >= 0 && r.Note == "" {
+				c.Message += "; breaking: " + differences[breaking].Message
 			}
 		}
 		s.Cases = append(s.Cases, c)
-		rest = rest[n:]
-	}
-	summary := fmt.Sprintf("%d compared with the recording, %s", len(v.Requests)-skipped, human.Count(len(v.Differences), "difference"))
+	})
+	summary := fmt.Sprintf("%d compared%s, %s", len(v.Requests)-skipped, against, human.Count(len(v.Differences), "difference"))
 	if skipped > 0 {
 		summary += fmt.Sprintf("; %d not compared", skipped)
 	}
-	s.Text = []string{summary}
-	if v.advice() != "" {
-		s.Text = append(s.Text, v.advice())
-	}
+	s.Text = append([]string{summary}, v.advice()...)
 	return s
 }
 
-// advice names the flags that would accept the values which changed and kept their type.
-func (v *Verification) advice() string {
+// advice names the flags that would accept what looks like a time or a random id, and nothing else.
+func (v *Verification) advice() []string {
+	type place struct{ name, path string }
+	var exact []Difference
+	v.each(func(r Comparison, differences []Difference) {
+		if r.Mode == Exactly {
+			exact = append(exact, differences...)
+		}
+	})
+	meant := map[place]bool{}
+	for _, d := range exact {
+		if d.Ignore == nil {
+			meant[place{d.Name, d.Path}] = true
+		}
+	}
 	var flags []string
-	shape := true
-	for _, d := range v.Differences {
-		if !d.keepsShape() {
-			shape = false
-		} else if len(flags) < 2*8 && !slices.Contains(flags, d.Path) {
-			flags = append(flags, "--ignore", d.Path)
+	for _, d := range exact {
+		for _, value := range d.Ignore {
+			if len(flags) < 2*8 && !meant[place{d.Name, d.Path}] && !slices.Contains(flags, value) {
+				flags = append(flags, "--ignore", value)
+			}
 		}
 	}
 	if flags == nil {
-		return ""
+		return nil
 	}
-	advice := "If these values change from run to run, add " + human.ShellJoin(flags...)
-	if shape {
-		advice += ", or --shape to compare only types"
-	}
-	return advice
-}
-
-func (d *Difference) keepsShape() bool {
-	if d.Change != Changed || !json.Valid(d.Recorded) || !json.Valid(d.Got) {
-		return false
-	}
-	return jsondiff.Diff(string(d.Recorded), string(d.Got), jsondiff.Options{Shape: true}) == nil
+	return []string{"For the values that look like times, versions or random ids, add " + human.ShellJoin(flags...)}
 }
 
 func describeDifferences(differences []Difference) string {
 	const shown = 20
 	var b strings.Builder
 	for _, d := range differences[:min(len(differences), shown)] {
-		recorded, got := string(d.Recorded), string(d.Got)
-		switch d.Change {
-		case Added:
-			recorded = ""
-		case Removed:
-			got = ""
-		}
-		b.WriteString(human.Printable(d.Path) + "\n")
-		if strings.HasPrefix(recorded, `"`) && strings.HasPrefix(got, `"`) {
-			b.WriteString(describeTexts(wire.Unquote(recorded), wire.Unquote(got)))
-		} else {
-			fmt.Fprintf(&b, "  recorded: %s\n  got:      %s\n", jsondiff.Brief(recorded), jsondiff.Brief(got))
-		}
+		b.WriteString(human.Printable(d.Path) + "\n" + d.values("recorded", "got"))
 	}
 	if len(differences) > shown {
 		fmt.Fprintf(&b, "and %d more, which --format json lists\n", len(differences)-shown)
@@ -141,8 +204,28 @@ func describeDifferences(differences []Difference) string {
 	return b.String()
 }
 
+// values shows the two sides of a difference under their labels.
+func (d *Difference) values(oldLabel, newLabel string) string {
+	recorded, got := string(d.Recorded), string(d.Got)
+	switch d.Change {
+	case Added:
+		recorded = ""
+	case Removed:
+		got = ""
+	}
+	if strings.HasPrefix(recorded, `"`) && strings.HasPrefix(got, `"`) {
+		return describeTexts(oldLabel, newLabel, wire.Unquote(recorded), wire.Unquote(got))
+	}
+	return labelled(oldLabel, newLabel, jsondiff.Brief(recorded), jsondiff.Brief(got))
+}
+
+func labelled(oldLabel, newLabel, recorded, got string) string {
+	width := max(len(oldLabel), len(newLabel)) + 1
+	return fmt.Sprintf("  %-*s %s\n  %-*s %s\n", width, oldLabel+":", recorded, width, newLabel+":", got)
+}
+
 // describeTexts shows two texts as a diff of their lines, or if they are single lines, from just before they part.
-func describeTexts(recorded, got string) string {
+func describeTexts(oldLabel, newLabel, recorded, got string) string {
 	const width, height = 200, 40
 	if !strings.Contains(recorded, "\n") && !strings.Contains(got, "\n") {
 		a, b := []rune(recorded), []rune(got)
@@ -153,9 +236,9 @@ func describeTexts(recorded, got string) string {
 		if same > width/2 {
 			recorded, got = "…"+string(a[same-width/5:]), "…"+string(b[same-width/5:])
 		}
-		return fmt.Sprintf("  recorded: %q\n  got:      %q\n", human.Clip(recorded, width), human.Clip(got, width))
+		return labelled(oldLabel, newLabel, strconv.Quote(human.Clip(recorded, width)), strconv.Quote(human.Clip(got, width)))
 	}
-	lines := strings.Split(string(diff.Diff("recorded", []byte(recorded+"\n"), "got", []byte(got+"\n"))), "\n")
+	lines := strings.Split(string(diff.Diff(oldLabel, []byte(recorded+"\n"), newLabel, []byte(got+"\n"))), "\n")
 	lines = lines[min(1, len(lines)-1) : len(lines)-1] // without the command that the library puts first
 	var b strings.Builder
 	for _, line := range lines[:min(len(lines), height)] {

@@ -1,8 +1,7 @@
-package verify
+package change
 
 import (
 	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -84,22 +83,15 @@ func (known issued) carry(request string) string {
 	return request
 }
 
-// explains reports whether a difference is only that of a task's id, wherever a result repeats it.
-func (known issued) explains(d jsondiff.Difference) bool {
-	const distinctive = 8 // a shorter id may stand in a text by chance
-	if !strings.HasPrefix(d.Old, `"`) || !strings.HasPrefix(d.New, `"`) {
-		return false
-	}
-	old, now := wire.Unquote(d.Old), wire.Unquote(d.New)
-	if id, ok := known[handle{"taskId", old}]; ok && strings.HasSuffix(d.Path, ".taskId") {
-		return id == now
-	}
-	for h, id := range known {
-		if h.member == "taskId" && len(h.text) >= distinctive {
-			old = strings.ReplaceAll(old, h.text, id)
+// newTaskID returns the ids that two results give their task, which later results may repeat anywhere.
+func newTaskID(recorded, live string) (replacement, bool) {
+	for _, path := range []string{"task.taskId", "taskId"} {
+		old, now := gjson.Get(recorded, path).Str, gjson.Get(live, path).Str
+		if old != "" && now != "" {
+			return replacement{old: old, now: now, key: "taskId", anywhere: len(old) >= distinctiveLength}, true
 		}
 	}
-	return old == now
+	return replacement{}, false
 }
 
 // taskTimes are the members of a task that say when it ran.
@@ -111,16 +103,12 @@ func describesTask(call *sessions.Call) bool {
 		gjson.Get(result, "resultType").Str == "task"
 }
 
-// isEarlyPoll reports whether a request only found a task still at work. How often that happens is a matter of timing.
-func isEarlyPoll(call *sessions.Call) bool {
-	return call.Response != nil && stillWorking(call, call.Response.Message)
+// IsEarlyPoll reports whether a request only found a task still at work. How often that happens is a matter of timing.
+func IsEarlyPoll(call *sessions.Call) bool {
+	return call.Response != nil && StillWorking(call, call.Response.Message)
 }
 
-func stillWorking(call *sessions.Call, answer *wire.Message) bool {
+// StillWorking reports whether the answer to a call is that its task has not ended.
+func StillWorking(call *sessions.Call, answer *wire.Message) bool {
 	return call.Method == "tasks/get" && gjson.Get(answer.Result, "status").Str == "working"
-}
-
-func pollInterval(task *wire.Message) time.Duration {
-	ms := max(gjson.Get(task.Result, "pollInterval").Int(), gjson.Get(task.Result, "pollIntervalMs").Int())
-	return time.Duration(min(max(ms, 50), 5000)) * time.Millisecond
 }
