@@ -80,11 +80,8 @@ func (r *auditRun) gauntletConfig(talk audit.Conversation) (gauntlet.Config, err
 	if err != nil {
 		return gauntlet.Config{}, err
 	}
-	address := "{server}"
-	if r.given.URL != "" {
-		address = "{url}"
-	}
-	client := []string{"audit-client", r.fuzz.Timeout.String(), address, string(talk.Revision)}
+	// On stdio the gauntlet can hold the client's session open for its own last request, whatever the server's transport.
+	client := []string{"audit-client", r.fuzz.Timeout.String(), "{server}", string(talk.Revision)}
 	if talk.Tool != "" {
 		client = append(client, talk.Tool, talk.Arguments)
 	}
@@ -120,7 +117,7 @@ func (r *auditRun) gauntletAgain(client []string) again.Command {
 // auditClientCommand is the client in an audit's gauntlet.
 func auditClientCommand(*app) *cobra.Command {
 	return &cobra.Command{
-		Use:                "audit-client TIMEOUT (EXECUTABLE | URL) REVISION [TOOL JSON]",
+		Use:                "audit-client TIMEOUT EXECUTABLE REVISION [TOOL JSON]",
 		Hidden:             true,
 		DisableFlagParsing: true,
 		PersistentPreRun:   func(*cobra.Command, []string) {}, // the environment has settings that are meant for the audit
@@ -141,12 +138,8 @@ func auditClientCommand(*app) *cobra.Command {
 	}
 }
 
-func holdConversation(ctx context.Context, talk audit.Conversation, address string, timeout time.Duration) error {
-	target := proxy.Target{Command: []string{address}}
-	if strings.HasPrefix(address, "http://") {
-		target = proxy.Target{URL: address}
-	}
-	p, err := proxy.New(proxy.Options{Target: target})
+func holdConversation(ctx context.Context, talk audit.Conversation, server string, timeout time.Duration) error {
+	p, err := proxy.New(proxy.Options{Target: proxy.Target{Command: []string{server}}})
 	if err != nil {
 		return err
 	}

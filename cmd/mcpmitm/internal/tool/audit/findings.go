@@ -18,7 +18,8 @@ var (
 
 // harms ranks the checks by what their findings cost a user, the worst first. Those of no row come last.
 var harms = [][]string{
-	{"fuzz.command-ran", "leak.cross-session-*", "session.hijacked", "sse.wrong-stream", "http.origin-accepted"},
+	{"fuzz.command-ran", "leak.cross-session-*", "sse.wrong-stream"},
+	{"session.hijacked", "http.origin-accepted"},
 	slices.Concat(crashes, []string{"connect.*", "tool.list-failed"}),
 	{"torture.lost-update", "torture.wrong-answer"},
 	slices.Concat(hangs, []string{"rpc.unanswered"}),
@@ -72,13 +73,19 @@ var (
 	methods = regexp.MustCompile(`\b(initialize|ping|[a-z]+(/[a-zA-Z_]+)+)\b`)
 )
 
+// withoutOccasion returns a finding's message without the fault under which the gauntlet saw it.
+func withoutOccasion(f wire.Finding) string {
+	message, _, _ := strings.Cut(f.Message, ", under ")
+	return message
+}
+
 // sameWords reports whether two findings differ only in ids and counts.
 func sameWords(a, b wire.Finding) bool {
 	same := func(a, b string) bool { return numbers.ReplaceAllString(a, "") == numbers.ReplaceAllString(b, "") }
 	if bothIn(crashes, a, b) && a.Said != "" {
 		return same(a.Said, b.Said)
 	}
-	return a.ID == b.ID && a.Side == b.Side && same(a.Message, b.Message) && same(a.Said, b.Said)
+	return a.ID == b.ID && a.Side == b.Side && same(withoutOccasion(a), withoutOccasion(b)) && same(a.Said, b.Said)
 }
 
 // sameSubject reports whether one check fired on the same tools and methods. That does not prove one cause of a crash or a hang,
@@ -96,13 +103,21 @@ func bothIn(checks []string, a, b wire.Finding) bool {
 
 // subject returns the tools that a finding names, or else the methods.
 func (cs *causes) subject(f wire.Finding) []string {
-	words := strings.FieldsFunc(f.Message, func(r rune) bool { return strings.ContainsRune(` "'(),:;`, r) })
+	words := strings.FieldsFunc(withoutOccasion(f), func(r rune) bool { return strings.ContainsRune(` "'(),:;`, r) })
 	named := slices.DeleteFunc(words, func(word string) bool { return !slices.Contains(cs.tools, word) })
 	if len(named) == 0 {
-		named = methods.FindAllString(f.Message, -1)
+		named = methods.FindAllString(withoutOccasion(f), -1)
 	}
 	slices.Sort(named)
 	return slices.Compact(named)
+}
+
+// covers reports whether a finding says what a piece of advice does, as when the reaction to an illegal message was also that to
+// a legal one.
+func (cs *causes) covers(advice wire.Finding) bool {
+	return slices.ContainsFunc(cs.all, func(c *cause) bool {
+		return c.ID == advice.ID && slices.Equal(cs.subject(c.Finding), cs.subject(advice))
+	})
 }
 
 // ranked returns the findings in the order in which to mend them.

@@ -213,6 +213,8 @@ func (b *Basics) revisions() []report.Handshake {
 			continue
 		case errors.Is(h.err, context.DeadlineExceeded):
 			row.Note = "no answer"
+		case driver.StatusOf(h.err) != 0:
+			row.Note = fmt.Sprint("the server refused with status ", driver.StatusOf(h.err))
 		case h.err != nil:
 			row.Note = human.Clip(cmp.Or(errors.Unwrap(h.err), h.err).Error(), 120)
 		default:

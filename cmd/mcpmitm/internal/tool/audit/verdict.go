@@ -62,7 +62,7 @@ func (b *Basics) Join(outcomes []Outcome, least wire.Severity) *report.Report {
 			}
 		}
 	}
-	out.Findings, out.Advice = findings.ranked(), advice.ranked()
+	out.Findings, out.Advice = findings.ranked(), slices.DeleteFunc(advice.ranked(), findings.covers)
 	out.NotTested = notTested(outcomes)
 	details.Verdict, details.Cause = b.verdict(outcomes, out.Fails(least))
 	out.Audit = details
