@@ -110,9 +110,10 @@ func (f *callFlags) printer(a *app) (p *call.Printer, reportOut io.Writer) {
 }
 
 func (f *callFlags) call(a *app, cmd *cobra.Command, args []string) error {
-	words := args[:len(args)-len(afterDash(cmd))]
-	a.secrets.AddCommand(words)
-	request, err := f.request(a, words)
+	if f.seq == 0 && settingsOf(cmd).Gave("from") {
+		f.from = "" // the file has it for the commands that take arguments from a whole recording
+	}
+	request, err := f.request(a, args[:len(args)-len(afterDash(cmd))])
 	if err != nil {
 		return err
 	}

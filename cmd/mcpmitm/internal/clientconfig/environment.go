@@ -94,8 +94,9 @@ func (r *reading) readEnvFile(path string) {
 	if err != nil {
 		r.fail(fmt.Errorf(`its "envFile" cannot be read: %w`, err))
 	}
+	lineEnds := strings.NewReplacer("\r\n", "\n", "\r", "\n")
 	unescape := strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\"`, `"`)
-	for _, line := range envLine.FindAllStringSubmatch(strings.ReplaceAll(text, "\r\n", "\n"), -1) {
+	for _, line := range envLine.FindAllStringSubmatch(lineEnds.Replace(text), -1) {
 		name, doubleQuoted, singleQuoted, plain := line[1], line[2], line[3], line[4]
 		r.setVariable(name, unescape.Replace(doubleQuoted)+singleQuoted+strings.TrimSpace(plain))
 	}

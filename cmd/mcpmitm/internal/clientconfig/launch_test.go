@@ -91,7 +91,7 @@ env_http_headers = { X-Mode = "MODE", X-None = "NONE" }
 func TestVSCodesEnvFileAndInputs(t *testing.T) {
 	m := machine()
 	m.Folders.Project = t.TempDir()
-	envFile := "\ufeff# mine\r\nexport A=1 # why\r\nB=\"two\\nlines\"\r\nC='pa$$ #word'\r\nLANG=file\r\n"
+	envFile := "\ufeff# mine\r\nexport A=1 # why\rB=\"two\\nlines\"\r\nC='pa$$ #word'\r\nLANG=file\r\n"
 	if err := os.WriteFile(filepath.Join(m.Folders.Project, ".env"), []byte(envFile), 0o600); err != nil {
 		t.Fatal(err)
 	}

@@ -38,18 +38,19 @@ func (r *reading) fill(text string) string {
 			return value
 		}
 		if strings.HasPrefix(written, "${") {
-			r.warn("%s passes %s on as it is written", r.Client.Name, r.whyUnfilled(written))
+			r.warnUnfilled(written)
 		}
 		return written
 	})
 }
 
-func (r *reading) whyUnfilled(written string) string {
-	name, _, _ := strings.Cut(strings.Trim(written, "${}"), ":-")
+func (r *reading) warnUnfilled(written string) {
+	name, _, _ := strings.Cut(strings.Trim(written, "${}"), ":-") // a default may be a secret
 	if r.fills(braced) && !notInAName.MatchString(name) {
-		return written + ", which is not set,"
+		r.warn("%s is not set, so ${%[1]s} is passed on as it is written", name)
+	} else {
+		r.warn("%s does not fill in ${%s}, so it is passed on as it is written", r.Client.Name, name)
 	}
-	return "${" + name + "}" // a default may be a secret
 }
 
 func (r *reading) fills(s syntax) bool { return r.Client.variables&s != 0 }

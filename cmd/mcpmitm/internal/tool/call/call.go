@@ -160,6 +160,9 @@ func (c *caller) params(ctx context.Context) (string, error) {
 		return c.toolParams(ctx)
 	}
 	given, paramsSchema := r.given, ""
+	if given != "" && given[0] != '{' && c.client.Revision.Has(wire.Stateless) {
+		return "", Mistake{fmt.Errorf("in revision %s params must be an object, to hold _meta", c.client.Revision)}
+	}
 	if r.Method == "initialize" {
 		given = cmp.Or(given, driver.InitializeParams(c.client.Revision))
 	}

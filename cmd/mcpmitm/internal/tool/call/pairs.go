@@ -183,6 +183,9 @@ func (p *part) fromPairs() (string, error) {
 		if err == nil || !p.shape.may(jsonschema.Array) {
 			return raw, err
 		}
+		if strings.HasPrefix(first.value, "[") && strings.HasSuffix(first.value, "]") {
+			return "", fmt.Errorf(`%s looks like a list, but is not JSON; write %[1]s=a %[1]s=b, or %[1]s='["a","b"]'`, p.path)
+		}
 	}
 	if !p.shape.may(jsonschema.Array) {
 		return "", fmt.Errorf("%s is given %d times, but is %s and not a list", p.path, len(p.pairs), p.shape)

@@ -61,6 +61,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		`zip=1 on=yes`:              "on must be a boolean",
 		`zip=1 ids=x`:               "ids must be an integer",
 		`zip=1 size=smal`:           `did you mean "small"?`,
+		`zip=1 tags=[a,b]`:          "looks like a list",
 		`zip=1 zip=2`:               "zip is given 2 times",
 		`zip.code=1`:                `zip is a string, so it has no key "code"`,
 		`zip=1 stops.1.city=a`:      "next element is stops.0",
@@ -103,6 +104,10 @@ func TestARecordedRequestLosesItsSessionAndKeepsNoPlaceholder(t *testing.T) {
 	recorded := &Recorded{toolsCall, `{"name":"order","arguments":{"zip":"1","home":{"city":"REDACTED-0123abcd"},"tags":["a","b"]},` +
 		`"task":{},"_meta":{"progressToken":1,"tenant":"t"}}`}
 	if _, err := NewRequest("", []string{"zip=2"}, recorded, nil); err == nil || !strings.Contains(err.Error(), "add home.city=VALUE") {
+		t.Errorf("got %v", err)
+	}
+	whole := &Recorded{toolsCall, `{"name":"order","arguments":"REDACTED-0123abcd"}`}
+	if _, err := NewRequest("", []string{"zip=2"}, whole, nil); err == nil || !strings.Contains(err.Error(), "as a whole") {
 		t.Errorf("got %v", err)
 	}
 	r, err := NewRequest("", []string{"home.city=x", "tags=c"}, recorded, nil)

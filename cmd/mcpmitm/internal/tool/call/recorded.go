@@ -2,6 +2,7 @@ package call
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -83,6 +84,9 @@ func (r *Request) checkRedacted() error {
 	}
 	var needed []string
 	for _, path := range redactedPaths("", gjson.Parse(r.given)) {
+		if path == "" {
+			return errors.New("the recorded request was redacted as a whole, or in a key; give all its arguments as JSON")
+		}
 		replaces := func(p pair) bool { return path == p.key || strings.HasPrefix(path, p.key+".") }
 		if !slices.ContainsFunc(r.pairs, replaces) {
 			needed = append(needed, path+"=VALUE")

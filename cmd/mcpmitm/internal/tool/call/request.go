@@ -34,7 +34,8 @@ func NewRequest(method string, words []string, recorded *Recorded, stdin io.Read
 		r.startFrom(recorded)
 	}
 	r.Method = cmp.Or(r.Method, toolsCall)
-	if r.Method == toolsCall && len(words) > 0 && isName(words[0]) {
+	takesTool := r.Method == toolsCall && (recorded == nil || r.Tool != "")
+	if takesTool && len(words) > 0 && isName(words[0]) {
 		r.Tool, words = words[0], words[1:]
 	}
 	switch {
@@ -55,11 +56,13 @@ func NewRequest(method string, words []string, recorded *Recorded, stdin io.Read
 			return nil, err
 		}
 	}
+	if recorded != nil {
+		if err := r.checkRedacted(); err != nil {
+			return nil, err
+		}
+	}
 	if len(r.pairs) > 0 && r.given != "" && r.given[0] != '{' {
 		return nil, errors.New("KEY=VALUE can only change a JSON object")
-	}
-	if recorded != nil {
-		return r, r.checkRedacted()
 	}
 	return r, nil
 }
