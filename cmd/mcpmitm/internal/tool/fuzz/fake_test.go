@@ -40,7 +40,8 @@ func (s *fake) Write(raw []byte) error {
 	case m.Method == "initialize":
 		reply = result(&m, `{"protocolVersion":"2025-11-25","capabilities":{"tools":{}}}`)
 	case m.Method == "tools/list":
-		reply = result(&m, `{"tools":[{"name":"read",`+tool+`},{"name":"admin",`+tool+`},{"name":"admin/wipe",`+tool+`}]}`)
+		reply = result(&m, `{"tools":[{"name":"read",`+tool+`},{"name":"admin",`+tool+`},{"name":"admin/wipe",`+tool+`},`+
+			`{"name":"work","inputSchema":{"properties":{"duration":{"type":"number"},"steps":{"type":"integer"}}}}]}`)
 	case m.Kind == wire.Request:
 		reply = s.serve(&m)
 	}

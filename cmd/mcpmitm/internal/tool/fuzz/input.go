@@ -35,6 +35,7 @@ type input struct {
 func (s *subject) input(c generate.Case) input {
 	value := generate.Encode(c.Value)
 	in := input{Case: c, subject: s, invalid: s.validate(value), waits: generate.IsWait(c.Path.Name())}
+	in.waits = in.waits || s.takesTime && c.Note != "" && hasLargeNumber(c.Value)
 	switch {
 	case !s.Method:
 		in.call = driver.Request(s.revision, placeholder, "tools/call", driver.ToolParams(s.Name, value))
@@ -151,6 +152,16 @@ func (f *Fuzzer) withRealValuesAround(s *subject, c generate.Case, i int) genera
 		c.Value = c.Path.Set(f.withRealValues(s, valid, i), c.Path.Get(c.Value))
 	}
 	return c
+}
+
+// hasLargeNumber tells, for a tool that is meant to take time, whether it is asked for much of it, as in a billion steps.
+func hasLargeNumber(value any) bool {
+	found := false
+	generate.Walk(value, func(_ generate.Path, part any) {
+		_, isNumber := part.(json.Number)
+		found = found || isNumber && isLarge(part)
+	})
+	return found
 }
 
 // asksToWait reports whether a value has a wait that, if it is in seconds, lasts for the whole timeout.

@@ -38,6 +38,7 @@ func TestAnErrorIsAFindingOnlyIfNobodyMeantIt(t *testing.T) {
 	}{
 		"a bare -32603":           {internal("Internal error"), 1, 0},
 		"an explained -32603":     {internal("give a file"), 0, 1},
+		"a -32603 for a limit":    {internal("URI exceeds the length of 1000"), 0, 1},
 		"a recovered panic":       {internal("panic recovered in read tool handler: invalid memory address"), 1, 0},
 		"an exception as isError": {isError("Cannot read properties of undefined (reading 'trim')"), 1, 0},
 		"a refusal as isError":    {isError("no"), 0, 0},
@@ -106,5 +107,19 @@ func TestAQuickRunKeepsToItsTime(t *testing.T) {
 		if hasWait(schema) != want {
 			t.Errorf("%s: want %v", schema, want)
 		}
+	}
+}
+
+func TestALongTaskThatIsGivenManyStepsDoesNotHang(t *testing.T) {
+	asked := false
+	r, err := fuzzFakeWith(t, func(o *Options) { o.Only = []string{"work"} }, func(m *wire.Message) string {
+		if m.Param("arguments.steps").Float() > 1e6 {
+			asked = true
+			return ""
+		}
+		return succeed(m)
+	})
+	if err != nil || !asked || len(r.Findings) > 0 {
+		t.Errorf("%v, asked: %v, %+v", err, asked, r.Findings)
 	}
 }

@@ -32,7 +32,8 @@ type refusal struct {
 
 var refusingWords = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)invalid|validat|required|missing|must|expected|unknown|not found|no such|not exist|unsupported|` +
-		`not (?:a |an )?(?:valid|allowed|supported|available|implemented)|denied|too (?:long|large|many|short|small)|empty`)
+		`not (?:a |an )?(?:valid|allowed|supported|available|implemented)|denied|too (?:long|large|many|short|small)|empty|` +
+		`exceeds|maximum|minimum|out of range|cannot be|malformed|illegal|unrecogni[sz]ed`)
 })
 
 // explains reports whether the refusal says what is wrong with an input: in the usual words, or by quoting a part of it.

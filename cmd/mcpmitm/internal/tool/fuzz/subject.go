@@ -12,7 +12,6 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/generate"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
-	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/glob"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/jsonschema"
@@ -30,6 +29,7 @@ type subject struct {
 	header        http.Header
 	recorded      []any
 	breakages     []breakage // still to be tried
+	takesTime     bool       // it is a tool that is told how long to take
 	realisticOnly bool
 
 	made          int             // inputs
@@ -175,16 +175,14 @@ func (f *Fuzzer) listTools(ctx context.Context, header http.Header) ([]driver.To
 }
 
 func (f *Fuzzer) chooseTools(tools []driver.Tool) error {
-	var names []string
 	for _, t := range tools {
-		names = append(names, t.Name)
 		named := glob.MatchAny(f.Only, t.Name)
 		switch {
 		case !f.Tools, glob.MatchAny(f.Skip, t.Name), len(f.Only) > 0 && !named:
 			f.forbidden = append(f.forbidden, t.Name)
 		case t.ReadOnly || named || f.AllTools:
 			s := f.newSubject(t.Name, cmp.Or(t.InputSchema, "{}"), false)
-			s.tool = t
+			s.tool, s.takesTime = t, hasWait(t.InputSchema)
 			s.header = f.credentialsFor(t.Name)
 			f.subjects = append(f.subjects, s)
 		default:
@@ -192,17 +190,10 @@ func (f *Fuzzer) chooseTools(tools []driver.Tool) error {
 			f.safety.Skipped = append(f.safety.Skipped, t.Name)
 		}
 	}
-	// A mistyped --skip-tool would let the tool be called.
-	for _, pattern := range slices.Concat(f.Only, f.Skip) {
-		if !slices.ContainsFunc(names, func(name string) bool { return glob.Match(pattern, name) }) {
-			hint := cmp.Or(human.DidYouMean(pattern, names), fmt.Sprintf("; it has %.300q", names[:min(len(names), 20)]))
-			flag := "skip-tool"
-			if slices.Contains(f.Only, pattern) {
-				flag = "tool"
-			}
-			return flagerr.ValueErrorf(flag, pattern, "the server has no tool %q%s", pattern, hint)
-		}
+	if err := cmp.Or(driver.RequireTools("tool", f.Only, tools), driver.RequireTools("skip-tool", f.Skip, tools)); err != nil {
+		return err
 	}
+	names := driver.Names(tools)
 	for _, name := range f.Arguments.Tools() {
 		if !slices.Contains(names, name) {
 			f.noteUntested(wire.NotTested{What: "tool " + name, Why: "the recording calls " + name + ", which the server does not list"})

@@ -52,7 +52,7 @@ func (f *Fuzzer) leaveOutSlowInputs() {
 	const enable = "fuzz without --quick"
 	for _, s := range f.subjects {
 		s.breakages = slices.DeleteFunc(s.breakages, func(b breakage) bool { return b.name == beforeHandshake })
-		if !s.Method && f.Aggressive && hasWait(s.schema) {
+		if s.takesTime && f.Aggressive {
 			s.realisticOnly = true
 			f.noteUntested(wire.NotTested{
 				What: "awkward arguments of " + s.Name, Why: s.Name + " takes a time to wait, which a quick run cannot spare", Enable: enable,
