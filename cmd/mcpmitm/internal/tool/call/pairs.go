@@ -122,7 +122,8 @@ func (p *part) shapeOf(name string, index int) (shape, error) {
 		return inner, nil
 	}
 	names := p.shape.properties()
-	return anything, fmt.Errorf("%s has no key %q%s (to send it anyway, write KEY:=JSON)", cmp.Or(p.path, "it"), name, suggest(name, names))
+	return anything, fmt.Errorf("%s has no key %q%s (to send it anyway, write KEY:=JSON)",
+		cmp.Or(p.path, "it"), name, suggest(name, names))
 }
 
 // build returns the part as JSON, or "" if it has been removed.
