@@ -158,7 +158,8 @@ func (p *pass) breaking(kind Kind, d jsondiff.Difference, message string) {
 func (p *pass) compareOutcomes(old, now *wire.Message) {
 	d := jsondiff.Difference{Path: "result", Old: old.Result, New: now.Result}
 	if old.Result != "" && now.Result != "" {
-		d = jsondiff.Difference{Path: "result.isError", Old: gjson.Get(old.Result, "isError").Raw, New: gjson.Get(now.Result, "isError").Raw}
+		was, is := gjson.Get(old.Result, "isError"), gjson.Get(now.Result, "isError")
+		d = jsondiff.Difference{Path: "result.isError", Old: was.Raw, New: is.Raw}
 	}
 	if _, ignored := p.ignore.At(d.Path); ignored {
 		return
@@ -168,7 +169,7 @@ func (p *pass) compareOutcomes(old, now *wire.Message) {
 		return
 	}
 	said := cmp.Or(gjson.Get(now.Error, "message").Str, gjson.Get(now.Result, "content.0.text").Str)
-	// The words are left whole in the difference, since a secret that is cut short could no longer be masked.
+	// The cut falls between words, since a secret that is cut short could no longer be masked.
 	if len(said) > 200 {
 		said = said[:max(strings.LastIndexByte(said[:200], ' '), 0)] + "…"
 	}

@@ -61,7 +61,8 @@ func (s *schemas) compareValues(at spot, old form, values []string, news []form)
 	}
 	const named = 5
 	refused := strings.Join(values[:min(len(values), named)], ", ") + when(len(values) > named, " and others")
-	return []problem{at.problem(Narrowed, keyword, array(old.possibleValues()), now, "no longer takes "+refused+" for "+s.role.name(at.field))}
+	message := "no longer takes " + refused + " for " + s.role.name(at.field)
+	return []problem{at.problem(Narrowed, keyword, array(old.possibleValues()), now, message)}
 }
 
 // validator returns a test of a form's limits other than its type and its enum.

@@ -54,8 +54,10 @@ func Gateway(recordings []*Recording, ignore []string) (*report.Report, error) {
 		return nil, err
 	}
 	g.Notes = append(g.Notes, fmt.Sprintf("%s is taken for the client's side, and %s for the server's", g.near.path, g.far.path))
-	if g.pairs() == 0 {
-		g.AddNotTested(wire.NotTested{What: "the gateway", Why: "the recordings have no request in common", Enable: "record both sides in one run"})
+	if g.pairs() == 0 && !passedNothing(g.near, g.far) {
+		g.AddNotTested(wire.NotTested{
+			What: "the gateway", Why: "the recordings have no request in common", Enable: "record both sides in one run",
+		})
 		return g.finish(), nil
 	}
 	for _, from := range []wire.Side{wire.Client, wire.Server} {
@@ -100,8 +102,17 @@ func (g *gateway) pairs() (n int) {
 	return n
 }
 
+// passedNothing reports whether two sides have no request in common because the gateway let none through.
+func passedNothing(near, far *side) bool {
+	hasCalls := slices.ContainsFunc(far.exchanges[wire.Client], func(x *exchange) bool { return !isOptional(x.Method) })
+	return !hasCalls && slices.ContainsFunc(near.exchanges[wire.Client], func(x *exchange) bool { return !x.succeeded() })
+}
+
 // isReversed reports whether the sides were named the other way round. Only the client's side has names with a prefix.
 func (g *gateway) isReversed() bool {
+	if g.pairs() == 0 && passedNothing(g.far, g.near) {
+		return true
+	}
 	prefixes := 0
 	for _, x := range g.near.exchanges[wire.Client] {
 		if x.name != change.Name(x.Request.Message) {

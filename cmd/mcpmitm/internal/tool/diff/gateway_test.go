@@ -109,6 +109,17 @@ func TestTheSideThatWaitsLongerIsTheClients(t *testing.T) {
 	}
 }
 
+func TestAGatewayThatPassesOnlyTheHandshake(t *testing.T) {
+	hello := exchange("initialize", `{}`, `{}`)
+	near, far := load(t, "near", hello+`> {"id":2,"method":"tools/call","params":{"name":"t"}}`), load(t, "far", hello)
+	for _, order := range [][]*diff.Recording{{near, far}, {far, near}} {
+		r, err := diff.Gateway(order, nil)
+		if err != nil || told(r) != "!lost: the request for tool t never reached the server" {
+			t.Errorf("got %q, %v", told(r), err)
+		}
+	}
+}
+
 func TestTheServersSideMayBeSeveralRecordings(t *testing.T) {
 	a, b := call("t", `{"n":1}`, `1`), call("t", `{"n":2}`, `2`)
 	near, farA, farB := load(t, "near", a+b), load(t, "a", a), load(t, "b", b)

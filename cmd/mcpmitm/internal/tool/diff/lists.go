@@ -78,7 +78,8 @@ func (g *gateway) compareEntries(list change.List, name string, near, far *catal
 	}
 	// An entry that the server listed only at times may have been absent when the client asked.
 	if near.times[name] == 0 && near.whole > 0 && far.times[name] >= far.whole && !g.hasGap {
-		return []change.Change{wrong(lost, jsondiff.Difference{Path: "result." + list.Member, Old: versions[0]}, what+" never reached the client")}
+		d := jsondiff.Difference{Path: "result." + list.Member, Old: versions[0]}
+		return []change.Change{wrong(lost, d, what+" never reached the client")}
 	}
 	// Of several servers behind a gateway, each may have an entry of this name. One that is this server's is enough.
 	var fewest []change.Change

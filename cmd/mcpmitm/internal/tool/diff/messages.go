@@ -52,7 +52,8 @@ func (g *gateway) compareAnswers(x *exchange) []change.Change {
 	other := g.answered[x.From][x.answer]
 	switch {
 	case other != nil && other.asks != source.asks && x.answer != source.answer && rounded(x.answer) != rounded(source.answer):
-		return []change.Change{wrong(crossed, d, requestOf(x)+" got the answer to another request, for "+change.Subject(other.Request.Message))}
+		message := requestOf(x) + " got the answer to another request, for " + change.Subject(other.Request.Message)
+		return []change.Change{wrong(crossed, d, message)}
 	case source.Response == nil && x.Response.Failed:
 		message := requestOf(x) + " had no answer, and the gateway sent an error: " + human.Clip(errorMessage(got), 200)
 		return []change.Change{{Difference: d, Kind: invented, Message: message}}
@@ -66,7 +67,8 @@ func (g *gateway) compareAnswers(x *exchange) []change.Change {
 		g.compareParts(answerTo(x), x, "error", source.Response.Message.Error, got.Error),
 	)
 	if got.ID.Key() != x.ID.Key() {
-		changes = append(changes, wrong(changed, jsondiff.Difference{Path: "id", Old: string(x.ID), New: string(got.ID)}, answerTo(x)+" has another id"))
+		d = jsondiff.Difference{Path: "id", Old: string(x.ID), New: string(got.ID)}
+		changes = append(changes, wrong(changed, d, answerTo(x)+" has another id"))
 	}
 	return changes
 }

@@ -40,7 +40,8 @@ func readVersion(r *Recording) (*version, error) {
 		return laterPages[call] || failedProbe || call.Method == "ping" || call.IsSubscription() || change.IsEarlyPoll(call) ||
 			transcript.TurnedAway(call) && call.Status < http.StatusInternalServerError
 	})
-	v.asked = slices.DeleteFunc(callsOf(conversations, wire.Server), func(call *sessions.Call) bool { return change.IsRoutine(call.Method) })
+	isRoutine := func(call *sessions.Call) bool { return change.IsRoutine(call.Method) }
+	v.asked = slices.DeleteFunc(callsOf(conversations, wire.Server), isRoutine)
 	return v, nil
 }
 
@@ -55,11 +56,11 @@ type versions struct {
 // Versions says what changed between the servers of two recordings, and what of that breaks a client of the old one.
 func Versions(old, now *Recording, ignore []string) (*report.Report, error) {
 	v := versions{outcome: newOutcome(report.ForBreaking, old, now)}
-	var errs [3]error
-	v.ignore, errs[0] = change.ParseIgnore(ignore)
-	v.old, errs[1] = readVersion(old)
-	v.now, errs[2] = readVersion(now)
-	if err := cmp.Or(errs[:]...); err != nil {
+	var ignoreErr, oldErr, newErr error
+	v.ignore, ignoreErr = change.ParseIgnore(ignore)
+	v.old, oldErr = readVersion(old)
+	v.now, newErr = readVersion(now)
+	if err := cmp.Or(ignoreErr, oldErr, newErr); err != nil {
 		return nil, err
 	}
 	v.comparer = change.New(v.old.calls, change.Options{Ignore: v.ignore})

@@ -11,18 +11,18 @@ import (
 
 // wording is how the differences of a mode are told.
 type wording struct {
-	title, noun, oldLabel, newLabel string
-	rule                            Rule
+	title, noun, unit, oldLabel, newLabel string
+	rule                                  Rule
 }
 
 var wordings = map[Mode]wording{
-	ForBreaking: {"Breaking", "breaking change", "old", "new", Rule{
+	ForBreaking: {"Breaking", "breaking change", "request", "old", "new", Rule{
 		ID:   "diff.breaking",
 		Text: "A new version of a server serves every client of the old one.",
 		Hint: "keep the old behaviour beside the new, or release this as a breaking change and record again",
 		Link: "https://github.com/mcpmitm/mcpmitm/blob/main/docs/diff.md#what-breaks",
 	}},
-	AcrossGateway: {"Gateway", "gateway error", "sent", "arrived", Rule{
+	AcrossGateway: {"Gateway", "gateway error", "comparison", "sent", "arrived", Rule{
 		ID:   "diff.gateway",
 		Text: "A gateway delivers each message once, unchanged, to the peer that it is meant for.",
 		Hint: "mend or replace the gateway",
@@ -114,7 +114,7 @@ func (c classified) withVerdict(summary string, judged bool) string {
 	if len(c.harmless) > 0 {
 		verdict += ", " + human.Count(len(c.harmless), "other change")
 	}
-	verdict += " in " + human.Count(c.compared, "request")
+	verdict += " in " + human.Count(c.compared, wordings[c.mode].unit)
 	if judged {
 		verdict += "; " + summary
 	}

@@ -143,7 +143,7 @@ func (r *Report) Sections() []Section {
 		sections = append(sections, r.Calls.section())
 	}
 	if r.Verification != nil {
-		sections = append(sections, r.Verification.sections()...)
+		sections = append(sections, r.comparisonSections()...)
 	}
 	if r.Runs != nil {
 		sections = append(sections, r.Runs.sections()...)

@@ -114,8 +114,8 @@ var differenceRule = Rule{
 	Link: "https://github.com/mcpmitm/mcpmitm/blob/main/docs/replay.md#verify",
 }
 
-// sections returns what breaks, what else changed, and then the requests.
-func (v *Verification) sections() []Section {
+// comparisonSections returns what breaks, what else changed, and then the requests.
+func (v *Verification) comparisonSections() []Section {
 	return append(v.classified().sections(), v.requestsSection())
 }
 
