@@ -76,6 +76,10 @@ func (m *message) reportIn(check *Check, revision wire.Revision, format string, 
 func (m *message) reportViolation(v violation, format string, args ...any) bool {
 	v.revision = cmp.Or(v.revision, m.revision)
 	v.place = m.place()
+	if m.protestsAtOwnBatch() {
+		v.severity = wire.Advice
+		format += ", in reaction to a batch from torture"
+	}
 	applies := m.peer.reportViolation(v, format, args...)
 	m.reported = m.reported || applies
 	return applies

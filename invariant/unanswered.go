@@ -90,6 +90,13 @@ func (p *peer) ignoredBatchOf(r *request) bool {
 	return r.Note.inBatch && r.Note.revision.KnownToHave(wire.Batches) && !p.pairing.answeredBatch && wentOn
 }
 
+// protestsAtOwnBatch reports whether a message is a server's log, sent instead of answering a batch that only torture would send.
+func (m *message) protestsAtOwnBatch() bool {
+	p := m.peer
+	ignoring := p.side == wire.Server && p.pairing.gotBatch && !p.pairing.answeredBatch
+	return ignoring && m.Method == "notifications/message" && p.session.checker.command == "torture"
+}
+
 // requestPlace is the place of a request that a peer was given.
 func requestPlace(r *request) place { return place{r.Note.seq, r.Note.excerpt} }
 

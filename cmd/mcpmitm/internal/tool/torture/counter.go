@@ -28,6 +28,7 @@ func counter(t *probeRun) error {
 		return err
 	}
 	when := fmt.Sprintf("with %d increments at once", t.Concurrency)
+	raced := false
 	for round := 0; t.hasRound(round); round++ {
 		replies := make([]driver.Reply, t.Concurrency)
 		t.inParallel(len(replies), func(i int) { replies[i] = t.call(c, "tools/call", inc) })
@@ -40,6 +41,7 @@ func counter(t *probeRun) error {
 				done++
 			}
 		}
+		raced = raced || done > 1
 		before := count.value
 		count, err = t.awaitCount(c, read, count.index, before+done)
 		if err != nil {
@@ -61,6 +63,9 @@ func counter(t *probeRun) error {
 		t.reportFinding("torture.lost-update", c.refTo(count.reply),
 			"%d concurrent increments succeeded, but the counter went from %d to %d", done, before, count.value)
 		return nil
+	}
+	if !raced && t.Concurrency > 1 {
+		return errOneAtATime
 	}
 	return nil
 }

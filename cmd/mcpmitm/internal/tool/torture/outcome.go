@@ -26,6 +26,8 @@ var errProbeDone = errors.New("the probe is over")
 
 const errNoTool = skipped("no tool could be called, so only the protocol was under load; name one with --tool and --args")
 
+const errOneAtATime = skipped("of the calls made at once, the server refused all or all but one, so none could race")
+
 // coverage is what a run has left untested.
 type coverage struct {
 	mu        sync.Mutex
@@ -63,7 +65,7 @@ func (t *probeRun) endRun(cause error) {
 // endRunIfUnauthorized is given the status of a request with the user's own credentials, which the server took before.
 func (t *probeRun) endRunIfUnauthorized(status int) {
 	if status == http.StatusUnauthorized {
-		t.endRun(errors.New("the server now answers 401, so the credentials have expired or were revoked; give some that last longer"))
+		t.endRun(errors.New("the server now answers 401: the credentials have expired, or do not cover this request"))
 	}
 }
 

@@ -132,11 +132,15 @@ func TestWhatIsSaidToBeLeftOutIsLeftOut(t *testing.T) {
 
 func TestAnIgnoredBatchIsAdviceAndCostsNoTimeout(t *testing.T) {
 	t.Parallel()
-	const withoutBatches = `while read -r line; do case $line in \[*) ;; *) printf '%s\n' "$line";; esac; done | "$0" demo server`
+	// Like the Python SDK, it complains in a log that it has not declared.
+	const withoutBatches = `exec 4>&1; while read -r line; do case $line in
+			\[*) echo '{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"error","data":"not a message"}}' >&4;;
+			*) printf '%s\n' "$line";; esac; done | "$0" demo server`
 	server := words("--", testkit.Tool(t, "sh"), "-c", withoutBatches, testkit.Binary(t))
 	o := torture(t, words("--probe", "counter,batch", "--concurrency", "4", "--timeout", "1h", "--fail-on", "warning"), server)
 	o.expect(t)
-	if o.Code != 0 || len(o.Advice) != 1 || o.Advice[0].ID != quirk.ID || !slices.Equal(o.with(report.Skipped), words("batch")) {
+	advised := slices.ContainsFunc(o.Advice, func(f wire.Finding) bool { return f.ID == quirk.ID })
+	if o.Code != 0 || !advised || len(o.Advice) != 2 || !slices.Equal(o.with(report.Skipped), words("batch")) {
 		t.Errorf("exit %d\n%s", o.Code, o.Stdout)
 	}
 }

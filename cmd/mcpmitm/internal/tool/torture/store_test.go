@@ -58,6 +58,45 @@ func TestAStoreWithoutARaceLosesNoWrites(t *testing.T) {
 	})
 }
 
+func TestWritesThatAreRefusedUnderLoadHaveNotRaced(t *testing.T) {
+	t.Parallel()
+	server := notes(func(all []string) []string { return all })
+	add := server.tools["add"]
+	var calls atomic.Int64
+	server.tools["add"] = func(m *wire.Message) string {
+		if calls.Add(1) > 4 {
+			return fails(m)
+		}
+		return add(m)
+	}
+	torture(t, light, words("--probe", "writes"), notesStore, serve(t, server)).expectNoVerdict(t, "none could race")
+}
+
+func TestAStoredValueInAnotherSessionsLogIsALeak(t *testing.T) {
+	t.Parallel()
+	var stores sync.Map // by session
+	var session string
+	var turn sync.Mutex
+	server := logsLate(tools{
+		"add": func(m *wire.Message) string {
+			stores.Store(session, m.Param("arguments.text").Str)
+			return says("added")
+		},
+		"list": func(*wire.Message) string { return says(stores.Load(session)) },
+	})
+	inTurn := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		turn.Lock()
+		defer turn.Unlock()
+		session = r.Header.Get("Mcp-Session-Id")
+		server.ServeHTTP(w, r)
+	})
+	o := torture(t, light, words("--probe", "leak"), notesStore, serve(t, inTurn))
+	o.expect(t, "leak.cross-session-data")
+	if !strings.Contains(o.Stdout, "in notifications/message") {
+		t.Error(o.Stderr)
+	}
+}
+
 func TestTwoProcessesMayShareOneUsersData(t *testing.T) {
 	t.Parallel()
 	o := torture(t, words("--probe", "counter,leak", "--concurrency", "4", "--timeout", "60"), practice(t, wire.Stdio, "--bug", "shared-state"))

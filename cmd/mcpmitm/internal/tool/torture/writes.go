@@ -51,6 +51,7 @@ func writes(t *probeRun) error {
 		return err
 	}
 	when := fmt.Sprintf("with %d writes at once", t.Concurrency)
+	raced := false
 	for round := 0; t.hasRound(round); round++ {
 		entries, replies := t.newEntries(s, round), make([]driver.Reply, t.Concurrency)
 		t.inParallel(len(entries), func(i int) { replies[i] = t.call(c, "tools/call", entries[i].set) })
@@ -63,6 +64,7 @@ func writes(t *probeRun) error {
 				stored = append(stored, entries[i])
 			}
 		}
+		raced = raced || len(stored) > 1
 		lost, last, err := t.awaitEntries(c, stored)
 		if err != nil {
 			return err
@@ -78,6 +80,9 @@ func writes(t *probeRun) error {
 			"%d concurrent calls of %s succeeded, but only %d of their values can be read back; made in turn, all are kept",
 			len(stored), toolOf(s.set), len(stored)-len(lost))
 		return nil
+	}
+	if !raced {
+		return errOneAtATime
 	}
 	return nil
 }
