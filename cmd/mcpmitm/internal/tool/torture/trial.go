@@ -135,9 +135,7 @@ func (t *probeRun) tryTool(c *caller, a *candidate, marker, args string) (*job, 
 	if reply.OK() {
 		j.result, j.answer = reply.Message.Result, answerOf(reply)
 	}
-	if !strings.Contains(j.result, marker) { // our own text is no real value
-		t.Arguments.Learn(j.tool, j.result)
-	}
+	t.Arguments.LearnExcept(j.tool, j.result, args)
 	return j, nil
 }
 
