@@ -36,7 +36,7 @@ type remote struct {
 func (p *Proxy) newRemote(s *session, header http.Header) *remote {
 	r := &remote{ended: make(chan struct{}), farHalf: p.opts.Target.Bridge, farPosts: farPosts{}}
 	config := mcphttp.Config{
-		URL: p.upstream.clientURL, Header: withHeaders(p.upstream.header, header), Transport: p.upstream.transport,
+		URL: p.upstream.clientURL, Header: withHeaders(p.upstream.header, header), Transport: p.signedIn(p.upstream.transport),
 		MaxMessage: p.opts.MaxMessage, Patience: p.opts.Grace, Observer: remoteObserver{r}, Secrets: p.opts.Secrets,
 		RenewsSession: !r.farHalf, // an HTTP client is given the 404, and opens the new session itself
 	}

@@ -31,6 +31,9 @@ type Target struct {
 	Header http.Header // sent with every request, and kept out of the recording
 	TLS    *tls.Config
 	Bridge bool // ServeHTTP is a bridge to URL, so that clients need not speak the server's kind of HTTP
+	// SignIn, if set, sends each request for URL through next, with whatever credentials it gets. The events that it gives to
+	// note are recorded outside any session.
+	SignIn func(r *http.Request, next http.RoundTripper, note func(*wire.Event)) (*http.Response, error)
 
 	Handler http.Handler // an HTTP server in this process, to which the proxy is middleware
 

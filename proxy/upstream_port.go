@@ -154,7 +154,7 @@ func (p *Proxy) transportFor(from caller, hasClient bool) http.RoundTripper {
 		return p.upstream.transport
 	}
 	switch c := p.clientConnOf(from.r); {
-	case c == nil || !hasClient:
+	case c == nil || !hasClient || p.opts.Target.SignIn != nil: // a sign-in may send a request twice
 		return p.upstream.unpaired
 	case from.r.ProtoMajor == 2:
 		return c.forHTTP2()

@@ -13,7 +13,7 @@ import (
 var (
 	// notRepeated are the flags that only say where a run's output goes, and the seed, which a tool adds where it matters.
 	notRepeated     = []string{"seed", "corpus", "record", "no-record", "output", "format", "log-level", "log-format"}
-	credentialFlags = []string{"bearer", "basic", "api-key", "header", "other-header"}
+	credentialFlags = []string{"bearer", "basic", "api-key", "header", "other-header", "client-secret"}
 )
 
 // commandAgain returns the command that the user ran, given the words after its "--". What the configuration file gave is

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
@@ -18,6 +19,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/clientconfig"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/progress"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/lossy"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/signin"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
@@ -32,6 +34,11 @@ type app struct {
 	logFormat string
 	config    string
 	entry     *clientconfig.Launch // the server of --from-config, or nil
+
+	// All proxies of one command share a sign-in.
+	signInOnce sync.Once
+	signIn     *signin.Client
+	signInErr  error
 }
 
 func (a *app) addFlags(flags *pflag.FlagSet) {

@@ -40,6 +40,8 @@ var commands = []func(*app) *cobra.Command{
 
 	// Setting up and learning.
 	explainCommand,
+	loginCommand,
+	logoutCommand,
 	wrapCommand,
 	unwrapCommand,
 	demoCommand,

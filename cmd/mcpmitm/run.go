@@ -39,6 +39,7 @@ type runFlags struct {
 	isolated      bool
 	grace         time.Duration
 	maxMessage    size
+	signIn        signInFlags
 
 	name string // of the proxy; left empty, it follows from the target
 	// client is the transport of the clients, by which faults are vetted. Left empty, it is a driver in this process.
@@ -57,6 +58,9 @@ func (f *runFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.isolated, "isolated", false, "sessions share nothing, so one caller's data reaching another is an error")
 	flags.Var(durationFlag(&f.grace, proxy.DefaultGrace), "grace", "how long a server may take to stop")
 	flags.Var(&f.maxMessage, "max-message", "larger messages pass through unparsed")
+	if takesURL := flags.Lookup("url") != nil; takesURL {
+		f.signIn.add(flags)
+	}
 }
 
 // run is a proxy that a command has started.
@@ -78,6 +82,9 @@ func (f *runFlags) start(a *app, cmd *cobra.Command, target proxy.Target, newPro
 	// Writing to a reader that has gone must be an error to handle, not the end of the process. The signal is caught rather
 	// than ignored, because servers would inherit the ignoring.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	if err := f.signIn.attach(cmd.Context(), a, &target, f.client); err != nil {
+		return nil, err
+	}
 	opts := proxy.Options{
 		Target: target, Redact: f.redact, Allow: f.allow, Isolated: f.isolated, MaxMessage: int64(f.maxMessage),
 		Grace: max(f.grace, time.Millisecond), Name: cmp.Or(f.name, nameOf(target)),

@@ -20,7 +20,7 @@ func (a *app) learnSecrets(cmd *cobra.Command) {
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
 		for _, value := range valuesOf(f) {
 			switch f.Name {
-			case "bearer", "api-key", "control-token":
+			case "bearer", "api-key", "control-token", "client-secret":
 				a.secrets.Add(value)
 			case "basic":
 				_, password, _ := strings.Cut(value, ":")

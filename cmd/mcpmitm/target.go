@@ -42,9 +42,13 @@ func (f *targetFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.bearer, "bearer", "", "send a bearer `token` (or set MCPMITM_BEARER)")
 	flags.StringVar(&f.basic, "basic", "", "send basic credentials, written `user:password` (or set MCPMITM_BASIC)")
 	flags.StringVar(&f.apiKey, "api-key", "", "send a `key` as X-API-Key (or set MCPMITM_API_KEY)")
+	f.addTrust(flags)
+	flags.BoolVar(&f.pty, "pty", false, "make the server's stdout a terminal, for servers that buffer on a pipe")
+}
+
+func (f *targetFlags) addTrust(flags *pflag.FlagSet) {
 	flags.StringVar(&f.ca, "ca", "", "also trust the certificates in this PEM `file`")
 	flags.BoolVar(&f.insecure, "insecure", false, "do not verify the server's certificate")
-	flags.BoolVar(&f.pty, "pty", false, "make the server's stdout a terminal, for servers that buffer on a pipe")
 }
 
 // target reads the target from the flags and from the arguments after "--".
