@@ -20,10 +20,12 @@ type story struct {
 
 	fatal, brokenRule *wire.Finding // the first of each
 	whyUnused         *wire.Finding
+	missedTools       *wire.Finding
 	silenced          string // the id of the first check that found an error, and that the user allows
 	fatalIsSilenced   bool
 
 	clientSpoke, usedHTTP bool
+	clientOnHTTP          bool
 	connected             bool // a handshake or another request succeeded
 	opening               setback
 	calls, others         requestCounts
@@ -53,9 +55,11 @@ type setback struct {
 	request string // its name for a person
 	what    string // such as "ended in an error"
 	said    string
+	hint    string
 	seq     int64
 	blocked bool   // HTTP kept it from the server's own code
 	fault   string // the fault that may be why
+	byProxy bool   // a bridge made the answer up, for want of the server's
 	isProbe bool   // a legacy server refused server/discover
 }
 
@@ -104,12 +108,14 @@ func plainName(r *request) string {
 
 // noteViolation keeps a violation if it is the first of its kind in the session, even if its finding is another session's.
 func (st *story) noteViolation(v violation, side wire.Side, allow []string, format string, args ...any) {
-	kept := &st.brokenRule
+	kept, fatal := &st.brokenRule, v.check.Fatal || v.fatal
 	switch {
-	case v.check.Fatal:
+	case fatal:
 		kept = &st.fatal
 	case v.check == neverListed:
 		kept = &st.whyUnused
+	case v.check == pagesUnread:
+		kept = &st.missedTools
 	case v.gravity() != wire.Error:
 		return
 	}
@@ -117,12 +123,13 @@ func (st *story) noteViolation(v violation, side wire.Side, allow []string, form
 		return
 	}
 	silenced := Allowed(allow, v.check.ID)
-	if v.check.Fatal {
+	if fatal {
 		st.fatalIsSilenced = silenced
 	} else if silenced && kept == &st.brokenRule {
 		st.silenced = cmp.Or(st.silenced, v.check.ID)
 		return
 	}
+	v.hint = cmp.Or(v.hint, v.check.forUser)
 	*kept = new(v.finding(side, st.session, format, args...))
 }
 
@@ -284,6 +291,7 @@ func (s *session) noteAnswered(m *message, r *request) {
 	switch {
 	case wire.IsHandshake(r.Note.method) && failed:
 		st.opening = s.setbackOf(r, m.event, "was refused", said)
+		st.opening.byProxy = m.event.From == wire.Proxy
 		st.opening.isProbe = r.Note.method == "server/discover" && !s.server.Modern
 	case wire.IsHandshake(r.Note.method):
 		s.checker.accounts.lastHandshake = wire.Place{Session: s.name, Seq: s.seq}
@@ -297,8 +305,7 @@ func (s *session) noteAnswered(m *message, r *request) {
 	case isOptional(m, r):
 		counts.asked--
 	case failed:
-		b := s.setbackOf(r, m.event, "ended in an error", said)
-		st.fail(isCall(r), b)
+		st.fail(isCall(r), s.errorSetback(m, r, said))
 	case m.result.text("resultType") == "input_required":
 		st.awaitRepeat(r, s.setbackOf(r, m.event, "needed input that the client never gave", ""))
 		return
@@ -306,6 +313,23 @@ func (s *session) noteAnswered(m *message, r *request) {
 		counts.succeeded++
 	}
 	r.Note.fate = fateCounted
+}
+
+// errorSetback describes an error that answers a request, with its cause if that is a usual one.
+func (s *session) errorSetback(m *message, r *request, said string) setback {
+	b := s.setbackOf(r, m.event, "ended in an error", said)
+	isFirst := s.story.firstError.request == "" || isCall(r) && s.story.firstCallError.request == ""
+	if !isFirst {
+		return b // no account tells of it, and the table is slow to search
+	}
+	told := diagnose(fromCall, b.said)
+	if r.Note.method == "tools/list" && m.code() == wire.CodeMethodNotFound && s.client.handshake.server.lacks("tools") {
+		told.means, told.try = "the server offers no tools", noTools.forUser
+	}
+	if told.means != "" {
+		b.what, b.hint = b.what+": "+told.means, told.try
+	}
+	return b
 }
 
 // isOptional reports whether an error only tells the client that the server lacks a feature which it can do without.
@@ -333,6 +357,7 @@ func failureIn(m *message, r *request) (said string, failed bool) {
 func (s *session) updateStory() {
 	st := s.story
 	st.ended = st.closed || s.process.exited || s.checker.accounts.sawEnd
+	st.clientOnHTTP = s.client.transport == wire.HTTP
 	st.unseen = !s.seenSince(s.firstSeq)
 	st.isTest = s.client.ours && s.checker.skipUnanswered
 	st.unanswered = setback{request: "a request"}

@@ -103,6 +103,39 @@ ask p {@"id":1,$CALL}}
 response p 401
 end server p
 close shutdown`, wire.OutcomeFailed, "", "401"},
+		{"a bridged probe in a process of its own", "open stdio http\n> " + probe + `request d $MODERN=server/discover from=proxy
+response d 400
+end server d
++< {@"id":"d","error":{"code":-32000,"message":"mcpmitm: the server answered HTTP 400"}}
+close shutdown`, wire.OutcomeUnknown, "", "goes on in a new process"},
+		{"a bridge reaches another API", `open stdio http
+> {@"id":0,$INIT}
+request i $POST from=proxy
+response i $JSON
+<i {"status":"ok"}
+end server i
++< {@"id":0,"error":{"code":-32000,"message":"mcpmitm: no answer"}}
+` + end, wire.OutcomeFailed, wire.Server, "check that the URL is that of an MCP server"},
+		{"the client's Accept is refused", `open http http
+request i POST Accept=application/json
+>i {@"id":0,$INIT}
+response i 406
+end server i
+` + end, wire.OutcomeFailed, wire.Client, "because the client's Accept header"},
+		{"a call fails for a usual cause", start + call + `< {@"id":1,"error":{"code":1,"message":"[Errno 30] Read-only file system: 'a.gif'"}}
+` + end, wire.OutcomeFailed, "", "the relative path a.gif, but was started in a read-only folder"},
+		{"a call fails for its arguments", start + call + `< {@"id":1,"error":{"code":1,"message":"No such file or directory: 'a.gif'"}}
+` + end, wire.OutcomeFailed, "", "ended in an error. It said"},
+		{"no tools are declared", "open stdio stdio\nhandshake 2025-11-25 - {}\n" + `> {@"id":1,"method":"tools/list"}
+< {@"id":1,"error":{"code":-32601,"message":"no"}}
+` + end, wire.OutcomeFailed, "", "the server offers no tools"},
+		{"a page of tools is never read", start + `> {@"id":9,"method":"tools/list"}
+< {@"id":9,"result":{"tools":[{"name":"a",$OBJECT}}],"nextCursor":"2"}}
+` + call + result + end, wire.OutcomeFlawed, wire.Client, "only some of the tools"},
+		{"a bad tool", start + `> {@"id":9,"method":"tools/list"}
+< {@"id":9,"result":{"tools":[{"name":"a"}]}}
+` + end, wire.OutcomeFlawed, wire.Server, "tell its author: correct this tool's definition, since many clients drop all"},
+		{"a hint for the user", start + call + "wait 1m\nend client\n" + end, wire.OutcomeFailed, wire.Server, "try again, and look in the log"},
 		{"a refused call is not repeated", refused + "close shutdown", wire.OutcomeFailed, "", "429"},
 	}
 	for _, test := range tests {

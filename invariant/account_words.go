@@ -41,6 +41,8 @@ func (st *story) decide(lastHandshake wire.Place) wire.Account {
 		return st.gaveUp.tellFault()
 	case st.brokenRule != nil:
 		return st.tellBrokenRule()
+	case st.missedTools != nil:
+		return accountOf(wire.OutcomeFlawed, st.missedTools, "")
 	case asked == 0, st.whyUnused != nil:
 		return st.tellUnused()
 	}
@@ -60,7 +62,17 @@ func (st *story) tellFatal() wire.Account {
 }
 
 func (st *story) tellBrokenRule() wire.Account {
-	return accountOf(wire.OutcomeFlawed, st.brokenRule, "it broke a rule of the protocol: ")
+	return st.blameRule(wire.OutcomeFlawed, "it broke a rule of the protocol: ")
+}
+
+// blameRule tells of the first broken rule. Its hint is for the peer's author, who is seldom the one that reads an account.
+func (st *story) blameRule(outcome wire.Outcome, lead string) wire.Account {
+	a := accountOf(outcome, st.brokenRule, lead)
+	a.Hint = fmt.Sprintf("update the %s, or tell its author: %s", a.Side, a.Hint)
+	if a.Side == wire.Server && st.usedHTTP && !st.connected {
+		a.Hint = "check that the URL is that of an MCP server; if it is, " + a.Hint
+	}
+	return a
 }
 
 func (st *story) tellUnknown(why string) wire.Account {
@@ -85,12 +97,14 @@ func (st *story) tellNotConnected(lastHandshake wire.Place) wire.Account {
 		return st.tellUnanswered(b)
 	case !st.ended:
 		return b.tell(wire.OutcomeUnfinished, "", ", and the client has not connected since")
-	case b.isProbe && !st.usedHTTP && st.brokenRule == nil:
+	case st.brokenRule != nil && st.brokenRule.Side == wire.Server && b.byProxy:
+		return st.tellUnanswered(b)
+	case b.isProbe && !st.clientOnHTTP && st.brokenRule == nil:
 		// On stdio, a client may probe one process and then start another, which has its own proxy.
 		return wire.Account{
 			Outcome: wire.OutcomeUnknown, Seq: b.seq, Said: b.said,
-			Message: "the server refused the client's probe (server/discover), as one from before 2026-07-28 does. " +
-				"A client that knows older revisions goes on in a new process, and any other cannot connect",
+			Message: "the client only tried revision 2026-07-28 (server/discover), which the server does not have",
+			Hint:    "check the next recording: a client that knows older revisions goes on in a new process",
 		}
 	}
 	return b.tell(wire.OutcomeFailed, "", ", and the client never connected")
@@ -120,7 +134,7 @@ func (st *story) tellUnanswered(b setback) wire.Account {
 		b.fault = st.fault.name
 		return b.tellFault()
 	case st.brokenRule != nil && st.ended:
-		return accountOf(wire.OutcomeFailed, st.brokenRule, b.request+" got no answer, and a rule of the protocol was broken: ")
+		return st.blameRule(wire.OutcomeFailed, b.request+" got no answer, and a rule of the protocol was broken: ")
 	}
 	return b.tell(wire.OutcomeUnfinished, "", "")
 }
@@ -157,7 +171,7 @@ func (st *story) tellErrors() wire.Account {
 }
 
 func (b setback) tell(outcome wire.Outcome, before, after string) wire.Account {
-	return wire.Account{Outcome: outcome, Seq: b.seq, Message: before + b.request + " " + b.what + after, Said: b.said}
+	return wire.Account{Outcome: outcome, Seq: b.seq, Message: before + b.request + " " + b.what + after, Said: b.said, Hint: b.hint}
 }
 
 func (b setback) tellFault() wire.Account {

@@ -5,18 +5,22 @@ import (
 	"sync"
 )
 
-// textKind is a kind of text that may give away the cause of a failure.
+// textKind is a kind of text that may give away the cause of a failure. A row of causes may be for several.
 type textKind int
 
 const (
-	fromStderr        textKind = iota // a line of the standard error of a server that has ended
-	fromSilence                       // the same, of a server that runs but does not answer
-	fromExit                          // how a process ended, as in "SIGKILL" or "status 127"
-	fromNetwork                       // the error of a connection
-	fromRefusal                       // the body of an HTTP refusal
-	fromOldSSE                        // the same, for a POST to an endpoint of HTTP+SSE
-	fromOtherRevision                 // the refusal of a handshake or a probe
-	fromLostSession                   // the refusal of a request in a session
+	fromStderr        textKind = 1 << iota // a line of the standard error of a server that has ended
+	fromSilence                            // the same, of a server that runs but does not answer
+	fromCall                               // the error in which a call ended
+	fromExit                               // how a process ended, as in "SIGKILL" or "status 127"
+	fromNetwork                            // the error of a connection
+	fromRefusal                            // the body of an HTTP refusal
+	fromOldSSE                             // the same, for a POST to an endpoint of HTTP+SSE
+	fromOtherRevision                      // the refusal of a handshake or a probe
+	fromLostSession                        // the refusal of a request in a session
+
+	// fromAnyFailure marks a cause that lies in how the server is set up. A missing file or permission may lie in a call's arguments.
+	fromAnyFailure = fromStderr | fromCall
 )
 
 // knownCause is a usual cause of a failure. In means and try, ${1} stands for the pattern's first group.
@@ -36,29 +40,30 @@ const (
 	tryDependencies = "install the server's dependencies for the runtime that the command starts"
 	tryPackageName  = "check the package's name; a private one needs the registry's credentials"
 	tryPrompt       = "give the answer as a flag or a variable, such as npx -y: stdin carries only messages"
+	tryLines        = "update the server, or tell its author: on stdio each message is one line of JSON, with no header"
 	tryStdio        = "start it with its stdio transport, or give the client its URL"
 )
 
 // causes is the table of usual causes. Of the rows that match a text, the first wins.
 var causes = []knownCause{
 	// Something is not installed.
-	{fromStderr, `No module named '?([\w.]+)`,
+	{fromAnyFailure, `No module named '?([\w.]+)`,
 		"the Python module ${1} is missing",
 		"install it for the Python that the command starts, or give the full path of your virtual environment's Python"},
-	{fromStderr, `cannot import name '(\w+)' from '([\w.]+)'`,
+	{fromAnyFailure, `cannot import name '(\w+)' from '([\w.]+)'`,
 		"the Python module ${2} has no ${1}", "install the version of that module which the server was written for"},
 	{fromStderr, `(?:Cannot find module|can't open file) '((?:[/.]|\w:)[^']*)'`, "the file ${1} could not be opened", tryFullPath},
 	{fromStderr, `Unable to access jarfile (.+)|^\S*sh: (?:line \d+: )?([^:]+): No such file`,
 		"the file ${1}${2} could not be opened", tryFullPath},
-	{fromStderr, `Cannot find (?:module|package) '([^':]+)'`,
+	{fromAnyFailure, `Cannot find (?:module|package) '([^':]+)'`,
 		"the Node package ${1} is missing", "run npm install in the server's folder; under npx, delete its cache, ~/.npm/_npx"},
 	{fromStderr, `(?:cannot load such file -- |Can't locate |Could not load file or assembly ')([\w./-]+)`,
 		"the library ${1} is missing", tryDependencies},
 	{fromStderr, `(?:ClassNotFoundException:|NoClassDefFoundError:|Could not find or load main class) ([\w./$]+)`,
 		"the Java class ${1} is missing", "give the class path as full paths, or build a jar that includes the dependencies"},
-	{fromStderr, `(?:error while loading shared libraries|Library not loaded): ([^\s:]+)`,
+	{fromAnyFailure, `(?:error while loading shared libraries|Library not loaded): ([^\s:]+)`,
 		"the shared library ${1} is missing", tryDependencies},
-	{fromStderr, `(?:spawn(?:Sync)? (\S+) ENOENT|exec: "([^"]+)": executable file not found|Failed to spawn: .([\w./-]+))`,
+	{fromAnyFailure, `(?:spawn(?:Sync)? (\S+) ENOENT|exec: "([^"]+)": executable file not found|Failed to spawn: .([\w./-]+))`,
 		"the program ${1}${2}${3} was not found", tryProgram},
 	{fromStderr, `(?:command not found: (\S+)|^\S*sh: .*?(\S+): (?:command )?not found$|: (\S+): command not found$)`,
 		"the program ${1}${2}${3} was not found", tryProgram},
@@ -80,7 +85,7 @@ var causes = []knownCause{
 	{fromStderr, `Could not read (package\.json)|(go\.mod) file not found|No .(pyproject\.toml). found|find .(Cargo\.toml)`,
 		"there is no ${1}${2}${3}${4} in the folder where the server was started",
 		"name the project's folder in the command, as with npm --prefix, uv --directory or go -C: a client starts servers elsewhere"},
-	{fromStderr, `Cannot connect to the Docker daemon|failed to connect to the docker API|docker: error during connect`,
+	{fromAnyFailure, `Cannot connect to the Docker daemon|failed to connect to the docker API|docker: error during connect`,
 		"Docker is not running", "start Docker, and then the client again"},
 	{fromStderr, `pull access denied for ([^\s,]+)|manifest for (\S+) not found`,
 		"Docker could not pull ${1}${2}", "check the image's name and tag, or build it, or run docker login"},
@@ -90,11 +95,15 @@ var causes = []knownCause{
 		"a container named ${1} exists already", "leave out --name, and add --rm"},
 
 	// The runtime is not the one that the server needs.
-	{fromStderr, `ReferenceError: (fetch|File|Blob|Headers|Request|Response|\w+Stream|performance|crypto|structuredClone) is not defined`,
+	{fromAnyFailure, `ReferenceError: (fetch|File|Blob|Headers|Request|Response|\w+Stream|performance|crypto|structuredClone) is not defined`,
 		"this Node is too old to have ${1}", tryRuntime},
 	{fromStderr, `SyntaxError: Unexpected token '(?:\?|\?\?=|\|\|=)'|ERROR: You must supply a command|find module 'node:`,
 		"this Node is too old", tryRuntime},
-	{fromStderr, `UnsupportedClassVersionError|NODE_MODULE_VERSION|You must install or update \.NET|requires go >=|` +
+	{fromStderr, `^npx: installed \d+ in`, "this npx is that of Node 14 or older", tryRuntime},
+	{fromAnyFailure, `NODE_MODULE_VERSION|Could not locate the bindings file`,
+		"a native module was not built for this version of Node",
+		"run npm rebuild with the Node that the client starts; under npx, delete its cache, ~/.npm/_npx"},
+	{fromStderr, `UnsupportedClassVersionError|You must install or update \.NET|requires go >=|` +
 		`requires a different Python|(?:does not satisfy|incompatible with the project's) Python|version .GLIBC_[\d.]+' not found`,
 		"the server needs another version of its runtime", tryRuntime},
 	{fromStderr, `exec format error|bad CPU type|incompatible architecture`,
@@ -103,15 +112,21 @@ var causes = []knownCause{
 	// Its settings or surroundings are wrong.
 	{fromStderr, `(?-i)KeyError: '([A-Z][A-Z0-9]*_[A-Z0-9_]+)'|(\w+): (?:unbound variable|parameter (?:null or )?not set)`,
 		"the variable ${1}${2} is not set", tryVariable},
-	{fromStderr, `(?-i)\b([A-Z][A-Z0-9]*_[A-Z0-9_]+)\W? (?i:(?:env\w* var\w* )?(?:is |was )?(?:required|not set|missing|must be set))`,
+	{fromAnyFailure, `(?-i)\b([A-Z][A-Z0-9]*_[A-Z0-9_]+)\W? (?i:(?:env\w* var\w* )?(?:is |was )?(?:required|not set|missing|must be set))`,
 		"the variable ${1} is not set", tryVariable},
-	{fromStderr, `(?:missing|set the|required) (?:required )?env(?:ironment)? var(?:iable)?s?\W+(?-i:([A-Z][A-Z0-9_]+))`,
+	{fromAnyFailure, `(?:missing|set the|required) (?:required )?env(?:ironment)? var(?:iable)?s?\W+(?-i:([A-Z][A-Z0-9_]+))`,
 		"the variable ${1} is not set", tryVariable},
 	{fromStderr, `validation errors? for \w*Settings (\w+) Field required`, "the setting ${1} has no value", tryVariable},
 	{fromStderr, `an .Err. value: NotPresent|environment variable not found`, "a variable is not set", tryVariable},
 	{fromStderr, `address already in use|EADDRINUSE|port is already allocated|Only one usage of each socket address`,
 		"a port that it needs is in use", "stop the other copy of the server, or give this one another port"},
-	{fromStderr, `read-only file system|\bEROFS\b`, "it tried to write where nothing can be written", tryFullPath},
+	{fromAnyFailure, `\bECONNREFUSED (\S+:\d+)|dial tcp (\S+): connect: connection refused`,
+		"nothing listens at ${1}${2}, which the server needs",
+		"start that service, or correct its address in the server's settings; in a container, localhost is the container itself"},
+	{fromAnyFailure, `read-only file system(?::|, \w+) '([^/'][^']*)'`,
+		"it tried to write to the relative path ${1}, but was started in a read-only folder",
+		"give it a full path to write to, or start it in a folder of your own: a desktop client may start its servers in /"},
+	{fromAnyFailure, `read-only file system|\bEROFS\b`, "it tried to write where nothing can be written", tryFullPath},
 	{fromStderr, `permission denied|operation not permitted|\bEACCES\b|\bEPERM\b|Access is denied`,
 		"it was denied a permission", "let the user who runs the client use what the line names"},
 	{fromStderr, `no such file or directory(?::|, \w+) '((?:/|\w:)[^']*)'|open (/\S*): no such file`,
@@ -128,6 +143,7 @@ var causes = []knownCause{
 		"it does not accept its arguments", "run the same command in a terminal, and give each argument as a word of its own"},
 
 	// It runs, but is not reading messages.
+	{fromSilence, `^Content-Length: \d+$`, "it puts a Content-Length header before each message, which MCP does not have", tryLines},
 	{fromSilence, `(?:running|listening|serving|started|starting)\b.*?\b(?:on|at):? +(https?://[^\s,]+|port:? \d+|(?:localhost|[\d.]{7,})?:\d{4,5}\b)`,
 		"it listens for HTTP (${1}) instead of reading stdin", tryStdio},
 	{fromSilence, `\(y(?:es)?(?:/no?)?\)\W*$|\[y/n\]|^(?:enter|press) |(?:password|passphrase|token|key)[^:]{0,40}:$`,
@@ -139,8 +155,8 @@ var causes = []knownCause{
 
 	// Only how it ended is known.
 	{fromExit, `SIGKILL|status 137`, "", "look for what killed it: the system does that when memory runs out"},
-	{fromExit, `SIG(?:SEGV|BUS|ILL|FPE)|status 13[2569]`, "", "look for a fault in native code, such as a compiled extension"},
-	{fromExit, `status 0`, "", "make the command serve until its stdin ends; docker run needs -i for that"},
+	{fromExit, `SIG(?:SEGV|BUS|ILL|FPE)|status 13[2569]`, "", "reinstall or update the server, and tell its author: the crash is in native code, such as a compiled extension"},
+	{fromExit, `status 0`, "", "check that the command starts the server, and not its help or installer; docker run needs -i, to keep stdin open"},
 
 	{fromNetwork, `proxy at (\S+) answered CONNECT with 407`,
 		"the proxy at ${1} wants credentials",
@@ -206,9 +222,12 @@ var causes = []knownCause{
 	{fromRefusal, `content-type must|unsupported media type`,
 		"it refuses the request's Content-Type",
 		"have the client send Content-Type: application/json"},
-	{fromRefusal, `already initialized`,
-		"it serves one session, and has had it",
-		"have the server make a new transport for each initialize"},
+	{fromRefusal, `already initialized|already connected to a transport`,
+		"it can serve only one session, and has had one",
+		"restart the server and connect one client; its author can mend this with a new server and transport for each session"},
+	{fromRefusal, `stream is not readable`,
+		"a body parser in the server took the request before the MCP transport could read it",
+		"update the server, or tell its author: after express.json(), req.body has to be passed to the transport"},
 
 	{fromOldSSE, `session_?id (?:must be provided|is required)|missing session_?id`,
 		"it wants the session key that an HTTP+SSE stream names", ""},
@@ -240,7 +259,7 @@ type diagnosis struct {
 func diagnose(from textKind, said string) diagnosis {
 	for i, pattern := range causePatterns() {
 		row := causes[i]
-		if row.from != from {
+		if row.from&from == 0 {
 			continue
 		}
 		if match := pattern.FindStringSubmatchIndex(said); match != nil {

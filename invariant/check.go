@@ -25,6 +25,8 @@ type Check struct {
 	Hint     string     // how to put it right
 	Command  string     // the command that decides it by driving the server, or empty if traffic alone does
 
+	forUser string // what an account says to try, if Hint is of use only to the peer's author
+
 	spec headings // where the specification has the rule; none if the basis is practice
 
 	needs      wire.Feature // it applies in the revisions that have these; zero for all

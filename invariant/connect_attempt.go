@@ -27,6 +27,7 @@ type attempt struct {
 	opensStream  bool   // it is a GET as a client of HTTP+SSE begins with
 	namesStream  bool   // its Accept names event streams, as no browser's or health check's does
 	credentialed bool
+	hasBadAccept bool          // and the client has been reported for that
 	origin       string        // unless it is a loopback one
 	method       string        // of its message
 	revision     wire.Revision // that the message asks for
@@ -217,7 +218,7 @@ func (c *Checker) followOutside(e *wire.Event) {
 	outside := &c.waiting.outside
 	switch a := outside.get(e.Stream); {
 	case e.Type == wire.EventHTTPFailure:
-		c.judgeDistrust(e)
+		c.judgeClientTLS(e)
 	case e.Type == wire.EventHTTPRequest:
 		a = &attempt{}
 		a.note(e, c)

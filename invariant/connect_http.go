@@ -39,6 +39,7 @@ func (s *session) judgeExchange(x *exchange) {
 		return
 	}
 	a.origin = x.headersOf(&s.server).foreignOrigin
+	a.hasBadAccept = x.hasBadAccept
 	if requests := slices.Concat(x.given, x.asked); len(requests) > 0 {
 		a.request, a.revision = requests[0], requests[0].Note.revision
 	}
@@ -201,6 +202,10 @@ func (s *session) judgeRefusedOpening(f *failure, a *attempt) {
 	case slices.Contains(gateway, a.status):
 		f.check = gatewayFailed
 		f.text = fmt.Sprintf("the server, or a gateway before it, answered %s to %s", a.statusText(), a.subject())
+	case a.status == http.StatusNotAcceptable && a.hasBadAccept:
+		f.blame(badAccept, "update the client, or set this header in its entry: Accept: "+typeJSON+", "+typeSSE,
+			"the server refused %s, because the client's Accept header does not name both JSON and event streams", a.subject())
+		f.fatal, f.foundAlready = true, true
 	case f.explain(fromRefusal):
 	case a.mayBeOverOrigin():
 		f.text += ", which had Origin: " + a.origin
@@ -329,14 +334,20 @@ func (c *Checker) judgeTurnedAway(a *attempt) {
 	c.await(f)
 }
 
-// judgeDistrust judges a client that broke off TLS with the forward proxy. Once one has connected, another that does so is
-// taken for a different program.
-func (c *Checker) judgeDistrust(e *wire.Event) {
+// judgeClientTLS judges a client that broke off TLS with the forward proxy, or began it with a plain port. Once one has
+// connected, another that does so is taken for a different program.
+func (c *Checker) judgeClientTLS(e *wire.Event) {
 	if e.From != wire.Client || c.waiting.lastSuccess.len() > 0 {
 		return
 	}
 	f := c.newFailure(unreachable, wire.Client, place{seq: c.seq})
-	f.text = "a client broke off TLS with mcpmitm for " + hostOf(e.URL)
-	f.said, f.hint = oneLine(e.Text), "have it trust mcpmitm's certificate authority, with the variables that the proxy prints at its start"
+	if e.Method == http.MethodConnect {
+		f.text = "a client broke off TLS with mcpmitm for " + hostOf(e.URL)
+		f.said = oneLine(e.Text)
+		f.hint = "have it trust mcpmitm's certificate authority, with the variables that the proxy prints at its start"
+	} else {
+		f.text = "a client spoke TLS to mcpmitm, which listens for plain HTTP"
+		f.hint = "write http:// in the URL that the client has for mcpmitm, even if the server's own has https://"
+	}
 	c.await(f)
 }

@@ -45,9 +45,10 @@ type failure struct {
 	unless  excuse
 	due     time.Duration // forever if only the end of the events decides it
 
-	held        bool // the client is trying again
-	needsEnding bool // a recording that just stops does not show it
-	undecidable bool // the fall-back, if there was one, is in another recording
+	held         bool // the client is trying again
+	needsEnding  bool // a recording that just stops does not show it
+	foundAlready bool // another check has reported its cause, so it is only for the session's account
+	undecidable  bool // the fall-back, if there was one, is in another recording
 }
 
 // waiting has the failures that a later success could excuse, and what is known of successes.
@@ -237,6 +238,8 @@ func (c *Checker) reportFailure(f *failure) {
 	case s == nil:
 		c.accounts.outside.noteViolation(v, f.side, c.findings.allow, "%s", f.text)
 		c.findings.count(v, f.side, "", "%s", f.text)
+	case f.foundAlready:
+		s.story.noteViolation(v, f.side, c.findings.allow, "%s", f.text)
 	case f.unless == clientGoesOn && s.process.unasked: // the server died first
 	case f.side == wire.Client && !s.client.ours:
 		s.client.reportViolation(v, "%s", f.text)

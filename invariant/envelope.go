@@ -134,10 +134,21 @@ func (p *peer) judgeEnvelope(m *message) {
 	case m.flaw != noise:
 		m.report(m.flaw, "%s", m.flawText)
 	case p.transport == wire.Stdio:
-		m.report(noise, "a line is not a protocol message: %s", human.Clip(strings.TrimSpace(m.Raw), 120))
+		p.reportNoise(m)
 	default:
 		m.report(badEnvelope, "%s", m.flawText)
 	}
+}
+
+func (p *peer) reportNoise(m *message) {
+	s, v := p.session, violation{check: noise}
+	if strings.HasPrefix(m.Raw, "Content-Length: ") {
+		v.hint = "write each message as one line of JSON, with no header before it"
+	}
+	if p.side == wire.Server {
+		s.stderr.add(m.Raw, s.seq, s.now)
+	}
+	m.reportViolation(v, "a line is not a protocol message: %s", human.Clip(strings.TrimSpace(m.Raw), 120))
 }
 
 // sendsGarbage judges a frame that is no request, notification or response.

@@ -51,6 +51,7 @@ func (s *session) observe(e *wire.Event) {
 		s.onExit(e)
 		s.noteExit(e)
 	case wire.EventSurvivors:
+		s.ending.survivors = true
 		s.onSurvivors(e)
 	case wire.EventSessionClose:
 		s.closed = true
@@ -119,6 +120,9 @@ func (s *session) onPipeEnd(e *wire.Event) {
 	case e.Reason == wire.ReasonBrokenPipe: // it has not left, but its answers cannot be seen
 		p.excuse(forever)
 	default:
+		if p.side == wire.Server && p.transport == wire.Stdio && s.client.leftSeq == 0 {
+			s.ending.closedEarly = true
+		}
 		p.leave()
 	}
 }
@@ -134,6 +138,7 @@ func (p *peer) leave() {
 func (s *session) end(reason wire.Reason) {
 	// Only a bridge ends a quiet session. Before a server on HTTP the proxy forgets it, and the peers may go on.
 	forgotten := reason == wire.ReasonEvicted || reason == wire.ReasonExpired && s.server.transport == wire.HTTP
+	s.judgeClosedOutput()
 	s.judgeDropped()
 	for _, p := range [...]*peer{&s.client, &s.server} {
 		p.judgeResponsesWithoutID(true)

@@ -67,6 +67,7 @@ type exchange struct {
 	status           int // as the server sent it
 	responseSeq      int64
 	contentType      string
+	hasBadAccept     bool
 	issuedID         string // the session id that the server sent
 	clientGotID      bool
 	hasBody          bool

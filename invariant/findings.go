@@ -38,6 +38,7 @@ type violation struct {
 	origin   *wire.Place
 	said     string // the peer's own words, such as the line of stderr that tells
 	hint     string // what to try for this cause, if not the check's own hint
+	fatal    bool   // this time it kept the connection from working, though its check is not Fatal
 }
 
 // gravity is the severity that the violation has in its revision.

@@ -76,7 +76,8 @@ func (p *peer) judgeHeaders(m *message) {
 	}
 	x.headersJudged = true
 	if !x.sent.acceptsJSON || !x.sent.acceptsSSE {
-		p.reportAt(badAccept, m.revision, x.requestPlace(), "a POST does not accept both %s and %s", typeJSON, typeSSE)
+		reported := p.reportAt(badAccept, m.revision, x.requestPlace(), "a POST does not accept both %s and %s", typeJSON, typeSSE)
+		x.hasBadAccept = reported && !p.ours
 	}
 	switch {
 	case m.Method == "initialize":

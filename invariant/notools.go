@@ -22,12 +22,20 @@ var (
 		Except: "A list that fills later; a server that lists resources or prompts, or serves any other request.",
 		Hint: "register the tools before the server starts serving, and check the settings, filters and credentials that " +
 			"decide which are offered",
+
+		forUser: "check the server's settings, filters and credentials, which may decide what tools it offers",
 	}
 	neverListed = &Check{
 		ID: "tool.never-listed", Severity: wire.Advice, Basis: wire.Practice, needs: wire.Handshake,
 		Rule:   "A client that has shaken hands asks for the tools, which it does only if the server declares them.",
 		Except: "A session with any other request than `ping`; one that is still open.",
 		Hint:   "unless this was a health check, see whether the server is turned off, untrusted or filtered in the client's settings",
+	}
+	pagesUnread = &Check{
+		ID: "tool.pages-unread", Severity: wire.Advice, Basis: wire.Practice, Side: wire.Client,
+		Rule:   "A client that is given a `nextCursor` with a list of tools asks for the next page.",
+		Except: "A client that has read to the end of the list before; one that may yet ask.",
+		Hint:   "update the client, or have the server list all its tools on one page",
 	}
 )
 
@@ -39,6 +47,10 @@ type offerState struct {
 	failed    place // its latest failure to list them, unless a list has come since
 	failure   string
 	unserved  bool // that failure was -32601 from a modern server that declares tools
+
+	unfinished   place // its latest page of tools, if that has a nextCursor
+	askedForPage int64 // the seq of the client's latest request with a cursor
+	listedAll    bool  // it has given the last page of a list
 }
 
 // isHousekeeping reports whether a request gives a user nothing by itself.
@@ -54,6 +66,11 @@ func (s *session) noteOffer(m *message, r *request) {
 		s.noteFailedList(m, r)
 	case n.method == "tools/list":
 		offer.failed = place{}
+		if m.result.text("nextCursor") == "" {
+			offer.listedAll = true
+		} else {
+			offer.unfinished = place{seq: s.seq}
+		}
 		if tools := m.result.get("tools"); isArray(tools) && isEmpty(tools) && !isSet(m.result.get("nextCursor")) && !n.hasCursor {
 			offer.empty = m.place().kept()
 		} else {
@@ -94,6 +111,8 @@ func (s *session) judgeOffer(interrupted bool) {
 		s.server.reportViolation(v, "the client has no tools, because the server answered tools/list with an error")
 	case offer.empty.seq != 0 && !offer.useful && s.sawStartOrHandshake():
 		s.server.reportAt(noTools, revision, offer.empty, "the client has no tools, because the server's list of them is empty")
+	case offer.unfinished.seq != 0 && !offer.listedAll:
+		s.judgeUnreadPages(interrupted)
 	case offer.askedMore || !h.initialized || interrupted || s.lastFault != 0 || s.client.ours || s.process.unasked:
 	case h.server.lacks("tools"):
 		v := violation{check: neverListed, revision: revision, place: place{seq: h.initializeSeq},
@@ -102,6 +121,16 @@ func (s *session) judgeOffer(interrupted bool) {
 	default:
 		s.client.reportAt(neverListed, revision, place{seq: h.initializeSeq}, "the client shook hands, but never asked for the tools")
 	}
+}
+
+func (s *session) judgeUnreadPages(interrupted bool) {
+	page := s.offer.unfinished
+	wentOn := s.server.pairing.lastGiven > page.seq
+	if s.offer.askedForPage > page.seq || s.lastFault != 0 || !wentOn && (interrupted || s.process.unasked) {
+		return
+	}
+	s.client.reportAt(pagesUnread, s.server.Revision(), page,
+		"the client has only some of the tools, because it never asked for the next page of their list")
 }
 
 // sawStartOrHandshake reports whether the session was seen from its first request on.

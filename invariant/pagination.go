@@ -73,6 +73,9 @@ func (p *peer) noteCursor(m *message) {
 
 func (p *peer) judgeCursor(m *message) {
 	cursor := m.params.text("cursor")
+	if cursor != "" && m.Method == "tools/list" {
+		p.session.offer.askedForPage = p.session.seq
+	}
 	if cursor == "" || m.reported || strings.Contains(cursor, redacted) || p.givenCursors.get(digest(cursor)) {
 		return
 	}

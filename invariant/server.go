@@ -24,8 +24,14 @@ var (
 		Rule: "A stdio server runs until its input ends. It does not end before the handshake or during a call, with any " +
 			"status, nor fail between calls.",
 		Except: "An end that a fault or a signal through the proxy may have caused; status 0 between calls; any status after its " +
-			"input ended, unless it failed to start or crashed in a call.",
+			"input ended, unless it failed to start or failed in a call.",
 		Hint: "read the server's stderr with mcpmitm show, and run the same command in a terminal",
+	}
+	outputClosed = &Check{
+		ID: "server.output-closed", Severity: wire.Error, Basis: wire.Practice, Side: wire.Server, Fatal: true,
+		Rule:   "A stdio server that still runs keeps its stdout open for as long as it owes an answer.",
+		Except: "A server that ends within the grace period, or by itself, which is `server.exited`; one whose input had ended.",
+		Hint:   "check that the command neither redirects stdout nor runs the server as a daemon; if not, tell the server's author",
 	}
 )
 
@@ -35,6 +41,9 @@ type serverEnding struct {
 	reason      wire.Reason
 	seq         int64 // zero until it has ended
 	provokedSeq int64 // of the latest fault that may have upset the server
+
+	closedEarly bool // its stdout ended before its input did
+	survivors   bool // some of its descendants outlived it, for which its exit was recorded late
 }
 
 func (s *session) onStartFailed(e *wire.Event) {
@@ -104,12 +113,37 @@ func (s *session) judgeExit(reason wire.Reason) {
 	case exit.Code == 0:
 	case starting: // the end of its input does not explain a missing module, or a handshake that came before
 		failed = len(calls) > 0 && exit.Signal == "" || crashed(exit, told) || told.means != "" && told.try != tryPrompt
-	default:
-		failed = len(calls) > 0 && crashed(exit, told)
+	default: // a status from 128 up is how a shell or a runtime reports a signal
+		gaveUp := exit.Signal == "" && exit.Code < 128 && reason == wire.ReasonEnd && s.ending.reason == ""
+		failed = len(calls) > 0 && (gaveUp || crashed(exit, told))
 	}
 	if failed {
 		s.reportExit(calls, starting, told)
 	}
+}
+
+// outputLongClosed reports whether the server's stdout ended first, and longer ago than a process takes to follow it.
+func (s *session) outputLongClosed() bool {
+	return s.ending.closedEarly && !s.ending.survivors && s.now-s.server.leftAt >= s.grace
+}
+
+// judgeClosedOutput judges a server that lived on without its stdout, until it was stopped or its client gave up.
+func (s *session) judgeClosedOutput() {
+	p, e := &s.server, &s.ending
+	wasStopped := !s.process.exited || e.reason != "" && e.reason != wire.ReasonInputClosed
+	if !s.outputLongClosed() || s.lastFault != 0 || !s.seenSince(s.firstSeq) {
+		return
+	}
+	r := p.Given.Latest(func(r *request) bool {
+		wasWanted := r.IsOpen() && wasStopped || r.Note.cancelledSeq != 0 && r.Note.endedAt-p.leftAt >= s.grace
+		return wasWanted && r.Answered == 0 && !isListen(r)
+	})
+	if r == nil {
+		return
+	}
+	v := violation{check: outputClosed, place: place{seq: p.leftSeq}, said: s.stderrExplainsSilence().said}
+	p.reportViolation(v, "the server closed its stdout but kept running, so %s got no answer", describe(r))
+	p.excuse(forever) // this is the one finding for all its requests
 }
 
 // exitIsOurs reports whether mcpmitm ended the server, passed on the signal that did, or may have provoked its end.

@@ -12,7 +12,8 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// This file finds the line of a server's standard error that tells why it failed.
+// This file finds the line of a server's standard error that tells why it failed. Lines on its stdout that are no messages
+// count too, since many a server logs there.
 
 const (
 	maxStderrLines = 32
@@ -151,9 +152,12 @@ func (t *stderrTail) continuesNPM(text string) bool {
 	return hasAnyPrefix(text, prefixes) && len(t.lines) > 0 && hasAnyPrefix(t.lines[len(t.lines)-1].text, prefixes)
 }
 
-// linesToFollow knows the failures whose first line is only a heading: those of pydantic, Rust and uv, and any "Error:".
+// linesToFollow knows the failures whose first line is only a heading: those of Node's loader, pydantic, Rust and uv, and any
+// "Error:".
 func linesToFollow(text string) int {
 	switch {
+	case strings.Contains(text, "Error: The module '"):
+		return 4
 	case strings.Contains(text, " validation error"):
 		return 2
 	case strings.HasPrefix(text, "×"), strings.HasSuffix(text, ":") && strings.Contains(text, " panicked at "):
@@ -231,7 +235,7 @@ func (s *session) stderrExplainsSilence() diagnosis {
 	for i, line := range slices.Backward(lines) {
 		told := diagnose(fromSilence, line.text)
 		// A prompt or a download is over once something else has been said.
-		if told.means != "" && (i == len(lines)-1 || told.try == tryStdio) {
+		if told.means != "" && (i == len(lines)-1 || told.try == tryStdio || told.try == tryLines) {
 			return told
 		}
 	}

@@ -323,6 +323,9 @@ func (s *session) judgeClosing(reason wire.Reason) {
 	if !clientLeft || !deleteIsDue || !s.seenWhole() {
 		return
 	}
+	if s.factsOf(s.http.sessionID).lostSeq != 0 {
+		return // the server has said that there is nothing to delete
+	}
 	evidence := "left"
 	if reason == wire.ReasonExpired && !s.http.hungUp {
 		evidence = "has been silent for the whole --idle-timeout, and so has probably left"

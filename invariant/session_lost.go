@@ -22,6 +22,8 @@ var (
 		Rule:   "A request in a session that has ended or was lost gets 404, which is what tells a client to initialize again.",
 		Except: "401, 403, 429 and 503; a request that is served, which is `session.alive-after-delete`.",
 		Hint:   "answer 404 to a session id that is not known, and 400 only where there is none",
+
+		forUser: "connect the client again, and tell the server's author that a session id which is not known must get 404",
 	}
 	sessionRenewed = &Check{
 		ID: "session.renewed", Severity: wire.Advice, Basis: wire.Practice, Side: wire.Server,

@@ -2,7 +2,7 @@ package invariant
 
 // table lists every check in the order in which the reference shows them.
 var table = []*Check{
-	notStarted, serverExited, sdkQuirk,
+	notStarted, serverExited, outputClosed, sdkQuirk,
 
 	invalidJSON, badEnvelope, resultAndError, badError, badID, idReused, unknownID, idTypeChanged, duplicateResponse,
 	unanswered, timedOut, answeredNotification, batchNotAllowed, reservedCode, largeID, noise,
@@ -16,7 +16,7 @@ var table = []*Check{
 	cancelUnknown, cancelInitialize, cancelByServer, cancelIgnored, cancelMissing,
 
 	schemaMessage, schemaFormat, schemaMeta, toolInput, toolOutput,
-	badSchema, duplicateName, badName, badHeader, listFailed, noTools, neverListed,
+	badSchema, duplicateName, badName, badHeader, listFailed, noTools, neverListed, pagesUnread,
 	paginationCycle, unknownCursor, missingHints, scopeChanged,
 
 	serverRequest, badResultType, inputForWrongMethod, emptyRound, undeclaredInput, stateChanged, sameID,

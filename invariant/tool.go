@@ -91,6 +91,9 @@ func (d definition) String() string {
 // reportTool reports one tool of a list, and quotes that tool instead of the start of the list.
 func (m *message) reportTool(check *Check, d definition, format string, args ...any) {
 	v := violation{check: check, revision: m.revision, place: place{m.place().seq, d.raw}, cause: text(dig(d.raw, "name"))}
+	if check == schemaMessage {
+		v.hint = "correct this tool's definition, since many clients drop all of a server's tools over one that is bad"
+	}
 	m.reported = m.peer.reportViolation(v, format, args...) || m.reported
 }
 

@@ -14,6 +14,8 @@ var (
 		Except: "A cancelled request, a listen or a probe; a request that crossed its receiver's shutdown; a server that was " +
 			"waiting for the client; a recording that stops within a minute of the request or of its latest progress.",
 		Hint: "answer on every path, with an error if need be, and finish the calls in flight before exiting",
+
+		forUser: "try again, and look in the log of the side that did not answer for what it was waiting on",
 	}
 )
 

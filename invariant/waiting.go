@@ -20,14 +20,16 @@ var (
 		Except: "A wait that a fault may have caused; an earlier cancellation for another reason; a listen or a probe; a server " +
 			"that was waiting for the client.",
 		Hint: "answer sooner, report progress on long calls, or raise the sender's timeout",
+
+		forUser: "raise the caller's timeout if the work takes that long; if not, look in the other side's log for where it is stuck",
 	}
 	unresponsive = &Check{
 		ID: "server.unresponsive", Severity: wire.Error, Basis: wire.Practice, Fatal: true, Side: wire.Server,
 		Rule: "A server that is running answers the handshake before its client gives up.",
 		Except: "A client that leaves within the grace period; a wait that a fault may have caused; a probe that the client " +
 			"follows with `initialize`, or that a stdio server may be ignoring because it is older.",
-		Hint: "check that the command starts an MCP server on this transport and that it flushes its output; if it is only " +
-			"slow to start, install it beforehand or raise the client's start-up timeout",
+		Hint: "if the server is slow to start, install it beforehand or raise the client's start-up timeout; otherwise check " +
+			"that it speaks MCP on this transport, which on stdio means lines of JSON, each flushed and with no header",
 	}
 	cancelMissing = &Check{
 		ID: "cancel.missing", Severity: wire.Warning, Basis: wire.Should, Fatal: true, Side: wire.Client,
@@ -37,6 +39,8 @@ var (
 		Except: "A client that leaves altogether; a stream that it resumes; a POST that the server or a fault ended; a server " +
 			"that issues no session id.",
 		Hint: "send notifications/cancelled when a call times out or is aborted, or the server goes on with it",
+
+		forUser: "raise the client's timeout, and tell its author that it should cancel a call that it gives up",
 	}
 )
 
@@ -81,6 +85,9 @@ func (p *peer) judgeTimeout(m *message, asked *request) {
 		return
 	}
 	given := receiver.Given.Find(asked.ID, asked.Scope, "")
+	if receiver.side == wire.Server && s.outputLongClosed() {
+		return // no answer could have come, which is a finding of its own
+	}
 	if given != nil && given.Answered == 0 && asked.Note.cancelledSeq == 0 && receiver.owesAnswer(given) {
 		receiver.reportTimeout(given, m.place(), reason)
 	}

@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // TCP does not say whether a client has closed only its sending side or has left. One that closes within this time of its
@@ -38,6 +40,9 @@ func (p *Proxy) PairConnections(server *http.Server, listener net.Listener) net.
 	server.ConnState = func(conn net.Conn, state http.ConnState) {
 		if c := clientConnUnder(conn); c != nil {
 			c.setState(state)
+		}
+		if c, isPlain := conn.(*clientConn); isPlain && state == http.StateNew {
+			c.awaitsPlainHTTP.Store(true)
 		}
 		if connState != nil {
 			connState(conn, state)
@@ -106,6 +111,8 @@ type clientConn struct {
 	responseSize atomic.Int64 // bytes written since the latest request
 	pairedTransport
 
+	awaitsPlainHTTP atomic.Bool // nothing has been read yet, and no TLS ends on it
+
 	mu       sync.Mutex
 	state    http.ConnState
 	lastRead time.Time
@@ -115,6 +122,10 @@ type clientConn struct {
 
 func (c *clientConn) Read(b []byte) (int, error) {
 	n, err := c.TCPConn.Read(b)
+	if n > 0 && c.awaitsPlainHTTP.Swap(false) && b[0] == handshakeRecord {
+		const text = "a client spoke TLS to the proxy's port, which takes plain HTTP"
+		c.p.note(nil, &wire.Event{Type: wire.EventHTTPFailure, From: wire.Client, Reason: wire.ReasonCut, Text: text})
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {

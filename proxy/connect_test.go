@@ -168,3 +168,28 @@ func TestARefusalIsReportedLiveOnceNoFallBackHasCome(t *testing.T) {
 		}
 	})
 }
+
+func TestAClientThatSpeaksTLSToThePlainPortIsExplained(t *testing.T) {
+	r := newRig(t, proxy.Options{Target: proxy.Target{URL: "http://127.0.0.1:1/mcp"}})
+	resp, err := http.Get(strings.Replace(r.listen(), "http:", "https:", 1))
+	if err == nil {
+		resp.Body.Close()
+		t.Fatal("TLS succeeded")
+	}
+	r.wantOneFinding("connect.unreachable: a client spoke TLS to mcpmitm")
+}
+
+func TestAnAccountQuotesNothingThatIsToBeRedacted(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "no account ACME-42", http.StatusInternalServerError)
+	}))
+	defer server.Close()
+	r := newRig(t, proxy.Options{Target: proxy.Target{URL: server.URL}, Redact: []string{"ACME-[0-9]+"}})
+	if _, err := try(t, "POST", r.listen(), initialize); err != nil {
+		t.Fatal(err)
+	}
+	account := r.Close().Accounts[0]
+	if account.Outcome != wire.OutcomeFailed || strings.Contains(account.String(), "ACME") {
+		t.Errorf("the account is: %s", account)
+	}
+}

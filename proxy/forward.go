@@ -105,6 +105,9 @@ func (p *Proxy) intercepts(u *url.URL) bool {
 	return false
 }
 
+// handshakeRecord is the first byte of TLS, and of no HTTP request.
+const handshakeRecord = 0x16
+
 // tunnel is a client's connection to an intercepted host.
 type tunnel struct {
 	net.Conn
@@ -116,7 +119,6 @@ func (t *tunnel) Read(b []byte) (int, error) { return t.r.Read(b) }
 
 // openTunnel accepts a CONNECT and ends TLS on it. Some clients tunnel plain HTTP too.
 func (p *Proxy) openTunnel(conn net.Conn, host string, config *tls.Config) (net.Conn, error) {
-	const handshakeRecord = 0x16
 	if _, err := io.WriteString(conn, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
 		return conn, err
 	}

@@ -159,7 +159,7 @@ func (o *observer) logFinding(f *Finding) {
 		level = zerolog.DebugLevel // whoever asked for the server gets the same words as an error
 	}
 	text := f.Message
-	if f.Said != "" {
+	if f.Said != "" && o.mayQuote() {
 		text += "; it said: " + f.Said
 	}
 	o.log.WithLevel(level).Str(idKey, f.ID).Str("side", string(f.Side)).Str("session", f.Session).Int64("seq", f.Seq).
@@ -200,7 +200,15 @@ func (o *observer) finishChecks() {
 	if !o.off {
 		o.summary.Accounts = o.checker.Accounts()
 	}
+	if !o.mayQuote() {
+		for i := range o.summary.Accounts {
+			o.summary.Accounts[i].Said = ""
+		}
+	}
 }
+
+// mayQuote reports whether a peer's own words may be printed. The checks see them unredacted, and clients keep stderr in a log.
+func (o *observer) mayQuote() bool { return len(o.p.opts.Redact) == 0 }
 
 // checkEnd runs the checks that only the end of the traffic decides.
 func (o *observer) checkEnd() {

@@ -23,21 +23,31 @@ func checkCommand(a *app) *cobra.Command {
 		Long: `Check runs over recordings the same checks that the proxy runs live, with the options that each was made with.
 A FILE may be compressed, cut short or - for standard input.
 
-The exit status is 0 if all is well, 1 for findings at or above --fail-on, and 2 if a file cannot be read.
+The exit status is 0 if all is well, 1 for findings at or above --fail-on, and 2 if a file cannot be read
+or none of them holds a message.
 A damaged line is named and skipped and the rest is judged, and the status is then 2.`,
 		Example: `  mcpmitm check run.jsonl
   mcpmitm check run.jsonl --fail-on warning --allow 'schema.*'
   mcpmitm check recordings/*.jsonl --output junit.xml
   mcpmitm check run.jsonl --format json | jq '.findings[].id'`,
 		RunE: func(_ *cobra.Command, paths []string) error {
-			return flags.run(paths, func(path string) (*report.Report, error) {
+			empty := true
+			err := flags.run(paths, func(path string) (*report.Report, error) {
 				in, err := record.Open(path)
 				if err != nil {
 					return nil, err
 				}
 				defer in.Close()
-				return flags.check(in, path)
+				r, err := flags.check(in, path)
+				if err == nil && (r.Messages > 0 || len(r.Findings) > 0 || r.Silenced > 0) {
+					empty = false
+				}
+				return r, err
 			})
+			if err == nil && empty {
+				return exitFailed // nothing was tested
+			}
+			return err
 		},
 	}
 	flags.add(cmd.Flags())

@@ -61,6 +61,10 @@ func Accounts(accounts []wire.Account) []AccountLine {
 		lines = append(lines, accountLine(rest[0]))
 	case len(rest) > 1 && len(told) > 0:
 		lines = append(lines, AccountLine{"Of the other sessions, " + countOutcomes(rest) + ".", rest[0].Outcome})
+	case len(rest) > 1 && rest[0].Outcome == wire.OutcomeUnused:
+		first := accountLine(rest[0])
+		first.Text += " No other session was used either."
+		lines = append(lines, first)
 	case len(rest) > 1:
 		lines = append(lines, AccountLine{"Nothing went wrong: of the sessions, " + countOutcomes(rest) + ".", rest[0].Outcome})
 	}

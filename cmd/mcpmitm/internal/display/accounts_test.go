@@ -32,3 +32,11 @@ func TestManyAccountsAreSummedUp(t *testing.T) {
 		t.Error(lines)
 	}
 }
+
+func TestUnusedSessionsAreNotSaidToHaveGoneWell(t *testing.T) {
+	unused := wire.Account{Session: "s1", Outcome: wire.OutcomeUnused, Count: 1, Message: "the client sent nothing"}
+	lines := Accounts([]wire.Account{unused, unused})
+	if len(lines) != 1 || lines[0].Text != "Session s1 went unused: the client sent nothing. No other session was used either." {
+		t.Error(lines)
+	}
+}
