@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/sandbox"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -103,20 +104,45 @@ func TestThePracticeServerPasses(t *testing.T) {
 
 func TestPlantedBugsFailItWithACommandThatShowsThemAgain(t *testing.T) {
 	t.Parallel()
-	for bug, id := range map[string]string{"lost-update": "torture.lost-update", "crash": "torture.crash"} {
-		t.Run(bug, func(t *testing.T) {
+	practice := []string{"--only", "torture", "--", testkit.Binary(t), "demo", "server", "--bug"}
+	for id, args := range map[string][]string{
+		"torture.lost-update": append(slices.Clip(practice), "lost-update"),
+		"torture.crash":       append(slices.Clip(practice), "crash"),
+		"fuzz.crash":          {"--only", "fuzz", "--tool", "get_order", "--", shop(t), "fragile"},
+		"gauntlet.crashed":    {"--only", "gauntlet", "--", shop(t), "numeric-ids"},
+	} {
+		t.Run(id, func(t *testing.T) {
 			t.Parallel()
-			r := audit(t, "--only", "torture", "--", testkit.Binary(t), "demo", "server", "--bug", bug)
+			r := audit(t, args...)
 			r.expect(t, 1, report.AuditFailed, "")
 			first := r.Findings[0]
 			if _, err := os.Stat(first.Recording); first.ID != id || err != nil {
 				t.Fatalf("the first finding is %+v (%v)", first, err)
 			}
-			again := testkit.Run(t, "", strings.Fields(first.Command)[1:]...)
-			if again.Code != 1 || !strings.Contains(again.Stdout, id) {
+			cmd := testkit.Command(t, testkit.Tool(t, "sh"), "-c", first.Command)
+			cmd.Dir = r.dir
+			cmd.Env = append(cmd.Env, "PATH="+filepath.Dir(testkit.Binary(t)))
+			if again := testkit.Finish(t, cmd); again.Code != 1 || !strings.Contains(again.Stdout, id) {
 				t.Errorf("%s: exit %d\n%s", first.Command, again.Code, again.Stderr)
 			}
 		})
+	}
+}
+
+func TestTheSandboxHoldsInEveryPartAndInTheCommandsThatRepeatThem(t *testing.T) {
+	t.Parallel()
+	if err := sandbox.Available(); err != nil {
+		t.Skip(err)
+	}
+	r := audit(t, "--sandbox", "--no-record", "--tool", "list_orders", "--", shop(t), "numeric-ids")
+	r.expect(t, 1, report.AuditFailed, "")
+	if r.called("list_orders") || !r.succeeded("list_orders") {
+		t.Error("the server must be called, and fail to note that outside the scratch folder")
+	}
+	for _, f := range r.Findings {
+		if !strings.Contains(f.Command, "--sandbox") || f.Recording != "" {
+			t.Errorf("%s is in %q, and repeated by %s", f.ID, f.Recording, f.Command)
+		}
 	}
 }
 

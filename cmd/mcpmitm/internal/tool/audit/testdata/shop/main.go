@@ -45,6 +45,9 @@ func main() {
 	lines.Buffer(nil, 1<<28)
 	for lines.Scan() {
 		m := wire.Parse(lines.Text())
+		if has("numeric-ids") && m.Method == "tools/call" && m.ID.IsString() {
+			panic("the id is no number")
+		}
 		ignored := m.Method == "server/discover" && has("ignores-discover")
 		if m.Kind == wire.Request && (m.ID.IsInteger() || m.ID.IsString()) && !ignored {
 			fmt.Printf(`{"jsonrpc":"2.0","id":%s,%s}`+"\n", m.ID, answer(&m))
@@ -75,6 +78,8 @@ func call(m *wire.Message) string {
 	fmt.Fprintln(log, m.Tool())
 	switch {
 	case has("refuses"):
+	case has("fragile") && m.Param("arguments.order_id").Raw == `""`:
+		panic("index out of range")
 	case m.Tool() == "list_orders":
 		return `"result":{"content":[],"structuredContent":{"orders":[{"order_id":"` + order + `"}]}}`
 	case m.Tool() == "get_order" && m.Param("arguments.order_id").Str == order:
