@@ -89,7 +89,8 @@ func (s *session) noteFailedList(m *message, r *request) {
 	code := m.code()
 	inSession := isModern(n.revision) && s.server.Modern || s.server.Agreed != "" && !n.namesRevision && h.initialized
 	refusedAsSent := code == wire.CodeInvalidRequest || code == wire.CodeUnsupportedVersion || code == wire.CodeMissingCapability
-	mayBeClients := refusedAsSent || n.doubtful || n.faulted || n.hasCursor || !inSession || s.lastFault != 0 || !s.seenSince(n.seq)
+	withdrawn := n.cancelledSeq != 0
+	mayBeClients := refusedAsSent || withdrawn || n.doubtful || n.faulted || n.hasCursor || !inSession || s.lastFault != 0 || !s.seenSince(n.seq)
 	declared := h.server.has("tools") || h.discovered.has("tools")
 	if !mayBeClients && !m.reported && (declared || code != wire.CodeMethodNotFound) && !s.server.serverLacks(m, "tools") {
 		s.offer.failed = m.place().kept()

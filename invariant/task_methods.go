@@ -161,7 +161,8 @@ func (p *peer) judgeTaskResult(m *message, r *request, t *task) {
 // judgeTaskError judges an error for a request about a task.
 func (p *peer) judgeTaskError(m *message, r *request, code int) {
 	s, method := p.session, r.Note.method
-	isAboutTheRequest := code == wire.CodeMethodNotFound || isModernCode(code) || m.refusedBeforeReading() || r.Note.lacksMeta
+	isAboutTheRequest := code == wire.CodeMethodNotFound || code == wire.CodeInvalidRequest || isModernCode(code) ||
+		m.refusedBeforeReading() || r.Note.lacksMeta
 	if r.Note.aboutTask == 0 || r.Note.name == "" || m.reported || !isIntact(r) || isAboutTheRequest {
 		return
 	}

@@ -69,7 +69,7 @@ func (f *auditFlags) add(flags *pflag.FlagSet) {
 	t.addProbeInputs(flags)
 	flags.StringVar((*string)(&z.Revision), "revision", "", "speak only this `revision` (default: each in turn, then the newest)")
 	flags.Var(durationFlag(&z.Timeout, 10*time.Second), "timeout", "limit for each handshake and call")
-	flags.IntVar(&t.Concurrency, "concurrency", 16, "the `number` of calls or sessions at once")
+	flags.IntVar(&t.Concurrency, "concurrency", defaultBurst, "the `number` of calls or sessions at once")
 	flags.BoolVar(&f.serial, "serial", false, "run the parts one after another, even if the server can run twice at once")
 	flags.StringVar(&z.Corpus, "corpus", "", "save each finding in this `folder` (default: corpus in the state directory)")
 	f.target.add(flags)

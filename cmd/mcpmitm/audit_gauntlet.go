@@ -94,9 +94,11 @@ func (r *auditRun) gauntletConfig(talk audit.Conversation) (gauntlet.Config, err
 			Redact: r.run.redact, Allow: r.run.allow, MaxMessage: int64(r.run.maxMessage), Grace: r.torture.Grace,
 		},
 	}
+	f.given.Filter.Skip = []string{"respell:joined"} // it needs a burst of requests, which torture makes
 	if r.torture.Quick {
+		f.given.Filter.At = []string{talk.Method()}
 		// The servers of some SDKs ignore a large id, which is only advice and costs the whole deadline.
-		f.given.Filter = gauntlet.Filter{At: []string{talk.Method()}, Skip: []string{"rename-id:large"}}
+		f.given.Filter.Skip = append(f.given.Filter.Skip, "rename-id:large")
 	}
 	if !r.basics.Overlaps {
 		f.given.Jobs = 1

@@ -165,7 +165,7 @@ func (r *auditRun) repeatWholePart(name string, out *report.Report) {
 func (r *auditRun) runTorture(context.Context) (*report.Report, error) {
 	options := r.torture.Options
 	options.Log = r.logFrom(zerolog.WarnLevel)
-	command := commandFor("torture", r.cmd).Without("tool").With("concurrency", fmt.Sprint(options.Concurrency))
+	command := commandFor("torture", r.cmd).Without("tool")
 	if len(r.fuzz.Only) > 0 || r.fuzz.AllTools { // torture takes names, not globs
 		options.Tools = r.basics.Chosen()
 		if len(options.Tools) == 0 {

@@ -14,6 +14,9 @@ import (
 	"github.com/mcpmitm/mcpmitm/proxy"
 )
 
+// defaultBurst is the default of --concurrency.
+const defaultBurst = 32
+
 type tortureFlags struct {
 	toolFlags
 	torture.Options
@@ -42,7 +45,7 @@ func tortureCommand(a *app) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.Probes, "probe", nil, "run only the probes with these `names` (default: all that apply)")
 	flags.BoolVar(&f.Quick, "quick", false, "make fewer rounds, and leave out long waits")
-	flags.IntVar(&f.Concurrency, "concurrency", 32, "the `number` of calls or sessions at once")
+	flags.IntVar(&f.Concurrency, "concurrency", defaultBurst, "the `number` of calls or sessions at once")
 	flags.Var(durationFlag(&f.Timeout, 10*time.Second), "timeout", "limit for each call; a probe has four times as long")
 	flags.StringVar((*string)(&f.Revision), "revision", "", "speak only this `revision` (default: whichever suits each probe)")
 	flags.StringSliceVar(&f.Tools, "tool", nil, "call the tools with these `names`, even if not read-only (default: all read-only ones)")

@@ -113,7 +113,7 @@ func (b *Basics) try(ctx context.Context, client *driver.Client, c *call) {
 		c.succeeded, c.latency, c.unanswered = reply.OK(), reply.Latency, reply.Err != nil
 		switch {
 		case c.succeeded:
-			b.Arguments.Learn(c.tool.Name, reply.Message.Result)
+			b.learn(c.tool, args, reply)
 		case errors.Is(reply.Err, driver.ErrTimeout):
 			c.why, c.enable = fmt.Sprintf("a call got no answer in %v", b.Timeout), "a longer --timeout"
 		case c.unanswered:
@@ -126,6 +126,15 @@ func (b *Basics) try(ctx context.Context, client *driver.Client, c *call) {
 		if c.succeeded || c.unanswered {
 			return
 		}
+	}
+}
+
+// learn keeps a result's values for the other tools. What a read-only tool only echoes of made-up arguments is no real value.
+func (b *Basics) learn(tool driver.Tool, args string, reply driver.Reply) {
+	if tool.ReadOnly {
+		b.Arguments.LearnExcept(tool.Name, reply.Message.Result, args)
+	} else {
+		b.Arguments.Learn(tool.Name, reply.Message.Result)
 	}
 }
 

@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -50,8 +49,5 @@ func (c Conversation) Hold(ctx context.Context, dial func() (driver.Conn, error)
 	if _, err := client.Tools(ctx); err != nil {
 		return err
 	}
-	// Another request follows while the call is open, for the faults that need two messages.
-	call, _ := client.Start("tools/call", driver.ToolParams(c.Tool, c.Arguments))
-	_, err = client.Tools(ctx)
-	return cmp.Or(call.Wait(ctx).Err, err)
+	return client.CallTool(ctx, c.Tool, c.Arguments).Err
 }

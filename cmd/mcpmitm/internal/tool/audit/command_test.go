@@ -108,7 +108,7 @@ func TestPlantedBugsFailItWithACommandThatShowsThemAgain(t *testing.T) {
 	for id, args := range map[string][]string{
 		"torture.lost-update": append(slices.Clip(practice), "lost-update"),
 		"torture.crash":       append(slices.Clip(practice), "crash"),
-		"fuzz.crash":          {"--only", "fuzz", "--tool", "get_order", "--", shop(t), "fragile"},
+		"fuzz.crash":          {"--only", "fuzz", "--tool", "list_orders", "--", shop(t), "short-ids"},
 		"gauntlet.crashed":    {"--only", "gauntlet", "--", shop(t), "numeric-ids"},
 	} {
 		t.Run(id, func(t *testing.T) {
@@ -146,15 +146,12 @@ func TestTheSandboxHoldsInEveryPartAndInTheCommandsThatRepeatThem(t *testing.T) 
 	}
 }
 
-func TestWhatEveryPartFindsIsOneFinding(t *testing.T) {
+func TestWhatSeveralPartsFindIsOneFinding(t *testing.T) {
 	t.Parallel()
-	r := audit(t, "--", shop(t), "banner")
+	r := audit(t, "--only", "torture", "--", shop(t), "banner")
 	r.expect(t, 1, report.AuditFailed, "")
-	if len(r.Findings) != 1 || !strings.HasSuffix(r.Findings[0].Message, "(also found by torture, fuzz)") {
+	if len(r.Findings) != 1 || !strings.HasSuffix(r.Findings[0].Message, "(also found by torture)") {
 		t.Fatalf("findings: %+v", r.Findings)
-	}
-	if r.called("wipe") || !r.called("list_orders") {
-		t.Error("it must call the read-only tools, and no other")
 	}
 	saved := filepath.Join(r.dir, "audit.json")
 	if err := os.WriteFile(saved, []byte(r.Stdout), 0o600); err != nil {
@@ -197,10 +194,14 @@ func TestToolsGetRealArguments(t *testing.T) {
 	}
 }
 
-func TestNoPartCallsASkippedTool(t *testing.T) {
+func TestNoPartCallsASkippedOrUnsafeTool(t *testing.T) {
 	t.Parallel()
-	r := audit(t, "--all-tools", "--skip-tool", "get_*", "--", shop(t))
+	r := audit(t, "--skip-tool", "get_*", "--", shop(t))
 	r.expect(t, 0, report.AuditPassed, "")
+	if r.called("get_order") || r.called("wipe") || !r.called("list_orders") {
+		t.Error("it must call only the read-only tools that are not skipped")
+	}
+	r = audit(t, "--only", "basics", "--all-tools", "--skip-tool", "get_*", "--", shop(t))
 	if r.called("get_order") || !r.called("wipe") {
 		t.Error("it must call all tools but get_order")
 	}

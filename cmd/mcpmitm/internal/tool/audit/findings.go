@@ -13,7 +13,7 @@ import (
 // The checks by which each part reports the same kinds of failure.
 var (
 	crashes = []string{"server.exited", "server.not-started", "torture.crash", "fuzz.crash", "gauntlet.crashed"}
-	hangs   = []string{"server.unresponsive", "torture.hang", "fuzz.hang", "gauntlet.hung"}
+	hangs   = []string{"server.unresponsive", "torture.hang", "fuzz.hang", "gauntlet.hung", "rpc.unanswered"}
 )
 
 // harms ranks the checks by what their findings cost a user, the worst first. Those of no row come last.
@@ -22,7 +22,7 @@ var harms = [][]string{
 	{"session.hijacked", "http.origin-accepted"},
 	slices.Concat(crashes, []string{"connect.*", "tool.list-failed"}),
 	{"torture.lost-update", "torture.wrong-answer"},
-	slices.Concat(hangs, []string{"rpc.unanswered"}),
+	hangs,
 }
 
 // cause is one finding, and the parts that made it.
@@ -35,10 +35,13 @@ type cause struct {
 type causes struct {
 	tools []string // the names that the server lists
 	all   []*cause
+	// overlap is the crash or hang of a server that cannot take plain calls at once. Every later burst of calls shows it again.
+	overlap *cause
 }
 
-// add takes a part's findings. The part has told its own apart, so no two of them are joined.
-func (cs *causes) add(part string, findings []wire.Finding) {
+// add takes a part's findings, and the checks that plain calls at once set off in it. The part has told its own findings apart,
+// so they are joined only as showings of the overlap.
+func (cs *causes) add(part string, findings []wire.Finding, byOverlap ...string) {
 	for _, same := range []func(a, b wire.Finding) bool{sameWords, cs.sameSubject} {
 		var unmatched []wire.Finding
 		for _, f := range findings {
@@ -52,25 +55,37 @@ func (cs *causes) add(part string, findings []wire.Finding) {
 		findings = unmatched
 	}
 	for _, f := range findings {
-		cs.all = append(cs.all, &cause{f, []string{part}})
+		inBurst := len(byOverlap) > 0 || severalCalls.MatchString(f.Message)
+		if cs.overlap != nil && inBurst && sameFailure(cs.overlap.Finding, f) {
+			cs.overlap.join(part, f)
+			continue
+		}
+		c := &cause{f, []string{part}}
+		cs.all = append(cs.all, c)
+		if cs.overlap == nil && slices.Contains(byOverlap, f.ID) && stopsServer(f) {
+			cs.overlap = c
+		}
 	}
 }
 
 // join keeps the earlier finding, whose traffic is the plainer, unless the later one is more severe.
 func (c *cause) join(part string, f wire.Finding) {
 	count := max(c.Count, 1) + max(f.Count, 1)
-	if c.Severity != wire.Error && f.Severity == wire.Error {
+	switch {
+	case slices.Contains(c.parts, part):
+	case c.Severity != wire.Error && f.Severity == wire.Error:
 		c.Finding = f
 		c.parts = slices.Insert(c.parts, 0, part)
-	} else {
+	default:
 		c.parts = append(c.parts, part)
 	}
 	c.Count = count
 }
 
 var (
-	numbers = regexp.MustCompile(`\b(0x[0-9a-f]+|s?\d+)\b`)
-	methods = regexp.MustCompile(`\b(initialize|ping|[a-z]+(/[a-zA-Z_]+)+)\b`)
+	numbers      = regexp.MustCompile(`\b(0x[0-9a-f]+|s?\d+)\b`)
+	severalCalls = regexp.MustCompile(`^\d+ calls of `) // as fuzz begins what no single call shows
+	methods      = regexp.MustCompile(`\b(initialize|ping|[a-z]+(/[a-zA-Z_]+)+)\b`)
 )
 
 // withoutOccasion returns a finding's message without the fault under which the gauntlet saw it.
@@ -79,19 +94,37 @@ func withoutOccasion(f wire.Finding) string {
 	return message
 }
 
+// lastWords returns what a server said as it failed.
+func lastWords(f wire.Finding) string {
+	_, quoted, _ := strings.Cut(f.Message, "its last stderr: ")
+	quoted, _, _ = strings.Cut(quoted, "; also ")
+	return withoutNumbers(cmp.Or(f.Said, quoted))
+}
+
+func withoutNumbers(text string) string { return numbers.ReplaceAllString(text, "") }
+
 // sameWords reports whether two findings differ only in ids and counts.
 func sameWords(a, b wire.Finding) bool {
-	same := func(a, b string) bool { return numbers.ReplaceAllString(a, "") == numbers.ReplaceAllString(b, "") }
-	if bothIn(crashes, a, b) && a.Said != "" {
-		return same(a.Said, b.Said)
+	if bothIn(crashes, a, b) && lastWords(a) != "" {
+		return lastWords(a) == lastWords(b)
 	}
-	return a.ID == b.ID && a.Side == b.Side && same(withoutOccasion(a), withoutOccasion(b)) && same(a.Said, b.Said)
+	sameMessage := withoutNumbers(withoutOccasion(a)) == withoutNumbers(withoutOccasion(b))
+	return a.ID == b.ID && a.Side == b.Side && sameMessage && lastWords(a) == lastWords(b)
+}
+
+// sameFailure reports whether both findings are hangs, or both crashes with the same last words.
+func sameFailure(a, b wire.Finding) bool {
+	return bothIn(hangs, a, b) || bothIn(crashes, a, b) && lastWords(a) == lastWords(b)
+}
+
+func stopsServer(f wire.Finding) bool {
+	return slices.Contains(crashes, f.ID) || slices.Contains(hangs, f.ID)
 }
 
 // sameSubject reports whether one check fired on the same tools and methods. That does not prove one cause of a crash or a hang,
 // and advice has many causes for one tool.
 func (cs *causes) sameSubject(a, b wire.Finding) bool {
-	if a.ID != b.ID || a.Side != b.Side || a.Severity == wire.Advice || bothIn(crashes, a, b) || bothIn(hangs, a, b) {
+	if a.ID != b.ID || a.Side != b.Side || a.Severity == wire.Advice || stopsServer(a) {
 		return false
 	}
 	return slices.Equal(cs.subject(a), cs.subject(b))

@@ -47,6 +47,26 @@ func TestWhatOnePartTellsApartStaysApart(t *testing.T) {
 	}
 }
 
+func TestAServerThatCannotTakeCallsAtOnceHasOneFinding(t *testing.T) {
+	const panicked = "the server exited; its last stderr: panic: concurrent map writes"
+	var cs causes
+	cs.add("torture", []wire.Finding{found("torture.crash", "it exited", "panic: concurrent map writes")}, "torture.crash")
+	cs.add("fuzz", []wire.Finding{
+		found("fuzz.crash", "2 calls of add: "+panicked, ""), found("fuzz.crash", "2 calls of echo: "+panicked, ""),
+		found("fuzz.crash", "2 calls of echo: the server exited; its last stderr: panic: nil map", ""),
+	})
+	if got := cs.ranked(); len(got) != 2 || got[0].Count != 3 {
+		t.Errorf("got %+v", got)
+	}
+
+	cs = causes{}
+	cs.add("torture", []wire.Finding{found("torture.hang", "with calls", ""), found("torture.hang", "with writes", "")}, "torture.hang")
+	cs.add("fuzz", []wire.Finding{found("fuzz.hang", "2 calls of add", ""), found("fuzz.hang", "echo with {}", "")})
+	if got := cs.ranked(); len(got) != 2 || got[0].Count != 3 {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestAJoinedFindingIsTheMoreSevere(t *testing.T) {
 	suspected, proved := found("leak.cross-session-data", "a marker", ""), found("leak.cross-session-data", "a marker", "")
 	suspected.Severity, proved.Command = wire.Warning, "mcpmitm torture"

@@ -50,7 +50,7 @@ func (b *Basics) Join(outcomes []Outcome, least wire.Severity) *report.Report {
 	for _, o := range outcomes {
 		details.Parts = append(details.Parts, b.part(o))
 		if r := o.Report; r != nil {
-			findings.add(o.Name, inRecording(r, r.Findings))
+			findings.add(o.Name, inRecording(r, r.Findings), setOffByOverlap(r)...)
 			advice.add(o.Name, inRecording(r, r.Advice))
 			out.Recordings = append(out.Recordings, r.Recordings...)
 			out.Messages += r.Messages
@@ -67,6 +67,14 @@ func (b *Basics) Join(outcomes []Outcome, least wire.Severity) *report.Report {
 	details.Verdict, details.Cause = b.verdict(outcomes, out.Fails(least))
 	out.Audit = details
 	return out
+}
+
+// setOffByOverlap returns the checks that failed the probe which only makes plain calls at once.
+func setOffByOverlap(r *report.Report) []string {
+	if i := slices.IndexFunc(r.Probes, func(p report.Probe) bool { return p.Name == "parallel" }); i >= 0 {
+		return r.Probes[i].Findings
+	}
+	return nil
 }
 
 // inRecording has each finding name its recording, since the joined report has several.
@@ -111,7 +119,7 @@ func (b *Basics) verdict(outcomes []Outcome, fails bool) (report.Verdict, string
 
 func (o Outcome) broughtServerDown() bool {
 	return o.Report != nil && slices.ContainsFunc(o.Report.Findings, func(f wire.Finding) bool {
-		return slices.Contains(crashes, f.ID) || slices.Contains(hangs, f.ID)
+		return f.Severity == wire.Error && stopsServer(f)
 	})
 }
 

@@ -20,7 +20,8 @@ func (ref *reference) judgeServer(e *evidence, fired firings) judgement {
 		after = followUp{}
 	}
 	if how := e.serverCrash(fired, after); how != "" {
-		return judgement{verdict: Crashed, detail: how, cause: cause{defect: serverDies}, culprit: culprit}
+		said := crash.PanicLine(slices.Sorted(maps.Keys(e.serverLog)))
+		return judgement{verdict: Crashed, detail: how, said: said, cause: cause{defect: serverDies}, culprit: culprit}
 	}
 	// A check that fired says more than the silence that may follow from it.
 	if broken := ref.broken(e.trace, wire.Server); len(broken) > 0 {

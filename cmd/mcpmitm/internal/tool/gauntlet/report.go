@@ -160,6 +160,7 @@ func (g *Gauntlet) finding(group []*result) wire.Finding {
 	} else {
 		f = finding.Make(wire.Finding{
 			ID: r.id(), Side: g.Judge, Session: r.culprit.hit.Session, Seq: r.culprit.hit.Seq, Hint: r.cause.remedy(),
+			Said:    r.said,
 			Message: fmt.Sprintf("the %s %s: %s, it %s", g.Judge, r.cause.title(), under, r.detail),
 		})
 	}

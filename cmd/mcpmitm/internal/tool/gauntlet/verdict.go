@@ -30,6 +30,7 @@ var Verdicts = []Verdict{Deceived, Repeated, Hung, Stalled, Crashed, Failed, Sur
 type judgement struct {
 	verdict     Verdict
 	detail      string         // what the peer did
+	said        string         // the panic of a server that crashed
 	cause       cause          // why it matters; the zero value for a run with nothing to say
 	culprit     firing         // the firing that the verdict is put down to
 	brokenRules []wire.Finding // those that the client broke on the way

@@ -78,7 +78,7 @@ func call(m *wire.Message) string {
 	fmt.Fprintln(log, m.Tool())
 	switch {
 	case has("refuses"):
-	case has("fragile") && m.Param("arguments.order_id").Raw == `""`:
+	case has("short-ids") && len(m.ID) > 6:
 		panic("index out of range")
 	case m.Tool() == "list_orders":
 		return `"result":{"content":[],"structuredContent":{"orders":[{"order_id":"` + order + `"}]}}`
