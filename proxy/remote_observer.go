@@ -84,7 +84,8 @@ func (r remoteObserver) Failed(stream string, ids []wire.ID, err error) {
 		}
 		code, data := codeAndData(err)
 		code = cmp.Or(code, generalCode(r.session.Revision, r.failures != nil))
-		if len(ids) == 0 {
+		// A client that tests the server with bad messages expects to lose them.
+		if len(ids) == 0 && !r.p.opts.SkipUnanswered {
 			r.p.notice(r.session, "a message for the server was lost: %s", text)
 		}
 		for _, id := range ids {

@@ -56,7 +56,7 @@ func (c *Client) submit(ctx context.Context, p *Post) (*http.Response, error) {
 		return resp, err
 	}
 	resp, err := c.roundTrip(req)
-	if err == nil && MayBeOldSSE(resp.StatusCode) {
+	if err == nil && MayBeOldSSE(resp.StatusCode) && !c.hadHandshake() {
 		connected := c.connectOldSSE()
 		if connected {
 			resp.Body.Close()
@@ -66,6 +66,13 @@ func (c *Client) submit(ctx context.Context, p *Post) (*http.Response, error) {
 	c.noteRequest(req, p.Stream)
 	c.noteOutcome(req, p.Stream, resp, err)
 	return resp, err
+}
+
+// hadHandshake reports whether an initialize has succeeded, after which a refusal says nothing about the server's transport.
+func (c *Client) hadHandshake() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.handshake.initialize != ""
 }
 
 func (c *Client) requestFor(ctx context.Context, p *Post) *http.Request {

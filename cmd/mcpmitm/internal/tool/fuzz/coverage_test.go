@@ -64,6 +64,35 @@ func TestLackingCredentialsIsNoPass(t *testing.T) {
 	}
 }
 
+func TestARefusedSecondHandshakeIsNotTakenForAnOlderTransport(t *testing.T) {
+	t.Parallel()
+	var handshakes atomic.Int64
+	strict := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		m := wire.Parse(string(body))
+		if m.Method == "initialize" {
+			handshakes.Add(1)
+		}
+		switch {
+		case r.Method == http.MethodGet && handshakes.Load() > 1:
+			t.Error("a GET looked for an endpoint event, which holds up all later messages")
+		case m.Method == "initialize" && handshakes.Load() > 1, m.Method == "notifications/cancelled":
+			w.WriteHeader(http.StatusBadRequest)
+		case m.Kind == wire.Request && !slices.Contains([]string{"initialize", "ping", "tools/list"}, m.Method):
+			w.Header().Set("Content-Type", "application/json")
+			_, _ = io.WriteString(w, wire.BuildError(m.ID, wire.CodeMethodNotFound, "no", ""))
+		default:
+			serveEcho(w, r, &m)
+		}
+	}))
+	defer strict.Close()
+	o := runIn(t, t.TempDir(), nil, "--mode=protocol", "--phase=realistic", "--runs=1", "--revision=2025-11-25", "--url", strict.URL)
+	o.wantClean(t)
+	if handshakes.Load() != 2 || strings.Contains(o.Stderr, "was lost") {
+		t.Errorf("%d handshakes\n%s", handshakes.Load(), o.Stderr)
+	}
+}
+
 func serveEcho(w http.ResponseWriter, r *http.Request, m *wire.Message) {
 	results := map[string]string{
 		"initialize": `{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"guarded","version":"1"}}`,
