@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/arguments"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
@@ -58,17 +59,22 @@ such input. It calls only tools that are marked read-only, unless --tool or --al
 	flags.StringVar(&f.saved, "case", "", "only run the finding that is saved in this `file` again")
 	flags.StringVar(&f.Corpus, "corpus", "", "save each finding in this `folder` (default: corpus in the state directory)")
 	flags.StringSliceVar(&f.Only, "tool", nil, "call only the tools that match this `glob`, even if not read-only (repeats)")
-	flags.StringSliceVar(&f.Skip, "skip-tool", nil, "never call the tools that match this `glob` (repeats)")
-	flags.BoolVar(&f.AllTools, "all-tools", false, "also call tools that are not marked read-only")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print what would be sent; the server gets only the handshake and list requests")
-	flags.BoolVar(&f.Sandbox, "sandbox", false, "let the server write only in the scratch folder, and use no TCP (Linux 6.7)")
-	flags.StringVar(&f.Scratch, "fs-root", "", "the scratch `folder`, in which generated paths lie (default: a temporary one)")
-	flags.StringSliceVar(&f.Ports, "allow-port", nil, "let a sandboxed server use this TCP `port` (repeats)")
-	flags.StringSliceVar(&f.allowHosts, "allow-host", nil, "a `host`, not this machine, that is yours to test")
+	f.addLimits(flags)
 	f.target.add(flags)
 	f.run.add(flags)
 	f.judge.add(flags)
 	return cmd
+}
+
+// addLimits adds the flags that say what may be called, and what the server may reach.
+func (f *fuzzFlags) addLimits(flags *pflag.FlagSet) {
+	flags.StringSliceVar(&f.Skip, "skip-tool", nil, "never call the tools that match this `glob` (repeats)")
+	flags.BoolVar(&f.AllTools, "all-tools", false, "also call tools that are not marked read-only")
+	flags.BoolVar(&f.Sandbox, "sandbox", false, "let the server write only in the scratch folder, and use no TCP (Linux 6.7)")
+	flags.StringVar(&f.Scratch, "fs-root", "", "the scratch `folder`, in which generated paths lie (default: a temporary one)")
+	flags.StringSliceVar(&f.Ports, "allow-port", nil, "let a sandboxed server use this TCP `port` (repeats)")
+	flags.StringSliceVar(&f.allowHosts, "allow-host", nil, "a `host`, not this machine, that is yours to test")
 }
 
 // check finds flags that make no sense, alone or together.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +18,8 @@ import (
 
 // ErrInterrupted is the error of a part that the user stopped.
 var ErrInterrupted = errors.New("it was interrupted")
+
+var unauthorized = regexp.MustCompile(`\b401\b`)
 
 // Outcome is what came of one part.
 type Outcome struct {
@@ -101,11 +104,13 @@ func (b *Basics) verdict(outcomes []Outcome, fails bool) (report.Verdict, string
 		return report.AuditIncomplete, ErrInterrupted.Error()
 	}
 	if i := slices.IndexFunc(outcomes, Outcome.CutShort); i >= 0 {
-		o := outcomes[i]
-		if fails && b.target.URL != "" && b.Newest != "" && o.broughtServerDown() {
-			return report.AuditFailed, "the server did not recover from " + o.Name
+		// Nobody restarts an HTTP server, so its crash or hang ends the audit, and is still its verdict.
+		cause := outcomes[i].cause()
+		wentDown := b.target.URL != "" && slices.ContainsFunc(outcomes[1:i+1], Outcome.stoppedServer)
+		if fails && wentDown && !unauthorized.MatchString(cause) {
+			return report.AuditFailed, cause
 		}
-		return report.AuditIncomplete, o.cause()
+		return report.AuditIncomplete, cause
 	}
 	gap := b.whyUnconvincing(outcomes)
 	switch {
@@ -117,7 +122,7 @@ func (b *Basics) verdict(outcomes []Outcome, fails bool) (report.Verdict, string
 	return report.AuditPassed, ""
 }
 
-func (o Outcome) broughtServerDown() bool {
+func (o Outcome) stoppedServer() bool {
 	return o.Report != nil && slices.ContainsFunc(o.Report.Findings, func(f wire.Finding) bool {
 		return f.Severity == wire.Error && stopsServer(f)
 	})
@@ -128,7 +133,12 @@ func (o Outcome) broughtServerDown() bool {
 func (b *Basics) whyUnconvincing(outcomes []Outcome) string {
 	called := slices.ContainsFunc(b.calls, func(c *call) bool { return c.succeeded })
 	switch {
-	case called, len(b.Tools) == 0, len(fuzzedWithSuccess(outcomes)) > 0:
+	case len(b.Tools) == 0:
+		return ""
+	case called, len(fuzzedWithSuccess(outcomes)) > 0:
+		if i := slices.IndexFunc(outcomes, func(o Outcome) bool { return o.Err != nil }); i >= 0 {
+			return outcomes[i].Name + ": " + outcomes[i].cause()
+		}
 		return ""
 	case len(b.calls) == 0:
 		return "no tool may be called, since none is marked read-only or chosen; allow some with --tool or --all-tools"
