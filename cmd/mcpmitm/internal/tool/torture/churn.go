@@ -37,8 +37,12 @@ func churn(t *probeRun) error {
 // They are deleted only when the probe is over.
 func (t *probeRun) abandonSessions(revision wire.Revision) error {
 	open := 0
-	for round := 0; t.hasRound(round); round++ {
+	for round, last := 0, false; !last; round++ {
 		openings := make([]*exchange, t.Concurrency)
+		last = !t.hasRound(round)
+		if last { // a whole burst can slip past a limit, which then shows only to the session after it
+			openings = openings[:1]
+		}
 		t.inParallel(len(openings), func(i int) {
 			s := &session{probeRun: t, revision: revision, once: true}
 			openings[i] = s.initialize()
@@ -46,8 +50,9 @@ func (t *probeRun) abandonSessions(revision wire.Revision) error {
 				s.post(driver.Initialized).finish()
 			}
 		})
+		tried := len(openings)
 		refusals := slices.DeleteFunc(openings, (*exchange).ok)
-		open += t.Concurrency - len(refusals)
+		open += tried - len(refusals)
 		if len(refusals) == 0 {
 			continue
 		}
