@@ -184,10 +184,12 @@ func (p *peer) sendsAnswer(m *message, r *request) {
 		p.judgeServing(m, r)
 		p.judgeCaching(m, r)
 		p.judgePage(m, r)
+		p.adviseOnResult(m, r)
 	}
 	if r.Note.method == "tools/list" {
 		listed := p.noteTools(m, r)
 		p.judgeTools(m, listed)
+		p.adviseOnTools(m, r, listed)
 	}
 	p.judgeResult(m, r)
 	if r.Note.method == "tools/call" {

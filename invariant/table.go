@@ -16,7 +16,7 @@ var table = []*Check{
 	cancelUnknown, cancelInitialize, cancelByServer, cancelIgnored, cancelMissing,
 
 	schemaMessage, schemaFormat, schemaMeta, toolInput, toolOutput,
-	badSchema, duplicateName, badName, badHeader, listFailed, noTools, neverListed, pagesUnread,
+	badSchema, duplicateName, badName, badHeader, listFailed, noTools, neverListed, unportable, pagesUnread,
 	paginationCycle, unknownCursor, missingHints, scopeChanged,
 
 	serverRequest, badResultType, inputForWrongMethod, emptyRound, undeclaredInput, stateChanged, sameID,

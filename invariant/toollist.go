@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/internal/jsonschema"
+	"github.com/mcpmitm/mcpmitm/internal/portability"
 	"github.com/mcpmitm/mcpmitm/internal/toolheader"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -24,11 +25,13 @@ type tool struct {
 	input, output     lazySchema
 	headers           []wire.HeaderSource
 	headerProblem     string
+	raw               string
+	portable          *portability.Tool // nil until it is examined
 }
 
 func readTool(raw string) *tool {
 	fields := members(nil).read(raw)
-	t := &tool{name: fields.text("name"), taskSupport: text(dig(fields.get("execution"), "taskSupport"))}
+	t := &tool{raw: raw, name: fields.text("name"), taskSupport: text(dig(fields.get("execution"), "taskSupport"))}
 	if input := fields.get("inputSchema"); isObject(input) {
 		t.input.raw = input
 		t.headerProblem = toolheader.Problem(input)
@@ -109,6 +112,10 @@ type toolList struct {
 	byName     map[string]listing
 	size       int
 	changedSeq int64 // of the latest list_changed
+
+	// Of the pages so far, for advice.
+	listed   int
+	examined []*portability.Tool
 }
 
 type listing struct {

@@ -13,6 +13,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/invariant"
 	"github.com/mcpmitm/mcpmitm/record"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 func checkCommand(a *app) *cobra.Command {
@@ -61,7 +62,8 @@ type checkFlags struct {
 	allow    []string
 	isolated bool
 	grace    time.Duration
-	damaged  bool // some line of a recording could not be read
+	watch    func(*wire.Event) // if set, it sees each event
+	damaged  bool              // some line of a recording could not be read
 }
 
 func (c *checkFlags) add(flags *pflag.FlagSet) {
@@ -114,6 +116,7 @@ func (c *checkFlags) check(in *record.Reader, path string) (*report.Report, erro
 		h.GraceMS = max(c.grace.Milliseconds(), 1)
 	}
 	recording := playback.New(in)
+	recording.OnEvent = c.watch
 	recording.OnDamage = func(err error) {
 		c.app.log.Error().Msg(err.Error())
 		c.damaged = true

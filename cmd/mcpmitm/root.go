@@ -27,6 +27,7 @@ var commands = []func(*app) *cobra.Command{
 
 	// Testing.
 	callCommand,
+	toolsCommand,
 	auditCommand,
 	auditClientCommand,
 	replayCommand,

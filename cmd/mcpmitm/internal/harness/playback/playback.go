@@ -18,7 +18,8 @@ const maxNamed = 5 // damaged lines that Damage names
 // Reader gives a recording's events, with the findings that they lead to.
 type Reader struct {
 	Header   wire.Header
-	OnDamage func(error) // if set, it is told of each damaged line as that is met
+	OnDamage func(error)       // if set, it is told of each damaged line as that is met
+	OnEvent  func(*wire.Event) // if set, it sees each event, and must not keep it
 
 	in      *record.Reader
 	checker *invariant.Checker // nil if the events are not judged
@@ -82,6 +83,9 @@ func (r *Reader) oneByOne(visit func(*wire.Event)) error {
 
 func (r *Reader) judge(e *wire.Event) []wire.Finding {
 	r.seq = e.Seq
+	if r.OnEvent != nil {
+		r.OnEvent(e)
+	}
 	if r.checker == nil {
 		return nil
 	}

@@ -140,8 +140,8 @@ func (r *Report) decode(text []byte) error {
 	return json.Unmarshal(text, r)
 }
 
-// Merge joins reports, such as those of shards, key by key: lists are joined, the counts of messages and
-// silenced findings added, objects merged, and flags kept true only if all are. Of other values the first is kept.
+// Merge joins reports, such as those of shards, key by key: lists are joined, the counts of messages,
+// silenced findings, bytes and tokens added, objects merged, and flags kept true only if all are. Of other values the first is kept.
 // The result is for writing, not for changing.
 func Merge(reports ...*Report) (*Report, error) {
 	if len(reports) == 1 {
@@ -206,7 +206,7 @@ func merge(key string, a, b any) any {
 	case bool:
 		return a && b != false
 	case json.Number:
-		if b, ok := b.(json.Number); ok && (key == "messages" || key == "silenced") {
+		if b, ok := b.(json.Number); ok && slices.Contains([]string{"messages", "silenced", "bytes", "tokens"}, key) {
 			x, _ := a.Int64()
 			y, _ := b.Int64()
 			return json.Number(strconv.FormatInt(x+y, 10))

@@ -34,6 +34,9 @@ type Report struct {
 	// Of call.
 	Calls Calls `json:"calls,omitempty"`
 
+	// Of tools.
+	Listing *Listing `json:"listing,omitempty"`
+
 	// Of verify and diff.
 	*Verification
 
@@ -141,6 +144,9 @@ func (r *Report) Sections() []Section {
 	}
 	if r.Calls != nil {
 		sections = append(sections, r.Calls.section())
+	}
+	if r.Listing != nil {
+		sections = append(sections, r.Listing.sections()...)
 	}
 	if r.Verification != nil {
 		sections = append(sections, r.comparisonSections()...)
