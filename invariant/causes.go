@@ -3,6 +3,8 @@ package invariant
 import (
 	"regexp"
 	"sync"
+
+	"github.com/mcpmitm/mcpmitm/internal/lostsession"
 )
 
 // textKind is a kind of text that may give away the cause of a failure. A row of causes may be for several.
@@ -235,10 +237,7 @@ var causes = []knownCause{
 		"it does not have the revision", ""},
 	{fromOtherRevision, `before initiali[sz]ation|during session initiali[sz]ation`,
 		"it has only revisions with a handshake", ""},
-	{fromLostSession, `(?:no valid|invalid|unknown|expired|no such|could not find) (?:or \w+ )?session|server not initialized`,
-		"it does not have the session", ""},
-	{fromLostSession, `session\b.{0,50}(?:not found|expired|terminated)|no transport found`,
-		"it does not have the session", ""},
+	{fromLostSession, lostsession.Pattern, "it does not have the session", ""},
 }
 
 // causePatterns has the pattern of each row of causes. They are compiled at the first failure, so a run that works never pays.

@@ -88,8 +88,8 @@ func (s *session) judgeLostInAnswer(m *message, r *request) bool {
 
 // judgeRenewal judges a refusal after which a bridge sent the message again.
 func (s *session) judgeRenewal(a *attempt) {
-	if a.status == http.StatusNotFound {
-		s.awaitNewSession(a, "status 404", renewal)
+	if a.status == http.StatusNotFound || diagnose(fromLostSession, a.said).means != "" {
+		s.awaitNewSession(a, fmt.Sprint("status ", a.status), renewal)
 	}
 }
 

@@ -216,12 +216,12 @@ func (b *bridge) uselessAfter(x *exchange) bool {
 }
 
 // expire ends the session because the far server has forgotten its own. A 404 tells the client to open a new one.
-func (b *bridge) expire() {
+func (b *bridge) expire(status int) {
 	s := b.session
 	if s.closing != "" {
 		return
 	}
-	b.p.notice(s, "the server no longer knows its session (HTTP 404), so the client's session is ended too")
+	b.p.notice(s, "the server no longer knows its session (HTTP %d), so the client's session is ended too", status)
 	for _, x := range s.exchanges {
 		if x.head == nil {
 			x.respondWithError(noSuchSession)

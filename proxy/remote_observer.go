@@ -107,7 +107,7 @@ func (r *remote) passOnSessionEnd(err error) bool {
 	if !refused || !bridged || !refusal.SessionEnded() {
 		return false
 	}
-	b.expire()
+	b.expire(refusal.Status)
 	return true
 }
 

@@ -75,7 +75,7 @@ func (c *Client) noteAnswers(p *Post, m *wire.Message) {
 		entry, _ := c.requests.Match(part.ID.Key(), "", stream)
 		if entry != nil && entry.Note.message.Method == "initialize" && part.Result != "" {
 			c.session.Revision = agreedRevision(part.Result)
-			c.handshake = handshake{initialize: entry.Note.message.Raw, revision: c.session.Revision}
+			c.handshake = handshake{initialize: entry.Note.message.Raw, revision: c.session.Revision, managed: entry.Note.Managed}
 		}
 		// Whatever its id, a response on a request's own stream is all the answer that the request will get.
 		if entry == nil && part.Kind == wire.Response && p != nil && len(p.open) == 1 {

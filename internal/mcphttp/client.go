@@ -35,7 +35,7 @@ type Config struct {
 	NameStream func() string // names each exchange; by default they are numbered
 	Observer   Observer
 	Secrets    *secret.Set // are masked where an error quotes the server
-	// RenewsSession has a Managed POST that is refused with 404 sent again in a new session.
+	// RenewsSession has a session that the server has forgotten replaced, and a Managed POST that it refused sent again.
 	RenewsSession bool
 }
 
@@ -79,6 +79,7 @@ type Client struct {
 	toolsExpire time.Time
 	outdated    map[string]string // the Observer's listings that led to a refusal, by tool
 	handshake   handshake
+	renewedAt   time.Time
 	asked       *sessions.Ledger[struct{}] // the server's open requests since the latest renewal; nil before the first
 	listener    *listener                  // nil unless the GET stream is being kept open
 	ending      bool                       // the session ends with its last answer

@@ -31,7 +31,8 @@ type RefusedError struct {
 	InSession  bool         // the request carried a session id, and nothing shows that the session lives
 	Answered   bool         // Body is the response to the request, and so was received like any other
 
-	secrets *secret.Set
+	forgotten bool // the session is known to have ended, whatever the status
+	secrets   *secret.Set
 }
 
 func (e *RefusedError) Error() string {
@@ -60,7 +61,9 @@ func (e *RefusedError) RPCError() gjson.Result {
 }
 
 // SessionEnded reports whether the server no longer knows the session.
-func (e *RefusedError) SessionEnded() bool { return e.Status == http.StatusNotFound && e.InSession }
+func (e *RefusedError) SessionEnded() bool {
+	return e.forgotten || e.Status == http.StatusNotFound && e.InSession
+}
 
 // RetryAfter returns the header of that name.
 func (e *RefusedError) RetryAfter() string { return e.Header.Get("Retry-After") }

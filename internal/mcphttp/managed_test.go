@@ -2,8 +2,10 @@ package mcphttp_test
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -166,4 +168,127 @@ func TestTheToolsAreKeptForAsLongAsTheServerAllows(t *testing.T) {
 			t.Errorf("with %s the tools were listed %d times, want %d", member, listings, want)
 		}
 	}
+}
+
+// forgetful is a server that refuses all but its current session in its own way.
+type forgetful struct {
+	status     int
+	words      string
+	session    string
+	handshakes int
+	calls      int
+	listening  *io.PipeWriter
+}
+
+func (f *forgetful) serve(r *http.Request, m wire.Message) *http.Response {
+	switch {
+	case m.Method == "initialize":
+		f.handshakes++
+		f.session = fmt.Sprint("session-", f.handshakes)
+		return reply(welcome, wire.SessionHeader, f.session)
+	case r.Header.Get(wire.SessionHeader) != f.session, m.Tool() == "has_own_sessions":
+		return respond(f.status, wire.BuildError(m.ID, wire.CodeServerError, f.words, ""))
+	case r.Method == http.MethodGet:
+		resp, w := openStream(r, "id: 1\ndata: "+changed+"\n\n")
+		f.listening = w
+		return resp
+	case m.Kind != wire.Request:
+		return respond(http.StatusAccepted, "")
+	case m.Method == "tools/call":
+		f.calls++
+	}
+	return reply(wire.BuildResult(m.ID, "{}"))
+}
+
+func (f *forgetful) restart() {
+	f.session = "none"
+	f.listening.Close()
+	time.Sleep(time.Minute)
+	synctest.Wait()
+}
+
+func callOf(tool string) string { return wire.BuildRequest("1", "tools/call", `{"name":"`+tool+`"}`) }
+
+func TestASessionIsRenewedOnlyIfTheRefusalIsPlain(t *testing.T) {
+	for _, c := range []struct {
+		status int
+		words  string
+		renews bool
+	}{
+		{400, "Bad Request: No valid session ID provided", true},
+		{400, "Bad Request: Server not initialized", true},
+		{401, "Unauthorized: Session not found", true},
+		{410, "session expired", true},
+		{400, "Bad Request", false},
+		{401, "the token has expired", false},
+		{500, "Session not found", false},
+	} {
+		f := &forgetful{status: c.status, words: c.words}
+		play(t, f.serve, func(r *rig) {
+			r.manage(initialize, callOf("has_own_sessions"))
+			if f.handshakes != 1 {
+				t.Errorf("%v: a session that lives was replaced", c)
+			}
+			f.session = "none"
+			r.manage(callOf("echo"))
+			if c.renews && (f.handshakes != 2 || f.calls != 1) || !c.renews && (f.handshakes != 1 || f.calls != 0) {
+				t.Errorf("%v: %d handshakes and %d calls", c, f.handshakes, f.calls)
+			}
+		})
+	}
+}
+
+func TestNotificationsResumeAfterARestartThoughTheClientIsSilent(t *testing.T) {
+	for _, status := range []int{http.StatusNotFound, http.StatusBadRequest} {
+		f := &forgetful{status: status, words: "No valid session ID provided"}
+		play(t, f.serve, func(r *rig) {
+			r.manage(initialize, initialized)
+			f.restart()
+			f.restart()
+			if got := strings.Count(strings.Join(r.told, ""), changed); got != 3 || f.handshakes != 3 || len(r.failures) > 0 {
+				t.Errorf("%d: %d notifications after %d handshakes; told %q", status, got, f.handshakes, r.told)
+			}
+		})
+	}
+}
+
+func TestARefusedStreamRenewsNoSessionThatLivesOrIsATools(t *testing.T) {
+	f := &forgetful{status: http.StatusNotFound}
+	play(t, f.serve, func(r *rig) {
+		r.say(initialize, initialized)
+		f.restart()
+		if f.handshakes != 1 {
+			t.Error("a client that is not managed got a new session")
+		}
+	})
+	f = &forgetful{}
+	play(t, func(r *http.Request, m wire.Message) *http.Response {
+		if r.Method == http.MethodGet && f.listening != nil {
+			return respond(http.StatusNotFound, "")
+		}
+		return f.serve(r, m)
+	}, func(r *rig) {
+		r.manage(initialize, initialized)
+		f.listening.Close()
+		r.manage()
+		if f.handshakes != 1 || !strings.Contains(r.told[len(r.told)-1], "no longer opens its GET stream") {
+			t.Errorf("%d handshakes, and told %q", f.handshakes, r.told)
+		}
+	})
+}
+
+func TestSessionsThatEndAtOnceAreRenewedAtIntervals(t *testing.T) {
+	f := &forgetful{status: http.StatusNotFound}
+	play(t, func(r *http.Request, m wire.Message) *http.Response {
+		if r.Method == http.MethodGet && f.session != "none" {
+			f.session = "none"
+			return stream("")
+		}
+		return f.serve(r, m)
+	}, func(r *rig) {
+		r.manage(initialize, initialized)
+		if f.handshakes < 3 || f.handshakes > 14 {
+			t.Errorf("%d handshakes in a minute", f.handshakes)
+		}
+	})
 }

@@ -9,9 +9,10 @@ import (
 
 // ownReply is what came of a message that the Client sent on its own account.
 type ownReply struct {
-	status int
-	header http.Header
-	result string // empty if there is none, for any reason
+	status    int
+	header    http.Header
+	result    string // empty if there is none, for any reason
+	forgotten bool   // see saysForgotten
 }
 
 // postOwn makes a request that carries m, which is no part of the MCP client's conversation. The Observer is told of the
@@ -28,7 +29,7 @@ func (c *Client) postOwn(req *http.Request, m *wire.Message) (ownReply, error) {
 	}
 	defer resp.Body.Close()
 	note(responseEvent(wire.EventBridgeResponse, resp, stream))
-	reply := ownReply{status: resp.StatusCode, header: resp.Header}
+	reply := ownReply{status: resp.StatusCode, header: resp.Header, forgotten: saysForgotten(resp)}
 	if m.Kind != wire.Request {
 		return reply, nil
 	}

@@ -91,24 +91,30 @@ func (c *Client) mend(p *Post, resp *http.Response) bool {
 	m := &p.message
 	mended := false
 	switch {
-	case resp.StatusCode == http.StatusNotFound && !c.isForgotten(p):
-		p.keepsSession = true
-	case resp.StatusCode == http.StatusNotFound && c.config.RenewsSession:
-		mended = c.renew(p.sessionID) && m.Kind != wire.Response && !c.isLeftOver(p)
+	case c.isForgotten(p, resp):
+		renewed := c.config.RenewsSession && c.renew(p.sessionID, resp.StatusCode)
+		mended = renewed && m.Kind != wire.Response && !c.isLeftOver(p)
+		p.lostSession = !renewed
 		p.keepsSession = mended && p.Faulted // a second 404 is the fault's
+	case resp.StatusCode == http.StatusNotFound:
+		p.keepsSession = true
 	case resp.StatusCode == http.StatusBadRequest && p.stateless && m.Method == "tools/call" && !p.Faulted:
 		mended = isHeaderMismatch(resp) && c.relistTools(p.ctx, m, resp.Request.Header)
 	}
 	return mended && (m.Kind != wire.Request || c.awaitsAnswers(p))
 }
 
-// isHeaderMismatch looks at the body of a refusal, and leaves it to be read again.
 func isHeaderMismatch(resp *http.Response) bool {
+	return gjson.Get(peekRefusal(resp), "error.code").Int() == wire.CodeHeaderMismatch
+}
+
+// peekRefusal returns the decoded body of a refusal, and leaves it to be read again.
+func peekRefusal(resp *http.Response) string {
 	body, _, _ := httpbody.ReadUpTo(resp.Body, -1, maxRefusal) // what could be read is all that there is to go by
 	resp.Body.Close()
 	resp.Body = io.NopCloser(strings.NewReader(body))
 	content, _ := httpbody.Content(body, false, -1, resp.Header, maxRefusal)
-	return gjson.Get(content, "error.code").Int() == wire.CodeHeaderMismatch
+	return content
 }
 
 func (c *Client) readAccepted(p *Post, resp *http.Response) {
@@ -166,7 +172,8 @@ func (c *Client) readRefusal(p *Post, resp *http.Response) {
 	content, _ := httpbody.Content(body, false, -1, resp.Header, maxRefusal) // the status says enough without it
 	refusal := &RefusedError{
 		Status: resp.StatusCode, StatusText: resp.Status, Header: resp.Header, Body: wire.Parse(content),
-		InSession: resp.Request.Header.Get(wire.SessionHeader) != "" && !p.keepsSession, secrets: c.config.Secrets,
+		InSession: resp.Request.Header.Get(wire.SessionHeader) != "" && !p.keepsSession,
+		forgotten: p.lostSession, secrets: c.config.Secrets,
 	}
 	if refusal.RPCError().Exists() {
 		refusal.Answered = c.awaitsOnly(p, refusal.Body.ID)

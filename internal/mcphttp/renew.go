@@ -21,11 +21,12 @@ type handshake struct {
 	initialize  string
 	revision    wire.Revision // that the server answered with
 	initialized string        // empty until the server has accepted it
+	managed     bool          // its POST was Managed
 }
 
-// renew replaces a session that the server has forgotten, and reports whether there is a new one. Of the POSTs that are refused
-// together, the first does the work.
-func (c *Client) renew(forgotten string) bool {
+// renew replaces a session that the server has refused with a status, and reports whether there is a new one. Of the requests
+// that are refused together, the first does the work.
+func (c *Client) renew(forgotten string, status int) bool {
 	c.renewal <- struct{}{}
 	defer func() { <-c.renewal }()
 	c.mu.Lock()
@@ -43,15 +44,17 @@ func (c *Client) renew(forgotten string) bool {
 		c.lost, c.ending = true, true
 		c.mu.Unlock()
 	}
+	cause := fmt.Sprintf("the server no longer knows the session (HTTP %d)", status)
 	if err != nil {
-		c.notice("the server no longer knows the session (HTTP 404), and a new one could not be opened: " + err.Error())
+		c.notice(cause + ", and a new one could not be opened: " + err.Error())
 		return false
 	}
 	c.stopListening()
-	c.notice("the server no longer knows the session (HTTP 404), so the bridge has opened a new one with the client's " +
+	c.notice(cause + ", so the bridge has opened a new one with the client's " +
 		"handshake, and sends again what was refused; the old session's state, such as subscriptions, is lost")
 	c.mu.Lock()
 	c.session.ID, c.asked = id, &sessions.Ledger[struct{}]{}
+	c.renewedAt = time.Now()
 	c.mu.Unlock()
 	c.config.Observer.Opened(id)
 	if h.initialized != "" {
@@ -96,22 +99,6 @@ func (c *Client) postIn(ctx context.Context, session Session, raw string) (ownRe
 	session.SetHeaders(req.Header, http.MethodPost)
 	m := wire.Parse(raw)
 	return c.postOwn(req, &m)
-}
-
-// isForgotten reports whether a POST got 404 because the server no longer knows its session. If a fault changed the POST, that
-// may be the cause instead, and a ping tells which.
-func (c *Client) isForgotten(p *Post) bool {
-	c.mu.Lock()
-	session := Session{ID: p.sessionID, Revision: c.handshake.revision}
-	c.mu.Unlock()
-	if session.ID == "" || !p.Faulted {
-		return session.ID != ""
-	}
-	ctx, cancel := context.WithTimeout(p.ctx, renewalWait)
-	defer cancel()
-	id := wire.ID(wire.Quote("mcpmitm-ping-" + p.Stream))
-	reply, err := c.postIn(ctx, session, wire.BuildRequest(id, "ping", "{}"))
-	return err == nil && reply.status == http.StatusNotFound
 }
 
 // inCurrentSession reports whether a POST was made in the session that the client still has. It needs the lock.

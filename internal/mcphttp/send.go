@@ -34,7 +34,9 @@ type Post struct {
 	ctx       context.Context
 	cancel    context.CancelFunc
 
-	keepsSession bool // a 404 does not mean that its session has ended; used only by the goroutine that makes the POST
+	// Used only by the goroutine that makes the POST.
+	keepsSession bool // a 404 does not mean that its session has ended
+	lostSession  bool // it was refused because its session has ended, and there is no new one
 
 	// POSTs run side by side, so each holds the next back until it can no longer be overtaken.
 	sentAt   time.Time

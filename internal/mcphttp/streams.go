@@ -169,8 +169,12 @@ func (c *Client) keepListening(ctx context.Context, answered func()) {
 			return
 		case refused && at.id != "":
 			at.id = "" // it cannot be resumed, but may begin anew
+			failures = 0
 		case refused:
-			c.notice("the server no longer opens its GET stream, so what it would send there is missed")
+			mended := c.mendListening(ctx, stream)
+			if !mended {
+				c.notice("the server no longer opens its GET stream, so what it would send there is missed")
+			}
 			return
 		}
 		if !pause.For(at.retry<<min(failures, maxDoublings), ctx.Done()) {
