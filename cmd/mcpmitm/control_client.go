@@ -48,15 +48,12 @@ where ctl finds it. Changes are events in the proxy's recording.`,
 	return cmd
 }
 
-func (c *ctlFlags) find(cmd *cobra.Command, to string) ([]*control.Client, error) {
+// prepare checks the flags, and returns the state directory.
+func (c *ctlFlags) prepare() (string, error) {
 	if c.format != "text" && c.format != "json" {
-		return nil, flagerr.Errorf("format", "unknown --format %q; use text or json", c.format)
+		return "", flagerr.Errorf("format", "unknown --format %q; use text or json", c.format)
 	}
-	dir, err := stateDir()
-	if err != nil {
-		return nil, err
-	}
-	return control.FindFor(cmd.Context(), dir, to)
+	return stateDir()
 }
 
 // steer completes a subcommand that acts on one proxy.
@@ -69,11 +66,11 @@ func (c *ctlFlags) steer(cmd *cobra.Command, run func(*control.Client, []string)
 		return nil
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		clients, err := c.find(cmd, c.to)
+		dir, err := c.prepare()
 		if err != nil {
 			return err
 		}
-		client, err := control.Choose(clients, c.to)
+		client, err := control.Choose(cmd.Context(), dir, c.to)
 		if err != nil {
 			return err
 		}
@@ -115,7 +112,11 @@ func (c *ctlFlags) ls() *cobra.Command {
 	return &cobra.Command{
 		Use: "ls", Short: "List the running proxies", Example: "  mcpmitm ctl ls --format json", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			clients, err := c.find(cmd, "")
+			dir, err := c.prepare()
+			if err != nil {
+				return err
+			}
+			clients, err := control.Find(cmd.Context(), dir)
 			if err != nil {
 				return err
 			}

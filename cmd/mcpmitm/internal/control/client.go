@@ -38,19 +38,22 @@ type Client struct {
 }
 
 // Find returns a client for each proxy that answers, oldest first, and removes the sockets of dead ones.
-func Find(ctx context.Context, stateDir string) ([]*Client, error) { return FindFor(ctx, stateDir, "") }
+func Find(ctx context.Context, stateDir string) ([]*Client, error) {
+	clients, _, err := find(ctx, stateDir, "")
+	return clients, err
+}
 
-// FindFor is Find for a caller that will Choose by to. If that is the process id of a proxy, no other is asked.
-func FindFor(ctx context.Context, stateDir, to string) ([]*Client, error) {
+// find also returns the sockets at which a proxy kept silent. If to is the process id of a proxy, no other is asked.
+func find(ctx context.Context, stateDir, to string) (clients []*Client, silent []string, err error) {
 	sockets, err := liveSockets(stateDir)
 	if err != nil {
-		return nil, fmt.Errorf("cannot look for running proxies: %w", err)
+		return nil, nil, fmt.Errorf("cannot look for running proxies: %w", err)
 	}
 	isOther := func(socket string) bool { return !strings.HasPrefix(filepath.Base(socket), to+"-") }
 	if named := slices.DeleteFunc(slices.Clone(sockets), isOther); len(named) > 0 {
 		sockets = named
 	}
-	clients := make([]*Client, len(sockets))
+	clients, silent = make([]*Client, len(sockets)), make([]string, len(sockets))
 	var asking sync.WaitGroup
 	for i, socket := range sockets {
 		asking.Go(func() {
@@ -59,41 +62,72 @@ func FindFor(ctx context.Context, stateDir, to string) ([]*Client, error) {
 			c := &Client{Socket: socket}
 			if err := c.call(ctx, http.MethodGet, "/info", "", &c.Info); err == nil {
 				clients[i] = c
+			} else if ctx.Err() != nil {
+				silent[i] = socket
 			}
 		})
 	}
 	asking.Wait()
 	clients = slices.DeleteFunc(clients, func(c *Client) bool { return c == nil })
 	slices.SortFunc(clients, func(a, b *Client) int { return cmp.Or(a.Started.Compare(b.Started), a.PID-b.PID) })
-	return clients, nil
+	return clients, slices.DeleteFunc(silent, func(socket string) bool { return socket == "" }), nil
 }
 
-// patienceFor says how long to wait for the proxy whose process id begins the name of a socket.
-func patienceFor(ctx context.Context, socket string) time.Duration {
+// pidOf returns the process id that begins the name of a socket.
+func pidOf(socket string) int32 {
 	prefix, _, _ := strings.Cut(filepath.Base(socket), "-")
 	pid, _ := strconv.ParseInt(prefix, 10, 32)
-	status, _ := (&process.Process{Pid: int32(pid)}).StatusWithContext(ctx) // none, if the system does not say
-	if slices.Contains(status, process.Stop) {
+	return int32(pid)
+}
+
+func isSuspended(ctx context.Context, socket string) bool {
+	status, _ := (&process.Process{Pid: pidOf(socket)}).StatusWithContext(ctx) // none, if the system does not say
+	return slices.Contains(status, process.Stop)
+}
+
+func patienceFor(ctx context.Context, socket string) time.Duration {
+	if isSuspended(ctx, socket) {
 		return stoppedTimeout
 	}
 	return findTimeout
 }
 
 // Choose picks the proxy that has a name or a process id, or with "" the only one.
-func Choose(clients []*Client, to string) (*Client, error) {
-	if len(clients) == 0 {
-		return nil, errors.New("no proxy is running; if one is, run ctl as its user and with its MCPMITM_DIR")
+func Choose(ctx context.Context, stateDir, to string) (*Client, error) {
+	clients, silent, err := find(ctx, stateDir, to)
+	if err != nil {
+		return nil, err
 	}
 	chosen := slices.DeleteFunc(slices.Clone(clients), func(c *Client) bool {
 		return to != "" && c.Name != to && strconv.Itoa(c.PID) != to
 	})
-	switch len(chosen) {
-	case 0:
+	switch {
+	case len(chosen) == 0 && len(silent) > 0:
+		return nil, silenceError(ctx, silent, to)
+	case len(clients) == 0:
+		return nil, errors.New("no proxy is running; if one is, run ctl as its user and with its MCPMITM_DIR")
+	case len(chosen) == 0:
 		return nil, flagerr.Errorf("to", "no proxy is called %q; give --to one of %s", to, describe(clients))
-	case 1:
+	case len(chosen) == 1:
 		return chosen[0], nil
 	}
 	return nil, fmt.Errorf("%d proxies are running; give --to the name or pid of one: %s", len(chosen), describe(chosen))
+}
+
+// silenceError names the proxies that did not answer by their process ids, since only they know their names.
+func silenceError(ctx context.Context, sockets []string, to string) error {
+	var states []string
+	for _, socket := range sockets {
+		state := fmt.Sprintf("the proxy with pid %d did not answer in %v", pidOf(socket), findTimeout)
+		if isSuspended(ctx, socket) {
+			state = fmt.Sprintf("the proxy with pid %d is suspended, and fg or kill -CONT %[1]d resumes it", pidOf(socket))
+		}
+		states = append(states, state)
+	}
+	if to != "" && to != fmt.Sprint(pidOf(sockets[0])) {
+		states = slices.Insert(states, 0, fmt.Sprintf("no proxy that answers is called %q", to))
+	}
+	return errors.New(strings.Join(states, "; "))
 }
 
 func describe(clients []*Client) string {

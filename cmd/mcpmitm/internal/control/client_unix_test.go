@@ -4,12 +4,15 @@ package control
 
 import (
 	"fmt"
+	"net"
 	"os/exec"
+	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 )
 
-func TestASuspendedProxyIsNotWaitedFor(t *testing.T) {
+func TestASuspendedProxyIsNamedAndNotWaitedFor(t *testing.T) {
 	cmd := exec.Command("sleep", "600")
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
@@ -30,5 +33,20 @@ func TestASuspendedProxyIsNotWaitedFor(t *testing.T) {
 	}
 	if got := patienceFor(t.Context(), socket); got != stoppedTimeout {
 		t.Errorf("a suspended proxy is given %v", got)
+	}
+
+	stateDir := serving(t)
+	silent, err := withShortPath(filepath.Join(socketDir(stateDir), filepath.Base(socket)), func(short string) (net.Listener, error) {
+		return net.Listen("unix", short)
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer silent.Close()
+	for _, to := range []string{fmt.Sprint(cmd.Process.Pid), "files"} {
+		_, err := Choose(t.Context(), stateDir, to)
+		if want := fmt.Sprintf("pid %d is suspended", cmd.Process.Pid); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("--to %s: %v", to, err)
+		}
 	}
 }
