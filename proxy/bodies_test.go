@@ -168,3 +168,32 @@ func TestWhyAConnectionFailedIsRecorded(t *testing.T) {
 		}
 	}
 }
+
+func TestABodyThatBreaksOffInASecretDoesNotShowIt(t *testing.T) {
+	const token = "QZmadeUpToken0001madeUpToken0002madeUpToken0003"
+	bodies := map[string]string{
+		"/broken": "refused " + token[:len(token)-1],
+		"/long":   strings.Repeat("x", httpbody.MaxSample-4) + token,
+		"/wide":   "\xff\xfe" + strings.Join(strings.Split(token, ""), "\x00") + "\x00",
+	}
+	r, front, _ := reverse(t, proxy.Options{}, func(w http.ResponseWriter, r *http.Request) {
+		flushed(w, bodies[r.URL.Path])
+		if r.URL.Path == "/broken" {
+			panic(http.ErrAbortHandler)
+		}
+	})
+	for path, want := range bodies {
+		resp := send(t, "GET", front+path, "", "Accept", "*/*", "Authorization", "Bearer "+token)
+		expect(t, resp.Body, want)
+		_, _ = io.Copy(io.Discard, resp.Body) // one of them breaks off
+	}
+	got := r.seen(wire.EventHTTPBody)
+	if len(got) != len(bodies) {
+		t.Fatalf("%d bodies", len(got))
+	}
+	for _, e := range got {
+		if strings.Contains(e.Text, "Q") {
+			t.Errorf("recorded %q", strings.TrimLeft(e.Text, "x"))
+		}
+	}
+}

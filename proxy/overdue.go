@@ -62,7 +62,7 @@ func (p *Proxy) noticeOverdue() {
 }
 
 func (p *Proxy) noticeWaiting(s *session, call *sessions.Call, now time.Time) {
-	what := human.Printable(human.Clip(strings.TrimSpace(call.Method+" "+call.Tool), 200))
+	what := human.Printable(p.opts.Secrets.Clip(strings.TrimSpace(call.Method+" "+call.Tool), 200))
 	remark := ""
 	if p.holdsFor(s) {
 		remark = "; a fault is holding a message of this session"
@@ -70,5 +70,5 @@ func (p *Proxy) noticeWaiting(s *session, call *sessions.Call, now time.Time) {
 		remark = "; the server has sent nothing yet, so it may still be starting"
 	}
 	p.notice(s, "request %s (%s) has waited %s for the %s's answer%s",
-		human.Printable(human.Clip(string(call.ID), 100)), what, human.Seconds(now.Sub(call.Time)), call.From.Other(), remark)
+		human.Printable(p.opts.Secrets.Clip(string(call.ID), 100)), what, human.Seconds(now.Sub(call.Time)), call.From.Other(), remark)
 }

@@ -11,7 +11,9 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/tour"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/proxy"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 func takeTour(cmd *cobra.Command, _ []string) error {
@@ -78,7 +80,7 @@ func addThrough(cmd *cobra.Command, a *app, kind tour.Kind, target proxy.Target,
 	}
 	ctx, stop := interruptible(cmd.Context())
 	defer stop()
-	outcome, err := tour.Add(ctx, kind, conn, patience)
+	outcome, err := tour.Add(ctx, kind, maskedConn{conn, a.secrets}, patience)
 	if err != nil {
 		a.log.Error().Msg(err.Error())
 		return exitFindings
@@ -93,4 +95,15 @@ func addThrough(cmd *cobra.Command, a *app, kind tour.Kind, target proxy.Target,
 		a.log.Info().Msg("discarded " + human.Count(outcome.Strays, "stray"))
 	}
 	return err
+}
+
+// maskedConn keeps secrets from a client that quotes only the start of an answer, in which they could not be found.
+type maskedConn struct {
+	proxy.Conn
+	secrets *secret.Set
+}
+
+func (c maskedConn) Read() ([]byte, error) {
+	raw, err := c.Conn.Read()
+	return []byte(c.secrets.MaskMessage(wire.Parse(string(raw))).Raw), err
 }

@@ -40,7 +40,7 @@ its method and parameters. One that was never recorded gets an error that shows 
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			options.Log = a.log
+			options.Log, options.Secrets = a.log, a.secrets
 			server, err := loadRecording(a, args[0], replay.Load, options)
 			if err != nil {
 				return err

@@ -344,3 +344,9 @@ func TestWrapAndUnwrapShowNoSecret(t *testing.T) {
 		t.Errorf("the file became %s", after)
 	}
 }
+
+func TestTheDemoClientMasksBeforeItClips(t *testing.T) {
+	r := newSecretRun(t)
+	r.env = append(r.env, "MCPMITM_BEARER="+plantedToken, "SERVICE_API_KEY="+plantedToken)
+	r.masked(r.run("demo", "client", "--url", quotingServer(t, 158)), "RED…")
+}

@@ -46,13 +46,17 @@ func (s *Sample) Event(from wire.Side, stream string, whole bool) *wire.Event {
 		return nil
 	}
 	text, complete := s.text()
-	return &wire.Event{
-		Type: wire.EventHTTPBody, From: from, Stream: stream, Text: text, Size: s.size, Unterminated: !whole || !complete,
+	cut := !whole || !complete
+	if len(text) > MaxSample {
+		text = human.Clip(text, MaxSample)
+	} else if cut && text != "" {
+		text += human.Ellipsis // by which the start of a secret is known, also where the text is quoted without this event
 	}
+	return &wire.Event{Type: wire.EventHTTPBody, From: from, Stream: stream, Text: text, Size: s.size, Unterminated: cut}
 }
 
-// text returns as much of the content as can be decoded and may be kept, and whether that is all of it. A multipart form has
-// none, because nothing would find the passwords in it.
+// text returns as much of the content as can be decoded up to a byte beyond the limit, and whether that is all of it. A
+// multipart form or a text in UTF-16 has none, because nothing would find the passwords in it.
 func (s *Sample) text() (text string, complete bool) {
 	r, err := Decode(bytes.NewReader(s.start), s.coding)
 	if err != nil {
@@ -60,8 +64,9 @@ func (s *Sample) text() (text string, complete bool) {
 	}
 	defer r.Close()
 	content, err := io.ReadAll(io.LimitReader(r, MaxSample+1))
-	if s.multipart || !strings.HasPrefix(http.DetectContentType(content), "text/") {
+	kind := http.DetectContentType(content)
+	if s.multipart || !strings.HasPrefix(kind, "text/") || strings.Contains(kind, "utf-16") {
 		return "", false
 	}
-	return human.Clip(string(content), MaxSample), err == nil && len(content) <= MaxSample
+	return string(content), err == nil && len(content) <= MaxSample
 }

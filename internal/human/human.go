@@ -28,6 +28,9 @@ func Printable(s string) string {
 	return b.String()
 }
 
+// Ellipsis is what Clip leaves at a cut.
+const Ellipsis = "…"
+
 // Clip returns a copy of s that is cut, between characters and with an ellipsis, after at most n bytes.
 func Clip(s string, n int) string {
 	if len(s) <= n {
@@ -36,7 +39,7 @@ func Clip(s string, n int) string {
 	for n > 0 && !utf8.RuneStart(s[n]) {
 		n--
 	}
-	return s[:n] + "…"
+	return s[:n] + Ellipsis
 }
 
 // Count returns "1 error" or "2 errors".

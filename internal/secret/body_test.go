@@ -2,6 +2,7 @@ package secret
 
 import (
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -49,5 +50,43 @@ func TestAPathRuleLetsNoCutMessageThrough(t *testing.T) {
 	e := r.Event(&wire.Event{Type: wire.EventHTTPBody, Text: `{"params":{"arguments":{"pin":"4711","note":"cut sh`})
 	if e.Text != hidden {
 		t.Errorf("got %s", e.Text)
+	}
+}
+
+func TestNoByteOfASecretShowsAtTheCutOfABody(t *testing.T) {
+	const given, issued = "QZ7/made up+secret&0001", "ghp_madeUp0001madeUp0002madeUp0003"
+	secrets := NewSet()
+	secrets.Add(given)
+	m := secrets.NewMasker()
+	for n := 1; n <= len(given); n++ {
+		if got := maskedBody(m, "<p>refused"+given[:n]+"…"); strings.Contains(got, "Q") || !strings.HasSuffix(got, "…") {
+			t.Errorf("after %d bytes: %s", n, got)
+		}
+	}
+	for n := 12; n <= len(issued); n++ {
+		if got := maskedBody(m, "<p>refused "+issued[:n]+"…"); strings.Contains(got, "made") {
+			t.Errorf("after %d bytes: %s", n, got)
+		}
+	}
+	if got := maskedBody(m, "<p>QZ7/made up+secret&amp;0001</p>"); plain(got) != "<p>█</p>" {
+		t.Errorf("in a page: %s", got)
+	}
+	if got := maskedBody(m, "<p>the gateway timed ou…"); got != "<p>the gateway timed ou…" {
+		t.Errorf("plain words: %s", got)
+	}
+}
+
+func TestSecretsAreFoundInMarkupAndBelowTheirNames(t *testing.T) {
+	for _, shape := range []string{
+		`<OAuth><token_type>bearer</token_type><access_token>█</access_token></OAuth>`,
+		`<form><input name="code" type="hidden" value="█"/><input name="state" value="state-0001"></form><code>npm-0001</code>`,
+		`{"tokens":["█"],"credentials":{"value":"█","issuer":"issuer-0001"},"scopes":["scope-0001"]}`,
+	} {
+		if got := plain(maskedBody(NewMasker(), strings.ReplaceAll(shape, "█", "madeUp0001"))); got != shape {
+			t.Errorf("got  %s\nwant %s", got, shape)
+		}
+	}
+	if got := maskedBody(NewMasker(), `{"next":"http:\/\/h\/cb?state=s\u0026code=madeUp0001"}`); strings.Contains(got, "madeUp") {
+		t.Errorf("got %s", got)
 	}
 }

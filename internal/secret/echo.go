@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
 const (
@@ -11,7 +13,6 @@ const (
 	tailSize  = 8      // how much of a secret's end is indexed
 	headSize  = 6      // how much of a clipped secret must be left for it to be recognised
 	maxEchoes = 20_000 // how many are remembered beside the kept ones; credentials in use are learnt again with each request
-	ellipsis  = "…"    // what human.Clip leaves at a cut
 )
 
 // echoes finds the places where a text repeats a known secret, at a cost that does not grow with the number of secrets.
@@ -152,10 +153,10 @@ func (e *echoes) mask(text string, weakToo bool, replace replacer) string {
 
 // maskClipped hides the start of a known secret wherever an ellipsis stands for its end.
 func (e *echoes) maskClipped(text string) string {
-	if e.known == nil || !strings.Contains(text, ellipsis) {
+	if e.known == nil || !strings.Contains(text, human.Ellipsis) {
 		return text
 	}
-	pieces := strings.Split(text, ellipsis)
+	pieces := strings.Split(text, human.Ellipsis)
 	for i, piece := range pieces[:len(pieces)-1] {
 		for start := max(len(piece)-maxEchoSize, 0); start+headSize <= len(piece); start++ {
 			rest := piece[start:]
@@ -165,5 +166,18 @@ func (e *echoes) maskClipped(text string) string {
 			}
 		}
 	}
-	return strings.Join(pieces, ellipsis)
+	return strings.Join(pieces, human.Ellipsis)
+}
+
+// trimHead drops the end of a text if that could begin a known secret, and is too short for maskClipped to be sure.
+func (e *echoes) trimHead(text string) string {
+	longest := 0
+	for secret := range e.known {
+		for n := min(len(secret), headSize) - 1; n > longest; n-- {
+			if strings.HasSuffix(text, secret[:n]) {
+				longest = n
+			}
+		}
+	}
+	return text[:len(text)-longest]
 }

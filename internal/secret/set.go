@@ -2,6 +2,7 @@ package secret
 
 import (
 	"encoding/json"
+	"html"
 	"net/http"
 	"net/url"
 	"slices"
@@ -17,7 +18,7 @@ import (
 type Set struct {
 	salt salt
 
-	mu      sync.Mutex
+	mu      sync.RWMutex // so that searching a large message holds up nobody else who searches
 	echoes  echoes
 	headers []string // the names of those that the user has the proxy send
 }
@@ -124,20 +125,20 @@ func spellings(secret string) []string {
 	htmlSafe, _ := json.Marshal(plain) // a string always encodes
 	return []string{
 		secret, plain, quoted[1 : len(quoted)-1], string(htmlSafe[1 : len(htmlSafe)-1]),
-		url.QueryEscape(plain), strings.ReplaceAll(plain, "/", `\/`),
+		url.QueryEscape(plain), strings.ReplaceAll(plain, "/", `\/`), html.EscapeString(plain),
 	}
 }
 
 func (s *Set) replace(text string, replace replacer) string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.mu.RLock()
+	defer s.mu.RUnlock()
 	return s.echoes.mask(text, true, replace)
 }
 
 // replaceInProse also finds the start of a secret whose end has been clipped off.
 func (s *Set) replaceInProse(text string, replace replacer) string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.mu.RLock()
+	defer s.mu.RUnlock()
 	return s.echoes.maskClipped(s.echoes.mask(text, true, replace))
 }
 

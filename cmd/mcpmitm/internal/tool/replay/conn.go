@@ -7,7 +7,6 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/jsondiff"
-	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -130,11 +129,11 @@ func (c *Conn) receive(m *wire.Message, b *batch) {
 			c.start(c.take(e), m, nil)
 		}
 	case wire.Invalid, wire.Unread:
-		text := "the client sent something that is not JSON: " + human.Clip(m.Raw, 100)
+		text := "the client sent something that is not JSON: " + c.server.options.Secrets.Clip(m.Raw, 100)
 		c.miss("", nil, failure{code: wire.CodeParseError, text: text})
 	default:
 		b.expect()
-		text := "the client sent something that is not JSON-RPC: " + human.Clip(m.Raw, 100)
+		text := "the client sent something that is not JSON-RPC: " + c.server.options.Secrets.Clip(m.Raw, 100)
 		c.miss(m.ID, b, failure{code: wire.CodeInvalidRequest, text: text})
 	}
 }
@@ -161,7 +160,7 @@ func (c *Conn) request(m *wire.Message, b *batch) {
 	case m.Method == "ping" && k.revision == "":
 		c.reply(b, wire.BuildResult(m.ID, "{}"))
 	default:
-		c.miss(m.ID, b, s.index.explain(k))
+		c.miss(m.ID, b, s.index.explain(k, s.options.Secrets))
 	}
 }
 

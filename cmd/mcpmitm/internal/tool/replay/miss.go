@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/jsondiff"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -30,18 +31,19 @@ func (f failure) response(id wire.ID) string {
 }
 
 // explain says how a request that was never recorded differs from the nearest one that was.
-func (x *index) explain(k key) failure {
+func (x *index) explain(k key, secrets *secret.Set) failure {
 	e := x.nearest(k)
 	if e == nil {
 		methods := slices.Sorted(maps.Keys(x.byMethod))
 		return failure{code: wire.CodeMethodNotFound, text: fmt.Sprintf("no %s request was recorded; the recording has %s",
-			human.Clip(k.method, 100), human.Clip(cmp.Or(strings.Join(methods, ", "), "none at all"), 300))}
+			secrets.Clip(k.method, 100), human.Clip(cmp.Or(strings.Join(methods, ", "), "none at all"), 300))}
 	}
 	differences := e.differences(k)
 	var words, items []string
 	for i, d := range differences[:min(len(differences), 20)] {
 		if i < 3 {
-			words = append(words, fmt.Sprintf("%s (recorded %s, got %s)", d.Path, jsondiff.Brief(d.Old), jsondiff.Brief(d.New)))
+			recorded, got := jsondiff.Brief(secrets.Mask(d.Old)), jsondiff.Brief(secrets.Mask(d.New))
+			words = append(words, fmt.Sprintf("%s (recorded %s, got %s)", d.Path, recorded, got))
 		}
 		items = append(items, fmt.Sprintf(`{"path":%s,"recorded":%s,"got":%s}`,
 			wire.Quote(d.Path), cmp.Or(d.Old, "null"), cmp.Or(d.New, "null")))
@@ -54,7 +56,7 @@ func (x *index) explain(k key) failure {
 		code: wire.CodeInvalidParams,
 		text: fmt.Sprintf("this %s was never recorded. The nearest is seq %d, %s, which differs at %s. "+
 			"Record again, or use --ignore PATH for a value that may vary",
-			k.method, seq, human.Clip(e.params, 150), strings.Join(words, ", ")),
+			k.method, seq, secrets.Clip(e.params, 150), strings.Join(words, ", ")),
 		data: []string{
 			fmt.Sprintf(`"nearest":{"seq":%d,"method":%s,"params":%s}`, seq, wire.Quote(k.method), e.params),
 			`"differences":[` + strings.Join(items, ",") + "]",

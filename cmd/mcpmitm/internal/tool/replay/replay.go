@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/jsondiff"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -21,6 +22,7 @@ type Options struct {
 	Speed       float64  // 1 keeps the recorded timing, 2 halves it, and 0 does not wait
 	AsDelivered bool     // replay what the client got, faults included
 	Log         zerolog.Logger
+	Secrets     *secret.Set // are masked where an error quotes the start of a message
 }
 
 // Server serves any number of clients at once, each from the start of the recording.

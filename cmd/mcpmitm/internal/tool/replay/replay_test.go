@@ -12,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/replay"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
 	"github.com/mcpmitm/mcpmitm/record"
 )
@@ -435,4 +436,16 @@ func BenchmarkLoad100kCalls(b *testing.B) {
 	for b.Loop() {
 		load(b, text, replay.Options{})
 	}
+}
+
+func TestAMissMasksBeforeItClips(t *testing.T) {
+	const token = "madeUp0001madeUp0002"
+	secrets := secret.NewSet()
+	secrets.Add(token)
+	recorded := testkit.Recording(`> {"id":1,"method":"a","params":{"k":"x"}}` + "\n" + `< {"id":1,"result":1}`)
+	synctest.Test(t, func(t *testing.T) {
+		call := `> {"id":1,"method":"a","params":{"k":"` + strings.Repeat(".", 196) + token + `"}}`
+		notJSON := "> " + strings.Repeat(".", 97) + token
+		converse(t, load(t, recorded, replay.Options{Secrets: secrets}), call+"\n~ .RED…\n"+notJSON+"\n~ .RED…")
+	})
 }
