@@ -63,6 +63,8 @@ type behaviour struct {
 	// exchange is shown each HTTP request that carries no message, with a packet that stands for it. It returns true if it
 	// dealt with it.
 	exchange func(s *faultState, x Exchange, p Packet) bool
+	// onlyPaces is set if the fault changes only how a message is written, and so has no use for deferred padding.
+	onlyPaces bool
 	// keepsTimers is set if what is held for a time waits it out even when its sender has gone.
 	keepsTimers bool
 	// usesOtherStreams is set if the fault may use the stream of a request that it does not match.

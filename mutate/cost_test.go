@@ -152,3 +152,15 @@ func TestDeferredPaddingWaitsForTheCaller(t *testing.T) {
 	b.want(b.call(4))
 	wantPadded(b.wait(time.Second), false, 4) // a later fault gets it whole
 }
+
+func TestPaddingStaysDeferredWhenAMessageIsPaced(t *testing.T) {
+	const pad = "oversize size=1MiB"
+	for _, specs := range [][]string{{"throttle", pad}, {pad, "throttle"}, {"respell as=split", pad}} {
+		b := newBench(t, specs...)
+		b.DeferPadding(func() int { return 0 })
+		got := deliveries(b.call(1))
+		if len(got) != 1 || len(got[0].Faults) != 2 || len(got[0].Message.Raw) > 1000 || len(got[0].Whole().Message.Raw) != 1<<20 {
+			t.Errorf("%q: the padding was made in the step, or not at all", specs)
+		}
+	}
+}

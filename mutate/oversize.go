@@ -60,10 +60,9 @@ func (e *Engine) paddingIsBehind() bool {
 }
 
 func passPadded(s *faultState, p Packet) {
-	size, style := int(s.number("size")), p.Style
+	size := int(s.number("size"))
 	isMessage := p.Message.IsJSON() && p.Message.Kind != wire.Other
-	countsBytes := style.Partial || style.Split || style.Rate > 0
-	if s.engine.unfinishedPadding != nil && isMessage && !countsBytes {
+	if s.engine.unfinishedPadding != nil && isMessage && !p.Style.Partial {
 		p.Style.Spaces = max(size-len(p.Message.Raw)-paddingMark, 0)
 	}
 	raw := padded(p.Message.Raw, size-p.Style.Spaces)

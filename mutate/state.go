@@ -45,7 +45,7 @@ type trackedRequest struct {
 func (s *faultState) step(p Packet) {
 	part, matched := s.find(&p)
 	matched = matched && s.engine.now.Sub(s.counter.since) >= s.duration("after")
-	if p.Style.Spaces > 0 && (matched || s.busy()) { // what a fault may act on, it must see whole
+	if p.Style.Spaces > 0 && !s.fault.onlyPaces && (matched || s.busy()) { // what a fault may act on, it must see whole
 		p = p.Whole()
 		part, _ = s.find(&p)
 	}

@@ -16,7 +16,7 @@ var throttle = Fault{
 	Options: []Option{{Name: "rate", Summary: "bytes a second", Default: "1KiB", syntax: size}},
 	needs:   byteStream,
 	trials:  trials{fit: rateFor},
-	behaviour: behaviour{fire: func(s *faultState, p Packet) bool {
+	behaviour: behaviour{onlyPaces: true, fire: func(s *faultState, p Packet) bool {
 		p.Style.Rate = int(s.number("rate"))
 		s.pass(p)
 		return true

@@ -77,7 +77,7 @@ func (p *Proxy) turnAway(w http.ResponseWriter, r *http.Request, status int, why
 	x := exchange{stream: p.newStream(), caller: caller{r: r}}
 	text := "mcpmitm: " + why
 	p.lock()
-	p.events.waitForRoom()
+	p.events.waitForRoom(nil)
 	p.emit(nil, x.requestEvent(wire.Client, r.Header))
 	p.emit(nil, &wire.Event{Type: wire.EventHTTPResponse, From: wire.Proxy, Stream: x.stream, Status: status, Text: text})
 	p.emit(nil, &wire.Event{Type: wire.EventStreamClose, From: wire.Proxy, Stream: x.stream, Reason: wire.ReasonEnd})

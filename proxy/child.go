@@ -161,7 +161,7 @@ func (c *child) readStderr() {
 			lines = append(lines, f.Rest()...)
 		}
 		p.lock()
-		p.events.waitForRoom()
+		p.events.waitForRoom(c.session)
 		for _, line := range lines {
 			p.emit(c.session, &wire.Event{Type: wire.EventStderr, Text: strings.TrimSuffix(line.Text, "\n")})
 		}

@@ -78,7 +78,7 @@ func (c *connEnd) read() {
 		}
 		o := newOrigin(c.side, string(message), "")
 		c.p.lock()
-		c.p.events.waitForRoom()
+		c.p.events.waitForRoom(c.session)
 		if c.session.ended {
 			c.p.unlock()
 			return

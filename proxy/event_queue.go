@@ -10,7 +10,10 @@ import (
 
 const (
 	queueLimit = 4 << 20 // bytes, beyond which senders wait
-	eventSize  = 640     // what an event costs beside its text
+	// Events of largeEvent bytes or more take long to record, so up to largeLimit they hold up only their own session.
+	largeEvent = 1 << 20
+	largeLimit = 128 << 20
+	eventSize  = 640 // what an event costs beside its text
 	// batchDelay lets events gather, since waking the observer for each one would cost more than forwarding it.
 	batchDelay = 20 * time.Millisecond
 	batchSize  = 512 << 10
@@ -41,6 +44,7 @@ type eventQueue struct {
 	entries  []queuedEvent
 	fresh    int       // bytes in entries
 	bytes    int       // the same, and those that the observer is working on
+	large    int       // the part of bytes that is in large events
 	padding  int       // spaces that the observer has yet to add and record; they slow the fault that asks for them, and no sender
 	movedAt  time.Time // when padding last fell, or rose from zero
 	pushed   int64
@@ -73,6 +77,9 @@ func (q *eventQueue) push(e, of *wire.Event) {
 	q.pushed++
 	q.bytes += size
 	q.fresh += size
+	if size >= largeEvent {
+		q.large += size
+	}
 	if q.fresh >= batchSize {
 		nudge(q.hurry)
 	}
@@ -99,10 +106,20 @@ func (q *eventQueue) unrecordedPadding() int {
 	return q.padding
 }
 
+// hasRoom reports whether a sender may go on. Its session is nil if it has none yet.
+func (q *eventQueue) hasRoom(s *session) bool {
+	if s != nil && s.lastLarge > q.flushed {
+		return q.isShort()
+	}
+	return q.bytes-q.large < queueLimit && q.large < largeLimit
+}
+
+func (q *eventQueue) isShort() bool { return q.bytes < queueLimit }
+
 // waitForRoom holds a sender back while the observer is too far behind.
-func (q *eventQueue) waitForRoom() {
-	if q.bytes >= queueLimit {
-		q.waitUntil(func() bool { return q.bytes < queueLimit })
+func (q *eventQueue) waitForRoom(s *session) {
+	if !q.hasRoom(s) {
+		q.waitUntil(func() bool { return q.hasRoom(s) })
 	}
 }
 
@@ -154,7 +171,7 @@ func (q *eventQueue) consume(spare []queuedEvent, observe func([]queuedEvent, in
 	q.consumed.L.Lock()
 	batch = q.entries
 	size, last := q.fresh, q.closed
-	padding := q.padding
+	large, padding := q.large, q.padding
 	q.entries = spare[:0]
 	q.fresh = 0
 	q.consumed.L.Unlock()
@@ -165,6 +182,7 @@ func (q *eventQueue) consume(spare []queuedEvent, observe func([]queuedEvent, in
 	q.consumed.L.Lock()
 	defer q.consumed.L.Unlock()
 	q.bytes -= size
+	q.large -= large
 	if padding > 0 {
 		q.padding -= padding
 		q.movedAt = time.Now()

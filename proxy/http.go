@@ -94,7 +94,7 @@ func (x *exchange) begin() {
 	}
 	p.lock()
 	defer p.unlock()
-	p.events.waitForRoom()
+	p.events.waitForRoom(nil)
 	x.restoreCursor()
 	refused := p.join(x)
 	p.emit(x.session, opened)

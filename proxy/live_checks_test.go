@@ -164,3 +164,38 @@ func TestEveryFiringIsCounted(t *testing.T) {
 		t.Errorf("%d fired, and %d are listed", s.Fired, len(s.Faults))
 	}
 }
+
+func TestTheHeartbeatSlowsOnlyWhileNobodyWaits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, recorded := slowProxy(t, 0, false)
+		s := func() *session {
+			p.lock()
+			defer p.unlock()
+			return p.openSession(wire.Stdio, false)
+		}()
+		pass := func(from wire.Side, raw string) {
+			p.lock()
+			defer p.unlock()
+			p.recordOnly(s, p.identify(s, newOrigin(from, raw, "")), true)
+		}
+		want := func(after, every time.Duration) {
+			t.Helper()
+			time.Sleep(after)
+			p.lock()
+			defer p.unlock()
+			if p.awake.every != every {
+				t.Errorf("it beats every %v, want %v", p.awake.every, every)
+			}
+		}
+		want(time.Hour, restingBeat)
+		pass(wire.Client, `{"jsonrpc":"2.0","id":1,"method":"tools/call"}`)
+		want(0, heartbeatEvery)
+		want(restingBeat+time.Second, heartbeatEvery)
+		pass(wire.Server, `{"jsonrpc":"2.0","id":1,"result":{}}`)
+		want(time.Hour, restingBeat)
+		p.Close()
+		if recorded[wire.EventNotice] > 0 {
+			t.Error("rest was taken for a suspension")
+		}
+	})
+}

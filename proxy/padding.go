@@ -58,6 +58,17 @@ func (op *writeOp) setAsBody(r *http.Request) {
 
 func (op *writeOp) size() int { return len(op.data) + op.padding.size }
 
+// slice returns an op that writes a part of the op's bytes.
+func (op *writeOp) slice(from, to int) writeOp {
+	spacesBefore := func(i int) int { return min(max(i-op.padding.at, 0), op.padding.size) }
+	start, end := from-spacesBefore(from), to-spacesBefore(to)
+	part := writeOp{data: op.data[start:end]}
+	if size := spacesBefore(to) - spacesBefore(from); size > 0 {
+		part.padding = padding{op.padding.at - start, size}
+	}
+	return part
+}
+
 // next returns the bytes that follow the first done, up to a limit.
 func (op *writeOp) next(done, limit int) string {
 	switch start, end := op.padding.at, op.padding.at+op.padding.size; {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/mutate"
+	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -51,7 +52,7 @@ func TestPaddingHoldsUpNoSender(t *testing.T) {
 		q.push(&wire.Event{Type: wire.EventDelivery}, nil)
 		q.padLast(queueLimit)
 		start := time.Now()
-		q.waitForRoom()
+		q.waitForRoom(nil)
 		if time.Since(start) > 0 || q.unrecordedPadding() != queueLimit {
 			t.Errorf("a sender waited for %v, and the fault is told of %d bytes", time.Since(start), q.unrecordedPadding())
 		}
@@ -60,4 +61,47 @@ func TestPaddingHoldsUpNoSender(t *testing.T) {
 			t.Error("the fault waits for an observer that is stuck")
 		}
 	})
+}
+
+func TestALargeMessageHoldsUpOnlyItsOwnSession(t *testing.T) {
+	p, sender, other := &Proxy{}, &session{}, &session{}
+	sender.Session, other.Session = sessions.New("s1", time.Now()), sessions.New("s2", time.Now())
+	p.awake.seenAt = time.Now().Add(time.Hour)
+	q := &p.events
+	p.initCond(&q.consumed)
+	q.init()
+	text := strings.Repeat("x", queueLimit)
+	want := func(forSender, forOther bool) {
+		t.Helper()
+		if q.hasRoom(sender) != forSender || q.hasRoom(other) != forOther || q.hasRoom(nil) != forOther {
+			t.Errorf("with %d bytes queued, the sender has room: %v, and the other: %v", q.bytes, q.hasRoom(sender), q.hasRoom(other))
+		}
+	}
+	p.emit(sender, &wire.Event{Text: text})
+	want(false, true)
+	for range largeLimit / queueLimit {
+		p.emit(nil, &wire.Event{Text: text})
+	}
+	want(false, false)
+	q.consume(nil, func([]queuedEvent, int) {})
+	want(true, true)
+	for range queueLimit / eventSize * 2 {
+		p.emit(sender, &wire.Event{})
+	}
+	want(false, false)
+}
+
+func TestEverySliceOfAPaddedWriteHasItsBytes(t *testing.T) {
+	op := writeOp{data: "{é}\n", padding: padding{1, 4}}
+	whole := string(op.bytes())
+	for to := range len(whole) + 1 {
+		for from := range to + 1 {
+			if part := op.slice(from, to); string(part.bytes()) != whole[from:to] {
+				t.Errorf("from %d to %d: %q", from, to, part.bytes())
+			}
+		}
+	}
+	if at := splitPoint(&op); at != strings.Index(whole, "é")+1 {
+		t.Errorf("it is split at %d", at)
+	}
 }

@@ -35,10 +35,10 @@ func (p *Proxy) receive(s *session, o *mutate.Origin) {
 
 // waitInBurst is for a step that takes in many messages, between two of them. Faults can make each far larger than it came, so
 // it lets the observer catch up.
-func (p *Proxy) waitInBurst() {
-	if p.events.bytes >= queueLimit && !p.engine.Idle() {
+func (p *Proxy) waitInBurst(s *session) {
+	if !p.events.hasRoom(s) && !p.engine.Idle() {
 		p.startWrites()
-		p.events.waitForRoom()
+		p.events.waitForRoom(s)
 	}
 }
 
@@ -225,7 +225,7 @@ func (p *Proxy) setTimer() {
 	default:
 		p.engineTimer = time.AfterFunc(time.Until(at), func() {
 			p.lock()
-			p.events.waitForRoom()
+			p.events.waitUntil(p.events.isShort) // what is due may be large, and of any session
 			p.apply(p.engine.Tick(time.Now()), nil)
 			p.unlock()
 		})

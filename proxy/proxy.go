@@ -267,16 +267,17 @@ func (p *Proxy) emitAbout(s *session, e, of *wire.Event) {
 	if e.Time.IsZero() {
 		e.Time = time.Now()
 	}
-	if e.Time.After(p.awake.seenAt) { // some events are dated a while before they are emitted
-		p.noteAwake(e.Time)
-	}
+	p.noteEventAt(e.Time)
 	p.events.push(e, of)
+	if s != nil && sizeOf(e) >= largeEvent {
+		s.lastLarge = p.events.pushed
+	}
 }
 
 // note emits an event as a step of its own.
 func (p *Proxy) note(s *session, e *wire.Event) {
 	p.lock()
-	p.events.waitForRoom()
+	p.events.waitForRoom(s)
 	p.emit(s, e)
 	p.unlock()
 }

@@ -135,7 +135,7 @@ func (x *exchange) step(change func()) {
 	p := x.p
 	p.lock()
 	defer p.unlock()
-	p.events.waitForRoom()
+	p.events.waitForRoom(x.session)
 	if !x.ended() && x.ctx.Err() == nil {
 		change()
 		x.touch()

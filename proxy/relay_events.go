@@ -46,7 +46,7 @@ func (x *exchange) relayEvents(resp *serverResponse) error {
 	return p.readEvents(body, func(f *framing.Framer, events []sseEvent) {
 		x.step(func() {
 			for _, e := range events {
-				p.waitInBurst()
+				p.waitInBurst(x.session)
 				if awaitsEndpoint && e.Name == "endpoint" && !e.Begun() && !e.Unterminated {
 					e.Text, awaitsEndpoint = x.adoptEndpoint(e), false
 				}

@@ -19,7 +19,7 @@ func (r remoteObserver) Note(e *wire.Event) {
 	p := r.p
 	p.lock()
 	defer p.unlock()
-	p.events.waitForRoom()
+	p.events.waitForRoom(r.session)
 	if r.farHalf {
 		r.noteFarHalf(*e)
 	}
@@ -122,7 +122,7 @@ func (r *remote) standsForRefusal(err error) bool {
 func (r *remote) step(change func()) {
 	r.p.lock()
 	defer r.p.unlock()
-	r.p.events.waitForRoom()
+	r.p.events.waitForRoom(r.session)
 	if !r.session.ended {
 		change()
 		r.waitPassedOn()

@@ -127,13 +127,13 @@ func (e *stdioEnd) forward(f *framing.Framer, frames []framing.Frame, origins []
 	p, s := e.p, e.session
 	p.lock()
 	defer p.unlock()
-	p.events.waitForRoom()
+	p.events.waitForRoom(s)
 	if s.ended {
 		return true
 	}
 	direct := s.bytesTo(e.side.Other())
 	for i, o := range origins {
-		p.waitInBurst()
+		p.waitInBurst(s)
 		if s.ended {
 			return true
 		}

@@ -184,8 +184,9 @@ func (sup *supervisor) supervise(gone, read <-chan struct{}) {
 	var idle *procgroup.Stopwatch // nil while the server has input or work
 	var askedToStop *procgroup.Stopwatch
 	givenUp := sup.givenUp
-	ticker := time.NewTicker(min(max(grace/8, time.Millisecond), 250*time.Millisecond))
-	defer ticker.Stop()
+	// While the server's input is open, there is only a client that has stopped reading to look out for.
+	every := min(max(grace/2, time.Millisecond), time.Second)
+	whileEnding := min(max(grace/8, time.Millisecond), 250*time.Millisecond)
 	for gone != nil || read != nil {
 		select {
 		case <-gone:
@@ -195,12 +196,15 @@ func (sup *supervisor) supervise(gone, read <-chan struct{}) {
 		case <-givenUp:
 			read, givenUp = nil, nil
 		case <-sup.recheck:
-		case <-ticker.C:
+		case <-time.After(every):
 		}
 		lingers := gone != nil && idle != nil && idle.Elapsed() >= grace
 		p.lock()
 		if !sup.abandoned && read != nil && sup.client != nil && sup.client.stoppedReading() {
 			sup.clientStoppedReading()
+		}
+		if sup.inputClosed || sup.outputEnded || gone == nil {
+			every = whileEnding
 		}
 		switch {
 		case gone == nil:

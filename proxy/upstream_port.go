@@ -168,7 +168,7 @@ func (x *exchange) setBody(out *http.Request, body string, style mutate.Style) {
 	case x.rest != nil:
 		out.Body = io.NopCloser(io.MultiReader(strings.NewReader(body), x.rest))
 	case isPaced(style):
-		out.ContentLength, out.TransferEncoding = int64(len(body)), nil
+		out.ContentLength, out.TransferEncoding = int64(len(body)+style.Spaces), nil
 		out.Body = x.p.paced(x.ctx, body, style)
 	case style.Padded:
 		short := withoutPadding(body, style)

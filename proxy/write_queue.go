@@ -85,32 +85,34 @@ func (q *writeQueue) addPart(data string, last bool) {
 
 // addStyled adds a frame, to be written at the pace that a fault asked for.
 func (q *writeQueue) addStyled(frame string, style mutate.Style) {
-	var ops []writeOp
+	op := withoutPadding(frame, style)
 	switch {
 	case style.Rate > 0:
-		step := max(style.Rate/20, 1)
-		ops = []writeOp{{data: frame, step: step, pause: time.Second * time.Duration(step) / time.Duration(style.Rate)}}
-	case style.Split && len(frame) > 3:
-		cut, last := splitPoint(frame), len(frame)-1
-		ops = []writeOp{{data: frame[:cut], pause: splitPause}, {data: frame[cut:last], pause: splitPause}, {data: frame[last:]}}
+		op.step = max(style.Rate/20, 1)
+		op.pause = time.Second * time.Duration(op.step) / time.Duration(style.Rate)
+		q.add(op)
+	case style.Split && op.size() > 3:
+		cut, last := splitPoint(&op), op.size()-1
+		first, second := op.slice(0, cut), op.slice(cut, last)
+		first.pause, second.pause = splitPause, splitPause
+		q.add(first, second, op.slice(last, op.size()))
 	default:
-		ops = []writeOp{{data: frame}}
-	}
-	for _, op := range ops {
-		short := withoutPadding(op.data, style)
-		op.data, op.padding = short.data, short.padding
 		q.add(op)
 	}
 }
 
 // splitPoint is inside the first multi-byte character, or else halfway.
-func splitPoint(frame string) int {
-	for i := 1; i < len(frame)-1; i++ {
-		if !utf8.RuneStart(frame[i]) {
+func splitPoint(op *writeOp) int {
+	for i := 1; i < len(op.data)-1; i++ {
+		switch {
+		case utf8.RuneStart(op.data[i]):
+		case i < op.padding.at:
 			return i
+		default:
+			return i + op.padding.size
 		}
 	}
-	return len(frame) / 2
+	return op.size() / 2
 }
 
 // finish adds a last thing to do.
