@@ -145,6 +145,21 @@ func (cs *causes) subject(f wire.Finding) []string {
 	return slices.Compact(named)
 }
 
+// withoutLeakSymptoms is given the checks that several callers with the same ids set off. Another caller's responses are bound to
+// break the rules of ids and progress too, so those findings are only named in that of the leak.
+func withoutLeakSymptoms(findings []wire.Finding, setOff []string) []wire.Finding {
+	const leak = "leak.cross-session-response"
+	i := slices.IndexFunc(findings, func(f wire.Finding) bool { return f.ID == leak })
+	symptoms := slices.DeleteFunc(slices.Clone(setOff), func(id string) bool { return !glob.MatchAny(leakSymptoms, id) })
+	if i < 0 || !slices.Contains(setOff, leak) || len(symptoms) == 0 {
+		return findings
+	}
+	findings[i].Message += "; that also set off " + strings.Join(symptoms, ", ")
+	return slices.DeleteFunc(findings, func(f wire.Finding) bool { return slices.Contains(symptoms, f.ID) })
+}
+
+var leakSymptoms = []string{"rpc.*-response", "progress.*"}
+
 // covers reports whether a finding says what a piece of advice does, as when the reaction to an illegal message was also that to
 // a legal one.
 func (cs *causes) covers(advice wire.Finding) bool {

@@ -67,6 +67,19 @@ func TestAServerThatCannotTakeCallsAtOnceHasOneFinding(t *testing.T) {
 	}
 }
 
+func TestWhatFollowsFromALeakIsNamedInIt(t *testing.T) {
+	ids := []string{"rpc.duplicate-response", "leak.cross-session-response", "torture.crash"}
+	findings := func() []wire.Finding {
+		return []wire.Finding{found(ids[0], "twice", ""), found(ids[1], "leaked", ""), found(ids[2], "died", "")}
+	}
+	if got := withoutLeakSymptoms(findings(), ids); len(got) != 2 || got[0].Message != "leaked; that also set off "+ids[0] {
+		t.Errorf("got %+v", got)
+	}
+	if got := withoutLeakSymptoms(findings(), ids[1:]); len(got) != 3 {
+		t.Errorf("a second response in another probe is a finding of its own: %+v", got)
+	}
+}
+
 func TestAJoinedFindingIsTheMoreSevere(t *testing.T) {
 	suspected, proved := found("leak.cross-session-data", "a marker", ""), found("leak.cross-session-data", "a marker", "")
 	suspected.Severity, proved.Command = wire.Warning, "mcpmitm torture"

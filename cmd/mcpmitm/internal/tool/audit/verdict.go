@@ -53,7 +53,8 @@ func (b *Basics) Join(outcomes []Outcome, least wire.Severity) *report.Report {
 	for _, o := range outcomes {
 		details.Parts = append(details.Parts, b.part(o))
 		if r := o.Report; r != nil {
-			findings.add(o.Name, inRecording(r, r.Findings), setOffByOverlap(r)...)
+			own := withoutLeakSymptoms(inRecording(r, r.Findings), setOffBy(r, "crosstalk"))
+			findings.add(o.Name, own, setOffBy(r, "parallel")...)
 			advice.add(o.Name, inRecording(r, r.Advice))
 			out.Recordings = append(out.Recordings, r.Recordings...)
 			out.Messages += r.Messages
@@ -72,9 +73,9 @@ func (b *Basics) Join(outcomes []Outcome, least wire.Severity) *report.Report {
 	return out
 }
 
-// setOffByOverlap returns the checks that failed the probe which only makes plain calls at once.
-func setOffByOverlap(r *report.Report) []string {
-	if i := slices.IndexFunc(r.Probes, func(p report.Probe) bool { return p.Name == "parallel" }); i >= 0 {
+// setOffBy returns the checks that count against one of torture's probes.
+func setOffBy(r *report.Report, probe string) []string {
+	if i := slices.IndexFunc(r.Probes, func(p report.Probe) bool { return p.Name == probe }); i >= 0 {
 		return r.Probes[i].Findings
 	}
 	return nil
