@@ -14,6 +14,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/sandbox"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
+	"github.com/mcpmitm/mcpmitm/internal/portability"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -26,6 +27,7 @@ type auditFlags struct {
 	fuzz    fuzzFlags
 	only    []string
 	serial  bool
+	scope   portability.Scope
 }
 
 func auditCommand(a *app) *cobra.Command {
@@ -62,6 +64,7 @@ func (f *auditFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&t.Args, "args", "", "the arguments for one --tool, as `JSON`; {marker} becomes text unique to each call")
 	z.addLimits(flags)
 	t.addProbeInputs(flags)
+	addScopeFlags(flags, &f.scope)
 	flags.StringVar((*string)(&z.Revision), "revision", "", "speak only this `revision` (default: each in turn, then the newest)")
 	flags.Var(durationFlag(&z.Timeout, 10*time.Second), "timeout", "limit for each handshake and call")
 	flags.IntVar(&t.Concurrency, "concurrency", defaultBurst, "the `number` of calls or sessions at once")
@@ -79,6 +82,7 @@ func (f *auditFlags) prepare(a *app, cmd *cobra.Command, args []string) (proxy.T
 			return proxy.Target{}, flagerr.ValueErrorf("only", name, "unknown part %q; use %s", name, strings.Join(auditPartNames(), ", "))
 		}
 	}
+	f.scope.Server = cmp.Or(f.scope.Server, f.target.entry.name)
 	t, z := &f.torture, &f.fuzz
 	z.toolFlags, t.toolFlags = f.toolFlags, f.toolFlags
 	z.mode, z.phase = "all", "both"
@@ -122,12 +126,11 @@ func (f *auditFlags) audit(a *app, cmd *cobra.Command, args []string) error {
 	}
 	least, _ := parseFailOn(f.judge.failOn) // prepare has checked it
 	out := secret.Masked(a.secrets, run.basics.Join(outcomes, cmp.Or(least, wire.Error)))
-	err = f.judge.emit(out)
-	if out.Audit.Verdict == report.AuditIncomplete && (err == nil || err == exitFindings) {
-		a.log.Error().Msg("the audit is incomplete: " + out.Audit.Cause)
-		return exitFailed
+	if out.Audit.Verdict != report.AuditIncomplete {
+		return f.judge.emit(out)
 	}
-	return err
+	a.log.Error().Msg("the audit is incomplete: " + out.Audit.Cause)
+	return worstOf(f.judge.emit(out), exitFailed)
 }
 
 // commandFor returns the user's command as one of another name, with those of its flags that mean the same there.

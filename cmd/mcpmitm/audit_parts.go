@@ -18,6 +18,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/audit"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/fuzz"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/toollist"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/torture"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/proxy"
@@ -147,7 +148,18 @@ func (r *auditRun) runBasics(context.Context) (*report.Report, error) {
 		seedErr := r.cmd.Flags().Set("seed", fmt.Sprint(r.seed)) // so that all parts have the same
 		return cmp.Or(seedErr, r.basics.Run(ctx, on))
 	}
-	return r.onOwnRig(again.Command{Name: "audit"}, tool{configure: r.basics.Configure, run: run, complete: r.basics.Complete})
+	lister := toollist.New(toollist.Options{Scope: r.scope})
+	return r.onOwnRig(again.Command{Name: "audit"}, tool{
+		configure: func(o *proxy.Options) {
+			lister.Configure(o)
+			r.basics.Configure(o)
+		},
+		run: run,
+		complete: func(out *report.Report) {
+			_ = lister.Complete(out) // it notes that there was no list
+			r.basics.Complete(out)
+		},
+	})
 }
 
 // commandForPart returns the command that repeats a whole part.

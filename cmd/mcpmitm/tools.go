@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/toollist"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
@@ -41,14 +42,18 @@ That is advice, so the exit status is 1 for it only under --fail-on advice. It i
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringSliceVar(&f.hosts, "host", nil, "say only what this `host` does (repeats): "+strings.Join(portability.HostIDs(), ", "))
-	flags.BoolVar(&f.Scope.Strict, "strict", false, "also apply the rules of OpenAI's and Anthropic's strict modes")
+	addScopeFlags(flags, &f.Scope)
 	flags.StringVar(&f.Tool, "tool", "", "show only the tool with this `name`, whole, with the source of each rule")
-	flags.StringVar(&f.Scope.Server, "server-name", "", "the `name` that hosts will put before each tool's (default: that of --entry)")
 	flags.Var(durationFlag(&f.Timeout, 30*time.Second), "timeout", "how long the server may take to answer")
 	f.target.add(flags)
 	f.judge.add(flags)
 	f.run.add(flags)
 	return cmd
+}
+
+func addScopeFlags(flags *pflag.FlagSet, scope *portability.Scope) {
+	flags.BoolVar(&scope.Strict, "strict", false, "also apply the rules of OpenAI's and Anthropic's strict modes")
+	flags.StringVar(&scope.Server, "server-name", "", "the `name` that hosts will put before each tool's (default: that of --entry)")
 }
 
 func (f *toolsFlags) list(a *app, cmd *cobra.Command, args []string) error {

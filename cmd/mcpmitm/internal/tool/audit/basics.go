@@ -72,6 +72,7 @@ func (b *Basics) Run(ctx context.Context, on *rig.Rig) error {
 	if err := b.callTools(ctx, c); err != nil {
 		return err
 	}
+	on.Detach() // whoever watches the definitions is to judge those of the newest revision
 	return b.tryOtherRevisions(ctx)
 }
 

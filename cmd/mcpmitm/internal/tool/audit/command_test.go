@@ -148,10 +148,16 @@ func TestTheSandboxHoldsInEveryPartAndInTheCommandsThatRepeatThem(t *testing.T) 
 
 func TestWhatSeveralPartsFindIsOneFinding(t *testing.T) {
 	t.Parallel()
-	r := audit(t, "--only", "torture", "--", shop(t), "banner")
+	r := audit(t, "--only", "torture", "--", shop(t), "banner", "dotted")
 	r.expect(t, 1, report.AuditFailed, "")
 	if len(r.Findings) != 1 || !strings.HasSuffix(r.Findings[0].Message, "(also found by torture)") {
 		t.Fatalf("findings: %+v", r.Findings)
+	}
+	unportable := slices.DeleteFunc(r.Advice, func(f wire.Finding) bool {
+		return f.ID != "tool.unportable" || !strings.Contains(f.Message, "orders.export")
+	})
+	if len(unportable) == 0 || slices.ContainsFunc(unportable, func(f wire.Finding) bool { return f.Recording != r.Recordings[0] }) {
+		t.Errorf("only the basics must advise on the name with a dot: %+v", unportable)
 	}
 	saved := filepath.Join(r.dir, "audit.json")
 	if err := os.WriteFile(saved, []byte(r.Stdout), 0o600); err != nil {

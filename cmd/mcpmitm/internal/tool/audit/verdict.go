@@ -50,12 +50,13 @@ func (b *Basics) Join(outcomes []Outcome, least wire.Severity) *report.Report {
 	details := &report.Audit{Revisions: b.revisions(), Calls: b.callRows()}
 	tools := driver.Names(b.Tools)
 	findings, advice := causes{tools: tools}, causes{tools: tools}
-	for _, o := range outcomes {
+	for i, o := range outcomes {
 		details.Parts = append(details.Parts, b.part(o))
 		if r := o.Report; r != nil {
 			own := withoutLeakSymptoms(inRecording(r, r.Findings), setOffBy(r, "crosstalk"))
 			findings.add(o.Name, own, setOffBy(r, "parallel")...)
-			advice.add(o.Name, inRecording(r, r.Advice))
+			isRepeated := func(f wire.Finding) bool { return i > 0 && f.ID == "tool.unportable" } // the basics have it in full
+			advice.add(o.Name, slices.DeleteFunc(inRecording(r, r.Advice), isRepeated))
 			out.Recordings = append(out.Recordings, r.Recordings...)
 			out.Messages += r.Messages
 			out.Silenced += r.Silenced

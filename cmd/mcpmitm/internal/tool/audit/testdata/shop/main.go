@@ -65,6 +65,9 @@ func answer(m *wire.Message) string {
 	case "ping":
 		return `"result":{}`
 	case "tools/list":
+		if has("dotted") {
+			return `"result":{"tools":[` + tools + `,{"name":"orders.export","inputSchema":{"type":"object"}}]}`
+		}
 		return `"result":{"tools":[` + tools + `]}`
 	case "tools/call":
 		return call(m)
