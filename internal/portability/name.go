@@ -13,7 +13,7 @@ func nameRules() []*Rule {
 	suppliesOne := Effect{Host: vsCode, Outcome: Changed, How: "tells the model that there is none", Source: vsCodeSource}
 	const replaces = "writes _ in its place"
 	return []*Rule{{
-		Name: "name-characters", What: "a character in its name that is not of `A-Z a-z 0-9 _ -`",
+		Name: "name-characters", What: "a name with more than letters, digits, `_` and `-`",
 		Fix: "rename the tool, with _ for a dot or a slash, and put its display name in title", inTool: strangeCharacters,
 		Effects: []Effect{
 			{Host: anthropic, Source: anthropicNames},
@@ -57,7 +57,9 @@ func nameRules() []*Rule {
 	}, {
 		Name: "name-repeated", What: "a name twice", Spread: Usual,
 		Fix: "rename one of the tools, or register it once", inList: repeatedNames,
-		Effects: []Effect{{Host: codex, Outcome: ToolDropped, How: "skips the second", Source: certain("openai/codex, codex-mcp/src/tools.rs")}},
+		Effects: []Effect{{
+			Host: codex, Outcome: ToolDropped, How: "skips the second", Source: certain("openai/codex, codex-mcp/src/tools.rs"),
+		}},
 	}, {
 		Name: "empty-description", What: "an empty description",
 		Fix:     "say in a sentence what the tool does and when to use it",

@@ -72,8 +72,11 @@ func samples() map[string][]string {
 		"boolean-schema":     {property(`{"items":true}`), property(`{"additionalProperties":true,"default":true}`)},
 		"required-undefined": {root(`"required":["p"]`), property(`{"anyOf":[{"required":["q"]}]}`)},
 		"constraints":        {property(`{"pattern":"a"}`), root(`"properties":{"pattern":{},"default":{}}`)},
-		"extra-properties":   {root(`"additionalProperties":{}`), property(`{"additionalProperties":{}}`)},
-		"open-root":          {tool(`"inputSchema":{"type":"object"}`), property(`{"type":"object"}`)},
+		"extra-properties": {
+			root(`"additionalProperties":{}`), property(`{"additionalProperties":{}}`),
+			root(`"additionalProperties":{"not": {}}`),
+		},
+		"open-root": {tool(`"inputSchema":{"type":"object"}`), property(`{"type":"object"}`)},
 
 		"name-characters":   {named("a.b"), named("A-b_9")},
 		"name-start":        {named("3d"), named("_3d")},
@@ -210,6 +213,14 @@ func TestAToolMayRaiseClaudeCodesLimit(t *testing.T) {
 	}
 	if got := s.Result(raised, textResult(200_001), false); len(got) != 1 {
 		t.Errorf("over its limit: %v", got)
+	}
+}
+
+func TestWhatARecordingHidesIsNoProblem(t *testing.T) {
+	for _, hidden := range []string{property(`"REDACTED"`), property(`{"enum":"REDACTED"}`), tool(`"inputSchema":"REDACTED"`)} {
+		if got := (Scope{Live: true}).Tool(hidden).Problems; got != nil {
+			t.Errorf("%s: %v", hidden, got)
+		}
 	}
 }
 

@@ -13,7 +13,7 @@ func shapeRules() []*Rule {
 func rootRules() []*Rule {
 	unions := wordIs("oneOf", "anyOf", "allOf")
 	return []*Rule{{
-		Name: "root-union", What: "a union or a condition at the top of its schema",
+		Name: "root-union", What: "a union or a condition at the top of the schema",
 		Fix: "keep the top a plain object: move the choice into one property, or say it in the description and check it in the tool",
 		inTool: func(d *definition) []spot {
 			return d.input.atRoot(func(n *node) []spot { return n.having("oneOf", "anyOf", "allOf", "enum", "not", "if", "then", "else") })
@@ -21,7 +21,8 @@ func rootRules() []*Rule {
 		Effects: []Effect{
 			{Host: anthropic, only: unions, Source: claudeCodeManual},
 			{Host: openAI, only: wordIs("oneOf", "anyOf", "allOf", "enum", "not"), Source: reported("langchain-ai/langchainjs#9804")},
-			{Host: claudeCode, Outcome: Changed, How: "flattens it, or drops the tool if it cannot", only: unions, Source: claudeCodeManual},
+			{Host: claudeCode, Outcome: Changed, How: "flattens it, or drops the tool if it cannot", only: unions,
+				Source: claudeCodeManual},
 			{Host: vsCode, Outcome: Changed, How: "deletes the keyword", Source: vsCodeSource,
 				only: func(s spot) bool { return s.word != "enum" }},
 		},
@@ -32,7 +33,7 @@ func rootRules() []*Rule {
 			if len(d.input.nodes) == 0 {
 				return []spot{{node: &node{under: "inputSchema"}}}
 			}
-			notObject := func(n *node) []spot { return n.at(text(n.get("type")) != "object") }
+			notObject := func(n *node) []spot { return n.at(text(n.get("type")) != "object" && !isRedacted(n.raw)) }
 			return append(d.input.atRoot(notObject), d.output.atRoot(notObject)...)
 		},
 		Effects: []Effect{
@@ -52,7 +53,7 @@ func rootRules() []*Rule {
 			{Host: claudeCode, Outcome: ListRefused, Source: Source{"modelcontextprotocol/inspector#1005", "2026-01", Certain}},
 		},
 	}, {
-		Name: "no-properties", What: "an object without `properties` as its schema", Spread: Usual,
+		Name: "no-properties", What: "an object without `properties` as the schema", Spread: Usual,
 		Fix: `add "properties": {}`, Spared: []*Host{codex},
 		inInput: func(n *node) []spot { return n.at(n.isRoot() && n.hasType("object") && n.get("properties") == "") },
 		Effects: []Effect{{Host: openAI, Source: Source{"openai/openai-agents-python#449", "2025", Certain}}},
@@ -96,8 +97,10 @@ func keywordRules() []*Rule {
 		Effects: []Effect{{Host: anthropic, Source: invalid}, {Host: codex, Outcome: ToolDropped, Source: codexRun}},
 	}, {
 		Name: "invalid-keyword", What: "a keyword with a value that neither draft-07 nor 2020-12 allows",
-		Fix:     "validate the schema against the 2020-12 metaschema: required is a list of names, and exclusiveMinimum a number",
-		inInput: func(n *node) []spot { return n.where(isInvalid) },
+		Fix: "validate the schema against the 2020-12 metaschema: required is a list of names, and exclusiveMinimum a number",
+		inInput: func(n *node) []spot {
+			return n.where(func(k member) bool { return isInvalid(k) && !isRedacted(k.value) })
+		},
 		Effects: []Effect{
 			{Host: anthropic, Source: invalid},
 			{Host: vsCode, Source: vsCodeSource},
@@ -109,7 +112,7 @@ func keywordRules() []*Rule {
 		inTool:  func(d *definition) []spot { return d.input.danglingReferences() },
 		Effects: []Effect{{Host: geminiAPI, Source: reported("google-gemini/gemini-cli#13326")}},
 	}, {
-		Name: "output-reference", What: "a `$ref` in its `outputSchema` that does not resolve",
+		Name: "output-reference", What: "a `$ref` in the `outputSchema` that does not resolve",
 		Fix: "put the definition under $defs in this same schema, or write it out in place", Spared: []*Host{opencode},
 		inTool:  func(d *definition) []spot { return d.output.danglingReferences() },
 		Effects: []Effect{{Host: typeScript, Outcome: ListRefused, Source: reported("anomalyco/opencode, the workaround in catalog.ts")}},
@@ -158,7 +161,7 @@ func ignoredRules() []*Rule {
 		},
 		Effects: []Effect{{Host: codex, Outcome: Changed, How: "makes it a string", Source: codexRun}},
 	}, {
-		Name: "required-undefined", What: "a `required` name that is not among its `properties`",
+		Name: "required-undefined", What: "a `required` name that is not among the `properties`",
 		Fix: "define the property, or take it out of required", inInput: requiredButUndefined,
 		Effects: []Effect{{Host: vsCode, Outcome: Changed, How: "makes it optional", only: seenByVSCode, Source: vsCodeSource}},
 	}, {
@@ -172,10 +175,11 @@ func ignoredRules() []*Rule {
 				only: func(s spot) bool { return seenByVSCode(s) && !strings.HasPrefix(s.word, "exclusive") }},
 		},
 	}, {
-		Name: "extra-properties", What: "arguments beyond those that it names",
+		Name: "extra-properties", What: "a schema that allows arguments beyond the named ones",
 		Fix: "put free-form arguments inside one named property of type object",
 		inInput: func(n *node) []spot {
-			return n.at(n.isRoot() && n.get("additionalProperties") != "" && n.get("additionalProperties") != "false")
+			// Some libraries write false as {"not":{}}.
+			return n.at(n.isRoot() && !slices.Contains([]string{"", "false", `{"not":{}}`}, Compact(n.get("additionalProperties"))))
 		},
 		Effects: closes,
 	}, {
@@ -208,6 +212,9 @@ func requiredButUndefined(n *node) []spot {
 	}
 	return spots
 }
+
+// isRedacted reports whether a recording hides some of a value, whose form then proves nothing.
+func isRedacted(raw string) bool { return strings.Contains(raw, "REDACTED") }
 
 // isInvalid knows the keywords that both dialects have, and on whose values they agree.
 func isInvalid(k member) bool {

@@ -40,11 +40,12 @@ func sizeRules() []*Rule {
 		inTool:  func(d *definition) []spot { return sized(nil, length(text(d.fields.get("description"))), "character") },
 		Effects: []Effect{{Host: claudeCode, Outcome: ContentLost, How: cuts, Over: claudeCodeText, Source: claudeCodeManual}},
 	}, {
-		Name: "inner-description-length", What: "a long description in its schema", Spread: Usual,
+		Name: "inner-description-length", What: "a long description in the schema", Spread: Usual,
 		Fix:     "put what matters first",
 		inInput: func(n *node) []spot { return sized(n, length(text(n.get("description"))), "character") },
 		Effects: []Effect{{
-			Host: vsCode, Outcome: ContentLost, How: "cuts it to 1,024 for GPT-4 models", Over: 1024, only: seenByVSCode, Source: vsCodeSource,
+			Host: vsCode, Outcome: ContentLost, How: "cuts it to 1,024 for GPT-4 models", Over: 1024, only: seenByVSCode,
+			Source: vsCodeSource,
 		}},
 	}, {
 		Name: "instructions-length", What: "a long text of instructions",

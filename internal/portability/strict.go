@@ -66,7 +66,7 @@ func strictRules() []*Rule {
 		Name: "strict-enum-values", What: "many `enum` values", Fix: split, Effects: above(1000, byOpenAI),
 		inTool: total("value", func(n *node) int { return len(membersOf(n.get("enum"))) }),
 	}, {
-		Name: "strict-characters", What: "much text in its names and values", Fix: split, Effects: above(120_000, byOpenAI),
+		Name: "strict-characters", What: "much text in names and values", Fix: split, Effects: above(120_000, byOpenAI),
 		inTool: total("character", namesAndValues),
 	}, {
 		Name: "strict-tools", What: "more tools than may be strict in one request", Fix: fewer, Effects: above(20, byAnthropic),

@@ -126,7 +126,8 @@ func (l *Lister) addNotTested(r *report.Report, pages []*page, tools []*portabil
 	scope := l.options.Scope
 	add(scope.Server == "" && longest > safeName, "the length of names with their prefix",
 		"hosts put the server's name in front, and that is not known", "--server-name")
-	add(!scope.Strict && len(tools) > 0, "the strict modes of OpenAI and Anthropic", "they apply only if a host asks for them", "--strict")
+	add(!scope.Strict && len(tools) > 0, "the strict modes of OpenAI and Anthropic",
+		"they apply only if a host asks for them", "--strict")
 }
 
 func listed(index int, raw string, tool *portability.Tool) report.ListedTool {

@@ -58,7 +58,9 @@ func ProblemOf(p portability.Problem) Problem {
 		Path: p.Path, Message: "it has " + p.String(), Hint: p.Rule.Fix,
 	}
 	for _, e := range p.Effects {
-		problem.Hosts = append(problem.Hosts, HostEffect{e.Host.ID, e.Outcome.String(), e.Source.Text, e.Source.Date, string(e.Source.Sure)})
+		problem.Hosts = append(problem.Hosts, HostEffect{
+			Host: e.Host.ID, Outcome: e.Outcome.String(), Source: e.Source.Text, Date: e.Source.Date, Sureness: string(e.Source.Sure),
+		})
 	}
 	return problem
 }
@@ -80,7 +82,8 @@ func (l *Listing) sections() []Section {
 	anyTrouble := slices.ContainsFunc(l.Tools, func(t ListedTool) bool { return t.worst() != "-" })
 	for _, t := range l.Tools {
 		row := []string{
-			fmt.Sprint(t.Index), human.Clip(t.Name, 70), cmp.Or(strings.Join(t.Hints, ", "), "-"), fmt.Sprint(t.Bytes), fmt.Sprint(t.Tokens),
+			fmt.Sprint(t.Index), human.Clip(t.Name, 70), cmp.Or(strings.Join(t.Hints, ", "), "-"),
+			fmt.Sprint(t.Bytes), fmt.Sprint(t.Tokens),
 		}
 		if anyTrouble {
 			row = append(row, t.worst())
