@@ -35,7 +35,8 @@ func (p *peer) noteFuzzed(m *message) {
 	s := p.session
 	shape := shapesOf(m.revision, m.Method).Params
 	unreadable := !m.isMessage() || m.flaw != nil || strings.Contains(m.Raw, `\ud800`) // half a surrogate pair is no Unicode
-	if unreadable || shape != nil && shape.Check(cmp.Or(m.Params, "{}")) != nil {
+	inBannedBatch := m.event.Message.Kind == wire.Batch && !m.revision.KnownToHave(wire.Batches)
+	if unreadable || inBannedBatch || shape != nil && shape.Check(cmp.Or(m.Params, "{}")) != nil {
 		s.provocation.illegalSeq = s.seq
 	}
 	if s.provocation.illegalSeq == s.seq || m.Kind != wire.Request {

@@ -89,6 +89,7 @@ func (f *auditFlags) prepare(a *app, cmd *cobra.Command, args []string) (proxy.T
 	z.Runs = defaultRuns
 	z.Quick = z.For == 0
 	z.Concurrency = min(t.Concurrency, defaultInFlight)
+	t.Scratch = z.Scratch // only one that the user named, as for torture alone
 	target, err := z.prepare(a, cmd, args)
 	if err != nil {
 		return target, err

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/arguments"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/sandbox"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/torture"
 	"github.com/mcpmitm/mcpmitm/proxy"
 )
@@ -52,6 +53,7 @@ func tortureCommand(a *app) *cobra.Command {
 	flags.StringSliceVar(&f.Skip, "skip-tool", nil, "never call the tools that match this `glob` (repeats)")
 	flags.StringVar(&f.Args, "args", "", "the arguments for --tool, as `JSON`; {marker} becomes text unique to each call")
 	flags.StringVar(&f.from, "from", "", "take real arguments from the calls in this `recording`")
+	flags.StringVar(&f.Scratch, "fs-root", "", "a scratch `folder`, in which the paths in arguments may lie")
 	f.addProbeInputs(flags)
 	flags.StringVar(&f.Corpus, "corpus", "", "save each finding in this `folder` (default: corpus in the state directory)")
 	flags.StringSliceVar(&f.allowHosts, "allow-host", nil, "a `host`, not this machine, that is yours to test")
@@ -89,6 +91,12 @@ func (f *tortureFlags) prepare(a *app, cmd *cobra.Command, args []string) (targe
 	}
 	if f.from != "" {
 		f.Arguments, err = arguments.Read(f.from)
+		if err != nil {
+			return target, err
+		}
+	}
+	if f.Scratch != "" {
+		f.Scratch, err = sandbox.Scratch(f.Scratch)
 		if err != nil {
 			return target, err
 		}

@@ -1,6 +1,8 @@
 package audit_test
 
 import (
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -241,6 +243,7 @@ func TestWhatCannotBeTestedDoesNotPass(t *testing.T) {
 func behind(t *testing.T, requests int64, instead func(http.ResponseWriter)) string {
 	server, _ := url.Parse(practiceURL(t))
 	relay := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: server.Scheme, Host: server.Host})
+	relay.ErrorLog = log.New(io.Discard, "", 0) // torture hangs up on purpose
 	var seen atomic.Int64
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if seen.Add(1) > requests {

@@ -88,9 +88,13 @@ var (
 	methods      = regexp.MustCompile(`\b(initialize|ping|[a-z]+(/[a-zA-Z_]+)+)\b`)
 )
 
-// withoutOccasion returns a finding's message without the fault under which the gauntlet saw it.
+// underFault begins what the gauntlet adds to the message of a check.
+const underFault = ", under "
+
+// withoutOccasion returns a finding's message without the fault or the call in which the gauntlet or fuzz saw it.
 func withoutOccasion(f wire.Finding) string {
-	message, _, _ := strings.Cut(f.Message, ", under ")
+	message, _, _ := strings.Cut(f.Message, underFault)
+	message, _, _ = strings.Cut(message, " (in a call of ")
 	return message
 }
 
@@ -136,10 +140,11 @@ func bothIn(checks []string, a, b wire.Finding) bool {
 
 // subject returns the tools that a finding names, or else the methods.
 func (cs *causes) subject(f wire.Finding) []string {
-	words := strings.FieldsFunc(withoutOccasion(f), func(r rune) bool { return strings.ContainsRune(` "'(),:;`, r) })
+	message, _, _ := strings.Cut(f.Message, underFault)
+	words := strings.FieldsFunc(message, func(r rune) bool { return strings.ContainsRune(` "'(),:;`, r) })
 	named := slices.DeleteFunc(words, func(word string) bool { return !slices.Contains(cs.tools, word) })
 	if len(named) == 0 {
-		named = methods.FindAllString(withoutOccasion(f), -1)
+		named = methods.FindAllString(message, -1)
 	}
 	slices.Sort(named)
 	return slices.Compact(named)

@@ -20,6 +20,7 @@ func TestOneCauseIsOneFinding(t *testing.T) {
 		"other ids":          {found(bad, "request 2 is wrong", ""), found(bad, "request 1000007 is wrong", ""), 1},
 		"other values":       {found(bad, `add gave "x"`, ""), found(bad, `add gave "y" (in a call of add)`, ""), 1},
 		"under a fault":      {found(bad, "it sent a log", ""), found(bad, "it sent a log, under cut at tools/call add", ""), 1},
+		"in a call":          {found(bad, "it sent a log", ""), found(bad, "it sent a log (in a call of add)", ""), 1},
 		"another tool":       {found(bad, `add gave "x"`, ""), found(bad, `add2 gave "x"`, ""), 2},
 		"another method":     {found(bad, "prompts/list is wrong", ""), found(bad, "resources/list is wrong", ""), 2},
 		"another check":      {found(bad, "add is wrong", ""), found("schema.message", "add is wrong", ""), 2},

@@ -59,7 +59,7 @@ func (t *probeRun) nextVariant(a *candidate) (variant, bool) {
 // an answer is.
 func (t *probeRun) variantsOf(a *candidate) []variant {
 	var all []variant
-	for _, c := range t.Arguments.Candidates(a.tool, t.proxy.Invocation.Seed, "") {
+	for _, c := range t.Arguments.Candidates(a.tool, t.proxy.Invocation.Seed, t.Scratch) {
 		if c.Origin != arguments.MadeUp || a.text == "" {
 			all = append(all, variant{Candidate: c})
 		}

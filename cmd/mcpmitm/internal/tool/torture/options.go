@@ -33,6 +33,7 @@ type Options struct {
 	URL         string      // empty for a child process
 	OtherHeader http.Header // makes a request another user's
 
+	Scratch  string // the folder in which paths may lie; empty for none
 	Corpus   string // the folder in which findings are saved
 	Redacted bool   // the user keeps things out of the recording, so no message is saved there
 	Log      zerolog.Logger

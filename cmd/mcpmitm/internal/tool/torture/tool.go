@@ -58,14 +58,15 @@ func toolOf(params string) string { return gjson.Get(params, "name").Str }
 
 // properties are those of a tool's arguments that probes set themselves.
 type properties struct {
-	tool driver.Tool
-	text string // the one that takes any text, and so carries the marker
-	wait string // the one that seems to say how long the call takes
-	unit time.Duration
+	scratch string // the folder in which paths are harmless
+	tool    driver.Tool
+	text    string // the one that takes any text, and so carries the marker
+	wait    string // the one that seems to say how long the call takes
+	unit    time.Duration
 }
 
-func propertiesOf(tool driver.Tool) properties {
-	a := properties{tool: tool}
+func propertiesOf(tool driver.Tool, scratch string) properties {
+	a := properties{tool: tool, scratch: scratch}
 	gjson.Get(tool.InputSchema, "properties").ForEach(func(key, schema gjson.Result) bool {
 		name, kind := key.Str, schema.Get("type").Str
 		free := !slices.ContainsFunc([]string{"enum", "const", "pattern", "format", "maxLength", "minLength"},
@@ -111,7 +112,7 @@ func (a properties) fill(base map[string]any, marker string, wait time.Duration)
 		units := float64(wait.Truncate(time.Millisecond)) / float64(a.unit)
 		values[a.wait] = json.Number(strconv.FormatFloat(units, 'f', -1, 64))
 	}
-	if generate.Harm(values, "") != "" {
+	if generate.Harm(values, a.scratch) != "" {
 		return ""
 	}
 	return generate.Encode(values)

@@ -23,7 +23,7 @@ func (t *probeRun) candidates() []*candidate {
 	for _, tool := range t.tools {
 		switch {
 		case slices.Contains(t.Tools, tool.Name) || len(t.Tools) == 0 && tool.ReadOnly:
-			all = append(all, &candidate{properties: propertiesOf(tool)})
+			all = append(all, &candidate{properties: propertiesOf(tool, t.Scratch)})
 		case len(t.Tools) == 0 && !t.BelongsToProbe(tool.Name):
 			unsafe = append(unsafe, tool.Name)
 		}
