@@ -83,3 +83,9 @@ func (f *signInFlags) attach(ctx context.Context, a *app, target *proxy.Target, 
 	}
 	return a.signInErr
 }
+
+// isSignedIn reports whether a token is stored for a server.
+func (a *app) isSignedIn(url string) bool {
+	client, err := new(signInFlags).client(a, proxy.Target{URL: url}, signin.Never)
+	return err == nil && client.HasToken()
+}

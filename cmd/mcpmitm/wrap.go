@@ -30,7 +30,7 @@ type editFlags struct {
 type editor func(path, text string, o wrap.Options) (*wrap.Change, error)
 
 func wrapCommand(a *app) *cobra.Command {
-	f := &editFlags{Options: wrap.Options{Secrets: a.secrets}}
+	f := &editFlags{Options: wrap.Options{Secrets: a.secrets, SignedIn: a.isSignedIn}}
 	cmd := f.command(&cobra.Command{
 		Use:   "wrap [FILE]",
 		Short: "Put the proxy into a client's configuration",
@@ -114,6 +114,9 @@ func (f *editFlags) edit(path string) error {
 			state = "would be " + done
 		case s.Changed:
 			state = done
+		}
+		if s.Login != "" {
+			state += "; if it signs in with OAuth, run " + s.Login
 		}
 		fmt.Println(human.Printable(s.Title() + ": " + state))
 	}

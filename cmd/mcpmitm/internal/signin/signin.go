@@ -132,7 +132,7 @@ func (c *Client) Login(ctx context.Context) (Status, error) {
 // Prepare signs in if the server wants a token and none is stored. It is for a command that cannot wait for a person once it
 // has begun. It leaves every other trouble with the server to that command.
 func (c *Client) Prepare(ctx context.Context) error {
-	if c.current() != nil {
+	if c.HasToken() {
 		return nil
 	}
 	asked, err := c.knock(ctx, "")
@@ -142,6 +142,9 @@ func (c *Client) Prepare(ctx context.Context) error {
 	}
 	return nil
 }
+
+// HasToken reports whether a token is stored, whether or not it still works.
+func (c *Client) HasToken() bool { return c.current() != nil }
 
 // Logout forgets the server's tokens, and returns the number of files that held some.
 func (c *Client) Logout() (int, error) { return c.store.remove() }

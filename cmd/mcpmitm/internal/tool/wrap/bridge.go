@@ -55,6 +55,23 @@ func (f earlierForm) valid() bool {
 		(f.headerKey == "" || slices.Contains(headerKeys, f.headerKey))
 }
 
+// loginFor returns the command that signs in to a server, or "" if it has no URL, or has a credential or a stored token.
+func loginFor(e *entry, o Options) string {
+	address := ""
+	for _, m := range e.Members {
+		if slices.Contains(headerKeys, m.Key) && holdsCredential(m) || m.Key == "command" {
+			return ""
+		}
+		if slices.Contains(urlKeys, m.Key) {
+			address = m.Text
+		}
+	}
+	if secret.MaskURL(address) != address || o.SignedIn != nil && o.SignedIn(address) {
+		return ""
+	}
+	return human.ShellJoin("mcpmitm", "login", address)
+}
+
 // bridge turns a server with a URL into one that the client reaches through the proxy on stdio.
 func (c *config) bridge(e *entry, o Options) (edits []edit, obstacle string) {
 	i := slices.IndexFunc(urlKeys, func(key string) bool { return e.Get(key) != nil })
@@ -81,8 +98,8 @@ func (c *config) bridge(e *entry, o Options) (edits []edit, obstacle string) {
 		return nil, "the proxy bridges only Streamable HTTP and HTTP+SSE"
 	case !strings.Contains(c.Raw(address.KeySpan), address.Key), kind != nil && !strings.Contains(c.Raw(kind.Span), kind.Text):
 		return nil, "its settings are spelt with escapes, which unwrap could not restore; spell them plainly"
-	case len(o.Servers) == 0 && !secretURL && !holdsCredential(headers) && !local:
-		return nil, "a remote server may sign in with OAuth, which a bridge cannot; if this one does not, add " +
+	case len(o.Servers) == 0 && !local && loginFor(e, o) != "":
+		return nil, "a remote server may sign in with OAuth; if this one does, run " + loginFor(e, o) + " first, and if not, add " +
 			human.ShellJoin("--server", e.Name)
 	}
 	was := earlierForm{urlKey: address.Key}

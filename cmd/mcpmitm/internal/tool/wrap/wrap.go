@@ -18,6 +18,8 @@ type Options struct {
 	Servers []string    // all, if empty
 	Faults  []string    // if empty, a wrapped server keeps those that it has
 	Secrets *secret.Set // is given those of the file; may be nil
+
+	SignedIn func(url string) bool // reports whether a token is stored for a server; may be nil
 }
 
 // Server is one server of a configuration, and what has been or would be done to it.
@@ -28,6 +30,7 @@ type Server struct {
 	Faults   []string
 	Changed  bool
 	Obstacle string // why it cannot be changed, and what to do instead
+	Login    string // the command that signs in to it, if it is being bridged and may need that
 }
 
 // Title names the server.
@@ -101,6 +104,9 @@ func change(path, text string, o Options, plan func(*config, *entry, *wrapped) (
 		s := Server{Name: e.Name, Project: e.Project, Wrapped: w != nil, Changed: len(edits) > 0, Obstacle: obstacle}
 		if w != nil {
 			s.Faults = secret.Masked(result.secrets, w.faults)
+		}
+		if w == nil && s.Changed {
+			s.Login = loginFor(e, o)
 		}
 		all = append(all, edits...)
 		result.Servers = append(result.Servers, s)

@@ -271,3 +271,18 @@ func FuzzWrap(f *testing.F) {
 		}
 	})
 }
+
+func TestARemoteServerIsBridgedOnceSignedIn(t *testing.T) {
+	const text = `{"mcpServers":{"in":{"url":"https://in.test/mcp"},"out":{"url":"https://out.test/mcp"},"near":{"url":"http://localhost:1/mcp"}}}`
+	o := plain
+	o.SignedIn = func(url string) bool { return url == "https://in.test/mcp" }
+	change, err := wrap.Wrap("mcp.json", text, o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	in, out, near := change.Servers[0], change.Servers[1], change.Servers[2]
+	if !in.Changed || in.Login != "" || out.Changed || !strings.Contains(out.Obstacle, "mcpmitm login https://out.test/mcp") ||
+		!near.Changed || near.Login != "mcpmitm login http://localhost:1/mcp" {
+		t.Errorf("%+v", change.Servers)
+	}
+}
