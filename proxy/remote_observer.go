@@ -28,8 +28,8 @@ func (r remoteObserver) Note(e *wire.Event) {
 	} else if failure := r.farPosts.follow(e); failure != nil {
 		p.emit(r.session, failure)
 	}
-	if e.Status == http.StatusUnauthorized {
-		p.noteChallenge(r.session, e.Header, "a bridge cannot sign in, so give a token with --bearer")
+	if e.Status == http.StatusUnauthorized && p.opts.Target.SignIn == nil {
+		p.noteChallenge(r.session, e.Header, "give a good token with --bearer, or leave that out and add --sign-in browser")
 	}
 }
 

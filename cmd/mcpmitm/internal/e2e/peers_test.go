@@ -17,13 +17,16 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// TestMain lets the test binary double as a stdio server.
+// TestMain lets the test binary double as a stdio server, and as the client that the conformance suite starts.
 func TestMain(m *testing.M) {
 	if len(os.Args) == 2 && os.Args[1] == "sdk-server" {
 		if err := sdkServer().Run(context.Background(), &mcp.StdioTransport{}); err != nil {
 			os.Exit(1)
 		}
 		return
+	}
+	if len(os.Args) == 5 && os.Args[1] == "conformance-client" {
+		os.Exit(conformanceClient(os.Args[2], os.Args[3], os.Args[4]))
 	}
 	os.Exit(m.Run())
 }

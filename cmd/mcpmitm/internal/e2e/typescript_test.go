@@ -36,13 +36,20 @@ func TestTheTypeScriptPeersSeeNoDifference(t *testing.T) {
 	}
 }
 
-func TestTheConformanceSuiteSeesNoDifference(t *testing.T) {
-	t.Parallel()
-	suite := testkit.Node(t, "node_modules/@modelcontextprotocol/conformance/dist/index.js", "server")
+// conformanceSuite returns the command that tests one side, client or server.
+func conformanceSuite(t *testing.T, side string) []string {
+	t.Helper()
+	suite := testkit.Node(t, "node_modules/@modelcontextprotocol/conformance/dist/index.js", side)
 	version := testkit.Finish(t, testkit.Command(t, suite[0], "--version")).Stdout
 	if major, _ := strconv.Atoi(regexp.MustCompile(`\d+`).FindString(version)); major < 22 {
 		testkit.Missing(t, "the conformance suite needs Node 22 or later")
 	}
+	return slices.Clip(suite)
+}
+
+func TestTheConformanceSuiteSeesNoDifference(t *testing.T) {
+	t.Parallel()
+	suite := conformanceSuite(t, "server")
 	program := testkit.Build(t, "github.com/modelcontextprotocol/go-sdk/conformance/everything-server")
 	for revision, passes := range map[wire.Revision]int{wire.Nov25: 82, wire.Jul26: 165} {
 		t.Run(string(revision), func(t *testing.T) {
