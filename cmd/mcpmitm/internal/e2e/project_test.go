@@ -116,6 +116,7 @@ func TestImportsRunOneWay(t *testing.T) {
 			imported, ours := strings.CutPrefix(strings.Trim(spec.Path.Value, `"`), "github.com/mcpmitm/mcpmitm/")
 			link := dependency{file.pkg(), imported}
 			switch {
+			case strings.HasSuffix(imported, "go-sdk/oauthex"): // it has OAuth's documents and headers, and nothing of MCP
 			case imported == "internal/testkit", strings.Contains(imported, "modelcontextprotocol/go-sdk"):
 				t.Errorf("%s imports %s, which is for tests alone", file.name, imported)
 			case !ours:
