@@ -34,7 +34,7 @@ func TestAccounts(t *testing.T) {
 		{"no session", "", wire.OutcomeUnused, "", "no client connected"},
 		{"nothing sent", "open stdio stdio\n" + end, wire.OutcomeUnused, "", "the client sent nothing"},
 		{"handshake only", start + "close shutdown", wire.OutcomeUnused, "", "nothing after the handshake"},
-		{"tools are never asked for", start + end, wire.OutcomeUnused, wire.Client, "never asked for the tools"},
+		{"tools are never asked for", start + end, wire.OutcomeUnused, wire.Client, "went unused: the client shook hands"},
 		{"no tools", start + `> {@"id":1,"method":"tools/list"}` + "\n" + `< {@"id":1,"result":{"tools":[]}}` + "\n" + end,
 			wire.OutcomeFailed, wire.Server, "the client has no tools"},
 		{"a crash", start + call + "stderr boom\nend server\nexit 3\n" + end, wire.OutcomeFailed, wire.Server, "It said: “boom”"},

@@ -72,7 +72,7 @@ func (a Account) String() string {
 	default:
 		line.WriteString("The traffic " + a.Outcome.Phrase())
 	}
-	if a.Side == Client || a.Side == Server {
+	if (a.Side == Client || a.Side == Server) && a.Outcome != OutcomeUnused { // a health check is nobody's fault
 		fmt.Fprintf(&line, " on the %s's side", a.Side)
 	}
 	fmt.Fprint(&line, ": ", strings.TrimSuffix(a.Message, "."), ".")
