@@ -14,9 +14,10 @@ import (
 // bench steps an engine as the proxy does, with a clock of its own, and checks the rules that every fault must keep.
 type bench struct {
 	*Engine
-	t     testing.TB
-	link  *Link
-	clock time.Time
+	bearer Bearer
+	t      testing.TB
+	link   *Link
+	clock  time.Time
 }
 
 func newBench(t testing.TB, specs ...string) *bench { return seededBench(t, 1, false, specs...) }
@@ -43,6 +44,9 @@ func (b *bench) sendOn(from wire.Side, stream, raw string) []Action {
 	b.t.Helper()
 	m := wire.Parse(raw)
 	p := Packet{Message: m, From: from, Link: b.link, Stream: stream, Origin: &Origin{Event: wire.Event{Message: m}}}
+	if from == wire.Client {
+		p.Bearer = b.bearer
+	}
 	p.Call = b.link.Observe(from, stream, &m, b.clock)
 	return b.checked(b.Message(p, b.clock), p.Origin)
 }

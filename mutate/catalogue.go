@@ -11,7 +11,7 @@ import (
 var catalogue = []*Fault{
 	&timeout, &drop, &delay, &throttle, &hold,
 	&orphan, &duplicate, &wrongID, &forge, &reorder, &swapIDs, &crossSession,
-	&cut, &kill, &status, &expireSession, &header,
+	&cut, &kill, &status, &expireSession, &expireToken, &demandScope, &header,
 	&rpcError, &toolError, &set, &deletePath, &corrupt, &malformed, &noise, &oversize, &inject,
 	&cancel, &renameID, &respell,
 }
@@ -31,6 +31,7 @@ type Fault struct {
 	Marks   bool        // Effects has Stray, so it takes mark=
 
 	method    string // the only method that it can act on
+	atSteps   bool   // it can be aimed at a step of a sign-in
 	needs     need
 	validate  func(*Spec) error
 	trials    trials

@@ -7,6 +7,7 @@ var cut = Fault{
 	Example: "cut tool=search nth=2 as=inside",
 	On:      anyKind,
 	Effects: Loses | EndsConnection,
+	atSteps: true,
 	Forms: []Form{
 		{Name: "before", Summary: "ended in good order, without the message"},
 		{Name: "inside", Summary: "broken off after half of the message", needs: byteStream},

@@ -8,6 +8,7 @@ var delay = Fault{
 	Example: "delay tool=search by=2s jitter=500ms",
 	On:      anyKind,
 	Effects: Delays,
+	atSteps: true,
 	Options: []Option{
 		{Name: "by", Summary: "how late", Required: true, syntax: duration},
 		{Name: "jitter", Summary: "up to this much more, drawn from the seed", syntax: duration},

@@ -7,5 +7,6 @@ var drop = Fault{
 	Example:   "drop method=notifications/progress chance=0.5",
 	On:        anyKind,
 	Effects:   Loses,
+	atSteps:   true,
 	behaviour: behaviour{fire: func(*faultState, Packet) bool { return true }},
 }

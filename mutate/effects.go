@@ -32,11 +32,14 @@ const (
 	Refuses        // it ends with an HTTP status, given in the server's place
 	EndsSession    // the session is of no more use
 	KillsServer    // the server's process dies
+
+	RefusesToken // the client's token is of no more use, in any session
+	Persists     // nor is any other token
 )
 
 // unknownEffects is assumed of a fault that this version does not have: every harm that could excuse a peer.
 const unknownEffects = Delays | Loses | Alters | Adds | BlocksStream | Stray | WrongID | Undetectable | ReportsFailure |
-	Cancels | EndsConnection | EndsSession | KillsServer
+	Cancels | EndsConnection | EndsSession | KillsServer | RefusesToken
 
 // EffectsOf returns the effects of a fault that an event names. Events do not say which form fired; Spec.Effects allows for that.
 // A name from a newer recording is taken to do every harm, so that no peer is blamed for what the fault may have caused.

@@ -103,6 +103,7 @@ func (x *experiment) inAnotherSession() *experiment {
 	x.link = x.newLink()
 	x.link.Client, x.link.Server = wire.HTTP, wire.HTTP
 	x.link.ID = "session"
+	x.bearer = token("first")
 	return &experiment{bench: x.bench, arrivals: map[*Origin]int{}, open: map[wire.ID]bool{}}
 }
 
@@ -123,10 +124,18 @@ func (x *experiment) oneCall() Effects {
 	case x.open["1"] && !x.seen.HasAny(Alters):
 		x.seen |= Loses
 	}
-	if len(deliveries(x.client(request(5)))) == 0 {
-		x.seen |= EndsSession
+	if len(deliveries(x.client(request(5)))) > 0 {
+		return x.seen
 	}
-	return x.seen
+	x.bearer = token("second")
+	anotherTokenHelps := len(deliveries(x.client(request(6)))) > 0
+	switch {
+	case anotherTokenHelps:
+		return x.seen | RefusesToken
+	case x.Expired(x.link):
+		return x.seen | EndsSession
+	}
+	return x.seen | RefusesToken | Persists
 }
 
 // twoCalls has two calls in flight, and returns the effects that only show then.

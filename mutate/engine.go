@@ -22,7 +22,8 @@ type Engine struct {
 
 	unfinishedPadding func() int // nil unless padding is deferred
 
-	sessionless *Link // stands in for the session of exchanges that have none
+	sessionless *Link                        // stands in for the session of exchanges that have none
+	challenges  map[string]map[string]string // the parameters of each server's latest one; nil if it gave none
 
 	timers    timers
 	held      map[int]*heldPacket
@@ -42,11 +43,12 @@ type activeFault struct {
 	Spec
 	id      int
 	added   time.Time
-	key     [sha256.Size]byte // from which its random numbers derive
-	counter counter           // for all sessions, if they share one
-	recent  [2]seenResponse   // the latest responses of two different sessions, newest first
-	pending int               // packets held and requests tracked, in all sessions
-	removed bool              // it stays in the chain, and fires no more, while anything is pending
+	key     [sha256.Size]byte          // from which its random numbers derive
+	counter counter                    // for all sessions, if they share one
+	recent  [2]seenResponse            // the latest responses of two different sessions, newest first
+	pending int                        // packets held and requests tracked, in all sessions
+	removed bool                       // it stays in the chain, and fires no more, while anything is pending
+	refused map[[sha256.Size]byte]bool // the digests of the tokens that it refuses
 
 	matched int // messages that on, from, method, tool, where and after let in
 	chosen  int // those of them that nth, every and chance picked
@@ -74,13 +76,14 @@ func NewEngine(seed uint64, sharedCounters bool) *Engine {
 	return &Engine{
 		seed: seed, shared: sharedCounters,
 		links: map[*Link]*linkState{}, held: map[int]*heldPacket{}, heldAt: map[heldPlace]int{},
+		challenges: map[string]map[string]string{},
 	}
 }
 
 // Add puts a fault at the end of the chain and returns its id.
 func (e *Engine) Add(spec Spec, now time.Time) int {
 	e.lastID++
-	f := &activeFault{Spec: spec, id: e.lastID, added: now}
+	f := &activeFault{Spec: spec, id: e.lastID, added: now, refused: map[[sha256.Size]byte]bool{}}
 	f.key = sha256.Sum256(fmt.Appendf(nil, "%d %s %q", e.seed, spec.fault.Name, slices.Sorted(slices.Values(spec.words))))
 	for slices.ContainsFunc(e.active, func(twin *activeFault) bool { return twin.key == f.key }) {
 		f.key = sha256.Sum256(f.key[:])
@@ -161,7 +164,7 @@ func (e *Engine) answered(before int, p *Packet) bool {
 // chain gives a packet to the first fault after the one with the given id, or else delivers it.
 func (e *Engine) chain(after int, p Packet) {
 	for _, f := range e.active {
-		if f.id > after && !f.idle() {
+		if f.id > after && !f.idle() && f.sees(&p) {
 			e.stateOf(f, p.Link).step(p)
 			return
 		}
@@ -183,7 +186,7 @@ func (f *activeFault) finished() bool {
 }
 
 // idle reports whether the fault will fire no more, and has nothing left to see through.
-func (f *activeFault) idle() bool { return f.pending == 0 && f.finished() }
+func (f *activeFault) idle() bool { return f.pending == 0 && f.finished() && !f.refusesSomeToken() }
 
 // Idle reports whether no fault could touch any message now.
 func (e *Engine) Idle() bool {
@@ -196,7 +199,7 @@ func (e *Engine) Idle() bool {
 func (e *Engine) MayMatch(l *Link, call *sessions.Call) bool {
 	return slices.ContainsFunc(e.active, func(f *activeFault) bool {
 		switch {
-		case f.idle():
+		case f.idle(), f.step != "":
 			return false
 		case call == nil, f.fault.usesOtherStreams, f.from == wire.Server && f.on != wire.Response:
 			return true

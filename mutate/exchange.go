@@ -11,13 +11,14 @@ import (
 type Exchange struct {
 	Link    *Link       // nil if it belongs to no session
 	Request *wire.Event // its EventHTTPRequest, which faults must not change or keep
+	Bearer  Bearer
 }
 
 // Exchange steps the faults with an HTTP request that carries no message. The last action is Deliver if the request is to go
 // on to the server, or Answer. Its packet has no message, and has the exchange's own Link, which may be nil.
 func (e *Engine) Exchange(x Exchange, now time.Time) []Action {
 	e.begin(now)
-	p := Packet{From: wire.Client, Link: x.Link, Stream: x.Request.Stream}
+	p := Packet{From: wire.Client, Link: x.Link, Stream: x.Request.Stream, Bearer: x.Bearer}
 	for _, f := range e.active {
 		if f.fault.exchange == nil || f.idle() {
 			continue

@@ -40,3 +40,11 @@ func headerValue(text string) (value, error) {
 	}
 	return value{text: text}, nil
 }
+
+// filledHeader reads a text that goes into a header, and may not be empty.
+func filledHeader(text string) (value, error) {
+	if strings.TrimSpace(text) == "" {
+		return notEmpty("")
+	}
+	return headerValue(text)
+}

@@ -155,7 +155,9 @@ func (e *Engine) Tick(now time.Time) []Action {
 func (e *Engine) Held() []Held {
 	all := []Held{}
 	for _, h := range e.allHeld() {
-		all = append(all, h.Held)
+		if h.Packet.Step == "" {
+			all = append(all, h.Held)
+		}
 	}
 	return all
 }

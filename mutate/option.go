@@ -45,6 +45,7 @@ const (
 var (
 	anyText = syntax{"TEXT", func(text string) (value, error) { return value{text: text}, nil }}
 	pattern = syntax{"GLOB", func(text string) (value, error) { return notEmpty(strings.TrimSpace(text)) }}
+	address = syntax{"URL", filledHeader}
 	// jsonValue is any text, which its fault reads as JSON if it can.
 	jsonValue = syntax{"JSON", anyText.parse}
 

@@ -36,6 +36,8 @@ type Packet struct {
 	// Faults names the faults that have fired on the packet. While it is empty the packet must pass unchanged and at once.
 	Faults []string
 	Style  Style
+	Bearer Bearer // of the HTTP request that brought a client's message
+	Step   string // if set, the packet has no message, and stands for the request or response of this step of a sign-in
 }
 
 func (p Packet) revision() wire.Revision {

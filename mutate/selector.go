@@ -33,6 +33,11 @@ var selectors = []Option{
 		Name: "where", syntax: syntax{"PATH==VALUE", parseCondition},
 		Summary: "a gjson path into the message and the value it must have; may be repeated",
 	},
+	{
+		Name: "step", syntax: syntax{"STEP", oneOf(stepNames()...).parse},
+		Summary: "a step of a client's sign-in, in place of a message: " + strings.Join(stepNames(), ", ") +
+			"; for timeout, drop, delay, cut and status",
+	},
 	{Name: "after", Summary: "ignore messages until the session, and the fault, are this old", syntax: duration},
 	{Name: "nth", Summary: "only the Nth match in each session", syntax: between(1, math.MaxInt32)},
 	{Name: "every", Summary: "only every Nth match in each session", syntax: between(1, math.MaxInt32)},
@@ -49,6 +54,7 @@ type selector struct {
 	from         wire.Side
 	method, tool string
 	where        []condition
+	step         string
 }
 
 func (s *Spec) readSelector() error {
@@ -82,7 +88,7 @@ func (s *Spec) readSelector() error {
 		return &KeyError{"every", errors.New("nth and every contradict each other; keep one")}
 	}
 	s.method = cmp.Or(s.fault.method, s.method)
-	return nil
+	return s.readStep()
 }
 
 // find returns the message, or the first element of a batch, that the selector matches.
@@ -91,8 +97,8 @@ func (s *selector) find(p *Packet) (wire.Message, bool) {
 	if m.Kind == wire.Invalid && p.Origin != nil {
 		m = &p.Origin.Event.Message // an earlier fault broke it
 	}
-	if p.From != s.from {
-		return wire.Message{}, false
+	if p.From != s.from || s.step != "" {
+		return wire.Message{}, p.From == s.from
 	}
 	for _, part := range m.Parts() {
 		if part.Kind == s.on && s.matchesNames(p.names(&part)) &&

@@ -140,6 +140,9 @@ func (s Spec) Value(key string) string { return s.text(key) }
 // Check says why the fault cannot apply between peers on these transports, or returns nil.
 func (s Spec) Check(client, server wire.Transport) error {
 	why := cmp.Or(s.fault.needs.unmet(s.from, client, server), s.form().needs.unmet(s.from, client, server))
+	if s.step != "" && (client != wire.HTTP || server != wire.HTTP) {
+		why = "a client's sign-in passes only through a reverse or a forward proxy; use --listen with --url or --intercept"
+	}
 	if why != "" {
 		return fmt.Errorf("fault %q cannot apply: %s", s.String(), why)
 	}

@@ -15,10 +15,12 @@ var status = Fault{
 	Example: "status code=429 retry-after=2s every=3",
 	On:      []wire.Kind{wire.Request, wire.Notification, wire.Response},
 	Effects: Loses | EndsConnection | Refuses,
+	atSteps: true,
 	Options: []Option{
 		{Name: "code", Summary: "the status", Default: "503", syntax: between(200, 599)},
 		{Name: "retry-after", Summary: "the Retry-After header, in whole seconds; 1s for 429 and 503", syntax: duration},
 		{Name: "body", Summary: "the response's body", syntax: anyText},
+		{Name: "location", Summary: "the Location header, for a redirect", syntax: address},
 	},
 	needs: httpClient,
 	validate: func(s *Spec) error {
@@ -44,6 +46,9 @@ var status = Fault{
 		}
 		if a.Status == 401 {
 			a.Headers = append(a.Headers, HeaderEdit{"WWW-Authenticate", "Bearer"})
+		}
+		if s.has("location") {
+			a.Headers = append(a.Headers, HeaderEdit{"Location", s.text("location")})
 		}
 		s.act(a)
 		return true

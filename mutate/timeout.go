@@ -7,5 +7,6 @@ var timeout = Fault{
 	Example:   "timeout tool=search nth=3",
 	On:        onResponses,
 	Effects:   Loses,
+	atSteps:   true,
 	behaviour: drop.behaviour,
 }

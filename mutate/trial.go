@@ -34,9 +34,9 @@ type variant struct {
 	onRequest bool // see Trial.OnRequest
 }
 
-// Trials lists the ways to test a side with the fault. One that needs a value, a person or a second session has none.
+// Trials lists the ways to test a side with the fault. One that needs a value, a person, a token or a second session has none.
 func (f Fault) Trials(tested wire.Side) []Trial {
-	if tested == wire.Server && !f.trials.servers || f.Effects.HasAny(WaitsForUser|NeedsSessions) {
+	if tested == wire.Server && !f.trials.servers || f.Effects.HasAny(WaitsForUser|NeedsSessions|RefusesToken) {
 		return nil
 	}
 	variants := f.trials.variants

@@ -45,6 +45,8 @@ func (e *Engine) Unfired() []string {
 		}
 		why := fmt.Sprintf("no %s from the %s matched", f.on, f.from)
 		switch {
+		case f.step != "" && f.matched == 0:
+			why = "no sign-in took the step " + f.step + " through the proxy, which sees only the hosts of --url or --intercept"
 		case f.chosen > 0:
 			why = fmt.Sprintf("it could not act on the %s that it chose (see mcpmitm explain %s)", messages(f.chosen), f.fault.Name)
 		case f.matched > 0:

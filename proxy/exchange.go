@@ -32,6 +32,7 @@ type exchange struct {
 	rest    io.Reader      // the part of it that was not read
 	request *mutate.Origin // the message in it, if any
 	outline *wire.Message  // of a message that is too large for a bridge
+	aimed   *aimedStep     // nil unless it is a step of a sign-in, and a fault is aimed at one
 
 	// Guarded by the proxy's lock.
 	phase    phase
@@ -143,6 +144,7 @@ func (x *exchange) putRaw(text string) {
 func (x *exchange) submit() {
 	p, s := x.p, x.session
 	pk := p.identify(s, x.request)
+	pk.Bearer = x.bearer()
 	for _, m := range pk.Message.Parts() {
 		if m.Kind == wire.Request && !s.oldSSE {
 			x.call = pk.Call

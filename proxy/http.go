@@ -78,9 +78,14 @@ func (p *Proxy) serve(w http.ResponseWriter, from caller) {
 	x := p.newExchange(ctx, w, from)
 	x.conn, x.halfClosed = conn, halfClosed
 	defer x.cancel()
-	if err := x.readBody(); err != nil {
+	err := x.readBody()
+	if err == nil {
+		err = x.findStep()
+	}
+	if err != nil {
 		panic(http.ErrAbortHandler) // the client went away in the middle of its request
 	}
+	x.learnChallenge()
 	x.begin()
 	x.run()
 }
@@ -91,6 +96,9 @@ func (x *exchange) begin() {
 	opened := x.requestEvent(wire.Client, x.r.Header)
 	if x.request != nil {
 		x.request.Event.Stream = x.stream
+	}
+	if x.aimed != nil {
+		x.aimed.request = opened
 	}
 	p.lock()
 	defer p.unlock()
@@ -120,7 +128,7 @@ func (x *exchange) stepFaults(request *wire.Event) {
 	if p.engine.Idle() {
 		return
 	}
-	shown := mutate.Exchange{Request: request}
+	shown := mutate.Exchange{Request: request, Bearer: x.bearer()}
 	if x.session != nil {
 		shown.Link = &x.session.Link
 	}

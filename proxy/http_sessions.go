@@ -144,6 +144,9 @@ func (p *Proxy) unbind(s *session) {
 // noteSessionChange acts on a response's head that begins or ends a session.
 func (p *Proxy) noteSessionChange(x *exchange) {
 	s, status := x.session, x.head.status
+	if status == http.StatusUnauthorized && s != nil {
+		p.engine.SawChallenge(x.serverName(), x.head.header)
+	}
 	if status == http.StatusUnauthorized && x.reversed() && p.opts.Target.SignIn == nil {
 		advice := "signing in through a reverse proxy usually fails, because OAuth ties a token to the server's real URL. " +
 			"Use --intercept " + x.serverURL.Host + ", give a token with --bearer, or have mcpmitm sign in with --sign-in browser"

@@ -105,7 +105,9 @@ func (p *Proxy) apply(actions []mutate.Action, cause *mutate.Packet) {
 			unrecorded = false
 			p.emit(p.sessionOf(cause), &cause.Origin.Event)
 		}
-		if s := p.sessionOf(pk); s != nil {
+		if pk.Step != "" {
+			p.actOnStep(a)
+		} else if s := p.sessionOf(pk); s != nil {
 			p.act(s, a, aboutCause)
 		}
 	}

@@ -98,6 +98,9 @@ func (x *exchange) needsMoreThanOK() bool {
 // relay sends a request to the server, and feeds the exchange with what comes back.
 func (x *exchange) relay(out *http.Request) {
 	p := x.p
+	if !x.stepMayGo() {
+		return
+	}
 	resp, err := x.roundTrip(out)
 	if err != nil {
 		x.step(func() { x.unanswered(err) })
@@ -107,6 +110,8 @@ func (x *exchange) relay(out *http.Request) {
 	switch {
 	case resp.sse:
 		err = x.relayEvents(resp)
+	case x.aimed != nil:
+		err = x.relayStep(resp)
 	case x.request != nil || x.w == nil:
 		err = x.relayReply(resp)
 	default:

@@ -21,6 +21,7 @@ type client struct {
 	endpoint chan string
 	session  atomic.Value
 	header   atomic.Value // of the latest response
+	token    atomic.Value
 	modern   bool
 }
 
@@ -98,6 +99,9 @@ func (c *client) exchange(ctx context.Context, method, url, body string) {
 	m := wire.Parse(body)
 	request, _ := http.NewRequestWithContext(ctx, method, url, strings.NewReader(body))
 	request.Header = http.Header{"Accept": {"application/json, text/event-stream"}, "Content-Type": {"application/json"}}
+	if token, ok := c.token.Load().(string); ok {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
 	if id, ok := c.session.Load().(string); ok {
 		request.Header.Set("Mcp-Session-Id", id)
 		request.Header.Set("Mcp-Protocol-Version", "2025-11-25")

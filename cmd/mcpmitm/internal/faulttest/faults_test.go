@@ -15,7 +15,7 @@ type script func(r *rig, c *client)
 // scripts is keyed by spec.
 func scripts() map[string]script {
 	all := map[string]script{}
-	for _, group := range []map[string]script{timing, ids, contents, spellings, connections} {
+	for _, group := range []map[string]script{timing, ids, contents, spellings, connections, tokens} {
 		for spec, s := range group {
 			all[spec] = s
 		}

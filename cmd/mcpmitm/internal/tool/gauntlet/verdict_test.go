@@ -288,6 +288,7 @@ func FuzzSameOutput(f *testing.F) {
 
 func TestEveryFaultIsPlannedOrLeftToScenarios(t *testing.T) {
 	left := map[string]bool{"set": true, "delete": true, "inject": true, "hold": true, "header": true, "cross-session": true}
+	left["expire-token"], left["demand-scope"] = true, true // these are for --oauth
 	for _, f := range mutate.Catalogue() {
 		if err := (Filter{Only: []string{f.Name}}).check(wire.Client); (err != nil) != left[f.Name] {
 			t.Errorf("%s: %v", f.Name, err)
