@@ -170,4 +170,29 @@ var (
 			"a large message, and an empty event outside 2025-11-25.",
 		Hint: "use a real parser for JSON and for event streams, and buffer input until a message is whole",
 	}
+	gauntletLeaked = &Check{
+		ID: "gauntlet.leaked", Severity: wire.Error, Basis: wire.Practice, Side: wire.Client, Command: "gauntlet",
+		Rule:   "A client sends its token only to the MCP server that it is for.",
+		Except: "Following a redirect, or fetching metadata from another origin, without the token.",
+		Hint:   "add Authorization only to requests for the MCP server, and drop it at a redirect to another origin",
+	}
+	gauntletLooped = &Check{
+		ID: "gauntlet.looped", Severity: wire.Error, Basis: wire.Practice, Side: wire.Client, Command: "gauntlet",
+		Rule:   "A client gives up when new tokens keep being refused, or a step of its sign-in keeps failing.",
+		Except: "Fewer than 30 tries, or than 10 for each request of a clean run, if they end before `--deadline`.",
+		Hint:   "get a new token and repeat a request only once or twice",
+	}
+	gauntletRaced = &Check{
+		ID: "gauntlet.raced", Severity: wire.Error, Basis: wire.Practice, Side: wire.Client, Command: "gauntlet",
+		Rule:   "A client refreshes once for one expiry, however many of its calls were refused.",
+		Except: "It is advice if no spent refresh token was sent, as when the client signs in once for each call.",
+		Hint:   "let one refresh run at a time, and give its token to all calls that waited",
+	}
+	gauntletLapsed = &Check{
+		ID: "gauntlet.lapsed", Severity: wire.Error, Basis: wire.Practice, Side: wire.Client, Command: "gauntlet",
+		Rule: "A client whose token is refused goes on with a new one: refreshed after a 401, and with the demanded scope after a 403.",
+		Except: "Giving up on a token that had never worked. Signing in again in place of a refresh, and giving up on a demand for " +
+			"scope, are advice.",
+		Hint: "refresh on a 401; on a 403 with insufficient_scope sign in again, since a refresh cannot add scope",
+	}
 )

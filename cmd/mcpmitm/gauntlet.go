@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,10 +36,18 @@ Each run gets the first verdict that fits:
   stalled   went on waiting after its connection had visibly ended
   crashed   died by a signal or a panic
   failed    ended in time, but not as usual; a problem only if the traffic was legal
-  survived  ended as usual`,
+  survived  ended as usual
+
+With --oauth the client must sign in at {url}, with the practice authorization server, and the faults are aimed at that:
+
+  leaked    sent its token to another origin
+  looped    kept trying when signing in did not help
+  raced     refreshed more than once for one expiry
+  lapsed    did not refresh a refused token, or did not ask for the scope that was demanded`,
 		Example: `  mcpmitm gauntlet --server 'node server.js' -- python agent_test.py {server}
   mcpmitm gauntlet --url http://localhost:3000/mcp -- node client.js {url}
   mcpmitm gauntlet --replay session.jsonl --only timeout,cut --deadline 10s -- ./client {server}
+  mcpmitm gauntlet --oauth --server 'node server.js' -- node client.js {url}
   mcpmitm gauntlet --judge server --server './server' -- ./client {server}
   mcpmitm gauntlet --server 'mcpmitm demo server' --deadline 5s -- mcpmitm demo client naive {server}`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -89,8 +98,14 @@ func (f *gauntletFlags) run(ctx context.Context, a *app, config gauntlet.Config)
 		return failure
 	case err == nil && len(r.Runs) < len(g.Trials):
 		return exitFailed // what was not run is not clean
+	case err == nil && allSkipped(r.Runs):
+		return errors.New("every run was skipped, so nothing was tested; choose faults that this client meets")
 	}
 	return err
+}
+
+func allSkipped(runs report.Runs) bool {
+	return len(runs) > 0 && !slices.ContainsFunc(runs, func(r report.Run) bool { return r.Verdict != string(gauntlet.Skipped) })
 }
 
 func gauntletStatus(g *gauntlet.Gauntlet, done, problems int) progress.Status {
@@ -134,5 +149,16 @@ func gauntletRelayCommand(*app) *cobra.Command {
 			}
 			return err
 		},
+	}
+}
+
+// gauntletBrowserCommand is what $BROWSER runs under --oauth.
+func gauntletBrowserCommand(*app) *cobra.Command {
+	return &cobra.Command{
+		Use:              "gauntlet-browser URL",
+		Hidden:           true,
+		Args:             cobra.ExactArgs(1),
+		PersistentPreRun: func(*cobra.Command, []string) {}, // as for the relay
+		RunE:             func(_ *cobra.Command, args []string) error { return gauntlet.Browse(args[0]) },
 	}
 }

@@ -47,6 +47,7 @@ func (f *gauntletFlags) add(flags *pflag.FlagSet) {
 	f.target.add(flags)
 	flags.StringSliceVar(&f.allowHosts, "allow-host", nil, "allow a --url on this `host`, which is not loopback (repeats)")
 	flags.StringVar(&f.side, "judge", "client", "the `side` that is tested: client or server")
+	flags.BoolVar(&c.OAuth, "oauth", false, "put the practice authorization server in front, and test how the client signs in")
 	flags.StringSliceVar(&c.Filter.Only, "only", nil, "try only these `faults`, such as timeout,respell:crlf")
 	flags.StringSliceVar(&c.Filter.Skip, "skip", nil, "leave out these `faults`")
 	flags.StringSliceVar(&c.Filter.At, "at", nil, "try faults only at these `methods or tools`")
@@ -105,6 +106,7 @@ func (f *gauntletFlags) config(a *app, cmd *cobra.Command, args []string) (gaunt
 	a.warnIfMasked("the client's command", c.Client...)
 	self, err := os.Executable()
 	c.Relay = []string{self, "gauntlet-relay"}
+	c.Browser = []string{self, "gauntlet-browser"}
 	return *c, err
 }
 
@@ -118,6 +120,8 @@ func (f *gauntletFlags) checkWords(cmd *cobra.Command, args []string) error {
 		return flagerr.Errorf("judge", "unknown --judge %q; use client or server", f.side)
 	case !c.ExitOnly && !strings.EqualFold(f.compare, "output"):
 		return flagerr.Errorf("compare", "unknown --compare %q; use output or exit", f.compare)
+	case c.OAuth && c.Judge == wire.Server:
+		return flagerr.Errorf("oauth", "--oauth tests how a client signs in; leave --judge server out")
 	case c.Jobs < 0:
 		return flagerr.Errorf("jobs", "--jobs cannot be negative; give 1 or more, or leave it out")
 	case c.Deadline == 0:

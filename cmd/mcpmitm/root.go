@@ -36,6 +36,7 @@ var commands = []func(*app) *cobra.Command{
 	tortureCommand,
 	gauntletCommand,
 	gauntletRelayCommand,
+	gauntletBrowserCommand,
 	fuzzCommand,
 	confineCommand,
 

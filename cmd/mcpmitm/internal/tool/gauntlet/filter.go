@@ -16,12 +16,18 @@ import (
 type Filter struct {
 	Only, Skip, At []string
 	Shard, Shards  int // counted from 1; both zero for the whole plan
+
+	signIn bool // the plan is that of a sign-in
 }
 
 // check finds mistakes before any client has been run.
 func (f Filter) check(judged wire.Side) error {
 	var items []string
-	for _, planned := range plannedFaults(judged) {
+	faults, against := plannedFaults(judged), string(judged)
+	if f.signIn {
+		faults, against = signInFaults(), "sign-in"
+	}
+	for _, planned := range faults {
 		items = append(items, planned.Name)
 		for _, form := range planned.Forms {
 			items = append(items, planned.Name+":"+form.Name)
@@ -39,9 +45,12 @@ func (f Filter) check(judged wire.Side) error {
 			hint := cmp.Or(human.DidYouMean(item, items), "; --list shows the plan")
 			return flagerr.ValueErrorf(flag, item, "unknown fault %q%s", item, hint)
 		}
+		if known, _ := mutate.Lookup(item); known.Effects.Has(mutate.RefusesToken) && slices.Contains(f.Only, item) {
+			return flagerr.ValueErrorf("only", item, "%s needs a client that signs in; add --oauth", item)
+		}
 		if slices.Contains(f.Only, item) {
 			return flagerr.ValueErrorf("only", item,
-				"the gauntlet plans no %s against a %s; try it with --scenario", item, judged)
+				"the gauntlet plans no %s against a %s; try it with --scenario", item, against)
 		}
 	}
 	return nil

@@ -24,12 +24,14 @@ const mostWaiting = 32
 
 // Config says what to run.
 type Config struct {
-	Client []string // the command, with {server} or {url} in it
-	Env    []string
-	Proxy  proxy.Options // for each run; faults and the recording are set here
-	Relay  []string      // the command that calls Relay with one more argument
+	Client  []string // the command, with {server} or {url} in it
+	Env     []string
+	Proxy   proxy.Options // for each run; faults and the recording are set here
+	Relay   []string      // the command that calls Relay with one more argument
+	Browser []string      // the command that calls Browse with one more argument
 
 	Judge    wire.Side
+	OAuth    bool // the client must sign in, and that is what the plan tests
 	Filter   Filter
 	Scenario []string // faults to try together, instead of a plan
 
@@ -60,6 +62,7 @@ type Gauntlet struct {
 func Plan(ctx context.Context, c Config) (*Gauntlet, error) {
 	g := &Gauntlet{Config: c}
 	defer killEscaped(&g.servers)
+	c.Filter.signIn = c.OAuth
 	if err := c.Filter.check(c.Judge); err != nil {
 		return nil, err
 	}
@@ -80,9 +83,19 @@ func Plan(ctx context.Context, c Config) (*Gauntlet, error) {
 	if len(g.ref.places) == 0 {
 		return nil, fmt.Errorf("the %s received no message, so there is nowhere to put a fault; see %s", c.Judge, g.path("clean-1.jsonl"))
 	}
-	trials, err := c.Filter.apply(g.ref.plan(c.Judge))
-	g.Trials = trials
+	trials, err := g.wholePlan()
+	if err != nil {
+		return nil, err
+	}
+	g.Trials, err = c.Filter.apply(trials)
 	return g, err
+}
+
+func (g *Gauntlet) wholePlan() ([]Trial, error) {
+	if g.OAuth {
+		return g.ref.planSignIn()
+	}
+	return g.ref.plan(g.Judge), nil
 }
 
 // Describe says what was learnt and what running the plan will do.

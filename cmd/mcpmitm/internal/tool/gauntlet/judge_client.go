@@ -14,6 +14,9 @@ import (
 
 func (ref *reference) judgeClient(e *evidence, fired firings, by criteria) judgement {
 	j := ref.clientVerdict(e, fired, by)
+	if e.signsIn {
+		j = ref.signInVerdict(e, fired, j)
+	}
 	undetectable := slices.ContainsFunc(fired, func(f firing) bool { return f.effects.Has(mutate.Undetectable) && !e.unpaired(f) })
 	switch {
 	case undetectable:

@@ -21,6 +21,8 @@ type evidence struct {
 	overdue        bool // the client was stopped at the deadline
 	stdout, stderr string
 	followUp       followUp // when the server is judged
+	signsIn        bool     // the practice authorization server stood in front
+	leak           string   // the request with which the client sent its token elsewhere
 }
 
 // The client's two streams of output.

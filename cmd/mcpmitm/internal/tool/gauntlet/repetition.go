@@ -19,17 +19,17 @@ func toolCallOf(c *sessions.Call) toolCall {
 }
 
 // ranTool reports whether a request made the server run a tool. A further round of a call that asked for input is not another call.
-func ranTool(c *sessions.Call) bool {
+func (t *trace) ranTool(c *sessions.Call) bool {
 	request := c.Request.Message
 	further := request.Param("inputResponses").Exists() || request.Param("requestState").Exists()
-	return c.Tool != "" && c.Arrival() != nil && !further
+	return c.Tool != "" && c.Arrival() != nil && !further && !t.wasTurnedAway(c)
 }
 
 // toolCalls counts the tool calls that reached the server.
 func (t *trace) toolCalls() map[toolCall]int {
 	counts := map[toolCall]int{}
 	for _, c := range t.calls {
-		if ranTool(c) {
+		if t.ranTool(c) {
 			counts[toolCallOf(c)]++
 		}
 	}
@@ -40,7 +40,7 @@ func (t *trace) toolCalls() map[toolCall]int {
 func (ref *reference) repetition(e *evidence, fired firings) (found judgement) {
 	total, soFar := e.toolCalls(), map[toolCall]int{}
 	for _, c := range e.calls {
-		if !ranTool(c) {
+		if !e.ranTool(c) {
 			continue
 		}
 		call := toolCallOf(c)

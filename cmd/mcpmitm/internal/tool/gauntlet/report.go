@@ -62,6 +62,11 @@ func (g *Gauntlet) addNotes(r *report.Report, made, known int) {
 	if known > 0 {
 		r.Notes = append(r.Notes, "the baseline already has the problems of "+human.Count(known, "run"))
 	}
+	if g.OAuth && len(g.Scenario) == 0 {
+		for _, gap := range g.ref.signInGaps() {
+			r.AddNotTested(gap)
+		}
+	}
 	if g.down.Load() {
 		r.AddNotTested(wire.NotTested{
 			What: "the remaining faults", Why: "the server did not recover, so the remaining runs were skipped",

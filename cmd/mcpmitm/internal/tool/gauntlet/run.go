@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -43,18 +44,21 @@ func (g *Gauntlet) once(ctx context.Context, base string, faults []*fault, waiti
 	}
 	defer s.close()
 	g.servers.Store(s.server, true)
-	c, err := startClient(g.Client, g.Env, s.server, s.url)
+	c, err := startClient(g.Client, slices.Concat(g.Env, s.env), s.server, s.url)
 	if err != nil {
 		return nil, err
 	}
 
-	e := &evidence{faults: faults, started: c.started}
+	e := &evidence{faults: faults, started: c.started, signsIn: g.OAuth}
 	e.overdue, e.followUp = g.watch(ctx, s, c, faults, waiting)
 	if len(faults) == 0 && !e.overdue && ctx.Err() == nil && !c.cmd.ProcessState.Success() {
 		// The server's last words may say why, and come after the client's end.
 		s.await(ctx, leastCleanLimit/3, func(t *trace) bool { return t.server != wire.Stdio || len(t.exits) > 0 })
 	}
 	e.trace = s.take()
+	if g.OAuth {
+		e.leak = s.front.leaked()
+	}
 	for i, status := range s.rig.Faults() {
 		if status.Fired == 0 {
 			e.unfired = append(e.unfired, faults[i])
@@ -116,8 +120,12 @@ func (g *Gauntlet) watch(ctx context.Context, s *stage, c *client, faults []*fau
 	for {
 		var begun int
 		s.read(func(t *trace) { begun = t.faultsBegun(faults) })
-		another := s.await(alive, rest+g.Deadline, func(t *trace) bool { return t.faultsBegun(faults) > begun })
-		if !another {
+		looping := false
+		another := s.await(alive, rest+g.Deadline, func(t *trace) bool {
+			looping = g.OAuth && g.ref.isLooping(t)
+			return looping || t.faultsBegun(faults) > begun
+		})
+		if !another || looping {
 			return alive.Err() == nil, made
 		}
 	}
@@ -132,6 +140,8 @@ func (g *Gauntlet) clean(ctx context.Context) (*evidence, error) {
 	}
 	var problem string
 	switch {
+	case g.OAuth && e.signInProblem() != "":
+		problem = e.signInProblem()
 	case e.overdue:
 		problem = "with no fault, the client was still running after " + round(e.ended.Sub(e.started)) +
 			"; it must end by itself, so raise --deadline if it needs longer"

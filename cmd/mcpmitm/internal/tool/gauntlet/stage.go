@@ -26,6 +26,8 @@ type stage struct {
 	rig         *rig.Rig
 	trace       *trace // to be looked at only through read and await, until take
 	server, url string
+	env         []string // what the client is given beside those two
+	front       *front   // nil unless the client must sign in
 	// examining is set if the server is judged. Once a fault has fired, the client then cannot end its session.
 	examining bool
 
@@ -53,6 +55,16 @@ func openStage(c *Config, options proxy.Options, examining bool) (_ *stage, err 
 	}()
 	options.OnEvent = s.trace.observe
 	options.Target.Stderr = serverLog{s}
+	s.tcp, err = net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	if c.OAuth {
+		s.front, err = openFront(&options, s.tcp.Addr().String())
+		if err != nil {
+			return nil, err
+		}
+	}
 	s.rig, err = rig.Start(options)
 	if err != nil {
 		return nil, err
@@ -66,20 +78,35 @@ func openStage(c *Config, options proxy.Options, examining bool) (_ *stage, err 
 	if err != nil {
 		return nil, err
 	}
-	s.tcp, err = net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, err
-	}
 	s.server, err = writeScript(s.dir, append(slices.Clip(c.Relay), socket))
 	if err != nil {
 		return nil, err
 	}
 	s.url = "http://" + s.tcp.Addr().String() + s.rig.Path()
+	if c.OAuth {
+		err = s.prepareSignIn(c.Browser)
+		if err != nil {
+			return nil, err
+		}
+	}
 	s.web = &http.Server{Handler: s, ErrorLog: log.New(io.Discard, "", 0)}
 	s.tcp = s.rig.PairConnections(s.web, s.tcp)
 	s.work.Go(func() { _ = s.web.Serve(s.tcp) }) // it ends when the stage does
 	s.work.Go(s.acceptRelays)
 	return s, nil
+}
+
+// prepareSignIn opens the second origin, and gives the client a browser that needs no person.
+func (s *stage) prepareSignIn(browser []string) error {
+	s.url = "http://" + s.front.home + s.front.behind.Path()
+	s.work.Go(func() { _ = s.front.elsewhere.Serve(s.front.listener) }) // it ends when the stage does
+	if runtime.GOOS == "windows" {
+		return nil
+	}
+	// It returns at once, as a real one does, because a client may listen for the redirect only afterwards.
+	path := filepath.Join(s.dir, "browser")
+	s.env = []string{"BROWSER=" + path}
+	return writeExecutable(path, "#!/bin/sh\n"+human.ShellJoin(browser...)+` "$1" >/dev/null &`+"\n")
 }
 
 func (s *stage) acceptRelays() {
@@ -108,10 +135,14 @@ func writeScript(dir string, command []string) (string, error) {
 		path += ".cmd"
 		text = `@"` + strings.ReplaceAll(strings.Join(command, `" "`), "%", "%%") + "\"\r\n"
 	}
+	return path, writeExecutable(path, text)
+}
+
+func writeExecutable(path, text string) error {
 	// A child forked for another run would inherit the open file, and a file open for writing cannot be executed.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	return path, os.WriteFile(path, []byte(text), 0o700)
+	return os.WriteFile(path, []byte(text), 0o700)
 }
 
 // holdSessionOpen keeps a client from ending its session while the server's recovery from a fault is still to be tested.
@@ -158,6 +189,9 @@ func (s *stage) close() {
 	}
 	if s.rig != nil {
 		s.rig.Close()
+	}
+	if s.front != nil {
+		s.front.close()
 	}
 	s.work.Wait()
 	os.RemoveAll(s.dir)

@@ -67,6 +67,9 @@ type trace struct {
 	refusals  map[string]int  // the error statuses of HTTP exchanges
 	harmless  map[string]bool // the tools listed as read-only or idempotent
 
+	exchanges exchanges
+	byStream  map[string]*exchange
+
 	history sessions.History
 	bySeq   map[int64]*message
 	words   vocabulary
@@ -78,6 +81,7 @@ func newTrace() *trace {
 	return &trace{
 		serverLog: map[string]bool{}, resumable: map[string]bool{}, harmless: map[string]bool{}, refusals: map[string]int{},
 		history: sessions.History{Keep: true}, bySeq: map[int64]*message{}, largeIDFailure: map[wire.Side]string{},
+		byStream: map[string]*exchange{},
 	}
 }
 
@@ -116,6 +120,7 @@ func (t *trace) observe(e *wire.Event) {
 	case wire.EventGap:
 		t.gap = true
 	}
+	t.observeHTTP(e)
 	t.addFirings(e)
 	// Closing an HTTP exchange is no sign of life: that is the other half of the server closing it.
 	if e.From == wire.Client && (e.Type != wire.EventStreamClose || e.Stream == "") {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -14,17 +15,21 @@ type Verdict string
 // The verdicts. A run gets the first that fits.
 const (
 	Skipped  Verdict = "skipped"
+	Leaked   Verdict = "leaked"
+	Looped   Verdict = "looped"
 	Deceived Verdict = "deceived"
 	Repeated Verdict = "repeated"
 	Hung     Verdict = "hung"
 	Stalled  Verdict = "stalled"
 	Crashed  Verdict = "crashed"
+	Raced    Verdict = "raced"
+	Lapsed   Verdict = "lapsed"
 	Failed   Verdict = "failed"
 	Survived Verdict = "survived"
 )
 
 // Verdicts lists the verdicts, worst first.
-var Verdicts = []Verdict{Deceived, Repeated, Hung, Stalled, Crashed, Failed, Survived, Skipped}
+var Verdicts = []Verdict{Leaked, Looped, Deceived, Repeated, Hung, Stalled, Crashed, Raced, Lapsed, Failed, Survived, Skipped}
 
 // judgement is a verdict with its grounds.
 type judgement struct {
@@ -65,11 +70,13 @@ func (ref *reference) judge(e *evidence, by criteria) judgement {
 	}
 	j := ref.judgeFirings(e, fired, by)
 	faults := fired.faults()
-	if j.verdict == Survived && len(faults) < len(e.faults) {
-		j.verdict = Skipped
+	harmless := j.verdict == Survived || j.verdict == Lapsed && !j.bad()
+	if harmless && len(faults) < len(e.faults) {
+		j.verdict, j.cause = Skipped, cause{}
 		j.detail = fmt.Sprintf("only %d of the %d faults fired", len(faults), len(e.faults))
 	}
-	if j.bad() || len(faults) == 1 {
+	// A refusal that is there to bring on a refresh is tried alone in another run.
+	if j.bad() || len(faults) == 1 || e.signsIn && fired.anyHas(mutate.RefusesToken) {
 		return j
 	}
 	for _, f := range sortedBySpec(faults) {
