@@ -25,6 +25,7 @@ type Checker struct {
 	serverWorked   bool   // the server has been seen to answer, in any session
 	target         string // the server's host, if there is only one
 	targetPath     string
+	targetAddress  address
 
 	sessions bounded[string, *session]
 	latest   *session // the last one looked up, which the next event is likely to be of
@@ -39,6 +40,7 @@ type Checker struct {
 	closed           []*session              // the last to close on an HTTP server, whose answers may still reach another
 	tracer           tracer
 	waiting          waiting
+	signIns          signIns
 	lastCapabilities capabilityCache
 }
 
@@ -83,6 +85,7 @@ func New(h wire.Header) *Checker {
 		sawOpen:        h.Version != "", // mcpmitm writes them, even if the first one has been lost
 		target:         hostOf(h.Target.URL),
 		targetPath:     pathOf(h.Target.URL),
+		targetAddress:  parseAddress(h.Target.URL),
 		tracer:         tracer{isolated: h.Isolated, active: h.Isolated},
 	}
 }
@@ -110,6 +113,7 @@ func (c *Checker) Observe(e *wire.Event) []wire.Finding {
 	switch e.Type {
 	case wire.EventGap:
 		c.lastGap = c.seq
+		c.signIns = signIns{}
 	case wire.EventEnd:
 		c.accounts.sawEnd = true
 	case wire.EventVerdict:
@@ -119,7 +123,9 @@ func (c *Checker) Observe(e *wire.Event) []wire.Finding {
 	case wire.EventMessage, wire.EventDelivery, wire.EventFault, wire.EventHTTPRequest, wire.EventHTTPResponse, wire.EventSSE,
 		wire.EventStreamClose, wire.EventExit, wire.EventSurvivors, wire.EventSessionClose, wire.EventHTTPBody, wire.EventStderr,
 		wire.EventStartFailed, wire.EventHTTPFailure:
-		if s := c.sessionOf(e); s != nil {
+		s := c.sessionOf(e)
+		c.followSignIn(e, s)
+		if s != nil {
 			s.noteReaction(e)
 			s.observe(e)
 		} else if e.Session == "" {

@@ -91,7 +91,7 @@ func (c *Checker) mayBeProvoked(f *failure) bool {
 	w, s := &c.waiting, f.session
 	lastSuccess := w.lastSuccess.get(f.host)
 	switch {
-	case c.skipUnanswered && lastSuccess != 0:
+	case c.skipUnanswered && lastSuccess != 0, f.check == credentialsWanted && c.signIns.stepFaulted:
 		return true
 	case s == nil:
 		return w.lastExcuse != 0
@@ -148,6 +148,7 @@ func (c *Checker) triesAgain(host string, fellBack bool) {
 func (c *Checker) succeeded(s *session, r *request) {
 	w := &c.waiting
 	w.lastSuccess.put(s.http.host, c.seq, maxHosts)
+	c.signInSucceeded(s, r)
 	if !s.connected() {
 		w.served.put(s.http.client, true, maxIDs)
 	}
@@ -212,7 +213,7 @@ func (c *Checker) reportWaiting(by time.Duration) {
 		due = append(due, f)
 		switch best := w.explainer(f); {
 		case best.session != f.session:
-			like := *best
+			like := *c.explainedBySignIn(best)
 			like.session, like.place = f.session, f.place
 			explained = append(explained, &like)
 		case best != f:
@@ -227,6 +228,7 @@ func (c *Checker) reportWaiting(by time.Duration) {
 }
 
 func (c *Checker) reportFailure(f *failure) {
+	f = c.explainedBySignIn(f)
 	s, v := f.session, f.violation
 	v.cause = cmp.Or(v.cause, f.hint, f.text)
 	switch {
@@ -240,6 +242,9 @@ func (c *Checker) reportFailure(f *failure) {
 		c.findings.count(v, f.side, "", "%s", f.text)
 	case f.foundAlready:
 		s.story.noteViolation(v, f.side, c.findings.allow, "%s", f.text)
+	case f.side == wire.Proxy:
+		s.story.noteViolation(v, f.side, c.findings.allow, "%s", f.text)
+		c.findings.count(v, f.side, s.name, "%s", f.text)
 	case f.unless == clientGoesOn && s.process.unasked: // the server died first
 	case f.side == wire.Client && !s.client.ours:
 		s.client.reportViolation(v, "%s", f.text)

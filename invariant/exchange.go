@@ -22,6 +22,7 @@ type httpState struct {
 	host        string // tells servers apart
 	endpoint    string // the path to which the client last posted a message
 	caller      string
+	token       *token // the latest that the server accepted in this session
 	client      uint64 // a digest of the host and the User-Agent, by which a client is known again in another session
 	connections connectionUse
 	gets        getStreams

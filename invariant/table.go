@@ -33,6 +33,12 @@ var table = []*Check{
 	sessionLost, sessionRenewed, endedNot404,
 
 	unreachable, gatewayFailed, wrongURL, wrongTransport, noCommonRevision, credentialsWanted, connectRefused, connectionBroken,
+	reverseProxied,
+
+	noMetadata, wrongResource, noIssuer, wrongIssuer, pkceNotOffered, insecureURL, discoveryOrder, badMetadataUsed,
+	badRegistration, noPKCE, resourceParameter, scopeIgnored, stepFailed, refreshReused, notRotated,
+	wrongAudience, tokenRefused, audienceAccepted, badTokenAccepted, wrongAuthStatus,
+	notRefreshed, signInLoop, tokenMissing, tokenInQuery, tokenElsewhere,
 
 	crossSessionResponse, crossSessionData, crossSessionTask, leakedProcess, leakedResources,
 

@@ -26,12 +26,14 @@ type transcript struct {
 	legal  []string // the checks that it is a legal look-alike for
 	says   []string // texts that its findings must have, in their message, quotation or hint
 
+	unreplied []string // the streams of get and post
+
 	session string
 	now     time.Time
 }
 
 var (
-	wantSuffix = regexp.MustCompile(`\s+want (\S+) (client|server)( warning| error| advice)?$`)
+	wantSuffix = regexp.MustCompile(`\s+want (\S+) (client|server|proxy)( warning| error| advice)?$`)
 	sender     = regexp.MustCompile(`^(>|<|\+>|\+<|=>|=<)(\S*) ?(.*)$`)
 	shorthand  = strings.NewReplacer(
 		`{@`, `{"jsonrpc":"2.0",`,
@@ -55,6 +57,14 @@ var (
 		`$INIT`, `"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"c","version":"1"}}`,
 		`$HELLO`, `"result":{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}`,
 		`$KNOWN`, `Mcp-Session-Id=7f3a9c2e-41b4-4d0a-9e57-c1d2b8a6f035 Mcp-Protocol-Version=2025-11-25`,
+		`$MCP`, `http://127.0.0.1:8000/mcp`, `$WELL`, `http://127.0.0.1:8000/.well-known/oauth-protected-resource`,
+		`$CHALLENGE`, `Www-Authenticate=Bearer,scope=mcp,resource_metadata=http://127.0.0.1:8000/meta`,
+		`$RESOURCE`, `{"resource":"http://127.0.0.1:8000/mcp","authorization_servers":["https://as.test"]}`,
+		`$AS`, `https://as.test/.well-known/oauth-authorization-server`, `$PKCE`, `"code_challenge_methods_supported":["S256"]`,
+		`$ENDPOINTS`, `"authorization_endpoint":"https://as.test/a","token_endpoint":"https://as.test/t","registration_endpoint":"https://as.test/r"`,
+		`$AUTHORIZE`, `https://as.test/a?response_type=code&client_id=c&resource=http://127.0.0.1:8000/mcp`,
+		`$CODE`, `https://as.test/t grant_type=authorization_code&code_verifier=v&resource=http://127.0.0.1:8000/mcp`,
+		`$REFRESH`, `https://as.test/t grant_type=refresh_token&resource=http://127.0.0.1:8000/mcp&refresh_token`,
 		`$LARGE`, strings.Repeat("x", 70_000),
 		`$V=`, `Mcp-Protocol-Version=`, `$S=`, `Mcp-Session-Id=`, `$ID`, `7f3a9c2e-41b4-4d0a-9e57-c1d2b8a6f035`,
 	)
@@ -158,6 +168,15 @@ func (tr *transcript) add(line string) error {
 			e.Type, e.Reason = wire.EventStreamClose, wire.ReasonCut
 		}
 		tr.emit(e)
+	case "get", "post", "reply":
+		tr.signInStep(verb, rest)
+	case "knock":
+		return tr.addAll("open http http\nrequest k $POST %s\n>k {@\"id\":0,%s}", strings.Join(words[1:], " "), opening(words[0]))
+	case "metadata":
+		return tr.addAll("get http://127.0.0.1:8000/meta\nreply 200 $RESOURCE\nget $AS\nreply 200 %s",
+			or(rest, `{"issuer":"https://as.test",$ENDPOINTS,$PKCE}`))
+	case "challenged":
+		return tr.addAll("session s0\nknock %s\nresponse k 401 $CHALLENGE\nend server k\nsession s1", or(rest, "2025-11-25"))
 	case "says":
 		tr.says = append(tr.says, rest)
 	case "event":
@@ -250,6 +269,9 @@ func httpEvent(verb string, words []string) wire.Event {
 		case "":
 		case "caller":
 			e.Caller = value
+		case "token":
+			e.Token, e.Caller = readToken(value), value
+			e.Header.Set("Authorization", "Bearer REDACTED")
 		case "remote":
 			e.Remote = value
 		case "url":

@@ -54,6 +54,7 @@ func (t *bodyTap) record(whole bool) {
 	headless := t.x.gaveUp && t.from == wire.Server // the response that it belongs to is not recorded
 	if e := t.sample.Event(t.from, t.x.stream, whole); e != nil && !headless {
 		t.x.p.emit(t.x.session, e)
+		t.x.noteUnopenedHosts(e)
 	}
 	t.sample = nil
 }

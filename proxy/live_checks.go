@@ -1,7 +1,9 @@
 package proxy
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -162,8 +164,9 @@ func (o *observer) logFinding(f *Finding) {
 	if f.Said != "" && o.mayQuote() {
 		text += "; it said: " + f.Said
 	}
+	place := strings.TrimSpace(fmt.Sprintf("%s #%d", f.Session, f.Seq))
 	o.log.WithLevel(level).Str(idKey, f.ID).Str("side", string(f.Side)).Str("session", f.Session).Int64("seq", f.Seq).
-		Str("hint", f.Hint).Msgf("%s %s (%s, %s #%d): %s", f.Severity, f.ID, f.Side, f.Session, f.Seq, text)
+		Str("hint", f.Hint).Msgf("%s %s (%s, %s): %s", f.Severity, f.ID, f.Side, place, text)
 }
 
 func (o *observer) judgeUnlocked(judge func() []Finding) (found []Finding, failure any) {

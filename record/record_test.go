@@ -139,6 +139,10 @@ func TestEveryFieldComesBack(t *testing.T) {
 }
 
 func fill(v reflect.Value, name string) {
+	if at, isTime := v.Addr().Interface().(*time.Time); isTime {
+		*at = time.Unix(3, 0).UTC()
+		return
+	}
 	switch v.Kind() {
 	case reflect.String:
 		v.SetString(name + "\"\n<é")

@@ -99,6 +99,10 @@ func (w *Writer) Write(e *Event) error {
 	w.text(`,"text":`, e.Text)
 	w.number(`,"suspended_ms":`, e.SuspendedMS)
 	list(w, `,"specs":`, e.Specs)
+	if e.Token != nil {
+		w.buf = append(w.buf, `,"token":`...)
+		w.marshal(e.Token)
+	}
 	if e.Exit != nil {
 		w.buf = append(w.buf, `,"exit":`...)
 		w.marshal(e.Exit)

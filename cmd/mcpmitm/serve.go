@@ -157,10 +157,11 @@ func (r *run) serveForward(parent context.Context, listener net.Listener) error 
 	defer stop()
 	proxyURL := human.ShellJoin("http://" + listener.Addr().String())
 	cert, bundle := human.ShellJoin(ca.CertFile), human.ShellJoin(ca.BundleFile)
-	r.a.log.Info().Msgf("every client: HTTP_PROXY=%s HTTPS_PROXY=%[1]s", proxyURL)
-	r.a.log.Info().Msgf("and for Node: NODE_USE_ENV_PROXY=1 NODE_EXTRA_CA_CERTS=%s", cert)
+	r.a.log.Info().Msgf("every client: HTTP_PROXY=%s HTTPS_PROXY=%[1]s http_proxy=%[1]s https_proxy=%[1]s", proxyURL)
+	r.a.log.Info().Msgf("and for Node 22.21, 24 or later (others ignore the proxy): NODE_USE_ENV_PROXY=1 NODE_EXTRA_CA_CERTS=%s", cert)
 	r.a.log.Info().Msgf("for Python:   SSL_CERT_FILE=%s REQUESTS_CA_BUNDLE=%[1]s", bundle)
 	r.a.log.Info().Msgf("for Go:       SSL_CERT_FILE=%s", bundle)
+	r.a.log.Info().Msgf("for curl:     CURL_CA_BUNDLE=%s", bundle)
 	r.a.announce(listener, "")
 	// The sessions end before their connections do, or the recording would say that the clients hung up.
 	serving, disconnect := context.WithCancel(context.WithoutCancel(ctx))

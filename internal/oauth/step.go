@@ -62,7 +62,7 @@ func StepOf(method, address, body string) Step {
 }
 
 func stepOfBody(body string) Step {
-	grant := ""
+	var grant string
 	if strings.HasPrefix(strings.TrimSpace(body), "{") {
 		members := gjson.GetMany(body, "jsonrpc", "redirect_uris", "grant_types", "grant_type")
 		if members[0].Exists() {
@@ -89,5 +89,19 @@ func stepOfBody(body string) Step {
 // Form returns the parameters of a query or a form, without those that cannot be read.
 func Form(text string) url.Values {
 	values, _ := url.ParseQuery(strings.TrimSpace(text))
+	return values
+}
+
+// Fields is Form for a text that may also be a JSON object. Each item of an array is a value.
+func Fields(text string) url.Values {
+	if !strings.HasPrefix(strings.TrimSpace(text), "{") {
+		return Form(text)
+	}
+	values := url.Values{}
+	for name, value := range gjson.Parse(text).Map() {
+		for _, item := range value.Array() {
+			values.Add(name, item.String())
+		}
+	}
 	return values
 }

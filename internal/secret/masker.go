@@ -17,6 +17,9 @@ type Masker struct {
 	extra   []string        // names of further headers that are credentials
 	private []string        // names of headers that are hidden and tell callers apart, but need not be credentials
 	inKey   map[string]bool // the sessions whose standard error is in the middle of a private key
+
+	lastBearer string // a client sends one token many times, and it is read once
+	lastToken  *wire.Token
 }
 
 // NewMasker returns a Masker with a Set of its own.
@@ -36,10 +39,13 @@ func (s *Set) NewMasker(extraHeaders ...string) *Masker {
 // Learn takes note of the secrets in a server's command line or URL, which the server may repeat.
 func (m *Masker) Learn(t wire.Target) { m.secrets.AddTarget(t) }
 
-// Mask removes credentials from an event, editing its Header in place, and sets Caller on an HTTP request.
+// Mask removes credentials from an event, editing its Header in place, and sets Caller and Token.
 func (m *Masker) Mask(e *wire.Event) {
 	if e.Type == wire.EventHTTPRequest && e.Caller == "" {
 		e.Caller = m.caller(e.Header, e.URL)
+	}
+	if e.Token == nil {
+		e.Token = m.tokenIn(e)
 	}
 	for name, values := range e.Header {
 		switch {

@@ -129,6 +129,12 @@ func (r *Redactor) Event(original *wire.Event) *wire.Event {
 	}
 	e.EventID = r.text(e.EventID, true)
 	e.Specs = mapStrings(e.Specs, r.prose)
+	if e.Token != nil {
+		token := *e.Token
+		token.Issuer, token.Scope = r.url(token.Issuer), r.prose(token.Scope)
+		token.Audience = mapStrings(token.Audience, r.url)
+		e.Token = &token
+	}
 	if e.Finding != nil {
 		// A finding may quote half a secret, where nothing would recognise it. Checking the file words it anew.
 		finding := *e.Finding

@@ -57,15 +57,15 @@ const (
 	// EventFault is a fault firing on message Of after that message's own event was written: Faults.
 	EventFault EventType = "fault"
 
-	// EventHTTPRequest opens the exchange called Stream: From, Method, URL, Header, Caller, Remote. From is Proxy if the
-	// proxy is the HTTP client, and then the exchange's message may come first. If faults changed the request, a second
+	// EventHTTPRequest opens the exchange called Stream: From, Method, URL, Header, Caller, Token, Remote. From is Proxy if
+	// the proxy is the HTTP client, and then the exchange's message may come first. If faults changed the request, a second
 	// event follows, from the proxy and with Faults, which holds what the server got.
 	EventHTTPRequest EventType = "http.request"
 	// EventHTTPResponse is the head of an exchange's response: Stream, From, Status, Header. From is Proxy if the proxy
 	// answered in the server's place. If it also has Faults, it is what the client got, whatever the server said.
 	EventHTTPResponse EventType = "http.response"
 	// EventHTTPBody is the body of a request or a response that carries no message of a session: Stream, From, Size (its bytes),
-	// and Text, its decoded start. It is Unterminated if Text is not all of it.
+	// and Text, its decoded start. It is Unterminated if Text is not all of it, and has Token if it issues one.
 	EventHTTPBody EventType = "http.body"
 	// EventHTTPFailure is a failed request whose exchange is not recorded: From, Method, URL, the response's Status and Header,
 	// and Text, which is its body or, if Reason is ReasonCut, the connection's error. From is as in EventStreamClose.
@@ -182,7 +182,8 @@ type Event struct {
 	Status int         `json:"status,omitempty"`
 	Header http.Header `json:"headers,omitempty"` // credentials masked; a request's includes Host
 	Caller string      `json:"caller,omitempty"`  // a salted fingerprint of the credentials, empty if there are none
-	Remote string      `json:"remote,omitempty"`  // the client's network address
+	Token  *Token      `json:"token,omitempty"`
+	Remote string      `json:"remote,omitempty"` // the client's network address
 
 	Client Transport `json:"client,omitempty"`
 	Server Transport `json:"server,omitempty"`
@@ -210,6 +211,18 @@ func (e *Event) Delivered() Side {
 		return e.From.Other()
 	}
 	return ""
+}
+
+// Token is what a recording keeps of a bearer token. None of it can be replayed.
+type Token struct {
+	ID   string `json:"id"`             // its placeholder, which is the same wherever the recording has this token
+	Junk bool   `json:"junk,omitempty"` // nobody can have issued it: it is "undefined", say, or a JWT without a signature
+
+	// The claims of a JWT. They are not verified.
+	Issuer   string    `json:"issuer,omitempty"`
+	Audience []string  `json:"audience,omitempty"`
+	Scope    string    `json:"scope,omitempty"`
+	Expires  time.Time `json:"expires,omitzero"`
 }
 
 // Exit is how a process ended. After a signal, Code is 128 plus its number.

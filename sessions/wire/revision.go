@@ -51,14 +51,18 @@ const (
 	MetaKeyRules                              // the keys of _meta have a set form
 	TraceContext                              // traceparent in _meta is W3C Trace Context
 	OriginStatus                              // a bad Origin is refused with 403, and no other status
+	ResourceMetadata                          // a protected server names its authorization server, and a client names the resource
+	SignInDiscovery                           // a client seeks metadata in a set order, and heeds its PKCE methods and a challenge's scope
+	IssuerBinding                             // a client checks the issuer, keeps its credentials to one, and gives an application_type
 )
 
 const (
 	withSessions = Handshake | StreamableHTTP | Sessions | Resumption | CompletionsCapability
-	fromJun25    = VersionHeaders | BatchesBanned | StructuredContent | StrictCapabilities | MetaKeyRules
-	fromNov25    = fromJun25 | ToolInputErrors | DefaultDialect | ElicitationModes | ToolNameRules | OriginStatus
+	fromJun25    = VersionHeaders | BatchesBanned | StructuredContent | StrictCapabilities | MetaKeyRules | ResourceMetadata
+	fromNov25    = fromJun25 | ToolInputErrors | DefaultDialect | ElicitationModes | ToolNameRules | OriginStatus | SignInDiscovery
 	fromJul26    = fromNov25 | Stateless | StreamableHTTP | CompletionsCapability | MirroredHeaders | CancelByClosing |
-		ResultType | RoundTrips | Listening | CacheHints | TaskExtension | ReservedCodes | StrictCancellation | TraceContext
+		ResultType | RoundTrips | Listening | CacheHints | TaskExtension | ReservedCodes | StrictCancellation | TraceContext |
+		IssuerBinding
 )
 
 // revisions is the one table of what each revision has, oldest first.

@@ -34,8 +34,8 @@ func (u user) listen(args ...string) *testkit.Listener {
 	return testkit.Start(u.t, cmd)
 }
 
-func practiceWithOAuth(t *testing.T) string {
-	return testkit.Listen(t, "demo", "server", "--listen", "0", "--oauth").URL
+func practiceWithOAuth(t *testing.T, flags ...string) string {
+	return testkit.Listen(t, append([]string{"demo", "server", "--listen", "0", "--oauth"}, flags...)...).URL
 }
 
 func TestAStoredTokenIsUsedUntilLogout(t *testing.T) {

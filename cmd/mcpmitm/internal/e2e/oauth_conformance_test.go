@@ -34,6 +34,23 @@ func conformanceClient(binary, dir, url string) int {
 	return cmd.ProcessState.ExitCode()
 }
 
+// misbehaviours has the finding of each scenario whose server misbehaves on purpose.
+var misbehaviours = map[string]string{
+	"scope-retry-limit": "auth.token-refused", "resource-mismatch": "auth.wrong-resource", "metadata-issuer-mismatch": "auth.wrong-issuer",
+	"iss-supported-missing": "auth.wrong-issuer", "iss-wrong-issuer": "auth.wrong-issuer", "iss-unexpected": "auth.wrong-issuer",
+	"iss-normalized": "auth.wrong-issuer",
+}
+
+// authFindings returns the ids of the auth findings that were made while a recording was.
+func authFindings(t *testing.T, recording string) string {
+	t.Helper()
+	var ids []string
+	for _, id := range gjson.Get(read(t, recording), `..#(finding.id%"auth.*")#.finding.id`).Array() {
+		ids = append(ids, id.Str)
+	}
+	return strings.Join(ids, " ")
+}
+
 func TestSigningInPassesTheConformanceSuite(t *testing.T) {
 	t.Parallel()
 	suite := conformanceSuite(t, "client")
@@ -52,6 +69,10 @@ func TestSigningInPassesTheConformanceSuite(t *testing.T) {
 			passed := regexp.MustCompile(`(?m)^✓ ` + scenario[1] + `: [1-9]\d* passed, 0 failed$`)
 			if !passed.MatchString(out.Stdout) {
 				t.Errorf("in %s: %s", revision, regexp.MustCompile(`(?m)^. `+scenario[1]+`: .*`).FindString(out.Stdout))
+			}
+			name := strings.TrimPrefix(scenario[1], "auth/")
+			if got := authFindings(t, filepath.Join(dir, name+".jsonl")); got != misbehaviours[name] {
+				t.Errorf("in %s, %s drew %q, want %q", revision, name, got, misbehaviours[name])
 			}
 		}
 	}

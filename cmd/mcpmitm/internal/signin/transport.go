@@ -46,7 +46,7 @@ func (c *Client) RoundTrip(r *http.Request, next http.RoundTripper, note func(*w
 		}
 		a := c.newAttempt(asked, note)
 		if g != nil || c.canSignIn(g) {
-			a.noteChallenge(r, resp)
+			a.noteChallenge(r, g.token(), resp)
 		}
 		better := a.replace(r.Context(), g, g != nil && g.Issued.After(started))
 		if better.token() == g.token() {
@@ -71,7 +71,11 @@ func (c *Client) isServer(r *http.Request) bool {
 }
 
 // noteChallenge records a refusal, which the caller may never see.
-func (a *attempt) noteChallenge(r *http.Request, resp *http.Response) {
+func (a *attempt) noteChallenge(r *http.Request, token string, resp *http.Response) {
+	if token != "" {
+		r = r.Clone(r.Context())
+		r.Header.Set("Authorization", "Bearer "+token)
+	}
 	stream := a.noteRequest(r)
 	a.noteResponse(stream, resp)
 	a.noteEnd(stream)

@@ -27,7 +27,8 @@ type Entry struct {
 	// Findings are those first seen at this event.
 	Findings []wire.Finding
 
-	steps []*sessions.Step
+	steps  []*sessions.Step
+	signIn signInExchange
 }
 
 func newEntry(e *wire.Event, steps []*sessions.Step, findings []wire.Finding) Entry {
@@ -60,6 +61,9 @@ func (e Entry) Failed() bool {
 func (e Entry) Title() string {
 	if e.IsMessage() {
 		return e.messageTitle()
+	}
+	if step := e.signInStep(); step != "" {
+		return e.signInTitle(step)
 	}
 	switch e.Type {
 	case wire.EventSessionOpen:
@@ -149,6 +153,8 @@ func (e Entry) Detail(n int) string {
 	switch {
 	case e.IsMessage(), e.Type == wire.EventBridgeMessage:
 		detail = gist(&e.Message)
+	case e.signInFields() != "":
+		detail = e.signInFields()
 	case e.Type == wire.EventHTTPResponse:
 		detail = cmp.Or(e.Text, e.Header.Get("Content-Type"))
 	case e.Finding != nil:

@@ -75,6 +75,9 @@ func (o *oneEvent) End(last []wire.Finding) error {
 	fmt.Fprintln(o, o.paint(words(e.Time.UTC().Format("2006-01-02 15:04:05.000000 UTC"), labelled("session ", e.Session),
 		labelled("stream ", e.Stream), labelled("event-id ", e.EventID), labelled("caller ", e.Caller)), color.Faint))
 	o.headers(e)
+	if e.Token != nil {
+		fmt.Fprintf(o, "  %s %s\n", o.paint("token:", color.Faint), o.paint(words(e.Token.ID, claims(e.Token))))
+	}
 	if body := fullText(e); body != "" {
 		fmt.Fprintln(o)
 		for line := range strings.Lines(body) {
@@ -116,6 +119,9 @@ func (o *oneEvent) headers(e Entry) {
 
 // fullText indents JSON and changes nothing else about it: numbers, escapes and repeated keys stay.
 func fullText(e Entry) string {
+	if e.Type == wire.EventHTTPBody {
+		return strings.TrimRight(e.Text, "\r\n")
+	}
 	if !e.IsMessage() && e.Type != wire.EventBridgeMessage {
 		return e.Detail(1 << 30)
 	}

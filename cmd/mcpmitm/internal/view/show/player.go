@@ -25,6 +25,7 @@ type Player struct {
 // Play returns at the end of the recording or of ctx.
 func (p Player) Play(ctx context.Context, in *playback.Reader, view View) error {
 	var history sessions.History
+	signIns := signInExchanges{}
 	if calls, ok := view.(callView); ok {
 		history.OnEnd = calls.addCall
 	}
@@ -37,7 +38,9 @@ func (p Player) Play(ctx context.Context, in *playback.Reader, view View) error 
 		e, findings, err := in.Next()
 		switch {
 		case err == nil:
-			view.Add(newEntry(e, history.Add(e), findings))
+			entry := newEntry(e, history.Add(e), findings)
+			entry.signIn = signIns.follow(e)
+			view.Add(entry)
 			p.Follow = p.Follow && e.Type != wire.EventEnd
 		case !errors.Is(err, io.EOF):
 			return err

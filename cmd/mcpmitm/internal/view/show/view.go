@@ -131,7 +131,7 @@ func (l *lines) line(e Entry) {
 	if l.Width > 0 {
 		room = max(leastDetail, l.Width-utf8.RuneCountInString(lead+title+notes+faults)-7)
 	}
-	if !e.IsMessage() && e.Type != wire.EventHTTPBody && l.Width == 0 {
+	if !e.IsMessage() && (e.Type != wire.EventHTTPBody || e.signInStep() != "") && l.Width == 0 {
 		room *= 10
 	}
 	style := color.Faint
@@ -180,7 +180,9 @@ func direction(e Entry) string {
 		return "         server"
 	case e.Type == wire.EventHTTPRequest, e.Type == wire.EventBridgeRequest:
 		to = wire.Server
-	case e.Type == wire.EventBridgeResponse:
+	case e.Type == wire.EventHTTPBody && from == wire.Proxy:
+		to = wire.Server
+	case e.Type == wire.EventBridgeResponse, e.signIn.own && from == wire.Server && e.Type != wire.EventStreamClose:
 		to = wire.Proxy
 	case e.Type == wire.EventBridgeMessage:
 	case e.Type == wire.EventHTTPResponse, e.Type == wire.EventSSE:
