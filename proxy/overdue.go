@@ -9,13 +9,19 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions"
 )
 
-const maxOverdueNotices = 5 // at one time; the rest are counted
+// A server that hangs often, or a fault that swallows calls, gets only so many notices in each period.
+const (
+	maxOverdueNotices = 5
+	overduePeriod     = 10 * time.Minute
+)
 
 // overdueWatch tells the user of requests that have waited for long. It costs a message nothing: no request can become
 // overdue sooner than sessions.SlowStart after it was made, so the timer looks at least that often.
 type overdueWatch struct {
 	timer    *time.Timer
 	lookedAt time.Time // requests that were overdue by then have had their notice
+	since    time.Time // the start of the current period
+	count    int       // of the requests that became overdue in it
 }
 
 type overdueCall struct {
@@ -51,21 +57,29 @@ func (p *Proxy) noticeOverdue() {
 		}
 	}
 	slices.SortStableFunc(overdue, func(a, b overdueCall) int { return a.call.Time.Compare(b.call.Time) })
-	for _, o := range overdue[:min(len(overdue), maxOverdueNotices)] {
+	for _, o := range overdue {
 		p.noticeWaiting(o.session, o.call, now)
-	}
-	if more := len(overdue) - maxOverdueNotices; more > 0 {
-		p.notice(nil, "%s more had no answer for as long", human.Count(more, "request"))
 	}
 	p.overdue.lookedAt = now
 	p.overdue.timer.Reset(max(next, time.Second))
 }
 
 func (p *Proxy) noticeWaiting(s *session, call *sessions.Call, now time.Time) {
+	watch := &p.overdue
+	if now.Sub(watch.since) >= overduePeriod {
+		watch.since, watch.count = now, 0
+	}
+	watch.count++
+	if watch.count == maxOverdueNotices+1 {
+		p.notice(nil, "more requests have waited as long; mcpmitm names at most %d in %v minutes", maxOverdueNotices, overduePeriod.Minutes())
+	}
+	if watch.count > maxOverdueNotices {
+		return
+	}
 	what := human.Printable(p.opts.Secrets.Clip(strings.TrimSpace(call.Method+" "+call.Tool), 200))
 	remark := ""
-	if p.holdsFor(s) {
-		remark = "; a fault is holding a message of this session"
+	if len(p.specs()) > 0 {
+		remark = "; a fault may be the cause"
 	} else if s.FromServer == 0 {
 		remark = "; the server has sent nothing yet, so it may still be starting"
 	}

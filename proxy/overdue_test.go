@@ -42,12 +42,17 @@ func TestOverdueRequestsGetOneNotice(t *testing.T) {
 		time.Sleep(59 * time.Second)
 		send(working, wire.Server, `"id":2,"result":{}`)
 		time.Sleep(time.Hour)
+		for id := range 100 {
+			send(working, wire.Client, fmt.Sprintf(`"id":"p%d","method":"ping"`, id))
+			time.Sleep(time.Second)
+		}
+		time.Sleep(time.Hour)
 		p.Close()
 		want := []string{
 			"37s s1 request 0 (initialize) has waited 30 s for the server's answer; the server has sent nothing yet, so it may still be starting",
 			"1m7s s2 request 1 (tools/call stuck) has waited 60 s for the server's answer",
 		}
-		if !slices.Equal(notices, want) {
+		if len(notices) != len(want)+maxOverdueNotices+1 || !slices.Equal(notices[:len(want)], want) {
 			t.Errorf("notices: %q", notices)
 		}
 	})
