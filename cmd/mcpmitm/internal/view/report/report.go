@@ -228,32 +228,23 @@ func (r *Report) Summary() string {
 	return summary
 }
 
-// counts says how many cases failed and how many were skipped, or nothing if all passed.
+// counts says how many cases failed, had a warning or were skipped, or nothing if all passed.
 func (s *Section) counts() string {
-	failed, skipped := s.failures(), 0
+	byStatus := map[Status]int{}
 	for _, c := range s.Cases {
-		if c.Status == Skipped {
-			skipped++
+		byStatus[c.Status]++
+	}
+	words := map[Status]string{Failed: "failed", Warned: "warned", Skipped: "skipped"}
+	var parts []string
+	for _, status := range []Status{Failed, Warned, Skipped} {
+		switch n := byStatus[status]; {
+		case n > 0 && parts == nil:
+			parts = append(parts, fmt.Sprintf("%d of %d %s", n, len(s.Cases), words[status]))
+		case n > 0:
+			parts = append(parts, fmt.Sprintf("%d %s", n, words[status]))
 		}
 	}
-	switch {
-	case failed > 0 && skipped > 0:
-		return fmt.Sprintf("%d of %d failed, %d skipped", failed, len(s.Cases), skipped)
-	case failed > 0:
-		return fmt.Sprintf("%d of %d failed", failed, len(s.Cases))
-	case skipped > 0:
-		return fmt.Sprintf("%d of %d skipped", skipped, len(s.Cases))
-	}
-	return ""
-}
-
-func (s *Section) failures() (n int) {
-	for _, c := range s.Cases {
-		if c.failed() {
-			n++
-		}
-	}
-	return n
+	return strings.Join(parts, ", ")
 }
 
 // recording returns the file that a finding or a case refers to, given the one that it names.

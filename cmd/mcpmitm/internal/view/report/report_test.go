@@ -217,3 +217,10 @@ func TestSectionsListsEveryCommandsField(t *testing.T) {
 		}
 	}
 }
+
+func TestAWarningIsNotCountedAsAFailure(t *testing.T) {
+	r := Report{Probes: Probes{{Status: Passed}, {Status: Warned}, {Status: Skipped, Notes: []string{"why"}}}}
+	if got := r.Summary(); !strings.HasSuffix(got, "probes: 1 of 3 warned, 1 skipped") {
+		t.Error(got)
+	}
+}
