@@ -22,7 +22,19 @@ type generated struct {
 // usage says when and how the recorded client sent a value.
 type usage struct {
 	first, last int64
-	asHandle    bool // under a key such as order_id
+	keys        []string // under which
+}
+
+// maxKeys bounds the keys that are kept for one value.
+const maxKeys = 32
+
+// mayName reports whether the value is what a tool handed out under a key, by that key and those under which it was sent.
+func (u usage) mayName(key, tool, value string) bool {
+	asProduct := slices.ContainsFunc(u.keys, func(sent string) bool { return namesProduct(sent, tool) })
+	if isProse(key) {
+		return hasDigit(value) && (asProduct || slices.ContainsFunc(u.keys, namesHandle))
+	}
+	return namesHandle(key) || asProduct && (key == "number" || namesProduct(key, tool))
 }
 
 // replacement is a value of the old server's, with the new server's in its place.
@@ -30,6 +42,10 @@ type replacement struct {
 	old, now  string
 	key, tool string // where it was handed out
 	anywhere  bool   // it is too distinctive to stand somewhere by chance
+}
+
+func (r replacement) belongsUnder(key string) bool {
+	return r.anywhere || namesHandle(key) || namesProduct(key, r.tool)
 }
 
 func newGenerated(calls []*sessions.Call) generated {
@@ -41,7 +57,10 @@ func newGenerated(calls []*sessions.Call) generated {
 				if !seen {
 					u.first = call.Seq
 				}
-				u.last, u.asHandle = call.Seq, u.asHandle || namesHandle(key)
+				u.last = call.Seq
+				if !slices.Contains(u.keys, key) && len(u.keys) < maxKeys {
+					u.keys = append(u.keys, key)
+				}
 				g.sent[text] = u
 			})
 		}
@@ -72,7 +91,7 @@ func (g generated) learn(call *sessions.Call, old, now string) {
 			return false
 		case r.anywhere && u.first < call.Response.Seq, wasAsked && (askedAs == key || isProse(key)):
 			return false // the client knew it already
-		case !r.anywhere && !namesHandle(key) && (!u.asHandle || !isProse(key) || !hasDigit(a)):
+		case !r.anywhere && !u.mayName(key, call.Tool, a):
 			return false
 		case inNew[a]:
 			r.now = a // it has only moved, as in a list in another order
@@ -89,7 +108,7 @@ func (g generated) explains(key, old, now string) bool {
 	}
 	return alignTexts(key, textOf(old), textOf(now), func(key, a, b string) bool {
 		return slices.ContainsFunc(g.replacements[a], func(r replacement) bool {
-			return r.now == b && (r.anywhere || namesHandle(key) || isProse(key))
+			return r.now == b && (r.belongsUnder(key) || key == r.key || isProse(key))
 		})
 	})
 }
@@ -140,7 +159,7 @@ func (g generated) replaceIn(tool, key, raw string) string {
 func (g generated) replaceText(tool, key, text string, level int) string {
 	best, bestFit := text, -1
 	for _, r := range g.replacements[text] {
-		if !r.anywhere && !namesHandle(key) {
+		if !r.belongsUnder(key) {
 			continue
 		}
 		// Of an order 1 and a user 1, user_id means the one that create_user gave.

@@ -23,7 +23,11 @@ var (
 	timestamp = regexp.MustCompile(`^(\d{4}-\d\d-\d\d([T ]\d\d:\d\d\S*)?|\d\d?:\d\d:\d\d\S*)$`)
 	randomID  = regexp.MustCompile(`^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$`)
 
-	handleWords = []string{"id", "uuid", "guid", "handle", "token", "cursor", "key", "ref", "uri", "url", "session", "slug", "etag"}
+	handleWords = []string{
+		"id", "uuid", "guid", "handle", "token", "cursor", "key", "ref", "reference", "uri", "url", "session", "slug", "etag",
+		"sha", "commit", "ticket",
+	}
+	makingWords = []string{"create", "new", "open", "start", "submit", "place", "register", "upload"}
 	timeWords   = []string{"at", "time", "timestamp", "elapsed", "duration", "took", "uptime", "pid", "nonce"}
 )
 
@@ -42,6 +46,16 @@ func endsInOneOf(key string, words []string) bool {
 
 // namesHandle reports whether a key, such as orderId or next_cursor, says that its value names something.
 func namesHandle(key string) bool { return endsInOneOf(key, handleWords) }
+
+// namesProduct reports whether a key is about the thing that a tool makes, as order and order_number are for create_order.
+func namesProduct(key, tool string) bool {
+	words, own := keyWords(tool), keyWords(key)
+	if endsInOneOf(key, []string{"number", "no", "code"}) {
+		own = own[:len(own)-1]
+	}
+	makes := slices.ContainsFunc(words, func(word string) bool { return slices.Contains(makingWords, word) })
+	return makes && len(own) > 0 && own[len(own)-1] == words[len(words)-1]
+}
 
 // isProse reports whether a key is one under which a result holds sentences.
 func isProse(key string) bool { return key == "text" || key == "message" || key == "result" }

@@ -21,6 +21,10 @@ func TestGeneratedValuesAreCarried(t *testing.T) {
 		{"a number in prose", call("make", `{}`, `Made order #@.`) + call("get", `{"orderId":"@"}`, `Order @ is ready`), "17", "18"},
 		{"a handle inside an argument", call("open", `{}`, `Use "@" next`) + call("run", `{"sql":["use @;"]}`, `ok`), "a1b2c3d4e5", "f6a7b8c9d0"},
 		{"a cursor in a list", call("find", `{}`, `{"next":["@"]}`) + call("find", `{"after":"@"}`, `[]`), "eyJvIjo/Mn0=", "eyJvIjo+MzAwfQ=="},
+		{"an id under the thing's name", call("create_order", `{}`, `{"id":@}`) + call("pay", `{"order":@}`, `ok`), "7", "8"},
+		{"an issue's number", call("create_issue", `{}`, `{"number":@}`) + call("close", `{"issue_number":@}`, `ok`), "7", "8"},
+		{"a name in prose", call("open_case", `{}`, `Opened @.`) + call("close", `{"case":"@"}`, `ok`), "C-17", "C-18"},
+		{"a short hash", call("save", `{}`, `{"sha":"@"}`) + call("show", `{"commit":"@"}`, `ok`), "3fa9c01", "b77e2d4"},
 		{"the id of the right kind of thing",
 			call("make_order", `{}`, `{"id":@}`) + call("make_user", `{}`, `{"id":1}`) + call("pay", `{"order_id":@,"user_id":1}`, `ok`), "1", "9"},
 	} {
@@ -33,6 +37,7 @@ func TestGeneratedValuesAreCarried(t *testing.T) {
 func TestOtherValuesAreNotCarried(t *testing.T) {
 	for name, c := range map[string][3]string{
 		"a sum":                   {call("add", `{}`, `{"sum":@}`) + call("add", `{"a":5}`, `ok`), "5", "6"},
+		"a price":                 {call("create_order", `{}`, `{"amount":@}`) + call("pay", `{"amount":5}`, `ok`), "5", "6"},
 		"an echo":                 {call("get", `{"id":5}`, `{"id":@}`) + call("drop", `{"id":5}`, `ok`), "5", "6"},
 		"a list in another order": {call("list", `{}`, `@`) + call("drop", `{"id":1}`, `ok`), `[{\"id\":1},{\"id\":2}]`, `[{\"id\":2},{\"id\":1}]`},
 	} {
