@@ -155,7 +155,7 @@ func (f *callFlags) call(a *app, cmd *cobra.Command, args []string) error {
 	}
 	if unanswered != nil {
 		out.Accounts = secret.Masked(a.secrets, accounts)
-		explainNoAnswer(a, unanswered, out.Accounts)
+		explainNoAnswer(a, unanswered, out)
 	}
 	summariseCall(a, out)
 	judged := f.judge.emitTo(reportOut, out)
@@ -166,16 +166,30 @@ func (f *callFlags) call(a *app, cmd *cobra.Command, args []string) error {
 }
 
 // explainNoAnswer gives the accounts of the sessions that broke. If none did, or if it was we who gave up, it gives the error.
-func explainNoAnswer(a *app, err error, accounts []wire.Account) {
-	broken := slices.DeleteFunc(slices.Clone(accounts), func(account wire.Account) bool {
+func explainNoAnswer(a *app, err error, r *report.Report) {
+	broken := slices.DeleteFunc(slices.Clone(r.Accounts), func(account wire.Account) bool {
 		return account.Outcome != wire.OutcomeFailed && account.Outcome != wire.OutcomeFaulted
 	})
 	if len(broken) == 0 || errors.Is(err, driver.ErrTimeout) {
 		a.log.Error().Msg(err.Error())
 	}
+	addsMore := func(account wire.Account) bool {
+		return account.Hint != broken[0].Hint || !wasLogged(account, r.Findings)
+	}
+	if len(broken) > 0 && broken[0].Hint != "" && !slices.ContainsFunc(broken, addsMore) {
+		a.log.Error().Str("outcome", string(broken[0].Outcome)).Msg("what to try: " + broken[0].Hint)
+		return
+	}
 	for _, line := range display.Accounts(broken) {
 		a.log.Error().Str("outcome", string(line.Outcome)).Msg(line.Text)
 	}
+}
+
+// wasLogged reports whether the log has told of an account's cause already, in the line of a finding.
+func wasLogged(account wire.Account, findings []wire.Finding) bool {
+	return account.Check != "server.not-started" && slices.ContainsFunc(findings, func(f wire.Finding) bool {
+		return f.ID == account.Check && f.Severity == wire.Error
+	})
 }
 
 // summariseCall says where to see more. The findings have been logged as they were made.

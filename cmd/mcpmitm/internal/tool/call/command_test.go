@@ -76,7 +76,9 @@ func TestTheExitStatusTellsHowTheCallWent(t *testing.T) {
 	}
 	u.run(1, "call ehco {} DEMO", `did you mean "echo"?`)
 	u.run(2, "call ehco text=x DEMO", `did you mean "echo"?`)
-	u.run(2, "call echo text=x -- false", "failed on the server's side: the server exited with status 1")
+	if r := u.run(2, "call echo text=x -- false", "what to try: "); strings.Count(r.Stderr, "the server exited with status 1") != 1 {
+		t.Errorf("the cause is not told once:\n%s", r.Stderr)
+	}
 	u.write("faults.yaml", "faults: [kill tool=echo]")
 	u.run(2, "call echo text=x --scenario faults.yaml DEMO", "broke because of a fault")
 }

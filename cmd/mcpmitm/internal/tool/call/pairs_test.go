@@ -34,6 +34,7 @@ func TestPairsAreTypedByTheSchema(t *testing.T) {
 		`on=false note=null free=[1]`:       `"on":false,"note":null,"free":[1]`,
 		`note=true id=007 free=007`:         `"note":"true","id":"007","free":"007"`,
 		`id=7 note="q" a.b=1`:               `"id":7,"note":"\"q\"","a.b":"1"`,
+		`on=True x=-.5 ids=+5 ids=07`:       `"on":true,"x":-0.5,"ids":[5,7]`,
 		`size=10`:                           `"size":"10"`,
 		`size=2`:                            `"size":2`,
 		`tags=1 ids=1 ids=2 to=a`:           `"tags":["1"],"ids":[1,2],"to":"a"`,

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -40,8 +41,24 @@ func (s shape) typed(text string) (string, error) {
 		return "", errors.New("is not UTF-8 text, which is all that JSON can carry")
 	case types&jsonschema.String != 0:
 		return wire.Quote(text), nil
+	case respelt(text) != text:
+		return s.typed(respelt(text))
 	}
 	return "", fmt.Errorf("must be %s%s", s, human.DidYouMean(text, texts(values)))
+}
+
+var looseNumber = regexp.MustCompile(`^(?:\+|(-))?0*(\d*)(\.\d+)?$`)
+
+// respelt returns a boolean or a number as JSON spells it, given as people do: True, +5, 07, .5. Other text stays as it is.
+func respelt(text string) string {
+	if lower := strings.ToLower(text); lower == "true" || lower == "false" {
+		return lower
+	}
+	parts := looseNumber.FindStringSubmatch(text)
+	if parts == nil || !strings.ContainsAny(text, "0123456789") {
+		return text
+	}
+	return parts[1] + cmp.Or(parts[2], "0") + parts[3]
 }
 
 // typedFile is typed for the content of a file, which is encoded if the schema asks for base64.
