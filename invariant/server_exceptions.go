@@ -1,11 +1,14 @@
 package invariant
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 	"sync"
 
 	"github.com/mcpmitm/mcpmitm/internal/crash"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // Exceptions returns the exceptions and panics in some lines of a server's standard error. Of a chain it gives the one that
@@ -15,10 +18,14 @@ import (
 func Exceptions(stderr []string) crash.Exceptions {
 	var tail stderrTail
 	var all crash.Exceptions
-	for i, raw := range stderr {
+	for i, raw := range unfoldTraces(stderr) {
 		seq := int64(i + 1)
 		tail.add(raw, seq, 0)
 		if len(tail.lines) == 0 || tail.lines[len(tail.lines)-1].seq != seq {
+			// .NET's logger indents the exception along with its trace.
+			if text := strings.TrimSpace(raw); strings.HasPrefix(text, "System.") && crash.SoundsLikeDefect(text) {
+				all = append(all, crash.Exception{Text: human.Clip(text, maxStderrText)})
+			}
 			continue
 		}
 		line := tail.lines[len(tail.lines)-1]
@@ -32,6 +39,28 @@ func Exceptions(stderr []string) crash.Exceptions {
 		}
 	}
 	return all
+}
+
+// traceMembers are those in which JSON loggers put an exception with its trace.
+var traceMembers = []string{"exc_info", "exception", "stack", "stack_trace", "stacktrace", "traceback"}
+
+// unfoldTraces returns lines of a log, with the lines of a trace after each entry in JSON that holds one.
+func unfoldTraces(stderr []string) []string {
+	var lines []string
+	for _, raw := range stderr {
+		trace := ""
+		if isObject(raw) && wire.Scan(raw, nil) == nil {
+			entry := members(nil).read(raw)
+			for _, key := range traceMembers {
+				trace = cmp.Or(trace, entry.text(key))
+			}
+		}
+		lines = append(lines, raw)
+		if trace != "" {
+			lines = append(lines, strings.Split(trace, "\n")...)
+		}
+	}
+	return lines
 }
 
 // traceback follows one of Python, plain or in the box that the library rich draws, up to its exception.

@@ -3,6 +3,8 @@ package invariant
 import (
 	"strings"
 	"testing"
+
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 func TestADefectIsToldFromARefusal(t *testing.T) {
@@ -25,7 +27,14 @@ func TestADefectIsToldFromARefusal(t *testing.T) {
 		"bare assert": {plain("assert n", "AssertionError"), "", "AssertionError", ""},
 		"node": {"failed: TypeError: Cannot read properties of null (reading 'x')\n    at run (a.js:3:9)", "failed",
 			"failed: TypeError: Cannot read properties of null (reading 'x')", ""},
-		"go": {"panic recovered: boom\ngoroutine 7 [running]:\nmain.run()", "", "panic recovered: boom", ""},
+		"go":         {"panic recovered: boom\ngoroutine 7 [running]:\nmain.run()", "", "panic recovered: boom", ""},
+		"a database": {plain("db.execute(q)", "sqlite3.OperationalError: no such table: a"), "", "sqlite3.OperationalError: no such table: a", ""},
+		"arithmetic": {plain("log(n)", "ValueError: math domain error"), "", "ValueError: math domain error", ""},
+		"json log":   {`{"msg":"failed","exc_info":` + wire.Quote(plain("a[0]", "KeyError: 0")) + "}", "", "KeyError: 0", ""},
+		"java":       {"java.lang.ArithmeticException: / by zero\n\tat a.B.c(B.java:3)", "", "java.lang.ArithmeticException: / by zero", ""},
+		".net":       {"fail: Server[1]\n      System.DivideByZeroException: No.\n         at A.B()", "", "System.DivideByZeroException: No.", ""},
+		"ruby":       {"a.rb:3:in 'run': divided by 0 (ZeroDivisionError)", "", "a.rb:3:in 'run': divided by 0 (ZeroDivisionError)", ""},
+		"php":        {"Uncaught DivisionByZeroError: Division by zero", "", "Uncaught DivisionByZeroError: Division by zero", ""},
 
 		"silent python":   {"", "Error executing tool a: 'b'", "", "Error executing tool a: 'b'"},
 		"silent node":     {"", "a.trim is not a function", "", "a.trim is not a function"},
@@ -37,6 +46,7 @@ func TestADefectIsToldFromARefusal(t *testing.T) {
 		"handled":         {stderr: boxed("users[name]", "KeyError: 'b'") + handling + boxed("raise ValueError(", "ValueError: no such user")},
 		"validation":      {stderr: plain("validate(x)", "pydantic_core.ValidationError: 1 validation error for a\ndays\n  Input should be")},
 		"missing file":    {stderr: plain("open(path)", "FileNotFoundError: [Errno 2] No such file or directory: 'a'")},
+		"not a number":    {stderr: plain("int(s)", "ValueError: invalid literal for int() with base 10: 'a'")},
 		"assert in words": {stderr: plain(`assert n, "n is needed"`, "AssertionError: n is needed")},
 		"thrown in node":  {stderr: "TypeError: name must be a string\n    at run (a.js:3:9)", answer: "name must be a string"},
 	} {

@@ -24,7 +24,11 @@ var (
 		`(?:not enough|too many) values to unpack`,
 		// Java and .NET
 		`(?:NullPointer|NullReference|IndexOutOf(?:Bounds|Range)|ClassCast|InvalidCast|DivideByZero)Exception|StackOverflowError`,
-		`Object reference not set to an instance|Cannot invoke ".*" because `,
+		`Object reference not set to an instance|Cannot invoke ".*" because |ArithmeticException|ConcurrentModificationException`,
+		`\.(?:NoSuchElement|NegativeArraySize|KeyNotFound|Overflow)Exception`,
+		// Ruby and PHP
+		`\((?:ZeroDivision|NoMethod|Name|SystemStack)Error\)$|undefined method .* for nil`,
+		`Uncaught (?:DivisionByZero|Type|ArgumentCount)?Error: |Call to a member function .* on null`,
 	}, "|"))
 
 	// A tool's author could write these too, so they count only behind the words of Python's frameworks. A quoted word by itself
@@ -32,9 +36,10 @@ var (
 	wrappedPythonWords = lazily(`^Error (?:executing|calling) tool \S+: ` +
 		`(?:(?:float |integer )?(?:floor )?(?:division|modulo)(?: or modulo)? by zero|'[^']*')$`)
 
-	// ValueError, OSError and a library's own errors are left out: they usually say what was wrong with the input.
-	pythonDefect = lazily(`^(?:(?:ZeroDivision|Index|Key|Attribute|Type|Name|UnboundLocal|Recursion|Overflow|Memory)Error\b|` +
-		`(?:AssertionError|StopIteration)$)`)
+	// What Python raises by itself is a defect, except for these, which say what was wrong with the input or the surroundings.
+	pythonRefusal = lazily(`^[\w.]*(?:(?:Validation|Timeout|Cancelled|Connection\w*|OS|Tool|Mcp|Decode)Error\b|Exit\b|Interrupt\b)|` +
+		`\[(?:Errno|WinError) |^AssertionError: |^ValueError: .*(?:(?i:invalid)|could not convert|must be|null (?:byte|character)|')`)
+	pythonException = lazily(`^[\w.]*(?:Error|Exception|StopIteration)(?::|$)|^(?:decimal|re|struct)\.\w+:`)
 
 	frameworkWrapper = lazily(`^[\w.]*Error: Error (?:executing|calling) tool \S`)
 )
@@ -48,7 +53,14 @@ type Exception struct {
 
 // IsDefect reports whether the exception is a mistake in the code, and not a way of refusing.
 func (e Exception) IsDefect() bool {
-	return !e.Raised && (SoundsLikeDefect(e.Text) || e.Python && pythonDefect().MatchString(e.Text))
+	fromPython := e.Python && pythonException().MatchString(e.Text) && !pythonRefusal().MatchString(e.Text)
+	return !e.Raised && (fromPython || SoundsLikeDefect(e.Text))
+}
+
+// IsUsualRefusal reports whether the exception is of a type with which Python's tools commonly refuse.
+func (e Exception) IsUsualRefusal() bool {
+	kind, _, _ := strings.Cut(e.Text, ":")
+	return slices.Contains([]string{"ValueError", "Exception", "PermissionError"}, kind) || pythonRefusal().MatchString(e.Text)
 }
 
 // IsWrapper reports whether a framework raised the exception to pass on the one before it.
@@ -75,6 +87,17 @@ func (all Exceptions) FirstDefect() string {
 		return all[i].Text
 	}
 	return ""
+}
+
+// RaisedBehind returns the exception of Python that an error answer passes on, or the zero value. It leaves out those that exist
+// to be passed on.
+func (all Exceptions) RaisedBehind(answer string) Exception {
+	for _, e := range all {
+		if e.Python && !strings.Contains(e.Text, "ValidationError") && !strings.Contains(e.Text, "ToolError") && e.isQuotedIn(answer) {
+			return e
+		}
+	}
+	return Exception{}
 }
 
 // DefectBehind returns the defect that the text of an error answer passes on, or "". The log decides if it has the exception,

@@ -27,6 +27,7 @@ var (
 
 	refusesAsInternal = &point{id: idInternalError, does: "refuses bad input with -32603, as SDKs do for any error that is thrown"}
 	failsOnIllegal    = &point{id: idInternalError, does: "runs into an exception on an illegal message, which no real client sends"}
+	logsTraceback     = &point{id: idInternalError, does: "refuses by leaving an exception to its framework, which logs a traceback"}
 	ignoresIllegal    = &point{id: idHang, does: "leaves a request with illegal params unanswered, which no real client sends"}
 
 	takesExtra     = &point{id: idAcceptedInvalid, does: "ignores a property that its schema forbids"}
@@ -87,6 +88,9 @@ func (f *Fuzzer) noteAdvice(in input, v verdict) {
 	a := f.adviceOn(v.advice)
 	if a == nil {
 		a = &advice{point: v.advice, example: f.clip(f.describeInput(in), 150), place: v.place}
+		if v.said != "" {
+			a.example += " gave " + v.said
+		}
 		f.advice = append(f.advice, a)
 	}
 	if !slices.Contains(a.subjects, in.subject.Name) {

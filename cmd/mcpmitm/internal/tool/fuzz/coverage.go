@@ -3,7 +3,6 @@ package fuzz
 import (
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
@@ -12,31 +11,7 @@ import (
 
 // This file says what a run did not test. A refusal shows only that a tool checks its input, not what it does with it.
 
-// maxDenials is how many 401s in a row show that credentials which worked no longer do.
-const maxDenials = 10
-
-const credentialFlags = "--bearer or --header"
-
 var notReached = wire.NotTested{What: "the tools and methods that had no call", Why: "the run ended before their turn"}
-
-var errExpired = errors.New("the credentials have stopped working: the server now answers 401; renew them with " + credentialFlags)
-
-// noteAccess follows whether the server lets the subject's calls in, and returns errExpired once it has stopped.
-func (s *subject) noteAccess(v verdict) error {
-	switch {
-	case v.refusal.status == http.StatusUnauthorized:
-		s.denials++
-	case v.outcome != unanswered:
-		s.denials = 0
-		s.admitted = true
-	}
-	if s.admitted && s.denials >= maxDenials {
-		return errExpired
-	}
-	return nil
-}
-
-func (s *subject) isLockedOut() bool { return !s.admitted && s.denials > 0 }
 
 // gap returns why the subject counts as not tested, or nil. A method that the server always refuses is just not offered.
 func (f *Fuzzer) gap(s *subject) *wire.NotTested {
@@ -68,14 +43,15 @@ func (f *Fuzzer) gap(s *subject) *wire.NotTested {
 	return n
 }
 
-// checkCoverage returns an error if the run tested next to nothing. Protocol mode alone is something, unless the tools were
-// out of reach for lack of credentials.
+// checkCoverage returns an error if the run tested next to nothing. Protocol mode alone is enough only if that is all that
+// was asked for, or the server has no tools.
 func (f *Fuzzer) checkCoverage() error {
-	var tools, methods, lockedOut bool
+	var tools, methods, lockedOut, triedTool bool
 	for _, s := range f.subjects {
 		tested := f.gap(s) == nil
 		tools = tools || tested && !s.Method
 		methods = methods || tested && s.Method
+		triedTool = triedTool || !s.Method
 		lockedOut = lockedOut || s.isLockedOut() && !s.Method
 	}
 	switch {
@@ -83,12 +59,16 @@ func (f *Fuzzer) checkCoverage() error {
 		return nil
 	case lockedOut:
 		return errors.New("no tool was tested: the server answers 401; give credentials with " + credentialFlags)
-	case methods:
-		return nil
+	case triedTool:
+		return errors.New("next to nothing was tested: no call of a tool succeeded; give real arguments with --from")
 	case len(f.subjects) == 0:
 		return errors.New("nothing was tested: no tool may be called; allow some with --tool or --all-tools")
+	case len(f.safety.Skipped) > 0:
+		return errors.New("no tool was tested: none is marked read-only; allow some with --tool or --all-tools, or give --mode protocol")
+	case methods:
+		return nil
 	}
-	return errors.New("next to nothing was tested: no call of a tool succeeded; give real arguments with --from")
+	return errors.New("nothing was tested: no request got through")
 }
 
 func (f *Fuzzer) noteUntested(n wire.NotTested) {

@@ -64,6 +64,54 @@ func TestLackingCredentialsIsNoPass(t *testing.T) {
 	}
 }
 
+func TestARunThatIsLockedOutHalfWayIsCutShort(t *testing.T) {
+	t.Parallel()
+	status := func(code int) func(http.ResponseWriter, *wire.Message) {
+		return func(w http.ResponseWriter, _ *wire.Message) { w.WriteHeader(code) }
+	}
+	inResult := func(w http.ResponseWriter, m *wire.Message) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(w, wire.BuildResult(m.ID, `{"content":[{"type":"text","text":"The token has expired"}],"isError":true}`))
+	}
+	for name, c := range map[string]struct {
+		deny func(http.ResponseWriter, *wire.Message)
+		last int64 // the last call that is denied
+		says string
+	}{
+		"forbidden":   {status(http.StatusForbidden), 1000, "is now refused: the server answers 403"},
+		"out of use":  {status(http.StatusTooManyRequests), 1000, "has been refused for"},
+		"in a result": {inResult, 1000, "The token has expired"},
+		"for a while": {status(http.StatusForbidden), 8, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			var calls atomic.Int64
+			guarded := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				body, _ := io.ReadAll(r.Body)
+				m := wire.Parse(string(body))
+				if m.Tool() != "" && calls.Add(1) > 4 && calls.Load() <= c.last {
+					c.deny(w, &m)
+					return
+				}
+				serveEcho(w, r, &m)
+			}))
+			defer guarded.Close()
+			o := runIn(t, t.TempDir(), nil, "--mode=tools", "--phase=realistic", "--runs=8", "--concurrency=1", "--timeout=3s",
+				"--revision=2025-11-25", "--url", guarded.URL)
+			if c.says == "" {
+				o.wantClean(t)
+				return
+			}
+			o.wantUntested(t, 2, c.says)
+		})
+	}
+}
+
+func TestTheProtocolAloneIsNoPassWhenToolsWereAskedFor(t *testing.T) {
+	t.Parallel()
+	planted(t, "--mode=all", "--tool=broken", "--phase=realistic", "--runs=1").wantUntested(t, 2, "no call of a tool succeeded")
+}
+
 func TestARefusedSecondHandshakeIsNotTakenForAnOlderTransport(t *testing.T) {
 	t.Parallel()
 	var handshakes atomic.Int64
@@ -124,6 +172,17 @@ func TestARefusalThatIsLoggedWithATracebackIsNoFinding(t *testing.T) {
 	o.wantClean(t)
 	if !strings.Contains(o.received(t), `{"days":0}`) {
 		t.Error("the tool was never made to raise")
+	}
+}
+
+func TestARaisedExceptionIsAFindingOnlyIfItIsNoRefusal(t *testing.T) {
+	t.Parallel()
+	o := planted(t, "--tool=raises,throws", "--runs=60")
+	if found, _ := o.only(t, "fuzz.internal-error"); !strings.Contains(found.Message, "RuntimeError: lost track") {
+		t.Error(found.Message)
+	}
+	if !slices.ContainsFunc(o.Advice, func(a wire.Finding) bool { return strings.Contains(a.Message, "logs a traceback: raises") }) {
+		t.Errorf("%+v", o.Advice)
 	}
 }
 

@@ -74,6 +74,7 @@ type Fuzzer struct {
 	ignoresPing     bool                      // the server does not answer one even when it is well
 	pingIsAdmitted  bool                      // a ping got past the server's check of credentials
 	expired         error                     // and a later one did not
+	lastGood        *input                    // of any subject
 	errorsWithoutID atomic.Int64              // that the server has sent
 	lastID          int
 	lastPlace       wire.Place // of the latest input in the recording
@@ -216,7 +217,9 @@ func (f *Fuzzer) fuzz(ctx context.Context, s *subject, n int, until time.Time) e
 		}
 		for _, v := range verdicts {
 			s.count(v)
-			err = cmp.Or(err, s.noteAccess(v))
+		}
+		if err == nil {
+			err = f.checkAccess(ctx, sent, verdicts)
 		}
 		if err != nil {
 			return err

@@ -59,11 +59,12 @@ func (b *batch) judgeRefusals(ctx context.Context, inputs []input, start rig.Mar
 	}
 	s, alone := inputs[0].subject, len(b.verdicts) == 1
 	logged := b.rig.Exceptions(start)
-	if s.logsDefects && logged.FirstDefect() == "" {
+	if s.logsDefects && logged.FirstDefect() == "" || alone && len(logged) == 0 && s.logsExceptions {
 		_ = driver.Sleep(ctx, stderrLag) // the caller sees the context end
 		logged = b.rig.Exceptions(start)
 	}
 	s.logsDefects = s.logsDefects || logged.FirstDefect() != ""
+	s.logsExceptions = s.logsExceptions || len(logged) > 0
 	for i, v := range b.verdicts {
 		if v.outcome == refused {
 			b.verdicts[i] = b.judgeRefusal(inputs[i], v, logged, alone)
@@ -82,7 +83,7 @@ func (f *Fuzzer) judgeRefusal(in input, v verdict, logged crash.Exceptions, alon
 			defect = logged.FirstDefect()
 		}
 	}
-	request := wire.Parse(in.call)
+	request, raised := wire.Parse(in.call), logged.RaisedBehind(r.text)
 	switch {
 	case in.isIllegal() && (defect != "" || r.hasTrace):
 		v.advice = failsOnIllegal
@@ -93,6 +94,11 @@ func (f *Fuzzer) judgeRefusal(in input, v verdict, logged crash.Exceptions, alon
 		}
 	case r.hasTrace:
 		v.finding, v.detail = idInternalError, fmt.Sprintf("was answered with a stack trace, %q", f.clip(r.text, 120))
+	case raised.Text != "" && (in.isIllegal() || raised.IsUsualRefusal() || r.explains(in)):
+		v.advice, v.said = logsTraceback, f.clip(raised.Text, 200)
+	case raised.Text != "":
+		v.finding, v.unexplained = idInternalError, true
+		v.detail, v.said = "ended in an uncaught exception: "+f.clip(raised.Text, 200), f.clip(r.text, 300)
 	case !r.internal:
 	case in.subject.Method && quirk.IsNullCursor(&request, wire.CodeInternalError):
 		v.advice = nullCursor

@@ -21,6 +21,7 @@ import (
 // subject is a tool, or a method of the protocol, with the counts of what it was sent.
 type subject struct {
 	report.Tool
+	access
 	tool          driver.Tool // as listed; zero for a method
 	schema        string      // of the arguments or the params
 	validators    []*jsonschema.Schema
@@ -32,15 +33,14 @@ type subject struct {
 	takesTime     bool       // it is a tool that is told how long to take
 	realisticOnly bool
 
-	made          int             // inputs
-	waitsAsked    map[string]bool // by field and value
-	slowest       time.Duration   // of the answers
-	rediscoveries int             // how often shrinking led to a known bug
-	investigated  map[string]bool // by finding and field
-	logsDefects   bool            // an uncaught exception has appeared on stderr during its calls
-	firstRefusal  string
-	admitted      bool // a call got past the server's check of credentials
-	denials       int  // how many of the latest calls in a row got 401
+	made           int             // inputs
+	waitsAsked     map[string]bool // by field and value
+	slowest        time.Duration   // of the answers
+	rediscoveries  int             // how often shrinking led to a known bug
+	investigated   map[string]bool // by finding and field
+	logsDefects    bool            // an uncaught exception has appeared on stderr during its calls
+	logsExceptions bool            // so has one of any kind
+	firstRefusal   string
 }
 
 func (f *Fuzzer) newSubject(name, schema string, method bool) *subject {

@@ -43,10 +43,12 @@ type verdict struct {
 	said        string // the server's words, for the finding
 	advice      *point // instead of a finding
 	refusal     refusal
-	unexplained bool // the finding rests on a bare -32603, which says nothing of the input if the tool never works
-	suspect     bool // the input may be behind an exception that was logged while several were in flight
-	excused     bool // a finding was taken back, because a fault may have caused it
-	sessionOver bool // the session is of no more use, though the server is not at fault
+	denial      string // how it was turned away, if that may not be for the input itself
+	busy        bool   // by 429 or 503
+	unexplained bool   // the finding rests on an error that names no problem, which says nothing of the input if the tool never works
+	suspect     bool   // the input may be behind an exception that was logged while several were in flight
+	excused     bool   // a finding was taken back, because a fault may have caused it
+	sessionOver bool   // the session is of no more use, though the server is not at fault
 	place       wire.Place
 }
 
@@ -67,6 +69,8 @@ func failure(err error, detail string) verdict {
 func judge(in input, reply driver.Reply) verdict {
 	status := reply.Status()
 	switch {
+	case errors.Is(reply.Err, driver.ErrBusy):
+		return verdict{outcome: refused, denial: reply.Denial(), busy: true}
 	case reply.Err != nil:
 		return failure(reply.Err, "no answer came")
 	case !reply.OK():
@@ -74,7 +78,7 @@ func judge(in input, reply driver.Reply) verdict {
 			text: reply.Text(), status: status, hasTrace: crash.HasStackTrace(reply.Message.Raw),
 			internal: reply.Code() == wire.CodeInternalError && status/100 != 4,
 		}
-		return verdict{outcome: refused, refusal: said}
+		return verdict{outcome: refused, refusal: said, denial: reply.Denial()}
 	case in.invalid == nil || in.Rule == "" || in.subject.Method:
 		return verdict{outcome: answered}
 	}

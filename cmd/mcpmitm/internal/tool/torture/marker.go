@@ -54,8 +54,12 @@ func (p *privateMarkers) watch(receiver *caller, m *wire.Message) {
 	if m.Kind == wire.Response {
 		first = &p.inResponse
 	}
+	if *first != nil || len(p.owners) == 0 {
+		return
+	}
+	said := strings.ToLower(m.Raw) // a marker has no capitals, but a server may give it some
 	for marker, owner := range p.owners {
-		if *first == nil && owner != receiver && strings.Contains(m.Raw, marker) {
+		if *first == nil && owner != receiver && strings.Contains(said, marker) {
 			*first = &sighting{owner, receiver, *m}
 		}
 	}

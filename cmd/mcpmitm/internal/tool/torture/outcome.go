@@ -69,14 +69,19 @@ func (t *probeRun) endRunIfUnauthorized(status int) {
 	}
 }
 
-// confirmServerIsUsable ends the run unless a session can still be opened. It is called once a probe's own sessions are closed,
-// since the server may only have had no room for another.
-func (r *Runner) confirmServerIsUsable(ctx context.Context, probe Probe) {
+// confirmServerIsUsable ends the run unless a session can still be opened, and a call that was denied, if any, works there. It
+// is called once a probe's own sessions are closed, since the server may only have had no room for more.
+func (r *Runner) confirmServerIsUsable(ctx context.Context, probe Probe, denied string) {
 	t := r.begin(ctx, probe.Name)
 	defer t.end()
-	_, err := t.connect(r.newest, nil)
+	c, err := t.connect(r.newest, nil)
 	switch {
-	case err == nil || ctx.Err() != nil:
+	case ctx.Err() != nil, err == nil && denied == "":
+	case err == nil:
+		reply := c.Call(t.ctx, "tools/call", denied)
+		if reply.Err == nil && reply.Denial() != "" && len(t.proxy.Since(t.start).Faults) == 0 {
+			t.endRun(fmt.Errorf("a call that had succeeded is now refused: %s; the credentials may have expired", reply.Denial()))
+		}
 	case r.URL == "":
 		t.endRun(fmt.Errorf("the server no longer starts: %w", err))
 	default:
@@ -98,8 +103,8 @@ func (r *Runner) runProbe(ctx context.Context, probe Probe) report.Probe {
 	late := t.ctx.Err() != nil
 	t.end()
 	t.reportException()
-	if (noSession || r.down.Load()) && r.cutShort() == nil {
-		r.confirmServerIsUsable(ctx, probe)
+	if (noSession || r.down.Load() || t.denied != "") && r.cutShort() == nil {
+		r.confirmServerIsUsable(ctx, probe, t.denied)
 	}
 	switch {
 	case ctx.Err() != nil:

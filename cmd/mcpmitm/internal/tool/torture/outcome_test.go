@@ -100,6 +100,18 @@ func TestCredentialsThatExpireEndTheRun(t *testing.T) {
 	})
 }
 
+func TestAToolWhoseOwnCredentialsExpireEndsTheRun(t *testing.T) {
+	t.Parallel()
+	var calls atomic.Int64
+	o := torture(t, light, words("--probe", "parallel"), serve(t, &plain{tools: tools{"find": func(m *wire.Message) string {
+		if calls.Add(1) > 12 {
+			return says("401 Unauthorized") + `,"isError":true`
+		}
+		return echo(m)
+	}}}))
+	o.expectNoVerdict(t, "the credentials may have expired")
+}
+
 func TestAServerThatStopsStartingEndsTheRun(t *testing.T) {
 	t.Parallel()
 	const twice = `echo >>"$1"; [ $(wc -l <"$1") -le 2 ] || { echo "Error: the index is locked" >&2; exit 1; }; exec "$0" demo server`

@@ -36,6 +36,7 @@ type probeRun struct {
 	reported              []string // the ids given to reportFinding
 	excused               bool     // a finding was left out, because a fault may have caused it
 	failures              []failure
+	denied                string // the params of a call that works, and that was turned away as if for its credentials
 	latencies             []time.Duration
 	firstCall, lastAnswer time.Time
 }
@@ -183,6 +184,11 @@ func (t *probeRun) countReply(c *caller, method string, reply driver.Reply) {
 		t.toolSucceeded.Store(true)
 	default:
 		t.noteFailure(c, reply, false)
+		if !c.otherUser && reply.Denial() != "" && t.work.hasDone(reply.Request) {
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			t.denied = wire.Parse(reply.Request).Params
+		}
 	}
 }
 

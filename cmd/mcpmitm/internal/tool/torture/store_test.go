@@ -106,8 +106,10 @@ func TestTwoProcessesMayShareOneUsersData(t *testing.T) {
 
 func TestAnotherSessionsMarkerInAResultIsALeak(t *testing.T) {
 	t.Parallel()
-	server := notes(func(all []string) []string { return all[max(len(all)-8, 0):] })
-	torture(t, light, words("--probe", "crosstalk"), serve(t, server)).expect(t, "leak.cross-session-data")
+	for _, spell := range []func(string) string{strings.Clone, strings.ToUpper} {
+		server := notes(func(all []string) []string { return []string{spell(strings.Join(all[max(len(all)-8, 0):], " "))} })
+		torture(t, light, words("--probe", "crosstalk"), serve(t, server)).expect(t, "leak.cross-session-data")
+	}
 }
 
 // logsLate is a server that tells each caller, on the stream of its call, what the call before it was given.

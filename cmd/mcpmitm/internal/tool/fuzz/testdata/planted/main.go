@@ -66,6 +66,8 @@ var tools = []struct {
 		}
 		return fine
 	}},
+	{"raises", `"days":{"type":"integer"}`, `"days"`, raiseBelowOne("ValueError", "days is too low")},
+	{"throws", `"days":{"type":"integer"}`, `"days"`, raiseBelowOne("RuntimeError", "lost track")},
 	{"strict", `"days":{"type":"integer"}`, `"days"`, func(args gjson.Result) string {
 		if args.Get("days").Int() < 1 {
 			return logAndMask("raise IndexError(TOO_LOW)", "IndexError: too low")
@@ -113,6 +115,16 @@ func branch(kind, size string) string {
 func logAndMask(source, exception string) string {
 	fmt.Fprintf(os.Stderr, "Traceback (most recent call last):\n  File \"tool.py\", line 3, in run\n    %s\n%s\n", source, exception)
 	return `"result":{"content":[{"type":"text","text":"it failed"}],"isError":true}`
+}
+
+// raiseBelowOne returns a tool whose framework logs its exception, and passes the words on.
+func raiseBelowOne(kind, words string) func(gjson.Result) string {
+	return func(args gjson.Result) string {
+		if args.Get("days").Int() >= 1 {
+			return fine
+		}
+		return strings.Replace(logAndMask("raise "+kind+"(words)", kind+": "+words), "it failed", words, 1)
+	}
 }
 
 func panicIf(bug bool) string {
