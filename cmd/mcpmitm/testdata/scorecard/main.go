@@ -4,6 +4,7 @@
 //	go run ./cmd/mcpmitm/testdata/scorecard -python PATH
 //
 // PATH is a Python that has the mcp package. Reports are kept in the -reports folder, and one that is there is not made again.
+// With -oauth it makes only the tables of the OAuth gauntlet, and needs no Python.
 package main
 
 import (
@@ -23,8 +24,10 @@ import (
 )
 
 const (
-	page       = "docs/scorecard.md"
-	start, end = "<!-- results -->\n", "<!-- end of results -->\n"
+	page = "docs/scorecard.md"
+
+	totalsHead   = "| client | version | transport | runs | survived | gave up in time | skipped | advice | flaky | problems |\n|-|-|-|-:|-:|-:|-:|-:|-:|-:|\n"
+	problemsHead = "| client | transport | verdict | under |\n|-|-|-|-|\n"
 )
 
 type sdk struct {
@@ -35,6 +38,7 @@ type sdk struct {
 func main() {
 	python := flag.String("python", "python3", "a Python that has the mcp package")
 	reports := flag.String("reports", "", "the folder for reports and recordings (default: a new temporary one)")
+	oauth := flag.Bool("oauth", false, "make the tables of the OAuth gauntlet, in place of the others")
 	flag.Parse()
 	dir := *reports
 	if dir == "" {
@@ -44,19 +48,16 @@ func main() {
 	mcpmitm := filepath.Join(dir, "mcpmitm")
 	goSDK, mcpGo := filepath.Join(dir, "go-sdk"), filepath.Join(dir, "mcp-go")
 	output("go", "build", "-o", mcpmitm, "./cmd/mcpmitm")
+	if *oauth {
+		scoreSignIns(mcpmitm, dir)
+		return
+	}
 	output("go", "build", "-o", goSDK, "./testdata/scorecard/go-sdk")
 	output("go", "build", "-C", "testdata/scorecard/mcp-go", "-o", mcpGo, ".")
-	npm := func(name string) sdk {
-		version := output("node", "-p", `require("./testdata/node/node_modules/@modelcontextprotocol/`+name+`/package.json").version`)
-		return sdk{"TypeScript " + name, version, []string{"node", "testdata/node/scorecard.mjs", name}}
-	}
-	module := func(dir, path string) string {
-		return output("go", "list", "-C", dir, "-m", "-f", "{{.Version}}", path)
-	}
 	sdks := []sdk{
 		{"Go", module(".", "github.com/modelcontextprotocol/go-sdk"), []string{goSDK}},
 		{"mcp-go", module("testdata/scorecard/mcp-go", "github.com/mark3labs/mcp-go"), []string{mcpGo}},
-		npm("sdk"), npm("client"),
+		npm("sdk", "scorecard.mjs"), npm("client", "scorecard.mjs"),
 		{"Python", output(*python, "-c", `import importlib.metadata as m; print(m.version("mcp"))`), []string{*python, "testdata/scorecard/client.py"}},
 	}
 
@@ -75,25 +76,44 @@ func main() {
 		{"HTTP without event ids", "{url}", []string{command, "--only=cut"}},
 	}
 
-	totals := "| client | version | transport | runs | survived | gave up in time | skipped | advice | flaky | problems |\n|-|-|-|-:|-:|-:|-:|-:|-:|-:|\n"
-	problems := "| client | transport | verdict | under |\n|-|-|-|-|\n"
+	totals, problems := totalsHead, problemsHead
 	for _, s := range sdks {
 		for _, t := range transports {
 			path := filepath.Join(dir, strings.ReplaceAll(s.name+" "+t.name, " ", "-")+".json")
-			if _, err := os.Stat(path); err != nil {
-				log.Println(s.name, "over", t.name)
-				output(slices.Concat([]string{mcpmitm, "gauntlet", "--at", "tools/call", "--deadline", "30s",
-					"--grace", "4s", "--save", dir, "--fail-on", "never", "--output", path}, t.flags, []string{"--"}, s.command, []string{t.address})...)
-			}
-			runs := must(report.Read(must(os.Open(path)), path)).Runs
+			runs := gauntlet(mcpmitm, path, slices.Concat([]string{"--at", "tools/call"}, t.flags, []string{"--"}, s.command, []string{t.address}))
 			totals += fmt.Sprintf("| %s | %s | %s | %s |\n", s.name, s.version, t.name, total(runs))
 			problems += list(s.name+" | "+t.name, runs)
 		}
 	}
+	write("results", totals+"\n"+problems)
+	log.Println("wrote", page, "from the reports in", dir)
+}
+
+func npm(name, script string) sdk {
+	version := output("node", "-p", `require("./testdata/node/node_modules/@modelcontextprotocol/`+name+`/package.json").version`)
+	return sdk{"TypeScript " + name, version, []string{"node", "testdata/node/" + script, name}}
+}
+
+func module(dir, path string) string {
+	return output("go", "list", "-C", dir, "-m", "-f", "{{.Version}}", path)
+}
+
+// gauntlet returns the runs of the report at path, which it makes unless it is there.
+func gauntlet(mcpmitm, path string, args []string) report.Runs {
+	if _, err := os.Stat(path); err != nil {
+		log.Println("making", filepath.Base(path))
+		output(append([]string{mcpmitm, "gauntlet", "--deadline", "30s", "--grace", "4s", "--save", filepath.Dir(path),
+			"--fail-on", "never", "--output", path}, args...)...)
+	}
+	return must(report.Read(must(os.Open(path)), path)).Runs
+}
+
+// write replaces the part of the page that has a name.
+func write(name, text string) {
+	start, end := "<!-- "+name+" -->\n", "<!-- end of "+name+" -->\n"
 	before, rest, _ := strings.Cut(string(must(os.ReadFile(page))), start)
 	_, after, _ := strings.Cut(rest, end)
-	check(os.WriteFile(page, []byte(before+start+totals+"\n"+problems+end+after), 0o666))
-	log.Println("wrote", page, "from the reports in", dir)
+	check(os.WriteFile(page, []byte(before+start+text+end+after), 0o666))
 }
 
 func total(runs report.Runs) string {
