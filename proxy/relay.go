@@ -37,7 +37,7 @@ type serverResponse struct {
 
 // roundTrip sends the request to the server. No other function sees the http.Response.
 func (x *exchange) roundTrip(out *http.Request) (*serverResponse, error) {
-	resp, err := x.p.signedIn(x.p.transportFor(x.caller, x.w != nil)).RoundTrip(out) //nolint:bodyclose // relay closes it
+	resp, err := x.signedIn(x.p.transportFor(x.caller, x.w != nil)).RoundTrip(out) //nolint:bodyclose // relay closes it
 	if err != nil {
 		return nil, err
 	}

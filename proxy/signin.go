@@ -14,6 +14,20 @@ func (p *Proxy) signedIn(next http.RoundTripper) http.RoundTripper {
 	return signInTransport{p, next}
 }
 
+// signedIn keeps the token from the other paths of the server's site, which may be other servers.
+func (x *exchange) signedIn(next http.RoundTripper) http.RoundTripper {
+	if x.p.opts.Target.SignIn == nil {
+		return next
+	}
+	x.p.lock()
+	isForServer := x.atEndpointOrUnknown() || x.session != nil && x.session.oldSSE
+	x.p.unlock()
+	if !isForServer {
+		return next
+	}
+	return x.p.signedIn(next)
+}
+
 type signInTransport struct {
 	p    *Proxy
 	next http.RoundTripper

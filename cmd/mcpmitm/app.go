@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
-	"sync"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
@@ -19,7 +18,6 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/clientconfig"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/progress"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/lossy"
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/signin"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
@@ -34,11 +32,7 @@ type app struct {
 	logFormat string
 	config    string
 	entry     *clientconfig.Launch // the server of --from-config, or nil
-
-	// All proxies of one command share a sign-in.
-	signInOnce sync.Once
-	signIn     *signin.Client
-	signInErr  error
+	signIns   signIns
 }
 
 func (a *app) addFlags(flags *pflag.FlagSet) {

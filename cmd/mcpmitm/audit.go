@@ -118,6 +118,10 @@ func (f *auditFlags) audit(a *app, cmd *cobra.Command, args []string) error {
 			return err
 		}
 	}
+	if err := f.run.signIn.attach(a, cmd, &run.launched, ""); err != nil {
+		return err
+	}
+	run.launched.SignIn = a.loggingFailures(run.launched.SignIn)
 	ctx, stop := interruptible(cmd.Context())
 	defer stop()
 	cmd.SetContext(ctx)

@@ -51,7 +51,8 @@ func (r *auditRun) runGauntlet(ctx context.Context) (*report.Report, error) {
 			What: "faults in a call of a tool", Why: "no quick call succeeded", Enable: "--tool with --args, or --from",
 		})
 	}
-	if r.fuzz.Sandbox || r.run.noRecord { // the gauntlet alone has no sandbox, and needs its saved scenario
+	// The gauntlet alone has no sandbox and no stored token, and needs its saved scenario.
+	if r.fuzz.Sandbox || r.run.noRecord || r.a.isSignedIn(r.given.URL) {
 		r.repeatWholePart("gauntlet", out)
 	}
 	if r.run.noRecord {

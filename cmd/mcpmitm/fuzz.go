@@ -179,6 +179,7 @@ func (f *fuzzFlags) fuzz(a *app, cmd *cobra.Command, args []string) error {
 	fuzzer := fuzz.New(f.Options)
 	t := tool{
 		configure: func(o *proxy.Options) {
+			launched.SignIn = o.Target.SignIn
 			o.Target = launched
 			fuzzer.Configure(o)
 		},

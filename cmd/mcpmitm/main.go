@@ -33,6 +33,7 @@ func main() {
 		a.secrets.AddCommand(os.Args) // the error may quote a word that was never understood
 		fmt.Fprintln(a.stderr, "mcpmitm:", human.Printable(a.secrets.Mask(err.Error())))
 	}
+	a.finishSignIns()
 	a.stderr.Close()
 	os.Exit(int(status))
 }

@@ -82,7 +82,7 @@ func (f *runFlags) start(a *app, cmd *cobra.Command, target proxy.Target, newPro
 	// Writing to a reader that has gone must be an error to handle, not the end of the process. The signal is caught rather
 	// than ignored, because servers would inherit the ignoring.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	if err := f.signIn.attach(cmd.Context(), a, &target, f.client); err != nil {
+	if err := f.signIn.attach(a, cmd, &target, f.client); err != nil {
 		return nil, err
 	}
 	opts := proxy.Options{

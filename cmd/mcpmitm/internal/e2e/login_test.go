@@ -99,3 +99,59 @@ func TestTheBridgeKeepsABrowsersOutputOffTheProtocol(t *testing.T) {
 		t.Errorf("got %q: %s", sum, stderr.String())
 	}
 }
+
+func TestAuditAndFuzzUseAStoredToken(t *testing.T) {
+	t.Parallel()
+	url, u := practiceWithOAuth(t), user{t, t.TempDir()}
+	audit := []string{"audit", "--only", "gauntlet", "--url", url}
+	if before := u.run(audit...); before.Code != 2 || !strings.Contains(before.Stderr, "mcpmitm login "+url) {
+		t.Errorf("before signing in: %+v", before)
+	}
+	u.run("login", "--sign-in", "headless", url)
+	for _, args := range [][]string{audit, {"fuzz", "--mode", "tools", "--tool", "add_numbers", "--runs", "1", "--quick", "--url", url}} {
+		if got := u.run(args...); got.Code != 0 {
+			t.Errorf("%s: %+v", args[0], got)
+		}
+	}
+}
+
+func TestAListeningProxyKeepsTheTokenFromOtherPaths(t *testing.T) {
+	t.Parallel()
+	url, u := practiceWithOAuth(t), user{t, t.TempDir()}
+	u.run("login", "--sign-in", "headless", url)
+	front := strings.TrimSuffix(u.listen("--url", url, "--sign-in", "never").URL, "/mcp")
+	for path, wantToken := range map[string]bool{"/mcp": true, "/mcp/": true, "/other/mcp": false} {
+		resp, err := http.Post(front+path, "application/json", strings.NewReader(wire.BuildRequest("1", "ping", "")))
+		if err != nil || resp.Body.Close() != nil || wantToken == (resp.StatusCode == http.StatusUnauthorized) {
+			t.Errorf("%s: %v, %v", path, resp, err)
+		}
+	}
+}
+
+func TestASecretThatIsLeftInTheEnvironmentStopsNoCommand(t *testing.T) {
+	t.Parallel()
+	cmd := testkit.Command(t, testkit.Binary(t), "call", "add_numbers", "a=2", "b=3", "--", testkit.Binary(t), "demo", "server")
+	cmd.Env = append(cmd.Env, "MCPMITM_CLIENT_SECRET=left-from-a-login")
+	if got := testkit.Finish(t, cmd); got.Stdout != "5\n" {
+		t.Errorf("%+v", got)
+	}
+}
+
+func TestTheBrowserVariableNamesTheOpener(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("the stand-in browser is echo")
+	}
+	t.Parallel()
+	cmd := testkit.Command(t, testkit.Binary(t), "login", practiceWithOAuth(t))
+	var stderr testkit.Buffer
+	cmd.Env, cmd.Stderr = append(cmd.Env, "BROWSER=echo opening"), &stderr
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	opened := regexp.MustCompile(`opening (\S+)\n`)
+	testkit.Eventually(t, "the browser", func() bool { return opened.MatchString(stderr.String()) })
+	page, err := http.Get(opened.FindStringSubmatch(stderr.String())[1])
+	if err != nil || page.Body.Close() != nil || cmd.Wait() != nil {
+		t.Errorf("%v: %s", err, stderr.String())
+	}
+}

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/tidwall/gjson"
 
@@ -27,6 +28,10 @@ type attempt struct {
 	asked challenge
 	guard guard
 	note  func(*wire.Event)
+
+	tokenIsNew  bool        // the refused token was issued while its request waited
+	endsSession bool        // that request is a DELETE, which is not worth a sign-in
+	browsing    atomic.Bool // a person has been asked
 }
 
 func (c *Client) newAttempt(asked challenge, note func(*wire.Event)) *attempt {
@@ -131,8 +136,12 @@ func fetchJSON[T any](ctx context.Context, a *attempt, address string, body []by
 	defer resp.Body.Close()
 	reply, _ := io.ReadAll(resp.Body) // it is in memory
 	value := new(T)
-	if resp.StatusCode >= 300 || json.Unmarshal(reply, value) != nil {
+	isJSON := bytes.HasPrefix(bytes.TrimSpace(reply), []byte("{"))
+	if resp.StatusCode >= 300 || !isJSON {
 		return nil, &badReply{address, resp.StatusCode, a.quote(reply)}
+	}
+	if err := json.Unmarshal(reply, value); err != nil {
+		return nil, &badReply{address, resp.StatusCode, err.Error()} // the reply may hold a client's secret
 	}
 	return value, nil
 }

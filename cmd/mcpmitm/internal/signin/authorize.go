@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
+	"os/exec"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
@@ -21,7 +22,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/internal/loopback"
 )
 
-const stepAuthorization = "authorization"
+const stepAuthorization = "authorization request"
 
 // callback is where the browser comes back to.
 type callback struct {
@@ -132,9 +133,9 @@ func (a *attempt) browse(ctx context.Context, address string, back *callback, st
 	})}
 	go server.Serve(back.listener) //nolint:errcheck // it ends with the listener
 	defer server.SetKeepAlivesEnabled(false)
-	fmt.Fprintf(a.Stderr, "mcpmitm: sign in with your browser, at\n  %s\n", human.Printable(address))
-	browser.Stdout, browser.Stderr = a.Stderr, a.Stderr // standard output may be the protocol's
-	go browser.OpenURL(address)                         //nolint:errcheck // the user has the address
+	a.browsing.Store(true)
+	a.say("sign in with your browser, at\n  " + human.Printable(address))
+	go a.open(address)
 	ctx, cancel := context.WithTimeoutCause(ctx, browserLimit, fmt.Errorf("the browser did not come back in %v", browserLimit))
 	defer cancel()
 	select {
@@ -142,5 +143,21 @@ func (a *attempt) browse(ctx context.Context, address string, back *callback, st
 		return answer, nil
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
+	}
+}
+
+// open starts a browser. What that prints goes to Stderr, since standard output may be the protocol's.
+func (c *Client) open(address string) {
+	var err error
+	if words := strings.Fields(c.Opener); len(words) > 0 {
+		cmd := exec.Command(words[0], append(words[1:], address)...)
+		cmd.Stdout, cmd.Stderr = c.Stderr, c.Stderr
+		err = cmd.Run()
+	} else {
+		browser.Stdout, browser.Stderr = c.Stderr, c.Stderr
+		err = browser.OpenURL(address)
+	}
+	if err != nil {
+		c.say(fmt.Sprintf("no browser could be started (%v); open that address yourself", err))
 	}
 }

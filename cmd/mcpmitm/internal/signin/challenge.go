@@ -12,7 +12,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
-	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 )
 
 // challenge is what the server's response to a request says about signing in.
@@ -59,19 +59,37 @@ func (c challenge) wantsScope() bool {
 // refused reports whether another token could help.
 func (c challenge) refused() bool { return c.status == http.StatusUnauthorized || c.wantsScope() }
 
-// refusedNew is the failure of a token that has only just been issued.
-func (c challenge) refusedNew(g *grant) error {
+// wants names what is missing: a token, or certain scopes.
+func (c challenge) wants() string {
+	if c.wantsScope() {
+		return "scope " + strings.Join(c.scopes, " ")
+	}
+	return "token"
+}
+
+// noSignIn is the failure of a login to a server that has no resource metadata, and did not refuse a request with no token.
+func (c challenge) noSignIn() error {
+	if c.status >= http.StatusInternalServerError || c.status == http.StatusNotFound || c.status == http.StatusForbidden {
+		return failure("first request", "the server answered %d where 401 would begin a sign-in, and it has no resource metadata", c.status)
+	}
+	return fmt.Errorf("%w: it answered %d to a request with no token", ErrNotProtected, c.status)
+}
+
+// refusal is the failure of a token that is as good as its issuer will give.
+func (c challenge) refusal(g *grant, secrets *secret.Set) error {
+	const step = "use of the token"
 	why := ""
 	if said := cmp.Or(c.description, c.code); said != "" {
-		why = " (" + human.Clip(said, 200) + ")"
+		why = " (" + secrets.Clip(said, 200) + ")"
+	}
+	if c.wantsScope() {
+		return failure(step, "the server answered 403%s; it wants the scope %q, and %s was asked for %q and granted %q",
+			why, strings.Join(c.scopes, " "), g.Issuer, strings.Join(g.Asked, " "), g.Scope)
 	}
 	var claims jwt.RegisteredClaims
 	_, _, err := jwt.NewParser().ParseUnverified(g.AccessToken, &claims)
-	switch {
-	case c.wantsScope():
-		why += fmt.Sprintf("; it wants the scope %q, and the token has %q", strings.Join(c.scopes, " "), g.Scope)
-	case err == nil && len(claims.Audience) > 0 && !oauthex.MatchesResource(claims.Audience, g.Resource):
+	if err == nil && len(claims.Audience) > 0 && !oauthex.MatchesResource(claims.Audience, g.Resource) {
 		why += fmt.Sprintf("; the token's audience is %q, and the server is %q", strings.Join(claims.Audience, " "), g.Resource)
 	}
-	return failure("use of the token", "the server answered %d to the token that %s had just issued%s", c.status, g.Issuer, why)
+	return failure(step, "the server answered %d to the token that %s had just issued%s", c.status, g.Issuer, why)
 }

@@ -53,11 +53,15 @@ func covers(resource string, server *url.URL) bool {
 	return err == nil && sameOrigin(u, server) && strings.HasPrefix(server.Path+"/", strings.TrimSuffix(u.Path, "/")+"/")
 }
 
-func sameOrigin(a, b *url.URL) bool {
-	host := func(u *url.URL) string {
-		return strings.TrimSuffix(u.Host, map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
+func sameOrigin(a, b *url.URL) bool { return a.Scheme == b.Scheme && plainHost(a) == plainHost(b) }
+
+// plainHost returns a URL's host in lower case, without the scheme's default port.
+func plainHost(u *url.URL) string {
+	defaultPort := ":80"
+	if u.Scheme == "https" {
+		defaultPort = ":443"
 	}
-	return a.Scheme == b.Scheme && strings.EqualFold(host(a), host(b))
+	return strings.TrimSuffix(strings.ToLower(u.Host), defaultPort)
 }
 
 func (a *attempt) discoverServer(ctx context.Context, issuer string) (*oauthex.AuthServerMeta, error) {

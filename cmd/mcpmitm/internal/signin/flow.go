@@ -3,6 +3,7 @@ package signin
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -30,7 +31,7 @@ func (a *attempt) signIn(ctx context.Context, replaced *grant) (*grant, error) {
 	}
 	g := &grant{
 		Server: a.resource(), Resource: resource.Resource, Issuer: server.Issuer, TokenEndpoint: server.TokenEndpoint,
-		Zone: a.guard.nearest, Headless: a.modeAfter(replaced) == Headless,
+		Zone: a.guard.nearest, Headless: a.mode(replaced) == Headless,
 	}
 	g.Asked = a.chooseScopes(resource, replaced)
 	g.Client = a.knownClient(server, replaced)
@@ -93,7 +94,7 @@ func union(a, b []string) []string {
 
 // knownClient returns the registration that the options or an earlier grant give for this issuer, or the zero one.
 func (a *attempt) knownClient(server *oauthex.AuthServerMeta, replaced *grant) registration {
-	isDocument := strings.HasPrefix(a.ClientID, "https://")
+	isDocument := a.hasDocument()
 	mustRegister := isDocument && !server.ClientIDMetadataDocumentSupported && server.RegistrationEndpoint != ""
 	switch {
 	case replaced != nil && replaced.Issuer != server.Issuer && !isDocument:
@@ -141,6 +142,7 @@ func (a *attempt) register(ctx context.Context, server *oauthex.AuthServerMeta, 
 func (a *attempt) renew(ctx context.Context, old *grant) (*grant, error) {
 	g := *old
 	g.Renewed = true
+	a = a.newAttempt(a.asked, a.note)
 	a.guard.nearest = old.Zone
 	if g.Client.ActsAlone {
 		return &g, a.requestToken(ctx, "client credentials grant", &g, url.Values{"grant_type": {"client_credentials"}})
@@ -158,6 +160,7 @@ func (a *attempt) requestToken(ctx context.Context, step string, g *grant, form 
 	}
 	if g.Client.Method == authBasic {
 		request.AuthStyle = oauth2.AuthStyleInHeader
+		a.Secrets.Add(base64.StdEncoding.EncodeToString([]byte(url.QueryEscape(g.Client.ID) + ":" + url.QueryEscape(g.Client.Secret))))
 	}
 	if g.Client.ActsAlone {
 		request.Scopes = g.Asked

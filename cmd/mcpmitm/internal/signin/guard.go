@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
+	"sync"
 	"syscall"
 
 	"github.com/mcpmitm/mcpmitm/internal/loopback"
@@ -31,11 +33,30 @@ func zoneOf(address netip.Addr) zone {
 		return offLimits
 	case address.IsLoopback() || address.IsUnspecified():
 		return thisMachine
-	case address.IsPrivate() || sharedRange.Contains(address):
+	case address.IsPrivate() || sharedRange.Contains(address) || isAttached(address):
 		return intranet
 	}
 	return remote
 }
+
+// isAttached reports whether an address is in the network of one of this machine's adapters, which may well have public ones.
+func isAttached(address netip.Addr) bool {
+	return slices.ContainsFunc(attachedNetworks(), func(network netip.Prefix) bool { return network.Contains(address) })
+}
+
+var attachedNetworks = sync.OnceValue(func() (networks []netip.Prefix) {
+	adapters, _ := net.Interfaces() // without them, the private ranges still count
+	for _, adapter := range adapters {
+		addresses, _ := adapter.Addrs()
+		for _, address := range addresses {
+			network, err := netip.ParsePrefix(address.String())
+			if err == nil && adapter.Flags&net.FlagLoopback == 0 {
+				networks = append(networks, network)
+			}
+		}
+	}
+	return networks
+})
 
 // guard keeps a server from steering a sign-in to anywhere nearer than it is itself, and from https to http.
 type guard struct {

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -23,7 +24,7 @@ import (
 // Mode says who follows the authorization URL.
 type Mode string
 
-// The modes. With the empty one nobody does, unless the stored token came from a headless sign-in.
+// The modes. The empty one is Headless for a token that was got that way, Browser at a terminal, and otherwise Never.
 const (
 	Browser  Mode = "browser"
 	Headless Mode = "headless"
@@ -44,6 +45,11 @@ type Options struct {
 	Secrets *secret.Set // is told every token, code and secret
 	Stderr  io.Writer   // gets the authorization URL, and what the browser prints
 
+	Header     http.Header   // for the requests that it makes to the server by itself
+	AtTerminal bool          // a person is there
+	Opener     string        // the program that opens a URL; by default the system's
+	Patience   time.Duration // after which requests stop waiting for a token, and get their refusal; 0 for no limit
+
 	ClientID, ClientSecret string   // of a registered client; the id may be the URL of a metadata document
 	ClientCredentials      bool     // sign in as that client, with no user
 	Scopes                 []string // in place of those that the server asks for
@@ -57,12 +63,14 @@ type Client struct {
 	store   store
 	streams atomic.Int64
 
-	turn    chan struct{} // has an element while a grant is being replaced
-	setback setback       // belongs to whoever has the turn
+	// These belong to the job, while there is one.
+	setbacks setbacks
+	onDisk   *grant // as it was last read or written
 
-	mu     sync.Mutex
-	grant  *grant // nil if there is none
-	loaded bool
+	firstLoad sync.Once
+	mu        sync.Mutex
+	grant     *grant // nil if there is none
+	job       *job   // likewise
 }
 
 // New returns a client. It reads no file and contacts nobody.
@@ -71,9 +79,16 @@ func New(o Options) (*Client, error) {
 	if err != nil || !isWeb(server) {
 		return nil, fmt.Errorf("%q is not a server's URL; write it like https://example.com/mcp", secret.MaskURL(o.Server))
 	}
-	server.User, server.Fragment, server.Host = nil, "", strings.ToLower(server.Host)
-	return &Client{Options: o, server: server, store: newStore(o.Dir, server), turn: make(chan struct{}, 1)}, nil
+	server.User, server.Fragment, server.Host = nil, "", plainHost(server)
+	c := &Client{Options: o, server: server, store: newStore(o.Dir, server)}
+	c.use(nil)
+	return c, nil
 }
+
+// hasDocument reports whether the client's id is the URL of its metadata document.
+func (c *Client) hasDocument() bool { return strings.HasPrefix(c.ClientID, "https://") }
+
+func (c *Client) say(text string) { fmt.Fprintln(c.Stderr, "mcpmitm:", text) }
 
 func isWeb(u *url.URL) bool { return u.Host != "" && (u.Scheme == "http" || u.Scheme == "https") }
 
@@ -107,13 +122,18 @@ type Status struct {
 
 // Login signs in afresh, and tries the token on the server before it keeps it.
 func (c *Client) Login(ctx context.Context) (Status, error) {
+	unlock, err := c.store.lockForWriting() // so that nobody signs in for nothing
+	if err != nil {
+		return Status{}, &Error{stepStoring, err}
+	}
+	unlock()
 	asked, err := c.knock(ctx, "")
 	if err != nil {
 		return Status{}, err
 	}
 	g, err := c.newAttempt(asked, nil).signIn(ctx, nil)
 	if _, absent := errors.AsType[noMetadata](err); absent && !asked.refused() {
-		return Status{}, fmt.Errorf("%w: it answered %d to a request with no token", ErrNotProtected, asked.status)
+		return Status{}, asked.noSignIn()
 	}
 	if err != nil {
 		return Status{}, err
@@ -123,7 +143,7 @@ func (c *Client) Login(ctx context.Context) (Status, error) {
 		return Status{}, err
 	}
 	if again.status == http.StatusUnauthorized {
-		return Status{}, again.refusedNew(g)
+		return Status{}, again.refusal(g, c.Secrets)
 	}
 	err = c.keep(g)
 	return Status{Issuer: g.Issuer, Scope: g.Scope, File: c.store.path(g.Issuer), Expires: g.Expires, Renews: g.renews()}, err
@@ -136,11 +156,14 @@ func (c *Client) Prepare(ctx context.Context) error {
 		return nil
 	}
 	asked, err := c.knock(ctx, "")
-	if err == nil && asked.status == http.StatusUnauthorized && asked.bearer {
-		_, err = c.Login(ctx)
+	if wanted := err == nil && asked.status == http.StatusUnauthorized && asked.bearer; !wanted {
+		return nil
+	}
+	g, err := c.newAttempt(asked, nil).signIn(ctx, nil)
+	if err != nil {
 		return err
 	}
-	return nil
+	return c.adopt(g)
 }
 
 // HasToken reports whether a token is stored, whether or not it still works.
@@ -151,18 +174,41 @@ func (c *Client) Logout() (int, error) { return c.store.remove() }
 
 // knock makes a request that changes nothing on a server, to see whether it is let in.
 func (c *Client) knock(ctx context.Context, token string) (challenge, error) {
+	asked, err := c.knockWith(ctx, http.MethodPost, wire.BuildRequest("0", "ping", ""), token)
+	if asked.status == http.StatusNotFound || asked.status == http.StatusMethodNotAllowed {
+		return c.knockWith(ctx, http.MethodGet, "", token) // the URL of an HTTP+SSE server takes no POST
+	}
+	return asked, err
+}
+
+// knockWith follows redirects within the server's origin.
+func (c *Client) knockWith(ctx context.Context, method, body, token string) (challenge, error) {
+	const step, maxRedirects = "first request", 5
 	ctx, cancel := context.WithTimeout(ctx, stepLimit)
 	defer cancel()
-	ping := strings.NewReader(wire.BuildRequest("0", "ping", ""))
-	r, err := http.NewRequestWithContext(ctx, http.MethodPost, c.server.String(), ping)
-	if err != nil {
-		return challenge{}, err
-	}
-	r.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: c.TLS, DisableKeepAlives: true}
-	resp, asked, err := send(r, token, transport)
-	if err != nil {
-		return challenge{}, &Error{"first request", err}
+	address := c.server
+	for range maxRedirects {
+		r, err := http.NewRequestWithContext(ctx, method, address.String(), strings.NewReader(body))
+		if err != nil {
+			return challenge{}, err
+		}
+		r.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
+		maps.Copy(r.Header, c.Header)
+		r.Host = c.Header.Get("Host")
+		resp, asked, err := send(r, token, transport)
+		if err != nil {
+			return challenge{}, &Error{step, err}
+		}
+		resp.Body.Close()
+		address, err = resp.Location()
+		if isRedirect := err == nil && resp.StatusCode/100 == 3; !isRedirect {
+			return asked, nil
+		}
+		if !sameOrigin(address, c.server) {
+			address.User, address.RawQuery = nil, ""
+			return challenge{}, failure(step, "the server redirects to %s, where its token may not go; if that is the server, use its URL", address)
+		}
 	}
-	return asked, resp.Body.Close()
+	return challenge{}, failure(step, "the server redirects %d times or more", maxRedirects)
 }

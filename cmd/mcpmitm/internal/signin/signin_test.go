@@ -28,6 +28,9 @@ type site struct {
 	seen    map[string]int // requests, by path or grant type
 	notices []string
 	refuse  func(w http.ResponseWriter, token string) bool // may be nil
+
+	// intercept may answer any request in place of next, and reports whether it has. It may be nil.
+	intercept func(w http.ResponseWriter, r *http.Request, next http.Handler) bool
 }
 
 func newSite(t *testing.T, bugs ...string) *site {
@@ -38,8 +41,9 @@ func newSite(t *testing.T, bugs ...string) *site {
 		s.mu.Lock()
 		s.seen[r.URL.Path+r.PostFormValue("grant_type")]++
 		refused := r.URL.Path == "/mcp" && s.refuse != nil && s.refuse(w, strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+		intercept := s.intercept
 		s.mu.Unlock()
-		if !refused {
+		if !refused && (intercept == nil || !intercept(w, r, protected)) {
 			protected.ServeHTTP(w, r)
 		}
 	}))
@@ -87,6 +91,8 @@ func (s *site) call(c *Client) string {
 
 // refuseToken has the server answer one token with a challenge.
 func (s *site) refuseToken(refused string, status int, parameters string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.refuse = func(w http.ResponseWriter, token string) bool {
 		if token == refused {
 			w.Header().Set("WWW-Authenticate", "Bearer "+parameters)
@@ -196,7 +202,7 @@ func TestAProxyTakesUpALaterLoginAndHeedsALogout(t *testing.T) {
 	}
 	removed, err := s.client(Options{}).Logout()
 	s.refuseToken(g.AccessToken, http.StatusUnauthorized, "")
-	if got := s.call(running); got != "401 " || removed != 1 || err != nil || s.client(Options{}).HasToken() {
+	if got := s.call(running); !strings.HasPrefix(got, "401 ") || removed != 1 || err != nil || s.client(Options{}).HasToken() {
 		t.Errorf("after removing %d files (%v): %s", removed, err, got)
 	}
 }
@@ -212,25 +218,6 @@ func TestADamagedFileIsNamedAndLeftAlone(t *testing.T) {
 		s.call(c)
 		if kept, _ := os.ReadFile(path); string(kept) != text || len(s.notices) != 1 || !strings.Contains(s.notices[0], path) {
 			t.Errorf("%q: %q", text, s.notices)
-		}
-	}
-}
-
-func TestATokenGoesOnlyToItsServer(t *testing.T) {
-	c, _ := New(Options{Server: "https://Example.com/a/mcp"})
-	for request, want := range map[string]bool{
-		"GET https://example.com:443/a/mcp/":     true,
-		"POST https://example.com/messages?id=1": true,
-		"GET https://example.com/b/mcp":          false,
-		"POST http://example.com/a/mcp":          false,
-		"POST https://example.com:8443/a/mcp":    false,
-		"POST https://example.com.test/a/mcp":    false,
-	} {
-		method, address, _ := strings.Cut(request, " ")
-		r := httptest.NewRequest(method, address, nil)
-		r.Header.Set("Content-Type", "application/json")
-		if c.isServer(r) != want {
-			t.Errorf("%s: want %v", request, want)
 		}
 	}
 }

@@ -56,6 +56,17 @@ func (g *grant) isStale() bool {
 	return !g.Expires.IsZero() && time.Until(g.Expires) < g.Expires.Sub(g.Issued)/10
 }
 
+// askedFor reports whether the sign-in asked for all these scopes, whatever it was granted.
+func (g *grant) askedFor(scopes []string) bool { return len(union(g.Asked, scopes)) == len(g.Asked) }
+
+// hasTokensOf takes nil on either side.
+func (g *grant) hasTokensOf(other *grant) bool {
+	if g == nil || other == nil {
+		return g == other
+	}
+	return g.AccessToken == other.AccessToken && g.RefreshToken == other.RefreshToken
+}
+
 func (g *grant) token() string {
 	if g == nil {
 		return ""
@@ -99,6 +110,21 @@ func (s store) lock() (unlock func(), err error) {
 	return lockedfile.MutexAt(filepath.Join(s.dir, s.prefix+"lock")).Lock()
 }
 
+// lockForWriting fails if no file can be made, since a token that cannot be stored would be lost.
+func (s store) lockForWriting() (unlock func(), err error) {
+	unlock, err = s.lock()
+	if err != nil {
+		return nil, err
+	}
+	trial, err := atomicfile.Create(s.path(""))
+	if err != nil {
+		unlock()
+		return nil, err
+	}
+	trial.Discard()
+	return unlock, nil
+}
+
 // load returns the newest grant, or nil.
 func (s store) load() (newest *grant, err error) {
 	paths, err := s.files()
@@ -125,13 +151,16 @@ func (s store) save(g grant) error {
 		return err
 	}
 	defer file.Discard()
-	if err := errors.Join(file.Chmod(0o600), json.NewEncoder(file).Encode(g)); err != nil {
+	if err := errors.Join(file.Chmod(0o600), json.NewEncoder(file).Encode(g), file.Sync()); err != nil {
 		return err
 	}
 	return file.Commit()
 }
 
 func (s store) remove() (removed int, err error) {
+	if paths, err := s.files(); len(paths) == 0 {
+		return 0, err
+	}
 	unlock, err := s.lock()
 	if err != nil {
 		return 0, err

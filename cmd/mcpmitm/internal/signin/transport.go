@@ -2,54 +2,43 @@ package signin
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"net/http"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/httpbody"
-	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const (
-	maxTries   = 4           // of one request: as it is, with a refresh, with a sign-in, and with more scope
-	retryPause = time.Minute // after a failure, so that nothing loops
+	maxTries  = 4               // of one request: as it is, with a refresh, with a sign-in, and with more scope
+	exitLimit = 5 * time.Second // for a refresh that is under way when the program ends
 )
-
-// setback is the latest failure to replace a grant.
-type setback struct {
-	token string // the one that was to be replaced
-	scope string // that the server wanted
-	until time.Time
-}
 
 // RoundTrip sends a request through next with the server's token, and again if the server refuses it and a better one can be had.
 // Otherwise the caller gets the refusal. Note is given the events of the steps in between, and a notice if one fails.
-// A request that has credentials of its own, or is not for the server, passes as it is.
+// A request that has credentials of its own, or is for another origin, passes as it is.
 func (c *Client) RoundTrip(r *http.Request, next http.RoundTripper, note func(*wire.Event)) (*http.Response, error) {
-	if r.Header.Get("Authorization") != "" || !c.isServer(r) {
+	if r.Header.Get("Authorization") != "" || !sameOrigin(r.URL, c.server) {
 		return next.RoundTrip(r)
 	}
 	g := c.current()
 	if g != nil && g.isStale() && g.renews() {
-		g = c.newAttempt(challenge{}, note).replace(r.Context(), g, false)
+		g = c.newAttempt(challenge{}, note).replace(r.Context(), g)
 	}
 	canRepeat := r.Body == nil || r.Body == http.NoBody || r.GetBody != nil
 	started := time.Now()
 	for try := 1; ; try++ {
 		resp, asked, err := send(r, g.token(), next)
-		if err != nil || !asked.refused() || !canRepeat || try == maxTries {
+		if err != nil || !asked.refused() || try == maxTries {
 			return resp, err
 		}
 		a := c.newAttempt(asked, note)
-		if g != nil || c.canSignIn(g) {
+		a.tokenIsNew = g != nil && g.Issued.After(started)
+		a.endsSession = r.Method == http.MethodDelete
+		if g != nil || a.canSignIn(g) {
 			a.noteChallenge(r, g.token(), resp)
 		}
-		better := a.replace(r.Context(), g, g != nil && g.Issued.After(started))
-		if better.token() == g.token() {
+		better := a.replace(r.Context(), g)
+		if better == g || !canRepeat {
 			return resp, nil
 		}
 		resp.Body.Close()
@@ -64,12 +53,6 @@ func (c *Client) RoundTrip(r *http.Request, next http.RoundTripper, note func(*w
 	}
 }
 
-// isServer allows another path for a message, since HTTP+SSE posts to one.
-func (c *Client) isServer(r *http.Request) bool {
-	samePath := strings.TrimSuffix(r.URL.Path, "/") == strings.TrimSuffix(c.server.Path, "/")
-	return sameOrigin(r.URL, c.server) && (samePath || r.Method == http.MethodPost && httpbody.MediaType(r.Header) == "application/json")
-}
-
 // noteChallenge records a refusal, which the caller may never see.
 func (a *attempt) noteChallenge(r *http.Request, token string, resp *http.Response) {
 	if token != "" {
@@ -81,151 +64,89 @@ func (a *attempt) noteChallenge(r *http.Request, token string, resp *http.Respon
 	a.noteEnd(stream)
 }
 
-// current returns the grant in use, or nil.
-func (c *Client) current() *grant {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !c.loaded {
-		c.grant, _ = c.store.load() // the first refusal reads the files again, and then tells what is wrong with them
-		c.loaded = true
-		if c.grant != nil {
-			c.learn(c.grant)
+// job is the replacing of a grant. A client has one at a time, so that many refusals cost one refresh. It outlasts a request
+// that stops waiting: a refresh that was broken off could lose the only refresh token.
+type job struct {
+	by      *attempt
+	started time.Time
+	done    chan struct{}
+}
+
+// replace returns a better grant than old, or else old. After a logout it returns nil.
+func (a *attempt) replace(ctx context.Context, old *grant) *grant {
+	stillGood := !a.asked.refused() && time.Now().Before(old.Expires)
+	for {
+		j := a.jobFor(old)
+		if j == nil {
+			return a.current()
+		}
+		isOurs := j.by == a
+		if stillGood && !isOurs {
+			return old
+		}
+		if !a.await(ctx, j) {
+			return old
+		}
+		if isOurs {
+			return a.current()
 		}
 	}
-	return c.grant
 }
 
-func (c *Client) use(g *grant) {
-	c.learn(g)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.grant, c.loaded = g, true
-}
-
-// keep uses a grant and stores it.
-func (c *Client) keep(g *grant) error {
-	c.use(g)
-	unlock, err := c.store.lock()
-	if err == nil {
-		defer unlock()
-		err = c.store.save(*g)
+// jobFor returns the job that is under way, or else starts one. It returns nil if old has been replaced already.
+func (a *attempt) jobFor(old *grant) *job {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.grant != old {
+		return nil
 	}
-	if err != nil {
-		return &Error{"storing of the token", err}
+	if a.job == nil {
+		a.job = &job{by: a, started: time.Now(), done: make(chan struct{})}
+		go a.work(old)
 	}
-	return nil
+	return a.job
 }
 
-func (c *Client) modeAfter(g *grant) Mode {
-	if c.Mode == "" && g != nil && g.Headless {
-		return Headless
+func (a *attempt) work(old *grant) {
+	a.improve(context.Background(), old)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	close(a.job.done)
+	a.job = nil
+}
+
+// await reports whether a job ended before the request did, and before the client's patience.
+func (c *Client) await(ctx context.Context, j *job) bool {
+	if c.Patience > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, j.started.Add(c.Patience))
+		defer cancel()
 	}
-	return c.Mode
-}
-
-func (c *Client) canSignIn(replaced *grant) bool {
-	mode := c.modeAfter(replaced)
-	return mode == Browser || mode == Headless || c.ClientCredentials || replaced != nil && replaced.Client.ActsAlone
-}
-
-// replace returns a better grant than old, or else old. Requests take turns, so that many refusals cost one refresh. The work
-// outlasts a request that stops waiting: a refresh that was broken off could lose the only refresh token.
-func (a *attempt) replace(ctx context.Context, old *grant, oldIsNew bool) *grant {
 	select {
-	case a.turn <- struct{}{}:
+	case <-j.done:
+		return true
 	case <-ctx.Done():
-		return old
-	}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		defer func() { <-a.turn }()
-		if a.current().token() != old.token() {
-			return
-		}
-		err := a.improve(context.Background(), old, oldIsNew)
-		if err != nil && !errors.Is(err, errTold) {
-			a.setback = setback{a.current().token(), strings.Join(a.asked.scopes, " "), time.Now().Add(retryPause)}
-			a.note(&wire.Event{Type: wire.EventNotice, Text: human.Printable(err.Error())})
-		}
-	}()
-	select {
-	case <-done:
-		return a.current()
-	case <-ctx.Done():
-		return old
+		return false
 	}
 }
 
-// errTold is a failure of which the user has heard already, or need not.
-var errTold = errors.New("no token can be had")
-
-// improve tries, in turn, a grant that another process has stored, a refresh, and a sign-in.
-func (a *attempt) improve(ctx context.Context, old *grant, oldIsNew bool) error {
-	s := a.setback
-	pausing := s.token == old.token() && time.Now().Before(s.until) && (!a.asked.wantsScope() || s.scope == strings.Join(a.asked.scopes, " "))
-	mayRenew := old != nil && old.renews() && !a.asked.wantsScope() && !oldIsNew && !pausing
-	changed, err := a.reloadOrRenew(ctx, old, mayRenew)
-	hasAsked := old != nil && !slices.ContainsFunc(a.asked.scopes, func(scope string) bool { return !slices.Contains(old.Asked, scope) })
+// Finish is for the end of the program. It lets a refresh reach the disk. If requests have given up waiting for a person who
+// is signing in, it waits for that person, and reports whether that brought a token.
+func (c *Client) Finish() (signedInLate bool) {
+	c.mu.Lock()
+	j, old := c.job, c.grant
+	c.mu.Unlock()
 	switch {
-	case changed:
-		return err
-	case pausing:
-		return errTold
-	case !a.asked.refused():
-		return errTold // the token may still work, and if not, its refusal leads here again
-	case a.asked.wantsScope() && hasAsked, !a.asked.wantsScope() && oldIsNew && (!old.Renewed || !a.canSignIn(old)):
-		return a.asked.refusedNew(old)
-	case a.canSignIn(old):
-		g, err := a.signIn(ctx, old)
-		if err != nil {
-			return err
+	case j == nil:
+	case !j.by.browsing.Load():
+		select {
+		case <-j.done:
+		case <-time.After(exitLimit):
 		}
-		return a.keep(g)
+	case c.Patience > 0 && time.Since(j.started) >= c.Patience:
+		c.say("still waiting for your browser; Ctrl-C gives up")
+		<-j.done
+		return c.current() != old
 	}
-	return a.needsLogin(old, err)
-}
-
-// needsLogin tells the user to sign in, unless nothing says that the server uses OAuth.
-func (a *attempt) needsLogin(old *grant, cause error) error {
-	command := human.ShellJoin("mcpmitm", "login", a.server.String())
-	switch {
-	case cause != nil:
-		return fmt.Errorf("%w; run: %s", cause, command)
-	case a.asked.wantsScope() && old != nil:
-		scopes := strings.Join(union(old.Asked, a.asked.scopes), " ")
-		return fmt.Errorf("the server wants more scope; run: %s %s", command, human.ShellJoin("--scope", scopes))
-	case old != nil || a.asked.metadata != "":
-		return fmt.Errorf("the server wants a sign-in; run: %s", command)
-	}
-	return errTold
-}
-
-// reloadOrRenew reports whether it has put another grant to use. Several processes may share one refresh token that works only
-// once, so it holds their lock from reading the file to writing it.
-func (a *attempt) reloadOrRenew(ctx context.Context, old *grant, mayRenew bool) (changed bool, err error) {
-	if mayRenew {
-		unlock, err := a.store.lock()
-		if err != nil {
-			return false, err
-		}
-		defer unlock()
-	}
-	stored, err := a.store.load()
-	if stored != nil && (old == nil || stored.Issued.After(old.Issued)) {
-		a.use(stored)
-		if !stored.isStale() || !mayRenew {
-			return true, nil
-		}
-		old = stored
-	}
-	if stored == nil || !mayRenew {
-		return false, err // a user who has logged out stays so
-	}
-	g, err := a.renew(ctx, old)
-	if err != nil {
-		return false, err
-	}
-	a.use(g)
-	return true, a.store.save(*g)
+	return false
 }
