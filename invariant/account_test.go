@@ -78,6 +78,10 @@ handshake 2025-11-25
 ` + call + result + end, wire.OutcomeWorked, "", "1 call succeeded"},
 		{"a probe in a process of its own", "open stdio stdio\n> " + probe + `< {@"id":"d","error":{"code":-32601,"message":"no"}}
 ` + end, wire.OutcomeUnknown, "", "goes on in a new process"},
+		{"a probe, and a handshake in another process", "open stdio stdio\n> " + probe + `< {@"id":"d","error":{"code":-32601,"message":"no"}}
+close end
+session s2
+` + start + call + result + end, wire.OutcomeWorked, "", "Session s2 worked"},
 		{"an ignored probe and a fall-back", "open stdio stdio\n> " + probe + "handshake 2025-11-25\n" + call + result + end,
 			wire.OutcomeWorked, "", "1 call succeeded"},
 		{"a fall-back in a new session", "open http http\nrequest d $MODERN=server/discover\n>d " + probe +

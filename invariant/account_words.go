@@ -99,6 +99,11 @@ func (st *story) tellNotConnected(lastHandshake wire.Place) wire.Account {
 		return b.tell(wire.OutcomeUnfinished, "", ", and the client has not connected since")
 	case st.brokenRule != nil && st.brokenRule.Side == wire.Server && b.byProxy:
 		return st.tellUnanswered(b)
+	case b.isProbe && !st.clientOnHTTP && st.brokenRule == nil && lastHandshake.Seq > 0:
+		return wire.Account{
+			Outcome: wire.OutcomeUnused, Seq: b.seq, Said: b.said,
+			Message: "the server does not have revision 2026-07-28 (server/discover), and another session connected in an older one",
+		}
 	case b.isProbe && !st.clientOnHTTP && st.brokenRule == nil:
 		// On stdio, a client may probe one process and then start another, which has its own proxy.
 		return wire.Account{

@@ -94,7 +94,7 @@ var (
 	fuzzCrash = &Check{
 		ID: "fuzz.crash", Severity: wire.Error, Basis: wire.Practice, Side: wire.Server, Command: "fuzz",
 		Rule:   "No input ends the server.",
-		Except: "A refusal, as a JSON-RPC error or a result with `isError`.",
+		Except: "A refusal, as a JSON-RPC error or a result with `isError`. An orderly end of the session on a broken envelope is advice.",
 		Hint:   "validate the input, and turn a handler's failure into an error response",
 	}
 	fuzzHang = &Check{

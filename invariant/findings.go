@@ -81,6 +81,10 @@ func (m *message) reportViolation(v violation, format string, args ...any) bool 
 		v.severity = wire.Advice
 		format += ", in reaction to a batch from torture"
 	}
+	if m.protestsAtDamage() {
+		v.severity = wire.Advice
+		format += ", in reaction to a message that the gauntlet damaged"
+	}
 	applies := m.peer.reportViolation(v, format, args...)
 	m.reported = m.reported || applies
 	return applies

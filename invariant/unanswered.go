@@ -99,6 +99,13 @@ func (m *message) protestsAtOwnBatch() bool {
 	return ignoring && m.Method == "notifications/message" && p.session.checker.command == "torture"
 }
 
+// protestsAtDamage reports whether a message is the log of a server to which the gauntlet has given a damaged message.
+func (m *message) protestsAtDamage() bool {
+	p := m.peer
+	gotDamaged := p.side == wire.Server && p.pairing.gotMalformed
+	return gotDamaged && m.Method == "notifications/message" && p.session.checker.command == "gauntlet"
+}
+
 // requestPlace is the place of a request that a peer was given.
 func requestPlace(r *request) place { return place{r.Note.seq, r.Note.excerpt} }
 

@@ -28,6 +28,14 @@ func (c *Client) Kill() {
 	c.Close()
 }
 
+// Exit waits for the child behind a closed connection, and returns how it ended. Without a child, the status is -1.
+func (c *Client) Exit() wire.Exit {
+	if p := c.process(); p != nil {
+		return p.Wait()
+	}
+	return wire.Exit{Code: -1}
+}
+
 // ExitSummary closes a connection that has ended, and says how in one line. For a child, that has its status and the line
 // of stderr that tells.
 func (c *Client) ExitSummary() string {

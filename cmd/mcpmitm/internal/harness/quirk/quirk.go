@@ -25,7 +25,7 @@ type Quirk struct {
 var (
 	IgnoredBatch = Quirk{
 		Does: "agrees to revision " + string(wire.LatestWith(wire.Batches)) + ", which has batches, and ignores them",
-		SDKs: "the TypeScript or Python SDK over stdio",
+		SDKs: "the TypeScript SDK, the Python SDK or mcp-go over stdio",
 	}
 	NullCursor = Quirk{
 		Does: "answers a null cursor with -32603, not -32602",

@@ -40,7 +40,7 @@ type causes struct {
 }
 
 // add takes a part's findings, and the checks that plain calls at once set off in it. The part has told its own findings apart,
-// so they are joined only as showings of the overlap.
+// so they are joined only as showings of the overlap, or of a failure on cancelling.
 func (cs *causes) add(part string, findings []wire.Finding, byOverlap ...string) {
 	for _, same := range []func(a, b wire.Finding) bool{sameWords, cs.sameSubject} {
 		var unmatched []wire.Finding
@@ -58,6 +58,10 @@ func (cs *causes) add(part string, findings []wire.Finding, byOverlap ...string)
 		inBurst := len(byOverlap) > 0 || severalCalls.MatchString(f.Message)
 		if cs.overlap != nil && inBurst && sameFailure(cs.overlap.Finding, f) {
 			cs.overlap.join(part, f)
+			continue
+		}
+		if i := slices.IndexFunc(cs.all, func(c *cause) bool { return sameFailureOnCancelling(c.Finding, f) }); i >= 0 {
+			cs.all[i].join(part, f)
 			continue
 		}
 		c := &cause{f, []string{part}}
@@ -84,7 +88,8 @@ func (c *cause) join(part string, f wire.Finding) {
 
 var (
 	numbers      = regexp.MustCompile(`\b(0x[0-9a-f]+|s?\d+)\b`)
-	severalCalls = regexp.MustCompile(`^\d+ calls of `) // as fuzz begins what no single call shows
+	severalCalls = regexp.MustCompile(`^\d+ calls of `)                         // as fuzz begins what no single call shows
+	cancelling   = regexp.MustCompile(`^[a-z ]*calls? [a-z ]*(cancelled|abandoned)`) // as torture begins what follows a cancellation
 	methods      = regexp.MustCompile(`\b(initialize|ping|[a-z]+(/[a-zA-Z_]+)+)\b`)
 )
 
@@ -119,6 +124,11 @@ func sameWords(a, b wire.Finding) bool {
 // sameFailure reports whether both findings are hangs, or both crashes with the same last words.
 func sameFailure(a, b wire.Finding) bool {
 	return bothIn(hangs, a, b) || bothIn(crashes, a, b) && lastWords(a) == lastWords(b)
+}
+
+// sameFailureOnCancelling reports whether two findings are one crash or hang, which every probe that cancels calls runs into.
+func sameFailureOnCancelling(a, b wire.Finding) bool {
+	return sameFailure(a, b) && cancelling.MatchString(a.Message) && cancelling.MatchString(b.Message)
 }
 
 func stopsServer(f wire.Finding) bool {

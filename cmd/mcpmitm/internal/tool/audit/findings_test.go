@@ -68,6 +68,18 @@ func TestAServerThatCannotTakeCallsAtOnceHasOneFinding(t *testing.T) {
 	}
 }
 
+func TestAServerThatCancellingWedgesHasOneFinding(t *testing.T) {
+	var cs causes
+	cs.add("torture", []wire.Finding{
+		found("torture.hang", "after calls were cancelled as soon as they were made, add got no answer in 3s", ""),
+		found("torture.hang", "after a batch, ping got no answer in 3s", ""),
+		found("torture.hang", "with some calls abandoned, 96 got no answer in 3s", ""),
+	})
+	if got := cs.ranked(); len(got) != 2 || got[0].Count != 2 {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestWhatFollowsFromALeakIsNamedInIt(t *testing.T) {
 	ids := []string{"rpc.duplicate-response", "leak.cross-session-response", "torture.crash"}
 	findings := func() []wire.Finding {

@@ -69,6 +69,7 @@ func (b *Basics) Join(outcomes []Outcome, least wire.Severity) *report.Report {
 	}
 	out.Findings, out.Advice = findings.ranked(), slices.DeleteFunc(advice.ranked(), findings.covers)
 	out.NotTested = notTested(outcomes)
+	b.suggestStore(out.NotTested)
 	details.Verdict, details.Cause = b.verdict(outcomes, out.Fails(least))
 	out.Audit = details
 	return out

@@ -28,6 +28,7 @@ var (
 	refusesAsInternal = &point{id: idInternalError, does: "refuses bad input with -32603, as SDKs do for any error that is thrown"}
 	failsOnIllegal    = &point{id: idInternalError, does: "runs into an exception on an illegal message, which no real client sends"}
 	logsTraceback     = &point{id: idInternalError, does: "refuses by leaving an exception to its framework, which logs a traceback"}
+	hangsUp           = &point{id: idCrash, does: "ends the session on a broken envelope, which no real client sends"}
 	ignoresIllegal    = &point{id: idHang, does: "leaves a request with illegal params unanswered, which no real client sends"}
 
 	takesExtra     = &point{id: idAcceptedInvalid, does: "ignores a property that its schema forbids"}

@@ -76,6 +76,7 @@ type Fuzzer struct {
 	expired         error                     // and a later one did not
 	lastGood        *input                    // of any subject
 	errorsWithoutID atomic.Int64              // that the server has sent
+	endSession      []string                  // the breakages that the server refuses by ending the session
 	lastID          int
 	lastPlace       wire.Place // of the latest input in the recording
 
@@ -206,6 +207,7 @@ func (f *Fuzzer) fuzz(ctx context.Context, s *subject, n int, until time.Time) e
 	inputs := f.nextInputs(s, n)
 	// The first input is sent however late it is.
 	for len(inputs) > 0 && (s.Calls == 0 || !isPast(until)) {
+		inputs = slices.DeleteFunc(inputs, f.knownToEndSession)
 		left := len(inputs)
 		inputs = slices.DeleteFunc(inputs, f.knownToStopServer)
 		f.withheld += left - len(inputs)

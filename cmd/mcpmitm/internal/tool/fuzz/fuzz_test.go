@@ -219,3 +219,19 @@ func TestADefaultRunMistypesEachRequiredPartOfInitialize(t *testing.T) {
 		}
 	}
 }
+
+func TestEndingTheSessionOnABrokenEnvelopeIsAdvice(t *testing.T) {
+	t.Parallel()
+	for lastWords, isAdvice := range map[string]bool{"none": true, `invalid message version tag "1.0"`: true, "out of luck": false} {
+		args := slices.Concat([]string{"--mode=protocol", "--phase=aggressive", "--runs=12"}, server(t))
+		o := runIn(t, t.TempDir(), []string{"PLANTED_HANGS_UP=" + lastWords}, args...)
+		if isAdvice {
+			advised := slices.ContainsFunc(o.Advice, func(a wire.Finding) bool { return strings.Contains(a.Message, "ends the session") })
+			if !advised || len(o.Findings) > 0 {
+				t.Errorf("%s: %+v %+v", lastWords, o.Findings, o.Advice)
+			}
+		} else {
+			o.only(t, "fuzz.crash")
+		}
+	}
+}

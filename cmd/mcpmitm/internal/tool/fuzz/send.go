@@ -80,6 +80,7 @@ func (f *Fuzzer) send(ctx context.Context, inputs []input, t timing) ([]verdict,
 	}
 	if b.over {
 		b.closeAfterFailure()
+		b.excuseHangUp(ctx, inputs)
 	}
 	if alone == 0 && b.over {
 		// Without a handshake, nothing has shown that the server still starts at all.

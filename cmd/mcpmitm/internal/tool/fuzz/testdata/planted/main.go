@@ -138,6 +138,17 @@ func schema(i int) string {
 	return `{"type":"object","properties":{` + tools[i].properties + `},"required":[` + tools[i].required + `]}`
 }
 
+func hangUpIfAsked() {
+	switch lastWords := os.Getenv("PLANTED_HANGS_UP"); lastWords {
+	case "":
+	case "none":
+		os.Exit(0)
+	default:
+		fmt.Fprintln(os.Stderr, lastWords)
+		os.Exit(1)
+	}
+}
+
 func main() {
 	startsOnce := os.Getenv("PLANTED_STARTS_ONCE") != ""
 	if _, err := os.Stat(os.Args[1]); err == nil && startsOnce {
@@ -151,6 +162,9 @@ func main() {
 		}
 		_, _ = log.WriteString(line)
 		m := wire.Parse(line)
+		if m.Params == "null" {
+			hangUpIfAsked()
+		}
 		panicIf(m.Params == "null" && !startsOnce)
 		if m.Method == "notifications/roots/list_changed" {
 			fmt.Printf(`{"jsonrpc":"2.0","id":"%d","method":"roots/list"}`+"\n", time.Now().UnixNano())
