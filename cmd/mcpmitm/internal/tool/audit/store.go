@@ -5,7 +5,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/generate"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -14,6 +13,7 @@ import (
 var (
 	storingVerbs = []string{"create", "add", "store", "save", "insert", "append", "remember"}
 	readingVerbs = []string{"read", "list"}
+	placeWords   = []string{"path", "paths", "file", "files", "filename", "dir", "directory", "folder", "url", "uri"}
 )
 
 // suggestStore spells out the flags for torture's probe of lost writes, if two tools seem to fit it. They are never used unasked,
@@ -33,7 +33,7 @@ const noDefaultStore = "the server has no session_set and session_get"
 // likelySet returns a tool that seems to store text, with its arguments, or "".
 func (b *Basics) likelySet() string {
 	for _, t := range b.Tools {
-		if t.ReadOnly || !hasVerb(t, storingVerbs) {
+		if t.ReadOnly || !hasWord(t.Name, storingVerbs) {
 			continue
 		}
 		value, marked := withMarkers(gjson.Parse(t.InputSchema))
@@ -48,15 +48,15 @@ func (b *Basics) likelySet() string {
 func (b *Basics) likelyGet() string {
 	for _, c := range b.calls {
 		needsNothing := len(gjson.Get(c.tool.InputSchema, "required").Array()) == 0
-		if c.succeeded && c.tool.ReadOnly && needsNothing && hasVerb(c.tool, readingVerbs) {
+		if c.succeeded && c.tool.ReadOnly && needsNothing && hasWord(c.tool.Name, readingVerbs) {
 			return c.tool.Name + " {}"
 		}
 	}
 	return ""
 }
 
-func hasVerb(t driver.Tool, verbs []string) bool {
-	return slices.ContainsFunc(generate.Words(t.Name), func(word string) bool { return slices.Contains(verbs, word) })
+func hasWord(name string, words []string) bool {
+	return slices.ContainsFunc(generate.Words(name), func(word string) bool { return slices.Contains(words, word) })
 }
 
 // withMarkers returns the least value of a schema, with {marker} for each text. It fails if anything but free text is required.
@@ -72,7 +72,7 @@ func withMarkers(schema gjson.Result) (value any, ok bool) {
 		members := map[string]any{}
 		for _, name := range schema.Get("required").Array() {
 			members[name.Str], ok = withMarkers(schema.Get("properties." + gjson.Escape(name.Str)))
-			if !ok {
+			if !ok || hasWord(name.Str, placeWords) {
 				return nil, false
 			}
 		}

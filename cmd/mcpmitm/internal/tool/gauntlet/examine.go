@@ -84,7 +84,7 @@ func (s *stage) followUp(ctx context.Context, ref *reference, deadline time.Dura
 	} else {
 		made.status, made.session = s.post(ctx, &request)
 	}
-	gone := func(t *trace) bool { return made.status == 0 && t.unreachable }
+	gone := func(t *trace) bool { return made.status == 0 && t.unreachable || t.clientLeft }
 	if made.status < http.StatusBadRequest {
 		s.await(ctx, deadline, func(t *trace) bool { return t.followUpAnswered() || exited(t) || gone(t) })
 	} else if bridged && made.session {

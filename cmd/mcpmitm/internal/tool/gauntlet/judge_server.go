@@ -23,6 +23,9 @@ func (ref *reference) judgeServer(e *evidence, fired firings) judgement {
 		said := crash.PanicLine(slices.Sorted(maps.Keys(e.serverLog)))
 		return judgement{verdict: Crashed, detail: how, said: said, cause: cause{defect: serverDies}, culprit: culprit}
 	}
+	if e.clientLeft {
+		after = followUp{} // it went to a session that is over
+	}
 	// A check that fired says more than the silence that may follow from it.
 	if broken := ref.broken(e.trace, wire.Server); len(broken) > 0 {
 		return judgement{verdict: Failed, detail: broken[0].Message, cause: cause{finding: broken[0]}, culprit: culprit}

@@ -60,6 +60,9 @@ type trace struct {
 	gap            bool
 	unreachable    bool // the proxy gave up on an HTTP exchange, and no fault had a hand in that
 
+	sessionStream string // on HTTP+SSE, the stream that a session lasts as long as
+	clientLeft    bool   // it has closed that stream
+
 	largeIDFailure map[wire.Side]string // how a peer mishandled an id above 2^53
 
 	serverLog map[string]bool // the lines of the server's standard error
@@ -102,7 +105,14 @@ func (t *trace) observe(e *wire.Event) {
 		if e.Status >= 400 {
 			t.refusals[e.Stream] = e.Status
 		}
+	case wire.EventSSE:
+		if e.Name == "endpoint" {
+			t.sessionStream, t.clientLeft = e.Stream, false
+		}
 	case wire.EventStreamClose:
+		if t.client == wire.HTTP && e.From == wire.Client && e.Stream != "" && e.Stream == t.sessionStream {
+			t.clientLeft = true
+		}
 		if t.server == wire.HTTP && e.From == wire.Proxy && e.Reason == wire.ReasonCut && len(e.Faults) == 0 {
 			t.unreachable = true
 		}
