@@ -282,3 +282,12 @@ func TestAnInterruptionLeavesAReport(t *testing.T) {
 		t.Errorf("exit %d\n%s\n%s", cmd.ProcessState.ExitCode(), &stdout, &stderr)
 	}
 }
+
+func TestADeepAuditEndsByItselfAndIsNoQuickRun(t *testing.T) {
+	t.Parallel()
+	r := audit(t, "--for", "1s", "--only", "torture,fuzz", "--", shop(t))
+	r.expect(t, 0, report.AuditPassed, "")
+	if i := slices.IndexFunc(r.NotTested, func(n wire.NotTested) bool { return strings.Contains(n.Why, "quick") }); i >= 0 {
+		t.Errorf("%+v", r.NotTested[i])
+	}
+}

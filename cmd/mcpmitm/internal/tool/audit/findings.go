@@ -88,7 +88,7 @@ func (c *cause) join(part string, f wire.Finding) {
 
 var (
 	numbers      = regexp.MustCompile(`\b(0x[0-9a-f]+|s?\d+)\b`)
-	severalCalls = regexp.MustCompile(`^\d+ calls of `)                         // as fuzz begins what no single call shows
+	severalCalls = regexp.MustCompile(`^\d+ calls of `)                              // as fuzz begins what no single call shows
 	cancelling   = regexp.MustCompile(`^[a-z ]*calls? [a-z ]*(cancelled|abandoned)`) // as torture begins what follows a cancellation
 	methods      = regexp.MustCompile(`\b(initialize|ping|[a-z]+(/[a-zA-Z_]+)+)\b`)
 )
