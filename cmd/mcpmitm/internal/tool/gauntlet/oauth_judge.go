@@ -28,8 +28,9 @@ var (
 		remedy: "get a new token and repeat a request only once or twice, and then fail the call with the server's reason",
 	}
 	refreshesTwice = &defect{
-		title:  "refreshes once for each call that was refused",
-		remedy: "let one refresh run at a time, and after waiting for it use its token; many servers revoke a sign-in whose refresh token comes twice",
+		title: "refreshes once for each call that was refused",
+		remedy: "let one refresh run at a time, and after waiting for it use its token; " +
+			"many servers revoke a sign-in whose refresh token comes twice",
 	}
 	signsInTwice = &defect{
 		title:  "asks its user to sign in once for each call that was refused",
@@ -176,10 +177,12 @@ func stepUp(demanded []string, tokens exchanges, recovered, matters bool) judgem
 	switch {
 	case recovered && len(tokens) > 0 && !slices.ContainsFunc(tokens, suffices):
 		last := tokens[len(tokens)-1]
-		detail := fmt.Sprintf("was asked for %q, and went on with a token for %q from a %s", wanted, strings.Join(last.scopes, " "), last.step.Words())
+		granted := strings.Join(last.scopes, " ")
+		detail := fmt.Sprintf("was asked for %q, and went on with a token for %q from a %s", wanted, granted, last.step.Words())
 		return judgement{verdict: Lapsed, detail: detail, cause: cause{defect: ignoresScope}}
 	case !recovered && matters:
-		return judgement{verdict: Lapsed, detail: fmt.Sprintf("gave up when it was asked for %q", wanted), cause: cause{defect: noStepUp, advice: true}}
+		detail := fmt.Sprintf("gave up when it was asked for %q", wanted)
+		return judgement{verdict: Lapsed, detail: detail, cause: cause{defect: noStepUp, advice: true}}
 	}
 	return judgement{}
 }

@@ -128,7 +128,9 @@ func (ref *reference) signInGaps() []wire.NotTested {
 	isCall := func(p place) bool { return p.on == wire.Response && !wire.IsHandshake(p.method) }
 	switch {
 	case !slices.ContainsFunc(ref.places, isCall):
-		return []wire.NotTested{{What: "a token that is refused", Why: "the client makes no call after its handshake", Enable: "let it call a tool"}}
+		return []wire.NotTested{{
+			What: "a token that is refused", Why: "the client makes no call after its handshake", Enable: "let it call a tool",
+		}}
 	case ref.firstParallelCall() == "":
 		return []wire.NotTested{{
 			What: "a refresh with calls in parallel", Why: "the client makes one call at a time", Enable: "let it make two slow calls at once",

@@ -80,7 +80,8 @@ func (e *evidence) signInProblem() string {
 	case len(e.exchanges) == 0 || slices.ContainsFunc(e.exchanges, (*exchange).accepted):
 		return ""
 	case e.overdue:
-		return "the client had not signed in after " + round(e.ended.Sub(e.started)) + "; " + needsNoPerson + "; if it is only slow, raise --deadline"
+		return "the client had not signed in after " + round(e.ended.Sub(e.started)) + "; " + needsNoPerson +
+			"; if it is only slow, raise --deadline"
 	case len(steps) == 0:
 		return "the client cannot sign in: it got 401 with a challenge, and began no sign-in; give it OAuth, or leave --oauth out"
 	}
