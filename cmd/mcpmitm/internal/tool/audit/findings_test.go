@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -101,6 +102,13 @@ func TestAJoinedFindingIsTheMoreSevere(t *testing.T) {
 	cs.add("torture", []wire.Finding{proved})
 	if got := cs.ranked(); len(got) != 1 || got[0].Severity != wire.Error || got[0].Command != proved.Command {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAFaultThatNeverFiredIsNotCountedAsTried(t *testing.T) {
+	runs := []report.Run{{Verdict: "survived"}, {Verdict: "skipped"}}
+	if got := new(Basics).Describe(Outcome{Report: &report.Report{Runs: runs}}); got != "1 of 2 faults tried" {
+		t.Error(got)
 	}
 }
 

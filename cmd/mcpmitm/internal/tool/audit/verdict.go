@@ -217,7 +217,8 @@ func (b *Basics) Describe(o Outcome) string {
 		}
 		words = append(words, human.Count(inputs, "input"))
 	case r.Runs != nil:
-		words = append(words, human.Count(len(r.Runs), "run")+", each with a fault")
+		made := slices.DeleteFunc(slices.Clone(r.Runs), func(run report.Run) bool { return run.Verdict == "skipped" })
+		words = append(words, fmt.Sprintf("%d of %s tried", len(made), human.Count(len(r.Runs), "fault")))
 	}
 	if n := len(o.Report.Findings); n > 0 {
 		words = append(words, human.Count(n, "finding"))
