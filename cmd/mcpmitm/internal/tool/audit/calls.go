@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/glob"
@@ -100,6 +102,10 @@ func (b *Basics) callTools(ctx context.Context, client *driver.Client) error {
 // try calls a tool with each of its likely arguments, until one succeeds.
 func (b *Basics) try(ctx context.Context, client *driver.Client, c *call) {
 	const realArguments = "--from a recording, or --tool with --args"
+	if gjson.Get(c.tool.Raw, "execution.taskSupport").Str == "required" {
+		c.why, c.enable = "it runs only as a task", "mcpmitm call "+human.ShellJoin(c.tool.Name)
+		return
+	}
 	candidates := b.argumentsFor(c.tool)
 	if len(candidates) == 0 {
 		c.why, c.enable = "no harmless arguments were found", realArguments
