@@ -27,7 +27,10 @@ func (x *authExchange) noteChallenge(e *wire.Event, challenge map[string]string)
 	c, p := x.checker, x.server
 	p.paths = remember(p.paths, x.to.path)
 	p.refusedSeq, p.agent = c.seq, x.agent
-	p.scope, p.credentialed = short(challenge["scope"]), x.authenticated
+	p.scope = short(challenge["scope"])
+	if x.session == nil || !p.ownSignIn { // the session's own events lack the token that mcpmitm adds
+		p.credentialed = x.authenticated
+	}
 	p.via = cmp.Or(x.via, p.via)
 	p.ownSignIn = p.ownSignIn || x.session == nil
 	if s := x.session; s != nil {
@@ -56,15 +59,13 @@ func (c *Checker) expectMetadata(p *protected, at address) {
 
 // resourcePlaces returns the well-known addresses of the server's resource metadata, in the order in which to try them.
 func (p *protected) resourcePlaces() []address {
-	return slices.Compact([]address{p.origin.at(oauth.ResourceMetadataPath + p.url().path), p.origin.at(oauth.ResourceMetadataPath)})
+	return p.origin.atEach(oauth.ResourcePaths(p.url().path))
 }
 
 // issuerPlaces is resourcePlaces for the metadata of an authorization server.
 func issuerPlaces(name string) []address {
 	a := parseAddress(name)
-	return slices.Compact([]address{
-		a.at(oauth.ServerMetadataPath + a.path), a.at(oauth.OpenIDMetadataPath + a.path), a.at(a.path + oauth.OpenIDMetadataPath),
-	})
+	return a.atEach(oauth.IssuerPaths(a.path))
 }
 
 func (x *authExchange) isAmong(places []address) bool {
@@ -172,7 +173,9 @@ func (x *authExchange) judgeMissingMetadata(said string) {
 	const format = "the challenge of %s names none, and no well-known URL has it; the last, %s, answered %s"
 	p.lacksPlaces = x.finding(noMetadata, wire.Server, format, p.url(), x.to, got)
 	p.lacksPlaces.hint = "if the server wants an API key, give the client one; if it uses OAuth, " + noMetadata.Hint
-	x.suspect(p.lacksPlaces)
+	if x.status != http.StatusUnauthorized && x.status != http.StatusForbidden { // as from a server that wants a key on every path
+		x.suspect(p.lacksPlaces)
+	}
 }
 
 func (x *authExchange) judgeResourceMetadata(document gjson.Result) {

@@ -52,6 +52,13 @@ func (a address) isWeb() bool { return a.host != "" && (a.scheme == "http" || a.
 
 func (a address) at(path string) address { return address{a.scheme, a.host, path} }
 
+func (a address) atEach(paths []string) (places []address) {
+	for _, path := range paths {
+		places = append(places, a.at(path))
+	}
+	return places
+}
+
 func (a address) String() string {
 	if a.scheme == "" {
 		return a.key()

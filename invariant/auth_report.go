@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -23,6 +24,7 @@ type protected struct {
 	via       string // see authExchange.via
 	ownToken  *token // the latest that mcpmitm got for itself; a session's events do not show it
 	ownSignIn bool
+	gaveUp    string // what mcpmitm said when its own sign-in failed
 
 	// Of the latest refusal.
 	refusedSeq   int64 // zero once a request has succeeded
@@ -86,7 +88,7 @@ func stageOf(step oauth.Step) int {
 
 // finding words a violation at the exchange's step. It points at the response, if there is one yet.
 func (x *authExchange) finding(check *Check, side wire.Side, format string, args ...any) *authFinding {
-	step := cmp.Or(x.step.Words(), "use of the token")
+	step := cmp.Or(x.step.Words(), oauth.TokenUse)
 	if x.step == "" && x.token == nil && x.status != 0 {
 		step = oauth.Challenge.Words()
 	}
@@ -169,7 +171,7 @@ func (c *Checker) signInSucceeded(s *session, r *request) {
 		return
 	}
 	p.cause, p.skipped, p.scopeGap = nil, nil, nil
-	p.refusedSeq = 0
+	p.refusedSeq, p.gaveUp = 0, ""
 	revision := s.server.Agreed
 	if isModern(r.Note.revision) {
 		revision = r.Note.revision
@@ -178,6 +180,13 @@ func (c *Checker) signInSucceeded(s *session, r *request) {
 		f.revision, f.hint = revision, ""
 		c.findings.count(f.violation, f.side, "", "%s", f.text)
 		p.lacksPlaces = nil
+	}
+}
+
+// noteSignInNotice keeps the reason for which mcpmitm's own sign-in gave up, since the traffic may not show it.
+func (c *Checker) noteSignInNotice(e *wire.Event) {
+	if p := c.signIns.servers.get(c.targetAddress.host); p != nil && strings.HasPrefix(e.Text, oauth.FailedAt) {
+		p.gaveUp = oneLine(e.Text)
 	}
 }
 
@@ -214,6 +223,10 @@ func (c *Checker) explainedBySignIn(f *failure) *failure {
 		if cause.stage == stageOf("") {
 			explained.said = cmp.Or(cause.said, f.said)
 		}
+	case p.gaveUp != "":
+		explained.text = p.gaveUp
+	case p.ownSignIn && p.credentialed:
+		explained.text = "the server refused the token that mcpmitm had for it, and no later request succeeded"
 	}
 	return &explained
 }

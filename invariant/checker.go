@@ -114,6 +114,8 @@ func (c *Checker) Observe(e *wire.Event) []wire.Finding {
 	case wire.EventGap:
 		c.lastGap = c.seq
 		c.signIns = signIns{}
+	case wire.EventNotice:
+		c.noteSignInNotice(e)
 	case wire.EventEnd:
 		c.accounts.sawEnd = true
 	case wire.EventVerdict:

@@ -38,6 +38,7 @@ func auditCommand(a *app) *cobra.Command {
 		Long: `Runs every safe test of a server, and says whether it is fit for release, what to mend first, and what was not tested.
 
   basics    a handshake in each revision, the definitions, and a call of each safe tool
+  auth      of a protected server: no token, a junk token, and its OAuth metadata
   torture   races, lost updates and leaks between sessions
   fuzz      input that crashes, hangs or confuses it
   gauntlet  requests that are repeated, respelled, cut off or cancelled

@@ -34,6 +34,7 @@ type auditPart struct {
 // auditParts lists the parts in their order. Those after the first build on what it learns.
 var auditParts = []auditPart{
 	{"basics", 0, (*auditRun).runBasics},
+	{"auth", 0, (*auditRun).runAuth},
 	{"torture", 0, (*auditRun).runTorture},
 	{"fuzz", 1, (*auditRun).runFuzz},
 	{"gauntlet", 0, (*auditRun).runGauntlet},
@@ -64,19 +65,24 @@ func (r *auditRun) runParts(ctx context.Context) ([]audit.Outcome, error) {
 	meter := r.a.startProgress()
 	defer meter.Stop()
 	r.steps = &progress.Steps{Show: meter.Update}
-	outcomes := make([]audit.Outcome, len(auditParts))
-	outcomes[0] = r.runPart(ctx, auditParts[0])
-	if outcomes[0].Report == nil {
-		return nil, outcomes[0].Err
+	first := r.runPart(ctx, auditParts[0])
+	if first.Report == nil {
+		return nil, first.Err
 	}
+	signedIn := r.launched.SignIn != nil && r.a.isSignedIn(r.given.URL)
+	isProtected := r.given.URL != "" && (r.basics.MetProtection(signedIn) || slices.Contains(r.only, "auth"))
+	parts := slices.DeleteFunc(slices.Clone(auditParts), func(p auditPart) bool { return p.name == "auth" && !isProtected })
+	outcomes := make([]audit.Outcome, len(parts))
+	outcomes[0] = first
 	lanes := map[int][]int{}
-	for i := 1; i < len(auditParts); i++ {
-		part := auditParts[i]
+	for i := 1; i < len(parts); i++ {
+		part := parts[i]
 		outcomes[i] = audit.Outcome{Name: part.name, LeftOut: len(r.only) > 0 && !slices.Contains(r.only, part.name)}
 		if !r.basics.Overlaps {
 			part.lane = 0
 		}
-		if !outcomes[i].LeftOut && !outcomes[0].CutShort() {
+		mayRun := !first.CutShort() || part.name == "auth" && ctx.Err() == nil // it needs no credentials
+		if !outcomes[i].LeftOut && mayRun {
 			lanes[part.lane] = append(lanes[part.lane], i)
 		}
 	}
@@ -84,7 +90,7 @@ func (r *auditRun) runParts(ctx context.Context) ([]audit.Outcome, error) {
 	for _, lane := range lanes {
 		all.Go(func() {
 			for _, i := range lane {
-				outcomes[i] = r.runPart(ctx, auditParts[i])
+				outcomes[i] = r.runPart(ctx, parts[i])
 				if outcomes[i].CutShort() {
 					return
 				}
@@ -160,6 +166,11 @@ func (r *auditRun) runBasics(context.Context) (*report.Report, error) {
 			r.basics.Complete(out)
 		},
 	})
+}
+
+func (r *auditRun) runAuth(context.Context) (*report.Report, error) {
+	probes := &audit.Auth{Basics: r.basics}
+	return r.onOwnRig(r.commandForPart("auth"), tool{configure: probes.Configure, run: probes.Run, complete: probes.Complete})
 }
 
 // commandForPart returns the command that repeats a whole part.

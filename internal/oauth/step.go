@@ -5,6 +5,7 @@ package oauth
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -34,6 +35,23 @@ const (
 	ServerMetadataPath   = "/.well-known/oauth-authorization-server"
 	OpenIDMetadataPath   = "/.well-known/openid-configuration"
 )
+
+// TokenUse is what a finding calls the requests to the MCP server that follow the steps.
+const TokenUse = "use of the token"
+
+// FailedAt begins the notice with which mcpmitm's own sign-in gives up.
+const FailedAt = "signing in failed at the "
+
+// ResourcePaths returns the well-known paths of the metadata of an MCP server at a path, in the order in which to try them.
+func ResourcePaths(path string) []string {
+	return slices.Compact([]string{ResourceMetadataPath + strings.TrimSuffix(path, "/"), ResourceMetadataPath})
+}
+
+// IssuerPaths is ResourcePaths for an authorization server.
+func IssuerPaths(path string) []string {
+	path = strings.TrimSuffix(path, "/")
+	return slices.Compact([]string{ServerMetadataPath + path, OpenIDMetadataPath + path, path + OpenIDMetadataPath})
+}
 
 // Words returns the step's name as it stands in a sentence.
 func (s Step) Words() string { return strings.ReplaceAll(string(s), "-", " ") }

@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
+
+	"github.com/mcpmitm/mcpmitm/internal/oauth"
 )
 
 const (
@@ -21,8 +22,7 @@ type noMetadata struct{ error }
 // discover returns the metadata of the MCP server, and of its authorization server.
 func (a *attempt) discover(ctx context.Context) (*oauthex.ProtectedResourceMetadata, *oauthex.AuthServerMeta, error) {
 	origin := a.server.Scheme + "://" + a.server.Host
-	root := origin + "/.well-known/oauth-protected-resource"
-	places := []string{root + strings.TrimSuffix(a.server.EscapedPath(), "/"), root}
+	places := atOrigin(a.server, oauth.ResourcePaths(a.server.EscapedPath()))
 	if a.asked.metadata != "" {
 		places = []string{a.asked.metadata}
 	}
@@ -69,9 +69,7 @@ func (a *attempt) discoverServer(ctx context.Context, issuer string) (*oauthex.A
 	if err != nil || !isWeb(u) {
 		return nil, failure(stepResource, "its authorization server, %q, is not an http or https URL", issuer)
 	}
-	const oauth, openID = "/.well-known/oauth-authorization-server", "/.well-known/openid-configuration"
-	origin, path := u.Scheme+"://"+u.Host, strings.TrimSuffix(u.EscapedPath(), "/")
-	server, err := firstOf[oauthex.AuthServerMeta](ctx, a, []string{origin + oauth + path, origin + openID + path, origin + path + openID})
+	server, err := firstOf[oauthex.AuthServerMeta](ctx, a, atOrigin(u, oauth.IssuerPaths(u.EscapedPath())))
 	switch {
 	case err != nil:
 		return nil, &Error{stepServer, err}
@@ -83,10 +81,17 @@ func (a *attempt) discoverServer(ctx context.Context, issuer string) (*oauthex.A
 	return server, nil
 }
 
+func atOrigin(u *url.URL, paths []string) (places []string) {
+	for _, path := range paths {
+		places = append(places, u.Scheme+"://"+u.Host+path)
+	}
+	return places
+}
+
 // firstOf returns the first document that can be had, or else the error of the first place.
 func firstOf[T any](ctx context.Context, a *attempt, places []string) (*T, error) {
 	var first error
-	for _, place := range slices.Compact(places) {
+	for _, place := range places {
 		document, err := fetchJSON[T](ctx, a, place, nil)
 		if _, answered := errors.AsType[*badReply](err); !answered {
 			return document, err

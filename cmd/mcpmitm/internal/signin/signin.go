@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/internal/oauth"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -103,7 +104,7 @@ type Error struct {
 	Err  error
 }
 
-func (e *Error) Error() string { return fmt.Sprintf("signing in failed at the %s: %v", e.Step, e.Err) }
+func (e *Error) Error() string { return fmt.Sprintf("%s%s: %v", oauth.FailedAt, e.Step, e.Err) }
 func (e *Error) Unwrap() error { return e.Err }
 
 func failure(step, format string, args ...any) error {

@@ -104,7 +104,7 @@ func (c *Client) Tools(ctx context.Context) ([]Tool, error) {
 // failure returns why the reply has no result.
 func (r Reply) failure() error {
 	if r.Err == nil && r.Message.Result == "" {
-		return refusedError{human.Clip(r.refusalText(), 300), r.Status()}
+		return refusedError{human.Clip(r.refusalText(), 300), r.httpErr}
 	}
 	return r.Err
 }

@@ -41,10 +41,10 @@ func (r Reply) Status() int {
 	return 0
 }
 
-// refusedError is an ErrRefused that keeps its HTTP status.
+// refusedError is an ErrRefused that keeps its HTTP refusal, if it had one.
 type refusedError struct {
-	text   string
-	status int
+	text    string
+	httpErr error
 }
 
 func (e refusedError) Error() string { return ErrRefused.Error() + ": " + e.text }
@@ -52,8 +52,14 @@ func (e refusedError) Unwrap() error { return ErrRefused }
 
 // StatusOf returns the HTTP status with which a handshake or a listing was refused, or 0.
 func StatusOf(err error) int {
-	refusal, _ := errors.AsType[refusedError](err)
-	return refusal.status
+	return cmp.Or(RefusalOf(err), &mcphttp.RefusedError{}).Status
+}
+
+// RefusalOf returns the whole of that refusal, or nil.
+func RefusalOf(err error) *mcphttp.RefusedError {
+	refused, _ := errors.AsType[refusedError](err)
+	refusal, _ := errors.AsType[*mcphttp.RefusedError](refused.httpErr)
+	return refusal
 }
 
 // RetryAfter returns the Retry-After header of a refusal.

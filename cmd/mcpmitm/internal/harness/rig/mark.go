@@ -23,6 +23,12 @@ func (r *Rig) Mark() Mark {
 	return m
 }
 
+// Latest returns the place of the latest event.
+func (r *Rig) Latest() (at wire.Place) {
+	r.Read(func() { at = r.latest })
+	return at
+}
+
 // Period is what happened between two marks.
 type Period struct {
 	Faults   []string       // the names of those that acted, sorted

@@ -19,7 +19,7 @@ var (
 // harms ranks the checks by what their findings cost a user, the worst first. Those of no row come last.
 var harms = [][]string{
 	{"fuzz.command-ran", "leak.cross-session-*", "sse.wrong-stream"},
-	{"session.hijacked", "http.origin-accepted"},
+	{"session.hijacked", "auth.*-accepted", "http.origin-accepted"},
 	slices.Concat(crashes, []string{"connect.*", "tool.list-failed"}),
 	{"torture.lost-update", "torture.wrong-answer"},
 	hangs,

@@ -205,7 +205,7 @@ func (b *Basics) part(o Outcome) report.Part {
 func (b *Basics) Describe(o Outcome) string {
 	var words []string
 	switch r := o.Report; {
-	case r.Command == "audit":
+	case r.Command == "audit" && r.Probes == nil:
 		words = append(words, b.summary())
 	case r.Probes != nil:
 		ran := slices.DeleteFunc(slices.Clone(r.Probes), func(p report.Probe) bool { return p.Status == report.Skipped })
