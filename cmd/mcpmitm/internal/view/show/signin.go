@@ -21,21 +21,22 @@ type signInExchange struct {
 	own  bool // mcpmitm signs in for itself
 }
 
-// signInExchanges has the open exchanges that belong to no session, by stream.
+// signInExchanges has the open exchanges, by session and stream.
 type signInExchanges map[string]signInExchange
 
 // follow returns what is known of an event's exchange.
 func (open signInExchanges) follow(e *wire.Event) signInExchange {
-	if e.Session != "" || e.Stream == "" {
+	if e.Stream == "" {
 		return signInExchange{}
 	}
-	x := open[e.Stream]
+	key := e.Session + " " + e.Stream
+	x := open[key]
 	x.step = cmp.Or(x.step, stepOfRequest(e))
-	x.own = x.own || e.Type == wire.EventHTTPRequest && e.From == wire.Proxy && len(e.Faults) == 0
+	x.own = x.own || e.Type == wire.EventHTTPRequest && e.From == wire.Proxy && e.Session == "" && len(e.Faults) == 0
 	if e.Type == wire.EventStreamClose {
-		delete(open, e.Stream)
+		delete(open, key)
 	} else if len(open) < maxRemembered {
-		open[e.Stream] = x
+		open[key] = x
 	}
 	return x
 }
