@@ -9,6 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/oauth2/clientcredentials"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/authserver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -81,5 +84,24 @@ func TestTheProbesGoToNoOtherHost(t *testing.T) {
 	r := audit(t, "--url", locked.URL)
 	if !slices.ContainsFunc(r.NotTested, func(n wire.NotTested) bool { return n.What == "the resource metadata" }) {
 		t.Errorf("not tested: %v", r.NotTested)
+	}
+}
+
+func TestAnotherUserIsTriedAgainstASignedInOne(t *testing.T) {
+	t.Parallel()
+	for bugs, want := range map[string][]string{"": nil, "--bug hijack": {"session.hijacked"}} {
+		server := practiceURL(t, append(strings.Fields(bugs), "--oauth")...)
+		other := clientcredentials.Config{
+			ClientID: authserver.ClientID, ClientSecret: authserver.ClientSecret, TokenURL: strings.TrimSuffix(server, "/mcp") + "/token",
+		}
+		token, err := other.Token(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		r := audit(t, "--only", "torture", "--fail-on", "warning", "--sign-in", "headless",
+			"--other-header", "Authorization: Bearer "+token.AccessToken, "--url", server)
+		if !slices.Equal(r.findingIDs(), want) || r.Code != len(want) {
+			t.Errorf("with %q: exit %d, %v", bugs, r.Code, r.Findings)
+		}
 	}
 }

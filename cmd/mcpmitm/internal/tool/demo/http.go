@@ -1,7 +1,6 @@
 package demo
 
 import (
-	"cmp"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
@@ -43,7 +42,11 @@ func (h *Handler) Close() { h.bridge.Close() }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r = r.Clone(r.Context())
-	out := &response{ResponseWriter: w, handler: h, caller: cmp.Or(authserver.User(r), h.masker.Caller(r.Header, r.URL))}
+	if user := authserver.User(r); user != "" {
+		// The bridge tells callers without a session apart by their credentials, and a user's token changes with each refresh.
+		r.Header.Set("Authorization", "User "+user)
+	}
+	out := &response{ResponseWriter: w, handler: h, caller: h.masker.Caller(r.Header, r.URL)}
 	if h.server.has("hijack") {
 		out.caller = ""
 	}
