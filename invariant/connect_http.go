@@ -254,7 +254,7 @@ func (a *attempt) wantsCredentials() bool {
 	return a.status == http.StatusUnauthorized || a.status == http.StatusForbidden
 }
 
-// askedForCredentials waits to the end for a client on HTTP, whose user may be signing in. A bridge cannot sign in.
+// askedForCredentials waits to the end for a client on HTTP, whose user may be signing in. A bridge has tried by then.
 func (f *failure) askedForCredentials(a *attempt) {
 	switch {
 	case a.credentialed:
