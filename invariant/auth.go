@@ -51,8 +51,9 @@ var (
 		needs: wire.ResourceMetadata, spec: specResourceDiscovery,
 		Rule: "A protected server has resource metadata at the URL that its challenge names, or else at a well-known one. Its " +
 			"authorization server has metadata too.",
-		Except: "A server that takes an API key; a 2025-03-26 server; a well-known URL that the client did not try.",
-		Hint:   "serve the metadata as JSON, to requests without a token",
+		Except: "A server that takes an API key, or shows no sign of OAuth, not even a Bearer challenge; a 2025-03-26 server; " +
+			"a well-known URL that the client did not try.",
+		Hint: "serve the metadata as JSON, to requests without a token",
 	}
 	wrongResource = &Check{
 		ID: "auth.wrong-resource", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,

@@ -28,6 +28,7 @@ func (x *authExchange) noteChallenge(e *wire.Event, challenge map[string]string)
 	p.paths = remember(p.paths, x.to.path)
 	p.refusedSeq, p.agent = c.seq, x.agent
 	p.scope = short(challenge["scope"])
+	p.saidBearer = p.saidBearer || challenge != nil
 	if x.session == nil || !p.ownSignIn { // the session's own events lack the token that mcpmitm adds
 		p.credentialed = x.authenticated
 	}

@@ -15,16 +15,17 @@ import (
 
 // protected is what is known of the MCP servers on one host, and of the sign-in that is under way there.
 type protected struct {
-	origin    address
-	paths     []string  // at which it has refused a request, the latest last
-	named     []address // the metadata URLs that its challenges gave
-	resources []string  // that its metadata gave
-	issuers   []string
-	usesOAuth bool
-	via       string // see authExchange.via
-	ownToken  *token // the latest that mcpmitm got for itself; a session's events do not show it
-	ownSignIn bool
-	gaveUp    string // what mcpmitm said when its own sign-in failed
+	origin     address
+	paths      []string  // at which it has refused a request, the latest last
+	named      []address // the metadata URLs that its challenges gave
+	resources  []string  // that its metadata gave
+	issuers    []string
+	usesOAuth  bool
+	saidBearer bool   // it has given a Bearer challenge, which is a weaker sign of OAuth
+	via        string // see authExchange.via
+	ownToken   *token // the latest that mcpmitm got for itself; a session's events do not show it
+	ownSignIn  bool
+	gaveUp     string // what mcpmitm said when its own sign-in failed
 
 	// Of the latest refusal.
 	refusedSeq   int64 // zero once a request has succeeded
@@ -202,7 +203,8 @@ func (c *Checker) explainedBySignIn(f *failure) *failure {
 	if f.check != credentialsWanted && (cause == nil || cause.seq != f.seq) {
 		return f
 	}
-	if cause != nil && cause == p.lacksPlaces && !p.usesOAuth && (p.credentialed || namesAPIKey().MatchString(f.said)) {
+	mayWantKey := !p.usesOAuth && (!p.saidBearer || p.credentialed || namesAPIKey().MatchString(f.said))
+	if cause != nil && cause == p.lacksPlaces && mayWantKey {
 		return f
 	}
 	explained := *f

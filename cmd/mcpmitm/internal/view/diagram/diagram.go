@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/show"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -36,6 +37,7 @@ type Diagram struct {
 	history   sessions.History
 	threads   map[*sessions.Call]*thread
 	exchanges map[exchangeKey]*exchange
+	signIns   show.SignInExchanges
 	holds     map[string][]stretch // by session, and under "" for all together
 	findings  []wire.Finding
 	marks     map[int64][]wire.Finding
@@ -54,6 +56,7 @@ type entry struct {
 	thread     *thread        // for a batch, that of its first call
 	answer     *sessions.Step // set if a caller took the event for its answer
 	exchange   *exchange
+	signIn     show.SignInExchange
 	of         *entry // the message that a delivery delivers
 	deliveries []*entry
 	copy       int // counts a message's deliveries from 1
@@ -99,6 +102,10 @@ func (d *Diagram) Add(event *wire.Event) {
 	}
 	steps := d.history.Add(event)
 	e := &entry{Event: event, size: max(len(event.Message.Raw), int(event.Size))}
+	if d.signIns == nil {
+		d.signIns = show.SignInExchanges{}
+	}
+	e.signIn = d.signIns.Follow(event)
 	e.gist, e.failed = e.shown().Detail(maxText), e.shown().Failed()
 	d.joinExchange(e)
 	for _, step := range steps {

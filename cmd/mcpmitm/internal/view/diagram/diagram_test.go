@@ -259,6 +259,22 @@ func TestHTTPAndStderrComeWithTheirMessage(t *testing.T) {
 	s.want(t, Filter{Tool: "a"}, "a() #1 | ->", "[http.x] | 200 OK", "<- | a() #1 30 ms")
 }
 
+func TestTheStepsOfASignInAreNamed(t *testing.T) {
+	for step, body := range map[string]string{
+		"registration": `{"redirect_uris":[]}`, "code exchange": "grant_type=authorization_code", "refresh": "grant_type=refresh_token",
+	} {
+		var s script
+		s.add(wire.Event{Type: wire.EventHTTPRequest, From: wire.Client, Stream: "1", Method: "POST", URL: "/oauth"})
+		s.add(wire.Event{Type: wire.EventHTTPBody, From: wire.Client, Stream: "1", Text: body})
+		s.add(wire.Event{Type: wire.EventHTTPResponse, From: wire.Server, Stream: "1", Status: 400})
+		reply := s.add(wire.Event{Type: wire.EventHTTPBody, From: wire.Server, Stream: "1", Text: `{"error":"no"}`})
+		s.want(t, Filter{}, step+": request |", "| "+step+": 400 Bad Request", "| "+step+": reply")
+		if got := s.find(reply).gist; got != "error=no" {
+			t.Errorf("%s: the reply's fields are %q", step, got)
+		}
+	}
+}
+
 func TestLikeIsASelectorWhateverTheName(t *testing.T) {
 	for _, name := range []string{"plain", "two words", `it's "x" times=9`, "{", `back\slash`} {
 		var s script

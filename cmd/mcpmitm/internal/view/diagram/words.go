@@ -19,7 +19,7 @@ const maxText = 160
 // shown returns the entry as the show command describes it.
 func (e *entry) shown() show.Entry {
 	if e.thread == nil {
-		return show.Entry{Event: e.Event}
+		return show.Entry{Event: e.Event, SignIn: e.signIn}
 	}
 	return show.Entry{Event: e.Event, Call: e.thread.call}
 }

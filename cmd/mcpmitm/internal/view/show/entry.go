@@ -26,9 +26,10 @@ type Entry struct {
 	Call *sessions.Call
 	// Findings are those first seen at this event.
 	Findings []wire.Finding
+	// SignIn names the step of a sign-in for a reply, which does not show it by itself.
+	SignIn SignInExchange
 
-	steps  []*sessions.Step
-	signIn signInExchange
+	steps []*sessions.Step
 }
 
 func newEntry(e *wire.Event, steps []*sessions.Step, findings []wire.Finding) Entry {

@@ -25,7 +25,7 @@ type Player struct {
 // Play returns at the end of the recording or of ctx.
 func (p Player) Play(ctx context.Context, in *playback.Reader, view View) error {
 	var history sessions.History
-	signIns := signInExchanges{}
+	signIns := SignInExchanges{}
 	if calls, ok := view.(callView); ok {
 		history.OnEnd = calls.addCall
 	}
@@ -39,7 +39,7 @@ func (p Player) Play(ctx context.Context, in *playback.Reader, view View) error 
 		switch {
 		case err == nil:
 			entry := newEntry(e, history.Add(e), findings)
-			entry.signIn = signIns.follow(e)
+			entry.SignIn = signIns.Follow(e)
 			view.Add(entry)
 			p.Follow = p.Follow && e.Type != wire.EventEnd
 		case !errors.Is(err, io.EOF):

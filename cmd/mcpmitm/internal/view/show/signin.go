@@ -15,19 +15,19 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// signInExchange is what a request says about the events of its response.
-type signInExchange struct {
+// SignInExchange is what a request says about the events of its response.
+type SignInExchange struct {
 	step oauth.Step
 	own  bool // mcpmitm signs in for itself
 }
 
-// signInExchanges has the open exchanges, by session and stream.
-type signInExchanges map[string]signInExchange
+// SignInExchanges has the open exchanges, by session and stream.
+type SignInExchanges map[string]SignInExchange
 
-// follow returns what is known of an event's exchange.
-func (open signInExchanges) follow(e *wire.Event) signInExchange {
+// Follow is given every event, in order, and returns what is known of its exchange.
+func (open SignInExchanges) Follow(e *wire.Event) SignInExchange {
 	if e.Stream == "" {
-		return signInExchange{}
+		return SignInExchange{}
 	}
 	key := e.Session + " " + e.Stream
 	x := open[key]
@@ -54,10 +54,10 @@ func stepOfRequest(e *wire.Event) oauth.Step {
 // signInStep returns the step of a sign-in that a head or a body belongs to, or "".
 func (e Entry) signInStep() oauth.Step {
 	switch {
-	case e.Type == wire.EventHTTPResponse && e.signIn.step == "" && oauth.IsChallenge(e.Status, e.Header):
+	case e.Type == wire.EventHTTPResponse && e.SignIn.step == "" && oauth.IsChallenge(e.Status, e.Header):
 		return oauth.Challenge
 	case e.Type == wire.EventHTTPRequest, e.Type == wire.EventHTTPResponse, e.Type == wire.EventHTTPBody:
-		return cmp.Or(e.signIn.step, stepOfRequest(e.Event))
+		return cmp.Or(e.SignIn.step, stepOfRequest(e.Event))
 	}
 	return ""
 }

@@ -182,7 +182,7 @@ func direction(e Entry) string {
 		to = wire.Server
 	case e.Type == wire.EventHTTPBody && from == wire.Proxy:
 		to = wire.Server
-	case e.Type == wire.EventBridgeResponse, e.signIn.own && from == wire.Server && e.Type != wire.EventStreamClose:
+	case e.Type == wire.EventBridgeResponse, e.SignIn.own && from == wire.Server && e.Type != wire.EventStreamClose:
 		to = wire.Proxy
 	case e.Type == wire.EventBridgeMessage:
 	case e.Type == wire.EventHTTPResponse, e.Type == wire.EventSSE:
