@@ -1,6 +1,7 @@
 package invariant
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -196,10 +197,11 @@ func (x *authExchange) judgeRefused(said string) {
 	}
 	x.countRefusal()
 	isOwn := func(audience string) bool { return p.isNamedBy(audience) || slices.Contains(p.resources, audience) }
+	isForOther := len(t.Audience) > 0 && !slices.ContainsFunc(t.Audience, isOwn)
 	// An audience that is no URL may be a name that the server goes by.
 	isTelling := strings.Contains(t.audience(), "://") || strings.Contains(strings.ToLower(said), "aud")
 	switch {
-	case isNew && isTelling && len(t.Audience) > 0 && !slices.ContainsFunc(t.Audience, isOwn):
+	case isNew && isTelling && isForOther:
 		f := x.finding(wrongAudience, wire.Server, "the token's audience is %q, but the server is %s, which refused it", t.audience(), x.to)
 		if !isOwn(t.resource) {
 			f.side, f.hint = wire.Client, "get a token for this server, with its URL as resource"
@@ -207,7 +209,11 @@ func (x *authExchange) judgeRefused(said string) {
 		x.suspect(f.quoting(said))
 	case isFresh:
 		const format = "%s answered 401 to the token that %s had just issued"
-		x.suspect(x.finding(tokenRefused, wire.Server, format, x.to, t.issuerHost).quoting(said))
+		f := x.finding(tokenRefused, wire.Server, format, x.to, t.issuerHost)
+		if isForOther {
+			f.text += fmt.Sprintf(", whose audience is %q", t.audience())
+		}
+		x.suspect(f.quoting(said))
 	case !isNew && !t.Junk && !x.ours && p.usesOAuth:
 		x.judgeNotRefreshed(said)
 	}
