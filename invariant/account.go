@@ -26,6 +26,7 @@ type accounts struct {
 	listed        []wire.Account
 	settled       map[wire.Outcome]int // counts the listed ones too
 	lastHandshake wire.Place           // the latest that succeeded
+	stepFault     string               // the latest fault that acted on a step of a sign-in, which belongs to no session
 	outside       story                // of the requests that mcpmitm refused before they had a session
 	sawEnd        bool                 // the recording was finished in good order
 }
@@ -42,10 +43,10 @@ func (c *Checker) Accounts() []wire.Account {
 	slices.SortFunc(stories, func(a, b *story) int { return cmp.Compare(a.number, b.number) })
 	all := slices.Clone(book.listed)
 	for _, st := range stories {
-		all = append(all, st.account(book.lastHandshake))
+		all = append(all, st.account(book))
 	}
 	if book.outside.fatal != nil {
-		all = append(all, book.outside.account(book.lastHandshake))
+		all = append(all, book.outside.account(book))
 	}
 	forgotten := book.opened - len(stories)
 	for outcome, n := range book.settled {
@@ -91,7 +92,7 @@ func (book *accounts) close(s *session) {
 	if len(book.unsettled) <= maxUnsettled {
 		return
 	}
-	account := book.unsettled[0].account(book.lastHandshake)
+	account := book.unsettled[0].account(book)
 	book.unsettled = book.unsettled[1:]
 	if book.settled == nil {
 		book.settled = map[wire.Outcome]int{}

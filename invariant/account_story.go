@@ -61,6 +61,8 @@ type setback struct {
 	fault   string // the fault that may be why
 	byProxy bool   // a bridge made the answer up, for want of the server's
 	isProbe bool   // a legacy server refused server/discover
+
+	wantsSignIn bool // a handshake got 401
 }
 
 // repeatable is a request that counts as failed unless the client makes it again: HTTP refused it, or it needs input.
@@ -258,6 +260,7 @@ func (s *session) noteRefusedRequests(x *exchange, e *wire.Event) {
 		case r.Note.fate != fateWaiting:
 		case wire.IsHandshake(r.Note.method):
 			s.story.opening = s.setbackOf(r, e, what, "")
+			s.story.opening.wantsSignIn = e.Status == http.StatusUnauthorized
 		case !isListen(r):
 			b := s.setbackOf(r, e, what, "")
 			b.blocked = e.Status != http.StatusBadRequest // which may carry an ordinary error

@@ -10,17 +10,17 @@ import (
 )
 
 // account tells the story. A peer is blamed only by a check, which has weighed the evidence.
-func (st story) account(lastHandshake wire.Place) wire.Account {
+func (st story) account(book *accounts) wire.Account {
 	for _, r := range st.toRepeat {
 		st.fail(r.isCall, r.setback) // on the copy, since a session that is open may yet repeat them
 	}
-	a := st.decide(lastHandshake)
+	a := st.decide(book)
 	a.Session, a.Count = st.session, 1
 	a.Message, a.Said = human.Printable(a.Message), human.Printable(strings.TrimSpace(a.Said))
 	return a
 }
 
-func (st *story) decide(lastHandshake wire.Place) wire.Account {
+func (st *story) decide(book *accounts) wire.Account {
 	asked := st.calls.asked + st.others.asked
 	switch {
 	case st.fatal != nil:
@@ -30,9 +30,9 @@ func (st *story) decide(lastHandshake wire.Place) wire.Account {
 	case st.isTest:
 		return st.tellUnknown("its client was a test of mcpmitm's, which makes calls fail on purpose")
 	case st.opening.request != "" && !st.connected:
-		return st.tellNotConnected(lastHandshake)
+		return st.tellNotConnected(book.lastHandshake, book.stepFault)
 	case st.firstBlocked.request != "":
-		return st.tellBlocked(lastHandshake)
+		return st.tellBlocked(book.lastHandshake)
 	case st.calls.unanswered()+st.others.unanswered() > 0:
 		return st.tellUnanswered(st.unanswered)
 	case st.firstError.request != "":
@@ -82,7 +82,7 @@ func (st *story) tellUnknown(why string) wire.Account {
 	return wire.Account{Outcome: wire.OutcomeUnknown, Message: why}
 }
 
-func (st *story) tellNotConnected(lastHandshake wire.Place) wire.Account {
+func (st *story) tellNotConnected(lastHandshake wire.Place, stepFault string) wire.Account {
 	b := st.opening
 	switch {
 	case b.fault != "":
@@ -95,6 +95,9 @@ func (st *story) tellNotConnected(lastHandshake wire.Place) wire.Account {
 		}
 	case b.what == "":
 		return st.tellUnanswered(b)
+	case b.wantsSignIn && stepFault != "" && st.ended:
+		b.fault = stepFault + " at a step of the sign-in"
+		return b.tellFault()
 	case !st.ended:
 		return b.tell(wire.OutcomeUnfinished, "", ", and the client has not connected since")
 	case st.brokenRule != nil && st.brokenRule.Side == wire.Server && b.byProxy:

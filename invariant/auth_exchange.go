@@ -104,7 +104,10 @@ func (c *Checker) followSignIn(e *wire.Event, s *session) {
 	switch {
 	case len(e.Faults) > 0:
 		all.lastFault = c.seq
-		all.stepFaulted = all.stepFaulted || e.Session == "" && !allLegal(e.Faults)
+		if e.Session == "" && !allLegal(e.Faults) {
+			all.stepFaulted = true
+			c.accounts.stepFault = short(e.Faults[0])
+		}
 		all.exchanges.remove(key)
 	case e.Type == wire.EventHTTPRequest && (s != nil || e.Session == ""):
 		all.exchanges.put(key, c.newAuthExchange(e, s), maxSignInFacts)

@@ -79,3 +79,15 @@ func TestWhatStoppedASignInIsTheAccountOfItsSessions(t *testing.T) {
 		}
 	}
 }
+
+func TestTheAccountNamesAFaultThatStoppedASignIn(t *testing.T) {
+	for status, want := range map[string]wire.Outcome{"401 $CHALLENGE": wire.OutcomeFaulted, "500": wire.OutcomeFailed} {
+		const lostReply = "metadata\npost $CODE\nsession\nend proxy o!cut"
+		tr := parseTranscript(t, "", "knock 2025-11-25\nresponse k "+status+"\nend server k\nclose end\n"+lostReply)
+		got := judge(tr.header, tr.events).Accounts()[0]
+		namesFault := strings.Contains(got.Message, "the fault cut at a step of the sign-in")
+		if got.Outcome != want || namesFault != (want == wire.OutcomeFaulted) {
+			t.Errorf("after %s, got %+v, want %s", status, got, want)
+		}
+	}
+}
