@@ -36,7 +36,7 @@ var (
 		spec:  headings{wire.Mar25: "basic/transports#sending-messages-to-the-server"},
 		needs: wire.Handshake,
 		Rule:  "A client that gives up on a request sends `notifications/cancelled`. Before 2026-07-28, closing its POST does not say that.",
-		Except: "A client that leaves altogether; a stream that it resumes; a POST that the server or a fault ended; a server " +
+		Except: "A client that leaves altogether, or whose last request is within the grace period of this one; a stream that it resumes; a POST that the server or a fault ended; a server " +
 			"that issues no session id.",
 		Hint: "send notifications/cancelled when a call times out or is aborted, or the server goes on with it",
 
@@ -274,7 +274,9 @@ func (s *session) reportDropped(d droppedCall) {
 func (s *session) judgeDropped() {
 	for _, d := range s.dropped {
 		r := d.given
-		wentOn := s.client.transport == wire.HTTP && r.Scope == "" && s.server.pairing.lastGiven > d.seq
+		// Some clients cancel in the background, and a quick exit can overtake that.
+		latest := s.server.Given.Latest(func(later *request) bool { return later.Note.seq > d.seq })
+		wentOn := s.client.transport == wire.HTTP && r.Scope == "" && latest != nil && latest.Note.at-r.Note.at >= s.grace
 		switch {
 		case d.asked.Answered != 0 || !s.seenSince(r.Note.seq):
 		case wentOn:
