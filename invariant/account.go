@@ -28,7 +28,8 @@ type accounts struct {
 	lastHandshake wire.Place           // the latest that succeeded
 	stepFault     string               // the latest fault that acted on a step of a sign-in, which belongs to no session
 	outside       story                // of the requests that mcpmitm refused before they had a session
-	sawEnd        bool                 // the recording was finished in good order
+	denied        []deniedRequest
+	sawEnd        bool // the recording was finished in good order
 }
 
 // Accounts says how each session has gone so far: the worst first, and otherwise the oldest first. There is always at least

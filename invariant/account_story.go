@@ -33,6 +33,7 @@ type story struct {
 	firstCallError        setback
 	firstBlocked          setback
 	toRepeat              []repeatable
+	wentOnIn              string // the session in which a request that this one was denied has succeeded
 	fault                 firing // the first that could keep a request from its answer
 	tampering             firing // the first that did more than delay
 	gaveUp                setback
@@ -265,6 +266,9 @@ func (s *session) noteRefusedRequests(x *exchange, e *wire.Event) {
 			b := s.setbackOf(r, e, what, "")
 			b.blocked = e.Status != http.StatusBadRequest // which may carry an ordinary error
 			s.story.awaitRepeat(r, b)
+			if e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden {
+				s.noteDenied(r)
+			}
 		}
 	}
 }
@@ -314,6 +318,7 @@ func (s *session) noteAnswered(m *message, r *request) {
 		return
 	default:
 		counts.succeeded++
+		s.noteRepeatedElsewhere(r)
 	}
 	r.Note.fate = fateCounted
 }

@@ -191,3 +191,31 @@ func TestAccountsOfManySessionsAreBoundedAndComplete(t *testing.T) {
 		t.Errorf("%d accounts stand for %d sessions, and the first is: %s", len(accounts), counted, accounts[0])
 	}
 }
+
+func TestARequestMayBeRepeatedWithOtherCredentialsInAnotherSession(t *testing.T) {
+	attempt := func(session, method, answer string) string {
+		return fmt.Sprintf("session %s\nopen http http\nrequest %[1]s $POST $V=2025-11-25 caller=%[1]s\n>%[1]s {@\"id\":1,%s}\n%s\nend server %[1]s\n",
+			session, method, answer)
+	}
+	const call, other, ping = `$CALL}`, `"method":"tools/call","params":{"name":"b"}`, `"method":"ping"`
+	for _, c := range []struct {
+		denied, served, result string
+		want                   wire.Outcome
+	}{
+		{call, call, `{"content":[]}`, wire.OutcomeUnused},
+		{ping, ping, `{}`, wire.OutcomeUnused},
+		{call, other, `{"content":[]}`, wire.OutcomeFailed},
+	} {
+		tr := parseTranscript(t, "", attempt("old", c.denied, "response old 401")+"close shutdown\n"+
+			attempt("new", c.served, "response new $JSON\n<new {@\"id\":1,\"result\":"+c.result+"}")+"close shutdown")
+		checker := judge(tr.header, tr.events)
+		for _, a := range checker.Accounts() {
+			if a.Session == "old" && a.Outcome != c.want || a.Session == "new" && a.Outcome != wire.OutcomeWorked {
+				t.Errorf("%s, then %s: %+v", c.denied, c.served, a)
+			}
+		}
+		if found := checker.Findings(); len(found) > 0 || len(checker.Accounts()) != 2 {
+			t.Errorf("%s, then %s: %+v", c.denied, c.served, found)
+		}
+	}
+}

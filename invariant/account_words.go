@@ -197,6 +197,9 @@ func (st *story) tellUnused() wire.Account {
 	}
 	a := wire.Account{Outcome: wire.OutcomeUnused}
 	switch {
+	case st.wentOnIn != "":
+		a.Message = "the server asked for other credentials, and the client went on with them in session " + st.wentOnIn
+		return a
 	case st.connected:
 		a.Message = "the client connected, but asked for nothing after the handshake"
 	case st.clientSpoke:
