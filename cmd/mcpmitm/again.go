@@ -2,6 +2,7 @@ package main
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -16,9 +17,14 @@ var (
 	credentialFlags = []string{"bearer", "basic", "api-key", "header", "other-header", "client-secret"}
 )
 
+// flagsMu lets the parts of an audit take turns with the commands and their flags, which sort and merge lazily when read.
+var flagsMu sync.Mutex
+
 // commandAgain returns the command that the user ran, given the words after its "--". What the configuration file gave is
 // left to that file, and credentials to their variables.
 func commandAgain(cmd *cobra.Command, args []string) again.Command {
+	flagsMu.Lock()
+	defer flagsMu.Unlock()
 	c := again.Command{Name: cmd.Name(), Args: secret.MaskCommand(args)}
 	settings := settingsOf(cmd)
 	var url []again.Flag // goes last, where a server's command would be

@@ -143,6 +143,8 @@ func (f *auditFlags) audit(a *app, cmd *cobra.Command, args []string) error {
 func commandFor(name string, cmd *cobra.Command) again.Command {
 	c := commandAgain(cmd, afterDash(cmd))
 	c.Name = name
+	flagsMu.Lock()
+	defer flagsMu.Unlock()
 	// The other command does not read the audit's section of the configuration file.
 	for _, flag := range []string{"from", "tool", "args", "skip-tool", "all-tools", "sandbox", "fs-root", "allow-port", "allow-host",
 		"inc", "read", "set", "get", "ttl", "revision", "timeout", "concurrency", "isolated"} {
