@@ -187,7 +187,7 @@ func eavesdrop(t *testing.T, server string) (address string, secrets func() []st
 	var mu sync.Mutex
 	var heard strings.Builder
 	u, _ := url.Parse(server)
-	onward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: u.Scheme, Host: u.Host})
+	onward := testkit.Relay(httputil.NewSingleHostReverseProxy(&url.URL{Scheme: u.Scheme, Host: u.Host}))
 	front := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == u.Path {
 			onward.ServeHTTP(w, r)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/authserver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/testkit"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -49,7 +50,7 @@ func TestAProtectedServerIsProbedWithoutASignIn(t *testing.T) {
 func TestAServerThatWantsAKeyMustOnlyRefuseProperly(t *testing.T) {
 	t.Parallel()
 	server, _ := url.Parse(practiceURL(t))
-	relay := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: server.Scheme, Host: server.Host})
+	relay := testkit.Relay(httputil.NewSingleHostReverseProxy(&url.URL{Scheme: server.Scheme, Host: server.Host}))
 	for status, want := range map[int][]string{
 		http.StatusUnauthorized: nil, http.StatusForbidden: nil,
 		http.StatusInternalServerError: {"auth.wrong-status", "auth.wrong-status"}, // with no key, and with junk

@@ -249,7 +249,7 @@ func behind(t *testing.T, requests int64, instead func(http.ResponseWriter)) str
 		if seen.Add(1) > requests {
 			instead(w)
 		} else {
-			relay.ServeHTTP(w, r)
+			testkit.Relay(relay).ServeHTTP(w, r)
 		}
 	}))
 	t.Cleanup(front.Close)

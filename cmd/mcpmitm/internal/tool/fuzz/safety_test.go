@@ -103,7 +103,7 @@ func TestASandboxedServerStaysInItsFolder(t *testing.T) {
 // front serves the practice server through a function that may answer in its place.
 func front(t *testing.T, answered func(http.ResponseWriter, *http.Request, *wire.Message) bool) string {
 	backend, _ := url.Parse(testkit.Listen(t, "demo", "server", "--listen", "0").URL)
-	forward := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL, r.Out.Host = backend, backend.Host }}
+	forward := testkit.Relay(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL, r.Out.Host = backend, backend.Host }})
 	s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		r.Body = io.NopCloser(strings.NewReader(string(body)))

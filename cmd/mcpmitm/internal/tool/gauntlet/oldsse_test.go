@@ -25,7 +25,7 @@ func TestAServerIsNotBlamedForASessionThatItsClientEnded(t *testing.T) {
 		}
 		return nil
 	}
-	front := httptest.NewServer(relay)
+	front := httptest.NewServer(testkit.Relay(relay))
 	t.Cleanup(front.Close)
 	expect(t, "survived", "--judge=server --at=add_numbers --only=rename-id:zero --url="+front.URL+"/sse",
 		"--", testkit.Binary(t), "call", "add_numbers", "a=1", "b=2", "--no-record", "--url", "{url}")
