@@ -98,6 +98,19 @@ const (
 	// the client cut that time short.
 	EventSurvivors EventType = "survivors"
 
+	// EventModelOffer is the tools that an agent offered its model, the first time and whenever they change: Model, with API
+	// and Tools. Like the other events of the model, it has no session.
+	EventModelOffer EventType = "model.offer"
+	// EventModelCall is the model asking for a call: Model, with Call, Tool, As and Arguments.
+	EventModelCall EventType = "model.call"
+	// EventModelResult is what the agent told the model of a call: Model, with API, Call, Tool, Told, Media and Failed.
+	EventModelResult EventType = "model.result"
+	// EventModelEnd is the model giving its last answer: Model, with Uncalled.
+	EventModelEnd EventType = "model.end"
+	// EventClientExit is the end of a client that mcpmitm started: Exit, Text (its last lines, if it failed), and Reason if
+	// mcpmitm ended it. It has no session.
+	EventClientExit EventType = "client.exit"
+
 	// EventFaults is a change of the faults in force: Text says what changed, and Specs is the new list.
 	EventFaults EventType = "faults"
 	// EventGap says that events were lost here, from any session: Size is their number.
@@ -196,6 +209,7 @@ type Event struct {
 	Survivors []Process `json:"survivors,omitempty"`
 	Finding   *Finding  `json:"finding,omitempty"`
 	Account   *Account  `json:"account,omitempty"`
+	Model     *Model    `json:"model,omitempty"`
 
 	SuspendedMS int64 `json:"suspended_ms,omitempty"` // for how long the proxy did not run, until this event
 }
