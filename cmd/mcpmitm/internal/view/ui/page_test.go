@@ -1,12 +1,11 @@
 package ui
 
 import (
-	"bufio"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
+	"testing"
 
 	"github.com/chromedp/chromedp/kb"
 	"github.com/tidwall/gjson"
@@ -15,35 +14,16 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// client is a desktop client's part, played by hand so that it can have a bug.
-type client struct {
-	t   tab
-	in  io.WriteCloser
-	out *bufio.Scanner
-}
-
-func (c client) send(message string) { fmt.Fprintln(c.in, `{"jsonrpc":"2.0",`+message+`}`) }
-
-func (c client) echo(id int, text string) {
-	c.send(fmt.Sprintf(`"id":%d,"method":"tools/call","params":{"name":"echo","arguments":{"text":%q}}`, id, text))
-}
-
-func (c client) expect(text string) {
-	c.t.Helper()
-	if !c.out.Scan() || !strings.Contains(c.out.Text(), text) {
-		c.t.Fatalf("the client got %q, want %q in it", c.out.Text(), text)
-	}
-}
-
-func testFromWrapToFinding(t tab) {
+func TestFromWrapToAFinding(test *testing.T) {
+	t := newTab(test)
 	binary, dir := testkit.Binary(t), t.TempDir()
-	state := "MCPMITM_DIR=" + filepath.Join(dir, "state")
+	state := filepath.Join(dir, "state")
 	config := writeFile(t.T, filepath.Join(dir, "mcp.json"), `{"mcpServers":{"practice":{"command":`+wire.Quote(binary)+`,"args":["demo","server"]}}}`)
 	if r := testkit.Run(t, "", "wrap", config); r.Code != 0 {
 		t.Fatalf("%+v", r)
 	}
 	viewer := testkit.Command(t, binary, "ui")
-	viewer.Env = append(viewer.Env, state)
+	viewer.Env = append(viewer.Env, "MCPMITM_DIR="+state)
 	t.open(testkit.Start(t, viewer).URL)
 	t.see("#welcome", "Nothing to show yet")
 
@@ -52,17 +32,7 @@ func testFromWrapToFinding(t tab) {
 	for _, arg := range gjson.GetBytes(wrapped, "mcpServers.practice.args").Array() {
 		argv = append(argv, arg.Str)
 	}
-	server := testkit.Command(t, argv...)
-	server.Env = append(server.Env, state)
-	in, _ := server.StdinPipe()
-	out, _ := server.StdoutPipe()
-	if err := server.Start(); err != nil {
-		t.Fatal(err)
-	}
-	c := client{t, in, bufio.NewScanner(out)}
-	c.send(`"id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"test","version":"1"}}`)
-	c.expect("serverInfo")
-	c.send(`"method":"notifications/initialized"`)
+	c := startClient(t.T, state, argv)
 	c.echo(1, "first")
 	c.expect("first")
 	t.see("#sources a.live", "practice")
@@ -100,15 +70,14 @@ func testFromWrapToFinding(t tab) {
 	t.see(".version:first-child .changed", "original")
 	t.see(".version:last-child .changed", "edited")
 
-	in.Close()
-	if err := server.Wait(); err != nil {
-		t.Fatal(err)
-	}
+	t.screenshot("live")
+	c.quit()
 	t.see("#status", "recorded")
 	t.until(`steer.hidden`)
 }
 
-func testHostileTraffic(t tab) {
+func TestHostileTrafficStaysText(test *testing.T) {
+	t := newTab(test)
 	const markup = `"'><img src=x onerror=document.title=1 class=hostile><script class=hostile>document.title=1</script></style></pre>`
 	q := wire.Quote(markup + "\u202e\x1b[2J")
 	dir := t.TempDir()
@@ -153,7 +122,8 @@ func testHostileTraffic(t tab) {
 	staysText()
 }
 
-func testLongRecording(t tab) {
+func TestALongRecording(test *testing.T) {
+	t := newTab(test)
 	var events strings.Builder
 	for id := 1; id <= 50_000; id++ {
 		events.WriteString(ping(id, id))
@@ -189,17 +159,15 @@ func testLongRecording(t tab) {
 	t.until(background + ` !== ` + wire.Quote(before))
 }
 
-func testWaterfall(t tab) {
+func TestTheWaterfall(test *testing.T) {
+	t := newTab(test)
 	const events = `{"time":"2026-12-25T10:00:00Z","type":"message","from":"client","message":[{"id":1,"method":"a"},{"id":2,"method":"b"}]}
 {"type":"message","from":"server","faults":["wrong-id"],"message":[{"id":1,"result":{}},{"id":2,"result":{}}]}
 {"type":"delivery","of":2,"to":"client","faults":["wrong-id"],"message":[{"id":99,"result":{}},{"id":2,"result":{}}]}
 {"time":"2026-12-25T10:00:01Z","type":"message","from":"client","message":{"method":"notifications/cancelled","params":{"requestId":1}}}
 {"type":"message","from":"client","message":{"id":3,"method":"c"}}
 `
-	dir := t.TempDir()
-	s := serve(t.T, dir, writeFile(t.T, filepath.Join(dir, "run.jsonl"), header+events))
-	source, _ := s.first(t.T)
-	t.open(s.base + s.Path() + "#view=waterfall&seq=1&source=" + source.ID)
+	t.view(header+events, "view=waterfall&seq=1")
 	t.see(".call .took", "1.0 s, cancelled")
 	t.until(`rows.children.length === 3`)
 	t.until(`[...document.querySelectorAll(".took")].every((e) => e.scrollWidth <= e.clientWidth && e.scrollHeight <= e.clientHeight)`)
