@@ -154,3 +154,9 @@ func (c *Client) Stderr() string {
 func (p *Proxy) Report(f Finding) {
 	p.note(nil, &wire.Event{Type: wire.EventVerdict, Finding: &f})
 }
+
+// Note adds an event that happened beside the traffic, such as one of the scripted model, after all that the proxy has seen so
+// far. It is masked, recorded and checked like any other. What it points to must not be changed afterwards.
+//
+// Deprecated: Only mcpmitm's own packages need this.
+func (p *Proxy) Note(e Event) { p.note(nil, &e) }

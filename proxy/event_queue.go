@@ -24,7 +24,13 @@ const (
 	waitSlices = 10
 )
 
-func sizeOf(e *wire.Event) int { return eventSize + len(e.Message.Raw) + len(e.Text) }
+func sizeOf(e *wire.Event) int {
+	size := eventSize + len(e.Message.Raw) + len(e.Text)
+	if e.Model != nil {
+		size += len(e.Model.Told) + len(e.Model.Arguments)
+	}
+	return size
+}
 
 // scaledTo lengthens a time limit for very large messages, in proportion to their size.
 func scaledTo(bytes int, limit time.Duration) time.Duration {

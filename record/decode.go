@@ -20,6 +20,7 @@ var knownTypes = []wire.EventType{
 	wire.EventSurvivors, wire.EventFaults, wire.EventGap, wire.EventNotice, wire.EventFinding, wire.EventEnd,
 	wire.EventVerdict, wire.EventHTTPBody, wire.EventHTTPFailure, wire.EventStartFailed, wire.EventAdvice,
 	wire.EventBridgeRequest, wire.EventBridgeResponse, wire.EventBridgeMessage, wire.EventTick,
+	wire.EventModelOffer, wire.EventModelCall, wire.EventModelResult, wire.EventModelEnd, wire.EventClientExit,
 }
 
 func known(t wire.EventType) bool { return slices.Contains(knownTypes, t) }
@@ -202,6 +203,8 @@ func (d *decoder) finish() error {
 		*e = Event{Seq: e.Seq, Time: e.Time, Type: e.Type, Session: e.Session}
 	case d.misfit != "":
 		return fmt.Errorf("its %q has the wrong form", d.misfit)
+	case e.Model == nil && strings.HasPrefix(string(e.Type), "model."):
+		return errors.New(`it has no "model"`)
 	case !carriesMessage(e.Type):
 		e.Message = wire.Message{}
 	case e.Type == wire.EventMessage && e.From != wire.Client && e.From != wire.Server && e.From != wire.Proxy:

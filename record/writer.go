@@ -119,6 +119,10 @@ func (w *Writer) Write(e *Event) error {
 		w.buf = append(w.buf, `,"account":`...)
 		w.marshal(e.Account)
 	}
+	if e.Model != nil {
+		w.buf = append(w.buf, `,"model":`...)
+		w.marshal(e.Model)
+	}
 	if e.Message.Raw != "" || e.Size == 0 && carriesMessage(e.Type) {
 		w.message(&e.Message)
 	}

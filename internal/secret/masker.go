@@ -86,6 +86,9 @@ func (m *Masker) Mask(e *wire.Event) {
 	if e.Finding != nil { // a tool words its own from the live traffic
 		e.Finding = Masked(m.secrets, e.Finding)
 	}
+	if e.Model != nil {
+		e.Model = m.maskModel(*e.Model)
+	}
 	m.maskMessage(e)
 }
 

@@ -18,6 +18,8 @@ type Redactor struct {
 	salt   salt
 	rules  []*rule
 	echoes echoes
+	// standIns has what was put in the place of each value, however short or long. It is nil until a model appears.
+	standIns map[string]string
 }
 
 // NewRedactor returns a Redactor for the given rules alone. Each is a path in a message, such as params.arguments.pin,
@@ -57,8 +59,16 @@ func (r *Redactor) replace(secret string) string {
 	if distinctive(secret) && len(secret) < maxEchoSize {
 		r.echoes.add(secret)
 	}
+	return r.put(r.salt.placeholder(secret), secret)
+}
+
+// put counts a replacement, and returns the stand-in.
+func (r *Redactor) put(standIn, secret string) string {
 	r.Replaced++
-	return r.salt.placeholder(secret)
+	if r.standIns != nil && secret != "" && secret != standIn {
+		r.standIns[strings.Clone(secret)] = standIn
+	}
+	return standIn
 }
 
 // replaceSure is replace for a value that is known to be a secret, even if it is a plain word.
@@ -145,6 +155,9 @@ func (r *Redactor) Event(original *wire.Event) *wire.Event {
 		finding.Hint = r.prose(finding.Hint)
 		e.Finding = &finding
 	}
+	if e.Model != nil {
+		e.Model = r.model(*e.Model)
+	}
 	if a := e.Account; a != nil {
 		e.Account = &wire.Account{
 			Session: a.Session, Outcome: a.Outcome, Count: a.Count, Side: a.Side, Check: a.Check, Seq: a.Seq,
@@ -225,8 +238,7 @@ func (r *Redactor) scalar(path []string, raw string, isKey, secret bool) string 
 			return wire.Quote(r.replaceSure(raw))
 		}
 		// A client may hold a replayed result to its schema, so a number stays one.
-		r.Replaced++
-		return "0"
+		return r.put("0", raw)
 	}
 	text := wire.Unquote(raw)
 	var redacted string
