@@ -1,0 +1,146 @@
+// Package host starts other people's agents from a small file of data. A host gets a throw-away home and a bare environment,
+// so it knows one server and one model, and nothing of the user's settings or keys.
+package host
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/procgroup"
+	"github.com/mcpmitm/mcpmitm/internal/textfile"
+)
+
+//go:embed shipped/*.yaml
+var shipped embed.FS
+
+// Machine is what a host may use of the computer that it runs on.
+type Machine struct {
+	Environ []string // the user's environment, of which a host gets only what finds and starts programs
+	Cache   string   // a folder for compiled code, which speeds up later runs; it may be empty
+}
+
+// Host is an agent that is installed and can be started.
+type Host struct {
+	Name string
+
+	description
+	machine Machine
+	path    string // of the program
+}
+
+// description is a host's file. docs/hosts.md explains its keys.
+type description struct {
+	Program     string            `yaml:"program"`
+	Install     string            `yaml:"install"`
+	Arguments   []string          `yaml:"arguments"`
+	VersionArgs []string          `yaml:"version"`
+	Environment map[string]string `yaml:"environment"`
+	SystemFiles []string          `yaml:"system_files"`
+	Files       map[string]any    `yaml:"files"`
+	Stdio       map[string]any    `yaml:"stdio"`
+	HTTP        map[string]any    `yaml:"http"`
+}
+
+// Names lists the hosts that ship with the program.
+func Names() []string {
+	files, _ := shipped.ReadDir("shipped") // it is embedded
+	names := make([]string, len(files))
+	for i, file := range files {
+		names[i] = strings.TrimSuffix(file.Name(), ".yaml")
+	}
+	return names
+}
+
+// Find returns the shipped host of a name, or the one that a file describes. It fails if the host cannot be started here.
+func Find(nameOrFile string, machine Machine) (*Host, error) {
+	text, err := readDescription(nameOrFile)
+	if err != nil {
+		return nil, err
+	}
+	h := &Host{Name: strings.TrimSuffix(filepath.Base(nameOrFile), filepath.Ext(nameOrFile)), machine: machine}
+	h.description, err = parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", nameOrFile, err)
+	}
+	for _, file := range h.SystemFiles {
+		if _, err := os.Stat(file); err == nil {
+			return nil, fmt.Errorf("%s would obey %s, which may give it other servers or a real model; run it in a container", h.Name, file)
+		}
+	}
+	h.path, err = h.findProgram(filepath.Dir(nameOrFile))
+	if err != nil {
+		return nil, err
+	}
+	return h, nil
+}
+
+func readDescription(nameOrFile string) ([]byte, error) {
+	text, err := shipped.ReadFile("shipped/" + nameOrFile + ".yaml")
+	if err == nil {
+		return text, nil
+	}
+	file, err := os.Open(nameOrFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		remedy := human.DidYouMean(nameOrFile, Names())
+		if remedy == "" {
+			remedy = "; give " + strings.Join(Names(), ", ") + " or the path of a host's file"
+		}
+		return nil, fmt.Errorf("unknown host %q%s", nameOrFile, remedy)
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	decoded, err := textfile.NewReader(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", nameOrFile, err)
+	}
+	return io.ReadAll(decoded)
+}
+
+func parse(text []byte) (description, error) {
+	var d description
+	if err := yaml.Load(text, &d, yaml.WithKnownFields()); err != nil {
+		return d, fmt.Errorf("this does not describe a host: %w", err)
+	}
+	if d.Program == "" {
+		return d, errors.New(`it names no "program"`)
+	}
+	// Filling it in finds every other mistake.
+	for _, setting := range []Setting{{Server: "server"}, {URL: "url"}} {
+		if _, err := d.fill(setting, ""); err != nil {
+			return d, err
+		}
+	}
+	return d, nil
+}
+
+// findProgram returns an absolute path, since a host starts in a folder of its own. A relative one starts from dir.
+func (h *Host) findProgram(dir string) (string, error) {
+	program := h.Program
+	if strings.Contains(program, "/") && !filepath.IsAbs(program) {
+		program = dir + "/" + program
+	}
+	if strings.Contains(program, "/") {
+		if err := procgroup.CheckStart(program); err != nil {
+			return "", fmt.Errorf("the program of %s: %w", h.Name, err)
+		}
+	}
+	path, err := procgroup.LookPathIn(program, h.machine.searchPath(), "")
+	if err == nil {
+		return filepath.Abs(path)
+	}
+	if h.Install != "" {
+		return "", fmt.Errorf("cannot find the program %s on PATH; install it with: %s", program, h.Install)
+	}
+	return "", fmt.Errorf("cannot find the program of %s: %w", h.Name, err)
+}

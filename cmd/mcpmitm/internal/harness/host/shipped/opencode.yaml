@@ -1,0 +1,37 @@
+program: opencode
+install: npm install -g opencode-ai
+# Without a title, it also asks the model for one.
+arguments: [run, --pure, --title, scripted, go]
+version: [--version]
+environment:
+  OPENCODE_DISABLE_AUTOUPDATE: "1"
+  OPENCODE_DISABLE_MODELS_FETCH: "1"
+  OPENCODE_DISABLE_DEFAULT_PLUGINS: "1"
+  OPENCODE_DISABLE_LSP_DOWNLOAD: "1"
+  OPENCODE_DISABLE_PROJECT_CONFIG: "1"
+  OPENCODE_DISABLE_CLAUDE_CODE: "1"
+  OPENCODE_DISABLE_EXTERNAL_SKILLS: "1"
+  OPENCODE_TEST_MANAGED_CONFIG_DIR: "{home}/system"
+  # It installs a package beside its settings at every first start.
+  npm_config_offline: "true"
+files:
+  .config/opencode/opencode.json:
+    model: scripted/scripted
+    enabled_providers: [scripted]
+    provider:
+      scripted:
+        npm: "@ai-sdk/openai-compatible"
+        options: {baseURL: "{model}/v1", apiKey: dummy}
+        models:
+          scripted:
+            modalities: {input: [text, image, audio, pdf], output: [text]}
+    share: disabled
+    snapshot: false
+    mcp:
+      "{name}": {timeout: "{timeout_ms}"}
+stdio:
+  .config/opencode/opencode.json:
+    mcp: {"{name}": {type: local, command: ["{server}"]}}
+http:
+  .config/opencode/opencode.json:
+    mcp: {"{name}": {type: remote, url: "{url}"}}
