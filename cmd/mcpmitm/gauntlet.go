@@ -133,32 +133,3 @@ func (f *gauntletFlags) printPlan(trials []gauntlet.Trial) error {
 	}
 	return f.judge.emit(r)
 }
-
-// gauntletRelayCommand is what {server} runs.
-func gauntletRelayCommand(*app) *cobra.Command {
-	return &cobra.Command{
-		Use:    "gauntlet-relay SOCKET",
-		Hidden: true,
-		Args:   cobra.ExactArgs(1),
-		// The client's environment may hold settings that are meant for another command.
-		PersistentPreRun: func(*cobra.Command, []string) {},
-		RunE: func(_ *cobra.Command, args []string) error {
-			code, err := gauntlet.Relay(args[0], os.Stdin, os.Stdout, os.Stderr)
-			if err == nil && code != 0 {
-				return exitStatus(code)
-			}
-			return err
-		},
-	}
-}
-
-// gauntletBrowserCommand is what $BROWSER runs under --oauth.
-func gauntletBrowserCommand(*app) *cobra.Command {
-	return &cobra.Command{
-		Use:              "gauntlet-browser URL",
-		Hidden:           true,
-		Args:             cobra.ExactArgs(1),
-		PersistentPreRun: func(*cobra.Command, []string) {}, // as for the relay
-		RunE:             func(_ *cobra.Command, args []string) error { return gauntlet.Browse(args[0]) },
-	}
-}

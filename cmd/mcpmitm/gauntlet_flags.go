@@ -105,8 +105,7 @@ func (f *gauntletFlags) config(a *app, cmd *cobra.Command, args []string) (gaunt
 	a.warnIfMasked("the server's URL", f.target.url)
 	a.warnIfMasked("the client's command", c.Client...)
 	self, err := os.Executable()
-	c.Relay = []string{self, "gauntlet-relay"}
-	c.Browser = []string{self, "gauntlet-browser"}
+	c.Self = self
 	return *c, err
 }
 

@@ -35,8 +35,8 @@ var commands = []func(*app) *cobra.Command{
 	diffCommand,
 	tortureCommand,
 	gauntletCommand,
-	gauntletRelayCommand,
-	gauntletBrowserCommand,
+	relayCommand,
+	browserCommand,
 	fuzzCommand,
 	confineCommand,
 

@@ -14,10 +14,10 @@ import (
 const settleTime = 150 * time.Millisecond
 
 // awaitAllFired gives the later faults of a run their turn, until the client wants to end its session or the server is gone.
-func (s *stage) awaitAllFired(ctx context.Context, faults []*fault, limit time.Duration) {
+func (s *tracedStage) awaitAllFired(ctx context.Context, faults []*fault, limit time.Duration) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	stop := context.AfterFunc(s.clientLeaving, cancel)
+	stop := s.WhenClientLeaves(cancel)
 	defer stop()
 	s.await(ctx, limit, func(t *trace) bool {
 		fired := t.firingsOf(faults)
@@ -26,7 +26,7 @@ func (s *stage) awaitAllFired(ctx context.Context, faults []*fault, limit time.D
 }
 
 // examine follows the faults that have fired: it waits for the server to deal with them, and then asks it something more.
-func (s *stage) examine(ctx context.Context, ref *reference, faults []*fault, deadline time.Duration) followUp {
+func (s *tracedStage) examine(ctx context.Context, ref *reference, faults []*fault, deadline time.Duration) followUp {
 	var fired firings
 	var processEnds, sessionGone bool
 	s.read(func(t *trace) {
@@ -69,7 +69,7 @@ func (ref *reference) usualLatency(fired firings) time.Duration {
 }
 
 // followUp asks the server one more thing, and waits for its answer or its exit.
-func (s *stage) followUp(ctx context.Context, ref *reference, deadline time.Duration, sessionGone bool, exited func(*trace) bool) followUp {
+func (s *tracedStage) followUp(ctx context.Context, ref *reference, deadline time.Duration, sessionGone bool, exited func(*trace) bool) followUp {
 	var request wire.Message
 	var bridged bool
 	s.read(func(t *trace) {
@@ -79,10 +79,9 @@ func (s *stage) followUp(ctx context.Context, ref *reference, deadline time.Dura
 	made := followUp{method: request.Method}
 	ctx, cancel := context.WithTimeout(ctx, deadline)
 	defer cancel()
-	if relay := s.relay.Load(); relay != nil && !sessionGone {
-		s.inject(relay, request.Raw)
-	} else {
-		made.status, made.session = s.post(ctx, &request)
+	injected := !sessionGone && s.Inject(request.Raw)
+	if !injected {
+		made.status, made.session = s.Post(ctx, &request)
 	}
 	gone := func(t *trace) bool { return made.status == 0 && t.unreachable || t.clientLeft }
 	if made.status < http.StatusBadRequest {

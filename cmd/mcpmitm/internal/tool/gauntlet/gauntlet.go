@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/again"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/stage"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/proxy"
@@ -24,11 +25,10 @@ const mostWaiting = 32
 
 // Config says what to run.
 type Config struct {
-	Client  []string // the command, with {server} or {url} in it
-	Env     []string
-	Proxy   proxy.Options // for each run; faults and the recording are set here
-	Relay   []string      // the command that calls Relay with one more argument
-	Browser []string      // the command that calls Browse with one more argument
+	Client []string // the command, with {server} or {url} in it
+	Env    []string
+	Proxy  proxy.Options // for each run; faults and the recording are set here
+	Self   string        // the path of mcpmitm
 
 	Judge    wire.Side
 	OAuth    bool // the client must sign in, and that is what the plan tests
@@ -52,7 +52,7 @@ type Gauntlet struct {
 
 	ref         *reference
 	cleanRuns   atomic.Int64
-	servers     sync.Map // every path that {server} has had
+	escaped     stage.Escaped
 	thirdRun    sync.Once
 	thirdRunRef *reference
 	down        atomic.Bool // the server that all runs share did not recover
@@ -61,7 +61,7 @@ type Gauntlet struct {
 // Plan runs the client twice without faults, and plans the other runs from what it did.
 func Plan(ctx context.Context, c Config) (*Gauntlet, error) {
 	g := &Gauntlet{Config: c}
-	defer killEscaped(&g.servers)
+	defer g.escaped.Kill()
 	c.Filter.signIn = c.OAuth
 	if err := c.Filter.check(c.Judge); err != nil {
 		return nil, err
@@ -116,7 +116,7 @@ func (g *Gauntlet) Describe() string {
 
 // Run runs the plan, calling progress after each run. If ctx ends first, the report has the runs that were finished.
 func (g *Gauntlet) Run(ctx context.Context, progress func(done, problems int)) (*report.Report, error) {
-	defer killEscaped(&g.servers)
+	defer g.escaped.Kill()
 	busy, all := g.slots()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/stage"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/oauth"
 	"github.com/mcpmitm/mcpmitm/mutate"
@@ -19,7 +20,7 @@ const (
 var (
 	// atOneCall ask whether the client loops, and whether it sends its token elsewhere. No call differs from another in that.
 	atOneCall = []string{
-		"expire-token as=always", "demand-scope as=always", "expire-token metadata=" + elsewhere, "status code=307 location=" + elsewhere,
+		"expire-token as=always", "demand-scope as=always", "expire-token metadata=" + stage.Elsewhere, "status code=307 location=" + stage.Elsewhere,
 	}
 	// A status is given every time, to show a loop.
 	atEachStep = []struct{ form, limit string }{

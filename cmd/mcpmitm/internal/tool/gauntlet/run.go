@@ -5,12 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/stage"
 	"github.com/mcpmitm/mcpmitm/internal/human"
-	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -32,43 +31,37 @@ func (g *Gauntlet) once(ctx context.Context, base string, faults []*fault, waiti
 	options := g.Proxy
 	options.Record = recording
 	options.Command = "gauntlet"
-	options.SharedCounters = true // so that a client which reconnects gets past the fault
-	options.NoResume = true       // a stream that is lost for good is the harder case
+	options.NoResume = true // a stream that is lost for good is the harder case
 	options.Faults = nil
 	for _, f := range faults {
 		options.Faults = append(options.Faults, f.spec)
 	}
-	s, err := openStage(&g.Config, options, g.Judge == wire.Server && len(faults) > 0)
+	s, err := g.openStage(options, g.Judge == wire.Server && len(faults) > 0)
 	if err != nil {
 		return nil, err
 	}
-	defer s.close()
-	g.servers.Store(s.server, true)
-	c, err := startClient(g.Client, slices.Concat(g.Env, s.env), s.server, s.url)
+	defer s.Close()
+	c, err := s.Start(stage.Client{Command: g.Client, Env: g.Env})
 	if err != nil {
 		return nil, err
 	}
 
-	e := &evidence{faults: faults, started: c.started, signsIn: g.OAuth}
+	e := &evidence{faults: faults, started: c.Started, signsIn: g.OAuth}
 	e.overdue, e.followUp = g.watch(ctx, s, c, faults, waiting)
-	if len(faults) == 0 && !e.overdue && ctx.Err() == nil && !c.cmd.ProcessState.Success() {
+	if len(faults) == 0 && !e.overdue && ctx.Err() == nil && c.Exit.Code != 0 {
 		// The server's last words may say why, and come after the client's end.
 		s.await(ctx, leastCleanLimit/3, func(t *trace) bool { return t.server != wire.Stdio || len(t.exits) > 0 })
 	}
 	e.trace = s.take()
-	if g.OAuth {
-		e.leak = s.front.leaked()
-	}
-	for i, status := range s.rig.Faults() {
+	e.leak = s.Leaked()
+	for i, status := range s.Faults() {
 		if status.Fired == 0 {
 			e.unfired = append(e.unfired, faults[i])
 		}
 	}
-	c.stop()
-	s.cancel()
-	stdout, stderr := c.collect()
+	stdout, stderr := c.Finish()
 	e.stdout, e.stderr = g.Proxy.Secrets.Mask(stdout), g.Proxy.Secrets.Mask(stderr)
-	e.ended, e.exit = c.ended, procgroup.ExitOf(c.cmd.ProcessState)
+	e.ended, e.exit = c.Ended, c.Exit
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
@@ -80,16 +73,9 @@ func (g *Gauntlet) once(ctx context.Context, base string, faults []*fault, waiti
 
 // watch returns when there is no more to learn from a run. The deadline counts from when the client would have ended, had
 // the faults done nothing, so that neither a long client nor a slow start uses it up.
-func (g *Gauntlet) watch(ctx context.Context, s *stage, c *client, faults []*fault, waiting func()) (overdue bool, made followUp) {
-	alive, cancel := context.WithCancel(ctx)
+func (g *Gauntlet) watch(ctx context.Context, s *tracedStage, c *stage.Process, faults []*fault, waiting func()) (overdue bool, made followUp) {
+	alive, cancel := c.While(ctx)
 	defer cancel()
-	s.work.Go(func() {
-		select {
-		case <-c.done:
-			cancel()
-		case <-alive.Done():
-		}
-	})
 	outlasts := func(d time.Duration) bool {
 		select {
 		case <-alive.Done():

@@ -1,4 +1,4 @@
-package gauntlet
+package stage
 
 import "syscall"
 

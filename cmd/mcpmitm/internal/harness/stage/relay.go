@@ -1,4 +1,4 @@
-package gauntlet
+package stage
 
 import (
 	"encoding/binary"
@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"strings"
 	"sync"
 )
 
@@ -60,12 +61,27 @@ func (o dataWriter) Write(p []byte) (int, error) {
 
 func (o dataWriter) Close() error { return o.frameConn.send(dataChannel, nil) }
 
+// dialStage connects to the stage whose address and token are in a file.
+func dialStage(ticket string) (net.Conn, error) {
+	text, err := os.ReadFile(ticket)
+	if err != nil {
+		return nil, err
+	}
+	address, token, _ := strings.Cut(string(text), " ")
+	conn, err := net.Dial("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	_, _ = io.WriteString(conn, token) // if it fails, so does the first read
+	return conn, nil
+}
+
 // Relay is the whole life of {server}, and returns its exit status. A read of stdin cannot be interrupted, so the process
 // must end when it returns.
-func Relay(socket string, stdin io.Reader, stdout io.WriteCloser, stderr io.Writer) (int, error) {
-	conn, err := net.Dial("unix", socket)
+func Relay(ticket string, stdin io.Reader, stdout io.WriteCloser, stderr io.Writer) (int, error) {
+	conn, err := dialStage(ticket)
 	if err != nil {
-		return 0, fmt.Errorf("this server only works during its run of the gauntlet: %w", err)
+		return 0, fmt.Errorf("this server only works during the run that made it: %w", err)
 	}
 	defer conn.Close()
 	l := &frameConn{Conn: conn}

@@ -1,4 +1,4 @@
-package gauntlet
+package stage
 
 import (
 	"io"
@@ -14,8 +14,8 @@ import (
 	"github.com/mcpmitm/mcpmitm/proxy"
 )
 
-// elsewhere stands in a fault's spec for the second origin of its run.
-const elsewhere = "{elsewhere}"
+// Elsewhere stands in a fault's spec for the second origin of its run.
+const Elsewhere = "{elsewhere}"
 
 // front puts the practice authorization server between a run's faults and its server. It also serves a second origin, which
 // has no right to the client's token.
@@ -48,7 +48,7 @@ func openFront(options *proxy.Options, home string) (*front, error) {
 	// It goes by another name than the server does, since some HTTP libraries take all ports of a host for one party.
 	origin := "http://localhost:" + strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 	for i, spec := range options.Faults {
-		options.Faults[i] = strings.ReplaceAll(spec, elsewhere, origin)
+		options.Faults[i] = strings.ReplaceAll(spec, Elsewhere, origin)
 	}
 	return f, nil
 }
@@ -68,9 +68,12 @@ func (f *front) serveElsewhere(w http.ResponseWriter, r *http.Request) {
 	f.authserver.ServeHTTP(w, r)
 }
 
-// leaked returns the request with which the client sent a token to the second origin, or "".
-func (f *front) leaked() string {
-	if request := f.leak.Load(); request != nil {
+// Leaked returns the request with which the client sent a token to the second origin, or "".
+func (s *Stage) Leaked() string {
+	if s.front == nil {
+		return ""
+	}
+	if request := s.front.leak.Load(); request != nil {
 		return *request
 	}
 	return ""

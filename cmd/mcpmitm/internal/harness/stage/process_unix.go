@@ -1,6 +1,6 @@
 //go:build unix
 
-package gauntlet
+package stage
 
 import "syscall"
 
