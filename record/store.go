@@ -40,8 +40,6 @@ func create(path string) (*os.File, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return os.OpenFile(path, os.O_WRONLY, 0)
 	}
-	stem := strings.TrimSuffix(path, ".gz")
-	stem = strings.TrimSuffix(stem, filepath.Ext(stem))
 	name := path
 	for n := 2; ; n++ {
 		f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
@@ -51,8 +49,41 @@ func create(path string) (*os.File, error) {
 		if !errors.Is(err, fs.ErrExist) {
 			return f, err
 		}
-		name = fmt.Sprintf("%s-%d%s", stem, n, path[len(stem):])
+		name = numbered(path, n)
 	}
+}
+
+func splitExtension(path string) (stem, extension string) {
+	stem = strings.TrimSuffix(path, ".gz")
+	stem = strings.TrimSuffix(stem, filepath.Ext(stem))
+	return stem, path[len(stem):]
+}
+
+func numbered(path string, n int) string {
+	stem, extension := splitExtension(path)
+	return fmt.Sprintf("%s-%d%s", stem, n, extension)
+}
+
+// Siblings returns the files that Create made under one name, in order, if path is among them: run.jsonl, run-2.jsonl and so
+// on, up to the first number that is missing. Otherwise it returns path alone.
+func Siblings(path string) []string {
+	stem, extension := splitExtension(path)
+	unnumbered := strings.TrimSuffix(strings.TrimRight(stem, "0123456789"), "-") + extension
+	for _, first := range []string{unnumbered, path} {
+		var siblings []string
+		for name := first; isFile(name); name = numbered(first, len(siblings)+1) {
+			siblings = append(siblings, name)
+		}
+		if slices.Contains(siblings, path) {
+			return siblings
+		}
+	}
+	return []string{path}
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
 }
 
 // Dir returns the folder of the default recordings.

@@ -104,3 +104,24 @@ func baseNames(paths []string) []string {
 	}
 	return names
 }
+
+func TestSiblings(t *testing.T) {
+	dir := t.TempDir()
+	for _, name := range []string{"a.jsonl.gz", "a-2.jsonl.gz", "a-3.jsonl.gz", "a-2026.jsonl.gz", "v-1.jsonl", "v-2.jsonl", "v-1-2.jsonl"} {
+		if err := os.WriteFile(filepath.Join(dir, name), nil, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for name, want := range map[string]string{
+		"a.jsonl.gz": "a.jsonl.gz a-2.jsonl.gz a-3.jsonl.gz", "a-3.jsonl.gz": "a.jsonl.gz a-2.jsonl.gz a-3.jsonl.gz",
+		"a-2026.jsonl.gz": "a-2026.jsonl.gz", "v-2.jsonl": "v-2.jsonl", "v-1.jsonl": "v-1.jsonl v-1-2.jsonl", "gone.jsonl": "gone.jsonl",
+	} {
+		var got []string
+		for _, path := range Siblings(filepath.Join(dir, name)) {
+			got = append(got, filepath.Base(path))
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s has the siblings %q, want %s", name, got, want)
+		}
+	}
+}

@@ -15,6 +15,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/call"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
@@ -82,7 +83,9 @@ func (f *callFlags) request(a *app, words []string) (*call.Request, error) {
 	err := f.judge.validate()
 	var recorded *call.Recorded
 	if err == nil && f.from != "" {
-		recorded, err = loadRecording(a, f.from, call.LoadRecorded, f.seq)
+		recorded, err = loadRecordings(a, []string{f.from}, func(r *transcript.Recordings) (*call.Recorded, error) {
+			return call.LoadRecorded(r, f.seq)
+		})
 	}
 	if err != nil {
 		return nil, err

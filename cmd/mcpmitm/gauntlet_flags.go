@@ -204,7 +204,7 @@ func (f *gauntletFlags) chooseServer(a *app) (err error) {
 	case f.replay != "" && c.Judge == wire.Server:
 		return errors.New("a recording cannot be judged as a server; give --judge server a --server or a --url")
 	case f.replay != "":
-		server, err := loadRecording(a, f.replay, replay.Load, replay.Options{Secrets: a.secrets})
+		server, err := loadReplay(a, []string{f.replay}, replay.Options{})
 		c.Proxy.Target = proxy.Target{Own: true, Open: func() (proxy.Conn, error) { return server.Open(), nil }}
 		return err
 	}

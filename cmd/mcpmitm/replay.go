@@ -3,16 +3,13 @@ package main
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"runtime/debug"
+	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/replay"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/proxy"
-	"github.com/mcpmitm/mcpmitm/record"
 )
 
 func replayCommand(a *app) *cobra.Command {
@@ -21,27 +18,28 @@ func replayCommand(a *app) *cobra.Command {
 		serve   serveFlags
 	)
 	cmd := &cobra.Command{
-		Use:   "replay [flags] FILE",
+		Use:   "replay [flags] FILE…",
 		Short: "Be the server of a recording, to test a client without the real one",
 		Long: `Be the server of a recording, on stdio or with --listen, whichever transport it was recorded on. A request is matched by
-its method and parameters. One that was never recorded gets an error that shows the nearest, and replay then exits 1.`,
+its method and parameters. One that was never recorded gets an error that shows the nearest, and replay then exits 1.
+Several recordings are taken as one.`,
 		Example: `  mcpmitm --record run.jsonl -- node server.js     record once
   mcpmitm replay run.jsonl                         then give the client this command in place of the server's
+  mcpmitm replay run.jsonl run-2.jsonl             a client that starts its server twice leaves two
   mcpmitm replay --listen 8080 run.jsonl.gz
   mcpmitm replay --ignore params.arguments.time --fault 'timeout tool=search' run.jsonl
   mcpmitm replay --as-delivered --speed 1 bug.jsonl`,
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return fmt.Errorf("replay takes one recording, and was given %d; mcpmitm ls lists them", len(args))
+			if len(args) == 0 {
+				return errors.New("replay takes a recording; mcpmitm ls lists them")
 			}
-			if args[0] == "-" && serve.listen == "" {
+			if slices.Contains(args, "-") && serve.listen == "" {
 				return errors.New("standard input cannot carry both the recording and the client; name a file, or add --listen")
 			}
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			options.Log, options.Secrets = a.log, a.secrets
-			server, err := loadRecording(a, args[0], replay.Load, options)
+			server, err := loadReplay(a, args, options)
 			if err != nil {
 				return err
 			}
@@ -63,21 +61,4 @@ its method and parameters. One that was never recorded gets an error that shows 
 	flags.BoolVar(&options.AsDelivered, "as-delivered", false, "replay what the client got, faults included, not what the server sent")
 	serve.add(flags)
 	return cmd
-}
-
-// loadRecording gives a whole recording to load, and warns if it was cut short.
-func loadRecording[O, T any](a *app, path string, load func(transcript.Events, O) (*T, error), options O) (*T, error) {
-	in, err := record.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer in.Close()
-	// Nearly all that loading allocates is kept, so collecting as often as usual would only cost time.
-	usual := debug.SetGCPercent(800)
-	defer debug.SetGCPercent(usual)
-	loaded, err := load(in, options)
-	if note := in.CutShort(); err == nil && note != "" {
-		a.log.Warn().Msg(note)
-	}
-	return loaded, err
 }

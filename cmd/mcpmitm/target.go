@@ -56,6 +56,12 @@ func (f *targetFlags) target(cmd *cobra.Command) (proxy.Target, error) {
 	return f.resolve(afterDash(cmd))
 }
 
+// beforeDash returns the arguments that come before any "--".
+func beforeDash(cmd *cobra.Command) []string {
+	args := cmd.Flags().Args()
+	return args[:len(args)-len(afterDash(cmd))]
+}
+
 // afterDash returns the arguments that follow "--".
 func afterDash(cmd *cobra.Command) []string {
 	if dash := cmd.ArgsLenAtDash(); dash >= 0 {

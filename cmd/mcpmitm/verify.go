@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/verify"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
@@ -22,24 +23,24 @@ type verifyFlags struct {
 func verifyCommand(a *app) *cobra.Command {
 	f := &verifyFlags{}
 	cmd := &cobra.Command{
-		Use:   "verify [flags] FILE (-- COMMAND… | --url URL)",
+		Use:   "verify [flags] FILE… (-- COMMAND… | --url URL)",
 		Short: "Be the client of a recording, and show how a server's answers differ",
 		Long: `Be the client of a recording: repeat its handshake and its requests against a server, and show each place at which an
 answer differs from the recorded one. The exit status is 1 if any does, or with --breaking only if
-the change breaks a client.
+the change breaks a client. Several recordings are taken as one.
 
 This runs the recorded tool calls again, for real: whatever they wrote, sent or deleted then, they do now.`,
 		Example: `  mcpmitm verify run.jsonl -- node server.js
   mcpmitm verify run.jsonl --breaking -- node server.js
   mcpmitm verify run.jsonl --url http://localhost:3000/mcp --ignore result.serverInfo.version
   mcpmitm verify run.jsonl --shape --output verify.xml -- ./server`,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if dash := cmd.ArgsLenAtDash(); dash != 1 && (dash >= 0 || len(args) != 1) {
-				return errors.New("verify takes one recording and then a server: mcpmitm verify FILE -- COMMAND, or FILE --url URL")
+		Args: func(cmd *cobra.Command, _ []string) error {
+			if len(beforeDash(cmd)) == 0 {
+				return errors.New("verify takes a recording and then a server: mcpmitm verify FILE -- COMMAND, or FILE --url URL")
 			}
 			return nil
 		},
-		RunE: func(cmd *cobra.Command, args []string) error { return f.verify(a, cmd, args) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.verify(a, cmd, beforeDash(cmd)) },
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
@@ -54,7 +55,7 @@ This runs the recorded tool calls again, for real: whatever they wrote, sent or 
 	return cmd
 }
 
-func (f *verifyFlags) verify(a *app, cmd *cobra.Command, args []string) error {
+func (f *verifyFlags) verify(a *app, cmd *cobra.Command, paths []string) error {
 	target, err := f.server(a, cmd)
 	if err != nil {
 		return err
@@ -66,7 +67,10 @@ func (f *verifyFlags) verify(a *app, cmd *cobra.Command, args []string) error {
 		return err
 	}
 	f.Secrets = a.secrets
-	verifier, err := loadRecording(a, args[0], verify.Load, f.Options)
+	a.pointToSiblings(paths)
+	verifier, err := loadRecordings(a, paths, func(r *transcript.Recordings) (*verify.Verifier, error) {
+		return verify.Load(r, f.Options)
+	})
 	if err != nil {
 		return err
 	}
@@ -76,7 +80,7 @@ func (f *verifyFlags) verify(a *app, cmd *cobra.Command, args []string) error {
 			result, err = verifier.Run(ctx, func() (driver.Conn, error) { return on.Dial(nil) })
 			return err
 		},
-		complete: func(r *report.Report) { verifier.Complete(r, result, args[0]) },
+		complete: func(r *report.Report) { verifier.Complete(r, result) },
 	})
 	// With --breaking, findings decide the status only if --fail-on asks for that.
 	if errors.Is(err, exitFindings) && f.Breaking && !result.Breaks() && !cmd.Flags().Changed("fail-on") {

@@ -50,6 +50,14 @@ func Count[N int | int64](n N, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
+// Place names an event: "seq 6", or "seq 6 of run-2.jsonl" if there is a path.
+func Place(path string, seq int64) string {
+	if path == "" {
+		return fmt.Sprint("seq ", seq)
+	}
+	return fmt.Sprintf("seq %d of %s", seq, path)
+}
+
 // DidYouMean returns `; did you mean "x"?` for the one of words that is closest to a mistyped word, or "" if none is close.
 func DidYouMean(word string, words []string) string {
 	best, least := "", len(word)/3+2

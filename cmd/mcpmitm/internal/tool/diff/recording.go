@@ -21,15 +21,16 @@ import (
 
 // Recording is the events of one, kept so that they can be read from either peer's view.
 type Recording struct {
-	paths  []string // several if it was joined
+	paths  []string
+	locate func(seq int64) (path string, own int64)
 	events []*wire.Event
 	hasGap bool
 }
 
-// Load reads a whole recording.
-func Load(events transcript.Events, path string) (*Recording, error) {
-	r := &Recording{paths: []string{path}}
-	err := events.Each(func(e *wire.Event) {
+// Load reads whole recordings as one.
+func Load(recordings *transcript.Recordings) (*Recording, error) {
+	r := &Recording{paths: recordings.Paths(), locate: recordings.Locate}
+	err := recordings.Each(func(e *wire.Event) {
 		kept := *e
 		kept.Header, kept.Faults, kept.Message.Items = nil, slices.Clone(e.Faults), slices.Clone(e.Message.Items)
 		r.events = append(r.events, &kept)
@@ -43,21 +44,12 @@ func join(recordings []*Recording) *Recording {
 	if len(recordings) == 1 {
 		return recordings[0]
 	}
-	all := &Recording{}
-	var last int64
-	for i, r := range recordings {
-		all.paths, all.hasGap = append(all.paths, r.paths...), all.hasGap || r.hasGap
-		before := last
-		for _, e := range r.events {
-			moved := *e
-			moved.Session, moved.Seq = fmt.Sprintf("%d/%s", i, e.Session), before+e.Seq
-			if e.Of > 0 {
-				moved.Of += before
-			}
-			all.events, last = append(all.events, &moved), moved.Seq
-		}
+	all := transcript.Join(recordings[0].name(), recordings[0])
+	for _, r := range recordings[1:] {
+		all.Add(r.name(), r)
 	}
-	return all
+	joined, _ := Load(all) // what is in memory cannot fail to be read
+	return joined
 }
 
 func (r *Recording) name() string { return strings.Join(r.paths, " + ") }
@@ -101,12 +93,13 @@ func question(params string, ignore jsondiff.Paths) string {
 type outcome struct {
 	*report.Report
 	mode    report.Mode
+	first   *Recording
 	left    map[wire.NotTested]int // how many requests of each kind were left out
 	inOrder []wire.NotTested
 }
 
 func newOutcome(mode report.Mode, first, second *Recording) *outcome {
-	o := &outcome{mode: mode, left: map[wire.NotTested]int{}, Report: &report.Report{
+	o := &outcome{mode: mode, first: first, left: map[wire.NotTested]int{}, Report: &report.Report{
 		Command: "diff", Recordings: slices.Concat(first.paths, second.paths),
 		Verification: &report.Verification{Differences: []report.Difference{}, Requests: []report.Comparison{}},
 	}}
@@ -140,5 +133,6 @@ func (o *outcome) finish() *report.Report {
 		kind.What += " (" + human.Count(o.left[kind], "request") + ")"
 		o.NotTested = append(o.NotTested, kind)
 	}
+	o.Locate(o.first.locate)
 	return o.Report
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/diff"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
@@ -18,7 +19,7 @@ func load(t testing.TB, name, lines string) *diff.Recording {
 	if err != nil {
 		t.Fatal(err)
 	}
-	recording, err := diff.Load(in, name)
+	recording, err := diff.Load(transcript.Join(name, in))
 	if err != nil {
 		t.Fatal(err)
 	}

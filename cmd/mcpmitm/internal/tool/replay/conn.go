@@ -22,7 +22,7 @@ type Conn struct {
 	inputEnded bool
 	closed     bool
 
-	served    map[*entry]int
+	progress  progress
 	secrets   secrets
 	plays     map[*play]bool           // unfinished
 	latest    map[*sessions.Call]*play // of each recorded request
@@ -34,7 +34,7 @@ type Conn struct {
 // Open starts a connection.
 func (s *Server) Open() *Conn {
 	c := &Conn{
-		server: s, served: map[*entry]int{}, secrets: secrets{}, plays: map[*play]bool{}, usedIDs: map[wire.ID]bool{},
+		server: s, progress: newProgress(), secrets: secrets{}, plays: map[*play]bool{}, usedIDs: map[wire.ID]bool{},
 		latest: map[*sessions.Call]*play{}, expecting: map[*sessions.Call][]*play{},
 	}
 	c.changed.L = &c.mu
@@ -126,7 +126,7 @@ func (c *Conn) receive(m *wire.Message, b *batch) {
 		}
 		e := c.find(c.server.index.keyOf(m))
 		if e != nil {
-			c.start(c.take(e), m, nil)
+			c.start(c.progress.take(e), m, nil)
 		}
 	case wire.Invalid, wire.Unread:
 		text := "the client sent something that is not JSON: " + c.server.options.Secrets.Clip(m.Raw, 100)
@@ -156,11 +156,11 @@ func (c *Conn) request(m *wire.Message, b *batch) {
 	case probe && (e == nil || e.cues[0].Call.Response == nil || e.cues[0].refused()):
 		c.reply(b, failure{code: wire.CodeMethodNotFound, text: "the recorded conversation begins with initialize"}.response(m.ID))
 	case e != nil:
-		c.start(c.take(e), m, b)
+		c.start(c.progress.take(e), m, b)
 	case m.Method == "ping" && k.revision == "":
 		c.reply(b, wire.BuildResult(m.ID, "{}"))
 	default:
-		c.miss(m.ID, b, s.index.explain(k, s.options.Secrets))
+		c.miss(m.ID, b, s.explain(k))
 	}
 }
 
@@ -171,18 +171,9 @@ func (c *Conn) find(k key) *entry {
 	e, byOrder := c.server.index.redacted.find(k, c.secrets)
 	if byOrder {
 		c.server.options.Log.Warn().Msgf("several recorded calls differ only in a redacted value, "+
-			"so this %s is taken for the next of them, seq %d", k.method, e.cues[0].Seq)
+			"so this %s is taken for the next of them, %s", k.method, c.server.place(e))
 	}
 	return e
-}
-
-// take returns an entry's cues in turn, and then the last for ever.
-func (c *Conn) take(e *entry) *cue {
-	n := c.served[e]
-	if n+1 < len(e.cues) {
-		c.served[e]++
-	}
-	return e.cues[n]
 }
 
 func (c *Conn) cancel(id wire.ID) {

@@ -21,7 +21,8 @@ type key struct {
 // entry holds the cues that share a key, in their recorded order.
 type entry struct {
 	key
-	cues []*cue
+	cues    []*cue
+	answers []*answers // the same, by conversation
 }
 
 // index finds the recorded messages that equal a live one. It does not change once made.
@@ -60,6 +61,9 @@ func newIndex(cues []*cue, ignore jsondiff.Paths) (*index, error) {
 		if len(e.cues) == 0 || !c.isReplaceable() {
 			e.cues = append(e.cues, c)
 		}
+	}
+	for _, e := range x.entries {
+		e.answers = byConversation(e.cues)
 	}
 	return x, nil
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/jsondiff"
 	"github.com/mcpmitm/mcpmitm/internal/human"
-	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -31,7 +30,22 @@ func (f failure) response(id wire.ID) string {
 }
 
 // explain says how a request that was never recorded differs from the nearest one that was.
-func (x *index) explain(k key, secrets *secret.Set) failure {
+func (s *Server) explain(k key) failure {
+	f := s.describeMiss(k)
+	if s.options.MissHint != "" {
+		f.text += ". Note that " + s.options.MissHint
+	}
+	return f
+}
+
+// place says where an entry was first recorded.
+func (s *Server) place(e *entry) string {
+	path, seq := s.recordings.Locate(e.cues[0].Seq)
+	return human.Place(path, seq)
+}
+
+func (s *Server) describeMiss(k key) failure {
+	x, secrets := s.index, s.options.Secrets
 	e := x.nearest(k)
 	if e == nil {
 		methods := slices.Sorted(maps.Keys(x.byMethod))
@@ -51,12 +65,12 @@ func (x *index) explain(k key, secrets *secret.Set) failure {
 	if more := len(differences) - len(words); more > 0 {
 		words = append(words, fmt.Sprintf("%d more", more))
 	}
-	seq := e.cues[0].Seq
+	_, seq := s.recordings.Locate(e.cues[0].Seq)
 	return failure{
 		code: wire.CodeInvalidParams,
-		text: fmt.Sprintf("this %s was never recorded. The nearest is seq %d, %s, which differs at %s. "+
+		text: fmt.Sprintf("this %s was never recorded. The nearest is %s, %s, which differs at %s. "+
 			"Record again, or use --ignore PATH for a value that may vary",
-			k.method, seq, secrets.Clip(e.params, 150), strings.Join(words, ", ")),
+			k.method, s.place(e), secrets.Clip(e.params, 150), strings.Join(words, ", ")),
 		data: []string{
 			fmt.Sprintf(`"nearest":{"seq":%d,"method":%s,"params":%s}`, seq, wire.Quote(k.method), e.params),
 			`"differences":[` + strings.Join(items, ",") + "]",

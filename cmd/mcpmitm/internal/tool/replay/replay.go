@@ -21,20 +21,22 @@ type Options struct {
 	Ignore      []string // paths in a request that need not match
 	Speed       float64  // 1 keeps the recorded timing, 2 halves it, and 0 does not wait
 	AsDelivered bool     // replay what the client got, faults included
+	MissHint    string   // is added to the error for a request that was never recorded
 	Log         zerolog.Logger
 	Secrets     *secret.Set // are masked where an error quotes the start of a message
 }
 
 // Server serves any number of clients at once, each from the start of the recording.
 type Server struct {
-	options  Options
-	index    *index
-	greeting *cue
-	misses   atomic.Int64
+	options    Options
+	recordings *transcript.Recordings
+	index      *index
+	greeting   *cue
+	misses     atomic.Int64
 }
 
-// Load reads a whole recording.
-func Load(events transcript.Events, o Options) (*Server, error) {
+// Load reads whole recordings.
+func Load(recordings *transcript.Recordings, o Options) (*Server, error) {
 	if !(o.Speed >= 0) || math.IsInf(o.Speed, 0) {
 		return nil, fmt.Errorf("%v is not a speed; use 1 for the recorded timing, 2 for twice as fast or 0 for no waiting", o.Speed)
 	}
@@ -46,21 +48,23 @@ func Load(events transcript.Events, o Options) (*Server, error) {
 	if o.AsDelivered {
 		viewer = wire.Client
 	}
-	conversations, err := transcript.Read(events, viewer, o.Session)
+	conversations, err := transcript.Read(recordings, viewer, o.Session)
 	if err != nil {
 		return nil, err
 	}
 	if len(conversations) > 1 {
-		o.Log.Info().Msgf("the recording has %d conversations and answers come from all, earliest first; --session picks one",
-			len(conversations))
+		o.Log.Debug().Msgf("answers come from %d conversations; --session picks one", len(conversations))
 	}
 	if conversations[0].HasGap {
 		o.Log.Warn().Msg("the recording has a gap, so some requests or answers are missing from it")
 	}
-	s := &Server{options: o}
+	s := &Server{options: o, recordings: recordings}
 	var cues []*cue
-	for _, c := range conversations {
+	for i, c := range conversations {
 		script := writeScript(c, o.AsDelivered)
+		for _, cue := range script {
+			cue.conversation = i
+		}
 		cues = append(cues, script[1:]...)
 		if s.greeting == nil {
 			s.greeting = script[0]

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/replay"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
@@ -23,7 +24,7 @@ func load(t testing.TB, text string, o replay.Options) *replay.Server {
 	if err != nil {
 		t.Fatal(err)
 	}
-	server, err := replay.Load(in, o)
+	server, err := replay.Load(transcript.Join("test", in), o)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -122,6 +123,18 @@ const twoUsers = `
 	> "session":"s2", {"id":1,"method":"who"}
 	< "session":"s2", {"id":1,"result":"second"}
 	< "session":"s1", {"id":1,"result":"first"}`
+
+const twoTests = `
+	> "session":"s1", {"id":1,"method":"set","params":{"x":1}}
+	< "session":"s1", {"id":1,"result":{}}
+	> "session":"s1", {"id":2,"method":"ping"}
+	< "session":"s1", {"id":2,"result":{}}
+	> "session":"s1", {"id":3,"method":"get"}
+	< "session":"s1", {"id":3,"result":1}
+	> "session":"s2", {"id":1,"method":"set","params":{"x":2}}
+	< "session":"s2", {"id":1,"result":{}}
+	> "session":"s2", {"id":2,"method":"get"}
+	< "session":"s2", {"id":2,"result":2}`
 
 var cases = []struct {
 	name           string
@@ -344,6 +357,20 @@ var cases = []struct {
 		< {"id":1,"result":"first"}
 		> {"id":2,"method":"who"}
 		< {"id":2,"result":"second"}`},
+	{name: "a client gets the answers of the test that it repeats", recorded: twoTests, live: `
+		> {"id":1,"method":"set","params":{"x":2}}
+		< {"id":1,"result":{}}
+		> {"id":2,"method":"ping"}
+		< {"id":2,"result":{}}
+		> {"id":3,"method":"get"}
+		< {"id":3,"result":2}`},
+	{name: "and of the next test when it goes on to that", recorded: twoTests, live: `
+		> {"id":1,"method":"set","params":{"x":2}}
+		< {"id":1,"result":{}}
+		> {"id":2,"method":"set","params":{"x":1}}
+		< {"id":2,"result":{}}
+		> {"id":3,"method":"get"}
+		< {"id":3,"result":1}`},
 	{name: "one session", options: replay.Options{Session: "s2"}, recorded: twoUsers, live: `
 		> {"id":1,"method":"who"}
 		< {"id":1,"result":"second"}`},
@@ -408,7 +435,7 @@ func FuzzReplay(f *testing.F) {
 		if err != nil {
 			return
 		}
-		server, err := replay.Load(in, replay.Options{AsDelivered: asDelivered})
+		server, err := replay.Load(transcript.Join("test", in), replay.Options{AsDelivered: asDelivered})
 		if err != nil {
 			return
 		}

@@ -16,9 +16,10 @@ import (
 // cue is a request or a notification of the recorded client, with all that followed from it.
 type cue struct {
 	*sessions.Step
-	steps []*sessions.Step // the server's messages, and between them those of the client that the server waited for
-	exit  *wire.Exit       // set if the server failed with this request open
-	asked *sessions.Call   // while the script is written: the server's latest request within the cue
+	conversation int
+	steps        []*sessions.Step // the server's messages, and between them those of the client that the server waited for
+	exit         *wire.Exit       // set if the server failed with this request open
+	asked        *sessions.Call   // while the script is written: the server's latest request within the cue
 }
 
 // call returns the request that the cue is, or nil for a notification.

@@ -5,8 +5,8 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// Complete adds a result to the report of the run that gave it, and makes that a report about the recording at path.
-func (v *Verifier) Complete(r *report.Report, result *report.Verification, path string) {
+// Complete adds a result to the report of the run that gave it, and makes that a report about the recordings that were repeated.
+func (v *Verifier) Complete(r *report.Report, result *report.Verification) {
 	// A difference's seq is a place in the old recording, and a finding's in the new one.
 	for _, found := range [][]wire.Finding{r.Findings, r.Advice} {
 		for i := range found {
@@ -17,7 +17,8 @@ func (v *Verifier) Complete(r *report.Report, result *report.Verification, path 
 			}
 		}
 	}
-	r.Recordings = []string{path}
+	r.Recordings = v.recordings.Paths()
+	result.Locate(v.recordings.Locate)
 	for _, note := range v.Notes() {
 		r.AddNotTested(wire.NotTested{What: "unrecorded requests", Why: note})
 	}

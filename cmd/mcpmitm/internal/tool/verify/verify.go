@@ -15,6 +15,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/pause"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -34,16 +35,17 @@ type Options struct {
 type Verifier struct {
 	options       Options
 	ignore        change.Ignore
+	recordings    *transcript.Recordings
 	conversations []*transcript.Conversation
 }
 
-// Load reads a whole recording.
-func Load(events transcript.Events, o Options) (*Verifier, error) {
+// Load reads whole recordings.
+func Load(recordings *transcript.Recordings, o Options) (*Verifier, error) {
 	ignore, err := change.ParseIgnore(o.Ignore)
 	if err != nil {
 		return nil, err
 	}
-	conversations, err := transcript.Read(events, wire.Server, o.Session)
+	conversations, err := transcript.Read(recordings, wire.Server, o.Session)
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +57,7 @@ func Load(events transcript.Events, o Options) (*Verifier, error) {
 	if len(conversations) == 0 {
 		return nil, errors.New("the recording holds no answer of the server's, so there is nothing to compare; record a longer run")
 	}
-	return &Verifier{o, ignore, conversations}, nil
+	return &Verifier{o, ignore, recordings, conversations}, nil
 }
 
 // Notes returns what a reader of the report must know of the recording.
@@ -202,7 +204,7 @@ func (r *run) check(ctx context.Context, call *sessions.Call) error {
 	reply := sent.pending.Wait(ctx)
 	deadline := time.Now().Add(r.timeout + r.span())
 	for change.StillWorking(call, &reply.Message) && time.Now().Before(deadline) {
-		pause(ctx, pollInterval(&reply.Message))
+		pause.For(pollInterval(&reply.Message), ctx.Done())
 		reply = r.send(sent.raw, sent.pending.ID).pending.Wait(ctx)
 	}
 	switch {
@@ -235,10 +237,3 @@ func (r *run) loss(err error) string {
 
 // span returns how long the recorded conversation took, which bounds how long any of its tasks did.
 func (r *run) span() time.Duration { return r.steps[len(r.steps)-1].Time.Sub(r.steps[0].Time) }
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/replay"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/verify"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
@@ -29,9 +30,9 @@ func compare(t *testing.T, recorded, live string) (result *report.Verification) 
 		must(err)
 		return in
 	}
-	server, err := replay.Load(open(live), replay.Options{Speed: 1, AsDelivered: true})
+	server, err := replay.Load(transcript.Join("live", open(live)), replay.Options{Speed: 1, AsDelivered: true})
 	must(err)
-	verifier, err := verify.Load(open(recorded), verify.Options{Timeout: 30 * time.Second})
+	verifier, err := verify.Load(transcript.Join("recorded", open(recorded)), verify.Options{Timeout: 30 * time.Second})
 	must(err)
 	synctest.Test(t, func(t *testing.T) {
 		result, err = verifier.Run(t.Context(), func() (driver.Conn, error) { return server.Open(), nil })

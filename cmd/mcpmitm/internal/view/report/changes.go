@@ -89,12 +89,12 @@ func (c classified) sections() []Section {
 
 func (g *group) asCase(status Status) Case {
 	d, words := g.first, wordings[g.mode]
-	c := Case{Name: d.Message, Status: status, Seq: d.Seq, Rule: words.rule}
+	c := Case{Name: d.Message, Status: status, Recording: d.Recording, Seq: d.Seq, Rule: words.rule}
 	times := ""
 	if g.count > 1 {
 		times = fmt.Sprintf(", and %d more like it", g.count-1)
 	}
-	c.Detail = fmt.Sprintf("seq %d, %s%s\n", d.Seq, human.Printable(cmp.Or(d.Path, d.Method)), times)
+	c.Detail = fmt.Sprintf("%s, %s%s\n", human.Place(d.Recording, d.Seq), human.Printable(cmp.Or(d.Path, d.Method)), times)
 	// Where the words say that a whole entry came or went, its JSON would only bury them.
 	if d.Change == Changed || g.mode == AcrossGateway || d.Kind != change.Added && d.Kind != change.Removed {
 		c.Detail += d.values(words.oldLabel, words.newLabel)

@@ -24,6 +24,7 @@ type Verification struct {
 
 // Comparison is the outcome for one request.
 type Comparison struct {
+	Recording   string `json:"recording,omitempty"` // that Seq refers to, if there are several
 	Seq         int64  `json:"seq"`
 	Method      string `json:"method"`
 	Name        string `json:"name,omitempty"` // of the tool, prompt or resource
@@ -45,17 +46,18 @@ const (
 
 // Difference is one place in one message. Seq is that of the recorded message.
 type Difference struct {
-	Seq      int64           `json:"seq"`
-	Method   string          `json:"method"`
-	Name     string          `json:"name,omitempty"`
-	Path     string          `json:"path"`
-	Change   Change          `json:"change"`
-	Recorded json.RawMessage `json:"recorded"`
-	Got      json.RawMessage `json:"got"`
-	Breaking bool            `json:"breaking"`
-	Kind     change.Kind     `json:"kind,omitempty"`
-	Message  string          `json:"message,omitempty"`
-	Ignore   []string        `json:"ignore,omitempty"` // values of --ignore, for what seems to vary from run to run
+	Recording string          `json:"recording,omitempty"` // if there are several
+	Seq       int64           `json:"seq"`
+	Method    string          `json:"method"`
+	Name      string          `json:"name,omitempty"`
+	Path      string          `json:"path"`
+	Change    Change          `json:"change"`
+	Recorded  json.RawMessage `json:"recorded"`
+	Got       json.RawMessage `json:"got"`
+	Breaking  bool            `json:"breaking"`
+	Kind      change.Kind     `json:"kind,omitempty"`
+	Message   string          `json:"message,omitempty"`
+	Ignore    []string        `json:"ignore,omitempty"` // values of --ignore, for what seems to vary from run to run
 }
 
 // Add records the outcome for a request, which seq places in the recording.
@@ -83,15 +85,26 @@ func (v *Verification) Skip(mode Mode, request *wire.Message, seq int64, why str
 	v.Requests[len(v.Requests)-1].Skipped = true
 }
 
+// Locate turns each Seq, which counted through several recordings, into a file and a place in it.
+func (v *Verification) Locate(locate func(seq int64) (string, int64)) {
+	for i, c := range v.Requests {
+		v.Requests[i].Recording, v.Requests[i].Seq = locate(c.Seq)
+	}
+	for i, d := range v.Differences {
+		v.Differences[i].Recording, v.Differences[i].Seq = locate(d.Seq)
+	}
+}
+
 // Breaks reports whether any difference is breaking.
 func (v *Verification) Breaks() bool {
 	return slices.ContainsFunc(v.Differences, func(d Difference) bool { return d.Breaking })
 }
 
-// IsEmpty reports whether too little was compared to pass: no request at all, or outside an exact comparison only
-// handshakes and pings.
+// IsEmpty reports whether too little was compared to pass: only handshakes and pings. An exact comparison is content with
+// any request, unless the recording has nothing but handshakes.
 func (v *Verification) IsEmpty() bool {
-	return !slices.ContainsFunc(v.Requests, func(c Comparison) bool {
+	hasMore := slices.ContainsFunc(v.Requests, func(c Comparison) bool { return !wire.IsHandshake(c.Method) })
+	return !hasMore || !slices.ContainsFunc(v.Requests, func(c Comparison) bool {
 		return !c.Skipped && (c.Mode == Exactly || !wire.IsHandshake(c.Method) && c.Method != "ping")
 	})
 }
@@ -133,8 +146,8 @@ func (v *Verification) requestsSection() Section {
 	s := Section{Title: "Requests", Brief: true}
 	skipped, against := 0, " with the recording"
 	v.each(func(r Comparison, differences []Difference) {
-		name := fmt.Sprintf("%s (seq %d)", strings.TrimSpace(r.Method+" "+r.Name), r.Seq)
-		c := Case{Name: name, Status: Passed, Message: r.Note, Seq: r.Seq}
+		name := fmt.Sprintf("%s (%s)", strings.TrimSpace(r.Method+" "+r.Name), human.Place(r.Recording, r.Seq))
+		c := Case{Name: name, Status: Passed, Message: r.Note, Recording: r.Recording, Seq: r.Seq}
 		breaking := slices.IndexFunc(differences, func(d Difference) bool { return d.Breaking })
 		if r.Mode != Exactly {
 			against = ""
