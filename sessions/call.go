@@ -32,6 +32,7 @@ type Call struct {
 	End          *Step    // what ended the caller's wait; nil while Outcome is Waiting
 	Status       int      // of the HTTP exchange that carried the request, or 0
 	Faults       []string // those that touched the request or a response to it, each named once
+	Use          *ToolUse // the model's call for which an agent made it, or nil
 
 	entry *Entry[Call] // holds this value, in its session's ledger
 }

@@ -30,6 +30,7 @@ type History struct {
 
 	sessions               map[string]*sessionHistory
 	undelivered, delivered stepsBySeq
+	uses                   toolUses
 }
 
 // sessionHistory is one open session. The ledgers of Session hold the requests as their callers sent them.
@@ -44,7 +45,8 @@ type sessionHistory struct {
 }
 
 // Add is given every event, in order. It returns a step for each message in the event, and for each call that an event of
-// another type bears on. It keeps no part of the event, unless Keep is set.
+// another type bears on. It keeps no part of the event, unless Keep is set. The events of a model have no steps;
+// see ToolUse.
 func (h *History) Add(e *wire.Event) []*Step {
 	switch e.Type {
 	case wire.EventSessionOpen:
@@ -55,6 +57,10 @@ func (h *History) Add(e *wire.Event) []*Step {
 		}
 	case wire.EventMessage, wire.EventDelivery:
 		return h.session(e).addMessages(e)
+	case wire.EventModelCall:
+		h.addModelCall(e)
+	case wire.EventModelResult:
+		h.addModelResult(e)
 	case wire.EventFault:
 		return h.addFault(e)
 	case wire.EventHTTPResponse:

@@ -151,6 +151,9 @@ func (s *sessionHistory) sentRequest(step *Step, m *wire.Message, sender wire.Si
 	call.Session, call.Seq = s.Name, step.Seq
 	call.Request, step.Call = step, call
 	s.joinExchange(call, step.Stream)
+	if step.From == wire.Client {
+		s.history.joinToolUse(call, m)
+	}
 }
 
 func (s *sessionHistory) sentResponse(step *Step, m *wire.Message) {
@@ -265,6 +268,9 @@ func (s *sessionHistory) receivedResponse(step *Step, m *wire.Message, caller wi
 	}
 	if !call.hasResponse() {
 		call.answerWith(step)
+		if call.Use != nil {
+			call.Use.noteResult(m.Result)
+		}
 	}
 	// A strict caller ignores such an answer, and shows it by cancelling later.
 	doubtful := retyped || m.JSONRPC != `"2.0"` || step.Of != nil && step.Of.Size != step.Size
