@@ -21,10 +21,11 @@ func demoServerCommand(a *app) *cobra.Command {
 	var addr string
 	var bugs []string
 	var ttl time.Duration
-	var oauth bool
+	var oauth, shapes bool
 	var signIn authserver.Options
 	long := "Runs a sound MCP server for every revision, with the tools add_numbers, sleep_ms, echo, counter_inc, counter_get,\n" +
-		"session_set and session_get, a resource and a prompt.\n\nBugs, each with the probe of torture that catches it:\n"
+		"session_set and session_get, a resource and a prompt. With --shapes it also has a tool for each legal shape of result,\n" +
+		"which shows what an agent tells its model of each.\n\nBugs, each with the probe of torture that catches it:\n"
 	for _, bug := range demo.Bugs {
 		long += fmt.Sprintf("  %-15s %-10s %-6s %s\n", bug.Name, bug.Probe, bug.Only, bug.Effect)
 	}
@@ -49,9 +50,11 @@ func demoServerCommand(a *app) *cobra.Command {
 			}
 			bugs, signIn.Bugs = splitBugs(bugs)
 			server, err := demoServer(bugs, transport)
-			switch {
-			case err != nil:
+			if err != nil {
 				return err
+			}
+			server.Shapes = shapes
+			switch {
 			case ttl <= 0:
 				return flagerr.Errorf("ttl", "--ttl must be more than 0")
 			case signIn.TokenLife < time.Second:
@@ -79,6 +82,7 @@ func demoServerCommand(a *app) *cobra.Command {
 	cmd.Flags().StringVar(&addr, "listen", "", "serve Streamable HTTP at /mcp and HTTP+SSE at /sse on this `address`, instead of stdio")
 	cmd.Flags().StringSliceVar(&bugs, "bug", nil, "plant the bug with this `name` (repeats)")
 	cmd.Flags().Var(durationFlag(&ttl, proxy.DefaultIdleTimeout), "ttl", "how long an idle HTTP session is kept")
+	cmd.Flags().BoolVar(&shapes, "shapes", false, "add a tool for each legal shape of result: JSON as text, images, resources and so on")
 	cmd.Flags().BoolVar(&oauth, "oauth", false, "make clients sign in at the practice authorization server")
 	cmd.Flags().Var(durationFlag(&signIn.TokenLife, authserver.DefaultTokenLife), "token-life", "how long an access token of --oauth lasts")
 	return cmd

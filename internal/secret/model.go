@@ -62,7 +62,7 @@ func (r *Redactor) textAt(text string, path ...string) string {
 }
 
 func (r *Redactor) jsonAt(value, before, after, path string) string {
-	if !gjson.Valid(value) {
+	if wire.Scan(value, nil) != nil {
 		return r.prose(value)
 	}
 	message := wire.Parse(before + value + after)

@@ -54,13 +54,16 @@ const (
 	ResourceMetadata                          // a protected server names its authorization server, and a client names the resource
 	SignInDiscovery                           // a client seeks metadata in a set order, and heeds its PKCE methods and a challenge's scope
 	IssuerBinding                             // a client checks the issuer, keeps its credentials to one, and gives an application_type
+	AudioContent                              // a content block may be audio
+	ResourceLinks                             // a content block may be a resource_link
 )
 
 const (
-	withSessions = Handshake | StreamableHTTP | Sessions | Resumption | CompletionsCapability
-	fromJun25    = VersionHeaders | BatchesBanned | StructuredContent | StrictCapabilities | MetaKeyRules | ResourceMetadata
-	fromNov25    = fromJun25 | ToolInputErrors | DefaultDialect | ElicitationModes | ToolNameRules | OriginStatus | SignInDiscovery
-	fromJul26    = fromNov25 | Stateless | StreamableHTTP | CompletionsCapability | MirroredHeaders | CancelByClosing |
+	withSessions = Handshake | StreamableHTTP | Sessions | Resumption | CompletionsCapability | AudioContent
+	fromJun25    = VersionHeaders | BatchesBanned | StructuredContent | StrictCapabilities | MetaKeyRules | ResourceMetadata |
+		AudioContent | ResourceLinks
+	fromNov25 = fromJun25 | ToolInputErrors | DefaultDialect | ElicitationModes | ToolNameRules | OriginStatus | SignInDiscovery
+	fromJul26 = fromNov25 | Stateless | StreamableHTTP | CompletionsCapability | MirroredHeaders | CancelByClosing |
 		ResultType | RoundTrips | Listening | CacheHints | TaskExtension | ReservedCodes | StrictCancellation | TraceContext |
 		IssuerBinding
 )

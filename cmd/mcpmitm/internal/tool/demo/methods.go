@@ -43,7 +43,7 @@ func (c *call) dispatch() {
 	case "ping":
 		c.answer("", nil)
 	case "tools/list":
-		c.answer(c.list("tools", listTools(c.revision)))
+		c.answer(c.list("tools", listTools(c.tools(), c.revision)))
 	case "tools/call":
 		c.callTool()
 	case "resources/list":

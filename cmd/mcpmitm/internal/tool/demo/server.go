@@ -15,6 +15,7 @@ import (
 // Server holds what its sessions share. The zero value is a sound server.
 type Server struct {
 	StateFile string // where the shared-state bug keeps its value
+	Shapes    bool   // it also has a tool for each shape of result
 
 	counter  atomic.Int64
 	bugs     []string

@@ -21,6 +21,7 @@ type tool struct {
 	params, output    []param
 	hints             string
 	slow              bool
+	needs             wire.Feature // only revisions with this have the tool
 	run               func(ctx context.Context, c *call, args map[string]string) string
 }
 
@@ -54,7 +55,7 @@ var tools = []tool{
 	},
 }
 
-func listTools(revision wire.Revision) string {
+func listTools(tools []tool, revision wire.Revision) string {
 	listed := make([]string, len(tools))
 	for i, t := range tools {
 		output := ""
@@ -74,6 +75,7 @@ func hasStructuredContent(revision wire.Revision) bool {
 
 func (c *call) callTool() {
 	name, given := text(c.params["name"]), c.params["arguments"]
+	tools := c.tools()
 	i := slices.IndexFunc(tools, func(t tool) bool { return t.name == name })
 	if i < 0 {
 		c.answer("", invalidParams("no tool "+wire.Quote(human.Clip(name, 100))))
