@@ -2,6 +2,7 @@ package host
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -45,7 +46,7 @@ func (d description) fill(s Setting, home string) (filled, error) {
 		ofTransport = d.Stdio
 	}
 	for name, content := range merge(d.Files, ofTransport) {
-		if !filepath.IsLocal(name) {
+		if !filepath.IsLocal(name) || strings.HasPrefix(name, "~") {
 			return f, fmt.Errorf("the file %q is outside the host's home; give a path from the home", name)
 		}
 		text, err := encode(name, p.inValue(content))
@@ -85,7 +86,7 @@ func encode(name string, content any) ([]byte, error) {
 	case ".yaml", ".yml":
 		return yaml.Dump(content)
 	}
-	return nil, fmt.Errorf("only a .json, .toml or .yaml file can be given as data; give this one as text")
+	return nil, errors.New("only a .json, .toml or .yaml file can be given as data; give this one as text")
 }
 
 var placeholder = regexp.MustCompile(`\{[a-z_]+\}`)

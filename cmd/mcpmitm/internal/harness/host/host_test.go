@@ -1,0 +1,170 @@
+package host
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/tidwall/gjson"
+)
+
+// withPrograms returns a machine on which the shipped hosts, and one called agent, are a shell script.
+func withPrograms(t *testing.T, script string) Machine {
+	t.Helper()
+	if runtime.GOOS == "windows" {
+		t.Skip("the stand-ins are shell scripts")
+	}
+	bin := t.TempDir()
+	for _, name := range append(Names(), "agent") {
+		write(t, filepath.Join(bin, name), "#!/bin/sh\n"+script+"\n")
+	}
+	return Machine{Environ: []string{
+		"PATH=" + bin, "HOME=/users-own", "XDG_CONFIG_HOME=/users-own", "CODEX_HOME=/users-own", "OPENAI_API_KEY=users-own",
+		"DBUS_SESSION_BUS_ADDRESS=users-own", "NODE_OPTIONS=users-own", "https_proxy=users-own",
+	}}
+}
+
+func write(t *testing.T, path, text string) string {
+	t.Helper()
+	if err := os.WriteFile(path, []byte(text), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func prepare(t *testing.T, nameOrFile string, s Setting) *Launch {
+	t.Helper()
+	h, err := Find(nameOrFile, withPrograms(t, ""))
+	if err != nil {
+		t.Fatal(err)
+	}
+	l, err := h.Prepare(s)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(l.Remove)
+	return l
+}
+
+// settingsOf returns a file of the home as JSON.
+func settingsOf(t *testing.T, l *Launch, name string) gjson.Result {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(l.root, "home", name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if filepath.Ext(name) == ".toml" {
+		var table map[string]any
+		if err := toml.Unmarshal(text, &table); err != nil {
+			t.Fatal(err)
+		}
+		text, _ = json.Marshal(table)
+	}
+	return gjson.ParseBytes(text)
+}
+
+func TestEachHostIsToldOfOneServer(t *testing.T) {
+	const odd = "C:\\a \"b\" 'c'\n[d] {url} é\x7f"
+	for _, c := range []struct {
+		host, file, entry, command, timeout string
+		want                                float64
+	}{
+		{"codex", ".codex/config.toml", "mcp_servers.server", "command", "tool_timeout_sec", 2.5},
+		{"gemini", ".gemini/settings.json", "mcpServers.server", "command", "timeout", 2500},
+		{"opencode", ".config/opencode/opencode.json", "mcp.server", "command.0", "timeout", 2500},
+	} {
+		l := prepare(t, c.host, Setting{Server: odd, CallTimeout: 2500 * time.Millisecond})
+		entry := settingsOf(t, l, c.file).Get(c.entry)
+		if entry.Get(c.command).Str != odd || entry.Get("url").Exists() || entry.Get(c.timeout).Num != c.want {
+			t.Errorf("%s on stdio: %s", c.host, entry)
+		}
+		entry = settingsOf(t, prepare(t, c.host, Setting{URL: odd}), c.file).Get(c.entry)
+		if entry.Get("url").Str != odd || entry.Get("command").Exists() {
+			t.Errorf("%s on HTTP: %s", c.host, entry)
+		}
+	}
+}
+
+func TestAHostGetsNothingOfTheUsersAndLeavesNothing(t *testing.T) {
+	for _, name := range Names() {
+		l := prepare(t, name, Setting{Server: "s", Model: "http://127.0.0.1:1"})
+		if env := strings.Join(l.Env, "\n"); strings.Contains(env, "users-own") {
+			t.Errorf("%s gets:\n%s", name, env)
+		}
+		if !slices.Contains(l.Env, "HOME="+filepath.Dir(l.Dir)) {
+			t.Errorf("%s works in %s, outside its home", name, l.Dir)
+		}
+		l.Remove()
+		if _, err := os.Stat(l.root); err == nil {
+			t.Errorf("%s left %s", name, l.root)
+		}
+	}
+}
+
+func TestTheVersionIsAskedInAHomeOfItsOwn(t *testing.T) {
+	for _, c := range []struct{ script, want string }{
+		{`[ -f "$HOME/.gemini/settings.json" -a -z "$OPENAI_API_KEY" ] && echo "cli 1.20.3-rc.1"`, "1.20.3-rc.1"},
+		{`echo "its install script was not run" >&2; exit 3`, "does not start (exit status 3): its install script was not run"},
+	} {
+		h, err := Find("gemini", withPrograms(t, c.script))
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, err := h.Version(t.Context())
+		if err != nil {
+			got = err.Error()
+		}
+		if !strings.HasSuffix(got, c.want) {
+			t.Errorf("got %q, want %q", got, c.want)
+		}
+	}
+}
+
+func TestAHostOfTheUsersOwn(t *testing.T) {
+	dir := t.TempDir()
+	program := write(t, filepath.Join(dir, "mine"), "#!/bin/sh\n")
+	file := write(t, filepath.Join(dir, "mine.yaml"), `
+program: ./mine
+arguments: ["--server={server}", "{timeout_s}"]
+environment: {BASE: "{model}/v1", RETRIES: 0}
+`)
+	l := prepare(t, file, Setting{Server: "s", Model: "m"})
+	if want := []string{program, "--server=s", "10"}; !slices.Equal(l.Command, want) {
+		t.Errorf("got %q, want %q", l.Command, want)
+	}
+	if !slices.Contains(l.Env, "BASE=m/v1") || !slices.Contains(l.Env, "RETRIES=0") {
+		t.Errorf("got %q", l.Env)
+	}
+}
+
+func TestMistakesAreNamed(t *testing.T) {
+	machine := withPrograms(t, "")
+	file := filepath.Join(t.TempDir(), "mine.yaml")
+	for _, c := range []struct{ text, want string }{
+		{"arguments: [a]", `names no "program"`},
+		{"program: agent\nargs: [a]", "args"},
+		{"program: ./absent", "absent"},
+		{"program: absent\ninstall: brew install absent", "install it with: brew install absent"},
+		{"program: agent\narguments: ['{sever}']", `did you mean "{server}"`},
+		{"program: agent\nhttp: {a.json: {url: {url}}}", "put it in quotes"},
+		{"program: agent\nfiles: {../a.json: {}}", "outside the host's home"},
+		{"program: agent\nfiles: {~/.a.json: {}}", "outside the host's home"},
+		{"program: agent\nstdio: {a.ini: {a: b}}", "give this one as text"},
+		{"program: agent\nsystem_files: [" + file + "]", "would obey " + file},
+	} {
+		if _, err := Find(write(t, file, c.text), machine); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%q: got %v, want %q", c.text, err, c.want)
+		}
+	}
+	for name, want := range map[string]string{"codx": `did you mean "codex"`, "zed": "give codex, gemini, opencode or the path"} {
+		if _, err := Find(name, machine); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", name, err, want)
+		}
+	}
+}

@@ -1,0 +1,36 @@
+package testkit
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+)
+
+// AgentFile returns the path of a file in testdata/agents.
+func AgentFile(name string) string { return filepath.Join(Root(), "testdata", "agents", name) }
+
+// HasPinned reports whether testdata/agents/install has put a program in place.
+func HasPinned(program string) bool {
+	_, err := os.Stat(AgentFile("node_modules/.bin/" + program))
+	return err == nil
+}
+
+// RunIsolated runs mcpmitm to its end, with a bare environment and only loopback. It needs the pinned copy of a program, so that
+// one which the user has installed is never run.
+func RunIsolated(t testing.TB, program string, args ...string) Result {
+	t.Helper()
+	if runtime.GOOS != "linux" {
+		t.Skip("agents run only in a network namespace, which needs Linux")
+	}
+	Tool(t, "unshare")
+	if !HasPinned(program) {
+		Missing(t, "the pinned "+program+" is not installed; run testdata/agents/install")
+	}
+	isolated := AgentFile("isolated")
+	if out, err := exec.Command(isolated, "true").CombinedOutput(); err != nil {
+		Missing(t, "cannot make a network namespace: "+string(out))
+	}
+	return Finish(t, Command(t, append([]string{isolated, Binary(t)}, args...)...))
+}
