@@ -127,9 +127,14 @@ func (r *Reader) advance() bool {
 		r.parts.following = r.openFollowing()
 		return r.parts.following != nil
 	}
-	r.file.Close()
 	next.parts.readUpTo = r.seq
 	next.offset += r.offset
+	if r.kept == nil || !r.kept.holds(r.file) {
+		r.file.Close()
+	}
+	if r.kept != nil {
+		r.kept.add(next.file, r.offset, next.offset)
+	}
 	r.name, r.in, r.file, r.parts = next.name, next.in, next.file, next.parts
 	r.lines, r.offset, r.broken = next.lines, next.offset, false
 	r.pending.Reset()

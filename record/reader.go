@@ -36,6 +36,7 @@ type Reader struct {
 	time    time.Time
 	broken  bool // the compressed stream stops short
 	parts   parts
+	kept    *keptText // nil unless KeepText was called
 }
 
 // Open opens a recording, or standard input for "-". A recording in parts is read as one, from the oldest part that is left.
@@ -138,6 +139,9 @@ func (r *Reader) line(limit int) (line string, ended bool, err error) {
 		}
 		chunk, err := r.in.ReadSlice('\n')
 		r.offset += int64(len(chunk))
+		if r.kept != nil {
+			r.kept.write(chunk)
+		}
 		if r.pending.Len() > 0 {
 			r.pending.Grow(len(chunk)) // doubles, where append would copy a long line dozens of times
 		}
@@ -187,6 +191,9 @@ func (r *Reader) CutShort() string {
 
 // Close closes the file that Open opened.
 func (r *Reader) Close() error {
+	if r.kept != nil {
+		r.kept.close(r.file)
+	}
 	if r.file == nil {
 		return nil
 	}

@@ -117,6 +117,7 @@ func (j *judgeFlags) emitTo(stdout io.Writer, r *report.Report) error {
 	if err != nil {
 		return err
 	}
+	growth.Store(diagramGrowth) // an HTML report draws recordings
 	onStdout := j.format
 	var failed error
 	for _, path := range j.outputs {

@@ -35,6 +35,7 @@ It listens only on loopback. Open the whole address that it prints: the token in
 			}
 			ctx, stop := interruptible(cmd.Context())
 			defer stop()
+			growth.Store(diagramGrowth)
 			a.announce(listener, viewer.Path())
 			return viewer.Serve(ctx, listener)
 		},

@@ -77,24 +77,24 @@ func (d *Diagram) Detail(seq int64) *Detail {
 		return nil
 	}
 	detail := &Detail{Seq: seq, Call: d.line(e).Call}
-	if !e.shown().IsMessage() {
-		text, _ := json.Marshal(e.Event) // it was read from JSON
-		detail.Title = label(e.shown().Title())
+	if !e.isMessage() {
+		text, _ := json.Marshal(d.read(e)) // it was read from JSON
+		detail.Title = d.brief(e).title
 		detail.Parts = []Part{{Seq: seq, Current: true, Title: e.role(), Body: Body{string(text), true}}}
 	} else {
-		detail.Title = strings.TrimSpace(e.title() + " " + idLabel(cmp.Or(e.of, e).Message.ID))
+		detail.Title = strings.TrimSpace(d.brief(e).title + " " + d.brief(cmp.Or(e.original(), e)).id)
 	}
 	first, last := e, e
 	if t := e.owner(); t != nil {
 		for _, m := range t.messages[:min(len(t.messages), maxParts)] {
-			detail.Parts = append(detail.Parts, m.part(m == e || m == e.of))
+			detail.Parts = append(detail.Parts, d.part(m, m == e || m == e.original()))
 		}
 		first, last = t.messages[0], t.messages[len(t.messages)-1]
 		detail.Like = t.like()
-		if t.request != nil {
-			detail.Partner = t.request.Seq
-			if t.response != nil && (e == t.request || e.of == t.request) {
-				detail.Partner = t.response.Seq
+		if t.request() != nil {
+			detail.Partner = t.request().seq
+			if t.response != nil && (e == t.request() || e.original() == t.request()) {
+				detail.Partner = t.response.seq
 			}
 		}
 	}
@@ -105,46 +105,42 @@ func (d *Diagram) Detail(seq int64) *Detail {
 			detail.Findings = append(detail.Findings, f)
 		}
 	}
-	detail.Stderr = d.stderrBetween(e.Session, first.Time.Add(-stderrSlack), last.Time.Add(stderrSlack))
+	detail.Stderr = d.stderrBetween(e.session.name, first.time().Add(-stderrSlack), last.time().Add(stderrSlack))
 	return detail
 }
 
 func (d *Diagram) stderrBetween(session string, from, to time.Time) (lines []string) {
-	i, _ := slices.BinarySearchFunc(d.stderr, from, func(e *entry, t time.Time) int { return e.Time.Compare(t) })
-	for ; i < len(d.stderr) && !d.stderr[i].Time.After(to); i++ {
-		if e := d.stderr[i]; e.Session == session || e.Session == "" {
+	i, _ := slices.BinarySearchFunc(d.stderr, from, func(e *entry, t time.Time) int { return e.time().Compare(t) })
+	for ; i < len(d.stderr) && !d.stderr[i].time().After(to); i++ {
+		if e := d.stderr[i]; e.session.name == session || e.session.name == "" {
 			if len(lines) == maxStderr {
 				return append(lines, "…")
 			}
-			lines = append(lines, human.Clip(e.Text, 4<<10))
+			lines = append(lines, human.Clip(d.read(e).Text, 4<<10))
 		}
 	}
 	return lines
 }
 
-func (e *entry) part(current bool) Part {
-	p := Part{Seq: e.Seq, Current: current, Title: e.role(), Size: e.size, Tags: faultTags(e.Faults), Body: e.body()}
+func (d *Diagram) part(e *entry, current bool) Part {
+	event := d.read(e)
+	p := Part{Seq: e.seq, Current: current, Title: e.role(), Size: sizeOf(event), Tags: faultTags(e.faults()), Body: bodyOf(event)}
 	p.Route = label(fmt.Sprintf("%s → %s", cmp.Or(e.From, wire.Proxy), cmp.Or(e.To, e.From.Other())))
-	if e.arrival() == nil {
-		p.Tags = append(p.Tags, e.lostTag())
-	}
-	if e.clipped {
-		p.Tags = append(p.Tags, Tag{"failed", fmt.Sprint("only its start: use mcpmitm show --seq ", e.Seq)})
-	}
-	for _, delivered := range e.deliveries[:min(len(e.deliveries), maxParts)] {
+	p.Tags = append(p.Tags, d.fateTags(e)...)
+	for _, delivered := range e.deliveries()[:min(len(e.deliveries()), maxParts)] {
 		delivery := Delivery{Title: "Delivered"}
 		if delivered.Undeliverable {
 			delivery.Title = "Undeliverable"
 		}
 		if !delivered.unchanged {
-			delivery.Body = new(delivered.body())
+			delivery.Body = new(bodyOf(d.read(delivered)))
 		}
 		p.Tags, p.Deliveries = append(p.Tags, delivered.changes()...), append(p.Deliveries, delivery)
 	}
 	if e.exchange != nil {
 		for _, head := range e.exchange.heads {
 			if e.showsHead(head) {
-				p.Heads = append(p.Heads, Head{label(head.shown().Title()), headerLines(head.Header)})
+				p.Heads = append(p.Heads, Head{d.brief(head).title, headerLines(d.read(head).Header)})
 			}
 		}
 	}
@@ -155,18 +151,18 @@ func (e *entry) part(current bool) Part {
 // came back. Any other message shows both.
 func (e *entry) showsHead(head *entry) bool {
 	t := e.thread
-	if t.response == nil || t.response.exchange != t.request.exchange {
+	if t.response == nil || t.response.exchange != t.request().exchange {
 		return true
 	}
-	if e == t.request {
+	if e == t.request() {
 		return head.Type == wire.EventHTTPRequest
 	}
 	return head.Type == wire.EventHTTPResponse
 }
 
-func (e *entry) body() Body {
-	if m := &e.Message; e.clipped || m.Kind == wire.Blank || m.Kind == wire.Invalid || m.Kind == wire.Unread {
-		return Body{Text: human.Printable(m.Raw)}
+func bodyOf(e *wire.Event) Body {
+	if !e.Message.IsJSON() {
+		return Body{Text: human.Printable(cmp.Or(e.Message.Raw, e.Text))}
 	}
 	return Body{e.Message.Raw, true}
 }
@@ -191,10 +187,10 @@ func (t *thread) like() *Like {
 		selector = "tool=" + human.ShellJoin(t.tool)
 	}
 	switch {
-	case t.request == nil:
+	case t.request() == nil:
 		selector += " on=notification from=" + string(first.labelSide())
 	case first.From == wire.Server:
 		selector += " on=response from=client"
 	}
-	return &Like{selector, t.request != nil}
+	return &Like{selector, t.request() != nil}
 }

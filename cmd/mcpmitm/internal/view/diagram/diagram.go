@@ -6,10 +6,11 @@ import (
 	"cmp"
 	_ "embed"
 	"slices"
-	"strings"
+	"weak"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/show"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/record"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -19,69 +20,48 @@ import (
 //go:embed diagram.css
 var CSS string
 
-// Once maxBytes of messages are in memory, only the first keptBytes of each further one are.
-const (
-	maxBytes  = 256 << 20
-	keptBytes = 2 << 10
-)
-
-// Diagram holds the events of one recording. The zero value is ready for use. It is not safe for concurrent use.
+// Diagram holds how the events of one recording relate, and reads what they say from the file when it is asked. The zero value
+// has no file, and keeps its events in memory. It is not safe for concurrent use.
 type Diagram struct {
 	entries []*entry
-	calls   []*entry // one for each request, so several for a batch
+	calls   []*thread // one for each request, so several for a batch
 	stderr  []*entry
 	faulted []*entry // the peers' messages that faults fired on
-	bytes   int
 	summary Summary
+	ended   bool
+
+	file   *record.Reader
+	whole  map[*entry]*wire.Event // the events that the file cannot give again
+	briefs map[*entry]*brief      // of large events, so that drawing their rows reads nothing
 
 	history   sessions.History
-	threads   map[*sessions.Call]*thread
-	exchanges map[exchangeKey]*exchange
+	batched   map[weak.Pointer[sessions.Call]]*thread // the threads that are not their request's own, as in a batch
+	answered  map[*entry]*thread                      // the answers that a caller took from another thread
+	sessions  map[string]*session
+	exchanges map[exchangeKey]*exchange // the open ones
 	signIns   show.SignInExchanges
-	holds     map[string][]stretch // by session, and under "" for all together
-	findings  []wire.Finding
-	marks     map[int64][]wire.Finding
-	flagged   map[*thread]bool
-	search    search
+	traits    map[traits]*traits
+	subjects  map[subject]*subject
+	holds     []stretch // of all sessions together
+
+	findings []wire.Finding
+	marks    map[int64][]wire.Finding
+	flagged  map[*thread]bool
+	search   search
 }
 
-// entry is an event with its relations.
-type entry struct {
-	*wire.Event
-	size       int  // of the message as it was
-	clipped    bool // only the start of the message was kept
-	unchanged  bool // a delivery of exactly what was sent
-	failed     bool
-	gist       string
-	thread     *thread        // for a batch, that of its first call
-	answer     *sessions.Step // set if a caller took the event for its answer
-	exchange   *exchange
-	signIn     show.SignInExchange
-	of         *entry // the message that a delivery delivers
-	deliveries []*entry
-	copy       int // counts a message's deliveries from 1
+// New returns a diagram for the events that will be read from file, each of which must be added before the next is read. It can
+// be used until file is closed.
+func New(file *record.Reader) *Diagram {
+	file.KeepText()
+	return &Diagram{file: file}
 }
 
-// thread is the rows that are shown together: those of a call's messages, or any other message by itself.
-type thread struct {
-	method, tool      string
-	call              *sessions.Call // nil unless there is a request
-	messages          []*entry
-	request, response *entry // the response is the receiver's, or else one that the proxy made
-	faulted           bool
-}
-
-// faults names those that touched the call or any of its messages.
-func (t *thread) faults() []string {
-	names := slices.Clone(t.call.Faults)
-	for _, m := range t.messages {
-		for _, name := range m.Faults {
-			if !slices.Contains(names, name) {
-				names = append(names, name)
-			}
-		}
-	}
-	return names
+// session is what the entries of one session share. Events of no session have one with no name.
+type session struct {
+	name   string
+	closed bool
+	holds  []stretch
 }
 
 type exchangeKey struct{ session, stream string }
@@ -95,54 +75,62 @@ type exchange struct {
 // stretch is the events from one seq to another, during which the proxy kept something back.
 type stretch struct{ first, last int64 }
 
-// Add is given every event, in order, and keeps it.
+// Add is given every event, in order.
 func (d *Diagram) Add(event *wire.Event) {
-	if n := len(d.entries); n > 0 && event.Seq <= d.entries[n-1].Seq {
-		event.Seq = d.entries[n-1].Seq + 1 // an edited file may repeat a seq, and rows are found by theirs
+	if d.sessions == nil {
+		d.sessions, d.signIns = map[string]*session{}, show.SignInExchanges{}
+		d.history.OnEnd = d.updateCall
 	}
-	steps := d.history.Add(event)
-	e := &entry{Event: event, size: max(len(event.Message.Raw), int(event.Size))}
-	if d.signIns == nil {
-		d.signIns = show.SignInExchanges{}
+	if n := len(d.entries); n > 0 && event.Seq <= d.entries[n-1].seq {
+		event.Seq = d.entries[n-1].seq + 1 // an edited file may repeat a seq, and rows are found by theirs
 	}
-	e.signIn = d.signIns.Follow(event)
-	e.gist, e.failed = e.shown().Detail(maxText), e.shown().Failed()
-	d.joinExchange(e)
-	for _, step := range steps {
-		if step.Answers != nil {
-			e.answer = cmp.Or(e.answer, step)
-		}
-	}
-	switch e.Type {
-	case wire.EventFinding, wire.EventAdvice, wire.EventEnd:
+	if event.Type == wire.EventFinding || event.Type == wire.EventAdvice || event.Type == wire.EventEnd {
+		d.ended = d.ended || event.Type == wire.EventEnd
 		return
+	}
+	e := &entry{seq: event.Seq, micros: event.Time.UnixMicro(), session: d.session(event.Session)}
+	e.traits = shared(&d.traits, traitsOf(event, d.signIns.Follow(event)))
+	d.entries = append(d.entries, e)
+	d.joinExchange(e, event.Stream)
+	steps := d.history.Add(event)
+	switch e.Type {
 	case wire.EventFault:
-		d.summary.Firings += len(e.Firings())
-		if of := d.find(e.Of); of != nil && of.thread != nil {
-			e.thread, of.thread.faulted = of.thread, true
-		}
+		d.addFault(e, event.Of)
 	case wire.EventMessage:
-		d.addMessage(e, steps)
+		d.addMessage(e, event, steps)
 	case wire.EventDelivery:
-		d.addDelivery(e)
+		d.addDelivery(e, event)
 	case wire.EventStderr:
 		d.stderr = append(d.stderr, e)
+	case wire.EventSessionClose:
+		e.session.closed = true
 	}
-	d.summary.count(e)
-	d.limitMemory(e)
-	d.entries = append(d.entries, e)
+	for _, step := range steps {
+		d.updateCall(step.Call)
+		d.updateCall(step.Answers)
+	}
+	d.summary.count(e, event)
+	d.locate(e, event)
 }
 
-func (d *Diagram) addMessage(e *entry, steps []*sessions.Step) {
-	for _, step := range steps {
+func (d *Diagram) session(name string) *session {
+	if d.sessions[name] == nil {
+		name = clone(name)
+		d.sessions[name] = &session{name: name}
+	}
+	return d.sessions[name]
+}
+
+func (d *Diagram) addMessage(e *entry, event *wire.Event, steps []*sessions.Step) {
+	for part, step := range steps {
 		if step.Call != nil && step.Role != sessions.RoleNews {
-			d.joinCall(e, step)
+			d.joinCall(e, step, part)
 		}
 	}
 	if e.thread == nil {
-		e.thread = &thread{method: firstPart(&e.Message).Method, messages: []*entry{e}, faulted: len(e.Faults) > 0}
+		e.thread = d.alone(e, firstPart(&event.Message).Method)
 	}
-	if len(e.Firings()) > 0 {
+	if len(event.Firings()) > 0 {
 		d.faulted = append(d.faulted, e)
 	}
 	if e.exchange != nil && e.exchange.thread == nil && e.From == wire.Client {
@@ -150,42 +138,32 @@ func (d *Diagram) addMessage(e *entry, steps []*sessions.Step) {
 	}
 }
 
-func (d *Diagram) joinCall(e *entry, step *sessions.Step) {
-	call := step.Call
-	if step == call.Request {
-		t := &thread{method: call.Method, tool: call.Tool, call: call, request: e}
-		put(&d.threads, call, t)
-		row := e
-		if e.thread != nil { // a further request of a batch has a row of its own in the waterfall
-			brief := &wire.Event{Seq: e.Seq, Time: e.Time, Type: wire.EventMessage, Session: call.Session}
-			row = &entry{Event: brief, thread: t}
-		}
-		d.calls = append(d.calls, row)
-	}
-	t := d.threads[call]
-	if step == call.Response || step.Role == sessions.RoleResponse && t.response == nil {
-		t.response = e
-	}
-	if len(t.messages) == 0 || t.messages[len(t.messages)-1] != e {
-		t.messages = append(t.messages, e)
-	}
-	t.faulted = t.faulted || len(e.Faults) > 0
-	e.thread = cmp.Or(e.thread, t)
-}
-
-func (d *Diagram) addDelivery(e *entry) {
-	of := d.find(e.Of)
-	if of == nil || of.Type != wire.EventMessage {
-		e.thread = &thread{method: e.Message.Method, messages: []*entry{e}, faulted: true}
+// addFault notes a fault that fired on a message which an earlier one had kept back.
+func (d *Diagram) addFault(e *entry, seq int64) {
+	of := d.find(seq)
+	if of == nil || of.thread == nil {
 		return
 	}
-	of.deliveries = append(of.deliveries, e)
-	e.of, e.thread = of, of.thread
-	e.copy = len(of.deliveries)
-	e.unchanged = e.size == of.size && strings.HasPrefix(e.Message.Raw, of.Message.Raw) // only its start may have been kept
-	for _, session := range []string{"", e.Session} {
-		put(&d.holds, session, withStretch(d.holds[session], stretch{of.Seq, e.Seq}))
+	e.thread, of.thread.faulted = of.thread, true
+	d.amend(of, func(t *traits) { t.keptBack = e.keptBack })
+}
+
+func (d *Diagram) addDelivery(e *entry, event *wire.Event) {
+	of := d.find(event.Of)
+	if of == nil || of.Type != wire.EventMessage {
+		e.thread = d.alone(e, e.Method)
+		e.thread.faulted = true
+		return
 	}
+	of.links = &links{deliveries: append(of.deliveries(), e)}
+	e.links, e.thread = &links{original: of}, of.thread
+	sent := d.read(of)
+	d.amend(e, func(t *traits) {
+		t.unchanged = event.Message.Raw == sent.Message.Raw && sizeOf(event) == sizeOf(sent)
+		t.idChanged = event.Message.ID != sent.Message.ID
+	})
+	d.holds = withStretch(d.holds, stretch{of.seq, e.seq})
+	e.session.holds = withStretch(e.session.holds, stretch{of.seq, e.seq})
 }
 
 // withStretch appends the latest stretch, merged with those that it overlaps.
@@ -197,32 +175,37 @@ func withStretch(held []stretch, latest stretch) []stretch {
 	return append(held, latest)
 }
 
-func (d *Diagram) joinExchange(e *entry) {
-	if e.Stream == "" {
+func (d *Diagram) joinExchange(e *entry, stream string) {
+	if stream == "" {
 		return
 	}
-	key := exchangeKey{e.Session, e.Stream}
+	key := exchangeKey{e.session.name, stream}
 	e.exchange = d.exchanges[key]
 	if e.exchange == nil {
 		e.exchange = &exchange{}
-		put(&d.exchanges, key, e.exchange)
+		put(&d.exchanges, exchangeKey{key.session, clone(stream)}, e.exchange)
 	}
-	if e.Type == wire.EventHTTPRequest || e.Type == wire.EventHTTPResponse {
+	switch e.Type {
+	case wire.EventHTTPRequest, wire.EventHTTPResponse:
 		e.exchange.heads = append(e.exchange.heads, e)
+	case wire.EventStreamClose:
+		delete(d.exchanges, key)
 	}
 }
 
-func (d *Diagram) limitMemory(e *entry) {
-	if m := e.Message; d.bytes > maxBytes && len(m.Raw) > keptBytes {
-		// The event's strings may all be parts of its line, which any one of them would keep in memory.
-		e.Event = &wire.Event{
-			Seq: e.Seq, Time: e.Time, Type: wire.EventType(clone(e.Type)), Session: clone(e.Session), Stream: clone(e.Stream),
-			From: wire.Side(clone(e.From)), To: wire.Side(clone(e.To)), Of: e.Of, Faults: e.Faults, Undeliverable: e.Undeliverable,
-			Message: wire.Message{Raw: clone(m.Raw[:keptBytes]), Kind: m.Kind, ID: m.ID, Method: m.Method},
-		}
-		e.clipped = true
+// amend changes the traits of one entry, and not of those that shared them.
+func (d *Diagram) amend(e *entry, change func(*traits)) {
+	changed := *e.traits
+	change(&changed)
+	e.traits = shared(&d.traits, changed)
+}
+
+// shared returns the one copy of a value that all who have it point to.
+func shared[T comparable](known *map[T]*T, value T) *T {
+	if (*known)[value] == nil {
+		put(known, value, new(value))
 	}
-	d.bytes += len(e.Message.Raw)
+	return (*known)[value]
 }
 
 func put[K comparable, V any](m *map[K]V, key K, value V) {
@@ -236,33 +219,20 @@ func clone[S ~string](s S) string { return human.Clip(string(s), len(s)) }
 
 // position returns the index of the first of entries that is at or after seq, and whether it is at it.
 func position(entries []*entry, seq int64) (int, bool) {
-	return slices.BinarySearchFunc(entries, seq, func(e *entry, seq int64) int { return cmp.Compare(e.Seq, seq) })
+	return slices.BinarySearchFunc(entries, seq, func(e *entry, seq int64) int { return cmp.Compare(e.seq, seq) })
 }
 
 func (d *Diagram) find(seq int64) *entry {
-	if i, found := position(d.entries, seq); found {
+	if len(d.entries) == 0 {
+		return nil
+	}
+	// Most searches are for a recent event, and most seqs follow each other.
+	last := len(d.entries) - 1
+	if i := int64(last) - (d.entries[last].seq - seq); i >= 0 && i <= int64(last) && d.entries[i].seq == seq {
 		return d.entries[i]
 	}
-	return nil
-}
-
-// owner returns the thread that an event is part of, itself or by its HTTP exchange, or nil.
-func (e *entry) owner() *thread {
-	if e.thread == nil && e.exchange != nil {
-		return e.exchange.thread
-	}
-	return e.thread
-}
-
-// arrival returns the event at which a message first reached its receiver, or nil if it has not.
-func (e *entry) arrival() *entry {
-	if e.Delivered() != "" {
-		return e
-	}
-	for _, delivery := range e.deliveries {
-		if delivery.Delivered() != "" {
-			return delivery
-		}
+	if i, found := position(d.entries, seq); found {
+		return d.entries[i]
 	}
 	return nil
 }

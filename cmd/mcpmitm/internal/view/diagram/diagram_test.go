@@ -31,7 +31,7 @@ func (s *script) send(from wire.Side, raw string, faults ...string) int64 {
 }
 
 func (s *script) deliver(of int64, raw string) int64 {
-	return s.add(wire.Event{Type: wire.EventDelivery, Of: of, To: s.find(of).From.Other(), Message: wire.Parse(raw), Faults: s.find(of).Faults})
+	return s.add(wire.Event{Type: wire.EventDelivery, Of: of, To: s.find(of).From.Other(), Message: wire.Parse(raw), Faults: s.find(of).faults()})
 }
 
 func call(id int, tool string) string {
@@ -269,7 +269,7 @@ func TestTheStepsOfASignInAreNamed(t *testing.T) {
 		s.add(wire.Event{Type: wire.EventHTTPResponse, From: wire.Server, Stream: "1", Status: 400})
 		reply := s.add(wire.Event{Type: wire.EventHTTPBody, From: wire.Server, Stream: "1", Text: `{"error":"no"}`})
 		s.want(t, Filter{}, step+": request |", "| "+step+": 400 Bad Request", "| "+step+": reply")
-		if got := s.find(reply).gist; got != "error=no" {
+		if got := s.brief(s.find(reply)).gist; got != "error=no" {
 			t.Errorf("%s: the reply's fields are %q", step, got)
 		}
 	}
@@ -304,18 +304,6 @@ func TestWindowsAndExcerptsOfALongRecording(t *testing.T) {
 	}
 	if want := []int{0, 20, 874, 10, 96, 0}; !slices.Equal(got, want) {
 		t.Errorf("rows left out and kept: %v, want %v", got, want)
-	}
-}
-
-func TestMessagesBeyondTheMemoryLimitSaySo(t *testing.T) {
-	var s script
-	s.send(wire.Client, call(1, "a"))
-	s.bytes = maxBytes + 1
-	long := answer(1, strings.Repeat("x", 2*keptBytes))
-	s.deliver(s.send(wire.Server, long, "delay"), long)
-	part := s.Detail(2).Parts[1]
-	if part.Body != (Body{Text: long[:keptBytes]}) || part.Size != len(long) || part.Deliveries[0].Body != nil || !strings.Contains(fmt.Sprint(part.Tags), "show --seq 2") {
-		t.Errorf("got %+v", part)
 	}
 }
 

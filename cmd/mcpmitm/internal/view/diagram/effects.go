@@ -1,6 +1,7 @@
 package diagram
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,28 +27,30 @@ type Effect struct {
 func (d *Diagram) Effects() []Effect {
 	effects := []Effect{}
 	for _, e := range slices.Backward(d.faulted[max(0, len(d.faulted)-maxEffects):]) {
-		effects = append(effects, e.effect())
+		effects = append(effects, d.effect(e))
 	}
 	return effects
 }
 
-func (e *entry) effect() Effect {
-	text := e.fate()
-	if call := e.thread.call; call != nil {
-		text += callerFate(call)
+func (d *Diagram) effect(e *entry) Effect {
+	text := d.fate(e)
+	if e.thread.request() != nil && !d.isHeld(e) {
+		text += callerFate(e.thread)
 	}
-	title := strings.TrimSpace(e.title() + " " + idLabel(e.Message.ID))
-	return Effect{e.Seq, e.clock(), faultTags(e.Faults), title, human.Printable(text)}
+	return Effect{e.seq, e.clock(), faultTags(e.faults()), d.brief(e).heading(), human.Printable(text)}
 }
 
 // fate says whether a message reached its receiver, and how changed.
-func (e *entry) fate() string {
+func (d *Diagram) fate(e *entry) string {
 	role, receiver := strings.ToLower(e.role()), e.From.Other()
+	if d.isHeld(e) {
+		return fmt.Sprintf("The %s is still in the proxy.", role)
+	}
 	if e.arrival() == nil {
 		return fmt.Sprintf("The %s did not reach the %s.", role, receiver)
 	}
 	var changes []string
-	for _, delivery := range e.deliveries[:min(len(e.deliveries), maxParts)] {
+	for _, delivery := range e.deliveries()[:min(len(e.deliveries()), maxParts)] {
 		for _, tag := range delivery.changes() {
 			if !slices.Contains(changes, tag.Text) {
 				changes = append(changes, tag.Text)
@@ -61,16 +64,16 @@ func (e *entry) fate() string {
 }
 
 // callerFate returns a further sentence on how a call ended, unless its caller simply got the receiver's answer.
-func callerFate(call *sessions.Call) string {
+func callerFate(t *thread) string {
 	switch {
-	case call.Outcome == sessions.Cancelled:
-		return fmt.Sprintf(" The %s cancelled the call after %s.", call.From, duration(call.Waited()))
-	case call.Outcome == sessions.Refused:
-		return fmt.Sprintf(" The %s got HTTP status %d.", call.From, call.Status)
-	case call.Answer() == nil:
-		return fmt.Sprintf(" No cancellation from the %s was seen.", call.From)
-	case call.End.From == wire.Proxy:
-		return fmt.Sprintf(" The proxy answered in the %s's place.", call.From.Other())
+	case t.outcome == sessions.Cancelled:
+		return fmt.Sprintf(" The %s cancelled the call after %s.", t.caller, duration(t.waited()))
+	case t.outcome == sessions.Refused:
+		return fmt.Sprintf(" The %s got HTTP status %d.", t.caller, t.status)
+	case t.answer() == nil:
+		return fmt.Sprintf(" No cancellation from the %s was seen.", t.caller)
+	case cmp.Or(t.end.original(), t.end).From == wire.Proxy:
+		return fmt.Sprintf(" The proxy answered in the %s's place.", t.caller.Other())
 	}
 	return ""
 }

@@ -17,20 +17,20 @@ type Passage struct {
 // Excerpt returns at most limit rows of the diagram. If they do not all fit, those near findings come first, then those
 // near faults, and then the earliest.
 func (d *Diagram) Excerpt(limit int) []Passage {
-	all := d.choose(d.entries, Filter{}, false)
+	all := d.choose(Filter{})
 	kept := map[int]bool{}
 	keep := func(entries []*entry, around int) {
 		for _, e := range entries {
-			at, _ := position(all, e.Seq)
+			at, _ := position(all, e.seq)
 			for i := max(0, at-around); i <= min(len(all)-1, at+around) && len(kept) < limit; i++ {
 				kept[i] = true
 			}
 		}
 	}
-	flagged := d.choose(d.entries, Filter{Findings: true}, false)
+	flagged := d.choose(Filter{Findings: true})
 	keep(flagged, 0)
 	keep(flagged, nearby)
-	keep(d.choose(d.entries, Filter{Faults: true}, false), nearby)
+	keep(d.choose(Filter{Faults: true}), nearby)
 	keep(all[:min(len(all), limit)], 0)
 
 	var passages []Passage
@@ -40,7 +40,7 @@ func (d *Diagram) Excerpt(limit int) []Passage {
 			passages = append(passages, Passage{Skipped: i - next})
 		}
 		last := &passages[len(passages)-1]
-		last.Rows, next = append(last.Rows, d.row(all[i], d.holds[""])), i+1
+		last.Rows, next = append(last.Rows, d.row(all[i], d.brief(all[i]), d.holds)), i+1
 	}
 	if next < len(all) {
 		passages = append(passages, Passage{Skipped: len(all) - next})

@@ -1,11 +1,6 @@
 package diagram
 
 import (
-	"net/http"
-	"slices"
-	"strings"
-
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/show"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -23,6 +18,7 @@ type Filter struct {
 type Window struct {
 	Offset, Limit int
 	Around        int64
+	Slowest       bool // the waterfall has the longest wait first, and starts all its calls together
 }
 
 // Page is a window on the rows that pass a filter.
@@ -33,83 +29,68 @@ type Page[R any] struct {
 	Rows   []R `json:"rows"`
 }
 
-func page[R any](entries []*entry, w Window, draw func(*entry) R) Page[R] {
-	p := Page[R]{Total: len(entries), Offset: w.Offset, Rows: []R{}}
+// page draws a window on items. Index is that of the one nearest to Around.
+func page[T, R any](items []T, w Window, index int, draw func(T) R) Page[R] {
+	p := Page[R]{Total: len(items), Offset: w.Offset, Rows: []R{}}
 	if w.Around != 0 {
-		p.Index, _ = position(entries, w.Around)
-		p.Offset = p.Index - w.Limit/2
+		p.Index, p.Offset = index, index-w.Limit/2
 	} else if w.Offset < 0 {
 		p.Offset += p.Total
 	}
 	p.Offset = max(0, min(p.Offset, p.Total-w.Limit))
-	for _, e := range entries[p.Offset:min(p.Total, p.Offset+w.Limit)] {
-		p.Rows = append(p.Rows, draw(e))
+	for _, item := range items[p.Offset:min(p.Total, p.Offset+w.Limit)] {
+		p.Rows = append(p.Rows, draw(item))
 	}
 	return p
 }
 
-// search remembers which entries hold the text last looked for, so that scrolling and new traffic do not repeat the work.
-type search struct {
-	text   string
-	looked int
-	found  map[*entry]bool
-}
-
-func (s *search) update(entries []*entry, text string) {
-	text = strings.ToLower(text)
-	if text != s.text {
-		*s = search{text: text, found: map[*entry]bool{}}
-	}
-	for _, e := range entries[s.looked:] {
-		if (show.Filter{Search: text}).Match(e.shown()) || slices.Contains(e.Faults, text) {
-			s.found[e] = true
-		}
-	}
-	s.looked = len(entries)
-}
-
-// choose returns the entries that pass a filter. With whole, the text may be in any message of an entry's call.
-func (d *Diagram) choose(entries []*entry, f Filter, whole bool) []*entry {
+// choose returns the entries that pass a filter.
+func (d *Diagram) choose(f Filter) []*entry {
 	if f.Text != "" {
-		d.search.update(d.entries, f.Text)
+		d.look(f.Text)
 	}
-	found := func(e *entry) bool {
-		inID := func(m wire.Finding) bool { return strings.Contains(m.ID, d.search.text) }
-		return d.search.found[e] || slices.ContainsFunc(d.marks[e.Seq], inID)
-	}
-	chosen := make([]*entry, 0, len(entries))
-	var none thread
-	for _, e := range entries {
+	chosen := make([]*entry, 0, len(d.entries))
+	none := &thread{subject: &subject{}}
+	for _, e := range d.entries {
 		t := e.owner()
 		if t == nil {
-			t = &none
+			t = none
 		}
-		switch {
-		case f.Session != "" && e.Session != f.Session && e.Type != wire.EventGap,
-			f.Method != "" && t.method != f.Method && e.Message.Method != f.Method,
-			f.Tool != "" && t.tool != f.Tool,
-			f.Faults && !t.faulted && len(e.Faults) == 0 && e.Type != wire.EventFaults,
-			f.Findings && !d.flagged[t] && d.marks[e.Seq] == nil,
-			f.Text != "" && !found(e) && (!whole || !slices.ContainsFunc(t.messages, found)),
-			!f.HTTP && e.routine() && d.marks[e.Seq] == nil:
-		default:
+		if d.passes(f, e, t) && (f.Text == "" || d.isFound(e)) && (f.HTTP || !d.isHidden(e, f)) {
 			chosen = append(chosen, e)
 		}
 	}
 	return chosen
 }
 
-// routine reports whether an event is HTTP that only does what its message implies.
-func (e *entry) routine() bool {
-	switch e.Type {
-	case wire.EventHTTPRequest, wire.EventBridgeRequest:
-		return len(e.Faults) == 0 && e.Method == http.MethodPost
-	case wire.EventHTTPResponse, wire.EventBridgeResponse:
-		return len(e.Faults) == 0 && e.Status < http.StatusMultipleChoices
-	case wire.EventStreamClose:
-		return len(e.Faults) == 0 && e.Stream != "" && e.Reason == wire.ReasonEnd
-	case wire.EventSSE:
-		return e.Text == ""
+// isHidden reports whether an event is routine, and nothing calls for its row. A search does, unless a message can stand for it.
+func (d *Diagram) isHidden(e *entry, f Filter) bool {
+	return e.routine && d.marks[e.seq] == nil && (f.Text == "" || e.owner() != nil)
+}
+
+// chooseCalls returns the calls that pass a filter.
+func (d *Diagram) chooseCalls(f Filter) []*thread {
+	if f.Text != "" {
+		d.look(f.Text)
 	}
-	return false
+	chosen := make([]*thread, 0, len(d.calls))
+	for _, t := range d.calls {
+		if d.passes(f, t.request(), t) && (f.Text == "" || d.isCallFound(t)) {
+			chosen = append(chosen, t)
+		}
+	}
+	return chosen
+}
+
+// passes applies all of a filter but Text and HTTP to an event of a thread.
+func (d *Diagram) passes(f Filter, e *entry, t *thread) bool {
+	switch {
+	case f.Session != "" && e.session.name != f.Session && e.Type != wire.EventGap,
+		f.Method != "" && t.method != f.Method && e.Method != f.Method,
+		f.Tool != "" && t.tool != f.Tool,
+		f.Faults && !t.faulted && e.faultNames == "" && e.Type != wire.EventFaults,
+		f.Findings && !d.flagged[t] && d.marks[e.seq] == nil:
+		return false
+	}
+	return true
 }

@@ -46,8 +46,8 @@ func (d *Diagram) Findings() []Finding {
 func (d *Diagram) ends(f wire.Finding) []End {
 	var ends []End
 	add := func(e *entry, prefix string) {
-		if e != nil && !slices.ContainsFunc(ends, func(end End) bool { return end.Seq == e.Seq }) {
-			ends = append(ends, End{e.Seq, prefix + e.role() + " at " + e.clock()})
+		if e != nil && !slices.ContainsFunc(ends, func(end End) bool { return end.Seq == e.seq }) {
+			ends = append(ends, End{e.seq, prefix + e.role() + " at " + e.clock()})
 		}
 	}
 	at := d.find(f.Seq)
@@ -55,7 +55,7 @@ func (d *Diagram) ends(f wire.Finding) []End {
 		add(d.find(f.Origin.Seq), "Origin: ")
 	}
 	if at != nil && at.owner() != nil {
-		add(at.owner().request, "")
+		add(at.owner().request(), "")
 		add(at.owner().response, "")
 	}
 	add(at, "")

@@ -41,7 +41,7 @@ func Draw(path string, findings []wire.Finding, prefix string, limit int) (Drawi
 		return Drawing{}, err
 	}
 	defer in.Close()
-	var d Diagram
+	d := New(in)
 	if err := playback.Skim(in, d.Add); err != nil {
 		return Drawing{}, err
 	}

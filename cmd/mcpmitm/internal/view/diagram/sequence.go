@@ -54,45 +54,44 @@ type Took struct {
 
 // Rows returns a part of the sequence diagram.
 func (d *Diagram) Rows(f Filter, w Window) Page[Row] {
-	return page(d.choose(d.entries, f, false), w, func(e *entry) Row { return d.row(e, d.holds[f.Session]) })
+	holds := d.holds
+	if s := d.sessions[f.Session]; s != nil && f.Session != "" {
+		holds = s.holds
+	}
+	chosen := d.choose(f)
+	index, _ := position(chosen, w.Around)
+	return page(chosen, w, index, func(e *entry) Row { return d.row(e, d.brief(e), holds) })
 }
 
 func (d *Diagram) line(e *entry) Line {
-	l := Line{Seq: e.Seq, Clock: e.clock()}
+	l := Line{Seq: e.seq, Clock: e.clock()}
 	if t := e.owner(); t != nil {
-		l.Call = t.messages[0].Seq
+		l.Call = t.messages[0].seq
 	}
 	if len(d.summary.Sessions) > 1 {
-		l.Session = label(e.Session)
+		l.Session = label(e.session.name)
 	}
 	return l
 }
 
-func (d *Diagram) row(e *entry, holds []stretch) Row {
+func (d *Diagram) row(e *entry, b brief, holds []stretch) Row {
 	r := Row{Line: d.line(e)}
-	if e.answer != nil && e.answer.Answers != nil {
-		r.Took = took(e.answer.Answers)
+	if t := d.answeredBy(e); t != nil {
+		r.Took = took(t)
 	}
 	// The near span has the label, and the far one whatever else there is to say.
 	near, far := &r.Left, &r.Right
 	if e.labelSide() == wire.Server {
 		near, far = far, near
 	}
-	if e.shown().IsMessage() {
-		drawMessage(e, &r, near, far)
+	if e.isMessage() {
+		d.drawMessage(e, b, &r, near, far)
 	} else {
-		r.Class = "note"
-		*near = Span{Title: label(e.shown().Title()), Tags: faultTags(e.Faults), Detail: label(e.gist)}
-		if e.Type == wire.EventFaults || e.Type == wire.EventGap {
-			r.Class += " steering"
-		}
-		if e.Type == wire.EventFaults && e.gist != "" {
-			near.Title, near.Detail = near.Detail, ""
-		}
+		drawNote(e, b, &r, near)
 	}
-	for _, f := range d.marks[e.Seq] {
-		far.Tags, far.Detail = append(far.Tags, findingTag(f)), ""
-		r.Class += " has-" + findingTag(f).Class
+	for _, tag := range findingTags(d.marks[e.seq]) {
+		far.Tags, far.Detail = append(far.Tags, tag), ""
+		r.Class += " has-" + tag.Class
 	}
 	// A label keeps to its sender's lane, and tags about the proxy's doings to the proxy's.
 	fromProxy, onRight := strings.HasPrefix(near.Class, "proxy"), near == &r.Right
@@ -102,47 +101,64 @@ func (d *Diagram) row(e *entry, holds []stretch) Row {
 	if far == &r.Left {
 		far.Class += " mirrored"
 	}
-	i, _ := slices.BinarySearchFunc(holds, e.Seq, func(s stretch, seq int64) int { return cmp.Compare(s.last, seq) })
-	if i < len(holds) && holds[i].first < e.Seq {
+	i, _ := slices.BinarySearchFunc(holds, e.seq, func(s stretch, seq int64) int { return cmp.Compare(s.last, seq) })
+	if i < len(holds) && holds[i].first < e.seq {
 		r.Class += " held-above"
 	}
-	if i < len(holds) && holds[i].first <= e.Seq && e.Seq < holds[i].last {
+	if i < len(holds) && holds[i].first <= e.seq && e.seq < holds[i].last || d.isHeld(e) {
 		r.Class += " held-below"
 	}
 	return r
 }
 
-func drawMessage(e *entry, r *Row, near, far *Span) {
-	r.Class = firstPart(&e.Message).Kind.String()
-	*near = Span{Title: e.title(), ID: idLabel(e.Message.ID), Tags: e.outcome()}
-	towards := map[wire.Side]string{wire.Client: " to-left", wire.Server: " to-right"}
-	switch {
-	case e.Type == wire.EventDelivery || e.From == wire.Proxy:
-		near.Class, far.Tags = "proxy", e.changes()
-		if e.Delivered() != "" {
-			near.Class += " line" + towards[e.To]
-		}
-		if e.of != nil && e.of.Message.ID != e.Message.ID {
-			change := cmp.Or(idLabel(e.of.Message.ID), "no id") + " → " + cmp.Or(idLabel(e.Message.ID), "no id")
-			near.ID, near.Tags = "", append(near.Tags, Tag{"fault", change})
-		}
-	case e.Delivered() == "":
-		near.Class, far.Tags = "line "+string(e.labelSide())+towards[e.From.Other()], faultTags(e.Faults)
-	default:
-		near.Class, far.Class = "line "+string(e.labelSide()), "line "+string(e.labelSide())+towards[e.From.Other()]
+func drawNote(e *entry, b brief, r *Row, near *Span) {
+	r.Class = "note"
+	*near = Span{Title: b.title, Tags: faultTags(e.faults()), Detail: b.gist}
+	if e.Type == wire.EventFaults || e.Type == wire.EventGap {
+		r.Class += " steering"
 	}
-	far.Detail = label(e.gist)
-	if e.arrival() == nil {
-		r.Class += " lost"
-		far.Tags = append(far.Tags, e.lostTag())
+	if e.Type == wire.EventFaults && b.gist != "" {
+		near.Title, near.Detail = near.Detail, ""
 	}
 }
 
-func (e *entry) lostTag() Tag {
-	if e.Undeliverable {
-		return Tag{"failed", "undeliverable"}
+var towards = map[wire.Side]string{wire.Client: " to-left", wire.Server: " to-right"}
+
+func (d *Diagram) drawMessage(e *entry, b brief, r *Row, near, far *Span) {
+	r.Class = b.class
+	*near = Span{Title: b.title, ID: b.id, Tags: slices.Clone(b.outcome)}
+	switch {
+	case e.Type == wire.EventDelivery || e.From == wire.Proxy:
+		near.Class, far.Tags = "proxy", e.changes()
+		if e.delivered {
+			near.Class += " line" + towards[e.To]
+		}
+		if e.idChanged {
+			change := cmp.Or(d.brief(e.original()).id, "no id") + " → " + cmp.Or(b.id, "no id")
+			near.ID, near.Tags = "", append(near.Tags, Tag{"fault", change})
+		}
+	case !e.delivered:
+		near.Class, far.Tags = "line "+string(e.labelSide())+towards[e.From.Other()], faultTags(e.faults())
+	default:
+		near.Class, far.Class = "line "+string(e.labelSide()), "line "+string(e.labelSide())+towards[e.From.Other()]
 	}
-	return Tag{"failed", "not delivered"}
+	far.Tags, far.Detail = append(far.Tags, d.fateTags(e)...), b.gist
+	if e.arrival() == nil && !d.isHeld(e) {
+		r.Class += " lost"
+	}
+}
+
+// fateTags says why a message has not reached its receiver, if it has not.
+func (d *Diagram) fateTags(e *entry) []Tag {
+	switch {
+	case !e.isMessage() || e.arrival() != nil:
+		return nil
+	case d.isHeld(e):
+		return []Tag{{"fault", "in the proxy"}}
+	case e.Undeliverable:
+		return []Tag{{"failed", "undeliverable"}}
+	}
+	return []Tag{{"failed", "not delivered"}}
 }
 
 // labelSide returns the side whose half of the diagram holds the event's label.
@@ -162,20 +178,21 @@ func (e *entry) labelSide() wire.Side {
 
 // changes says how what the proxy sent differs from what it was given.
 func (e *entry) changes() []Tag {
-	if e.of == nil {
-		return append([]Tag{{"fault", "from the proxy"}}, faultTags(e.Faults)...)
+	of := e.original()
+	if of == nil {
+		return append([]Tag{{"fault", "from the proxy"}}, faultTags(e.faults())...)
 	}
 	var tags []Tag
-	if e.copy > 1 {
-		tags = append(tags, Tag{"fault", fmt.Sprint("copy ", e.copy)})
+	if earlier, _ := position(of.deliveries(), e.seq); earlier > 0 {
+		tags = append(tags, Tag{"fault", fmt.Sprint("copy ", earlier+1)})
 	}
-	if late := e.Time.Sub(e.of.Time); late >= noticeable {
+	if late := e.since(of); late >= noticeable {
 		tags = append(tags, Tag{"fault", duration(late) + " late"})
 	}
 	switch {
 	case e.Unterminated:
 		tags = append(tags, Tag{"fault", "cut short"})
-	case e.Message.ID != e.of.Message.ID:
+	case e.idChanged:
 		tags = append(tags, Tag{"fault", "id changed"})
 	case !e.unchanged:
 		tags = append(tags, Tag{"fault", "changed"})
@@ -191,9 +208,14 @@ func faultTags(faults []string) []Tag {
 	return tags
 }
 
-func findingTag(f wire.Finding) Tag {
-	if f.Severity == wire.Error {
-		return Tag{"error", label(f.ID)}
+func findingTags(findings []wire.Finding) []Tag {
+	var tags []Tag
+	for _, f := range findings {
+		if f.Severity == wire.Error {
+			tags = append(tags, Tag{"error", label(f.ID)})
+		} else {
+			tags = append(tags, Tag{"warning", label(f.ID)})
+		}
 	}
-	return Tag{"warning", label(f.ID)}
+	return tags
 }

@@ -27,16 +27,16 @@ func (d *Diagram) Summary() Summary {
 	return s
 }
 
-func (s *Summary) count(e *entry) {
+func (s *Summary) count(e *entry, event *wire.Event) {
+	s.Firings += len(event.Firings())
 	s.HTTP = s.HTTP || e.exchange != nil
 	if e.Type != wire.EventMessage {
 		return
 	}
 	s.Messages++
-	s.Firings += len(e.Firings())
-	addChoice(&s.Sessions, e.Session)
+	addChoice(&s.Sessions, e.session.name)
 	addChoice(&s.Methods, e.thread.method)
-	addChoice(&s.Methods, e.Message.Method)
+	addChoice(&s.Methods, e.Method)
 	addChoice(&s.Tools, e.thread.tool)
 }
 

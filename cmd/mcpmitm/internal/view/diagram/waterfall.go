@@ -1,15 +1,18 @@
 package diagram
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// CallRow is one row of the waterfall. Times are in milliseconds since the recording's first event.
+// CallRow is one row of the waterfall. Times are in milliseconds since the recording's first event, or under Window.Slowest
+// since the request.
 type CallRow struct {
 	Line
 	Label Span    `json:"label"`
@@ -25,82 +28,113 @@ type Bar struct {
 
 // Calls returns a part of the waterfall.
 func (d *Diagram) Calls(f Filter, w Window) Page[CallRow] {
-	return page(d.choose(d.calls, f, true), w, d.callRow)
+	chosen := d.chooseCalls(f)
+	index, _ := slices.BinarySearchFunc(chosen, w.Around, func(t *thread, seq int64) int { return cmp.Compare(t.request().seq, seq) })
+	if !w.Slowest {
+		return page(chosen, w, index, func(t *thread) CallRow { return d.callRow(t, d.entries[0]) })
+	}
+	d.sortSlowestFirst(chosen)
+	index = max(0, slices.IndexFunc(chosen, func(t *thread) bool { return t.request().seq == w.Around }))
+	return page(chosen, w, index, func(t *thread) CallRow { return d.callRow(t, t.request()) })
 }
 
-func (d *Diagram) callRow(request *entry) CallRow {
-	t := request.thread
-	call := t.call
-	row := CallRow{Line: d.line(request), Start: d.offset(call.Time), Bars: d.bars(call)}
-	row.Label = Span{Title: subjectLabel(call.Method, call.Tool), ID: idLabel(call.ID)}
-	row.Took = took(call)
-	if call.Request.From != wire.Client {
-		row.Label.Tags = []Tag{{"good", "from the " + string(call.Request.From)}}
-	}
-	row.Label.Tags = append(row.Label.Tags, faultTags(t.faults())...)
-	if call.Outcome == sessions.Refused {
-		row.Label.Tags = append(row.Label.Tags, Tag{"failed", fmt.Sprint("HTTP ", call.Status)})
-	}
-	for _, m := range t.messages {
-		for _, f := range d.marks[m.Seq] {
-			row.Label.Tags = append(row.Label.Tags, findingTag(f))
+// sortSlowestFirst counts a call that still waits as waiting until the last event. A subscription is not slow, however long it lives.
+func (d *Diagram) sortSlowestFirst(calls []*thread) {
+	wait := func(t *thread) int64 {
+		if t.subscription {
+			return -1
 		}
+		return cmp.Or(t.end, d.entries[len(d.entries)-1]).micros - t.request().micros
 	}
+	slices.SortFunc(calls, func(a, b *thread) int {
+		return cmp.Or(cmp.Compare(wait(b), wait(a)), cmp.Compare(a.request().seq, b.request().seq), cmp.Compare(a.part, b.part))
+	})
+}
+
+// callRow counts time from the event origin.
+func (d *Diagram) callRow(t *thread, origin *entry) CallRow {
+	request := t.request()
+	row := CallRow{Line: d.line(request), Start: offset(origin, request), Bars: t.bars(origin)}
+	row.Label = Span{Title: subjectLabel(t.method, t.tool), ID: d.callID(t), Tags: d.callTags(t)}
+	row.Call, row.Took = request.seq, took(t)
 	return row
 }
 
-func (d *Diagram) offset(t time.Time) float64 {
-	return float64(t.Sub(d.entries[0].Time).Microseconds()) / 1000
+func (d *Diagram) callID(t *thread) string {
+	if t.request().Kind != wire.Batch {
+		return d.brief(t.request()).id
+	}
+	if items := d.read(t.request()).Message.Items; int(t.part) < len(items) {
+		return idLabel(items[t.part].ID)
+	}
+	return ""
 }
 
+func (d *Diagram) callTags(t *thread) []Tag {
+	var tags []Tag
+	if from := t.request().From; from != wire.Client {
+		tags = []Tag{{"good", "from the " + string(from)}}
+	}
+	tags = append(tags, faultTags(t.faults())...)
+	if t.outcome == sessions.Refused {
+		tags = append(tags, Tag{"failed", fmt.Sprint("HTTP ", t.status)})
+	}
+	for _, m := range t.messages {
+		tags = append(tags, findingTags(d.marks[m.seq])...)
+	}
+	return tags
+}
+
+func offset(origin, e *entry) float64 { return float64(e.micros-origin.micros) / 1000 }
+
 // bars divides the time that a caller waited. What happened after it stopped waiting has no bar.
-func (d *Diagram) bars(call *sessions.Call) []Bar {
+func (t *thread) bars(origin *entry) []Bar {
 	bars := []Bar{}
-	add := func(class string, until *sessions.Step) {
+	add := func(class string, until *entry) {
 		bar := Bar{Class: class}
 		if until != nil {
-			bar.End = new(d.offset(until.Time))
+			bar.End = new(offset(origin, until))
 		}
 		bars = append(bars, bar)
 	}
-	inTime := func(step *sessions.Step) bool { return step != nil && (call.End == nil || step.Seq <= call.End.Seq) }
+	inTime := func(e *entry) bool { return e != nil && (t.end == nil || e.seq <= t.end.seq) }
 
-	if arrival := call.Arrival(); inTime(arrival) && arrival.Time.Sub(call.Time) >= noticeable {
-		add("held", arrival)
+	if inTime(t.arrival) && t.arrival.since(t.request()) >= noticeable {
+		add("held", t.arrival)
 	}
-	answer, response := call.Answer(), call.Response
+	answer, responded := t.answer(), t.responded && inTime(t.response)
 	class := "served"
-	if answer != nil && call.Outcome != sessions.Succeeded || answer == nil && response != nil && response.Failed {
+	if answer != nil && t.outcome != sessions.Succeeded || answer == nil && t.responseFailed {
 		class = "failed"
 	}
-	if inTime(response) {
-		add(class, response)
+	if responded {
+		add(class, t.response)
 	} else if answer != nil {
 		add(class, answer)
 	}
 	if answer == nil {
-		add("waiting", call.End)
-	} else if inTime(response) && answer.Time.Sub(response.Time) >= noticeable {
+		add("waiting", t.end)
+	} else if responded && answer.since(t.response) >= noticeable {
 		add("held", answer)
 	}
 	return bars
 }
 
 // took says how long a caller waited, and how that ended if it was without an answer.
-func took(call *sessions.Call) Took {
-	wait := call.Waited()
+func took(t *thread) Took {
+	wait := t.waited()
 	switch {
-	case call.Outcome == sessions.Waiting, call.Outcome == sessions.Lost && call.IsSubscription():
+	case t.outcome == sessions.Waiting, t.outcome == sessions.Lost && t.subscription:
 		return Took{Text: "no answer"}
-	case call.Answer() == nil:
-		return Took{Text: duration(wait) + ", " + call.Outcome.String()}
+	case t.answer() == nil:
+		return Took{Text: duration(wait) + ", " + t.outcome.String()}
 	}
 	var held time.Duration
-	if arrival := call.Arrival(); arrival != nil {
-		held += arrival.Time.Sub(call.Time)
+	if t.arrival != nil {
+		held += t.arrival.since(t.request())
 	}
-	if call.Response != nil {
-		held += call.End.Time.Sub(call.Response.Time)
+	if t.responded {
+		held += t.end.since(t.response)
 	}
 	share := 20 * math.Log10(max(1, float64(wait)/float64(100*time.Microsecond)))
 	return Took{duration(wait), max(4, min(100, int(share))), held >= noticeable}

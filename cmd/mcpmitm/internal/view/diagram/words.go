@@ -10,18 +10,39 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/show"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // maxText bounds each piece of traffic in a row.
 const maxText = 160
 
-// shown returns the entry as the show command describes it.
-func (e *entry) shown() show.Entry {
-	if e.thread == nil {
-		return show.Entry{Event: e.Event, SignIn: e.signIn}
+// brief is the words of a row that only its event has.
+type brief struct {
+	class    string // the kind of its message
+	title    string
+	id, gist string
+	outcome  []Tag
+}
+
+func briefOf(e show.Entry) brief {
+	b := brief{title: title(e), gist: label(e.Detail(maxText))}
+	if e.IsMessage() {
+		b.class, b.id, b.outcome = firstPart(&e.Message).Kind.String(), idLabel(e.Message.ID), outcome(e)
 	}
-	return show.Entry{Event: e.Event, Call: e.thread.call}
+	return b
+}
+
+// heading names an event apart from its row.
+func (b brief) heading() string { return strings.TrimSpace(b.title + " " + b.id) }
+
+// shown returns an entry's event as the show command describes it.
+func (e *entry) shown(event *wire.Event) show.Entry {
+	shown := show.Entry{Event: event, SignIn: e.signIn}
+	if t := e.thread; t != nil && t.request() != nil {
+		shown.Call = &sessions.Call{Method: t.method, Tool: t.tool}
+	}
+	return shown
 }
 
 // label makes traffic fit for one line, where nothing in it can hide or reorder its neighbours.
@@ -38,7 +59,7 @@ func idLabel(id wire.ID) string {
 	return "#" + label(string(id))
 }
 
-func (e *entry) clock() string { return e.Time.Local().Format("15:04:05.000") }
+func (e *entry) clock() string { return e.time().Format("15:04:05.000") }
 
 // subjectLabel lets a tool stand for its tools/call, which would otherwise start most rows.
 func subjectLabel(method, tool string) string {
@@ -48,23 +69,25 @@ func subjectLabel(method, tool string) string {
 	return label(method)
 }
 
-// title names a message.
-func (e *entry) title() string {
-	switch e.Message.Kind {
-	case wire.Request, wire.Response:
-		return cmp.Or(subjectLabel(e.shown().Subject()), e.Message.Kind.String())
-	case wire.Notification:
-		return label(e.Message.Method)
+// title names an event.
+func title(e show.Entry) string {
+	if e.IsMessage() {
+		switch e.Message.Kind {
+		case wire.Request, wire.Response:
+			return cmp.Or(subjectLabel(e.Subject()), e.Message.Kind.String())
+		case wire.Notification:
+			return label(e.Message.Method)
+		}
 	}
-	return label(e.shown().Title())
+	return label(e.Title())
 }
 
 // outcome tags a response that is not a plain success.
-func (e *entry) outcome() []Tag {
+func outcome(e show.Entry) []Tag {
 	switch m := &e.Message; {
-	case e.failed && m.Error == "" && !e.clipped:
+	case e.Failed() && m.Error == "":
 		return []Tag{{"failed", "tool error"}}
-	case e.failed:
+	case e.Failed():
 		return []Tag{{"failed", strings.TrimSpace("error " + label(gjson.Get(m.Error, "code").Raw))}}
 	case gjson.Get(m.Result, "resultType").Str == "input_required":
 		return []Tag{{"good", "input required"}}
@@ -74,12 +97,12 @@ func (e *entry) outcome() []Tag {
 
 // role says what part an event plays, such as "Request".
 func (e *entry) role() string {
-	switch kind := e.Message.Kind; {
+	switch kind := e.Kind; {
 	case e.Type == wire.EventDelivery:
 		return "Delivery"
 	case e.Type != wire.EventMessage:
 		return "Event"
-	case e.Message.Method == "notifications/cancelled":
+	case e.Method == "notifications/cancelled":
 		return "Cancellation"
 	case kind == wire.Request:
 		return "Request"

@@ -1,7 +1,10 @@
 package show
 
 import (
+	"strconv"
 	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/mcpmitm/mcpmitm/internal/glob"
 	"github.com/mcpmitm/mcpmitm/sessions"
@@ -47,8 +50,12 @@ func fits(pattern, text string) bool { return pattern == "" || text != "" && glo
 
 func (e Entry) contains(lower string) bool {
 	texts := []string{e.Title(), e.Text, e.Message.Raw}
-	if strings.Contains(e.Message.Raw, `\`) {
-		texts = append(texts, gist(&e.Message))
+	// A string may hold JSON, whose own escapes are then escaped again.
+	for _, text := range []string{e.Text, e.Message.Raw} {
+		for depth := 0; depth < 2 && strings.Contains(text, `\`); depth++ {
+			text = unescape(text)
+			texts = append(texts, text)
+		}
 	}
 	for name, values := range e.Header {
 		texts = append(texts, name+": "+strings.Join(values, ", "))
@@ -62,4 +69,47 @@ func (e Entry) contains(lower string) bool {
 		}
 	}
 	return false
+}
+
+var escapes = map[byte]rune{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
+
+// unescape replaces JSON's escapes wherever they are, so the text need not be valid.
+func unescape(text string) string {
+	var plain strings.Builder
+	plain.Grow(len(text))
+	for {
+		before, rest, found := strings.Cut(text, `\`)
+		plain.WriteString(before)
+		if !found {
+			return plain.String()
+		}
+		r, length := escapeAt(rest)
+		plain.WriteRune(r)
+		text = rest[length:]
+	}
+}
+
+// escapeAt reads what follows a backslash. If that is no escape, the backslash stands for itself.
+func escapeAt(text string) (r rune, length int) {
+	if text != "" && escapes[text[0]] != 0 {
+		return escapes[text[0]], 1
+	}
+	first, ok := codeUnit(text, "u")
+	if !ok {
+		return '\\', 0
+	}
+	second, _ := codeUnit(text[5:], `\u`)
+	if pair := utf16.DecodeRune(first, second); pair != utf8.RuneError {
+		return pair, 11
+	}
+	return first, 5
+}
+
+func codeUnit(text, prefix string) (rune, bool) {
+	digits, ok := strings.CutPrefix(text, prefix)
+	if !ok || len(digits) < 4 {
+		return 0, false
+	}
+	unit, err := strconv.ParseUint(digits[:4], 16, 16)
+	return rune(unit), err == nil
 }

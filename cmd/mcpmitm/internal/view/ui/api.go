@@ -96,9 +96,10 @@ func selection(query url.Values) (diagram.Filter, diagram.Window) {
 		Faults: query.Has("faults"), Findings: query.Has("findings"), HTTP: query.Has("http"),
 	}
 	return filter, diagram.Window{
-		Offset: number(query.Get("offset")),
-		Limit:  max(1, min(number(query.Get("limit")), maxRows)),
-		Around: int64(number(query.Get("around"))),
+		Offset:  number(query.Get("offset")),
+		Limit:   max(1, min(number(query.Get("limit")), maxRows)),
+		Around:  int64(number(query.Get("around"))),
+		Slowest: query.Has("slowest"),
 	}
 }
 

@@ -30,7 +30,7 @@ type cache struct {
 
 // recording is a file that is read, and judged as check judges it, as far as it has been written.
 type recording struct {
-	diagram.Diagram
+	*diagram.Diagram
 	path     string
 	file     *record.Reader
 	in       *playback.Reader // reads file
@@ -46,7 +46,7 @@ type recording struct {
 func (s *cache) use(path string, fresh bool, look func(*recording)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	r := &recording{path: path}
+	r := &recording{Diagram: &diagram.Diagram{}, path: path}
 	if i := slices.IndexFunc(s.open, func(r *recording) bool { return r.path == path }); i >= 0 {
 		r = s.open[i]
 		s.open = slices.Delete(s.open, i, i+1)
@@ -96,12 +96,12 @@ func (r *recording) catchUp() error {
 	if !r.isContinuedBy(info) {
 		r.close()
 		// The count goes on, since a page takes any change of it as the sign to ask again.
-		*r = recording{path: r.path, events: r.events + 1}
+		*r = recording{Diagram: &diagram.Diagram{}, path: r.path, events: r.events + 1}
 		r.file, err = record.Open(r.path)
 		if err != nil {
 			return err
 		}
-		r.in = playback.New(r.file)
+		r.Diagram, r.in = diagram.New(r.file), playback.New(r.file)
 	}
 	r.info = info
 	if r.finished {
