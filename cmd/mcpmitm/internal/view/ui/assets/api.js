@@ -7,7 +7,9 @@ function address(path, query = {}) {
 }
 
 async function call(url, options) {
-  const response = await fetch(url, options);
+  const response = await fetch(url, options).catch(() => {
+    throw new Error("The viewer does not answer.");
+  });
   if (!response.ok) throw new Error((await response.text()).trim());
   return response.json();
 }
@@ -16,7 +18,15 @@ export const get = (path, query) => call(address(path, query));
 
 export const getDetail = ({ source, seq }) => get(`sources/${encodeURIComponent(source)}/events/${encodeURIComponent(seq)}`);
 
-export const send = (method, path, body) => call(address(path), { method, body: JSON.stringify(body) });
+const sending = new Map();
+
+// send makes a change. Asked for the same one again before it has been answered, it does not make it twice.
+export function send(method, path, content) {
+  const body = JSON.stringify(content);
+  const key = `${method} ${path} ${body}`;
+  if (!sending.has(key)) sending.set(key, call(address(path), { method, body }).finally(() => sending.delete(key)));
+  return sending.get(key);
+}
 
 // watch calls changed whenever a recording or a proxy may have changed, and connected when the feed comes and goes.
 export function watch(changed, connected) {

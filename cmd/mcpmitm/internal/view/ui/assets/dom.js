@@ -6,7 +6,8 @@ export const $ = (id) => document.getElementById(id);
 const visible = (text) =>
   text.replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
 
-const nodes = (children) => children.flat(Infinity).filter(Boolean).map((child) => (typeof child === "string" ? visible(child) : child));
+const nodes = (children) =>
+  children.flat(Infinity).filter(Boolean).map((child) => (child instanceof Node ? child : new Text(visible(String(child)))));
 
 // h("a.x.y", {href}, ...children) makes an element. The attributes are optional; absent children are left out.
 export function h(name, ...children) {
@@ -24,14 +25,52 @@ export function h(name, ...children) {
   return element;
 }
 
-const drawnFrom = new WeakMap();
+// arrange gives an element these children, and does not touch those that are in place already.
+export function arrange(element, children) {
+  const wanted = new Set(children);
+  for (const old of [...element.childNodes]) if (!wanted.has(old)) old.remove();
+  let next = element.firstChild;
+  for (const child of children) {
+    if (child === next) next = next.nextSibling;
+    else element.insertBefore(child, next);
+  }
+}
 
-// fill redraws an element only when its data has changed, so live updates do not disturb focus, folds or a click.
+const drawings = new WeakMap(); // by element: {key, kept}
+let drawing; // of the fill that is under way: {before, kept}, which are maps of what keep has made
+
+// fill redraws an element only when its data has changed. Focus stays inside it.
 export function fill(element, data, draw) {
   const key = JSON.stringify(data);
-  if (drawnFrom.get(element) === key) return;
-  drawnFrom.set(element, key);
-  element.replaceChildren(...nodes([draw()]));
+  const last = drawings.get(element);
+  if (last && last.key === key) return;
+  const focused = element.contains(document.activeElement) && document.activeElement;
+  const outer = drawing;
+  drawing = { before: last?.kept ?? new Map(), kept: new Map() };
+  try {
+    arrange(element, nodes([draw()]));
+    drawings.set(element, { key, kept: drawing.kept });
+  } finally {
+    drawing = outer;
+  }
+  if (focused) (focused.isConnected ? focused : element.closest("[tabindex]"))?.focus({ preventScroll: true });
+}
+
+// keep is for use within a fill. It returns what the last fill drew for the same data, with its folds as the user left them.
+export function keep(data, draw) {
+  if (!drawing) return draw();
+  const { before, kept } = drawing;
+  let key = JSON.stringify(data);
+  while (kept.has(key)) key += "+";
+  let part = before.get(key);
+  if (!part) {
+    const earlier = kept.size;
+    const drawn = draw();
+    part = { drawn, inner: kept.size > earlier ? [...kept].slice(earlier) : [] };
+  }
+  for (const [innerKey, inner] of part.inner) kept.set(innerKey, inner);
+  kept.set(key, part);
+  return part.drawn;
 }
 
 let toastTimer;
@@ -43,7 +82,12 @@ export function toast(text, failed = false) {
   box.hidePopover(); // showing it anew puts it above an open dialog
   box.showPopover();
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => box.hidePopover(), failed ? 8000 : 2500);
+  toastTimer = setTimeout(() => box.hidePopover(), failed ? 15000 : 2500);
+}
+
+// dismissError takes away the error in view, once the user has moved on from what caused it.
+export function dismissError() {
+  if ($("toast").matches(".failed")) $("toast").hidePopover();
 }
 
 export async function copy(text, what) {

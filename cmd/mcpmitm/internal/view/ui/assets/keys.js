@@ -1,33 +1,84 @@
-// The keyboard. One table gives both the bindings and their help.
+// The keyboard and the focus. One table gives both the bindings and their help.
 
 import { getDetail } from "./api.js";
 import { $, h } from "./dom.js";
-import { go, linkToEvent, noFilters, route } from "./route.js";
+import { go, noFilters, route, toEvent } from "./route.js";
+import { isMenuOpen, showMenu } from "./sources.js";
 import { toggleTheme } from "./theme.js";
+import { list } from "./traffic.js";
 
 const names = { ArrowDown: "↓", ArrowUp: "↑", PageDown: "PgDn", PageUp: "PgUp", Escape: "Esc" };
+const page = 20; // rows
+const lineHeight = 40;
 
-// bindKeys takes the list, and a function that returns the findings.
-export function bindKeys(list, findings) {
-  const select = (row) => {
-    if (!row) return;
-    list.select(row.seq); // at once, since the next key may come before the address has changed
-    go({ seq: row.seq });
-  };
-  const jump = (seq) => seq && location.replace(linkToEvent(seq));
+const view = () => $("stage").querySelector(":scope > [tabindex]:not([hidden])");
+
+// keepFocus runs a redraw, and gives the focus to the view if what had it has been hidden.
+export function keepFocus(redraw) {
+  const focused = document.activeElement;
+  redraw();
+  if (focused.isConnected && !focused.checkVisibility()) view()?.focus();
+}
+
+async function moveInList(steps) {
+  const row = Number.isFinite(steps) ? list.neighbour(steps) : await list.edge(steps > 0);
+  if (!row) return;
+  list.select(row.seq); // at once, since the next key may come before the address has changed
+  go({ seq: row.seq }, "stepping");
+}
+
+function moveInSources(steps) {
+  const links = [...$("sources").querySelectorAll("a")];
+  links[Math.max(0, Math.min(links.length - 1, links.indexOf(document.activeElement) + steps))]?.focus();
+}
+
+function scroll(pane, steps) {
+  const distances = { 1: lineHeight, [page]: 0.8 * pane.clientHeight, Infinity: pane.scrollHeight };
+  pane.scrollBy(0, Math.sign(steps) * distances[Math.abs(steps)]);
+}
+
+// move acts on the pane that has the focus, or else on the view.
+function move(steps) {
+  const focused = document.activeElement;
+  if (isMenuOpen() || $("sources").querySelector(":focus-visible")) return moveInSources(steps);
+  const pane = focused.closest("#detail") ?? view();
+  if (!pane) return;
+  if (!pane.contains(focused)) pane.focus();
+  return pane === $("list") ? moveInList(steps) : scroll(pane, steps);
+}
+
+function back() {
+  if (isMenuOpen()) showMenu(false);
+  else go(route().seq && list.total > 0 ? { seq: "" } : { ...noFilters, seq: "" });
+}
+
+// leaveField handles Esc and Enter in a field.
+function leaveField(event) {
+  const inSearch = event.target === $("q");
+  if (event.key !== "Escape" && !(event.key === "Enter" && inSearch)) return;
+  event.preventDefault();
+  if (event.key === "Escape" && inSearch) go({ q: "" });
+  view()?.focus();
+}
+
+// bindKeys takes a function that returns the findings.
+export function bindKeys(findings) {
+  const jump = (seq) => seq && go(toEvent(seq));
   // The pane may still show the row before, so this asks for itself.
   const partner = async () => route().seq && jump((await getDetail(route()))?.partner);
   const finding = (step) => {
     const places = findings().map((f) => f.seq).sort((a, b) => step * (a - b));
     jump(places.find((seq) => step * (seq - route().seq) > 0) ?? places[0]);
   };
+  const otherPane = () => ($("detail").hidden || $("detail").contains(document.activeElement) ? view() : $("detail"))?.focus();
   const bindings = [
-    [["j", "ArrowDown"], "next row", () => select(list.neighbour(1))],
-    [["k", "ArrowUp"], "previous row", () => select(list.neighbour(-1))],
-    [["PageDown"], "20 rows down", () => select(list.neighbour(20))],
-    [["PageUp"], "20 rows up", () => select(list.neighbour(-20))],
-    [["g", "Home"], "first row", async () => select(await list.edge(false))],
-    [["G", "End"], "last row", async () => select(await list.edge(true))],
+    [["j", "ArrowDown"], "down, in what has the focus", () => move(1)],
+    [["k", "ArrowUp"], "up", () => move(-1)],
+    [["PageDown"], "a page down", () => move(page)],
+    [["PageUp"], "a page up", () => move(-page)],
+    [["g", "Home"], "to the start", () => move(-Infinity)],
+    [["G", "End"], "to the end", () => move(Infinity)],
+    [["m"], "focus the message, and back", otherPane],
     [["p"], "from a request to its response, and back", partner],
     [["n"], "next finding", () => finding(1)],
     [["N"], "previous finding", () => finding(-1)],
@@ -37,19 +88,16 @@ export function bindKeys(list, findings) {
     [["1"], "sequence", () => go({ view: "" })],
     [["2"], "waterfall", () => go({ view: "waterfall" })],
     [["3"], "findings", () => go({ view: "findings" })],
-    [["Escape"], "close the message, then clear the filters", () => go(route().seq ? { seq: "" } : noFilters)],
+    [["Escape"], "close the message, then clear the filters", back],
     [["t"], "light or dark", toggleTheme],
     [["?"], "this list", () => $("help").togglePopover()],
   ];
   for (const [keys, help] of bindings) $("keys").append(h("dt", keys.map((key) => h("kbd", names[key] ?? key))), h("dd", help));
 
   document.addEventListener("keydown", (event) => {
-    const escape = event.key === "Escape";
-    if (event.ctrlKey || event.metaKey || event.altKey || $("editor").open || (escape && $("help").matches(":popover-open"))) return;
-    if (event.target.matches("input, select")) {
-      if (escape || (event.key === "Enter" && event.target === $("q"))) $("list").focus();
-      return;
-    }
+    if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
+    if (event.key === "Escape" && $("help").matches(":popover-open")) return;
+    if (event.target.matches("input, select, textarea")) return leaveField(event);
     const binding = bindings.find(([keys]) => keys.includes(event.key));
     if (!binding) return;
     event.preventDefault();

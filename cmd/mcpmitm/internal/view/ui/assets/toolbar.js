@@ -4,15 +4,16 @@ import { $, fill, h } from "./dom.js";
 import { go, route } from "./route.js";
 
 const choices = ["session", "method", "tool"];
+const naturally = new Intl.Collator("en", { numeric: true }).compare; // s2 comes before s10
 
 export function showToolbar(summary) {
   const now = route();
   for (const tab of $("tabs").children) tab.ariaPressed = tab.dataset.view === (now.view ?? "");
   for (const toggle of $("toggles").children) toggle.ariaPressed = Boolean(now[toggle.dataset.filter]);
   $("toggles").querySelector("[data-filter=http]").hidden = !summary.http;
-  if (document.activeElement !== $("q")) $("q").value = now.q ?? "";
+  if ($("q").value !== (now.q ?? "")) $("q").value = now.q ?? "";
   for (const name of choices) {
-    const values = [...new Set([...(summary[`${name}s`] ?? []), now[name]])].filter(Boolean);
+    const values = [...new Set([...(summary[`${name}s`] ?? []), now[name]])].filter(Boolean).sort(naturally);
     fill($(name), values, () => [h("option", { value: "" }, `All ${name}s`), values.map((value) => h("option", { value }, value))]);
     $(name).value = now[name] ?? "";
     $(name).hidden = values.length < 2 && !now[name];
@@ -21,7 +22,7 @@ export function showToolbar(summary) {
 }
 
 // Findings are not filtered, so a filter leads back to the traffic.
-const filter = (changes) => go({ ...changes, ...(route().view === "findings" && { view: "" }) });
+const filter = (changes, gesture) => go({ ...changes, ...(route().view === "findings" && { view: "" }) }, gesture);
 
 for (const tab of $("tabs").children) tab.addEventListener("click", () => go({ view: tab.dataset.view }));
 for (const toggle of $("toggles").children) {
@@ -29,4 +30,4 @@ for (const toggle of $("toggles").children) {
   toggle.addEventListener("click", () => filter({ [name]: route()[name] ? "" : "1" }));
 }
 for (const name of choices) $(name).addEventListener("change", () => filter({ [name]: $(name).value }));
-$("q").addEventListener("input", () => filter({ q: $("q").value }));
+$("q").addEventListener("input", () => filter({ q: $("q").value }, "typing"));

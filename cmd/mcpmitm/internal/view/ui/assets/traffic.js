@@ -1,0 +1,54 @@
+// The list of traffic, as a sequence diagram or a waterfall: which rows it is given, and what is offered over it.
+
+import { get } from "./api.js";
+import { $ } from "./dom.js";
+import { List } from "./list.js";
+import { filters, go, noFilters, route, showsTraffic } from "./route.js";
+import { drawSequence } from "./sequence.js";
+import { drawWaterfall } from "./waterfall.js";
+
+export const list = new List($("list"), $("extent"), $("rows"), showState);
+let source;
+let listed; // what the list was last given: {key, scope, events}
+
+function showState() {
+  const filtered = Object.keys(filters()).length > 0;
+  $("follow").hidden = !source.live || list.following || list.atEnd || $("list").hidden;
+  $("unfilter").hidden = !filtered || !list.lacksSelected || list.total === 0 || $("list").hidden;
+  $("empty").hidden = list.total > 0;
+  if (filtered) $("empty").textContent = "Nothing matches. Esc clears the filters.";
+  else $("empty").textContent = source.live && source.file ? "Waiting for traffic…" : "No traffic was recorded.";
+}
+
+export function showTraffic(shown, summary, detail) {
+  source = shown;
+  const { view, seq } = route();
+  const waterfall = view === "waterfall";
+  $("list").hidden = !showsTraffic(view);
+  $("lanes").hidden = waterfall;
+  $("axis").hidden = !waterfall;
+  showState();
+  if ($("list").hidden || source.gone) return;
+  const path = `sources/${source.id}/${waterfall ? "calls" : "rows"}`;
+  const filter = filters();
+  const unread = summary.loading && Boolean(seq) && !detail; // the list starts again once it can find the event
+  const key = JSON.stringify([path, filter, unread]);
+  const scope = JSON.stringify([source.id, filter]);
+  const selected = (waterfall && detail?.call) || Number(seq) || undefined;
+  if (key !== listed?.key) {
+    const rows = { key, fetch: (page) => get(path, { ...filter, ...page }), draw: waterfall ? drawWaterfall : drawSequence };
+    list.show(rows, { selected, live: source.live, samePlace: scope === listed?.scope });
+  } else {
+    list.select(selected);
+    if (summary.events !== listed.events) list.refresh();
+  }
+  listed = { key, scope, events: summary.events };
+}
+
+// Rows are redrawn as traffic arrives, which could fall between the two halves of a click.
+$("rows").addEventListener("mousedown", (event) => {
+  const row = event.target.closest("[data-seq]");
+  if (row && event.button === 0) go({ seq: row.dataset.seq });
+});
+$("follow").addEventListener("click", () => list.follow());
+$("unfilter").addEventListener("click", () => go(noFilters));
