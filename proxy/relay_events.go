@@ -55,7 +55,8 @@ func (x *exchange) relayEvents(resp *serverResponse) error {
 				}
 				x.relayEvent(e)
 			}
-			eager := x.committed() && p.engine.Idle() && (!awaitsEndpoint || strings.HasPrefix(f.Partial(), ":"))
+			unwanted := p.engine.Idle() && !x.session.resends.pending()
+			eager := x.committed() && unwanted && (!awaitsEndpoint || strings.HasPrefix(f.Partial(), ":"))
 			part := f.Ahead(eager)
 			if part != "" {
 				x.writePart(part, false)
@@ -66,7 +67,10 @@ func (x *exchange) relayEvents(resp *serverResponse) error {
 
 func (x *exchange) relayEvent(e sseEvent) {
 	if e.message != nil && !e.Begun() && !e.Unterminated {
-		x.receive(e.message)
+		taken := x.session.resends.take(&e.message.Event.Message)
+		if !taken {
+			x.receive(e.message)
+		}
 		return
 	}
 	x.recordEvent(e)

@@ -146,7 +146,7 @@ func (e *stdioEnd) forward(f *framing.Framer, frames []framing.Frame, origins []
 			s.receive(o)
 		}
 	}
-	part := f.Ahead(direct != nil && p.engine.Idle())
+	part := f.Ahead(direct != nil && p.engine.Idle() && !s.resends.pending())
 	if part != "" && direct != nil {
 		direct.addPart(part, false)
 	}

@@ -242,7 +242,7 @@ func (sup *supervisor) working() bool {
 
 // stopReason says whether a server that must be stopped is at fault. One that was still at work is not.
 func (sup *supervisor) stopReason() wire.Reason {
-	if !sup.session.owed.none() || sup.server.writes().busy {
+	if !sup.session.owed.none() || sup.session.resends.pending() || sup.server.writes().busy {
 		return wire.ReasonShutdown
 	}
 	return wire.ReasonLingered

@@ -19,7 +19,7 @@ var knownTypes = []wire.EventType{
 	wire.EventSessionOpen, wire.EventSessionClose, wire.EventFault, wire.EventSSE, wire.EventStderr, wire.EventExit,
 	wire.EventSurvivors, wire.EventFaults, wire.EventGap, wire.EventNotice, wire.EventFinding, wire.EventEnd,
 	wire.EventVerdict, wire.EventHTTPBody, wire.EventHTTPFailure, wire.EventStartFailed, wire.EventAdvice,
-	wire.EventBridgeRequest, wire.EventBridgeResponse, wire.EventBridgeMessage, wire.EventTick,
+	wire.EventBridgeRequest, wire.EventBridgeResponse, wire.EventBridgeMessage, wire.EventTick, wire.EventResend,
 	wire.EventModelOffer, wire.EventModelCall, wire.EventModelResult, wire.EventModelEnd, wire.EventClientExit,
 }
 

@@ -146,7 +146,7 @@ func (w *Writer) Flush() error {
 }
 
 func carriesMessage(t wire.EventType) bool {
-	return t == wire.EventMessage || t == wire.EventDelivery || t == wire.EventBridgeMessage
+	return t == wire.EventMessage || t == wire.EventDelivery || t == wire.EventBridgeMessage || t == wire.EventResend
 }
 
 // message writes the "message" member last, which lets a reader take it without scanning it twice.

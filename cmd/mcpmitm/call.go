@@ -83,9 +83,7 @@ func (f *callFlags) request(a *app, words []string) (*call.Request, error) {
 	err := f.judge.validate()
 	var recorded *call.Recorded
 	if err == nil && f.from != "" {
-		recorded, err = loadRecordings(a, []string{f.from}, func(r *transcript.Recordings) (*call.Recorded, error) {
-			return call.LoadRecorded(r, f.seq)
-		})
+		recorded, err = loadRequest(a, f.from, f.seq)
 	}
 	if err != nil {
 		return nil, err
@@ -98,6 +96,10 @@ func (f *callFlags) request(a *app, words []string) (*call.Request, error) {
 		return nil, flagerr.Errorf("save", "--save needs a folder: %w", err)
 	}
 	return request, nil
+}
+
+func loadRequest(a *app, path string, seq int64) (*call.Recorded, error) {
+	return loadRecordings(a, []string{path}, func(r *transcript.Recordings) (*call.Recorded, error) { return call.LoadRecorded(r, seq) })
 }
 
 // printer returns what shows the answer, and where the report goes beside its files. Only one of them gets stdout.

@@ -20,11 +20,11 @@ import (
 // ctlFlags are shared by the subcommands of ctl, which is the client of a proxy's control API.
 type ctlFlags struct{ to, format string }
 
-func ctlCommand(*app) *cobra.Command {
+func ctlCommand(a *app) *cobra.Command {
 	c := &ctlFlags{}
 	cmd := &cobra.Command{
 		Use:   "ctl",
-		Short: "Steer a running proxy: add and remove faults, release held messages",
+		Short: "Steer a running proxy: add and remove faults, release held messages, make a call",
 		Long: `Steer a running proxy without restarting its client. Every proxy opens a private socket in the state directory,
 where ctl finds it. Changes are events in the proxy's recording.`,
 		Example: `  mcpmitm ctl ls
@@ -44,7 +44,7 @@ where ctl finds it. Changes are events in the proxy's recording.`,
 	}
 	cmd.PersistentFlags().StringVar(&c.to, "to", "", "the proxy's `name` or process id, when several run")
 	cmd.PersistentFlags().StringVar(&c.format, "format", "text", "`format` of the output: text or json")
-	cmd.AddCommand(c.ls(), c.sessions(), c.faults(), c.add(), c.rm(), c.clear(), c.held(), c.release())
+	cmd.AddCommand(c.ls(), c.sessions(), c.faults(), c.add(), c.rm(), c.clear(), c.held(), c.release(), c.call(a))
 	return cmd
 }
 

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -87,4 +89,15 @@ func (p maskedProxy) Release(id int, edited string, drop bool) error {
 		edited = p.secrets.Restore(edited, held[i].Packet.Message)
 	}
 	return p.Proxy.Release(id, edited, drop)
+}
+
+func (p maskedProxy) Resend(ctx context.Context, session, method, params string) (proxy.Resent, error) {
+	resent, err := p.Proxy.Resend(ctx, session, method, params)
+	p.Sync() // the secrets of the client's latest request are learned when that is recorded
+	if err != nil {
+		return proxy.Resent{}, errors.New(p.secrets.Mask(err.Error()))
+	}
+	resent.Request = p.secrets.MaskMessage(wire.Parse(resent.Request)).Raw
+	resent.Response = p.secrets.MaskMessage(wire.Parse(resent.Response)).Raw
+	return resent, nil
 }

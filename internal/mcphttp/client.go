@@ -25,7 +25,7 @@ import (
 // that could not be renewed in the same revision.
 var ErrSessionLost = errors.New("the server closed its event stream, which ends the session")
 
-// Config says where a server is and how to treat it. All but Header, NameStream, Secrets and RenewsSession are needed.
+// Config says where a server is and how to treat it. URL, Transport, MaxMessage, Patience and Observer are needed.
 type Config struct {
 	URL        *url.URL
 	Header     http.Header // sent with every request
@@ -37,6 +37,10 @@ type Config struct {
 	Secrets    *secret.Set // are masked where an error quotes the server
 	// RenewsSession has a session that the server has forgotten replaced, and a Managed POST that it refused sent again.
 	RenewsSession bool
+
+	// These are for a client that makes requests in a session that another has opened.
+	Joins    Session
+	Endpoint *url.URL // of HTTP+SSE, where the answers come on the other client's stream
 }
 
 // Observer is the user of a Client. Its methods are called from several goroutines, with none of the Client's locks held.
@@ -58,7 +62,7 @@ type Observer interface {
 
 // Client is one session with a server.
 //
-// Prepare, Abort and Done never block and never call the Observer, so they may be used under the caller's own lock. Send,
+// Prepare, Beside, Abort and Done never block and never call the Observer, so they may be used under the caller's own lock. Send,
 // Flush, EndWhenAnswered and Close do block, and are for one goroutine at a time.
 type Client struct {
 	config  Config
@@ -89,10 +93,21 @@ type Client struct {
 // New returns a client, which is aborted when ctx ends. It does not yet contact the server. Close it after use.
 func New(ctx context.Context, config Config) *Client {
 	c := &Client{config: config, places: make(chan struct{}, maxPending), renewal: make(chan struct{}, 1)}
+	c.session, c.endpoint = config.Joins, config.Endpoint
 	c.outdated = map[string]string{}
 	c.ctx, c.cancel = context.WithCancel(ctx)
 	c.requests.MaxOpen = math.MaxInt // a request that was forgotten could not be failed
 	return c
+}
+
+// Beside returns the Config for a second client in this one's session. The caller gives it an Observer of its own.
+func (c *Client) Beside() Config {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	config := c.config
+	config.Joins, config.Endpoint = c.session, c.endpoint
+	config.RenewsSession = false
+	return config
 }
 
 // Done is closed when the session is over: it was aborted, ended or lost.

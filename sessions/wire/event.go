@@ -89,6 +89,9 @@ const (
 	// EventBridgeMessage is a message that a bridge sent on its own account, such as a repeated handshake, or that came in
 	// answer: From, To, Message, Stream. One side is Proxy. No check reads it.
 	EventBridgeMessage EventType = "bridge.message"
+	// EventResend is a message of a call that the user had the proxy make in a client's session: From, To, Message. One side
+	// is Proxy. No check reads it, and the client saw none of it.
+	EventResend EventType = "resend"
 
 	// EventStderr is a line of the server's standard error: Text.
 	EventStderr EventType = "stderr"

@@ -4,6 +4,7 @@ package control
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/mutate"
+	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -30,6 +32,7 @@ type Proxy interface {
 	RemoveFault(id int) bool
 	Held() []mutate.Held
 	Release(id int, edited string, drop bool) error
+	Resend(ctx context.Context, session, method, params string) (proxy.Resent, error)
 }
 
 // Info says which proxy this is.
@@ -80,6 +83,7 @@ func handler(p Proxy, info Info, metrics *Metrics) http.Handler {
 		"DELETE /faults/{id}":     a.removeFault,
 		"GET /held":               func(*http.Request) (any, error) { return a.held(), nil },
 		"POST /held/{id}/release": a.release,
+		"POST /calls":             a.call,
 		"/":                       unknownRoute,
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
@@ -115,7 +119,7 @@ func notFound(format string, args ...any) error {
 
 func unknownRoute(r *http.Request) (any, error) {
 	return nil, notFound("there is no %s %s; use GET /info, /sessions, /faults or /held, "+
-		"POST /faults or /held/ID/release, or DELETE /faults or /faults/ID", r.Method, human.Clip(r.URL.Path, 80))
+		"POST /faults, /calls or /held/ID/release, or DELETE /faults or /faults/ID", r.Method, human.Clip(r.URL.Path, 80))
 }
 
 // decode reads a request's body, which may be empty.

@@ -182,6 +182,8 @@ func (c *Client) Release(ctx context.Context, id int, edited string, drop bool) 
 }
 
 func ask[T any](ctx context.Context, c *Client, method, path, body string) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
 	var answer T
 	err := c.call(ctx, method, path, body, &answer)
 	return answer, err
@@ -192,7 +194,7 @@ func (c *Client) call(ctx context.Context, method, path, body string, answer any
 	if err != nil {
 		return err
 	}
-	client := http.Client{Timeout: callTimeout, Transport: &http.Transport{
+	client := http.Client{Transport: &http.Transport{
 		DisableKeepAlives: true,
 		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx, c.Socket) },
 	}}

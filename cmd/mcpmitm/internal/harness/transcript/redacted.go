@@ -1,15 +1,13 @@
 package transcript
 
 import (
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-var placeholder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(secret.Placeholder) })
+var placeholder = secret.PlaceholderPattern
 
 // IsRedacted reports whether a text holds a placeholder for a secret.
 func IsRedacted(text string) bool { return placeholder().MatchString(text) }

@@ -102,12 +102,12 @@ func TestValuesFromFilesAndJSONAsItIs(t *testing.T) {
 }
 
 func TestARecordedRequestLosesItsSessionAndKeepsNoPlaceholder(t *testing.T) {
-	recorded := &Recorded{toolsCall, `{"name":"order","arguments":{"zip":"1","home":{"city":"REDACTED-0123abcd"},"tags":["a","b"]},` +
+	recorded := &Recorded{"s1", toolsCall, `{"name":"order","arguments":{"zip":"1","home":{"city":"REDACTED-0123abcd"},"tags":["a","b"]},` +
 		`"task":{},"_meta":{"progressToken":1,"tenant":"t"}}`}
 	if _, err := NewRequest("", []string{"zip=2"}, recorded, nil); err == nil || !strings.Contains(err.Error(), "add home.city=VALUE") {
 		t.Errorf("got %v", err)
 	}
-	whole := &Recorded{toolsCall, `{"name":"order","arguments":"REDACTED-0123abcd"}`}
+	whole := &Recorded{"s1", toolsCall, `{"name":"order","arguments":"REDACTED-0123abcd"}`}
 	if _, err := NewRequest("", []string{"zip=2"}, whole, nil); err == nil || !strings.Contains(err.Error(), "as a whole") {
 		t.Errorf("got %v", err)
 	}

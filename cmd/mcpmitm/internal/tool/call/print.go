@@ -21,6 +21,8 @@ type Printer struct {
 	JSON     bool   // write the answer as it came
 	Folder   string // in which to save images, audio and blobs; empty to save none
 	Log      zerolog.Logger
+	// CannotSave is for a command without --save, which is then not advised.
+	CannotSave bool
 
 	unsaved int
 	err     error // the first failure to save
@@ -44,7 +46,7 @@ func (p *Printer) Print(a Answer) error {
 	case text == "":
 		p.Log.Info().Msg("the result is empty")
 	}
-	if p.unsaved > 0 && !p.JSON {
+	if p.unsaved > 0 && !p.JSON && !p.CannotSave {
 		p.Log.Info().Msgf("add --save FOLDER to keep %s", human.Count(p.unsaved, "file"))
 	}
 	return cmp.Or(p.err, err)

@@ -13,11 +13,12 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // Recorded is a client's request from a recording.
-type Recorded struct{ method, params string }
+type Recorded struct{ Session, Method, Params string }
 
 // LoadRecorded finds the request that is event seq.
 func LoadRecorded(events transcript.Events, seq int64) (*Recorded, error) {
@@ -29,7 +30,7 @@ func LoadRecorded(events transcript.Events, seq int64) (*Recorded, error) {
 			return
 		}
 		if e.Seq == seq {
-			found = &Recorded{strings.Clone(e.Message.Method), strings.Clone(e.Message.Params)}
+			found = &Recorded{strings.Clone(e.Session), strings.Clone(e.Message.Method), strings.Clone(e.Message.Params)}
 		}
 		latest = append(latest, strings.TrimSpace(fmt.Sprint(e.Seq, " ", e.Message.Method, " ", e.Message.Tool())))
 		latest = latest[max(len(latest)-mostListed, 0):]
@@ -52,20 +53,20 @@ var ofTheSession = []string{
 
 // startFrom takes over a recorded request. If the user has named a method, pairs change the params and not a tool's arguments.
 func (r *Request) startFrom(recorded *Recorded) {
-	params, _ := compact(recorded.params) // it is empty if there were none
+	params, _ := compact(recorded.Params) // it is empty if there were none
 	params = without(params, ofTheSession...)
 	if gjson.Get(params, "_meta").Raw == "{}" {
 		params = without(params, "_meta")
 	}
 	tool := gjson.Get(params, "name").Str
-	if r.Method == "" && recorded.method == toolsCall && tool != "" {
+	if r.Method == "" && recorded.Method == toolsCall && tool != "" {
 		r.Tool = tool
 		r.given = cmp.Or(gjson.Get(params, "arguments").Raw, "{}")
 		r.params = without(params, "name", "arguments")
 	} else {
 		r.given = params
 	}
-	r.Method = cmp.Or(r.Method, recorded.method)
+	r.Method = cmp.Or(r.Method, recorded.Method)
 }
 
 func without(object string, paths ...string) string {
@@ -79,11 +80,11 @@ func without(object string, paths ...string) string {
 
 // checkRedacted refuses to send a placeholder, for which a server would do something else than it did, or nothing.
 func (r *Request) checkRedacted() error {
-	if paths := redactedPaths("", gjson.Parse(r.params)); len(paths) > 0 {
+	if paths := secret.RedactedPaths(r.params); len(paths) > 0 {
 		return fmt.Errorf("the recording has %s redacted; add --method %s, and give the value as %[1]s=VALUE", paths[0], toolsCall)
 	}
 	var needed []string
-	for _, path := range redactedPaths("", gjson.Parse(r.given)) {
+	for _, path := range secret.RedactedPaths(r.given) {
 		if path == "" {
 			return errors.New("the recorded request was redacted as a whole, or in a key; give all its arguments as JSON")
 		}
@@ -96,21 +97,4 @@ func (r *Request) checkRedacted() error {
 		return fmt.Errorf("the recorded request was redacted, so it cannot be sent as it is; add %s", human.ShellJoin(needed...))
 	}
 	return nil
-}
-
-func redactedPaths(path string, value gjson.Result) []string {
-	if !transcript.IsRedacted(value.Raw) {
-		return nil
-	}
-	if !value.IsObject() && !value.IsArray() {
-		return []string{path}
-	}
-	var paths []string
-	for key, inner := range value.ForEach {
-		if transcript.IsRedacted(key.Str) { // only a new value for the whole object can replace a key
-			return []string{path}
-		}
-		paths = append(paths, redactedPaths(strings.TrimPrefix(path+"."+key.String(), "."), inner)...)
-	}
-	return paths
 }

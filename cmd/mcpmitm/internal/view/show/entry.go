@@ -90,6 +90,8 @@ func (e Entry) Title() string {
 		return words("bridge:", fmt.Sprint(e.Status), http.StatusText(e.Status))
 	case wire.EventBridgeMessage:
 		return words("bridge:", e.messageTitle())
+	case wire.EventResend:
+		return words("resent:", e.messageTitle())
 	case wire.EventSSE:
 		return words("event", human.Clip(e.Name, 40),
 			labelled("id=", human.Clip(e.EventID, 80)), labelled("retry=", human.Clip(e.Retry, 20)))
@@ -152,7 +154,7 @@ func outcome(m *wire.Message) string {
 func (e Entry) Detail(n int) string {
 	detail := e.Text
 	switch {
-	case e.IsMessage(), e.Type == wire.EventBridgeMessage:
+	case e.IsMessage(), e.Type == wire.EventBridgeMessage, e.Type == wire.EventResend:
 		detail = gist(&e.Message)
 	case e.signInFields() != "":
 		detail = e.signInFields()

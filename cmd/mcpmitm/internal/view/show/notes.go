@@ -20,6 +20,7 @@ func (e Entry) notes() string {
 		notes = []string{e.Stream, e.endNote()}
 	case e.Type == wire.EventBridgeRequest, e.Type == wire.EventBridgeResponse, e.Type == wire.EventBridgeMessage:
 		notes = []string{e.Stream}
+	case e.Type == wire.EventResend:
 	case e.Message.Kind == wire.Response:
 		notes = []string{e.responseNote()}
 	default:

@@ -122,7 +122,7 @@ func fullText(e Entry) string {
 	if e.Type == wire.EventHTTPBody {
 		return strings.TrimRight(e.Text, "\r\n")
 	}
-	if !e.IsMessage() && e.Type != wire.EventBridgeMessage {
+	if !e.IsMessage() && e.Type != wire.EventBridgeMessage && e.Type != wire.EventResend {
 		return e.Detail(1 << 30)
 	}
 	var indented bytes.Buffer

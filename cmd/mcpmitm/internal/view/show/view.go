@@ -184,7 +184,7 @@ func direction(e Entry) string {
 		to = wire.Server
 	case e.Type == wire.EventBridgeResponse, e.SignIn.own && from == wire.Server && e.Type != wire.EventStreamClose:
 		to = wire.Proxy
-	case e.Type == wire.EventBridgeMessage:
+	case e.Type == wire.EventBridgeMessage, e.Type == wire.EventResend:
 	case e.Type == wire.EventHTTPResponse, e.Type == wire.EventSSE:
 		from, to = cmp.Or(from, wire.Server), wire.Client
 	case e.Type == wire.EventHTTPBody:
