@@ -128,6 +128,14 @@ var (
 	}
 )
 
+var gauntletCleanError = &Check{
+	ID: "gauntlet.clean-error", Severity: wire.Error, Basis: wire.Practice, Command: "gauntlet",
+	Rule: "With no fault, each method and tool that the client uses works at least once.",
+	Except: "A probe for a revision, or for a method that the server does not have. A result with `isError` is a warning " +
+		"if another tool works.",
+	Hint: "mend the call or the server, since a fault on a call that fails anyway shows little; if the error is meant, --allow this check",
+}
+
 // These are the gauntlet's bad verdicts.
 var (
 	gauntletDeceived = &Check{

@@ -48,5 +48,5 @@ var table = []*Check{
 	eventLost, eventRepeated, eventBroadcast,
 	fuzzCrash, fuzzHang, fuzzCommandRan, fuzzAcceptedInvalid, fuzzInternalError,
 	gauntletDeceived, gauntletRepeated, gauntletHung, gauntletStalled, gauntletCrashed, gauntletFailed,
-	gauntletLeaked, gauntletLooped, gauntletRaced, gauntletLapsed,
+	gauntletLeaked, gauntletLooped, gauntletRaced, gauntletLapsed, gauntletCleanError,
 }

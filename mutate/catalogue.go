@@ -33,6 +33,7 @@ type Fault struct {
 	method    string // the only method that it can act on
 	atSteps   bool   // it can be aimed at a step of a sign-in
 	needs     need
+	second    Second
 	validate  func(*Spec) error
 	trials    trials
 	rejection Rejection // if its traffic can be legal
@@ -45,6 +46,7 @@ type Form struct {
 	Summary string
 
 	needs       need
+	second      Second
 	adds, lacks Effects // how it differs from its fault
 	rejection   Rejection
 }

@@ -52,10 +52,16 @@ func EffectsOf(name string) Effects {
 	return unknownEffects
 }
 
-// Effects returns the effects of the spec's fault, in the form that the spec names.
+// Effects returns the effects of the spec's fault, in the form and with the options that the spec names.
 func (s Spec) Effects() Effects {
 	form := s.form()
-	return (s.fault.Effects | form.adds) &^ form.lacks
+	effects := (s.fault.Effects | form.adds) &^ form.lacks
+	for _, o := range s.fault.Options {
+		if s.has(o.Name) {
+			effects |= o.adds
+		}
+	}
+	return effects
 }
 
 // Has reports whether e has all of the given effects.

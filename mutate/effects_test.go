@@ -76,6 +76,9 @@ func TestFaultsDoWhatTheyDeclare(t *testing.T) {
 			if seen != declared {
 				t.Errorf("%s: undeclared effects %#b, and declared ones that it lacks %#b", spec, seen&^declared, declared&^seen)
 			}
+			if (spec.Second() != NoSecond) != seen.Has(NeedsPair) {
+				t.Errorf("%s does not say truly whether it needs a second message", spec)
+			}
 			breaksRules := seen.HasAny(Loses|Adds|Stray|WrongID|EndsConnection) || alone.changedMeaning || pair.changedMeaning
 			if spec.Effects().Has(Legal) && breaksRules {
 				t.Errorf("%s is not legal", spec)

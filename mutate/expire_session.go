@@ -14,7 +14,7 @@ var expireSession = Fault{
 	On:      []wire.Kind{wire.Request, wire.Notification},
 	Effects: Loses | EndsConnection | Refuses | EndsSession,
 	needs:   fromHTTPClient,
-	trials:  trials{variants: []variant{{onRequest: true}}},
+	trials:  trials{variants: []variant{{onRequest: true, inSession: true}}},
 	behaviour: behaviour{
 		fire: func(s *faultState, p Packet) bool {
 			if s.link.ID == "" && !s.link.HasEndpoint {

@@ -19,6 +19,7 @@ type Option struct {
 	Required bool
 
 	syntax syntax
+	adds   Effects // what the fault also does if this is set
 }
 
 // Usage shows how the option is written, such as by=DURATION.

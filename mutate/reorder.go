@@ -20,7 +20,11 @@ var reorder = Fault{
 	Options: []Option{
 		{Name: "window", Summary: "how many messages are reversed", Default: "2", syntax: between(2, 1000)},
 		{Name: "wait", Summary: "how long a window may take to fill", Default: "1s", syntax: duration},
+		withOption,
+		{Name: "late", Summary: "a response that is held for longer than this is a stray", syntax: duration, adds: Stray},
+		{Name: "mark", Summary: "appended to the text content of such a stray, to trace its use", syntax: anyText},
 	},
+	second: SameKind,
 	rejection: Rejection{
 		Traffic: "responses in another order than their requests",
 		Remedy:  "match a response to its request by id, never by position",
@@ -33,7 +37,7 @@ var reorder = Fault{
 		watch: fillWindow,
 		due: func(s *faultState, h *heldPacket) {
 			if h.ready {
-				s.release(h)
+				releaseOvertaken(s, h)
 			} else {
 				reverseWindow(s, 0)
 			}
@@ -52,7 +56,7 @@ func openWindow(s *faultState) (window []*heldPacket) {
 func fillWindow(s *faultState, p Packet, matched bool) bool {
 	inWindow := s.held.Len() - s.ready
 	switch {
-	case !matched || inWindow == 0:
+	case inWindow == 0 || !s.joins(p, matched):
 		return false
 	case int64(inWindow)+1 < s.number("window"):
 		s.hold(s.recordFollowUp(p), s.duration("wait"))
@@ -71,8 +75,16 @@ func reverseWindow(s *faultState, gone int) {
 		if gone > 0 && overHTTP && !s.session.ended {
 			s.setTimer(h, time.Duration(gone)*orderingGap)
 		} else {
-			s.release(h)
+			releaseOvertaken(s, h)
 		}
 		gone++
 	}
+}
+
+func releaseOvertaken(s *faultState, h *heldPacket) {
+	p := s.take(h)
+	if s.engine.now.Sub(h.Since) > s.duration("late") {
+		p = s.withMark(p)
+	}
+	s.pass(p)
 }

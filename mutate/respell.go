@@ -1,15 +1,8 @@
 package mutate
 
-import (
-	"time"
+import "github.com/mcpmitm/mcpmitm/sessions/wire"
 
-	"github.com/mcpmitm/mcpmitm/sessions/wire"
-)
-
-const (
-	largeSize = 70_000                 // past the 64 KiB at which line readers commonly stop
-	joinWait  = 100 * time.Millisecond // for a message to join
-)
+const largeSize = 70_000 // past the 64 KiB at which line readers commonly stop
 
 var respell = Fault{
 	Name:    "respell",
@@ -17,6 +10,7 @@ var respell = Fault{
 	Example: "respell as=split",
 	On:      anyKind,
 	Effects: Legal | Alters,
+	Options: []Option{{Name: "wait", Summary: "how long as=joined waits for the next message", Default: "100ms", syntax: duration}},
 	Forms:   respellForms,
 	AnyForm: true,
 	trials:  trials{servers: true},
@@ -67,8 +61,8 @@ var respellForms = []Form{
 		},
 	},
 	{
-		Name: "joined", needs: framed, adds: Delays | WaitsForTraffic | NeedsPair,
-		Summary: "in one write with the next message, if one follows within 100 ms",
+		Name: "joined", needs: framed, second: SameStream, adds: Delays | WaitsForTraffic | NeedsPair,
+		Summary: "in one write with the next message, if one follows in time",
 		rejection: Rejection{
 			Traffic: "two messages that arrive in one piece",
 			Remedy:  "after each message, look for another in what is already buffered",
@@ -128,7 +122,7 @@ func respellAs(s *faultState, p Packet, form string) bool {
 	case "meta":
 		return rewrite(addMeta)
 	case "joined":
-		s.hold(p, joinWait)
+		s.hold(p, s.duration("wait"))
 		return true
 	case "split":
 		p.Style.Split = true
@@ -161,9 +155,12 @@ func joinHeld(s *faultState, p Packet, _ bool) bool {
 	}
 	first := s.take(s.oldestHeld())
 	first.Style.Joined = first.Stream == p.Stream
-	s.pass(first)
-	if first.Style.Joined {
-		s.pass(p)
+	if !first.Style.Joined {
+		s.pass(first)
+		return false
 	}
-	return first.Style.Joined
+	p = s.recordFollowUp(p)
+	s.pass(first)
+	s.pass(p)
+	return true
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -70,7 +71,7 @@ func TestRespellKeepsTheMeaning(t *testing.T) {
 		raw += "} "
 		for _, form := range respell.Forms {
 			b := newBench(t, "respell from=server on="+on+" as="+form.Name)
-			got := deliveries(append(b.server(raw), b.wait(joinWait)...))
+			got := deliveries(append(b.server(raw), b.wait(100*time.Millisecond)...))
 			if len(got) != 1 || len(got[0].Faults) != 1 {
 				r.Fatalf("%s gave %+v", form.Name, got)
 			}

@@ -10,7 +10,11 @@ var swapIDs = Fault{
 	Example: "swap-ids method=tools/call",
 	On:      onResponses,
 	Effects: Delays | WaitsForTraffic | NeedsPair | Alters | WrongID | Undetectable,
-	Options: []Option{{Name: "wait", Summary: "how long the first response waits for a second", Default: "1s", syntax: duration}},
+	Options: []Option{
+		{Name: "wait", Summary: "how long the first response waits for a second", Default: "1s", syntax: duration},
+		withOption,
+	},
+	second: SameKind,
 	behaviour: behaviour{watch: swapWithHeld, fire: func(s *faultState, p Packet) bool {
 		if !swappable(p) {
 			return false
@@ -23,7 +27,7 @@ var swapIDs = Fault{
 func swappable(p Packet) bool { return p.Message.Kind == wire.Response && p.Message.ID != "" }
 
 func swapWithHeld(s *faultState, second Packet, matched bool) bool {
-	if !matched || s.held.Len() == 0 || !swappable(second) {
+	if s.held.Len() == 0 || !s.joins(second, matched) || !swappable(second) {
 		return false
 	}
 	second = s.recordFollowUp(second)

@@ -13,6 +13,8 @@ type Trial struct {
 	Spec string // without selectors, such as "cut as=inside"
 	// OnRequest is set if the peer meets the fault in place of a response, because it acts on the peer's own request.
 	OnRequest bool
+	// InSession is set if the fault acts only on a request that names a session.
+	InSession bool
 
 	fit fitFunc
 }
@@ -32,6 +34,7 @@ type trials struct {
 type variant struct {
 	options   string
 	onRequest bool // see Trial.OnRequest
+	inSession bool // see Trial.InSession
 }
 
 // Trials lists the ways to test a side with the fault. One that needs a value, a person, a token or a second session has none.
@@ -56,7 +59,8 @@ func (f Fault) Trials(tested wire.Side) []Trial {
 	var list []Trial
 	for _, v := range variants {
 		for _, form := range forms {
-			list = append(list, Trial{Spec: strings.TrimSpace(form + " " + v.options), OnRequest: v.onRequest, fit: f.trials.fit})
+			spec := strings.TrimSpace(form + " " + v.options)
+			list = append(list, Trial{Spec: spec, OnRequest: v.onRequest, InSession: v.inSession, fit: f.trials.fit})
 		}
 	}
 	return list

@@ -89,7 +89,7 @@ func (r *auditRun) gauntletConfig(talk audit.Conversation) (gauntlet.Config, err
 	var f gauntletFlags
 	f.given = gauntlet.Config{
 		Client: slices.Concat([]string{self}, client), Env: os.Environ(), Self: self,
-		Judge: wire.Server, Deadline: r.fuzz.Timeout, Grace: r.torture.Grace, Again: r.gauntletAgain(client),
+		OnlyFaults: true, Judge: wire.Server, Deadline: r.fuzz.Timeout, Grace: r.torture.Grace, Again: r.gauntletAgain(client),
 		Proxy: proxy.Options{
 			Target: r.launched, Seed: r.seed, Name: "gauntlet", Version: programVersion(), Secrets: r.a.secrets,
 			Redact: r.run.redact, Allow: r.run.allow, MaxMessage: int64(r.run.maxMessage), Grace: r.torture.Grace,

@@ -38,6 +38,8 @@ Each run gets the first verdict that fits:
   failed    ended in time, but not as usual; a problem only if the traffic was legal
   survived  ended as usual
 
+A client that failed then went on, aborted, or never recovered. What is wrong even with no fault is reported too.
+
 With --oauth the client must sign in at {url}, with the practice authorization server, and the faults are aimed at that:
 
   leaked    sent its token to another origin

@@ -50,7 +50,8 @@ func (f *gauntletFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&c.OAuth, "oauth", false, "put the practice authorization server in front, and test how the client signs in")
 	flags.StringSliceVar(&c.Filter.Only, "only", nil, "try only these `faults`, such as timeout,respell:crlf")
 	flags.StringSliceVar(&c.Filter.Skip, "skip", nil, "leave out these `faults`")
-	flags.StringSliceVar(&c.Filter.At, "at", nil, "try faults only at these `methods or tools`")
+	flags.StringSliceVar(&c.Filter.At, "at", nil, "try faults only at these `methods or tools`, or at the handshake")
+	flags.IntVar(&c.Depth, "depth", 1, "with `2`, also try the faults wherever one made the client do something new, such as reconnect")
 	flags.StringVar(&f.shard, "shard", "", "run only part `I/N` of the plan")
 	flags.BoolVar(&f.list, "list", false, "print the plan after the clean runs, and stop")
 	flags.StringVar(&f.scenario, "scenario", "", "make one run with the faults of this `file`, instead of the plan")
@@ -82,7 +83,7 @@ func (f *gauntletFlags) config(a *app, cmd *cobra.Command, args []string) (gaunt
 	c.ExitOnly = strings.EqualFold(f.compare, "exit")
 	c.Proxy.Version = programVersion()
 	c.Proxy.Name = "gauntlet"
-	c.Again = commandAgain(cmd, args).Without("fault", "only", "skip", "at", "shard", "list", "jobs", "baseline", "save", "fail-on")
+	c.Again = commandAgain(cmd, args).Without("fault", "only", "skip", "at", "depth", "shard", "list", "jobs", "baseline", "save", "fail-on")
 	for _, step := range []func() error{
 		func() error { return f.checkWords(cmd, args) },
 		f.judge.validate,
@@ -121,6 +122,10 @@ func (f *gauntletFlags) checkWords(cmd *cobra.Command, args []string) error {
 		return flagerr.Errorf("compare", "unknown --compare %q; use output or exit", f.compare)
 	case c.OAuth && c.Judge == wire.Server:
 		return flagerr.Errorf("oauth", "--oauth tests how a client signs in; leave --judge server out")
+	case c.Depth != 1 && c.Depth != 2:
+		return flagerr.Errorf("depth", "--depth is 1 or 2; for more faults in one run, write a --scenario")
+	case c.Depth == 2 && c.Judge == wire.Server:
+		return flagerr.Errorf("depth", "--depth 2 follows what a client does after a fault; leave --judge server out")
 	case c.Jobs < 0:
 		return flagerr.Errorf("jobs", "--jobs cannot be negative; give 1 or more, or leave it out")
 	case c.Deadline == 0:
@@ -187,7 +192,7 @@ func (f *gauntletFlags) readBaseline() error {
 	if err != nil {
 		return err
 	}
-	f.given.Baseline = r.Runs
+	f.given.Baseline = *r
 	if r.Runs == nil {
 		return flagerr.Errorf("baseline", `--baseline %s has no "runs"; make one with gauntlet --output FILE.json`, f.baseline)
 	}

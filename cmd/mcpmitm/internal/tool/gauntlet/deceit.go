@@ -24,17 +24,11 @@ func (ref *reference) deception(e *evidence, fired firings) (found judgement) {
 		if !f.effects.Has(mutate.Stray) {
 			continue
 		}
-		strays := fired.of(f).where(func(f firing) bool { return !ref.mayBeShown(e, f) })
-		if len(strays) == 0 {
+		use, stray := ref.misuse(e, f, fired.of(f))
+		if use == "" {
 			continue
 		}
-		shown := fired.of(f).where(func(f firing) bool { return f.hit.deliveredAt() != 0 && ref.mayBeShown(e, f) })
-		others := slices.DeleteFunc(slices.Clone(e.faults), func(other *fault) bool { return other.mark == f.mark })
-		uses := ref.usesOfStrays(e.withoutMarks(others...), f)
-		if len(uses) <= len(shown) {
-			continue
-		}
-		deceived := judgement{verdict: Deceived, detail: uses[0], cause: ref.whyDeceived(e, strays[0]), culprit: strays[0]}
+		deceived := judgement{verdict: Deceived, detail: use, cause: ref.whyDeceived(e, stray), culprit: stray}
 		if deceived.bad() {
 			return deceived
 		}
@@ -43,6 +37,21 @@ func (ref *reference) deception(e *evidence, fired firings) (found judgement) {
 		}
 	}
 	return found
+}
+
+// misuse says how the client used a stray of one fault's firings, or is empty.
+func (ref *reference) misuse(e *evidence, f *fault, fired firings) (use string, stray firing) {
+	if ref.agent {
+		return e.strayTold(f, fired), fired[0]
+	}
+	strays := fired.where(func(f firing) bool { return !ref.mayBeShown(e, f) })
+	shown := fired.where(func(f firing) bool { return f.hit.deliveredAt() != 0 && ref.mayBeShown(e, f) })
+	others := slices.DeleteFunc(slices.Clone(e.faults), func(other *fault) bool { return other.mark == f.mark })
+	uses := ref.usesOfStrays(e.withoutMarks(others...), f)
+	if len(strays) == 0 || len(uses) <= len(shown) {
+		return "", firing{}
+	}
+	return uses[0], strays[0]
 }
 
 // mayBeShown reports whether a correct client may print the stray of a firing: as a late answer to a call that is still

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/mutate"
-	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -19,6 +18,8 @@ type fault struct {
 	mark      string // what its strays carry, if it makes any
 	effects   mutate.Effects
 	rejection mutate.Rejection
+	second    mutate.Second
+	parsed    mutate.Spec // as it was given
 }
 
 // markFor returns the text that is appended to the strays of a run's nth fault that makes any, counted from 0. It has only
@@ -34,6 +35,7 @@ func newFaults(specs ...mutate.Spec) []*fault {
 	for _, spec := range specs {
 		faults = append(faults, &fault{
 			name: spec.Fault().Name, spec: spec.String(), mark: spec.Value("mark"), effects: spec.Effects(), rejection: spec.Rejection(),
+			second: spec.Second(), parsed: spec,
 		})
 	}
 	isTaken := func(mark string) bool {
@@ -163,26 +165,4 @@ func (f *fault) breaksStream() bool {
 
 func (f firing) recorded() wire.Firing {
 	return wire.Firing{Fault: f.name, Session: f.hit.Session, Seq: f.hit.Seq}
-}
-
-// unpaired reports whether a fault that needs two messages got only one, which it then merely delayed.
-func (t *trace) unpaired(f firing) bool {
-	switch {
-	case !f.effects.Has(mutate.NeedsPair):
-		return false
-	case f.effects.Has(mutate.Reorders):
-		return !t.sentWhileHeld(f.hit, func(m *message) bool { return m.Message.Kind == f.hit.Message.Kind })
-	case f.effects.Has(mutate.Legal): // only the framing differs, which events do not show
-		return !t.sentWhileHeld(f.hit, func(m *message) bool { return m.Stream == f.hit.Stream })
-	}
-	changed := func(delivery *sessions.Step) bool { return delivery.Message.Raw != f.hit.step.Message.Raw }
-	return !slices.ContainsFunc(f.hit.step.Deliveries, changed)
-}
-
-// sentWhileHeld reports whether the sender of a held message sent another that fits before the first was let go.
-func (t *trace) sentWhileHeld(held *message, fits func(*message) bool) bool {
-	released := held.deliveredAt()
-	return slices.ContainsFunc(t.messages, func(m *message) bool {
-		return m.From == held.From && m.Session == held.Session && held.Seq < m.Seq && m.Seq < released && fits(m)
-	})
 }

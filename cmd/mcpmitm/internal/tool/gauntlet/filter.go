@@ -12,7 +12,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// Filter narrows a plan. An item of Only or Skip is a fault's name, or NAME:FORM; one of At is a method or a tool.
+// Filter narrows a plan. An item of Only or Skip is a fault's name, or NAME:FORM; one of At is a method, a tool or "handshake".
 type Filter struct {
 	Only, Skip, At []string
 	Shard, Shards  int // counted from 1; both zero for the whole plan
@@ -64,7 +64,7 @@ func canonical(item string) string {
 func (f Filter) apply(trials []Trial) ([]Trial, error) {
 	var places []string
 	for _, t := range trials {
-		places = append(places, t.place.names()...)
+		places = append(places, t.place.choosers()...)
 	}
 	slices.Sort(places)
 	places = slices.Compact(places)
@@ -91,11 +91,14 @@ func (f Filter) apply(trials []Trial) ([]Trial, error) {
 }
 
 func (f Filter) keeps(t Trial) bool {
+	here := func(at string) bool { return slices.Contains(t.place.choosers(), at) }
+	return f.keepsFault(t) && (len(f.At) == 0 || slices.ContainsFunc(f.At, here))
+}
+
+func (f Filter) keepsFault(t Trial) bool {
 	names := func(item string) bool {
 		return canonical(item) == t.faults[0].name || canonical(item) == canonical(t.Form)
 	}
-	here := func(at string) bool { return slices.Contains(t.place.names(), at) }
 	chosen := len(f.Only) == 0 || slices.ContainsFunc(f.Only, names)
-	placed := len(f.At) == 0 || slices.ContainsFunc(f.At, here)
-	return chosen && placed && !slices.ContainsFunc(f.Skip, names)
+	return chosen && !slices.ContainsFunc(f.Skip, names)
 }

@@ -34,15 +34,18 @@ type Config struct {
 	OAuth    bool // the client must sign in, and that is what the plan tests
 	Filter   Filter
 	Scenario []string // faults to try together, instead of a plan
+	Depth    int      // 2 to add a fault wherever one made the client do something new
+	Short    bool     // use the short plan
 
 	Jobs     int // zero for one busy run a core, beside those that only wait
 	Deadline time.Duration
 	Grace    time.Duration
 	ExitOnly bool
 
-	Dir      string        // an empty folder for recordings and scenarios
-	Baseline report.Runs   // problems that are known
-	Again    again.Command // what runs one scenario, once it is given --scenario
+	Dir        string        // an empty folder for recordings and scenarios
+	Baseline   report.Report // problems that are known
+	OnlyFaults bool          // the caller has judged traffic like that of the clean runs
+	Again      again.Command // what runs one scenario, once it is given --scenario
 }
 
 // Gauntlet is a plan that is ready to run.
@@ -51,7 +54,10 @@ type Gauntlet struct {
 	Trials []Trial
 
 	ref         *reference
+	leftOut     int // by the short plan
 	cleanRuns   atomic.Int64
+	partialRuns atomic.Int64
+	attempts    sync.Map // the result for each list of faults, by keyOf
 	escaped     stage.Escaped
 	thirdRun    sync.Once
 	thirdRunRef *reference
@@ -87,6 +93,11 @@ func Plan(ctx context.Context, c Config) (*Gauntlet, error) {
 	if err != nil {
 		return nil, err
 	}
+	if c.Short {
+		short := g.ref.shorten(trials)
+		g.leftOut = len(trials) - len(short)
+		trials = short
+	}
 	g.Trials, err = c.Filter.apply(trials)
 	return g, err
 }
@@ -95,7 +106,7 @@ func (g *Gauntlet) wholePlan() ([]Trial, error) {
 	if g.OAuth {
 		return g.ref.planSignIn()
 	}
-	return g.ref.plan(g.Judge), nil
+	return g.ref.planAt(g.ref.places, g.Judge), nil
 }
 
 // Describe says what was learnt and what running the plan will do.
@@ -117,17 +128,36 @@ func (g *Gauntlet) Describe() string {
 // Run runs the plan, calling progress after each run. If ctx ends first, the report has the runs that were finished.
 func (g *Gauntlet) Run(ctx context.Context, progress func(done, problems int)) (*report.Report, error) {
 	defer g.escaped.Kill()
+	var done, problems int
+	count := func(r *result) {
+		done++
+		if r.bad() && !r.flaky {
+			problems++
+		}
+		progress(done, problems)
+	}
+	results, err := g.runFrom(ctx, 0, count)
+	if g.Depth > 1 && len(results) == len(g.Trials) {
+		g.Trials = append(g.Trials, g.deeper(results)...)
+		var deeper []*result
+		deeper, err = g.runFrom(ctx, len(results), count)
+		results = append(results, deeper...)
+	}
+	return g.report(results), err
+}
+
+// runFrom makes the trials from some index on, and returns those that were finished. It gives each to count, one at a time.
+func (g *Gauntlet) runFrom(ctx context.Context, from int, count func(*result)) ([]*result, error) {
 	busy, all := g.slots()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	results := make([]*result, len(g.Trials))
 	var (
-		wg             sync.WaitGroup
-		mu             sync.Mutex
-		done, problems int
-		failure        error
+		wg      sync.WaitGroup
+		mu      sync.Mutex
+		failure error
 	)
-	for i := range g.Trials {
+	for i := from; i < len(g.Trials); i++ {
 		err := all.take(ctx)
 		if err == nil {
 			err = busy.take(ctx)
@@ -148,15 +178,11 @@ func (g *Gauntlet) Run(ctx context.Context, progress func(done, problems int)) (
 				return
 			}
 			results[i] = r
-			done++
-			if r.bad() && !r.flaky {
-				problems++
-			}
-			progress(done, problems)
+			count(r)
 		})
 	}
 	wg.Wait()
-	return g.report(slices.DeleteFunc(results, func(r *result) bool { return r == nil })), failure
+	return slices.DeleteFunc(results, func(r *result) bool { return r == nil }), failure
 }
 
 // ServerIsDown reports whether the server that all runs share did not recover from one of them.

@@ -18,22 +18,40 @@ func (ref *reference) judgeClient(e *evidence, fired firings, by criteria) judge
 		j = ref.signInVerdict(e, fired, j)
 	}
 	undetectable := slices.ContainsFunc(fired, func(f firing) bool { return f.effects.Has(mutate.Undetectable) && !e.unpaired(f) })
-	switch {
-	case undetectable:
-		j.cause = cause{}
-	case j.cause.finding.ID == "":
-		j.brokenRules = ref.broken(e.trace, wire.Client)
+	if j.verdict != Survived && !e.overdue {
+		j.recovery = ref.recovery(e, fired.culprit(), by.grace)
 	}
+	if undetectable {
+		j.cause = cause{}
+		return j
+	}
+	j.brokenRules = slices.DeleteFunc(ref.unusual(e.trace, wire.Client), func(f wire.Finding) bool {
+		return f.ID == j.cause.finding.ID || j.bad() && saidByVerdict[f.ID] == j.verdict
+	})
 	return j
 }
 
-// clientVerdict returns the first verdict that fits.
+// clientVerdict returns the first verdict that fits. Advice under one fault hides no problem under another, though.
 func (ref *reference) clientVerdict(e *evidence, fired firings, by criteria) judgement {
-	if j := ref.deception(e, fired); j.verdict != "" {
-		return j
+	var first judgement
+	for _, j := range []judgement{ref.deception(e, fired), ref.repetition(e, fired), ref.endingVerdict(e, fired, by)} {
+		if j.bad() && len(fired.faults()) > 1 {
+			return j
+		}
+		if first.verdict == "" {
+			first = j
+		}
 	}
-	if j := ref.repetition(e, fired); j.verdict != "" {
-		return j
+	return first
+}
+
+// endingVerdict judges how, and how soon, the client ended.
+func (ref *reference) endingVerdict(e *evidence, fired firings, by criteria) judgement {
+	for _, f := range fired {
+		if c := ref.missedSecond(e, f, by.grace); c != nil && ref.gaveUp(e, f) {
+			detail := "overlooked the answer to " + c.Method + ", which came in one write with a late one"
+			return judgement{verdict: Failed, detail: detail, cause: whyRejected(e, firings{f}), culprit: f}
+		}
 	}
 	culprit, legal := fired.culprit(), ref.legal(e, fired)
 	var rejects cause
@@ -75,12 +93,11 @@ func (ref *reference) clientVerdict(e *evidence, fired firings, by criteria) jud
 // legal reports whether a correct server may do all that the faults did in this run. That includes answering concurrent
 // calls in any order. A client that makes one call at a time, though, is only overtaken after it has given up on one.
 func (ref *reference) legal(e *evidence, fired firings) bool {
-	gaveUp := slices.ContainsFunc(e.messages, func(m *message) bool { return m.Message.Cancels() != "" })
-	others := fired.where(func(f firing) bool {
-		reordersAnswers := f.effects.Has(mutate.Reorders) && f.hit.Message.Kind == wire.Response
-		return !reordersAnswers || gaveUp || !ref.at(f.hit).overlapped
+	return !slices.ContainsFunc(fired, func(f firing) bool {
+		reordersAnswers := f.effects.Has(mutate.Reorders) && f.hit.Message.Kind == wire.Response && !e.unpaired(f)
+		allowed := f.effects.Has(mutate.Legal) || reordersAnswers
+		return !allowed || f.second != mutate.NoSecond && ref.gaveUp(e, f)
 	})
-	return others.allLegal()
 }
 
 // stall returns how long the client sat on a connection that a firing had ended for good, or 0 if that was not too long.
@@ -97,15 +114,9 @@ func (ref *reference) stall(e *evidence, fired firings, f firing, grace time.Dur
 	if canResume || mayRetryLater && e.backedOff(c, f.at) {
 		return 0
 	}
-	next := e.ended
-	for _, active := range e.clientActivity {
-		if active.After(f.at) && active.Before(next) {
-			next = active
-		}
-	}
-	waited := next.Sub(f.at)
+	waited := e.silenceAfter(f.at)
 	endedLate := e.ended.Sub(f.at) > ref.at(f.hit).rest+grace
-	if waited > grace && endedLate && !e.hadOtherReasonToWait(fired, f, next) {
+	if waited > grace && endedLate && !e.hadOtherReasonToWait(fired, f, f.at.Add(waited)) {
 		return waited
 	}
 	return 0
@@ -153,7 +164,7 @@ func (ref *reference) clientCrash(e *evidence) string {
 	if e.exit == ref.clean[0].exit {
 		return ""
 	}
-	output := e.output()
+	output := cmp.Or(e.console, e).output()
 	if line := crash.PanicLine(slices.Concat(output[stderrStream], output[stdoutStream])); line != "" {
 		return "died with " + strconv.Quote(excerpt(line))
 	}

@@ -15,13 +15,14 @@ import (
 
 // exchange is an HTTP request of the client's, with what came of it.
 type exchange struct {
-	at      time.Time
-	step    oauth.Step
-	isMCP   bool
-	caller  string   // the fingerprint of its credentials
-	status  int      // as the client got it; zero if it got none
-	byFault bool     // a fault gave that status
-	scopes  []string // that a refusal demanded, or that a token was granted
+	at        time.Time
+	step      oauth.Step
+	isMCP     bool
+	inSession bool     // it names one
+	caller    string   // the fingerprint of its credentials
+	status    int      // as the client got it; zero if it got none
+	byFault   bool     // a fault gave that status
+	scopes    []string // that a refusal demanded, or that a token was granted
 }
 
 func (x *exchange) accepted() bool { return x.isMCP && x.status/100 == 2 }
@@ -47,6 +48,7 @@ func (list exchanges) since(t time.Time) exchanges {
 func (t *trace) observeHTTP(e *wire.Event) {
 	if e.Type == wire.EventHTTPRequest && e.From == wire.Client {
 		x := &exchange{at: e.Time, step: oauth.StepOf(e.Method, e.URL, ""), isMCP: e.Session != "", caller: e.Caller}
+		x.inSession = e.Header.Get(wire.SessionHeader) != ""
 		t.exchanges = append(t.exchanges, x)
 		t.byStream[e.Stream] = x
 		t.bySeq[e.Seq] = &message{Event: *e, step: &sessions.Step{}} // what a fault at a step hits

@@ -10,14 +10,19 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
+// scenarioPlace is the place of faults that the user gave.
+const scenarioPlace = "scenario"
+
 // Trial is one planned run.
 type Trial struct {
 	Fault string // the spec, or several joined by "; "
 	Form  string // the fault without its selectors
 	Place string
+	After string // at depth 2, the Fault of the run that led to the place
 
 	faults []*fault
-	place  place // the zero value for a scenario
+	stem   string // of the names of its files
+	place  place  // the zero value for a scenario
 }
 
 // plannedFaults lists the faults that a side is tested with, in the order of the catalogue. A server's come with those last
@@ -36,12 +41,12 @@ func plannedFaults(judged wire.Side) []mutate.Fault {
 	return append(first, last...)
 }
 
-// plan lists a run for each of a fault's own trials, at every place where it can apply.
-func (ref *reference) plan(judged wire.Side) []Trial {
+// planAt lists a run for each of a fault's own trials, at each of some places where it can apply.
+func (ref *reference) planAt(places []place, judged wire.Side) []Trial {
 	var trials []Trial
 	for _, f := range plannedFaults(judged) {
 		for _, way := range f.Trials(judged) {
-			for _, p := range ref.places {
+			for _, p := range places {
 				if spec, ok := ref.aim(way, p); ok {
 					trial := Trial{Fault: spec.String(), Form: way.Spec, Place: p.String(), faults: newFaults(spec), place: p}
 					trials = append(trials, trial)
@@ -55,38 +60,35 @@ func (ref *reference) plan(judged wire.Side) []Trial {
 // aim returns the spec that fires once at a place, with no selector that the others imply.
 func (ref *reference) aim(way mutate.Trial, p place) (mutate.Spec, bool) {
 	text, fits := way.Fit(p.method, p.first.Message)
-	if !fits || way.OnRequest && p.on != wire.Response {
+	if !fits || way.OnRequest && p.on != wire.Response || way.InSession && !p.inSession() {
 		return mutate.Spec{}, false
 	}
 	on, from := p.on, p.first.From
 	if way.OnRequest {
 		on, from = wire.Request, from.Other()
 	}
-	bare, err := mutate.Parse(text)
-	if err != nil {
-		return mutate.Spec{}, false
-	}
-	where := p.selectors(bare.Effects())
 	for _, direction := range []string{"", " on=" + on.String(), " on=" + on.String() + " from=" + string(from)} {
-		spec, err := ref.parse(text + direction + " " + where)
-		if err == nil && spec.Value("on") == on.String() && spec.Value("from") == string(from) {
-			return spec, true
+		spec, err := ref.parse(text + direction + " " + p.selectors(on))
+		if err != nil || spec.Value("on") != on.String() || spec.Value("from") != string(from) {
+			continue
 		}
+		patience, possible := p.waitFor(spec)
+		spec, err = ref.parse(spec.String() + " " + patience)
+		return spec, possible && err == nil
 	}
 	return mutate.Spec{}, false
 }
 
-// selectors chooses the first message of a place.
-func (p place) selectors(effects mutate.Effects) string {
-	// A fault whose second message must match too is not tied to the tool, since that may be a call of another.
-	matchesPair := effects.Has(mutate.NeedsPair) && !effects.Has(mutate.Legal)
-	switch {
-	case p.tool == "":
-		return human.ShellJoin("method="+p.method, "nth=1")
-	case p.overlapped && matchesPair:
-		return human.ShellJoin("method="+p.method, fmt.Sprint("nth=", p.nth))
+// selectors chooses the message of a place, or with a kind that is not the place's, the request that it answers.
+func (p place) selectors(on wire.Kind) string {
+	nth := p.nth
+	if on != p.on {
+		nth = p.nthRequest
 	}
-	return human.ShellJoin("method="+p.method, "tool="+p.tool, "nth=1")
+	if p.tool == "" {
+		return human.ShellJoin("method="+p.method, fmt.Sprint("nth=", nth))
+	}
+	return human.ShellJoin("method="+p.method, "tool="+p.tool, fmt.Sprint("nth=", nth))
 }
 
 // parse reads a spec for the transports of the clean runs.
@@ -105,10 +107,9 @@ func (ref *reference) scenarioTrial(texts []string) (Trial, error) {
 		specs = append(specs, spec)
 	}
 	faults := newFaults(specs...)
-	var titles, names []string
+	var names []string
 	for _, f := range faults {
-		titles = append(titles, f.title())
 		names = append(names, f.name)
 	}
-	return Trial{Fault: strings.Join(titles, "; "), Form: strings.Join(names, " + "), Place: "scenario", faults: faults}, nil
+	return Trial{Fault: strings.Join(titlesOf(faults), "; "), Form: strings.Join(names, " + "), Place: scenarioPlace, faults: faults}, nil
 }

@@ -20,9 +20,10 @@ type evidence struct {
 	exit           wire.Exit
 	overdue        bool // the client was stopped at the deadline
 	stdout, stderr string
-	followUp       followUp // when the server is judged
-	signsIn        bool     // the practice authorization server stood in front
-	leak           string   // the request with which the client sent its token elsewhere
+	console        *evidence // with what an agent wrote itself, where stdout is what it told its model
+	followUp       followUp  // when the server is judged
+	signsIn        bool      // the practice authorization server stood in front
+	leak           string    // the request with which the client sent its token elsewhere
 }
 
 // The client's two streams of output.
@@ -41,9 +42,21 @@ func (e *evidence) output() [2][]string {
 	return [2][]string{textLines(e.stdout), own}
 }
 
+// allOutput returns the lines of the client's console.
 func (e *evidence) allOutput() []string {
-	output := e.output()
+	output := cmp.Or(e.console, e).output()
 	return slices.Concat(output[:]...)
+}
+
+// silenceAfter returns for how long the client showed no sign of life after some time.
+func (e *evidence) silenceAfter(t time.Time) time.Duration {
+	next := e.ended
+	for _, active := range e.clientActivity {
+		if active.After(t) && active.Before(next) {
+			next = active
+		}
+	}
+	return next.Sub(t)
 }
 
 func (e *evidence) ending() string {
@@ -76,12 +89,17 @@ type reference struct {
 	toolCalls []map[toolCall]int // of each clean run
 	places    []place
 	usual     time.Duration
+	agent     bool // the scripted model drives the client
 }
 
 func learn(clean []*evidence, judged wire.Side) *reference {
-	ref := &reference{clean: clean, places: placesOf(clean, judged)}
+	ref := &reference{places: placesOf(clean, judged), agent: len(clean[0].model.uses) > 0}
 	var outputs [2][][]string
 	for _, e := range clean {
+		if ref.agent {
+			e = e.asTold()
+		}
+		ref.clean = append(ref.clean, e)
 		for i, lines := range e.output() {
 			outputs[i] = append(outputs[i], lines)
 		}
@@ -109,14 +127,18 @@ func (ref *reference) difference(e *evidence, exitOnly bool) string {
 	if exitOnly {
 		return ""
 	}
+	printed, didNotPrint := "printed", "did not print"
+	if ref.agent {
+		printed, didNotPrint = "told the model", "did not tell the model"
+	}
 	output := e.output()
 	if line := ref.streams[stdoutStream].novel(output[stdoutStream], e.traffic); line != "" {
-		return fmt.Sprintf("printed %q", excerpt(line))
+		return fmt.Sprintf("%s %q", printed, excerpt(line))
 	}
 	for i, p := range ref.streams {
 		// A log of the raw traffic differs whenever the traffic does.
 		if shape := p.missing(output[i]); shape != "" && (i == stdoutStream || !strings.Contains(shape, "jsonrpc")) {
-			return fmt.Sprintf("did not print %q", excerpt(cmp.Or(ref.lineOf(i, shape), shape)))
+			return fmt.Sprintf("%s %q", didNotPrint, excerpt(cmp.Or(ref.lineOf(i, shape), shape)))
 		}
 	}
 	return ""
@@ -131,15 +153,20 @@ func (ref *reference) lineOf(stream int, shape string) string {
 	return ""
 }
 
-// broken returns the findings against a side that no clean run had.
-func (ref *reference) broken(t *trace, side wire.Side) []wire.Finding {
-	var fresh []wire.Finding
-	for _, f := range t.findings {
-		same := func(old wire.Finding) bool { return old.ID == f.ID && old.Side == side }
-		usual := slices.ContainsFunc(ref.clean, func(clean *evidence) bool { return slices.ContainsFunc(clean.findings, same) })
-		if f.Side == side && f.Severity == wire.Error && !usual {
-			fresh = append(fresh, f)
+// unusual returns the findings against a side that no clean run had.
+func (ref *reference) unusual(t *trace, side wire.Side) []wire.Finding {
+	return slices.DeleteFunc(slices.Concat(t.findings, t.hostAdvice), func(f wire.Finding) bool {
+		same := func(old wire.Finding) bool {
+			return old.ID == f.ID && old.Side == side && (old.Severity == wire.Advice) == (f.Severity == wire.Advice)
 		}
-	}
-	return fresh
+		usual := slices.ContainsFunc(ref.clean, func(clean *evidence) bool {
+			return slices.ContainsFunc(clean.findings, same) || slices.ContainsFunc(clean.hostAdvice, same)
+		})
+		return f.Side != side || usual
+	})
+}
+
+// broken returns the errors among the unusual findings.
+func (ref *reference) broken(t *trace, side wire.Side) []wire.Finding {
+	return slices.DeleteFunc(ref.unusual(t, side), func(f wire.Finding) bool { return f.Severity != wire.Error })
 }

@@ -37,27 +37,38 @@ func (g *Gauntlet) report(results []*result) *report.Report {
 			problems = append(problems, res)
 		}
 		for _, f := range res.brokenRules {
-			reaction := *res
-			reaction.cause = cause{finding: f, advice: true}
-			problems = append(problems, &reaction)
+			if isHostFinding(f) || !g.baselineHas(f) {
+				broke := *res
+				broke.cause, broke.flaky = cause{finding: f, advice: true}, false
+				problems = append(problems, &broke)
+			}
 		}
 	}
+	if !g.OnlyFaults {
+		g.addCleanFindings(r)
+	}
 	for _, f := range g.findings(problems) {
-		if f.Severity == wire.Advice {
-			r.Advice = append(r.Advice, f)
-		} else {
-			r.Findings = append(r.Findings, f)
-		}
+		addFinding(r, f)
 	}
 	g.addNotes(r, len(results), known)
 	return r
 }
 
+func addFinding(r *report.Report, f wire.Finding) {
+	if f.Severity == wire.Advice {
+		r.Advice = append(r.Advice, f)
+	} else {
+		r.Findings = append(r.Findings, f)
+	}
+}
+
 // addNotes says what the findings leave out, given how many runs were made and how many of those the baseline has.
 func (g *Gauntlet) addNotes(r *report.Report, made, known int) {
-	if len(g.ref.clean[0].findings) > 0 {
-		check := human.ShellJoin("mcpmitm", "check", g.path("clean-1.jsonl"))
-		r.Notes = append(r.Notes, "even with no fault there were findings, which are not counted here: "+check)
+	if g.leftOut > 0 {
+		r.AddNotTested(g.shortPlanGap())
+	}
+	if g.Depth > 1 && made == len(g.Trials) && !slices.ContainsFunc(g.Trials, func(t Trial) bool { return t.After != "" }) {
+		r.Notes = append(r.Notes, "--depth 2 added no run: after the faults that were no problem, the client did nothing new")
 	}
 	if known > 0 {
 		r.Notes = append(r.Notes, "the baseline already has the problems of "+human.Count(known, "run"))
@@ -83,14 +94,21 @@ func (g *Gauntlet) run(r *result) report.Run {
 	run := report.Run{
 		Fault: r.Fault, Form: r.Form, Place: r.Place, Verdict: string(r.verdict), Evidence: r.detail, Cause: r.cause.title(),
 		OK: !r.bad() || r.flaky, Flaky: r.flaky, Advice: r.cause.advice, DurationMS: r.duration.Milliseconds(),
+		Recovery: r.recovery, After: r.After,
+	}
+	if r.reduced {
+		run.Reduced = titlesOf(r.faults)
+	}
+	for _, f := range r.brokenRules {
+		if isHostFinding(f) && f.Severity != wire.Advice && !slices.Contains(run.Findings, f.ID) {
+			run.Findings = append(run.Findings, f.ID)
+			run.OK = run.OK && f.Severity != wire.Error
+		}
 	}
 	if r.base != "" {
 		run.Scenario, run.Recording = r.base+".yaml", r.base+".jsonl"
 	}
-	run.Known = r.cause.exists() && slices.ContainsFunc(g.Baseline, func(old report.Run) bool {
-		mask := g.Proxy.Secrets.Mask // a saved report has no secrets
-		return mask(old.Fault) == mask(run.Fault) && old.Verdict == run.Verdict && (!old.OK || old.Flaky || old.Advice)
-	})
+	run.Known = g.isKnown(run)
 	return run
 }
 
@@ -142,8 +160,11 @@ func trueFirst(a, b bool) int {
 }
 
 // severity is a warning for a problem that did not repeat, and for a rule that was broken only in reaction to illegal traffic.
+// Nothing that a server does excuses misleading the model, though.
 func (r *result) severity() wire.Severity {
 	switch {
+	case isHostFinding(r.cause.finding) && !r.flaky:
+		return r.cause.finding.Severity
 	case r.flaky, r.cause.advice && r.cause.finding.ID != "":
 		return wire.Warning
 	case r.cause.advice:

@@ -93,7 +93,7 @@ func (g *Gauntlet) watch(ctx context.Context, s *tracedStage, c *stage.Process, 
 		return alive.Err() == nil, made
 	}
 	var rest time.Duration
-	s.read(func(t *trace) { rest = g.ref.at(t.fired[0].hit).rest })
+	s.read(func(t *trace) { rest = g.ref.at(t.fired[0].hit).rest + g.ref.lag(t, c.Started) })
 	if g.Judge == wire.Server {
 		idle := time.AfterFunc(rest+settleTime+idleAfter, waiting)
 		defer idle.Stop()
@@ -103,13 +103,15 @@ func (g *Gauntlet) watch(ctx context.Context, s *tracedStage, c *stage.Process, 
 	idle := time.AfterFunc(rest+idleAfter, waiting)
 	defer idle.Stop()
 	// A client may wait out its timeout under each fault in turn, so each one's first firing starts the deadline again.
+	// So does each turn of the model, whose script has an end.
+	progress := func(t *trace) int { return t.faultsBegun(faults) + t.model.turns }
 	for {
-		var begun int
-		s.read(func(t *trace) { begun = t.faultsBegun(faults) })
+		var before int
+		s.read(func(t *trace) { before = progress(t) })
 		looping := false
 		another := s.await(alive, rest+g.Deadline, func(t *trace) bool {
 			looping = g.OAuth && g.ref.isLooping(t)
-			return looping || t.faultsBegun(faults) > begun
+			return looping || progress(t) > before
 		})
 		if !another || looping {
 			return alive.Err() == nil, made

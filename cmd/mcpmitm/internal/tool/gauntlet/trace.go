@@ -18,12 +18,20 @@ type message struct {
 	call *sessions.Call // the request that it is, answers or cancels
 }
 
-// deliveredAt returns the number of the event at which a message that a fault touched first arrived, or 0 if it did not.
-func (m *message) deliveredAt() int64 {
+// delivery returns the step at which a message that a fault touched first arrived, or nil.
+func (m *message) delivery() *sessions.Step {
 	for _, delivery := range m.step.Deliveries {
 		if delivery.Delivered {
-			return delivery.Seq
+			return delivery
 		}
+	}
+	return nil
+}
+
+// deliveredAt returns the number of the delivery's event, or 0.
+func (m *message) deliveredAt() int64 {
+	if delivery := m.delivery(); delivery != nil {
+		return delivery.Seq
 	}
 	return 0
 }
@@ -56,6 +64,8 @@ type trace struct {
 	clientActivity []time.Time
 	exits          []wire.Event
 	findings       []wire.Finding
+	hostAdvice     []wire.Finding
+	model          modelTrace
 	serverLines    []string // the last of its standard error
 	gap            bool
 	unreachable    bool // the proxy gave up on an HTTP exchange, and no fault had a hand in that
@@ -124,6 +134,9 @@ func (t *trace) observe(e *wire.Event) {
 	case wire.EventFinding:
 		t.findings = append(t.findings, *e.Finding)
 	case wire.EventAdvice:
+		if isHostFinding(*e.Finding) {
+			t.hostAdvice = append(t.hostAdvice, *e.Finding)
+		}
 		if e.Finding.ID == "rpc.large-id" {
 			t.largeIDFailure[e.Finding.Side] = "did not keep the id: " + e.Finding.Message
 		}
@@ -131,6 +144,7 @@ func (t *trace) observe(e *wire.Event) {
 		t.gap = true
 	}
 	t.observeHTTP(e)
+	t.observeModel(e)
 	t.addFirings(e)
 	// Closing an HTTP exchange is no sign of life: that is the other half of the server closing it.
 	if e.From == wire.Client && (e.Type != wire.EventStreamClose || e.Stream == "") {

@@ -21,6 +21,10 @@ type result struct {
 	flaky    bool
 	firings  []wire.Firing // the first of each fault
 	duration time.Duration
+
+	reactions []reaction // the places that only its faults led to
+	convicted string     // the spec of the suspect that it was judged by, if any
+	reduced   bool       // it has only those of the trial's faults that matter
 }
 
 // try makes one trial, and makes it again if it ends badly. It is called with a busy slot, and gives that back.
@@ -30,13 +34,22 @@ func (g *Gauntlet) try(ctx context.Context, i int, busy slots) (*result, error) 
 		busy.give()
 		return &result{Trial: trial, judgement: judgement{verdict: Skipped, detail: "the server did not recover from an earlier run"}}, nil
 	}
-	r, err := g.attempt(ctx, trial, g.path(fmt.Sprintf("%03d-%s", i+1, slug(trial.Form+" "+trial.Place))), busy)
+	trial.stem = g.path(fmt.Sprintf("%03d-%s", i+1, slug(trial.Form+" "+trial.Place)))
+	r, err := g.attempt(ctx, trial, trial.stem, busy)
 	if err != nil {
 		return nil, err
 	}
 	r, err = g.trySuspects(ctx, r, busy)
 	if err != nil || !r.bad() {
 		return r, err
+	}
+	r, err = g.reduce(ctx, r, busy)
+	if err != nil {
+		return nil, err
+	}
+	if len(r.faults) < len(trial.faults) {
+		r.reduced = true
+		r.detail += " (with only " + strings.Join(titlesOf(r.faults), "; ") + ")"
 	}
 	return r, g.confirm(ctx, r, busy)
 }
@@ -54,11 +67,19 @@ func (g *Gauntlet) attempt(ctx context.Context, trial Trial, base string, busy s
 	}
 	r.judgement = r.ref.judge(e, g.criteria())
 	onlyOutputDiffers := r.verdict == Failed && e.exit.Code == 0 && g.Judge == wire.Client
-	if r.bad() && onlyOutputDiffers {
+	if (r.bad() || len(r.suspects) > 0) && onlyOutputDiffers {
 		r.ref = g.withThirdCleanRun(ctx)
 		r.judgement = r.ref.judge(e, g.criteria())
 	}
-	return r, g.writeScenario(r)
+	if trial.After != "" && len(e.unfired) > 0 && !r.bad() {
+		r.judgement = judgement{verdict: Skipped, detail: "the client did not come to that place again"}
+	}
+	if g.Depth > 1 && trial.After == "" {
+		r.reactions = g.ref.reactions(e)
+	}
+	err = g.writeScenario(r)
+	g.attempts.Store(keyOf(trial.faults), *r)
+	return r, err
 }
 
 func (g *Gauntlet) criteria() criteria {
@@ -72,43 +93,34 @@ func (g *Gauntlet) onceInSlot(ctx context.Context, base string, faults []*fault,
 	return g.once(ctx, base, faults, release)
 }
 
-// trySuspects runs each of a result's suspects alone. The first run that is a problem takes the result's place.
-func (g *Gauntlet) trySuspects(ctx context.Context, together *result, busy slots) (*result, error) {
-	for i, suspect := range together.suspects {
-		if err := busy.take(ctx); err != nil {
-			return nil, err
-		}
-		trial := together.Trial
-		trial.faults = []*fault{suspect}
-		alone, err := g.attempt(ctx, trial, fmt.Sprintf("%s-alone-%d", together.base, i+1), busy)
-		if err != nil {
-			return nil, err
-		}
-		if alone.bad() {
-			alone.detail += " (with only " + suspect.title() + ")"
-			return alone, nil
+// serverRecovered reports whether a server that all runs share still serves a clean one.
+func (g *Gauntlet) serverRecovered(ctx context.Context) bool {
+	if g.sharesServer() && !g.down.Load() {
+		_, err := g.clean(ctx)
+		if errors.As(err, new(*CleanError)) {
+			g.down.Store(true)
 		}
 	}
-	return together, nil
+	return !g.down.Load()
 }
 
 // confirm repeats a run that was a problem, and marks it as flaky if that is not. An interruption leaves the verdict
 // unconfirmed, which is better than losing it.
 func (g *Gauntlet) confirm(ctx context.Context, r *result, busy slots) error {
-	if g.sharesServer() {
-		_, err := g.clean(ctx)
-		if errors.As(err, new(*CleanError)) {
-			g.down.Store(true)
-			return nil
-		}
+	if !g.serverRecovered(ctx) {
+		return nil
 	}
 	var e *evidence
 	err := busy.take(ctx)
 	if err == nil {
-		e, err = g.onceInSlot(ctx, r.base+"-again", r.faults, busy)
+		e, err = g.onceInSlot(ctx, r.stem+"-again", r.faults, busy)
 	}
 	if err == nil {
-		r.flaky = !r.confirmedBy(r.ref.judge(e, g.criteria()))
+		again := r.ref.judge(e, g.criteria())
+		if i := slices.IndexFunc(again.suspects, func(s suspect) bool { return s.spec == r.convicted }); i >= 0 {
+			again = again.suspects[i].judgement
+		}
+		r.flaky = !r.confirmedBy(again)
 	}
 	if ctx.Err() != nil {
 		return nil

@@ -39,9 +39,14 @@ type judgement struct {
 	cause       cause          // why it matters; the zero value for a run with nothing to say
 	culprit     firing         // the firing that the verdict is put down to
 	brokenRules []wire.Finding // those that the client broke on the way
-	// suspects are the faults under which this run would have been a problem, had the others not fired to excuse it.
-	// Only a run with such a fault alone can tell.
-	suspects []*fault
+	recovery    string         // see report.Run
+	suspects    []suspect
+}
+
+// suspect is a fault under which a run would have been a problem, had the others not fired to excuse it. Only further runs can tell.
+type suspect struct {
+	*fault
+	judgement // as if it alone had fired
 }
 
 func (j judgement) bad() bool { return j.cause.exists() && !j.cause.advice }
@@ -61,6 +66,10 @@ type criteria struct {
 // judge is a pure function of a run's evidence and the clean runs'. It weighs every firing, and not the order in which
 // the faults were listed.
 func (ref *reference) judge(e *evidence, by criteria) judgement {
+	if ref.agent {
+		e = e.asTold()
+		by.grace += ref.lag(e.trace, e.started)
+	}
 	fired := e.firings()
 	switch {
 	case len(fired) == 0:
@@ -80,8 +89,8 @@ func (ref *reference) judge(e *evidence, by criteria) judgement {
 		return j
 	}
 	for _, f := range sortedBySpec(faults) {
-		if ref.judgeFirings(e, fired.of(f), by).bad() {
-			j.suspects = append(j.suspects, f)
+		if alone := ref.judgeFirings(e, fired.of(f), by); alone.bad() {
+			j.suspects = append(j.suspects, suspect{f, alone})
 		}
 	}
 	return j
@@ -91,7 +100,7 @@ func (ref *reference) judgeFirings(e *evidence, fired firings, by criteria) judg
 	paired := slices.ContainsFunc(fired, func(f firing) bool { return !e.unpaired(f) })
 	switch {
 	case !paired && len(fired.faults()) == 1:
-		return judgement{verdict: Skipped, detail: "it needs two messages, and no second one came"}
+		return judgement{verdict: Skipped, detail: ref.whyUnpaired(e, fired[0])}
 	case by.judged == wire.Server:
 		return ref.judgeServer(e, fired)
 	}

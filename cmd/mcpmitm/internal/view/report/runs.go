@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,18 +25,37 @@ type Run struct {
 	Flaky      bool   `json:"flaky,omitempty"`  // a bad verdict that a second run did not repeat
 	Known      bool   `json:"known,omitempty"`  // the baseline has the same problem
 	DurationMS int64  `json:"duration_ms"`
+
+	Recovery string   `json:"recovery,omitempty"` // what a client that did not survive did next, if the run shows that
+	Findings []string `json:"findings,omitempty"` // the host.* checks that the fault made an agent break
+	After    string   `json:"after,omitempty"`    // at depth 2, the faults that led to the place
+	Reduced  []string `json:"reduced,omitempty"`  // the faults that matter, if not all do; the files are those of a run with these
 }
+
+// The values of Recovery.
+const (
+	WentOn         = "went-on"         // later calls worked, or it had none left and ended as usual
+	Aborted        = "aborted"         // it ended with calls left to make
+	NeverRecovered = "never-recovered" // it carried on, and no later call worked
+)
 
 // Runs is the gauntlet's part of a report: a grid of faults and places.
 type Runs []Run
 
-// gridWidth is how many places are shown side by side.
-const gridWidth = 5
+// How many places are shown side by side: usually, and where their names or cells are long.
+const (
+	gridWidth       = 5
+	narrowGridWidth = 3
+)
 
 func (runs Runs) sections() []Section {
 	var sections []Section
 	places := runs.distinct(func(r Run) string { return r.Place })
-	for some := range slices.Chunk(places, gridWidth) {
+	width := gridWidth
+	if slices.ContainsFunc(runs, func(r Run) bool { return r.After != "" || len(r.Findings) > 0 }) {
+		width = narrowGridWidth
+	}
+	for some := range slices.Chunk(places, width) {
 		sections = append(sections, Section{Title: "Verdicts", Table: runs.grid(some)})
 	}
 	return append(sections, runs.summary())
@@ -65,6 +85,7 @@ func (runs Runs) grid(places []string) Table {
 			rows[run.Form] = slices.Repeat([]string{"·"}, len(places))
 		}
 		cell, tone := run.cell()
+		cell = strings.Join(append([]string{cell}, run.Findings...), " + ")
 		rows[run.Form][column] = cell
 		grid.Tones[cell] = tone
 	}
@@ -94,27 +115,33 @@ func (runs Runs) summary() Section {
 		verdicts[i] = fmt.Sprint(counts[cell], " ", cell)
 	}
 	s.Text = []string{human.Count(len(runs), "run") + strings.TrimSuffix(": "+strings.Join(verdicts, ", "), ": ")}
-	if counts["failed"] > 0 {
-		s.Text = append(s.Text, `A verdict in capitals is a problem. `+
-			`A plain "failed" means that it gave up in time, which is all that could be asked.`)
+	if slices.ContainsFunc(runs, func(r Run) bool { return r.Verdict == "failed" && r.OK }) {
+		s.Text = append(s.Text, `A verdict in capitals is a problem. A plain "failed" means that it gave up in time, `+
+			`which is all that could be asked; "went on", "aborted" and "never recovered" say what it did next.`)
 	}
 	return s
 }
 
 func (r *Run) cell() (string, Status) {
+	var next string
+	if r.Verdict == "failed" && r.Recovery != "" {
+		next = ": " + strings.ReplaceAll(r.Recovery, "-", " ")
+	}
 	switch {
 	case r.Known:
-		return r.Verdict + " (known)", Warned
-	case r.Flaky:
-		return r.Verdict + " (flaky)", Warned
-	case r.Advice:
-		return r.Verdict + " (advice)", Warned
+		return r.Verdict + next + " (known)", Warned
 	case !r.OK:
-		return strings.ToUpper(r.Verdict), Failed
+		return strings.ToUpper(r.Verdict) + next, Failed
+	case r.Flaky:
+		return r.Verdict + next + " (flaky)", Warned
+	case r.Advice:
+		return r.Verdict + next + " (advice)", Warned
+	case len(r.Findings) > 0:
+		return r.Verdict + next, Warned
 	case r.Verdict == "survived":
 		return r.Verdict, Passed
 	}
-	return r.Verdict, Skipped
+	return r.Verdict + next, Skipped
 }
 
 func (r *Run) testCase() Case {
@@ -128,7 +155,8 @@ func (r *Run) testCase() Case {
 	case r.Verdict == "skipped", r.Known:
 		c.Status = Skipped
 	case !r.OK:
-		c.Status, c.Detail = Failed, r.Cause+"\nscenario: "+r.Scenario+"\nrecording: "+r.Recording
+		cause := cmp.Or(r.Cause, strings.Join(r.Findings, ", "))
+		c.Status, c.Detail = Failed, cause+"\nscenario: "+r.Scenario+"\nrecording: "+r.Recording
 	}
 	return c
 }

@@ -36,6 +36,11 @@ func answer(m message) {
 	if number, err := strconv.ParseFloat(id, 64); bug == "float-ids" && err == nil {
 		id = strconv.FormatFloat(number, 'f', -1, 64)
 	}
+	if bug == "refuses-calls" && m.Method == "tools/call" {
+		fmt.Println("refusing")
+		fmt.Printf(`{"jsonrpc":"2.0","id":%s,"error":{"code":-32603,"message":"no database"}}`+"\n", id)
+		return
+	}
 	switch m.Method {
 	case "initialize":
 		result = `{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"planted","version":"1"}}`

@@ -40,11 +40,17 @@ func lines(r io.Reader, each func(string)) {
 		}
 	}
 	for in := bufio.NewReader(r); ; {
+		if bug == "reads-one-line" {
+			in.Reset(r)
+		}
 		line, err := in.ReadString('\n')
 		if err != nil {
 			return
 		}
 		line = strings.TrimSuffix(line, "\n")
+		if bug == "ends-at-crlf" && strings.HasSuffix(line, "\r") {
+			return
+		}
 		if bug != "no-crlf" {
 			line = strings.TrimSuffix(line, "\r")
 		}

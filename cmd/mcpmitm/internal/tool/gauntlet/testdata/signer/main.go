@@ -82,7 +82,7 @@ func send(body string) error {
 		if err := replaceToken(used, resp); err != nil {
 			return err
 		}
-		if bug == "starts-over" && used != "" {
+		if used != "" && (bug == "starts-over" || bug == "starts-over-if-refused-twice" && try == 2) {
 			return errStartOver
 		}
 	}
