@@ -1,0 +1,277 @@
+package model
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/secret"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+const (
+	lastAnswer      = "The script has ended."
+	auxiliaryAnswer = "A scripted conversation"
+
+	// Two conversations may begin with the same request. If the agent acts on the answer to the first within this time,
+	// the second is no retry.
+	retryPatience = 2 * time.Second
+	retryPoll     = 10 * time.Millisecond
+)
+
+// callID finds the model's id for a call, also where an agent has added to it.
+var callID = regexp.MustCompile(`call_mcpmitm_\d+`)
+
+// turn is one answer of the model. A conversation is a chain of turns, and a request finds its place in it by the latest result
+// that it holds. So a request that comes twice gets the same answer, and adds no event.
+type turn struct {
+	calls []*askedCall // none in the last turn
+	after progress
+	next  *turn
+
+	// These place a request of an agent that does not give the calls' ids back.
+	results    int // how many the next request will hold
+	withoutIDs bool
+}
+
+// progress is what is left of the script in one conversation.
+type progress struct {
+	calls    []Call
+	uncalled []string
+}
+
+type askedCall struct {
+	Call
+	id   string
+	as   offeredTool
+	turn *turn
+	told bool
+}
+
+type fingerprint [sha256.Size]byte
+
+// opening is the latest answer to a first request, and the client's traffic when it was given.
+type opening struct {
+	turn     *turn
+	messages int
+	calls    int // of the turn's first tool
+}
+
+// answer moves a conversation on.
+func (m *Model) answer(ctx context.Context, r *request) reply {
+	m.recorder.Sync() // the agent has seen the server's tools, so the model must have too
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.outcome.Requests++
+	m.lastAPI = r.api
+	answer := reply{id: fmt.Sprintf("mcpmitm_%d", m.outcome.Requests)}
+	previous := m.takeResults(r)
+	switch {
+	case len(r.tools) == 0 && (previous == nil || previous.next != nil):
+		answer.text = fitting(r.schema, auxiliaryAnswer)
+		return answer
+	case previous == nil:
+		answer.calls = m.open(ctx, r).calls
+	default:
+		if previous.next == nil {
+			previous.next = m.nextTurn(r, m.matchOffer(r), previous.after)
+		}
+		answer.calls = previous.next.calls
+	}
+	if len(answer.calls) == 0 {
+		answer.text = fitting(r.schema, lastAnswer)
+	}
+	return answer
+}
+
+// takeResults records those that are new, and returns the turn that the request follows, or nil if it is a first one.
+func (m *Model) takeResults(r *request) *turn {
+	var latest *turn
+	lastAt := map[string]int{} // an id occurs twice if the history is from an earlier run, and then the later one is meant
+	for i, result := range r.results {
+		lastAt[callID.FindString(result.id)] = i
+	}
+	for i, result := range r.results {
+		call := m.asked[callID.FindString(result.id)]
+		if call == nil || lastAt[call.id] != i {
+			continue
+		}
+		latest = call.turn
+		if !call.told {
+			m.noteResult(r, call, result)
+		}
+	}
+	if latest == nil {
+		return m.takeResultsWithoutIDs(r)
+	}
+	return latest
+}
+
+// takeResultsWithoutIDs goes by the number of results, and by their names if they have any.
+func (m *Model) takeResultsWithoutIDs(r *request) *turn {
+	var repeated *turn
+	for _, t := range m.turns {
+		if t.results != len(r.results) {
+			continue
+		}
+		results := inOrderOf(t.calls, r.results[len(r.results)-len(t.calls):])
+		switch {
+		case results == nil:
+		case t.next == nil:
+			t.withoutIDs = true
+			for i, call := range t.calls {
+				m.noteResult(r, call, results[i])
+			}
+			return t
+		case t.withoutIDs:
+			repeated = t
+		}
+	}
+	return repeated
+}
+
+// inOrderOf returns a result for each call, or nil if one has none.
+func inOrderOf(calls []*askedCall, results []result) []result {
+	left := slices.Clone(results)
+	var ordered []result
+	for _, call := range calls {
+		i := slices.IndexFunc(left, func(r result) bool { return r.name == "" || r.name == call.as.name })
+		if i < 0 {
+			return nil
+		}
+		ordered = append(ordered, left[i])
+		left = slices.Delete(left, i, i+1)
+	}
+	return ordered
+}
+
+func (m *Model) noteResult(r *request, call *askedCall, result result) {
+	call.told = true
+	m.outcome.Told++
+	m.note(wire.EventModelResult, wire.Model{
+		API: r.api, Call: call.id, Tool: call.Tool, Told: strings.Join(result.texts, "\n"), Media: result.media, Failed: result.failed,
+	})
+}
+
+// open answers a first request: with a new conversation, or as before if it is a retry. It may release mu for a while.
+func (m *Model) open(ctx context.Context, r *request) *turn {
+	key := fingerprint(sha256.Sum256([]byte(r.api + r.history + namesOf(r.tools))))
+	var earlier *opening
+	var deadline time.Time
+	for m.openings[key] != nil && !m.wasActedOn(m.openings[key]) {
+		if m.openings[key] != earlier {
+			earlier, deadline = m.openings[key], time.Now().Add(retryPatience)
+		}
+		if len(earlier.turn.calls) == 0 || time.Now().After(deadline) {
+			return earlier.turn
+		}
+		m.mu.Unlock()
+		stillWanted := sleep(ctx, retryPoll)
+		m.mu.Lock()
+		if !stillWanted {
+			return earlier.turn
+		}
+	}
+	o := &opening{turn: m.nextTurn(r, m.matchOffer(r), m.begin()), messages: m.traffic.messageCount()}
+	if len(o.turn.calls) > 0 {
+		o.calls = m.traffic.callCount(o.turn.calls[0].Tool)
+	}
+	m.openings[key] = o
+	return o.turn
+}
+
+func (m *Model) wasActedOn(o *opening) bool {
+	if len(o.turn.calls) == 0 {
+		return m.traffic.messageCount() > o.messages
+	}
+	return o.turn.next != nil || m.traffic.callCount(o.turn.calls[0].Tool) > o.calls
+}
+
+func namesOf(tools []offeredTool) string {
+	var names strings.Builder
+	for _, tool := range tools {
+		names.WriteString(tool.fullName() + "\n")
+	}
+	return names.String()
+}
+
+func (m *Model) begin() progress {
+	switch {
+	case len(m.script.Calls) > 0:
+		return progress{calls: m.script.Calls}
+	case m.traffic.isPractice():
+		return progress{calls: practiceScript(m.traffic.toolNames())}
+	}
+	m.outcome.noScript = true
+	return progress{}
+}
+
+// matchOffer records the request's tools if they have changed, and returns the server's among them by the server's names.
+func (m *Model) matchOffer(r *request) map[string]offeredTool {
+	serverNames, unclear := match(r.tools, m.traffic.definitions())
+	for _, name := range unclear {
+		m.notice("the scripted model cannot tell which of the server's tools the client offers as %.200q, and will not call it", name)
+	}
+	offer := wire.Model{API: r.api}
+	onOffer := map[string]offeredTool{}
+	for i, tool := range r.tools {
+		offer.Tools = append(offer.Tools, wire.OfferedTool{
+			Name: tool.fullName(), Tool: serverNames[i], Description: tool.description, Schema: tool.schema.Raw,
+		})
+		if serverNames[i] != "" {
+			onOffer[serverNames[i]] = tool
+		}
+	}
+	if m.offer == nil || m.offer.API != offer.API || !slices.Equal(m.offer.Tools, offer.Tools) {
+		m.offer = &offer
+		m.note(wire.EventModelOffer, offer)
+	}
+	return onOffer
+}
+
+// nextTurn asks for the next call that is on offer, or for all of them, or ends the conversation.
+func (m *Model) nextTurn(r *request, onOffer map[string]offeredTool, left progress) *turn {
+	t := &turn{after: progress{calls: left.calls, uncalled: slices.Clone(left.uncalled)}}
+	for len(t.after.calls) > 0 && (len(t.calls) == 0 || m.script.AtOnce) {
+		call := t.after.calls[0]
+		t.after.calls = t.after.calls[1:]
+		if tool, offered := onOffer[call.Tool]; offered {
+			t.calls = append(t.calls, m.ask(call, tool, t))
+		} else {
+			t.after.uncalled = addOnce(t.after.uncalled, call.Tool)
+			m.outcome.Uncalled = addOnce(m.outcome.Uncalled, call.Tool)
+		}
+	}
+	if len(t.calls) == 0 {
+		m.outcome.Ended = true
+		m.note(wire.EventModelEnd, wire.Model{Uncalled: t.after.uncalled})
+		return t
+	}
+	t.results = len(r.results) + len(t.calls)
+	m.turns = append(m.turns, t)
+	return t
+}
+
+func (m *Model) ask(call Call, tool offeredTool, t *turn) *askedCall {
+	m.outcome.Asked++
+	// The copies let go of the request's body.
+	as := offeredTool{namespace: strings.Clone(tool.namespace), name: strings.Clone(tool.name)}
+	asked := &askedCall{Call: call, id: fmt.Sprintf("call_mcpmitm_%d", m.outcome.Asked), as: as, turn: t}
+	m.asked[asked.id] = asked
+	if secret.IsMasked(call.Arguments) {
+		m.notice("the script's call of %.200q has REDACTED in place of a secret; give it with --call instead", call.Tool)
+	}
+	m.note(wire.EventModelCall, wire.Model{Call: asked.id, Tool: call.Tool, As: as.fullName(), Arguments: call.Arguments})
+	return asked
+}
+
+func addOnce(names []string, name string) []string {
+	if slices.Contains(names, name) {
+		return names
+	}
+	return append(names, name)
+}
