@@ -38,6 +38,7 @@ type child struct {
 	reason     wire.Reason
 	exited     bool // its descendants may live on
 	dismissed  bool // the proxy closed its stdin, though neither it nor its client had ended a stream
+	abandoned  bool // it lingered, and its client had time to stop it and did not
 	toldToStop stopRequest
 	faults     []string
 	lastStderr []byte
@@ -148,13 +149,17 @@ func (c *child) readStderr() {
 	defer close(c.stderrDone)
 	p, f := c.p, framing.Framer{Split: wire.Lines{}, Limit: 2 * maxStderrLine}
 	buf := make([]byte, 16<<10)
+	out := c.session.serverStderr
+	if out == nil {
+		out = p.opts.Target.Stderr
+	}
 	defer c.stderr.Close()
 	for last := false; !last; {
 		serverGone := c.stderr.serverGone()
 		n, err := c.stderr.Read(buf)
 		last = err != nil || serverGone && n < len(buf) // the pipe is empty, and whatever follows is a daemon's
-		if n > 0 && p.opts.Target.Stderr != nil {
-			_, _ = p.opts.Target.Stderr.Write(buf[:n]) // a closed stderr is no reason to stop reading the server's
+		if n > 0 && out != nil {
+			_, _ = out.Write(buf[:n]) // a closed stderr is no reason to stop reading the server's
 		}
 		lines := f.Feed(buf[:n])
 		if last || len(f.Partial()) > maxStderrLine {

@@ -135,7 +135,11 @@ func (c *child) wait(sup *supervisor) Exit {
 	if c.reason == "" && c.dismissed {
 		c.reason = wire.ReasonInputClosed
 	}
-	p.emit(c.session, &wire.Event{Type: wire.EventExit, Exit: &exit, Reason: c.reason, Faults: c.faults})
+	event := &wire.Event{Type: wire.EventExit, Exit: &exit, Reason: c.reason, Faults: c.faults}
+	if c.abandoned && c.reason == wire.ReasonLingered {
+		event.From = wire.Proxy
+	}
+	p.emit(c.session, event)
 	return exit
 }
 

@@ -30,7 +30,7 @@ func (p *Proxy) Serve(ctx context.Context, client Conn) error {
 }
 
 func (p *Proxy) beginConn(client Conn, own bool, header http.Header) (*supervisor, error) {
-	return p.begin(wire.Custom, own, header, func(s *session) end { return p.newConnEnd(s, wire.Client, client) })
+	return p.begin(wire.Custom, own, header, nil, func(s *session) end { return p.newConnEnd(s, wire.Client, client) })
 }
 
 // connEnd is a peer on a Conn.

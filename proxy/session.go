@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"io"
 	"slices"
 	"strconv"
 	"sync"
@@ -30,9 +31,10 @@ type session struct {
 	owed               owedAnswers
 	changed            sync.Cond // the server owes less, or the session ended
 	ended              bool
-	lastLarge          int64    // how many events had been pushed with its latest large one
-	ownClient          bool     // mcpmitm plays the client itself
-	resends            *resends // nil until the user has the proxy make a call
+	lastLarge          int64     // how many events had been pushed with its latest large one
+	ownClient          bool      // mcpmitm plays the client itself
+	resends            *resends  // nil until the user has the proxy make a call
+	serverStderr       io.Writer // if it is nil, the target's is used
 
 	stdioToClient, stdioToServer *writeQueue // nil for a peer that is not on stdio
 	brokenPipes                  []wire.Side // the peers whose writes fail, because the other has closed its reading end

@@ -17,7 +17,7 @@ import (
 // server's output ends. A read from in may still be pending then; close in to end it. If in has a CloseRead method,
 // that is called once a write to the server's stdin has met a broken pipe.
 func (p *Proxy) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) (int, error) {
-	c, err := p.begin(wire.Stdio, false, nil, func(s *session) end { return p.newStdioEnd(s, wire.Client, in, out) })
+	c, err := p.begin(wire.Stdio, false, nil, nil, func(s *session) end { return p.newStdioEnd(s, wire.Client, in, out) })
 	if err != nil {
 		return 0, err
 	}

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"time"
 
@@ -16,6 +17,8 @@ type supervisor struct {
 	client  end // nil for HTTP clients, which come and go
 	server  serverEnd
 
+	mayYetStop func(lingered time.Duration) bool // see RelayedClient; it may be nil
+
 	// Guarded by the proxy's lock.
 	inputClosed bool          // the server has been told that no more will come
 	outputEnded bool          // the server will send no more
@@ -26,7 +29,9 @@ type supervisor struct {
 }
 
 // begin opens a session for a client with one connection. The caller must run the result.
-func (p *Proxy) begin(transport wire.Transport, own bool, header http.Header, client func(*session) end) (*supervisor, error) {
+func (p *Proxy) begin(
+	transport wire.Transport, own bool, header http.Header, stderr io.Writer, client func(*session) end,
+) (*supervisor, error) {
 	if err := p.enter(); err != nil {
 		return nil, err
 	}
@@ -37,6 +42,7 @@ func (p *Proxy) begin(transport wire.Transport, own bool, header http.Header, cl
 		return nil, err
 	}
 	s := p.openSession(transport, own)
+	s.serverStderr = stderr
 	p.unlock()
 
 	sup, err := p.startServer(s, header)
@@ -199,6 +205,7 @@ func (sup *supervisor) supervise(gone, read <-chan struct{}) {
 		case <-time.After(every):
 		}
 		lingers := gone != nil && idle != nil && idle.Elapsed() >= grace
+		leftToClient := lingers && sup.mayYetStop != nil && sup.mayYetStop(idle.Elapsed())
 		p.lock()
 		if !sup.abandoned && read != nil && sup.client != nil && sup.client.stoppedReading() {
 			sup.clientStoppedReading()
@@ -216,11 +223,22 @@ func (sup *supervisor) supervise(gone, read <-chan struct{}) {
 			idle = nil
 		case idle == nil:
 			idle = procgroup.NewStopwatch(sup.processGroup())
+		case leftToClient && !sup.hurried:
+			sup.noteLingering(false)
 		case lingers:
+			sup.noteLingering(sup.mayYetStop != nil && !sup.hurried)
 			askedToStop = procgroup.NewStopwatch(nil)
 			sup.server.stop(false, sup.stopReason(), nil)
 		}
 		p.unlock()
+	}
+}
+
+// noteLingering keeps a server's lingering on record, whoever stops it later.
+func (sup *supervisor) noteLingering(abandoned bool) {
+	if c, ok := sup.server.(*child); ok && !c.exited && sup.stopReason() == wire.ReasonLingered {
+		c.reason = wire.ReasonLingered
+		c.abandoned = abandoned
 	}
 }
 

@@ -55,7 +55,7 @@ func (f *controlServerFlags) configure(o *proxy.Options) {
 }
 
 // open serves the API for a run. The caller must close the result.
-func (f *controlServerFlags) open(r *run) *control.Server {
+func (f *controlServerFlags) open(r *proxyRun) *control.Server {
 	if r.Recording != "" {
 		f.info.Recording, _ = filepath.Abs(r.Recording) // without a working directory it is left out
 	}

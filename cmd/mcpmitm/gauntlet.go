@@ -22,7 +22,7 @@ import (
 func gauntletCommand(a *app) *cobra.Command {
 	var f gauntletFlags
 	cmd := &cobra.Command{
-		Use:   "gauntlet (--server 'CMD' | --url URL | --replay FILE) -- CLIENT…",
+		Use:   "gauntlet (--server 'CMD' | --url URL | --replay FILE…) (-- CLIENT… | --host NAME)",
 		Short: "Run a client under every fault at every place, and say how it fails",
 		Long: `Runs a client twice as it is, and then once for every fault at every place in its conversation. The client needs no
 change: in its command, {server} becomes an executable that is the server on stdio, and {url} the server's HTTP address.
@@ -52,8 +52,8 @@ With --oauth the client must sign in at {url}, with the practice authorization s
   mcpmitm gauntlet --oauth --server 'node server.js' -- node client.js {url}
   mcpmitm gauntlet --judge server --server './server' -- ./client {server}
   mcpmitm gauntlet --server 'mcpmitm demo server' --deadline 5s -- mcpmitm demo client naive {server}`,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			config, err := f.config(a, cmd, args)
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			config, err := f.config(a, cmd)
 			if err != nil {
 				return err
 			}
@@ -94,6 +94,7 @@ func (f *gauntletFlags) run(ctx context.Context, a *app, config gauntlet.Config)
 	meter.Stop()
 	a.log.Info().Str("dir", config.Dir).Msgf("made %s in %v; recordings, output and scenarios are in %s",
 		human.Count(len(r.Runs), "run"), time.Since(started).Round(100*time.Millisecond), config.Dir)
+	r.Host = f.hostVersion
 	err = f.judge.emit(secret.Masked(a.secrets, r))
 	switch {
 	case failure != nil:

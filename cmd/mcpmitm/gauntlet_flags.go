@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,11 +15,8 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/scenario"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/gauntlet"
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/replay"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
-	"github.com/mcpmitm/mcpmitm/internal/human"
-	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 	"github.com/mcpmitm/mcpmitm/internal/textfile"
 	"github.com/mcpmitm/mcpmitm/invariant"
 	"github.com/mcpmitm/mcpmitm/proxy"
@@ -28,9 +24,8 @@ import (
 )
 
 type gauntletFlags struct {
-	target             targetFlags
+	stageFlags
 	judge              judgeFlags
-	server, replay     string
 	allowHosts, faults []string
 	side, compare      string
 	scenario, shard    string
@@ -42,9 +37,7 @@ type gauntletFlags struct {
 func (f *gauntletFlags) add(flags *pflag.FlagSet) {
 	c := &f.given
 	flags.SortFlags = false
-	flags.StringVar(&f.server, "server", "", "the stdio server's `command`, as one shell line")
-	flags.StringVar(&f.replay, "replay", "", "use this `recording` as the server, so that nothing real is touched")
-	f.target.add(flags)
+	f.stageFlags.add(flags)
 	flags.StringSliceVar(&f.allowHosts, "allow-host", nil, "allow a --url on this `host`, which is not loopback (repeats)")
 	flags.StringVar(&f.side, "judge", "client", "the `side` that is tested: client or server")
 	flags.BoolVar(&c.OAuth, "oauth", false, "put the practice authorization server in front, and test how the client signs in")
@@ -73,9 +66,12 @@ func (f *gauntletFlags) add(flags *pflag.FlagSet) {
 }
 
 // config checks all that can be checked before the client is run, and makes the folder for the runs.
-func (f *gauntletFlags) config(a *app, cmd *cobra.Command, args []string) (gauntlet.Config, error) {
+func (f *gauntletFlags) config(a *app, cmd *cobra.Command) (gauntlet.Config, error) {
 	c := &f.given
-	c.Client = args
+	if err := f.readClient(cmd); err != nil {
+		return *c, err
+	}
+	c.Client = f.client
 	c.Env = os.Environ()
 	a.secrets.AddEnvironment(c.Env)
 	c.Proxy.Secrets = a.secrets
@@ -83,15 +79,19 @@ func (f *gauntletFlags) config(a *app, cmd *cobra.Command, args []string) (gaunt
 	c.ExitOnly = strings.EqualFold(f.compare, "exit")
 	c.Proxy.Version = programVersion()
 	c.Proxy.Name = "gauntlet"
-	c.Again = commandAgain(cmd, args).Without("fault", "only", "skip", "at", "depth", "shard", "list", "jobs", "baseline", "save", "fail-on")
+	c.Again = commandAgain(cmd, f.client).Without("fault", "only", "skip", "at", "depth", "shard", "list", "jobs", "baseline", "save", "fail-on")
 	for _, step := range []func() error{
-		func() error { return f.checkWords(cmd, args) },
+		f.checkWords,
 		f.judge.validate,
 		func() error { return invariant.ValidateAllow(c.Proxy.Allow) },
 		f.readShard,
 		func() error { return f.readScenario(cmd.Flags()) },
 		f.readBaseline,
 		func() error { return f.chooseServer(a) },
+		func() (err error) {
+			c.Agent, err = f.chooseAgent(cmd.Context(), c.OAuth || c.Proxy.Target.URL != "")
+			return err
+		},
 		f.makeDir,
 	} {
 		if err := step(); err != nil {
@@ -110,12 +110,8 @@ func (f *gauntletFlags) config(a *app, cmd *cobra.Command, args []string) (gaunt
 	return *c, err
 }
 
-func (f *gauntletFlags) checkWords(cmd *cobra.Command, args []string) error {
+func (f *gauntletFlags) checkWords() error {
 	switch c := &f.given; {
-	case len(args) == 0:
-		return errors.New("there is no client: end the line with -- and its command, such as -- python client.py {server}")
-	case cmd.ArgsLenAtDash() != 0:
-		return fmt.Errorf("%q comes before --; quote the whole of --server 'CMD', and put the client's command after --", args[0])
 	case c.Judge != wire.Client && c.Judge != wire.Server:
 		return flagerr.Errorf("judge", "unknown --judge %q; use client or server", f.side)
 	case !c.ExitOnly && !strings.EqualFold(f.compare, "output"):
@@ -130,10 +126,6 @@ func (f *gauntletFlags) checkWords(cmd *cobra.Command, args []string) error {
 		return flagerr.Errorf("jobs", "--jobs cannot be negative; give 1 or more, or leave it out")
 	case c.Deadline == 0:
 		return flagerr.Errorf("deadline", "--deadline 0 would call every run hung; give more than the client's own timeout")
-	}
-	if _, err := procgroup.LookPath(args[0]); err != nil {
-		return fmt.Errorf("the client's command %q cannot be run; "+
-			"check its spelling and PATH, and give its words as separate arguments", args[0])
 	}
 	return nil
 }
@@ -201,40 +193,14 @@ func (f *gauntletFlags) readBaseline() error {
 
 func (f *gauntletFlags) chooseServer(a *app) (err error) {
 	c := &f.given
-	servers := []string{strings.TrimSpace(f.server), f.target.url, f.target.entry.path, f.replay}
-	given := slices.DeleteFunc(servers, func(s string) bool { return s == "" })
-	switch {
-	case len(given) != 1:
-		return errors.New("give exactly one server: --server 'CMD', --url URL, --from-config FILE or --replay FILE")
-	case f.replay != "" && c.Judge == wire.Server:
+	if len(f.replays) > 0 && c.Judge == wire.Server {
 		return errors.New("a recording cannot be judged as a server; give --judge server a --server or a --url")
-	case f.replay != "":
-		server, err := loadReplay(a, []string{f.replay}, replay.Options{})
-		c.Proxy.Target = proxy.Target{Own: true, Open: func() (proxy.Conn, error) { return server.Open(), nil }}
-		return err
 	}
-	c.Proxy.Target, err = f.target.resolve(shellCommand(f.server))
+	c.Proxy.Target, err = f.chooseTarget(a)
 	if err != nil {
 		return err
 	}
 	return requireLoopback(c.Proxy.Target.URL, f.allowHosts)
-}
-
-// shellCommand returns the command that a shell line stands for. A line of plain words needs no shell.
-func shellCommand(line string) []string {
-	words := strings.Fields(line)
-	if len(words) == 0 {
-		return words
-	}
-	needsQuoting := human.ShellJoin(words...) != strings.Join(words, " ")
-	setsVariable := strings.Contains(words[0], "=")
-	switch {
-	case !needsQuoting && !setsVariable && words[0] != "exec":
-		return words
-	case runtime.GOOS == "windows":
-		return []string{"cmd", "/C", line}
-	}
-	return []string{"/bin/sh", "-c", line}
 }
 
 func (f *gauntletFlags) makeDir() (err error) {

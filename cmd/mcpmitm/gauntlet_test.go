@@ -7,7 +7,8 @@ import (
 
 // Choosing the server only describes it, so nothing is sent whatever the guard does.
 func TestGauntletNeedsAllowHost(t *testing.T) {
-	f := gauntletFlags{target: targetFlags{url: "http://server.invalid/mcp"}}
+	var f gauntletFlags
+	f.target.url = "http://server.invalid/mcp"
 	if err := f.chooseServer(&app{}); err == nil || !strings.Contains(err.Error(), "--allow-host server.invalid") {
 		t.Errorf("got %v", err)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -67,6 +68,12 @@ func (j *judgeFlags) formatOf(path string) (report.Format, error) {
 		return report.FormatNamed(cmp.Or(j.format, "text"))
 	}
 	return report.FormatOf(path)
+}
+
+// needsStdout reports whether the report goes to stdout in a format that other text would spoil.
+func (j *judgeFlags) needsStdout() bool {
+	toFile := slices.ContainsFunc(j.outputs, func(path string) bool { return path != "-" })
+	return !toFile && j.format != "" && !strings.EqualFold(j.format, "text")
 }
 
 // checkOutput tries whether a report could be written at path, and changes nothing there.

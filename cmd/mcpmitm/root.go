@@ -30,6 +30,7 @@ var commands = []func(*app) *cobra.Command{
 	toolsCommand,
 	auditCommand,
 	auditClientCommand,
+	runCommand,
 	replayCommand,
 	verifyCommand,
 	diffCommand,

@@ -43,7 +43,9 @@ type runFlags struct {
 
 	name string // of the proxy; left empty, it follows from the target
 	// client is the transport of the clients, by which faults are vetted. Left empty, it is a driver in this process.
-	client wire.Transport
+	client     wire.Transport
+	mayBeHTTP  bool // the clients may speak HTTP instead
+	behindHTTP bool // the faults meet the server over HTTP, whatever it speaks
 }
 
 func (f *runFlags) add(flags *pflag.FlagSet) {
@@ -63,8 +65,8 @@ func (f *runFlags) add(flags *pflag.FlagSet) {
 	}
 }
 
-// run is a proxy that a command has started.
-type run struct {
+// proxyRun is a proxy that a command has started.
+type proxyRun struct {
 	*proxy.Proxy
 	Recording string // empty if nothing is being recorded
 	Seed      uint64
@@ -78,7 +80,7 @@ type run struct {
 type proxyMaker func(proxy.Options) (*proxy.Proxy, error)
 
 // start checks the flags, opens the recording and makes the proxy. Nothing is left behind if it fails.
-func (f *runFlags) start(a *app, cmd *cobra.Command, target proxy.Target, newProxy proxyMaker) (*run, error) {
+func (f *runFlags) start(a *app, cmd *cobra.Command, target proxy.Target, newProxy proxyMaker) (*proxyRun, error) {
 	// Writing to a reader that has gone must be an error to handle, not the end of the process. The signal is caught rather
 	// than ignored, because servers would inherit the ignoring.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
@@ -100,7 +102,7 @@ func (f *runFlags) start(a *app, cmd *cobra.Command, target proxy.Target, newPro
 	a.warnIfMasked("a fault", opts.Faults...)
 	a.warnIfMasked("the server's command", target.Command...)
 	a.warnIfMasked("the server's URL", target.URL)
-	r := &run{Seed: opts.Seed, a: a, prune: func() {}}
+	r := &proxyRun{Seed: opts.Seed, a: a, prune: func() {}}
 	if err := r.openRecording(f, opts.Name); err != nil {
 		return nil, err
 	}
@@ -129,7 +131,7 @@ func (f *runFlags) chooseFaults(cmd *cobra.Command, opts *proxy.Options) (drawn 
 	}
 	opts.Faults = append(s.Faults, f.faults...)
 	for _, text := range opts.Faults {
-		if _, err := mutate.ParseFor(text, cmp.Or(f.client, wire.Custom), opts.Target.Transport()); err != nil {
+		if err := f.vetFault(text, opts.Target.Transport()); err != nil {
 			return false, flagerr.Wrap("fault", text, err)
 		}
 	}
@@ -144,8 +146,19 @@ func (f *runFlags) chooseFaults(cmd *cobra.Command, opts *proxy.Options) (drawn 
 	return drawn, nil
 }
 
+func (f *runFlags) vetFault(text string, server wire.Transport) error {
+	if f.behindHTTP {
+		server = wire.HTTP
+	}
+	_, err := mutate.ParseFor(text, cmp.Or(f.client, wire.Custom), server)
+	if err != nil && f.mayBeHTTP {
+		_, err = mutate.ParseFor(text, wire.HTTP, server)
+	}
+	return err
+}
+
 // openRecording fails only if the user named the file. A default recording that cannot be made is a warning.
-func (r *run) openRecording(f *runFlags, name string) error {
+func (r *proxyRun) openRecording(f *runFlags, name string) error {
 	switch {
 	case f.noRecord && f.record != "":
 		return flagerr.Errorf("record", "--record and --no-record contradict each other; give one of them")
@@ -178,7 +191,7 @@ func (r *run) openRecording(f *runFlags, name string) error {
 }
 
 // discard ends a run that never got going.
-func (r *run) discard() {
+func (r *proxyRun) discard() {
 	if r.Proxy != nil {
 		r.Close()
 	}
@@ -189,7 +202,7 @@ func (r *run) discard() {
 }
 
 // finish closes the proxy and its recording.
-func (r *run) finish() proxy.Summary {
+func (r *proxyRun) finish() proxy.Summary {
 	summary := r.Close()
 	r.prune()
 	if r.file != nil {
@@ -211,7 +224,7 @@ func (r *run) finish() proxy.Summary {
 }
 
 // summarise tells what a run saw, on stderr.
-func (r *run) summarise(s proxy.Summary) {
+func (r *proxyRun) summarise(s proxy.Summary) {
 	log := r.a.log
 	counts := map[wire.Severity]int{}
 	for _, f := range s.Findings {

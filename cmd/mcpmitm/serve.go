@@ -126,7 +126,7 @@ func (f *serveFlags) newProxy(o proxy.Options) (*proxy.Proxy, error) {
 
 // serveStdio serves the client on this process's stdin and stdout. Signals are the server's to deal with; if it has no
 // process, or on a second Ctrl-C, they end the session.
-func (r *run) serveStdio(parent context.Context) (int, error) {
+func (r *proxyRun) serveStdio(parent context.Context) (int, error) {
 	// Reading stdin and waiting for the server each block a thread, and the runtime can take 10 ms to reclaim its processor.
 	if runtime.GOMAXPROCS(0) < 4 {
 		runtime.GOMAXPROCS(4)
@@ -144,7 +144,7 @@ func (r *run) serveStdio(parent context.Context) (int, error) {
 	return r.ServeStdio(ctx, stdin{os.Stdin}, stdout{os.Stdout})
 }
 
-func (r *run) serveForward(parent context.Context, listener net.Listener) error {
+func (r *proxyRun) serveForward(parent context.Context, listener net.Listener) error {
 	dir, err := stateDir()
 	if err != nil {
 		return err

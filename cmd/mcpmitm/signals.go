@@ -28,7 +28,7 @@ func unlessNohup(signals ...os.Signal) []os.Signal {
 }
 
 // passSignals sends each signal where it would have gone without the proxy, until ctx ends.
-func (r *run) passSignals(ctx context.Context, signals <-chan os.Signal, endSession func()) {
+func (r *proxyRun) passSignals(ctx context.Context, signals <-chan os.Signal, endSession func()) {
 	witness := procgroup.StartWitness()
 	defer witness.Close()
 	interrupts := 0

@@ -2,6 +2,8 @@ package main
 
 import (
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -17,7 +19,10 @@ func relayCommand(*app) *cobra.Command {
 		// The client's environment may hold settings that are meant for another command.
 		PersistentPreRun: func(*cobra.Command, []string) {},
 		RunE: func(_ *cobra.Command, args []string) error {
-			code, err := stage.Relay(args[0], os.Stdin, os.Stdout, os.Stderr)
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a client that stops reading must not end the relay
+			signals := make(chan os.Signal, 8)
+			signal.Notify(signals, unlessNohup(passedSignals...)...)
+			code, err := stage.Relay(args[0], os.Stdin, os.Stdout, os.Stderr, signals)
 			if err == nil && code != 0 {
 				return exitStatus(code)
 			}

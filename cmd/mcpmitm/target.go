@@ -162,18 +162,19 @@ func trusting(file string) (*x509.CertPool, error) {
 }
 
 // recordFailedStart tries a command that was found to be unusable, so that a recording has the failure: a desktop client
-// shows nobody the error. It does nothing for any other target.
-func (f runFlags) recordFailedStart(a *app, cmd *cobra.Command, target proxy.Target) {
+// shows nobody the error. It returns the finished run, or nil for any other target.
+func (f runFlags) recordFailedStart(a *app, cmd *cobra.Command, target proxy.Target) *proxyRun {
 	if len(target.Command) == 0 {
-		return
+		return nil
 	}
 	f.faults, f.scenario = nil, "" // there will be no traffic for them
 	r, err := f.start(a, cmd, target, proxy.New)
 	if err != nil {
-		return // the command is the first thing to mend
+		return nil // the command is the first thing to mend
 	}
 	_, _ = r.ServeStdio(cmd.Context(), strings.NewReader(""), io.Discard) // the caller has the error already
 	r.finish()
+	return r
 }
 
 // requireLoopback stops a command that makes traffic of its own from aiming it at another machine by mistake.

@@ -79,7 +79,7 @@ func (f *toolFlags) runTool(a *app, cmd *cobra.Command, target proxy.Target, t t
 	}
 	on.Invocation = rig.Invocation{
 		Command: commandAgain(cmd, afterDash(cmd)), Seed: r.Seed, Recording: r.Recording, Secrets: a.secrets,
-		Target: secret.MaskTarget(wire.Target{Command: target.Command, URL: target.URL}), Transport: target.Transport(),
+		Target: maskedTarget(target), Transport: target.Transport(),
 	}
 	ctx, stop := interruptible(cmd.Context())
 	defer stop()
@@ -92,8 +92,22 @@ func (f *toolFlags) runTool(a *app, cmd *cobra.Command, target proxy.Target, t t
 	if err != nil && !endedEarly {
 		return nil, err
 	}
+	out := r.report(cmd, target, summary)
+	t.complete(out)
+	if endedEarly {
+		out.AddNotTested(wire.NotTested{What: "the rest of the run", Why: err.Error()})
+	}
+	out = secret.Masked(a.secrets, out)
+	if endedEarly || ctx.Err() != nil {
+		return out, exitFailed
+	}
+	return out, nil
+}
+
+// report returns what the proxy saw, for a command to add to.
+func (r *proxyRun) report(cmd *cobra.Command, target proxy.Target, summary proxy.Summary) *report.Report {
 	out := &report.Report{
-		Command: cmd.Name(), Target: display.Target(on.Invocation.Target), Messages: summary.Messages, Silenced: summary.Silenced,
+		Command: cmd.Name(), Target: display.Target(maskedTarget(target)), Messages: summary.Messages, Silenced: summary.Silenced,
 		Findings: summary.Findings, Advice: summary.Advice, NotTested: summary.NotTested, Faults: summary.Faults,
 	}
 	for _, sentence := range summary.Unseen {
@@ -105,15 +119,11 @@ func (f *toolFlags) runTool(a *app, cmd *cobra.Command, target proxy.Target, t t
 	if unlisted := summary.Fired - int64(len(summary.Faults)); unlisted > 0 {
 		out.Notes = append(out.Notes, "the run had "+human.Count(unlisted, "firing")+" more than the list of faults holds")
 	}
-	t.complete(out)
-	if endedEarly {
-		out.AddNotTested(wire.NotTested{What: "the rest of the run", Why: err.Error()})
-	}
-	out = secret.Masked(a.secrets, out)
-	if endedEarly || ctx.Err() != nil {
-		return out, exitFailed
-	}
-	return out, nil
+	return out
+}
+
+func maskedTarget(target proxy.Target) wire.Target {
+	return secret.MaskTarget(wire.Target{Command: target.Command, URL: target.URL})
 }
 
 // corpusDir returns the folder in which findings are saved. One that the user named must be writable from the start.

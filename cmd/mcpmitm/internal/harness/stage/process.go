@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/internal/procgroup"
@@ -19,67 +20,142 @@ import (
 const (
 	serverVariable = "GAUNTLET_SERVER="
 	urlVariable    = "GAUNTLET_URL="
-	maxOutput      = 1 << 20 // kept of the start of each stream, and as much again of its end
+
+	// lastWordsTime is how long the output of a client that failed may take to arrive, if a descendant holds it open.
+	lastWordsTime = 200 * time.Millisecond
 )
 
-// Client says how to start the user's program.
+// Client says how to start the user's program. On a stage with a host, only Stdout and Stderr are used.
 type Client struct {
-	Command []string // with {server} or {url} in it
+	Command []string // with {server}, {url} or {model} in it
 	Env     []string
+
+	Stdin          *os.File // nil for none
+	Stdout, Stderr *os.File // each, if set, gets that stream as it comes
+	// AtTerminal hands the three files to the client as they are, and keeps it in this process's group, where it may read from
+	// the terminal and gets the signals of its keys. Its output is then not kept.
+	AtTerminal bool
+
+	dir string
 }
 
-// Process is a client that runs in a process group of its own.
+// HowToConnect is the remedy for a client that never reached the stage.
+func HowToConnect(command []string) string {
+	line := strings.Join(command, " ")
+	if strings.Contains(line, "{server}") || strings.Contains(line, "{url}") {
+		return "make sure that it connects to {server} or {url}"
+	}
+	return "give it {server} or {url}, or have it read GAUNTLET_SERVER or GAUNTLET_URL"
+}
+
+// Process is a client that has been started.
 type Process struct {
 	Started time.Time
-	Ended   time.Time // this and Exit are set once the client has ended
-	Exit    wire.Exit
 
-	running context.Context
-	stage   *Stage
-	cmd     *exec.Cmd
-	group   *procgroup.Group
-	pipes   [2]*os.File // stdout and stderr
-	output  [2]capture
-	reading sync.WaitGroup
+	// These are set once the client has ended.
+	Ended     time.Time
+	Exit      wire.Exit
+	Reason    wire.Reason // empty if it ended by itself
+	LastWords []string    // if it failed or was stopped
+
+	stage          *Stage
+	cmd            *exec.Cmd
+	group          *procgroup.Group // nil at a terminal
+	running        context.Context
+	stopping       atomic.Pointer[wire.Reason]
+	stdout, stderr output
+	outputRead     chan struct{}
 }
 
 // Start starts the client. The caller must Finish it.
 func (s *Stage) Start(c Client) (*Process, error) {
-	fill := strings.NewReplacer("{server}", s.Server, "{url}", s.URL)
-	argv := make([]string, len(c.Command))
-	for i, word := range c.Command {
-		argv[i] = fill.Replace(word)
+	c, err := s.complete(c)
+	if err != nil {
+		return nil, err
 	}
-	p := &Process{stage: s, cmd: procgroup.Command(argv)}
+	p := &Process{stage: s, cmd: procgroup.Command(c.Command), Started: time.Now(), outputRead: make(chan struct{})}
 	p.cmd.Env = slices.Concat(c.Env, s.env, []string{serverVariable + s.Server, urlVariable + s.URL})
-	p.cmd.SysProcAttr = ownGroup()
-	// With pipes of our own, the client's end is known at once even if a child of its own keeps them open.
-	stdout, outWriter, outErr := os.Pipe()
-	defer outWriter.Close()
-	stderr, errWriter, errErr := os.Pipe()
-	defer errWriter.Close()
-	p.pipes = [2]*os.File{stdout, stderr}
-	p.cmd.Stdout, p.cmd.Stderr = outWriter, errWriter
-	p.Started = time.Now()
-	err := errors.Join(outErr, errErr)
-	if err == nil {
-		p.group, err = procgroup.Start(p.cmd)
+	p.cmd.Dir = c.dir
+	if c.Stdin != nil {
+		p.cmd.Stdin = c.Stdin
+	}
+	if c.AtTerminal {
+		p.cmd.Stdout, p.cmd.Stderr = c.Stdout, c.Stderr
+		err = p.cmd.Start()
+	} else {
+		err = p.startInGroup(c)
 	}
 	if err != nil {
 		p.closePipes()
 		return nil, fmt.Errorf("cannot start the client: %w; check the command after --", err)
 	}
-	for i, pipe := range p.pipes {
-		p.reading.Go(func() { _, _ = io.Copy(&p.output[i], pipe) }) // however it ends, that was the output
-	}
 	running, ended := context.WithCancel(context.Background())
 	p.running = running
+	go p.readOutput()
 	go func() {
 		defer ended()
-		_ = p.cmd.Wait() // the state says all
-		p.Ended, p.Exit = time.Now(), procgroup.ExitOf(p.cmd.ProcessState)
+		p.wait()
 	}()
 	return p, nil
+}
+
+func (p *Process) startInGroup(c Client) error {
+	p.stdout.echo, p.stderr.echo = c.Stdout, c.Stderr
+	stdout, outErr := p.stdout.open()
+	defer stdout.Close()
+	stderr, errErr := p.stderr.open()
+	defer stderr.Close()
+	if err := errors.Join(outErr, errErr); err != nil {
+		return err
+	}
+	p.cmd.Stdout, p.cmd.Stderr = stdout, stderr
+	if sameFile(c.Stdout, c.Stderr) {
+		p.cmd.Stderr = stdout // two pipes would lose the order of the lines
+	}
+	p.cmd.SysProcAttr = ownGroup()
+	var err error
+	p.group, err = procgroup.Start(p.cmd)
+	return err
+}
+
+func sameFile(a, b *os.File) bool {
+	infoA, errA := a.Stat()
+	infoB, errB := b.Stat()
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+func (p *Process) readOutput() {
+	defer close(p.outputRead)
+	var reading sync.WaitGroup
+	for _, o := range []*output{&p.stdout, &p.stderr} {
+		if o.pipe != nil {
+			reading.Go(func() { _, _ = io.Copy(o, o.pipe) }) // however it ends, that was the output
+		}
+	}
+	reading.Wait()
+}
+
+// wait records the client's end.
+func (p *Process) wait() {
+	_ = p.cmd.Wait() // the state says all
+	p.Ended = time.Now()
+	p.Exit = procgroup.ExitOf(p.cmd.ProcessState)
+	p.stage.clientEnded.Store(&p.Ended)
+	if reason := p.stopping.Load(); reason != nil {
+		p.Reason = *reason
+	}
+	if p.Exit.Code != 0 {
+		select {
+		case <-p.outputRead:
+		case <-time.After(lastWordsTime):
+		}
+		p.LastWords = lastWords(p.stage.secrets, &p.stdout, &p.stderr)
+	}
+	if p.stage.model != nil {
+		p.stage.model.Close() // so that all its events come before the client's end
+	}
+	exit := p.Exit
+	p.stage.Note(wire.Event{Type: wire.EventClientExit, Exit: &exit, Reason: p.Reason, Text: strings.Join(p.LastWords, "\n")})
 }
 
 // While returns a context that also ends when the client does.
@@ -89,34 +165,50 @@ func (p *Process) While(parent context.Context) (context.Context, context.Cancel
 	return ctx, cancel
 }
 
+// NoteInterrupted says that the client's end is the user's doing, who has sent it a signal.
+func (p *Process) NoteInterrupted() { p.stopping.CompareAndSwap(nil, new(wire.ReasonSignal)) }
+
+// Signal sends a signal to the client, and to its group if it has one.
+func (p *Process) Signal(sig os.Signal) {
+	if p.group != nil {
+		p.group.Signal(sig)
+	} else {
+		_ = p.cmd.Process.Signal(sig) // it fails if the client has ended
+	}
+}
+
 // Finish ends the client, its group and its sessions, if they have not ended, and returns what the client wrote.
 func (p *Process) Finish() (stdout, stderr string) {
-	p.group.Signal(os.Kill)
+	p.stage.clearing.Store(true)
+	p.stopping.CompareAndSwap(nil, new(wire.ReasonShutdown))
+	p.Signal(os.Kill)
 	_ = p.cmd.Process.Kill() // in case it has left the group; it fails if it has ended
 	<-p.running.Done()
-	p.group.End()
+	if p.group != nil {
+		p.group.End()
+	}
 	p.stage.cancel()
-	giveUp := time.AfterFunc(time.Second, p.closePipes) // a descendant that left the group may hold them
-	p.reading.Wait()
-	giveUp.Stop()
+	p.awaitOutput()
 	p.closePipes()
-	return p.output[0].String(), p.output[1].String()
+	<-p.outputRead
+	return p.stdout.String(), p.stderr.String()
+}
+
+// awaitOutput waits for a slow reader of the output, but not for a descendant that left the group and holds it open.
+func (p *Process) awaitOutput() {
+	for {
+		select {
+		case <-p.outputRead:
+			return
+		case <-time.After(time.Second):
+		}
+		if !p.stdout.echoing.Load() && !p.stderr.echoing.Load() {
+			return
+		}
+	}
 }
 
 func (p *Process) closePipes() {
-	p.pipes[0].Close()
-	p.pipes[1].Close()
+	p.stdout.pipe.Close()
+	p.stderr.pipe.Close()
 }
-
-// capture keeps the start and the end of what is written to it.
-type capture struct{ start, end []byte }
-
-func (c *capture) Write(p []byte) (int, error) {
-	n := min(len(p), maxOutput-len(c.start))
-	c.start = append(c.start, p[:n]...)
-	c.end = append(c.end, p[n:]...)
-	c.end = c.end[max(len(c.end)-maxOutput, 0):]
-	return len(p), nil
-}
-
-func (c *capture) String() string { return string(c.start) + string(c.end) }

@@ -5,18 +5,24 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
-	"errors"
 	"fmt"
 	"io"
 	"net"
 	"os"
 	"path/filepath"
+	"sync"
+	"syscall"
+
+	"github.com/mcpmitm/mcpmitm/proxy"
 )
 
 // relaySession is the stage's end of one start of {server}.
 type relaySession struct {
 	frameConn
-	input *io.PipeWriter
+	session *proxy.RelayedSession
+	end     context.CancelFunc
+	input   *io.PipeWriter
+	pending []byte // of the input
 }
 
 // openRelays writes {server}. Any user of the machine can reach its port, so a relay must know a token from a private file.
@@ -60,69 +66,92 @@ func (s *Stage) admits(conn net.Conn) bool {
 
 // serve runs one session for a relay.
 func (s *Stage) serve(conn net.Conn) {
+	s.openSessions.Add(1)
+	defer s.openSessions.Add(-1)
 	in, input := io.Pipe()
-	r := &relaySession{frameConn{Conn: conn}, input}
-	s.relay.Store(r)
-	ctx, cancel := context.WithCancel(s.ctx)
-	defer cancel()
-	s.work.Go(func() {
-		s.feed(r)
-		s.holdSessionOpen()
-		input.Close()
-		cancel()
-	})
-	var out io.Writer = dataWriter{&r.frameConn}
+	r := &relaySession{frameConn: frameConn{Conn: conn}, input: input}
+	client := proxy.RelayedClient{In: in, Out: channelWriter{&r.frameConn, dataChannel}, Stderr: channelWriter{&r.frameConn, stderrChannel}}
 	if s.examining() {
-		out = errorHidingWriter{dataWriter{&r.frameConn}}
+		client.Out = errorHidingWriter{channelWriter{&r.frameConn, dataChannel}}
 	}
-	code, err := s.ServeStdio(ctx, in, out)
+	if s.config.Patient {
+		client.MayYetStop = s.clientMayYetStop
+	}
+	session, err := s.OpenRelayed(client)
 	if err != nil {
-		code = 2
-		err = r.send(stderrChannel, fmt.Appendln(nil, "mcpmitm:", err))
+		fmt.Fprintln(client.Stderr, "mcpmitm:", err)
+		_ = r.send(exitChannel, []byte{2}) // the relay may be gone already
+		_, _ = io.Copy(io.Discard, conn)   // as below
+		return
 	}
-	_ = errors.Join(err, r.send(exitChannel, []byte{byte(code)}), in.Close()) // the relay may be gone already
+	ctx, end := context.WithCancel(s.ctx)
+	defer end()
+	r.session, r.end = session, end
+	s.relay.Store(r)
+	var feeding sync.WaitGroup
+	feeding.Go(func() { s.feed(r) })
+	exit := session.Serve(ctx)
+	in.Close()
+	_ = r.send(exitChannel, []byte{byte(exit.Code)}) // the relay may be gone already
 	// The relay hangs up first: closing with its input unread would reset the connection, and could lose the last frames.
-	<-ctx.Done()
+	feeding.Wait()
 }
 
-// feed passes on a relay's input until the relay is gone. Where a request may be put in between, it passes whole lines.
+// feed passes on what a relay sends, until the relay is gone.
 func (s *Stage) feed(r *relaySession) {
-	var pending []byte
 	for {
-		_, data, err := r.receive()
-		if err != nil {
-			return
-		}
-		pending = append(pending, data...)
-		n := len(pending)
-		if s.examining() && len(data) > 0 {
-			n = bytes.LastIndexByte(pending, '\n') + 1
-		}
-		if n > 0 {
-			_, _ = r.input.Write(pending[:n]) // it fails once the session is over
-		}
-		pending = pending[n:]
-		if len(data) == 0 {
+		c, payload, err := r.receive()
+		switch {
+		case err != nil:
 			s.holdSessionOpen()
+			if !s.clearing.Load() {
+				r.session.Signal(os.Kill, true) // nothing else ends a relay before its server
+			}
 			r.input.Close()
+			r.end()
+			return
+		case c == dataChannel:
+			s.passInput(r, payload)
+		case c == signalChannel:
+			s.passSignal(r, syscall.Signal(payload[0]), payload[1] == 1)
+		case c == unheardChannel:
+			s.holdSessionOpen()
+			r.end()
 		}
+	}
+}
+
+// passInput passes only whole lines where a request may be put in between.
+func (s *Stage) passInput(r *relaySession, data []byte) {
+	r.pending = append(r.pending, data...)
+	n := len(r.pending)
+	if s.examining() && len(data) > 0 {
+		n = bytes.LastIndexByte(r.pending, '\n') + 1
+	}
+	if n > 0 {
+		_, _ = r.input.Write(r.pending[:n]) // it fails once the session is over
+	}
+	r.pending = r.pending[n:]
+	if len(data) == 0 {
+		s.holdSessionOpen()
+		r.input.Close()
+	}
+}
+
+// passSignal ends the session of a server that has no process to signal.
+func (s *Stage) passSignal(r *relaySession, sig syscall.Signal, toGroup bool) {
+	s.holdSessionOpen()
+	passed := r.session.Signal(sig, toGroup)
+	ending := sig == syscall.SIGINT || sig == syscall.SIGTERM || sig == syscall.SIGHUP || sig == syscall.SIGQUIT
+	if ending && !passed {
+		r.end()
 	}
 }
 
 // errorHidingWriter hides from the proxy that a client has gone.
-type errorHidingWriter struct{ dataWriter }
+type errorHidingWriter struct{ channelWriter }
 
 func (h errorHidingWriter) Write(p []byte) (int, error) {
-	_, _ = h.dataWriter.Write(p)
-	return len(p), nil
-}
-
-// serverLog gives the server's stderr to the latest relay.
-type serverLog struct{ *Stage }
-
-func (l serverLog) Write(p []byte) (int, error) {
-	if r := l.relay.Load(); r != nil {
-		return len(p), r.send(stderrChannel, p)
-	}
+	_, _ = h.channelWriter.Write(p)
 	return len(p), nil
 }

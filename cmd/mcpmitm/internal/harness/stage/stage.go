@@ -3,6 +3,7 @@
 package stage
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"log"
@@ -13,8 +14,12 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/host"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/model"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/proxy"
 )
 
@@ -28,6 +33,9 @@ const (
 type Config struct {
 	Self  string // the path of mcpmitm
 	OAuth bool   // the client must sign in, with the practice authorization server
+	Agent Agent
+	// Patient leaves a server that outlives its input to the client for a while, so that it shows what the client does about one.
+	Patient bool
 
 	// KeepSession is set if the server is to be examined after the client. While it returns true, the client cannot end its
 	// session.
@@ -39,9 +47,13 @@ type Stage struct {
 	*rig.Rig
 	Server, URL string
 
-	config Config
-	env    []string // what the client is given beside Server and URL
-	front  *front   // nil unless the client must sign in
+	config  Config
+	secrets *secret.Set
+	grace   time.Duration
+	model   *model.Model // nil without a script
+	home    *host.Launch // nil unless a host was started
+	env     []string     // what the client is given beside Server and URL
+	front   *front       // nil unless the client must sign in
 
 	dir         string // only this user can read it
 	token       string // what a relay must say first
@@ -53,13 +65,20 @@ type Stage struct {
 	relay       atomic.Pointer[relaySession] // the latest
 	latestPost  atomic.Pointer[http.Request]
 
+	openSessions atomic.Int64 // of relays
+	clientEnded  atomic.Pointer[time.Time]
+	clearing     atomic.Bool // the stage is ending the client, so a relay's end says nothing of its server
+
 	clientLeaving context.Context // ends when the client first tries to end a session that is kept
 	noteLeaving   context.CancelFunc
 }
 
 // Open makes the proxy, and all that a client needs to reach it.
 func Open(c Config, options proxy.Options) (_ *Stage, err error) {
-	s := &Stage{config: c}
+	if options.Secrets == nil {
+		options.Secrets = secret.NewSet()
+	}
+	s := &Stage{config: c, secrets: options.Secrets, grace: cmp.Or(options.Grace, proxy.DefaultGrace)}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.clientLeaving, s.noteLeaving = context.WithCancel(s.ctx)
 	defer func() {
@@ -68,7 +87,7 @@ func Open(c Config, options proxy.Options) (_ *Stage, err error) {
 		}
 	}()
 	options.SharedCounters = true // so that a client which reconnects gets past the fault
-	options.Target.Stderr = serverLog{s}
+	s.prepareModel(&options)
 	s.tcp, err = net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
@@ -83,7 +102,17 @@ func Open(c Config, options proxy.Options) (_ *Stage, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s.dir, err = os.MkdirTemp("", "mcpmitm-run-")
+	if s.model != nil {
+		err = s.model.Start(s.Rig)
+		if err != nil {
+			return nil, err
+		}
+	}
+	temp, err := filepath.Abs(os.TempDir()) // a client may start {server} in any folder
+	if err != nil {
+		return nil, err
+	}
+	s.dir, err = os.MkdirTemp(temp, "mcpmitm-run-")
 	if err != nil {
 		return nil, err
 	}
@@ -128,7 +157,11 @@ func (s *Stage) serveHTTP(w http.ResponseWriter, r *http.Request) {
 
 // Close ends the sessions and the proxy, and returns what the proxy saw.
 func (s *Stage) Close() proxy.Summary {
+	s.clearing.Store(true)
 	s.cancel()
+	if s.model != nil {
+		s.model.Close()
+	}
 	for _, l := range []net.Listener{s.relays, s.tcp} {
 		if l != nil {
 			l.Close()
@@ -145,6 +178,9 @@ func (s *Stage) Close() proxy.Summary {
 		s.front.close()
 	}
 	s.work.Wait()
+	if s.home != nil {
+		s.home.Remove()
+	}
 	os.RemoveAll(s.dir)
 	return summary
 }

@@ -27,6 +27,7 @@ const mostWaiting = 32
 type Config struct {
 	Client []string // the command, with {server} or {url} in it
 	Env    []string
+	Agent  stage.Agent   // with a host, there is no Client
 	Proxy  proxy.Options // for each run; faults and the recording are set here
 	Self   string        // the path of mcpmitm
 

@@ -189,9 +189,3 @@ func tally(items []string) map[string]int {
 	}
 	return counts
 }
-
-// textLines returns the lines that are not blank.
-func textLines(text string) []string {
-	lines := strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' })
-	return slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
-}

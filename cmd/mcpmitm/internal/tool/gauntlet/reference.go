@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/stage"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -24,6 +25,7 @@ type evidence struct {
 	followUp       followUp  // when the server is judged
 	signsIn        bool      // the practice authorization server stood in front
 	leak           string    // the request with which the client sent its token elsewhere
+	scriptProblem  string    // why the model's script was not played
 }
 
 // The client's two streams of output.
@@ -38,8 +40,8 @@ func (e *evidence) firings() firings {
 
 // output returns the lines that the client wrote itself, on each of its two streams.
 func (e *evidence) output() [2][]string {
-	own := slices.DeleteFunc(textLines(e.stderr), func(line string) bool { return e.serverLog[strings.TrimSpace(line)] })
-	return [2][]string{textLines(e.stdout), own}
+	own := slices.DeleteFunc(stage.Lines(e.stderr), func(line string) bool { return e.serverLog[strings.TrimSpace(line)] })
+	return [2][]string{stage.Lines(e.stdout), own}
 }
 
 // allOutput returns the lines of the client's console.
@@ -67,18 +69,7 @@ func (e *evidence) ending() string {
 }
 
 // tellingLine is the line of its output that best says how the client ended, or "".
-func (e *evidence) tellingLine() string {
-	lines := e.allOutput()
-	for _, line := range slices.Backward(lines) {
-		if lower := strings.ToLower(line); strings.Contains(lower, "error") || strings.Contains(lower, "fail") {
-			return excerpt(line)
-		}
-	}
-	if len(lines) == 0 {
-		return ""
-	}
-	return excerpt(lines[len(lines)-1])
-}
+func (e *evidence) tellingLine() string { return stage.TellingLine(e.allOutput()) }
 
 func excerpt(line string) string { return human.Clip(strings.Trim(line, " \t|"), 160) }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/stage"
@@ -54,6 +53,7 @@ func (g *Gauntlet) once(ctx context.Context, base string, faults []*fault, waiti
 	}
 	e.trace = s.take()
 	e.leak = s.Leaked()
+	e.scriptProblem = s.ScriptProblem()
 	for i, status := range s.Faults() {
 		if status.Fired == 0 {
 			e.unfired = append(e.unfired, faults[i])
@@ -133,13 +133,14 @@ func (g *Gauntlet) clean(ctx context.Context) (*evidence, error) {
 	case e.overdue:
 		problem = "with no fault, the client was still running after " + round(e.ended.Sub(e.started)) +
 			"; it must end by itself, so raise --deadline if it needs longer"
-	case len(e.messages) == 0 && !strings.Contains(strings.Join(g.Client, " "), "{"):
-		problem = "the client " + e.ending() + " without sending a message; " +
-			"give it {server} or {url}, or have it read GAUNTLET_SERVER or GAUNTLET_URL"
+	case len(e.messages) == 0 && g.Agent.Host != nil:
+		problem = g.Agent.Host.Name + " " + e.ending() + " without sending a message"
 	case len(e.messages) == 0:
-		problem = "the client " + e.ending() + " without sending a message; make sure that it connects to {server} or {url}"
+		problem = "the client " + e.ending() + " without sending a message; " + stage.HowToConnect(g.Client)
 	case e.exit.Code != 0:
 		problem = "with no fault, the client " + e.ending() + "; it must succeed before it can be tested"
+	case e.scriptProblem != "":
+		problem = "with no fault, " + e.scriptProblem
 	default:
 		return e, nil
 	}

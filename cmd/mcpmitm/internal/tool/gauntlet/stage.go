@@ -18,7 +18,7 @@ type tracedStage struct {
 func (g *Gauntlet) openStage(options proxy.Options, examining bool) (_ *tracedStage, err error) {
 	s := &tracedStage{trace: newTrace()}
 	options.OnEvent = s.trace.observe
-	config := stage.Config{Self: g.Self, OAuth: g.OAuth}
+	config := stage.Config{Self: g.Self, OAuth: g.OAuth, Agent: g.Agent}
 	if examining {
 		config.KeepSession = func() bool { return s.await(context.Background(), 0, (*trace).anyFired) }
 	}

@@ -40,6 +40,12 @@ type Report struct {
 	// Of verify and diff.
 	*Verification
 
+	// Of run, and of any other command with --host.
+	Host *Host `json:"host,omitempty"`
+
+	// Of run.
+	Clients Clients `json:"clients,omitempty"`
+
 	// Of gauntlet.
 	Runs Runs `json:"runs,omitzero"`
 
@@ -141,6 +147,11 @@ func (r *Report) Sections() []Section {
 	var sections []Section
 	if r.Audit != nil {
 		sections = r.Audit.sections(r.Findings)
+	}
+	if r.Clients != nil {
+		sections = append(sections, r.Clients.sections()...)
+	} else if r.Host != nil {
+		sections = append(sections, Section{Title: "Host", Text: []string{r.Host.String()}})
 	}
 	if r.Calls != nil {
 		sections = append(sections, r.Calls.section())

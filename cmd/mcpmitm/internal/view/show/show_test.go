@@ -15,32 +15,12 @@ import (
 // TestScripts runs the commands that read recordings, on testdata/run.jsonl and the files in each script.
 func TestScripts(t *testing.T) {
 	t.Parallel()
-	binary := testkit.Binary(t)
 	sample, err := os.ReadFile("testdata/run.jsonl")
 	if err != nil {
 		t.Fatal(err)
 	}
-	testscript.Run(t, testscript.Params{
-		Dir: "testdata",
-		Setup: func(env *testscript.Env) error {
-			env.Setenv("MCPMITM_DIR", filepath.Join(env.WorkDir, "state"))
-			env.Setenv("BINARY", binary)
-			env.Setenv("TZ", "UTC")
-			env.Setenv("GORACE", "atexit_sleep_ms=0")
-			return os.WriteFile(filepath.Join(env.WorkDir, "run.jsonl"), sample, 0o600)
-		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			// "exits N ARGS" runs mcpmitm and demands that exit status.
-			"exits": func(ts *testscript.TestScript, _ bool, args []string) {
-				got := "exit status 0"
-				if err := ts.Exec(binary, args[1:]...); err != nil {
-					got = err.Error()
-				}
-				if got != "exit status "+args[0] {
-					ts.Fatalf("%s", got)
-				}
-			},
-		},
+	testkit.RunScripts(t, func(env *testscript.Env) error {
+		return os.WriteFile(filepath.Join(env.WorkDir, "run.jsonl"), sample, 0o600)
 	})
 }
 
