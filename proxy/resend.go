@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -160,7 +159,6 @@ func (c *resend) fitToSession(params string) string {
 
 // newCall gives a call an id that no client can have chosen.
 func (r *resends) newCall() *resend {
-	r.prefix = cmp.Or(r.prefix, `"mcpmitm-`+rand.Text()[:12]+"-")
 	r.made++
 	return &resend{resends: r, id: wire.ID(fmt.Sprint(r.prefix, r.made, `"`))}
 }

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"crypto/rand"
 	"slices"
 	"strings"
 
@@ -25,6 +26,7 @@ func (p *Proxy) resendsOf(s *session) *resends {
 		return s.resends
 	}
 	s.resends = &resends{p: p, session: s, unanswered: map[wire.ID]*resend{}, asked: map[wire.ID]bool{}}
+	s.resends.prefix = `"mcpmitm-` + rand.Text()[:12] + "-"
 	forClient := s.receive
 	s.receive = func(o *mutate.Origin) {
 		taken := o.Event.From != wire.Client && s.resends.take(&o.Event.Message)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mcpmitm/mcpmitm/internal/testkit"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -146,6 +147,23 @@ func TestAResentCallCanBeGivenUp(t *testing.T) {
 	}
 }
 
+// Between two pipes, the start of a line is otherwise passed on before its end has come.
+func TestALongAnswerIsKeptFromTheClientWhole(t *testing.T) {
+	const server = `read -r l; echo "$1"; read -r l; id=${l#*\"id\":}
+		printf '{"jsonrpc":"2.0","id":%s,"result":{"pad":"%0200000d"}}\n' "${id%%,*}" 0; echo "$2"; read -r l`
+	r := newRig(t, proxy.Options{Target: proxy.Target{Command: []string{testkit.Tool(t, "sh"), "-c", server, "sh", welcome, changed}}})
+	client := r.stdioClient()
+	client.say(initialize)
+	client.want(welcome)
+	done := r.resend(t.Context(), bigCall)
+	if got := client.hear().Raw; got != changed {
+		t.Fatalf("the client got %.80s", got)
+	}
+	if got := <-done; len(got.Response) < 200_000 {
+		t.Errorf("got %d bytes, %v", len(got.Response), got.err)
+	}
+}
+
 func TestWhatIsNotResent(t *testing.T) {
 	r, _, _ := sharedConnection(t)
 	for _, c := range []struct{ session, method, params, want string }{
@@ -233,7 +251,7 @@ func askingServer(t *testing.T) (url string, posts <-chan posted) {
 			handed <- post
 			select {
 			case <-post.done:
-			case <-r.Context().Done():
+			case <-t.Context().Done():
 			}
 		}
 	}) + "/mcp", handed

@@ -54,16 +54,7 @@ func printHeld(w io.Writer, list []control.Held, idText string) error {
 		_, err = fmt.Fprintln(w, human.Printable(list[i].Text))
 		return err
 	}
-	// What a terminal would obey can only be inside a string, where an escape keeps the JSON's meaning.
-	var text strings.Builder
-	for _, r := range string(list[i].Message) {
-		if r >= 0x7f && human.Printable(string(r)) != string(r) {
-			fmt.Fprintf(&text, `\u%04x`, r)
-		} else {
-			text.WriteRune(r)
-		}
-	}
-	_, err = fmt.Fprintln(w, text.String())
+	_, err = fmt.Fprintln(w, human.PrintableJSON(string(list[i].Message)))
 	return err
 }
 

@@ -153,3 +153,19 @@ func TestControlOverTCP(t *testing.T) {
 		testkit.Eventually(t, line, func() bool { return strings.Contains(ask(found[2], "GET", "/metrics", ""), line+"\n") })
 	}
 }
+
+func TestCtlMakesACallInTheClientsSession(t *testing.T) {
+	t.Parallel()
+	recording := filepath.Join(t.TempDir(), "run.jsonl")
+	w := wrap(t, t.TempDir(), "--record", recording)
+	w.calls("a", "a1")
+	w.ctl(0, `^a2\n$`, "call", "a")
+	w.ctl(1, `"session":"s1".*"n":9007199254740993.*"isError":true`, "call", "a", `{"n": 9007199254740993}`, "--format", "json")
+	w.ctl(1, `the server answered with error`, "call", "--method", "no/such")
+	w.ctl(2, `not JSON.*nothing was sent`, "call", "a", "{")
+	w.ctl(2, `would change the client's session`, "call", "--method", "initialize")
+	recorded, _ := os.ReadFile(recording)
+	seq := regexp.MustCompile(`"seq":(\d+).*"type":"message".*"tools/call"`).FindSubmatch(recorded)
+	w.ctl(0, `^a3\n$`, "call", "--seq", string(seq[1]))
+	w.calls("a", "a4")
+}

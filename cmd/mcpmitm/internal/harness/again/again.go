@@ -12,7 +12,8 @@ import (
 
 // Command is a run of mcpmitm. Its methods return changed copies.
 type Command struct {
-	Name  string // such as "fuzz"
+	Name  string   // such as "fuzz"
+	Words []string // those before the flags, such as a tool and its arguments
 	Flags []Flag
 	Args  []string // the words after "--", with their secrets masked
 }
@@ -40,11 +41,14 @@ func (c Command) Without(names ...string) Command {
 // String returns the command line.
 func (c Command) String() string {
 	words := []string{"mcpmitm", c.Name}
+	if len(c.Words) > 0 {
+		words = append(words, human.ShellPaste(c.Words...))
+	}
 	for _, f := range c.Flags {
 		words = append(words, f.String())
 	}
 	if len(c.Args) > 0 {
-		words = append(words, "--", human.ShellJoin(c.Args...))
+		words = append(words, "--", human.ShellPaste(c.Args...))
 	}
 	return strings.Join(words, " ")
 }
@@ -55,7 +59,7 @@ func (f Flag) String() string {
 	case f.Variable != "":
 		return fmt.Sprintf(`--%s "${%s:?}"`, f.Name, f.Variable)
 	case f.Joined:
-		return human.ShellJoin("--" + f.Name + "=" + f.Value)
+		return human.ShellPaste("--" + f.Name + "=" + f.Value)
 	}
-	return human.ShellJoin("--"+f.Name, f.Value)
+	return human.ShellPaste("--"+f.Name, f.Value)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/tidwall/gjson"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/content"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
@@ -30,7 +31,7 @@ type Printer struct {
 
 // Print writes the answer, and saves its files.
 func (p *Printer) Print(a Answer) error {
-	text := p.render(gjson.Parse(a.Result))
+	text := p.render(a.Result)
 	if p.JSON {
 		text = cmp.Or(a.Result, a.Error) + "\n"
 	}
@@ -62,54 +63,34 @@ func (a Answer) Problem() string {
 }
 
 // render returns a result as a person reads it: a tool's content, a resource's contents, a prompt's messages, or else its JSON.
-func (p *Printer) render(result gjson.Result) string {
+func (p *Printer) render(result string) string {
+	blocks, known := content.Of(result)
+	if !known && result != "" {
+		return indented(result)
+	}
+	hasText := gjson.Get(result, `content.#(type=="text")`).Exists()
 	var out strings.Builder
-	content, structured := result.Get("content"), result.Get("structuredContent")
-	switch {
-	case !result.Exists():
-	case content.IsArray() || structured.Exists():
-		for _, block := range content.Array() {
+	for _, block := range blocks {
+		if block.Role != "" {
+			out.WriteString(block.Role + ": ")
+		}
+		if block.Kind != content.Structured || !hasText {
 			out.WriteString(p.block(block))
 		}
-		if structured.Exists() && !content.Get(`#(type=="text")`).Exists() {
-			out.WriteString(indented(structured))
-		}
-	case result.Get("contents").IsArray():
-		for _, resource := range result.Get("contents").Array() {
-			out.WriteString(p.resource(resource))
-		}
-	case result.Get("messages").IsArray():
-		for _, message := range result.Get("messages").Array() {
-			out.WriteString(message.Get("role").String() + ": " + p.block(message.Get("content")))
-		}
-	default:
-		return indented(result)
 	}
 	return out.String()
 }
 
-func (p *Printer) block(block gjson.Result) string {
-	switch kind := block.Get("type").Str; {
-	case kind == "text" && block.Get("text").Type == gjson.String:
-		return asLines(block.Get("text").Str)
-	case kind == "image", kind == "audio":
-		return p.file(kind, block, block.Get("data").Str)
-	case kind == "resource":
-		return p.resource(block.Get("resource"))
-	case kind == "resource_link":
-		return label("link", block.Get("uri").Str, block.Get("name").Str, block.Get("mimeType").Str)
+func (p *Printer) block(block content.Block) string {
+	switch block.Kind {
+	case content.Text:
+		return asLines(block.Value)
+	case content.Image, content.Audio, content.Blob:
+		return p.file(block)
+	case content.Link:
+		return label("link", block.URI, block.Name, block.MIMEType)
 	}
-	return indented(block)
-}
-
-func (p *Printer) resource(resource gjson.Result) string {
-	if blob := resource.Get("blob"); blob.Exists() {
-		return p.file("blob", resource, blob.Str)
-	}
-	if text := resource.Get("text"); text.Type == gjson.String {
-		return asLines(text.Str)
-	}
-	return indented(resource)
+	return indented(block.Value)
 }
 
 // label is the line that stands for what is not text.
@@ -125,10 +106,10 @@ func label(kind string, facts ...string) string {
 
 func asLines(text string) string { return strings.TrimSuffix(text, "\n") + "\n" }
 
-func indented(value gjson.Result) string {
+func indented(value string) string {
 	var out bytes.Buffer
-	if err := json.Indent(&out, []byte(value.Raw), "", "  "); err != nil {
-		return asLines(value.Raw)
+	if err := json.Indent(&out, []byte(value), "", "  "); err != nil {
+		return asLines(value)
 	}
 	return asLines(out.String())
 }

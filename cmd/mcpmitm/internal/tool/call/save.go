@@ -10,23 +10,15 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/content"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
-// extensions is a closed list, so that a server cannot have a file saved as a program or a script.
-var extensions = map[string]string{
-	"image/png": ".png", "image/jpeg": ".jpg", "image/gif": ".gif", "image/webp": ".webp", "image/svg+xml": ".svg",
-	"audio/wav": ".wav", "audio/x-wav": ".wav", "audio/mpeg": ".mp3", "audio/ogg": ".ogg", "audio/flac": ".flac",
-	"video/mp4": ".mp4", "application/pdf": ".pdf", "application/zip": ".zip", "application/gzip": ".gz",
-	"application/json": ".json", "text/plain": ".txt", "text/csv": ".csv", "text/markdown": ".md",
-}
-
 // file describes the data of an image, a sound or a blob, and saves it if there is a folder for that.
-func (p *Printer) file(kind string, about gjson.Result, encoded string) string {
-	uri, mimeType := about.Get("uri").Str, about.Get("mimeType").Str
-	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "=\r\n"))
+func (p *Printer) file(block content.Block) string {
+	kind := string(block.Kind)
+	uri, mimeType := block.URI, block.MIMEType
+	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(block.Value, "=\r\n"))
 	if err != nil {
 		if p.Folder != "" {
 			p.err = cmp.Or(p.err, fmt.Errorf("the %s cannot be saved, because its data is not base64", kind))
@@ -38,8 +30,7 @@ func (p *Printer) file(kind string, about gjson.Result, encoded string) string {
 		p.unsaved++
 		return label(kind, uri, mimeType, size)
 	}
-	bare, _, _ := strings.Cut(strings.ToLower(mimeType), ";")
-	path, err := save(p.Folder, kind, cmp.Or(extensions[bare], ".bin"), data)
+	path, err := save(p.Folder, kind, block.Extension, data)
 	if err != nil {
 		p.err = cmp.Or(p.err, fmt.Errorf("cannot save the %s: %w", kind, err))
 		return label(kind, uri, mimeType, size)

@@ -2,13 +2,11 @@ package toollist
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/toolpages"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
@@ -29,7 +27,7 @@ var ErrNoList = errors.New("no list of tools was seen")
 // Complete adds the list to a report, and puts its own advice on portability in the place of the checker's, which is the
 // part of it that is told live. If it returns ErrNoList, the report says so too.
 func (l *Lister) Complete(r *report.Report) error {
-	pages := l.watcher.pages()
+	pages := l.watcher.list.Pages()
 	if pages == nil {
 		r.AddNotTested(wire.NotTested{What: "the tools", Why: "the server gave no list of tools"})
 		return ErrNoList
@@ -38,13 +36,13 @@ func (l *Lister) Complete(r *report.Report) error {
 	var cases []placed
 	var tools []*portability.Tool
 	for _, p := range pages {
-		for _, raw := range p.tools {
+		for _, raw := range p.Tools {
 			index, tool := len(tools), l.options.Scope.Tool(raw)
 			tools = append(tools, tool)
 			if listing.Whole && tool.Name != l.options.Tool {
 				continue
 			}
-			listing.Add(listed(index, raw, tool))
+			listing.Add(report.ListedToolOf(index, raw, tool))
 			for _, c := range tool.Cases(index) {
 				cases = append(cases, placed{c, p.Place})
 			}
@@ -55,7 +53,7 @@ func (l *Lister) Complete(r *report.Report) error {
 	}
 	if !listing.Whole {
 		for _, c := range portability.About("the list", l.options.Scope.List(tools)) {
-			cases = append(cases, placed{c, l.watcher.latest.Place})
+			cases = append(cases, placed{c, pages[len(pages)-1].Place})
 		}
 		cases = slices.Concat(cases, l.watcher.instructions, l.watcher.results)
 	}
@@ -108,14 +106,14 @@ func (l *Lister) advise(r *report.Report, found []placed) {
 	r.Advice = append(advice, r.Advice...)
 }
 
-func (l *Lister) addNotTested(r *report.Report, pages []*page, tools []*portability.Tool) {
+func (l *Lister) addNotTested(r *report.Report, pages []*toolpages.Page, tools []*portability.Tool) {
 	add := func(applies bool, what, why, enable string) {
 		if applies {
 			r.AddNotTested(wire.NotTested{What: what, Why: why, Enable: enable})
 		}
 	}
-	add(pages[0].continues, "the start of the list", "its first page was not seen, so indexes may be too low", "")
-	add(pages[len(pages)-1].hasNext, "the end of the list", "its last page was not seen", "")
+	add(pages[0].Continues, "the start of the list", "its first page was not seen, so indexes may be too low", "")
+	add(pages[len(pages)-1].HasNext, "the end of the list", "its last page was not seen", "")
 	longest := 0
 	for i, t := range tools {
 		longest = max(longest, len(t.Name))
@@ -128,39 +126,4 @@ func (l *Lister) addNotTested(r *report.Report, pages []*page, tools []*portabil
 		"hosts put the server's name in front, and that is not known", "--server-name")
 	add(!scope.Strict && len(tools) > 0, "the strict modes of OpenAI and Anthropic",
 		"they apply only if a host asks for them", "--strict")
-}
-
-func listed(index int, raw string, tool *portability.Tool) report.ListedTool {
-	raw = portability.Compact(raw)
-	forModel := len(tool.Name) + len(gjson.Get(raw, "description").Str) + len(gjson.Get(raw, "inputSchema").Raw)
-	t := report.ListedTool{
-		Index: index, Name: tool.Name, Hints: hintsOf(raw), Bytes: len(raw), Definition: json.RawMessage(raw),
-		Tokens:   (forModel + portability.BytesPerToken - 1) / portability.BytesPerToken,
-		Problems: []report.Problem{},
-	}
-	for _, p := range tool.Problems {
-		t.Problems = append(t.Problems, report.ProblemOf(p))
-	}
-	return t
-}
-
-// hintsOf returns the annotations that a tool states, in words.
-func hintsOf(raw string) []string {
-	hints := []string{}
-	annotations := gjson.Get(raw, "annotations")
-	readOnly := annotations.Get("readOnlyHint").Raw == "true"
-	for _, hint := range []struct{ key, ifTrue, ifFalse string }{
-		{"readOnlyHint", "read-only", "writes"},
-		{"destructiveHint", "destructive", "additive"},
-		{"idempotentHint", "idempotent", ""},
-		{"openWorldHint", "open-world", ""},
-	} {
-		word := map[string]string{"true": hint.ifTrue, "false": hint.ifFalse}[annotations.Get(hint.key).Raw]
-		// The specification gives these two a meaning only for a tool that writes.
-		moot := readOnly && (hint.key == "destructiveHint" || hint.key == "idempotentHint")
-		if word != "" && !moot {
-			hints = append(hints, word)
-		}
-	}
-	return hints
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/toolpages"
 	"github.com/mcpmitm/mcpmitm/internal/portability"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -13,15 +14,6 @@ import (
 
 // maxResultCases bounds what is kept of a recording with many large results.
 const maxResultCases = 100
-
-// page is one answer to tools/list.
-type page struct {
-	wire.Place
-	tools     []string // as JSON
-	before    *page
-	continues bool // it was asked for with a cursor
-	hasNext   bool
-}
 
 // placed is a case with the message that has it.
 type placed struct {
@@ -35,8 +27,7 @@ type watcher struct {
 	history sessions.History
 
 	cursors      map[*sessions.Call]string // of the open requests for a later page
-	byNextCursor map[string]*page
-	latest       *page
+	list         toolpages.List
 	onStdio      map[string]bool // the open sessions with a peer on stdio
 	instructions []placed        // of the latest handshake
 	results      []placed        // one for each subject and rule
@@ -44,7 +35,7 @@ type watcher struct {
 
 func newWatcher(scope portability.Scope) *watcher {
 	w := &watcher{
-		scope: scope, cursors: map[*sessions.Call]string{}, byNextCursor: map[string]*page{}, onStdio: map[string]bool{},
+		scope: scope, cursors: map[*sessions.Call]string{}, onStdio: map[string]bool{},
 	}
 	w.history.OnEnd = func(call *sessions.Call) {
 		if call.Response == nil {
@@ -85,7 +76,8 @@ func (w *watcher) observe(e *wire.Event) {
 func (w *watcher) noteResult(call *sessions.Call, result string, at wire.Place) {
 	switch {
 	case call.Method == "tools/list":
-		w.notePage(call, strings.Clone(result), at)
+		w.list.Add(w.cursors[call], strings.Clone(result), at)
+		delete(w.cursors, call)
 	case wire.IsHandshake(call.Method):
 		w.instructions = nil
 		for _, c := range portability.About("the server", w.scope.Instructions(gjson.Get(result, "instructions").Str)) {
@@ -97,7 +89,7 @@ func (w *watcher) noteResult(call *sessions.Call, result string, at wire.Place) 
 	}
 	var called *portability.Tool
 	if call.Method == "tools/call" {
-		called = w.scope.Tool(w.definitionOf(call.Tool))
+		called = w.scope.Tool(w.list.Definition(call.Tool))
 	}
 	problems := w.scope.Result(called, result, w.onStdio[at.Session])
 	for _, c := range portability.About(portability.ResultOf(call.Method, call.Tool), problems) {
@@ -106,43 +98,4 @@ func (w *watcher) noteResult(call *sessions.Call, result string, at wire.Place) 
 			w.results = append(w.results, placed{c, at})
 		}
 	}
-}
-
-func (w *watcher) notePage(call *sessions.Call, result string, at wire.Place) {
-	cursor, continues := w.cursors[call]
-	delete(w.cursors, call)
-	tools := gjson.Get(result, "tools")
-	if !tools.IsArray() {
-		return
-	}
-	next := gjson.Get(result, "nextCursor").Str
-	w.latest = &page{Place: at, before: w.byNextCursor[cursor], continues: continues, hasNext: next != ""}
-	for _, tool := range tools.Array() {
-		w.latest.tools = append(w.latest.tools, tool.Raw)
-	}
-	if next != "" {
-		w.byNextCursor[next] = w.latest
-	}
-}
-
-// pages returns those of the latest list, in order.
-func (w *watcher) pages() []*page {
-	var pages []*page
-	for p := w.latest; p != nil; p = p.before {
-		pages = append(pages, p)
-	}
-	slices.Reverse(pages)
-	return pages
-}
-
-// definitionOf returns a tool of the latest list, or "".
-func (w *watcher) definitionOf(name string) string {
-	for _, p := range w.pages() {
-		for _, raw := range p.tools {
-			if gjson.Get(raw, "name").Str == name {
-				return raw
-			}
-		}
-	}
-	return ""
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/content"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/show"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -26,6 +28,7 @@ type Detail struct {
 	Seq      int64     `json:"seq"`
 	Call     int64     `json:"call,omitempty"`
 	Partner  int64     `json:"partner,omitempty"` // a request's response, or else the request
+	Request  int64     `json:"request,omitempty"` // set if the call can be made again
 	Title    string    `json:"title"`
 	Parts    []Part    `json:"parts"`
 	Findings []Finding `json:"findings,omitempty"`
@@ -48,14 +51,17 @@ type Part struct {
 
 // Body is a message's text. Unless it is JSON, bytes that cannot be shown are escaped.
 type Body struct {
-	Text string `json:"text"`
-	JSON bool   `json:"json,omitempty"`
+	Text   string          `json:"text"`
+	JSON   bool            `json:"json,omitempty"`
+	Blocks []content.Block `json:"blocks,omitempty"` // what a result holds
+	Failed bool            `json:"failed,omitempty"` // it is an error of either kind
 }
 
 // Delivery is what the receiver got. Body is absent if that was what was sent.
 type Delivery struct {
-	Title string `json:"title"`
-	Body  *Body  `json:"body,omitempty"`
+	Title   string `json:"title"`
+	Current bool   `json:"current,omitempty"`
+	Body    *Body  `json:"body,omitempty"`
 }
 
 // Head is the head of an HTTP request or response.
@@ -77,20 +83,23 @@ func (d *Diagram) Detail(seq int64) *Detail {
 		return nil
 	}
 	detail := &Detail{Seq: seq, Call: d.line(e).Call}
-	if !e.isMessage() {
+	if !e.isMessage() && e.Type != wire.EventResend {
 		text, _ := json.Marshal(d.read(e)) // it was read from JSON
 		detail.Title = d.brief(e).title
-		detail.Parts = []Part{{Seq: seq, Current: true, Title: e.role(), Body: Body{string(text), true}}}
+		detail.Parts = []Part{{Seq: seq, Current: true, Title: e.role(), Body: Body{Text: string(text), JSON: true}}}
 	} else {
 		detail.Title = strings.TrimSpace(d.brief(e).title + " " + d.brief(cmp.Or(e.original(), e)).id)
 	}
 	first, last := e, e
 	if t := e.owner(); t != nil {
 		for _, m := range t.messages[:min(len(t.messages), maxParts)] {
-			detail.Parts = append(detail.Parts, d.part(m, m == e || m == e.original()))
+			detail.Parts = append(detail.Parts, d.part(m, e))
 		}
 		first, last = t.messages[0], t.messages[len(t.messages)-1]
 		detail.Like = t.like()
+		if call, found := d.CallAt(first.seq); found {
+			detail.Request = call.Request
+		}
 		if t.request() != nil {
 			detail.Partner = t.request().seq
 			if t.response != nil && (e == t.request() || e.original() == t.request()) {
@@ -122,13 +131,13 @@ func (d *Diagram) stderrBetween(session string, from, to time.Time) (lines []str
 	return lines
 }
 
-func (d *Diagram) part(e *entry, current bool) Part {
-	event := d.read(e)
+func (d *Diagram) part(e, selected *entry) Part {
+	event, current := d.read(e), e == selected || e == selected.original()
 	p := Part{Seq: e.seq, Current: current, Title: e.role(), Size: sizeOf(event), Tags: faultTags(e.faults()), Body: bodyOf(event)}
 	p.Route = label(fmt.Sprintf("%s → %s", cmp.Or(e.From, wire.Proxy), cmp.Or(e.To, e.From.Other())))
 	p.Tags = append(p.Tags, d.fateTags(e)...)
 	for _, delivered := range e.deliveries()[:min(len(e.deliveries()), maxParts)] {
-		delivery := Delivery{Title: "Delivered"}
+		delivery := Delivery{Title: "Delivered", Current: delivered == selected}
 		if delivered.Undeliverable {
 			delivery.Title = "Undeliverable"
 		}
@@ -161,10 +170,19 @@ func (e *entry) showsHead(head *entry) bool {
 }
 
 func bodyOf(e *wire.Event) Body {
-	if !e.Message.IsJSON() {
-		return Body{Text: human.Printable(cmp.Or(e.Message.Raw, e.Text))}
+	if e.Message.Raw == "" {
+		return Body{Text: human.Printable(e.Text)}
 	}
-	return Body{e.Message.Raw, true}
+	return BodyOf(&e.Message)
+}
+
+// BodyOf returns a message as the page shows it.
+func BodyOf(m *wire.Message) Body {
+	if !m.IsJSON() {
+		return Body{Text: human.Printable(m.Raw)}
+	}
+	blocks, _ := content.Of(m.Result)
+	return Body{Text: m.Raw, JSON: true, Blocks: blocks, Failed: show.Entry{Event: &wire.Event{Message: *m}}.Failed()}
 }
 
 func headerLines(h http.Header) []string {

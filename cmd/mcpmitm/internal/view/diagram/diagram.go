@@ -37,6 +37,7 @@ type Diagram struct {
 	history   sessions.History
 	batched   map[weak.Pointer[sessions.Call]]*thread // the threads that are not their request's own, as in a batch
 	answered  map[*entry]*thread                      // the answers that a caller took from another thread
+	resent    map[wire.ID]*thread                     // the calls that the user had the proxy make
 	sessions  map[string]*session
 	exchanges map[exchangeKey]*exchange // the open ones
 	signIns   show.SignInExchanges
@@ -100,6 +101,8 @@ func (d *Diagram) Add(event *wire.Event) {
 		d.addMessage(e, event, steps)
 	case wire.EventDelivery:
 		d.addDelivery(e, event)
+	case wire.EventResend:
+		d.addResent(e, &event.Message)
 	case wire.EventStderr:
 		d.stderr = append(d.stderr, e)
 	case wire.EventSessionClose:

@@ -84,9 +84,12 @@ func (d *Diagram) row(e *entry, b brief, holds []stretch) Row {
 	if e.labelSide() == wire.Server {
 		near, far = far, near
 	}
-	if e.isMessage() {
+	switch {
+	case e.isMessage():
 		d.drawMessage(e, b, &r, near, far)
-	} else {
+	case e.Type == wire.EventResend:
+		drawResent(e, b, &r, near, far)
+	default:
 		drawNote(e, b, &r, near)
 	}
 	for _, tag := range findingTags(d.marks[e.seq]) {

@@ -38,6 +38,9 @@ func (b brief) heading() string { return strings.TrimSpace(b.title + " " + b.id)
 
 // shown returns an entry's event as the show command describes it.
 func (e *entry) shown(event *wire.Event) show.Entry {
+	if e.Type == wire.EventResend {
+		return e.shownResent(*event)
+	}
 	shown := show.Entry{Event: event, SignIn: e.signIn}
 	if t := e.thread; t != nil && t.request() != nil {
 		shown.Call = &sessions.Call{Method: t.method, Tool: t.tool}
@@ -100,7 +103,7 @@ func (e *entry) role() string {
 	switch kind := e.Kind; {
 	case e.Type == wire.EventDelivery:
 		return "Delivery"
-	case e.Type != wire.EventMessage:
+	case e.Type != wire.EventMessage && e.Type != wire.EventResend:
 		return "Event"
 	case e.Method == "notifications/cancelled":
 		return "Cancellation"

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/portability"
 )
@@ -49,6 +51,42 @@ type HostEffect struct {
 	Source   string `json:"source"`
 	Date     string `json:"date"`
 	Sureness string `json:"sureness"`
+}
+
+// ListedToolOf describes a tool's definition, which has been examined as tool.
+func ListedToolOf(index int, raw string, tool *portability.Tool) ListedTool {
+	raw = portability.Compact(raw)
+	forModel := len(tool.Name) + len(gjson.Get(raw, "description").Str) + len(gjson.Get(raw, "inputSchema").Raw)
+	t := ListedTool{
+		Index: index, Name: tool.Name, Hints: hintsOf(raw), Bytes: len(raw), Definition: json.RawMessage(raw),
+		Tokens:   (forModel + portability.BytesPerToken - 1) / portability.BytesPerToken,
+		Problems: []Problem{},
+	}
+	for _, p := range tool.Problems {
+		t.Problems = append(t.Problems, ProblemOf(p))
+	}
+	return t
+}
+
+// hintsOf returns the annotations that a tool states, in words.
+func hintsOf(raw string) []string {
+	hints := []string{}
+	annotations := gjson.Get(raw, "annotations")
+	readOnly := annotations.Get("readOnlyHint").Raw == "true"
+	for _, hint := range []struct{ key, ifTrue, ifFalse string }{
+		{"readOnlyHint", "read-only", "writes"},
+		{"destructiveHint", "destructive", "additive"},
+		{"idempotentHint", "idempotent", ""},
+		{"openWorldHint", "open-world", ""},
+	} {
+		word := map[string]string{"true": hint.ifTrue, "false": hint.ifFalse}[annotations.Get(hint.key).Raw]
+		// The specification gives these two a meaning only for a tool that writes.
+		moot := readOnly && (hint.key == "destructiveHint" || hint.key == "idempotentHint")
+		if word != "" && !moot {
+			hints = append(hints, word)
+		}
+	}
+	return hints
 }
 
 // ProblemOf returns a problem as a report has it.

@@ -62,6 +62,7 @@ func (v *Viewer) handler(feed *feed) http.Handler {
 	private.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, assets, "assets/index.html") })
 	private.Handle("GET /api/events", feed)
 	v.addAPI(private)
+	v.addCallAPI(private)
 
 	// A module cannot pass the token on to its imports. They are the same in every copy of the program.
 	mux := http.NewServeMux()

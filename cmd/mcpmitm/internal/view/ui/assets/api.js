@@ -21,10 +21,10 @@ export const getDetail = ({ source, seq }) => get(`sources/${encodeURIComponent(
 const sending = new Map();
 
 // send makes a change. Asked for the same one again before it has been answered, it does not make it twice.
-export function send(method, path, content) {
+export function send(method, path, content, signal) {
   const body = JSON.stringify(content);
   const key = `${method} ${path} ${body}`;
-  if (!sending.has(key)) sending.set(key, call(address(path), { method, body }).finally(() => sending.delete(key)));
+  if (!sending.has(key)) sending.set(key, call(address(path), { method, body, signal }).finally(() => sending.delete(key)));
   return sending.get(key);
 }
 

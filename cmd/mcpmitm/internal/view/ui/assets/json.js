@@ -8,6 +8,7 @@ const mostMembers = 100;
 const linesOpen = 60; // how much of a message is unfolded at first
 
 // parse turns valid JSON into nodes: {key, text} for a scalar, and {key, text: "{" or "[", members} for the others.
+// Each also has the start and the end of its value.
 function parse(json) {
   const open = [{ members: [] }];
   const token = /[{}[\]"]|[^\s,:{}[\]"]+/g;
@@ -20,16 +21,48 @@ function parse(json) {
       text = json.slice(match.index, (token.lastIndex = end + 1));
     }
     const parent = open.at(-1);
-    if (text === "}" || text === "]") open.pop();
+    if (text === "}" || text === "]") open.pop().end = token.lastIndex;
     else if (parent.text === "{" && key === undefined) key = text;
     else {
-      const node = { key, text, members: text === "{" || text === "[" ? [] : undefined };
+      const node = { key, text, members: text === "{" || text === "[" ? [] : undefined, start: match.index, end: token.lastIndex };
       parent.members.push(node);
       if (node.members) open.push(node);
       key = undefined;
     }
   }
   return open[0].members[0];
+}
+
+export function isJSON(text) {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+// membersOf lists an object's members as {name, key, value}. The last two are JSON, as it was written. Anything else has none.
+export function membersOf(json) {
+  const root = json && parse(json);
+  if (root?.text !== "{") return [];
+  return root.members.map(({ key, start, end }) => ({ name: JSON.parse(key), key, value: json.slice(start, end) }));
+}
+
+// parseAnswer leaves out the id, in which two answers to the same call always differ.
+function parseAnswer(body) {
+  const root = parse(body.text);
+  root.members &&= root.members.filter(({ key }) => key !== '"id"');
+  return root;
+}
+
+// saysTheSame compares two answers, apart from their ids and the order of their keys.
+export function saysTheSame(one, other) {
+  if (!one.json || !other.json) return false;
+  const roots = [parseAnswer(one), parseAnswer(other)];
+  markChanges(roots[0], roots[1]);
+  markChanges(roots[1], roots[0]);
+  return !roots.some((root) => root.open || root.changed);
 }
 
 // markChanges marks what is in node and not in other, and the way down to it.
@@ -58,10 +91,10 @@ function unfold(root) {
   }
 }
 
-function drawText(text, kind) {
-  if (text.length <= longestString) return h(`span.${kind}`, text);
+export function drawText(text, kind, longest = longestString) {
+  if (text.length <= longest) return h(`span.${kind}`, text);
   const more = h("button", { onclick: () => span.replaceWith(h(`span.${kind}`, text)) }, `all ${count(text.length, "character")}`);
-  const span = h(`span.${kind}`, text.slice(0, longestString), "…", more);
+  const span = h(`span.${kind}`, text.slice(0, longest), "…", more);
   return span;
 }
 

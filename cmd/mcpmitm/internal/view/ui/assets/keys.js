@@ -2,6 +2,8 @@
 
 import { getDetail } from "./api.js";
 import { $, h } from "./dom.js";
+import { toggleWidth } from "./pane.js";
+import { copyAsCall, openCall } from "./resend.js";
 import { go, noFilters, route, toEvent } from "./route.js";
 import { isMenuOpen, showMenu } from "./sources.js";
 import { toggleTheme } from "./theme.js";
@@ -66,6 +68,10 @@ export function bindKeys(findings) {
   const jump = (seq) => seq && go(toEvent(seq));
   // The pane may still show the row before, so this asks for itself.
   const partner = async () => route().seq && jump((await getDetail(route()))?.partner);
+  const withRequest = (act) => async () => {
+    const request = route().seq && (await getDetail(route()))?.request;
+    if (request) await act(request);
+  };
   const finding = (step) => {
     const places = findings().map((f) => f.seq).sort((a, b) => step * (a - b));
     jump(places.find((seq) => step * (seq - route().seq) > 0) ?? places[0]);
@@ -80,6 +86,9 @@ export function bindKeys(findings) {
     [["G", "End"], "to the end", () => move(Infinity)],
     [["m"], "focus the message, and back", otherPane],
     [["p"], "from a request to its response, and back", partner],
+    [["w"], "widen the message, and back", toggleWidth],
+    [["e"], "edit the call, to resend it", withRequest((seq) => openCall({ seq }))],
+    [["c"], "copy the call as a command", withRequest(copyAsCall)],
     [["n"], "next finding", () => finding(1)],
     [["N"], "previous finding", () => finding(-1)],
     [["l"], "follow live traffic", () => list.follow()],
@@ -88,6 +97,7 @@ export function bindKeys(findings) {
     [["1"], "sequence", () => go({ view: "" })],
     [["2"], "waterfall", () => go({ view: "waterfall" })],
     [["3"], "findings", () => go({ view: "findings" })],
+    [["4"], "tools", () => go({ view: "tools" })],
     [["Escape"], "close the message, then clear the filters", back],
     [["t"], "light or dark", toggleTheme],
     [["?"], "this list", () => $("help").togglePopover()],

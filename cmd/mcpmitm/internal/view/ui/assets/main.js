@@ -8,10 +8,12 @@ import { $, dismissError, toast } from "./dom.js";
 import { showFindings } from "./findings.js";
 import { showHeld } from "./held.js";
 import { bindKeys, keepFocus } from "./keys.js";
+import { followSource } from "./resend.js";
 import { route } from "./route.js";
 import { showHeading, showSources } from "./sources.js";
 import { showFaults } from "./steer.js";
 import { showToolbar } from "./toolbar.js";
+import { showTools } from "./tools.js";
 import { showTraffic } from "./traffic.js";
 
 let known = [];
@@ -50,6 +52,8 @@ function show({ seq }) {
   showHeld(source);
   showToolbar(summary);
   showFindings(source, summary);
+  showTools(source, summary);
+  followSource(source);
   showDetail(source, detail);
   showTraffic(source, summary, detail);
 }

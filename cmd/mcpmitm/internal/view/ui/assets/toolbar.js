@@ -21,8 +21,12 @@ export function showToolbar(summary) {
   }
 }
 
-// Findings are not filtered, so a filter leads back to the traffic.
-const filter = (changes, gesture) => go({ ...changes, ...(route().view === "findings" && { view: "" }) }, gesture);
+// A filter that the view has no use for leads back to the traffic.
+function filter(changes, gesture) {
+  const { view } = route();
+  const unused = view === "findings" || (view === "tools" && !["q", "session", "tool"].some((name) => name in changes));
+  go({ ...changes, ...(unused && { view: "" }) }, gesture);
+}
 
 for (const tab of $("tabs").children) tab.addEventListener("click", () => go({ view: tab.dataset.view }));
 for (const toggle of $("toggles").children) {
