@@ -32,6 +32,9 @@ type turn struct {
 	calls []*askedCall // none in the last turn
 	after progress
 	next  *turn
+	// toldWithoutTools is set if its results came in a request without tools. That is either an auxiliary one, such as for a
+	// summary, or the agent has lost its tools. Only a later request can tell which.
+	toldWithoutTools bool
 
 	// These place a request of an agent that does not give the calls' ids back.
 	results    int // how many the next request will hold
@@ -71,7 +74,10 @@ func (m *Model) answer(ctx context.Context, r *request) reply {
 	answer := reply{id: fmt.Sprintf("mcpmitm_%d", m.outcome.Requests)}
 	previous := m.takeResults(r)
 	switch {
-	case len(r.tools) == 0 && (previous == nil || previous.next != nil):
+	case len(r.tools) == 0:
+		if previous != nil {
+			previous.toldWithoutTools = true
+		}
 		answer.text = fitting(r.schema, auxiliaryAnswer)
 		return answer
 	case previous == nil:
@@ -242,6 +248,7 @@ func (m *Model) nextTurn(r *request, onOffer map[string]offeredTool, left progre
 		if tool, offered := onOffer[call.Tool]; offered {
 			t.calls = append(t.calls, m.ask(call, tool, t))
 		} else {
+			m.explainLookalike(r, call.Tool, onOffer)
 			t.after.uncalled = addOnce(t.after.uncalled, call.Tool)
 			m.outcome.Uncalled = addOnce(m.outcome.Uncalled, call.Tool)
 		}
@@ -254,6 +261,19 @@ func (m *Model) nextTurn(r *request, onOffer map[string]offeredTool, left progre
 	t.results = len(r.results) + len(t.calls)
 	m.turns = append(m.turns, t)
 	return t
+}
+
+// explainLookalike says why a tool is not called, if the offer has one whose name would suggest otherwise.
+func (m *Model) explainLookalike(r *request, tool string, onOffer map[string]offeredTool) {
+	if len(onOffer) > 0 || !slices.Contains(m.traffic.toolNames(), tool) {
+		return
+	}
+	for _, offered := range r.tools {
+		if strings.HasSuffix("_"+clean(offered.name), "_"+clean(tool)) {
+			m.notice("the scripted model takes %.200q for the client's own tool, since it is not described as the server describes %.200q",
+				offered.fullName(), tool)
+		}
+	}
 }
 
 func (m *Model) ask(call Call, tool offeredTool, t *turn) *askedCall {

@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf16"
 )
 
 // Agents rename a server's tools, and offer them beside their own. A name alone proves nothing: the agent's own "read" or
@@ -28,7 +27,10 @@ type reading struct {
 	tool     string
 	prefix   string // cleaned; empty for a name that has none, and for a shortened one
 	evidence evidence
-	spelt    int // how much of the server's name is there, with a point more if that is spelt exactly
+	// described is set if the agent gave a description. Without one, only the names of the arguments speak for a reading.
+	described       bool
+	lostDescription bool // the server gave one, and the agent none
+	spelt           int  // how much of the server's name is there, with a point more if that is spelt exactly
 }
 
 func byMerit(a, b reading) int {
@@ -42,19 +44,23 @@ func match(offered []offeredTool, tools []definition) (serverNames, unclear []st
 	whole := make([][]reading, len(offered))
 	byName := map[string][]definition{}
 	for _, tool := range tools {
-		for _, name := range cleanedSpellings(tool.name) {
-			byName[name] = append(byName[name], tool)
-		}
+		key := lettersOf(clean(tool.name))
+		byName[key] = append(byName[key], tool)
 	}
 	for i, tool := range offered {
 		definitions[i] = define(tool.fullName(), tool.description, tool.schema)
 		whole[i] = wholeReadings(i, definitions[i], byName)
 	}
-	prefix, found := serversPrefix(whole)
+	prefix, byDescriptions := serversPrefix(whole, true)
+	found := byDescriptions
+	if !found {
+		prefix, found = serversPrefix(whole, false)
+	}
 	var chosen []reading
 	for i := range offered {
 		readings := slices.DeleteFunc(whole[i], func(r reading) bool {
-			return !found || r.prefix != prefix || prefix == "" && r.evidence == none
+			mayBeOwn := r.evidence == none || byDescriptions && r.lostDescription
+			return !found || r.prefix != prefix || prefix == "" && mayBeOwn
 		})
 		if len(readings) == 0 {
 			readings = shortenedReadings(i, definitions[i], tools)
@@ -84,9 +90,11 @@ func wholeReadings(index int, offered definition, byName map[string][]definition
 	var readings []reading
 	name := clean(offered.name)
 	for _, start := range wordStarts(name) {
-		for _, tool := range byName[name[start:]] {
+		for _, tool := range byName[lettersOf(name[start:])] {
 			r := reading{offered: index, tool: tool.name, prefix: name[:start], spelt: len(name) - start}
 			r.evidence = compare(offered, tool, start == 0)
+			r.described = offered.description != ""
+			r.lostDescription = !r.described && tool.description != ""
 			if strings.HasSuffix(offered.name, tool.name) {
 				r.spelt++
 			}
@@ -97,13 +105,13 @@ func wholeReadings(index int, offered definition, byName map[string][]definition
 }
 
 // serversPrefix returns the prefix with the most evidence, if that is strong for one tool or weak for two.
-func serversPrefix(readings [][]reading) (prefix string, found bool) {
+func serversPrefix(readings [][]reading, onlyDescribed bool) (prefix string, found bool) {
 	support := map[string]evidence{}
 	plainest := map[string]bool{} // it is the shortest that explains some name: demo_ and not demo_say_, for demo_say_echo
 	for _, ofOneTool := range readings {
 		best := map[string]evidence{}
 		for _, r := range ofOneTool {
-			if r.evidence == none {
+			if r.evidence == none || onlyDescribed && !r.described {
 				continue
 			}
 			if len(best) == 0 {
@@ -195,7 +203,9 @@ func compare(offered, tool definition, isBare bool) evidence {
 	return none
 }
 
-// clean lowers the case of a name, and puts _ for each character that is no letter or digit of ASCII.
+var camelHump = regexp.MustCompile(`([a-z0-9])([A-Z])`)
+
+// clean lowers the case of a name, and puts _ between its words and for each character that is no letter or digit of ASCII.
 func clean(name string) string {
 	return strings.Map(func(r rune) rune {
 		switch {
@@ -205,17 +215,10 @@ func clean(name string) string {
 			return r
 		}
 		return '_'
-	}, name)
+	}, camelHump.ReplaceAllString(name, "${1}_$2"))
 }
 
-// cleanedSpellings has a second spelling for a name in which JavaScript counts a character twice.
-func cleanedSpellings(name string) []string {
-	var units []rune
-	for _, unit := range utf16.Encode([]rune(name)) {
-		units = append(units, rune(unit))
-	}
-	return slices.Compact([]string{clean(name), clean(string(units))})
-}
+func lettersOf(cleaned string) string { return strings.ReplaceAll(cleaned, "_", "") }
 
 func wordStarts(cleaned string) []int {
 	var starts []int

@@ -54,7 +54,7 @@ type Outcome struct {
 	Asked    int      // calls
 	Told     int      // results
 	Ended    bool     // some conversation reached the model's last answer
-	Uncalled []string // the script's tools that were not on offer when their turn came
+	Uncalled []string // the script's tools that were not on offer when their turn came, and that no conversation called
 
 	noScript    bool
 	serverTools []string
@@ -97,8 +97,8 @@ func (m *Model) Env() []string {
 	}
 }
 
-// Close stops listening, and may be called again. If no request had tools, then not all of them can have been auxiliary: the
-// agent had none to offer, and Close records that.
+// Close stops listening, and may be called again. A request without tools was not auxiliary if none with tools came in its
+// place: the agent had none to offer, and Close records that.
 func (m *Model) Close() {
 	if m.server == nil {
 		return
@@ -108,9 +108,18 @@ func (m *Model) Close() {
 	m.recorder.Sync()
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	r := &request{api: m.lastAPI}
 	if m.outcome.Requests > 0 && m.offer == nil {
-		r := &request{api: m.lastAPI}
 		m.nextTurn(r, m.matchOffer(r), m.begin())
+	}
+	for _, t := range m.turns {
+		if !t.toldWithoutTools || t.next != nil {
+			continue
+		}
+		if len(t.after.calls) > 0 { // for its last answer, an agent need offer nothing
+			m.matchOffer(r)
+		}
+		t.next = m.nextTurn(r, nil, t.after)
 	}
 }
 
@@ -120,6 +129,9 @@ func (m *Model) Outcome() Outcome {
 	defer m.mu.Unlock()
 	o := m.outcome
 	o.Uncalled = slices.Clone(o.Uncalled)
+	for _, call := range m.asked {
+		o.Uncalled = slices.DeleteFunc(o.Uncalled, func(tool string) bool { return tool == call.Tool })
+	}
 	o.serverTools = m.traffic.toolNames()
 	return o
 }

@@ -66,15 +66,15 @@ func readBody(r *http.Request) (body string, status int, problem string) {
 	if !httpbody.CanDecode(coding) {
 		return "", http.StatusUnsupportedMediaType, fmt.Sprintf("its content coding %.40q is unknown", coding)
 	}
-	decoded, err := httpbody.Decode(http.MaxBytesReader(nil, r.Body, maxBody), coding)
+	decoded, err := httpbody.Decode(r.Body, coding)
 	if err != nil {
 		return "", http.StatusBadRequest, err.Error()
 	}
 	defer decoded.Close()
-	body, rest, err := httpbody.ReadUpTo(decoded, r.ContentLength, maxBody-1)
+	body, rest, err := httpbody.ReadUpTo(decoded, r.ContentLength, maxBody)
 	switch {
 	case rest != nil:
-		return "", http.StatusRequestEntityTooLarge, fmt.Sprintf("its body has %d MiB or more", maxBody>>20)
+		return "", http.StatusRequestEntityTooLarge, fmt.Sprintf("its body is over %d MiB", maxBody>>20)
 	case err != nil:
 		return "", http.StatusBadRequest, err.Error()
 	case wire.Scan(body, nil) != nil || !gjson.Parse(body).IsObject():
