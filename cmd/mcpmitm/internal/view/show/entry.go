@@ -30,14 +30,20 @@ type Entry struct {
 	SignIn SignInExchange
 
 	steps []*sessions.Step
+	use   *sessions.ToolUse // the model's call that the event, or its Call, belongs to
 }
 
-func newEntry(e *wire.Event, steps []*sessions.Step, findings []wire.Finding) Entry {
-	entry := Entry{Event: e, Findings: findings, steps: steps}
+// newEntry adds an event to the history.
+func newEntry(e *wire.Event, history *sessions.History, findings []wire.Finding) Entry {
+	steps := history.Add(e)
+	entry := Entry{Event: e, Findings: findings, steps: steps, use: history.ToolUse(e)}
 	for _, step := range steps {
 		if step.Role != sessions.RoleNews && e.Type != wire.EventSessionClose {
 			entry.Call = cmp.Or(entry.Call, step.Call)
 		}
+	}
+	if entry.Call != nil {
+		entry.use = entry.Call.Use
 	}
 	return entry
 }
@@ -47,14 +53,20 @@ func (e Entry) IsMessage() bool { return e.Type == wire.EventMessage || e.Type =
 
 // Subject returns the method and tool that the entry is about. A response has its request's.
 func (e Entry) Subject() (method, tool string) {
+	if e.Model != nil && e.Model.Tool != "" {
+		return "tools/call", e.Model.Tool
+	}
 	if e.Call == nil {
 		return e.Message.Method, e.Message.Tool()
 	}
 	return cmp.Or(e.Message.Method, e.Call.Method), e.Call.Tool
 }
 
-// Failed reports whether the entry is an error response, or a tool's result with isError.
+// Failed reports whether the entry is an error response, a tool's result with isError, or a failure told to the model.
 func (e Entry) Failed() bool {
+	if e.Model != nil {
+		return e.Model.Failed
+	}
 	return e.Message.Kind == wire.Response && (e.Message.Error != "" || gjson.Get(e.Message.Result, "isError").Type == gjson.True)
 }
 
@@ -62,6 +74,9 @@ func (e Entry) Failed() bool {
 func (e Entry) Title() string {
 	if e.IsMessage() {
 		return e.messageTitle()
+	}
+	if e.Model != nil {
+		return e.modelTitle()
 	}
 	if step := e.signInStep(); step != "" {
 		return e.signInTitle(step)
@@ -100,8 +115,9 @@ func (e Entry) Title() string {
 	case wire.EventStartFailed:
 		return "server cannot be started"
 	case wire.EventExit:
-		exit := cmp.Or(e.Exit, &wire.Exit{})
-		return words(fmt.Sprint("server exits with status ", exit.Code), exit.Signal) + because(e.Reason)
+		return e.exitTitle(wire.Server)
+	case wire.EventClientExit:
+		return e.exitTitle(wire.Client)
 	case wire.EventSurvivors:
 		return "processes outlive the server"
 	case wire.EventGap:
@@ -112,6 +128,11 @@ func (e Entry) Title() string {
 		return "recording ends"
 	}
 	return string(e.Type)
+}
+
+func (e Entry) exitTitle(who wire.Side) string {
+	exit := cmp.Or(e.Exit, &wire.Exit{})
+	return words(fmt.Sprintf("%s exits with status %d", who, exit.Code), exit.Signal) + because(e.Reason)
 }
 
 func (e Entry) messageTitle() string {
@@ -156,6 +177,8 @@ func (e Entry) Detail(n int) string {
 	switch {
 	case e.IsMessage(), e.Type == wire.EventBridgeMessage, e.Type == wire.EventResend:
 		detail = gist(&e.Message)
+	case e.Model != nil:
+		detail = e.modelDetail()
 	case e.signInFields() != "":
 		detail = e.signInFields()
 	case e.Type == wire.EventHTTPResponse:

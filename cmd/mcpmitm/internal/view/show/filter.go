@@ -49,9 +49,13 @@ func (f Filter) fitsSubject(method, tool string) bool {
 func fits(pattern, text string) bool { return pattern == "" || text != "" && glob.Match(pattern, text) }
 
 func (e Entry) contains(lower string) bool {
-	texts := []string{e.Title(), e.Text, e.Message.Raw}
+	body := e.Message.Raw
+	if e.Model != nil {
+		body = e.modelText()
+	}
+	texts := []string{e.Title(), e.Text, body}
 	// A string may hold JSON, whose own escapes are then escaped again.
-	for _, text := range []string{e.Text, e.Message.Raw} {
+	for _, text := range []string{e.Text, body} {
 		for depth := 0; depth < 2 && strings.Contains(text, `\`); depth++ {
 			text = unescape(text)
 			texts = append(texts, text)

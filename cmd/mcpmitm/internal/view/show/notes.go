@@ -14,6 +14,8 @@ import (
 func (e Entry) notes() string {
 	var notes []string
 	switch {
+	case e.Model != nil:
+		notes = []string{e.modelNote()}
 	case e.Type == wire.EventDelivery:
 		notes = e.deliveryNotes()
 	case e.Type == wire.EventHTTPRequest, e.Type == wire.EventHTTPResponse, e.Type == wire.EventHTTPBody:

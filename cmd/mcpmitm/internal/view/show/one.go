@@ -10,8 +10,12 @@ import (
 
 	"github.com/fatih/color"
 
+	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
+
+// relatedBytes is how much is shown of a call's other side: the model's beside a message, and a message beside the model's.
+const relatedBytes = 1000
 
 type oneEvent struct {
 	Page
@@ -20,13 +24,15 @@ type oneEvent struct {
 	last     int64
 	requests map[int64]Entry    // the unanswered ones before seq, without their bodies
 	heads    map[string][]Entry // of the HTTP exchanges that are open before seq
+	// uses has the entries before seq of each of the model's calls whose response or result is still to come.
+	uses     map[*sessions.ToolUse][]Entry
 	related  []Entry
 	findings []wire.Finding
 }
 
 // One returns the view that prints event seq in full, with its headers, its findings and the events that belong to it.
 func One(p Page, seq int64) View {
-	return &oneEvent{Page: p, seq: seq, requests: map[int64]Entry{}, heads: map[string][]Entry{}}
+	return &oneEvent{Page: p, seq: seq, requests: map[int64]Entry{}, heads: map[string][]Entry{}, uses: map[*sessions.ToolUse][]Entry{}}
 }
 
 func (o *oneEvent) Add(e Entry) {
@@ -35,12 +41,12 @@ func (o *oneEvent) Add(e Entry) {
 	isHead := e.Type == wire.EventHTTPRequest || e.Type == wire.EventHTTPResponse || e.Type == wire.EventHTTPBody
 	switch {
 	case o.entry == nil && e.Seq == o.seq:
-		o.entry, o.related = &e, o.heads[e.Stream]
+		o.entry, o.related = &e, slices.Concat(o.heads[e.Stream], o.uses[e.use])
 		if e.Call != nil && o.requests[e.Call.Seq].Event != nil {
 			o.related = append(o.related, o.requests[e.Call.Seq])
 		}
 	case o.entry != nil:
-		sameCall := e.Call != nil && e.Call == o.entry.Call
+		sameCall := e.Call != nil && e.Call == o.entry.Call || e.use != nil && e.use == o.entry.use
 		if e.Of == o.seq || sameCall || isHead && e.Stream == o.entry.Stream {
 			o.related = append(o.related, e)
 		}
@@ -48,6 +54,10 @@ func (o *oneEvent) Add(e Entry) {
 		o.heads[e.Stream] = append(o.heads[e.Stream], e)
 	case e.Type == wire.EventStreamClose:
 		delete(o.heads, e.Stream)
+	case e.Type == wire.EventModelResult && e.use != nil && (e.use.Last() == nil || e.use.Last().Response != nil):
+		delete(o.uses, e.use)
+	case e.use != nil && len(o.uses) < maxRemembered:
+		o.uses[e.use] = append(o.uses[e.use], e)
 	case e.Call != nil && e.Call.Seq == e.Seq && len(o.requests) < maxRemembered:
 		brief := *e.Event
 		brief.Message = wire.Message{Kind: e.Message.Kind, ID: e.Message.ID, Method: e.Message.Method}
@@ -99,6 +109,9 @@ func (o *oneEvent) End(last []wire.Finding) error {
 	for _, other := range o.related {
 		o.heading(other)
 		o.headers(other)
+		if other.Model != nil || e.Model != nil && other.IsMessage() {
+			fmt.Fprintln(o, " ", o.paint(other.Detail(relatedBytes)))
+		}
 	}
 	return nil
 }
@@ -122,12 +135,23 @@ func fullText(e Entry) string {
 	if e.Type == wire.EventHTTPBody {
 		return strings.TrimRight(e.Text, "\r\n")
 	}
+	if e.Model != nil {
+		return e.modelText()
+	}
 	if !e.IsMessage() && e.Type != wire.EventBridgeMessage && e.Type != wire.EventResend {
 		return e.Detail(1 << 30)
 	}
-	var indented bytes.Buffer
-	if e.Message.Kind == wire.Unread || json.Indent(&indented, []byte(strings.TrimSpace(e.Message.Raw)), "", "  ") != nil {
+	if e.Message.Kind == wire.Unread {
 		return e.Message.Raw
 	}
-	return indented.String()
+	return indented(e.Message.Raw)
+}
+
+// indented returns a text that is not JSON as it is.
+func indented(text string) string {
+	var out bytes.Buffer
+	if json.Indent(&out, []byte(strings.TrimSpace(text)), "", "  ") != nil {
+		return text
+	}
+	return out.String()
 }

@@ -38,7 +38,7 @@ func (p Player) Play(ctx context.Context, in *playback.Reader, view View) error 
 		e, findings, err := in.Next()
 		switch {
 		case err == nil:
-			entry := newEntry(e, history.Add(e), findings)
+			entry := newEntry(e, &history, findings)
 			entry.SignIn = signIns.Follow(e)
 			view.Add(entry)
 			p.Follow = p.Follow && e.Type != wire.EventEnd

@@ -131,13 +131,13 @@ func (l *lines) line(e Entry) {
 	if l.Width > 0 {
 		room = max(leastDetail, l.Width-utf8.RuneCountInString(lead+title+notes+faults)-7)
 	}
-	if !e.IsMessage() && (e.Type != wire.EventHTTPBody || e.signInStep() != "") && l.Width == 0 {
+	if !e.IsMessage() && e.Model == nil && (e.Type != wire.EventHTTPBody || e.signInStep() != "") && l.Width == 0 {
 		room *= 10
 	}
 	style := color.Faint
 	if e.Failed() {
 		style = color.FgRed
-	} else if e.IsMessage() {
+	} else if e.IsMessage() || e.use != nil {
 		style = color.Bold
 	}
 	fmt.Fprint(l, l.paint(lead, color.Faint), l.paint(title, style))
@@ -174,6 +174,8 @@ func (l *lines) End(last []wire.Finding) error {
 func direction(e Entry) string {
 	from, to := e.From, e.To
 	switch {
+	case e.Model != nil:
+		return modelDirection(e)
 	case e.Type == wire.EventDelivery:
 		from = wire.Proxy
 	case e.Type == wire.EventStderr:
