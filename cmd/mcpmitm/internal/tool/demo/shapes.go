@@ -12,6 +12,7 @@ import (
 const (
 	blueSquare = "iVBORw0KGgoAAAANSUhEUgAAAAgAAAAICAIAAABLbSncAAAAEUlEQVR42mNQKDiAFTEMLQkAqqhUARGcFuEAAAAASUVORK5CYII=" // a PNG
 	silence    = "UklGRjQAAABXQVZFZm10IBAAAAABAAEAQB8AAEAfAAABAAgAZGF0YRAAAACAgICAgICAgICAgICAgICA"                     // a WAV
+	image      = `{"type":"image","mimeType":"image/png","data":"` + blueSquare + `"}`
 	largeLines = 6000
 )
 
@@ -25,10 +26,21 @@ var shapes = []tool{
 	shape("structured", "structuredContent alone", wire.StructuredContent, `"content":[],"structuredContent":{"fruit":"elderberry"}`),
 	shape("text_and_structured", "a text and structuredContent that differ", wire.StructuredContent,
 		content("The figs are ripe.")+`,"structuredContent":{"fruit":"grapefruit"}`),
+	shape("structured_array", "structuredContent that is an array", wire.Stateless,
+		content(`["mango"]`)+`,"structuredContent":["mango"]`),
+	{
+		name: "shape_output_schema", description: "Returns structuredContent that fits its outputSchema, and the same as text.",
+		hints: pure, needs: wire.StructuredContent, output: []param{{"nectarines", "number", 0}},
+		run: always(content(`{"nectarines":12}`) + `,"structuredContent":{"nectarines":12}`),
+	},
 	shape("texts", "three texts", 0,
 		`"content":[{"type":"text","text":"honeydew"},{"type":"text","text":"jackfruit"},{"type":"text","text":"kumquat"}]`),
 	shape("empty", "no content", 0, `"content":[]`),
-	shape("image", "an image", 0, `"content":[{"type":"image","mimeType":"image/png","data":"`+blueSquare+`"}]`),
+	shape("empty_text", "a text of no length", 0, content("")),
+	shape("for_user", "a text for the model, and one for the user alone", 0, `"content":[{"type":"text","text":"The olives are green."},`+
+		`{"type":"text","text":"The plums are yours.","annotations":{"audience":["user"]}}]`),
+	shape("image", "an image", 0, `"content":[`+image+`]`),
+	shape("text_and_image", "a text and an image", 0, `"content":[{"type":"text","text":"The quince is blue."},`+image+`]`),
 	shape("audio", "a sound", wire.AudioContent, `"content":[{"type":"audio","mimeType":"audio/wav","data":"`+silence+`"}]`),
 	shape("link", "a link to a resource", wire.ResourceLinks,
 		`"content":[{"type":"resource_link","uri":"`+resourceURI+`","name":"about","mimeType":"text/plain"}]`),
@@ -40,10 +52,11 @@ var shapes = []tool{
 }
 
 func shape(name, returns string, needs wire.Feature, result string) tool {
-	return tool{
-		name: "shape_" + name, description: "Returns " + returns + ".", hints: pure, needs: needs,
-		run: func(context.Context, *call, map[string]string) string { return result },
-	}
+	return tool{name: "shape_" + name, description: "Returns " + returns + ".", hints: pure, needs: needs, run: always(result)}
+}
+
+func always(result string) func(context.Context, *call, map[string]string) string {
+	return func(context.Context, *call, map[string]string) string { return result }
 }
 
 func largeText(context.Context, *call, map[string]string) string {

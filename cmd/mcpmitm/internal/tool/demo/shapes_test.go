@@ -14,7 +14,7 @@ import (
 )
 
 func TestEveryShapeIsLegalInItsRevisions(t *testing.T) {
-	for revision, want := range map[wire.Revision]int{wire.Nov24: 11, wire.Mar25: 12, wire.Jun25: 15, wire.Nov25: 15, wire.Jul26: 15} {
+	for revision, want := range map[wire.Revision]int{wire.Nov24: 14, wire.Mar25: 15, wire.Jun25: 19, wire.Nov25: 19, wire.Jul26: 20} {
 		server := &demo.Server{Shapes: true}
 		p, err := proxy.New(proxy.Options{Target: proxy.Target{Open: server.Open}, CheckEverything: true})
 		if err != nil {
