@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"regexp"
+	"strings"
 
 	"github.com/tidwall/gjson"
 )
@@ -18,6 +19,10 @@ func readAnthropic(_ *http.Request, body gjson.Result) *request {
 	r := &request{
 		model: body.Get("model").Str, stream: body.Get("stream").Bool(), history: messages.Raw,
 		schema: schemaOfFormat(first(body, "output_config.format", "output_format")),
+	}
+	r.inThread = body.Get("thread").IsObject()
+	if !body.Get("tools").Exists() {
+		r.follows = strings.TrimPrefix(body.Get("thread.previous_message_id").Str, "msg_")
 	}
 	for _, tool := range body.Get("tools").Array() {
 		// The tools that Anthropic defines, such as bash, have a type of their own.

@@ -2,12 +2,10 @@ package model
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -16,11 +14,6 @@ import (
 const (
 	lastAnswer      = "The script has ended."
 	auxiliaryAnswer = "A scripted conversation"
-
-	// Two conversations may begin with the same request. If the agent acts on the answer to the first within this time,
-	// the second is no retry.
-	retryPatience = 2 * time.Second
-	retryPoll     = 10 * time.Millisecond
 )
 
 // callID finds the model's id for a call, also where an agent has added to it.
@@ -37,6 +30,7 @@ type turn struct {
 	toldWithoutTools bool
 
 	// These place a request of an agent that does not give the calls' ids back.
+	api        string
 	results    int // how many the next request will hold
 	withoutIDs bool
 }
@@ -55,15 +49,6 @@ type askedCall struct {
 	told bool
 }
 
-type fingerprint [sha256.Size]byte
-
-// opening is the latest answer to a first request, and the client's traffic when it was given.
-type opening struct {
-	turn     *turn
-	messages int
-	calls    int // of the turn's first tool
-}
-
 // answer moves a conversation on.
 func (m *Model) answer(ctx context.Context, r *request) reply {
 	m.recorder.Sync() // the agent has seen the server's tools, so the model must have too
@@ -72,6 +57,12 @@ func (m *Model) answer(ctx context.Context, r *request) reply {
 	m.outcome.Requests++
 	m.lastAPI = r.api
 	answer := reply{id: fmt.Sprintf("mcpmitm_%d", m.outcome.Requests)}
+	if r.follows != "" {
+		r.tools = m.threadTools[r.follows]
+	}
+	if r.inThread {
+		m.threadTools[answer.id] = r.tools
+	}
 	previous := m.takeResults(r)
 	switch {
 	case len(r.tools) == 0:
@@ -121,7 +112,7 @@ func (m *Model) takeResults(r *request) *turn {
 func (m *Model) takeResultsWithoutIDs(r *request) *turn {
 	var repeated *turn
 	for _, t := range m.turns {
-		if t.results != len(r.results) {
+		if t.api != r.api || t.results != len(r.results) {
 			continue
 		}
 		results := inOrderOf(t.calls, r.results[len(r.results)-len(t.calls):])
@@ -161,48 +152,6 @@ func (m *Model) noteResult(r *request, call *askedCall, result result) {
 	m.note(wire.EventModelResult, wire.Model{
 		API: r.api, Call: call.id, Tool: call.Tool, Told: strings.Join(result.texts, "\n"), Media: result.media, Failed: result.failed,
 	})
-}
-
-// open answers a first request: with a new conversation, or as before if it is a retry. It may release mu for a while.
-func (m *Model) open(ctx context.Context, r *request) *turn {
-	key := fingerprint(sha256.Sum256([]byte(r.api + r.history + namesOf(r.tools))))
-	var earlier *opening
-	var deadline time.Time
-	for m.openings[key] != nil && !m.wasActedOn(m.openings[key]) {
-		if m.openings[key] != earlier {
-			earlier, deadline = m.openings[key], time.Now().Add(retryPatience)
-		}
-		if len(earlier.turn.calls) == 0 || time.Now().After(deadline) {
-			return earlier.turn
-		}
-		m.mu.Unlock()
-		stillWanted := sleep(ctx, retryPoll)
-		m.mu.Lock()
-		if !stillWanted {
-			return earlier.turn
-		}
-	}
-	o := &opening{turn: m.nextTurn(r, m.matchOffer(r), m.begin()), messages: m.traffic.messageCount()}
-	if len(o.turn.calls) > 0 {
-		o.calls = m.traffic.callCount(o.turn.calls[0].Tool)
-	}
-	m.openings[key] = o
-	return o.turn
-}
-
-func (m *Model) wasActedOn(o *opening) bool {
-	if len(o.turn.calls) == 0 {
-		return m.traffic.messageCount() > o.messages
-	}
-	return o.turn.next != nil || m.traffic.callCount(o.turn.calls[0].Tool) > o.calls
-}
-
-func namesOf(tools []offeredTool) string {
-	var names strings.Builder
-	for _, tool := range tools {
-		names.WriteString(tool.fullName() + "\n")
-	}
-	return names.String()
 }
 
 func (m *Model) begin() progress {
@@ -258,7 +207,7 @@ func (m *Model) nextTurn(r *request, onOffer map[string]offeredTool, left progre
 		m.note(wire.EventModelEnd, wire.Model{Uncalled: t.after.uncalled})
 		return t
 	}
-	t.results = len(r.results) + len(t.calls)
+	t.api, t.results = r.api, len(r.results)+len(t.calls)
 	m.turns = append(m.turns, t)
 	return t
 }

@@ -102,6 +102,19 @@ func TestAnAgentMaySendOnlyItsLatestResult(t *testing.T) {
 	f.wantEvents(wholeScript)
 }
 
+func TestAThreadKeepsItsTools(t *testing.T) {
+	f := start(t, Script{Calls: twoCalls}, search, save)
+	request := object{"thread": object{"type": "create"}, "tools": anthropic.tools(renamed)}
+	for range 3 {
+		answer := f.post(anthropic.path, string(encode(request)))
+		request = object{
+			"thread":   object{"type": "continue", "previous_message_id": answer.Get("id").Str},
+			"messages": []object{anthropic.results(heardCall{id: answer.Get("content.0.id").Str}, "done")},
+		}
+	}
+	f.wantEvents(wholeScript)
+}
+
 func TestAuxiliaryRequestsLeaveTheScriptAlone(t *testing.T) {
 	for _, d := range dialects {
 		t.Run(d.api, func(t *testing.T) {

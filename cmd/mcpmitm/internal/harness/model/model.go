@@ -4,7 +4,6 @@
 package model
 
 import (
-	"context"
 	"fmt"
 	"net"
 	"net/http"
@@ -38,14 +37,15 @@ type Model struct {
 	traffic  *traffic
 
 	// mu guards what follows. It is held while events are noted, so that they are in the order of the model's decisions.
-	mu       sync.Mutex
-	asked    map[string]*askedCall // by id
-	turns    []*turn               // those with calls, oldest first
-	openings map[fingerprint]*opening
-	offer    *wire.Model // the latest that was recorded
-	lastAPI  string
-	notices  []string
-	outcome  Outcome
+	mu          sync.Mutex
+	asked       map[string]*askedCall // by id
+	turns       []*turn               // those with calls, oldest first
+	openings    map[fingerprint]*opening
+	threadTools map[string][]offeredTool // by the id of an answer
+	offer       *wire.Model              // the latest that was recorded
+	lastAPI     string
+	notices     []string
+	outcome     Outcome
 }
 
 // Outcome is how far the agent went with the model, over all its conversations.
@@ -62,7 +62,10 @@ type Outcome struct {
 
 // New returns a model that is not yet listening.
 func New(script Script) *Model {
-	return &Model{script: script, traffic: newTraffic(), asked: map[string]*askedCall{}, openings: map[fingerprint]*opening{}}
+	return &Model{
+		script: script, traffic: newTraffic(),
+		asked: map[string]*askedCall{}, openings: map[fingerprint]*opening{}, threadTools: map[string][]offeredTool{},
+	}
 }
 
 // Observe must be given every event of the proxy, from which the model learns the server's tools.
@@ -168,14 +171,4 @@ func (m *Model) notice(format string, args ...any) {
 
 func (m *Model) note(kind wire.EventType, model wire.Model) {
 	m.recorder.Note(wire.Event{Type: kind, Model: &model})
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

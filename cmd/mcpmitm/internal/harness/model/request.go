@@ -19,6 +19,9 @@ type request struct {
 	schema  string   // that an answer in text must fit, if any
 
 	streamAsList bool // Gemini's other way to stream, as one JSON array
+	// In a thread of Anthropic's, only the first request names the tools. Each later one gives the id of the answer before it.
+	inThread bool
+	follows  string
 }
 
 type offeredTool struct {
