@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,6 +25,9 @@ import (
 
 // hostTimeLimit ends a host that hangs, since nobody wrote it to be run in a test.
 const hostTimeLimit = 5 * time.Minute
+
+// modelsKey matches the last words of an agent that found no key for its model.
+var modelsKey = regexp.MustCompile(`(OPENAI|ANTHROPIC|GEMINI|GOOGLE\w*)_API_KEY`)
 
 type runCommandFlags struct {
 	stageFlags
@@ -181,6 +186,9 @@ func (f *runCommandFlags) report(cmd *cobra.Command, r *proxyRun, target proxy.T
 	}
 	if result.Untested != "" {
 		out.AddNotTested(wire.NotTested{What: "the client's calls", Why: result.Untested})
+	}
+	if !f.startsModel() && slices.ContainsFunc(result.Client.Said, modelsKey.MatchString) {
+		out.Notes = append(out.Notes, "an agent needs no API key if you add --call 'TOOL JSON', or --scripted for the practice server")
 	}
 	if misses := f.misses(); misses > 0 {
 		out.Notes = append(out.Notes, "the recording had no answer for "+human.Count(misses, "request"))

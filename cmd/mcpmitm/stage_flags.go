@@ -35,6 +35,7 @@ type stageFlags struct {
 	callTimeout      time.Duration
 	calls, callFiles []string
 	scripted, atOnce bool
+	shapes           bool
 
 	client      []string       // the words after --
 	replayed    *replay.Server // nil without --replay
@@ -48,6 +49,7 @@ func (f *stageFlags) add(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.calls, "call", nil, "start the scripted model, and have it ask for this call, written `'TOOL JSON'` (repeats)")
 	flags.StringArrayVar(&f.callFiles, "calls-from", nil, "have the scripted model ask for the tool calls of this `recording` (repeats)")
 	flags.BoolVar(&f.scripted, "scripted", false, "start the scripted model with the calls of --replay, or else those for the practice server")
+	flags.BoolVar(&f.shapes, "shapes", false, "have the scripted model ask the practice server for each legal shape of result")
 	flags.BoolVar(&f.atOnce, "at-once", false, "the scripted model asks for all its calls in one turn")
 	flags.StringVar(&f.host, "host", "", "the client is this agent `host`: "+strings.Join(host.Names(), ", ")+", or one that a file describes")
 	flags.StringVar(&f.via, "via", "", "the `transport` by which the host connects: stdio or http (default: the server's)")
@@ -89,7 +91,7 @@ func (f *stageFlags) clientHas(placeholder string) bool {
 }
 
 func (f *stageFlags) startsModel() bool {
-	return f.host != "" || f.scripted || len(f.calls)+len(f.callFiles) > 0 || f.clientHas("{model}")
+	return f.host != "" || f.scripted || f.shapes || len(f.calls)+len(f.callFiles) > 0 || f.clientHas("{model}")
 }
 
 // chooseTarget returns the server. For a scripted model that is given none, it is the practice server.
@@ -102,7 +104,16 @@ func (f *stageFlags) chooseTarget(a *app) (_ proxy.Target, err error) {
 	switch {
 	case given == 0 && f.startsModel():
 		self, err := os.Executable()
-		return proxy.Target{Command: []string{self, "demo", "server"}}, err
+		practice := []string{self, "demo", "server"}
+		if f.shapes {
+			practice = append(practice, "--shapes")
+		}
+		return proxy.Target{Command: practice}, err
+	case f.shapes:
+		return proxy.Target{}, flagerr.Errorf("shapes", "--shapes starts the practice server; give no other server with it")
+	case given == 0:
+		return proxy.Target{}, errors.New("give exactly one server: --server 'CMD', --url URL, --from-config FILE or --replay FILE; " +
+			"or --scripted, to try an agent on the practice server")
 	case given != 1:
 		return proxy.Target{}, errors.New("give exactly one server: --server 'CMD', --url URL, --from-config FILE or --replay FILE")
 	case len(f.replays) > 0:

@@ -3,6 +3,7 @@ package run
 import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -16,10 +17,15 @@ type modelCalls struct {
 	history sessions.History
 	uses    []*sessions.ToolUse
 	briefs  map[*sessions.ToolUse]*report.ModelCall
+	// redactor is nil without rules. A report is shared as often as a recording, and must not repeat what that hides.
+	redactor *secret.Redactor
 }
 
 func (m *modelCalls) watch(options *proxy.Options) {
 	m.briefs = map[*sessions.ToolUse]*report.ModelCall{}
+	if len(options.Redact) > 0 {
+		m.redactor, _ = secret.NewRedactor(options.Redact) // the proxy refuses a bad rule
+	}
 	next := options.OnEvent
 	options.OnEvent = func(e *wire.Event) {
 		m.observe(e)
@@ -32,11 +38,14 @@ func (m *modelCalls) watch(options *proxy.Options) {
 func (m *modelCalls) observe(e *wire.Event) {
 	m.history.Add(e)
 	use := m.history.ToolUse(e)
+	if m.redactor != nil {
+		e = m.redactor.Event(e)
+	}
 	switch {
 	case use == nil:
 	case e.Type == wire.EventModelCall:
 		m.uses = append(m.uses, use)
-		m.briefs[use] = &report.ModelCall{Tool: use.Tool, Arguments: human.Clip(e.Model.Arguments, keptOfText), Seq: e.Seq}
+		m.briefs[use] = &report.ModelCall{Tool: e.Model.Tool, Arguments: human.Clip(e.Model.Arguments, keptOfText), Seq: e.Seq}
 	default:
 		brief := m.briefs[use]
 		brief.Told = new(human.Clip(e.Model.Told, keptOfText))
