@@ -8,7 +8,7 @@ func demoCommand(a *app) *cobra.Command {
 		Short:   "Take the tour, or run the practice server and clients",
 		Example: "  mcpmitm demo\n  mcpmitm demo server\n  mcpmitm demo client naive -- mcpmitm demo server",
 		Args:    cobra.NoArgs,
-		RunE:    takeTour,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return takeTour(cmd, a) },
 	}
 	cmd.AddCommand(demoServerCommand(a), demoClientCommand(a))
 	return cmd

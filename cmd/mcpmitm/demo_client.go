@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -13,18 +15,49 @@ import (
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/proxy"
+	"github.com/mcpmitm/mcpmitm/record"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-func takeTour(cmd *cobra.Command, _ []string) error {
+func takeTour(cmd *cobra.Command, a *app) error {
 	ctx, stop := interruptible(cmd.Context())
 	defer stop()
 	fmt.Print(tour.Introduction)
-	scenes, err := tour.Run(ctx)
-	if err == nil {
-		tour.Print(os.Stdout, scenes, colourful(os.Stdout))
+	var recordings tourRecordings
+	scenes, err := tour.Run(ctx, recordings.create)
+	for _, file := range recordings.files {
+		recordings.err = cmp.Or(recordings.err, file.Close())
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	tour.Print(os.Stdout, scenes, colourful(os.Stdout))
+	if recordings.err != nil {
+		a.log.Warn().Msgf("the tour was not recorded: %v", recordings.err)
+	} else {
+		fmt.Println("\nTo see each of these runs as a diagram: mcpmitm ui")
+	}
+	return nil
+}
+
+// tourRecordings are default recordings. The tour goes on without them if they cannot be made.
+type tourRecordings struct {
+	files []*os.File
+	err   error
+}
+
+func (r *tourRecordings) create(name string) io.Writer {
+	dir, err := stateDir()
+	var file *os.File
+	if err == nil {
+		file, err = record.CreateIn(dir, name, time.Now())
+	}
+	if err != nil {
+		r.err = err
+		return nil
+	}
+	r.files = append(r.files, file)
+	return file
 }
 
 func demoClientCommand(a *app) *cobra.Command {

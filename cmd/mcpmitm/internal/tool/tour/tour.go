@@ -1,8 +1,11 @@
 package tour
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io"
+	"strings"
 	"sync"
 	"time"
 
@@ -23,8 +26,9 @@ type Scene struct {
 	Naive, Hardened Outcome
 }
 
-// Run plays every scene for both clients at once, each through a proxy and a practice server of its own.
-func Run(ctx context.Context) ([]Scene, error) {
+// Run plays every scene for both clients at once, each through a proxy and a practice server of its own. It asks record
+// where to record each run, and records none for which that returns nil.
+func Run(ctx context.Context, record func(name string) io.Writer) ([]Scene, error) {
 	const first = " tool=" + tool + " nth=1"
 	scenes := []Scene{
 		{Title: "Nothing goes wrong"},
@@ -39,8 +43,9 @@ func Run(ctx context.Context) ([]Scene, error) {
 	var wg sync.WaitGroup
 	for i := range scenes {
 		s := &scenes[i]
-		wg.Go(func() { s.Naive, errs[2*i] = play(limited, Naive, s.Fault) })
-		wg.Go(func() { s.Hardened, errs[2*i+1] = play(limited, Hardened, s.Fault) })
+		naive, hardened := s.options(Naive, record), s.options(Hardened, record)
+		wg.Go(func() { s.Naive, errs[2*i] = play(limited, Naive, naive) })
+		wg.Go(func() { s.Hardened, errs[2*i+1] = play(limited, Hardened, hardened) })
 	}
 	wg.Wait()
 	if ctx.Err() != nil {
@@ -49,11 +54,19 @@ func Run(ctx context.Context) ([]Scene, error) {
 	return scenes, errors.Join(errs...)
 }
 
-func play(ctx context.Context, kind Kind, fault string) (Outcome, error) {
-	options := proxy.Options{Command: "demo", Target: proxy.Target{Open: demo.Open, Own: true}, Seed: 1, Log: zerolog.Nop()}
-	if fault != "" {
-		options.Faults = []string{fault}
+func (s *Scene) options(kind Kind, record func(name string) io.Writer) proxy.Options {
+	fault, _, _ := strings.Cut(s.Fault, " ")
+	name := string(kind) + ": " + cmp.Or(fault, "no fault")
+	options := proxy.Options{
+		Name: name, Command: "demo", Record: record(name), Target: proxy.Target{Open: demo.Open, Own: true}, Seed: 1, Log: zerolog.Nop(),
 	}
+	if s.Fault != "" {
+		options.Faults = []string{s.Fault}
+	}
+	return options
+}
+
+func play(ctx context.Context, kind Kind, options proxy.Options) (Outcome, error) {
 	p, err := proxy.New(options)
 	if err != nil {
 		return Outcome{}, err

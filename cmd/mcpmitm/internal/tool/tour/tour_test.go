@@ -1,6 +1,7 @@
 package tour_test
 
 import (
+	"io"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -11,7 +12,7 @@ import (
 
 func TestTour(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		scenes, err := tour.Run(t.Context())
+		scenes, err := tour.Run(t.Context(), func(string) io.Writer { return nil })
 		if err != nil {
 			t.Fatal(err)
 		}
