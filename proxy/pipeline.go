@@ -18,6 +18,7 @@ func (p *Proxy) identify(s *session, o *mutate.Origin) mutate.Packet {
 		pk.From = e.To.Other() // it travels as if its receiver's peer had sent it
 	}
 	pk.Call = s.Observe(pk.From, e.Stream, &e.Message, e.Time)
+	p.noteNames(&pk)
 	if pk.From == wire.Server {
 		s.owed.answered(&pk)
 	}

@@ -120,6 +120,8 @@ type Proxy struct {
 	sessions     map[string]*session
 	keys         map[string]*session // HTTP sessions, by what identifies them in a request
 	forgotten    forgottenSessions
+	methodNames  nameSet
+	toolNames    nameSet
 	children     map[*child]struct{}
 	exchanges    map[*exchange]struct{}
 	touched      []*exchange     // whose state changed during this step

@@ -14,14 +14,16 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/control"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
-	"github.com/mcpmitm/mcpmitm/mutate"
 )
 
 // ctlFlags are shared by the subcommands of ctl, which is the client of a proxy's control API.
-type ctlFlags struct{ to, format string }
+type ctlFlags struct {
+	a          *app
+	to, format string
+}
 
 func ctlCommand(a *app) *cobra.Command {
-	c := &ctlFlags{}
+	c := &ctlFlags{a: a}
 	cmd := &cobra.Command{
 		Use:   "ctl",
 		Short: "Steer a running proxy: add and remove faults, release held messages, make a call",
@@ -149,9 +151,16 @@ func (c *ctlFlags) sessions() *cobra.Command {
 	})
 }
 
-func (c *ctlFlags) printFaults(cmd *cobra.Command, heading string, faults []mutate.Status) error {
+func (c *ctlFlags) warnAbout(f control.Fault) {
+	if f.Warning != "" {
+		c.a.log.Warn().Msgf("fault %d is in force, but %s", f.ID, human.Printable(f.Warning))
+	}
+}
+
+func (c *ctlFlags) printFaults(cmd *cobra.Command, heading string, faults []control.Fault) error {
 	var rows [][]any
 	for _, f := range faults {
+		c.warnAbout(f)
 		rows = append(rows, []any{f.ID, f.Fired, f.Spec})
 	}
 	return c.print(cmd.OutOrStdout(), faults, "ID\tFIRED\t"+heading, rows, "No fault is in force.")
@@ -186,6 +195,7 @@ func (c *ctlFlags) add() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		c.warnAbout(added)
 		return c.print(cmd.OutOrStdout(), added, "", nil, strconv.Itoa(added.ID))
 	})
 }

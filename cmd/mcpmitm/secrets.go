@@ -66,6 +66,11 @@ func (p maskedProxy) Sessions() []sessions.Session {
 	return secret.Masked(p.secrets, p.Proxy.Sessions())
 }
 
+func (p maskedProxy) Names() (methods, tools []string) {
+	methods, tools = p.Proxy.Names()
+	return secret.Masked(p.secrets, methods), secret.Masked(p.secrets, tools)
+}
+
 func (p maskedProxy) Faults() []mutate.Status {
 	faults := p.Proxy.Faults()
 	for i, f := range faults {

@@ -60,16 +60,22 @@ func Place(path string, seq int64) string {
 
 // DidYouMean returns `; did you mean "x"?` for the one of words that is closest to a mistyped word, or "" if none is close.
 func DidYouMean(word string, words []string) string {
+	best := Closest(word, words)
+	if best == "" {
+		return ""
+	}
+	return fmt.Sprintf("; did you mean %q?", best)
+}
+
+// Closest returns the one of words that is closest to a mistyped word, or "" if none is close.
+func Closest(word string, words []string) string {
 	best, least := "", len(word)/3+2
 	for _, w := range words {
 		if d := distance(strings.ToLower(Clip(word, 64)), strings.ToLower(w)); d < least {
 			best, least = w, d
 		}
 	}
-	if best == "" {
-		return ""
-	}
-	return fmt.Sprintf("; did you mean %q?", best)
+	return best
 }
 
 // distance counts the edits that turn a into b; swapping two neighbours is one edit.

@@ -27,6 +27,7 @@ const maxBody = 128 << 20
 // Proxy is what is steered. A *proxy.Proxy is one.
 type Proxy interface {
 	Sessions() []sessions.Session
+	Names() (methods, tools []string)
 	Faults() []mutate.Status
 	AddFault(spec string) (int, error)
 	RemoveFault(id int) bool
@@ -77,7 +78,7 @@ func handler(p Proxy, info Info, metrics *Metrics) http.Handler {
 	for pattern, serve := range map[string]func(*http.Request) (any, error){
 		"GET /info":               func(*http.Request) (any, error) { return a.info, nil },
 		"GET /sessions":           func(*http.Request) (any, error) { return append([]sessions.Session{}, p.Sessions()...), nil },
-		"GET /faults":             func(*http.Request) (any, error) { return p.Faults(), nil },
+		"GET /faults":             func(*http.Request) (any, error) { return a.faults(), nil },
 		"POST /faults":            a.addFault,
 		"DELETE /faults":          a.clearFaults,
 		"DELETE /faults/{id}":     a.removeFault,
@@ -140,6 +141,15 @@ func decode(r *http.Request, into any, example string) error {
 	return nil
 }
 
+func (a api) faults() []Fault {
+	faults := []Fault{}
+	known := newKnownNames(a.proxy.Names())
+	for _, status := range a.proxy.Faults() {
+		faults = append(faults, known.check(status))
+	}
+	return faults
+}
+
 func (a api) addFault(r *http.Request) (any, error) {
 	var body struct {
 		Spec string `json:"spec"`
@@ -152,7 +162,8 @@ func (a api) addFault(r *http.Request) (any, error) {
 		return nil, err
 	}
 	id, err := a.proxy.AddFault(spec.String())
-	return mutate.Status{ID: id, Spec: secret.MaskFault(spec.String())}, err
+	added := mutate.Status{ID: id, Spec: secret.MaskFault(spec.String())}
+	return newKnownNames(a.proxy.Names()).check(added), err
 }
 
 func (a api) clearFaults(*http.Request) (any, error) {

@@ -144,13 +144,13 @@ func (c *Client) Sessions(ctx context.Context) ([]sessions.Session, error) {
 }
 
 // Faults lists the faults in force.
-func (c *Client) Faults(ctx context.Context) ([]mutate.Status, error) {
-	return ask[[]mutate.Status](ctx, c, http.MethodGet, "/faults", "")
+func (c *Client) Faults(ctx context.Context) ([]Fault, error) {
+	return ask[[]Fault](ctx, c, http.MethodGet, "/faults", "")
 }
 
 // AddFault puts a fault at the end of the chain.
-func (c *Client) AddFault(ctx context.Context, spec string) (mutate.Status, error) {
-	return ask[mutate.Status](ctx, c, http.MethodPost, "/faults", `{"spec":`+wire.Quote(spec)+`}`)
+func (c *Client) AddFault(ctx context.Context, spec string) (Fault, error) {
+	return ask[Fault](ctx, c, http.MethodPost, "/faults", `{"spec":`+wire.Quote(spec)+`}`)
 }
 
 // RemoveFault removes a fault, which releases what it holds, and returns its last status.
@@ -159,8 +159,8 @@ func (c *Client) RemoveFault(ctx context.Context, id int) (mutate.Status, error)
 }
 
 // ClearFaults removes every fault, and returns them.
-func (c *Client) ClearFaults(ctx context.Context) ([]mutate.Status, error) {
-	return ask[[]mutate.Status](ctx, c, http.MethodDelete, "/faults", "")
+func (c *Client) ClearFaults(ctx context.Context) ([]Fault, error) {
+	return ask[[]Fault](ctx, c, http.MethodDelete, "/faults", "")
 }
 
 // Held lists the messages that faults are keeping back.

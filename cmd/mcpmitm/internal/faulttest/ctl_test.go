@@ -58,6 +58,19 @@ func TestCtlSwitchesATimeoutOnAndOff(t *testing.T) {
 	})
 }
 
+func TestCtlWarnsOfAnUnknownName(t *testing.T) {
+	t.Parallel()
+	w := wrap(t, t.TempDir())
+	w.calls("a", "a1")
+	if id := w.ctl(0, `fault 1 is in force, but no tool "a\(\)".*did you mean "a"\?`, "add", "delay tool=a() by=1s"); id != "1\n" {
+		t.Errorf("the output is %q, want only the id", id)
+	}
+	w.ctl(0, `did you mean "tools/list"`, "add", "hold method=tool/list")
+	w.ctl(0, `no tool "b" has been listed or called`, "add", "hold tool=b nth=2")
+	w.calls("b", "b1")
+	w.ctl(0, `"corrected":"delay tool=a by=1s".*"spec":"hold tool=b nth=2","fired":0\}`, "faults", "--format", "json")
+}
+
 func TestCtlBreakpoint(t *testing.T) {
 	t.Parallel()
 	w := wrap(t, t.TempDir(), "--fault", "hold on=request tool=a")

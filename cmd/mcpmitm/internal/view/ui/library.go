@@ -15,7 +15,6 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/control"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
 	"github.com/mcpmitm/mcpmitm/internal/human"
-	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/record"
 )
 
@@ -36,7 +35,7 @@ type source struct {
 	Size    int64           `json:"size"`
 	Live    bool            `json:"live"`
 	Steered bool            `json:"steered"` // its proxy can be reached
-	Faults  []mutate.Status `json:"faults,omitempty"`
+	Faults  []control.Fault `json:"faults,omitempty"`
 	Held    []held          `json:"held,omitempty"`
 
 	proxy *control.Client
