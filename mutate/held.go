@@ -156,10 +156,29 @@ func (e *Engine) Held() []Held {
 	all := []Held{}
 	for _, h := range e.allHeld() {
 		if h.Packet.Step == "" {
-			all = append(all, h.Held)
+			held := h.Held
+			held.Caller = h.Packet.departure()
+			all = append(all, held)
 		}
 	}
 	return all
+}
+
+// departure says how the caller has left the call that a request or response belongs to, or is empty.
+func (p Packet) departure() string {
+	call := p.Call
+	if call == nil || p.Message.Kind == wire.Notification {
+		return ""
+	}
+	// On HTTP+SSE, and for the server's own requests, the answer does not come on the exchange that brought the request.
+	waitsOnStream := call.From == wire.Client && p.Link.Client == wire.HTTP && !p.Link.HasEndpoint && call.Stream != ""
+	switch {
+	case call.Cancelled:
+		return "cancelled"
+	case waitsOnStream && !slices.Contains(p.Link.Streams, call.Stream):
+		return "disconnected"
+	}
+	return ""
 }
 
 func (e *Engine) allHeld() []*heldPacket {

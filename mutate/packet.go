@@ -106,4 +106,5 @@ type Held struct {
 	Fault  string
 	Since  time.Time
 	Packet Packet
+	Caller string // "cancelled" or "disconnected", if it belongs to a call for which nobody waits any more
 }

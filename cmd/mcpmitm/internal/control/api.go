@@ -59,6 +59,9 @@ type Held struct {
 	Tool    string          `json:"tool,omitempty"`
 	Message json.RawMessage `json:"message,omitempty"`
 	Text    string          `json:"text,omitempty"` // in place of Message, if it is not JSON
+	// Verbatim is the message as it was sent, if that had white space, which Message loses on its way.
+	Verbatim string `json:"verbatim,omitempty"`
+	Caller   string `json:"caller,omitempty"` // "cancelled" or "disconnected", if nobody waits for the call any more
 }
 
 // refusal is an error with its HTTP status.
@@ -193,15 +196,20 @@ func (a api) held() []Held {
 		m := h.Packet.Message
 		held := Held{
 			ID: h.ID, Fault: h.Fault, Since: h.Since, Session: h.Packet.Link.Name, From: h.Packet.From,
-			Kind: m.Kind.String(), Method: m.Method, Tool: m.Tool(),
+			Kind: m.Kind.String(), Method: m.Method, Tool: m.Tool(), Caller: h.Caller,
 		}
 		if call := h.Packet.Call; call != nil && m.Method == "" {
 			held.Method, held.Tool = call.Method, call.Tool
 		}
-		if json.Valid([]byte(m.Raw)) && m.Kind != wire.Invalid {
-			held.Message = json.RawMessage(m.Raw)
-		} else {
+		var compact bytes.Buffer
+		err := json.Compact(&compact, []byte(m.Raw))
+		switch {
+		case err != nil || m.Kind == wire.Invalid:
 			held.Text = m.Raw
+		case compact.Len() < len(m.Raw):
+			held.Message, held.Verbatim = compact.Bytes(), m.Raw
+		default:
+			held.Message = compact.Bytes()
 		}
 		list = append(list, held)
 	}

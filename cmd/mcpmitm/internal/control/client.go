@@ -172,8 +172,8 @@ func (c *Client) Held(ctx context.Context) ([]Held, error) {
 func (c *Client) Release(ctx context.Context, id int, edited string, drop bool) error {
 	body := `{"drop":` + strconv.FormatBool(drop)
 	if edited != "" {
-		if err := json.Unmarshal([]byte(edited), new(json.RawMessage)); err != nil {
-			return fmt.Errorf("the edit is not JSON (%w), so message %d is still held", err, id)
+		if mistake := FindMistake(edited); mistake != nil {
+			return fmt.Errorf("the edit is not JSON (%w), so message %d is still held", mistake, id)
 		}
 		body += `,"message":` + edited
 	}

@@ -31,6 +31,7 @@ type summary struct {
 
 func (v *Viewer) addAPI(mux *http.ServeMux) {
 	mux.Handle("GET /api/faults", endpoint(catalogue))
+	mux.Handle("POST /api/mistake", endpoint(findMistake))
 	mux.Handle("GET /api/sources", endpoint(func(r *http.Request) (any, error) { return v.library.scan(r.Context()) }))
 
 	mux.Handle("GET /api/sources/{source}", v.reading(true, func(rec *recording, _ *http.Request) any {

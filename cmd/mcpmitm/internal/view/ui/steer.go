@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/control"
 	"github.com/mcpmitm/mcpmitm/internal/human"
@@ -20,9 +21,12 @@ const maxHeldShown = 50
 
 // held is a message that waits for the user.
 type held struct {
-	ID      int    `json:"id"`
-	Title   string `json:"title"`
-	Preview string `json:"preview"`
+	ID      int       `json:"id"`
+	Title   string    `json:"title"`
+	Preview string    `json:"preview"`
+	Session string    `json:"session"`
+	Since   time.Time `json:"since"`
+	Caller  string    `json:"caller,omitempty"` // how it has left
 }
 
 // attach adds what a running proxy says about itself. One that is just ending says nothing.
@@ -42,12 +46,15 @@ func (s *source) attach(ctx context.Context, p *control.Client) {
 		if mutate.EffectsOf(h.Fault).Has(mutate.WaitsForUser) && len(s.Held) < maxHeldShown {
 			title := fmt.Sprintf("%s from the %s: %s", h.Kind, h.From, cmp.Or(h.Tool, h.Method))
 			title = human.Clip(strings.TrimSuffix(title, ": "), 100)
-			s.Held = append(s.Held, held{h.ID, human.Printable(title), human.Printable(human.Clip(text(h), 300))})
+			s.Held = append(s.Held, held{
+				ID: h.ID, Title: human.Printable(title), Preview: human.Printable(human.Clip(text(h), 300)),
+				Session: h.Session, Since: h.Since, Caller: h.Caller,
+			})
 		}
 	}
 }
 
-func text(h control.Held) string { return cmp.Or(h.Text, string(h.Message)) }
+func text(h control.Held) string { return cmp.Or(h.Text, h.Verbatim, string(h.Message)) }
 
 func (v *Viewer) steering(act func(*control.Client, *http.Request) (any, error)) endpoint {
 	return func(r *http.Request) (any, error) {
@@ -56,7 +63,7 @@ func (v *Viewer) steering(act func(*control.Client, *http.Request) (any, error))
 			return nil, err
 		}
 		if s.proxy == nil {
-			return nil, errors.New("that proxy is no longer running")
+			return nil, fmt.Errorf("%s is no longer running, so nothing was changed", s.Name)
 		}
 		return act(s.proxy, r)
 	}
@@ -89,15 +96,27 @@ func removeFault(p *control.Client, r *http.Request) (any, error) {
 	return p.RemoveFault(r.Context(), number(r.PathValue("id")))
 }
 
-// heldMessage answers with the message in a string, where a browser cannot round its numbers.
-func heldMessage(p *control.Client, r *http.Request) (any, error) {
+// heldText returns the bytes of the held message that a request names.
+func heldText(p *control.Client, r *http.Request) (string, error) {
 	all, err := p.Held(r.Context())
 	for _, h := range all {
 		if h.ID == number(r.PathValue("id")) {
-			return map[string]string{"message": text(h)}, nil
+			return text(h), nil
 		}
 	}
-	return nil, cmp.Or(err, errors.New("that message is no longer held"))
+	return "", cmp.Or(err, errors.New("that message is no longer held"))
+}
+
+// heldMessage answers with the message in a string, where a browser cannot round its numbers.
+func heldMessage(p *control.Client, r *http.Request) (any, error) {
+	sent, err := heldText(p, r)
+	return map[string]string{"message": indent(sent)}, err
+}
+
+func findMistake(r *http.Request) (any, error) {
+	var body struct{ Text string }
+	err := json.NewDecoder(r.Body).Decode(&body)
+	return control.FindMistake(body.Text), err
 }
 
 func release(p *control.Client, r *http.Request) (any, error) {
@@ -108,5 +127,16 @@ func release(p *control.Client, r *http.Request) (any, error) {
 	if err := json.NewDecoder(r.Body).Decode(&body); err != nil {
 		return nil, err
 	}
-	return nil, p.Release(r.Context(), number(r.PathValue("id")), body.Edited, body.Drop)
+	sent, err := heldText(p, r)
+	if err != nil {
+		return nil, err
+	}
+	edited := body.Edited
+	if json.Valid([]byte(sent)) && json.Valid([]byte(edited)) {
+		edited = spacedLike(sent, edited)
+	}
+	if edited == sent {
+		edited = ""
+	}
+	return nil, p.Release(r.Context(), number(r.PathValue("id")), edited, body.Drop)
 }

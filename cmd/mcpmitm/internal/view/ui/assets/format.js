@@ -9,6 +9,11 @@ export function size(bytes) {
 
 export const duration = (ms) => (ms < 1000 ? `${+ms.toPrecision(3)} ms` : `${(ms / 1000).toFixed(1)} s`);
 
+export function age(time) {
+  const seconds = Math.max(0, Math.floor((Date.now() - new Date(time)) / 1000));
+  return seconds < 120 ? `${seconds} s` : `${Math.floor(seconds / 60)} min`;
+}
+
 export function when(time) {
   const date = new Date(time);
   const today = date.toDateString() === new Date().toDateString();

@@ -1,0 +1,13 @@
+// Where a text stops being JSON. The server is asked, since a browser gives a position for only some mistakes.
+
+import { send } from "./api.js";
+
+// explainJSON returns nothing for valid JSON, or else {message, offset}, where offset is an index into the text.
+export async function explainJSON(text) {
+  const mistake = await send("POST", "mistake", { text });
+  if (!mistake) return;
+  const { line, column, problem } = mistake;
+  const lines = text.split("\n", line);
+  const before = [...lines.pop()].slice(0, column - 1).join("");
+  return { message: `Line ${line}, column ${column}: ${problem}`, offset: [...lines, before].join("\n").length };
+}
