@@ -7,7 +7,7 @@ import { go, link, route } from "./route.js";
 const handover = 5000; // how many ms a client may take to stop a server after it has started the next
 
 let shown; // the source as it was last seen
-let watched; // if it has run while it was shown: {last: itself as it last ran, alongside: who else ran then, ended}
+let watched; // if it has run as a proxy while it was shown: {last: itself as it last ran, alongside: who else ran then, ended}
 let restart; // if the page has followed a restart to it: {from, to}
 let untouched = !route().source; // until the user does something, the page gives way to a proxy that starts
 
@@ -54,7 +54,7 @@ export function choose(known) {
   const source = find(known);
   if (source?.id !== shown?.id) watched = undefined;
   if (source?.id !== restart?.to) restart = undefined;
-  if (source?.live) watch(source, known);
+  if (source?.steered) watch(source, known);
   shown = source;
   return source;
 }
