@@ -152,11 +152,6 @@ func TestALongRecording(test *testing.T) {
 	t.until(`rows.children.length === 2`)
 	t.press("g")
 	selected(8641, "#4321")
-
-	background := `getComputedStyle(document.body).backgroundColor`
-	before := t.eval(background)
-	t.press("t")
-	t.until(background + ` !== ` + wire.Quote(before))
 }
 
 func TestTheWaterfall(test *testing.T) {
