@@ -47,8 +47,8 @@ function noteEdit() {
 
 async function releaseEdited(event) {
   event.preventDefault();
-  const { key, path } = editing;
-  const edited = drafts.get(key);
+  const { key, path, original } = editing;
+  const edited = $("edited").value === original ? undefined : $("edited").value;
   if (edited?.trim() === "") throw new Error("The message is empty. Use Drop to send nothing.");
   const mistake = edited && (await explainJSON(edited));
   if (mistake) {
