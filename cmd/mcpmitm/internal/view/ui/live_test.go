@@ -3,6 +3,7 @@ package ui
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -102,6 +103,25 @@ func TestARestartKeepsTheViewAndTheFilters(test *testing.T) {
 	t.see("#menu", "1 running")
 	t.click("#notice a", "Open the practice that is running now")
 	t.see(".call", "after")
+}
+
+func TestARestartIntoTheSameFileIsAnnounced(test *testing.T) {
+	t := newTab(test)
+	file := filepath.Join(t.TempDir(), "run.jsonl")
+	first, dir := t.watchProxy("--record", file)
+	first.echoes(1, 1)
+	t.click(".row.response", "call 1.")
+	first.quit()
+	t.see("#notice", "practice ended")
+	if err := os.Remove(file); err != nil {
+		t.Fatal(err)
+	}
+	startProxy(t.T, dir, "practice", "--record", file).echoes(2, 2)
+	t.see("#notice", "practice restarted")
+	t.see(".row.response", "call 2.")
+	t.seeNo(".row", "call 1.")
+	t.seeNo("#detail", "")
+	t.seeNo("#notice a", "")
 }
 
 func TestThePageSaysWhatHasStopped(test *testing.T) {

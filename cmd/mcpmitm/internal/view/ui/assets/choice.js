@@ -11,21 +11,24 @@ let watched; // if it has run as a proxy while it was shown: {last: itself as it
 let restart; // if the page has followed a restart to it: {from, to}
 let untouched = !route().source; // until the user does something, the page gives way to a proxy that starts
 
+// A run that records to the file of an earlier one has its id too.
+const runOf = ({ id, started }) => `${id} ${started}`;
+
 // watch notes the proxies that run beside the one in view, and since when. None of them is its next run.
 function watch(source, known) {
   const since = watched ? Date.now() : 0;
   watched = { last: source, alongside: watched?.alongside ?? new Map() };
   for (const other of known) {
-    if (other.live && !watched.alongside.has(other.id)) watched.alongside.set(other.id, { since, target: other.target });
+    if (other.steered && !watched.alongside.has(runOf(other))) watched.alongside.set(runOf(other), { since, target: other.target });
   }
 }
 
 function nextRun(known) {
   const { last, alongside } = watched;
   watched.ended ??= Date.now();
-  const isNew = ({ id }) => !alongside.has(id) || watched.ended - alongside.get(id).since < handover;
-  const isAnotherServer = ({ target }) => [...alongside].some(([id, other]) => other.target === target && !isNew({ id }));
-  const runs = known.filter((source) => source.live && source.name === last.name && isNew(source));
+  const isNew = (run) => !alongside.has(run) || watched.ended - alongside.get(run).since < handover;
+  const isAnotherServer = ({ target }) => [...alongside].some(([run, other]) => other.target === target && !isNew(run));
+  const runs = known.filter((source) => source.steered && source.name === last.name && isNew(runOf(source)));
   return runs.findLast(({ target }) => target === last.target) ?? runs.findLast((run) => !isAnotherServer(run));
 }
 
@@ -40,9 +43,11 @@ function find(known) {
   const named = known.find((source) => source.id === id);
   if (!id || (untouched && !watched && !named?.live && known[0]?.live)) return open(known[0]);
   if (id !== shown?.id) return named;
-  const next = watched && !named?.live && nextRun(known);
+  const isOver = watched && (named?.steered ? runOf(named) !== runOf(watched.last) : !named?.live);
+  const next = isOver && nextRun(known);
   if (next) {
     restart = { from: watched.last, to: next.id };
+    watched = undefined;
     go({ source: next.id, seq: "" });
     return next;
   }
@@ -83,7 +88,7 @@ export function showNotice(source, summary, known) {
   let other; // a run to offer: [id, text]
   if (source.live && restart) {
     sentences = describeRestart(source);
-    if (restart.from.file) other = [restart.from.id, "Open the earlier run"];
+    if (restart.from.file && restart.from.id !== source.id) other = [restart.from.id, "Open the earlier run"];
   } else if (!source.live && !summary.loading) {
     sentences = describeEnd(source, summary);
     const namesake = known.find(({ live, name }) => live && name === source.name);
