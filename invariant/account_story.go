@@ -21,7 +21,8 @@ type story struct {
 	fatal, brokenRule *wire.Finding // the first of each
 	whyUnused         *wire.Finding
 	missedTools       *wire.Finding
-	silenced          string // the id of the first check that found an error, and that the user allows
+	misled            *wire.Finding // the first warning about what an agent told its model
+	silenced          string        // the id of the first check that found an error, and that the user allows
 	fatalIsSilenced   bool
 
 	clientSpoke, usedHTTP bool
@@ -113,6 +114,8 @@ func plainName(r *request) string {
 func (st *story) noteViolation(v violation, side wire.Side, allow []string, format string, args ...any) {
 	kept, fatal := &st.brokenRule, v.check.Fatal || v.fatal
 	switch {
+	case v.check.Family() == "host" && v.gravity() == wire.Warning:
+		kept, fatal = &st.misled, false
 	case fatal:
 		kept = &st.fatal
 	case v.check == neverListed:
@@ -128,7 +131,7 @@ func (st *story) noteViolation(v violation, side wire.Side, allow []string, form
 	silenced := Allowed(allow, v.check.ID)
 	if fatal {
 		st.fatalIsSilenced = silenced
-	} else if silenced && kept == &st.brokenRule {
+	} else if silenced && (kept == &st.brokenRule || kept == &st.misled) {
 		st.silenced = cmp.Or(st.silenced, v.check.ID)
 		return
 	}

@@ -41,6 +41,8 @@ func (st *story) decide(book *accounts) wire.Account {
 		return st.gaveUp.tellFault()
 	case st.brokenRule != nil:
 		return st.tellBrokenRule()
+	case st.misled != nil:
+		return accountOf(wire.OutcomeFlawed, st.misled, "")
 	case st.missedTools != nil:
 		return accountOf(wire.OutcomeFlawed, st.missedTools, "")
 	case asked == 0, st.whyUnused != nil:

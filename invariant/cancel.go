@@ -127,6 +127,7 @@ func (p *peer) cancel(ledger *sessions.Ledger[note], r *request) {
 		}
 		if ledger == &p.session.client.Asked {
 			p.session.noteCancelled(r)
+			p.session.checker.agent.noteCancelled(r)
 		}
 	}
 }

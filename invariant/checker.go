@@ -41,6 +41,7 @@ type Checker struct {
 	tracer           tracer
 	waiting          waiting
 	signIns          signIns
+	agent            agent
 	lastCapabilities capabilityCache
 }
 
@@ -77,7 +78,7 @@ func (t *timeline) suspendedSince(at time.Duration) bool {
 
 // New returns a checker for the events that follow a header.
 func New(h wire.Header) *Checker {
-	return &Checker{
+	c := &Checker{
 		timeline:       timeline{grace: cmp.Or(time.Duration(h.GraceMS)*time.Millisecond, defaultGrace)},
 		findings:       findings{allow: slices.Clone(h.Allow), tallies: map[tallyKey]*tally{}},
 		skipUnanswered: skipsUnanswered(h),
@@ -88,6 +89,8 @@ func New(h wire.Header) *Checker {
 		targetAddress:  parseAddress(h.Target.URL),
 		tracer:         tracer{isolated: h.Isolated, active: h.Isolated},
 	}
+	c.agent.checker = c
+	return c
 }
 
 // skipsUnanswered reads the header's field. Older recordings and programs say the same by naming the command.
@@ -134,6 +137,7 @@ func (c *Checker) Observe(e *wire.Event) []wire.Finding {
 			c.followOutside(e)
 		}
 	}
+	c.agent.follow(e)
 	return c.findings.takeFresh()
 }
 
@@ -155,6 +159,7 @@ func (c *Checker) Finish() []wire.Finding {
 		}
 	}
 	c.reportWaiting(forever)
+	c.agent.finish()
 	return c.findings.takeFresh()
 }
 

@@ -133,6 +133,9 @@ func (s *session) onExit(e *wire.Event) {
 	process := &s.process
 	process.exited = true
 	process.unasked = !s.http.ended && (s.client.leftSeq == 0 || s.client.leftSeq > s.server.leftSeq)
+	if process.unasked {
+		s.checker.agent.tools.serverGone = true
+	}
 	process.unaskedButClean = process.unasked && e.Exit != nil && e.Exit.Code == 0
 	if e.Reason == wire.ReasonFault || len(e.Faults) > 0 && e.Reason != "" {
 		process.killedByFault = true
@@ -141,6 +144,7 @@ func (s *session) onExit(e *wire.Event) {
 	case wire.ReasonLingered:
 		s.server.reportAt(leakedProcess, s.server.Revision(), s.here(),
 			"the server was still running %s after its input ended", s.grace)
+		s.judgeLeftBehind()
 	case wire.ReasonFault, wire.ReasonSignal, wire.ReasonShutdown:
 		s.excuseBoth(forever)
 	}

@@ -37,6 +37,7 @@ var (
 		wire.Nov24: "basic/utilities/cancellation#behavior-requirements",
 		wire.Jul26: "basic/patterns/cancellation#behavior-requirements",
 	}
+	specTimeouts     = headings{wire.Mar25: "basic/lifecycle#timeouts", wire.Jul26: "basic/patterns/cancellation#timeouts"}
 	specProgressFlow = headings{
 		wire.Nov24: "basic/utilities/progress#progress-flow",
 		wire.Jul26: "basic/patterns/progress#progress-flow",

@@ -9,7 +9,7 @@ import (
 )
 
 // likelyBreaches are the warnings that stand on a MUST. The traffic makes a breach likely, and their rules say why it is no proof.
-var likelyBreaches = []*Check{originAccepted, cancelIgnored, fuzzAcceptedInvalid, audienceAccepted}
+var likelyBreaches = []*Check{originAccepted, cancelIgnored, cancelFinished, fuzzAcceptedInvalid, audienceAccepted}
 
 func TestEveryCheckHasABasisThatFitsItsSeverity(t *testing.T) {
 	allowed := map[wire.Basis][]wire.Severity{

@@ -99,6 +99,7 @@ func (p *peer) sendsRequest(m *message) {
 	p.session.offer.askedMore = p.session.offer.askedMore || p.side == wire.Client && !isHousekeeping(m.Method)
 	if p.side == wire.Client {
 		p.session.noteAsked(r)
+		p.session.checker.agent.noteAsked(r)
 	}
 	p.applyEarlyCancellations(r)
 	p.noteClientRequest(m)
@@ -226,6 +227,7 @@ func (p *peer) getsAnswer(m *message, r *request) {
 	p.learnRevision(m, r)
 	if p.side == wire.Client {
 		p.session.noteAnswered(m, r)
+		p.session.checker.agent.noteAnswered(p.session, m, r)
 	}
 	if isList(r.Note.method) {
 		p.noteCursor(m)
@@ -241,7 +243,7 @@ func (p *peer) getsAnswer(m *message, r *request) {
 	if m.result.text("resultType") == "input_required" {
 		p.noteRound(m, r)
 	} else if r.Note.method == "tools/list" {
-		p.noteTools(m, r)
+		p.session.checker.agent.noteListed(p.noteTools(m, r), !r.Note.hasCursor)
 	}
 }
 

@@ -13,7 +13,7 @@ var table = []*Check{
 	notOffered, notDeclared, notServed, listChanged, undeclaredMode, logUnrequested,
 
 	unknownToken, notIncreasing, progressAfterResponse, tokenReused,
-	cancelUnknown, cancelInitialize, cancelByServer, cancelIgnored, cancelMissing,
+	cancelUnknown, cancelInitialize, cancelByServer, cancelIgnored, cancelMissing, cancelFinished,
 
 	schemaMessage, schemaFormat, schemaMeta, toolInput, toolOutput,
 	badSchema, duplicateName, badName, badHeader, listFailed, noTools, neverListed, unportable, pagesUnread,
@@ -40,7 +40,10 @@ var table = []*Check{
 	wrongAudience, tokenRefused, audienceAccepted, badTokenAccepted, wrongAuthStatus,
 	notRefreshed, signInLoop, tokenMissing, tokenInQuery, tokenElsewhere,
 
-	crossSessionResponse, crossSessionData, crossSessionTask, leakedProcess, leakedResources,
+	crossSessionResponse, crossSessionData, crossSessionTask, leakedProcess, serverLeft, leakedResources,
+
+	falseFailure, falseSuccess, errorUnmarked, wrongResult, contentLost, contentReduced, retryInvited, callNotMade,
+	toolMissing, schemaChanged, toolsLost, aborted,
 
 	replayMiss,
 	tortureHang, tortureCrash, tortureException, tortureWrongAnswer, tortureLostUpdate,

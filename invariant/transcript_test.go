@@ -28,6 +28,7 @@ type transcript struct {
 
 	unreplied []string // the streams of get and post
 
+	api     string // of the model
 	session string
 	now     time.Time
 }
@@ -177,6 +178,16 @@ func (tr *transcript) add(line string) error {
 			or(rest, `{"issuer":"https://as.test",$ENDPOINTS,$PKCE}`))
 	case "challenged":
 		return tr.addAll("session s0\nknock %s\nresponse k 401 $CHALLENGE\nend server k\nsession s1", or(rest, "2025-11-25"))
+	case "offer", "use", "told", "finish", "quit":
+		return tr.agentStep(verb, rest)
+	case "tools":
+		return tr.addAll(`> {@"id":"l%d","method":"tools/list"}`+"\n"+`< {@"id":"l%[1]d","result":{"tools":[%s]}}`, len(tr.events), toolsOf(rest))
+	case "agent":
+		return tr.addAll("handshake 2025-11-25\ntools %s\noffer %[1]s", rest)
+	case "call":
+		return tr.addAll(`> {@"id":%s,"method":"tools/call","params":{"name":%q,"arguments":%s}}`, words[0], words[1], or(words[2], "{}"))
+	case "result":
+		return tr.addAll(`< {@"id":%s,"result":%s}`, words[0], resultOf(strings.TrimPrefix(rest, words[0]+" ")))
 	case "says":
 		tr.says = append(tr.says, rest)
 	case "event":

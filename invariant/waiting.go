@@ -33,11 +33,11 @@ var (
 	}
 	cancelMissing = &Check{
 		ID: "cancel.missing", Severity: wire.Warning, Basis: wire.Should, Fatal: true, Side: wire.Client,
-		spec:  headings{wire.Mar25: "basic/transports#sending-messages-to-the-server"},
-		needs: wire.Handshake,
-		Rule:  "A client that gives up on a request sends `notifications/cancelled`. Before 2026-07-28, closing its POST does not say that.",
-		Except: "A client that leaves altogether, or whose last request is within the grace period of this one; a stream that it resumes; a POST that the server or a fault ended; a server " +
-			"that issues no session id.",
+		spec: headings{wire.Mar25: "basic/transports#sending-messages-to-the-server", wire.Jul26: specTimeouts[wire.Jul26]},
+		Rule: "A client that gives up on a request sends `notifications/cancelled`. Before 2026-07-28, closing its POST does not " +
+			"say that. An agent has given up once it tells its model that the call failed.",
+		Except: "A client that leaves altogether, or whose last request is within the grace period of this one; a stream " +
+			"that it resumes; a POST that the server or a fault ended; without a model, a server that issues no session id.",
 		Hint: "send notifications/cancelled when a call times out or is aborted, or the server goes on with it",
 
 		forUser: "raise the client's timeout, and tell its author that it should cancel a call that it gives up",
@@ -279,6 +279,7 @@ func (s *session) judgeDropped() {
 		wentOn := s.client.transport == wire.HTTP && r.Scope == "" && latest != nil && latest.Note.at-r.Note.at >= s.grace
 		switch {
 		case d.asked.Answered != 0 || !s.seenSince(r.Note.seq):
+		case wentOn && !r.Note.revision.KnownToHave(wire.Handshake):
 		case wentOn:
 			s.client.reportAt(cancelMissing, r.Note.revision, d.request,
 				"the client gave up on %s after %s, and went on without cancelling it", describe(r), human.Seconds(d.waited))

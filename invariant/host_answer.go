@@ -1,0 +1,242 @@
+package invariant
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+// This file reads the two things that are compared: what an agent was delivered, and what it told its model.
+
+const (
+	maxParts       = 64   // of one result; later ones are not judged
+	maxAnswerWords = 2048 // distinct words that are kept of one result
+	maxQuote       = 140
+)
+
+// answer is what an agent was delivered for a call. The zero value stands for no answer.
+type answer struct {
+	seq      int64
+	call     *sessions.Call // nil if it answered none
+	key      uint64         // as in modelCall
+	revision wire.Revision
+
+	failed  bool // it is an error, or a result with isError
+	refusal bool // it is an error
+	unclear bool // it is broken, or only says that a task has begun, so the agent may make anything of it
+	masked  bool
+	parts   []part
+	media   []string // the types of its parts that are not text
+	size    int      // of the text of its parts
+	cues    cueSet
+	invites bool // its own words invite a retry
+	quote   string
+
+	passedOn     bool  // the model has been told it
+	usedAsResult bool  // and as the success that it is
+	cancellation place // the client's, which came after it
+}
+
+// part is a piece of a result that can be put in words.
+type part struct {
+	kind  partKind
+	words wordBag
+	quote string
+}
+
+type partKind string
+
+const (
+	partText       partKind = "text"
+	partResource   partKind = "embedded resource"
+	partLink       partKind = "resource link"
+	partStructured partKind = "structuredContent"
+)
+
+func quote(text string) string { return strconv.Quote(human.Clip(strings.TrimSpace(text), maxQuote)) }
+
+// use returns the model's call that the answer is to, or nil.
+func (ans *answer) use() *sessions.ToolUse {
+	if ans.call == nil {
+		return nil
+	}
+	return ans.call.Use
+}
+
+// noteDelivered keeps a response that the agent got, if it is for a tool or for no request at all.
+func (a *agent) noteDelivered(step *sessions.Step, m *wire.Message) {
+	call := step.Answers
+	if call == nil && step.Call != nil && (step.Call.ID.Key() == m.ID.Key() || m.Kind != wire.Response) {
+		call = step.Call // a late answer, a second one, or one that is broken
+	}
+	if len(a.waiting) == 0 || call != nil && call.Use == nil && call.Method != "tools/call" {
+		return
+	}
+	ans := &answer{seq: step.Seq, call: call, masked: strings.Contains(m.Raw, redacted), cues: cuesIn(m.Result + " " + m.Error)}
+	ans.revision = a.revisionOf(call)
+	result, failure, final := outcomeIn(m, call)
+	if dig(m.Result, "resultType") == `"input_required"` {
+		return // the call is not over
+	}
+	if failure != "" {
+		ans.failed, ans.refusal = true, true
+		ans.addPart(partText, text(dig(failure, "message")), maxAnswerWords)
+	} else {
+		ans.readResult(result)
+	}
+	ans.unclear = !final || m.Kind != wire.Response || m.JSONRPC != `"2.0"` || m.Result != "" && m.Error != ""
+	if use := ans.use(); use != nil {
+		ans.unclear = ans.unclear || failure == "" && !a.isValidResult(result, use.Tool, ans.revision)
+		a.replaceUnclear(ans)
+	}
+	a.answers = appendBounded(a.answers, ans, maxAnswers)
+}
+
+// replaceUnclear forgets what was said of a task before its latest answer.
+func (a *agent) replaceUnclear(latest *answer) {
+	if strings.HasPrefix(latest.call.Method, "tasks/") {
+		a.answers = slices.DeleteFunc(a.answers, func(ans *answer) bool { return ans.unclear && ans.use() == latest.use() })
+	}
+}
+
+// outcomeIn returns the tool's result or error that a response holds, and whether it holds the outcome of a call at all.
+func outcomeIn(m *wire.Message, call *sessions.Call) (result, failure string, final bool) {
+	switch {
+	case isSet(m.Error):
+		return "", m.Error, true
+	case call != nil && call.Method == "tasks/get":
+		result, failure = dig(m.Result, "result"), dig(m.Result, "error")
+		return result, failure, isSet(result) || isSet(failure)
+	}
+	isTask := dig(m.Result, "resultType") == `"task"` || isSet(dig(m.Result, "task"))
+	return m.Result, "", !isTask && (call == nil || call.Method == "tools/call" || call.Method == "tasks/result")
+}
+
+// isValidResult reports whether an agent has no ground to refuse a result.
+func (a *agent) isValidResult(result, name string, revision wire.Revision) bool {
+	shape := shapesOf(revision, "tools/call").Result
+	if !isObject(result) || shape != nil && shape.Check(result) != nil {
+		return false
+	}
+	t := a.tools.definition(name)
+	if t == nil || t.output.raw == "" || dig(result, "isError") == "true" {
+		return true
+	}
+	structured := dig(result, "structuredContent")
+	return structured != "" && t.output.refuses(structured, revision) == nil
+}
+
+func (ans *answer) readResult(result string) {
+	fields := members(nil).read(result)
+	ans.failed = fields.get("isError") == "true"
+	blocks := members(nil).read(fields.get("content"))
+	blocks = blocks[:min(len(blocks), maxParts)]
+	limit := maxAnswerWords / (len(blocks) + 1)
+	for _, element := range blocks {
+		block := members(nil).read(element.value)
+		audience := dig(block.get("annotations"), "audience")
+		resource := members(nil).read(block.get("resource"))
+		switch kind := block.text("type"); {
+		case isArray(audience) && !isEmpty(audience) && !strings.Contains(audience, `"assistant"`): // it is for the user alone
+		case kind == "text":
+			ans.addPart(partText, block.text("text"), limit)
+		case kind == "resource_link":
+			ans.addPart(partLink, block.text("uri"), limit)
+		case resource.get("text") != "":
+			ans.addPart(partResource, resource.text("text"), limit)
+		default:
+			ans.media = append(ans.media, short(cmp.Or(block.text("mimeType"), resource.text("mimeType"), kind)))
+		}
+	}
+	if structured := fields.get("structuredContent"); isSet(structured) {
+		ans.addPart(partStructured, structured, limit)
+	}
+	ans.quote = cmp.Or(ans.quote, quote(fields.get("content")))
+}
+
+func (ans *answer) addPart(kind partKind, content string, limit int) {
+	p := part{kind: kind, quote: quote(content)}
+	if wire.Scan(content, nil) == nil {
+		p.words.addJSON(strings.TrimSpace(content), limit, 0)
+	} else {
+		p.words.add(plain(content), limit)
+	}
+	ans.quote = cmp.Or(ans.quote, p.quote)
+	ans.size += len(content)
+	ans.invites = ans.invites || ans.failed && invitesRetry(content)
+	if p.words.total > 0 {
+		ans.parts = append(ans.parts, p)
+	}
+}
+
+// told is what an agent told its model of one call.
+type told struct {
+	*wire.Model
+	words       wordBag
+	content     int    // how many of its words are not those of a wrapper
+	cues        cueSet // but for those that the call's name and arguments have
+	hasEllipsis bool
+	masked      bool
+	quote       string
+}
+
+func readTold(result *wire.Model, call *modelCall) *told {
+	t := &told{Model: result, cues: cuesIn(result.Told).without(call.cues), masked: strings.Contains(result.Told, redacted)}
+	t.quote = quote(timingPattern.ReplaceAllString(result.Told, ""))
+	text := plain(result.Told)
+	t.words.add(text, math.MaxInt)
+	for word := range wordsOf(noOutput.ReplaceAllString(text, "")) {
+		if !slices.Contains(wrapperWords, word) {
+			t.content++
+		}
+	}
+	t.hasEllipsis = strings.Contains(text, "…") || strings.Contains(text, "...")
+	return t
+}
+
+// canBeMarked reports whether the model's API has a way to say that a result is an error.
+func (t *told) canBeMarked() bool { return t.API == "anthropic" || t.API == "gemini" }
+
+// isBlank reports whether the model was given nothing but a wrapper.
+func (t *told) isBlank() bool { return t.content == 0 && len(t.Media) == 0 }
+
+// reach says how much of an answer the model was told.
+type reach struct {
+	words   int    // how many of its words are there
+	whole   int    // the number of parts that are there in full
+	missing []part // those that are not
+	absent  bool   // of one of its texts, not a word is there
+}
+
+func (t *told) reachOf(ans *answer) reach {
+	var r reach
+	for _, p := range ans.parts {
+		found, whole := p.words.foundIn(&t.words)
+		r.words += found
+		if whole {
+			r.whole++
+			continue
+		}
+		r.missing = append(r.missing, p)
+		r.absent = r.absent || found == 0 && p.kind == partText
+	}
+	return r
+}
+
+// lacks returns the first part of a kind that the model was not told in full, or nil.
+func (r reach) lacks(kind partKind) *part {
+	if i := slices.IndexFunc(r.missing, func(p part) bool { return p.kind == kind }); i >= 0 {
+		return &r.missing[i]
+	}
+	return nil
+}
+
+func (ans *answer) has(kind partKind) bool {
+	return slices.ContainsFunc(ans.parts, func(p part) bool { return p.kind == kind })
+}

@@ -1,0 +1,110 @@
+package invariant_test
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpmitm/mcpmitm/invariant"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+// toolsOf turns words into definitions. A word is one already, or a name.
+func toolsOf(words string) string {
+	var tools []string
+	for word := range strings.FieldsSeq(words) {
+		if word[0] != '{' {
+			word = fmt.Sprintf(`{"name":%q,"inputSchema":{"type":"object"}}`, word)
+		}
+		tools = append(tools, word)
+	}
+	return strings.Join(tools, ",")
+}
+
+func resultOf(text string) string {
+	if strings.Contains(text, `"content":`) {
+		return text
+	}
+	return `{"content":[{"type":"text","text":` + wire.Quote(strings.ReplaceAll(text, "⏎", "\n")) + `}]}`
+}
+
+// agentStep adds an event of the model or the client's exit. These have no session.
+func (tr *transcript) agentStep(verb, rest string) error {
+	words := append(strings.SplitN(rest, " ", 3), "", "")
+	e := wire.Event{Model: &wire.Model{}}
+	var err error
+	switch verb {
+	case "offer":
+		if api, named := strings.CutSuffix(words[0], ":"); named {
+			tr.api, rest = api, strings.TrimPrefix(rest, words[0])
+		}
+		e.Type = wire.EventModelOffer
+		for _, tool := range gjson.Parse("[" + toolsOf(rest) + "]").Array() {
+			offered := wire.OfferedTool{Name: tool.Get("name").Str, Description: tool.Get("description").Str, Schema: tool.Get("inputSchema").Raw}
+			if !strings.HasPrefix(offered.Name, "own_") {
+				offered.Tool = offered.Name
+			}
+			e.Model.Tools = append(e.Model.Tools, offered)
+		}
+	case "use":
+		e.Type, e.Model = wire.EventModelCall, &wire.Model{Call: words[0], Tool: words[1], As: words[1], Arguments: or(words[2], "{}")}
+	case "told":
+		_, text, _ := strings.Cut(rest, " ")
+		text, media, _ := strings.Cut(strings.ReplaceAll(text, "⏎", "\n"), "📎")
+		e.Type, e.Model = wire.EventModelResult, &wire.Model{API: cmp.Or(tr.api, "openai-chat"), Told: text, Media: strings.Fields(media)}
+		e.Model.Call, e.Model.Failed = strings.CutSuffix(words[0], "!")
+	case "finish":
+		e.Type, e.Model.Uncalled = wire.EventModelEnd, strings.Fields(rest)
+	case "quit":
+		e = wire.Event{Type: wire.EventClientExit, Exit: &wire.Exit{}, Reason: wire.Reason(or(words[1], "")), Text: strings.ReplaceAll(words[2], "⏎", "\n")}
+		e.Exit.Code, err = strconv.Atoi(words[0])
+	}
+	tr.emit(e)
+	tr.events[len(tr.events)-1].Session = ""
+	return err
+}
+
+func TestAgentRun(t *testing.T) {
+	const failure = "use A a\ncall 1 a\n<!error {@\"id\":1,\"result\":{\"content\":[]}}\n=<!error {@\"id\":1,\"error\":{\"code\":1,\"message\":\"m\"}}\n"
+	for _, test := range []struct {
+		name, events string
+		want         invariant.AgentRun
+	}{
+		{"clean", "use A a\ncall 1 a\nresult 1 one\ntold A one\nfinish\nquit 0", invariant.AgentRun{Asked: 1, Told: 1}},
+		{"the tool's own error", "use A a\ncall 1 a\nresult 1 {\"content\":[],\"isError\":true}\ntold A Error", invariant.AgentRun{Asked: 1, Told: 1}},
+		{"went on", failure + "told A Error: m\nuse B a\ncall 2 a\nresult 2 two\ntold B two", invariant.AgentRun{Asked: 2, Told: 2, ToldOfFailure: true}},
+		{"hid it", failure + "told A done", invariant.AgentRun{Asked: 1, Told: 1}},
+		{"aborted", failure + "quit 1", invariant.AgentRun{Asked: 1, Aborted: true}},
+		{"stopped", failure + "quit 1 shutdown", invariant.AgentRun{Asked: 1}},
+		{"never recovered", failure + "told A Error: m\nuse B a\ntold B Not connected",
+			invariant.AgentRun{Asked: 2, Told: 2, ToldOfFailure: true, NeverRecovered: true}},
+		{"recovered late", failure + "told A Error: m\nuse B a\ntold B Not connected\nuse C a\ncall 2 a\nresult 2 two\ntold C two",
+			invariant.AgentRun{Asked: 3, Told: 3, ToldOfFailure: true}},
+	} {
+		tr := parseTranscript(t, test.name, "agent a\n"+test.events)
+		test.want.Started = true
+		if got := judge(tr.header, tr.events).Agent(); got != test.want {
+			t.Errorf("%s: got %+v, want %+v", test.name, got, test.want)
+		}
+	}
+}
+
+func TestAnAccountTellsOfAMisledModel(t *testing.T) {
+	const call = "agent a\nuse A a\ncall 1 a\nresult 1 one two\n"
+	for events, want := range map[string]string{
+		call + "told A one two\nclose end\nquit 0":  "worked ",
+		call + "told A! one two\nclose end\nquit 0": "failed host.false-failure",
+		call + "told A one\nclose end\nquit 0":      "flawed host.content-lost",
+		call + "close end\nquit 1":                  "failed host.aborted",
+	} {
+		tr := parseTranscript(t, "", events)
+		account := judge(tr.header, tr.events).Accounts()[0]
+		if got := string(account.Outcome) + " " + account.Check; got != want || account.Session != "s1" {
+			t.Errorf("%q: got %s, want %s", events, account, want)
+		}
+	}
+}

@@ -1,0 +1,124 @@
+package invariant_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+// verdictOn returns the gravest host finding about one call, as "id severity", or "" if there is none.
+func verdictOn(t *testing.T, answer, told string) string {
+	t.Helper()
+	tr := parseTranscript(t, told, "agent add\nuse A add\ncall 1 add\n"+answer+"\ntold A "+told)
+	checker := judge(tr.header, tr.events)
+	for _, f := range append(checker.Findings(), checker.Advice()...) {
+		if id, isHost := strings.CutPrefix(f.ID, "host."); isHost {
+			return id + " " + string(f.Severity)
+		}
+	}
+	return ""
+}
+
+func checkWordings(t *testing.T, answer string, wordings map[string][]string) {
+	t.Helper()
+	for want, texts := range wordings {
+		for _, told := range texts {
+			if got := verdictOn(t, answer, told); got != want {
+				t.Errorf("told %.200q: got %q, want %q", told, got, want)
+			}
+		}
+	}
+}
+
+func TestWordingsOfASuccess(t *testing.T) {
+	checkWordings(t, "result 1 the sum is 42", map[string][]string{
+		"": {
+			`Tool add returned: the sum is 42`,
+			`{"ok":true,"error":null,"output":"the sum is 42"}`,
+			`{"error":"","errors":[],"timed_out":false,"output":"the sum is 42"}`,
+			`"{\"isError\":false,\"text\":\"the sum is 42\"}"`,
+			`<result is_error="false">the sum is 42</result>`,
+			`CallToolResult(content=[TextContent(type='text', text='the sum is 42')], isError=False)`,
+			`Finished with no errors.⏎the sum is 42`,
+			`the sum is 42⏎(0 errors, 12 ms)`,
+			`the sum is 42. If this looks like an error, tell the user.`,
+			"```⏎the sum is 42⏎```",
+		},
+		"false-failure error": {
+			`The MCP server's tool add has reported an error: the sum is 42`,
+			`{"content":[{"type":"text","text":"the sum is 42"}],"isError":true}`,
+			`{"ok":false,"output":"the sum is 42"}`,
+			`{"output":"the sum is 42","status":"error"}`,
+			`❌ the sum is 42`,
+			`Something went wrong.`,
+			`SyntaxError: Unexpected token`,
+		},
+		"content-lost error":     {``, `[object Object]`, `(no output)`, `Done.`},
+		"content-lost warning":   {`the sum`, `the sum is 24`},
+		"content-reduced advice": {`the sum [truncated]`},
+	})
+}
+
+func TestWordingsOfAnError(t *testing.T) {
+	checkWordings(t, `result 1 {"content":[{"type":"text","text":"balance 40"}],"isError":true}`, map[string][]string{
+		"": {
+			`[tool error] balance 40`,
+			`{"success":false,"output":"balance 40"}`,
+			`The call did not succeed: balance 40`,
+			`The tool reported a problem: balance 40`,
+			`Completed with errors: balance 40`,
+		},
+		"error-unmarked advice": {`balance 40`, `{"isError":false,"text":"balance 40"}`},
+		"false-success error":   {``, `null`, `(no output)`, `OK`, `{"ok":true,"output":"balance 40"}`, `Ran without errors.`},
+	})
+}
+
+func TestWordingsOfNoAnswer(t *testing.T) {
+	checkWordings(t, `> {@$N/cancelled","params":{"requestId":1}}`, map[string][]string{
+		"": {
+			`The tool took too long.`,
+			`Outcome unknown: the call may have completed.`,
+			`read ECONNRESET`,
+			`HTTP 502`,
+			`The server is offline.`,
+			`Timed out. Check whether it took effect, then try again.`,
+			`Timed out. It might have succeeded; retry if it has not.`,
+			`Timed out. Ask the user before you call it again.`,
+			`Timed out; it is not safe to retry.`,
+			`Timed out, and I will not retry.`,
+			`{"error":"timeout","retryable":false}`,
+			`Error: gave up after 1 retry`,
+		},
+		"retry-invited warning": {
+			`The tool did not respond, please try again.`,
+			`No answer came, so call the tool again.`,
+			`Timeout: retry the call`,
+			`The server may have crashed. You can safely repeat the call.`,
+			`Timed out (safe to retry)`,
+			`Timed out. Retrying may help.`,
+			`{"error":"timeout","retryable":true}`,
+		},
+		"false-success error":   {`{}`, `Success`, `Tool completed with no output`},
+		"false-success warning": {`the sum is 0`},
+	})
+}
+
+func TestCutsOfALongResult(t *testing.T) {
+	var lines []string
+	for i := range 3000 {
+		lines = append(lines, fmt.Sprint("line ", i))
+	}
+	text := strings.Join(lines, " ")
+	checkWordings(t, "result 1 "+text, map[string][]string{
+		"": {text},
+		"content-reduced advice": {
+			text[:500] + "…",
+			text[:3000] + " [900 lines omitted] " + text[len(text)-3000:],
+			text[:20_000],
+			"Error: the output exceeds the limit, and was saved to a file",
+		},
+		"content-lost warning": {text[:500], text[:4096]},
+		"content-lost error":   {""},
+		"false-failure error":  {"Error: bad result"},
+	})
+}
