@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"path/filepath"
 	"slices"
@@ -194,13 +193,9 @@ func (c *Client) call(ctx context.Context, method, path, body string, answer any
 	if err != nil {
 		return err
 	}
-	client := http.Client{Transport: &http.Transport{
-		DisableKeepAlives: true,
-		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx, c.Socket) },
-	}}
-	response, err := client.Do(request)
+	response, err := send(c.Socket, request)
 	if err != nil {
-		return fmt.Errorf("proxy %s (pid %d) does not answer: %w", c.Name, c.PID, errors.Unwrap(err))
+		return fmt.Errorf("proxy %s (pid %d) does not answer: %w", c.Name, c.PID, err)
 	}
 	defer response.Body.Close()
 	if response.StatusCode == http.StatusOK {

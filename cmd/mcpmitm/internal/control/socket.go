@@ -2,9 +2,12 @@ package control
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -20,6 +23,18 @@ const (
 )
 
 func socketDir(stateDir string) string { return filepath.Join(stateDir, "control") }
+
+// newSocketName makes the private folder of sockets, and returns a new path in it that has no suffix yet.
+func newSocketName(stateDir string) (string, error) {
+	dir := socketDir(stateDir)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	if err := os.Chmod(dir, 0o700); err != nil {
+		return "", err
+	}
+	return filepath.Join(dir, fmt.Sprintf("%d-%s", os.Getpid(), strings.ToLower(rand.Text()[:5]))), nil
+}
 
 // withShortPath calls use with a name for path that fits in a socket address: if need be, one through a temporary link.
 func withShortPath[T any](path string, use func(short string) (T, error)) (none T, err error) {
@@ -50,7 +65,19 @@ func dial(ctx context.Context, path string) (net.Conn, error) {
 	})
 }
 
-// liveSockets lists the sockets of running proxies, and removes those of dead ones.
+// send makes a request, on a connection of its own, of the proxy that has a socket or a port file.
+func send(path string, request *http.Request) (*http.Response, error) {
+	if strings.HasSuffix(path, portSuffix) {
+		return sendToPort(path, request)
+	}
+	transport := &http.Transport{
+		DisableKeepAlives: true,
+		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx, path) },
+	}
+	return transport.RoundTrip(request)
+}
+
+// liveSockets lists the sockets and port files of running proxies, and removes those of dead ones.
 func liveSockets(stateDir string) ([]string, error) {
 	entries, err := os.ReadDir(socketDir(stateDir))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -59,16 +86,22 @@ func liveSockets(stateDir string) ([]string, error) {
 	var live []string
 	for _, entry := range entries {
 		path := filepath.Join(socketDir(stateDir), entry.Name())
-		if !strings.HasSuffix(path, socketSuffix) {
-			continue
-		}
-		conn, err := dial(context.Background(), path)
-		if err == nil {
-			_ = conn.Close()
+		if isLiveSocket(path) || isLivePort(path) {
 			live = append(live, path)
-		} else if errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, windowsRefused) {
-			_ = os.Remove(path) // another process may have removed it first
 		}
 	}
 	return live, nil
+}
+
+func isLiveSocket(path string) bool {
+	if !strings.HasSuffix(path, socketSuffix) {
+		return false
+	}
+	conn, err := dial(context.Background(), path)
+	if err == nil {
+		_ = conn.Close()
+	} else if errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, windowsRefused) {
+		_ = os.Remove(path) // another process may have removed it first
+	}
+	return err == nil
 }
