@@ -21,9 +21,6 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/atomicfile"
 )
 
-// systemBundles are where systems keep the roots that they trust.
-var systemBundles = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"}
-
 // Authority is the key, and the files that clients can be pointed at.
 type Authority struct {
 	tls.Certificate
@@ -46,16 +43,9 @@ func Load(dir string) (*Authority, error) {
 	}
 	a := &Authority{pair, filepath.Join(dir, "ca.pem"), filepath.Join(dir, "ca-bundle.pem")}
 	cert := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]})
-	var roots []byte
-	for _, name := range systemBundles {
-		roots, err = os.ReadFile(name)
-		if err == nil {
-			break
-		}
-	}
 	return a, errors.Join(
 		publish(a.CertFile, cert, (*atomicfile.File).Commit),
-		publish(a.BundleFile, append(cert, roots...), (*atomicfile.File).Commit),
+		publish(a.BundleFile, append(cert, systemRoots()...), (*atomicfile.File).Commit),
 	)
 }
 
