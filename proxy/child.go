@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -126,8 +127,8 @@ func (p *Proxy) startChild(s *session) (_ serverEnd, err error) {
 }
 
 func (c *child) start(t *Target, argv []string, files stdioFiles) (err error) {
-	c.cmd = procgroup.Command(argv)
-	c.cmd.Env, c.cmd.Dir = t.Env, t.Dir
+	c.cmd = procgroup.Command(context.Background(), t.Dir, argv...)
+	c.cmd.Env = t.Env
 	c.cmd.Stdin = files.stdin
 	c.cmd.Stdout, c.cmd.Stderr = files.stdout, files.stderr
 	c.group, err = procgroup.Start(c.cmd)

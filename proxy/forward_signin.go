@@ -37,5 +37,5 @@ func (p *Proxy) flagsToOpen(object string, members ...string) string {
 			}
 		}
 	}
-	return human.Printable(human.ShellJoin(flags...))
+	return human.Printable(human.ShellPaste(flags...))
 }

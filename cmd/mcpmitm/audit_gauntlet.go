@@ -16,7 +16,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/audit"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/gauntlet"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
-	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -111,7 +111,7 @@ func (r *auditRun) gauntletConfig(talk audit.Conversation) (gauntlet.Config, err
 func (r *auditRun) gauntletAgain(client []string) again.Command {
 	c := commandFor("gauntlet", r.cmd).Without("fault", "scenario", "fail-on")
 	if len(c.Args) > 0 {
-		c = c.With("server", human.ShellJoin(c.Args...))
+		c = c.With("server", procgroup.ShellLine(c.Args))
 	}
 	c.Args = slices.Concat([]string{"mcpmitm"}, client)
 	return c.With("deadline", r.fuzz.Timeout.String()).With("judge", "server")

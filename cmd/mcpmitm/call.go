@@ -204,7 +204,7 @@ func summariseCall(a *app, r *report.Report) {
 		parts = append(parts, human.Count(len(r.Faults), "fault")+" fired")
 	}
 	for _, recording := range r.Recordings {
-		parts = append(parts, "see mcpmitm show "+human.ShellJoin(recording))
+		parts = append(parts, "see mcpmitm show "+human.ShellPaste(recording))
 	}
 	if len(parts) > 0 {
 		a.log.Info().Strs("recordings", r.Recordings).Msg(strings.Join(parts, "; "))

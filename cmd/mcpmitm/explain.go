@@ -98,7 +98,7 @@ func explainFault(w io.Writer, f mutate.Fault) {
 	if f.Legal {
 		fmt.Fprint(w, "This is legal traffic: a receiver that fails has a bug.\n\n")
 	}
-	fmt.Fprintf(w, "  --fault %s\n\nActs on: %s (the default)", human.ShellJoin(f.Example), f.On[0])
+	fmt.Fprintf(w, "  --fault %s\n\nActs on: %s (the default)", human.ShellPaste(f.Example), f.On[0])
 	for _, kind := range f.On[1:] {
 		fmt.Fprint(w, ", ", kind)
 	}

@@ -255,7 +255,7 @@ func (r *proxyRun) summarise(s proxy.Summary) {
 	}
 	text := strings.Join(append([]string{strings.Join(parts, ", ")}, s.Unseen...), "; ")
 	if r.Recording != "" {
-		text += "; see mcpmitm show " + human.ShellJoin(r.Recording)
+		text += "; see mcpmitm show " + human.ShellPaste(r.Recording)
 	}
 	log.Info().Int64("messages", s.Messages).Int("errors", counts[wire.Error]).Int("warnings", counts[wire.Warning]).
 		Str("recording", r.Recording).Msg(text)

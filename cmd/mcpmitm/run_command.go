@@ -206,7 +206,7 @@ func (f *runCommandFlags) misses() int {
 // conclude emits the report, and returns the status to exit with. --fail-on speaks only of findings.
 func (f *runCommandFlags) conclude(a *app, out *report.Report, result *run.Result) error {
 	if len(out.Recordings) > 0 {
-		a.log.Info().Str("recording", out.Recordings[0]).Msg("to read the recording: mcpmitm show " + human.ShellJoin(out.Recordings[0]))
+		a.log.Info().Str("recording", out.Recordings[0]).Msg("to read the recording: mcpmitm show " + human.ShellPaste(out.Recordings[0]))
 	}
 	a.stderr.Flush()
 	err := f.judge.emit(secret.Masked(a.secrets, out))

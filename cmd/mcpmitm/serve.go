@@ -155,13 +155,7 @@ func (r *proxyRun) serveForward(parent context.Context, listener net.Listener) e
 	}
 	ctx, stop := interruptible(parent)
 	defer stop()
-	proxyURL := human.ShellJoin("http://" + listener.Addr().String())
-	cert, bundle := human.ShellJoin(ca.CertFile), human.ShellJoin(ca.BundleFile)
-	r.a.log.Info().Msgf("every client: HTTP_PROXY=%s HTTPS_PROXY=%[1]s http_proxy=%[1]s https_proxy=%[1]s", proxyURL)
-	r.a.log.Info().Msgf("and for Node 22.21, 24 or later (others ignore the proxy): NODE_USE_ENV_PROXY=1 NODE_EXTRA_CA_CERTS=%s", cert)
-	r.a.log.Info().Msgf("for Python:   SSL_CERT_FILE=%s REQUESTS_CA_BUNDLE=%[1]s", bundle)
-	r.a.log.Info().Msgf("for Go:       SSL_CERT_FILE=%s", bundle)
-	r.a.log.Info().Msgf("for curl:     CURL_CA_BUNDLE=%s", bundle)
+	r.printProxySettings("http://"+listener.Addr().String(), ca)
 	r.a.announce(listener, "")
 	// The sessions end before their connections do, or the recording would say that the clients hung up.
 	serving, disconnect := context.WithCancel(context.WithoutCancel(ctx))
@@ -172,4 +166,14 @@ func (r *proxyRun) serveForward(parent context.Context, listener net.Listener) e
 	})
 	defer stopWaiting()
 	return r.ServeForward(serving, listener, ca.Certificate)
+}
+
+// printProxySettings says how clients are made to use a forward proxy, and to trust it.
+func (r *proxyRun) printProxySettings(proxyURL string, ca *authority.Authority) {
+	r.a.log.Info().Msg("every client: " + human.ShellAssign(proxyURL, "HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"))
+	r.a.log.Info().Msg("and for Node 22.21, 24 or later (others ignore the proxy): " +
+		human.ShellAssign("1", "NODE_USE_ENV_PROXY") + " " + human.ShellAssign(ca.CertFile, "NODE_EXTRA_CA_CERTS"))
+	r.a.log.Info().Msg("for Python:   " + human.ShellAssign(ca.BundleFile, "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"))
+	r.a.log.Info().Msg("for Go:       " + human.ShellAssign(ca.BundleFile, "SSL_CERT_FILE"))
+	r.a.log.Info().Msg("for curl:     " + human.ShellAssign(ca.BundleFile, "CURL_CA_BUNDLE"))
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -187,13 +186,10 @@ func shellCommand(line string) []string {
 	}
 	needsQuoting := human.ShellJoin(words...) != strings.Join(words, " ")
 	setsVariable := strings.Contains(words[0], "=")
-	switch {
-	case !needsQuoting && !setsVariable && words[0] != "exec":
+	if !needsQuoting && !setsVariable && words[0] != "exec" {
 		return words
-	case runtime.GOOS == "windows":
-		return []string{"cmd", "/C", line}
 	}
-	return []string{"/bin/sh", "-c", line}
+	return procgroup.Shell(line)
 }
 
 // findHost returns a host that is installed and starts, with its version.

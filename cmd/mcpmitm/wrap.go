@@ -125,7 +125,7 @@ func (f *editFlags) edit(path string) error {
 		fmt.Println(human.Printable(path), "is unchanged.")
 	case !f.unwrap:
 		fmt.Println("Restart the client, then watch it with: mcpmitm ui")
-		fmt.Println("To undo:", human.Printable(human.ShellJoin("mcpmitm", "unwrap", path)))
+		fmt.Println("To undo:", human.Printable(human.ShellPaste("mcpmitm", "unwrap", path)))
 	default:
 		fmt.Println("Restart the client for this to take effect.")
 	}

@@ -125,7 +125,8 @@ func ParseSize(s string) (int64, error) {
 	return int64(n * unit), nil
 }
 
-// ShellJoin writes words as a command line that a POSIX shell reads back as exactly those words.
+// ShellJoin writes words as a command line that a POSIX shell reads back as exactly those words. A command for the user
+// to run needs ShellPaste instead.
 func ShellJoin(words ...string) string {
 	quoted := make([]string, len(words))
 	for i, w := range words {

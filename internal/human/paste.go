@@ -2,18 +2,47 @@ package human
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"unicode/utf8"
 )
 
-// ShellPaste is ShellJoin for a line that is pasted into a terminal, which would act on a tab or an escape even inside
-// quotation marks. The shell makes those with printf.
+// forPowerShell says which shell the user is taken to paste into.
+const forPowerShell = runtime.GOOS == "windows"
+
+// ShellPaste writes words as a line to paste into the user's shell: PowerShell on Windows, and elsewhere a POSIX shell. A
+// terminal would act on a tab or an escape even inside quotation marks, so the shell is left to make those.
 func ShellPaste(words ...string) string {
+	quote := pastedWord
+	if forPowerShell {
+		quote = powerShellWord
+	}
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		quoted[i] = pastedWord(word)
+		quoted[i] = quote(word)
 	}
 	return strings.Join(quoted, " ")
+}
+
+// ShellVariable is ShellPaste for the value of an environment variable. The shell refuses the line if that is empty.
+func ShellVariable(name string) string {
+	if forPowerShell {
+		return fmt.Sprintf(`$(if ($env:%s) {$env:%[1]s} else {throw '%[1]s is not set'})`, name)
+	}
+	return fmt.Sprintf(`"${%s:?}"`, name)
+}
+
+// ShellAssign is ShellPaste for what stands before a command to give environment variables a value.
+func ShellAssign(value string, names ...string) string {
+	assignments := make([]string, len(names))
+	for i, name := range names {
+		if forPowerShell {
+			assignments[i] = "$env:" + name + "=" + powerShellString(value) + ";"
+		} else {
+			assignments[i] = name + "=" + pastedWord(value)
+		}
+	}
+	return strings.Join(assignments, " ")
 }
 
 func pastedWord(word string) string {

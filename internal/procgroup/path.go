@@ -31,12 +31,3 @@ func LookPathIn(name, pathList, dir string) (string, error) {
 	}
 	return "", exec.ErrNotFound
 }
-
-// Command is exec.Command, with the program found by LookPath.
-func Command(argv []string) *exec.Cmd {
-	cmd := exec.Command(argv[0], argv[1:]...)
-	if errors.Is(cmd.Err, exec.ErrDot) {
-		cmd.Path, cmd.Err = LookPath(argv[0])
-	}
-	return cmd
-}

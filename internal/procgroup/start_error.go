@@ -43,6 +43,9 @@ func CheckStartIn(name, dir string) error {
 // ExplainStart makes a *StartError of a failure to start a program in a folder, which is empty for the current one. It looks at
 // the files, because the system has one error for a missing program, a missing folder and a missing interpreter.
 func ExplainStart(name, dir string, err error) error {
+	if explained, ok := errors.AsType[*StartError](err); ok {
+		return explained
+	}
 	if info, dirErr := os.Stat(dir); dir != "" && (dirErr != nil || !info.IsDir()) {
 		return &StartError{fmt.Sprintf("the server's working directory %q is not a folder", dir), "create it, or name another", err}
 	}

@@ -52,6 +52,12 @@ var ownerRules = map[string]ownerRule{
 		broken: []string{`_ = errors.New("--runs must be 1 or more")`, `_ = fmt.Errorf("unknown --mode %q", mode)`},
 		kept:   []string{`_ = flagerr.Errorf("runs", "--runs must be 1 or more")`, `_ = errors.New("there is no server; add --url")`},
 	},
+	"makes a command itself": {
+		owners: []string{"internal/procgroup", "internal/bench"},
+		remedy: "use procgroup.Command, which keeps the arguments of a batch file as text", breaks: makesCommand,
+		broken: []string{`_ = exec.Command("npx")`, `_ = exec.CommandContext(ctx, "npx")`},
+		kept:   []string{`_ = procgroup.Command(ctx, "", "npx")`, `_, _ = exec.LookPath("npx")`},
+	},
 	"knows a fault by its name": {
 		owners: []string{"mutate"}, remedy: "ask for its effects", breaks: comparesWithFault,
 		broken: []string{
@@ -60,6 +66,11 @@ var ownerRules = map[string]ownerRule{
 		},
 		kept: []string{`_ = key == "status"`, `_ = "timeout tool=search"`, `_ = []string{"result", "error"}`},
 	},
+}
+
+func makesCommand(node ast.Node) bool {
+	call, ok := node.(*ast.CallExpr)
+	return ok && strings.HasPrefix(types.ExprString(call.Fun), "exec.Command")
 }
 
 func (r ownerRule) breaches(file sourceFile) []ast.Node {

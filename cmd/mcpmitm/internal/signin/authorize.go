@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
-	"os/exec"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/loopback"
+	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 )
 
 const stepAuthorization = "authorization request"
@@ -150,7 +150,7 @@ func (a *attempt) browse(ctx context.Context, address string, back *callback, st
 func (c *Client) open(address string) {
 	var err error
 	if words := strings.Fields(c.Opener); len(words) > 0 {
-		cmd := exec.Command(words[0], append(words[1:], address)...)
+		cmd := procgroup.Command(context.Background(), "", append(words, address)...)
 		cmd.Stdout, cmd.Stderr = c.Stderr, c.Stderr
 		err = cmd.Run()
 	} else {

@@ -211,7 +211,7 @@ func (a *attempt) loginCommand(old *grant) string {
 	if len(scopes) > 0 {
 		words = append(words, "--scope", strings.Join(scopes, " "))
 	}
-	return human.ShellJoin(words...)
+	return human.ShellPaste(words...)
 }
 
 // tell records a failure, if there is one.

@@ -1,9 +1,8 @@
 // Package again writes the command line that shows a finding again: the one that the user ran, with some flags changed.
-// The line is for a POSIX shell, and never holds a credential.
+// The line is for the user's shell, and never holds a credential.
 package again
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -48,7 +47,7 @@ func (c Command) String() string {
 		words = append(words, f.String())
 	}
 	if len(c.Args) > 0 {
-		words = append(words, "--", human.ShellPaste(c.Args...))
+		words = append(words, human.ShellPaste("--"), human.ShellPaste(c.Args...))
 	}
 	return strings.Join(words, " ")
 }
@@ -57,7 +56,7 @@ func (c Command) String() string {
 func (f Flag) String() string {
 	switch {
 	case f.Variable != "":
-		return fmt.Sprintf(`--%s "${%s:?}"`, f.Name, f.Variable)
+		return "--" + f.Name + " " + human.ShellVariable(f.Variable)
 	case f.Joined:
 		return human.ShellPaste("--" + f.Name + "=" + f.Value)
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 )
 
 // ServerName is what the server is called in a host's configuration. Hosts put it before the names of its tools.
@@ -145,9 +145,8 @@ func (h *Host) Version(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	var stderr strings.Builder
-	cmd := exec.CommandContext(ctx, h.path, h.VersionArgs...)
+	cmd := procgroup.Command(ctx, l.Dir, append([]string{h.path}, h.VersionArgs...)...)
 	cmd.Env = l.Env
-	cmd.Dir = l.Dir
 	cmd.Stderr = &stderr
 	cmd.WaitDelay = time.Second
 	out, err := cmd.Output()

@@ -3,11 +3,11 @@
 package sandbox
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -16,7 +16,10 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/generate"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 )
+
+const logName = "runs.log"
 
 // launchers are the programs that get stand-ins.
 var launchers = []string{
@@ -91,7 +94,11 @@ func (s *StandIns) install() (err error) {
 	if err != nil {
 		return err
 	}
-	s.log, err = os.Create(s.Log())
+	err = os.WriteFile(s.Log(), nil, 0o600)
+	if err != nil {
+		return err
+	}
+	s.log, err = os.Open(s.Log()) // only to read, since cmd.exe appends to no file that is open for writing
 	if err != nil {
 		return err
 	}
@@ -101,7 +108,7 @@ func (s *StandIns) install() (err error) {
 			return err
 		}
 	}
-	if err := exec.Command(filepath.Join(s.dir, generate.Marker)).Run(); err != nil {
+	if err := procgroup.Command(context.Background(), "", filepath.Join(s.dir, generate.Marker)).Run(); err != nil {
 		return err
 	}
 	runs := s.Runs()
@@ -117,15 +124,16 @@ func (s *StandIns) script(program string) (file, text string) {
 		return program, fmt.Sprintf("#!/bin/sh\nprintf '%%s\\t%%s\\n' %s \"$*\" >> %s\n", program, human.ShellJoin(s.Log()))
 	}
 	// Arguments that cmd.exe expands could be commands, so only the marker's own number is noted.
-	arguments := ""
+	arguments := `""`
 	if program == generate.Marker {
 		arguments = `"%~1"`
 	}
-	return program + ".cmd", fmt.Sprintf("@>>\"%s\" echo %s\t%s\r\n", s.Log(), program, arguments)
+	// The log is named from the script's own folder, since cmd.exe does not read a script as UTF-8.
+	return program + ".cmd", fmt.Sprintf("@echo %s\t%s>>\"%%~dp0%s\"\r\n", program, arguments, logName)
 }
 
 // Log returns the file that the stand-ins write to.
-func (s *StandIns) Log() string { return filepath.Join(s.dir, "runs.log") }
+func (s *StandIns) Log() string { return filepath.Join(s.dir, logName) }
 
 // Env returns an environment in which the stand-ins are found first.
 func (s *StandIns) Env(env []string) []string {

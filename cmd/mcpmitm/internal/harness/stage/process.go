@@ -45,6 +45,9 @@ func HowToConnect(command []string) string {
 	if strings.Contains(line, "{server}") || strings.Contains(line, "{url}") {
 		return "make sure that it connects to {server} or {url}"
 	}
+	if slices.Contains(command, "-encodedCommand") { // what PowerShell makes of a word in braces
+		return "in PowerShell, write '{server}' and '{url}' in quotation marks"
+	}
 	return "give it {server} or {url}, or have it read GAUNTLET_SERVER or GAUNTLET_URL"
 }
 
@@ -73,9 +76,9 @@ func (s *Stage) Start(c Client) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Process{stage: s, cmd: procgroup.Command(c.Command), Started: time.Now(), outputRead: make(chan struct{})}
+	p := &Process{stage: s, Started: time.Now(), outputRead: make(chan struct{})}
+	p.cmd = procgroup.Command(context.Background(), c.dir, c.Command...)
 	p.cmd.Env = slices.Concat(c.Env, s.env, []string{serverVariable + s.Server, urlVariable + s.URL})
-	p.cmd.Dir = c.dir
 	if c.Stdin != nil {
 		p.cmd.Stdin = c.Stdin
 	}
@@ -112,7 +115,7 @@ func (p *Process) startInGroup(c Client) error {
 	if sameFile(c.Stdout, c.Stderr) {
 		p.cmd.Stderr = stdout // two pipes would lose the order of the lines
 	}
-	p.cmd.SysProcAttr = ownGroup()
+	shieldFromKeys(p.cmd)
 	var err error
 	p.group, err = procgroup.Start(p.cmd)
 	return err

@@ -3,8 +3,6 @@ package stage
 import (
 	"os"
 	"path/filepath"
-	"runtime"
-	"strings"
 	"syscall"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
@@ -12,12 +10,8 @@ import (
 
 // writeServer writes {server}, and returns its path. The script holds all that it needs, since a client may give it no environment.
 func writeServer(dir string, command ...string) (string, error) {
-	path := filepath.Join(dir, "server")
-	text := "#!/bin/sh\nexec " + human.ShellJoin(command...) + "\n"
-	if runtime.GOOS == "windows" {
-		path += ".cmd"
-		text = `@"` + strings.ReplaceAll(strings.Join(command, `" "`), "%", "%%") + "\"\r\n"
-	}
+	extension, text := script(command)
+	path := filepath.Join(dir, "server"+extension)
 	return path, writeExecutable(path, text)
 }
 

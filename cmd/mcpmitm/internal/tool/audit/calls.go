@@ -103,7 +103,7 @@ func (b *Basics) callTools(ctx context.Context, client *driver.Client) error {
 func (b *Basics) try(ctx context.Context, client *driver.Client, c *call) {
 	const realArguments = "--from a recording, or --tool with --args"
 	if gjson.Get(c.tool.Raw, "execution.taskSupport").Str == "required" {
-		c.why, c.enable = "it runs only as a task", "mcpmitm call "+human.ShellJoin(c.tool.Name)
+		c.why, c.enable = "it runs only as a task", "mcpmitm call "+human.ShellPaste(c.tool.Name)
 		return
 	}
 	candidates := b.argumentsFor(c.tool)

@@ -25,7 +25,7 @@ func (b *Basics) suggestStore(all []wire.NotTested) {
 		return
 	}
 	all[i].Why = "writes made at once may be lost, and only you can allow writing"
-	all[i].Enable = human.ShellJoin("--set", set, "--get", get) + ", on scratch data"
+	all[i].Enable = human.ShellPaste("--set", set, "--get", get) + ", on scratch data"
 }
 
 const noDefaultStore = "the server has no session_set and session_get"

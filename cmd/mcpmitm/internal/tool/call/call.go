@@ -238,6 +238,6 @@ func (c *caller) advise(a Answer) {
 	case code == wire.CodeMissingCapability && c.User == nil:
 		c.Log.Info().Msg("a server's questions can be answered only at a terminal, so elicitation was not declared")
 	case cursor != "":
-		c.Log.Info().Msgf("there is another page; add %s", human.ShellJoin("cursor="+cursor))
+		c.Log.Info().Msgf("there is another page; add %s", human.ShellPaste("cursor="+cursor))
 	}
 }

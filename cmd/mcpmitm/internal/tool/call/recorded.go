@@ -94,7 +94,7 @@ func (r *Request) checkRedacted() error {
 		}
 	}
 	if len(needed) > 0 {
-		return fmt.Errorf("the recorded request was redacted, so it cannot be sent as it is; add %s", human.ShellJoin(needed...))
+		return fmt.Errorf("the recorded request was redacted, so it cannot be sent as it is; add %s", human.ShellPaste(needed...))
 	}
 	return nil
 }

@@ -49,7 +49,7 @@ func (g *Gauntlet) cleanFindings() []wire.Finding {
 			f.Message = "with no fault, " + f.Message
 			f.Recording = recording
 			if f.ID != cleanErrorID {
-				f.Command = human.ShellJoin("mcpmitm", "check", recording)
+				f.Command = human.ShellPaste("mcpmitm", "check", recording)
 			}
 			all = append(all, f)
 		}

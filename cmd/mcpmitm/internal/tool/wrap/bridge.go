@@ -69,7 +69,7 @@ func loginFor(e *entry, o Options) string {
 	if secret.MaskURL(address) != address || o.SignedIn != nil && o.SignedIn(address) {
 		return ""
 	}
-	return human.ShellJoin("mcpmitm", "login", address)
+	return human.ShellPaste("mcpmitm", "login", address)
 }
 
 // bridge turns a server with a URL into one that the client reaches through the proxy on stdio.
@@ -100,7 +100,7 @@ func (c *config) bridge(e *entry, o Options) (edits []edit, obstacle string) {
 		return nil, "its settings are spelt with escapes, which unwrap could not restore; spell them plainly"
 	case len(o.Servers) == 0 && !local && loginFor(e, o) != "":
 		return nil, "a remote server may sign in with OAuth; if this one does, run " + loginFor(e, o) + " first, and if not, add " +
-			human.ShellJoin("--server", e.Name)
+			human.ShellPaste("--server", e.Name)
 	}
 	was := earlierForm{urlKey: address.Key}
 	if kind != nil {

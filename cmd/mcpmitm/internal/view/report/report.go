@@ -307,7 +307,7 @@ func (r *Report) details(f *wire.Finding) [][2]string {
 		origin = fmt.Sprintf("session %s, seq %d", f.Origin.Session, f.Origin.Seq)
 	}
 	if path := r.recording(f.Recording); path != "" && path != "-" && f.Seq > 0 {
-		see = human.ShellJoin("mcpmitm", "show", path, "--seq", fmt.Sprint(f.Seq))
+		see = human.ShellPaste("mcpmitm", "show", path, "--seq", fmt.Sprint(f.Seq))
 	}
 	return slices.DeleteFunc([][2]string{
 		{"said", f.Said}, {"sent", f.Excerpt}, {"origin", origin}, {"rule", f.Rule}, {"basis", string(f.Basis)},

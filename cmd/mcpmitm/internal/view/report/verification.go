@@ -202,7 +202,7 @@ func (v *Verification) advice() []string {
 	if flags == nil {
 		return nil
 	}
-	return []string{"For the values that look like times, versions or random ids, add " + human.ShellJoin(flags...)}
+	return []string{"For the values that look like times, versions or random ids, add " + human.ShellPaste(flags...)}
 }
 
 func describeDifferences(differences []Difference) string {
