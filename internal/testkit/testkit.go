@@ -54,7 +54,19 @@ var builds sync.Map
 // processes share the result.
 func Build(t testing.TB, pkg string, flags ...string) string {
 	t.Helper()
-	once, _ := builds.LoadOrStore(fmt.Sprint(pkg, flags), sync.OnceValues(func() (string, error) { return build(pkg, flags) }))
+	return buildOnce(t, pkg, runtime.GOOS, nil, flags)
+}
+
+// CrossBuild is Build for another system or processor. It does not optimise, which saves a good part of the time.
+func CrossBuild(t testing.TB, pkg, system, processor string) string {
+	t.Helper()
+	env := []string{"GOOS=" + system, "GOARCH=" + processor, "CGO_ENABLED=0"}
+	return buildOnce(t, pkg, system, env, []string{"-gcflags=all=-N -l -dwarf=false"})
+}
+
+func buildOnce(t testing.TB, pkg, system string, env, flags []string) string {
+	t.Helper()
+	once, _ := builds.LoadOrStore(fmt.Sprint(pkg, env, flags), sync.OnceValues(func() (string, error) { return build(pkg, system, env, flags) }))
 	path, err := once.(func() (string, error))()
 	if err != nil {
 		t.Fatal(err)
@@ -62,8 +74,8 @@ func Build(t testing.TB, pkg string, flags ...string) string {
 	return path
 }
 
-func build(pkg string, flags []string) (string, error) {
-	sum := sha256.Sum256(fmt.Append(nil, os.Getuid(), Root(), pkg, flags))
+func build(pkg, system string, env, flags []string) (string, error) {
+	sum := sha256.Sum256(fmt.Append(nil, os.Getuid(), Root(), pkg, env, flags))
 	dir := filepath.Join(os.TempDir(), fmt.Sprintf("mcpmitm-test-%x", sum[:6]))
 	if err := errors.Join(os.MkdirAll(dir, 0o700), noteSources()); err != nil {
 		return "", err
@@ -74,11 +86,12 @@ func build(pkg string, flags []string) (string, error) {
 	}
 	defer unlock()
 	path := filepath.Join(dir, filepath.Base(pkg))
-	if runtime.GOOS == "windows" {
+	if system == "windows" {
 		path += ".exe"
 	}
 	cmd := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false", "-ldflags=-w", "-o", path}, flags, []string{pkg})...)
 	cmd.Dir = Root()
+	cmd.Env = append(os.Environ(), env...)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building %s: %w\n%s", pkg, err, out)
 	}

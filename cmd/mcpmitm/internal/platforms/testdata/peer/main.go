@@ -1,0 +1,70 @@
+// Peer plays the Windows programs that the tests need. Its first argument chooses one.
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+)
+
+func main() {
+	var err error
+	switch os.Args[1] {
+	case "arguments":
+		err = json.NewEncoder(os.Stdout).Encode(os.Args[2:])
+	case "leave": // a child behind
+		err = exec.Command(os.Args[0], "sleep").Start()
+	case "sleep":
+		time.Sleep(10 * time.Minute)
+	case "serve":
+		err = serve()
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+const tools = `{"tools":[{"name":"say","annotations":{"readOnlyHint":true},` +
+	`"inputSchema":{"type":"object","properties":{"word":{"type":"string"}},"required":["word"]}}]}`
+
+// serve is a server whose tool gives its argument to cmd.exe.
+func serve() error {
+	lines := bufio.NewScanner(os.Stdin)
+	lines.Buffer(nil, 64<<20)
+	for lines.Scan() {
+		var request struct {
+			ID     json.RawMessage
+			Method string
+			Params struct{ Arguments struct{ Word string } }
+		}
+		_ = json.Unmarshal(lines.Bytes(), &request) // a word of another type stays empty
+		answer := `"error":{"code":-32601,"message":"no such method"}`
+		switch request.Method {
+		case "initialize":
+			answer = `"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"peer","version":"1"}}`
+		case "ping":
+			answer = `"result":{}`
+		case "tools/list":
+			answer = `"result":` + tools
+		case "tools/call":
+			say(request.Params.Arguments.Word)
+			answer = `"result":{"content":[]}`
+		}
+		if request.ID != nil {
+			fmt.Printf(`{"jsonrpc":"2.0","id":%s,%s}`+"\n", request.ID, answer)
+		}
+	}
+	return lines.Err()
+}
+
+// say passes on only a word that holds the marker after &&, since each start of cmd.exe is slow under Wine.
+func say(word string) {
+	if strings.Contains(word, "&&mcpmitm-marker") {
+		_ = exec.Command("cmd", "/c", "echo "+word).Run()
+	}
+}
