@@ -21,6 +21,9 @@ const (
 	maxNotices = 20
 )
 
+// NeverAsked is the Problem of a model that got no request.
+const NeverAsked = "the client never asked the scripted model for an answer; give it the model's address, as {model} or OPENAI_BASE_URL does"
+
 // Recorder is the proxy between the agent and its server.
 type Recorder interface {
 	Note(wire.Event)
@@ -144,7 +147,7 @@ func (m *Model) Outcome() Outcome {
 func (o Outcome) Problem() string {
 	switch {
 	case o.Requests == 0:
-		return "the client never asked the scripted model for an answer; give it the model's address, as {model} or OPENAI_BASE_URL does"
+		return NeverAsked
 	case len(o.serverTools) == 0 && o.Asked == 0:
 		return "the scripted model could ask for no call, because the server listed no tools to the client"
 	case o.noScript && o.Asked == 0:

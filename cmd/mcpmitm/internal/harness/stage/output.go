@@ -67,10 +67,16 @@ func TellingLine(lines []string) string {
 		return ""
 	}
 	telling := lines[len(lines)-1]
+	inProperties := false // Node lists those of an error in braces, after its stack
 	for _, line := range lines {
 		lower := strings.ToLower(line)
-		isStackFrame := strings.HasPrefix(strings.TrimSpace(line), "at ")
-		if !isStackFrame && (strings.Contains(lower, "error") || strings.Contains(lower, "fail")) {
+		switch {
+		case strings.HasPrefix(strings.TrimSpace(line), "at "):
+			inProperties = inProperties || strings.HasSuffix(line, " {")
+		case line == "}":
+			inProperties = false
+		case inProperties && !strings.Contains(line, "[cause]"):
+		case strings.Contains(lower, "error") || strings.Contains(lower, "fail"):
 			telling = line
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/model"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/stage"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/procgroup"
@@ -74,7 +75,7 @@ func (r *Run) Play(ctx context.Context) (*Result, error) {
 	}
 	result.Summary = r.Close()
 	result.Client.ModelCalls = r.calls.list()
-	result.Untested = r.whyUntested(&result.Summary)
+	result.Untested = r.whyUntested(&result.Summary, result.Client.Failed())
 	result.Client.Untested = result.Untested
 	return result, nil
 }
@@ -138,7 +139,7 @@ func (r *Run) describe(p *stage.Process, overdue bool) report.Client {
 	return c
 }
 
-func (r *Run) whyUntested(s *proxy.Summary) string {
+func (r *Run) whyUntested(s *proxy.Summary, clientFailed bool) string {
 	scriptProblem := r.ScriptProblem()
 	used := slices.ContainsFunc(s.Accounts, func(a wire.Account) bool { return a.Outcome != wire.OutcomeUnused })
 	switch {
@@ -148,6 +149,8 @@ func (r *Run) whyUntested(s *proxy.Summary) string {
 		return "the host sent the server no message"
 	case s.Messages == 0:
 		return "the client sent no message; " + stage.HowToConnect(r.config.Client.Command)
+	case scriptProblem == model.NeverAsked && clientFailed:
+		return "the client failed before it asked the scripted model for an answer"
 	case scriptProblem != "":
 		return scriptProblem
 	case !used && s.Accounts != nil:
