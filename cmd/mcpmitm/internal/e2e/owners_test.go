@@ -53,7 +53,7 @@ var ownerRules = map[string]ownerRule{
 		kept:   []string{`_ = flagerr.Errorf("runs", "--runs must be 1 or more")`, `_ = errors.New("there is no server; add --url")`},
 	},
 	"makes a command itself": {
-		owners: []string{"internal/procgroup", "internal/bench"},
+		owners: []string{"internal/procgroup", "internal/bench", "internal/bench/copier"},
 		remedy: "use procgroup.Command, which keeps the arguments of a batch file as text", breaks: makesCommand,
 		broken: []string{`_ = exec.Command("npx")`, `_ = exec.CommandContext(ctx, "npx")`},
 		kept:   []string{`_ = procgroup.Command(ctx, "", "npx")`, `_, _ = exec.LookPath("npx")`},
