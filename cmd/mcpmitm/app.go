@@ -1,12 +1,9 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
-	"runtime"
 	"strings"
 
 	"github.com/rs/zerolog"
@@ -32,6 +29,7 @@ type app struct {
 	logFormat string
 	config    string
 	entry     *clientconfig.Launch // the server of --from-config, or nil
+	pinnedDir string               // the state folder that wrap has written into the client's entry, or ""
 	signIns   signIns
 }
 
@@ -102,28 +100,6 @@ func flagsFromEnvironment(flags *pflag.FlagSet) error {
 // variableOf returns the name of the environment variable that stands for a flag.
 func variableOf(flag string) string {
 	return "MCPMITM_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
-}
-
-// stateDir returns the folder for recordings, sockets and certificates, without making it.
-func stateDir() (string, error) {
-	if dir := os.Getenv("MCPMITM_DIR"); dir != "" {
-		return filepath.Abs(dir)
-	}
-	base := os.Getenv("XDG_STATE_HOME")
-	if runtime.GOOS == "windows" {
-		base = os.Getenv("LocalAppData")
-	}
-	if !filepath.IsAbs(base) {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return "", errors.New("there is no home folder to keep state in; set MCPMITM_DIR")
-		}
-		base = filepath.Join(home, ".local", "state")
-		if runtime.GOOS == "darwin" {
-			base = filepath.Join(home, "Library", "Application Support")
-		}
-	}
-	return filepath.Join(base, "mcpmitm"), nil
 }
 
 // colourful reports whether output to f should be in colour.

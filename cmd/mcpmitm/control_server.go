@@ -60,7 +60,7 @@ func (f *controlServerFlags) open(r *proxyRun) *control.Server {
 		f.info.Recording, _ = filepath.Abs(r.Recording) // without a working directory it is left out
 	}
 	server := control.NewServer(maskedProxy{r.Proxy, r.a.secrets}, f.info, f.metrics)
-	dir, err := stateDir()
+	dir, err := r.a.stateDirOfRun()
 	if err == nil {
 		err = server.OpenSocket(dir)
 	}

@@ -115,7 +115,7 @@ func readClientFile(path string) (string, error) {
 
 // clientFolders leaves empty the folders that are not known.
 func clientFolders() clientconfig.Folders {
-	folders := clientconfig.Folders{Claude: os.Getenv("CLAUDE_CONFIG_DIR"), Codex: os.Getenv("CODEX_HOME")}
+	folders := clientconfig.Folders{Environ: os.Environ()}
 	folders.Home, _ = os.UserHomeDir()
 	folders.Config, _ = os.UserConfigDir()
 	folders.Project, _ = os.Getwd()

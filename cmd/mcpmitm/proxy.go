@@ -48,6 +48,7 @@ func makeProxyCommand(a *app, cmd *cobra.Command) {
 	serve.add(flags)
 	flags.String(wrap.WasFlag, "", "a note from wrap to unwrap")
 	flags.Lookup(wrap.WasFlag).Hidden = true
+	flags.StringVar(&a.pinnedDir, wrap.StateFlag, "", "keep recordings and sockets in this `folder`, unless MCPMITM_DIR is set")
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 || cmd.ArgsLenAtDash() == 0 {
 			return nil

@@ -171,7 +171,7 @@ func (r *proxyRun) openRecording(f *runFlags, name string) error {
 		r.file = record.NewOutput(file, false)
 	default:
 		var file *os.File
-		dir, err := stateDir()
+		dir, err := r.a.stateDirOfRun()
 		if err == nil {
 			file, err = record.CreateIn(dir, name, time.Now())
 		}

@@ -145,7 +145,7 @@ func (r *proxyRun) serveStdio(parent context.Context) (int, error) {
 }
 
 func (r *proxyRun) serveForward(parent context.Context, listener net.Listener) error {
-	dir, err := stateDir()
+	dir, err := r.a.stateDirOfRun()
 	if err != nil {
 		return err
 	}

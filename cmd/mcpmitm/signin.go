@@ -49,7 +49,7 @@ func (f *signInFlags) validate() error {
 
 // client returns the OAuth client for a target at a URL. It signs in by the given mode, unless the flags name one.
 func (f *signInFlags) client(a *app, target proxy.Target, otherwise signin.Mode) (*signin.Client, error) {
-	dir, err := stateDir()
+	dir, err := a.stateDirOfRun()
 	if err != nil {
 		return nil, err
 	}

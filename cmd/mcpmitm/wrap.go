@@ -1,21 +1,18 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
-	"github.com/fatih/color"
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/clientconfig"
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/wrap"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
-	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -25,6 +22,7 @@ type editFlags struct {
 	wrap.Options
 	dryRun bool
 	unwrap bool
+	self   string // where this program is; Program differs if that will not last
 }
 
 type editor func(path, text string, o wrap.Options) (*wrap.Change, error)
@@ -35,7 +33,9 @@ func wrapCommand(a *app) *cobra.Command {
 		Use:   "wrap [FILE]",
 		Short: "Put the proxy into a client's configuration",
 		Long: `Put the proxy in front of the servers in a client's configuration file, and change nothing else in it. With no FILE, list
-the files of Claude Desktop, Claude Code, Cursor, VS Code, Windsurf, Gemini CLI and Codex, and what is wrapped.`,
+the files of the clients that it knows, and what is wrapped. They are:
+
+  ` + strings.Join(clientconfig.ClientIDs(), " "),
 		Example: `  mcpmitm wrap
   mcpmitm wrap ~/.cursor/mcp.json
   mcpmitm wrap .mcp.json --server github --fault 'timeout tool=search_issues'`,
@@ -58,9 +58,8 @@ func unwrapCommand(a *app) *cobra.Command {
 func (f *editFlags) command(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().StringArrayVar(&f.Servers, "server", nil, "change only the server with this `name` (repeats)")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "show the change, and do not make it")
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		f.Program, err = ownPath()
-		if err != nil {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := f.findPaths(); err != nil {
 			return err
 		}
 		switch {
@@ -75,61 +74,52 @@ func (f *editFlags) command(cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
+// findPaths sets the paths that are written into an entry.
+func (f *editFlags) findPaths() (err error) {
+	f.self, err = ownPath()
+	f.Program = f.self
+	if err != nil || f.unwrap {
+		return err
+	}
+	f.StateDir, err = stateDir()
+	if err != nil {
+		return err
+	}
+	f.BareStateDir, _ = bareStateDir() // without a home folder there is none
+	f.Program = wrap.LastingPath(f.self, f.StateDir)
+	return nil
+}
+
 func (f *editFlags) edit(path string) error {
-	edit, done := wrap.Wrap, "wrapped"
+	edit := wrap.Wrap
 	if f.unwrap {
-		edit, done = wrap.Unwrap, "unwrapped"
+		edit = wrap.Unwrap
 	}
 	for _, text := range f.Faults {
 		if _, err := mutate.ParseFor(text, wire.Stdio, wire.Stdio); err != nil {
 			return flagerr.Wrap("fault", text, err)
 		}
 	}
-	if !f.unwrap && strings.Contains(filepath.ToSlash(f.Program), "/go-build") {
-		return errors.New("this mcpmitm is a temporary file of go run, which a client could not start later; use go install or go build")
-	}
 	change, err := plan(path, edit, f.Options)
 	if err != nil {
 		return err
 	}
 	if len(change.Servers) == 0 {
-		return fmt.Errorf(`%s has no MCP servers under "mcpServers", "servers" or [mcp_servers]; mcpmitm wrap, alone, lists the files that do`, path)
+		return clientconfig.NoServers(path)
+	}
+	needsCopy := f.Program != f.self && slices.ContainsFunc(change.Servers, func(s wrap.Server) bool { return s.Changed || s.Wrapped })
+	if needsCopy && !f.dryRun {
+		if err := wrap.CopyProgram(f.self, f.Program); err != nil {
+			return err
+		}
 	}
 	if change.New != change.Old && !f.dryRun {
 		if err := change.Save(); err != nil {
 			return err
 		}
 	}
-	styles := map[byte]color.Attribute{'@': color.FgCyan, '-': color.FgRed, '+': color.FgGreen}
-	for _, line := range change.Diff() {
-		fmt.Println(display.Paint(colourful(os.Stdout), line, styles[line[0]]))
-	}
-	refused := false
-	for _, s := range change.Servers {
-		state := s.State()
-		switch {
-		case s.Obstacle != "":
-			state, refused = "left alone: "+s.Obstacle, true
-		case s.Changed && f.dryRun:
-			state = "would be " + done
-		case s.Changed:
-			state = done
-		}
-		if s.Login != "" {
-			state += "; if it signs in with OAuth, run " + s.Login
-		}
-		fmt.Println(human.Printable(s.Title() + ": " + state))
-	}
-	switch {
-	case change.New == change.Old || f.dryRun:
-		fmt.Println(human.Printable(path), "is unchanged.")
-	case !f.unwrap:
-		fmt.Println("Restart the client, then watch it with: mcpmitm ui")
-		fmt.Println("To undo:", human.Printable(human.ShellPaste("mcpmitm", "unwrap", path)))
-	default:
-		fmt.Println("Restart the client for this to take effect.")
-	}
-	if refused && f.Servers != nil {
+	f.printChange(change, needsCopy)
+	if f.Servers != nil && slices.ContainsFunc(change.Servers, func(s wrap.Server) bool { return s.Obstacle != "" }) {
 		return exitFailed
 	}
 	return nil
@@ -141,30 +131,6 @@ func plan(path string, edit editor, o wrap.Options) (*wrap.Change, error) {
 		return nil, err
 	}
 	return edit(path, text, o)
-}
-
-func listConfigurations(o wrap.Options) {
-	found := clientconfig.Find(clientFolders())
-	for _, l := range found {
-		fmt.Printf("%s: %s\n", display.Paint(colourful(os.Stdout), l.Client, color.Bold), human.Printable(l.Path))
-		change, err := plan(l.Path, wrap.Wrap, o)
-		switch {
-		case err != nil:
-			fmt.Println(" ", human.Printable(err.Error()))
-		case len(change.Servers) == 0:
-			fmt.Println("  no servers")
-		default:
-			var table display.Table
-			for _, s := range change.Servers {
-				table.Rows = append(table.Rows, []string{s.Title(), s.State()})
-			}
-			table.Print(os.Stdout, "  ")
-		}
-	}
-	if len(found) == 0 {
-		fmt.Println("No client's configuration was found in your home folder or in this one.")
-	}
-	fmt.Println("\nTo put the proxy in front of a file's servers: mcpmitm wrap FILE [--server NAME]")
 }
 
 // ownPath returns the absolute path of this program. It prefers the link by which it was started, which outlives an upgrade.

@@ -11,9 +11,11 @@ type Client struct {
 	Name   string
 	Source string // of what this row says about starting a server
 
-	files    []place
-	fileName string // a file with this name is the client's, wherever it is
-	section  string // so is one in no known place that lists its servers under this key
+	files     []place
+	preferred []place    // if there is a file here, the client reads no other
+	fileName  string     // a file with this name is the client's, wherever it is
+	sections  []section  // an entry in one of these is the client's, if the file's path does not tell and a dialect fits
+	dialects  []*Dialect // nil for the common one
 
 	passes      []string       // the only variables of its own that a server gets; nil for all
 	hidesNames  *regexp.Regexp // of the variables that it holds back even so
@@ -34,14 +36,6 @@ const (
 	root
 )
 
-// The names that clients have for an entry's settings, the preferred one first.
-var (
-	URLKeys     = []string{"httpUrl", "serverUrl", "url"}
-	HeaderKeys  = []string{"headers", "http_headers"}
-	commandKeys = []string{"command"}
-	envKeys     = []string{"env"}
-)
-
 // sdkDefault is what the TypeScript and Python SDKs pass to a server unless they are told otherwise.
 var sdkDefault = []string{"HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"}
 
@@ -53,16 +47,20 @@ var onWindows = []string{
 
 const assumed = "no source says what environment it gives, so the SDKs' default is assumed"
 
+// Where two clients have the same section, the one with a dialect of its own comes first.
 var clients = []*Client{
 	{
 		Name: "Claude Desktop", Source: "the MCP debugging guide",
 		files: []place{{inConfig, "Claude/claude_desktop_config.json"}}, fileName: "claude_desktop_config.json",
-		passes: sdkDefault, folder: root,
+		// The Windows build that is an MSIX package.
+		preferred: []place{{inLocalAppData, "Packages/*Claude*/LocalCache/Roaming/Claude/claude_desktop_config.json"}},
+		passes:    sdkDefault, folder: root,
 	},
 	{
 		Name: "Claude Code", Source: "code.claude.com/docs/en/mcp and /env-vars, 2026-08-22",
-		files: []place{{inClaude, ".claude.json"}, {inProject, ".mcp.json"}},
-		adds:  []string{"CLAUDECODE=1", "CLAUDE_PROJECT_DIR=${workspaceFolder}"}, variables: braced,
+		files:    []place{{base{"CLAUDE_CONFIG_DIR", homeFolder, ""}, ".claude.json"}, {inProject, ".mcp.json"}},
+		sections: []section{{path: "projects/*/mcpServers"}},
+		adds:     []string{"CLAUDECODE=1", "CLAUDE_PROJECT_DIR=${workspaceFolder}"}, variables: braced,
 	},
 	{
 		Name: "Cursor", Source: assumed,
@@ -70,14 +68,27 @@ var clients = []*Client{
 		passes: sdkDefault, variables: editor,
 	},
 	{
+		Name: "opencode", Source: "packages/opencode/src/mcp/index.ts in anomalyco/opencode, and opencode.ai/docs/config",
+		files: []place{
+			{inXDGConfig, "opencode/opencode.json"}, {inXDGConfig, "opencode/opencode.jsonc"}, {inXDGConfig, "opencode/config.json"},
+			{base{variable: "OPENCODE_CONFIG_DIR"}, "opencode.json"}, {base{variable: "OPENCODE_CONFIG_DIR"}, "opencode.jsonc"},
+			{inProject, ".opencode/opencode.json"}, {inProject, ".opencode/opencode.jsonc"},
+			{inProject, "opencode.json"}, {inProject, "opencode.jsonc"},
+		},
+		sections:  []section{{path: "mcp", mixed: true}, {path: "mcp/servers"}},
+		dialects:  []*Dialect{{Command: "command", Env: "environment", Stdio: "local", types: []string{"local", "remote"}}},
+		variables: envOrFile,
+	},
+	{
 		Name: "VS Code", Source: "extHostMcpNode.ts in microsoft/vscode",
 		files: []place{
 			{inConfig, "Code/User/mcp.json"}, {inConfig, "Code/User/profiles/*/mcp.json"},
 			{inConfig, "Code - Insiders/User/mcp.json"}, {inConfig, "Code - Insiders/User/profiles/*/mcp.json"},
 			{inConfig, "VSCodium/User/mcp.json"}, {inConfig, "VSCodium/User/profiles/*/mcp.json"},
-			{inHome, ".copilot/mcp-config.json"}, {inProject, ".vscode/mcp.json"},
+			{base{"COPILOT_HOME", homeFolder, ".copilot"}, "mcp-config.json"}, {inProject, ".vscode/mcp.json"},
 		},
-		section: "servers", appendsPath: true, folder: projectOrHome, variables: editor | tilde,
+		sections:    []section{{path: "servers"}, {path: "mcp/servers"}},
+		appendsPath: true, folder: projectOrHome, variables: editor | tilde,
 	},
 	{
 		Name: "Windsurf", Source: assumed,
@@ -85,8 +96,16 @@ var clients = []*Client{
 		passes: sdkDefault, variables: editor,
 	},
 	{
+		Name: "Devin", Source: assumed,
+		files: []place{
+			{inXDGConfig, "devin/mcp_config.json"}, {inAppData, "devin/mcp_config.json"},
+			{inProject, ".devin/mcp_config.json"}, {inProject, ".devin/mcp_config.local.json"},
+		},
+		passes: sdkDefault, variables: editor,
+	},
+	{
 		Name: "Gemini CLI", Source: "environmentSanitization.ts and mcp-client.ts in release 0.72.0",
-		files: []place{{inHome, ".gemini/settings.json"}, {inProject, ".gemini/settings.json"}},
+		files: []place{{base{"GEMINI_CLI_HOME", homeFolder, ""}, ".gemini/settings.json"}, {inProject, ".gemini/settings.json"}},
 		hidesNames: regexp.MustCompile(`(?i)TOKEN|SECRET|PASSWORD|PASSWD|KEY|AUTH|CREDENTIAL|CREDS|PRIVATE|CERT|` +
 			`^(CLIENT_ID|DB_URI|CONNECTION_STRING|DATABASE_URL|AWS_DEFAULT_REGION|AZURE_(CLIENT|TENANT)_ID|SLACK_WEBHOOK_URL|` +
 			`TWILIO_ACCOUNT_SID|GOOGLE_CLOUD_(PROJECT|ACCOUNT)|FIREBASE_PROJECT_ID)$`),
@@ -96,11 +115,47 @@ var clients = []*Client{
 	},
 	{
 		Name: "Codex", Source: "codex-rs/rmcp-client/src/utils.rs in openai/codex",
-		files:   []place{{inCodex, "config.toml"}, {inProject, ".codex/config.toml"}},
-		section: tomlSection,
+		files:    []place{{base{"CODEX_HOME", homeFolder, ".codex"}, "config.toml"}, {inProject, ".codex/config.toml"}},
+		sections: []section{{path: tomlSection}},
 		passes: []string{
 			"HOME", "LOGNAME", "PATH", "SHELL", "USER", "LANG", "LC_ALL", "TERM", "TMPDIR", "TZ", "__CF_USER_TEXT_ENCODING",
 		},
+	},
+	{
+		Name: "Zed", Source: "crates/context_server/src/transport/stdio_transport.rs in zed-industries/zed",
+		files: []place{
+			{inXDGConfig, "zed/settings.json"}, {inHome, ".config/zed/settings.json"}, {inAppData, "Zed/settings.json"},
+			{inProject, ".zed/settings.json"},
+		},
+		sections: []section{{path: "context_servers"}},
+		dialects: []*Dialect{{Command: "path", Args: "args", Env: "env", Stdio: "stdio", within: "command"}, common},
+	},
+	{
+		Name: "goose", Source: "crates/goose/src/agents/extension_manager.rs in block/goose",
+		files: []place{
+			{inXDGConfig, "goose/config.yaml"}, {inAppData, "Block/goose/config/config.yaml"},
+			{base{variable: "GOOSE_PATH_ROOT"}, "config/config.yaml"},
+		},
+		sections: []section{{path: "extensions", mixed: true}},
+		dialects: []*Dialect{{Command: "cmd", Args: "args", Env: "envs", Stdio: "stdio", FillsFromEnv: true}},
+	},
+	{
+		Name: "Amp", Source: assumed,
+		files: []place{
+			{inXDGConfig, "amp/settings.json"}, {inXDGConfig, "amp/settings.jsonc"},
+			{inProject, ".amp/settings.json"}, {inProject, ".amp/settings.jsonc"},
+		},
+		sections: []section{{path: "amp.mcpServers"}}, passes: sdkDefault, variables: braced,
+	},
+	{
+		Name: "Cline", Source: "McpHub.ts and schemas.ts in cline/cline",
+		files: []place{
+			{base{"CLINE_DIR", homeFolder, ".cline"}, "data/settings/cline_mcp_settings.json"},
+			{inConfig, "*/User/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json"},
+		},
+		fileName: "cline_mcp_settings.json", sections: []section{{path: "mcpServers"}},
+		dialects: []*Dialect{{Command: "command", Args: "args", Env: "env", Stdio: "stdio", within: "transport"}},
+		passes:   sdkDefault, variables: envOnly,
 	},
 }
 

@@ -30,13 +30,16 @@ func (r *reading) environment() {
 	if path := r.text("envFile"); path != "" {
 		r.readEnvFile(r.absolute(path))
 	}
-	own := r.table(envKeys...)
+	for _, name := range r.list("env_keys") {
+		r.setVariable(name, r.required(name)) // goose would also look in its keyring
+	}
+	own := r.table(r.dialect.Env)
 	for _, name := range slices.Sorted(maps.Keys(own)) {
 		if own[name] == nil {
 			r.unsetVariable(name)
 			continue
 		}
-		value := r.scalar("env", own[name])
+		value := r.scalar(r.dialect.Env, own[name])
 		if inherited, set := lookup(r.Env, name); set && r.Client.appendsPath && sameName(name, "PATH") {
 			value = inherited + string(os.PathListSeparator) + value
 		}

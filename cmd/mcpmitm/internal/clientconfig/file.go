@@ -5,16 +5,27 @@ package clientconfig
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
 
-// File is a configuration file, in either syntax, reduced to its servers and the places of their settings.
+// Format is the language that a file is written in.
+type Format int
+
+// The formats. JSON may have comments and trailing commas.
+const (
+	JSON Format = iota
+	TOML
+	YAML
+)
+
+// File is a configuration file, in any format, reduced to its servers and the places of their settings.
 type File struct {
 	Path    string
 	BOM     string
 	Text    string // without the BOM
-	TOML    bool
+	Format  Format
 	Entries []*Entry
 
 	inputs []input
@@ -24,9 +35,12 @@ type File struct {
 type Entry struct {
 	Name    string
 	Project string // for a server that belongs to one of the projects in Claude Code's file
+	Dialect *Dialect
 	Members []*Member
+	Shared  bool // as for a Value
 
-	section  string         // the last key of the path to its list
+	start    int
+	writer   *Client        // as far as its place in the file and its form tell
 	settings map[string]any // the members, decoded
 }
 
@@ -37,9 +51,16 @@ type Span struct{ Start, End int }
 type Value struct {
 	Span
 	IsString bool
+	IsList   bool
+	IsObject bool
 	Text     string
 	Items    []Value   // of an array
 	Fields   []*Member // of an object or an inline table
+
+	// Only in YAML.
+	Block  bool // it is laid out in lines, without brackets
+	Dash   int  // for an item of such a list, where its "-" stands
+	Shared bool // it has an anchor, is an alias, or merges another mapping in
 }
 
 // Member is one setting of a server.
@@ -61,21 +82,48 @@ func Parse(path, text string) (*File, error) {
 		return nil, fmt.Errorf("%s is UTF-16 or not text, which clients do not read; save it as UTF-8", path)
 	}
 	first := f.SkipBlank(0)
-	extension := strings.ToLower(filepath.Ext(path))
-	f.TOML = extension == ".toml" || !strings.HasPrefix(extension, ".json") && f.At(first) != '{'
-	switch {
-	case first == len(f.Text):
+	if first == len(f.Text) {
 		return f, nil
-	case extension == ".yaml" || extension == ".yml":
-		return nil, fmt.Errorf("%s is YAML, and only clients' files in JSON or TOML can be read", path)
-	case f.TOML:
+	}
+	f.Format = formatOf(path, f.Text[first:])
+	switch f.Format {
+	case TOML:
 		return f, f.parseTOML()
+	case YAML:
+		return f, f.parseYAML()
 	}
 	return f, f.parseJSON()
 }
 
+var startsLikeYAML = regexp.MustCompile(`^(---|[\w.-]+:\s)`)
+
+// formatOf goes by a file's extension, or else by how its content starts.
+func formatOf(path, content string) Format {
+	switch extension := strings.ToLower(filepath.Ext(path)); {
+	case extension == ".toml":
+		return TOML
+	case extension == ".yaml" || extension == ".yml":
+		return YAML
+	case strings.HasPrefix(extension, ".json") || content[0] == '{':
+		return JSON
+	case startsLikeYAML.MatchString(content):
+		return YAML
+	}
+	return TOML
+}
+
 // Get returns a server's setting, or nil. Of duplicates the last counts, as it does for clients.
 func (e *Entry) Get(key string) *Member { return last(e.Members, key) }
+
+// Setting returns the decoded value at a path of keys, or nil.
+func (e *Entry) Setting(path ...string) any {
+	var value any = e.settings
+	for _, key := range path {
+		object, _ := value.(map[string]any)
+		value = object[key]
+	}
+	return value
+}
 
 // Field returns a member of a setting that may be absent, or nil.
 func (m *Member) Field(key string) *Member {
@@ -110,8 +158,8 @@ func (f *File) SkipSpace(i int) int {
 	return len(f.Text) - len(strings.TrimLeft(f.Text[i:], " \t\r\n"))
 }
 
-// SkipBlank steps over white space and comments. It takes the comments of both JSON and TOML, since what opens a comment in
-// one means nothing in the other.
+// SkipBlank steps over white space and comments. It takes the comments of all formats, since what opens a comment in one
+// cannot stand between values in another.
 func (f *File) SkipBlank(i int) int {
 	for {
 		i = f.SkipSpace(i)

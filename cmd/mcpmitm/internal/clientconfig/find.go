@@ -1,9 +1,9 @@
 package clientconfig
 
 import (
-	"cmp"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,21 +12,35 @@ import (
 // Folders are the places in which clients keep their files. Any may be empty.
 type Folders struct {
 	Home    string
-	Config  string // the platform's folder for applications' settings
-	Project string // the current one
-	Claude  string // Claude Code's and Codex's own folders, if the user has moved them
-	Codex   string
+	Config  string   // the platform's folder for applications' settings
+	Project string   // the current one
+	Environ []string // has the variables with which a user moves a client's folder
 }
 
-// base is one of the Folders.
-type base int
+// origin is one of the Folders.
+type origin int
 
 const (
-	inHome base = iota
-	inConfig
-	inProject
-	inClaude
-	inCodex
+	nowhere origin = iota
+	homeFolder
+	configFolder
+	workFolder
+)
+
+// base is the folder that a variable names, or else a folder under an origin.
+type base struct {
+	variable string
+	origin   origin
+	folder   string
+}
+
+var (
+	inHome         = base{origin: homeFolder}
+	inConfig       = base{origin: configFolder}
+	inProject      = base{origin: workFolder}
+	inXDGConfig    = base{"XDG_CONFIG_HOME", homeFolder, ".config"}
+	inAppData      = base{"APPDATA", homeFolder, "AppData/Roaming"}
+	inLocalAppData = base{"LOCALAPPDATA", homeFolder, "AppData/Local"}
 )
 
 // place is where a client keeps a file.
@@ -35,85 +49,93 @@ type place struct {
 	pattern string // a glob, with slashes
 }
 
+// path returns "" for a folder that is not known.
 func (f Folders) path(b base) string {
-	switch {
-	case b == inConfig:
-		return f.Config
-	case b == inProject:
-		return f.Project
-	case b == inClaude:
-		return cmp.Or(f.Claude, f.Home)
-	case b == inCodex && (f.Codex != "" || f.Home == ""):
-		return f.Codex
-	case b == inCodex:
-		return filepath.Join(f.Home, ".codex")
+	if moved, _ := lookup(f.Environ, b.variable); b.variable != "" && moved != "" {
+		return filepath.Clean(moved)
 	}
-	return f.Home
+	start := map[origin]string{homeFolder: f.Home, configFolder: f.Config, workFolder: f.Project}[b.origin]
+	if start == "" {
+		return ""
+	}
+	return filepath.Join(start, b.folder)
 }
 
 // Location is a client's configuration file.
-type Location struct{ Client, Path string }
+type Location struct {
+	Client, Path string
+	HiddenBy     string // the file that the client reads instead, if there is one
+}
 
 // Find returns the configuration files that exist, each once.
 func Find(f Folders) []Location {
 	var found []Location
 	for _, c := range clients {
-		for _, p := range c.files {
-			folder := f.path(p.base)
-			if folder == "" {
-				continue
+		preferred := f.glob(c.preferred)
+		for _, file := range preferred {
+			found = append(found, Location{Client: c.Name, Path: file})
+		}
+		for _, file := range f.glob(c.files) {
+			l := Location{Client: c.Name, Path: file}
+			if len(preferred) > 0 {
+				l.HiddenBy = preferred[0]
 			}
-			names, _ := fs.Glob(os.DirFS(folder), p.pattern) // only a bad pattern fails
-			for _, name := range names {
-				l := Location{c.Name, filepath.Join(folder, name)}
-				if !slices.Contains(found, l) {
-					found = append(found, l)
-				}
+			if !slices.Contains(found, l) {
+				found = append(found, l)
 			}
 		}
 	}
 	return found
 }
 
-// owner returns the client that reads an entry of the file at an absolute path. The end of the path tells, so that a
-// project's file is known from any folder. Failing that, the key above the entry does.
-func owner(file string, e *Entry) *Client {
-	for _, c := range clients {
-		for _, p := range c.files {
-			if _, inPlace := p.under(file); inPlace || filepath.Base(file) == c.fileName {
-				return c
-			}
+func (f Folders) glob(places []place) []string {
+	var files []string
+	for _, p := range places {
+		folder := f.path(p.base)
+		if folder == "" {
+			continue
+		}
+		names, _ := fs.Glob(os.DirFS(folder), p.pattern) // only a bad pattern fails
+		for _, name := range names {
+			files = append(files, filepath.Join(folder, name))
 		}
 	}
-	for _, c := range clients {
-		if c.section == e.section {
-			return c
-		}
-	}
-	return unknownClient
+	return files
 }
 
-// under returns the folder from which the place's pattern leads to a file, if there is one.
-func (p place) under(file string) (folder string, ok bool) {
+// owner returns the client that reads the file at an absolute path, or nil, and the project that the file belongs to, or "".
+// The end of the path is enough, so that a project's file is known from any folder.
+func (f Folders) owner(file string) (client *Client, project string) {
+	for _, c := range clients {
+		for _, p := range c.files {
+			folder, matches := above(file, p.pattern)
+			if matches && p.base != inProject && folder == f.path(p.base) {
+				return c, ""
+			}
+			folder, matches = above(file, path.Join(p.base.folder, p.pattern))
+			if !matches || p.base.origin == nowhere || client != nil && client != c {
+				continue
+			}
+			client = c
+			if p.base == inProject && project == "" && folder != f.Home {
+				project = folder
+			}
+		}
+		if client == nil && filepath.Base(file) == c.fileName {
+			client = c
+		}
+	}
+	return client, project
+}
+
+// above returns the folder from which a pattern leads to a file, if there is one.
+func above(file, pattern string) (folder string, ok bool) {
 	folder = file
-	for _, part := range slices.Backward(strings.Split(p.pattern, "/")) {
-		if part != "*" && part != filepath.Base(folder) {
+	for _, part := range slices.Backward(strings.Split(pattern, "/")) {
+		if matches, _ := path.Match(part, filepath.Base(folder)); !matches {
 			return "", false
 		}
 		folder = filepath.Dir(folder)
 	}
 	return folder, true
-}
-
-// project returns the folder of the project that the file at an absolute path belongs to, or "" for a user's own file.
-func project(file, home string) string {
-	for _, c := range clients {
-		for _, p := range c.files {
-			folder, inPlace := p.under(file)
-			if inPlace && p.base == inProject && folder != home {
-				return folder
-			}
-		}
-	}
-	return ""
 }

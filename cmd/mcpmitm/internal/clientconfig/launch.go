@@ -57,8 +57,7 @@ func (f *File) Choose(name, currentProject string) (*Entry, error) {
 	listed := human.ShellJoin(names...)
 	switch e := cmp.Or(byProject[currentProject], byProject[""]); {
 	case len(names) == 0:
-		return nil, fmt.Errorf(`%s has no MCP servers under "mcpServers", "servers" or [mcp_servers]; `+
-			"mcpmitm wrap, alone, lists the files that do", f.Path)
+		return nil, NoServers(f.Path)
 	case name == "":
 		return nil, flagerr.Errorf("from-config", "--from-config needs --entry NAME; %s has: %s", f.Path, listed)
 	case e != nil:
@@ -77,7 +76,10 @@ type reading struct {
 	Launch
 	Machine
 	file      *File
+	folder    string // of the file
+	dialect   *Dialect
 	settings  map[string]any
+	variables syntax // what is filled in
 	workspace string // what ${workspaceFolder} stands for
 	start     string // where the server runs by default, and where relative paths start
 	err       error
@@ -89,8 +91,11 @@ func (f *File) Launch(e *Entry, client *Client, m Machine) (*Launch, error) {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(m.Folders.Project, path)
 	}
-	r := &reading{Launch: Launch{Name: e.Name, Client: cmp.Or(client, owner(path, e))}, Machine: m, file: f, settings: e.settings}
-	own := cmp.Or(e.Project, project(path, m.Folders.Home))
+	owner, project := m.Folders.owner(path)
+	r := &reading{Launch: Launch{Name: e.Name, Client: cmp.Or(client, owner, e.writer)}, Machine: m, file: f}
+	r.folder, r.settings, r.dialect = filepath.Dir(path), e.settings, e.Dialect
+	r.variables = r.Client.variables
+	own := cmp.Or(e.Project, project)
 	r.workspace = cmp.Or(own, m.Folders.Project)
 	switch r.Client.folder {
 	case projectOrCurrent:
@@ -104,12 +109,12 @@ func (f *File) Launch(e *Entry, client *Client, m Machine) (*Launch, error) {
 		r.warn("the entry is turned off, so the client would not use it")
 	}
 	switch {
-	case r.first(commandKeys...) != "":
+	case r.first(r.dialect.Command) != "":
 		r.command()
 	case r.first(URLKeys...) != "":
 		r.remote()
 	default:
-		r.fail(errors.New(`it has neither a "command" nor a "url"`))
+		r.fail(errors.New("it has neither a command nor a URL"))
 	}
 	m.Secrets.AddTarget(wire.Target{Command: r.Command, URL: r.URL})
 	if r.err != nil {
@@ -119,19 +124,34 @@ func (f *File) Launch(e *Entry, client *Client, m Machine) (*Launch, error) {
 }
 
 func (r *reading) command() {
-	key := r.first(commandKeys...)
-	program, isText := r.settings[key].(string)
-	if !isText || program == "" {
-		r.fail(fmt.Errorf(`its %q is not the name of a program; put the program there and its arguments in "args"`, key))
-	}
-	for _, word := range append([]string{r.fill(program)}, r.list("args")...) {
+	for _, word := range r.words() {
 		r.Command = append(r.Command, r.untilde(word))
 	}
 	r.Dir = r.absolute(r.text("cwd"))
 	r.environment()
 }
 
+// words returns the program and its arguments.
+func (r *reading) words() []string {
+	d := r.dialect
+	if d.Args == "" {
+		words := r.list(d.Command)
+		if len(words) == 0 || words[0] == "" {
+			r.fail(fmt.Errorf("its %q names no program", d.Command))
+		}
+		return words
+	}
+	program, isText := r.settings[d.Command].(string)
+	if !isText || program == "" {
+		r.fail(fmt.Errorf("its %q is not the name of a program; put the program there and its arguments in %q", d.Command, d.Args))
+	}
+	return append([]string{r.fill(program)}, r.list(d.Args)...)
+}
+
 func (r *reading) remote() {
+	if r.dialect.FillsFromEnv {
+		r.fillFromOwnVariables()
+	}
 	r.URL = r.text(r.first(URLKeys...))
 	if r.URL == "" {
 		r.fail(errors.New("its URL is empty"))

@@ -41,6 +41,7 @@ func (f *File) parseTOML() error {
 	servers, _ := whole[tomlSection].(map[string]any)
 	for _, e := range f.Entries {
 		e.settings, _ = servers[e.Name].(map[string]any) // an entry that is no table has no settings
+		e.recognise(tomlSection)
 	}
 	return p.Error()
 }
@@ -77,7 +78,7 @@ func (f *File) addTOMLSetting(path []string, m *Member) {
 	i := slices.IndexFunc(f.Entries, func(e *Entry) bool { return e.Name == path[1] })
 	if i < 0 {
 		i = len(f.Entries)
-		f.Entries = append(f.Entries, &Entry{Name: path[1], section: tomlSection})
+		f.Entries = append(f.Entries, &Entry{Name: path[1]})
 	}
 	if len(path) == 2 || len(path) > 3 && f.Entries[i].Get(path[2]) != nil {
 		return
@@ -99,6 +100,7 @@ func tomlKey(table []string, node *unstable.Node) (path []string, last Span) {
 
 func tomlValue(node *unstable.Node) Value {
 	v := Value{Span: tomlSpan(node), IsString: node.Kind == unstable.String, Text: string(node.Data)}
+	v.IsList, v.IsObject = node.Kind == unstable.Array, node.Kind == unstable.InlineTable
 	for items := node.Children(); node.Kind == unstable.Array && items.Next(); {
 		v.Items = append(v.Items, tomlValue(items.Node()))
 	}

@@ -12,10 +12,12 @@ import (
 type syntax int
 
 const (
-	braced syntax = 1 << iota // ${NAME} and ${NAME:-default}; one that is not set stays as it is
-	bare                      // $NAME
-	editor                    // ${env:NAME}, which is empty if not set; ${input:id}, ${workspaceFolder} and the like
-	tilde                     // a leading ~ in the command, an argument or the folder
+	braced    syntax = 1 << iota // ${NAME} and ${NAME:-default}; one that is not set stays as it is
+	bare                         // $NAME
+	editor                       // ${env:NAME}, which is empty if not set; ${input:id}, ${workspaceFolder} and the like
+	tilde                        // a leading ~ in the command, an argument or the folder
+	envOnly                      // ${env:NAME}
+	envOrFile                    // {env:NAME}, which is empty if not set, and {file:PATH}
 )
 
 // input is a value that VS Code asks its user for.
@@ -26,7 +28,7 @@ type input struct {
 }
 
 var (
-	reference  = regexp.MustCompile(`\$\{[^}]+\}|\$[A-Za-z_]\w*`)
+	reference  = regexp.MustCompile(`\$\{[^}]+\}|\$[A-Za-z_]\w*|\{(env|file):[^}]+\}`)
 	notInAName = regexp.MustCompile(`\W`)
 )
 
@@ -53,9 +55,15 @@ func (r *reading) warnUnfilled(written string) {
 	}
 }
 
-func (r *reading) fills(s syntax) bool { return r.Client.variables&s != 0 }
+func (r *reading) fills(s syntax) bool { return r.variables&s != 0 }
 
 func (r *reading) resolve(written string) (value string, filled bool) {
+	if r.fills(envOrFile) {
+		return r.envOrFile(written)
+	}
+	if strings.HasPrefix(written, "{") {
+		return "", false
+	}
 	inner, hasBraces := strings.CutPrefix(strings.TrimSuffix(written, "}"), "${")
 	if !hasBraces {
 		if !r.fills(bare) {
@@ -63,7 +71,7 @@ func (r *reading) resolve(written string) (value string, filled bool) {
 		}
 		return r.variable(written[1:])
 	}
-	if r.fills(editor) {
+	if r.fills(editor) || r.fills(envOnly) && strings.HasPrefix(inner, "env:") {
 		if value, filled := r.editorVariable(inner); filled {
 			return value, true
 		}
@@ -76,6 +84,51 @@ func (r *reading) resolve(written string) (value string, filled bool) {
 		return value, true
 	}
 	return fallback, hasFallback
+}
+
+// envOrFile resolves a reference as opencode does, which takes a $ before it for text.
+func (r *reading) envOrFile(written string) (value string, filled bool) {
+	dollar, inner, _ := strings.Cut(strings.TrimSuffix(written, "}"), "{")
+	kind, name, _ := strings.Cut(inner, ":")
+	switch kind {
+	case "env":
+		return dollar + r.required(name), true
+	case "file":
+		if rest, inHome := strings.CutPrefix(name, "~/"); inHome {
+			name = filepath.Join(r.Folders.Home, rest)
+		} else if !filepath.IsAbs(name) {
+			name = filepath.Join(r.folder, name)
+		}
+		text, err := readText(name)
+		if err != nil {
+			r.fail(fmt.Errorf("its %s cannot be read: %w", written, err))
+		}
+		return dollar + strings.TrimSpace(text), true
+	}
+	return "", false
+}
+
+// fillFromOwnVariables makes references stand for the variables that the entry lists, and for no others.
+func (r *reading) fillFromOwnVariables() {
+	var own []string
+	for _, name := range r.list("env_keys") {
+		own = append(own, name+"="+r.required(name))
+	}
+	for name, value := range r.table(r.dialect.Env) {
+		own = append(own, name+"="+r.scalar(r.dialect.Env, value))
+	}
+	r.Environ, r.variables = own, braced|bare
+}
+
+// Assumed returns a setting without the references that any client might fill in. One with a default becomes that default,
+// and any other becomes unknown.
+func Assumed(text, unknown string) string {
+	return reference.ReplaceAllStringFunc(text, func(written string) string {
+		if _, fallback, hasFallback := strings.Cut(written, ":-"); hasFallback {
+			return strings.TrimSuffix(fallback, "}")
+		}
+		return unknown
+	})
 }
 
 func (r *reading) editorVariable(name string) (value string, known bool) {

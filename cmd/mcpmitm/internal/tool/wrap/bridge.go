@@ -2,14 +2,8 @@ package wrap
 
 import (
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
-
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/clientconfig"
-	"github.com/mcpmitm/mcpmitm/internal/human"
-	"github.com/mcpmitm/mcpmitm/internal/loopback"
-	"github.com/mcpmitm/mcpmitm/internal/secret"
 )
 
 // A bridge gets its secrets in these variables, since every user of a machine can read a command line.
@@ -18,171 +12,140 @@ const (
 	headerVariable = "MCPMITM_HEADER"
 )
 
-var (
-	urlKeys    = clientconfig.URLKeys
-	headerKeys = clientconfig.HeaderKeys
-	httpTypes  = []string{"http", "sse", "streamable-http", "streamable_http", "streamableHttp"}
-	// anyTransport lists the settings that mean the same for a server on stdio.
-	anyTransport = []string{
-		"type", "name", "description", "version", "gallery", "disabled", "enabled", "required", "trust",
-		"timeout", "startup_timeout_sec", "startup_timeout_ms", "tool_timeout_sec",
-		"tools", "includeTools", "excludeTools", "disabledTools", "enabled_tools", "disabled_tools", "autoApprove", "alwaysAllow",
-	}
-)
-
-const useReverseProxy = "; run `mcpmitm --listen PORT --url URL` with its URL, " +
-	"and give the client the address that this prints"
-
-// earlierForm is how an entry was written before it was bridged. It is kept in WasFlag, for unwrap.
-type earlierForm struct {
-	urlKey    string
-	kind      string // its "type", if it had one
-	headerKey string // if it had headers
-}
-
-func (f earlierForm) String() string {
-	return strings.TrimRight(f.urlKey+":"+f.kind+":"+f.headerKey, ":")
-}
-
-func parseEarlierForm(text string) earlierForm {
-	parts := strings.Split(text+"::", ":")
-	return earlierForm{urlKey: parts[0], kind: parts[1], headerKey: parts[2]}
-}
-
-func (f earlierForm) valid() bool {
-	return slices.Contains(urlKeys, f.urlKey) &&
-		(f.kind == "" || slices.Contains(httpTypes, f.kind)) &&
-		(f.headerKey == "" || slices.Contains(headerKeys, f.headerKey))
-}
-
-// loginFor returns the command that signs in to a server, or "" if it has no URL, or has a credential or a stored token.
-func loginFor(e *entry, o Options) string {
-	address := ""
-	for _, m := range e.Members {
-		if slices.Contains(headerKeys, m.Key) && holdsCredential(m) || m.Key == "command" {
-			return ""
-		}
-		if slices.Contains(urlKeys, m.Key) {
-			address = m.Text
-		}
-	}
-	if secret.MaskURL(address) != address || o.SignedIn != nil && o.SignedIn(address) {
-		return ""
-	}
-	return human.ShellPaste("mcpmitm", "login", address)
-}
-
 // bridge turns a server with a URL into one that the client reaches through the proxy on stdio.
-func (c *config) bridge(e *entry, o Options) (edits []edit, obstacle string) {
-	i := slices.IndexFunc(urlKeys, func(key string) bool { return e.Get(key) != nil })
-	if i < 0 || !e.Get(urlKeys[i]).IsString {
-		return nil, "it has neither a command nor a URL"
+func (c *config) bridge(e *entry, o Options) plan {
+	r, obstacle := c.asRemote(e)
+	if obstacle == "" {
+		obstacle = c.obstacle(r, o)
 	}
-	address, kind := e.Get(urlKeys[i]), e.Get("type")
-	var headers *member
-	for _, m := range e.Members {
-		switch isHeaders := slices.Contains(headerKeys, m.Key); {
-		case m == address, slices.Contains(anyTransport, m.Key), isHeaders && c.Raw(m.Span) == "{}":
-		case isHeaders && headers == nil && c.canJoinHeaders(m):
-			headers = m
-		default:
-			return nil, fmt.Sprintf("a bridge would lose its %q", m.Key) + useReverseProxy
+	if obstacle != "" {
+		return plan{obstacle: obstacle}
+	}
+	p := plan{bridged: true, login: r.login(o)}
+	for _, key := range r.unknown {
+		p.notes = append(p.notes, fmt.Sprintf("its %q is kept, but has no effect now if it is about HTTP", key))
+	}
+	was := earlierForm{urlKey: r.address.Key, transports: map[string]string{}}
+	for _, m := range r.transports {
+		was.transports[m.Key] = m.Text
+		p.edits = append(p.edits, c.respell(m.Span, m.Text, e.Dialect.Stdio))
+	}
+	toEnvironment := c.moveToEnvironment(r, &was)
+	args := proxyArgs(e, o, was.String())
+	if !r.hasSecretURL() {
+		args = append(args, quote("--url"), c.Raw(r.address.Span))
+	}
+	p.edits = append(p.edits, c.rename(r.address, e.Dialect.Command))
+	if e.Dialect.Args == "" {
+		p.edits = append(p.edits, edit{r.address.Span, bracketed(slices.Insert(args, 0, quote(o.Program)))})
+	} else {
+		p.edits = append(p.edits, edit{r.address.Span, quote(o.Program)}, c.addList(r.address, e.Dialect.Args, args))
+	}
+	p.edits = append(p.edits, toEnvironment...)
+	return p
+}
+
+// moveToEnvironment makes variables of the headers and of a URL with a credential, and notes in was how it did that.
+// Empty headers become the environment too if they can, since some clients refuse them for a command.
+func (c *config) moveToEnvironment(r *remote, was *earlierForm) []edit {
+	var edits []edit
+	env := r.env
+	if r.hasHeaders() || r.headers != nil && env == nil {
+		was.headerKey = r.headers.Key
+		edits = append(edits, c.rename(r.headers, r.Dialect.Env))
+		if env != nil {
+			edits = append(edits, c.rename(env, r.headers.Key)) // it is empty, so the two can change places
 		}
+		env = r.headers
 	}
-	u, err := url.Parse(address.Text)
-	otherScheme := err == nil && u.Scheme != "" && u.Scheme != "http" && u.Scheme != "https"
-	local := err == nil && loopback.IsHost(u.Hostname())
-	secretURL := secret.MaskURL(address.Text) != address.Text
-	switch {
-	case kind != nil && !slices.Contains(httpTypes, kind.Text), otherScheme:
-		return nil, "the proxy bridges only Streamable HTTP and HTTP+SSE"
-	case !strings.Contains(c.Raw(address.KeySpan), address.Key), kind != nil && !strings.Contains(c.Raw(kind.Span), kind.Text):
-		return nil, "its settings are spelt with escapes, which unwrap could not restore; spell them plainly"
-	case len(o.Servers) == 0 && !local && loginFor(e, o) != "":
-		return nil, "a remote server may sign in with OAuth; if this one does, run " + loginFor(e, o) + " first, and if not, add " +
-			human.ShellPaste("--server", e.Name)
+	was.hadEnv = r.env != nil && (r.hasHeaders() || r.hasSecretURL())
+	if r.hasHeaders() {
+		was.quotes = strings.TrimRight(c.quotesOf(r.headers), string(doubleQuoted))
+		edits = append(edits, c.joinHeaders(r.headers))
 	}
-	was := earlierForm{urlKey: address.Key}
-	if kind != nil {
-		was.kind = kind.Text
-		edits = append(edits, c.respell(kind.Span, kind.Text, "stdio"))
+	if !r.hasSecretURL() {
+		return edits
 	}
-	if headers != nil {
-		was.headerKey = headers.Key
-		edits = append(edits, c.respell(headers.KeySpan, headers.Key, "env"), c.joinHeaders(headers))
+	variable := c.pair(urlVariable, c.Raw(r.address.Span))
+	if env == nil {
+		return append(edits, c.addObject(r.address, r.Dialect.Env, variable))
 	}
-	argument := address
-	if secretURL {
-		argument = nil
-	}
-	edits = append(edits, c.respell(address.KeySpan, address.Key, "command"), edit{address.Span, quote(o.Program)},
-		c.addSetting(address, "args", list(c.proxyArgs(e, o, was.String(), "--url", argument))))
-	if !secretURL {
-		return edits, ""
-	}
-	variable := quote(urlVariable) + ": " + c.Raw(address.Span)
-	if c.TOML {
-		variable = urlVariable + " = " + c.Raw(address.Span)
-	}
-	if headers != nil {
-		first := headers.Fields[0].Begin
-		return append(edits, insert(first, variable+","+c.gap(first))), ""
-	}
-	return append(edits, c.addSetting(address, "env", "{"+variable+"}")), ""
+	return append(edits, c.addPair(env, variable))
 }
 
 // unbridge undoes bridge.
-func (c *config) unbridge(e *entry, w *wrapped) (edits []edit, obstacle string) {
-	was := parseEarlierForm(w.was)
-	env, target := e.Get("env"), w.args.Items[w.target]
-	address, headers := env.Field(urlVariable), env.Field(headerVariable)
-	if !w.urlInEnv {
-		address = nil
+func (c *config) unbridge(e *entry, w *wrapped) plan {
+	was, valid := parseEarlierForm(w.was)
+	env, target := e.Get(e.Dialect.Env), w.items[w.target]
+	if !valid || strings.HasPrefix(target.Text, "--url=") {
+		return plan{obstacle: "it was bridged by hand, so its earlier form is not known; put its URL back by hand"}
 	}
-	known := slices.DeleteFunc([]*member{address, headers}, func(m *member) bool { return m == nil })
-	hadHeaders := was.headerKey != ""
-	lostVariable := w.urlInEnv && address == nil || hadHeaders && env != nil && headers == nil
-	gainedVariable := (w.urlInEnv || hadHeaders) && env != nil && len(env.Fields) != len(known) ||
-		w.urlInEnv && !hadHeaders && headers != nil
-	switch {
-	case !was.valid() || strings.HasPrefix(target.Text, "--url="):
-		return nil, "it was bridged by hand, so its earlier form is not known; put its URL back by hand"
-	case lostVariable || gainedVariable:
-		return nil, fmt.Sprintf(`its "env" is no longer one inline list of %s and %s, as wrap wrote it; make it so`,
-			urlVariable, headerVariable)
-	case address != nil:
+	if !holdsOnlyOurs(env, w, was) {
+		return plan{obstacle: fmt.Sprintf("its %q is no longer one inline list of %s and %s, as wrap wrote it; make it so",
+			e.Dialect.Env, urlVariable, headerVariable)}
+	}
+	var edits []edit
+	var added []*member
+	if w.args != w.command {
+		added = append(added, w.args)
+	}
+	if w.urlInEnv {
+		address := env.Field(urlVariable)
 		target = address.Value
-	}
-	edits = []edit{{w.command.Span, c.Raw(target.Span)}, c.respell(w.command.KeySpan, "command", was.urlKey)}
-	if m := e.Get("type"); m != nil && was.kind != "" {
-		edits = append(edits, c.respell(m.Span, "stdio", was.kind))
-	}
-	added := []*member{w.args}
-	switch {
-	case hadHeaders && headers != nil:
-		edits = append(edits, c.respell(env.KeySpan, "env", was.headerKey), c.splitHeaders(headers))
-		if address != nil && address.Begin < headers.Begin {
-			edits = append(edits, c.remove(span{Start: address.Begin, End: address.End})...)
-		} else if address != nil {
-			edits = append(edits, c.removeSetting(headers, address)...)
+		if was.headerKey != "" || was.hadEnv {
+			edits = c.removePair(env, address)
+		} else {
+			added = append(added, env)
 		}
-	case address == nil:
-	case c.follows(w.args, env):
-		added[0] = joined(w.args, env)
-	case c.follows(env, w.args):
-		added[0] = joined(env, w.args)
-	default:
-		added = append(added, env)
 	}
-	for _, m := range added {
+	edits = append(edits, edit{w.command.Span, c.Raw(target.Span)}, c.rename(w.command, was.urlKey))
+	for key, word := range was.transports {
+		if m := e.Get(key); m != nil && word != "" {
+			edits = append(edits, c.respell(m.Span, e.Dialect.Stdio, word))
+		}
+	}
+	if was.headerKey != "" && env != nil {
+		edits = append(edits, c.restoreHeaders(e, env, was)...)
+	}
+	for _, m := range c.joinNeighbours(added) {
 		edits = append(edits, c.removeSetting(w.command, m)...)
 	}
-	return edits, ""
+	return plan{edits: edits}
 }
 
-// joined returns two neighbours as one member, so that no comma is removed twice.
-func joined(first, second *member) *member {
-	both := *first
-	both.End = second.End
-	return &both
+// holdsOnlyOurs reports whether the environment, if bridge made it, has nothing that unbridge would lose or make a header of.
+func holdsOnlyOurs(env *member, w *wrapped, was earlierForm) bool {
+	if env == nil || !w.urlInEnv && was.headerKey == "" {
+		return !w.urlInEnv
+	}
+	ours := 0
+	if was.headerKey != "" && env.Field(headerVariable) != nil {
+		ours++
+	}
+	if w.urlInEnv {
+		ours++
+	}
+	return env.IsObject && len(env.Fields) == ours && (!w.urlInEnv || env.Field(urlVariable) != nil)
+}
+
+func (c *config) restoreHeaders(e *entry, env *member, was earlierForm) []edit {
+	edits := []edit{c.rename(env, was.headerKey)}
+	if empty := e.Get(was.headerKey); empty != nil && was.hadEnv {
+		edits = append(edits, c.rename(empty, env.Key))
+	}
+	if variable := env.Field(headerVariable); variable != nil {
+		edits = append(edits, c.splitHeaders(variable, was.quotes))
+	}
+	return edits
+}
+
+// joinNeighbours makes one member of two that stand together, so that no comma is removed twice.
+func (c *config) joinNeighbours(members []*member) []*member {
+	slices.SortFunc(members, func(a, b *member) int { return a.Begin - b.Begin })
+	if len(members) != 2 || !c.follows(members[0], members[1]) {
+		return members
+	}
+	both := *members[0]
+	both.End = members[1].End
+	return []*member{&both}
 }

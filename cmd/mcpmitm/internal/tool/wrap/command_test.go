@@ -54,7 +54,7 @@ func TestAUserWrapsAndUnwrapsALinkedFile(t *testing.T) {
 	run(0, "would be wrapped", "wrap", link, "--dry-run")
 	run(2, `did you mean "delay"`, "wrap", link, "--fault", "dealy")
 	same(t, "so far", read(t, real), original)
-	if out := run(0, `+  "args": ["--name", "demo", "--fault"`, "wrap", link, "--fault", "error method=ping"); strings.Contains(out, "hush") {
+	if out := run(0, `"--fault", "error method=ping", "--"`, "wrap", link, "--fault", "error method=ping"); strings.Contains(out, "hush") {
 		t.Errorf("the diff shows a secret:\n%s", out)
 	}
 	run(0, "demo  wrapped, with faults: error method=ping", "wrap")

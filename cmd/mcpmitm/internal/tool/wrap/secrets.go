@@ -30,7 +30,7 @@ func learnFromSetting(secrets *secret.Set, m *member) {
 	secrets.AddTarget(wire.Target{Command: words, URL: m.Text})
 	for _, f := range m.Fields {
 		switch {
-		case strings.Contains(f.Text, "${"): // the client fills in the secret, and the reference is none
+		case strings.Contains(f.Text, "${") || strings.Contains(f.Text, "{env:"): // the client fills in the secret, and the reference is none
 		case f.Key == headerVariable:
 			for line := range strings.SplitSeq(f.Text, "\n") {
 				name, text, _ := strings.Cut(line, ":")

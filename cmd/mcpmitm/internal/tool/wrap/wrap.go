@@ -2,7 +2,6 @@ package wrap
 
 import (
 	"cmp"
-	"os"
 	"slices"
 	"strings"
 
@@ -14,12 +13,14 @@ import (
 
 // Options says what to wrap, and with what.
 type Options struct {
-	Program string      // the absolute path of mcpmitm
-	Servers []string    // all, if empty
-	Faults  []string    // if empty, a wrapped server keeps those that it has
-	Secrets *secret.Set // is given those of the file; may be nil
+	Program  string      // the absolute path of mcpmitm
+	StateDir string      // where the proxy is to keep its state, which a client would not tell it; may be empty
+	Servers  []string    // all, if empty
+	Faults   []string    // if empty, a wrapped server keeps those that it has
+	Secrets  *secret.Set // is given those of the file; may be nil
 
-	SignedIn func(url string) bool // reports whether a token is stored for a server; may be nil
+	BareStateDir string                // where a proxy keeps its state if it is told nothing
+	SignedIn     func(url string) bool // reports whether a token is stored for a server; may be nil
 }
 
 // Server is one server of a configuration, and what has been or would be done to it.
@@ -29,8 +30,11 @@ type Server struct {
 	Wrapped  bool   // before the change
 	Faults   []string
 	Changed  bool
-	Obstacle string // why it cannot be changed, and what to do instead
-	Login    string // the command that signs in to it, if it is being bridged and may need that
+	Obstacle string   // why it cannot be changed, and what to do instead
+	Bridged  bool     // it is being made a bridge
+	Notes    []string // on what the change means for it
+	Outdated string   // if it is wrapped, why it should be wrapped again
+	Login    string   // the command that signs in to it, if it is being bridged and may need that
 }
 
 // Title names the server.
@@ -61,30 +65,38 @@ type Change struct {
 	secrets *secret.Set
 }
 
+// plan is what is to be done to one entry.
+type plan struct {
+	edits    []edit
+	obstacle string
+	bridged  bool
+	login    string
+	notes    []string
+}
+
 // Wrap works out how to put the proxy in front of the servers in a file's text.
 func Wrap(path, text string, o Options) (*Change, error) {
-	return change(path, text, o, func(c *config, e *entry, w *wrapped) ([]edit, string) {
-		switch {
-		case w != nil:
-			return c.rewrap(w, o), ""
-		case e.Get("command") != nil:
-			return c.wrapCommand(e, o)
+	return change(path, text, o, func(c *config, e *entry, w *wrapped) plan {
+		if w != nil {
+			return c.rewrap(w, o)
 		}
-		return c.bridge(e, o)
+		wrap := c.bridge
+		if e.Get(e.Dialect.Command) != nil {
+			wrap = c.wrapCommand
+		}
+		if c.Format == clientconfig.YAML {
+			return c.checkYAML(e, wrap(e, o), o)
+		}
+		return wrap(e, o)
 	})
 }
 
 // Unwrap works out how to take the proxy out again.
 func Unwrap(path, text string, o Options) (*Change, error) {
-	return change(path, text, o, func(c *config, e *entry, w *wrapped) ([]edit, string) {
-		if w == nil {
-			return nil, ""
-		}
-		return c.unwrap(e, w)
-	})
+	return change(path, text, o, (*config).unwrap)
 }
 
-func change(path, text string, o Options, plan func(*config, *entry, *wrapped) ([]edit, string)) (*Change, error) {
+func change(path, text string, o Options, planFor func(*config, *entry, *wrapped) plan) (*Change, error) {
 	file, err := clientconfig.Parse(path, text)
 	if err != nil {
 		return nil, err
@@ -100,15 +112,15 @@ func change(path, text string, o Options, plan func(*config, *entry, *wrapped) (
 			continue
 		}
 		w := asWrapped(e, o.Program)
-		edits, obstacle := plan(c, e, w)
-		s := Server{Name: e.Name, Project: e.Project, Wrapped: w != nil, Changed: len(edits) > 0, Obstacle: obstacle}
+		p := planFor(c, e, w)
+		s := Server{
+			Name: e.Name, Project: e.Project, Wrapped: w != nil, Changed: len(p.edits) > 0,
+			Obstacle: p.obstacle, Bridged: p.bridged, Notes: p.notes, Login: p.login,
+		}
 		if w != nil {
-			s.Faults = secret.Masked(result.secrets, w.faults)
+			s.Faults, s.Outdated = secret.Masked(result.secrets, w.faults), w.outdated(o)
 		}
-		if w == nil && s.Changed {
-			s.Login = loginFor(e, o)
-		}
-		all = append(all, edits...)
+		all = append(all, p.edits...)
 		result.Servers = append(result.Servers, s)
 	}
 	for _, name := range o.Servers {
@@ -117,47 +129,19 @@ func change(path, text string, o Options, plan func(*config, *entry, *wrapped) (
 				path, name, strings.Join(names, ", "), human.DidYouMean(name, names))
 		}
 	}
-	result.New, err = c.apply(all)
-	return result, err
+	after, err := c.apply(all)
+	if err != nil {
+		return nil, err
+	}
+	result.New = after.BOM + after.Text
+	return result, nil
 }
 
-// proxyArgs returns the proxy's arguments as raw strings. The target, if there is one, keeps its own spelling, for unwrap
-// to move back.
-func (c *config) proxyArgs(e *entry, o Options, was, flag string, target *member) []string {
-	raws := append([]string{quote("--name"), quote(e.Name)}, faultFlags(o.Faults)...)
+// proxyArgs returns the proxy's arguments up to its target, as raw strings.
+func proxyArgs(e *entry, o Options, was string) []string {
+	raws := slices.Concat([]string{quote("--name"), quote(e.Name)}, stateFlag(o), faultFlags(o.Faults))
 	if was != "" {
 		raws = append(raws, quote("--"+WasFlag+"="+was))
 	}
-	if target != nil {
-		raws = append(raws, quote(flag), c.Raw(target.Span))
-	}
 	return raws
-}
-
-func (c *config) wrapCommand(e *entry, o Options) (edits []edit, obstacle string) {
-	command, args := e.Get("command"), e.Get("args")
-	switch {
-	case !command.IsString || command.Text == "":
-		return nil, `its "command" is not the name of a program; put the program there and its arguments in "args"`
-	case args != nil && (!strings.HasPrefix(c.Raw(args.Span), "[") || !allStrings(args.Items)):
-		return nil, `its "args" is not a list of strings; make it one`
-	case isCommandLine(command.Text):
-		return nil, `its "command" is a whole command line, which the proxy would not split; move the arguments to "args"`
-	case args == nil:
-		newArgs := list(c.proxyArgs(e, o, hadNoArgs, "--", command))
-		return []edit{{command.Span, quote(o.Program)}, c.addSetting(command, "args", newArgs)}, ""
-	}
-	return []edit{{command.Span, quote(o.Program)}, c.prepend(args.Value, c.proxyArgs(e, o, "", "--", command))}, ""
-}
-
-// isCommandLine tells "npx -y server", which some clients split, from a path with spaces in it.
-func isCommandLine(command string) bool {
-	first, rest, spaced := strings.Cut(command, " ")
-	isOption := func(word string) bool { return len(word) > 1 && (word[0] == '-' || word[0] == '/') }
-	isFile := func(path string) bool {
-		info, err := os.Stat(path)
-		return err == nil && !info.IsDir()
-	}
-	return spaced && !isFile(command) &&
-		(!strings.ContainsAny(first, `/\`) || isFile(first) || slices.ContainsFunc(strings.Fields(rest), isOption))
 }

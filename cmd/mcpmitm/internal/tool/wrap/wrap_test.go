@@ -13,7 +13,9 @@ import (
 
 var plain = wrap.Options{Program: "/bin/mcpmitm"}
 
-var files = []struct{ name, before, after string }{
+type sample struct{ name, before, after string }
+
+var files = []sample{
 	{"mcp.json", `// mine
 {
 	"servers": {
@@ -152,7 +154,7 @@ func same(t *testing.T, what, got, want string) {
 
 func TestWrapAndUnwrap(t *testing.T) {
 	windows := func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") }
-	for _, f := range files {
+	for _, f := range slices.Concat(files, dialects) {
 		for before, after := range map[string]string{f.before: f.after, windows(f.before): windows(f.after)} {
 			same(t, "wrapped", edited(t, wrap.Wrap, f.name, before, plain), after)
 			same(t, "wrapped twice", edited(t, wrap.Wrap, f.name, after, plain), after)
@@ -214,6 +216,7 @@ func TestWhatWouldBreakIsLeftAlone(t *testing.T) {
 		`{"httpUrl":"http://localhost/mcp","oauth":{}}`:                        `lose its "oauth"`,
 		`{"url":"https://example.com","headers":{"A":"b"}}`:                    "add --server a",
 		`{"url":"https://example.com/mcp"}`:                                    "add --server a",
+		`{"url":"${BASE}/mcp"}`:                                                "does not show the host",
 		`{"type":"ws","url":"ws://localhost"}`:                                 "bridges only",
 		`{"command":"npx -y pkg"}`:                                             "whole command line",
 		`{"command":"./wrap_test.go server.js"}`:                               "whole command line",
@@ -235,6 +238,7 @@ func TestBadInputIsNamed(t *testing.T) {
 	bad := map[string]string{
 		"{\n\"servers\": {]}":          "f is not valid JSON: line 2",
 		"a = 1\nb = \n":                "f is not valid TOML: line 2",
+		"a: 1\nb: [\n":                 "f is not valid YAML: line",
 		"\xff\xfe{\x00":                "UTF-16",
 		`{"servers":{"github":{}}}`:    `no server "githb", only github; did you mean`,
 		strings.Repeat(`{"a":`, 20000): "f is not valid JSON",
@@ -248,7 +252,7 @@ func TestBadInputIsNamed(t *testing.T) {
 
 // Any file that reads can be wrapped, a second time changes nothing, and unwrapping gives back its bytes.
 func FuzzWrap(f *testing.F) {
-	for _, file := range files {
+	for _, file := range slices.Concat(files, dialects) {
 		f.Add(file.before, "timeout")
 		f.Add(file.after, "--")
 	}

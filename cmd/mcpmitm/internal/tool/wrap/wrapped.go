@@ -1,6 +1,11 @@
 package wrap
 
 import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -8,32 +13,47 @@ import (
 // WasFlag is the proxy's flag in which wrap notes what an entry's new form cannot show. The proxy ignores it.
 const WasFlag = "was"
 
+// StateFlag is the proxy's flag that names its state folder. Clients hold back the variables that would, and ls, ctl and ui
+// would then look in another place.
+const StateFlag = "state-dir"
+
 // hadNoArgs is WasFlag's value for a command that had no args setting. For a bridged server the value is an earlierForm,
 // such as "serverUrl", "url:sse" or "url::headers".
 const hadNoArgs = "no-args"
 
 // wrapped is an entry that runs the proxy.
 type wrapped struct {
-	command, args *member
-	target        int // the index in args of the server's command or URL, or else of WasFlag
-	targetFlag    int // of the flag that introduces target; the same for --flag=value
+	command, args *member // the same, where the command is one list
+	program       value
+	items         []value // the proxy's arguments
+	target        int     // the index in items of the server's command or URL, or else of WasFlag
+	targetFlag    int     // of the flag that introduces target; the same for --flag=value
 	bridged       bool
 	urlInEnv      bool
 	was           string
 	faults        []string
-	faultItems    []int // in args, the flags and their values
+	stateDir      string
+	stateItem     int   // the index of the item that holds it
+	faultItems    []int // in items, the flags and their values
 }
 
 // asWrapped reads an entry that wrap, or a user, has made run the proxy. It returns nil for any other, including one whose
 // server is another command of mcpmitm's, such as replay.
 func asWrapped(e *entry, program string) *wrapped {
-	w := &wrapped{command: e.Get("command"), args: e.Get("args")}
-	if w.command == nil || w.args == nil || len(w.args.Items) == 0 || !allStrings(w.args.Items) {
+	w := &wrapped{command: e.Get(e.Dialect.Command), args: e.Get(cmp.Or(e.Dialect.Args, e.Dialect.Command))}
+	if w.command == nil || w.args == nil || !allStrings(w.args.Items) {
 		return nil
 	}
-	items := w.args.Items
-	file := strings.ToLower(w.command.Text[strings.LastIndexAny(w.command.Text, `/\`)+1:])
-	runsMcpmitm := w.command.Text == program || strings.HasPrefix(file, "mcpmitm")
+	w.program, w.items = w.command.Value, w.args.Items
+	if w.args == w.command && len(w.items) > 0 {
+		w.program, w.items = w.items[0], w.items[1:]
+	}
+	items := w.items
+	if len(items) == 0 {
+		return nil
+	}
+	file := strings.ToLower(w.program.Text[strings.LastIndexAny(w.program.Text, `/\`)+1:])
+	runsMcpmitm := w.program.Text == program || strings.HasPrefix(file, "mcpmitm")
 	asProxy := items[0].Text == "proxy" || strings.HasPrefix(items[0].Text, "-")
 	if !runsMcpmitm || !asProxy {
 		return nil
@@ -41,7 +61,7 @@ func asWrapped(e *entry, program string) *wrapped {
 	for i := 0; i < len(items); i++ {
 		flag, text, joined := strings.Cut(items[i].Text, "=")
 		start := i
-		if !joined && slices.Contains([]string{"--", "--url", "--name", "--fault", "--" + WasFlag}, flag) {
+		if !joined && slices.Contains([]string{"--", "--url", "--name", "--fault", "--" + WasFlag, "--" + StateFlag}, flag) {
 			i++
 			if i == len(items) {
 				return nil
@@ -62,6 +82,8 @@ func asWrapped(e *entry, program string) *wrapped {
 		case "--fault":
 			w.faults = append(w.faults, text)
 			w.faultItems = slices.Compact(append(w.faultItems, start, i))
+		case "--" + StateFlag:
+			w.stateDir, w.stateItem = text, i
 		case "--" + WasFlag:
 			w.was = text
 			if !w.bridged {
@@ -82,39 +104,68 @@ func allStrings(items []value) bool {
 	return !slices.ContainsFunc(items, func(v value) bool { return !v.IsString })
 }
 
-func (c *config) unwrap(e *entry, w *wrapped) (edits []edit, obstacle string) {
-	if w.bridged {
+func (c *config) unwrap(e *entry, w *wrapped) plan {
+	switch {
+	case w == nil:
+		return plan{}
+	case w.bridged:
 		return c.unbridge(e, w)
 	}
-	edits = []edit{{w.command.Span, c.Raw(w.args.Items[w.target].Span)}}
-	if w.was == hadNoArgs && w.target == len(w.args.Items)-1 {
-		return append(edits, c.removeSetting(w.command, w.args)...), ""
+	return c.unwrapCommand(w)
+}
+
+// outdated returns why the entry needs rewrap, or "".
+func (w *wrapped) outdated(o Options) string {
+	if _, err := os.Stat(w.program.Text); filepath.IsAbs(w.program.Text) && errors.Is(err, fs.ErrNotExist) {
+		return w.program.Text + " is gone"
 	}
-	for _, item := range w.args.Items[:w.target+1] {
-		edits = append(edits, c.remove(item.Span)...)
+	if dir := cmp.Or(w.stateDir, o.BareStateDir); dir != o.StateDir {
+		return "it may record in " + dir + ", where ls, ctl and ui would not look"
 	}
-	return edits, ""
+	return ""
 }
 
 // rewrap brings a wrapped entry up to date, and leaves alone the flags that the user has added.
-func (c *config) rewrap(w *wrapped, o Options) []edit {
+func (c *config) rewrap(w *wrapped, o Options) plan {
 	var edits []edit
-	if w.command.Text != o.Program {
-		edits = append(edits, edit{w.command.Span, quote(o.Program)})
+	var flags []string
+	if w.program.Text != o.Program {
+		edits = append(edits, edit{w.program.Span, quote(o.Program)})
 	}
-	if len(o.Faults) == 0 || slices.Equal(o.Faults, w.faults) {
-		return edits
+	switch item := w.items[w.stateItem]; {
+	case o.StateDir == "" || o.StateDir == w.stateDir:
+	case w.stateDir == "":
+		flags = stateFlag(o)
+	default:
+		edits = append(edits, edit{item.Span, quote(strings.TrimSuffix(item.Text, w.stateDir) + o.StateDir)})
 	}
+	if len(o.Faults) > 0 && !slices.Equal(o.Faults, w.faults) {
+		edits = append(edits, c.removeFaults(w)...)
+		flags = append(flags, faultFlags(o.Faults)...)
+	}
+	if len(flags) > 0 {
+		edits = append(edits, c.insertBefore(w.items[w.targetFlag], flags))
+	}
+	return plan{edits: edits}
+}
+
+func (c *config) removeFaults(w *wrapped) []edit {
+	var edits []edit
 	for _, i := range w.faultItems {
-		if items := w.args.Items; i > w.target { // the last item has no comma after it, and must leave none
-			edits = append(edits, edit{Span: span{Start: items[i-1].End, End: items[i].End}})
+		if i > w.target { // the last item has no comma after it, and must leave none
+			edits = append(edits, edit{Span: span{Start: w.items[i-1].End, End: w.items[i].End}})
 		} else {
-			edits = append(edits, c.remove(items[i].Span)...)
+			edits = append(edits, c.removeItem(w.items[i])...)
 		}
 	}
-	flag := w.args.Items[w.targetFlag]
-	separator := "," + c.gap(flag.Start)
-	return append(edits, insert(flag.Start, strings.Join(faultFlags(o.Faults), separator)+separator))
+	return edits
+}
+
+func stateFlag(o Options) []string {
+	if o.StateDir == "" {
+		return nil
+	}
+	return []string{quote("--" + StateFlag + "=" + o.StateDir)}
 }
 
 func faultFlags(faults []string) []string {

@@ -1,0 +1,87 @@
+//go:build unix
+
+package wrap_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpmitm/mcpmitm/internal/testkit"
+)
+
+// in runs a program in a home folder, with no other variables than those given.
+func in(t *testing.T, home string, variables []string, argv ...string) testkit.Result {
+	t.Helper()
+	cmd := testkit.Command(t, argv...)
+	cmd.Dir, cmd.Env = home, append([]string{"HOME=" + home}, variables...)
+	r := testkit.Finish(t, cmd)
+	if r.Code != 0 {
+		t.Fatalf("%q: %+v", argv, r)
+	}
+	return r
+}
+
+func write(t *testing.T, path, text string, mode os.FileMode) {
+	t.Helper()
+	must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	must(t, os.WriteFile(path, []byte(text), mode))
+}
+
+func TestAnEntryOutlivesTheCacheAndIsFoundWithoutTheShellsVariables(t *testing.T) {
+	t.Parallel()
+	home, binary := t.TempDir(), testkit.Binary(t)
+	shell := []string{"MCPMITM_DIR=" + filepath.Join(home, "elsewhere")}
+	cached, file := filepath.Join(home, ".npm/_npx/0a/mcpmitm"), filepath.Join(home, "opencode.json")
+	must(t, os.MkdirAll(filepath.Dir(cached), 0o700))
+	in(t, home, nil, "/bin/cp", binary, cached)
+	write(t, file, fmt.Sprintf(`{"mcp": {"a": {"type": "local", "command": [%q, "demo", "server"]}}}`, binary), 0o600)
+
+	if out := in(t, home, shell, cached, "wrap", file).Stdout; !strings.Contains(out, "start a copy of it: "+home+"/elsewhere/bin/mcpmitm") {
+		t.Error(out)
+	}
+	must(t, os.RemoveAll(filepath.Join(home, ".npm")))
+	var argv []string
+	for _, word := range gjson.Get(read(t, file), "mcp.a.command").Array() {
+		argv = append(argv, word.Str)
+	}
+	proxy := testkit.Command(t, argv...)
+	proxy.Env = []string{}
+	stdin, err := proxy.StdinPipe()
+	must(t, err)
+	must(t, proxy.Start())
+	testkit.Eventually(t, "ctl to find the proxy", func() bool {
+		return strings.Contains(in(t, home, shell, binary, "ctl", "ls", "--format", "json").Stdout, `"a"`)
+	})
+	must(t, stdin.Close())
+	must(t, proxy.Wait())
+	same(t, "recordings", gjson.Get(in(t, home, shell, binary, "ls", "--format", "json").Stdout, "#.name").Raw, `["a"]`)
+
+	must(t, os.Remove(argv[0]))
+	if out := in(t, home, shell, binary, "wrap").Stdout; !strings.Contains(out, argv[0]+" is gone, so wrap it again") {
+		t.Error(out)
+	}
+}
+
+func TestGeminiCLIStartsAWrappedServer(t *testing.T) {
+	t.Parallel()
+	home, binary := t.TempDir(), testkit.Binary(t)
+	shell := []string{"XDG_STATE_HOME=" + filepath.Join(home, "elsewhere"), "GEMINI_CLI_HOME=" + filepath.Join(home, "gemini")}
+	file := filepath.Join(home, "gemini/.gemini/settings.json")
+	write(t, file, fmt.Sprintf(`{"mcpServers": {"a": {"command": %q, "args": ["demo", "server"]}}}`, binary), 0o600)
+	if out := in(t, home, shell, binary, "wrap").Stdout; !strings.Contains(out, "Gemini CLI: "+file) {
+		t.Error(out)
+	}
+	in(t, home, shell, binary, "wrap", file)
+
+	r := testkit.Finish(t, testkit.Isolated(t, "gemini", shell[1], "GEMINI_API_KEY=dummy", "GEMINI_CLI_TRUST_WORKSPACE=true",
+		"GEMINI_CLI_NO_RELAUNCH=true", "gemini", "mcp", "list"))
+	if !strings.Contains(r.Stdout+r.Stderr, "Connected") {
+		t.Errorf("%+v", r)
+	}
+	same(t, "recordings", gjson.Get(in(t, home, shell, binary, "ls", "--format", "json").Stdout, "#.name").Raw, `["a"]`)
+}

@@ -1,0 +1,65 @@
+package wrap
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/atomicfile"
+)
+
+// cacheFolder matches the folders from which tools run a program that they have not installed, wherever the user keeps them.
+var cacheFolder = regexp.MustCompile(`/(\.cache|Caches` +
+	`|_npx|dlx|dlx-\d+|bunx-[^/]+` + // npx, pnpm, Yarn, Bun
+	`|(archive|environments|builds)-v\d+|pipx/(Cache|[0-9a-f]{15})` + // uvx, pipx run
+	`|go-build\d*|[0-9a-f]{64}-d)/`) // go run
+
+// LastingPath returns the path to write for the program at a path. That is the same path unless it is in a cache, which may
+// be emptied at any time. Then it is a place in the state folder, to which CopyProgram must copy it.
+func LastingPath(program, stateDir string) string {
+	if !cacheFolder.MatchString(filepath.ToSlash(program)) {
+		return program
+	}
+	if runtime.GOOS == "windows" {
+		return filepath.Join(stateDir, "bin", "mcpmitm.exe")
+	}
+	return filepath.Join(stateDir, "bin", "mcpmitm")
+}
+
+// CopyProgram copies a program in one step, over an earlier copy that may be running.
+func CopyProgram(from, to string) error {
+	if err := copyProgram(from, to); err != nil {
+		return fmt.Errorf("this mcpmitm is in a cache and cannot be copied to %s: %w; install it, or set MCPMITM_DIR", to, err)
+	}
+	return nil
+}
+
+func copyProgram(from, to string) error {
+	program, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	if earlier, err := os.ReadFile(to); err == nil && bytes.Equal(earlier, program) {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
+		return err
+	}
+	f, err := atomicfile.Create(to)
+	if err != nil {
+		return err
+	}
+	defer f.Discard()
+	_, err = f.Write(program)
+	if err := errors.Join(err, f.Chmod(0o700)); err != nil {
+		return err
+	}
+	if runtime.GOOS == "windows" {
+		_ = os.Rename(to, to+".old") // a running program can be renamed there, but not replaced; Commit reports what matters
+	}
+	return f.Commit()
+}

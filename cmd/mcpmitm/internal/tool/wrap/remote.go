@@ -1,0 +1,131 @@
+package wrap
+
+import (
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/clientconfig"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/loopback"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
+)
+
+var (
+	// anyTransport matches the settings that are known to mean the same for a server on stdio.
+	anyTransport = regexp.MustCompile(`(?i)^(name|display_?name|title|description|icon\w*|author|version|gallery|source|bundled|metadata|` +
+		`disabled|enabled|required|trust|dev|cwd|env_keys|\w*(tools?|timeout|approv|allow|comment)\w*)$`)
+	// onlyHTTP matches the other settings that, by their names, say how to reach or sign in to a server on HTTP.
+	onlyHTTP = regexp.MustCompile(`(?i)auth|token|header|scope|credential|secret|key|client|audience|account|` +
+		`cert|tls|ssl|verify|insecure|proxy|socket|tcp|ur[li]|http|sse|request`)
+)
+
+// UseReverseProxy says how to watch a server with a URL without a bridge.
+const UseReverseProxy = "run `mcpmitm --listen PORT --url URL` with its URL, and give the client the address that this prints"
+
+// remote is an entry with a URL, its settings sorted by what a bridge does with them.
+type remote struct {
+	*entry
+	address      *member
+	transports   []*member // they name the transport
+	headers, env *member   // may be nil
+	unknown      []string  // the keys of those that stay, and whose meaning is not known
+}
+
+func (c *config) asRemote(e *entry) (r *remote, obstacle string) {
+	i := slices.IndexFunc(clientconfig.URLKeys, func(key string) bool { return e.Get(key) != nil })
+	if i < 0 || !e.Get(clientconfig.URLKeys[i]).IsString {
+		return nil, "it has neither a command nor a URL"
+	}
+	r = &remote{entry: e, address: e.Get(clientconfig.URLKeys[i]), env: e.Get(e.Dialect.Env)}
+	for _, m := range e.Members {
+		switch setting := e.Setting(m.Key); {
+		case m != e.Get(m.Key), m.Key == e.Dialect.Args:
+			return nil, fmt.Sprintf("its %q is in the way; remove that", m.Key)
+		case m == r.address, m == r.env:
+		case slices.Contains(clientconfig.TransportKeys, m.Key):
+			if !clientconfig.NamesHTTP(m.Text) {
+				return nil, otherTransport
+			}
+			r.transports = append(r.transports, m)
+		case slices.Contains(clientconfig.HeaderKeys, m.Key) && r.headers == nil && c.canJoinHeaders(m):
+			r.headers = m
+		case setting == nil, setting == false && m.Key == "oauth", anyTransport.MatchString(m.Key):
+		case onlyHTTP.MatchString(m.Key):
+			return nil, wouldLose(m)
+		default:
+			r.unknown = append(r.unknown, m.Key)
+		}
+	}
+	return r, ""
+}
+
+const otherTransport = "the proxy bridges only Streamable HTTP and HTTP+SSE"
+
+func wouldLose(m *member) string {
+	return fmt.Sprintf("a bridge would lose its %q; %s", m.Key, UseReverseProxy)
+}
+
+func (r *remote) hasHeaders() bool { return r.headers != nil && len(r.headers.Fields) > 0 }
+
+func (r *remote) hasSecretURL() bool { return secret.MaskURL(r.address.Text) != r.address.Text }
+
+// obstacle returns why the entry is not to be bridged, or "".
+func (c *config) obstacle(r *remote, o Options) string {
+	const unknown = "0" // it can be a port as well as a host
+	u, err := url.Parse(clientconfig.Assumed(r.address.Text, unknown))
+	if err != nil {
+		u = &url.URL{}
+	}
+	isLocal := loopback.IsHost(u.Hostname()) || u.Hostname() == "0.0.0.0"
+	envIsFree := r.env == nil || r.env.IsObject && len(r.env.Fields) == 0
+	switch {
+	case u.Scheme != "" && u.Scheme != "http" && u.Scheme != "https":
+		return otherTransport
+	case c.hasEscapes(r):
+		return "its settings are spelt with escapes, which unwrap could not restore; spell them plainly"
+	case (r.hasHeaders() || r.hasSecretURL()) && !envIsFree:
+		return fmt.Sprintf("a bridge needs its %q for headers and credentials, and that is in use; %s", r.env.Key, UseReverseProxy)
+	case r.Dialect.FillsFromEnv && r.hasReference():
+		return "the client fills in the variables in its URL and headers, and would not for a bridge; " + UseReverseProxy
+	case len(o.Servers) > 0 || isLocal || r.login(o) == "":
+		return ""
+	}
+	subject := "a remote server"
+	if u.Hostname() == "" || u.Hostname() == unknown {
+		subject = "its URL does not show the host, and a remote server"
+	}
+	return fmt.Sprintf("%s may sign in with OAuth; if this one does, run %s first, and if not, add %s",
+		subject, r.login(o), human.ShellJoin("--server", r.Name))
+}
+
+func (c *config) hasEscapes(r *remote) bool {
+	keyHasEscapes := func(m *member) bool { return m != nil && !strings.Contains(c.Raw(m.KeySpan), m.Key) }
+	textHasEscapes := func(m *member) bool { return !strings.Contains(c.Raw(m.Span), m.Text) }
+	return keyHasEscapes(r.address) || keyHasEscapes(r.headers) || r.headers != nil && keyHasEscapes(r.env) ||
+		slices.ContainsFunc(r.transports, textHasEscapes)
+}
+
+func (r *remote) hasReference() bool {
+	text := r.address.Text
+	if r.headers != nil {
+		text += "\n" + headerLines(r.headers)
+	}
+	return clientconfig.Assumed(text, "") != text
+}
+
+// login returns the command that signs in to the server, or "" if it has a credential, a stored token, or OAuth turned off.
+func (r *remote) login(o Options) string {
+	if holdsCredential(r.headers) || r.hasSecretURL() || r.Setting("oauth") == false {
+		return ""
+	}
+	if clientconfig.Assumed(r.address.Text, "") != r.address.Text {
+		return "mcpmitm login with its URL filled in"
+	}
+	if o.SignedIn != nil && o.SignedIn(r.address.Text) {
+		return ""
+	}
+	return human.ShellJoin("mcpmitm", "login", r.address.Text)
+}
