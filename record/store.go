@@ -117,6 +117,20 @@ func List(stateDir string) ([]File, error) {
 	return files, err
 }
 
+// ListAll is List for several state directories.
+func ListAll(stateDirs []string) ([]File, error) {
+	var all []File
+	for _, dir := range stateDirs {
+		files, err := List(dir)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, files...)
+	}
+	slices.SortStableFunc(all, func(a, b File) int { return b.Modified.Compare(a.Modified) })
+	return all, nil
+}
+
 // listWithParts also returns the paths of each recording's earlier parts. A part whose recording has gone is listed alone.
 func listWithParts(stateDir string) (files []File, earlier map[string][]string, err error) {
 	entries, err := os.ReadDir(Dir(stateDir))

@@ -50,12 +50,12 @@ where ctl finds it. Changes are events in the proxy's recording.`,
 	return cmd
 }
 
-// prepare checks the flags, and returns the state directory.
-func (c *ctlFlags) prepare() (string, error) {
+// prepare checks the flags, and returns the state directories.
+func (c *ctlFlags) prepare() ([]string, error) {
 	if c.format != "text" && c.format != "json" {
-		return "", flagerr.Errorf("format", "unknown --format %q; use text or json", c.format)
+		return nil, flagerr.Errorf("format", "unknown --format %q; use text or json", c.format)
 	}
-	return stateDir()
+	return searchedStateDirs()
 }
 
 // steer completes a subcommand that acts on one proxy.
@@ -68,11 +68,11 @@ func (c *ctlFlags) steer(cmd *cobra.Command, run func(*control.Client, []string)
 		return nil
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		dir, err := c.prepare()
+		dirs, err := c.prepare()
 		if err != nil {
 			return err
 		}
-		client, err := control.Choose(cmd.Context(), dir, c.to)
+		client, err := control.Choose(cmd.Context(), dirs, c.to)
 		if err != nil {
 			return err
 		}
@@ -114,11 +114,11 @@ func (c *ctlFlags) ls() *cobra.Command {
 	return &cobra.Command{
 		Use: "ls", Short: "List the running proxies", Example: "  mcpmitm ctl ls --format json", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			dir, err := c.prepare()
+			dirs, err := c.prepare()
 			if err != nil {
 				return err
 			}
-			clients, err := control.Find(cmd.Context(), dir)
+			clients, err := control.Find(cmd.Context(), dirs...)
 			if err != nil {
 				return err
 			}

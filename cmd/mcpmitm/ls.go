@@ -74,12 +74,12 @@ and up to 1 GiB in all. ACCOUNT says how the worst session in each went; mcpmitm
 }
 
 func defaultRecordings() (dir string, files []record.File, err error) {
-	state, err := stateDir()
+	states, err := searchedStateDirs()
 	if err != nil {
 		return "", nil, err
 	}
-	files, err = record.List(state)
-	return record.Dir(state), files, err
+	files, err = record.ListAll(states)
+	return record.Dir(states[0]), files, err
 }
 
 func listingsOf(files []record.File) []listing {

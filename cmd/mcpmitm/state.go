@@ -18,6 +18,23 @@ func stateDir() (string, error) {
 	return bareStateDir()
 }
 
+// searchedStateDirs returns the folders in which to look for proxies and recordings, the user's own first. A client that holds
+// back XDG_STATE_HOME makes its proxies use the second. MCPMITM_DIR asks for a folder apart, so with it there is only one.
+func searchedStateDirs() ([]string, error) {
+	own, err := stateDir()
+	if err != nil {
+		return nil, err
+	}
+	dirs := []string{own}
+	bare, _ := bareStateDir() // without a home folder there is none
+	if bareInfo, err := os.Stat(bare); err == nil && os.Getenv("MCPMITM_DIR") == "" {
+		if ownInfo, _ := os.Stat(own); !os.SameFile(ownInfo, bareInfo) {
+			dirs = append(dirs, bare)
+		}
+	}
+	return dirs, nil
+}
+
 // bareStateDir is stateDir for a program that has only the few variables that every client passes on.
 func bareStateDir() (string, error) {
 	if base := os.Getenv("LocalAppData"); filepath.IsAbs(base) && runtime.GOOS == "windows" {

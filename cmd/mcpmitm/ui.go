@@ -21,11 +21,11 @@ It listens only on loopback. Open the whole address that it prints: the token in
   mcpmitm ui run.jsonl failed/*.jsonl.gz
   mcpmitm ui --listen 7070`,
 		RunE: func(cmd *cobra.Command, files []string) error {
-			dir, err := stateDir()
+			dirs, err := searchedStateDirs()
 			if err != nil {
 				return err
 			}
-			viewer, err := ui.New(dir, files)
+			viewer, err := ui.New(dirs, files)
 			if err != nil {
 				return err
 			}

@@ -85,7 +85,9 @@ func (f *editFlags) findPaths() (err error) {
 	if err != nil {
 		return err
 	}
-	f.BareStateDir, _ = bareStateDir() // without a home folder there is none
+	if os.Getenv("MCPMITM_DIR") != "" {
+		f.UnseenDir, _ = bareStateDir() // without a home folder there is none
+	}
 	f.Program = wrap.LastingPath(f.self, f.StateDir)
 	return nil
 }

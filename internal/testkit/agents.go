@@ -21,6 +21,12 @@ func HasPinned(program string) bool {
 // one which the user has installed is never run.
 func RunIsolated(t testing.TB, program string, args ...string) Result {
 	t.Helper()
+	return Finish(t, Isolated(t, program, append([]string{Binary(t)}, args...)...))
+}
+
+// Isolated prepares any command to run as in RunIsolated. Words such as NAME=VALUE before it are added to its environment.
+func Isolated(t testing.TB, program string, argv ...string) *exec.Cmd {
+	t.Helper()
 	if runtime.GOOS != "linux" {
 		t.Skip("agents run only in a network namespace, which needs Linux")
 	}
@@ -32,5 +38,5 @@ func RunIsolated(t testing.TB, program string, args ...string) Result {
 	if out, err := exec.Command(isolated, "true").CombinedOutput(); err != nil {
 		Missing(t, "cannot make a network namespace: "+string(out))
 	}
-	return Finish(t, Command(t, append([]string{isolated, Binary(t)}, args...)...))
+	return Command(t, append([]string{isolated}, argv...)...)
 }

@@ -47,6 +47,9 @@ func TestEachClientStartsAServerInItsOwnWay(t *testing.T) {
 		{"/c/Code/User/profiles/7/mcp.json", "VS Code", "/home/u", "${MODE} $MODE fast ${NO:-d} /here /home/u/x", ""},
 		{"/home/u/.cursor/mcp.json", "Cursor", "/here", "${MODE} $MODE fast ${NO:-d} /here ~/x", "API_TOKEN LANG MCPMITM_INPUT_DB_PASS MODE"},
 		{"/p/.gemini/settings.json", "Gemini CLI", "/p", "fast fast ${env:MODE} d ${workspaceFolder} ~/x", "API_TOKEN"},
+		{"/p/.zed/settings.json", "Zed", "/p", "${MODE} $MODE ${env:MODE} ${NO:-d} ${workspaceFolder} ~/x", ""},
+		{"/p/.amp/settings.json", "Amp", "/p", "fast $MODE ${env:MODE} d ${workspaceFolder} ~/x", "API_TOKEN LANG MCPMITM_INPUT_DB_PASS MODE"},
+		{"/x/cline_mcp_settings.json", "Cline", "/here", "${MODE} $MODE fast ${NO:-d} ${workspaceFolder} ~/x", "API_TOKEN LANG MCPMITM_INPUT_DB_PASS MODE"},
 		{"/p/mine.json", "an unknown client", "/here", "fast $MODE fast d /here ~/x", "API_TOKEN LANG MCPMITM_INPUT_DB_PASS MODE"},
 	} {
 		l, err := launch(machine(), c.path, entry, "a")
@@ -56,6 +59,40 @@ func TestEachClientStartsAServerInItsOwnWay(t *testing.T) {
 		got := []string{l.Client.Name, l.Dir, strings.Join(l.Command[1:], " "), strings.Join(l.Withheld, " ")}
 		if want := []string{c.client, c.dir, c.args, c.withheld}; !slices.Equal(got, want) {
 			t.Errorf("%s:\ngot  %q\nwant %q", c.path, got, want)
+		}
+	}
+}
+
+func TestEachDialectIsRead(t *testing.T) {
+	m := machine()
+	m.Environ = []string{"MODE=fast"}
+	m.Folders.Home = t.TempDir()
+	if err := os.WriteFile(filepath.Join(m.Folders.Home, "key"), []byte("k\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	const opencode = `{"mcp":{"a":{"type":"local","command":["s","{env:MODE}"],"environment":{"A":"{file:~/key}"}}}}`
+	for _, c := range []struct{ path, text, want string }{
+		{"/p/.opencode/opencode.json", opencode, "opencode /p [s fast] [MODE=fast A=k]"},
+		{m.Folders.Home + "/.config/opencode/opencode.json", opencode, "opencode /here [s fast] [MODE=fast A=k]"},
+		{"f", `{"mcp":{"servers":{"a":{"type":"remote","url":"http://h/{env:MODE}"}}}}`, "opencode http://h/fast map[]"},
+		{"f", `{"mcp":{"servers":{"a":{"url":"http://h/${env:MODE}"}}}}`, "VS Code http://h/fast map[]"},
+		{"f", `{"context_servers":{"a":{"command":{"path":"s","args":["x"],"env":{"A":"1"}}}}}`, "Zed /here [s x] [MODE=fast A=1]"},
+		{"f", `{"mcpServers":{"a":{"transport":{"type":"stdio","command":"s","env":{"A":"1"}}}}}`, "Cline /here [s] [A=1]"},
+		{"f", `{"amp.mcpServers":{"a":{"command":"s"}}}`, "Amp /here [s] []"},
+		{"f", `{"a":{"command":"s"}}`, "an unknown client /here [s] []"},
+		{"f", "base: &b {A: 1}\nextensions:\n  1: {}\n  a: {cmd: s, args: [$MODE, 80], envs: *b}", "goose /here [s $MODE 80] [MODE=fast A=1]"},
+		{"f", "extensions:\n  a: {uri: 'http://h', env_keys: [MODE], envs: {B: b}, headers: {X: '${MODE} $B'}}", "goose http://h map[X:[fast b]]"},
+	} {
+		l, err := launch(m, c.path, c.text, "a")
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := fmt.Sprintln(l.Client.Name, l.Dir, l.Command, l.Env)
+		if l.URL != "" {
+			got = fmt.Sprintln(l.Client.Name, l.URL, l.Header)
+		}
+		if got != c.want+"\n" {
+			t.Errorf("%s:\ngot  %swant %s", c.text, got, c.want)
 		}
 	}
 }

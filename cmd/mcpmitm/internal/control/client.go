@@ -37,16 +37,20 @@ type Client struct {
 }
 
 // Find returns a client for each proxy that answers, oldest first, and removes the sockets of dead ones.
-func Find(ctx context.Context, stateDir string) ([]*Client, error) {
-	clients, _, err := find(ctx, stateDir, "")
+func Find(ctx context.Context, stateDirs ...string) ([]*Client, error) {
+	clients, _, err := find(ctx, stateDirs, "")
 	return clients, err
 }
 
 // find also returns the sockets at which a proxy kept silent. If to is the process id of a proxy, no other is asked.
-func find(ctx context.Context, stateDir, to string) (clients []*Client, silent []string, err error) {
-	sockets, err := liveSockets(stateDir)
-	if err != nil {
-		return nil, nil, fmt.Errorf("cannot look for running proxies: %w", err)
+func find(ctx context.Context, stateDirs []string, to string) (clients []*Client, silent []string, err error) {
+	var sockets []string
+	for _, dir := range stateDirs {
+		live, err := liveSockets(dir)
+		if err != nil {
+			return nil, nil, fmt.Errorf("cannot look for running proxies: %w", err)
+		}
+		sockets = append(sockets, live...)
 	}
 	isOther := func(socket string) bool { return !strings.HasPrefix(filepath.Base(socket), to+"-") }
 	if named := slices.DeleteFunc(slices.Clone(sockets), isOther); len(named) > 0 {
@@ -92,8 +96,8 @@ func patienceFor(ctx context.Context, socket string) time.Duration {
 }
 
 // Choose picks the proxy that has a name or a process id, or with "" the only one.
-func Choose(ctx context.Context, stateDir, to string) (*Client, error) {
-	clients, silent, err := find(ctx, stateDir, to)
+func Choose(ctx context.Context, stateDirs []string, to string) (*Client, error) {
+	clients, silent, err := find(ctx, stateDirs, to)
 	if err != nil {
 		return nil, err
 	}

@@ -44,7 +44,7 @@ func TestASuspendedProxyIsNamedAndNotWaitedFor(t *testing.T) {
 	}
 	defer silent.Close()
 	for _, to := range []string{fmt.Sprint(cmd.Process.Pid), "files"} {
-		_, err := Choose(t.Context(), stateDir, to)
+		_, err := Choose(t.Context(), []string{stateDir}, to)
 		if want := fmt.Sprintf("pid %d is suspended", cmd.Process.Pid); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("--to %s: %v", to, err)
 		}

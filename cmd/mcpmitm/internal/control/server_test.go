@@ -57,7 +57,7 @@ func TestNamingAProcessAsksNoOther(t *testing.T) {
 			conn.Close()
 		}
 	}()
-	clients, _, err := find(t.Context(), stateDir, strconv.Itoa(os.Getpid()))
+	clients, _, err := find(t.Context(), []string{stateDir}, strconv.Itoa(os.Getpid()))
 	suspended.Close()
 	if wasAsked := <-asked; err != nil || len(clients) != 1 || wasAsked {
 		t.Errorf("found %v, %v; the other was asked: %v", clients, err, wasAsked)

@@ -32,7 +32,7 @@ func TestAUserWrapsAndUnwrapsALinkedFile(t *testing.T) {
 	run := func(code int, want string, args ...string) string {
 		t.Helper()
 		cmd := testkit.Command(t, append([]string{binary}, args...)...)
-		cmd.Dir, cmd.Env = home, append(cmd.Env, "HOME="+home, "XDG_CONFIG_HOME=", "CLAUDE_CONFIG_DIR=", "CODEX_HOME=")
+		cmd.Dir, cmd.Env = home, []string{"HOME=" + home}
 		r := testkit.Finish(t, cmd)
 		if r.Code != code || !strings.Contains(r.Stdout+r.Stderr, want) {
 			t.Fatalf("%q: got %+v, want status %d and %q", args, r, code, want)

@@ -32,6 +32,30 @@ func write(t *testing.T, path, text string, mode os.FileMode) {
 	must(t, os.WriteFile(path, []byte(text), mode))
 }
 
+// requireFound starts a proxy called "a" as a client would, with only the given variables, and looks for it from a shell.
+func requireFound(t *testing.T, home string, shell, argv, given []string) {
+	t.Helper()
+	binary, proxy := testkit.Binary(t), testkit.Command(t, argv...)
+	proxy.Env = given
+	stdin, err := proxy.StdinPipe()
+	must(t, err)
+	must(t, proxy.Start())
+	testkit.Eventually(t, "ctl to find the proxy", func() bool {
+		return strings.Contains(in(t, home, shell, binary, "ctl", "ls", "--format", "json").Stdout, `"a"`)
+	})
+	in(t, home, shell, binary, "ctl", "faults", "--to", "a")
+	must(t, stdin.Close())
+	must(t, proxy.Wait())
+	same(t, "recordings", gjson.Get(in(t, home, shell, binary, "ls", "--format", "json").Stdout, "#.name").Raw, `["a"]`)
+}
+
+func TestAProxyThatWasWrappedByHandIsFoundWithoutXDGStateHome(t *testing.T) {
+	t.Parallel()
+	home, binary := t.TempDir(), testkit.Binary(t)
+	argv := []string{binary, "--name", "a", "--", binary, "demo", "server"}
+	requireFound(t, home, []string{"XDG_STATE_HOME=" + filepath.Join(home, "elsewhere")}, argv, []string{"HOME=" + home})
+}
+
 func TestAnEntryOutlivesTheCacheAndIsFoundWithoutTheShellsVariables(t *testing.T) {
 	t.Parallel()
 	home, binary := t.TempDir(), testkit.Binary(t)
@@ -49,17 +73,7 @@ func TestAnEntryOutlivesTheCacheAndIsFoundWithoutTheShellsVariables(t *testing.T
 	for _, word := range gjson.Get(read(t, file), "mcp.a.command").Array() {
 		argv = append(argv, word.Str)
 	}
-	proxy := testkit.Command(t, argv...)
-	proxy.Env = []string{}
-	stdin, err := proxy.StdinPipe()
-	must(t, err)
-	must(t, proxy.Start())
-	testkit.Eventually(t, "ctl to find the proxy", func() bool {
-		return strings.Contains(in(t, home, shell, binary, "ctl", "ls", "--format", "json").Stdout, `"a"`)
-	})
-	must(t, stdin.Close())
-	must(t, proxy.Wait())
-	same(t, "recordings", gjson.Get(in(t, home, shell, binary, "ls", "--format", "json").Stdout, "#.name").Raw, `["a"]`)
+	requireFound(t, home, shell, argv, []string{})
 
 	must(t, os.Remove(argv[0]))
 	if out := in(t, home, shell, binary, "wrap").Stdout; !strings.Contains(out, argv[0]+" is gone, so wrap it again") {

@@ -19,8 +19,8 @@ type Options struct {
 	Faults   []string    // if empty, a wrapped server keeps those that it has
 	Secrets  *secret.Set // is given those of the file; may be nil
 
-	BareStateDir string                // where a proxy keeps its state if it is told nothing
-	SignedIn     func(url string) bool // reports whether a token is stored for a server; may be nil
+	UnseenDir string                // where a proxy keeps its state if it is told nothing, unless ls looks there too
+	SignedIn  func(url string) bool // reports whether a token is stored for a server; may be nil
 }
 
 // Server is one server of a configuration, and what has been or would be done to it.

@@ -119,7 +119,7 @@ func (w *wrapped) outdated(o Options) string {
 	if _, err := os.Stat(w.program.Text); filepath.IsAbs(w.program.Text) && errors.Is(err, fs.ErrNotExist) {
 		return w.program.Text + " is gone"
 	}
-	if dir := cmp.Or(w.stateDir, o.BareStateDir); dir != o.StateDir {
+	if dir := cmp.Or(w.stateDir, o.UnseenDir); dir != "" && dir != o.StateDir {
 		return "it may record in " + dir + ", where ls, ctl and ui would not look"
 	}
 	return ""

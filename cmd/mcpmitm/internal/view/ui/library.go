@@ -43,15 +43,15 @@ type source struct {
 
 // library finds the sources.
 type library struct {
-	stateDir string
-	files    []string // those that the user named
+	stateDirs []string
+	files     []string // those that the user named
 
 	mu     sync.Mutex
 	latest map[string]source // by id, from the last scan
 }
 
-func newLibrary(stateDir string, files []string) (*library, error) {
-	l := &library{stateDir: stateDir}
+func newLibrary(stateDirs []string, files []string) (*library, error) {
+	l := &library{stateDirs: stateDirs}
 	for _, file := range files {
 		if info, err := os.Stat(file); file == "-" || err == nil && !info.Mode().IsRegular() {
 			return nil, fmt.Errorf("%s is not a plain file; name a recording, or none to see them all", file)
@@ -74,11 +74,11 @@ func newLibrary(stateDir string, files []string) (*library, error) {
 func (l *library) scan(ctx context.Context) ([]source, error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	proxies, err := control.Find(ctx, l.stateDir)
+	proxies, err := control.Find(ctx, l.stateDirs...)
 	if err != nil {
 		return nil, err
 	}
-	recordings, err := record.List(l.stateDir)
+	recordings, err := record.ListAll(l.stateDirs)
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +109,7 @@ func (l *library) scan(ctx context.Context) ([]source, error) {
 	}
 	// A proxy's own --record file stays in view after the proxy has gone.
 	for _, s := range sortedByStart(before) {
-		if filepath.Dir(s.File) == record.Dir(l.stateDir) {
+		if slices.ContainsFunc(l.stateDirs, func(dir string) bool { return filepath.Dir(s.File) == record.Dir(dir) }) {
 			continue
 		}
 		if _, err := os.Stat(s.File); err == nil {

@@ -20,8 +20,8 @@ type Viewer struct {
 }
 
 // New returns a viewer that also shows some other recordings, which it checks can be read.
-func New(stateDir string, files []string) (*Viewer, error) {
-	library, err := newLibrary(stateDir, files)
+func New(stateDirs []string, files []string) (*Viewer, error) {
+	library, err := newLibrary(stateDirs, files)
 	if err != nil {
 		return nil, err
 	}

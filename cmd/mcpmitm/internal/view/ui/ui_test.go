@@ -49,7 +49,7 @@ type served struct {
 
 func serve(t *testing.T, stateDir string, files ...string) served {
 	t.Helper()
-	v, err := New(stateDir, files)
+	v, err := New([]string{stateDir}, files)
 	if err != nil {
 		t.Fatal(err)
 	}
