@@ -31,24 +31,31 @@ func insert(at int, text string) edit { return edit{span{Start: at, End: at}, te
 
 // apply returns the file with the edits made, having checked that it still reads.
 func (c *config) apply(edits []edit) (*config, error) {
+	text, err := c.splice(edits)
+	if err != nil {
+		return nil, err
+	}
+	file, err := clientconfig.Parse(c.Path, c.BOM+text)
+	if err != nil {
+		return nil, errors.Join(errBroken, err)
+	}
+	return &config{file}, nil
+}
+
+func (c *config) splice(edits []edit) (string, error) {
 	slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Or(a.Start-b.Start, a.End-b.End) })
 	var b strings.Builder
-	b.WriteString(c.BOM)
 	done := 0
 	for _, e := range edits {
-		if e.Start < done {
-			return nil, errBroken
+		if e.Start < done || e.End < e.Start {
+			return "", errBroken
 		}
 		b.WriteString(c.Text[done:e.Start])
 		b.WriteString(e.Text)
 		done = e.End
 	}
 	b.WriteString(c.Text[done:])
-	file, err := clientconfig.Parse(c.Path, b.String())
-	if err != nil {
-		return nil, errors.Join(errBroken, err)
-	}
-	return &config{file}, nil
+	return b.String(), nil
 }
 
 var errBroken = errors.New("the edit would break the file, so nothing was changed; make it by hand")

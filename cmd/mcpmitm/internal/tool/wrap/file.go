@@ -51,12 +51,9 @@ func (c *Change) Save() error {
 // Diff returns the changed lines, safe for a terminal. It masks their credentials, and leaves out the lines around them,
 // which often hold secrets.
 func (c *Change) Diff() []string {
-	plain := func(text string) []byte {
-		return []byte(secret.MaskLists(strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")))
-	}
 	var lines []string
 	number, adjoins := 0, false
-	for line := range strings.Lines(string(diff.Diff("", plain(c.Old), "", plain(c.New)))) {
+	for line := range strings.Lines(string(diff.Diff("", c.before.shown(), "", c.after.shown()))) {
 		switch {
 		case line[0] == '@':
 			_, _ = fmt.Sscanf(line, "@@ -%d", &number) // the library wrote it

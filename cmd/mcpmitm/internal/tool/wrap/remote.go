@@ -122,7 +122,7 @@ func (r *remote) login(o Options) string {
 		return ""
 	}
 	if clientconfig.Assumed(r.address.Text, "") != r.address.Text {
-		return "mcpmitm login with its URL filled in"
+		return "mcpmitm login URL, with the variables filled in"
 	}
 	if o.SignedIn != nil && o.SignedIn(r.address.Text) {
 		return ""

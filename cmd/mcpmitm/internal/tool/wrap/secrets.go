@@ -22,12 +22,32 @@ func (c *config) learnSecrets(secrets *secret.Set, program string) {
 	}
 }
 
-func learnFromSetting(secrets *secret.Set, m *member) {
+// shown returns the text to make a diff of: with plain line ends, and without the secrets that only their flags give away.
+func (c *config) shown() []byte {
+	var edits []edit
+	for _, e := range c.Entries {
+		for _, m := range e.Members {
+			for i, masked := range secret.MaskCommand(wordsOf(m)) {
+				if item := m.Items[i]; masked != item.Text && c.Raw(item.Span) == item.Text { // MaskLists needs quotation marks
+					edits = append(edits, edit{item.Span, masked})
+				}
+			}
+		}
+	}
+	text, _ := c.splice(edits) // items do not overlap
+	return []byte(secret.MaskLists(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)))
+}
+
+func wordsOf(m *member) []string {
 	var words []string
 	for _, item := range m.Items {
 		words = append(words, item.Text)
 	}
-	secrets.AddTarget(wire.Target{Command: words, URL: m.Text})
+	return words
+}
+
+func learnFromSetting(secrets *secret.Set, m *member) {
+	secrets.AddTarget(wire.Target{Command: wordsOf(m), URL: m.Text})
 	for _, f := range m.Fields {
 		switch {
 		case strings.Contains(f.Text, "${") || strings.Contains(f.Text, "{env:"): // the client fills in the secret, and the reference is none

@@ -62,7 +62,8 @@ type Change struct {
 	Old, New string
 	Servers  []Server
 
-	secrets *secret.Set
+	before, after *config
+	secrets       *secret.Set
 }
 
 // plan is what is to be done to one entry.
@@ -102,7 +103,7 @@ func change(path, text string, o Options, planFor func(*config, *entry, *wrapped
 		return nil, err
 	}
 	c := &config{file}
-	result := &Change{Path: path, Old: text, secrets: cmp.Or(o.Secrets, secret.NewSet())}
+	result := &Change{Path: path, Old: text, before: c, secrets: cmp.Or(o.Secrets, secret.NewSet())}
 	c.learnSecrets(result.secrets, o.Program)
 	var names []string
 	var all []edit
@@ -133,6 +134,7 @@ func change(path, text string, o Options, planFor func(*config, *entry, *wrapped
 	if err != nil {
 		return nil, err
 	}
+	result.after = after
 	result.New = after.BOM + after.Text
 	return result, nil
 }

@@ -191,12 +191,14 @@ func TestUnwrapKeepsLaterEdits(t *testing.T) {
 }
 
 func TestTheDiffShowsNoCredential(t *testing.T) {
-	change, err := wrap.Wrap("f", files[3].before, plain)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if diff := strings.Join(change.Diff(), "\n"); !strings.Contains(diff, "MCPMITM_HEADER") || strings.Count(diff, "hush") != strings.Count(diff, "${input:hush}") {
-		t.Error(diff)
+	for _, text := range []string{files[3].before, gooseBefore + "\n  flags: {cmd: a, args: [--api-key, hush]}"} {
+		change, err := wrap.Wrap("f", text, plain)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if diff := strings.Join(change.Diff(), "\n"); !strings.Contains(diff, "MCPMITM_HEADER") || strings.Count(diff, "hush") != strings.Count(diff, "${input:hush}") {
+			t.Error(diff)
+		}
 	}
 }
 

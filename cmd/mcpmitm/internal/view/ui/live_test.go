@@ -28,7 +28,7 @@ func (t tab) watchProxy(flags ...string) (c client, stateDir string) {
 // faultsOf returns the specs of the faults in a client's proxy.
 func faultsOf(c client, stateDir string) string {
 	c.t.Helper()
-	p, err := control.Choose(c.t.Context(), stateDir, fmt.Sprint(c.proxy.Process.Pid))
+	p, err := control.Choose(c.t.Context(), []string{stateDir}, fmt.Sprint(c.proxy.Process.Pid))
 	if err != nil {
 		c.t.Fatal(err)
 	}
