@@ -49,7 +49,7 @@ func (f *editFlags) printChange(change *wrap.Change, copied bool) {
 		printLine("%s is unchanged.", change.Path)
 	case !f.unwrap:
 		fmt.Println("Restart the client, then watch it with: mcpmitm ui")
-		printLine("To undo: %s", human.ShellJoin("mcpmitm", "unwrap", change.Path))
+		printLine("To undo: %s", human.ShellPaste("mcpmitm", "unwrap", change.Path))
 	default:
 		fmt.Println("Restart the client for this to take effect.")
 	}

@@ -76,7 +76,7 @@ var clients = []*Client{
 			{inProject, "opencode.json"}, {inProject, "opencode.jsonc"},
 		},
 		sections:  []section{{path: "mcp", mixed: true}, {path: "mcp/servers"}},
-		dialects:  []*Dialect{{Command: "command", Env: "environment", Stdio: "local", types: []string{"local", "remote"}}},
+		dialects:  []*Dialect{{Command: "command", Env: "environment", Stdio: "local", types: []string{"remote"}}},
 		variables: envOrFile,
 	},
 	{

@@ -25,7 +25,7 @@ type Dialect struct {
 	FillsFromEnv bool
 
 	within string   // the key of the object that holds these settings, if the entry itself does not
-	types  []string // an entry is in this dialect only if its "type" is one of these
+	types  []string // an entry with a URL is in this dialect only if its "type" is one of these
 }
 
 var common = &Dialect{Command: "command", Args: "args", Env: "env", Stdio: "stdio"}
@@ -92,7 +92,7 @@ func (f *File) addSection(s section, rest []string, v Value, decoded any, projec
 	for _, m := range v.Fields {
 		switch {
 		case len(rest) == 0:
-			if !s.mixed || isServer(m.Value) {
+			if s.holds(m.Value) {
 				settings, _ := byKey[m.Key].(map[string]any)
 				e := &Entry{Name: m.Key, Project: project, Members: m.Fields, Shared: m.Shared, start: m.Begin, settings: settings}
 				e.recognise(s.path)
@@ -106,12 +106,17 @@ func (f *File) addSection(s section, rest []string, v Value, decoded any, projec
 	}
 }
 
-// isServer reports whether a value has a command or a URL, and no "type" that shows it to be something else.
-func isServer(v Value) bool {
+// holds reports whether a value in the section is a server. At a file's top level, its "type" may show that it is not.
+func (s section) holds(v Value) bool {
 	kind := last(v.Fields, "type")
-	if kind != nil && kind.Text != "stdio" && kind.Text != "local" && !NamesHTTP(kind.Text) {
+	if s.path == "" && kind != nil && kind.Text != "stdio" && kind.Text != "local" && !NamesHTTP(kind.Text) {
 		return false
 	}
+	return !s.mixed || isServer(v)
+}
+
+// isServer reports whether a value has a command or a URL.
+func isServer(v Value) bool {
 	return slices.ContainsFunc(v.Fields, func(m *Member) bool {
 		return (m.IsString || m.IsList) && (m.Key == "command" || m.Key == "cmd" || slices.Contains(URLKeys, m.Key))
 	})
@@ -142,8 +147,8 @@ func (e *Entry) isIn(d *Dialect) bool {
 		return inner != nil && inner.IsObject
 	}
 	kind, command := e.Get("type"), e.Get(d.Command)
-	if d.Args == "" && command != nil && command.IsString {
-		return false
+	if d.Args == "" && command != nil {
+		return command.IsList
 	}
 	return d.types == nil || kind != nil && slices.Contains(d.types, kind.Text)
 }

@@ -33,7 +33,7 @@ func (c *config) wrapCommand(e *entry, o Options) plan {
 		}
 		note := fmt.Sprintf("it has %q, and %s", strings.Join(caution.setting, "."), caution.effect)
 		if len(o.Servers) == 0 {
-			return plan{obstacle: note + "; to wrap it even so, add " + human.ShellJoin("--server", e.Name)}
+			return plan{obstacle: note + "; to wrap it even so, add " + human.ShellPaste("--server", e.Name)}
 		}
 		p.notes = append(p.notes, note)
 	}

@@ -55,7 +55,7 @@ func (c *config) quotesOf(headers *member) string {
 }
 
 // needsQuotes matches what YAML would not read as the same text without them.
-var needsQuotes = regexp.MustCompile(`^[^\w$/]|: | #|[: ]$|^$`)
+var needsQuotes = regexp.MustCompile(`^[^\w\pL$/]|: | #|[: ]$|^$`)
 
 // spell quotes a value as the first of some digits says, if that is possible.
 func (c *config) spell(text, digits string) string {

@@ -53,8 +53,11 @@ func (c *config) asRemote(e *entry) (r *remote, obstacle string) {
 		case slices.Contains(clientconfig.HeaderKeys, m.Key) && r.headers == nil && c.canJoinHeaders(m):
 			r.headers = m
 		case setting == nil, setting == false && m.Key == "oauth", anyTransport.MatchString(m.Key):
+		case slices.Contains(clientconfig.HeaderKeys, m.Key):
+			return nil, fmt.Sprintf("unwrap could not put its %q back byte for byte; write them as one plain list, "+
+				"evenly spaced and without comments, or %s", m.Key, UseReverseProxy)
 		case onlyHTTP.MatchString(m.Key):
-			return nil, wouldLose(m)
+			return nil, fmt.Sprintf("a bridge would lose its %q; %s", m.Key, UseReverseProxy)
 		default:
 			r.unknown = append(r.unknown, m.Key)
 		}
@@ -63,10 +66,6 @@ func (c *config) asRemote(e *entry) (r *remote, obstacle string) {
 }
 
 const otherTransport = "the proxy bridges only Streamable HTTP and HTTP+SSE"
-
-func wouldLose(m *member) string {
-	return fmt.Sprintf("a bridge would lose its %q; %s", m.Key, UseReverseProxy)
-}
 
 func (r *remote) hasHeaders() bool { return r.headers != nil && len(r.headers.Fields) > 0 }
 
@@ -98,7 +97,7 @@ func (c *config) obstacle(r *remote, o Options) string {
 		subject = "its URL does not show the host, and a remote server"
 	}
 	return fmt.Sprintf("%s may sign in with OAuth; if this one does, run %s first, and if not, add %s",
-		subject, r.login(o), human.ShellJoin("--server", r.Name))
+		subject, r.login(o), human.ShellPaste("--server", r.Name))
 }
 
 func (c *config) hasEscapes(r *remote) bool {
@@ -127,5 +126,5 @@ func (r *remote) login(o Options) string {
 	if o.SignedIn != nil && o.SignedIn(r.address.Text) {
 		return ""
 	}
-	return human.ShellJoin("mcpmitm", "login", r.address.Text)
+	return human.ShellPaste("mcpmitm", "login", r.address.Text)
 }

@@ -214,7 +214,7 @@ func TestWrappingAgainUpdatesFaultsAndProgram(t *testing.T) {
 
 func TestWhatWouldBreakIsLeftAlone(t *testing.T) {
 	for entry, want := range map[string]string{
-		`{"url":"http://localhost/mcp","headers":{"A":"b",/* mine */"C":"d"}}`: `lose its "headers"; run`,
+		`{"url":"http://localhost/mcp","headers":{"A":"b",/* mine */"C":"d"}}`: `put its "headers" back`,
 		`{"httpUrl":"http://localhost/mcp","oauth":{}}`:                        `lose its "oauth"`,
 		`{"url":"https://example.com","headers":{"A":"b"}}`:                    "add --server a",
 		`{"url":"https://example.com/mcp"}`:                                    "add --server a",
