@@ -47,6 +47,7 @@ type Form struct {
 
 	needs       need
 	second      Second
+	fit         fitFunc // in place of its fault's
 	adds, lacks Effects // how it differs from its fault
 	rejection   Rejection
 }

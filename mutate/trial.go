@@ -49,18 +49,23 @@ func (f Fault) Trials(tested wire.Side) []Trial {
 		}
 		variants = []variant{{}}
 	}
-	var forms []string
+	var forms []Trial
 	for _, form := range f.Forms {
-		forms = append(forms, f.Name+" as="+form.Name)
+		way := Trial{Spec: f.Name + " as=" + form.Name, fit: f.trials.fit}
+		if form.fit != nil {
+			way.fit = form.fit
+		}
+		forms = append(forms, way)
 	}
 	if forms == nil {
-		forms = []string{f.Name}
+		forms = []Trial{{Spec: f.Name, fit: f.trials.fit}}
 	}
 	var list []Trial
 	for _, v := range variants {
-		for _, form := range forms {
-			spec := strings.TrimSpace(form + " " + v.options)
-			list = append(list, Trial{Spec: spec, OnRequest: v.onRequest, InSession: v.inSession, fit: f.trials.fit})
+		for _, way := range forms {
+			way.Spec = strings.TrimSpace(way.Spec + " " + v.options)
+			way.OnRequest, way.InSession = v.onRequest, v.inSession
+			list = append(list, way)
 		}
 	}
 	return list

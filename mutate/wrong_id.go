@@ -12,7 +12,10 @@ var wrongID = Fault{
 		{Name: "unknown", Summary: "an id of the same type that nobody has used"},
 		{Name: "next", Summary: "one higher, or unknown where that has no meaning", adds: GuessesID},
 		// An id of the other type still names its request, so that response is no stray.
-		{Name: "type", Summary: `"7" for 7 and 7 for "7"; other ids are left alone`, lacks: Stray},
+		{
+			Name: "type", Summary: `"7" for 7 and 7 for "7"; other ids are left alone`, lacks: Stray,
+			fit: func(_ string, m wire.Message) (string, bool) { return "", m.ID.Retyped() != "" },
+		},
 		{Name: "null", Summary: "null"},
 		{Name: "missing", Summary: "no id"},
 	},

@@ -16,15 +16,18 @@ import (
 // reaction is a place that a run had only because of its faults, such as a retry, a second handshake or a refresh.
 type reaction struct {
 	place
-	how    string // "again" or "resumed", or empty if the clean runs have nothing like it
-	isStep bool   // of a sign-in
+	again  bool // the clean runs have one like it
+	isStep bool // of a sign-in
 }
 
 func (r reaction) String() string {
-	if r.how == "" {
-		return r.place.String()
+	switch {
+	case r.resumed:
+		return r.place.String() + " resumed"
+	case r.again:
+		return r.place.String() + " again"
 	}
-	return r.place.String() + " " + r.how
+	return r.place.String()
 }
 
 // identity is the same for a request and its repetition.
@@ -64,22 +67,24 @@ func (ref *reference) reactions(e *evidence) []reaction {
 		return nil
 	}
 	var found []reaction
-	fresh, counts := ref.newCalls(e), map[string]int{}
+	fresh, counts, answers := ref.newCalls(e), map[string]int{}, 0
 	for _, m := range e.messages {
 		p := placeOf(m)
-		if m.call == nil || m.call.From != wire.Client || p.on == wire.Notification {
+		if m.From != wire.Server || p.on != wire.Response || m.call == nil {
 			continue
 		}
-		counts[p.on.String()+p.String()]++
-		p.run, p.nth, p.nthRequest = e, counts[p.on.String()+p.String()], e.ordinal(m.call)
-		switch {
-		case p.on != wire.Response:
-		case m.step != m.call.Response && m.Stream != m.call.Stream:
-			found = append(found, reaction{place: p, how: "resumed"})
-		case fresh[m.call] && ref.hasCallLike(m.call):
-			found = append(found, reaction{place: p, how: "again"})
-		case fresh[m.call]:
-			found = append(found, reaction{place: p})
+		p.run, p.resumed = e, m.step != m.call.Response && m.Stream != m.call.Stream
+		if p.resumed || !wire.IsHandshake(p.method) {
+			answers++
+		}
+		if p.resumed {
+			p.nth = answers
+		} else {
+			counts[p.String()]++
+			p.nth, p.nthRequest = counts[p.String()], e.ordinal(m.call)
+		}
+		if p.resumed || fresh[m.call] {
+			found = append(found, reaction{place: p, again: ref.hasCallLike(m.call)})
 		}
 	}
 	if e.signsIn {
@@ -107,11 +112,7 @@ func (ref *reference) newSteps(e *evidence) []reaction {
 		if step == oauth.Authorization || len(e.exchanges.at(step)) <= usual {
 			continue
 		}
-		r := reaction{place: place{method: string(step), nth: usual + 1}, isStep: true}
-		if usual > 0 {
-			r.how = "again"
-		}
-		found = append(found, r)
+		found = append(found, reaction{place: place{method: string(step), nth: usual + 1}, again: usual > 0, isStep: true})
 	}
 	return found
 }
@@ -155,8 +156,7 @@ func (g *Gauntlet) after(first Trial, r reaction) []Trial {
 	var trials []Trial
 	for _, t := range added {
 		second := t.faults[0]
-		asksAgain := r.how == "resumed" && second.parsed.Value("on") == wire.Request.String()
-		if second.second != mutate.NoSecond || asksAgain || g.Short && !isShort(t) {
+		if second.second != mutate.NoSecond || g.Short && !isShort(t) {
 			continue
 		}
 		// The added fault comes first in the chain, so that it counts every message that is sent.
@@ -187,7 +187,7 @@ func (g *Gauntlet) signInTrialsAt(r reaction) []Trial {
 		for _, way := range atEachStep {
 			add(way.form, fmt.Sprint("step=", r.method, " nth=", r.nth))
 		}
-	case r.how != "resumed":
+	case !r.resumed:
 		add(expiry, r.selectors(wire.Request))
 		add(moreScope, r.selectors(wire.Request))
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
 )
 
@@ -56,6 +57,9 @@ func TestASoundSignInHasNoProblem(t *testing.T) {
 	r, got := run(t, "--oauth --skip=timeout,delay", demoServer(t), "--", signer(t), "none", "{url}")
 	var outcomes []string
 	for _, run := range r.Runs {
+		if run.Form == "expire-token as=always" && run.Recovery != report.Aborted {
+			t.Errorf("retrying a call and then leaving is %q", run.Recovery)
+		}
 		outcomes = append(outcomes, fmt.Sprint(run.Form, " at ", run.Place, ": ", run.Verdict))
 	}
 	for _, want := range []string{

@@ -21,6 +21,7 @@ type place struct {
 	pause      time.Duration // from there to the client's next sign of life
 	rest       time.Duration // from there to the end of a clean run
 	overlapped bool          // its request was open together with another
+	resumed    bool          // it is an answer that came a second time, which no method or tool selects; nth counts all answers
 	opens      bool          // it is part of the handshake, or stands in for one
 }
 

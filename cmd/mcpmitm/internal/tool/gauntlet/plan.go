@@ -60,7 +60,7 @@ func (ref *reference) planAt(places []place, judged wire.Side) []Trial {
 // aim returns the spec that fires once at a place, with no selector that the others imply.
 func (ref *reference) aim(way mutate.Trial, p place) (mutate.Spec, bool) {
 	text, fits := way.Fit(p.method, p.first.Message)
-	if !fits || way.OnRequest && p.on != wire.Response || way.InSession && !p.inSession() {
+	if !fits || way.OnRequest && (p.on != wire.Response || p.resumed) || way.InSession && !p.inSession() {
 		return mutate.Spec{}, false
 	}
 	on, from := p.on, p.first.From
@@ -84,6 +84,9 @@ func (p place) selectors(on wire.Kind) string {
 	nth := p.nth
 	if on != p.on {
 		nth = p.nthRequest
+	}
+	if p.resumed {
+		return fmt.Sprint("nth=", nth)
 	}
 	if p.tool == "" {
 		return human.ShellJoin("method="+p.method, fmt.Sprint("nth=", nth))

@@ -29,10 +29,14 @@ func (ref *reference) recovery(e *evidence, f firing, grace time.Duration) strin
 	if usual := ref.metAt(f.hit); usual.first != nil {
 		left = ref.laterCalls(usual.run.trace, usual.first.Time)
 	}
+	isNoRetry := func(c *sessions.Call) bool {
+		alike := func(other *sessions.Call) bool { return other != nil && identity(other) == identity(c) }
+		return !alike(f.hit.call) || slices.ContainsFunc(left, alike)
+	}
 	switch {
 	case slices.ContainsFunc(tried, worked):
 		return report.WentOn
-	case len(tried) > 0:
+	case slices.ContainsFunc(tried, isNoRetry):
 		return report.NeverRecovered
 	case len(left) == 0 && e.exit == ref.clean[0].exit:
 		return report.WentOn
