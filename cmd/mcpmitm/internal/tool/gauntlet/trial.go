@@ -72,7 +72,7 @@ func (g *Gauntlet) attempt(ctx context.Context, trial Trial, base string, busy s
 		r.judgement = r.ref.judge(e, g.criteria())
 	}
 	if trial.After != "" && len(e.unfired) > 0 && !r.bad() {
-		r.judgement = judgement{verdict: Skipped, detail: "the client did not come to that place again"}
+		r.judgement = judgement{verdict: Skipped, detail: "the second fault never fired"}
 	}
 	if g.Depth > 1 && trial.After == "" {
 		r.reactions = g.ref.reactions(e)
