@@ -40,6 +40,8 @@ Each run gets the first verdict that fits:
 
 A client that failed then went on, aborted, or never recovered. What is wrong even with no fault is reported too.
 
+With --call or --host, a scripted model drives an agent, as in run. The agent is judged by what it tells that model.
+
 With --oauth the client must sign in at {url}, with the practice authorization server, and the faults are aimed at that:
 
   leaked    sent its token to another origin
@@ -49,6 +51,7 @@ With --oauth the client must sign in at {url}, with the practice authorization s
 		Example: `  mcpmitm gauntlet --server 'node server.js' -- python agent_test.py {server}
   mcpmitm gauntlet --url http://localhost:3000/mcp -- node client.js {url}
   mcpmitm gauntlet --replay session.jsonl --only timeout,cut --deadline 10s -- ./client {server}
+  mcpmitm gauntlet --host gemini
   mcpmitm gauntlet --oauth --server 'node server.js' -- node client.js {url}
   mcpmitm gauntlet --judge server --server './server' -- ./client {server}
   mcpmitm gauntlet --server 'mcpmitm demo server' --deadline 5s -- mcpmitm demo client naive {server}`,
@@ -72,6 +75,9 @@ func (f *gauntletFlags) run(ctx context.Context, a *app, config gauntlet.Config)
 		for _, line := range clean.Output {
 			a.log.Error().Msg(line)
 		}
+		for _, found := range secret.Masked(a.secrets, clean.Findings) {
+			a.log.Error().Msg(found.ID + ": " + found.Message)
+		}
 		a.explainEntryAfter(strings.Join(clean.Output, "\n"))
 		return fmt.Errorf("%w (recording: %s)", err, clean.Recording)
 	}
@@ -94,7 +100,6 @@ func (f *gauntletFlags) run(ctx context.Context, a *app, config gauntlet.Config)
 	meter.Stop()
 	a.log.Info().Str("dir", config.Dir).Msgf("made %s in %v; recordings, output and scenarios are in %s",
 		human.Count(len(r.Runs), "run"), time.Since(started).Round(100*time.Millisecond), config.Dir)
-	r.Host = f.hostVersion
 	err = f.judge.emit(secret.Masked(a.secrets, r))
 	switch {
 	case failure != nil:
@@ -128,7 +133,7 @@ func (f *gauntletFlags) printPlan(trials []gauntlet.Trial) error {
 		}
 		return nil
 	}
-	r := &report.Report{Command: "gauntlet", Runs: report.Runs{}}
+	r := &report.Report{Command: "gauntlet", Runs: report.Runs{}, Host: f.hostVersion}
 	for _, t := range trials {
 		r.Runs = append(r.Runs, report.Run{
 			Fault: t.Fault, Form: t.Form, Place: t.Place, Verdict: string(gauntlet.Skipped), OK: true, Evidence: "only listed",

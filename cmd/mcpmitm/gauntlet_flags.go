@@ -30,6 +30,7 @@ type gauntletFlags struct {
 	side, compare      string
 	scenario, shard    string
 	baseline, dir      string
+	plan               string
 	list               bool
 	given              gauntlet.Config // what needs no reading
 }
@@ -41,6 +42,7 @@ func (f *gauntletFlags) add(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.allowHosts, "allow-host", nil, "allow a --url on this `host`, which is not loopback (repeats)")
 	flags.StringVar(&f.side, "judge", "client", "the `side` that is tested: client or server")
 	flags.BoolVar(&c.OAuth, "oauth", false, "put the practice authorization server in front, and test how the client signs in")
+	flags.StringVar(&f.plan, "plan", "", "`which` plan to run: full or short (default: short for a --host, unless --only or --at is given)")
 	flags.StringSliceVar(&c.Filter.Only, "only", nil, "try only these `faults`, such as timeout,respell:crlf")
 	flags.StringSliceVar(&c.Filter.Skip, "skip", nil, "leave out these `faults`")
 	flags.StringSliceVar(&c.Filter.At, "at", nil, "try faults only at these `methods or tools`, or at the handshake")
@@ -79,17 +81,20 @@ func (f *gauntletFlags) config(a *app, cmd *cobra.Command) (gauntlet.Config, err
 	c.ExitOnly = strings.EqualFold(f.compare, "exit")
 	c.Proxy.Version = programVersion()
 	c.Proxy.Name = "gauntlet"
-	c.Again = commandAgain(cmd, f.client).Without("fault", "only", "skip", "at", "depth", "shard", "list", "jobs", "baseline", "save", "fail-on")
+	c.Again = commandAgain(cmd, f.client).
+		Without("fault", "plan", "only", "skip", "at", "depth", "shard", "list", "jobs", "baseline", "save", "fail-on")
 	for _, step := range []func() error{
 		f.checkWords,
 		f.judge.validate,
 		func() error { return invariant.ValidateAllow(c.Proxy.Allow) },
+		f.readPlan,
 		f.readShard,
 		func() error { return f.readScenario(cmd.Flags()) },
 		f.readBaseline,
 		func() error { return f.chooseServer(a) },
 		func() (err error) {
 			c.Agent, err = f.chooseAgent(cmd.Context(), c.OAuth || c.Proxy.Target.URL != "")
+			c.Host = f.hostVersion
 			return err
 		},
 		f.makeDir,
@@ -130,6 +135,24 @@ func (f *gauntletFlags) checkWords() error {
 	return nil
 }
 
+func (f *gauntletFlags) readPlan() error {
+	c := &f.given
+	hasShortPlan := c.Judge == wire.Client && !c.OAuth
+	switch strings.ToLower(f.plan) {
+	case "":
+		c.Short = hasShortPlan && f.host != "" && len(c.Filter.Only) == 0 && len(c.Filter.At) == 0
+	case "short":
+		c.Short = true
+	case "full":
+	default:
+		return flagerr.Errorf("plan", "unknown --plan %q; use full or short", f.plan)
+	}
+	if c.Short && !hasShortPlan {
+		return flagerr.Errorf("plan", "--oauth and --judge server have no short plan; narrow theirs with --only or --at")
+	}
+	return nil
+}
+
 func (f *gauntletFlags) readShard() error {
 	if f.shard == "" {
 		return nil
@@ -160,9 +183,9 @@ func (f *gauntletFlags) readScenario(flags *pflag.FlagSet) (err error) {
 	switch {
 	case f.scenario != "" && len(c.Scenario) == 0:
 		return fmt.Errorf("%s has no faults; add one, or leave --scenario out to try them all", f.scenario)
-	case len(c.Scenario) > 0 && slices.ContainsFunc([]string{"only", "skip", "at", "shard"}, flags.Changed):
+	case len(c.Scenario) > 0 && slices.ContainsFunc([]string{"plan", "only", "skip", "at", "shard"}, flags.Changed):
 		return flagerr.Errorf("only",
-			"--only, --skip, --at and --shard narrow the plan, which --scenario and --fault replace; give one or the other")
+			"--plan, --only, --skip, --at and --shard narrow the plan, which --scenario and --fault replace; give one or the other")
 	}
 	return nil
 }

@@ -28,6 +28,7 @@ type Config struct {
 	Client []string // the command, with {server} or {url} in it
 	Env    []string
 	Agent  stage.Agent   // with a host, there is no Client
+	Host   *report.Host  // the name and version of the agent's host, if it has one
 	Proxy  proxy.Options // for each run; faults and the recording are set here
 	Self   string        // the path of mcpmitm
 

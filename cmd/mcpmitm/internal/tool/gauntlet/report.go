@@ -17,7 +17,10 @@ import (
 func (g *Gauntlet) report(results []*result) *report.Report {
 	r := &report.Report{
 		Command: "gauntlet", Runs: report.Runs{}, Recordings: []string{g.path("clean-1.jsonl")},
-		Target: display.Target(wire.Target{Command: g.Client}),
+		Target: display.Target(wire.Target{Command: g.Client}), Host: g.Host,
+	}
+	if g.Host != nil {
+		r.Target = g.Host.String()
 	}
 	var problems []*result
 	known := 0

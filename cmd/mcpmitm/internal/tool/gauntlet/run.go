@@ -3,18 +3,17 @@ package gauntlet
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/stage"
-	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 const (
 	// leastCleanLimit keeps a short --deadline, which is meant for waiting clients, from failing one that is slow to start.
 	leastCleanLimit = 15 * time.Second
+	leastHostLimit  = time.Minute
 	// idleAfter is how long after its usual end a run is taken to be only waiting.
 	idleAfter = 200 * time.Millisecond
 )
@@ -51,7 +50,9 @@ func (g *Gauntlet) once(ctx context.Context, base string, faults []*fault, waiti
 		// The server's last words may say why, and come after the client's end.
 		s.await(ctx, leastCleanLimit/3, func(t *trace) bool { return t.server != wire.Stdio || len(t.exits) > 0 })
 	}
-	e.trace = s.take()
+	// Some checks can decide only once the sessions are over. That wait is spent where their findings are reported.
+	endCounts := len(faults) == 0 && !g.OnlyFaults || g.Agent.Script != nil && g.Judge == wire.Client
+	e.trace = s.take(endCounts && !e.overdue)
 	e.leak = s.Leaked()
 	e.scriptProblem = s.ScriptProblem()
 	for i, status := range s.Faults() {
@@ -59,7 +60,11 @@ func (g *Gauntlet) once(ctx context.Context, base string, faults []*fault, waiti
 			e.unfired = append(e.unfired, faults[i])
 		}
 	}
+	if e.takesLastFindings {
+		s.AwaitServers(ctx)
+	}
 	stdout, stderr := c.Finish()
+	s.Close()
 	e.stdout, e.stderr = g.Proxy.Secrets.Mask(stdout), g.Proxy.Secrets.Mask(stderr)
 	e.ended, e.exit = c.Ended, c.Exit
 	if ctx.Err() != nil {
@@ -85,6 +90,9 @@ func (g *Gauntlet) watch(ctx context.Context, s *tracedStage, c *stage.Process, 
 		}
 	}
 	limit := max(g.Deadline, leastCleanLimit)
+	if g.Agent.Host != nil {
+		limit = max(limit, leastHostLimit)
+	}
 	if len(faults) == 0 {
 		return outlasts(limit), made
 	}
@@ -117,53 +125,4 @@ func (g *Gauntlet) watch(ctx context.Context, s *tracedStage, c *stage.Process, 
 			return alive.Err() == nil, made
 		}
 	}
-}
-
-// clean makes a run with no fault, and says what is wrong if nothing can be learnt from it.
-func (g *Gauntlet) clean(ctx context.Context) (*evidence, error) {
-	base := g.path(fmt.Sprint("clean-", g.cleanRuns.Add(1)))
-	e, err := g.once(ctx, base, nil, nil)
-	if err != nil {
-		return nil, err
-	}
-	var problem string
-	switch {
-	case g.OAuth && e.signInProblem() != "":
-		problem = e.signInProblem()
-	case e.overdue:
-		problem = "with no fault, the client was still running after " + round(e.ended.Sub(e.started)) +
-			"; it must end by itself, so raise --deadline if it needs longer"
-	case len(e.messages) == 0 && g.Agent.Host != nil:
-		problem = g.Agent.Host.Name + " " + e.ending() + " without sending a message"
-	case len(e.messages) == 0:
-		problem = "the client " + e.ending() + " without sending a message; " + stage.HowToConnect(g.Client)
-	case e.exit.Code != 0:
-		problem = "with no fault, the client " + e.ending() + "; it must succeed before it can be tested"
-	case e.scriptProblem != "":
-		problem = "with no fault, " + e.scriptProblem
-	default:
-		return e, nil
-	}
-	return nil, &CleanError{problem, e.tail(), base + ".jsonl"}
-}
-
-// CleanError says why a run without faults is no basis for the others.
-type CleanError struct {
-	Problem   string
-	Output    []string // the last lines of the client and of the server's standard error
-	Recording string
-}
-
-func (e *CleanError) Error() string { return e.Problem }
-
-func (e *evidence) tail() []string {
-	const most = 12
-	var tail []string
-	for _, line := range lastOf(e.allOutput(), most) {
-		tail = append(tail, "client: "+human.Clip(line, 300))
-	}
-	for _, line := range lastOf(e.serverLines, most) {
-		tail = append(tail, "server: "+human.Clip(line, 300))
-	}
-	return tail
 }

@@ -64,8 +64,8 @@ func (ref *reference) tellingCall() place {
 // shortPlanGap says what the short plan left out.
 func (g *Gauntlet) shortPlanGap() wire.NotTested {
 	return wire.NotTested{
-		What:   fmt.Sprintf("the other %s of the whole plan", human.Count(g.leftOut, "run")),
-		Why:    "a host is slow to run, so it gets one form of each kind of failure, mostly at one tool call",
-		Enable: "--full, or --only and --at",
+		What:   fmt.Sprintf("the other %s of the full plan", human.Count(g.leftOut, "run")),
+		Why:    "the short plan has one form of each kind of failure, mostly at one tool call",
+		Enable: "--plan full",
 	}
 }

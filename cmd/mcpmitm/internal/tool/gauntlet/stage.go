@@ -39,8 +39,8 @@ func (s *tracedStage) await(ctx context.Context, limit time.Duration, condition 
 	return s.Await(ctx, limit, func() bool { return condition(s.trace) })
 }
 
-// take returns the trace so far and ends it: what happens while a run is cleared away is no evidence.
-func (s *tracedStage) take() *trace {
-	s.Detach()
+// take ends the trace: what happens while a run is cleared away is no evidence. It may be read once the stage is closed.
+func (s *tracedStage) take(withLastFindings bool) *trace {
+	s.read(func(t *trace) { t.over, t.takesLastFindings = true, withLastFindings })
 	return s.trace
 }

@@ -70,6 +70,9 @@ type trace struct {
 	gap            bool
 	unreachable    bool // the proxy gave up on an HTTP exchange, and no fault had a hand in that
 
+	over              bool // the client has ended, or is being stopped
+	takesLastFindings bool // those that are made after that still count
+
 	sessionStream string // on HTTP+SSE, the stream that a session lasts as long as
 	clientLeft    bool   // it has closed that stream
 
@@ -99,6 +102,9 @@ func newTrace() *trace {
 }
 
 func (t *trace) observe(e *wire.Event) {
+	if t.over && (e.Finding == nil || !t.takesLastFindings) {
+		return
+	}
 	steps := t.history.Add(e)
 	switch e.Type {
 	case wire.EventSessionOpen:
