@@ -182,7 +182,10 @@ func (r *result) id() string { return "gauntlet." + string(r.verdict) }
 // finding describes a cause by the first of the runs that showed it.
 func (g *Gauntlet) finding(group []*result) wire.Finding {
 	r := group[0]
-	under := fmt.Sprintf("under %s at %s", r.Form, r.Place)
+	under := "under " + r.Form
+	if r.Place != scenarioPlace {
+		under += " at " + r.Place
+	}
 	f := r.cause.finding
 	if f.ID != "" {
 		f.Message += ", " + under

@@ -24,7 +24,7 @@ var shortPlan = []struct {
 	{form: "expire-session"},
 	{form: "error", everywhere: true},
 	{form: "tool-error"},
-	{form: "corrupt"},
+	{form: "corrupt as=type"},
 	{form: "malformed as=truncated"},
 	{form: "noise"},
 	{form: "respell as=large"},
