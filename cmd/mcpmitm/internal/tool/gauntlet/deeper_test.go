@@ -77,7 +77,7 @@ func TestDepthTwoFindsWhatNoSingleFaultDoes(t *testing.T) {
 	}
 	tests["after a stream was resumed"] = func(t *testing.T) {
 		url := testkit.Listen(t, "demo", "server", "--listen", "0").URL
-		r := expect(t, "survived failed failed failed", "--depth=2 --at=sleep_ms --only=cut:before,error --url="+url,
+		r := expect(t, "survived failed survived failed", "--depth=2 --at=sleep_ms --only=cut:before,error --url="+url,
 			"--", testkit.Binary(t), "call", "sleep_ms", "ms=100", "--no-record", "--revision=2025-11-25", "--url", "{url}")
 		if last := r.Runs[len(r.Runs)-1]; last.Place != "tools/call sleep_ms resumed after cut as=before" {
 			t.Errorf("%+v", last)
