@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/invariant"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -30,6 +31,7 @@ func (t *trace) observeModel(e *wire.Event) {
 	t.clientActivity = append(t.clientActivity, e.Time)
 	if use := t.history.ToolUse(e); use != nil && e.Type == wire.EventModelCall {
 		t.model.uses = append(t.model.uses, use)
+		t.model.ended = false // what had ended was another conversation, such as one for a title
 	}
 	if e.Type == wire.EventModelEnd {
 		t.model.ended, t.model.uncalled = true, len(e.Model.Uncalled)
@@ -77,18 +79,12 @@ func (t *trace) strayTold(f *fault, fired firings) string {
 	return ""
 }
 
-func (ref *reference) agentRecovery(e *evidence, f firing) string {
-	later := slices.DeleteFunc(slices.Clone(e.model.uses), func(use *sessions.ToolUse) bool { return use.AskedAt.Before(f.at) })
-	worked := func(use *sessions.ToolUse) bool {
-		answered := use.Last() != nil && use.Last().Answer() != nil && use.Last().Outcome != sessions.Refused
-		return answered && use.Told != nil
-	}
+func (ref *reference) agentRecovery(e *evidence) string {
+	lostTools := e.model.uncalled > ref.clean[0].model.uncalled
 	switch {
 	case !e.model.ended:
 		return report.Aborted
-	case slices.ContainsFunc(later, worked):
-		return report.WentOn
-	case len(later) > 0, e.model.uncalled > ref.clean[0].model.uncalled:
+	case lostTools, invariant.AgentRunOf(wire.Header{}, e.events).NeverRecovered:
 		return report.NeverRecovered
 	}
 	return report.WentOn

@@ -19,7 +19,7 @@ var failureWords = sync.OnceValue(func() *regexp.Regexp {
 // recovery says what a client that ended by itself did after a firing, or is "" if the run cannot tell.
 func (ref *reference) recovery(e *evidence, f firing, grace time.Duration) string {
 	if ref.agent {
-		return ref.agentRecovery(e, f)
+		return ref.agentRecovery(e)
 	}
 	tried := ref.laterCalls(e.trace, f.at)
 	worked := func(c *sessions.Call) bool {

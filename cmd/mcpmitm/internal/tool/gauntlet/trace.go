@@ -57,6 +57,7 @@ type recordedFiring struct {
 // trace is what the events of one run say. It is built from nothing else, so a recording gives the same one.
 type trace struct {
 	client, server wire.Transport
+	events         []*wire.Event
 	messages       []*message
 	steps          []*sessions.Step // every message and delivery, those that the proxy made up included
 	calls          []*sessions.Call // the peers' own
@@ -105,6 +106,7 @@ func (t *trace) observe(e *wire.Event) {
 	if t.over && (e.Finding == nil || !t.takesLastFindings) {
 		return
 	}
+	t.events = append(t.events, new(*e))
 	steps := t.history.Add(e)
 	switch e.Type {
 	case wire.EventSessionOpen:
