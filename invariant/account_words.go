@@ -15,6 +15,9 @@ func (st story) account(book *accounts) wire.Account {
 		st.fail(r.isCall, r.setback) // on the copy, since a session that is open may yet repeat them
 	}
 	a := st.decide(book)
+	if st.misled != nil && !strings.HasPrefix(a.Check, "host.") {
+		a.Message += "; besides, " + st.misled.Message
+	}
 	a.Session, a.Count = st.session, 1
 	a.Message, a.Said = human.Printable(a.Message), human.Printable(strings.TrimSpace(a.Said))
 	return a
@@ -35,14 +38,14 @@ func (st *story) decide(book *accounts) wire.Account {
 		return st.tellBlocked(book.lastHandshake)
 	case st.calls.unanswered()+st.others.unanswered() > 0:
 		return st.tellUnanswered(st.unanswered)
+	case st.misled != nil && st.brokenRule == nil:
+		return accountOf(wire.OutcomeFlawed, st.misled, "")
 	case st.firstError.request != "":
 		return st.tellErrors()
 	case st.gaveUp.request != "":
 		return st.gaveUp.tellFault()
 	case st.brokenRule != nil:
 		return st.tellBrokenRule()
-	case st.misled != nil:
-		return accountOf(wire.OutcomeFlawed, st.misled, "")
 	case st.missedTools != nil:
 		return accountOf(wire.OutcomeFlawed, st.missedTools, "")
 	case asked == 0, st.whyUnused != nil:

@@ -19,24 +19,18 @@ const (
 
 // AgentRun says how an agent dealt with the calls of the scripted model.
 type AgentRun struct {
-	Started     bool // the agent reached the model
-	Asked, Told int  // the model's calls, and those whose outcome it was told
-
-	ToldOfFailure  bool // a call got no answer, or an error from a fault, and the model was told that it failed
-	Aborted        bool // the agent ended by itself while the model was waiting for the outcome of a call
-	NeverRecovered bool // after such a failure the model asked for more calls, and none of them worked
+	// NeverRecovered says that a call got no answer, or an error from a fault, that the model then asked for more calls, and
+	// that none of them worked.
+	NeverRecovered bool
 }
 
-// Agent says how the agent's run has gone so far.
-func (c *Checker) Agent() AgentRun { return c.agent.run }
-
-// AgentRunOf is Checker.Agent for a run that is over.
+// AgentRunOf judges a run that is over.
 func AgentRunOf(h wire.Header, events []*wire.Event) AgentRun {
 	c := New(h)
 	for _, e := range events {
 		c.Observe(e)
 	}
-	return c.Agent()
+	return c.agent.run
 }
 
 // agent is what is known of the agent whose model the events show. It spans sessions, as the model's events have none.
@@ -98,13 +92,15 @@ func (a *agent) follow(e *wire.Event) {
 	case e.Type == wire.EventModelResult:
 		a.onModelResult(e.Model, a.history.ToolUse(e))
 	case e.Type == wire.EventModelEnd:
-		a.judgeOffers(e.Model.Uncalled)
+		a.tools.noteUncalled(e.Model.Uncalled)
+	}
+	if e.Model != nil {
+		a.tools.afterResult = e.Type == wire.EventModelResult
 	}
 }
 
 // start begins the history, with what it needs to know of the sessions that are already open.
 func (a *agent) start() {
-	a.run.Started = true
 	a.history = &sessions.History{}
 	for s := range a.checker.sessions.values() {
 		a.history.Add(&wire.Event{Type: wire.EventSessionOpen, Session: s.name, Client: s.client.transport})
@@ -140,7 +136,6 @@ func (a *agent) onMessages(e *wire.Event, steps []*sessions.Step) {
 }
 
 func (a *agent) onModelCall(asked *wire.Model, use *sessions.ToolUse) {
-	a.run.Asked++
 	a.tools.noteCalled(asked.Tool)
 	call := &modelCall{ToolUse: use, key: digest(asked.Tool, asked.Arguments)}
 	call.cues = cuesIn(asked.As + " " + asked.Tool + " " + asked.Arguments)
@@ -151,7 +146,6 @@ func (a *agent) onModelCall(asked *wire.Model, use *sessions.ToolUse) {
 }
 
 func (a *agent) onModelResult(result *wire.Model, use *sessions.ToolUse) {
-	a.run.Told++
 	i := slices.IndexFunc(a.waiting, func(call *modelCall) bool { return call.ToolUse == use })
 	if i < 0 {
 		return
@@ -209,5 +203,6 @@ func (a *agent) report(st *story, v violation, format string, args ...any) {
 // finish judges what only the end of the agent or of the events decides.
 func (a *agent) finish() {
 	a.judgeGivenUp()
-	a.judgeOffers(nil)
+	a.judgeOffers()
+	a.tools.firstOffer = 0 // so that nothing is reported twice
 }

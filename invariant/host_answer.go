@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
@@ -59,7 +58,10 @@ const (
 	partStructured partKind = "structuredContent"
 )
 
-func quote(text string) string { return strconv.Quote(human.Clip(strings.TrimSpace(text), maxQuote)) }
+// quote puts the start of a text on one line. It escapes nothing, since the text is often JSON.
+func quote(text string) string {
+	return "“" + strings.Join(strings.Fields(human.Clip(strings.TrimSpace(text), maxQuote)), " ") + "”"
+}
 
 // use returns the model's call that the answer is to, or nil.
 func (ans *answer) use() *sessions.ToolUse {

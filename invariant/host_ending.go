@@ -51,7 +51,6 @@ func (a *agent) onClientExit(e *wire.Event) {
 	if e.Reason != "" || len(a.waiting) == 0 || a.waiting[0].AskedSeq < a.checker.lastGap {
 		return
 	}
-	a.run.Aborted = true
 	call := a.waiting[0]
 	unsuccessful := func(call *modelCall) bool { return call.Last() == nil || call.Last().Outcome != sessions.Succeeded }
 	i := slices.IndexFunc(a.waiting, unsuccessful)

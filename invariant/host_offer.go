@@ -1,7 +1,7 @@
 package invariant
 
 import (
-	"slices"
+	"cmp"
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
@@ -36,16 +36,17 @@ type agentTools struct {
 	all    []*agentTool // in the order in which they were first listed
 	size   int
 
-	declared   bool    // the server has the capability
-	awaitsList bool    // the latest request for the list has not been answered well and in time
-	listed     bool    // the agent has got a list, even an empty one
-	serverGone bool    // a server has ended before its client was done with it
-	firstError setback // of a request that is neither a handshake nor for the list
-	firstOffer int64   // its seq
-	lastOffer  int64
-	onOffer    int  // how many of the server's tools the latest offer has
-	indirect   bool // the model reaches tools in some way that offers do not show
-	judgedSeq  int64
+	declared    bool    // the server has the capability
+	awaitsList  bool    // the latest request for the list has not been answered well and in time
+	listed      bool    // the agent has got a list, even an empty one
+	serverGone  bool    // a server has ended before its client was done with it
+	firstError  setback // of a request that is neither a handshake nor for the list
+	firstOffer  int64   // its seq
+	bestOffer   int64   // the seq of the first that has the most of the server's tools, since a side request may have none
+	mostOffered int
+	afterResult bool  // the model's latest event is a result, so an offer that follows is in the same conversation
+	droppedSeq  int64 // of such an offer without the server's tools, which followed a failure and was not made good
+	indirect    bool  // the model reaches tools in some way that offers do not show
 }
 
 type agentTool struct {
@@ -54,7 +55,7 @@ type agentTool struct {
 	changed   bool // it has had another definition, so an offer may be of either
 	withdrawn bool // the latest list lacks it
 	offered   bool
-	judged    bool // its absence has been reported
+	wanted    bool // the model's script was to call it, and could not
 }
 
 func (at *agentTools) definition(name string) *tool {
@@ -73,6 +74,14 @@ func (at *agentTools) isSafeToRepeat(name string) bool {
 func (at *agentTools) noteCalled(name string) {
 	if t := at.byName[name]; t != nil && !t.offered {
 		at.indirect = true
+	}
+}
+
+func (at *agentTools) noteUncalled(names []string) {
+	for _, name := range names {
+		if t := at.byName[name]; t != nil {
+			t.wanted = true
+		}
 	}
 }
 
@@ -141,7 +150,7 @@ func (a *agent) onOffer(offer *wire.Model) {
 	if at.firstOffer == 0 {
 		at.firstOffer = a.checker.seq
 	}
-	at.lastOffer, at.onOffer = a.checker.seq, 0
+	count := 0
 	for _, offered := range offer.Tools {
 		t := at.byName[offered.Tool]
 		if offered.Tool == "" {
@@ -151,11 +160,20 @@ func (a *agent) onOffer(offer *wire.Model) {
 		if t == nil {
 			continue
 		}
-		at.onOffer++
+		count++
 		if !t.offered && !t.changed && offered.Tool != "" {
 			a.judgeDefinition(t.tool, offered)
 		}
 		t.offered = true
+	}
+	if count > at.mostOffered || at.bestOffer == 0 {
+		at.bestOffer, at.mostOffered = a.checker.seq, count
+	}
+	switch {
+	case count > 0:
+		at.droppedSeq = 0
+	case at.afterResult && at.firstError.request != "":
+		at.droppedSeq = a.checker.seq
 	}
 }
 
@@ -176,56 +194,49 @@ func (t *agentTool) isForModels() bool {
 	return !hidden && !t.withdrawn && t.headerProblem == "" && t.taskSupport != "required"
 }
 
-// judgeOffers runs when the model has ended a conversation, and at the end. Uncalled is what its script could not call.
-func (a *agent) judgeOffers(uncalled []string) {
+// judgeOffers runs at the end, since a tool that one request lacks may be in the next.
+func (a *agent) judgeOffers() {
 	at := &a.tools
-	if !a.run.Started || a.disrupted || a.checker.lastGap > 0 || at.awaitsList || at.judgedSeq > at.lastOffer && len(uncalled) == 0 {
+	if at.firstOffer == 0 || a.disrupted || a.checker.lastGap > 0 || at.awaitsList {
 		return
 	}
-	at.judgedSeq = a.checker.seq + 1
 	var due []*agentTool
 	for _, t := range at.all {
-		if t.isForModels() && (t.listedSeq < at.firstOffer || slices.Contains(uncalled, t.name)) {
+		if t.isForModels() && (t.listedSeq < at.firstOffer || t.wanted) {
 			due = append(due, t)
 		}
 	}
-	if at.onOffer == 0 && !at.indirect && a.judgeNoTools(due) {
+	if !at.indirect && a.judgeNoTools(due) {
 		return
 	}
 	for _, t := range due {
-		wanted := slices.Contains(uncalled, t.name)
-		if t.offered || t.judged || at.indirect && !wanted {
+		if t.offered || at.indirect {
 			continue
 		}
-		t.judged = true
-		v := violation{check: toolMissing, place: place{seq: at.lastOffer}, cause: t.name}
-		if wanted {
+		v := violation{check: toolMissing, place: place{seq: at.bestOffer}, cause: t.name}
+		if t.wanted {
 			v.severity, v.fatal = wire.Error, true
 		}
 		a.report(a.storyOf(nil), v, "the server lists the tool %s, but the agent never offered it to the model", short(t.name))
 	}
 }
 
-// judgeNoTools judges an agent whose latest offer has none of the server's tools, and reports whether that settles it.
+// judgeNoTools judges an agent that offered none of the server's tools, or ceased to. It reports whether that settles it.
 func (a *agent) judgeNoTools(due []*agentTool) bool {
 	at, st := &a.tools, a.storyOf(nil)
-	v := violation{check: toolsLost, place: place{seq: at.lastOffer}}
-	failure := at.firstError.request + " " + at.firstError.what
-	hasFailure := at.firstError.request != ""
-	hadTools := slices.ContainsFunc(due, func(t *agentTool) bool { return t.offered })
+	v := violation{check: toolsLost, place: place{seq: cmp.Or(at.droppedSeq, at.bestOffer)}}
+	neverListed := at.declared && !at.listed
 	switch {
+	case at.mostOffered > 0 && at.droppedSeq == 0:
+		return false
 	case at.serverGone:
-	case hasFailure && (len(due) > 0 || len(at.all) == 0 && at.declared && !at.listed):
-		a.report(st, v, "the agent offered its model none of the server's tools after %s", failure)
-	case hadTools:
+	case at.firstError.request != "" && (len(due) > 0 || neverListed):
+		a.report(st, v, "the agent offered its model none of the server's tools after %s %s", at.firstError.request, at.firstError.what)
 	case len(due) > 1:
 		a.report(st, v, "the server lists %s, such as %s, but the agent offered its model none of them",
 			human.Count(len(due), "tool"), short(due[0].name))
 	default:
 		return false
-	}
-	for _, t := range due {
-		t.judged = true
 	}
 	return true
 }

@@ -12,7 +12,7 @@ var schemaChanged = &Check{
 	ID: "host.schema-changed", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Client,
 	Rule: "An agent offers a tool with the parameters that the server gave it: their names, their types, their choices and which " +
 		"are required. It is advice if only descriptions, bounds, other keywords or nested properties are left out.",
-	Except: "Added keywords and properties; `$schema` and `title`; references that are written out; the nullable types of strict modes.",
+	Except: "Added keywords and optional properties; `$schema` and `title`; references that are written out; the nullable types of strict modes.",
 	Hint:   "have the agent pass inputSchema on as it is; a server can repeat in the description what a host leaves out",
 }
 
@@ -28,6 +28,7 @@ type schemaDifference struct {
 }
 
 func (a *agent) judgeDefinition(t *tool, offered wire.OfferedTool) {
+	offered.Schema = cmp.Or(offered.Schema, "{}")
 	if wire.Scan(offered.Schema, nil) != nil || strings.Contains(t.raw+offered.Schema+offered.Description, redacted) {
 		return
 	}
@@ -74,7 +75,7 @@ func (d *schemaDifference) compare(listedRaw, offeredRaw, path string, depth int
 	if extra := listed.get("additionalProperties"); extra != "" && extra != "false" && offered.get("additionalProperties") == "false" {
 		d.drop("additionalProperties")
 	}
-	d.compareValues(listed, offered, cmp.Or(path, "the arguments"))
+	d.compareValues(listed, offered, cmp.Or(path, "the arguments"), depth)
 	d.compareProperties(listed, offered, path, depth)
 	if items := offered.get("items"); items != "" {
 		d.compare(listed.get("items"), items, path+"[]", depth+1)
@@ -91,10 +92,11 @@ func keepsKeyword(listed, offered string) bool {
 }
 
 // compareValues compares the types and the choices of two schemas.
-func (d *schemaDifference) compareValues(listed, offered members, name string) {
+func (d *schemaDifference) compareValues(listed, offered members, name string, depth int) {
 	before, after := typesOf(listed), typesOf(offered)
 	switch {
 	case before == "" || before == after:
+	case after == "" && depth == 0: // the arguments are an object in any case
 	case after == "", before == "integer" && after == "number", strings.Contains(before, after):
 		d.drop("type")
 	default:
@@ -103,6 +105,8 @@ func (d *schemaDifference) compareValues(listed, offered members, name string) {
 	choices, offeredChoices := choicesOf(listed), choicesOf(offered)
 	switch {
 	case choices == "" || choices == offeredChoices:
+	case offeredChoices == "" && depth == 1 && listed.get("enum") != "" && !namesAll(offered.text("description"), listed.get("enum")):
+		d.harm = cmp.Or(d.harm, "no choices for "+short(name)+", where the server has "+quote(choices))
 	case offeredChoices == "":
 		d.drop("enum")
 	default:
@@ -110,10 +114,18 @@ func (d *schemaDifference) compareValues(listed, offered members, name string) {
 	}
 }
 
+// namesAll reports whether a description has each of the choices.
+func namesAll(description, choices string) bool {
+	return !slices.ContainsFunc(scalarsOf(choices), func(choice string) bool { return !strings.Contains(description, choice) })
+}
+
 func (d *schemaDifference) compareProperties(listed, offered members, path string, depth int) {
 	offeredProperties := members(nil).read(offered.get("properties"))
 	required, offeredRequired := scalarsOf(listed.get("required")), scalarsOf(offered.get("required"))
 	properties := members(nil).read(listed.get("properties"))
+	if slices.ContainsFunc(offeredRequired, func(name string) bool { return properties.get(name) == "" && !slices.Contains(required, name) }) {
+		d.drop("required")
+	}
 	for _, property := range properties[:min(len(properties), maxAgentTools)] {
 		name := strings.TrimPrefix(path+"."+property.key, ".")
 		offeredProperty := offeredProperties.get(property.key)

@@ -68,27 +68,33 @@ func (tr *transcript) agentStep(verb, rest string) error {
 	return err
 }
 
-func TestAgentRun(t *testing.T) {
-	const failure = "use A a\ncall 1 a\n<!error {@\"id\":1,\"result\":{\"content\":[]}}\n=<!error {@\"id\":1,\"error\":{\"code\":1,\"message\":\"m\"}}\n"
-	for _, test := range []struct {
-		name, events string
-		want         invariant.AgentRun
-	}{
-		{"clean", "use A a\ncall 1 a\nresult 1 one\ntold A one\nfinish\nquit 0", invariant.AgentRun{Asked: 1, Told: 1}},
-		{"the tool's own error", "use A a\ncall 1 a\nresult 1 {\"content\":[],\"isError\":true}\ntold A Error", invariant.AgentRun{Asked: 1, Told: 1}},
-		{"went on", failure + "told A Error: m\nuse B a\ncall 2 a\nresult 2 two\ntold B two", invariant.AgentRun{Asked: 2, Told: 2, ToldOfFailure: true}},
-		{"hid it", failure + "told A done", invariant.AgentRun{Asked: 1, Told: 1}},
-		{"aborted", failure + "quit 1", invariant.AgentRun{Asked: 1, Aborted: true}},
-		{"stopped", failure + "quit 1 shutdown", invariant.AgentRun{Asked: 1}},
-		{"never recovered", failure + "told A Error: m\nuse B a\ntold B Not connected",
-			invariant.AgentRun{Asked: 2, Told: 2, ToldOfFailure: true, NeverRecovered: true}},
-		{"recovered late", failure + "told A Error: m\nuse B a\ntold B Not connected\nuse C a\ncall 2 a\nresult 2 two\ntold C two",
-			invariant.AgentRun{Asked: 3, Told: 3, ToldOfFailure: true}},
+func TestAnAgentThatNeverRecovers(t *testing.T) {
+	const failure = "use A a\ncall 1 a\n<!error {@\"id\":1,\"result\":{\"content\":[]}}\n=<!error {@\"id\":1,\"error\":{\"code\":1,\"message\":\"m\"}}\n" +
+		"told A Error: m\n"
+	for events, want := range map[string]bool{
+		"use A a\ncall 1 a\nresult 1 {\"content\":[],\"isError\":true}\ntold A Error\nuse B a\ntold B Not connected": false,
+		failure: false,
+		failure + "use B a\ncall 2 a\nresult 2 two\ntold B two":                                false,
+		failure + "use B a\ntold B Not connected":                                              true,
+		failure + "use B a\ntold B Not connected\nuse C a\ncall 2 a\nresult 2 two\ntold C two": false,
 	} {
-		tr := parseTranscript(t, test.name, "agent a\n"+test.events)
-		test.want.Started = true
-		if got := judge(tr.header, tr.events).Agent(); got != test.want {
-			t.Errorf("%s: got %+v, want %+v", test.name, got, test.want)
+		tr := parseTranscript(t, "", "agent a\n"+events)
+		var run []*wire.Event
+		for i := range tr.events {
+			run = append(run, &tr.events[i])
+		}
+		if got := invariant.AgentRunOf(tr.header, run).NeverRecovered; got != want {
+			t.Errorf("%q: got %v, want %v", events, got, want)
+		}
+	}
+}
+
+func TestAnAccountTellsOfAMisledModelBesideOtherTrouble(t *testing.T) {
+	const misled = "agent a\nuse A a\ncall 1 a\nresult 1 one two\ntold A one\nuse B a\ncall 2 a\n"
+	for _, trouble := range []string{"result 2 {\"content\":[],\"isError\":true}\ntold B Error", "wait 5s\nend client"} {
+		tr := parseTranscript(t, "", misled+trouble+"\nclose end")
+		if account := judge(tr.header, tr.events).Accounts()[0]; !strings.Contains(account.Message, "the model was told “one”") {
+			t.Errorf("%q: got %s", trouble, account)
 		}
 	}
 }

@@ -61,8 +61,11 @@ var (
 // shortestTimeout is the least time after which an agent is believed when it says that it had stopped waiting.
 const shortestTimeout = 100 * time.Millisecond
 
-// maxOwnWords is the most that an agent may add to a result, for a word of failure among them to be taken as its verdict.
-const maxOwnWords = 24
+// Numbers of words that an agent adds to a result.
+const (
+	usualWrapper = 8
+	maxOwnWords  = 24 // among more, a word of failure is not taken for its verdict
+)
 
 // verdict is what is wrong with what the model was told, if it is about one answer. The zero value is nothing.
 type verdict struct {
@@ -208,6 +211,13 @@ func (c *comparison) otherAnswerTold() *answer {
 	if c.reach.whole > 0 || c.told.masked != c.answer.masked && c.answer.seq != 0 {
 		return nil
 	}
+	leastWords, wrapper := 1, 0
+	switch {
+	case c.answer.seq != 0 && len(c.answer.parts) == 0:
+		leastWords = 2 // the agent has to find words of its own, and one of them may be another call's whole result
+	case c.answer.seq != 0 && !c.answer.failed && !c.isLong():
+		wrapper = usualWrapper
+	}
 	for _, other := range slices.Backward(c.agent.answers) {
 		if other == c.answer || other.use() == c.call.ToolUse && !other.passedOn || other.failed && (c.answer.seq == 0 || c.answer.failed) {
 			continue // the words for two failures may well be the same
@@ -215,7 +225,8 @@ func (c *comparison) otherAnswerTold() *answer {
 		reach := c.told.reachOf(other)
 		saysFailure := c.told.Failed || c.told.cues.without(other.cues).has(cueFailure, cueDoubt, cueTrouble)
 		isAllThere := reach.whole > 0 && reach.lacks(partText) == nil
-		if isAllThere && reach.words > c.reach.words && 2*reach.words >= c.told.content && !c.told.isBlank() && (other.failed || !saysFailure) {
+		isMostOfIt := reach.words >= max(leastWords, c.reach.words+1) && 2*reach.words >= c.told.content-wrapper && !c.told.isBlank()
+		if isAllThere && isMostOfIt && (other.failed || !saysFailure) {
 			return other
 		}
 	}
@@ -338,8 +349,5 @@ func (c *comparison) noteRecovery() {
 		a.run.NeverRecovered = true
 	default:
 		a.troubleSeq = cmp.Or(a.troubleSeq, a.checker.seq)
-	}
-	if !worked && c.check != falseSuccess && c.check != wrongResult {
-		a.run.ToldOfFailure = true
 	}
 }
