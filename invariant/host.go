@@ -47,6 +47,7 @@ type agent struct {
 	story      *story // of the latest session in which the agent got an answer
 	troubleSeq int64  // at which the model was told of a call that did not work, unless a later one has worked
 	unseenSeq  int64  // of the latest event that shows that something was missed
+	garbledSeq int64  // of the latest text that it was delivered and that is not JSON
 	faulted    bool   // a fault has fired that is not legal
 	disrupted  bool   // one has fired that may leave a sound agent unable to use its connection
 	exited     bool   // the client has ended by itself
@@ -123,6 +124,9 @@ func (a *agent) noteFaults(names []string) {
 }
 
 func (a *agent) onMessages(e *wire.Event, steps []*sessions.Step) {
+	if e.Message.Kind == wire.Invalid && e.Delivered() == wire.Client {
+		a.garbledSeq = a.checker.seq
+	}
 	parts := e.Message.Parts()
 	for i, step := range steps {
 		switch {

@@ -27,7 +27,7 @@ var (
 		ID: "host.false-success", Severity: wire.Error, Basis: wire.Practice, Fatal: true, Side: wire.Client,
 		Rule: "An agent tells its model when a call failed or got no answer. This is only a warning if the model got some text " +
 			"that claims no success, though it has no English word for a failure either.",
-		Except: "An error's own text, on an API that has no mark for errors; the kept result of an equal call.",
+		Except: "An error's own text, on an API that has no mark for errors; the kept result of an equal call; an answer that is not JSON.",
 		Hint:   "set the API's mark for errors, or begin the text with \"Error:\", and include the reason",
 	}
 	errorUnmarked = &Check{
@@ -275,6 +275,8 @@ func (c *comparison) judgeFailure() verdict {
 		return verdict{}
 	case claimsSuccess, t.isBlank() && !hasReason:
 		return against(falseSuccess, "", c.name, "%s, but the model was told %s, as a success", c.outcome(), t.quote)
+	case c.answer.seq == 0 && c.agent.garbledSeq > c.call.AskedSeq:
+		return verdict{} // the agent may have made sense of it
 	case !hasReason, t.canBeMarked() && !t.cues.has(cueFailure), t.API == "anthropic":
 		return against(falseSuccess, wire.Warning, c.name, "%s, but the model was told %s, and not that it had failed", c.outcome(), t.quote)
 	case t.canBeMarked() || !t.cues.has(cueFailure):
