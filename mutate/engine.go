@@ -135,6 +135,7 @@ func (e *Engine) Message(p Packet, now time.Time) []Action {
 		return e.out
 	}
 	e.Saw(p)
+	e.noteCancellations(&p)
 	passes := e.answered(e.lastID+1, &p)
 	switch {
 	case !passes:

@@ -33,6 +33,8 @@ type heldPacket struct {
 	due   time.Time     // zero if there is no timer
 	index int           // in the engine's timers
 	ready bool          // the fault has decided to let it go, and only waits for its turn or for a stream
+
+	cancelled bool // its call was cancelled while it was held
 }
 
 // hold keeps a packet back. Where nothing could end the wait any more, it passes the packet on and returns nil.
@@ -157,28 +159,11 @@ func (e *Engine) Held() []Held {
 	for _, h := range e.allHeld() {
 		if h.Packet.Step == "" {
 			held := h.Held
-			held.Caller = h.Packet.departure()
+			held.Caller = h.departure()
 			all = append(all, held)
 		}
 	}
 	return all
-}
-
-// departure says how the caller has left the call that a request or response belongs to, or is empty.
-func (p Packet) departure() string {
-	call := p.Call
-	if call == nil || p.Message.Kind == wire.Notification {
-		return ""
-	}
-	// On HTTP+SSE, and for the server's own requests, the answer does not come on the exchange that brought the request.
-	waitsOnStream := call.From == wire.Client && p.Link.Client == wire.HTTP && !p.Link.HasEndpoint && call.Stream != ""
-	switch {
-	case call.Cancelled:
-		return "cancelled"
-	case waitsOnStream && !slices.Contains(p.Link.Streams, call.Stream):
-		return "disconnected"
-	}
-	return ""
 }
 
 func (e *Engine) allHeld() []*heldPacket {
