@@ -29,14 +29,16 @@ type held struct {
 	Caller  string    `json:"caller,omitempty"` // how it has left
 }
 
-// attach adds what a running proxy says about itself. One that is just ending says nothing.
+// attach adds what a running proxy says about itself. One that does not list its faults, as when it is just ending,
+// does not count as steered.
 func (s *source) attach(ctx context.Context, p *control.Client) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	s.describe(p.Name, p.Command, p.Target, p.Started)
-	s.Live, s.Steered = true, true
-	s.proxy, s.Held = p, nil
-	s.Faults, _ = p.Faults(ctx)
+	s.Live = true
+	faults, err := p.Faults(ctx)
+	s.Steered = err == nil
+	s.proxy, s.Faults, s.Held = p, faults, nil
 	if len(s.Faults) == 0 {
 		return
 	}
