@@ -122,7 +122,8 @@ func TestAHeldRowSaysWhoStillWaits(test *testing.T) {
 	proxy.Env = append(proxy.Env, "MCPMITM_DIR="+dir)
 	url := testkit.Start(t, proxy).URL
 	ctx, hangUp := context.WithCancel(t.Context())
-	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"ping"}`))
+	const initialize = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25"}}`
+	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(initialize))
 	request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
 	go func() {
 		if response, err := http.DefaultClient.Do(request); err == nil {
@@ -130,7 +131,7 @@ func TestAHeldRowSaysWhoStillWaits(test *testing.T) {
 		}
 	}()
 	t.click("#sources a", "web")
-	t.see("#held", "ping")
+	t.see("#held", "initialize")
 	t.seeNo("#held", "the caller has")
 	hangUp()
 	t.see("#held .tag", "the caller has disconnected")

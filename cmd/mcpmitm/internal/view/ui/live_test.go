@@ -89,20 +89,20 @@ func TestARestartKeepsTheViewAndTheFilters(test *testing.T) {
 	t.resize(900)
 	t.press("2/echo" + kb.Enter)
 	first.echo(1, "before")
-	t.click(".call", "before")
+	t.click(".call", "#1")
 	first.quit()
 	second := startProxy(t.T, dir, "practice")
-	second.echo(1, "after")
-	t.see(".call", "after")
+	second.echo(2, "after")
+	t.see(".call", "#2")
 	t.see("#notice", "It does not have 1 fault of the last: timeout tool=nothing")
 	t.is(`[q.value, rows.children.length, detail.hidden]`, "echo,1,true")
 	t.screenshot("restarted")
 
 	t.click("#notice a", "Open the earlier run")
-	t.see(".call", "before")
+	t.see(".call", "#1")
 	t.see("#menu", "1 running")
 	t.click("#notice a", "Open the practice that is running now")
-	t.see(".call", "after")
+	t.see(".call", "#2")
 }
 
 func TestARestartIntoTheSameFileIsAnnounced(test *testing.T) {

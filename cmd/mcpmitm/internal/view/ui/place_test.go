@@ -35,12 +35,12 @@ func TestThePlaceIsKeptWhileTrafficArrives(test *testing.T) {
 	t.eval(`list.scrollTop -= 2`)
 	t.eval(nextFrame)
 	place := screenTop("call 35.")
-	before := t.eval(place)
+	unmoved := fmt.Sprintf("Math.abs(%s - %s) < 1", place, t.eval(place)) // a list scrolls by whole pixels
 	isKept := func(messages int) {
 		t.Helper()
 		t.see("#counts", fmt.Sprint(messages, " messages"))
 		t.see("#follow", "")
-		t.until(place + " === " + before)
+		t.until(unmoved)
 	}
 	c.echoes(41, 45)
 	isKept(93)
@@ -60,7 +60,7 @@ func TestThePlaceIsKeptWhileTrafficArrives(test *testing.T) {
 
 	c.quit() // a notice takes the place of the faults
 	t.see("#notice", "ended")
-	t.until(place + " === " + before)
+	t.until(unmoved)
 }
 
 func TestWhatAFaultDoesComesIntoView(test *testing.T) {
@@ -147,7 +147,7 @@ func TestKeysKeepOrClearTheFiltersOpenly(test *testing.T) {
 func TestKeysActOnWhatHasTheFocus(test *testing.T) {
 	t := newTab(test)
 	var recording strings.Builder
-	fmt.Fprintf(&recording, `> {"jsonrpc":"2.0","id":0,"method":"long","params":{"a":[%s0]}}`+"\n", strings.Repeat("0,", 55))
+	fmt.Fprintf(&recording, `> {"jsonrpc":"2.0","id":0,"method":"long","params":{"a":[%s0]}}`+"\n", strings.Repeat("0,", 50))
 	for id := 1; id <= 40; id++ {
 		fmt.Fprintf(&recording, `> "faults":["drop"], {"jsonrpc":"2.0","id":%d,"method":"ping"}`+"\n", id)
 	}
