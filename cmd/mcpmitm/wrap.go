@@ -82,13 +82,15 @@ func (f *editFlags) findPaths() (err error) {
 		return err
 	}
 	f.StateDir, err = stateDir()
-	if err != nil {
+	if err != nil && wrap.IsInCache(f.self) { // any other program can do without
 		return err
 	}
 	if os.Getenv("MCPMITM_DIR") != "" {
 		f.UnseenDir, _ = bareStateDir() // without a home folder there is none
 	}
-	f.Program = wrap.LastingPath(f.self, f.StateDir)
+	if wrap.IsInCache(f.self) {
+		f.Program = wrap.CopyPath(f.StateDir)
+	}
 	return nil
 }
 

@@ -84,6 +84,9 @@ func (c *config) unbridge(e *entry, w *wrapped) plan {
 		return plan{obstacle: fmt.Sprintf("its %q is no longer one inline list of %s and %s, as wrap wrote it; make it so",
 			e.Dialect.Env, urlVariable, headerVariable)}
 	}
+	if m := inTheWay(e, was); m != nil {
+		return plan{obstacle: fmt.Sprintf("it has gained a %q, which unwrap would write a second time; remove that", m.Key)}
+	}
 	var edits []edit
 	var added []*member
 	if w.args != w.command {
@@ -113,6 +116,14 @@ func (c *config) unbridge(e *entry, w *wrapped) plan {
 	return plan{edits: edits}
 }
 
+// inTheWay returns a setting whose key unbridge needs, or nil.
+func inTheWay(e *entry, was earlierForm) *member {
+	if headers := e.Get(was.headerKey); was.headerKey != "" && headers != nil && (!was.hadEnv || len(headers.Fields) > 0) {
+		return headers
+	}
+	return e.Get(was.urlKey)
+}
+
 // holdsOnlyOurs reports whether the environment, if bridge made it, has nothing that unbridge would lose or make a header of.
 func holdsOnlyOurs(env *member, w *wrapped, was earlierForm) bool {
 	if env == nil || !w.urlInEnv && was.headerKey == "" {
@@ -130,7 +141,7 @@ func holdsOnlyOurs(env *member, w *wrapped, was earlierForm) bool {
 
 func (c *config) restoreHeaders(e *entry, env *member, was earlierForm) []edit {
 	edits := []edit{c.rename(env, was.headerKey)}
-	if empty := e.Get(was.headerKey); empty != nil && was.hadEnv {
+	if empty := e.Get(was.headerKey); empty != nil {
 		edits = append(edits, c.rename(empty, env.Key))
 	}
 	if variable := env.Field(headerVariable); variable != nil {

@@ -264,8 +264,8 @@ func TestAProgramInACacheIsNotTrustedToLast(t *testing.T) {
 		"/gocache/0a/" + strings.Repeat("0a", 32) + "-d/mcpmitm":             false,
 	}
 	for program, want := range lasts {
-		if got := wrap.LastingPath(program, "/state"); (got == program) != want {
-			t.Errorf("%s: got %s", program, got)
+		if wrap.IsInCache(program) == want {
+			t.Errorf("%s: want lasting to be %v", program, want)
 		}
 	}
 }

@@ -18,12 +18,11 @@ var cacheFolder = regexp.MustCompile(`/(\.cache|Caches` +
 	`|(archive|environments|builds)-v\d+|pipx/(Cache|[0-9a-f]{15})` + // uvx, pipx run
 	`|go-build\d*|[0-9a-f]{64}-d)/`) // go run
 
-// LastingPath returns the path to write for the program at a path. That is the same path unless it is in a cache, which may
-// be emptied at any time. Then it is a place in the state folder, to which CopyProgram must copy it.
-func LastingPath(program, stateDir string) string {
-	if !cacheFolder.MatchString(filepath.ToSlash(program)) {
-		return program
-	}
+// IsInCache reports whether a program may be removed at any time, so that an entry must name a copy of it.
+func IsInCache(program string) bool { return cacheFolder.MatchString(filepath.ToSlash(program)) }
+
+// CopyPath returns where that copy is kept.
+func CopyPath(stateDir string) string {
 	if runtime.GOOS == "windows" {
 		return filepath.Join(stateDir, "bin", "mcpmitm.exe")
 	}

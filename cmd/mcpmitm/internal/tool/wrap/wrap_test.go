@@ -188,6 +188,8 @@ func TestUnwrapKeepsLaterEdits(t *testing.T) {
 	// A variable must not turn into a header.
 	grown := `{"servers":{"a":{"command":"mcpmitm","args":["--was=url::headers","--url","u"],"env":{"MCPMITM_HEADER":"A: 1","MINE":"2"}}}}`
 	same(t, "a new variable", edited(t, wrap.Unwrap, "f", grown, plain), grown)
+	grown = strings.Replace(grown, `,"MINE":"2"}`, `},"headers":{"B":"2"}`, 1)
+	same(t, "new headers", edited(t, wrap.Unwrap, "f", grown, plain), grown)
 }
 
 func TestTheDiffShowsNoCredential(t *testing.T) {
