@@ -21,7 +21,7 @@ const (
 
 	usualGrowth = 100
 	// diagramGrowth is less, because the heap is then mostly the rows of a recording, which stay.
-	diagramGrowth = 30
+	diagramGrowth = 15
 )
 
 // paceCollector applies headroom. At the runtime's own pace one collection falls inside start-up, and another after every

@@ -18,6 +18,8 @@ const maxAccountLines = 5
 type AccountLine struct {
 	Text    string
 	Outcome wire.Outcome
+	Session string // the first that it tells of; empty if it only counts them
+	Seq     int64  // where that went wrong, or 0
 }
 
 // Paint returns the line in the colour of its outcome.
@@ -60,13 +62,13 @@ func Accounts(accounts []wire.Account) []AccountLine {
 	case len(rest) == 1:
 		lines = append(lines, accountLine(rest[0]))
 	case len(rest) > 1 && len(told) > 0:
-		lines = append(lines, AccountLine{"Of the other sessions, " + countOutcomes(rest) + ".", rest[0].Outcome})
+		lines = append(lines, AccountLine{Text: "Of the other sessions, " + countOutcomes(rest) + ".", Outcome: rest[0].Outcome})
 	case len(rest) > 1 && rest[0].Outcome == wire.OutcomeUnused:
 		first := accountLine(rest[0])
 		first.Text += " No other session was used either."
 		lines = append(lines, first)
 	case len(rest) > 1:
-		lines = append(lines, AccountLine{"Nothing went wrong: of the sessions, " + countOutcomes(rest) + ".", rest[0].Outcome})
+		lines = append(lines, AccountLine{Text: "Nothing went wrong: of the sessions, " + countOutcomes(rest) + ".", Outcome: rest[0].Outcome})
 	}
 	return lines
 }
@@ -76,10 +78,11 @@ func wentWell(a wire.Account) bool {
 }
 
 func accountLine(a wire.Account) AccountLine {
+	line := AccountLine{Text: a.String(), Outcome: a.Outcome, Session: a.Session, Seq: a.Seq}
 	if a.Recording != "" {
-		return AccountLine{a.Recording + ": " + a.String(), a.Outcome}
+		line.Text = a.Recording + ": " + line.Text
 	}
-	return AccountLine{a.String(), a.Outcome}
+	return line
 }
 
 // countOutcomes returns words such as "12 worked, 1 went unused".

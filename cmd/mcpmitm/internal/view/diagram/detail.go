@@ -3,7 +3,6 @@ package diagram
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -83,17 +82,14 @@ func (d *Diagram) Detail(seq int64) *Detail {
 		return nil
 	}
 	detail := &Detail{Seq: seq, Call: d.line(e).Call}
-	if !e.isMessage() && e.Type != wire.EventResend {
-		text, _ := json.Marshal(d.read(e)) // it was read from JSON
-		detail.Title = d.brief(e).title
-		detail.Parts = []Part{{Seq: seq, Current: true, Title: e.role(), Body: Body{Text: string(text), JSON: true}}}
-	} else {
-		detail.Title = strings.TrimSpace(d.brief(e).title + " " + d.brief(cmp.Or(e.original(), e)).id)
-	}
+	detail.Title = strings.TrimSpace(d.brief(e).title + " " + d.brief(cmp.Or(e.original(), e)).id)
 	first, last := e, e
 	if t := e.owner(); t != nil {
 		for _, m := range t.messages[:min(len(t.messages), maxParts)] {
 			detail.Parts = append(detail.Parts, d.part(m, e))
+		}
+		if use := d.model.uses[t]; use != nil {
+			detail.Parts = d.withModelParts(detail.Parts, use, e)
 		}
 		first, last = t.messages[0], t.messages[len(t.messages)-1]
 		detail.Like = t.like()
@@ -106,6 +102,9 @@ func (d *Diagram) Detail(seq int64) *Detail {
 				detail.Partner = t.response.seq
 			}
 		}
+	}
+	if !e.isMessage() && !slices.ContainsFunc(detail.Parts, func(p Part) bool { return p.Current }) {
+		detail.Parts = slices.Insert(detail.Parts, 0, d.part(e, e))
 	}
 	for _, f := range d.Findings() {
 		at := d.find(f.Seq)
@@ -132,9 +131,25 @@ func (d *Diagram) stderrBetween(session string, from, to time.Time) (lines []str
 }
 
 func (d *Diagram) part(e, selected *entry) Part {
-	event, current := d.read(e), e == selected || e == selected.original()
-	p := Part{Seq: e.seq, Current: current, Title: e.role(), Size: sizeOf(event), Tags: faultTags(e.faults()), Body: bodyOf(event)}
-	p.Route = label(fmt.Sprintf("%s → %s", cmp.Or(e.From, wire.Proxy), cmp.Or(e.To, e.From.Other())))
+	var p Part
+	switch {
+	case e.isMessage(), e.Type == wire.EventResend:
+		p = d.messagePart(e, selected)
+	case e.step != "":
+		p = d.signInPart(e)
+	case isModel(e.Type):
+		p = d.modelPart(e)
+	default:
+		p = Part{Seq: e.seq, Title: e.role(), Body: jsonBody(d.read(e))}
+	}
+	p.Current = e == selected || e == selected.original()
+	return p
+}
+
+func (d *Diagram) messagePart(e, selected *entry) Part {
+	event := d.read(e)
+	p := Part{Seq: e.seq, Title: e.role(), Size: sizeOf(event), Tags: faultTags(e.faults()), Body: bodyOf(event)}
+	p.Route = route(cmp.Or(e.From, wire.Proxy), cmp.Or(e.To, e.From.Other()))
 	p.Tags = append(p.Tags, d.fateTags(e)...)
 	for _, delivered := range e.deliveries()[:min(len(e.deliveries()), maxParts)] {
 		delivery := Delivery{Title: "Delivered", Current: delivered == selected}
@@ -149,7 +164,7 @@ func (d *Diagram) part(e, selected *entry) Part {
 	if e.exchange != nil {
 		for _, head := range e.exchange.heads {
 			if e.showsHead(head) {
-				p.Heads = append(p.Heads, Head{d.brief(head).title, headerLines(d.read(head).Header)})
+				p.Heads = append(p.Heads, d.headOf(head))
 			}
 		}
 	}
@@ -183,6 +198,15 @@ func BodyOf(m *wire.Message) Body {
 	}
 	blocks, _ := content.Of(m.Result)
 	return Body{Text: m.Raw, JSON: true, Blocks: blocks, Failed: show.Entry{Event: &wire.Event{Message: *m}}.Failed()}
+}
+
+func jsonBody(value any) Body {
+	text, _ := json.Marshal(value) // it was read from JSON
+	return Body{Text: string(text), JSON: true}
+}
+
+func (d *Diagram) headOf(head *entry) Head {
+	return Head{d.brief(head).title, headerLines(d.read(head).Header)}
 }
 
 func headerLines(h http.Header) []string {

@@ -41,6 +41,7 @@ type Diagram struct {
 	sessions  map[string]*session
 	exchanges map[exchangeKey]*exchange // the open ones
 	signIns   show.SignInExchanges
+	model     model
 	traits    map[traits]*traits
 	subjects  map[subject]*subject
 	holds     []stretch // of all sessions together
@@ -60,17 +61,19 @@ func New(file *record.Reader) *Diagram {
 
 // session is what the entries of one session share. Events of no session have one with no name.
 type session struct {
-	name   string
-	closed bool
-	holds  []stretch
+	name    string
+	closed  bool
+	holds   []stretch
+	setting setting
 }
 
 type exchangeKey struct{ session, stream string }
 
 // exchange is one HTTP request and its response.
 type exchange struct {
-	heads  []*entry
-	thread *thread // of the message that was posted
+	heads   []*entry
+	thread  *thread // of the message that was posted
+	setting setting
 }
 
 // stretch is the events from one seq to another, during which the proxy kept something back.
@@ -89,7 +92,7 @@ func (d *Diagram) Add(event *wire.Event) {
 		d.ended = d.ended || event.Type == wire.EventEnd
 		return
 	}
-	e := &entry{seq: event.Seq, micros: event.Time.UnixMicro(), session: d.session(event.Session)}
+	e := &entry{seq: event.Seq, micros: event.Time.UnixMicro(), setting: &d.session(event.Session).setting}
 	e.traits = shared(&d.traits, traitsOf(event, d.signIns.Follow(event)))
 	d.entries = append(d.entries, e)
 	d.joinExchange(e, event.Stream)
@@ -103,6 +106,10 @@ func (d *Diagram) Add(event *wire.Event) {
 		d.addDelivery(e, event)
 	case wire.EventResend:
 		d.addResent(e, &event.Message)
+	case wire.EventHTTPRequest, wire.EventHTTPResponse, wire.EventHTTPBody:
+		d.addSignIn(e, event)
+	case wire.EventModelOffer, wire.EventModelCall, wire.EventModelResult:
+		d.addModel(e, event)
 	case wire.EventStderr:
 		d.stderr = append(d.stderr, e)
 	case wire.EventSessionClose:
@@ -116,10 +123,14 @@ func (d *Diagram) Add(event *wire.Event) {
 	d.locate(e, event)
 }
 
+// End says that no event follows, so that what the proxy still held is lost.
+func (d *Diagram) End() { d.ended = true }
+
 func (d *Diagram) session(name string) *session {
 	if d.sessions[name] == nil {
 		name = clone(name)
-		d.sessions[name] = &session{name: name}
+		s := &session{name: name}
+		s.setting.session, d.sessions[name] = s, s
 	}
 	return d.sessions[name]
 }
@@ -158,8 +169,9 @@ func (d *Diagram) addDelivery(e *entry, event *wire.Event) {
 		e.thread.faulted = true
 		return
 	}
-	of.links = &links{deliveries: append(of.deliveries(), e)}
-	e.links, e.thread = &links{original: of}, of.thread
+	of.link(&links{deliveries: append(of.deliveries(), e)})
+	e.link(&links{original: of})
+	e.thread = of.thread
 	sent := d.read(of)
 	d.amend(e, func(t *traits) {
 		t.unchanged = event.Message.Raw == sent.Message.Raw && sizeOf(event) == sizeOf(sent)
@@ -183,11 +195,13 @@ func (d *Diagram) joinExchange(e *entry, stream string) {
 		return
 	}
 	key := exchangeKey{e.session.name, stream}
-	e.exchange = d.exchanges[key]
-	if e.exchange == nil {
-		e.exchange = &exchange{}
-		put(&d.exchanges, exchangeKey{key.session, clone(stream)}, e.exchange)
+	x := d.exchanges[key]
+	if x == nil {
+		x = &exchange{}
+		x.setting = setting{session: e.session, exchange: x}
+		put(&d.exchanges, exchangeKey{key.session, clone(stream)}, x)
 	}
+	e.setting = &x.setting
 	switch e.Type {
 	case wire.EventHTTPRequest, wire.EventHTTPResponse:
 		e.exchange.heads = append(e.exchange.heads, e)

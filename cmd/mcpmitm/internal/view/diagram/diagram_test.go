@@ -64,7 +64,11 @@ func sketch(r Row) string {
 	if strings.Contains(r.Class, "lost") {
 		lane = "x"
 	}
-	return strings.Join(strings.Fields(span(r.Left)+" "+lane+" "+span(r.Right)+" "+r.Took.Text), " ")
+	model := ""
+	if r.Model != nil {
+		model = span(*r.Model) + " : "
+	}
+	return strings.Join(strings.Fields(model+span(r.Left)+" "+lane+" "+span(r.Right)+" "+r.Took.Text), " ")
 }
 
 func (s *script) want(t *testing.T, f Filter, want ...string) {
@@ -268,11 +272,22 @@ func TestTheStepsOfASignInAreNamed(t *testing.T) {
 		s.add(wire.Event{Type: wire.EventHTTPBody, From: wire.Client, Stream: "1", Text: body})
 		s.add(wire.Event{Type: wire.EventHTTPResponse, From: wire.Server, Stream: "1", Status: 400})
 		reply := s.add(wire.Event{Type: wire.EventHTTPBody, From: wire.Server, Stream: "1", Text: `{"error":"no"}`})
-		s.want(t, Filter{}, step+": request |", "| "+step+": 400 Bad Request", "| "+step+": reply")
+		s.want(t, Filter{}, step+" [sign-in] | ->", "<- | "+step+" [HTTP 400]")
+		s.want(t, Filter{HTTP: true}, "POST /oauth |", step+" [sign-in] | ->", "| "+step+": 400 Bad Request", "<- | "+step+" [HTTP 400]")
+		if got := s.partTitles(reply); got != "Request, Reply*" {
+			t.Errorf("%s: the reply is shown with %s", step, got)
+		}
 		if got := s.brief(s.find(reply)).gist; got != "error=no" {
 			t.Errorf("%s: the reply's fields are %q", step, got)
 		}
 	}
+}
+
+func TestAFaultInASignInIsDrawnFromTheProxy(t *testing.T) {
+	var s script
+	s.add(wire.Event{Type: wire.EventHTTPRequest, From: wire.Client, Stream: "1", Method: "GET", URL: "/.well-known/oauth-protected-resource"})
+	s.add(wire.Event{Type: wire.EventHTTPResponse, From: wire.Proxy, Stream: "1", Status: 503, Faults: []string{"status"}})
+	s.want(t, Filter{Faults: true}, "resource metadata [sign-in] | ->", "<- resource metadata [HTTP 503] | [status]")
 }
 
 func TestLikeIsASelectorWhateverTheName(t *testing.T) {
@@ -311,7 +326,8 @@ func TestWindowsAndExcerptsOfALongRecording(t *testing.T) {
 func FuzzAnyEvents(f *testing.F) {
 	f.Add([]byte("\x00\x00\x00\x00\x11\x01\x01\x01\x12\x02\x05\x03\x00\x24\x00\x00\x35\x01\x01\x04\x90"))
 	f.Add([]byte("the quick brown fox jumps over the lazy dog, and then over the 0123456789 other ones"))
-	types := []wire.EventType{wire.EventMessage, wire.EventDelivery, wire.EventFault, wire.EventMessage, wire.EventHTTPRequest, wire.EventStreamClose, wire.EventExit, wire.EventSessionClose}
+	types := []wire.EventType{wire.EventMessage, wire.EventDelivery, wire.EventFault, wire.EventMessage, wire.EventHTTPRequest, wire.EventStreamClose, wire.EventExit, wire.EventSessionClose,
+		wire.EventHTTPResponse, wire.EventHTTPBody, wire.EventHTTPBody, wire.EventResend, wire.EventModelOffer, wire.EventModelCall, wire.EventModelResult, wire.EventModelEnd}
 	raws := []string{call(1, "a"), answer(1, ""), "[" + call(2, "b") + "," + call(1, "c") + "]", "[" + answer(1, "") + "]", "[]", "\xff", "",
 		`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`}
 	sides := []wire.Side{wire.Client, wire.Server, wire.Proxy, `"odd"`}
@@ -319,14 +335,17 @@ func FuzzAnyEvents(f *testing.F) {
 		var d Diagram
 		for b := range slices.Chunk(data[:min(len(data)/3*3, 90)], 3) {
 			d.Add(&wire.Event{
-				Seq: int64(b[0] >> 6), Type: types[b[0]&7], Message: wire.Parse(raws[b[1]&7]), From: sides[b[1]>>4&3], To: sides[b[1]>>6],
+				Seq: int64(b[0] >> 6), Type: types[b[0]&15], Message: wire.Parse(raws[b[1]&7]), From: sides[b[1]>>4&3], To: sides[b[1]>>6],
 				Of: int64(b[2] & 7), Faults: []string{"f"}[:b[2]>>4&1], Stream: "1"[:b[2]>>5&1], Undeliverable: b[2]>>7 == 1,
+				Text: "grant_type=refresh_token", Model: &wire.Model{Call: "12"[b[2]&1:], Tool: "a"},
 			})
 		}
 		d.Mark([]wire.Finding{{Seq: 2, Origin: &wire.Place{Seq: 99}}})
 		d.Calls(Filter{Text: "a"}, Window{Limit: 100})
 		d.Effects()
 		d.Excerpt(5)
+		d.RowsOverview(Filter{Session: "s1"})
+		d.CallsOverview(Filter{}, Window{Slowest: true})
 		for _, row := range d.Rows(Filter{HTTP: true}, Window{Limit: 100}).Rows {
 			if d.Detail(row.Seq) == nil || strings.Contains(row.Class+row.Left.Class+row.Right.Class, "odd") {
 				t.Errorf("row %+v has no detail, or a class from the recording", row)

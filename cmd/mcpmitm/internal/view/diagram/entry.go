@@ -6,22 +6,30 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/show"
+	"github.com/mcpmitm/mcpmitm/internal/oauth"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // entry is an event's place and relations, without its text: see Diagram.read. A recording may have a million, so an entry takes
-// 64 bytes, and points to whatever it has in common with others.
+// 48 bytes, and points to whatever it has in common with others.
 type entry struct {
 	*traits
-	seq      int64
-	micros   int64 // its time, since 1970
-	start    int64 // of its line in the file
+	*setting
+	seq    int64
+	micros int64   // its time, since 1970
+	start  int64   // of its line in the file
+	thread *thread // for a batch, that of its first call
+}
+
+// setting is where an event happens. The entries of a session, or of an exchange, share one unless they have links.
+type setting struct {
 	session  *session
-	thread   *thread // for a batch, that of its first call
 	exchange *exchange
 	links    *links // nil unless it is or has a delivery
 }
+
+func (e *entry) link(l *links) { e.setting = &setting{e.session, e.exchange, l} }
 
 // links joins a message that faults touched with what its receiver got.
 type links struct {
@@ -40,11 +48,12 @@ type traits struct {
 
 	faultNames nameList
 	signIn     show.SignInExchange
-	delivered  bool // its message reached the receiver at this event
-	keptBack   bool // the last fault that fired on it means to deliver it later
-	routine    bool // it is HTTP that only does what its message implies
-	unchanged  bool // it delivers exactly what was sent
-	idChanged  bool // it delivers a message under another id
+	step       oauth.Step // set if it is drawn as a step of a sign-in
+	delivered  bool       // its message reached the receiver at this event
+	keptBack   bool       // the last fault that fired on it means to deliver it later
+	routine    bool       // it is HTTP that only does what its message implies
+	unchanged  bool       // it delivers exactly what was sent
+	idChanged  bool       // it delivers a message under another id
 }
 
 func traitsOf(e *wire.Event, signIn show.SignInExchange) traits {

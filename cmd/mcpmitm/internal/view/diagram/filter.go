@@ -1,6 +1,9 @@
 package diagram
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -49,15 +52,22 @@ func (d *Diagram) choose(f Filter) []*entry {
 	if f.Text != "" {
 		d.look(f.Text)
 	}
-	chosen := make([]*entry, 0, len(d.entries))
 	none := &thread{subject: &subject{}}
-	for _, e := range d.entries {
-		t := e.owner()
-		if t == nil {
-			t = none
-		}
-		if d.passes(f, e, t) && (f.Text == "" || d.isFound(e)) && (f.HTTP || !d.isHidden(e, f)) {
-			chosen = append(chosen, e)
+	return passing(d.entries, func(e *entry) bool {
+		return d.passes(f, e, cmp.Or(e.owner(), none)) && (f.Text == "" || d.isFound(e)) && (f.HTTP || !d.isHidden(e, f))
+	})
+}
+
+// passing returns the items that pass. It copies none if all do, so its result must not be changed.
+func passing[T any](all []T, passes func(T) bool) []T {
+	first := slices.IndexFunc(all, func(item T) bool { return !passes(item) })
+	if first < 0 {
+		return all
+	}
+	chosen := slices.Clone(all[:first])
+	for _, item := range all[first+1:] {
+		if passes(item) {
+			chosen = append(chosen, item)
 		}
 	}
 	return chosen
@@ -73,19 +83,13 @@ func (d *Diagram) chooseCalls(f Filter) []*thread {
 	if f.Text != "" {
 		d.look(f.Text)
 	}
-	chosen := make([]*thread, 0, len(d.calls))
-	for _, t := range d.calls {
-		if d.passes(f, t.request(), t) && (f.Text == "" || d.isCallFound(t)) {
-			chosen = append(chosen, t)
-		}
-	}
-	return chosen
+	return passing(d.calls, func(t *thread) bool { return d.passes(f, t.request(), t) && (f.Text == "" || d.isCallFound(t)) })
 }
 
 // passes applies all of a filter but Text and HTTP to an event of a thread.
 func (d *Diagram) passes(f Filter, e *entry, t *thread) bool {
 	switch {
-	case f.Session != "" && e.session.name != f.Session && e.Type != wire.EventGap,
+	case f.Session != "" && !e.bearsOn(f.Session),
 		f.Method != "" && t.method != f.Method && e.Method != f.Method,
 		f.Tool != "" && t.tool != f.Tool,
 		f.Faults && !t.faulted && e.faultNames == "" && e.Type != wire.EventFaults,
@@ -93,4 +97,12 @@ func (d *Diagram) passes(f Filter, e *entry, t *thread) bool {
 		return false
 	}
 	return true
+}
+
+// bearsOn reports whether an event is shown with a session. The model's belong to none, but go with the requests made for them.
+func (e *entry) bearsOn(session string) bool {
+	if !isModel(e.Type) {
+		return e.session.name == session || e.Type == wire.EventGap
+	}
+	return e.thread == nil || e.thread.request() == nil || e.thread.request().session.name == session
 }

@@ -45,6 +45,7 @@ func Draw(path string, findings []wire.Finding, prefix string, limit int) (Drawi
 	if err := playback.Skim(in, d.Add); err != nil {
 		return Drawing{}, err
 	}
+	d.End()
 	d.Mark(findings)
 	passages := d.Excerpt(limit)
 	drawing := Drawing{Drawn: map[int64]bool{}}
@@ -54,7 +55,7 @@ func Draw(path string, findings []wire.Finding, prefix string, limit int) (Drawi
 		}
 	}
 	var out strings.Builder
-	err = diagramTemplate().Execute(&out, map[string]any{"Prefix": prefix, "Passages": passages})
+	err = diagramTemplate().Execute(&out, map[string]any{"Prefix": prefix, "Passages": passages, "Model": d.summary.Model})
 	drawing.HTML = template.HTML(out.String())
 	return drawing, err
 }

@@ -41,6 +41,9 @@ func (d *Diagram) eventHas(e *entry, text string) bool {
 	r := d.row(e, briefOf(shown), nil)
 	r.Left.Tags = slices.DeleteFunc(r.Left.Tags, d.isPassing(e))
 	r.Right.Tags = slices.DeleteFunc(r.Right.Tags, d.isPassing(e))
+	if r.Model != nil && r.Model.has(text) {
+		return true
+	}
 	return r.Left.has(text) || r.Right.has(text) || anyHas(text, r.Clock, e.session.name, r.Took.Text)
 }
 
@@ -61,6 +64,9 @@ func (d *Diagram) isFound(e *entry) bool {
 	}
 	if inFile(e) || (Span{Tags: d.passingTags(e)}).has(d.search.text) {
 		return true
+	}
+	if e.step != "" {
+		return inFile(e.head())
 	}
 	if e.exchange == nil || !e.isMessage() {
 		return false

@@ -26,8 +26,9 @@ type Line struct {
 type Row struct {
 	Line
 	Class string `json:"class"`
-	Left  Span   `json:"left"`  // between client and proxy
-	Right Span   `json:"right"` // between proxy and server
+	Model *Span  `json:"model,omitempty"` // between model and client, if the recording has a model
+	Left  Span   `json:"left"`            // between client and proxy
+	Right Span   `json:"right"`           // between proxy and server
 }
 
 // Span is the part of a row between two lanes.
@@ -79,16 +80,19 @@ func (d *Diagram) row(e *entry, b brief, holds []stretch) Row {
 	if t := d.answeredBy(e); t != nil {
 		r.Took = took(t)
 	}
-	// The near span has the label, and the far one whatever else there is to say.
-	near, far := &r.Left, &r.Right
-	if e.labelSide() == wire.Server {
-		near, far = far, near
+	if d.summary.Model {
+		r.Model = &Span{}
 	}
+	near, far := r.spans(e)
 	switch {
 	case e.isMessage():
 		d.drawMessage(e, b, &r, near, far)
 	case e.Type == wire.EventResend:
 		drawResent(e, b, &r, near, far)
+	case e.step != "":
+		d.drawSignIn(e, b, &r, near, far)
+	case isModel(e.Type):
+		drawModel(e, b, &r, near, far)
 	default:
 		drawNote(e, b, &r, near)
 	}
@@ -96,14 +100,7 @@ func (d *Diagram) row(e *entry, b brief, holds []stretch) Row {
 		far.Tags, far.Detail = append(far.Tags, tag), ""
 		r.Class += " has-" + tag.Class
 	}
-	// A label keeps to its sender's lane, and tags about the proxy's doings to the proxy's.
-	fromProxy, onRight := strings.HasPrefix(near.Class, "proxy"), near == &r.Right
-	if fromProxy != onRight {
-		near.Class += " end"
-	}
-	if far == &r.Left {
-		far.Class += " mirrored"
-	}
+	r.align(e, near, far)
 	i, _ := slices.BinarySearchFunc(holds, e.seq, func(s stretch, seq int64) int { return cmp.Compare(s.last, seq) })
 	if i < len(holds) && holds[i].first < e.seq {
 		r.Class += " held-above"
@@ -112,6 +109,34 @@ func (d *Diagram) row(e *entry, b brief, holds []stretch) Row {
 		r.Class += " held-below"
 	}
 	return r
+}
+
+// spans returns the near span, which has an event's label, and the far one, which has whatever else there is to say.
+func (r *Row) spans(e *entry) (near, far *Span) {
+	switch {
+	case isModel(e.Type):
+		return r.Model, &r.Left
+	case e.labelSide() == wire.Server:
+		return &r.Right, &r.Left
+	}
+	return &r.Left, &r.Right
+}
+
+// align keeps a label to its sender's lane, and tags about the proxy's doings to the proxy's.
+func (r *Row) align(e *entry, near, far *Span) {
+	if near == r.Model {
+		if !e.isFromModel() {
+			near.Class += " end"
+		}
+		return
+	}
+	fromProxy, onRight := strings.HasPrefix(near.Class, "proxy"), near == &r.Right
+	if fromProxy != onRight {
+		near.Class += " end"
+	}
+	if far == &r.Left {
+		far.Class += " mirrored"
+	}
 }
 
 func drawNote(e *entry, b brief, r *Row, near *Span) {
@@ -169,6 +194,10 @@ func (e *entry) labelSide() wire.Side {
 	switch {
 	case e.Type == wire.EventStderr, e.Type == wire.EventExit, e.Type == wire.EventSurvivors, e.Type == wire.EventBridgeRequest:
 		return wire.Server
+	case e.step != "":
+		if from, to := e.signInEnds(); from != wire.Client && to != wire.Client || from == wire.Server {
+			return wire.Server
+		}
 	case e.Type == wire.EventDelivery, e.From == wire.Proxy:
 		if e.To == wire.Server {
 			return wire.Server

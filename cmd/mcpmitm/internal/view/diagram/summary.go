@@ -13,6 +13,7 @@ type Summary struct {
 	Messages int      `json:"messages"`
 	Firings  int      `json:"firings"`
 	HTTP     bool     `json:"http"`
+	Model    bool     `json:"model"` // there is one, so it has a lane
 	Sessions []string `json:"sessions,omitempty"`
 	Methods  []string `json:"methods,omitempty"`
 	Tools    []string `json:"tools,omitempty"`
@@ -30,6 +31,7 @@ func (d *Diagram) Summary() Summary {
 func (s *Summary) count(e *entry, event *wire.Event) {
 	s.Firings += len(event.Firings())
 	s.HTTP = s.HTTP || e.exchange != nil
+	s.Model = s.Model || isModel(e.Type)
 	if e.Type != wire.EventMessage {
 		return
 	}

@@ -111,6 +111,7 @@ func (d *Diagram) joinCall(e *entry, step *sessions.Step, part int) {
 	if step == call.Request {
 		t := &thread{subject: d.subjectOf(call), part: uint16(part)}
 		d.calls = append(d.calls, t)
+		d.joinToolUse(t, call.Use)
 		if e.thread == nil {
 			e.thread = t
 		} else {

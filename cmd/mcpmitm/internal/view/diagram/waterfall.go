@@ -29,26 +29,28 @@ type Bar struct {
 // Calls returns a part of the waterfall.
 func (d *Diagram) Calls(f Filter, w Window) Page[CallRow] {
 	chosen := d.chooseCalls(f)
-	index, _ := slices.BinarySearchFunc(chosen, w.Around, func(t *thread, seq int64) int { return cmp.Compare(t.request().seq, seq) })
 	if !w.Slowest {
+		index, _ := slices.BinarySearchFunc(chosen, w.Around, func(t *thread, seq int64) int { return cmp.Compare(t.request().seq, seq) })
 		return page(chosen, w, index, func(t *thread) CallRow { return d.callRow(t, d.entries[0]) })
 	}
-	d.sortSlowestFirst(chosen)
-	index = max(0, slices.IndexFunc(chosen, func(t *thread) bool { return t.request().seq == w.Around }))
+	chosen = d.slowestFirst(chosen)
+	index := max(0, slices.IndexFunc(chosen, func(t *thread) bool { return t.request().seq == w.Around }))
 	return page(chosen, w, index, func(t *thread) CallRow { return d.callRow(t, t.request()) })
 }
 
-// sortSlowestFirst counts a call that still waits as waiting until the last event. A subscription is not slow, however long it lives.
-func (d *Diagram) sortSlowestFirst(calls []*thread) {
+// slowestFirst counts a call that still waits as waiting until the last event. A subscription is not slow, however long it lives.
+func (d *Diagram) slowestFirst(calls []*thread) []*thread {
 	wait := func(t *thread) int64 {
 		if t.subscription {
 			return -1
 		}
 		return cmp.Or(t.end, d.entries[len(d.entries)-1]).micros - t.request().micros
 	}
-	slices.SortFunc(calls, func(a, b *thread) int {
+	sorted := slices.Clone(calls)
+	slices.SortFunc(sorted, func(a, b *thread) int {
 		return cmp.Or(cmp.Compare(wait(b), wait(a)), cmp.Compare(a.request().seq, b.request().seq), cmp.Compare(a.part, b.part))
 	})
+	return sorted
 }
 
 // callRow counts time from the event origin.
@@ -136,6 +138,11 @@ func took(t *thread) Took {
 	if t.responded {
 		held += t.end.since(t.response)
 	}
-	share := 20 * math.Log10(max(1, float64(wait)/float64(100*time.Microsecond)))
-	return Took{duration(wait), max(4, min(100, int(share))), held >= noticeable}
+	return Took{duration(wait), share(wait), held >= noticeable}
+}
+
+// share places a wait on the scale of Took.Share.
+func share(wait time.Duration) int {
+	percent := 20 * math.Log10(max(1, float64(wait)/float64(100*time.Microsecond)))
+	return max(4, min(100, int(percent)))
 }

@@ -3,6 +3,7 @@ package diagram
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -26,9 +27,15 @@ type brief struct {
 }
 
 func briefOf(e show.Entry) brief {
+	if isModel(e.Type) {
+		return modelBrief(e)
+	}
 	b := brief{title: title(e), gist: label(e.Detail(maxText))}
 	if e.IsMessage() {
 		b.class, b.id, b.outcome = firstPart(&e.Message).Kind.String(), idLabel(e.Message.ID), outcome(e)
+	}
+	if e.Type == wire.EventHTTPResponse {
+		b.outcome = []Tag{statusTag(e.Status)}
 	}
 	return b
 }
@@ -98,11 +105,26 @@ func outcome(e show.Entry) []Tag {
 	return nil
 }
 
+func statusTag(status int) Tag {
+	if status >= http.StatusBadRequest {
+		return Tag{"failed", fmt.Sprint("HTTP ", status)}
+	}
+	return Tag{"plain", fmt.Sprint("HTTP ", status)}
+}
+
+func route(from, to wire.Side) string { return label(fmt.Sprintf("%s → %s", from, to)) }
+
 // role says what part an event plays, such as "Request".
 func (e *entry) role() string {
 	switch kind := e.Kind; {
 	case e.Type == wire.EventDelivery:
 		return "Delivery"
+	case e.Type == wire.EventModelCall:
+		return "Asked by the model"
+	case e.Type == wire.EventModelResult:
+		return "Told to the model"
+	case e.Type == wire.EventModelOffer:
+		return "Offered to the model"
 	case e.Type != wire.EventMessage && e.Type != wire.EventResend:
 		return "Event"
 	case e.Method == "notifications/cancelled":

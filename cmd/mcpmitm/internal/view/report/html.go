@@ -16,10 +16,12 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// A page draws at most maxDrawings recordings, which share maxDrawnRows.
+// A page draws every run that has a bad cell in a grid, and at most maxDrawings other recordings. They share maxDrawnRows,
+// but each may have leastDrawnRows.
 const (
-	maxDrawings  = 30
-	maxDrawnRows = 3000
+	maxDrawings    = 30
+	maxDrawnRows   = 3000
+	leastDrawnRows = 40
 )
 
 var (
@@ -38,12 +40,13 @@ type page struct {
 	Remarks        []remark
 	CSS            template.CSS
 	Figures        []figure
-	Undrawn        int
+	Undrawn        []string // the further recordings
 }
 
 type figure struct {
 	diagram.Drawing
 	ID, Name, Problem string
+	Run               *runHeading // if it is of a run
 	path              string
 }
 
@@ -66,21 +69,30 @@ func writeHTML(w *bufio.Writer, r *Report, _ Options) error {
 
 // draw draws the recordings in which something went wrong, and then the report's own.
 func (p *page) draw() {
-	var paths []string
-	findings, names := map[string][]wire.Finding{}, map[string]string{}
+	p.addBadRuns()
+	most := len(p.Figures) + maxDrawings
+	seen := map[string]bool{"": true}
+	for _, f := range p.Figures {
+		seen[f.path] = true
+	}
 	add := func(path, name string) {
-		if _, seen := names[path]; !seen && path != "" {
-			paths = append(paths, path)
-			names[path] = name
+		switch {
+		case seen[path]:
+		case len(p.Figures) < most:
+			p.addFigure(figure{Name: name, path: path})
+		default:
+			p.Undrawn = append(p.Undrawn, path)
 		}
+		seen[path] = true
 	}
 	for _, s := range p.Sections() {
 		for _, c := range s.Cases {
-			if c.failed() && c.Recording != "" && !slices.Contains(p.Recordings[:min(1, len(p.Recordings))], c.Recording) {
+			if c.failed() && !slices.Contains(p.Recordings[:min(1, len(p.Recordings))], c.Recording) {
 				add(c.Recording, c.Name)
 			}
 		}
 	}
+	findings := map[string][]wire.Finding{}
 	for _, f := range p.Findings {
 		path := p.recording(f.Recording)
 		findings[path] = append(findings[path], f)
@@ -89,16 +101,26 @@ func (p *page) draw() {
 	for _, path := range p.Recordings {
 		add(path, filepath.Base(path))
 	}
-	p.Undrawn = max(0, len(paths)-maxDrawings)
-	paths = paths[:len(paths)-p.Undrawn]
-	for i, path := range paths {
-		f := figure{ID: fmt.Sprint("r", i+1), Name: names[path], path: path}
-		var err error
-		f.Drawing, err = diagram.Draw(path, findings[path], f.ID+"-", maxDrawnRows/len(paths))
-		if err != nil {
-			f.Problem = err.Error()
-		}
-		p.Figures = append(p.Figures, f)
+	rows := max(leastDrawnRows, maxDrawnRows/max(1, len(p.Figures)))
+	for i := range p.Figures {
+		p.Figures[i].draw(findings[p.Figures[i].path], rows)
+	}
+}
+
+func (p *page) addFigure(f figure) {
+	f.ID = fmt.Sprint("r", len(p.Figures)+1)
+	p.Figures = append(p.Figures, f)
+}
+
+func (f *figure) draw(findings []wire.Finding, rows int) {
+	if f.path == "" {
+		f.Problem = "its recording was not kept"
+		return
+	}
+	var err error
+	f.Drawing, err = diagram.Draw(f.path, findings, f.ID+"-", rows)
+	if err != nil {
+		f.Problem = err.Error()
 	}
 }
 

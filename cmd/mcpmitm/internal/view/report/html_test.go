@@ -39,7 +39,7 @@ func TestHTMLReportIsOneFileWithGridFindingsAndDiagram(t *testing.T) {
 	}
 	page := out.String()
 	for _, want := range []string{
-		`<td class="fail">HUNG</td>`, `<td class="pass">survived</td>`, `it &lt;i&gt;hung&lt;/i&gt;\x1b`, `&lt;b&gt;add&lt;/b&gt;()`,
+		`<td class="fail"><a href="#r1">HUNG</a></td>`, `<a href="#r2">HUNG</a>`, `<td class="pass">survived</td>`, `it &lt;i&gt;hung&lt;/i&gt;\x1b`, `&lt;b&gt;add&lt;/b&gt;()`,
 		`<a href="#r1-2">`, `<div class="row response lost has-error" id="r1-2">`, "No diagram: run.jsonl.moved is not a file here", ".lanes",
 	} {
 		if !strings.Contains(page, want) {

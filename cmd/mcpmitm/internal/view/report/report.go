@@ -83,6 +83,8 @@ type Table struct {
 	Columns []string
 	Rows    [][]string
 	Tones   map[string]Status // gives the cells with some text the colour of an outcome
+
+	runs map[gridCell]*Run // what the cells stand for, in a grid of runs
 }
 
 // Status is the outcome of a case.

@@ -72,9 +72,12 @@ func (runs Runs) distinct(value func(Run) string) []string {
 	return values
 }
 
+// gridCell names a cell by its row and its column.
+type gridCell struct{ form, place string }
+
 // grid has a column for each of some places, and a row for each fault that was tried at any of them.
 func (runs Runs) grid(places []string) Table {
-	grid := Table{Columns: append([]string{"fault"}, places...), Tones: map[string]Status{}}
+	grid := Table{Columns: append([]string{"fault"}, places...), Tones: map[string]Status{}, runs: map[gridCell]*Run{}}
 	rows := map[string][]string{} // by form
 	for _, run := range runs {
 		column := slices.Index(places, run.Place)
@@ -88,6 +91,7 @@ func (runs Runs) grid(places []string) Table {
 		cell = strings.Join(append([]string{cell}, run.Findings...), " + ")
 		rows[run.Form][column] = cell
 		grid.Tones[cell] = tone
+		grid.runs[gridCell{run.Form, run.Place}] = &run
 	}
 	for _, form := range runs.distinct(func(r Run) string { return r.Form }) {
 		if rows[form] != nil {

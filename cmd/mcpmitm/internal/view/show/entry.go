@@ -78,7 +78,7 @@ func (e Entry) Title() string {
 	if e.Model != nil {
 		return e.modelTitle()
 	}
-	if step := e.signInStep(); step != "" {
+	if step := e.SignInStep(); step != "" {
 		return e.signInTitle(step)
 	}
 	switch e.Type {

@@ -21,6 +21,9 @@ type SignInExchange struct {
 	own  bool // mcpmitm signs in for itself
 }
 
+// IsOwn reports whether mcpmitm signs in for itself, so that no client is part of the exchange.
+func (x SignInExchange) IsOwn() bool { return x.own }
+
 // SignInExchanges has the open exchanges, by session and stream.
 type SignInExchanges map[string]SignInExchange
 
@@ -51,8 +54,8 @@ func stepOfRequest(e *wire.Event) oauth.Step {
 	return ""
 }
 
-// signInStep returns the step of a sign-in that a head or a body belongs to, or "".
-func (e Entry) signInStep() oauth.Step {
+// SignInStep returns the step of a sign-in that a head or a body belongs to, or "".
+func (e Entry) SignInStep() oauth.Step {
 	switch {
 	case e.Type == wire.EventHTTPResponse && e.SignIn.step == "" && oauth.IsChallenge(e.Status, e.Header):
 		return oauth.Challenge
@@ -84,7 +87,7 @@ var tellingFields = []string{
 // signInFields returns the fields of a step as NAME=VALUE, or "" if the entry has none.
 func (e Entry) signInFields() string {
 	fields := url.Values{}
-	switch step := e.signInStep(); {
+	switch step := e.SignInStep(); {
 	case step == "":
 		return ""
 	case step == oauth.Challenge:

@@ -131,7 +131,7 @@ func (l *lines) line(e Entry) {
 	if l.Width > 0 {
 		room = max(leastDetail, l.Width-utf8.RuneCountInString(lead+title+notes+faults)-7)
 	}
-	if !e.IsMessage() && e.Model == nil && (e.Type != wire.EventHTTPBody || e.signInStep() != "") && l.Width == 0 {
+	if !e.IsMessage() && e.Model == nil && (e.Type != wire.EventHTTPBody || e.SignInStep() != "") && l.Width == 0 {
 		room *= 10
 	}
 	style := color.Faint

@@ -22,6 +22,8 @@ type summary struct {
 	Findings []diagram.Finding `json:"findings"`
 	Advice   []wire.Finding    `json:"advice"`
 	Accounts []wire.Account    `json:"accounts"`
+	Told     []accountLine     `json:"told,omitempty"`
+	Troubled map[string]string `json:"troubled,omitempty"` // how each session that went wrong did so
 	Effects  []diagram.Effect  `json:"effects"`
 	Events   int               `json:"events"` // changes whenever the rows may have
 	Loading  bool              `json:"loading"`
@@ -34,14 +36,21 @@ func (v *Viewer) addAPI(mux *http.ServeMux) {
 	mux.Handle("POST /api/mistake", endpoint(findMistake))
 	mux.Handle("GET /api/sources", endpoint(func(r *http.Request) (any, error) { return v.library.scan(r.Context()) }))
 
-	mux.Handle("GET /api/sources/{source}", v.reading(true, func(rec *recording, _ *http.Request) any {
-		return rec.summary()
+	mux.Handle("GET /api/sources/{source}", v.reading(true, func(rec *recording, r *http.Request) any {
+		return rec.summary(r.URL.Query().Get("session"))
 	}))
 	mux.Handle("GET /api/sources/{source}/rows", v.reading(false, func(rec *recording, r *http.Request) any {
 		return rec.Rows(selection(r.URL.Query()))
 	}))
 	mux.Handle("GET /api/sources/{source}/calls", v.reading(false, func(rec *recording, r *http.Request) any {
 		return rec.Calls(selection(r.URL.Query()))
+	}))
+	mux.Handle("GET /api/sources/{source}/rows/overview", v.reading(false, func(rec *recording, r *http.Request) any {
+		filter, _ := selection(r.URL.Query())
+		return rec.RowsOverview(filter)
+	}))
+	mux.Handle("GET /api/sources/{source}/calls/overview", v.reading(false, func(rec *recording, r *http.Request) any {
+		return rec.CallsOverview(selection(r.URL.Query()))
 	}))
 	mux.Handle("GET /api/sources/{source}/events/{seq}", v.reading(false, func(rec *recording, r *http.Request) any {
 		return rec.Detail(int64(number(r.PathValue("seq"))))
@@ -53,13 +62,15 @@ func (v *Viewer) addAPI(mux *http.ServeMux) {
 	mux.Handle("POST /api/sources/{source}/held/{id}", v.steering(release))
 }
 
-func (r *recording) summary() summary {
+// summary tells the account of one session, or of all if that is "".
+func (r *recording) summary(session string) summary {
 	s := summary{
 		Summary: r.Summary(), Findings: r.Findings(), Advice: []wire.Finding{}, Accounts: []wire.Account{}, Effects: r.Effects(),
 		Events: r.events, Loading: r.loading, Ended: r.ended, Problem: human.Printable(r.problem),
 	}
 	if r.in != nil && !r.loading {
-		s.Advice, s.Accounts = r.in.Advice(), r.in.Accounts()
+		s.Advice = r.in.Advice()
+		s.addAccounts(r.in.Accounts(), session, !r.finished)
 	}
 	return s
 }

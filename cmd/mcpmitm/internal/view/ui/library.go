@@ -37,8 +37,10 @@ type source struct {
 	Steered bool            `json:"steered"` // its proxy can be reached
 	Faults  []control.Fault `json:"faults,omitempty"`
 	Held    []held          `json:"held,omitempty"`
+	Account *accountLine    `json:"account,omitempty"` // the worst, of a past recording
 
-	proxy *control.Client
+	proxy   *control.Client
+	glanced bool // its account has been looked for
 }
 
 // library finds the sources.
@@ -116,6 +118,8 @@ func (l *library) scan(ctx context.Context) ([]source, error) {
 			add(fileSource(s.File, before))
 		}
 	}
+
+	glanceAt(sources)
 
 	latest := map[string]source{}
 	for _, s := range sources {

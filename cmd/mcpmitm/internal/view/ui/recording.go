@@ -112,6 +112,7 @@ func (r *recording) catchUp() error {
 	problems := r.in.Damage()
 	if r.finished {
 		r.in.Finish()
+		r.End()
 		r.events++
 		if cut := r.in.CutShort(); cut != "" {
 			problems = append(problems, cut)

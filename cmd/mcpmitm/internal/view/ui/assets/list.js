@@ -64,6 +64,14 @@ export class List {
     this.#draw();
   }
 
+  // goTo brings a row into view, and does not select it.
+  goTo(seq) {
+    this.#noteScrolling();
+    this.following = false;
+    this.#wanted = { seq };
+    this.#draw();
+  }
+
   select(seq) {
     if (seq === this.#selected) return;
     this.#selected = seq;
@@ -199,6 +207,6 @@ export class List {
     });
     this.frame.style.translate = `0 ${this.#position - this.#top() + from * rowHeight}px`;
     arrange(this.frame, elements);
-    this.drawn();
+    this.drawn([first, end]);
   }
 }

@@ -1,5 +1,6 @@
 // Keeps the page in step with its address and with the server.
 
+import { showAccount } from "./account.js";
 import { get, getDetail, serially, watch } from "./api.js";
 import { choose, showNotice } from "./choice.js";
 import { released } from "./clicks.js";
@@ -30,7 +31,7 @@ async function load() {
   const chosen = choose(known);
   const now = route();
   if (chosen && !chosen.gone) {
-    summary = await get(`sources/${chosen.id}`);
+    summary = await get(`sources/${chosen.id}`, { session: now.session ?? "" });
     const grown = before[0] !== chosen.id || before[1] !== summary.events;
     if (now.seq && (grown || detail?.seq !== Number(now.seq))) detail = await getDetail(now);
   }
@@ -48,6 +49,7 @@ function show({ seq }) {
   const lacksEvent = seq && !detail && !summary.loading && !source.gone;
   showHeading(source, lacksEvent ? { ...summary, problem: `This recording has no event ${seq}.` } : summary);
   showNotice(source, summary, known);
+  showAccount(source, summary);
   showFaults(source);
   showHeld(source);
   showToolbar(summary);
@@ -61,7 +63,7 @@ function show({ seq }) {
 const update = serially(async () => {
   const loaded = await load();
   await released();
-  if (loaded.source !== route().source || loaded.seq !== route().seq) return; // the change of address brings another update
+  if (loaded.source !== route().source || loaded.seq !== route().seq || loaded.session !== route().session) return; // the change of address brings another update
   keepFocus(() => show(loaded));
   if (source && summary.loading) update();
 });

@@ -16,6 +16,8 @@ export const drawGutter = (row) => h("div.gutter", { title: `event ${row.seq}` }
 export const drawTook = ({ text, share, slowed }) =>
   h(slowed ? "div.took.slowed" : "div.took", text, share && h("i", { style: { width: `${share}%` } }));
 
+const drawRow = (row) =>
+  h(`div.row.${row.class}`, drawGutter(row), [row.model, row.left, row.right].filter(Boolean).map(drawSpan), drawTook(row.took));
+
 // A row keeps its element, so that scrolling lays out only the rows that come into view.
-export const drawSequence = (rows) =>
-  rows.map((row) => (row.element ??= h(`div.row.${row.class}`, drawGutter(row), drawSpan(row.left), drawSpan(row.right), drawTook(row.took))));
+export const drawSequence = (rows) => rows.map((row) => (row.element ??= drawRow(row)));

@@ -1,13 +1,15 @@
 // The list of running proxies and past recordings, and the heading of the one that is open.
 
+import { drawOutcome } from "./account.js";
 import { $, fill, h, keep } from "./dom.js";
 import { count, size, when } from "./format.js";
 
 function drawSource(source, current) {
   const facts = [source.started && when(source.started), source.command !== "proxy" && source.command, !source.live && size(source.size)];
-  return h(source.live ? "a.live" : "a", { href: `#source=${source.id}`, title: source.file, "aria-current": source.id === current },
+  const title = [source.account?.text, source.file].filter(Boolean).join("\n");
+  return h(source.live ? "a.live" : "a", { href: `#source=${source.id}`, title, "aria-current": source.id === current },
     h("b", source.name),
-    h("small", facts.filter(Boolean).join(" · ")));
+    h("small", source.account?.wrong && drawOutcome(source.account), facts.filter(Boolean).join(" · ")));
 }
 
 export function showSources(sources, current) {

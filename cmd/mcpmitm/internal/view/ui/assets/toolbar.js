@@ -14,7 +14,9 @@ export function showToolbar(summary) {
   if ($("q").value !== (now.q ?? "")) $("q").value = now.q ?? "";
   for (const name of choices) {
     const values = [...new Set([...(summary[`${name}s`] ?? []), now[name]])].filter(Boolean).sort(naturally);
-    fill($(name), values, () => [h("option", { value: "" }, `All ${name}s`), values.map((value) => h("option", { value }, value))]);
+    const outcomes = new Map(Object.entries((name === "session" && summary.troubled) || {}));
+    const option = (value) => h("option", { value }, value, outcomes.has(value) && ` (${outcomes.get(value)})`);
+    fill($(name), [values, [...outcomes]], () => [h("option", { value: "" }, `All ${name}s`), values.map(option)]);
     $(name).value = now[name] ?? "";
     $(name).hidden = values.length < 2 && !now[name];
     $(name).classList.toggle("set", Boolean(now[name]));

@@ -3,17 +3,24 @@
 import { get } from "./api.js";
 import { $ } from "./dom.js";
 import { List } from "./list.js";
+import { Overview } from "./overview.js";
 import { filters, go, noFilters, route, showsTraffic } from "./route.js";
 import { drawSequence } from "./sequence.js";
 import { drawWaterfall } from "./waterfall.js";
 
-export const list = new List($("list"), $("extent"), $("rows"), showState);
+export const list = new List($("list"), $("extent"), $("rows"), (inView) => {
+  overview.frame(inView, list.total);
+  showState();
+});
+const overview = new Overview(list);
 let source;
 let listed; // what the list was last given: {key, scope, events}
 
+const isSorted = () => route().view === "waterfall" && Boolean(route().slowest);
+
 function showState() {
   const filtered = Object.keys(filters()).length > 0;
-  $("follow").hidden = !source.live || list.following || list.atEnd || $("list").hidden;
+  $("follow").hidden = !source.live || isSorted() || list.following || list.atEnd || $("list").hidden;
   $("unfilter").hidden = !filtered || !list.lacksSelected || list.total === 0 || $("list").hidden;
   $("empty").hidden = list.total > 0;
   if (filtered) $("empty").textContent = "Nothing matches. Esc clears the filters.";
@@ -25,23 +32,27 @@ export function showTraffic(shown, summary, detail) {
   const { view, seq } = route();
   const waterfall = view === "waterfall";
   $("list").hidden = !showsTraffic(view);
+  $("overview").hidden = $("list").hidden;
+  $("list").classList.toggle("with-model", summary.model);
   $("lanes").hidden = waterfall;
   $("axis").hidden = !waterfall;
   showState();
   if ($("list").hidden || source.gone) return;
   const path = `sources/${source.id}/${waterfall ? "calls" : "rows"}`;
-  const filter = filters();
+  const slowest = isSorted();
+  const filter = { ...filters(), ...(slowest && { slowest }) };
   const unread = summary.loading && Boolean(seq) && !detail; // the list starts again once it can find the event
   const key = JSON.stringify([path, filter, unread]);
   const scope = JSON.stringify([source.id, filter]);
   const selected = (waterfall && detail?.call) || Number(seq) || undefined;
   if (key !== listed?.key) {
     const rows = { key, fetch: (page) => get(path, { ...filter, ...page }), draw: waterfall ? drawWaterfall : drawSequence };
-    list.show(rows, { selected, live: source.live, samePlace: scope === listed?.scope });
+    list.show(rows, { selected, live: source.live && !slowest, samePlace: scope === listed?.scope });
   } else {
     list.select(selected);
     if (summary.events !== listed.events) list.refresh();
   }
+  overview.show([key, summary.loading || summary.events], () => (summary.loading ? [] : get(`${path}/overview`, filter)));
   listed = { key, scope, events: summary.events };
 }
 

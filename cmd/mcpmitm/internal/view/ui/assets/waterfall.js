@@ -3,6 +3,7 @@
 
 import { $, fill, h } from "./dom.js";
 import { duration } from "./format.js";
+import { go, route } from "./route.js";
 import { drawGutter, drawSpan, drawTook } from "./sequence.js";
 
 // busyStretches merges the calls' bars, which come in order of their start, into [start, end] pairs.
@@ -37,9 +38,12 @@ const legend = { served: "answering", held: "in the proxy", failed: "error", wai
 
 export function drawWaterfall(calls) {
   const { busy, percent } = axis(calls);
-  fill($("axis"), busy, () => [
+  const { slowest } = route();
+  const scale = slowest ? `0 to ${duration(busy)} after each request` : `${duration(busy)} of calls in view; idle time is skipped`;
+  $("slowest").ariaPressed = Boolean(slowest);
+  fill($("key"), scale, () => [
     h("div.legend", Object.entries(legend).map(([name, text]) => h("span.track", h(`i.${name}`), text))),
-    h("div.scale", busy > 0 && `${duration(busy)} of calls in view; idle time is skipped`),
+    h("div.scale", busy > 0 && scale),
   ]);
   return calls.map((call) => {
     let left = percent(call.start);
@@ -52,3 +56,5 @@ export function drawWaterfall(calls) {
     return h("div.call", drawGutter(call), drawSpan(call.label), h("div.track", bars), drawTook(call.took));
   });
 }
+
+$("slowest").addEventListener("click", () => go({ slowest: route().slowest ? "" : "1" }));

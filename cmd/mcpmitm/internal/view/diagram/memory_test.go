@@ -1,0 +1,52 @@
+package diagram
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/playback"
+	"github.com/mcpmitm/mcpmitm/record"
+)
+
+func liveHeap() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
+func TestADiagramKeepsLittleOfItsRecording(t *testing.T) {
+	const line = `{"type":"message","session":"s1","from":%q,"message":%s}` + "\n"
+	// 100 MB is about a million of the smallest messages, which with 130 bytes each stay under 200 MiB.
+	for _, c := range []struct{ calls, textSize, bytesForEach int }{{10_000, 0, 130}, {200, 20_000, 2_000}} {
+		var text strings.Builder
+		text.WriteString(`{"format":"mcpmitm/1"}` + "\n")
+		for id := range c.calls {
+			fmt.Fprintf(&text, line+line, "client", call(id, "a"), "server", answer(id, strings.Repeat("x", c.textSize)+fmt.Sprint("end", id)))
+		}
+		path := filepath.Join(t.TempDir(), "run.jsonl")
+		if err := os.WriteFile(path, []byte(text.String()), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		in, err := record.Open(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		before := liveHeap()
+		d := New(in)
+		if err := playback.Skim(in, d.Add); err != nil {
+			t.Fatal(err)
+		}
+		if each := (liveHeap() - before) / (2 * c.calls); each > c.bytesForEach {
+			t.Errorf("%+v: it keeps %d bytes for each message", c, each)
+		}
+		if found := d.Rows(Filter{Text: `end123"`}, Window{Limit: 5}); found.Total != 1 || found.Rows[0].Seq != 248 {
+			t.Errorf("%+v: a search of the whole messages gives %+v", c, found)
+		}
+		in.Close()
+	}
+}
