@@ -136,9 +136,10 @@ func (j *judgeFlags) emitTo(stdout io.Writer, r *report.Report) error {
 			err = format.Save(path, r, report.Options{FailOn: least})
 		}
 		onStdout = ""
-		if err != nil {
-			failed = cannotWrite(path, err)
+		if _, ofFile := errors.AsType[*os.PathError](err); ofFile {
+			err = cannotWrite(path, err)
 		}
+		failed = cmp.Or(err, failed)
 	}
 	format, err := report.FormatNamed(cmp.Or(onStdout, "text"))
 	if err == nil {

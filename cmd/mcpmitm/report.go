@@ -23,6 +23,7 @@ of a gauntlet's shards. Recordings are judged as by check; --allow, --isolated a
 
 The exit status is that of the whole: 1 if anything is at or above --fail-on, and 2 if a recording has a damaged line.`,
 		Example: `  mcpmitm report run.jsonl --output run.html
+  mcpmitm report run.jsonl --output run.har --output run.otlp.json
   mcpmitm report shard-*.json --output all.json --output junit.xml
   mcpmitm report torture.json --format markdown --fail-on never`,
 		RunE: func(_ *cobra.Command, paths []string) error { return flags.run(paths, flags.read) },

@@ -19,7 +19,7 @@ var (
 	timestamp   = &jsonschema.Format{Name: "an ISO 8601 timestamp", Fits: isTimestamp}
 	metaKey     = &jsonschema.Format{Name: "of the form name or com.example/name", Fits: isMetaKey}
 	extensionID = &jsonschema.Format{Name: "of the form com.example/name", Fits: isExtensionID}
-	traceparent = &jsonschema.Format{Name: "a W3C traceparent", Fits: isTraceparent}
+	traceparent = &jsonschema.Format{Name: "a W3C traceparent", Fits: IsTraceparent}
 )
 
 // IsMetaFormat reports whether a format is one of the rules for _meta, which the ids of extensions follow too.
@@ -127,8 +127,8 @@ func isKeyName(name string) bool {
 	return name == "" || alphanumeric[name[0]] && alphanumeric[name[len(name)-1]] && inKeyName.spells(name)
 }
 
-// isTraceparent reads VERSION-TRACE-PARENT-FLAGS. A version after 00 may have more fields.
-func isTraceparent(text string) bool {
+// IsTraceparent reads VERSION-TRACE-PARENT-FLAGS. A version after 00 may have more fields.
+func IsTraceparent(text string) bool {
 	version, rest, _ := strings.Cut(text, "-")
 	trace, rest, _ := strings.Cut(rest, "-")
 	parent, rest, _ := strings.Cut(rest, "-")

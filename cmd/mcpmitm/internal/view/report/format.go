@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/export"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -27,16 +28,20 @@ type Format struct {
 	extensions []string
 	// write may leave errors of w unchecked: the Flush that follows returns them.
 	write func(w *bufio.Writer, r *Report, o Options) error
+	// export stands in place of write for a format that holds the traffic of the report's recordings.
+	export func(w io.Writer, version string, recordings []export.Recording) error
 }
 
 var formats = []Format{
-	{"text", []string{".txt", ".text", ".log"}, writeText},
-	{"json", []string{".json"}, writeJSON},
-	{"junit", []string{".xml", ".junit"}, writeJUnit},
-	{"sarif", []string{".sarif", ".sarif.json"}, writeSARIF},
-	{"html", []string{".html", ".htm"}, writeHTML},
-	{"markdown", []string{".md", ".markdown"}, writeMarkdown},
-	{"csv", []string{".csv"}, writeCSV},
+	{Name: "text", extensions: []string{".txt", ".text", ".log"}, write: writeText},
+	{Name: "json", extensions: []string{".json"}, write: writeJSON},
+	{Name: "junit", extensions: []string{".xml", ".junit"}, write: writeJUnit},
+	{Name: "sarif", extensions: []string{".sarif", ".sarif.json"}, write: writeSARIF},
+	{Name: "html", extensions: []string{".html", ".htm"}, write: writeHTML},
+	{Name: "markdown", extensions: []string{".md", ".markdown"}, write: writeMarkdown},
+	{Name: "csv", extensions: []string{".csv"}, write: writeCSV},
+	{Name: "har", extensions: []string{".har"}, export: export.HAR},
+	{Name: "otlp", extensions: []string{".otlp.json", ".otlp"}, export: export.OTLP},
 }
 
 // FormatNames lists the formats.
@@ -82,7 +87,13 @@ func FormatOf(path string) (Format, error) {
 // Write writes the report to w.
 func (f Format) Write(w io.Writer, r *Report, o Options) error {
 	buffered := bufio.NewWriter(w)
-	if err := f.write(buffered, r, o); err != nil {
+	var err error
+	if f.export != nil {
+		err = f.writeTraffic(buffered, r)
+	} else {
+		err = f.write(buffered, r, o)
+	}
+	if err != nil {
 		return err
 	}
 	return buffered.Flush()
@@ -90,6 +101,9 @@ func (f Format) Write(w io.Writer, r *Report, o Options) error {
 
 // Save writes the report to a file, which is compressed if its name ends in .gz.
 func (f Format) Save(path string, r *Report, o Options) error {
+	if err := f.canWrite(r); err != nil {
+		return err
+	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
 	if err != nil {
 		return err

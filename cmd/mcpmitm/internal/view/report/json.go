@@ -62,17 +62,27 @@ func marshal(v any) ([]byte, error) {
 	return out.Bytes(), err
 }
 
-// encodeJSON writes v indented, and escapes the control characters that JSON allows but a terminal obeys.
+// encodeJSON writes v indented.
 func encodeJSON(w *bufio.Writer, v any) error {
 	text, err := marshal(v)
-	for _, r := range string(text) {
-		if r >= 0x7f && unicode.In(r, unicode.Cc, unicode.Bidi_Control) {
-			fmt.Fprintf(w, `\u%04x`, r)
-		} else {
-			w.WriteRune(r) //nolint:errcheck // Flush returns it
-		}
+	if err == nil {
+		_, err = inertJSON{w}.Write(text)
 	}
 	return err
+}
+
+// inertJSON escapes the control characters that JSON allows but a terminal obeys. Each write must hold whole characters.
+type inertJSON struct{ w *bufio.Writer }
+
+func (j inertJSON) Write(text []byte) (int, error) {
+	for _, r := range string(text) {
+		if r >= 0x7f && unicode.In(r, unicode.Cc, unicode.Bidi_Control) {
+			fmt.Fprintf(j.w, `\u%04x`, r)
+		} else {
+			j.w.WriteRune(r) //nolint:errcheck // Flush returns it
+		}
+	}
+	return len(text), nil
 }
 
 // Read reads a JSON report. The name is for error messages.

@@ -54,8 +54,18 @@ type junitFailure struct {
 // writeJUnit writes a suite for the findings and one for each section. Warnings and advice fail only if --fail-on says so.
 func writeJUnit(w *bufio.Writer, r *Report, o Options) error {
 	all := junitSuites{Name: human.Printable(r.title())}
+	// GitLab keeps only one of the cases that share a class and a name.
+	taken := map[[2]string]int{}
 	for _, s := range append(r.findingSections(), r.Sections()...) {
 		suite := s.junit(cmp.Or(o.FailOn, wire.Error))
+		for i := range suite.Cases {
+			c := &suite.Cases[i]
+			key := [2]string{c.Class, c.Name}
+			taken[key]++
+			if taken[key] > 1 {
+				c.Name += fmt.Sprintf(" #%d", taken[key])
+			}
+		}
 		all.Tests += suite.Tests
 		all.Failures += suite.Failures
 		all.Suites = append(all.Suites, suite)

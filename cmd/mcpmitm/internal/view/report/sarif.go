@@ -3,12 +3,11 @@ package report
 import (
 	"bufio"
 	"cmp"
-	"net/url"
-	"path/filepath"
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/mcpmitm/mcpmitm/record"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -20,18 +19,12 @@ type sarifRun struct {
 	rules   []object
 	results []object
 	sources []source
-}
-
-// source is the event that a result is about.
-type source struct {
-	result    object
-	recording string
-	seq       int64
+	seen    map[string]int // how many results have each identity
 }
 
 // writeSARIF writes a result for each finding, piece of advice and failed case. The rest becomes notifications.
 func writeSARIF(w *bufio.Writer, r *Report, _ Options) error {
-	run := sarifRun{rules: []object{}, results: []object{}}
+	run := sarifRun{rules: []object{}, results: []object{}, seen: map[string]int{}}
 	for _, f := range slices.Concat(r.Findings, r.Advice) {
 		f.Recording = r.recording(f.Recording)
 		run.add(&f)
@@ -51,7 +44,7 @@ func writeSARIF(w *bufio.Writer, r *Report, _ Options) error {
 			}
 		}
 	}
-	run.addLocations()
+	addLocations(run.sources, r)
 	var notifications []object
 	for _, note := range notes {
 		notifications = append(notifications, object{"level": "note", "message": sarifText(note)})
@@ -78,10 +71,10 @@ func (run *sarifRun) add(f *wire.Finding) {
 	index := slices.Index(run.ids, f.ID)
 	if index < 0 {
 		rule := object{
-			"id": f.ID, "shortDescription": object{"text": cmp.Or(f.Rule, f.ID)}, "defaultConfiguration": object{"level": level},
+			"id": f.ID, "shortDescription": sarifText(cmp.Or(f.Rule, f.ID)), "defaultConfiguration": object{"level": level},
 		}
 		if f.Hint != "" {
-			rule["help"] = object{"text": f.Hint}
+			rule["help"] = sarifText(f.Hint)
 		}
 		if f.Link != "" {
 			rule["helpUri"] = f.Link
@@ -92,49 +85,27 @@ func (run *sarifRun) add(f *wire.Finding) {
 	}
 	result := object{
 		"ruleId": f.ID, "ruleIndex": index, "level": level, "message": sarifText(f.Message), "occurrenceCount": max(f.Count, 1),
+		"partialFingerprints": object{"primaryLocationLineHash": run.fingerprint(f)},
 		"properties": object{
 			"side": f.Side, "session": f.Session, "seq": f.Seq, "command": f.Command,
 			"basis": f.Basis, "said": f.Said, "hint": f.Hint,
 		},
 	}
-	if f.Recording != "" && f.Recording != "-" {
-		run.sources = append(run.sources, source{result, f.Recording, f.Seq})
-	}
+	run.sources = append(run.sources, source{result, f.Recording, f.Seq})
 	run.results = append(run.results, result)
 }
 
-// addLocations reads each recording once, to find the part and the line of each result's event.
-func (run *sarifRun) addLocations() {
-	seqs := map[string][]int64{}
-	for _, s := range run.sources {
-		if s.seq > 0 {
-			seqs[s.recording] = append(seqs[s.recording], s.seq)
-		}
-	}
-	found := map[string]map[int64]record.Location{}
-	for path := range seqs {
-		found[path], _ = record.Locate(path, seqs[path]) // a merged report may name a recording on another machine
-	}
-	for _, s := range run.sources {
-		at := cmp.Or(found[s.recording][s.seq], record.Location{Path: s.recording, Line: 1})
-		if found[s.recording] == nil {
-			at.Line += int(max(s.seq, 0)) // its line in a recording that has neither parts nor gaps
-		}
-		s.result["locations"] = []object{{"physicalLocation": object{
-			"artifactLocation": object{"uri": fileURI(at.Path)}, "region": object{"startLine": at.Line},
-		}}}
-	}
+// fingerprint is the same for the same finding in another run. Without one GitHub hashes the recording's line, whose time
+// always differs, and so closes and reopens every alert. Words with a digit are left out: they are ids, ports and durations.
+func (run *sarifRun) fingerprint(f *wire.Finding) string {
+	headline, _, _ := strings.Cut(f.Message, "\n")
+	words := slices.DeleteFunc(strings.Fields(headline), func(word string) bool { return strings.ContainsAny(word, "0123456789") })
+	identity := fmt.Sprintln(f.ID, f.Side, words)
+	run.seen[identity]++
+	return fmt.Sprintf("%.8x:%d", sha256.Sum256([]byte(identity)), run.seen[identity])
 }
 
-// sarifText escapes the brackets with which a SARIF message embeds a link.
+// sarifText escapes what would make a link or a placeholder in a SARIF message.
 func sarifText(text string) object {
-	return object{"text": strings.NewReplacer("](", `\](`).Replace(strings.Join(printableLines(text), "\n"))}
-}
-
-func fileURI(path string) string {
-	u := url.URL{Path: filepath.ToSlash(path)}
-	if filepath.IsAbs(path) {
-		u.Scheme, u.Path = "file", "/"+strings.TrimPrefix(u.Path, "/")
-	}
-	return u.String()
+	return object{"text": strings.NewReplacer("](", `\](`, "{", "{{", "}", "}}").Replace(strings.Join(printableLines(text), "\n"))}
 }
