@@ -1,15 +1,11 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
 )
-
-// version is set when a release is built.
-var version string
 
 // commands lists the subcommands in the order in which help shows them.
 var commands = []func(*app) *cobra.Command{
@@ -51,13 +47,14 @@ var commands = []func(*app) *cobra.Command{
 }
 
 func rootCommand(a *app) *cobra.Command {
+	build, _ := debug.ReadBuildInfo()
 	root := &cobra.Command{
 		Use:   "mcpmitm [flags] (-- COMMAND… | --url URL)",
 		Short: "A man-in-the-middle proxy for the Model Context Protocol",
 		Long: `mcpmitm stands between a real MCP client and a real MCP server. It records their traffic, says what either side did
 wrong, and makes the connection misbehave on purpose. New here? Run: mcpmitm demo`,
 		Example:           proxyExamples,
-		Version:           programVersion(),
+		Version:           withCommit(programVersion(), build),
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		PersistentPreRunE: a.setUp,
@@ -72,11 +69,4 @@ wrong, and makes the connection misbehave on purpose. New here? Run: mcpmitm dem
 		root.AddCommand(command(a))
 	}
 	return root
-}
-
-func programVersion() string {
-	if info, ok := debug.ReadBuildInfo(); version == "" && ok && info.Main.Version != "(devel)" && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return cmp.Or(version, "devel")
 }

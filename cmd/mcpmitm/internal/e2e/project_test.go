@@ -68,7 +68,7 @@ var layers = []struct {
 	packages []string
 	apart    bool // its packages must not import each other
 }{
-	{packages: []string{"cmd/mcpmitm", "internal/bench"}},
+	{packages: []string{"cmd/mcpmitm", "internal/bench", "scripts/release"}},
 	{packages: []string{commands + "tool/"}, apart: true},
 	{packages: []string{commands + "view/"}},
 	{packages: []string{commands + "harness", commands + "harness/"}},

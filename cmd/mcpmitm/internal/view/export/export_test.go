@@ -99,7 +99,8 @@ func TestASpanForEachCall(t *testing.T) {
 	wantRows(t, named("tools/call a b"), "[traceId,startTimeUnixNano,endTimeUnixNano]", `["`+trace+`","1767323045000000000","1767323045250000000"]`)
 	wantRows(t, named("roots/list"), columns, `["-32601",{"code":2,"message":"no roots"}]`)
 	wantRows(t, named("prompts/get p"), columns, `["cancelled",{"code":2}]`)
-	wantRows(t, named("ping"), columns, `[{}]`, `["`+parent+`",{}]`, `["401",{"code":2}]`)
+	wantRows(t, named("ping").Get("#(parentSpanId==~null)#"), columns, `[{}]`, `["401",{"code":2}]`)
+	wantRows(t, all.Get(`#(parentSpanId=="`+parent+`")#`), "name", `"tools/call a b"`, `"ping"`)
 
 	ids := map[string]bool{}
 	for _, s := range all.Array() {

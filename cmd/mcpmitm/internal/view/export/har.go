@@ -48,6 +48,7 @@ type harWriter struct {
 	history  sessions.History
 	byStream map[string]*exchange
 	byCall   map[*sessions.Call]*exchange
+	opened   int64
 	ended    []*exchange
 }
 
@@ -66,7 +67,10 @@ func (h *harWriter) add(e *wire.Event) {
 }
 
 func (h *harWriter) open(e *wire.Event) *exchange {
-	return &exchange{seq: e.Seq, session: e.Session, method: http.MethodPost, url: h.target.URL, started: e.Time, ended: e.Time}
+	h.opened++
+	return &exchange{
+		number: h.opened, seq: e.Seq, session: e.Session, started: e.Time, ended: e.Time, method: http.MethodPost, url: h.target.URL,
+	}
 }
 
 func (h *harWriter) addOnHTTP(e *wire.Event) {
@@ -163,7 +167,7 @@ func (h *harWriter) finish() {
 }
 
 func (h *harWriter) flush() {
-	slices.SortStableFunc(h.ended, func(a, b *exchange) int { return cmp.Compare(a.seq, b.seq) })
+	slices.SortFunc(h.ended, func(a, b *exchange) int { return cmp.Compare(a.number, b.number) })
 	for _, x := range h.ended {
 		h.out.add(x.entry())
 	}

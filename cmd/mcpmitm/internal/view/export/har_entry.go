@@ -17,7 +17,7 @@ import (
 
 // exchange gathers what becomes one entry.
 type exchange struct {
-	seq                      int64
+	number, seq              int64
 	session                  string
 	started, answered, ended time.Time
 	faults                   []string
