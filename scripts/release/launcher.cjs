@@ -21,7 +21,7 @@ function findBinary() {
   try {
     return require.resolve(`${name}/bin/mcpmitm${onWindows ? ".exe" : ""}`);
   } catch {
-    fail(`the package ${name}, which has the program, is not installed; install it beside mcpmitm, and do not omit optional packages`);
+    fail(`the program is in the package ${name}, which is missing; install that too, and do not omit optional packages`);
   }
 }
 
