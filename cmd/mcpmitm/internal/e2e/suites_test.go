@@ -33,9 +33,12 @@ func TestTheRecipesForTestSuites(t *testing.T) {
 			runner := recipe.runner(t, dir)
 			_, code, _ := strings.Cut(string(manual), "```"+recipe.language+"\n")
 			code, _, _ = strings.Cut(code, "```")
-			if err := os.WriteFile(filepath.Join(dir, recipe.file), []byte(code), 0o600); err != nil {
-				t.Fatal(err)
+			save := func(code string) {
+				if err := os.WriteFile(filepath.Join(dir, recipe.file), []byte(code), 0o600); err != nil {
+					t.Fatal(err)
+				}
 			}
+			save(code)
 			recording := filepath.Join(dir, "suite.jsonl")
 			run := func(code int, want string, flags ...string) {
 				t.Helper()
@@ -46,7 +49,8 @@ func TestTheRecipesForTestSuites(t *testing.T) {
 			}
 			run(0, "no findings", "--server", testkit.Binary(t)+" demo server", "--record", recording)
 			run(0, "no findings", "--replay", recording)
-			run(1, "replay.miss", "--replay", recording, "--fault", "set tool=add_numbers on=request path=params.arguments.b value=4")
+			save(strings.NewReplacer("2, 3, 5", "2, 4, 6", `"b": 3`, `"b": 4`).Replace(code))
+			run(1, "replay.miss", "--replay", recording)
 		})
 	}
 }
