@@ -148,7 +148,6 @@ func inOrderOf(calls []*askedCall, results []result) []result {
 
 func (m *Model) noteResult(r *request, call *askedCall, result result) {
 	call.told = true
-	m.outcome.Told++
 	m.note(wire.EventModelResult, wire.Model{
 		API: r.api, Call: call.id, Tool: call.Tool, Told: strings.Join(result.texts, "\n"), Media: result.media, Failed: result.failed,
 	})
@@ -203,7 +202,6 @@ func (m *Model) nextTurn(r *request, onOffer map[string]offeredTool, left progre
 		}
 	}
 	if len(t.calls) == 0 {
-		m.outcome.Ended = true
 		m.note(wire.EventModelEnd, wire.Model{Uncalled: t.after.uncalled})
 		return t
 	}

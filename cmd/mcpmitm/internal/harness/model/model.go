@@ -22,7 +22,8 @@ const (
 )
 
 // NeverAsked is the Problem of a model that got no request.
-const NeverAsked = "the client never asked the scripted model for an answer; give it the model's address, as {model} or OPENAI_BASE_URL does"
+const NeverAsked = "the client never asked the scripted model for an answer; " +
+	"give it the model's address, as {model} or OPENAI_BASE_URL does"
 
 // Recorder is the proxy between the agent and its server.
 type Recorder interface {
@@ -55,8 +56,6 @@ type Model struct {
 type Outcome struct {
 	Requests int      // for an answer, with tools or without
 	Asked    int      // calls
-	Told     int      // results
-	Ended    bool     // some conversation reached the model's last answer
 	Uncalled []string // the script's tools that were not on offer when their turn came, and that no conversation called
 
 	noScript    bool
@@ -157,10 +156,12 @@ func (o Outcome) Problem() string {
 	}
 	for _, tool := range o.Uncalled {
 		if !slices.Contains(o.serverTools, tool) {
-			return fmt.Sprintf("the script calls %q, which the server did not list%s", human.Clip(tool, 100), human.DidYouMean(tool, o.serverTools))
+			suggestion := human.DidYouMean(tool, o.serverTools)
+			return fmt.Sprintf("the script calls %q, which the server did not list%s", human.Clip(tool, 100), suggestion)
 		}
 	}
-	return "the client did not offer these tools of the script to the model: " + human.Printable(human.Clip(strings.Join(o.Uncalled, ", "), 300))
+	names := human.Printable(human.Clip(strings.Join(o.Uncalled, ", "), 300))
+	return "the client did not offer these tools of the script to the model: " + names
 }
 
 // notice tells the user something once. It needs mu.
