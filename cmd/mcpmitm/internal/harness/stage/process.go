@@ -2,7 +2,6 @@ package stage
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -104,19 +103,21 @@ func (s *Stage) Start(c Client) (*Process, error) {
 
 func (p *Process) startInGroup(c Client) error {
 	p.stdout.echo, p.stderr.echo = c.Stdout, c.Stderr
-	stdout, outErr := p.stdout.open()
-	defer stdout.Close()
-	stderr, errErr := p.stderr.open()
-	defer stderr.Close()
-	if err := errors.Join(outErr, errErr); err != nil {
+	stdout, err := p.stdout.open()
+	if err != nil {
 		return err
 	}
+	defer stdout.Close()
+	stderr, err := p.stderr.open()
+	if err != nil {
+		return err
+	}
+	defer stderr.Close()
 	p.cmd.Stdout, p.cmd.Stderr = stdout, stderr
 	if sameFile(c.Stdout, c.Stderr) {
 		p.cmd.Stderr = stdout // two pipes would lose the order of the lines
 	}
 	shieldFromKeys(p.cmd)
-	var err error
 	p.group, err = procgroup.Start(p.cmd)
 	return err
 }
