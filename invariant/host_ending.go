@@ -34,15 +34,13 @@ var (
 	}
 	serverLeft = &Check{
 		ID: "leak.server-left", Severity: wire.Warning, Basis: wire.Should, Side: wire.Client,
-		spec:   headings{wire.Nov24: "basic/lifecycle#shutdown", wire.Jul26: "basic/transports/stdio#shutdown"},
-		Rule:   "A client stops a stdio server that does not exit when its input ends.",
-		Except: "A client that mcpmitm did not start, or that was killed; one that waits up to ten seconds before it sends a signal.",
+		spec: headings{wire.Nov24: "basic/lifecycle#shutdown", wire.Jul26: "basic/transports/stdio#shutdown"},
+		Rule: "A client stops a stdio server that does not exit when its input ends. It is advice if an agent's signal reaches " +
+			"only a launcher, and the server's other processes live on.",
+		Except: "A client that mcpmitm did not start, or that was killed; one that waits up to twelve seconds before it sends a signal.",
 		Hint:   "after closing the server's stdin, wait a few seconds, then send SIGTERM, and then SIGKILL",
 	}
 )
-
-// longestPatience is a little more than any known client waits for a server to exit before it sends a signal.
-const longestPatience = 11 * time.Second
 
 func (a *agent) onClientExit(e *wire.Event) {
 	exit := cmp.Or(e.Exit, &wire.Exit{})
@@ -91,17 +89,23 @@ func lastLine(output string) string {
 	return lines[len(lines)-1]
 }
 
-// judgeLeftBehind runs when mcpmitm has had to stop a server that outlived its input.
-func (s *session) judgeLeftBehind() {
-	c, waited := s.checker, s.now-s.client.leftAt
-	startedClient := c.command == "run" || c.command == "gauntlet"
+// judgeLeftBehind is given a server's exit. That is from the proxy if the client had time to stop the server, and did not.
+func (s *session) judgeLeftBehind(exit *wire.Event) {
+	a := &s.checker.agent
+	v := violation{check: serverLeft, revision: s.client.Revision(), place: s.here()}
+	signalled := exit.From != wire.Proxy && exit.Exit != nil && exit.Exit.Signal != "" &&
+		(exit.Reason == wire.ReasonSignal || exit.Reason == wire.ReasonLingered)
 	switch {
-	case s.client.transport != wire.Stdio || s.client.leftSeq == 0 || c.lastGap > 0:
-	case c.agent.exited:
-		s.client.reportAt(serverLeft, s.client.Revision(), s.here(), "the client exited, and left its server running")
-	case startedClient && !c.agent.stopped && waited >= longestPatience:
-		s.client.reportAt(serverLeft, s.client.Revision(), s.here(),
-			"the client closed its server's input, but %s later it had neither stopped the server nor exited", human.Seconds(waited))
+	case s.client.transport != wire.Stdio || s.checker.lastGap > 0 || a.stopped:
+	case exit.From == wire.Proxy && a.exited:
+		s.client.reportViolation(v, "the client exited, and left its server running")
+	case exit.From == wire.Proxy:
+		s.client.reportViolation(v, "the client closed its server's input, but %s later it had neither stopped the server nor exited",
+			human.Seconds(s.now-s.client.leftAt))
+	case signalled && s.process.survivors != "" && a.history != nil:
+		v.severity, v.hint = wire.Advice, "start a server in a process group of its own, and signal the group"
+		s.client.reportViolation(v, "the agent's signal ended only the process that it had started; without mcpmitm it would have "+
+			"left %s behind, or waited for that to end", s.process.survivors)
 	}
 }
 

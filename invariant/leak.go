@@ -126,6 +126,7 @@ type processState struct {
 	unasked         bool // before its input or its session ended
 	unaskedButClean bool // and with status 0
 	killedByFault   bool
+	survivors       string // the names of its descendants that outlived it
 }
 
 func (s *session) onExit(e *wire.Event) {
@@ -140,11 +141,11 @@ func (s *session) onExit(e *wire.Event) {
 	if e.Reason == wire.ReasonFault || len(e.Faults) > 0 && e.Reason != "" {
 		process.killedByFault = true
 	}
+	s.judgeLeftBehind(e)
 	switch e.Reason {
 	case wire.ReasonLingered:
 		s.server.reportAt(leakedProcess, s.server.Revision(), s.here(),
 			"the server was still running %s after its input ended", s.grace)
-		s.judgeLeftBehind()
 	case wire.ReasonFault, wire.ReasonSignal, wire.ReasonShutdown:
 		s.excuseBoth(forever)
 	}
@@ -159,6 +160,7 @@ func (s *session) onSurvivors(e *wire.Event) {
 		names = append(names, fmt.Sprintf("%s (pid %d)", process.Name, process.PID))
 	}
 	left := strings.Join(names, ", ")
+	s.process.survivors = short(left)
 	if e.Text != "" {
 		left += "; " + e.Text
 	}
