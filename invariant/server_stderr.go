@@ -51,8 +51,7 @@ var stderrFiller = []string{
 // An indented line belongs to a trace or a listing, unless it begins with one of these.
 var indentedStatements = []string{"×", "x ", "[cause]:", "--->", "ERROR", "CRITICAL", "INFO"}
 
-var stderrPatterns = sync.OnceValue(func() (p struct{ escape, exception, failure, mild *regexp.Regexp }) {
-	p.escape = regexp.MustCompile("\x1b(?:\\[[0-?]*[ -/]*[@-~]|\\][^\a\x1b]*(?:\a|\x1b\\\\))")
+var stderrPatterns = sync.OnceValue(func() (p struct{ exception, failure, mild *regexp.Regexp }) {
 	p.exception = regexp.MustCompile(`^(?:Caused by: |\[cause\]: |---> |Unhandled exception\. |Exception in thread "[^"]*" )?` +
 		`[\w.$]*(?:\wError|Exception|Rejection|Interrupt)\b|^panic: |^fatal error: |^thread '.* panicked at |\(\w+Error\)$`)
 	p.failure = regexp.MustCompile(`(?i)error|exception|fatal|critical|panic|fail|cannot|can't|could not|unable to|invalid|×`)
@@ -104,9 +103,7 @@ func plainLine(line string) string {
 		line = logEntryText(line)
 	}
 	line = human.Clip(line, 8*maxStderrText)
-	if strings.Contains(line, "\x1b") {
-		line = stderrPatterns().escape.ReplaceAllString(line, "")
-	}
+	line = human.WithoutEscapes(line)
 	if inGroup, ok := strings.CutPrefix(strings.TrimLeft(line, " "), "| "); ok {
 		return inGroup
 	}

@@ -66,9 +66,10 @@ func TellingLine(lines []string) string {
 	if len(lines) == 0 {
 		return ""
 	}
-	telling := lines[len(lines)-1]
+	telling := human.WithoutEscapes(lines[len(lines)-1])
 	inProperties := false // Node lists those of an error in braces, after its stack
 	for _, line := range lines {
+		line = human.WithoutEscapes(line)
 		lower := strings.ToLower(line)
 		switch {
 		case strings.HasPrefix(strings.TrimSpace(line), "at "):
@@ -88,7 +89,7 @@ func lastWords(secrets *secret.Set, streams ...*output) []string {
 	const most = 20
 	var words []string
 	for _, stream := range streams {
-		lines := Lines(secrets.Mask(stream.String())) // before clipping, which could split a secret
+		lines := Lines(secrets.Mask(human.WithoutEscapes(stream.String()))) // before clipping, which could split a secret
 		for _, line := range lines[max(len(lines)-most, 0):] {
 			words = append(words, human.Clip(line, 300))
 		}

@@ -1,0 +1,19 @@
+package human
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+)
+
+var terminalEscape = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile("\x1b(?:\\[[0-?]*[ -/]*[@-~]|\\][^\a\x1b]*(?:\a|\x1b\\\\))")
+})
+
+// WithoutEscapes takes a terminal's colours, links and cursor movements out of a program's output.
+func WithoutEscapes(text string) string {
+	if !strings.Contains(text, "\x1b") {
+		return text
+	}
+	return terminalEscape().ReplaceAllString(text, "")
+}
