@@ -66,18 +66,30 @@ func (p *Proxy) Held() []mutate.Held {
 func (p *Proxy) Release(id int, edited string, drop bool) error {
 	p.lock()
 	defer p.unlock()
+	sent := p.eventOfHeld(id)
 	actions, err := p.engine.Release(id, edited, drop, time.Now())
 	if err != nil {
 		return err
 	}
-	verb := "released"
-	if drop {
-		verb = "dropped"
-	} else if edited != "" {
-		verb = "edited and released"
+	switch {
+	case drop: // no delivery follows, so only this event can say which message it was
+		p.emitAbout(nil, p.faultsEvent("dropped held message %d", id), sent)
+	case edited != "":
+		p.faultsChanged("edited and released held message %d", id)
+	default:
+		p.faultsChanged("released held message %d", id)
 	}
-	p.faultsChanged("%s held message %d", verb, id)
 	p.apply(actions, nil)
+	return nil
+}
+
+// eventOfHeld returns the event of a message that is held, or nil.
+func (p *Proxy) eventOfHeld(id int) *wire.Event {
+	for _, h := range p.engine.Held() {
+		if h.ID == id && h.Packet.Origin != nil {
+			return &h.Packet.Origin.Event
+		}
+	}
 	return nil
 }
 
@@ -105,5 +117,9 @@ func (p *Proxy) specs() []string {
 }
 
 func (p *Proxy) faultsChanged(format string, args ...any) {
-	p.emit(nil, &wire.Event{Type: wire.EventFaults, Text: fmt.Sprintf(format, args...), Specs: p.specs()})
+	p.emit(nil, p.faultsEvent(format, args...))
+}
+
+func (p *Proxy) faultsEvent(format string, args ...any) *wire.Event {
+	return &wire.Event{Type: wire.EventFaults, Text: fmt.Sprintf(format, args...), Specs: p.specs()}
 }

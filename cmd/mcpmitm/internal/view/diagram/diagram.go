@@ -110,6 +110,10 @@ func (d *Diagram) Add(event *wire.Event) {
 		d.addSignIn(e, event)
 	case wire.EventModelOffer, wire.EventModelCall, wire.EventModelResult:
 		d.addModel(e, event)
+	case wire.EventFaults:
+		if dropped := d.find(event.Of); dropped != nil {
+			d.amend(dropped, func(t *traits) { t.keptBack = false })
+		}
 	case wire.EventStderr:
 		d.stderr = append(d.stderr, e)
 	case wire.EventSessionClose:
