@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/again"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/arguments"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/host"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/sandbox"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
@@ -28,6 +29,9 @@ type auditFlags struct {
 	only    []string
 	serial  bool
 	scope   portability.Scope
+
+	hostNames []string
+	hosts     []auditHost
 }
 
 func auditCommand(a *app) *cobra.Command {
@@ -39,6 +43,7 @@ func auditCommand(a *app) *cobra.Command {
 
   basics    a handshake in each revision, the definitions, and a call of each safe tool
   auth      of a protected server: no token, a junk token, and its OAuth metadata
+  host      with --host: whether it works in that agent, which repeats those calls for a scripted model
   torture   races, lost updates and leaks between sessions
   fuzz      input that crashes, hangs or confuses it
   gauntlet  requests that are repeated, respelled, cut off or cancelled
@@ -47,6 +52,7 @@ It calls only tools that are marked read-only, that a flag names, or that have t
 The exit status is 0 if the server passed, 1 if it failed, and 2 if it could not be tested or the audit was cut short.`,
 		Example: `  mcpmitm audit -- node server.js
   mcpmitm audit --from session.jsonl --for 5m -o audit.html -- node server.js
+  mcpmitm audit --host codex --host gemini --only host -- node server.js
   mcpmitm audit --all-tools --sandbox -- ./server
   mcpmitm audit --url http://localhost:3000/mcp --bearer "$ALICE" --other-header "Authorization: Bearer $BOB"`,
 		RunE: func(cmd *cobra.Command, args []string) error { return f.audit(a, cmd, args) },
@@ -61,6 +67,8 @@ func (f *auditFlags) add(flags *pflag.FlagSet) {
 	flags.Var(durationFlag(&z.For, 0), "for", "go deeper: all of torture and the gauntlet, and fuzz for this long")
 	flags.StringVar(&z.from, "from", "", "take real arguments from this `recording`")
 	flags.StringSliceVar(&f.only, "only", nil, "after the basics, run only these `parts`: "+strings.Join(auditPartNames(), ", "))
+	flags.StringSliceVar(&f.hostNames, "host", nil,
+		"also run the server in this agent `host`: "+strings.Join(host.Names(), ", ")+", or one that a file describes (repeats)")
 	flags.StringSliceVar(&z.Only, "tool", nil, "call only the tools that match this `glob`, even if not read-only (repeats)")
 	flags.StringVar(&t.Args, "args", "", "the arguments for one --tool, as `JSON`; {marker} becomes text unique to each call")
 	z.addLimits(flags)
@@ -108,6 +116,9 @@ func (f *auditFlags) audit(a *app, cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	if err := f.findHosts(cmd.Context()); err != nil {
+		return err
+	}
 	run := &auditRun{auditFlags: f, a: a, cmd: cmd, given: target, launched: target}
 	if target.URL == "" {
 		f.fuzz.StandIns, err = sandbox.NewStandIns()
@@ -153,6 +164,6 @@ func commandFor(name string, cmd *cobra.Command) again.Command {
 		}
 	}
 	other, _, _ := cmd.Root().Find([]string{name}) // it is one of ours
-	c.Flags = slices.DeleteFunc(c.Flags, func(f again.Flag) bool { return f.Name == "only" || other.Flag(f.Name) == nil })
-	return c
+	c.Flags = slices.DeleteFunc(c.Flags, func(f again.Flag) bool { return other.Flag(f.Name) == nil })
+	return c.Without("only", "host")
 }

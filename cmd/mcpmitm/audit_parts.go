@@ -35,6 +35,7 @@ type auditPart struct {
 var auditParts = []auditPart{
 	{"basics", 0, (*auditRun).runBasics},
 	{"auth", 0, (*auditRun).runAuth},
+	{hostPart, 0, nil}, // stands for one part for each --host
 	{"torture", 0, (*auditRun).runTorture},
 	{"fuzz", 1, (*auditRun).runFuzz},
 	{"gauntlet", 0, (*auditRun).runGauntlet},
@@ -69,15 +70,13 @@ func (r *auditRun) runParts(ctx context.Context) ([]audit.Outcome, error) {
 	if first.Report == nil {
 		return nil, first.Err
 	}
-	signedIn := r.launched.SignIn != nil && r.a.isSignedIn(r.given.URL)
-	isProtected := r.given.URL != "" && (r.basics.MetProtection(signedIn) || slices.Contains(r.only, "auth"))
-	parts := slices.DeleteFunc(slices.Clone(auditParts), func(p auditPart) bool { return p.name == "auth" && !isProtected })
+	parts := r.partsThatApply()
 	outcomes := make([]audit.Outcome, len(parts))
 	outcomes[0] = first
 	lanes := map[int][]int{}
 	for i := 1; i < len(parts); i++ {
 		part := parts[i]
-		outcomes[i] = audit.Outcome{Name: part.name, LeftOut: len(r.only) > 0 && !slices.Contains(r.only, part.name)}
+		outcomes[i] = audit.Outcome{Name: part.name, LeftOut: len(r.only) > 0 && !slices.Contains(r.only, audit.Kind(part.name))}
 		if !r.basics.Overlaps {
 			part.lane = 0
 		}
@@ -99,6 +98,24 @@ func (r *auditRun) runParts(ctx context.Context) ([]audit.Outcome, error) {
 	}
 	all.Wait()
 	return outcomes, nil
+}
+
+// partsThatApply may be called once the basics have run.
+func (r *auditRun) partsThatApply() []auditPart {
+	signedIn := r.launched.SignIn != nil && r.a.isSignedIn(r.given.URL)
+	isProtected := r.given.URL != "" && (r.basics.MetProtection(signedIn) || slices.Contains(r.only, "auth"))
+	var parts []auditPart
+	for _, part := range auditParts {
+		switch {
+		case part.name == hostPart:
+			for _, h := range r.hosts {
+				parts = append(parts, auditPart{hostPart + " " + h.host.Name, part.lane, h.run})
+			}
+		case part.name != "auth" || isProtected:
+			parts = append(parts, part)
+		}
+	}
+	return parts
 }
 
 func (r *auditRun) runPart(ctx context.Context, part auditPart) audit.Outcome {
@@ -175,7 +192,7 @@ func (r *auditRun) runAuth(context.Context) (*report.Report, error) {
 
 // commandForPart returns the command that repeats a whole part.
 func (r *auditRun) commandForPart(name string) again.Command {
-	return commandAgain(r.cmd, afterDash(r.cmd)).With("seed", fmt.Sprint(r.seed)).With("only", name)
+	return commandAgain(r.cmd, afterDash(r.cmd)).With("seed", fmt.Sprint(r.seed)).With("only", name).Without("host")
 }
 
 // repeatWholePart is for findings whose own command would not do.

@@ -155,7 +155,7 @@ func (m *Model) noteResult(r *request, call *askedCall, result result) {
 
 func (m *Model) begin() progress {
 	switch {
-	case len(m.script.Calls) > 0:
+	case len(m.script.Calls) > 0 || m.script.NoDefault:
 		return progress{calls: m.script.Calls}
 	case m.traffic.isPractice():
 		return progress{calls: practiceScript(m.traffic.toolNames())}

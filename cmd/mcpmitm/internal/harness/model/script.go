@@ -18,6 +18,8 @@ import (
 type Script struct {
 	Calls  []Call
 	AtOnce bool // all in one answer, and not each after the result of the one before
+	// NoDefault keeps a script without calls from making those for the practice server.
+	NoDefault bool
 }
 
 // Call names a tool as the server does. Its arguments are a JSON object.

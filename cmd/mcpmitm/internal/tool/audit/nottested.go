@@ -41,7 +41,7 @@ func notTested(outcomes []Outcome) []wire.NotTested {
 func (o Outcome) notTested() []wire.NotTested {
 	switch {
 	case o.LeftOut:
-		return []wire.NotTested{{What: o.Name, Why: "it was not chosen", Enable: "--only " + o.Name}}
+		return []wire.NotTested{{What: o.Name, Why: "it was not chosen", Enable: "--only " + Kind(o.Name)}}
 	case o.Report == nil && o.Err == nil:
 		return []wire.NotTested{{What: o.Name, Why: "the audit had ended"}}
 	case o.Report == nil:

@@ -30,6 +30,12 @@ type Outcome struct {
 	LeftOut  bool // by the user
 }
 
+// Kind returns the word by which --only chooses a part. That of "host codex" is "host".
+func Kind(part string) string {
+	kind, _, _ := strings.Cut(part, " ")
+	return kind
+}
+
 // CutShort reports whether the part was stopped, so that the server is in no state for another.
 func (o Outcome) CutShort() bool {
 	early, _ := errors.AsType[rig.EndedEarly](o.Err)
@@ -137,12 +143,9 @@ func (b *Basics) whyUnconvincing(outcomes []Outcome) string {
 	called := slices.ContainsFunc(b.calls, func(c *call) bool { return c.succeeded })
 	switch {
 	case len(b.Tools) == 0:
-		return ""
+		return firstGap(slices.DeleteFunc(slices.Clone(outcomes), func(o Outcome) bool { return o.Report == nil || o.Report.Host == nil }))
 	case called, len(fuzzedWithSuccess(outcomes)) > 0:
-		if i := slices.IndexFunc(outcomes, func(o Outcome) bool { return o.Err != nil }); i >= 0 {
-			return outcomes[i].Name + ": " + outcomes[i].cause()
-		}
-		return ""
+		return firstGap(outcomes)
 	case len(b.calls) == 0:
 		return "no tool may be called, since none is marked read-only or chosen; allow some with --tool or --all-tools"
 	}
@@ -152,6 +155,14 @@ func (b *Basics) whyUnconvincing(outcomes []Outcome) string {
 		cause += "; try " + c.enable
 	}
 	return cause
+}
+
+// firstGap says why the first part that tested too little did so, or is empty.
+func firstGap(outcomes []Outcome) string {
+	if i := slices.IndexFunc(outcomes, func(o Outcome) bool { return o.Err != nil }); i >= 0 {
+		return outcomes[i].Name + ": " + outcomes[i].cause()
+	}
+	return ""
 }
 
 func fuzzedWithSuccess(outcomes []Outcome) []string {
@@ -197,6 +208,7 @@ func (b *Basics) part(o Outcome) report.Part {
 		p.Recording = r.Recordings[0]
 	}
 	p.Probes, p.Tools, p.Runs = r.Probes, r.Tools, r.Runs
+	p.Host, p.Clients = r.Host, r.Clients
 	p.Summary = b.Describe(o)
 	return p
 }
@@ -207,6 +219,8 @@ func (b *Basics) Describe(o Outcome) string {
 	switch r := o.Report; {
 	case r.Command == "audit" && r.Probes == nil:
 		words = append(words, b.summary())
+	case r.Host != nil:
+		words = append(words, human.Count(len(r.Clients[0].ModelCalls), "call")+" in "+r.Host.String())
 	case r.Probes != nil:
 		ran := slices.DeleteFunc(slices.Clone(r.Probes), func(p report.Probe) bool { return p.Status == report.Skipped })
 		words = append(words, fmt.Sprintf("%d of %s ran", len(ran), human.Count(len(r.Probes), "probe")))

@@ -52,7 +52,21 @@ type Part struct {
 	Probes    Probes  `json:"probes,omitempty"`
 	Tools     Tools   `json:"tools,omitempty"`
 	Runs      Runs    `json:"runs,omitempty"`
+
+	Host    *Host   `json:"host,omitempty"`
+	Clients Clients `json:"clients,omitempty"`
 }
+
+// Answer says whether a server works in a host.
+type Answer string
+
+// The answers.
+const (
+	Works       Answer = "yes"
+	WorksInPart Answer = "in part"
+	DoesNotWork Answer = "no"
+	NoAnswer    Answer = "unknown"
+)
 
 // mendFirst is how many findings the verdict names.
 const mendFirst = 5
@@ -72,6 +86,11 @@ func (a *Audit) verdictSection(findings []wire.Finding) Section {
 	if a.Verdict == AuditIncomplete {
 		rule := Rule{ID: "audit.incomplete", Text: "An audit tests the server, and runs to its end."}
 		s.Cases = []Case{{Name: "the audit is complete", Status: Failed, Message: a.Cause, Rule: rule}}
+	}
+	for _, p := range a.Parts {
+		if p.Host != nil {
+			s.Text = append(s.Text, human.Printable(fmt.Sprintf("Works in %s: %s (%s)", p.Host, p.Host.Works, p.Host.Why)))
+		}
 	}
 	if len(findings) > 0 {
 		s.Text = append(s.Text, "Mend first:")

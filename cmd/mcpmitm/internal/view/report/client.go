@@ -12,6 +12,10 @@ import (
 type Host struct {
 	Name    string `json:"name"`
 	Version string `json:"version,omitempty"`
+
+	// Of audit: whether the server works in it.
+	Works Answer `json:"works,omitempty"`
+	Why   string `json:"why,omitempty"`
 }
 
 func (h *Host) String() string { return strings.TrimSpace(h.Name + " " + h.Version) }

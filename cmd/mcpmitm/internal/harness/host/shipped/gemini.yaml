@@ -31,4 +31,5 @@ stdio:
     mcpServers: {"{name}": {command: "{server}"}}
 http:
   .gemini/settings.json:
-    mcpServers: {"{name}": {type: http, url: "{url}"}}
+    # With no type, it falls back to HTTP+SSE.
+    mcpServers: {"{name}": {url: "{url}"}}
