@@ -113,7 +113,7 @@ func keywordRules() []*Rule {
 		Effects: []Effect{{Host: geminiAPI, Source: reported("google-gemini/gemini-cli#13326")}},
 	}, {
 		Name: "output-reference", What: "a `$ref` in the `outputSchema` that does not resolve",
-		Fix: "put the definition under $defs in this same schema, or write it out in place", Spared: []*Host{opencode},
+		Fix: "put the definition under $defs in this same schema, or write it out in place", Spared: []*Host{geminiCLI, opencode},
 		inTool:  func(d *definition) []spot { return d.output.danglingReferences() },
 		Effects: []Effect{{Host: typeScript, Outcome: ListRefused, Source: reported("anomalyco/opencode, the workaround in catalog.ts")}},
 	}}

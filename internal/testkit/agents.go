@@ -11,10 +11,12 @@ import (
 // AgentFile returns the path of a file in testdata/agents.
 func AgentFile(name string) string { return filepath.Join(Root(), "testdata", "agents", name) }
 
-// HasPinned reports whether testdata/agents/install has put a program in place.
-func HasPinned(program string) bool {
-	_, err := os.Stat(AgentFile("node_modules/.bin/" + program))
-	return err == nil
+// PinnedHosts returns the hosts that tests run: the one that CI installs, or all three if ALL_HOSTS is set.
+func PinnedHosts() []string {
+	if os.Getenv("ALL_HOSTS") != "" {
+		return []string{"codex", "gemini", "opencode"}
+	}
+	return []string{"gemini"}
 }
 
 // RunIsolated runs mcpmitm to its end, with a bare environment and only loopback. It needs the pinned copy of a program, so that
@@ -30,13 +32,16 @@ func Isolated(t testing.TB, program string, argv ...string) *exec.Cmd {
 	if runtime.GOOS != "linux" {
 		t.Skip("agents run only in a network namespace, which needs Linux")
 	}
+	if testing.Short() {
+		t.Skip("a real agent takes seconds to start")
+	}
 	Tool(t, "unshare")
-	if !HasPinned(program) {
+	if _, err := os.Stat(AgentFile("node_modules/.bin/" + program)); err != nil {
 		Missing(t, "the pinned "+program+" is not installed; run testdata/agents/install")
 	}
 	isolated := AgentFile("isolated")
 	if out, err := exec.Command(isolated, "true").CombinedOutput(); err != nil {
 		Missing(t, "cannot make a network namespace: "+string(out))
 	}
-	return Command(t, append([]string{isolated}, argv...)...)
+	return commandWithin(t, 4*Patience, append([]string{isolated}, argv...))
 }

@@ -152,7 +152,11 @@ func Everything(t testing.TB, mode string) []string {
 // Command prepares a program to run with a state directory of its own. It is killed when the test ends or Patience is up.
 func Command(t testing.TB, argv ...string) *exec.Cmd {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), Patience)
+	return commandWithin(t, Patience, argv)
+}
+
+func commandWithin(t testing.TB, limit time.Duration, argv []string) *exec.Cmd {
+	ctx, cancel := context.WithTimeout(t.Context(), limit)
 	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Env = append(os.Environ(), "MCPMITM_DIR="+t.TempDir(), "GORACE=atexit_sleep_ms=0 halt_on_error=1")

@@ -45,6 +45,7 @@ type description struct {
 	VersionArgs []string          `yaml:"version"`
 	Environment map[string]string `yaml:"environment"`
 	SystemFiles []string          `yaml:"system_files"`
+	WithoutGit  []string          `yaml:"without_git"`
 	Files       map[string]any    `yaml:"files"`
 	Stdio       map[string]any    `yaml:"stdio"`
 	HTTP        map[string]any    `yaml:"http"`
@@ -71,16 +72,40 @@ func Find(nameOrFile string, machine Machine) (*Host, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", nameOrFile, err)
 	}
-	for _, file := range h.SystemFiles {
-		if _, err := os.Stat(file); err == nil {
-			return nil, fmt.Errorf("%s would obey %s, which may give it other servers or a real model; run it in a container", h.Name, file)
-		}
+	if err := h.checkAlone(); err != nil {
+		return nil, err
 	}
 	h.path, err = h.findProgram(filepath.Dir(nameOrFile))
 	if err != nil {
 		return nil, err
 	}
 	return h, nil
+}
+
+// checkAlone fails if the host would read settings that a throw-away home cannot keep from it.
+func (h *Host) checkAlone() error {
+	const danger = "%s would obey %s, which may give it other servers or a real model; %s"
+	for _, file := range h.SystemFiles {
+		if _, err := os.Stat(file); err == nil {
+			return fmt.Errorf(danger, h.Name, file, "run it in a container")
+		}
+	}
+	if _, err := procgroup.LookPathIn("git", h.machine.searchPath(), ""); err == nil {
+		return nil
+	}
+	dir, err := filepath.Abs(os.TempDir())
+	if err != nil {
+		return err
+	}
+	for below := ""; dir != below; dir, below = filepath.Dir(dir), dir {
+		for _, name := range h.WithoutGit {
+			file := filepath.Join(dir, name)
+			if _, err := os.Stat(file); err == nil {
+				return fmt.Errorf(danger, h.Name, file, "install git, which keeps it to its own folder")
+			}
+		}
+	}
+	return nil
 }
 
 func readDescription(nameOrFile string) ([]byte, error) {

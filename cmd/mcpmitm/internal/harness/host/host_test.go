@@ -143,6 +143,20 @@ environment: {BASE: "{model}/v1", RETRIES: 0}
 	}
 }
 
+func TestWithoutGitAHostIsKeptFromSettingsAboveItsHome(t *testing.T) {
+	machine := withPrograms(t, "")
+	project := t.TempDir()
+	settings := write(t, filepath.Join(project, "opencode.json"), "{}")
+	t.Setenv("TMPDIR", filepath.Join(project, "a", "b"))
+	if _, err := Find("opencode", machine); err == nil || !strings.Contains(err.Error(), "would obey "+settings) {
+		t.Errorf("without git: %v", err)
+	}
+	write(t, filepath.Join(machine.searchPath(), "git"), "#!/bin/sh\n")
+	if _, err := Find("opencode", machine); err != nil {
+		t.Errorf("with git: %v", err)
+	}
+}
+
 func TestMistakesAreNamed(t *testing.T) {
 	machine := withPrograms(t, "")
 	file := filepath.Join(t.TempDir(), "mine.yaml")

@@ -69,8 +69,9 @@ func (h *Host) furnish(l *Launch, s Setting) error {
 	l.Command = append([]string{h.path}, f.arguments...)
 	l.Env = append(h.machine.bareEnvironment(home, temp), f.environment...)
 	l.Dir = filepath.Join(home, "work")
-	// A host looks for a project's settings in each folder above its own, until it finds a repository.
-	for _, dir := range []string{temp, filepath.Join(l.Dir, ".git")} {
+	// A host looks for a project's settings in each folder above its own, until it finds a repository that git accepts.
+	f.files["work/.git/HEAD"] = []byte("ref: refs/heads/main\n")
+	for _, dir := range []string{temp, filepath.Join(l.Dir, ".git", "objects"), filepath.Join(l.Dir, ".git", "refs")} {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return err
 		}

@@ -6,12 +6,15 @@ system_files:
   - /etc/codex/config.toml
   - /etc/codex/managed_config.toml
   - /etc/codex/requirements.toml
+  - C:\ProgramData\OpenAI\Codex
 environment:
   CODEX_HOME: "{home}/.codex"
 files:
   .codex/config.toml:
     # A model that Codex does not know is offered tools directly. Known ones get a search tool, or one that runs code.
     model: scripted
+    # It cuts a result as it does for the models that it knows.
+    tool_output_token_limit: 10000
     model_provider: scripted
     model_providers:
       scripted:

@@ -3,6 +3,7 @@ install: npm install -g opencode-ai
 # Without a title, it also asks the model for one.
 arguments: [run, --pure, --title, scripted, go]
 version: [--version]
+without_git: [opencode.json, opencode.jsonc, .opencode]
 environment:
   OPENCODE_DISABLE_AUTOUPDATE: "1"
   OPENCODE_DISABLE_MODELS_FETCH: "1"
@@ -12,9 +13,13 @@ environment:
   OPENCODE_DISABLE_CLAUDE_CODE: "1"
   OPENCODE_DISABLE_EXTERNAL_SKILLS: "1"
   OPENCODE_TEST_MANAGED_CONFIG_DIR: "{home}/system"
-  # It installs a package beside its settings at every first start.
+  OPENCODE_DISABLE_FFF: "1"
   npm_config_offline: "true"
 files:
+  # Unless this package seems to be installed, it runs npm, which reads the .npmrc of a folder above.
+  .config/opencode/node_modules/.keep: ""
+  .config/opencode/package-lock.json:
+    packages: {"": {dependencies: {"@opencode-ai/plugin": "*"}}}
   .config/opencode/opencode.json:
     model: scripted/scripted
     enabled_providers: [scripted]
