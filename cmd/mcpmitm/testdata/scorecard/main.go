@@ -4,7 +4,8 @@
 //	go run ./cmd/mcpmitm/testdata/scorecard -python PATH
 //
 // PATH is a Python that has the mcp package. Reports are kept in the -reports folder, and one that is there is not made again.
-// With -oauth it makes only the tables of the OAuth gauntlet, and needs no Python.
+// With -oauth it makes only the tables of the OAuth gauntlet, and needs no Python. With -agents FOLDER it makes only those of the
+// agents, which it installs into that folder.
 package main
 
 import (
@@ -39,6 +40,7 @@ func main() {
 	python := flag.String("python", "python3", "a Python that has the mcp package")
 	reports := flag.String("reports", "", "the folder for reports and recordings (default: a new temporary one)")
 	oauth := flag.Bool("oauth", false, "make the tables of the OAuth gauntlet, in place of the others")
+	agentsFolder := flag.String("agents", "", "make the tables of the agents in place of the others, and install them into this folder")
 	flag.Parse()
 	dir := *reports
 	if dir == "" {
@@ -48,6 +50,10 @@ func main() {
 	mcpmitm := filepath.Join(dir, "mcpmitm")
 	goSDK, mcpGo := filepath.Join(dir, "go-sdk"), filepath.Join(dir, "mcp-go")
 	output("go", "build", "-o", mcpmitm, "./cmd/mcpmitm")
+	if *agentsFolder != "" {
+		scoreAgents(mcpmitm, dir, *agentsFolder)
+		return
+	}
 	if *oauth {
 		scoreSignIns(mcpmitm, dir)
 		return
@@ -90,8 +96,12 @@ func main() {
 }
 
 func npm(name, script string) sdk {
-	version := output("node", "-p", `require("./testdata/node/node_modules/@modelcontextprotocol/`+name+`/package.json").version`)
+	version := npmVersion("testdata/node", "@modelcontextprotocol/"+name)
 	return sdk{"TypeScript " + name, version, []string{"node", "testdata/node/" + script, name}}
+}
+
+func npmVersion(dir, name string) string {
+	return output("node", "-p", `require("./`+dir+`/node_modules/`+name+`/package.json").version`)
 }
 
 func module(dir, path string) string {
@@ -105,7 +115,13 @@ func gauntlet(mcpmitm, path string, args []string) report.Runs {
 		output(append([]string{mcpmitm, "gauntlet", "--deadline", "30s", "--grace", "4s", "--save", filepath.Dir(path),
 			"--fail-on", "never", "--output", path}, args...)...)
 	}
-	return must(report.Read(must(os.Open(path)), path)).Runs
+	return read(path).Runs
+}
+
+func read(path string) *report.Report {
+	file := must(os.Open(path))
+	defer file.Close()
+	return must(report.Read(file, path))
 }
 
 // write replaces the part of the page that has a name.

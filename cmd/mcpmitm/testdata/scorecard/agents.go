@@ -1,0 +1,231 @@
+package main
+
+import (
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+const agentsDir = "testdata/agents"
+
+// agent is a host, or a script of agentsDir on a framework.
+type agent struct {
+	name, host      string
+	script, library string
+}
+
+var agents = []agent{
+	{name: "Codex", host: "codex"},
+	{name: "Gemini CLI", host: "gemini"},
+	{name: "opencode", host: "opencode"},
+	{name: "OpenAI Agents", script: "openai-agents.ts", library: "@openai/agents"},
+	{name: "LangChain", script: "langchain.ts", library: "@langchain/mcp-adapters"},
+	{name: "Vercel AI SDK", script: "vercel.ts", library: "@ai-sdk/mcp"},
+}
+
+// situation is one run of each agent against the practice server.
+type situation struct {
+	name   string
+	server []string // its flags
+	faults []string // the last is what the situation is about
+	http   bool
+}
+
+var (
+	shapes    = situation{name: "each shape of result", server: []string{"--shapes"}}
+	cleanHTTP = situation{name: "HTTP", http: true}
+
+	situations = []situation{
+		shapes,
+		{name: "the server outlives its input", server: []string{"--bug", "linger"}},
+		{name: "an error on prompts/list", faults: []string{"error method=prompts/list"}},
+		{name: "an error on tools/list", faults: []string{"error method=tools/list"}},
+		{name: "a call runs, and gets no answer", faults: []string{"timeout tool=counter_inc"}},
+		{name: "a call is answered twice", faults: []string{"duplicate tool=counter_inc"}},
+		{name: "the server dies in a call", faults: []string{"kill tool=counter_inc"}},
+		cleanHTTP,
+		{name: "HTTP: a call's stream is cut", http: true, faults: []string{"cut tool=counter_inc nth=1"}},
+		// Refusing server/discover makes an agent fall back to a revision that has sessions.
+		{name: "HTTP: the session expires", http: true, faults: []string{"error method=server/discover code=-32601", "expire-session tool=counter_inc nth=1"}},
+	}
+)
+
+// results holds one agent's reports, by the name of their situation.
+type results map[string]*report.Report
+
+// scoreAgents installs the agents into a folder, and runs each in every situation.
+func scoreAgents(mcpmitm, dir, folder string) {
+	output(agentsDir+"/install", folder, "all")
+	slots := make(chan struct{}, runtime.NumCPU())
+	all := make([]results, len(agents))
+	var running sync.WaitGroup
+	for i, a := range agents {
+		running.Go(func() {
+			slots <- struct{}{}
+			defer func() { <-slots }()
+			all[i] = results{}
+			for _, s := range situations {
+				all[i][s.name] = a.run(mcpmitm, dir, s)
+			}
+		})
+	}
+	running.Wait()
+	write("agent results", situationTable(all)+"\n"+shapeTable(all))
+	log.Println("wrote", page, "from the reports in", dir)
+}
+
+var notInNames = regexp.MustCompile(`\W+`)
+
+// run returns the report of a situation, which it makes unless it is there.
+func (a agent) run(mcpmitm, dir string, s situation) *report.Report {
+	stem := filepath.Join(dir, notInNames.ReplaceAllString(a.name+" "+s.name, "-"))
+	path := stem + ".json"
+	if _, err := os.Stat(path); err != nil {
+		log.Println("making", filepath.Base(path))
+		server := human.ShellJoin(append([]string{mcpmitm, "demo", "server"}, s.server...)...)
+		args := []string{mcpmitm, "run", "--scripted", "--server", server, "--seed", "1", "--record", stem + ".jsonl", "--output", path}
+		for _, fault := range s.faults {
+			args = append(args, "--fault", fault)
+		}
+		said, _ := exec.Command(agentsDir+"/isolated", append(args, a.client(s)...)...).CombinedOutput() // findings make it fail
+		check(os.WriteFile(stem+".log", said, 0o666))
+	}
+	return read(path)
+}
+
+// client returns the end of the command that runs the agent.
+func (a agent) client(s situation) []string {
+	via, address := "stdio", "{server}"
+	if s.http {
+		via, address = "http", "{url}"
+	}
+	if a.host != "" {
+		return []string{"--host", a.host, "--via", via, "--call-timeout", "30s"}
+	}
+	return []string{"--", "node", filepath.Join(agentsDir, a.script), address}
+}
+
+func row(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
+
+// table has a column for each agent, and a row for each name.
+func table(corner string, names []string, cell func(name string, agent int) string) string {
+	head := []string{corner}
+	for _, a := range agents {
+		head = append(head, a.name)
+	}
+	text := row(head...) + strings.Repeat("|-", len(head)) + "|\n"
+	for _, name := range names {
+		cells := []string{name}
+		for i := range agents {
+			cells = append(cells, cell(name, i))
+		}
+		text += row(cells...)
+	}
+	return text
+}
+
+func situationTable(all []results) string {
+	names := []string{"version"}
+	for _, s := range situations {
+		names = append(names, s.name)
+	}
+	return table("situation", names, func(name string, i int) string {
+		switch {
+		case name != "version":
+			return all[i].describe(situations[slices.Index(names, name)-1])
+		case agents[i].host != "":
+			return all[i][shapes.name].Host.Version
+		}
+		return npmVersion(agentsDir, agents[i].library)
+	})
+}
+
+// describe says how a run ended, and what was found against the agent that no earlier run without a fault has shown.
+func (r results) describe(s situation) string {
+	out := r[s.name]
+	if len(s.faults) > 0 {
+		name, _, _ := strings.Cut(s.faults[len(s.faults)-1], " ")
+		if !slices.ContainsFunc(out.Faults, func(f wire.Firing) bool { return f.Fault == name }) {
+			return "never met it"
+		}
+	}
+	var known []string
+	if s.name != shapes.name {
+		known = checksBroken(r[shapes.name].Findings)
+	}
+	if s.http && s.name != cleanHTTP.name {
+		known = append(known, checksBroken(r[cleanHTTP.name].Findings)...)
+	}
+	found := slices.DeleteFunc(checksBroken(out.Findings), func(id string) bool { return slices.Contains(known, id) })
+	return strings.Join(append([]string{ending(out.Clients[0])}, found...), "<br>")
+}
+
+func checksBroken(findings []wire.Finding) []string {
+	var ids []string
+	for _, f := range findings {
+		if f.Side == wire.Client {
+			ids = append(ids, "`"+f.ID+"`")
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+func ending(c report.Client) string {
+	switch {
+	case c.Stopped != "":
+		return "hung"
+	case c.Failed():
+		return "aborted"
+	case len(c.ModelCalls) == 0:
+		return "offered no tools"
+	case slices.ContainsFunc(c.ModelCalls, func(call report.ModelCall) bool { return call.Requests > 1 }):
+		return "sent it again"
+	case c.ModelCalls[len(c.ModelCalls)-1].Outcome != sessions.Succeeded.String():
+		return "never recovered"
+	}
+	return "went on"
+}
+
+// shapeTable has a row for each shape that some agent was asked for.
+func shapeTable(all []results) string {
+	var tools []string
+	for _, r := range all {
+		for _, call := range r[shapes.name].Clients[0].ModelCalls {
+			if !slices.Contains(tools, call.Tool) {
+				tools = append(tools, call.Tool)
+			}
+		}
+	}
+	return table("result of", tools, func(tool string, i int) string { return whatWasTold(all[i][shapes.name], tool) })
+}
+
+func whatWasTold(out *report.Report, tool string) string {
+	if !slices.ContainsFunc(out.Clients[0].ModelCalls, func(call report.ModelCall) bool { return call.Tool == tool }) {
+		return "not listed"
+	}
+	namesTool := regexp.MustCompile(`\b` + tool + `\b`)
+	for _, f := range slices.Concat(out.Findings, out.Advice) {
+		check, isAboutModel := strings.CutPrefix(f.ID, "host.")
+		switch {
+		case !isAboutModel || !namesTool.MatchString(f.Message):
+		case f.Severity == wire.Advice:
+			return check
+		default:
+			return fmt.Sprintf("**%s**", check)
+		}
+	}
+	return "·"
+}
