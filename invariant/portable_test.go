@@ -16,7 +16,7 @@ func TestAdviceOnWhatHostsCut(t *testing.T) {
 	}
 	for name, c := range map[string]struct{ transcript, want string }{
 		"a long result":      {call("", 40_001), `the result of the tool "a" has a long text (40001 characters): Gemini CLI cuts it`},
-		"a shorter result":   {call("", 40_000), ""},
+		"a shorter result":   {call("", 39_959), ""},
 		"a provoked result":  {call(`header {"command":"fuzz"}`+"\n", 40_001), ""},
 		"long instructions":  {hello(2049), "the server has a long text of instructions (2049 characters): Claude Code cuts it"},
 		"short instructions": {hello(2048), ""},

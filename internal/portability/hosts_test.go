@@ -36,7 +36,7 @@ func specimens() map[string]string {
 	all := map[string]string{
 		"sound":              property(text),
 		"root_union":         root(`"anyOf":[{"type":"object","properties":{"a":` + text + `}}]`),
-		"root_condition":     root(`"not":{"required":["a"]}`),
+		"root_condition":     root(`"not":{"required":["a"]},"if":{"required":["b"]},"then":{"required":["c"]},"else":{}`),
 		"root_type":          tool(`"inputSchema":{"properties":{},"additionalProperties":false}`),
 		"output_type":        tool(`"outputSchema":{"type":"array"}`),
 		"boolean_property":   property(`true`),
@@ -61,7 +61,7 @@ func specimens() map[string]string {
 		"schema_size":        property(`{"type":"string","description":"` + letters(5000) + `"}`),
 		"schema_that_fits":   property(`{"type":"string","description":"` + letters(4800) + `"}`),
 	}
-	for _, name := range []string{"a.b", "a/c", "a-d", "3d", letters(52), letters(53), letters(115), letters(116)} {
+	for _, name := range []string{"a.b", "a/c", "a-d", "3d", "b" + letters(51), "c" + letters(52), "d" + letters(114), "e" + letters(115)} {
 		all[name] = property(text)
 	}
 	for name, raw := range all {
@@ -149,12 +149,13 @@ func (s seen) fateOf(host, raw string) (fate, string) {
 	return altered, name + " " + schema
 }
 
-// essence is a schema without the differences that cost nothing: empty properties, and the one that Gemini CLI adds.
+// essence is a schema without the differences that cost nothing: its type, empty properties, and the one that Gemini CLI adds.
 func essence(raw string) map[string]any {
 	var schema map[string]any
 	_ = json.Unmarshal([]byte(raw), &schema) // one that is no object differs from every sample
 	properties, _ := schema["properties"].(map[string]any)
 	delete(properties, "wait_for_previous")
+	delete(schema, "type")
 	if len(properties) == 0 {
 		delete(schema, "properties")
 	}
@@ -177,7 +178,7 @@ func TestTheRulesForetellWhatRealHostsDo(t *testing.T) {
 			slices.Sort(harmless)
 			clashes := [][]string{{"b.c", "b_c"}, {"c/d", "c_d"}, {"d-e", "d_e"}}
 			results := map[string]json.RawMessage{}
-			for _, size := range []int{40_000, 40_001, 47_000, 48_001, 51_200, 51_201} {
+			for _, size := range []int{39_959, 39_960, 47_000, 48_001, 51_200, 51_201} {
 				results[fmt.Sprint("text_", size)] = json.RawMessage(textResult(size))
 			}
 			listed := slices.Clone(harmless)

@@ -11,7 +11,7 @@ func nameRules() []*Rule {
 	desktopNames := reported("evoila/meho#2745, API-200/api200#14")
 	strangeToGemini := func(s spot) bool { return s.word != "." && s.word != ":" }
 	suppliesOne := Effect{Host: vsCode, Outcome: Changed, How: "tells the model that there is none", Source: vsCodeSource}
-	const replaces = "writes _ in its place"
+	const replaces, keepsOne = "writes _ in its place", "keeps only one of them"
 	return []*Rule{{
 		Name: "name-characters", What: "a name with more than letters, digits, `_` and `-`",
 		Fix: "rename the tool, with _ for a dot or a slash, and put its display name in title", inTool: strangeCharacters,
@@ -25,6 +25,11 @@ func nameRules() []*Rule {
 			{Host: opencode, Outcome: Changed, How: replaces, Source: opencodeRun},
 			{Host: geminiCLI, Outcome: Changed, How: replaces, only: strangeToGemini, Source: geminiCLIRun},
 		},
+	}, {
+		Name: "name-hyphen", What: "a hyphen in the name", Spread: Universal,
+		Fix:     "this matters only if a description or a prompt names the tool",
+		inTool:  func(d *definition) []spot { return met(strings.Contains(d.name, "-")) },
+		Effects: []Effect{{Host: codex, Outcome: Changed, How: replaces, Source: codexRun}},
 	}, {
 		Name: "name-start", What: "a name that starts with a digit or a hyphen", Spread: Usual,
 		Fix: "start the name with a letter", Spared: []*Host{geminiCLI},
@@ -50,8 +55,8 @@ func nameRules() []*Rule {
 		Name: "name-clash", What: "names that differ only in punctuation",
 		Fix: "rename one of them", inList: clashingNames,
 		Effects: []Effect{
-			{Host: opencode, Outcome: ToolDropped, How: "keeps only one of them", Source: opencodeRun,
-				only: func(s spot) bool { return !s.byHyphen }},
+			{Host: opencode, Outcome: ToolDropped, How: keepsOne, only: clashDespite(keptByOpencode), Source: opencodeRun},
+			{Host: geminiCLI, Outcome: ToolDropped, How: keepsOne, only: clashDespite(keptByGeminiCLI), Source: geminiCLIRun},
 			{Host: codex, Outcome: Changed, How: "ends each with a hash", Source: codexRun},
 		},
 	}, {
@@ -83,17 +88,27 @@ func strangeCharacters(d *definition) []spot {
 	return spots
 }
 
+// The punctuation that hosts keep in a name. Codex keeps none.
+const (
+	keptByGeminiCLI = "-.:"
+	keptByOpencode  = "-"
+)
+
+func clashDespite(kept string) func(spot) bool {
+	return func(s spot) bool { return strings.Contains(s.despite, kept) }
+}
+
 func clashingNames(tools []*Tool) []spot {
 	var spots []spot
-	withHyphens, withoutHyphens := map[string]string{}, map[string]string{}
-	for _, t := range tools {
-		kept, lost := cleaned(t.Name, "-"), cleaned(t.Name, "")
-		if other, seen := withHyphens[kept]; seen && other != t.Name {
-			spots = append(spots, spot{word: fmt.Sprintf("%s and %s", other, t.Name)})
-		} else if other, seen := withoutHyphens[lost]; seen && other != t.Name {
-			spots = append(spots, spot{word: fmt.Sprintf("%s and %s", other, t.Name), byHyphen: true})
+	for _, kept := range []string{keptByGeminiCLI, keptByOpencode, ""} {
+		names := map[string]string{} // by their cleaned form
+		for _, t := range tools {
+			key := cleaned(t.Name, kept)
+			if other, seen := names[key]; seen && other != t.Name {
+				spots = append(spots, spot{word: fmt.Sprintf("%s and %s", other, t.Name), despite: kept})
+			}
+			names[key] = t.Name
 		}
-		withHyphens[kept], withoutHyphens[lost] = t.Name, t.Name
 	}
 	return spots
 }

@@ -89,9 +89,9 @@ type spot struct {
 	word string // the keyword, name or amount that meets the rule; may be empty
 	size int    // for Effect.Over
 
-	byHyphen bool // two names clash only for a host that takes a hyphen for an underscore
-	soleText bool // a result has no other content
-	declared bool // a result is within the limit that its tool declares to Claude Code
+	despite  string // two names clash for a host that keeps no more than this punctuation
+	soleText bool   // a result has no other content
+	declared bool   // a result is within the limit that its tool declares to Claude Code
 }
 
 // met returns one spot, in no schema, if a condition holds.

@@ -79,6 +79,7 @@ func samples() map[string][]string {
 		"open-root": {tool(`"inputSchema":{"type":"object"}`), property(`{"type":"object"}`)},
 
 		"name-characters":   {named("a.b"), named("A-b_9")},
+		"name-hyphen":       {named("a-b"), named("a_b")},
 		"name-start":        {named("3d"), named("_3d")},
 		"name-length":       {named(letters(60)), named(letters(59))},
 		"name-clash":        {named("a-b") + "," + named("a_b"), named("a_b") + "," + named("a_B")},
@@ -97,7 +98,7 @@ func samples() map[string][]string {
 		"instructions-length": {letters(2049), letters(2048)},
 		"tool-count":          {repeated(129, named("t%d")), repeated(128, named("t%d"))},
 		"result-length": {
-			textResult(40_001), textResult(40_000), textResult(25_000, 25_000), `{"content":[{"data":"` + letters(200_000) + `"}]}`,
+			textResult(39_960), textResult(39_959), textResult(23_000, 23_000), `{"content":[{"data":"` + letters(200_000) + `"}]}`,
 		},
 		"message-size": {`"` + letters(10<<20) + `"`, `"` + letters(9<<20) + `"`},
 
@@ -177,7 +178,10 @@ func TestEachEffectIsGrounded(t *testing.T) {
 
 func TestWhoSuffers(t *testing.T) {
 	for _, c := range []struct{ host, server, tool, want string }{
-		{"gemini", "", property(`{"type":["array","null"],"const":1,"enum":[1]}`), ""},
+		{"gemini", "", property(`{"type":["array","string"],"const":1,"enum":[1]}`), ""},
+		{"gemini", "", property(`{"type":["string","null"]}`), "type-list:gemini"},
+		{"opencode", "", property(`true`), "boolean-property:opencode"},
+		{"opencode", "", tool(`"outputSchema":{"type":"object","properties":{"p":true}}`), ""},
 		{"gemini-parameters", "", property(`{"type":"array"}`), "array-items:gemini-parameters openapi-keyword:gemini-parameters"},
 		{"codex", "", property(`{"type":"array"}`), "array-items:codex"},
 		{"codex", "", root(`"anyOf":[{}]`), "root-union:openai"},

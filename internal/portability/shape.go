@@ -12,6 +12,9 @@ func shapeRules() []*Rule {
 // rootRules are about the top level of a schema.
 func rootRules() []*Rule {
 	unions := wordIs("oneOf", "anyOf", "allOf")
+	// If an outputSchema is to blame, opencode asks for the list again and ignores those.
+	inputOnly := Effect{Host: opencode, Outcome: ListRefused, Source: opencodeRun,
+		only: func(s spot) bool { return strings.HasPrefix(s.node.path(), "inputSchema") }}
 	return []*Rule{{
 		Name: "root-union", What: "a union or a condition at the top of the schema",
 		Fix: "keep the top a plain object: move the choice into one property, or say it in the description and check it in the tool",
@@ -25,10 +28,11 @@ func rootRules() []*Rule {
 				Source: claudeCodeManual},
 			{Host: vsCode, Outcome: Changed, How: "deletes the keyword", Source: vsCodeSource,
 				only: func(s spot) bool { return s.word != "enum" }},
+			{Host: codex, Outcome: Changed, How: "deletes the keyword", only: wordIs("not", "if", "then", "else"), Source: codexRun},
 		},
 	}, {
 		Name: "root-type", What: "a schema whose `type` is not `object`",
-		Fix: `give the schema "type": "object", and wrap any other value in a property`,
+		Fix: `give the schema "type": "object", and wrap any other value in a property`, Spared: []*Host{opencode},
 		inTool: func(d *definition) []spot {
 			if len(d.input.nodes) == 0 {
 				return []spot{{node: &node{under: "inputSchema"}}}
@@ -38,12 +42,13 @@ func rootRules() []*Rule {
 		},
 		Effects: []Effect{
 			{Host: typeScript, Outcome: ListRefused, Source: typeScriptSource},
+			inputOnly,
 			{Host: vsCode, Outcome: ContentLost, How: "offers the tool without arguments", Source: vsCodeSource,
 				only: func(s spot) bool { return s.node.under == "inputSchema" }},
 		},
 	}, {
 		Name: "boolean-property", What: "a top-level property whose schema is a bare `true` or `false`",
-		Fix: "write {} for true, or better a type; in Go, give the field a type other than any",
+		Fix: "write {} for true, or better a type; in Go, give the field a type other than any", Spared: []*Host{opencode},
 		inTool: func(d *definition) []spot {
 			bare := func(n *node) []spot { return n.at(n.isRootProperty() && isBoolean(n.raw)) }
 			return append(d.input.everywhere(bare), d.output.everywhere(bare)...)
@@ -51,6 +56,7 @@ func rootRules() []*Rule {
 		Effects: []Effect{
 			{Host: typeScript, Outcome: ListRefused, Source: typeScriptSource},
 			{Host: claudeCode, Outcome: ListRefused, Source: Source{"modelcontextprotocol/inspector#1005", "2026-01", Certain}},
+			inputOnly,
 		},
 	}, {
 		Name: "no-properties", What: "an object without `properties` as the schema", Spread: Usual,
@@ -137,7 +143,10 @@ func geminiRules() []*Rule {
 		Name: "type-list", What: "`type` as a list", Spread: Usual,
 		Fix:     "name one type and leave the property out of required, or use anyOf",
 		inInput: func(n *node) []spot { return n.at(isArray(n.get("type"))) },
-		Effects: []Effect{{Host: geminiParameters, Source: reported("zed-industries/zed#44875")}},
+		Effects: []Effect{
+			{Host: geminiParameters, Source: reported("zed-industries/zed#44875")},
+			{Host: geminiCLI, Outcome: Changed, How: "writes null as OpenAPI's `nullable`", only: isNullablePair, Source: geminiCLIRun},
+		},
 	}, {
 		Name: "enum-not-string", What: "an `enum` with a value that is not a string",
 		Fix: "make the values strings, or give bounds and name the values in the description",
@@ -146,6 +155,11 @@ func geminiRules() []*Rule {
 		},
 		Effects: []Effect{{Host: geminiParameters, Source: reported("chrisdoc/hevy-mcp#1161, microsoft/azure-devops-mcp#139")}},
 	}}
+}
+
+func isNullablePair(s spot) bool {
+	types := s.node.texts("type")
+	return len(types) == 2 && slices.Contains(types, "null")
 }
 
 // ignoredRules are about what a host changes without a word.

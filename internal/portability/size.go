@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	// SafeResult is the size in bytes up to which no result meets a rule, so that a caller need not ask.
-	SafeResult = 40_000
+	// SafeResult is the size in bytes up to which no result meets a rule, so that a caller need not ask. Gemini CLI counts
+	// the tags that it puts around a text.
+	SafeResult = 40_000 - len("<untrusted_context>\n\n</untrusted_context>")
 	// BytesPerToken is the usual rule of thumb. Each model has its own tokenizer.
 	BytesPerToken = 4
 
@@ -66,7 +67,9 @@ func sizeRules() []*Rule {
 		Fix: "return a page or a summary with a way to ask for more, or a link to a resource", inResult: longText,
 		Effects: []Effect{
 			{Host: geminiCLI, Outcome: ContentLost, How: "cuts it to 40,000 characters", Over: SafeResult,
-				only: func(s spot) bool { return s.soleText }, Source: certain("Gemini CLI 0.72.0, truncateOutputIfNeeded")},
+				only: func(s spot) bool { return s.soleText }, Source: geminiCLIRun},
+			{Host: codex, Outcome: ContentLost, How: "cuts out its middle", Over: 48_000, Source: codexRun},
+			{Host: opencode, Outcome: ContentLost, How: "keeps only the whole lines of its first 50 KB", Over: 50 << 10, Source: opencodeRun},
 			{Host: claudeCode, Outcome: ContentLost, How: "gives the model a file's path instead", Over: 50_000,
 				only: isUndeclared, Source: Source{"code.claude.com/docs/en/mcp, as quoted", "2026-10", Reported}},
 			{Host: claudeCode, Outcome: ContentLost, How: "limits a result to 25,000 tokens", Over: 25_000 * BytesPerToken,
