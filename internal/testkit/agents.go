@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"testing"
 )
 
@@ -23,7 +24,9 @@ func PinnedHosts() []string {
 // one which the user has installed is never run.
 func RunIsolated(t testing.TB, program string, args ...string) Result {
 	t.Helper()
-	return Finish(t, Isolated(t, program, append([]string{Binary(t)}, args...)...))
+	cmd := Isolated(t, program) // first, so that a test which is skipped builds nothing
+	cmd.Args = slices.Concat(cmd.Args, []string{Binary(t)}, args)
+	return Finish(t, cmd)
 }
 
 // Isolated prepares any command to run as in RunIsolated. Words such as NAME=VALUE before it are added to its environment.

@@ -44,7 +44,8 @@ func TestResultsAndInstructionsAreNarrowedToAHost(t *testing.T) {
 		"claude-code":       "the server",
 		"gemini":            `the result of the tool "dump"`,
 		"gemini-parameters": `the tool "dump" (index 0)`,
-		"codex":             "",
+		"codex":             `the result of the tool "dump"`,
+		"cursor":            "",
 	} {
 		if got := adviceOn(t, host, conversation...); got != want {
 			t.Errorf("%s: advice on %q, want %q", host, got, want)
