@@ -1,19 +1,23 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"io"
 	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/invariant"
+	"github.com/mcpmitm/mcpmitm/record"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -38,18 +42,19 @@ var agents = []agent{
 // situation is one run of each agent against the practice server.
 type situation struct {
 	name   string
-	server []string // its flags
+	server string   // a shell line, in which SERVER is the practice server; empty for just that
 	faults []string // the last is what the situation is about
 	http   bool
 }
 
 var (
-	shapes    = situation{name: "each shape of result", server: []string{"--shapes"}}
+	shapes    = situation{name: "each shape of result", server: "SERVER --shapes"}
 	cleanHTTP = situation{name: "HTTP", http: true}
 
 	situations = []situation{
 		shapes,
-		{name: "the server outlives its input", server: []string{"--bug", "linger"}},
+		{name: "the server outlives its input", server: "SERVER --bug linger"},
+		{name: "it also ignores SIGTERM", server: "trap '' TERM; SERVER; exec sleep 60"},
 		{name: "an error on prompts/list", faults: []string{"error method=prompts/list"}},
 		{name: "an error on tools/list", faults: []string{"error method=tools/list"}},
 		{name: "a call runs, and gets no answer", faults: []string{"timeout tool=counter_inc"}},
@@ -68,13 +73,10 @@ type results map[string]*report.Report
 // scoreAgents installs the agents into a folder, and runs each in every situation.
 func scoreAgents(mcpmitm, dir, folder string) {
 	output(agentsDir+"/install", folder, "all")
-	slots := make(chan struct{}, runtime.NumCPU())
 	all := make([]results, len(agents))
 	var running sync.WaitGroup
 	for i, a := range agents {
 		running.Go(func() {
-			slots <- struct{}{}
-			defer func() { <-slots }()
 			all[i] = results{}
 			for _, s := range situations {
 				all[i][s.name] = a.run(mcpmitm, dir, s)
@@ -94,7 +96,7 @@ func (a agent) run(mcpmitm, dir string, s situation) *report.Report {
 	path := stem + ".json"
 	if _, err := os.Stat(path); err != nil {
 		log.Println("making", filepath.Base(path))
-		server := human.ShellJoin(append([]string{mcpmitm, "demo", "server"}, s.server...)...)
+		server := strings.Replace(cmp.Or(s.server, "SERVER"), "SERVER", human.ShellJoin(mcpmitm, "demo", "server"), 1)
 		args := []string{mcpmitm, "run", "--scripted", "--server", server, "--seed", "1", "--record", stem + ".jsonl", "--output", path}
 		for _, fault := range s.faults {
 			args = append(args, "--fault", fault)
@@ -114,7 +116,7 @@ func (a agent) client(s situation) []string {
 	if a.host != "" {
 		return []string{"--host", a.host, "--via", via, "--call-timeout", "30s"}
 	}
-	return []string{"--", "node", filepath.Join(agentsDir, a.script), address}
+	return []string{"--time-limit", "2m", "--", "node", filepath.Join(agentsDir, a.script), address}
 }
 
 func row(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
@@ -216,16 +218,34 @@ func whatWasTold(out *report.Report, tool string) string {
 	if !slices.ContainsFunc(out.Clients[0].ModelCalls, func(call report.ModelCall) bool { return call.Tool == tool }) {
 		return "not listed"
 	}
-	namesTool := regexp.MustCompile(`\b` + tool + `\b`)
-	for _, f := range slices.Concat(out.Findings, out.Advice) {
-		check, isAboutModel := strings.CutPrefix(f.ID, "host.")
+	for _, f := range checkOneTool(out.Recordings[0], tool) {
+		name, isAboutModel := strings.CutPrefix(f.ID, "host.")
 		switch {
-		case !isAboutModel || !namesTool.MatchString(f.Message):
+		case !isAboutModel || name == "schema-changed":
 		case f.Severity == wire.Advice:
-			return check
+			return name
 		default:
-			return fmt.Sprintf("**%s**", check)
+			return fmt.Sprintf("**%s**", name)
 		}
 	}
 	return "·"
+}
+
+// checkOneTool checks a recording as if the model had asked only for one tool, since a report counts what several have in common
+// as one finding.
+func checkOneTool(recording, tool string) []wire.Finding {
+	r := must(record.Open(recording))
+	defer r.Close()
+	checker := invariant.New(r.Header)
+	for {
+		e, err := r.Next()
+		if errors.Is(err, io.EOF) {
+			checker.Finish()
+			return slices.Concat(checker.Findings(), checker.Advice())
+		}
+		check(err)
+		if e.Model == nil || e.Model.Tool == "" || e.Model.Tool == tool {
+			checker.Observe(e)
+		}
+	}
 }
