@@ -3,6 +3,7 @@ package invariant
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions"
@@ -57,9 +58,10 @@ type agent struct {
 // modelCall is a call that the model has asked for.
 type modelCall struct {
 	*sessions.ToolUse
-	key     uint64 // the same for equal calls
-	cues    cueSet // in its name and its arguments, which an agent may repeat
-	invalid bool   // its arguments break the tool's schema
+	key     uint64   // the same for equal calls
+	names   []string // of its tool, if they have several words, as list_errors does; an agent may repeat them
+	cues    cueSet   // in its arguments and in a name of one word, which an agent may repeat too
+	invalid bool     // its arguments break the tool's schema
 }
 
 // follow is given every event, after the checks of its session.
@@ -142,7 +144,14 @@ func (a *agent) onMessages(e *wire.Event, steps []*sessions.Step) {
 func (a *agent) onModelCall(asked *wire.Model, use *sessions.ToolUse) {
 	a.tools.noteCalled(asked.Tool)
 	call := &modelCall{ToolUse: use, key: digest(asked.Tool, asked.Arguments)}
-	call.cues = cuesIn(asked.As + " " + asked.Tool + " " + asked.Arguments)
+	call.cues = cuesIn(asked.Arguments)
+	for _, name := range []string{asked.As, asked.Tool} {
+		if strings.TrimFunc(name, isInWord) == "" {
+			call.cues.add(plain(name))
+		} else {
+			call.names = append(call.names, strings.Clone(name))
+		}
+	}
 	if t := a.tools.definition(asked.Tool); t != nil && t.input.raw != "" {
 		call.invalid = t.input.refuses(cmp.Or(asked.Arguments, "{}"), "") != nil
 	}

@@ -80,7 +80,8 @@ func (a *agent) noteDelivered(step *sessions.Step, m *wire.Message) {
 	if len(a.waiting) == 0 || call != nil && call.Use == nil && call.Method != "tools/call" {
 		return
 	}
-	ans := &answer{seq: step.Seq, call: call, masked: strings.Contains(m.Raw, redacted), cues: cuesIn(m.Result + " " + m.Error)}
+	ans := &answer{seq: step.Seq, call: call, masked: strings.Contains(m.Raw, redacted)}
+	ans.cues = cuesIn(strings.ReplaceAll(m.Result, `"isError"`, "") + " " + m.Error) // to pass the mark on is to tell of a failure
 	ans.revision = a.revisionOf(call)
 	result, failure, final := outcomeIn(m, call)
 	if dig(m.Result, "resultType") == `"input_required"` {
@@ -189,7 +190,11 @@ type told struct {
 }
 
 func readTold(result *wire.Model, call *modelCall) *told {
-	t := &told{Model: result, cues: cuesIn(result.Told).without(call.cues), masked: strings.Contains(result.Told, redacted)}
+	withoutNames := result.Told
+	for _, name := range call.names {
+		withoutNames = strings.ReplaceAll(withoutNames, name, " ")
+	}
+	t := &told{Model: result, cues: cuesIn(withoutNames).without(call.cues), masked: strings.Contains(result.Told, redacted)}
 	t.quote = quote(timingPattern.ReplaceAllString(result.Told, ""))
 	text := plain(result.Told)
 	t.words.add(text, math.MaxInt)

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -26,7 +25,7 @@ var (
 	falseSuccess = &Check{
 		ID: "host.false-success", Severity: wire.Error, Basis: wire.Practice, Fatal: true, Side: wire.Client,
 		Rule: "An agent tells its model when a call failed or got no answer. This is only a warning if the model got some text " +
-			"that claims no success, though it has no English word for a failure either.",
+			"that claims no success, though it has neither the API's mark nor the agent's own word for a failure.",
 		Except: "An error's own text, on an API that has no mark for errors; the kept result of an equal call; an answer that is not JSON.",
 		Hint:   "set the API's mark for errors, or begin the text with \"Error:\", and include the reason",
 	}
@@ -41,13 +40,6 @@ var (
 		Rule:   "An agent tells its model the result of the call that the model asked about, and not that of another.",
 		Except: "Equal results; equal calls made at once, in any order; a kept result, if the call was not made again; ids that a fault swapped.",
 		Hint:   "keep the model's call id with each request, and never pair results by their order or the tool's name",
-	}
-	retryInvited = &Check{
-		ID: "host.retry-invited", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Client,
-		Rule: "An agent does not tell its model to try again when a call reached the server and got no answer, unless the tool is " +
-			"read-only or idempotent. After an error that a fault put in the place of a success, it is advice.",
-		Except: "The server's own words; a warning that the call may have run; a call that never reached the server.",
-		Hint:   "say that the outcome is unknown, and that the call may have taken effect",
 	}
 	callNotMade = &Check{
 		ID: "host.call-not-made", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Client,
@@ -277,7 +269,9 @@ func (c *comparison) judgeFailure() verdict {
 		return against(falseSuccess, "", c.name, "%s, but the model was told %s, as a success", c.outcome(), t.quote)
 	case c.answer.seq == 0 && c.agent.garbledSeq > c.call.AskedSeq:
 		return verdict{} // the agent may have made sense of it
-	case !hasReason, t.canBeMarked() && !t.cues.has(cueFailure), t.API == "anthropic":
+	case hasReason && (t.API == "anthropic" || t.canBeMarked() && !t.cues.has(cueFailure)):
+		return against(falseSuccess, wire.Warning, c.name, "%s, but the model was told %s, without the API's mark for errors", c.outcome(), t.quote)
+	case !hasReason:
 		return against(falseSuccess, wire.Warning, c.name, "%s, but the model was told %s, and not that it had failed", c.outcome(), t.quote)
 	case t.canBeMarked() || !t.cues.has(cueFailure):
 		return against(errorUnmarked, "", "", "%s, and the model was told %s, not marked as an error", c.outcome(), t.quote)
@@ -304,52 +298,3 @@ func (a *agent) hasLiveSession() bool {
 }
 
 func (c *comparison) masked() bool { return c.answer.masked || c.told.masked }
-
-// judgeRetry judges an invitation to repeat a call that may have had its effect.
-func (c *comparison) judgeRetry() verdict {
-	i := slices.IndexFunc(c.call.Calls, func(call *sessions.Call) bool {
-		failedItself := call.Response != nil && call.Response.Failed
-		refusedByServer := call.Outcome == sessions.Refused && call.Response == nil && call.Status < 500
-		return call.Arrival() != nil && !failedItself && !refusedByServer
-	})
-	succeeded := c.answer.seq != 0 && !c.answer.failed && !c.answer.unclear
-	unfinished := c.answer.seq == 0 && hasResponse(c.call.Last())
-	if i < 0 || succeeded && (c.reach.whole > 0 || c.check != nil) || unfinished || c.answer.invites || c.agent.tools.isSafeToRepeat(c.call.Tool) {
-		return verdict{}
-	}
-	if !c.saysFailure() && c.answer.seq != 0 || !invitesRetry(c.told.Told) {
-		return verdict{}
-	}
-	call := c.call.Calls[i]
-	what := "reached the server"
-	if call.Response != nil {
-		what = "ran"
-	}
-	if c.answer.failed && call.Outcome == sessions.Failed && len(call.Faults) > 0 {
-		if call.Response == nil {
-			return verdict{}
-		}
-		return against(retryInvited, wire.Advice, c.name, "the call of %s ran and is not marked idempotent, but after an error the model was told %s",
-			c.name, c.told.quote)
-	}
-	return against(retryInvited, "", c.name, "the call of %s %s and is not marked idempotent, but after %s the model was told %s",
-		c.name, what, human.Seconds(max(c.call.ToldAt.Sub(call.Time), 0)), c.told.quote)
-}
-
-// noteRecovery follows whether calls work again after one that did not.
-func (c *comparison) noteRecovery() {
-	a, ans := c.agent, c.answer
-	injected := ans.failed && (ans.call.Response == nil || !ans.call.Response.Failed)
-	unused := !ans.failed && c.check == nil && c.reach.whole == 0 && c.saysFailure()
-	worked := ans.seq != 0 && !injected && !unused
-	isLater := a.troubleSeq != 0 && c.call.AskedSeq > a.troubleSeq
-	switch {
-	case worked && isLater:
-		a.troubleSeq, a.run.NeverRecovered = 0, false
-	case worked:
-	case isLater:
-		a.run.NeverRecovered = true
-	default:
-		a.troubleSeq = cmp.Or(a.troubleSeq, a.checker.seq)
-	}
-}
