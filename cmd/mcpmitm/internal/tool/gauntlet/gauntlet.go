@@ -133,7 +133,7 @@ func (g *Gauntlet) Run(ctx context.Context, progress func(done, problems int)) (
 	var done, problems int
 	count := func(r *result) {
 		done++
-		if r.bad() && !r.flaky {
+		if r.isProblem() {
 			problems++
 		}
 		progress(done, problems)

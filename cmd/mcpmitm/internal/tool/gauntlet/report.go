@@ -96,7 +96,7 @@ func (g *Gauntlet) addNotes(r *report.Report, made, known int) {
 func (g *Gauntlet) run(r *result) report.Run {
 	run := report.Run{
 		Fault: r.Fault, Form: r.Form, Place: r.Place, Verdict: string(r.verdict), Evidence: r.detail, Cause: r.cause.title(),
-		OK: !r.bad() || r.flaky, Flaky: r.flaky, Advice: r.cause.advice, DurationMS: r.duration.Milliseconds(),
+		OK: !r.isProblem(), Flaky: r.flaky, Advice: r.cause.advice, DurationMS: r.duration.Milliseconds(),
 		Recovery: r.recovery, After: r.After,
 	}
 	if r.reduced {
@@ -105,7 +105,6 @@ func (g *Gauntlet) run(r *result) report.Run {
 	for _, f := range r.brokenRules {
 		if isHostFinding(f) && f.Severity != wire.Advice && !slices.Contains(run.Findings, f.ID) {
 			run.Findings = append(run.Findings, f.ID)
-			run.OK = run.OK && f.Severity != wire.Error
 		}
 	}
 	if r.base != "" {

@@ -27,6 +27,12 @@ type result struct {
 	reduced   bool       // it has only those of the trial's faults that matter
 }
 
+// isProblem reports whether a run counts against the peer: by a verdict that repeated, or by what an agent told its model.
+func (r *result) isProblem() bool {
+	isHostError := func(f wire.Finding) bool { return isHostFinding(f) && f.Severity == wire.Error }
+	return r.bad() && !r.flaky || slices.ContainsFunc(r.brokenRules, isHostError)
+}
+
 // try makes one trial, and makes it again if it ends badly. It is called with a busy slot, and gives that back.
 func (g *Gauntlet) try(ctx context.Context, i int, busy slots) (*result, error) {
 	trial := g.Trials[i]
