@@ -20,6 +20,7 @@ func plantedClient(t *testing.T, bug string) []string {
 }
 
 func TestWhatAClientDidNext(t *testing.T) {
+	t.Parallel()
 	tests := map[string]func(*testing.T){}
 	for bug, want := range map[string][]string{
 		"none":       {report.Aborted, report.Aborted},
@@ -36,6 +37,7 @@ func TestWhatAClientDidNext(t *testing.T) {
 }
 
 func TestASecondMessageMayComeLate(t *testing.T) {
+	t.Parallel()
 	tests := map[string]func(*testing.T){}
 	for i, c := range []struct{ bug, flags, want string }{
 		{"parallel-by-position", "--at=add_numbers --only=reorder", "FAILED"},
@@ -53,6 +55,7 @@ func TestASecondMessageMayComeLate(t *testing.T) {
 }
 
 func TestDepthTwoFindsWhatNoSingleFaultDoes(t *testing.T) {
+	t.Parallel()
 	tests := map[string]func(*testing.T){}
 	// Each has two runs at depth 1, and then both faults at the second handshake and at the call that is made again.
 	for i, c := range []struct{ bug, fault, want string }{
@@ -102,6 +105,7 @@ func TestAFailingScenarioIsReduced(t *testing.T) {
 }
 
 func TestTheHandshakeOfEveryRevision(t *testing.T) {
+	t.Parallel()
 	const meta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}`
 	asking := func(methods ...string) []string {
 		var requests []string

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,7 +32,6 @@ func demoServer(t *testing.T) string {
 
 // together runs subtests all at once, whatever -parallel says, because they mostly wait.
 func together(t *testing.T, tests map[string]func(*testing.T)) {
-	t.Parallel()
 	var wg sync.WaitGroup
 	for name, test := range tests {
 		wg.Go(func() { t.Run(name, test) })
@@ -75,6 +75,7 @@ func expect(t *testing.T, want, flags string, more ...string) *report.Report {
 }
 
 func TestPlantedClients(t *testing.T) {
+	t.Parallel()
 	url := testkit.Listen(t, "demo", "server", "--listen", "0").URL
 	tests := map[string]func(*testing.T){}
 	for i, c := range []struct{ bug, flags, want string }{
@@ -104,6 +105,7 @@ func TestPlantedClients(t *testing.T) {
 }
 
 func TestAHarmlessFaultHidesNothing(t *testing.T) {
+	t.Parallel()
 	const (
 		kill    = "kill tool=add_numbers"
 		delay   = "delay by=1ms tool=add_numbers"
@@ -137,6 +139,7 @@ func TestAHarmlessFaultHidesNothing(t *testing.T) {
 }
 
 func TestPlantedServers(t *testing.T) {
+	t.Parallel()
 	tests := map[string]func(*testing.T){}
 	for i, c := range []struct{ bug, flags, via, want, finding string }{
 		{"dies-on-cancel", "--only=cancel:late", "{url}", "CRASHED", "gauntlet.crashed"},
@@ -178,6 +181,7 @@ func TestPlantedServers(t *testing.T) {
 }
 
 func TestUse(t *testing.T) {
+	t.Parallel()
 	tests := map[string]func(*testing.T){"restart": testRestart, "interruption": testInterruption, "killed": testKilled}
 	// These start many processes, and give the race detector nothing that the others do not.
 	if !testing.Short() {
@@ -217,9 +221,11 @@ func testProblemFiles(t *testing.T) {
 }
 
 func testPlan(t *testing.T) {
+	measured := regexp.MustCompile(` late=\S+`) // it follows from the timing of the clean runs
 	list := func(flags ...string) []string {
 		args := slices.Concat([]string{"gauntlet", "--list", demoServer(t)}, flags, []string{"--", planted(t), "client", "none", "{server}"})
-		return slices.Sorted(strings.Lines(testkit.Run(t, "", args...).Stdout))
+		plan := testkit.Run(t, "", args...).Stdout
+		return slices.Sorted(strings.Lines(measured.ReplaceAllString(plan, "")))
 	}
 	whole := list()
 	for spec, want := range map[string]bool{

@@ -17,6 +17,7 @@ func signer(t *testing.T) string {
 }
 
 func TestPlantedSignIns(t *testing.T) {
+	t.Parallel()
 	const expiry, always = "--only=expire-token:once --at=add_numbers", "--only=expire-token:always,demand-scope:always"
 	url := testkit.Listen(t, "demo", "server", "--listen", "0").URL
 	tests := map[string]func(*testing.T){}
@@ -82,6 +83,7 @@ func TestASoundSignInHasNoProblem(t *testing.T) {
 }
 
 func TestAGauntletThatCanTestNothingSaysWhy(t *testing.T) {
+	t.Parallel()
 	tests := map[string]func(*testing.T){}
 	for want, args := range map[string][]string{
 		"began no sign-in":            {"--oauth", "--", signer(t), "no-oauth", "{url}"},

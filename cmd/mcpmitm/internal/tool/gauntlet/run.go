@@ -81,22 +81,15 @@ func (g *Gauntlet) once(ctx context.Context, base string, faults []*fault, waiti
 func (g *Gauntlet) watch(ctx context.Context, s *tracedStage, c *stage.Process, faults []*fault, waiting func()) (overdue bool, made followUp) {
 	alive, cancel := c.While(ctx)
 	defer cancel()
-	outlasts := func(d time.Duration) bool {
-		select {
-		case <-alive.Done():
-			return false
-		case <-time.After(d):
-			return true
-		}
-	}
 	limit := max(g.Deadline, leastCleanLimit)
 	if g.Agent.Host != nil {
 		limit = max(limit, leastHostLimit)
 	}
 	if len(faults) == 0 {
-		return outlasts(limit), made
+		s.awaitAcrossTurns(alive, limit, func(*trace) bool { return false })
+		return alive.Err() == nil, made
 	}
-	fired := s.await(alive, g.ref.usual+limit, (*trace).anyFired)
+	fired := s.awaitAcrossTurns(alive, g.ref.usual+limit, (*trace).anyFired)
 	if !fired {
 		return alive.Err() == nil, made
 	}
@@ -111,15 +104,13 @@ func (g *Gauntlet) watch(ctx context.Context, s *tracedStage, c *stage.Process, 
 	idle := time.AfterFunc(rest+idleAfter, waiting)
 	defer idle.Stop()
 	// A client may wait out its timeout under each fault in turn, so each one's first firing starts the deadline again.
-	// So does each turn of the model, whose script has an end.
-	progress := func(t *trace) int { return t.faultsBegun(faults) + t.model.turns }
 	for {
 		var before int
-		s.read(func(t *trace) { before = progress(t) })
+		s.read(func(t *trace) { before = t.faultsBegun(faults) })
 		looping := false
-		another := s.await(alive, rest+g.Deadline, func(t *trace) bool {
+		another := s.awaitAcrossTurns(alive, rest+g.Deadline, func(t *trace) bool {
 			looping = g.OAuth && g.ref.isLooping(t)
-			return looping || progress(t) > before
+			return looping || t.faultsBegun(faults) > before
 		})
 		if !another || looping {
 			return alive.Err() == nil, made

@@ -8,6 +8,9 @@ import (
 	"github.com/mcpmitm/mcpmitm/proxy"
 )
 
+// mostTurns is how many of the model's events put off a deadline. An agent that starts its conversation over for ever has hung.
+const mostTurns = 1000
+
 // tracedStage is the stage of one run, and the trace of what happens on it.
 type tracedStage struct {
 	*stage.Stage
@@ -37,6 +40,19 @@ func (s *tracedStage) read(look func(*trace)) {
 // await reports whether the trace comes to satisfy a condition within some time.
 func (s *tracedStage) await(ctx context.Context, limit time.Duration, condition func(*trace) bool) bool {
 	return s.Await(ctx, limit, func() bool { return condition(s.trace) })
+}
+
+// awaitAcrossTurns is await with a limit that starts again at each turn of the model, so that a long script is no hang.
+func (s *tracedStage) awaitAcrossTurns(ctx context.Context, limit time.Duration, condition func(*trace) bool) (holds bool) {
+	for turned := true; turned && !holds; {
+		var turns int
+		s.read(func(t *trace) { turns = t.model.turns })
+		turned = s.await(ctx, limit, func(t *trace) bool {
+			holds = condition(t)
+			return holds || turns < mostTurns && t.model.turns > turns
+		})
+	}
+	return holds
 }
 
 // take ends the trace: what happens while a run is cleared away is no evidence. It may be read once the stage is closed.

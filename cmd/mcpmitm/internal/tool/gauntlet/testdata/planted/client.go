@@ -55,8 +55,11 @@ func converse(server string) error {
 
 	// On a busy machine everything takes longer, and the handshake shows by how much.
 	patience := min(1500*time.Millisecond+10*time.Since(started), 20*time.Second)
-	if bug == "no-timeout" {
+	switch bug {
+	case "no-timeout":
 		patience = time.Hour
+	case "ignores-end": // it waits this out in each run of a reduction
+		patience = min(patience, 8*time.Second)
 	}
 	var failed error
 	for i, call := range []string{`"counter_inc"`, `"add_numbers","arguments":{"a":2,"b":3}`, `"add_numbers","arguments":{"a":10,"b":20}`} {
