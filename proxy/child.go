@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/framing"
 	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -24,6 +25,8 @@ const (
 	// outputLinger is how long an output may stay silent after the server is gone. A daemon that it started may hold the pipe.
 	outputLinger = 250 * time.Millisecond
 )
+
+var errNoTerminal = flagerr.Errorf("pty", "--pty is not available on Windows; leave it out")
 
 // child is a server process, in a process group of its own.
 type child struct {
@@ -99,6 +102,9 @@ func (p *Proxy) startChild(s *session) (_ serverEnd, err error) {
 	theirs.stdin, ours.stdin, stdinErr = os.Pipe()
 	ours.stdout, theirs.stdout, stdoutErr = openStdout()
 	ours.stderr, theirs.stderr, stderrErr = os.Pipe()
+	if errors.Is(stdoutErr, errNoTerminal) {
+		return nil, stdoutErr
+	}
 	if err := errors.Join(stdinErr, stdoutErr, stderrErr); err != nil {
 		return nil, fmt.Errorf("cannot connect to the server: %w; raise the limit on open files", err)
 	}

@@ -12,6 +12,9 @@ import (
 	"syscall"
 )
 
+// windowsBadFormat is ERROR_BAD_EXE_FORMAT, a number that other systems do not use.
+const windowsBadFormat = syscall.Errno(193)
+
 // StartError says why a server's command cannot be started, and what to do about it.
 type StartError struct {
 	cause, remedy string
@@ -68,6 +71,8 @@ func programProblem(name, dir string, err error) (problem, remedy string) {
 		return missingProgram(name, dir)
 	case info.IsDir():
 		return "is a folder, not an executable file", "name the program in it"
+	case errors.Is(err, windowsBadFormat):
+		return "is not a program that Windows can start", "put its interpreter, such as node or python, before it"
 	case errors.Is(err, syscall.ENOEXEC):
 		return "is not a program for this kind of machine", "install the build for this system and processor"
 	case errors.Is(err, fs.ErrNotExist):
