@@ -28,8 +28,8 @@ func TestOnWindows(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, desk){
 		"wrap": testWrap, "replay": testReplay, "call": testCall, "run": testRun, "audit": testAudit,
 		"gauntlet": testGauntlet, "fuzz": testFuzz, "ctl": testCtl, "roots": testRoots,
-		"batch arguments": testBatchArguments, "batch paths": testBatchPaths, "batch refusals": testBatchRefusals,
-		"leftovers": testLeftovers, "PowerShell": testPowerShell,
+		"batch arguments": testBatchArguments, "batch paths": testBatchPaths, "shell line": testShellLine,
+		"refusals": testRefusals, "leftovers": testLeftovers, "PowerShell": testPowerShell,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -86,7 +86,7 @@ func testRun(_ *testing.T, d desk) {
 }
 
 func testAudit(_ *testing.T, d desk) {
-	d.expect(0, "basics", onPractice("audit", "--only", "basics")...)
+	d.expect(0, "The server passed.", onPractice("audit", "--only", "basics")...)
 }
 
 func testGauntlet(_ *testing.T, d desk) {

@@ -2,9 +2,12 @@ package platforms
 
 import (
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/mcpmitm/mcpmitm/internal/testkit"
 )
 
 // forwarder hands its arguments on, as npx.cmd does.
@@ -14,10 +17,15 @@ const forwarder = "@echo off\r\npeer arguments %*\r\n"
 func checkArguments(t *testing.T, d desk, command string, args ...string) {
 	t.Helper()
 	out := d.expect(0, "", append([]string{"--no-record", "--grace", "1m", "--", command}, args...)...)
+	checkPrinted(t, out.Stdout, args)
+}
+
+func checkPrinted(t *testing.T, printed string, args []string) {
+	t.Helper()
 	var got []string
-	decode(t, out.Stdout, &got)
+	decode(t, printed, &got)
 	if !slices.Equal(got, args) {
-		t.Errorf("%s got\n%q, want\n%q", command, got, args)
+		t.Errorf("the program got\n%q, want\n%q", got, args)
 	}
 }
 
@@ -51,7 +59,17 @@ func testBatchPaths(t *testing.T, d desk) {
 	d.expect(7, "", "--", "fails")
 }
 
-func testBatchRefusals(t *testing.T, d desk) {
+func testShellLine(t *testing.T, d desk) {
+	args := []string{`C:\My Files\`, "a&b", "%PATH%", `{"a": "b | c"}`, ""}
+	cmd := d.command(append([]string{"peer", "shell", windowsPath(d.bin) + `\peer.exe`, "arguments"}, args...)...)
+	checkPrinted(t, expect(t, cmd, 0, "").Stdout, args)
+}
+
+func testRefusals(t *testing.T, d desk) {
+	write(t, d.path("server.js"), "// a script\n")
+	d.expect(2, "put its interpreter, such as node or python, before it", "--", `.\server.js`)
+	d.expect(2, "--pty is not available on Windows; leave it out\n", "--pty", "--", "peer", "serve")
+
 	write(t, d.path("npx.cmd"), forwarder)
 	d.expect(2, "cannot pass on the line break in argument 2", "--", "npx", "a", "b\necho c")
 	d.expect(2, "cannot pass on a line of over 8191 characters", "--", "npx", strings.Repeat("a", 8191))
@@ -59,9 +77,21 @@ func testBatchRefusals(t *testing.T, d desk) {
 
 func testLeftovers(t *testing.T, d desk) {
 	write(t, d.path("launcher.cmd"), "@peer leave\r\n")
-	d.expect(0, "the server left running: peer.exe (pid", "--grace", "3s", "--", "launcher")
+	// The input stays open, so the short grace period starts only once the server has ended.
+	input, open, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer input.Close()
+	defer open.Close()
+	cmd := d.mcpmitm("--grace", "300ms", "--", "launcher")
+	cmd.Stdin = input
+	out := testkit.Finish(t, cmd)
+	if !strings.Contains(out.Stderr, "the server left running: peer.exe (pid") {
+		t.Errorf("the child is not reported: %s", out.Stderr)
+	}
 
-	out := d.expect(0, "", "--grace", "1m", "--", "peer", "nothing")
+	out = d.expect(0, "", "--grace", "1m", "--", "peer", "nothing")
 	if strings.Contains(out.Stderr, "left running") {
 		t.Errorf("a server without children is blamed: %s", out.Stderr)
 	}

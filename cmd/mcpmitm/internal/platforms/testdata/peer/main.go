@@ -3,6 +3,7 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"fmt"
 	"log"
@@ -10,6 +11,8 @@ import (
 	"os/exec"
 	"strings"
 	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 )
 
 func main() {
@@ -17,8 +20,15 @@ func main() {
 	switch os.Args[1] {
 	case "arguments":
 		err = json.NewEncoder(os.Stdout).Encode(os.Args[2:])
-	case "leave": // a child behind
-		err = exec.Command(os.Args[0], "sleep").Start()
+	case "shell": // as the gauntlet runs the --server that an audit prints
+		line := procgroup.ShellLine(os.Args[2:])
+		cmd := procgroup.Command(context.Background(), "", procgroup.Shell(line)...)
+		cmd.Stdout = os.Stdout
+		err = cmd.Run()
+	case "leave": // a child behind, whose hold on the output keeps a proxy waiting until it has ended the child
+		child := exec.Command(os.Args[0], "sleep")
+		child.Stdout = os.Stdout
+		err = child.Start()
 	case "sleep":
 		time.Sleep(10 * time.Minute)
 	case "serve":
