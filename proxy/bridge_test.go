@@ -373,3 +373,27 @@ func TestFaultsHoldForWhatWaitsForTheGetStream(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAnswerThatAFaultKeptDoesNotArriveWhenTheServerEnds(t *testing.T) {
+	for _, fault := range []string{"kill", "timeout"} {
+		t.Run(fault, func(t *testing.T) {
+			b := newBridged(t, proxy.Options{})
+			if _, err := b.AddFault(fault + " tool=echo"); err != nil {
+				t.Fatal(err)
+			}
+			call, headers := modernCall("kept")
+			answered := b.post(t.Context(), call, headers...)
+			server := <-b.servers
+			server.say(echoed(server.hear().ID, "kept"))
+			server.Close()
+			resp := <-answered
+			if resp == nil {
+				return // it was broken off before its head
+			}
+			defer resp.Body.Close()
+			if body, err := io.ReadAll(resp.Body); len(body) > 0 || err == nil {
+				t.Errorf("the client got %q, and the error %v", body, err)
+			}
+		})
+	}
+}

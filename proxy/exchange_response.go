@@ -43,6 +43,10 @@ func (x *exchange) settle() {
 		if form == notYet {
 			return
 		}
+		if reply := x.head.reply; x.w != nil && len(x.pending) == 0 && reply != nil && len(reply.Event.Faults) > 0 {
+			x.cutOff(true, reply.Event.Faults) // the body is an answer that a fault has kept from the client
+			return
+		}
 		x.commit(form)
 		keepOpen = keepOpen && form != asMessage
 	}
