@@ -23,34 +23,29 @@ type row struct {
 	met                                       bool
 }
 
+// A work that is not usual runs only when it is named.
 var works = []struct {
-	name string
-	run  func(*bench) []row
+	name  string
+	usual bool
+	run   func(*bench) []row
 }{
-	{"small", func(b *bench) []row { return b.roundTrips("100-byte", 100, 20_000, 1.25) }},
-	{"large", func(b *bench) []row { return b.roundTrips("1 MB", 1e6, 60, 2) }},
-	{"http", (*bench).httpCalls},
-	{"start", (*bench).start},
-	{"memory", (*bench).memory},
-	{"check", (*bench).check},
-	{"streams", (*bench).streams},
-	{"growth", (*bench).growth},
-	{"faults", (*bench).faults},
-	{"soak", (*bench).soak},
+	{"start", true, (*bench).start},
+	{"burst", true, (*bench).burst},
+	{"small", true, func(b *bench) []row { return b.roundTrips("100-byte", 100, 20_000, 1.15) }},
+	{"http", true, (*bench).httpCalls},
+	{"check", true, (*bench).check},
+	{"large", false, func(b *bench) []row { return b.roundTrips("1 MB", 1e6, 60, 2) }},
+	{"memory", false, (*bench).memory},
+	{"streams", false, (*bench).streams},
+	{"growth", false, (*bench).growth},
+	{"faults", false, (*bench).faults},
+	{"soak", false, (*bench).soak},
 }
 
 var (
 	soakTime  = flag.Duration("for", 20*time.Minute, "how long the soak runs")
 	onlyFault = flag.String("fault", "", "measure only the faults whose names begin with this")
 )
-
-// chosen reports whether a work is to run. The soak is long, so it runs only when it is named.
-func chosen(name string) bool {
-	if flag.NArg() == 0 {
-		return name != "soak"
-	}
-	return slices.Contains(flag.Args(), name)
-}
 
 // bench is the folder that has the programs, and takes their recordings.
 type bench struct{ dir, self, mcpmitm, copier string }
@@ -65,14 +60,21 @@ func main() {
 	if *soakTime < time.Second {
 		log.Fatal("-for must be at least 1s")
 	}
+	var names []string
+	for _, work := range works {
+		names = append(names, work.name)
+	}
 	for _, name := range flag.Args() {
 		if strings.HasPrefix(name, "-") {
 			log.Fatalf("%s must come before the names of works", name)
 		}
+		if !slices.Contains(names, name) {
+			log.Fatalf("unknown work %q; use %s", name, strings.Join(names, ", "))
+		}
 	}
 	dir := must(os.MkdirTemp("", "mcpmitm-bench-"))
 	defer os.RemoveAll(dir)
-	build := exec.Command("go", "build", "-o", dir, "./cmd/mcpmitm", "./internal/bench/copier")
+	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", dir, "./cmd/mcpmitm", "./internal/bench/copier")
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	check(build.Run())
 	b := &bench{dir, must(os.Executable()), filepath.Join(dir, "mcpmitm"), filepath.Join(dir, "copier")}
@@ -82,7 +84,8 @@ func main() {
 	defer table.Flush()
 	fmt.Fprintln(table, "work\tmcpmitm\tbaseline\tresult\ttarget\tmet")
 	for _, work := range works {
-		if !chosen(work.name) {
+		chosen := slices.Contains(flag.Args(), work.name) || work.usual && flag.NArg() == 0
+		if !chosen {
 			continue
 		}
 		for _, r := range work.run(b) {

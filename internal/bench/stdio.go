@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/shirou/gopsutil/v4/process"
@@ -98,11 +99,46 @@ func (b *bench) start() []row {
 			return float64(took) / 1e6
 		}
 	}
-	ours, theirs := alternate(41, round(b.mcpmitm), round(b.copier))
+	ours, theirs := alternate(101, round(b.mcpmitm), round(b.copier))
 	return []row{{
 		"start to first response", fmt.Sprintf("%.1f ms", ours), fmt.Sprintf("%.1f ms", theirs),
-		fmt.Sprintf("+%.1f ms", ours-theirs), "at most +15 ms", ours-theirs <= 15,
+		fmt.Sprintf("+%.1f ms", ours-theirs), "at most +6 ms", ours-theirs <= 6,
 	}}
+}
+
+// burst sends calls as fast as they are taken, each in a write of its own.
+func (b *bench) burst() []row {
+	const calls = 200_000
+	text, peaks := filler(100), map[string][]float64{}
+	round := func(through string) func() float64 {
+		return func() float64 {
+			p := b.connect(through).ready()
+			defer p.close()
+			began := time.Now()
+			p.stream(calls, text)
+			took := time.Since(began)
+			peaks[through] = append(peaks[through], peakResident(p.cmd))
+			return calls / took.Seconds()
+		}
+	}
+	ours, theirs := alternate(7, round(b.mcpmitm), round(b.copier))
+	peak := median(peaks[b.mcpmitm])
+	return []row{{
+		"peak memory in a pipelined burst", fmt.Sprintf("%.1f MiB", peak), fmt.Sprintf("%.1f MiB", median(peaks[b.copier])),
+		"", "at most 25 MiB", peak <= 25,
+	}, {
+		"pipelined calls a second", fmt.Sprintf("%.0f", ours), fmt.Sprintf("%.0f", theirs),
+		fmt.Sprintf("%.2f×", ours/theirs), "at least 0.6×", ours/theirs >= 0.6,
+	}}
+}
+
+// peakResident returns the most resident memory, in MiB, that a running process has had. It needs Linux.
+func peakResident(cmd *exec.Cmd) float64 {
+	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)))
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	var kibibytes float64
+	must(fmt.Sscan(peak, &kibibytes))
+	return kibibytes / 1024
 }
 
 // resident returns a process's resident memory in MiB, or 0 once it has ended.
@@ -158,7 +194,7 @@ func (b *bench) check() (rows []row) {
 		check(os.Remove(file))
 		rows = append(rows, row{
 			fmt.Sprintf("check of 1 GB of %d-byte calls", size), fmt.Sprintf("%.0f MB/s", speed), "",
-			fmt.Sprintf("%.0f MiB", peak), "100 MB/s, under 100 MiB", speed >= 100 && peak < 100,
+			fmt.Sprintf("%.0f MiB", peak), "150 MB/s, under 100 MiB", speed >= 150 && peak < 100,
 		})
 	}
 	return rows
