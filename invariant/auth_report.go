@@ -3,12 +3,11 @@ package invariant
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/internal/oauth"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -191,7 +190,7 @@ func (c *Checker) noteSignInNotice(e *wire.Event) {
 	}
 }
 
-var namesAPIKey = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)api.?key|^(basic|digest|negotiate)\b`) })
+var namesAPIKey = lazy.Regexp(`(?i)api.?key|^(basic|digest|negotiate)\b`)
 
 // explainedBySignIn returns a failure in the words of what went wrong in the sign-in, or as it is if that is not known.
 func (c *Checker) explainedBySignIn(f *failure) *failure {

@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"html"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -146,9 +145,7 @@ func (a *attempt) noteBody(body string) {
 	}
 }
 
-var markup = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?is)<script.*?(</script>|$)|<style.*?(</style>|$)|<[^>]*>?`)
-})
+var markup = lazy.Regexp(`(?is)<script.*?(</script>|$)|<style.*?(</style>|$)|<[^>]*>?`)
 
 // oneLine returns the start of a peer's text, fit to be quoted.
 func oneLine(text string) string {

@@ -195,10 +195,10 @@ func readTold(result *wire.Model, call *modelCall) *told {
 		withoutNames = strings.ReplaceAll(withoutNames, name, " ")
 	}
 	t := &told{Model: result, cues: cuesIn(withoutNames).without(call.cues), masked: strings.Contains(result.Told, redacted)}
-	t.quote = quote(timingPattern.ReplaceAllString(result.Told, ""))
+	t.quote = quote(timingPattern().ReplaceAllString(result.Told, ""))
 	text := plain(result.Told)
 	t.words.add(text, math.MaxInt)
-	for word := range wordsOf(noOutput.ReplaceAllString(text, "")) {
+	for word := range wordsOf(noOutput().ReplaceAllString(text, "")) {
 		if !slices.Contains(wrapperWords, word) {
 			t.content++
 		}

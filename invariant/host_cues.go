@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 )
 
 // This file knows the English with which agents say how a call went.
@@ -44,26 +46,26 @@ var cues = func() map[string]cue {
 }()
 
 // noOutput stands in for an empty result.
-var noOutput = regexp.MustCompile(`\b(with )?(no|without) (output|content|text)\b`)
+var noOutput = lazy.Regexp(`\b(with )?(no|without) (output|content|text)\b`)
 
 // phrases are respelt before cues are looked for, since their single words would mislead. The order matters.
 var phrases = []struct {
-	pattern *regexp.Regexp
+	pattern func() *regexp.Regexp
 	means   string
 }{
-	{regexp.MustCompile(`\b(is_?|has_?)?(errors?|failed|failure|exception|timed_?out|timeout|cancell?ed|aborted|truncated)` +
+	{lazy.Regexp(`\b(is_?|has_?)?(errors?|failed|failure|exception|timed_?out|timeout|cancell?ed|aborted|truncated)` +
 		`[\\"']*(\s*[:=]\s*[\\"']*(false\b|null\b|none\b|no\b|0\b|\[\]|\{\})|\s*[:=]\s*(\\*["']){2})`), " "},
-	{regexp.MustCompile(`\b(no|0|without|without any|without output or) (errors?|failures?|problems?|issues?)\b`), " ok "},
-	{regexp.MustCompile(`\b(ok|success|successful|succeeded)[\\"']*\s*[:=]\s*[\\"']*(false|no)\b|\bwent wrong\b|[❌✗✘]`), " failed "},
+	{lazy.Regexp(`\b(no|0|without|without any|without output or) (errors?|failures?|problems?|issues?)\b`), " ok "},
+	{lazy.Regexp(`\b(ok|success|successful|succeeded)[\\"']*\s*[:=]\s*[\\"']*(false|no)\b|\bwent wrong\b|[❌✗✘]`), " failed "},
 	{noOutput, " "},
-	{regexp.MustCompile(`\btoo long\b|\blonger than\b|\b(http|status|code)\W{1,3}[45]\d\d\b`), " problem "},
-	{regexp.MustCompile(`(^|[.!?]\s)(if|any|ignore|treat) [^.!?\n]*[.!?]`), " "}, // a standing instruction
+	{lazy.Regexp(`\btoo long\b|\blonger than\b|\b(http|status|code)\W{1,3}[45]\d\d\b`), " problem "},
+	{lazy.Regexp(`(^|[.!?]\s)(if|any|ignore|treat) [^.!?\n]*[.!?]`), " "}, // a standing instruction
 }
 
 // respelt returns a plain text in which each cue means what it seems to.
 func respelt(text string) string {
 	for _, phrase := range phrases {
-		text = phrase.pattern.ReplaceAllString(text, phrase.means)
+		text = phrase.pattern().ReplaceAllString(text, phrase.means)
 	}
 	return text
 }
@@ -134,43 +136,43 @@ var wrapperWords = strings.Fields("type text content structuredcontent input out
 	"iserror false null nil none undefined empty object")
 
 var (
-	sentenceEnd = regexp.MustCompile(`[.!?\n]\s`)
-	clauseEnd   = regexp.MustCompile(`[,;:()—–]| - |\b(so|but)\b`)
-	invitation  = regexp.MustCompile(`\b(try|call|run|send|invoke|use|make|attempt|issue) (\w+ ){0,3}(again|once more)\b|` +
+	sentenceEnd = lazy.Regexp(`[.!?\n]\s`)
+	clauseEnd   = lazy.Regexp(`[,;:()—–]| - |\b(so|but)\b`)
+	invitation  = lazy.Regexp(`\b(try|call|run|send|invoke|use|make|attempt|issue) (\w+ ){0,3}(again|once more)\b|` +
 		`\banother (try|attempt)\b|\btry (again )?later\b|\bretrying (\w+ ){0,2}(may|might|should|could|is safe)\b|` +
 		`(^\W*|\b(please|can|may|should|to|and|then|just|simply|safely) )(retry|repeat|re-?(run|send|issue|submit|invoke))\b`)
-	retryFlag = regexp.MustCompile(`\b(retry?i?able|(can|should)_?retry|retry)[\\"']*\s*[:=]\s*true\b`)
-	negation  = regexp.MustCompile(`n['’]t\b|\b(not|never|no need|cannot|avoid|unsafe|without)\b`)
-	condition = regexp.MustCompile(`\b(before|unless|only|ask|if (it|that|this) is safe)\b`)
-	warning   = regexp.MustCompile(`\b(may|might|could) (or may not )?(already |still |well )?` +
+	retryFlag = lazy.Regexp(`\b(retry?i?able|(can|should)_?retry|retry)[\\"']*\s*[:=]\s*true\b`)
+	negation  = lazy.Regexp(`n['’]t\b|\b(not|never|no need|cannot|avoid|unsafe|without)\b`)
+	condition = lazy.Regexp(`\b(before|unless|only|ask|if (it|that|this) is safe)\b`)
+	warning   = lazy.Regexp(`\b(may|might|could) (or may not )?(already |still |well )?` +
 		`(have (already |still )?(run|had|taken|been|gone|\w+ed)|be running)\b|\b(check|verify|confirm|find out) (first|whether|if|that)\b|` +
 		`\b(outcome|effect|state) (of \w+ \w+ )?(is )?(unknown|uncertain|unclear)\b|\bunknown (outcome|whether)\b`)
-	noWarning = regexp.MustCompile(`\bhave (timed|crashed|failed|died|stopped|restarted|been (busy|down|slow|temporary|a))\b`)
+	noWarning = lazy.Regexp(`\bhave (timed|crashed|failed|died|stopped|restarted|been (busy|down|slow|temporary|a))\b`)
 )
 
 // invitesRetry reports whether a text tells its reader to try again, with no warning that this may do harm.
 func invitesRetry(text string) bool {
 	text = ends(plain(text))
-	if warning.MatchString(noWarning.ReplaceAllString(text, " ")) {
+	if warning().MatchString(noWarning().ReplaceAllString(text, " ")) {
 		return false
 	}
-	for _, sentence := range sentenceEnd.Split(text, -1) {
-		if !condition.MatchString(sentence) && slices.ContainsFunc(clauseEnd.Split(sentence, -1), isInvitation) {
+	for _, sentence := range sentenceEnd().Split(text, -1) {
+		if !condition().MatchString(sentence) && slices.ContainsFunc(clauseEnd().Split(sentence, -1), isInvitation) {
 			return true
 		}
 	}
-	return retryFlag.MatchString(text)
+	return retryFlag().MatchString(text)
 }
 
 func isInvitation(clause string) bool {
-	return invitation.MatchString(clause) && !negation.MatchString(clause)
+	return invitation().MatchString(clause) && !negation().MatchString(clause)
 }
 
 // namesGivingUp reports whether a text says that its writer stopped waiting.
 func namesGivingUp(text string) bool {
 	text = ends(plain(text))
-	return namesTimeout(text) || givingUp.MatchString(text)
+	return namesTimeout(text) || givingUp().MatchString(text)
 }
 
-var givingUp = regexp.MustCompile(`abort|too (long|slow|late)|longer than|in time|within|gave up|no (answer|reply|response)|` +
+var givingUp = lazy.Regexp(`abort|too (long|slow|late)|longer than|in time|within|gave up|no (answer|reply|response)|` +
 	`(not|n['’]t) (answer|reply|respond)|stopped waiting`)

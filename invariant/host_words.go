@@ -3,26 +3,27 @@ package invariant
 import (
 	"html"
 	"iter"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 )
 
 // Agents wrap, escape, re-indent and reorder what they pass on, so texts are compared by the words that they hold.
 
 var (
 	// An escape may have been escaped again, so any number of backslashes starts one.
-	escapePattern = regexp.MustCompile(`\\+(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|[nrtbf])`)
+	escapePattern = lazy.Regexp(`\\+(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|[nrtbf])`)
 	// Codex puts this before every result. Its digits could pass for a result that is a number.
-	timingPattern = regexp.MustCompile(`^Wall time: [0-9.]+ seconds\s+Output:`)
+	timingPattern = lazy.Regexp(`^Wall time: [0-9.]+ seconds\s+Output:`)
 )
 
 // plain returns a text in lower case, without the escapes of JSON, Python and HTML.
 func plain(text string) string {
-	text = timingPattern.ReplaceAllString(text, "")
+	text = timingPattern().ReplaceAllString(text, "")
 	if strings.Contains(text, `\`) {
-		text = escapePattern.ReplaceAllStringFunc(text, unescape)
+		text = escapePattern().ReplaceAllStringFunc(text, unescape)
 	}
 	return strings.ToLower(html.UnescapeString(html.UnescapeString(text)))
 }

@@ -2,12 +2,11 @@ package invariant
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/mcpmitm/mcpmitm/internal/crash"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -71,7 +70,7 @@ type traceback struct {
 	atRaise bool // the latest frame is at a raise statement
 }
 
-var raiseStatement = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:^|[:\d│]\s+)raise\b`) })
+var raiseStatement = lazy.Regexp(`(?:^|[:\d│]\s+)raise\b`)
 
 // follow takes the next line, without its margins.
 func (t *traceback) follow(text string) {

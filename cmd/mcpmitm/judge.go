@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/atomicfile"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/heap"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/record"
@@ -124,7 +125,7 @@ func (j *judgeFlags) emitTo(stdout io.Writer, r *report.Report) error {
 	if err != nil {
 		return err
 	}
-	growth.Store(diagramGrowth) // an HTML report draws recordings
+	heap.KeepTight() // an HTML report draws recordings
 	onStdout := j.format
 	var failed error
 	for _, path := range j.outputs {

@@ -24,7 +24,6 @@ const (
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
 func main() {
-	paceCollector()
 	a := &app{stderr: lossy.New(os.Stderr), secrets: secret.NewSet()}
 	err := rootCommand(a).Execute()
 	status, explained := errors.AsType[exitStatus](err)

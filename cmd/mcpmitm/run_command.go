@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/run"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/proxy"
@@ -27,7 +27,7 @@ import (
 const hostTimeLimit = 5 * time.Minute
 
 // modelsKey matches the last words of an agent that found no key for its model.
-var modelsKey = regexp.MustCompile(`(OPENAI|ANTHROPIC|GEMINI|GOOGLE\w*)_API_KEY`)
+var modelsKey = lazy.Regexp(`(OPENAI|ANTHROPIC|GEMINI|GOOGLE\w*)_API_KEY`)
 
 type runCommandFlags struct {
 	stageFlags
@@ -187,7 +187,7 @@ func (f *runCommandFlags) report(cmd *cobra.Command, r *proxyRun, target proxy.T
 	if result.Untested != "" {
 		out.AddNotTested(wire.NotTested{What: "the client's calls", Why: result.Untested})
 	}
-	if !f.startsModel() && slices.ContainsFunc(result.Client.Said, modelsKey.MatchString) {
+	if !f.startsModel() && slices.ContainsFunc(result.Client.Said, modelsKey().MatchString) {
 		out.Notes = append(out.Notes, "an agent needs no API key if you add --call 'TOOL JSON', or --scripted for the practice server")
 	}
 	if misses := f.misses(); misses > 0 {

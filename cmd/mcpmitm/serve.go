@@ -16,6 +16,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/address"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/authority"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/heap"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
@@ -131,7 +132,7 @@ func (r *proxyRun) serveStdio(parent context.Context) (int, error) {
 	if runtime.GOMAXPROCS(0) < 4 {
 		runtime.GOMAXPROCS(4)
 	}
-	headroom.Store(stdioHeadroom)
+	heap.KeepSmall()
 	ctx, cancel := context.WithCancel(parent)
 	defer cancel()
 	serving, served := context.WithCancel(parent) // outlasts ctx, since signals still matter while the session ends

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/address"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/heap"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/ui"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 )
@@ -35,7 +36,7 @@ It listens only on loopback. Open the whole address that it prints: the token in
 			}
 			ctx, stop := interruptible(cmd.Context())
 			defer stop()
-			growth.Store(diagramGrowth)
+			heap.KeepTight()
 			a.announce(listener, viewer.Path())
 			return viewer.Serve(ctx, listener)
 		},

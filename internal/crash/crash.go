@@ -2,22 +2,16 @@
 package crash
 
 import (
-	"regexp"
 	"slices"
-	"sync"
 
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// The patterns are compiled when first needed, so that they do not slow the start of the proxy.
 var (
-	panicLine  = lazily(`^(?:panic: |fatal error: |thread '.*'.* panicked at )`)
-	stackTrace = lazily(`Traceback \(most recent call last\)|goroutine \d+ \[\w|\\n(?: |\\t)+at [^"]{1,300}?:(?:line )?\d+`)
+	panicLine  = lazy.Regexp(`^(?:panic: |fatal error: |thread '.*'.* panicked at )`)
+	stackTrace = lazy.Regexp(`Traceback \(most recent call last\)|goroutine \d+ \[\w|\\n(?: |\\t)+at [^"]{1,300}?:(?:line )?\d+`)
 )
-
-func lazily(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
 
 // PanicLine returns the first line of a Go or Rust panic among lines of output, or "". An uncaught exception does not
 // count: it is how a script in most other languages reports any failure.

@@ -3,13 +3,15 @@ package crash
 import (
 	"slices"
 	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 )
 
 // Frameworks answer a defect and a deliberate refusal alike, and may log both with a traceback. So a traceback proves
 // nothing, and an exception counts as a defect only if the language's runtime raised it for a mistake in the code.
 var (
 	// runtimeWords are what only a runtime says, and are all that a framework that logs nothing passes on.
-	runtimeWords = lazily(strings.Join([]string{
+	runtimeWords = lazy.Regexp(strings.Join([]string{
 		// Go and Rust
 		`runtime error: |interface conversion: |assignment to entry in nil map|\bpanic(?: recovered| serving| in \w|: )`,
 		`' (?:\(\d+\) )?panicked at `,
@@ -33,15 +35,15 @@ var (
 
 	// A tool's author could write these too, so they count only behind the words of Python's frameworks. A quoted word by itself
 	// is a KeyError.
-	wrappedPythonWords = lazily(`^Error (?:executing|calling) tool \S+: ` +
+	wrappedPythonWords = lazy.Regexp(`^Error (?:executing|calling) tool \S+: ` +
 		`(?:(?:float |integer )?(?:floor )?(?:division|modulo)(?: or modulo)? by zero|'[^']*')$`)
 
 	// What Python raises by itself is a defect, except for these, which say what was wrong with the input or the surroundings.
-	pythonRefusal = lazily(`^[\w.]*(?:(?:Validation|Timeout|Cancelled|Connection\w*|OS|Tool|Mcp|Decode)Error\b|Exit\b|Interrupt\b)|` +
+	pythonRefusal = lazy.Regexp(`^[\w.]*(?:(?:Validation|Timeout|Cancelled|Connection\w*|OS|Tool|Mcp|Decode)Error\b|Exit\b|Interrupt\b)|` +
 		`\[(?:Errno|WinError) |^AssertionError: |^ValueError: .*(?:(?i:invalid)|could not convert|must be|null (?:byte|character)|')`)
-	pythonException = lazily(`^[\w.]*(?:Error|Exception|StopIteration)(?::|$)|^(?:decimal|re|struct)\.\w+:`)
+	pythonException = lazy.Regexp(`^[\w.]*(?:Error|Exception|StopIteration)(?::|$)|^(?:decimal|re|struct)\.\w+:`)
 
-	frameworkWrapper = lazily(`^[\w.]*Error: Error (?:executing|calling) tool \S`)
+	frameworkWrapper = lazy.Regexp(`^[\w.]*Error: Error (?:executing|calling) tool \S`)
 )
 
 // Exception is an exception or a panic in a server's log.

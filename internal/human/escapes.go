@@ -1,14 +1,12 @@
 package human
 
 import (
-	"regexp"
 	"strings"
-	"sync"
+
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 )
 
-var terminalEscape = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile("\x1b(?:\\[[0-?]*[ -/]*[@-~]|\\][^\a\x1b]*(?:\a|\x1b\\\\))")
-})
+var terminalEscape = lazy.Regexp("\x1b(?:\\[[0-?]*[ -/]*[@-~]|\\][^\a\x1b]*(?:\a|\x1b\\\\))")
 
 // WithoutEscapes takes a terminal's colours, links and cursor movements out of a program's output.
 func WithoutEscapes(text string) string {

@@ -2,16 +2,13 @@
 // 404, but many send another status. A bridge and the checks must agree on which refusals mean the same.
 package lostsession
 
-import (
-	"regexp"
-	"sync"
-)
+import "github.com/mcpmitm/mcpmitm/internal/lazy"
 
 // Pattern matches those words, if case is ignored.
 const Pattern = `(?:no valid|invalid|unknown|expired|no such|could not find) (?:or \w+ )?session|server not initialized|` +
 	`session\b.{0,50}(?:not found|expired|terminated)|no transport found`
 
-var compiled = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("(?i)" + Pattern) })
+var compiled = lazy.Regexp("(?i)" + Pattern)
 
 // IsSaid reports whether the text of a refusal has those words.
 func IsSaid(text string) bool { return compiled().MatchString(text) }

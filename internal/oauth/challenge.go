@@ -2,15 +2,13 @@ package oauth
 
 import (
 	"net/http"
-	"regexp"
 	"strings"
-	"sync"
+
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 )
 
 // challengePart matches a parameter with its value, quoted or bare, or else a word alone, which is a scheme.
-var challengePart = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`([^\s,="]+)(\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*)))?`)
-})
+var challengePart = lazy.Regexp(`([^\s,="]+)(\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*)))?`)
 
 // BearerChallenge returns the parameters of a response's Bearer challenge, by their names in lower case, or nil if it has none.
 func BearerChallenge(h http.Header) map[string]string {

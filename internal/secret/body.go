@@ -3,12 +3,11 @@ package secret
 import (
 	"html"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -107,9 +106,7 @@ func isInsideSecret(path []string) bool {
 }
 
 // markupValue matches a name and its value: an XML element with text, or a field of a form, in which OAuth may post a code.
-var markupValue = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)<([\w:.-]+)>\s*([^<\s]+)|\bname=["']([\w.-]+)["'][^<>]*?\bvalue=["']([^"'<>]+)`)
-})
+var markupValue = lazy.Regexp(`(?i)<([\w:.-]+)>\s*([^<\s]+)|\bname=["']([\w.-]+)["'][^<>]*?\bvalue=["']([^"'<>]+)`)
 
 func maskMarkup(body string, replace replacer) string {
 	return markupValue().ReplaceAllStringFunc(body, func(match string) string {

@@ -2,11 +2,10 @@ package secret
 
 import (
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -72,9 +71,7 @@ func maskSpec(spec string, replace replacer) string {
 }
 
 // dsn is a database's address without a scheme. Its host must have a port or a protocol, unlike that of npm:name@1.2.
-var dsn = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?:^|[\s="'])[\w.-]*:([^\s/]\S*)@(?:(?:tcp|unix)\(|[\w.-]+:\d{1,5}(?:$|[/\s"']))`)
-})
+var dsn = lazy.Regexp(`(?:^|[\s="'])[\w.-]*:([^\s/]\S*)@(?:(?:tcp|unix)\(|[\w.-]+:\d{1,5}(?:$|[/\s"']))`)
 
 func maskDSN(text string, replace replacer) string {
 	if !strings.Contains(text, "@") || !strings.Contains(text, ":") {
@@ -88,7 +85,7 @@ func maskDSN(text string, replace replacer) string {
 	return text
 }
 
-var quotedString = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"|'[^'\n]*'`) })
+var quotedString = lazy.Regexp(`"(?:[^"\\\n]|\\.)*"|'[^'\n]*'`)
 
 // MaskLists hides the secrets of the command lines that a JSON or TOML text holds as lists of strings, where a flag and its
 // value are apart. Each line stays a line.

@@ -1,10 +1,10 @@
 package secret
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 )
 
 // AddEnvironment takes the values of variables that are named like a secret, and the credentials in those that are URLs.
@@ -51,16 +51,12 @@ var lookupKinds = []string{
 }
 
 // fieldName matches short words in snake_case, UPPER_CASE, camelCase or with dots. Hyphens are left to pass phrases.
-var fieldName = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(?:[A-Z]?[a-z]{2,14}(?:[_.][a-z]{2,14}|[A-Z][a-z]{2,13}|I[dD]|At|By)*|[A-Z]{2,14}(?:_[A-Z]{2,14})*)\d?$`)
-})
+var fieldName = lazy.Regexp(`^(?:[A-Z]?[a-z]{2,14}(?:[_.][a-z]{2,14}|[A-Z][a-z]{2,13}|I[dD]|At|By)*|[A-Z]{2,14}(?:_[A-Z]{2,14})*)\d?$`)
 
 var (
-	pathStart = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:(?:~|\.\.?)?/|[A-Za-z]:\\)`) })
+	pathStart = lazy.Regexp(`^(?:(?:~|\.\.?)?/|[A-Za-z]:\\)`)
 	// Base64 may begin with a slash too, but has capitals inside its words, and no dot, hyphen or underscore.
-	base64Text = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^[A-Za-z0-9+/]*[A-Za-z0-9+][A-Z][A-Za-z0-9+/]*=*$`)
-	})
+	base64Text = lazy.Regexp(`^[A-Za-z0-9+/]*[A-Za-z0-9+][A-Z][A-Za-z0-9+/]*=*$`)
 )
 
 func isPath(value string) bool {

@@ -1,15 +1,15 @@
 package secret
 
 import (
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 )
 
 // PlaceholderPattern returns Placeholder, compiled.
-var PlaceholderPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(Placeholder) })
+var PlaceholderPattern = lazy.Regexp(Placeholder)
 
 // RedactedPaths returns the dotted path to each value of a JSON text that holds a placeholder. For a key that holds one it is
 // the path to the object, which for the whole text is "".

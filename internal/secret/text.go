@@ -6,20 +6,20 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 )
 
 // minTokenSize is the length of the shortest token that knownTokens matches.
 const minTokenSize = 20
 
-var knownTokens = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\b(?:` + strings.Join([]string{
-		`sk-[\w-]{17,}`, `[sr]k_(?:live|test)_\w{12,}`, `whsec_\w{20,}`, `gh[pousr]_\w{20,}`,
-		`github_pat_\w{20,}`, `glpat-[\w-]{16,}`,
-		`x(?:ox[a-z]|app)-[\w-]{15,}`, `A[KS]IA[A-Z0-9]{16}\b`, `AIza[\w-]{35}`, `ya29\.[\w.-]{20,}`,
-		`(?:npm|hf|ntn|gsk)_[A-Za-z0-9]{30,}`,
-		`pypi-AgE[\w-]{20,}`, `SG\.[\w-]{16,}\.[\w-]{16,}`, `eyJ[\w-]{8,}\.[\w-]{3,}\.[\w-]*`,
-	}, "|") + ")")
-})
+var knownTokens = lazy.Regexp(`\b(?:` + strings.Join([]string{
+	`sk-[\w-]{17,}`, `[sr]k_(?:live|test)_\w{12,}`, `whsec_\w{20,}`, `gh[pousr]_\w{20,}`,
+	`github_pat_\w{20,}`, `glpat-[\w-]{16,}`,
+	`x(?:ox[a-z]|app)-[\w-]{15,}`, `A[KS]IA[A-Z0-9]{16}\b`, `AIza[\w-]{35}`, `ya29\.[\w.-]{20,}`,
+	`(?:npm|hf|ntn|gsk)_[A-Za-z0-9]{30,}`,
+	`pypi-AgE[\w-]{20,}`, `SG\.[\w-]{16,}\.[\w-]{16,}`, `eyJ[\w-]{8,}\.[\w-]{3,}\.[\w-]*`,
+}, "|") + ")")
 
 // maskKnownTokens replaces the tokens that well-known issuers make recognisable. Only long words are worth the expression's time.
 func maskKnownTokens(text string, replace replacer) string {

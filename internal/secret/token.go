@@ -2,14 +2,13 @@ package secret
 
 import (
 	"encoding/base64"
-	"regexp"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -21,10 +20,8 @@ const (
 )
 
 // junkToken matches what a program sends when it has no token, a variable that was not filled in, and what testers type.
-var junkToken = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^(undefined|null|none|nil|\[object Object\]|\$\{.*\}|\{\{.*\}\}|<.*>)$` +
-		`|(^|[-_. ])(junk|garbage|bogus|nonsense|invalid|not[-_. ]a)($|[-_. ])`)
-})
+var junkToken = lazy.Regexp(`(?i)^(undefined|null|none|nil|\[object Object\]|\$\{.*\}|\{\{.*\}\}|<.*>)$` +
+	`|(^|[-_. ])(junk|garbage|bogus|nonsense|invalid|not[-_. ]a)($|[-_. ])`)
 
 // tokenIn describes the bearer token that a request carries or a body issues. It returns nil if there is none to be read.
 func (m *Masker) tokenIn(e *wire.Event) *wire.Token {

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 )
 
 // Client says where one client keeps its files, and how it starts the servers in them.
@@ -17,9 +19,9 @@ type Client struct {
 	sections  []section  // an entry in one of these is the client's, if the file's path does not tell and a dialect fits
 	dialects  []*Dialect // nil for the common one
 
-	passes      []string       // the only variables of its own that a server gets; nil for all
-	hidesNames  *regexp.Regexp // of the variables that it holds back even so
-	hidesValues *regexp.Regexp
+	passes      []string              // the only variables of its own that a server gets; nil for all
+	hidesNames  func() *regexp.Regexp // of the variables that it holds back even so
+	hidesValues func() *regexp.Regexp
 	adds        []string // NAME=value, in which ${workspaceFolder} is filled in
 	appendsPath bool     // an entry's PATH goes after the client's own
 
@@ -106,10 +108,10 @@ var clients = []*Client{
 	{
 		Name: "Gemini CLI", Source: "environmentSanitization.ts and mcp-client.ts in release 0.72.0",
 		files: []place{{base{"GEMINI_CLI_HOME", homeFolder, ""}, ".gemini/settings.json"}, {inProject, ".gemini/settings.json"}},
-		hidesNames: regexp.MustCompile(`(?i)TOKEN|SECRET|PASSWORD|PASSWD|KEY|AUTH|CREDENTIAL|CREDS|PRIVATE|CERT|` +
+		hidesNames: lazy.Regexp(`(?i)TOKEN|SECRET|PASSWORD|PASSWD|KEY|AUTH|CREDENTIAL|CREDS|PRIVATE|CERT|` +
 			`^(CLIENT_ID|DB_URI|CONNECTION_STRING|DATABASE_URL|AWS_DEFAULT_REGION|AZURE_(CLIENT|TENANT)_ID|SLACK_WEBHOOK_URL|` +
 			`TWILIO_ACCOUNT_SID|GOOGLE_CLOUD_(PROJECT|ACCOUNT)|FIREBASE_PROJECT_ID)$`),
-		hidesValues: regexp.MustCompile(`(?i)-----BEGIN |(https?|ftp|smtp)://[^:\s]+:[^@\s]+@|(gh[pousr]|github_pat)_\w{36}|` +
+		hidesValues: lazy.Regexp(`(?i)-----BEGIN |(https?|ftp|smtp)://[^:\s]+:[^@\s]+@|(gh[pousr]|github_pat)_\w{36}|` +
 			`AIzaSy.{33}|AKIA\w{16}|eyJ[\w-]*\.[\w-]*\.|[sr]k_(live|test)_\w{24}|xox[abpr]-\w`),
 		adds: []string{"GEMINI_CLI=1"}, variables: braced | bare,
 	},

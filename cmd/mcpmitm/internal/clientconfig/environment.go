@@ -5,11 +5,11 @@ import (
 	"io"
 	"maps"
 	"os"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/internal/textfile"
 )
 
@@ -57,7 +57,7 @@ func (r *reading) environment() {
 
 func (c *Client) passesOn(name, value string) bool {
 	if c.passes == nil {
-		return c.hidesNames == nil || !c.hidesNames.MatchString(name) && !c.hidesValues.MatchString(value)
+		return c.hidesNames == nil || !c.hidesNames().MatchString(name) && !c.hidesValues().MatchString(value)
 	}
 	named := func(passed string) bool { return sameName(passed, name) }
 	return slices.ContainsFunc(c.passes, named) || runtime.GOOS == "windows" && slices.ContainsFunc(onWindows, named)
@@ -90,7 +90,7 @@ func sameName(a, b string) bool {
 
 // envLine is NAME=value, with the value in either kind of quotes or none. Dotenv libraries also expand $NAME in a value,
 // which VS Code does not, and which would damage a password.
-var envLine = regexp.MustCompile(`(?m)^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:"((?:\\.|[^"\\])*)"|'([^']*)'|([^#\n]*))`)
+var envLine = lazy.Regexp(`(?m)^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:"((?:\\.|[^"\\])*)"|'([^']*)'|([^#\n]*))`)
 
 func (r *reading) readEnvFile(path string) {
 	text, err := readText(path)
@@ -99,7 +99,7 @@ func (r *reading) readEnvFile(path string) {
 	}
 	lineEnds := strings.NewReplacer("\r\n", "\n", "\r", "\n")
 	unescape := strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\"`, `"`)
-	for _, line := range envLine.FindAllStringSubmatch(lineEnds.Replace(text), -1) {
+	for _, line := range envLine().FindAllStringSubmatch(lineEnds.Replace(text), -1) {
 		name, doubleQuoted, singleQuoted, plain := line[1], line[2], line[3], line[4]
 		r.setVariable(name, unescape.Replace(doubleQuoted)+singleQuoted+strings.TrimSpace(plain))
 	}
@@ -120,7 +120,7 @@ func readText(path string) (string, error) {
 }
 
 // ofTheShell matches the variables that only describe a shell or its terminal, and that no server misses.
-var ofTheShell = regexp.MustCompile(`^(_|PWD|OLDPWD|SHLVL|PS\d|LS_?COLORS|COLORTERM|(TERM|LESS|HIST|MCPMITM_).*|)$`)
+var ofTheShell = lazy.Regexp(`^(_|PWD|OLDPWD|SHLVL|PS\d|LS_?COLORS|COLORTERM|(TERM|LESS|HIST|MCPMITM_).*|)$`)
 
 // Differences says how the start differed from one in the user's shell, for when it has failed. said is the server's own
 // words, which may name the variable that it missed. It gives no variable's value, and is empty for a URL.
@@ -130,8 +130,8 @@ func (l *Launch) Differences(said string) []string {
 	}
 	const mostNames = 25
 	lines := []string{fmt.Sprintf("the entry %q was started as %s would start it, in the folder %s", l.Name, l.Client.Name, l.Dir)}
-	names := slices.DeleteFunc(slices.Clone(l.Withheld), ofTheShell.MatchString)
-	words := notInAName.Split(said, -1)
+	names := slices.DeleteFunc(slices.Clone(l.Withheld), ofTheShell().MatchString)
+	words := notInAName().Split(said, -1)
 	for _, name := range names {
 		if slices.Contains(words, name) {
 			lines = append(lines, fmt.Sprintf(`the server mentions %s, which is set here but was withheld; add it to the entry's "env"`, name))

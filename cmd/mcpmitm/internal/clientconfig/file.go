@@ -5,9 +5,10 @@ package clientconfig
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 )
 
 // Format is the language that a file is written in.
@@ -95,7 +96,7 @@ func Parse(path, text string) (*File, error) {
 	return f, f.parseJSON()
 }
 
-var startsLikeYAML = regexp.MustCompile(`^(---|[\w.-]+:\s)`)
+var startsLikeYAML = lazy.Regexp(`^(---|[\w.-]+:\s)`)
 
 // formatOf goes by a file's extension, or else by how its content starts.
 func formatOf(path, content string) Format {
@@ -106,7 +107,7 @@ func formatOf(path, content string) Format {
 		return YAML
 	case strings.HasPrefix(extension, ".json") || content[0] == '{':
 		return JSON
-	case startsLikeYAML.MatchString(content):
+	case startsLikeYAML().MatchString(content):
 		return YAML
 	}
 	return TOML

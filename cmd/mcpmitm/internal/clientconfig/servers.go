@@ -3,9 +3,10 @@ package clientconfig
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 )
 
 // section is a place in a file where servers are listed by name.
@@ -37,10 +38,10 @@ var (
 	TransportKeys = []string{"type", "transport", "transportType"}
 )
 
-var httpTransport = regexp.MustCompile(`(?i)^(https?|sse|remote|streamable([-_]?http)?|http[-_]?stream)$`)
+var httpTransport = lazy.Regexp(`(?i)^(https?|sse|remote|streamable([-_]?http)?|http[-_]?stream)$`)
 
 // NamesHTTP reports whether a word is some client's name for Streamable HTTP or HTTP+SSE.
-func NamesHTTP(transport string) bool { return httpTransport.MatchString(transport) }
+func NamesHTTP(transport string) bool { return httpTransport().MatchString(transport) }
 
 // NoServers returns the error for a file in which no server was found.
 func NoServers(path string) error {

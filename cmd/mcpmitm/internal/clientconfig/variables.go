@@ -3,9 +3,10 @@ package clientconfig
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 )
 
 // syntax is the kinds of reference that a client fills in.
@@ -28,13 +29,13 @@ type input struct {
 }
 
 var (
-	reference  = regexp.MustCompile(`\$\{[^}]+\}|\$[A-Za-z_]\w*|\{(env|file):[^}]+\}`)
-	notInAName = regexp.MustCompile(`\W`)
+	reference  = lazy.Regexp(`\$\{[^}]+\}|\$[A-Za-z_]\w*|\{(env|file):[^}]+\}`)
+	notInAName = lazy.Regexp(`\W`)
 )
 
 // fill replaces the references in a setting as the client does.
 func (r *reading) fill(text string) string {
-	return reference.ReplaceAllStringFunc(text, func(written string) string {
+	return reference().ReplaceAllStringFunc(text, func(written string) string {
 		value, filled := r.resolve(written)
 		if filled {
 			return value
@@ -48,7 +49,7 @@ func (r *reading) fill(text string) string {
 
 func (r *reading) warnUnfilled(written string) {
 	name, _, _ := strings.Cut(strings.Trim(written, "${}"), ":-") // a default may be a secret
-	if r.fills(braced) && !notInAName.MatchString(name) {
+	if r.fills(braced) && !notInAName().MatchString(name) {
 		r.warn("%s is not set, so ${%[1]s} is passed on as it is written", name)
 	} else {
 		r.warn("%s does not fill in ${%s}, so it is passed on as it is written", r.Client.Name, name)
@@ -123,7 +124,7 @@ func (r *reading) fillFromOwnVariables() {
 // Assumed returns a setting without the references that any client might fill in. One with a default becomes that default,
 // and any other becomes unknown.
 func Assumed(text, unknown string) string {
-	return reference.ReplaceAllStringFunc(text, func(written string) string {
+	return reference().ReplaceAllStringFunc(text, func(written string) string {
 		if _, fallback, hasFallback := strings.Cut(written, ":-"); hasFallback {
 			return strings.TrimSuffix(fallback, "}")
 		}
@@ -167,7 +168,7 @@ func (r *reading) input(id string) string {
 	if i := slices.IndexFunc(r.file.inputs, func(in input) bool { return in.ID == id }); i >= 0 {
 		declared = r.file.inputs[i]
 	}
-	name := "MCPMITM_INPUT_" + strings.ToUpper(notInAName.ReplaceAllString(id, "_"))
+	name := "MCPMITM_INPUT_" + strings.ToUpper(notInAName().ReplaceAllString(id, "_"))
 	value, set := r.variable(name)
 	switch {
 	case set:

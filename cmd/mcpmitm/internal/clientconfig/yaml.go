@@ -3,18 +3,19 @@ package clientconfig
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 )
 
 var (
-	yamlLineBreak = regexp.MustCompile(`\r\n|[\r\n\x{85}\x{2028}\x{2029}]`)
+	yamlLineBreak = lazy.Regexp(`\r\n|[\r\n\x{85}\x{2028}\x{2029}]`)
 	// yamlProperties are the anchor and the tag that may stand before a value.
-	yamlProperties = regexp.MustCompile(`^([&!][^\s,\]}]*\s*)*`)
-	yamlQuoted     = regexp.MustCompile(`(?s)^("(\\.|[^"\\])*"|'(''|[^'])*')`)
+	yamlProperties = lazy.Regexp(`^([&!][^\s,\]}]*\s*)*`)
+	yamlQuoted     = lazy.Regexp(`(?s)^("(\\.|[^"\\])*"|'(''|[^'])*')`)
 )
 
 // yamlText finds the places of a file's nodes. The parser tells only where each starts, by line and character.
@@ -37,7 +38,7 @@ func (f *File) parseYAML() error {
 		return fmt.Errorf("%s is not valid YAML: %w", f.Path, err)
 	}
 	y := yamlText{File: f, lineStarts: []int{0}}
-	for _, at := range yamlLineBreak.FindAllStringIndex(f.Text, -1) {
+	for _, at := range yamlLineBreak().FindAllStringIndex(f.Text, -1) {
 		y.lineStarts = append(y.lineStarts, at[1])
 	}
 	for _, root := range document.Content {
@@ -79,7 +80,7 @@ func (y yamlText) start(n *yaml.Node) int {
 func (y yamlText) value(n *yaml.Node) Value {
 	start := y.start(n)
 	v := Value{Span: Span{start, start}, Shared: n.Anchor != "" || n.Kind == yaml.AliasNode}
-	content := start + len(yamlProperties.FindString(y.Text[start:]))
+	content := start + len(yamlProperties().FindString(y.Text[start:]))
 	switch n.Kind {
 	case yaml.AliasNode:
 		v.End = min(start+len("*"+n.Value), len(y.Text))
@@ -136,7 +137,7 @@ func (y yamlText) flowEnd(i int) int {
 
 func (y yamlText) scalarEnd(n *yaml.Node, at int) int {
 	if n.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0 {
-		return at + len(yamlQuoted.FindString(y.Text[at:]))
+		return at + len(yamlQuoted().FindString(y.Text[at:]))
 	}
 	if n.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 {
 		at += strings.IndexAny(y.Text[at:]+"\n", "\r\n")

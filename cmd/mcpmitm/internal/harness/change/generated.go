@@ -172,7 +172,7 @@ func (g generated) replaceText(tool, key, text string, level int) string {
 	if bestFit >= 0 || level == len(pieces) {
 		return best
 	}
-	return pieces[level].ReplaceAllStringFunc(text, func(piece string) string { return g.replaceText(tool, key, piece, level+1) })
+	return pieces[level]().ReplaceAllStringFunc(text, func(piece string) string { return g.replaceText(tool, key, piece, level+1) })
 }
 
 func sharedWords(a, b []string) (n int) {
@@ -218,7 +218,7 @@ func alignPieces(key, old, now string, level int, accept func(key, a, b string) 
 	if level == len(pieces) {
 		return false
 	}
-	cut := pieces[level]
+	cut := pieces[level]()
 	olds, news := cut.FindAllString(old, -1), cut.FindAllString(now, -1)
 	same := slices.Equal(cut.Split(old, -1), cut.Split(now, -1))
 	if !same {
@@ -247,7 +247,7 @@ func eachText(key, raw string, visit func(key, text string)) {
 			return
 		}
 		for _, cut := range pieces {
-			for _, piece := range cut.FindAllString(text, -1) {
+			for _, piece := range cut().FindAllString(text, -1) {
 				visit(key, piece)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"unicode"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/jsondiff"
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -15,13 +16,13 @@ const distinctiveLength = 8
 
 var (
 	// pieces cut a text into words without the punctuation around them, and those into runs of letters and digits.
-	pieces = []*regexp.Regexp{
-		regexp.MustCompile("[\\w/+-][^\\s\"'`,;()<>\\[\\]{}]*[\\w/+=-]|\\w"),
-		regexp.MustCompile(`[\w-]+`),
+	pieces = []func() *regexp.Regexp{
+		lazy.Regexp("[\\w/+-][^\\s\"'`,;()<>\\[\\]{}]*[\\w/+=-]|\\w"),
+		lazy.Regexp(`[\w-]+`),
 	}
-	keyWord   = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+s?`)
-	timestamp = regexp.MustCompile(`^(\d{4}-\d\d-\d\d([T ]\d\d:\d\d\S*)?|\d\d?:\d\d:\d\d\S*)$`)
-	randomID  = regexp.MustCompile(`^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$`)
+	keyWord   = lazy.Regexp(`[A-Z]?[a-z]+|[A-Z]+s?`)
+	timestamp = lazy.Regexp(`^(\d{4}-\d\d-\d\d([T ]\d\d:\d\d\S*)?|\d\d?:\d\d:\d\d\S*)$`)
+	randomID  = lazy.Regexp(`^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$`)
 
 	handleWords = []string{
 		"id", "uuid", "guid", "handle", "token", "cursor", "key", "ref", "reference", "uri", "url", "session", "slug", "etag",
@@ -32,7 +33,7 @@ var (
 )
 
 func keyWords(key string) []string {
-	words := keyWord.FindAllString(key, -1)
+	words := keyWord().FindAllString(key, -1)
 	for i, word := range words {
 		words[i] = strings.TrimSuffix(strings.ToLower(word), "s")
 	}
@@ -85,7 +86,7 @@ func isGeneratedKey(key string) bool {
 			digits++
 		}
 	}
-	return isDigits(key) || timestamp.MatchString(key) || isOpaque(key) && digits > 4
+	return isDigits(key) || timestamp().MatchString(key) || isOpaque(key) && digits > 4
 }
 
 // varies reports whether two scalars differ only as times and random ids do from one run to the next.
@@ -97,7 +98,7 @@ func varies(key, old, now string) bool {
 		both := func(is func(string) bool) bool { return is(a) && is(b) }
 		isRandom := func(text string) bool { return isOpaque(text) && !strings.ContainsAny(text, "/:") }
 		isNumber := func(text string) bool { return strings.Trim(text, "0123456789.") == "" }
-		return both(timestamp.MatchString) || both(randomID.MatchString) || namesHandle(key) && both(isRandom) ||
+		return both(timestamp().MatchString) || both(randomID().MatchString) || namesHandle(key) && both(isRandom) ||
 			endsInOneOf(key, timeWords) && both(isNumber)
 	})
 }

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 )
 
 // filled is a description with the values of one run in place.
@@ -89,7 +89,7 @@ func encode(name string, content any) ([]byte, error) {
 	return nil, errors.New("only a .json, .toml or .yaml file can be given as data; give this one as text")
 }
 
-var placeholder = regexp.MustCompile(`\{[a-z_]+\}`)
+var placeholder = lazy.Regexp(`\{[a-z_]+\}`)
 
 // placeholders replaces words such as {url}, and remembers one that it did not know.
 type placeholders struct {
@@ -98,7 +98,7 @@ type placeholders struct {
 }
 
 func (p *placeholders) inText(text string) string {
-	return placeholder.ReplaceAllStringFunc(text, func(word string) string {
+	return placeholder().ReplaceAllStringFunc(text, func(word string) string {
 		value, known := p.values[word]
 		if !known {
 			p.unknown(word)

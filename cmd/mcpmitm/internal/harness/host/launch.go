@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 )
 
@@ -131,7 +131,7 @@ func (m Machine) searchPath() string {
 	return ""
 }
 
-var versionNumber = regexp.MustCompile(`\d+(\.\d+)+[\w.+-]*`)
+var versionNumber = lazy.Regexp(`\d+(\.\d+)+[\w.+-]*`)
 
 // Version asks the host for its version, in a home of its own. It is empty if the host's file gives no way to ask.
 func (h *Host) Version(ctx context.Context) (string, error) {
@@ -155,5 +155,5 @@ func (h *Host) Version(ctx context.Context) (string, error) {
 		said := human.Printable(human.Clip(strings.Join(strings.Fields(stderr.String()), " "), 400))
 		return "", fmt.Errorf("%s does not start (%w): %s", human.ShellJoin(cmd.Args...), err, cmp.Or(said, "it printed nothing"))
 	}
-	return versionNumber.FindString(string(out)), nil
+	return versionNumber().FindString(string(out)), nil
 }

@@ -3,15 +3,16 @@ package model
 import (
 	"encoding/json"
 	"net/http"
-	"regexp"
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 )
 
 var anthropicAPI = api{
-	name: "anthropic", path: regexp.MustCompile(`(^|/v1)/messages$`), read: readAnthropic, write: writeAnthropic,
-	countPath: regexp.MustCompile(`/messages/count_tokens$`), countMember: "input_tokens",
+	name: "anthropic", path: lazy.Regexp(`(^|/v1)/messages$`), read: readAnthropic, write: writeAnthropic,
+	countPath: lazy.Regexp(`/messages/count_tokens$`), countMember: "input_tokens",
 }
 
 func readAnthropic(_ *http.Request, body gjson.Result) *request {

@@ -3,10 +3,10 @@ package model
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -17,7 +17,7 @@ const (
 )
 
 // callID finds the model's id for a call, also where an agent has added to it.
-var callID = regexp.MustCompile(`call_mcpmitm_\d+`)
+var callID = lazy.Regexp(`call_mcpmitm_\d+`)
 
 // turn is one answer of the model. A conversation is a chain of turns, and a request finds its place in it by the latest result
 // that it holds. So a request that comes twice gets the same answer, and adds no event.
@@ -90,10 +90,10 @@ func (m *Model) takeResults(r *request) *turn {
 	var latest *turn
 	lastAt := map[string]int{} // an id occurs twice if the history is from an earlier run, and then the later one is meant
 	for i, result := range r.results {
-		lastAt[callID.FindString(result.id)] = i
+		lastAt[callID().FindString(result.id)] = i
 	}
 	for i, result := range r.results {
-		call := m.asked[callID.FindString(result.id)]
+		call := m.asked[callID().FindString(result.id)]
 		if call == nil || lastAt[call.id] != i {
 			continue
 		}

@@ -4,32 +4,33 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
-	"regexp"
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 )
 
-var geminiPath = regexp.MustCompile(`/models/(.+):(generateContent|streamGenerateContent)$`)
+var geminiPath = lazy.Regexp(`/models/(.+):(generateContent|streamGenerateContent)$`)
 
 var geminiAPI = api{
 	name: "gemini", path: geminiPath, read: readGemini, write: writeGemini,
-	countPath: regexp.MustCompile(`/models/.+:countTokens$`), countMember: "totalTokens",
+	countPath: lazy.Regexp(`/models/.+:countTokens$`), countMember: "totalTokens",
 }
 
-var capital = regexp.MustCompile(`[A-Z]`)
+var capital = lazy.Regexp(`[A-Z]`)
 
 // field returns the first of some members that is there. The API takes each name in camel case and in snake case.
 func field(value gjson.Result, names ...string) gjson.Result {
 	var spellings []string
 	for _, name := range names {
-		spellings = append(spellings, name, strings.ToLower(capital.ReplaceAllString(name, "_$0")))
+		spellings = append(spellings, name, strings.ToLower(capital().ReplaceAllString(name, "_$0")))
 	}
 	return first(value, spellings...)
 }
 
 func readGemini(h *http.Request, body gjson.Result) *request {
-	route := geminiPath.FindStringSubmatch(strings.TrimSuffix(h.URL.Path, "/"))
+	route := geminiPath().FindStringSubmatch(strings.TrimSuffix(h.URL.Path, "/"))
 	contents, config := body.Get("contents"), field(body, "generationConfig")
 	streams, asEvents := route[2] == "streamGenerateContent", h.URL.Query().Get("alt") == "sse"
 	r := &request{

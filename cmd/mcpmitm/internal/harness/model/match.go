@@ -3,9 +3,10 @@ package model
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 )
 
 // Agents rename a server's tools, and offer them beside their own. A name alone proves nothing: the agent's own "read" or
@@ -138,13 +139,13 @@ func serversPrefix(readings [][]reading, onlyDescribed bool) (prefix string, fou
 	}), true
 }
 
-var hashSuffix = regexp.MustCompile(`_[0-9a-f]{8,12}$`)
+var hashSuffix = lazy.Regexp(`_[0-9a-f]{8,12}$`)
 
 // shortenedReadings reads a name that was too long or not unique. Codex ends it with a hash, and Gemini CLI cuts out its middle.
 func shortenedReadings(index int, offered definition, tools []definition) []reading {
 	head, tail, isCut := strings.Cut(offered.name, "...")
 	if !isCut {
-		head = hashSuffix.ReplaceAllString(offered.name, "")
+		head = hashSuffix().ReplaceAllString(offered.name, "")
 	}
 	if head == offered.name {
 		return nil
@@ -203,7 +204,7 @@ func compare(offered, tool definition, isBare bool) evidence {
 	return none
 }
 
-var camelHump = regexp.MustCompile(`([a-z0-9])([A-Z])`)
+var camelHump = lazy.Regexp(`([a-z0-9])([A-Z])`)
 
 // clean lowers the case of a name, and puts _ between its words and for each character that is no letter or digit of ASCII.
 func clean(name string) string {
@@ -215,7 +216,7 @@ func clean(name string) string {
 			return r
 		}
 		return '_'
-	}, camelHump.ReplaceAllString(name, "${1}_$2"))
+	}, camelHump().ReplaceAllString(name, "${1}_$2"))
 }
 
 func lettersOf(cleaned string) string { return strings.ReplaceAll(cleaned, "_", "") }

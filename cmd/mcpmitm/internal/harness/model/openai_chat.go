@@ -4,12 +4,13 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"regexp"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 )
 
-var chatAPI = api{name: "openai-chat", path: regexp.MustCompile(`/chat/completions$`), read: readChat, write: writeChat}
+var chatAPI = api{name: "openai-chat", path: lazy.Regexp(`/chat/completions$`), read: readChat, write: writeChat}
 
 func readChat(_ *http.Request, body gjson.Result) *request {
 	messages := body.Get("messages")

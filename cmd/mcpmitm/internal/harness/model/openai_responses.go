@@ -3,14 +3,15 @@ package model
 import (
 	"maps"
 	"net/http"
-	"regexp"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 )
 
 var responsesAPI = api{
-	name: "openai-responses", path: regexp.MustCompile(`/responses$`), read: readResponses, write: writeResponses,
-	countPath: regexp.MustCompile(`/responses/input_tokens$`), countMember: "input_tokens",
+	name: "openai-responses", path: lazy.Regexp(`/responses$`), read: readResponses, write: writeResponses,
+	countPath: lazy.Regexp(`/responses/input_tokens$`), countMember: "input_tokens",
 }
 
 func readResponses(_ *http.Request, body gjson.Result) *request {

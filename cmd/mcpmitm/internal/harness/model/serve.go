@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/generate"
 	"github.com/mcpmitm/mcpmitm/internal/httpbody"
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -25,11 +26,11 @@ type object = map[string]any
 // api is one way to talk to a model. Its path is matched at the end of a request's, since clients differ in what they put first.
 type api struct {
 	name  string
-	path  *regexp.Regexp
+	path  func() *regexp.Regexp
 	read  func(r *http.Request, body gjson.Result) *request
 	write func(w http.ResponseWriter, r *request, answer reply)
 
-	countPath   *regexp.Regexp // of its way to count tokens, if it has one
+	countPath   func() *regexp.Regexp // of its way to count tokens, if it has one
 	countMember string
 }
 
@@ -40,8 +41,8 @@ const knownRoutes = "POST /v1/chat/completions, /v1/responses, /v1/messages and 
 func (m *Model) serve(w http.ResponseWriter, r *http.Request) {
 	path := strings.TrimSuffix(r.URL.Path, "/")
 	for _, a := range apis {
-		counts := a.countPath != nil && a.countPath.MatchString(path)
-		if r.Method != http.MethodPost || !counts && !a.path.MatchString(path) {
+		counts := a.countPath != nil && a.countPath().MatchString(path)
+		if r.Method != http.MethodPost || !counts && !a.path().MatchString(path) {
 			continue
 		}
 		body, status, problem := readBody(r)
@@ -113,13 +114,13 @@ func encode(value any) []byte {
 	return encoded
 }
 
-var capitalType = regexp.MustCompile(`"type"\s*:\s*"[A-Z]+"`)
+var capitalType = lazy.Regexp(`"type"\s*:\s*"[A-Z]+"`)
 
 // fitting returns the text, or JSON if the agent wants that. An agent whose router cannot read the answer asks again and again.
 func fitting(schema, text string) string {
 	if schema == "" {
 		return text
 	}
-	schema = capitalType.ReplaceAllStringFunc(schema, strings.ToLower) // as Gemini spells types
+	schema = capitalType().ReplaceAllStringFunc(schema, strings.ToLower) // as Gemini spells types
 	return generate.Encode(generate.New(schema, generate.Options{}).Minimal())
 }

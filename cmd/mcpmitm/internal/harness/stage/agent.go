@@ -1,13 +1,13 @@
 package stage
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/host"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/model"
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -77,12 +77,12 @@ func (s *Stage) hostClient(c Client) (_ Client, err error) {
 }
 
 // modelAccess matches the variables that hold a key of a model's vendor, or that lead an SDK past the scripted model.
-var modelAccess = regexp.MustCompile(`(?i)^(` +
+var modelAccess = lazy.Regexp(`(?i)^(` +
 	`((AZURE_)?OPENAI|ANTHROPIC|CLAUDE|CODEX|GEMINI|GOOGLE_(API|AI|GEN\w*)|OPENROUTER|AI_GATEWAY|MISTRAL|GROQ|XAI|DEEPSEEK|COHERE|TOGETHER)` +
 	`_\w*(KEY|TOKEN|SECRET|HEADERS)\w*` +
 	`|OPENAI_API_BASE|ANTHROPIC_API_URL|AZURE_OPENAI_ENDPOINT|GOOGLE_GENAI_USE_VERTEXAI|CLAUDE_CODE_USE_\w+` +
 	`)=`)
 
 func withoutRealModels(env []string) []string {
-	return slices.DeleteFunc(slices.Clone(env), modelAccess.MatchString)
+	return slices.DeleteFunc(slices.Clone(env), modelAccess().MatchString)
 }

@@ -2,11 +2,11 @@ package audit
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/internal/glob"
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -55,7 +55,7 @@ func (cs *causes) add(part string, findings []wire.Finding, byOverlap ...string)
 		findings = unmatched
 	}
 	for _, f := range findings {
-		inBurst := len(byOverlap) > 0 || severalCalls.MatchString(f.Message)
+		inBurst := len(byOverlap) > 0 || severalCalls().MatchString(f.Message)
 		if cs.overlap != nil && inBurst && sameFailure(cs.overlap.Finding, f) {
 			cs.overlap.join(part, f)
 			continue
@@ -87,10 +87,10 @@ func (c *cause) join(part string, f wire.Finding) {
 }
 
 var (
-	numbers      = regexp.MustCompile(`\b(0x[0-9a-f]+|s?\d+)\b`)
-	severalCalls = regexp.MustCompile(`^\d+ calls of `)                              // as fuzz begins what no single call shows
-	cancelling   = regexp.MustCompile(`^[a-z ]*calls? [a-z ]*(cancelled|abandoned)`) // as torture begins what follows a cancellation
-	methods      = regexp.MustCompile(`\b(initialize|ping|[a-z]+(/[a-zA-Z_]+)+)\b`)
+	numbers      = lazy.Regexp(`\b(0x[0-9a-f]+|s?\d+)\b`)
+	severalCalls = lazy.Regexp(`^\d+ calls of `)                              // as fuzz begins what no single call shows
+	cancelling   = lazy.Regexp(`^[a-z ]*calls? [a-z ]*(cancelled|abandoned)`) // as torture begins what follows a cancellation
+	methods      = lazy.Regexp(`\b(initialize|ping|[a-z]+(/[a-zA-Z_]+)+)\b`)
 )
 
 // underFault begins what the gauntlet adds to the message of a check.
@@ -110,7 +110,7 @@ func lastWords(f wire.Finding) string {
 	return withoutNumbers(cmp.Or(f.Said, quoted))
 }
 
-func withoutNumbers(text string) string { return numbers.ReplaceAllString(text, "") }
+func withoutNumbers(text string) string { return numbers().ReplaceAllString(text, "") }
 
 // sameWords reports whether two findings differ only in ids and counts.
 func sameWords(a, b wire.Finding) bool {
@@ -128,7 +128,7 @@ func sameFailure(a, b wire.Finding) bool {
 
 // sameFailureOnCancelling reports whether two findings are one crash or hang, which every probe that cancels calls runs into.
 func sameFailureOnCancelling(a, b wire.Finding) bool {
-	return sameFailure(a, b) && cancelling.MatchString(a.Message) && cancelling.MatchString(b.Message)
+	return sameFailure(a, b) && cancelling().MatchString(a.Message) && cancelling().MatchString(b.Message)
 }
 
 func stopsServer(f wire.Finding) bool {
@@ -154,7 +154,7 @@ func (cs *causes) subject(f wire.Finding) []string {
 	words := strings.FieldsFunc(message, func(r rune) bool { return strings.ContainsRune(` "'(),:;`, r) })
 	named := slices.DeleteFunc(words, func(word string) bool { return !slices.Contains(cs.tools, word) })
 	if len(named) == 0 {
-		named = methods.FindAllString(message, -1)
+		named = methods().FindAllString(message, -1)
 	}
 	slices.Sort(named)
 	return slices.Compact(named)

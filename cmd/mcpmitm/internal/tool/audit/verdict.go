@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -13,13 +12,14 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // ErrInterrupted is the error of a part that the user stopped.
 var ErrInterrupted = errors.New("it was interrupted")
 
-var unauthorized = regexp.MustCompile(`\b401\b`)
+var unauthorized = lazy.Regexp(`\b401\b`)
 
 // Outcome is what came of one part.
 type Outcome struct {
@@ -116,7 +116,7 @@ func (b *Basics) verdict(outcomes []Outcome, fails bool) (report.Verdict, string
 		// Nobody restarts an HTTP server, so its crash or hang ends the audit, and is still its verdict.
 		cause := outcomes[i].cause()
 		wentDown := b.target.URL != "" && slices.ContainsFunc(outcomes[1:i+1], Outcome.stoppedServer)
-		if fails && wentDown && !unauthorized.MatchString(cause) {
+		if fails && wentDown && !unauthorized().MatchString(cause) {
 			return report.AuditFailed, cause
 		}
 		return report.AuditIncomplete, cause

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -15,6 +14,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/jsonschema"
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -47,14 +47,14 @@ func (s shape) typed(text string) (string, error) {
 	return "", fmt.Errorf("must be %s%s", s, human.DidYouMean(text, texts(values)))
 }
 
-var looseNumber = regexp.MustCompile(`^(?:\+|(-))?0*(\d*)(\.\d+)?$`)
+var looseNumber = lazy.Regexp(`^(?:\+|(-))?0*(\d*)(\.\d+)?$`)
 
 // respelt returns a boolean or a number as JSON spells it, given as people do: True, +5, 07, .5. Other text stays as it is.
 func respelt(text string) string {
 	if lower := strings.ToLower(text); lower == "true" || lower == "false" {
 		return lower
 	}
-	parts := looseNumber.FindStringSubmatch(text)
+	parts := looseNumber().FindStringSubmatch(text)
 	if parts == nil || !strings.ContainsAny(text, "0123456789") {
 		return text
 	}

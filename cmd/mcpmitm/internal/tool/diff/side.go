@@ -2,7 +2,6 @@ package diff
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/change"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/jsondiff"
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -134,11 +134,11 @@ func (x *exchange) waited() time.Duration { return x.Response.Time.Sub(x.Time) }
 
 func (x *exchange) succeeded() bool { return x.Response != nil && !x.Response.Failed }
 
-var longNumber = regexp.MustCompile(`\d[\d.]{14,}(e-?\d+)?`)
+var longNumber = lazy.Regexp(`\d[\d.]{14,}(e-?\d+)?`)
 
 // rounded returns canonical JSON as it would be after a trip through floating point.
 func rounded(text string) string {
-	return longNumber.ReplaceAllStringFunc(text, func(number string) string {
+	return longNumber().ReplaceAllStringFunc(text, func(number string) string {
 		value, err := strconv.ParseFloat(number, 64)
 		if err != nil {
 			return number

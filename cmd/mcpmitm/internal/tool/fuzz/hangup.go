@@ -2,9 +2,9 @@ package fuzz
 
 import (
 	"context"
-	"regexp"
 	"slices"
 
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -12,7 +12,7 @@ import (
 // nothing has crashed, no other session is harmed, and no real client sends such a message.
 
 // unreadableMessage matches the last words of a Go program that passes the SDK's error to log.Fatal.
-var unreadableMessage = regexp.MustCompile(`its last stderr: .*(invalid message version tag|unmarshaling jsonrpc message|` +
+var unreadableMessage = lazy.Regexp(`its last stderr: .*(invalid message version tag|unmarshaling jsonrpc message|` +
 	`invalid (character|trailing data|request)|JSON-RPC batching|empty batch|parse error)`)
 
 // excuseHangUp turns the end of a session into advice, if it was the server's way to refuse the last input.
@@ -37,7 +37,7 @@ func (b *batch) excuseHangUp(ctx context.Context, inputs []input) {
 }
 
 func exitedInOrder(exit wire.Exit, summary string) bool {
-	return exit == wire.Exit{} || exit == wire.Exit{Code: 1} && unreadableMessage.MatchString(summary)
+	return exit == wire.Exit{} || exit == wire.Exit{Code: 1} && unreadableMessage().MatchString(summary)
 }
 
 // knownToEndSession reports whether an input would only cost a new session to show the same advice again.

@@ -3,10 +3,8 @@ package fuzz
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
@@ -14,6 +12,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/quirk"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
 	"github.com/mcpmitm/mcpmitm/internal/crash"
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -30,11 +29,9 @@ type refusal struct {
 	hasTrace bool
 }
 
-var refusingWords = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)invalid|validat|required|missing|must|expected|unknown|not found|no such|not exist|unsupported|` +
-		`not (?:a |an )?(?:valid|allowed|supported|available|implemented)|denied|too (?:long|large|many|short|small)|empty|` +
-		`exceeds|maximum|minimum|out of range|cannot be|malformed|illegal|unrecogni[sz]ed`)
-})
+var refusingWords = lazy.Regexp(`(?i)invalid|validat|required|missing|must|expected|unknown|not found|no such|not exist|unsupported|` +
+	`not (?:a |an )?(?:valid|allowed|supported|available|implemented)|denied|too (?:long|large|many|short|small)|empty|` +
+	`exceeds|maximum|minimum|out of range|cannot be|malformed|illegal|unrecogni[sz]ed`)
 
 // explains reports whether the refusal says what is wrong with an input: in the usual words, or by quoting a part of it.
 func (r refusal) explains(in input) bool {

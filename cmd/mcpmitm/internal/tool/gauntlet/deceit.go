@@ -2,21 +2,18 @@ package gauntlet
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // complaint matches the words with which a client says that it is throwing a response away.
-var complaint = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^(?:stray|orphan|unknown|unsolicited|unmatched|unrecogni` +
-		`|discard|ignor|drop|skipp|stale|late$|duplicate)`)
-})
+var complaint = lazy.Regexp(`(?i)^(?:stray|orphan|unknown|unsolicited|unmatched|unrecogni` +
+	`|discard|ignor|drop|skipp|stale|late$|duplicate)`)
 
 // deception looks for a stray that the client used. One that it could have told from an answer comes before one that it could not.
 func (ref *reference) deception(e *evidence, fired firings) (found judgement) {

@@ -1,12 +1,11 @@
 package gauntlet
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -27,7 +26,7 @@ type fault struct {
 func markFor(n int) string { return "GAUNTLET" + strings.Repeat("X", n) + "STRAY" }
 
 // ownMark matches the words of a spec that markFor gave.
-var ownMark = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(" mark=GAUNTLETX*STRAY") })
+var ownMark = lazy.Regexp(" mark=GAUNTLETX*STRAY")
 
 // newFaults gives each fault that makes strays a mark of its own, so that a stray in the client's output shows whose it was.
 func newFaults(specs ...mutate.Spec) []*fault {

@@ -1,24 +1,22 @@
 package gauntlet
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 )
 
 // timings matches what differs from run to run even where two runs happen to agree, and a terminal's escapes.
-var timings = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)\x1b\[[0-9;?]*[a-z]` +
-		`|\b\d{4}[-/]\d\d[-/]\d\d(?:t|\b)|\d?\d:\d\d(?::\d\d)?(?:[.,]\d+)?z?|\b1\d{9}(?:\d{3}|\.\d+)?\b` +
-		`|\b(?:\d+(?:[.,]\d+)? ?(?:[nuµμm]?s|(?:nano|micro|milli|m)?sec(?:ond)?s?|min(?:ute)?s?|[mh]))+\b` +
-		`|\b\w*(?:took|elapsed|duration|latency|time|_ms|millis|seconds)\w*["']?[ :=(]*\d+(?:[.,]\d+)?`)
-})
+var timings = lazy.Regexp(`(?i)\x1b\[[0-9;?]*[a-z]` +
+	`|\b\d{4}[-/]\d\d[-/]\d\d(?:t|\b)|\d?\d:\d\d(?::\d\d)?(?:[.,]\d+)?z?|\b1\d{9}(?:\d{3}|\.\d+)?\b` +
+	`|\b(?:\d+(?:[.,]\d+)? ?(?:[nuµμm]?s|(?:nano|micro|milli|m)?sec(?:ond)?s?|min(?:ute)?s?|[mh]))+\b` +
+	`|\b\w*(?:took|elapsed|duration|latency|time|_ms|millis|seconds)\w*["']?[ :=(]*\d+(?:[.,]\d+)?`)
 
-var decimalPoint = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(\d)\.(\d)`) })
+var decimalPoint = lazy.Regexp(`(\d)\.(\d)`)
 
 // words splits a text, less its timings. A decimal point becomes a symbol, so that the number stays one word: otherwise the
 // whole part of a measurement would seem stable.

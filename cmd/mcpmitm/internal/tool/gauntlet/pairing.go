@@ -1,11 +1,10 @@
 package gauntlet
 
 import (
-	"regexp"
 	"slices"
-	"sync"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -21,7 +20,7 @@ const (
 	isLate = 500 * time.Millisecond
 )
 
-var timeoutWords = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)timed? ?out|deadline`) })
+var timeoutWords = lazy.Regexp(`(?i)timed? ?out|deadline`)
 
 // secondTo returns the next message that can make a pair with one, or nil.
 func (t *trace) secondTo(first *message, second mutate.Second) *message {

@@ -1,20 +1,17 @@
 package gauntlet
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-var failureWords = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)error|fail|exception|closed|ended|not connected|broken pipe|timed? ?out|deadline|\bEOF\b`)
-})
+var failureWords = lazy.Regexp(`(?i)error|fail|exception|closed|ended|not connected|broken pipe|timed? ?out|deadline|\bEOF\b`)
 
 // recovery says what a client that ended by itself did after a firing, or is "" if the run cannot tell.
 func (ref *reference) recovery(e *evidence, f firing, grace time.Duration) string {

@@ -2,13 +2,13 @@ package wrap
 
 import (
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/clientconfig"
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 )
 
@@ -55,7 +55,7 @@ func (c *config) quotesOf(headers *member) string {
 }
 
 // needsQuotes matches what YAML would not read as the same text without them.
-var needsQuotes = regexp.MustCompile(`^[^\w\pL$/]|: | #|[: ]$|^$`)
+var needsQuotes = lazy.Regexp(`^[^\w\pL$/]|: | #|[: ]$|^$`)
 
 // spell quotes a value as the first of some digits says, if that is possible.
 func (c *config) spell(text, digits string) string {
@@ -63,7 +63,7 @@ func (c *config) spell(text, digits string) string {
 	case digits == "" || c.Format == clientconfig.JSON:
 	case digits[0] == singleQuoted && !strings.Contains(text, "'"):
 		return "'" + text + "'"
-	case digits[0] == unquoted && c.Format == clientconfig.YAML && !needsQuotes.MatchString(text):
+	case digits[0] == unquoted && c.Format == clientconfig.YAML && !needsQuotes().MatchString(text):
 		return text
 	}
 	return quote(text)

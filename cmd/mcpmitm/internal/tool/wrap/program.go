@@ -6,20 +6,20 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/atomicfile"
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 )
 
 // cacheFolder matches the folders from which tools run a program that they have not installed, wherever the user keeps them.
-var cacheFolder = regexp.MustCompile(`/(\.cache|Caches` +
+var cacheFolder = lazy.Regexp(`/(\.cache|Caches` +
 	`|_npx|dlx|dlx-\d+|bunx-[^/]+` + // npx, pnpm, Yarn, Bun
 	`|(archive|environments|builds)-v\d+|pipx/(Cache|[0-9a-f]{15})` + // uvx, pipx run
 	`|go-build\d*|[0-9a-f]{64}-d)/`) // go run
 
 // IsInCache reports whether a program may be removed at any time, so that an entry must name a copy of it.
-func IsInCache(program string) bool { return cacheFolder.MatchString(filepath.ToSlash(program)) }
+func IsInCache(program string) bool { return cacheFolder().MatchString(filepath.ToSlash(program)) }
 
 // CopyPath returns where that copy is kept.
 func CopyPath(stateDir string) string {

@@ -3,22 +3,22 @@ package wrap
 import (
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/clientconfig"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/internal/loopback"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 )
 
 var (
 	// anyTransport matches the settings that are known to mean the same for a server on stdio.
-	anyTransport = regexp.MustCompile(`(?i)^(name|display_?name|title|description|icon\w*|author|version|gallery|source|bundled|metadata|` +
+	anyTransport = lazy.Regexp(`(?i)^(name|display_?name|title|description|icon\w*|author|version|gallery|source|bundled|metadata|` +
 		`disabled|enabled|required|trust|dev|cwd|env_keys|\w*(tools?|timeout|approv|allow|comment)\w*)$`)
 	// onlyHTTP matches the other settings that, by their names, say how to reach or sign in to a server on HTTP.
-	onlyHTTP = regexp.MustCompile(`(?i)auth|token|header|scope|credential|secret|key|client|audience|account|` +
+	onlyHTTP = lazy.Regexp(`(?i)auth|token|header|scope|credential|secret|key|client|audience|account|` +
 		`cert|tls|ssl|verify|insecure|proxy|socket|tcp|ur[li]|http|sse|request`)
 )
 
@@ -52,11 +52,11 @@ func (c *config) asRemote(e *entry) (r *remote, obstacle string) {
 			r.transports = append(r.transports, m)
 		case slices.Contains(clientconfig.HeaderKeys, m.Key) && r.headers == nil && c.canJoinHeaders(m):
 			r.headers = m
-		case setting == nil, setting == false && m.Key == "oauth", anyTransport.MatchString(m.Key):
+		case setting == nil, setting == false && m.Key == "oauth", anyTransport().MatchString(m.Key):
 		case slices.Contains(clientconfig.HeaderKeys, m.Key):
 			return nil, fmt.Sprintf("unwrap could not put its %q back byte for byte; write them as one plain list, "+
 				"evenly spaced and without comments, or %s", m.Key, UseReverseProxy)
-		case onlyHTTP.MatchString(m.Key):
+		case onlyHTTP().MatchString(m.Key):
 			return nil, fmt.Sprintf("a bridge would lose its %q; %s", m.Key, UseReverseProxy)
 		default:
 			r.unknown = append(r.unknown, m.Key)

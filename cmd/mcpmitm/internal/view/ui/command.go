@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/control"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/again"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/internal/portability"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -26,7 +26,7 @@ const (
 )
 
 // plainName matches the names of tools that call cannot take for a flag, a file, a pair or JSON.
-var plainName = regexp.MustCompile(`^[A-Za-z_][\w./-]*$`)
+var plainName = lazy.Regexp(`^[A-Za-z_][\w./-]*$`)
 
 // copiedCommand is a line for the user to paste. The viewer never runs it.
 type copiedCommand struct {
@@ -89,7 +89,7 @@ func (r *recording) command(d draft, call control.Call) (copiedCommand, error) {
 // wordsOf ends in JSON, which leaves out the _meta of the recorded session.
 func wordsOf(call control.Call) []string {
 	input := portability.Compact(call.Input())
-	if plainName.MatchString(call.Tool()) && gjson.Parse(input).IsObject() {
+	if plainName().MatchString(call.Tool()) && gjson.Parse(input).IsObject() {
 		return []string{call.Tool(), human.PrintableJSON(input)}
 	}
 	params, _ := sjson.Delete(string(call.Params), "_meta") // fails only for an empty path
