@@ -76,7 +76,7 @@ function drawHeld(held) {
     h("span.dim", held.session),
     held.caller && h("span.tag.failed", `the caller has ${held.caller}`),
     h("code.dim", held.preview),
-    h("div.actions",
+    h("div.buttons",
       button("edit", drafted ? "Edit the draft…" : "Edit…", () => edit(key, path)),
       button("drop", "Drop", () => release(path, { drop: true }, "Dropped")),
       button("release", drafted ? "Release unedited" : "Release", () => release(path, {}, "Released"))));
