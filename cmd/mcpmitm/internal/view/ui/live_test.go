@@ -94,7 +94,7 @@ func TestARestartKeepsTheViewAndTheFilters(test *testing.T) {
 	second := startProxy(t.T, dir, "practice")
 	second.echo(2, "after")
 	t.see(".call", "#2")
-	t.see("#notice", "It does not have 1 fault of the last: timeout tool=nothing")
+	t.see("#notice", "Faults that did not carry over: timeout tool=nothing")
 	t.is(`[q.value, rows.children.length, detail.hidden]`, "echo,1,true")
 	t.screenshot("restarted")
 

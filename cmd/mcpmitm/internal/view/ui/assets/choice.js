@@ -1,7 +1,7 @@
 // Which source the page shows, and what became of it. The page leaves a proxy only for the next run of the same, and says so.
 
 import { $, fill, h } from "./dom.js";
-import { count, when } from "./format.js";
+import { when } from "./format.js";
 import { go, link, route } from "./route.js";
 
 const handover = 5000; // how many ms a client may take to stop a server after it has started the next
@@ -71,7 +71,7 @@ function describeRestart(source) {
   const { faults = [] } = restart.from;
   const lost = faults.filter(({ spec }) => !source.faults?.some((fault) => fault.spec === spec));
   return [`${source.name} restarted at ${when(source.started)}, and this is its new run.`,
-    lost.length > 0 && `It does not have ${count(lost.length, "fault")} of the last: ${lost.map(({ spec }) => spec).join("; ")}.`];
+    lost.length > 0 && `Faults that did not carry over: ${lost.map(({ spec }) => spec).join("; ")}.`];
 }
 
 function describeEnd(source, summary) {
@@ -86,7 +86,9 @@ function describeEnd(source, summary) {
 export function showNotice(source, summary, known) {
   let sentences = [];
   let other; // a run to offer: [id, text]
-  if (source.live && restart) {
+  if (source.live && watched && !source.steered) {
+    sentences = [`${source.name} does not answer, so it cannot be steered. It may be ending, or suspended.`];
+  } else if (source.live && restart) {
     sentences = describeRestart(source);
     if (restart.from.file && restart.from.id !== source.id) other = [restart.from.id, "Open the earlier run"];
   } else if (!source.live && !summary.loading) {
