@@ -118,7 +118,8 @@ func TestAHeldRowSaysWhoStillWaits(test *testing.T) {
 	t.screenshot("held")
 
 	binary := testkit.Binary(t)
-	proxy := testkit.Command(t, binary, "--name", "web", "--listen", "0", "--fault", "hold on=request", "--", binary, "demo", "server")
+	const fault = "hold on=request method=initialize"
+	proxy := testkit.Command(t, binary, "--name", "web", "--listen", "0", "--fault", fault, "--", binary, "demo", "server")
 	proxy.Env = append(proxy.Env, "MCPMITM_DIR="+dir)
 	url := testkit.Start(t, proxy).URL
 	ctx, hangUp := context.WithCancel(t.Context())
