@@ -4,7 +4,7 @@ import { get, send, serially } from "./api.js";
 import { $, fill, h, keep, toast } from "./dom.js";
 import { age } from "./format.js";
 import { explainJSON } from "./syntax.js";
-import { list } from "./traffic.js";
+import { follow } from "./traffic.js";
 
 const drafts = new Map(); // the edits that have not been sent, by their message's key
 let source; // as last shown
@@ -17,7 +17,7 @@ const isStillHeld = () => source.held?.some((held) => keyOf(held) === editing.ke
 async function release(path, change, done) {
   await send("POST", path, change);
   toast(done);
-  list.follow();
+  follow();
 }
 
 async function edit(key, path) {

@@ -7,7 +7,7 @@ import { copyAsCall, openCall } from "./resend.js";
 import { go, noFilters, route, toEvent } from "./route.js";
 import { isMenuOpen, showMenu } from "./sources.js";
 import { toggleTheme } from "./theme.js";
-import { list } from "./traffic.js";
+import { follow, list } from "./traffic.js";
 
 const names = { ArrowDown: "↓", ArrowUp: "↑", PageDown: "PgDn", PageUp: "PgUp", Escape: "Esc" };
 const page = 20; // rows
@@ -91,7 +91,7 @@ export function bindKeys(findings) {
     [["c"], "copy the call as a command", withRequest(copyAsCall)],
     [["n"], "next finding", () => finding(1)],
     [["N"], "previous finding", () => finding(-1)],
-    [["l"], "follow live traffic", () => list.follow()],
+    [["l"], "follow live traffic", follow],
     [["/"], "search", () => ($("q").focus(), $("q").select())],
     [["a"], "add a fault", () => $("spec").focus()],
     [["1"], "sequence", () => go({ view: "" })],

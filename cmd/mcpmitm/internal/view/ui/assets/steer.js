@@ -3,7 +3,7 @@
 import { get, send } from "./api.js";
 import { earlierRun } from "./choice.js";
 import { $, fill, h, keep, toast } from "./dom.js";
-import { list } from "./traffic.js";
+import { follow } from "./traffic.js";
 
 const shortcuts = ["timeout", "delay by=2s", "duplicate", "wrong-id", "error", "hold"];
 const catalogue = await get("faults");
@@ -13,7 +13,7 @@ let shown; // the source that the field is under, and so the one that its fault 
 async function add(source, spec) {
   const added = await send("POST", `sources/${source.id}/faults`, { spec });
   toast(added.warning ? `Added to ${source.name}, but ${added.warning}` : `Added ${spec} to ${source.name}`, Boolean(added.warning));
-  list.follow(); // what the fault does comes at the end
+  follow(); // what the fault does comes at the end
 }
 
 // drawAgain offers to break the next message that the selector matches.

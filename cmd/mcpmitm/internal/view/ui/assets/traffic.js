@@ -18,6 +18,11 @@ let listed; // what the list was last given: {key, scope, events}
 
 const isSorted = () => route().view === "waterfall" && Boolean(route().slowest);
 
+// follow keeps the newest row in view. A list that is sorted by duration does not end with it.
+export function follow() {
+  if (!isSorted()) list.follow();
+}
+
 function showState() {
   const filtered = Object.keys(filters()).length > 0;
   $("follow").hidden = !source.live || isSorted() || list.following || list.atEnd || $("list").hidden;
@@ -61,5 +66,5 @@ $("rows").addEventListener("mousedown", (event) => {
   const row = event.target.closest("[data-seq]");
   if (row && event.button === 0) go({ seq: row.dataset.seq });
 });
-$("follow").addEventListener("click", () => list.follow());
+$("follow").addEventListener("click", follow);
 $("unfilter").addEventListener("click", () => go(noFilters));
