@@ -67,7 +67,7 @@ func TestCtlWarnsOfAnUnknownName(t *testing.T) {
 	}
 	w.ctl(0, `did you mean "tools/list"`, "add", "hold method=tool/list")
 	w.ctl(0, `no tool "b" has been listed or called`, "add", "hold tool=b nth=2")
-	w.calls("b", "b1")
+	w.calls("b", "b2")
 	w.ctl(0, `"corrected":"delay tool=a by=1s".*"spec":"hold tool=b nth=2","fired":0\}`, "faults", "--format", "json")
 }
 

@@ -12,6 +12,9 @@ import (
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
 )
 
+const initialize = `"id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},` +
+	`"clientInfo":{"name":"test","version":"1"}}`
+
 // client is a desktop client's part, played by hand so that it can have a bug.
 type client struct {
 	t     *testing.T
@@ -40,8 +43,7 @@ func startClient(t *testing.T, stateDir string, argv []string) client {
 	t.Cleanup(func() { _ = proxy.Wait() }) // the end of the test kills it
 	c := client{t, proxy, in, bufio.NewScanner(out)}
 	c.out.Buffer(nil, 1<<24)
-	c.send(`"id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},` +
-		`"clientInfo":{"name":"test","version":"1"}}`)
+	c.send(initialize)
 	c.expect("serverInfo")
 	c.send(`"method":"notifications/initialized"`)
 	return c

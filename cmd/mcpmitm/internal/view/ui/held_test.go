@@ -3,6 +3,7 @@ package ui
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"strings"
@@ -104,6 +105,22 @@ func TestADraftIsKeptAndChangesOnlyWhatWasEdited(test *testing.T) {
 	}
 }
 
+// post sends the members of a message over HTTP, waits for the answer, and returns the session that it names, if any.
+func post(ctx context.Context, url, session, members string) string {
+	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(`{"jsonrpc":"2.0",`+members+`}`))
+	request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
+	if session != "" {
+		request.Header.Set("Mcp-Session-Id", session)
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return ""
+	}
+	defer response.Body.Close()
+	_, _ = io.Copy(io.Discard, response.Body) // the test may hang up
+	return response.Header.Get("Mcp-Session-Id")
+}
+
 func TestAHeldRowSaysWhoStillWaits(test *testing.T) {
 	t := newTab(test)
 	c, dir := t.watchProxy("--fault", "hold tool=echo")
@@ -118,21 +135,14 @@ func TestAHeldRowSaysWhoStillWaits(test *testing.T) {
 	t.screenshot("held")
 
 	binary := testkit.Binary(t)
-	const fault = "hold on=request method=initialize"
-	proxy := testkit.Command(t, binary, "--name", "web", "--listen", "0", "--fault", fault, "--", binary, "demo", "server")
+	proxy := testkit.Command(t, binary, "--name", "web", "--listen", "0", "--fault", "hold on=request", "--", binary, "demo", "server")
 	proxy.Env = append(proxy.Env, "MCPMITM_DIR="+dir)
 	url := testkit.Start(t, proxy).URL
+	session := post(t.Context(), url, "", initialize)
 	ctx, hangUp := context.WithCancel(t.Context())
-	const initialize = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25"}}`
-	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(initialize))
-	request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
-	go func() {
-		if response, err := http.DefaultClient.Do(request); err == nil {
-			response.Body.Close()
-		}
-	}()
+	go post(ctx, url, session, `"id":1,"method":"ping"`)
 	t.click("#sources a", "web")
-	t.see("#held", "initialize")
+	t.see("#held", "ping")
 	t.seeNo("#held", "the caller has")
 	hangUp()
 	t.see("#held .tag", "the caller has disconnected")

@@ -154,6 +154,7 @@ func TestKeysActOnWhatHasTheFocus(test *testing.T) {
 	t.view(testkit.Recording(recording.String()), "seq=1")
 	const ring = `getComputedStyle(stage, "::after").borderTopStyle`
 	const seq = `new URLSearchParams(location.hash).get("seq")`
+	t.see("#rows [aria-selected=true]", "long")
 	t.click("#detail .key", "jsonrpc")
 	t.press(kb.ArrowDown + kb.End)
 	t.until(`detail.scrollTop > 100`)
