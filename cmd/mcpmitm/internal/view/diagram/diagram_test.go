@@ -283,6 +283,15 @@ func TestTheStepsOfASignInAreNamed(t *testing.T) {
 	}
 }
 
+func TestATokenIsShownWithItsClaims(t *testing.T) {
+	var s script
+	s.add(wire.Event{Type: wire.EventHTTPBody, From: wire.Client, Stream: "1", Text: "grant_type=refresh_token"})
+	reply := s.add(wire.Event{Type: wire.EventHTTPBody, From: wire.Server, Stream: "1", Text: "{}", Token: &wire.Token{Scope: "notes"}})
+	if got := fmt.Sprint(s.Detail(reply).Parts[1].Heads); !strings.Contains(got, `"notes"`) {
+		t.Errorf("the reply is shown with %s", got)
+	}
+}
+
 func TestAFaultInASignInIsDrawnFromTheProxy(t *testing.T) {
 	var s script
 	s.add(wire.Event{Type: wire.EventHTTPRequest, From: wire.Client, Stream: "1", Method: "GET", URL: "/.well-known/oauth-protected-resource"})

@@ -104,5 +104,8 @@ func (d *Diagram) signInPart(e *entry) Part {
 	if head := e.head(); head.Type != wire.EventHTTPBody {
 		p.Heads = []Head{d.headOf(head)}
 	}
+	if event.Token != nil {
+		p.Heads = append(p.Heads, Head{"what the token claims", []string{jsonBody(event.Token).Text}})
+	}
 	return p
 }
