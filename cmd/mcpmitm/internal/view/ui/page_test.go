@@ -169,3 +169,14 @@ func TestTheWaterfall(test *testing.T) {
 	t.press("j") // past both calls of the batch
 	t.see(`#rows > [aria-selected=true][data-seq="5"]`, "no answer")
 }
+
+func TestAFailedUpdateDoesNotLoseTheNext(test *testing.T) {
+	t := newTab(test)
+	t.view(header+ping(1, 1), "")
+	t.is(`import("./assets/api.js").then(async ({ serially }) => {
+		let runs = 0;
+		const update = serially(async () => { if (++runs === 1) throw new Error("gone") });
+		await Promise.allSettled([update(), update(), update()]);
+		return runs;
+	})`, "2")
+}

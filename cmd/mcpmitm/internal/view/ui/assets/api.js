@@ -47,20 +47,18 @@ export function watch(changed, connected) {
   open();
 }
 
-// serially returns a function that runs task, or runs it once more afterwards if it is running already.
+// serially returns a function that runs task, or runs it once more afterwards if it is running already, even if that run fails.
 export function serially(task) {
   let running, again;
-  return async () => {
-    again = true;
+  return async function run() {
+    again = running;
     if (running) return;
     running = true;
     try {
-      while (again) {
-        again = false;
-        await task();
-      }
+      await task();
     } finally {
       running = false;
+      if (again) run();
     }
   };
 }
