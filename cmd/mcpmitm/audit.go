@@ -39,7 +39,7 @@ func auditCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "audit [flags] (-- COMMAND… | --url URL)",
 		Short: "Run every safe test of a server, and give one verdict",
-		Long: `Runs every safe test of a server, and says whether it is fit for release, what to mend first, and what was not tested.
+		Long: `Run every safe test of a server, and say whether it is fit for release, what to mend first, and what was not tested.
 
   basics    a handshake in each revision, the definitions, and a call of each safe tool
   auth      of a protected server: no token, a junk token, and its OAuth metadata

@@ -20,13 +20,12 @@ func checkCommand(a *app) *cobra.Command {
 	flags := checkFlags{app: a}
 	cmd := &cobra.Command{
 		Use:   "check FILE…",
-		Short: "Judge recordings",
-		Long: `Check runs over recordings the same checks that the proxy runs live, with the options that each was made with.
-A FILE may be compressed, cut short or - for standard input.
+		Short: "Say what went wrong in a recording, and whose doing it was",
+		Long: `Run the proxy's checks on recordings, with the options that each was made with. A FILE may be compressed, cut short,
+or - for standard input.
 
-The exit status is 0 if all is well, 1 for findings at or above --fail-on, and 2 if a file cannot be read
-or none of them holds a message.
-A damaged line is named and skipped and the rest is judged, and the status is then 2.`,
+The exit status is 1 for findings at or above --fail-on. It is 2 if a file cannot be read, or if none holds a message. It is
+also 2 after a damaged line, though the rest is still judged.`,
 		Example: `  mcpmitm check run.jsonl
   mcpmitm check run.jsonl --fail-on warning --allow 'schema.*'
   mcpmitm check recordings/*.jsonl --output junit.xml

@@ -68,7 +68,7 @@ func demoClientCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "client [naive|hardened] (EXECUTABLE | URL | -- CMD…)",
 		Short: "Run one of the tour's clients against a server",
-		Long: `Asks a server's add_numbers for three sums, and prints them. The exit status is 1 unless all three are right.
+		Long: `Ask a server's add_numbers for three sums, and print them. The exit status is 1 unless all three are right.
 
 The naive client counts its ids up, keeps late responses and uses them, and never gives a call up. The hardened one, which
 is the default, has unpredictable ids and bounded timeouts, discards and counts strays, and retries only what is safe.`,

@@ -25,9 +25,9 @@ func diffCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff [flags] OLD NEW",
 		Short: "Compare two recordings, and say what the change breaks",
-		Long: `Diff compares the recordings of two versions of a server, and says which changes break a client of the old one.
-With --gateway it takes them for the two sides of one gateway, in either order, and lists what that lost, changed,
-repeated or gave to the wrong caller. Diff starts no server.
+		Long: `Compare the recordings of two versions of a server, and say which changes break a client of the old one.
+With --gateway, compare the two sides of one gateway, in either order, and list what it lost, changed, repeated or
+gave to the wrong caller. No server is started.
 
 A side may be several recordings: numbered siblings such as old.jsonl and old-2.jsonl, or any files with -- between the sides.
 

@@ -14,6 +14,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/clientconfig"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/wrap"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
+	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -35,8 +36,21 @@ func (e *entryFlags) Set(path string) error {
 func (e *entryFlags) add(flags *pflag.FlagSet) {
 	flags.Var(e, "from-config", "take the server from this configuration `file` of a client, and start it as that client would")
 	flags.StringVar(&e.name, "entry", "", "the server's `name` in the --from-config file")
-	flags.StringVar(&e.client, "as-client", "",
-		"the `client` whose file that is, if its path does not tell: "+strings.Join(clientconfig.ClientIDs(), ", "))
+	addClientFlag(flags, &e.client)
+}
+
+func addClientFlag(flags *pflag.FlagSet, id *string) {
+	flags.StringVar(id, "as-client", "",
+		"the `client` that reads the file, if its path does not tell: "+strings.Join(clientconfig.ClientIDs(), ", "))
+}
+
+// clientNamed returns the client of --as-client, or nil if the flag was not given.
+func clientNamed(id string) (*clientconfig.Client, error) {
+	client := clientconfig.ClientNamed(id)
+	if client == nil && id != "" {
+		return nil, flagerr.Errorf("as-client", "unknown --as-client %q; use one of %s", id, strings.Join(clientconfig.ClientIDs(), ", "))
+	}
+	return client, nil
 }
 
 // readEntry reads the server that --from-config names, if the command has one.
@@ -54,21 +68,24 @@ func (a *app) readEntry(cmd *cobra.Command) error {
 		}
 		return nil
 	}
-	client := clientconfig.ClientNamed(e.client)
-	if client == nil && e.client != "" {
-		return flagerr.Errorf("as-client", "unknown --as-client %q; use one of %s", e.client, strings.Join(clientconfig.ClientIDs(), ", "))
-	}
-	machine := clientconfig.Machine{Folders: clientFolders(), Environ: os.Environ(), Secrets: a.secrets}
-	file, entry, err := e.unwrapped(a, machine.Folders.Project)
+	client, err := clientNamed(e.client)
 	if err != nil {
 		return err
 	}
-	e.launch, err = file.Launch(entry, client, machine)
+	file, err := readUnwrapped(e.path)
+	if err != nil {
+		return flagerr.Wrap("from-config", e.path, err)
+	}
+	entry, err := file.Choose(e.name, clientFolders().Project)
 	if err != nil {
 		return err
 	}
-	if slices.Contains(e.launch.Command, "--from-config") { // it might name itself, and start itself for ever
-		return flagerr.Errorf("entry", "the entry %q uses --from-config itself; name the entry that it points to", e.name)
+	e.launch, err = file.launch(a, entry, client)
+	if err != nil {
+		return err
+	}
+	if len(file.wrapping(entry).Faults) > 0 {
+		a.log.Info().Msgf("%s: the faults that the entry is wrapped with are left out; give them with --fault", e.path)
 	}
 	for _, warning := range e.launch.Warnings {
 		a.log.Warn().Msgf("%s: %s", e.path, warning)
@@ -77,32 +94,65 @@ func (a *app) readEntry(cmd *cobra.Command) error {
 	return nil
 }
 
-// unwrapped returns the entry as it was before wrap, so that the server is not behind two proxies.
-func (e *entryFlags) unwrapped(a *app, currentProject string) (*clientconfig.File, *clientconfig.Entry, error) {
-	text, err := readClientFile(e.path)
-	if err != nil {
-		return nil, nil, flagerr.Wrap("from-config", e.path, err)
-	}
+// clientFile is a client's configuration as it was before wrap, so that no server is started behind two proxies.
+type clientFile struct {
+	*clientconfig.File
+	unwrapping *wrap.Change
+}
+
+func readUnwrapped(path string) (*clientFile, error) {
 	program, _ := ownPath() // without it, a wrapped entry is still known by its program's name
-	change, err := wrap.Unwrap(e.path, text, wrap.Options{Program: program})
+	change, err := plan(path, wrap.Unwrap, wrap.Options{Program: program})
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	file, err := clientconfig.Parse(e.path, change.New)
+	file, err := clientconfig.Parse(path, change.New)
+	return &clientFile{file, change}, err
+}
+
+// wrapping tells what wrap had done to an entry.
+func (f *clientFile) wrapping(entry *clientconfig.Entry) wrap.Server {
+	return f.unwrapping.Servers[slices.Index(f.Entries, entry)]
+}
+
+// launch works out how a client would start an entry. If client is nil, it is the file's own.
+func (f *clientFile) launch(a *app, entry *clientconfig.Entry, client *clientconfig.Client) (*clientconfig.Launch, error) {
+	launch, err := f.Launch(entry, client, a.machine())
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	entry, err := file.Choose(e.name, currentProject)
+	if slices.Contains(launch.Command, "--from-config") { // it might name itself, and start itself for ever
+		return nil, flagerr.Errorf("entry", "the entry %q uses --from-config itself; name the entry that it points to", entry.Name)
+	}
+	if obstacle := f.wrapping(entry).Obstacle; obstacle != "" {
+		launch.Warnings = append(launch.Warnings, "the entry runs mcpmitm, and is started as it stands, because "+obstacle)
+	}
+	return launch, nil
+}
+
+// checkAsWritten returns why the client would not get as far as the server: it refuses the entry, or cannot start the mcpmitm
+// that the entry is wrapped in.
+func (f *clientFile) checkAsWritten(a *app, entry *clientconfig.Entry, client *clientconfig.Client) error {
+	written, err := clientconfig.Parse(f.Path, f.unwrapping.Old)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	switch server := change.Servers[slices.Index(file.Entries, entry)]; {
-	case server.Obstacle != "":
-		a.log.Warn().Msgf("%s: the entry runs mcpmitm, and is started as it stands, because %s", e.path, server.Obstacle)
-	case len(server.Faults) > 0:
-		a.log.Info().Msgf("%s: the faults that the entry is wrapped with are left out; give them with --fault", e.path)
+	writtenEntry := written.Entries[slices.Index(f.Entries, entry)]
+	if err := written.Refusal(writtenEntry, client); err != nil || !f.wrapping(entry).Wrapped {
+		return err
 	}
-	return file, entry, nil
+	launch, err := written.Launch(writtenEntry, client, a.machine())
+	if err != nil {
+		return err
+	}
+	if _, err := programOf(launch); err != nil {
+		return fmt.Errorf("it is wrapped in %s, which cannot be started; run %s again", launch.Command[0], human.ShellPaste("mcpmitm", "wrap", f.Path))
+	}
+	return nil
+}
+
+func (a *app) machine() clientconfig.Machine {
+	return clientconfig.Machine{Folders: clientFolders(), Environ: os.Environ(), Secrets: a.secrets}
 }
 
 func readClientFile(path string) (string, error) {
@@ -127,16 +177,12 @@ func (f *targetFlags) entryTarget() (proxy.Target, error) {
 	l := f.entry.launch
 	if l.URL == "" {
 		t := proxy.Target{Command: slices.Clone(l.Command), Env: l.Env, Dir: l.Dir, PTY: f.pty}
-		if l.Path() == os.Getenv("PATH") {
-			return t, procgroup.CheckStartIn(t.Command[0], t.Dir)
-		}
-		program, err := procgroup.LookPathIn(t.Command[0], l.Path(), t.Dir)
-		if err != nil {
-			return proxy.Target{}, fmt.Errorf("%s: the command %q is not on the PATH that the entry %q sets, %s; give its full path",
-				f.entry.path, t.Command[0], l.Name, l.Path())
-		}
+		program, err := programOf(l)
 		t.Command[0] = program
-		return t, nil
+		if errors.Is(err, errNotOnOwnPath) {
+			return proxy.Target{}, err // the proxy would look on our PATH, and might find it there
+		}
+		return t, err
 	}
 	t, err := f.remoteAt(l.URL)
 	if err != nil {
@@ -148,6 +194,21 @@ func (f *targetFlags) entryTarget() (proxy.Target, error) {
 		}
 	}
 	return t, nil
+}
+
+var errNotOnOwnPath = errors.New("is not on the PATH that the entry sets")
+
+// programOf finds an entry's command on the entry's own PATH.
+func programOf(l *clientconfig.Launch) (string, error) {
+	name := l.Command[0]
+	if l.Path() == os.Getenv("PATH") {
+		return name, procgroup.CheckStartIn(name, l.Dir)
+	}
+	program, err := procgroup.LookPathIn(name, l.Path(), l.Dir)
+	if err != nil {
+		return name, fmt.Errorf("the command %q %w, %s; give its full path", name, errNotOnOwnPath, l.Path())
+	}
+	return program, procgroup.CheckStartIn(program, l.Dir)
 }
 
 // explainEntry says, if a session with the server of --from-config failed, how its start differed from one in a shell.

@@ -37,8 +37,8 @@ func fuzzCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "fuzz [flags] (-- COMMAND… | --url URL)",
 		Short: "Find the input that crashes, hangs or confuses a server",
-		Long: `Sends a server input made from its own schemas, finds what crashes, hangs or confuses it, and hands back the smallest
-such input. It calls only tools that are marked read-only, unless --tool or --all-tools says otherwise.`,
+		Long: `Send a server input made from its own schemas, find what crashes, hangs or confuses it, and hand back the smallest
+such input. Only tools that are marked read-only are called, unless --tool or --all-tools says otherwise.`,
 		Example: `  mcpmitm fuzz -- node server.js
   mcpmitm fuzz --dry-run --runs 5 -- node server.js
   mcpmitm fuzz --all-tools --sandbox --for 5m -- ./server

@@ -24,7 +24,7 @@ func gauntletCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "gauntlet (--server 'CMD' | --url URL | --replay FILE…) (-- CLIENT… | --host NAME)",
 		Short: "Run a client under every fault at every place, and say how it fails",
-		Long: `Runs a client twice as it is, and then once for every fault at every place in its conversation. The client needs no
+		Long: `Run a client twice with no fault, and then once for every fault at every place in its conversation. The client needs no
 change: in its command, {server} becomes an executable that is the server on stdio, and {url} the server's HTTP address.
 They are also in GAUNTLET_SERVER and GAUNTLET_URL. Every run repeats the client's tool calls.
 

@@ -21,8 +21,8 @@ func loginCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "login [flags] URL",
 		Short: "Sign in to a server with OAuth, and keep the token",
-		Long: `Sign in to a server with OAuth, and keep the token. From then on, the commands that are that server's client use the
-token and refresh it. If signing in fails, it says at which step and why, and exits 2.`,
+		Long: `Sign in to a server with OAuth, and keep the token. Commands such as call and audit then use the token, and
+refresh it. If signing in fails, the error names the step and the cause, and the exit status is 2.`,
 		Example: `  mcpmitm login https://mcp.example.com/mcp
   mcpmitm login --client-id ID --redirect-uri http://127.0.0.1:8976/callback https://mcp.example.com/mcp
   MCPMITM_CLIENT_SECRET=… mcpmitm login --client-id ID --client-credentials https://mcp.example.com/mcp`,

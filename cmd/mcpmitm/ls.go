@@ -42,8 +42,8 @@ func lsCommand(a *app) *cobra.Command {
 	var format string
 	cmd := &cobra.Command{
 		Use:   "ls",
-		Short: "List the default recordings",
-		Long: `Ls lists the recordings that were made without --record, the most recently written first. They are kept for 14 days
+		Short: "List recent recordings, and how each went",
+		Long: `List the recordings that were made without --record, the most recently written first. They are kept for 14 days
 and up to 1 GiB in all. ACCOUNT says how the worst session in each went; mcpmitm check FILE tells the whole of it.`,
 		Example: `  mcpmitm ls
   mcpmitm ls --format json | jq -r '.[0].path'`,

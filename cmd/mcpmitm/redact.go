@@ -22,7 +22,7 @@ func redactCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "redact FILE --output NEW",
 		Short: "Copy a recording without its secrets, for sharing",
-		Long: `Redact copies a recording and replaces secrets in messages, headers, stderr and the command line: known tokens, the
+		Long: `Copy a recording, and replace the secrets in messages, headers, stderr and the command line: known tokens, the
 values of keys such as password, session ids, and whatever --redact names. Equal secrets get equal placeholders, so the
 copy still replays.
 

@@ -18,7 +18,7 @@ func reportCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "report FILE…",
 		Short: "Export recordings as a report, or merge JSON reports",
-		Long: `Report makes one report, in any format, from recordings and from the JSON reports of any command, such as those
+		Long: `Make one report, in any format, from recordings and from the JSON reports of any command, such as those
 of a gauntlet's shards. Recordings are judged as by check; --allow, --isolated and --grace apply only to them.
 
 The exit status is that of the whole: 1 if anything is at or above --fail-on, and 2 if a recording has a damaged line.`,

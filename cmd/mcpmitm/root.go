@@ -7,43 +7,23 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// commands lists the subcommands in the order in which help shows them.
-var commands = []func(*app) *cobra.Command{
-	// Watching.
-	proxyCommand,
-	uiCommand,
-	ctlCommand,
-
-	// Reading recordings.
-	lsCommand,
-	showCommand,
-	checkCommand,
-	reportCommand,
-	redactCommand,
-
-	// Testing.
-	callCommand,
-	toolsCommand,
-	auditCommand,
-	auditClientCommand,
-	runCommand,
-	replayCommand,
-	verifyCommand,
-	diffCommand,
-	tortureCommand,
-	gauntletCommand,
-	relayCommand,
-	browserCommand,
-	fuzzCommand,
-	confineCommand,
-
-	// Setting up and learning.
-	explainCommand,
-	loginCommand,
-	logoutCommand,
-	wrapCommand,
-	unwrapCommand,
-	demoCommand,
+// jobs lists the subcommands as help shows them. The README opens with the first three.
+var jobs = []struct {
+	title    string
+	commands []func(*app) *cobra.Command
+}{
+	{"Find out why it does not work:", []func(*app) *cobra.Command{
+		doctorCommand, wrapCommand, unwrapCommand, proxyCommand, uiCommand, lsCommand, showCommand, checkCommand, callCommand,
+	}},
+	{"Test an agent or a client:", []func(*app) *cobra.Command{
+		runCommand, gauntletCommand, replayCommand, ctlCommand, relayCommand, browserCommand,
+	}},
+	{"Audit a server:", []func(*app) *cobra.Command{
+		auditCommand, toolsCommand, tortureCommand, fuzzCommand, verifyCommand, diffCommand, auditClientCommand, confineCommand,
+	}},
+	{"Learn, share and sign in:", []func(*app) *cobra.Command{
+		demoCommand, explainCommand, reportCommand, redactCommand, loginCommand, logoutCommand,
+	}},
 }
 
 func rootCommand(a *app) *cobra.Command {
@@ -52,8 +32,12 @@ func rootCommand(a *app) *cobra.Command {
 		Use:   "mcpmitm [flags] (-- COMMAND… | --url URL)",
 		Short: "A man-in-the-middle proxy for the Model Context Protocol",
 		Long: `mcpmitm stands between a real MCP client and a real MCP server. It records their traffic, says what either side did
-wrong, and makes the connection misbehave on purpose. New here? Run: mcpmitm demo`,
-		Example:           proxyExamples,
+wrong, and makes the connection misbehave on purpose.`,
+		Example: `  mcpmitm doctor                     find out why a server in a client's configuration does not work
+  mcpmitm run --host gemini          test an agent, with no API key
+  mcpmitm audit -- node server.js    audit a server
+  mcpmitm -- node server.js          be the proxy; mcpmitm proxy --help has its other forms
+  mcpmitm demo                       take the tour`,
 		Version:           withCommit(programVersion(), build),
 		SilenceErrors:     true,
 		SilenceUsage:      true,
@@ -65,8 +49,13 @@ wrong, and makes the connection misbehave on purpose. New here? Run: mcpmitm dem
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	cobra.EnableCommandSorting = false
-	for _, command := range commands {
-		root.AddCommand(command(a))
+	for _, job := range jobs {
+		root.AddGroup(&cobra.Group{ID: job.title, Title: job.title})
+		for _, command := range job.commands {
+			cmd := command(a)
+			cmd.GroupID = job.title
+			root.AddCommand(cmd)
+		}
 	}
 	return root
 }

@@ -42,7 +42,7 @@ func runCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run (--server 'CMD' | --url URL | --replay FILE…) (-- CLIENT… | --host NAME)",
 		Short: "Run a client, an agent or a test suite once, for one recording and one report",
-		Long: `Runs a client once. In its command, {server} becomes an executable that is the server on stdio, and {url} the server's
+		Long: `Run a client once. In its command, {server} becomes an executable that is the server on stdio, and {url} the server's
 HTTP address. They are also in GAUNTLET_SERVER and GAUNTLET_URL. The client may start the server any number of times.
 
 With --call, an agent needs no API key: a scripted model at {model} asks it for those calls, and OPENAI_BASE_URL,

@@ -28,8 +28,8 @@ func showCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "show [FILE]",
 		Short: "Read a recording as a timeline",
-		Long: `Show prints a recording with one line for each event: direction, method, tool, latency, faults and findings.
-Without FILE it takes the latest default recording. FILE may be compressed, cut short or - for standard input.`,
+		Long: `Print a recording with one line for each event: direction, method, tool, latency, faults and findings.
+Without FILE, show the latest that mcpmitm ls lists. FILE may be compressed, cut short or - for standard input.`,
 		Example: `  mcpmitm show
   mcpmitm show --follow
   mcpmitm show run.jsonl --tool 'search*' --session s2

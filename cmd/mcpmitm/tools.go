@@ -32,7 +32,7 @@ func toolsCommand(a *app) *cobra.Command {
 		Long: `List the tools of a server, or the latest list in a recording, with their hints and sizes. Say what model APIs and
 hosts will refuse or silently change in them, and how to mend it. No tool is called.
 
-That is advice, so the exit status is 1 for it only under --fail-on advice. It is 2 if there is no list to be had.`,
+What hosts refuse is advice, so it makes the exit status 1 only under --fail-on advice. The status is 2 if there is no list.`,
 		Example: `  mcpmitm tools -- node server.js
   mcpmitm tools run.jsonl --host codex --host claude-code
   mcpmitm tools --url http://localhost:3000/mcp --tool search

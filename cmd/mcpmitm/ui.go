@@ -14,7 +14,7 @@ func uiCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ui [FILE…]",
 		Short: "Watch and steer proxies, and read recordings, in a browser",
-		Long: `Ui serves a page that shows the running proxies and the past recordings, with any that you name. It draws their
+		Long: `Serve a page that shows the running proxies and the past recordings, with any that you name. It draws their
 traffic as it passes, marks faults and findings, and lets you add faults and edit held messages.
 
 It listens only on loopback. Open the whole address that it prints: the token in it is new each time.`,

@@ -49,7 +49,7 @@ func unwrapCommand(a *app) *cobra.Command {
 	return f.command(&cobra.Command{
 		Use:   "unwrap FILE",
 		Short: "Take the proxy out of a client's configuration",
-		Long:  "Take the proxy out of a client's configuration file. The file is then as it was before wrap, but for edits made since.",
+		Long:  "Take the proxy out of a client's configuration file. The file is then as it was before wrap, apart from edits made since.",
 		Example: `  mcpmitm unwrap ~/.cursor/mcp.json
   mcpmitm unwrap .mcp.json --server github`,
 	})

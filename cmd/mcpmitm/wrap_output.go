@@ -110,4 +110,5 @@ func listConfigurations(o wrap.Options) {
 		fmt.Println("No client's configuration was found in your home folder or in this one.")
 	}
 	fmt.Println("\nTo put the proxy in front of a file's servers: mcpmitm wrap FILE [--server NAME]")
+	fmt.Println("To see whether they start: mcpmitm doctor")
 }

@@ -13,17 +13,20 @@ type Client struct {
 	Name   string
 	Source string // of what this row says about starting a server
 
-	files     []place
-	preferred []place    // if there is a file here, the client reads no other
-	fileName  string     // a file with this name is the client's, wherever it is
-	sections  []section  // an entry in one of these is the client's, if the file's path does not tell and a dialect fits
-	dialects  []*Dialect // nil for the common one
+	files        []place
+	preferred    []place    // if there is a file here, the client reads no other
+	fileName     string     // a file with this name is the client's, wherever it is
+	sections     []section  // an entry in one of these is the client's, if the file's path does not tell and a dialect fits
+	dialects     []*Dialect // nil for the common one
+	plainJSON    bool       // it refuses a file with a comment or a trailing comma
+	onlyCommands bool       // it refuses an entry with a URL
 
 	passes      []string              // the only variables of its own that a server gets; nil for all
 	hidesNames  func() *regexp.Regexp // of the variables that it holds back even so
 	hidesValues func() *regexp.Regexp
 	adds        []string // NAME=value, in which ${workspaceFolder} is filled in
 	appendsPath bool     // an entry's PATH goes after the client's own
+	lacksShell  bool     // it is started from a dock or a menu, and does not ask a shell for the user's PATH
 
 	folder    folder
 	variables syntax
@@ -56,7 +59,7 @@ var clients = []*Client{
 		files: []place{{inConfig, "Claude/claude_desktop_config.json"}}, fileName: "claude_desktop_config.json",
 		// The Windows build that is an MSIX package.
 		preferred: []place{{inLocalAppData, "Packages/*Claude*/LocalCache/Roaming/Claude/claude_desktop_config.json"}},
-		passes:    sdkDefault, folder: root,
+		passes:    sdkDefault, folder: root, plainJSON: true, onlyCommands: true, lacksShell: true,
 	},
 	{
 		Name: "Claude Code", Source: "code.claude.com/docs/en/mcp and /env-vars, 2026-08-22",

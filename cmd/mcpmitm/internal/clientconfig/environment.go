@@ -5,11 +5,13 @@ import (
 	"io"
 	"maps"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/internal/lazy"
+	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 	"github.com/mcpmitm/mcpmitm/internal/textfile"
 )
 
@@ -53,6 +55,19 @@ func (r *reading) environment() {
 		}
 	}
 	slices.Sort(r.Withheld)
+}
+
+// doubtPath sets Caveat if the command is found in the user's home, where only a shell's profile leads PATH.
+func (r *reading) doubtPath() {
+	name := r.Command[0]
+	if !r.Client.lacksShell || runtime.GOOS == "windows" || filepath.Base(name) != name || r.table(r.dialect.Env)["PATH"] != nil {
+		return
+	}
+	program, err := procgroup.LookPathIn(name, r.Path(), r.Dir)
+	if err == nil && strings.HasPrefix(program, r.Folders.Home+string(filepath.Separator)) {
+		r.Caveat = fmt.Sprintf("your shell finds %s in %s, but %s may not; if it fails there, give the full path, "+
+			"and put that folder in the entry's PATH", name, filepath.Dir(program), r.Client.Name)
+	}
 }
 
 func (c *Client) passesOn(name, value string) bool {
@@ -131,17 +146,24 @@ func (l *Launch) Differences(said string) []string {
 	const mostNames = 25
 	lines := []string{fmt.Sprintf("the entry %q was started as %s would start it, in the folder %s", l.Name, l.Client.Name, l.Dir)}
 	names := slices.DeleteFunc(slices.Clone(l.Withheld), ofTheShell().MatchString)
-	words := notInAName().Split(said, -1)
-	for _, name := range names {
-		if slices.Contains(words, name) {
-			lines = append(lines, fmt.Sprintf(`the server mentions %s, which is set here but was withheld; add it to the entry's "env"`, name))
-		}
-	}
+	lines = append(lines, l.Missed(said)...)
 	if len(names) > mostNames {
 		names = append(names[:mostNames], fmt.Sprintf("and %d more", len(names)-mostNames))
 	}
 	if len(names) > 0 {
 		lines = append(lines, "these variables were withheld from it: "+strings.Join(names, ", "))
+	}
+	return lines
+}
+
+// Missed returns a sentence for each withheld variable that the server's words name.
+func (l *Launch) Missed(said string) []string {
+	var lines []string
+	words := notInAName().Split(said, -1)
+	for _, name := range l.Withheld {
+		if slices.Contains(words, name) && !ofTheShell().MatchString(name) {
+			lines = append(lines, fmt.Sprintf(`the server mentions %s, which is set here but was withheld; add it to the entry's "env"`, name))
+		}
 	}
 	return lines
 }

@@ -116,6 +116,9 @@ func formatOf(path, content string) Format {
 // Get returns a server's setting, or nil. Of duplicates the last counts, as it does for clients.
 func (e *Entry) Get(key string) *Member { return last(e.Members, key) }
 
+// IsOff reports whether the entry is turned off, so that its client leaves it alone.
+func (e *Entry) IsOff() bool { return e.settings["disabled"] == true || e.settings["enabled"] == false }
+
 // Setting returns the decoded value at a path of keys, or nil.
 func (e *Entry) Setting(path ...string) any {
 	var value any = e.settings

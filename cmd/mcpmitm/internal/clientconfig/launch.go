@@ -2,6 +2,7 @@ package clientconfig
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -32,6 +33,7 @@ type Launch struct {
 	Header http.Header
 
 	Warnings []string // about what is probably not as the entry's author meant
+	Caveat   string   // why a command that starts here may not start in the client
 }
 
 // Machine is what a client would find around it.
@@ -71,6 +73,23 @@ func (f *File) Choose(name, currentProject string) (*Entry, error) {
 	return byProject[projects[0]], nil
 }
 
+// Refusal returns why a client would not take an entry that mcpmitm can use, or nil.
+func (f *File) Refusal(e *Entry, client *Client) error {
+	if client.onlyCommands && e.settings[e.Dialect.Command] == nil {
+		return fmt.Errorf("%s takes only commands in this file, and no URL; mcpmitm wrap makes a command of it", client.Name)
+	}
+	if !client.plainJSON || f.Format != JSON {
+		return nil
+	}
+	var value json.RawMessage
+	syntax, malformed := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(f.Text), &value))
+	if !malformed {
+		return nil
+	}
+	line := 1 + strings.Count(f.Text[:syntax.Offset], "\n")
+	return fmt.Errorf("%s reads only plain JSON; remove the comment or the trailing comma at or before line %d", client.Name, line)
+}
+
 // reading is one entry being made into a Launch. It keeps the first error, so that its steps need not.
 type reading struct {
 	Launch
@@ -105,7 +124,7 @@ func (f *File) Launch(e *Entry, client *Client, m Machine) (*Launch, error) {
 	case root:
 		r.start = string(filepath.Separator)
 	}
-	if e.settings["disabled"] == true || e.settings["enabled"] == false {
+	if e.IsOff() {
 		r.warn("the entry is turned off, so the client would not use it")
 	}
 	switch {
@@ -129,6 +148,9 @@ func (r *reading) command() {
 	}
 	r.Dir = r.absolute(r.text("cwd"))
 	r.environment()
+	if r.err == nil {
+		r.doubtPath()
+	}
 }
 
 // words returns the program and its arguments.

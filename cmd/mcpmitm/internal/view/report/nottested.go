@@ -25,6 +25,11 @@ func (r *Report) ListSkipped() {
 
 func (r *Report) skipped() []wire.NotTested {
 	var all []wire.NotTested
+	for _, s := range r.Servers {
+		if s.Status == Skipped {
+			all = append(all, wire.NotTested{What: "server " + s.Name, Why: s.Message})
+		}
+	}
 	for _, p := range r.Probes {
 		if p.Status == Skipped && len(p.Notes) > 0 {
 			all = append(all, splitRemedy("probe "+p.Name, p.Notes[0]))

@@ -31,6 +31,9 @@ type Report struct {
 	NotTested  []wire.NotTested `json:"not_tested"`
 	Faults     []wire.Firing    `json:"faults"`
 
+	// Of doctor.
+	Servers Servers `json:"servers,omitempty"`
+
 	// Of call.
 	Calls Calls `json:"calls,omitempty"`
 
@@ -155,6 +158,7 @@ func (r *Report) Sections() []Section {
 	} else if r.Host != nil {
 		sections = append(sections, Section{Title: "Host", Text: []string{r.Host.String()}})
 	}
+	sections = append(sections, r.Servers.sections()...)
 	if r.Calls != nil {
 		sections = append(sections, r.Calls.section())
 	}
@@ -204,6 +208,9 @@ func reaches(severity, least wire.Severity) bool {
 
 // Summary returns the report's last line, such as "1 error, 2 warnings in 40 messages".
 func (r *Report) Summary() string {
+	if r.Servers != nil && r.Messages == 0 && len(r.Findings) == 0 {
+		return r.Servers.summary()
+	}
 	counts := map[wire.Severity]int{}
 	for _, f := range r.Findings {
 		counts[f.Severity]++
@@ -229,6 +236,9 @@ func (r *Report) Summary() string {
 	}
 	if r.Silenced > 0 {
 		summary += fmt.Sprintf("; %d silenced", r.Silenced)
+	}
+	if r.Servers != nil {
+		summary += "; " + r.Servers.summary()
 	}
 	if r.Audit != nil {
 		return r.Audit.summary(summary, len(r.NotTested))

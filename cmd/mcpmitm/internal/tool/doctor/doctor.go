@@ -1,0 +1,100 @@
+// Package doctor says whether a server in a client's configuration works, and if not, why. It chooses the entries and
+// words the outcome; the causes are those of the checks.
+package doctor
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/clientconfig"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+// Attempt is what came of starting a server and asking for its tools.
+type Attempt struct {
+	Launch   *clientconfig.Launch
+	Err      error // why there is no list
+	Tools    int
+	Accounts []wire.Account // the worst first
+	Findings []wire.Finding
+}
+
+// Judge fills in how the server fared.
+func (a *Attempt) Judge(s *report.Server) {
+	if a.Err == nil {
+		a.judgeListing(s)
+	} else {
+		a.judgeFailure(s)
+	}
+	if len(a.Launch.Warnings) > 0 && s.Status == report.Passed {
+		s.Status = report.Warned
+	}
+	s.Notes = append(s.Notes, a.Launch.Warnings...)
+}
+
+func (a *Attempt) judgeListing(s *report.Server) {
+	s.Status, s.Message = report.Passed, "it starts, and lists "+human.Count(a.Tools, "tool")
+	var worst *wire.Finding
+	for i, f := range a.Findings {
+		if status := s.Status.After(f.Severity); status != s.Status {
+			s.Status, worst = status, &a.Findings[i]
+		}
+	}
+	if worst != nil {
+		s.Message += ", but " + worst.Message
+		s.Check, s.Hint = worst.ID, worst.Hint
+	}
+	if caveat := a.Launch.Caveat; caveat != "" {
+		s.Notes = append(s.Notes, caveat)
+	}
+}
+
+func (a *Attempt) judgeFailure(s *report.Server) {
+	s.Status, s.Message = report.Failed, a.Err.Error()
+	if i := slices.IndexFunc(a.Accounts, func(account wire.Account) bool { return account.Outcome == wire.OutcomeFailed }); i >= 0 {
+		account := a.Accounts[i]
+		s.Check, s.Message, s.Said, s.Hint = account.Check, account.Message, account.Said, account.Hint
+	}
+	if a.needsSignIn(s.Check) {
+		s.Status, s.Message = report.Skipped, "it wants credentials, and the entry has none; the client may sign in by itself"
+		s.Hint = "if it uses OAuth, run " + human.ShellPaste("mcpmitm", "login", a.Launch.URL) + "; if not, add its key to the entry's headers"
+		return
+	}
+	if a.Launch.URL != "" || len(a.Accounts) == 0 { // no process was started
+		return
+	}
+	s.Notes = append(s.Notes, "it was started in the folder "+a.Launch.Dir)
+	s.Notes = append(s.Notes, a.Launch.Missed(cmp.Or(s.Said, s.Message))...)
+}
+
+// needsSignIn reports whether a server refused what only the client's own sign-in could give it.
+func (a *Attempt) needsSignIn(check string) bool {
+	return len(a.Launch.Header) == 0 && check == "connect.credentials"
+}
+
+// Choice is the servers that the user asked about. With no names, it is all that a client would start in the folder.
+type Choice struct {
+	Names  []string
+	Folder string
+}
+
+// Has reports whether an entry is to be reported on.
+func (c Choice) Has(e *clientconfig.Entry) bool {
+	if len(c.Names) == 0 {
+		return e.Project == "" || e.Project == c.Folder
+	}
+	return slices.ContainsFunc(c.Names, func(name string) bool { return strings.EqualFold(name, e.Name) })
+}
+
+// Unknown returns the first of the names that no entry has, or "".
+func (c Choice) Unknown(entries []string) string {
+	for _, name := range c.Names {
+		if !slices.ContainsFunc(entries, func(entry string) bool { return strings.EqualFold(name, entry) }) {
+			return name
+		}
+	}
+	return ""
+}
