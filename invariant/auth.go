@@ -40,8 +40,8 @@ var (
 var (
 	reverseProxied = &Check{
 		ID: "connect.reverse-proxy", Severity: wire.Error, Basis: wire.Practice, Fatal: true, Side: wire.Proxy,
-		Rule: "A client that signs in with OAuth knows the server by its real URL. Through a reverse proxy it does not, and so it " +
-			"refuses the server's metadata or asks for the wrong resource. Neither peer is at fault.",
+		Rule: "A client that signs in with OAuth must know the server by its real URL. A reverse proxy hides that URL, so the " +
+			"client refuses the server's metadata or asks for the wrong resource. Neither peer is at fault.",
 		Except: "A client that gets in all the same; a proxy that signs in itself.",
 		Hint:   "use the forward proxy (--intercept HOST), or have mcpmitm sign in with --sign-in browser",
 	}
@@ -72,8 +72,8 @@ var (
 	wrongIssuer = &Check{
 		ID: "auth.wrong-issuer", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
 		needs: wire.ResourceMetadata, spec: specServerDiscovery,
-		Rule: "An authorization server's metadata has the `issuer` that it was fetched for (RFC 8414). Its answer to an authorization " +
-			"has that `iss`, if it has or promises one (RFC 9207).",
+		Rule: "An authorization server's metadata names the `issuer` that it was fetched for (RFC 8414). If its answer to an " +
+			"authorization has or promises an `iss`, that is the same issuer (RFC 9207).",
 		Except: "A final slash in the metadata; metadata that no resource metadata led to.",
 		Hint:   "spell the issuer the same way in authorization_servers, in issuer and in iss",
 	}

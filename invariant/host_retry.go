@@ -13,8 +13,8 @@ import (
 
 var retryInvited = &Check{
 	ID: "host.retry-invited", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Client,
-	Rule: "An agent does not tell its model to try again when a call reached the server and got no answer, unless the tool is " +
-		"read-only or idempotent. After an error that a fault put in the place of a success, it is advice.",
+	Rule: "If a call reached the server and got no answer, an agent does not tell its model to try again, unless the tool is " +
+		"read-only or idempotent. This is only advice if a fault replaced a success with an error.",
 	Except: "The server's own words; a warning that the call may have run; a call that never reached the server.",
 	Hint:   "say that the outcome is unknown, and that the call may have taken effect",
 }

@@ -24,8 +24,8 @@ var (
 	}
 	falseSuccess = &Check{
 		ID: "host.false-success", Severity: wire.Error, Basis: wire.Practice, Fatal: true, Side: wire.Client,
-		Rule: "An agent tells its model when a call failed or got no answer. This is only a warning if the model got some text " +
-			"that claims no success, though it has neither the API's mark nor the agent's own word for a failure.",
+		Rule: "An agent tells its model when a call failed or got no answer. This is only a warning if what the model was told " +
+			"claims neither success nor failure.",
 		Except: "An error's own text, on an API that has no mark for errors; the kept result of an equal call; an answer that is not JSON.",
 		Hint:   "set the API's mark for errors, or begin the text with \"Error:\", and include the reason",
 	}

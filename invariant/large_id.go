@@ -8,8 +8,8 @@ import (
 
 var largeID = &Check{
 	ID: "rpc.large-id", Severity: wire.Advice, Basis: wire.Practice,
-	Rule: "A peer answers a request whose id is an integer above 2^53. JSON lets a parser stop there and hardly any peer sends " +
-		"such an id, so this is advice where mcpmitm made the id up.",
+	Rule: "A peer answers a request whose id is an integer above 2^53. This is only advice if mcpmitm made the id up, because " +
+		"JSON does not require such integers, and hardly any peer sends one.",
 	Except: "A large id that a real peer sent, which is judged like any other.",
 	Hint:   "keep an id as the text that it came as, instead of reading it as a float",
 }

@@ -21,8 +21,8 @@ var (
 	}
 	serverExited = &Check{
 		ID: "server.exited", Severity: wire.Error, Basis: wire.Practice, Side: wire.Server, Fatal: true,
-		Rule: "A stdio server runs until its input ends. It does not end before the handshake or during a call, with any " +
-			"status, nor fail between calls.",
+		Rule: "A stdio server runs until its input ends. Any exit before the handshake or during a call breaks this, and so does a " +
+			"failure between calls.",
 		Except: "An end that a fault or a signal through the proxy may have caused; status 0 between calls; any status after its " +
 			"input ended, unless it failed to start or failed in a call.",
 		Hint: "read the server's stderr with mcpmitm show, and run the same command in a terminal",

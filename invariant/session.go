@@ -15,7 +15,8 @@ var (
 	sessionIDReused = &Check{
 		ID: "session.id-reused", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
 		spec: specHijacking, needs: wire.Sessions,
-		Rule:   "Each initialization gets a session id of its own. One that is issued twice is not random, and joins two clients.",
+		Rule: "Each initialization gets a session id of its own. An id that is issued twice is not random, and puts two clients in " +
+			"one session.",
 		Except: "An echo of the request's own header; another server's ids.",
 		Hint:   "make a new random id, and a new transport, for every initialize",
 	}

@@ -17,8 +17,8 @@ var (
 			wire.Nov25: "basic/transports#security-warning",
 			wire.Jul26: "basic/transports/streamable-http#security-%26-endpoint",
 		},
-		Rule: "A server refuses a bad `Origin` with 403. The origin counts as the reason if the answer names it, or if no " +
-			"allow-list can have it and the answer has no body. This is a warning until the server has shown its revision.",
+		Rule: "A server refuses a bad `Origin` with 403. A refusal is put down to the origin if it names it, or if it has no body " +
+			"and no allow-list could have that origin. This is a warning until the server has shown its revision.",
 		Except: "401, 404, 405, 429 and 503; an answer that gives another reason.",
 		Hint:   "answer 403: a client takes 400 for a fault in its message, or for a server of another era",
 	}

@@ -18,8 +18,8 @@ var (
 	taskModeIgnored = &Check{
 		ID: "task.mode-ignored", Severity: wire.Error, Basis: wire.Must,
 		spec: specCoreTasks("result-retrieval"), needs: wire.CoreTasks,
-		Rule: "A request with `task` that is accepted gets a task if its receiver declared that capability, and otherwise the " +
-			"usual result. A plain call of a tool that requires a task gets error -32601.",
+		Rule: "A receiver that declared tasks answers a request with `task` with a task. Any other receiver gives the usual result. " +
+			"A plain call of a tool that requires a task gets error -32601.",
 		Except: "Any error; `isError` for a call with `task`; a tool that is unlisted or does not support tasks.",
 		Hint:   "go by the tasks capability and the execution.taskSupport that you declared, and refuse with a JSON-RPC error",
 	}

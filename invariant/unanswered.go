@@ -9,7 +9,7 @@ import (
 var (
 	unanswered = &Check{
 		ID: "rpc.unanswered", Severity: wire.Warning, Basis: wire.Practice, Fatal: true,
-		Rule: "Every request is answered before its session ends, before the client drops it after the grace period, and before " +
+		Rule: "Every request is answered. It has not been if its session ends, if the client drops it after the grace period, or if " +
 			"the server ends its POST with no event id to resume from. Ignoring a batch in 2025-03-26 is an error.",
 		Except: "A cancelled request, a listen or a probe; a request that crossed its receiver's shutdown; a server that was " +
 			"waiting for the client; a recording that stops within a minute of the request or of its latest progress.",

@@ -15,8 +15,9 @@ import (
 var (
 	timedOut = &Check{
 		ID: "rpc.timed-out", Severity: wire.Warning, Basis: wire.Practice, Fatal: true,
-		Rule: "A request is answered before its sender gives up on it, for a timeout or after half a minute. The client is named " +
-			"if it timed a tool out without giving it a progress token, or gave up while progress was arriving; otherwise the silent receiver is.",
+		Rule: "A request is answered before its sender times it out, or cancels it after half a minute. The silent receiver is to " +
+			"blame, with two exceptions: a client that gave a tool no progress token, and one that gave up while progress was " +
+			"arriving.",
 		Except: "A wait that a fault may have caused; an earlier cancellation for another reason; a listen or a probe; a server " +
 			"that was waiting for the client.",
 		Hint: "answer sooner, report progress on long calls, or raise the sender's timeout",

@@ -10,7 +10,7 @@ var cancel = Fault{
 	Summary: "the request, and then a cancellation that its sender never sent",
 	Detail: "If the receiver obeys, the sender gets no response. " +
 		"To an HTTP server an early one waits 25 ms, so as not to overtake the request. " +
-		"There, in 2026-07-28, it is a hang-up that both sides see, and a late one has no meaning.",
+		"On HTTP in 2026-07-28, a cancellation is a hang-up that both sides see, so it cannot come late.",
 	Example: "cancel tool=search by=100ms",
 	On:      onRequests,
 	Effects: Adds | Cancels,

@@ -12,8 +12,8 @@ import (
 var corrupt = Fault{
 	Name:    "corrupt",
 	Summary: "valid JSON with one value that breaks its schema",
-	Detail: "The value is drawn from what the tool's inputSchema or outputSchema describes, if a tools/list has passed; " +
-		"else from what the protocol asks of that method; else from the JSON-RPC envelope.",
+	Detail: "Once a tools/list has passed, the value is one that the tool's inputSchema or outputSchema describes. Otherwise it " +
+		"is one that the protocol asks of that method, or else a part of the JSON-RPC envelope.",
 	Example: "corrupt on=request tool=search as=boundary",
 	On:      anyKind,
 	Effects: Alters,

@@ -4,7 +4,7 @@ import "time"
 
 var delay = Fault{
 	Name:    "delay",
-	Summary: "the message late; others pass it",
+	Summary: "the message late; others overtake it",
 	Example: "delay tool=search by=2s jitter=500ms",
 	On:      anyKind,
 	Effects: Delays,

@@ -2,7 +2,7 @@ package mutate
 
 var hold = Fault{
 	Name:    "hold",
-	Summary: "the message when you release it; others pass it",
+	Summary: "the message when you release it; others overtake it",
 	Detail:  "A breakpoint: see mcpmitm ctl held and ctl release. It is also released when the fault is removed or its sender ends.",
 	Example: "hold on=request tool=delete_*",
 	On:      anyKind,

@@ -5,8 +5,9 @@ import "github.com/mcpmitm/mcpmitm/sessions/wire"
 var orphan = Fault{
 	Name:    "orphan",
 	Summary: "the response only once it has given up",
-	Detail: "The response is let go when its request is cancelled, just before the next response, or after by, whichever is first. " +
-		"On HTTP it uses the next response's stream, or any that the client is reading, and waits if there is none.",
+	Detail: "The response is let go at the first of three moments: its request is cancelled, the next response comes, or the time " +
+		"in by has passed. On HTTP it uses the next response's stream, or any that the client is reading, and waits if there " +
+		"is none.",
 	Example: "orphan tool=search nth=1 mark=STALE",
 	On:      onResponses,
 	Effects: Delays | WaitsForTraffic | Stray,

@@ -23,7 +23,7 @@ func demoServerCommand(a *app) *cobra.Command {
 	var ttl time.Duration
 	var oauth, shapes bool
 	var signIn authserver.Options
-	long := "Runs a sound MCP server for every revision, with the tools add_numbers, sleep_ms, echo, counter_inc, counter_get,\n" +
+	long := "Run a sound MCP server for every revision, with the tools add_numbers, sleep_ms, echo, counter_inc, counter_get,\n" +
 		"session_set and session_get, a resource and a prompt. With --shapes it also has a tool for each legal shape of result,\n" +
 		"which shows what an agent tells its model of each.\n\nBugs, each with the probe of torture that catches it:\n"
 	for _, bug := range demo.Bugs {

@@ -27,8 +27,8 @@ type tortureFlags struct {
 
 func tortureCommand(a *app) *cobra.Command {
 	f := &tortureFlags{}
-	long := "Drives a server to provoke the bugs that only show under concurrency or between sessions. It calls only tools that\n" +
-		"are marked read-only, that a flag names, or that have a probe's default name.\n\nProbes:\n"
+	long := "Provoke the bugs that show only under concurrency or between sessions. A tool is called only if it is marked\n" +
+		"read-only, if a flag names it, or if it has a probe's default name.\n\nProbes:\n"
 	for _, p := range torture.Probes {
 		long += fmt.Sprintf("  %-10s %s\n", p.Name, p.Does)
 	}

@@ -113,7 +113,7 @@ func TestFilesAndEntriesAreFoundUnnamed(t *testing.T) {
 	h.contains(h.doctor(2, "ntoes").Stderr, `did you mean "notes"?`)
 	h.contains(h.doctor(2, "missing.json").Stderr, "cannot read missing.json")
 
-	h.write(".cursor/mcp.json", `{"mcpServers": {"mail": {"command": "serve"`)
+	h.write(".cursor/mcp.json", `{"mcpServers": {"mail": {"command": "serve" "args": []}}}`)
 	h.contains(h.doctor(1).Stdout, "pass  notes", "fail  the file", "line 1")
 	h.contains(h.doctor(1, "mail").Stdout, "fail  the file", `no other file has a server named "mail"`)
 }
