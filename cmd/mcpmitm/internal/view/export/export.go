@@ -39,9 +39,27 @@ func (l *list) add(item any) {
 	}
 }
 
-// eachMessage gives an event to a history, and visits each step that is a message with that message.
-func eachMessage(history *sessions.History, e *wire.Event, visit func(*sessions.Step, *wire.Message)) {
-	steps := history.Add(e)
+// calls follows a recording's calls. A history ends a call before it returns the step that answers it, so the calls that have
+// ended wait here until their messages have been visited.
+type calls struct {
+	history sessions.History
+	ended   []*sessions.Call
+	now     time.Time
+}
+
+func newCalls(view wire.Side) *calls {
+	c := &calls{}
+	c.history = sessions.History{View: view, OnEnd: func(call *sessions.Call) { c.ended = append(c.ended, call) }}
+	return c
+}
+
+// add takes the next event, and visits each step that is a message with that message.
+func (c *calls) add(e *wire.Event, visit func(*sessions.Step, *wire.Message)) {
+	if e.Time.Unix() < 0 { // an event that was written by hand may have no time
+		e.Time = time.Unix(0, 0).UTC()
+	}
+	c.now = e.Time
+	steps := c.history.Add(e)
 	if e.Type != wire.EventMessage && e.Type != wire.EventDelivery {
 		return
 	}
@@ -54,12 +72,10 @@ func eachMessage(history *sessions.History, e *wire.Event, visit func(*sessions.
 	}
 }
 
-// clock follows the time of a recording, in which an event that was written by hand may have none.
-type clock struct{ now time.Time }
-
-func (c *clock) set(e *wire.Event) {
-	if e.Time.Unix() < 0 {
-		e.Time = time.Unix(0, 0).UTC()
+// takeEnded visits and forgets the calls that have ended, but for the latest keep.
+func (c *calls) takeEnded(keep int, visit func(*sessions.Call)) {
+	for len(c.ended) > keep {
+		visit(c.ended[0])
+		c.ended = c.ended[1:]
 	}
-	c.now = e.Time
 }

@@ -27,8 +27,10 @@ func HAR(w io.Writer, version string, recordings []Recording) error {
 		if err != nil {
 			return err
 		}
-		h := &harWriter{out: entries, target: in.Header.Target, byStream: map[string]*exchange{}, byCall: map[*sessions.Call]*exchange{}}
-		h.history = sessions.History{View: wire.Client, OnEnd: h.endCall}
+		h := &harWriter{
+			out: entries, target: in.Header.Target, calls: newCalls(wire.Client),
+			byStream: map[string]*exchange{}, byCall: map[*sessions.Call]*exchange{},
+		}
 		err = playback.Skim(in, h.add)
 		in.Close()
 		if err != nil {
@@ -44,8 +46,7 @@ func HAR(w io.Writer, version string, recordings []Recording) error {
 type harWriter struct {
 	out      *list
 	target   wire.Target
-	clock    clock
-	history  sessions.History
+	calls    *calls
 	byStream map[string]*exchange
 	byCall   map[*sessions.Call]*exchange
 	opened   int64
@@ -53,8 +54,8 @@ type harWriter struct {
 }
 
 func (h *harWriter) add(e *wire.Event) {
-	h.clock.set(e)
-	eachMessage(&h.history, e, func(step *sessions.Step, m *wire.Message) { h.addOffHTTP(e, step, m) })
+	h.calls.add(e, func(step *sessions.Step, m *wire.Message) { h.addOffHTTP(e, step, m) })
+	h.calls.takeEnded(0, h.endCall)
 	switch {
 	case e.Type == wire.EventHTTPFailure && e.Method != "":
 		x := h.open(e)
@@ -98,10 +99,13 @@ func (h *harWriter) addOnHTTP(e *wire.Event) {
 		x.response = append(x.response, piece{e.Name, e.EventID, e.Retry, e.Text})
 	case e.Type == wire.EventMessage && fromClient:
 		x.request = e.Message.Raw
+	case e.From == wire.Proxy && e.Type == wire.EventMessage && x.status >= http.StatusMultipleChoices && len(x.response) > 0:
+		// A bridge is telling its client of a refusal, whose own body is here already.
 	case e.Delivered() == wire.Client:
 		x.response = append(x.response, piece{e.Name, e.EventID, e.Retry, e.Message.Raw})
 	case e.Type == wire.EventStreamClose:
-		if e.Reason == wire.ReasonCut {
+		leftAsUsual := e.From == wire.Client && x.method == http.MethodGet && x.status == http.StatusOK
+		if e.Reason == wire.ReasonCut && !leftAsUsual {
 			x.failure = cmp.Or(e.Text, "the connection was cut")
 		}
 		delete(h.byStream, e.Stream)
@@ -115,13 +119,20 @@ func (h *harWriter) addOffHTTP(e *wire.Event, step *sessions.Step, m *wire.Messa
 		x.status, x.answered, x.response = http.StatusOK, e.Time, []piece{{data: m.Raw}}
 		return
 	}
-	if e.Stream != "" || m.Kind == wire.Blank || step.Answers != nil {
+	if e.Stream != "" || m.Kind == wire.Blank {
+		return
+	}
+	if call := step.Answers; call != nil && h.byStream[call.Stream] != nil { // a fault has changed it on its way over a bridge
+		x := h.byStream[call.Stream]
+		x.response = append(x.response, piece{data: m.Raw})
 		return
 	}
 	x := h.open(e)
 	address := url.URL{Scheme: "stdio", Host: string(step.From.Other()), Path: "/" + m.Method}
 	if tool := m.Tool(); tool != "" {
 		address.Path += "/" + tool
+	} else if m.Kind == wire.Response {
+		address.Path += "response"
 	}
 	x.url, x.request, x.offHTTP = address.String(), m.Raw, true
 	x.addFaults(step.Faults)
@@ -140,7 +151,7 @@ func (h *harWriter) endCall(call *sessions.Call) {
 	}
 	delete(h.byCall, call)
 	x.addFaults(call.Faults)
-	x.ended = h.clock.now
+	x.ended = h.calls.now
 	if call.End != nil {
 		x.ended = call.End.Time
 	}
@@ -158,9 +169,10 @@ func (h *harWriter) end(x *exchange) {
 }
 
 func (h *harWriter) finish() {
-	h.history.Finish()
+	h.calls.history.Finish()
+	h.calls.takeEnded(0, h.endCall)
 	for _, x := range slices.Concat(slices.Collect(maps.Values(h.byStream)), slices.Collect(maps.Values(h.byCall))) {
-		x.ended, x.failure = h.clock.now, "still open when the recording ended"
+		x.ended, x.failure = h.calls.now, "still open when the recording ended"
 		h.ended = append(h.ended, x)
 	}
 	h.flush()

@@ -163,11 +163,11 @@ func (x *exchange) entry() entry {
 		asked.Query = pairs(address.Query())
 	}
 	if x.request != "" {
-		asked.Body = &postData{cmp.Or(x.requestHeader.Get("Content-Type"), "application/json"), x.request}
+		asked.Body = &postData{x.mediaType(x.requestHeader), x.request}
 	}
 
 	body := x.body()
-	got := content{Size: len(body), Type: cmp.Or(x.responseHeader.Get("Content-Type"), "application/json"), Text: body}
+	got := content{Size: len(body), Type: x.mediaType(x.responseHeader), Text: body}
 	if !utf8.ValidString(body) {
 		got.Text, got.Encoding = base64.StdEncoding.EncodeToString([]byte(body)), "base64"
 	}
@@ -180,6 +180,13 @@ func (x *exchange) entry() entry {
 			Content: got, Redirect: x.responseHeader.Get("Location"), Error: x.failure,
 		},
 	}
+}
+
+func (x *exchange) mediaType(header http.Header) string {
+	if x.offHTTP {
+		return "application/json"
+	}
+	return cmp.Or(header.Get("Content-Type"), "x-unknown") // as browsers write
 }
 
 func (x *exchange) head(header http.Header) head {

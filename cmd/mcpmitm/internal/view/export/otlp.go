@@ -26,6 +26,9 @@ const (
 	statusError = 2
 )
 
+// heldSpans is how many spans wait to be written, since a finding may be about a second response or late progress.
+const heldSpans = 1000
+
 type span struct {
 	TraceID    string      `json:"traceId"`
 	SpanID     string      `json:"spanId"`
@@ -100,15 +103,15 @@ func writeResource(w io.Writer, version string, recording Recording) error {
 	}
 	fmt.Fprintf(w, `{"resource":{"attributes":%s},"scopeSpans":[{"scope":{"name":"mcpmitm","version":%s},"spans":[`, described, wire.Quote(version))
 	t := &tracer{
-		out: list{w: w}, identity: fmt.Sprint(in.Header.Time.UnixNano(), in.Header.Target, in.Header.Seed),
+		out: list{w: w}, calls: newCalls(""), identity: fmt.Sprint(in.Header.Time.UnixNano(), in.Header.Target, in.Header.Seed),
 		findings: map[int64][]wire.Finding{}, headers: map[string]traceContext{}, open: map[*sessions.Call]*tracedCall{},
 	}
 	for _, f := range recording.Findings {
 		t.findings[f.Seq] = append(t.findings[f.Seq], f)
 	}
-	t.history.OnEnd = t.end
 	err = playback.Skim(in, t.add)
-	t.history.Finish()
+	t.calls.history.Finish()
+	t.calls.takeEnded(0, t.end)
 	fmt.Fprint(w, "]}]}")
 	return cmp.Or(err, t.out.err)
 }
@@ -118,8 +121,7 @@ type tracer struct {
 	out      list
 	identity string // of the recording. Ids are made from it, so a second export has the same.
 	findings map[int64][]wire.Finding
-	clock    clock
-	history  sessions.History
+	calls    *calls
 	headers  map[string]traceContext // of each open HTTP exchange
 	open     map[*sessions.Call]*tracedCall
 }
@@ -136,11 +138,10 @@ type tracedCall struct {
 }
 
 func (t *tracer) add(e *wire.Event) {
-	t.clock.set(e)
 	if e.Type == wire.EventHTTPRequest {
 		t.headers[e.Stream] = traceContext{e.Header.Get("Traceparent"), e.Header.Get("Tracestate")}
 	}
-	eachMessage(&t.history, e, func(step *sessions.Step, m *wire.Message) {
+	t.calls.add(e, func(step *sessions.Step, m *wire.Message) {
 		if step.Call != nil && step.Call.Request == step {
 			t.begin(e, step.Call, m)
 		}
@@ -154,13 +155,14 @@ func (t *tracer) add(e *wire.Event) {
 			}
 		}
 	})
+	t.calls.takeEnded(heldSpans, t.end)
 	if e.Type == wire.EventStreamClose {
 		delete(t.headers, e.Stream)
 	}
 }
 
 func (t *tracer) begin(e *wire.Event, call *sessions.Call, m *wire.Message) {
-	traced := &tracedCall{session: t.history.Session(e.Session)}
+	traced := &tracedCall{session: t.calls.history.Session(e.Session)}
 	traced.context = traceContext{m.Param("_meta.traceparent").Str, m.Param("_meta.tracestate").Str}
 	if !schema.IsTraceparent(traced.context.parent) && call.From == wire.Client {
 		traced.context = t.headers[e.Stream]
@@ -189,8 +191,8 @@ func (t *tracer) end(call *sessions.Call) {
 	}
 	delete(t.open, call)
 	ended := call.Time.Add(call.Waited())
-	if call.End == nil && t.clock.now.After(ended) {
-		ended = t.clock.now
+	if call.End == nil && t.calls.now.After(ended) {
+		ended = t.calls.now
 	}
 	s := span{
 		TraceID: t.id(16, call.Session, traced.session.Started.UnixNano()), SpanID: t.id(8, call.Time.UnixNano(), call.Seq, call.ID),
