@@ -321,7 +321,7 @@ func TestWrapShowsNoSecretOfTheFile(t *testing.T) {
 	r := newSecretRun(t)
 	config := strings.ReplaceAll(`{"mcpServers": {
 		"a": {"command": "srv", "args": ["@Positional"], "env": {"ACME_TOKEN": "@Positional"}},
-		"b": {"type": "http", "url": "http://localhost:1/mcp", "headers": {"X-Acme": "@Xq9Zt2Lm5Vb8"}}}}`, "@", plantedMark)
+		"b": {"type": "http", "url": "http://localhost:1/mcp", "oauth": false, "headers": {"X-Acme": "@Xq9Zt2Lm5Vb8"}}}}`, "@", plantedMark)
 	path := filepath.Join(t.TempDir(), "mcp.json")
 	if err := os.WriteFile(path, []byte(config), 0o600); err != nil {
 		t.Fatal(err)

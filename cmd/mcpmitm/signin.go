@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -140,4 +141,16 @@ func (a *app) finishSignIns() {
 func (a *app) isSignedIn(url string) bool {
 	client, err := new(signInFlags).client(a, proxy.Target{URL: url}, signin.Never)
 	return err == nil && client.HasToken()
+}
+
+// asksForSignIn reports whether a server refuses a request that has no token, and whether it answered soon enough to tell.
+func (a *app) asksForSignIn(url string) (asks, answered bool) {
+	client, err := new(signInFlags).client(a, proxy.Target{URL: url}, signin.Never)
+	if err != nil {
+		return false, false
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	asks, err = client.WantsToken(ctx)
+	return asks, err == nil
 }

@@ -28,7 +28,7 @@ type editFlags struct {
 type editor func(path, text string, o wrap.Options) (*wrap.Change, error)
 
 func wrapCommand(a *app) *cobra.Command {
-	f := &editFlags{Options: wrap.Options{Secrets: a.secrets, SignedIn: a.isSignedIn}}
+	f := &editFlags{Options: wrap.Options{Secrets: a.secrets, SignedIn: a.isSignedIn, AsksForSignIn: a.asksForSignIn}}
 	cmd := f.command(&cobra.Command{
 		Use:   "wrap [FILE]",
 		Short: "Put the proxy into a client's configuration",

@@ -35,7 +35,9 @@ func (f *editFlags) printChange(change *wrap.Change, copied bool) {
 		printLine("A bridge changes what is tested (%s): the client speaks stdio and the proxy speaks HTTP, so the client's own "+
 			"HTTP, sessions and sign-in are not used. To test those, leave the server unwrapped, %s.", strings.Join(bridged, ", "), wrap.UseReverseProxy)
 	}
+	program := "mcpmitm"
 	if copied {
+		program = f.Program // the user may have no other
 		printLine("This mcpmitm is in a cache, which may be emptied, so wrapped entries start a copy of it: %s", f.Program)
 	}
 	absolute, _ := filepath.Abs(change.Path) // without it, no file is found to be hidden
@@ -48,8 +50,8 @@ func (f *editFlags) printChange(change *wrap.Change, copied bool) {
 	case change.New == change.Old || f.dryRun:
 		printLine("%s is unchanged.", change.Path)
 	case !f.unwrap:
-		fmt.Println("Restart the client, then watch it with: mcpmitm ui")
-		printLine("To undo: %s", human.ShellPaste("mcpmitm", "unwrap", change.Path))
+		printLine("Restart the client, then watch it with: %s", human.ShellPaste(program, "ui"))
+		printLine("To undo: %s", human.ShellPaste(program, "unwrap", change.Path))
 	default:
 		fmt.Println("Restart the client for this to take effect.")
 	}
@@ -72,9 +74,6 @@ func (f *editFlags) printServer(s wrap.Server) {
 	if s.Bridged {
 		state += ", as a bridge"
 	}
-	if s.Login != "" {
-		state += "; if it signs in with OAuth, run " + s.Login
-	}
 	printLine("%s: %s", s.Title(), state)
 	for _, note := range s.Notes {
 		printLine("  %s", note)
@@ -82,6 +81,7 @@ func (f *editFlags) printServer(s wrap.Server) {
 }
 
 func listConfigurations(o wrap.Options) {
+	o.AsksForSignIn = nil // the list does not say what wrap would do
 	found := clientconfig.Find(clientFolders())
 	for _, l := range found {
 		fmt.Printf("%s: %s\n", display.Paint(colourful(os.Stdout), l.Client, color.Bold), human.Printable(l.Path))

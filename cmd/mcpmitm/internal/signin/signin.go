@@ -167,6 +167,15 @@ func (c *Client) Prepare(ctx context.Context) error {
 	return c.adopt(g)
 }
 
+// WantsToken reports whether the server refuses a ping that has none. It fails if the server is in no state to tell.
+func (c *Client) WantsToken(ctx context.Context) (bool, error) {
+	asked, err := c.knock(ctx, "")
+	if asked.status >= http.StatusInternalServerError {
+		err = asked.noSignIn()
+	}
+	return asked.status == http.StatusUnauthorized, err
+}
+
 // HasToken reports whether a token is stored, whether or not it still works.
 func (c *Client) HasToken() bool { return c.current() != nil }
 

@@ -16,12 +16,16 @@ const (
 func (c *config) bridge(e *entry, o Options) plan {
 	r, obstacle := c.asRemote(e)
 	if obstacle == "" {
-		obstacle = c.obstacle(r, o)
+		obstacle = c.obstacle(r)
 	}
 	if obstacle != "" {
 		return plan{obstacle: obstacle}
 	}
-	p := plan{bridged: true, login: r.login(o)}
+	p := r.planSignIn(o)
+	if p.obstacle != "" {
+		return p
+	}
+	p.bridged = true
 	for _, key := range r.unknown {
 		p.notes = append(p.notes, fmt.Sprintf("its %q is kept, but has no effect now if it is about HTTP", key))
 	}

@@ -218,7 +218,7 @@ func TestOnlyASettingAboutHTTPStopsABridge(t *testing.T) {
 		"default_tools_approval_mode": "bridged", "supports_parallel_tool_calls": "bridged", "author": "bridged", "colour": "noted",
 		"bearer_token_env_var": "left", "scopes": "left", "authProviderType": "left", "headersHelper": "left", "requestInit": "left",
 	} {
-		change, err := wrap.Wrap("f", `{"mcpServers": {"a": {"url": "http://localhost", "`+key+`": "x"}}}`, plain)
+		change, err := wrap.Wrap("f", `{"mcpServers": {"a": {"url": "http://localhost", "oauth": false, "`+key+`": "x"}}}`, plain)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -258,6 +258,7 @@ func TestAProgramInACacheIsNotTrustedToLast(t *testing.T) {
 		"/home/u/.npm/_npx/0a1b/node_modules/mcpmitm-linux-x64/bin/mcpmitm":  false,
 		"/c/pnpm/dlx/0a1b/2c/node_modules/mcpmitm-linux-x64/bin/mcpmitm":     false,
 		"/tmp/bunx-1000-mcpmitm@latest/node_modules/mcpmitm-linux-x64/bin/m": false,
+		"/g/node_modules/.pnpm/mcpmitm-linux-x64@1.0.0/node_modules/m/bin/m": false,
 		"/c/uv/archive-v0/Xy/bin/mcpmitm":                                    false,
 		"/Users/u/Library/Caches/pipx/0a1b/bin/mcpmitm":                      false,
 		"/tmp/go-build123/b001/exe/mcpmitm":                                  false,

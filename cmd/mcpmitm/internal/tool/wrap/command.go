@@ -70,6 +70,13 @@ func (c *config) wrapCommandAndArgs(e *entry, o Options) plan {
 
 // unwrapCommand undoes wrapCommand.
 func (c *config) unwrapCommand(w *wrapped) plan {
+	if w.kept > 0 {
+		var edits []edit
+		for _, item := range w.items[w.kept-1 : w.target] {
+			edits = append(edits, c.removeItem(item)...)
+		}
+		return plan{edits: edits}
+	}
 	if w.args == w.command {
 		return plan{edits: c.removeFirst(w.command, 1+w.target)}
 	}

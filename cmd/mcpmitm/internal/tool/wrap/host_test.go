@@ -81,6 +81,20 @@ func TestAnEntryOutlivesTheCacheAndIsFoundWithoutTheShellsVariables(t *testing.T
 	}
 }
 
+func TestALocalServerWithOAuthIsBridgedOnlyAfterLogin(t *testing.T) {
+	t.Parallel()
+	home, binary := t.TempDir(), testkit.Binary(t)
+	server := testkit.Start(t, testkit.Command(t, binary, "demo", "server", "--oauth", "--listen", "0"))
+	write(t, filepath.Join(home, "mcp.json"), `{"mcpServers": {"a": {"url": "`+server.URL+`"}}}`, 0o600)
+	if out := in(t, home, nil, binary, "wrap", "mcp.json").Stdout; !strings.Contains(out, "a: left alone: it asks for a sign-in") {
+		t.Error(out)
+	}
+	in(t, home, nil, binary, "login", "--sign-in", "headless", server.URL)
+	if out := in(t, home, nil, binary, "wrap", "mcp.json").Stdout; !strings.Contains(out, "a: wrapped, as a bridge\nA bridge") {
+		t.Error(out)
+	}
+}
+
 func TestGeminiCLIStartsAWrappedServer(t *testing.T) {
 	t.Parallel()
 	home, binary := t.TempDir(), testkit.Binary(t)

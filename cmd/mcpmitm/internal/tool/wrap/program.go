@@ -12,9 +12,10 @@ import (
 	"github.com/mcpmitm/mcpmitm/internal/lazy"
 )
 
-// cacheFolder matches the folders from which tools run a program that they have not installed, wherever the user keeps them.
+// cacheFolder matches the folders from which tools remove a program without being asked, wherever the user keeps them.
 var cacheFolder = lazy.Regexp(`/(\.cache|Caches` +
 	`|_npx|dlx|dlx-\d+|bunx-[^/]+` + // npx, pnpm, Yarn, Bun
+	`|\.pnpm|\.yarn/unplugged` + // the path has the version in it, and so goes with an upgrade
 	`|(archive|environments|builds)-v\d+|pipx/(Cache|[0-9a-f]{15})` + // uvx, pipx run
 	`|go-build\d*|[0-9a-f]{64}-d)/`) // go run
 

@@ -7,9 +7,7 @@ import (
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/clientconfig"
-	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/lazy"
-	"github.com/mcpmitm/mcpmitm/internal/loopback"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 )
 
@@ -71,14 +69,21 @@ func (r *remote) hasHeaders() bool { return r.headers != nil && len(r.headers.Fi
 
 func (r *remote) hasSecretURL() bool { return secret.MaskURL(r.address.Text) != r.address.Text }
 
-// obstacle returns why the entry is not to be bridged, or "".
-func (c *config) obstacle(r *remote, o Options) string {
-	const unknown = "0" // it can be a port as well as a host
-	u, err := url.Parse(clientconfig.Assumed(r.address.Text, unknown))
+// unknownPart stands for a reference in a URL. It can be a port as well as a host.
+const unknownPart = "0"
+
+// assumedURL returns what can be told of the URL without the client, which may be nothing.
+func (r *remote) assumedURL() *url.URL {
+	u, err := url.Parse(clientconfig.Assumed(r.address.Text, unknownPart))
 	if err != nil {
-		u = &url.URL{}
+		return &url.URL{}
 	}
-	isLocal := loopback.IsHost(u.Hostname()) || u.Hostname() == "0.0.0.0"
+	return u
+}
+
+// obstacle returns why the entry's settings would not work in a bridge, or "".
+func (c *config) obstacle(r *remote) string {
+	u := r.assumedURL()
 	envIsFree := r.env == nil || r.env.IsObject && len(r.env.Fields) == 0
 	switch {
 	case u.Scheme != "" && u.Scheme != "http" && u.Scheme != "https":
@@ -89,15 +94,8 @@ func (c *config) obstacle(r *remote, o Options) string {
 		return fmt.Sprintf("a bridge needs its %q for headers and credentials, and that is in use; %s", r.env.Key, UseReverseProxy)
 	case r.Dialect.FillsFromEnv && r.hasReference():
 		return "the client fills in the variables in its URL and headers, and would not for a bridge; " + UseReverseProxy
-	case len(o.Servers) > 0 || isLocal || r.login(o) == "":
-		return ""
 	}
-	subject := "a remote server"
-	if u.Hostname() == "" || u.Hostname() == unknown {
-		subject = "its URL does not show the host, and a remote server"
-	}
-	return fmt.Sprintf("%s may sign in with OAuth; if this one does, run %s first, and if not, add %s",
-		subject, r.login(o), human.ShellPaste("--server", r.Name))
+	return ""
 }
 
 func (c *config) hasEscapes(r *remote) bool {
@@ -113,18 +111,4 @@ func (r *remote) hasReference() bool {
 		text += "\n" + headerLines(r.headers)
 	}
 	return clientconfig.Assumed(text, "") != text
-}
-
-// login returns the command that signs in to the server, or "" if it has a credential, a stored token, or OAuth turned off.
-func (r *remote) login(o Options) string {
-	if holdsCredential(r.headers) || r.hasSecretURL() || r.Setting("oauth") == false {
-		return ""
-	}
-	if clientconfig.Assumed(r.address.Text, "") != r.address.Text {
-		return "mcpmitm login URL, with the variables filled in"
-	}
-	if o.SignedIn != nil && o.SignedIn(r.address.Text) {
-		return ""
-	}
-	return human.ShellPaste("mcpmitm", "login", r.address.Text)
 }

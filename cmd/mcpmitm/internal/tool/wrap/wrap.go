@@ -21,6 +21,8 @@ type Options struct {
 
 	UnseenDir string                // where a proxy keeps its state if it is told nothing, unless ls looks there too
 	SignedIn  func(url string) bool // reports whether a token is stored for a server; may be nil
+	// AsksForSignIn asks a server on this machine whether it wants a token. It may be nil.
+	AsksForSignIn func(url string) (asks, answered bool)
 }
 
 // Server is one server of a configuration, and what has been or would be done to it.
@@ -34,7 +36,6 @@ type Server struct {
 	Bridged  bool     // it is being made a bridge
 	Notes    []string // on what the change means for it
 	Outdated string   // if it is wrapped, why it should be wrapped again
-	Login    string   // the command that signs in to it, if it is being bridged and may need that
 }
 
 // Title names the server.
@@ -71,7 +72,6 @@ type plan struct {
 	edits    []edit
 	obstacle string
 	bridged  bool
-	login    string
 	notes    []string
 }
 
@@ -116,7 +116,7 @@ func change(path, text string, o Options, planFor func(*config, *entry, *wrapped
 		p := planFor(c, e, w)
 		s := Server{
 			Name: e.Name, Project: e.Project, Wrapped: w != nil, Changed: len(p.edits) > 0,
-			Obstacle: p.obstacle, Bridged: p.bridged, Notes: p.notes, Login: p.login,
+			Obstacle: p.obstacle, Bridged: p.bridged, Notes: p.notes,
 		}
 		if w != nil {
 			s.Faults, s.Outdated = secret.Masked(result.secrets, w.faults), w.outdated(o)

@@ -280,17 +280,71 @@ func FuzzWrap(f *testing.F) {
 	})
 }
 
-func TestARemoteServerIsBridgedOnceSignedIn(t *testing.T) {
-	const text = `{"mcpServers":{"in":{"url":"https://in.test/mcp"},"out":{"url":"https://out.test/mcp"},"near":{"url":"http://localhost:1/mcp"}}}`
+func TestAServerThatWantsASignInIsNotBridgedWithoutOne(t *testing.T) {
 	o := plain
-	o.SignedIn = func(url string) bool { return url == "https://in.test/mcp" }
-	change, err := wrap.Wrap("mcp.json", text, o)
-	if err != nil {
-		t.Fatal(err)
+	o.SignedIn = func(url string) bool { return strings.HasSuffix(url, "/in") }
+	o.AsksForSignIn = func(url string) (asks, answered bool) {
+		if !strings.HasPrefix(url, "http://localhost:1/") || o.SignedIn(url) {
+			t.Errorf("%s was asked", url)
+		}
+		return strings.HasSuffix(url, "/guarded"), !strings.HasSuffix(url, "/down")
 	}
-	in, out, near := change.Servers[0], change.Servers[1], change.Servers[2]
-	if !in.Changed || in.Login != "" || out.Changed || !strings.Contains(out.Obstacle, "mcpmitm login https://out.test/mcp") ||
-		!near.Changed || near.Login != "mcpmitm login http://localhost:1/mcp" {
-		t.Errorf("%+v", change.Servers)
+	for _, c := range []struct {
+		url            string
+		named, bridged bool
+		says           string
+	}{
+		{"https://far.test/in", false, true, ""},
+		{"https://far.test/mcp", false, false, "if this one does, run mcpmitm login https://far.test/mcp"},
+		{"https://far.test/mcp", true, true, "if it signs in with OAuth"},
+		{"http://localhost:1/in", false, true, ""},
+		{"http://localhost:1/open", false, true, ""},
+		{"http://localhost:1/guarded", false, false, "run mcpmitm login http://localhost:1/guarded, and wrap it again"},
+		{"http://localhost:1/guarded", true, true, "will not work until"},
+		{"http://localhost:1/down", false, true, "if it signs in with OAuth"},
+		{"http://localhost:${PORT}/mcp", false, true, "with the variables filled in"},
+	} {
+		o.Servers = nil
+		if c.named {
+			o.Servers = []string{"a"}
+		}
+		change, err := wrap.Wrap("f", `{"mcpServers":{"a":{"url":"`+c.url+`"}}}`, o)
+		if err != nil {
+			t.Fatal(err)
+		}
+		s := change.Servers[0]
+		said := s.Obstacle + strings.Join(s.Notes, "")
+		if s.Changed != c.bridged || !strings.Contains(said, c.says) || c.says == "" && said != "" {
+			t.Errorf("%+v: got %+v", c, s)
+		}
+	}
+}
+
+func TestAProxyBehindARunnerIsNotWrappedAgain(t *testing.T) {
+	forms := func(line string) []string {
+		words := strings.Fields(line)
+		quoted := func(words []string) string { return `"` + strings.Join(words, `", "`) + `"` }
+		return []string{
+			`{"mcpServers": {"a": {"command": ` + quoted(words[:1]) + `, "args": [` + quoted(words[1:]) + `]}}}`,
+			`{"mcp": {"a": {"command": [` + quoted(words) + `]}}}`,
+		}
+	}
+	o := wrap.Options{Program: plain.Program, StateDir: "/state"}
+	faulty := wrap.Options{Program: plain.Program, Faults: []string{"drop"}}
+	for start, kept := range map[string]string{
+		"npx mcpmitm": "", "/usr/bin/npx -y mcpmitm@1.2.3 --record r": "", "npx.cmd -p mcpmitm mcpmitm proxy": "", "pnpm dlx mcpmitm": "",
+		"uvx mcpmitm==1.2": "", "uvx --from mcpmitm mcpmitm": "", "pipx run mcpmitm": "",
+		"cmd /c npx -y mcpmitm": "cmd /c", "cmd.exe /C mcpmitm": "cmd.exe /C", "uv --directory /p run --frozen mcpmitm": "uv --directory /p run --frozen",
+	} {
+		for i, text := range forms(start + " -- node s.js") {
+			same(t, "wrapped again", edited(t, wrap.Wrap, "f", text, o), text)
+			same(t, "with a fault", edited(t, wrap.Wrap, "f", text, faulty), forms(start + " --fault drop -- node s.js")[i])
+			same(t, "unwrapped", edited(t, wrap.Unwrap, "f", text, o), forms(kept + " node s.js")[i])
+		}
+	}
+	for _, line := range []string{"npx mcpmitm demo server", "npx -y server mcpmitm --url u", "docker run --name mcpmitm --rm image -- s", "npx mcpmitm"} {
+		if text := forms(line)[0]; edited(t, wrap.Wrap, "f", text, plain) == text {
+			t.Errorf("%s was taken for a proxy", line)
+		}
 	}
 }

@@ -25,7 +25,8 @@ const hadNoArgs = "no-args"
 type wrapped struct {
 	command, args *member // the same, where the command is one list
 	program       value
-	items         []value // the proxy's arguments
+	items         []value // the program's arguments
+	first, kept   int     // see behindRunner; both are 0 if the program is mcpmitm
 	target        int     // the index in items of the server's command or URL, or else of WasFlag
 	targetFlag    int     // of the flag that introduces target; the same for --flag=value
 	bridged       bool
@@ -52,13 +53,12 @@ func asWrapped(e *entry, program string) *wrapped {
 	if len(items) == 0 {
 		return nil
 	}
-	file := strings.ToLower(w.program.Text[strings.LastIndexAny(w.program.Text, `/\`)+1:])
-	runsMcpmitm := w.program.Text == program || strings.HasPrefix(file, "mcpmitm")
-	asProxy := items[0].Text == "proxy" || strings.HasPrefix(items[0].Text, "-")
-	if !runsMcpmitm || !asProxy {
+	w.first, w.kept = behindRunner(w.program.Text, items)
+	runsMcpmitm := w.first > 0 || w.program.Text == program || strings.HasPrefix(fileName(w.program.Text), "mcpmitm")
+	if !runsMcpmitm || !startsProxy(items[w.first]) {
 		return nil
 	}
-	for i := 0; i < len(items); i++ {
+	for i := w.first; i < len(items); i++ {
 		flag, text, joined := strings.Cut(items[i].Text, "=")
 		start := i
 		if !joined && slices.Contains([]string{"--", "--url", "--name", "--fault", "--" + WasFlag, "--" + StateFlag}, flag) {
@@ -116,7 +116,7 @@ func (c *config) unwrap(e *entry, w *wrapped) plan {
 
 // outdated returns why the entry needs rewrap, or "".
 func (w *wrapped) outdated(o Options) string {
-	if _, err := os.Stat(w.program.Text); filepath.IsAbs(w.program.Text) && errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(w.program.Text); w.first == 0 && filepath.IsAbs(w.program.Text) && errors.Is(err, fs.ErrNotExist) {
 		return w.program.Text + " is gone"
 	}
 	if dir := cmp.Or(w.stateDir, o.UnseenDir); dir != "" && dir != o.StateDir {
@@ -125,15 +125,16 @@ func (w *wrapped) outdated(o Options) string {
 	return ""
 }
 
-// rewrap brings a wrapped entry up to date, and leaves alone the flags that the user has added.
+// rewrap brings a wrapped entry up to date, and leaves alone the flags that the user has added. A runner stays, and gets no
+// path that it can do without, since such an entry may be meant for other machines too.
 func (c *config) rewrap(w *wrapped, o Options) plan {
 	var edits []edit
 	var flags []string
-	if w.program.Text != o.Program {
+	if w.program.Text != o.Program && w.first == 0 {
 		edits = append(edits, edit{w.program.Span, quote(o.Program)})
 	}
 	switch item := w.items[w.stateItem]; {
-	case o.StateDir == "" || o.StateDir == w.stateDir:
+	case o.StateDir == "", o.StateDir == w.stateDir, w.first > 0 && w.outdated(o) == "":
 	case w.stateDir == "":
 		flags = stateFlag(o)
 	default:
