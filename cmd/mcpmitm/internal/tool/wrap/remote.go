@@ -53,7 +53,7 @@ func (c *config) asRemote(e *entry) (r *remote, obstacle string) {
 		case setting == nil, setting == false && m.Key == "oauth", anyTransport().MatchString(m.Key):
 		case slices.Contains(clientconfig.HeaderKeys, m.Key):
 			return nil, fmt.Sprintf("unwrap could not put its %q back byte for byte; write them as one plain list, "+
-				"evenly spaced and without comments, or %s", m.Key, UseReverseProxy)
+				"evenly spaced and without comments or escapes, or %s", m.Key, UseReverseProxy)
 		case onlyHTTP().MatchString(m.Key):
 			return nil, fmt.Sprintf("a bridge would lose its %q; %s", m.Key, UseReverseProxy)
 		default:
