@@ -162,6 +162,9 @@ func (p *Proxy) passThrough(w http.ResponseWriter, from caller) {
 			}
 		},
 	}
+	// Otherwise Go's server takes the rest of the request's body away once the response begins.
+	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 needs no telling
+	defer r.Body.Close()
 	relay.ServeHTTP(w, r)
 }
 

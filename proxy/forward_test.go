@@ -43,6 +43,33 @@ func TestAHostThatCannotBeReachedGetsNoMadeUpStatus(t *testing.T) {
 	client.wantEnd(syscall.ECONNRESET)
 }
 
+func TestAnUnwatchedHostMayAnswerDuringAnUpload(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		control := http.NewResponseController(w)
+		if control.EnableFullDuplex() == nil && control.Flush() == nil {
+			_, _ = io.Copy(w, r.Body)
+		}
+	}))
+	t.Cleanup(server.Close)
+	_, front := forwardProxy(t, "other.test", tls.Certificate{})
+	client, err := net.Dial("tcp", front)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	_ = client.SetDeadline(time.Now().Add(testkit.Patience))
+	fmt.Fprintf(client, "POST %s HTTP/1.1\r\nHost: %s\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n", server.URL, server.Listener.Addr())
+	resp, err := http.ReadResponse(bufio.NewReader(client), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	fmt.Fprint(client, "1\r\nb\r\n0\r\n\r\n")
+	if got := readAll(t, resp.Body); got != "ab" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestAnHTTP2ClientReusesOnlyAnHTTP2Connection(t *testing.T) {
 	t.Parallel()
 	for serverHasHTTP2, want := range map[bool]int{false: 3, true: 1} {
