@@ -12,6 +12,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
+	"github.com/mcpmitm/mcpmitm/internal/oauth"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 )
 
@@ -39,17 +40,12 @@ func send(r *http.Request, token string, next http.RoundTripper) (*http.Response
 	if err != nil {
 		return nil, challenge{}, err
 	}
-	asked := challenge{status: resp.StatusCode, from: cmp.Or(from.Load(), &netip.AddrPort{}).Addr()}
-	offers, _ := oauthex.ParseWWWAuthenticate(resp.Header.Values("WWW-Authenticate")) // an unreadable one is as good as none
-	for _, offer := range offers {
-		if strings.EqualFold(offer.Scheme, "bearer") {
-			asked.bearer = true
-			asked.metadata = offer.Params["resource_metadata"]
-			asked.scopes = strings.Fields(offer.Params["scope"])
-			asked.code, asked.description = offer.Params["error"], offer.Params["error_description"]
-		}
-	}
-	return resp, asked, nil
+	params := oauth.BearerChallenge(resp.Header)
+	return resp, challenge{
+		status: resp.StatusCode, from: cmp.Or(from.Load(), &netip.AddrPort{}).Addr(), bearer: params != nil,
+		metadata: params["resource_metadata"], scopes: strings.Fields(params["scope"]),
+		code: params["error"], description: params["error_description"],
+	}, nil
 }
 
 func (c challenge) wantsScope() bool {
@@ -77,7 +73,7 @@ func (c challenge) noSignIn() error {
 
 // refusal is the failure of a token that is as good as its issuer will give.
 func (c challenge) refusal(g *grant, secrets *secret.Set) error {
-	const step = "use of the token"
+	const step = oauth.TokenUse
 	why := ""
 	if said := cmp.Or(c.description, c.code); said != "" {
 		why = " (" + secrets.Clip(said, 200) + ")"

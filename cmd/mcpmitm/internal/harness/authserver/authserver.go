@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/mcpmitm/mcpmitm/internal/oauth"
 )
 
 // The client that is registered from the start, and the scope that the MCP server needs.
@@ -22,9 +24,6 @@ const (
 const DefaultTokenLife = time.Hour
 
 const (
-	resourceMetadataPath = "/.well-known/oauth-protected-resource"
-	serverMetadataPath   = "/.well-known/oauth-authorization-server"
-
 	maxKept = 10_000 // clients, codes and refresh tokens, of each
 	maxBody = 64 << 10
 )
@@ -53,9 +52,9 @@ func New(next http.Handler, o Options) *Server {
 		Options: o, routes: http.NewServeMux(), key: []byte(rand.Text()),
 		clients: map[string]client{}, codes: map[string]grant{}, refresh: map[string]grant{},
 	}
-	s.routes.HandleFunc("GET "+resourceMetadataPath, s.resourceMetadata)
-	s.routes.HandleFunc("GET "+resourceMetadataPath+"/", s.resourceMetadata)
-	s.routes.HandleFunc("GET "+serverMetadataPath, s.serverMetadata)
+	s.routes.HandleFunc("GET "+oauth.ResourceMetadataPath, s.resourceMetadata)
+	s.routes.HandleFunc("GET "+oauth.ResourceMetadataPath+"/", s.resourceMetadata)
+	s.routes.HandleFunc("GET "+oauth.ServerMetadataPath, s.serverMetadata)
 	s.routes.Handle("/.well-known/", http.NotFoundHandler())
 	s.routes.HandleFunc("POST /register", s.register)
 	s.routes.HandleFunc("GET /authorize", s.authorize)
@@ -75,7 +74,7 @@ func (s *Server) resourceMetadata(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	resource := origin(r) + r.URL.EscapedPath()[len(resourceMetadataPath):]
+	resource := origin(r) + r.URL.EscapedPath()[len(oauth.ResourceMetadataPath):]
 	if s.has("wrong-resource") {
 		resource = elsewhere
 	}

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/mcpmitm/mcpmitm/internal/oauth"
 )
 
 // claims are those of an access token.
@@ -83,7 +85,7 @@ func (s *Server) guard(next http.Handler) http.Handler {
 
 // challenge refuses a request. The code is empty for one that had no token at all.
 func (s *Server) challenge(w http.ResponseWriter, r *http.Request, status int, code, description string) {
-	metadata := origin(r) + resourceMetadataPath + strings.TrimSuffix(r.URL.EscapedPath(), "/")
+	metadata := origin(r) + oauth.ResourceMetadataPath + strings.TrimSuffix(r.URL.EscapedPath(), "/")
 	header := fmt.Sprintf("Bearer resource_metadata=%q, scope=%q", metadata, Scope)
 	if code != "" {
 		header += fmt.Sprintf(", error=%q", code)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/pause"
 )
 
 // Backoff spaces out attempts, for a limited time in all.
@@ -29,14 +30,5 @@ func (b *Backoff) Wait(ctx context.Context, retryAfter string) bool {
 		wait = max(wait, time.Until(at))
 	}
 	b.next = min(2*b.next, time.Second)
-	return wait < time.Until(b.until) && Sleep(ctx, wait) == nil
-}
-
-// Sleep waits, unless ctx ends first.
-func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
+	return wait < time.Until(b.until) && pause.For(wait, ctx.Done())
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+	"github.com/mcpmitm/mcpmitm/internal/pause"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -118,6 +119,6 @@ func (c *caller) nextRound(ctx context.Context, params string, result gjson.Resu
 		return set(params, "inputResponses", responses), nil
 	}
 	// A server that asks nothing wants time.
-	_ = driver.Sleep(ctx, min(time.Duration(round)*100*time.Millisecond, time.Second)) // the next request sees the end of ctx
+	pause.For(min(time.Duration(round)*100*time.Millisecond, time.Second), ctx.Done()) // the next request sees the end of ctx
 	return params, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+	"github.com/mcpmitm/mcpmitm/internal/pause"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -44,7 +45,7 @@ func (c *caller) poll(ctx context.Context, params string, task gjson.Result) (An
 		}
 		switch {
 		case status == "working":
-			_ = driver.Sleep(ctx, pollInterval(task)) // the next request sees the end of ctx
+			pause.For(pollInterval(task), ctx.Done()) // the next request sees the end of ctx
 		case !c.client.Revision.Has(wire.TaskExtension):
 			return c.ask(ctx, "tasks/result", params) // it also brings the server's questions
 		case first: // the answer that creates a task has no more than its status
@@ -75,7 +76,7 @@ func (c *caller) answerTask(ctx context.Context, params string, task gjson.Resul
 		return err
 	}
 	if responses == "" {
-		_ = driver.Sleep(ctx, pollInterval(task)) // the next request sees the end of ctx
+		pause.For(pollInterval(task), ctx.Done()) // the next request sees the end of ctx
 		return nil
 	}
 	answer, err := c.ask(ctx, "tasks/update", set(params, "inputResponses", responses))

@@ -7,12 +7,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/generate"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/quirk"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
 	"github.com/mcpmitm/mcpmitm/internal/crash"
 	"github.com/mcpmitm/mcpmitm/internal/lazy"
+	"github.com/mcpmitm/mcpmitm/internal/pause"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -57,7 +57,7 @@ func (b *batch) judgeRefusals(ctx context.Context, inputs []input, start rig.Mar
 	s, alone := inputs[0].subject, len(b.verdicts) == 1
 	logged := b.rig.Exceptions(start)
 	if s.logsDefects && logged.FirstDefect() == "" || alone && len(logged) == 0 && s.logsExceptions {
-		_ = driver.Sleep(ctx, stderrLag) // the caller sees the context end
+		pause.For(stderrLag, ctx.Done()) // the caller sees the context end
 		logged = b.rig.Exceptions(start)
 	}
 	s.logsDefects = s.logsDefects || logged.FirstDefect() != ""

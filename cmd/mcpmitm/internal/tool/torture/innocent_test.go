@@ -17,8 +17,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/pause"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -78,7 +78,7 @@ func TestAServerThatQueuesCallsHasNotHung(t *testing.T) {
 		return append(words("--probe", "parallel", "--grace", "100ms"), serve(t, &plain{tools: tools{"slow": func(*wire.Message) string {
 			turn <- struct{}{}
 			defer func() { <-turn }()
-			_ = driver.Sleep(t.Context(), pace) // the queue empties when the test ends
+			pause.For(pace, t.Context().Done()) // the queue empties when the test ends
 			return says("done")
 		}}})...)
 	})

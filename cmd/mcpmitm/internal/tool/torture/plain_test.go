@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/pause"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -195,7 +195,7 @@ func TestAJSONReplyThatOutlivesItsSessionIsCaught(t *testing.T) {
 	t.Parallel()
 	hurried(t, "a pending call was still open", func() []string {
 		return append(words("--probe", "sessions", "--concurrency", "2"), serve(t, &plain{tools: tools{"wait": func(m *wire.Message) string {
-			_ = driver.Sleep(t.Context(), time.Duration(m.Param("arguments.delay_ms").Int())*time.Millisecond) // it ends with the test
+			pause.For(time.Duration(m.Param("arguments.delay_ms").Int())*time.Millisecond, t.Context().Done()) // it ends with the test
 			return says("done")
 		}}})...)
 	}).expect(t, "session.left-open")

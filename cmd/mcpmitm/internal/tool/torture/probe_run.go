@@ -13,6 +13,7 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
+	"github.com/mcpmitm/mcpmitm/internal/pause"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -86,7 +87,9 @@ func (t *probeRun) inParallel(n int, do func(i int)) {
 }
 
 // pause waits, and reports whether the probe may go on.
-func (t *probeRun) pause(d time.Duration) bool { return driver.Sleep(t.ctx, d) == nil }
+func (t *probeRun) pause(d time.Duration) bool {
+	return pause.For(d, t.ctx.Done()) && t.ctx.Err() == nil
+}
 
 func (t *probeRun) note(format string, args ...any) {
 	t.mu.Lock()
