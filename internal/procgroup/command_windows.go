@@ -14,8 +14,6 @@ import (
 // maxShellLine is the longest command line that cmd.exe takes, in characters.
 const maxShellLine = 8191
 
-var ntdll = windows.NewLazySystemDLL("ntdll.dll")
-
 // Shell returns the command with which the system's shell runs a line.
 func Shell(line string) []string { return []string{"cmd", "/d", "/s", "/c", line} }
 
@@ -31,13 +29,10 @@ func fitToSystem(cmd *exec.Cmd) error {
 	if !isBatch {
 		return nil
 	}
-	args := slices.Clone(cmd.Args[1:])
+	args := cmd.Args[1:]
 	for i, arg := range args {
 		if strings.ContainsAny(arg, "\r\n") {
 			return shellRefusal(cmd, fmt.Sprint("the line break in argument ", i+1))
-		}
-		if ntdll.NewProc("wine_get_version").Find() == nil {
-			args[i] = strings.ReplaceAll(arg, "%", "%%") // Wine's cmd.exe expands a script's arguments once more
 		}
 	}
 	return runInShell(cmd, cmdLine(script, args))

@@ -16,9 +16,10 @@ import (
 )
 
 // resumeProcess needs only a process's handle. Package os does not give that of its first thread.
-var resumeProcess = ntdll.NewProc("NtResumeProcess")
+var resumeProcess = windows.NewLazySystemDLL("ntdll.dll").NewProc("NtResumeProcess")
 
-// Group is a job object, which Windows ends with this process. No descendant can leave it.
+// Group is a job object, which Windows ends with this process. A descendant leaves it only by asking to, and
+// could not be started at all if that were refused.
 type Group struct {
 	mu  sync.Mutex
 	job windows.Handle // zero after End, since the number may come to mean another object
@@ -49,7 +50,7 @@ func newJob() (windows.Handle, error) {
 	}
 	limits := new(windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION)
 	defer pin(limits).Unpin()
-	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
+	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | windows.JOB_OBJECT_LIMIT_BREAKAWAY_OK
 	_, err = windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation,
 		uintptr(unsafe.Pointer(limits)), uint32(unsafe.Sizeof(*limits)))
 	if err != nil {

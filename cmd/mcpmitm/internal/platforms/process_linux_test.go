@@ -16,8 +16,22 @@ const forwarder = "@echo off\r\npeer arguments %*\r\n"
 // checkArguments demands that a command, started as a server, hands some arguments to peer.
 func checkArguments(t *testing.T, d desk, command string, args ...string) {
 	t.Helper()
-	out := d.expect(0, "", append([]string{"--no-record", "--grace", "1m", "--", command}, args...)...)
-	checkPrinted(t, out.Stdout, args)
+	given := []string{"--no-record", "--grace", "1m", "--", command}
+	for _, arg := range args {
+		given = append(given, strings.ReplaceAll(arg, "%", d.percent))
+	}
+	checkPrinted(t, d.expect(0, "", given...).Stdout, args)
+}
+
+// percentForScripts returns what a script must be given for %* to hand on one percent sign. On Windows that is the sign itself,
+// but the cmd.exe of Wine 8 expands the arguments once more. No spelling suits both.
+func percentForScripts(d desk) string {
+	write(d.t, d.path("outer.cmd"), "@inner.cmd %%%%\r\n")
+	write(d.t, d.path("inner.cmd"), forwarder)
+	if out := expect(d.t, d.command("cmd", "/c", "outer.cmd"), 0, "%"); strings.Contains(out.Stdout, "%%") {
+		return "%"
+	}
+	return "%%"
 }
 
 func checkPrinted(t *testing.T, printed string, args []string) {
@@ -90,6 +104,8 @@ func testLeftovers(t *testing.T, d desk) {
 	if !strings.Contains(out.Stderr, "the server left running: peer.exe (pid") {
 		t.Errorf("the child is not reported: %s", out.Stderr)
 	}
+
+	d.expect(0, "", "--grace", "1m", "--", "peer", "detach")
 
 	out = d.expect(0, "", "--grace", "1m", "--", "peer", "nothing")
 	if strings.Contains(out.Stderr, "left running") {

@@ -23,6 +23,8 @@ type wine struct {
 	prefix string
 	bin    string
 	env    []string
+
+	percent string // see percentForScripts
 }
 
 func startWine(t *testing.T) *wine {
@@ -54,6 +56,7 @@ func startWine(t *testing.T) *wine {
 	if err := errors.Join(booted, linked); err != nil {
 		t.Fatalf("preparing Wine: %v\n%s", err, said)
 	}
+	w.percent = percentForScripts(desk{w, t, t.TempDir()})
 	return w
 }
 

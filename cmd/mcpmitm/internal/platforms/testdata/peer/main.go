@@ -1,3 +1,5 @@
+//go:build windows
+
 // Peer plays the Windows programs that the tests need. Its first argument chooses one.
 package main
 
@@ -10,7 +12,10 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"syscall"
 	"time"
+
+	"golang.org/x/sys/windows"
 
 	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 )
@@ -29,6 +34,10 @@ func main() {
 		child := exec.Command(os.Args[0], "sleep")
 		child.Stdout = os.Stdout
 		err = child.Start()
+	case "detach": // a child from the job, which Windows refuses unless the job allows it
+		child := exec.Command(os.Args[0], "nothing")
+		child.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_BREAKAWAY_FROM_JOB}
+		err = child.Run()
 	case "sleep":
 		time.Sleep(10 * time.Minute)
 	case "serve":
