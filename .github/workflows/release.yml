@@ -20,7 +20,7 @@ jobs:
           go-version: stable
           cache: false
       - run: go test ./...
-      - run: VERSION="$GITHUB_REF_NAME" scripts/package
+      - run: VERSION="$GITHUB_REF_NAME" REPOSITORY="git+$GITHUB_SERVER_URL/$GITHUB_REPOSITORY.git" scripts/package
       - uses: actions/upload-artifact@v5
         with:
           name: dist

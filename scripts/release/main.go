@@ -38,6 +38,7 @@ type release struct {
 	version         version
 	readme, licence file
 	docs            []file
+	repository      string // npm refuses a package from a workflow unless it names the workflow's repository
 }
 
 func main() {
@@ -57,6 +58,7 @@ func run(names []string, dist string) error {
 	if err != nil {
 		return err
 	}
+	r.repository = os.Getenv("REPOSITORY")
 	if err := os.MkdirAll(dist, 0o777); err != nil {
 		return err
 	}

@@ -14,12 +14,18 @@ type manifest struct {
 	Version     string            `json:"version"`
 	Description string            `json:"description"`
 	Licence     string            `json:"license"`
+	Repository  *repository       `json:"repository,omitempty"`
 	Bin         map[string]string `json:"bin,omitempty"`
 	Engines     map[string]string `json:"engines,omitempty"`
 	Optional    map[string]string `json:"optionalDependencies,omitempty"`
 	OS          []string          `json:"os,omitempty"`
 	CPU         []string          `json:"cpu,omitempty"`
 	Unplugged   bool              `json:"preferUnplugged,omitempty"` // Yarn must not leave the binary in a zip file
+}
+
+type repository struct {
+	Type string `json:"type"`
+	URL  string `json:"url"`
 }
 
 func (p platform) npmName() string { return "mcpmitm-" + p.npmOS + "-" + p.npmCPU }
@@ -46,6 +52,9 @@ func (r *release) npmBinary(b build) archive {
 
 func (r *release) npmPackage(m manifest, files ...file) archive {
 	m.Version, m.Licence = r.version.npm, licence
+	if r.repository != "" {
+		m.Repository = &repository{"git", r.repository}
+	}
 	text, _ := json.MarshalIndent(m, "", "  ") // it holds only text
 	files = append([]file{{path: "package.json", content: append(text, '\n')}, r.licence}, files...)
 	return archive{m.Name + "-" + m.Version + ".tgz", under("package", files...)}

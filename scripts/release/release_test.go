@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
 )
 
@@ -30,6 +32,16 @@ func TestVersions(t *testing.T) {
 	}
 	if _, err := parseVersion("1.0 -X main.other=1"); err == nil {
 		t.Error("a name with spaces was taken")
+	}
+}
+
+func TestAnNpmPackageNamesItsRepositoryOnlyIfGivenOne(t *testing.T) {
+	for _, address := range []string{"", "git+https://example.com/a/b.git"} {
+		r := &release{repository: address}
+		got := gjson.GetBytes(r.npmLauncher().files[0].content, "repository")
+		if got.Exists() != (address != "") || got.Get("url").Str != address {
+			t.Errorf("%q: got %s", address, got)
+		}
 	}
 }
 
