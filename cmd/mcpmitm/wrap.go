@@ -111,7 +111,7 @@ func (f *editFlags) edit(path string) error {
 	if len(change.Servers) == 0 {
 		return clientconfig.NoServers(path)
 	}
-	needsCopy := f.Program != f.self && slices.ContainsFunc(change.Servers, func(s wrap.Server) bool { return s.Changed || s.Wrapped })
+	needsCopy := f.Program != f.self && change.Starts(f.Program)
 	if needsCopy && !f.dryRun {
 		if err := wrap.CopyProgram(f.self, f.Program); err != nil {
 			return err

@@ -63,6 +63,10 @@ func TestAnEntryOutlivesTheCacheAndIsFoundWithoutTheShellsVariables(t *testing.T
 	cached, file := filepath.Join(home, ".npm/_npx/0a/mcpmitm"), filepath.Join(home, "opencode.json")
 	must(t, os.MkdirAll(filepath.Dir(cached), 0o700))
 	in(t, home, nil, "/bin/cp", binary, cached)
+	write(t, file, `{"mcp": {"a": {"command": ["npx", "mcpmitm", "--", "a"]}}}`, 0o600)
+	if out := in(t, home, nil, cached, "wrap", file).Stdout; strings.Contains(out, "copy") {
+		t.Errorf("an entry that keeps npx needs no copy: %s", out)
+	}
 	write(t, file, fmt.Sprintf(`{"mcp": {"a": {"type": "local", "command": [%q, "demo", "server"]}}}`, binary), 0o600)
 
 	if out := in(t, home, shell, cached, "wrap", file).Stdout; !strings.Contains(out, "start a copy of it: "+home+"/elsewhere/bin/mcpmitm") {

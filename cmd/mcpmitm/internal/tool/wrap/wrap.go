@@ -67,6 +67,14 @@ type Change struct {
 	secrets       *secret.Set
 }
 
+// Starts reports whether the changed file has an entry that starts a program as its proxy.
+func (c *Change) Starts(program string) bool {
+	return slices.ContainsFunc(c.after.Entries, func(e *entry) bool {
+		w := asWrapped(e, program)
+		return w != nil && w.program.Text == program
+	})
+}
+
 // plan is what is to be done to one entry.
 type plan struct {
 	edits    []edit
