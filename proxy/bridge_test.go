@@ -225,6 +225,33 @@ func TestStreamsEndWithTheirServer(t *testing.T) {
 	}
 }
 
+func TestAnAnswerThatAFaultTookStaysLostWhenTheServerEnds(t *testing.T) {
+	call, headers := modernCall("lost")
+	for _, c := range []struct {
+		fault, request, answer string
+		headers                []string
+	}{
+		{"kill", call, echoed("1", "lost"), headers},
+		{"timeout", call, echoed("1", "lost"), headers},
+		{"kill method=initialize", initialize, welcome, nil},
+	} {
+		t.Run(c.fault, func(t *testing.T) {
+			b := newBridged(t, proxy.Options{Faults: []string{c.fault}})
+			response := b.post(t.Context(), c.request, c.headers...)
+			server := <-b.servers
+			server.want(c.request)
+			server.say(c.answer)
+			server.Close()
+			if resp := <-response; resp != nil {
+				defer resp.Body.Close()
+				if body, _ := io.ReadAll(resp.Body); strings.Contains(string(body), "result") {
+					t.Errorf("the client got %s", body)
+				}
+			}
+		})
+	}
+}
+
 func TestAnIdleSessionLosesItsServer(t *testing.T) {
 	t.Parallel()
 	target, servers := scriptedServers(t)

@@ -98,9 +98,18 @@ func (x *exchange) answerLocally(faults []string) {
 
 // stopWaiting lets the response end, though its answer has not been written.
 func (x *exchange) stopWaiting() {
+	if x.wouldRevealAnswer() {
+		x.cutOff(true, x.withheld.Event.Faults)
+	}
 	x.withheld = nil
 	x.markServed()
 	x.touch()
+}
+
+// wouldRevealAnswer reports whether the response, if it ended as it is, would have as its body the answer that a fault took away.
+func (x *exchange) wouldRevealAnswer() bool {
+	isBody := x.withheld != nil && x.uncommitted() && x.head != nil && x.head.reply == x.withheld
+	return isBody && !x.p.engine.Holding(&x.session.Link, "", x.stream)
 }
 
 // cutOff ends the exchange for a fault, after what was queued before it.
