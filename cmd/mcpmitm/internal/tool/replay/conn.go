@@ -142,6 +142,9 @@ func (c *Conn) request(m *wire.Message, b *batch) {
 	s := c.server
 	k := s.index.keyOf(m)
 	e := c.find(k)
+	if m.Method == "initialize" {
+		s.turnedAway.Store(0)
+	}
 	if e == nil && m.Method == "initialize" {
 		// What a client offers does not bind the server, so any recorded answer is a legal one.
 		e = s.index.nearest(k)
@@ -154,6 +157,9 @@ func (c *Conn) request(m *wire.Message, b *batch) {
 	probe := !s.index.modern && len(s.index.byMethod["initialize"]) > 0 && (k.revision != "" || m.Method == "server/discover")
 	switch {
 	case probe && (e == nil || e.cues[0].Call.Response == nil || e.cues[0].refused()):
+		if m.Method != "server/discover" {
+			s.turnedAway.Add(1)
+		}
 		c.reply(b, failure{code: wire.CodeMethodNotFound, text: "the recorded conversation begins with initialize"}.response(m.ID))
 	case e != nil:
 		c.start(c.progress.take(e), m, b)

@@ -33,6 +33,7 @@ type Server struct {
 	index      *index
 	greeting   *cue
 	misses     atomic.Int64
+	turnedAway atomic.Int64 // requests that were taken for probes of the revision, since the latest initialize
 }
 
 // Load reads whole recordings.
@@ -74,5 +75,6 @@ func Load(recordings *transcript.Recordings, o Options) (*Server, error) {
 	return s, err
 }
 
-// Misses counts the requests, of all clients so far, for which the recording had no answer.
-func (s *Server) Misses() int { return int(s.misses.Load()) }
+// Misses counts the requests, of all clients so far, for which the recording had no answer. A request of a later revision than
+// the recording's may be a probe, and counts only while no initialize has followed it.
+func (s *Server) Misses() int { return int(s.misses.Load() + s.turnedAway.Load()) }
