@@ -60,7 +60,7 @@ func flagAgain(f *pflag.Flag) []again.Flag {
 		if f.Name == "fault" {
 			value = secret.MaskFault(value)
 		}
-		uses = append(uses, again.Flag{Name: f.Name, Value: value, Joined: f.NoOptDefVal != ""})
+		uses = append(uses, again.Flag{Name: f.Name, Value: value, Implied: f.NoOptDefVal})
 	}
 	return uses
 }

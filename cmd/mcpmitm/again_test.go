@@ -8,7 +8,7 @@ import (
 func TestTheCommandAgainKeepsFlagsAndDropsSecrets(t *testing.T) {
 	for given, want := range map[string]string{
 		"--probe leak --seed 3 --pty --allow a,b --format json -- ./server --token hunter2hunter2": "" +
-			"--probe counter --allow a --allow b --pty=true -- ./server --token",
+			"--probe counter --allow a --allow b --pty -- ./server --token",
 		"--url http://user:hunter2hunter2@localhost/mcp --bearer hunter2hunter2 --timeout 3s": "" +
 			`--probe counter --bearer "${MCPMITM_BEARER:?}" --timeout 3s --url `,
 	} {

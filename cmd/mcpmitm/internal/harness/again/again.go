@@ -20,7 +20,7 @@ type Command struct {
 // Flag is one use of a flag.
 type Flag struct {
 	Name, Value string
-	Joined      bool   // it is written --name=value, as a flag that needs no value must be
+	Implied     string // the value that the flag has if it is given none; any other is then written --name=value
 	Variable    string // the environment variable to take the value from, for a credential
 }
 
@@ -57,7 +57,9 @@ func (f Flag) String() string {
 	switch {
 	case f.Variable != "":
 		return "--" + f.Name + " " + human.ShellVariable(f.Variable)
-	case f.Joined:
+	case f.Implied != "" && f.Value == f.Implied:
+		return "--" + f.Name
+	case f.Implied != "":
 		return human.ShellPaste("--" + f.Name + "=" + f.Value)
 	}
 	return human.ShellPaste("--"+f.Name, f.Value)
