@@ -19,7 +19,7 @@ func (ref *reference) judgeClient(e *evidence, fired firings, by criteria) judge
 	}
 	undetectable := slices.ContainsFunc(fired, func(f firing) bool { return f.effects.Has(mutate.Undetectable) && !e.unpaired(f) })
 	if j.verdict != Survived && !e.overdue {
-		j.recovery = ref.recovery(e, fired.culprit(), by.grace)
+		j.recovery = ref.recovery(e, fired, by.grace)
 	}
 	if undetectable {
 		j.cause = cause{}

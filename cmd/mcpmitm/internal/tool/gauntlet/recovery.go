@@ -13,19 +13,17 @@ import (
 
 var failureWords = lazy.Regexp(`(?i)error|fail|exception|closed|ended|not connected|broken pipe|timed? ?out|deadline|\bEOF\b`)
 
-// recovery says what a client that ended by itself did after a firing, or is "" if the run cannot tell.
-func (ref *reference) recovery(e *evidence, f firing, grace time.Duration) string {
+// recovery says what a client that ended by itself did after the worst of some firings, or is "" if the run cannot tell.
+func (ref *reference) recovery(e *evidence, fired firings, grace time.Duration) string {
 	if ref.agent {
 		return ref.agentRecovery(e)
 	}
+	f := fired.culprit()
 	tried := ref.laterCalls(e.trace, f.at)
 	worked := func(c *sessions.Call) bool {
 		return c.Outcome == sessions.Succeeded && (c.Response == nil || !ref.overlooked(e, e.bySeq[c.Response.Seq], grace))
 	}
-	left := ref.laterCalls(ref.clean[0].trace, time.Time{})
-	if usual := ref.metAt(f.hit); usual.first != nil {
-		left = ref.laterCalls(usual.run.trace, usual.first.Time)
-	}
+	left := ref.callsLeft(fired.where(func(other firing) bool { return !other.at.After(f.at) }))
 	isNoRetry := func(c *sessions.Call) bool {
 		alike := func(other *sessions.Call) bool { return other != nil && identity(other) == identity(c) }
 		return !alike(f.hit.call) || slices.ContainsFunc(left, alike)
@@ -43,6 +41,22 @@ func (ref *reference) recovery(e *evidence, f firing, grace time.Duration) strin
 		return report.NeverRecovered
 	}
 	return report.Aborted
+}
+
+// callsLeft returns what a client usually asks after the furthest place that some firings hit. That need not be the latest: a fault
+// at a second handshake does not put the client back at its start.
+func (ref *reference) callsLeft(fired firings) []*sessions.Call {
+	left := ref.laterCalls(ref.clean[0].trace, time.Time{})
+	for _, f := range fired {
+		usual := ref.metAt(f.hit)
+		if usual.first == nil {
+			continue
+		}
+		if later := ref.laterCalls(usual.run.trace, usual.first.Time); len(later) <= len(left) {
+			left = later
+		}
+	}
+	return left
 }
 
 // metAt returns the place at which a client meets a fault on a message. For its own request, that is the response.
