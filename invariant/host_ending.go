@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/internal/crash"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -55,7 +56,7 @@ func (a *agent) onClientExit(e *wire.Event) {
 	if i >= 0 {
 		call = a.waiting[i]
 	}
-	v := violation{check: aborted, said: lastLine(e.Text)}
+	v := violation{check: aborted, said: crash.TellingLine(strings.Split(strings.TrimSpace(e.Text), "\n"))}
 	if i < 0 && exit.Code == 0 {
 		v.severity, v.hint = wire.Warning, "if the agent has a limit on its steps, raise it"
 	}
@@ -78,17 +79,6 @@ func fateOf(call *sessions.Call) string {
 	return "had got no answer"
 }
 
-// lastLine returns the line of a failed client's output that most likely says why: the last that names an error, or the last.
-func lastLine(output string) string {
-	lines := strings.Split(strings.TrimSpace(output), "\n")
-	for _, line := range slices.Backward(lines) {
-		if !strings.HasPrefix(line, " ") && cuesIn(line).has(cueFailure) {
-			return line
-		}
-	}
-	return lines[len(lines)-1]
-}
-
 // judgeLeftBehind is given a server's exit. That is from the proxy if the client had time to stop the server, and did not.
 func (s *session) judgeLeftBehind(exit *wire.Event) {
 	a := &s.checker.agent
@@ -99,6 +89,8 @@ func (s *session) judgeLeftBehind(exit *wire.Event) {
 	case s.client.transport != wire.Stdio || s.checker.lastGap > 0 || a.stopped:
 	case exit.From == wire.Proxy && a.exited:
 		s.client.reportViolation(v, "the client exited, and left its server running")
+	case exit.From == wire.Proxy && s.client.leftSeq == 0:
+		s.client.reportViolation(v, "the client sent its server SIGTERM, and when that did not end it, neither killed it nor exited")
 	case exit.From == wire.Proxy:
 		s.client.reportViolation(v, "the client closed its server's input, but %s later it had neither stopped the server nor exited",
 			human.Seconds(s.now-s.client.leftAt))

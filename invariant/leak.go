@@ -144,8 +144,11 @@ func (s *session) onExit(e *wire.Event) {
 	s.judgeLeftBehind(e)
 	switch e.Reason {
 	case wire.ReasonLingered:
-		s.server.reportAt(leakedProcess, s.server.Revision(), s.here(),
-			"the server was still running %s after its input ended", s.grace)
+		since := "its input ended"
+		if e.From == wire.Proxy && s.client.leftSeq == 0 {
+			since = "the client's SIGTERM"
+		}
+		s.server.reportAt(leakedProcess, s.server.Revision(), s.here(), "the server was still running %s after %s", s.grace, since)
 	case wire.ReasonFault, wire.ReasonSignal, wire.ReasonShutdown:
 		s.excuseBoth(forever)
 	}

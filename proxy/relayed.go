@@ -19,7 +19,7 @@ type RelayedClient struct {
 	Stderr io.Writer
 
 	// MayYetStop, if set, is asked about a server that has lingered for some time. While it returns true, stopping that server is
-	// left to the client. If the proxy must do it after all, the exit event is From the proxy.
+	// left to the client. If the proxy must do it after all, the exit event is From the proxy. It must not call the proxy.
 	MayYetStop func(lingered time.Duration) bool
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"syscall"
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/internal/procgroup"
@@ -219,6 +220,11 @@ func (sup *supervisor) supervise(gone, read <-chan struct{}) {
 			if askedToStop.Elapsed() >= grace {
 				sup.server.stop(true, "", nil)
 			}
+		case !sup.inputClosed && sup.outlivedSIGTERM():
+			p.notice(sup.session, "the server was still running long after the client's SIGTERM; killing it")
+			sup.noteLingering(true)
+			askedToStop = procgroup.NewStopwatch(nil)
+			sup.server.stop(true, "", nil)
 		case !sup.inputClosed || !sup.abandoned && sup.working():
 			idle = nil
 		case idle == nil:
@@ -232,6 +238,16 @@ func (sup *supervisor) supervise(gone, read <-chan struct{}) {
 		}
 		p.unlock()
 	}
+}
+
+// outlivedSIGTERM reports whether a relayed client has asked its server to end, and has had its time to insist.
+func (sup *supervisor) outlivedSIGTERM() bool {
+	c, isProcess := sup.server.(*child)
+	if !isProcess || sup.mayYetStop == nil || c.toldToStop.signal != syscall.SIGTERM {
+		return false
+	}
+	waited := time.Since(c.toldToStop.at)
+	return waited >= sup.p.opts.Grace && !sup.mayYetStop(waited)
 }
 
 // noteLingering keeps a server's lingering on record, whoever stops it later.

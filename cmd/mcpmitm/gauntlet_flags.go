@@ -17,6 +17,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/gauntlet"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
+	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 	"github.com/mcpmitm/mcpmitm/internal/textfile"
 	"github.com/mcpmitm/mcpmitm/invariant"
 	"github.com/mcpmitm/mcpmitm/proxy"
@@ -91,9 +92,9 @@ func (f *gauntletFlags) config(a *app, cmd *cobra.Command) (gauntlet.Config, err
 		f.readShard,
 		func() error { return f.readScenario(cmd.Flags()) },
 		f.readBaseline,
-		func() error { return f.chooseServer(a) },
+		func() error { return f.chooseServer(a, cmd) },
 		func() (err error) {
-			c.Agent, err = f.chooseAgent(cmd.Context(), c.OAuth || c.Proxy.Target.URL != "")
+			c.Agent, err = f.chooseAgent(cmd.Context(), a, c.OAuth || c.Proxy.Target.URL != "")
 			c.Host = f.hostVersion
 			return err
 		},
@@ -214,12 +215,15 @@ func (f *gauntletFlags) readBaseline() error {
 	return nil
 }
 
-func (f *gauntletFlags) chooseServer(a *app) (err error) {
+func (f *gauntletFlags) chooseServer(a *app, cmd *cobra.Command) (err error) {
 	c := &f.given
 	if len(f.replays) > 0 && c.Judge == wire.Server {
 		return errors.New("a recording cannot be judged as a server; give --judge server a --server or a --url")
 	}
 	c.Proxy.Target, err = f.chooseTarget(a)
+	if _, notStarted := errors.AsType[*procgroup.StartError](err); notStarted {
+		runFlags{redact: c.Proxy.Redact}.recordFailedStart(a, cmd, c.Proxy.Target)
+	}
 	if err != nil {
 		return err
 	}

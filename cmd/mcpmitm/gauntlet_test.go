@@ -9,11 +9,11 @@ import (
 func TestGauntletNeedsAllowHost(t *testing.T) {
 	var f gauntletFlags
 	f.target.url = "http://server.invalid/mcp"
-	if err := f.chooseServer(&app{}); err == nil || !strings.Contains(err.Error(), "--allow-host server.invalid") {
+	if err := f.chooseServer(&app{}, nil); err == nil || !strings.Contains(err.Error(), "--allow-host server.invalid") {
 		t.Errorf("got %v", err)
 	}
 	f.allowHosts = []string{"server.invalid"}
-	if err := f.chooseServer(&app{}); err != nil {
+	if err := f.chooseServer(&app{}, nil); err != nil {
 		t.Error(err)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"time"
 
@@ -16,7 +15,6 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/tool/run"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/human"
-	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/proxy"
@@ -25,9 +23,6 @@ import (
 
 // hostTimeLimit ends a host that hangs, since nobody wrote it to be run in a test.
 const hostTimeLimit = 5 * time.Minute
-
-// modelsKey matches the last words of an agent that found no key for its model.
-var modelsKey = lazy.Regexp(`(OPENAI|ANTHROPIC|GEMINI|GOOGLE\w*)_API_KEY`)
 
 type runCommandFlags struct {
 	stageFlags
@@ -60,8 +55,7 @@ interrupted or tested next to nothing.`,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	f.stageFlags.add(flags)
-	flags.StringArrayVar(&f.ignore, "ignore", nil, "with --replay, a `path` in a request that need not match (repeats)")
+	f.add(flags)
 	flags.BoolVar(&f.oauth, "oauth", false, "put the practice authorization server in front of {url}")
 	flags.Var(durationFlag(&f.limit, 0), "time-limit", "stop the client after this long (default: never, or 5m for a host)")
 	f.run.add(flags)
@@ -82,7 +76,7 @@ func (f *runCommandFlags) runClient(a *app, cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	config, err := f.config(cmd, target)
+	config, err := f.config(a, cmd, target)
 	if err != nil {
 		return err
 	}
@@ -131,7 +125,7 @@ func (f *runCommandFlags) reportFailedStart(a *app, cmd *cobra.Command, target p
 	return cause
 }
 
-func (f *runCommandFlags) config(cmd *cobra.Command, target proxy.Target) (run.Config, error) {
+func (f *runCommandFlags) config(a *app, cmd *cobra.Command, target proxy.Target) (run.Config, error) {
 	c := run.Config{
 		Name: human.ShellJoin(secret.MaskCommand(f.client)...), Limit: f.limit,
 		Client: stage.Client{Command: f.client, Env: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr},
@@ -140,7 +134,7 @@ func (f *runCommandFlags) config(cmd *cobra.Command, target proxy.Target) (run.C
 	if f.judge.needsStdout() {
 		c.Client.Stdout = os.Stderr
 	}
-	agent, err := f.chooseAgent(cmd.Context(), f.oauth || target.URL != "")
+	agent, err := f.chooseAgent(cmd.Context(), a, f.oauth || target.URL != "")
 	if err != nil {
 		return c, err
 	}
@@ -187,8 +181,8 @@ func (f *runCommandFlags) report(cmd *cobra.Command, r *proxyRun, target proxy.T
 	if result.Untested != "" {
 		out.AddNotTested(wire.NotTested{What: "the client's calls", Why: result.Untested})
 	}
-	if !f.startsModel() && slices.ContainsFunc(result.Client.Said, modelsKey().MatchString) {
-		out.Notes = append(out.Notes, "an agent needs no API key if you add --call 'TOOL JSON', or --scripted for the practice server")
+	if result.Hint != "" {
+		out.Notes = append(out.Notes, result.Hint)
 	}
 	if misses := f.misses(); misses > 0 {
 		out.Notes = append(out.Notes, "the recording had no answer for "+human.Count(misses, "request"))

@@ -44,6 +44,7 @@ type stageFlags struct {
 func (f *stageFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.server, "server", "", "the stdio server's `command`, as one shell line")
 	flags.StringArrayVar(&f.replays, "replay", nil, "use this `recording` as the server, so that nothing real is touched (repeats)")
+	flags.StringArrayVar(&f.ignore, "ignore", nil, "with --replay, a `path` in a request that need not match (repeats)")
 	f.target.add(flags)
 	flags.StringArrayVar(&f.calls, "call", nil, "start the scripted model, and have it ask for this call, written `'TOOL JSON'` (repeats)")
 	flags.StringArrayVar(&f.callFiles, "calls-from", nil, "have the scripted model ask for the tool calls of this `recording` (repeats)")
@@ -59,9 +60,13 @@ func (f *stageFlags) add(flags *pflag.FlagSet) {
 func (f *stageFlags) readClient(cmd *cobra.Command) error {
 	f.client = afterDash(cmd)
 	stray := beforeDash(cmd)
-	if len(f.replays) > 0 && (len(f.client) > 0 || f.host != "") {
+	recordingsFlag := "replay"
+	if len(f.replays) == 0 {
+		recordingsFlag = "calls-from"
+	}
+	if len(f.replays)+len(f.callFiles) > 0 && (len(f.client) > 0 || f.host != "") {
 		for _, path := range stray {
-			if err := cmd.Flags().Set("replay", path); err != nil {
+			if err := cmd.Flags().Set(recordingsFlag, path); err != nil {
 				return err
 			}
 		}
@@ -123,7 +128,7 @@ func (f *stageFlags) chooseTarget(a *app) (_ proxy.Target, err error) {
 }
 
 // chooseAgent returns the script and the host. Unless --via says otherwise, a host connects over HTTP if preferHTTP is set.
-func (f *stageFlags) chooseAgent(ctx context.Context, preferHTTP bool) (agent stage.Agent, err error) {
+func (f *stageFlags) chooseAgent(ctx context.Context, a *app, preferHTTP bool) (agent stage.Agent, err error) {
 	switch {
 	case f.via != "" && f.via != "stdio" && f.via != "http":
 		return agent, flagerr.Errorf("via", "unknown --via %q; use stdio or http", f.via)
@@ -136,7 +141,7 @@ func (f *stageFlags) chooseAgent(ctx context.Context, preferHTTP bool) (agent st
 	case !f.startsModel():
 		return agent, nil
 	}
-	agent.Script, err = f.readScript()
+	agent.Script, err = f.readScript(a)
 	if err != nil || f.host == "" {
 		return agent, err
 	}
@@ -146,14 +151,24 @@ func (f *stageFlags) chooseAgent(ctx context.Context, preferHTTP bool) (agent st
 	return agent, err
 }
 
-func (f *stageFlags) readScript() (*model.Script, error) {
-	script := &model.Script{AtOnce: f.atOnce}
-	for _, path := range f.callFiles {
-		calls, err := model.CallsOf(path)
-		if err != nil {
-			return nil, flagerr.Wrap("calls-from", path, err)
+func (f *stageFlags) readScript(a *app) (script *model.Script, err error) {
+	script = &model.Script{}
+	switch {
+	case len(f.callFiles) > 0:
+		a.pointToSiblings(f.callFiles)
+		script, err = loadRecordings(a, f.callFiles, model.ScriptOf)
+		if err == nil && len(script.Calls) == 0 {
+			err = fmt.Errorf("there are no tool calls to ask for in %s; record a client that calls a tool, or give --call",
+				strings.Join(f.callFiles, ", "))
 		}
-		script.Calls = append(script.Calls, calls...)
+		if err != nil {
+			return nil, flagerr.Wrap("calls-from", f.callFiles[0], err)
+		}
+	case len(f.calls) == 0 && len(f.replays) > 0: // its own calls are the only ones that a replay can answer
+		script, err = loadRecordings(a, f.replays, model.ScriptOf)
+		if err != nil {
+			return nil, err
+		}
 	}
 	for _, text := range f.calls {
 		call, err := model.ParseCall(text)
@@ -162,20 +177,8 @@ func (f *stageFlags) readScript() (*model.Script, error) {
 		}
 		script.Calls = append(script.Calls, call)
 	}
-	if len(script.Calls) == 0 {
-		script.Calls = f.replayedCalls()
-	}
+	script.AtOnce = f.atOnce
 	return script, nil
-}
-
-// replayedCalls returns the tool calls of --replay, which are the only ones that it can answer.
-func (f *stageFlags) replayedCalls() []model.Call {
-	var all []model.Call
-	for _, path := range f.replays {
-		calls, _ := model.CallsOf(path) // the file has been read once, so at worst it has no calls
-		all = append(all, calls...)
-	}
-	return all
 }
 
 // shellCommand returns the command that a shell line stands for. A line of plain words needs no shell.

@@ -215,3 +215,15 @@ func TestWhyAScriptWasNotPlayed(t *testing.T) {
 		}
 	}
 }
+
+func TestAResultThatNoServerGaveIsNoCall(t *testing.T) {
+	f := start(t, Script{Calls: twoCalls}, search, save)
+	f.agent(chat, search, save).finish()
+	if o := f.Outcome(); o.Asked != 2 || o.AnySent {
+		t.Errorf("with made-up results: %+v", o)
+	}
+	f.see(wire.Client, object{"id": 2, "method": "tools/call", "params": object{"name": "save"}})
+	if o := f.Outcome(); !o.AnySent {
+		t.Errorf("after a call: %+v", o)
+	}
+}

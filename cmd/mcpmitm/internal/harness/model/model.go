@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -20,10 +19,6 @@ const (
 	readLimit  = time.Minute // for a whole request
 	maxNotices = 20
 )
-
-// NeverAsked is the Problem of a model that got no request.
-const NeverAsked = "the client never asked the scripted model for an answer; " +
-	"give it the model's address, as {model} or OPENAI_BASE_URL does"
 
 // Recorder is the proxy between the agent and its server.
 type Recorder interface {
@@ -50,16 +45,6 @@ type Model struct {
 	lastAPI     string
 	notices     []string
 	outcome     Outcome
-}
-
-// Outcome is how far the agent went with the model, over all its conversations.
-type Outcome struct {
-	Requests int      // for an answer, with tools or without
-	Asked    int      // calls
-	Uncalled []string // the script's tools that were not on offer when their turn came, and that no conversation called
-
-	noScript    bool
-	serverTools []string
 }
 
 // New returns a model that is not yet listening.
@@ -126,42 +111,6 @@ func (m *Model) Close() {
 		}
 		t.next = m.nextTurn(r, nil, t.after)
 	}
-}
-
-// Outcome returns how far the agent has gone.
-func (m *Model) Outcome() Outcome {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	o := m.outcome
-	o.Uncalled = slices.Clone(o.Uncalled)
-	for _, call := range m.asked {
-		o.Uncalled = slices.DeleteFunc(o.Uncalled, func(tool string) bool { return tool == call.Tool })
-	}
-	o.serverTools = m.traffic.toolNames()
-	return o
-}
-
-// Problem says why the script, or a part of it, was not played. It is "" if every call was asked for, or if the agent stopped
-// on its own account.
-func (o Outcome) Problem() string {
-	switch {
-	case o.Requests == 0:
-		return NeverAsked
-	case len(o.serverTools) == 0 && o.Asked == 0:
-		return "the scripted model could ask for no call, because the server listed no tools to the client"
-	case o.noScript && o.Asked == 0:
-		return "the scripted model has no script for this server; give one with --call 'TOOL JSON'"
-	case len(o.Uncalled) == 0:
-		return ""
-	}
-	for _, tool := range o.Uncalled {
-		if !slices.Contains(o.serverTools, tool) {
-			suggestion := human.DidYouMean(tool, o.serverTools)
-			return fmt.Sprintf("the script calls %q, which the server did not list%s", human.Clip(tool, 100), suggestion)
-		}
-	}
-	names := human.Printable(human.Clip(strings.Join(o.Uncalled, ", "), 300))
-	return "the client did not offer these tools of the script to the model: " + names
 }
 
 // notice tells the user something once. It needs mu.

@@ -2,15 +2,13 @@ package model
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"unicode"
 
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/playback"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
 	"github.com/mcpmitm/mcpmitm/internal/human"
-	"github.com/mcpmitm/mcpmitm/record"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -49,16 +47,11 @@ func ParseCall(text string) (Call, error) {
 	return call, nil
 }
 
-// CallsOf returns the tool calls that the clients of a recording made, in order. The later rounds of a call that needed input
+// ScriptOf returns the tool calls that the clients of some recordings made, in order. The later rounds of a call that needed input
 // are left out, since an agent makes those by itself.
-func CallsOf(path string) ([]Call, error) {
-	r, err := record.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer r.Close()
-	var calls []Call
-	err = playback.Skim(r, func(e *wire.Event) {
+func ScriptOf(recordings *transcript.Recordings) (*Script, error) {
+	script := &Script{}
+	err := recordings.Each(func(e *wire.Event) {
 		if e.Type != wire.EventMessage || e.From != wire.Client {
 			return
 		}
@@ -66,14 +59,11 @@ func CallsOf(path string) ([]Call, error) {
 			isLaterRound := m.Param("inputResponses").Exists() || m.Param("requestState").Exists()
 			arguments := m.Param("arguments")
 			if m.Kind == wire.Request && m.Tool() != "" && !isLaterRound && (arguments.IsObject() || arguments.Value() == nil) {
-				calls = append(calls, Call{Tool: m.Tool(), Arguments: objectOrEmpty(arguments.Raw)})
+				script.Calls = append(script.Calls, Call{Tool: strings.Clone(m.Tool()), Arguments: strings.Clone(objectOrEmpty(arguments.Raw))})
 			}
 		}
 	})
-	if err == nil && len(calls) == 0 {
-		err = fmt.Errorf("%s holds no tool calls to ask for; record a client that calls a tool, or give --call", path)
-	}
-	return calls, err
+	return script, err
 }
 
 func objectOrEmpty(raw string) string {

@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/transcript"
+	"github.com/mcpmitm/mcpmitm/record"
 )
 
 func TestParseCall(t *testing.T) {
@@ -32,7 +35,7 @@ func TestParseCall(t *testing.T) {
 	}
 }
 
-func recordingOf(t *testing.T, messages ...string) string {
+func recordingOf(t *testing.T, messages ...string) *transcript.Recordings {
 	t.Helper()
 	text := `{"format":"mcpmitm/1"}` + "\n"
 	for _, message := range messages {
@@ -42,7 +45,12 @@ func recordingOf(t *testing.T, messages ...string) string {
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return path
+	in, err := record.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { in.Close() })
+	return transcript.Join(path, in)
 }
 
 func TestCallsOfARecording(t *testing.T) {
@@ -50,16 +58,13 @@ func TestCallsOfARecording(t *testing.T) {
 		return `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":` + params + `}`
 	}
 	const prompt = `{"jsonrpc":"2.0","id":1,"method":"prompts/get","params":{"name":"greet"}}`
-	got, err := CallsOf(recordingOf(t, prompt,
+	got, err := ScriptOf(recordingOf(t, prompt,
 		call(`{"name":"a","arguments":{"n":9007199254740993}}`),
 		call(`{"name":"a","arguments":{},"requestState":"second round"}`),
 		call(`{"name":"illegal","arguments":[]}`),
 		"["+call(`{"name":"b"}`)+","+call(`{"name":"c","arguments":null}`)+"]",
 	))
-	if want := []Call{{"a", `{"n":9007199254740993}`}, {"b", "{}"}, {"c", "{}"}}; !slices.Equal(got, want) || err != nil {
+	if want := []Call{{"a", `{"n":9007199254740993}`}, {"b", "{}"}, {"c", "{}"}}; !slices.Equal(got.Calls, want) || err != nil {
 		t.Errorf("got %+v, %v", got, err)
-	}
-	if _, err := CallsOf(recordingOf(t, prompt)); err == nil || !strings.Contains(err.Error(), "holds no tool calls") {
-		t.Errorf("a recording without calls gave %v", err)
 	}
 }

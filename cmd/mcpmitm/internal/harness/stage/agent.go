@@ -37,14 +37,6 @@ func (s *Stage) prepareModel(options *proxy.Options) {
 	}
 }
 
-// ScriptProblem says why the model's script has tested nothing so far. It is empty if it has, or if there is no model.
-func (s *Stage) ScriptProblem() string {
-	if s.model == nil {
-		return ""
-	}
-	return s.model.Outcome().Problem()
-}
-
 // complete gives a client the addresses of the stage, or puts the host in its place.
 func (s *Stage) complete(c Client) (Client, error) {
 	if s.config.Agent.Host != nil {

@@ -61,29 +61,6 @@ func Lines(text string) []string {
 	return slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
 }
 
-// TellingLine returns the line of a client's output that best says how it ended, or "".
-func TellingLine(lines []string) string {
-	if len(lines) == 0 {
-		return ""
-	}
-	telling := human.WithoutEscapes(lines[len(lines)-1])
-	inProperties := false // Node lists those of an error in braces, after its stack
-	for _, line := range lines {
-		line = human.WithoutEscapes(line)
-		lower := strings.ToLower(line)
-		switch {
-		case strings.HasPrefix(strings.TrimSpace(line), "at "):
-			inProperties = inProperties || strings.HasSuffix(line, " {")
-		case line == "}":
-			inProperties = false
-		case inProperties && !strings.Contains(line, "[cause]"):
-		case strings.Contains(lower, "error") || strings.Contains(lower, "fail"):
-			telling = line
-		}
-	}
-	return human.Clip(strings.Trim(telling, " \t|"), 160)
-}
-
 // lastWords returns the end of each stream. There are enough lines for an error's message to be among them, above its stack.
 func lastWords(secrets *secret.Set, streams ...*output) []string {
 	const most = 20

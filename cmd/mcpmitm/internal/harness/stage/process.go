@@ -38,18 +38,6 @@ type Client struct {
 	dir string
 }
 
-// HowToConnect is the remedy for a client that never reached the stage.
-func HowToConnect(command []string) string {
-	line := strings.Join(command, " ")
-	if strings.Contains(line, "{server}") || strings.Contains(line, "{url}") {
-		return "make sure that it connects to {server} or {url}"
-	}
-	if slices.Contains(command, "-encodedCommand") { // what PowerShell makes of a word in braces
-		return "in PowerShell, write '{server}' and '{url}' in quotation marks"
-	}
-	return "give it {server} or {url}, or have it read GAUNTLET_SERVER or GAUNTLET_URL"
-}
-
 // Process is a client that has been started.
 type Process struct {
 	Started time.Time
@@ -61,6 +49,7 @@ type Process struct {
 	LastWords []string    // if it failed or was stopped
 
 	stage          *Stage
+	command        []string // as the user gave it
 	cmd            *exec.Cmd
 	group          *procgroup.Group // nil at a terminal
 	running        context.Context
@@ -71,11 +60,12 @@ type Process struct {
 
 // Start starts the client. The caller must Finish it.
 func (s *Stage) Start(c Client) (*Process, error) {
+	p := &Process{stage: s, command: c.Command, outputRead: make(chan struct{})}
 	c, err := s.complete(c)
 	if err != nil {
 		return nil, err
 	}
-	p := &Process{stage: s, Started: time.Now(), outputRead: make(chan struct{})}
+	p.Started = time.Now()
 	p.cmd = procgroup.Command(context.Background(), c.dir, c.Command...)
 	p.cmd.Env = slices.Concat(c.Env, s.env, []string{serverVariable + s.Server, urlVariable + s.URL})
 	if c.Stdin != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/stage"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -30,6 +29,9 @@ func (g *Gauntlet) clean(ctx context.Context) (*evidence, error) {
 	if problem == "" {
 		return e, nil
 	}
+	if e.hint != "" {
+		problem += "; " + e.hint
+	}
 	failure := &CleanError{Problem: problem, Output: e.tail(), Recording: base + ".jsonl"}
 	for _, f := range e.findings {
 		if f.Severity == wire.Error {
@@ -51,14 +53,12 @@ func (g *Gauntlet) whyUnfit(e *evidence) string {
 	case e.overdue:
 		return "with no fault, " + client + " was still running after " + round(e.ended.Sub(e.started)) +
 			"; it must end by itself, so raise --deadline if it needs longer"
-	case len(e.messages) == 0 && g.Host != nil:
-		return client + " " + e.ending() + " without sending a message; it may not take the settings that its file gives it"
 	case len(e.messages) == 0:
-		return client + " " + e.ending() + " without sending a message; " + stage.HowToConnect(g.Client)
+		return client + " " + e.ending() + " without sending a message; " + e.untested.Silence
 	case e.exit.Code != 0:
 		return "with no fault, " + client + " " + e.ending() + "; it must succeed before it can be tested"
-	case e.scriptProblem != "":
-		return "with no fault, " + client + " did not play the script: " + e.scriptProblem
+	case e.untested.Script != "":
+		return "with no fault, " + client + " did not play the script: " + e.untested.Script
 	}
 	return ""
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/stage"
+	"github.com/mcpmitm/mcpmitm/internal/crash"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -25,7 +26,8 @@ type evidence struct {
 	followUp       followUp  // when the server is judged
 	signsIn        bool      // the practice authorization server stood in front
 	leak           string    // the request with which the client sent its token elsewhere
-	scriptProblem  string    // why the model's script was not played
+	untested       stage.Untested
+	hint           string // for a client that failed, or ""
 }
 
 // The client's two streams of output.
@@ -69,7 +71,7 @@ func (e *evidence) ending() string {
 }
 
 // tellingLine is the line of its output that best says how the client ended, or "".
-func (e *evidence) tellingLine() string { return stage.TellingLine(e.allOutput()) }
+func (e *evidence) tellingLine() string { return crash.TellingLine(e.allOutput()) }
 
 func excerpt(line string) string { return human.Clip(strings.Trim(line, " \t|"), 160) }
 

@@ -54,7 +54,6 @@ func (g *Gauntlet) once(ctx context.Context, base string, faults []*fault, waiti
 	endCounts := len(faults) == 0 && !g.OnlyFaults || g.Agent.Script != nil && g.Judge == wire.Client
 	e.trace = s.take(endCounts && !e.overdue)
 	e.leak = s.Leaked()
-	e.scriptProblem = s.ScriptProblem()
 	for i, status := range s.Faults() {
 		if status.Fired == 0 {
 			e.unfired = append(e.unfired, faults[i])
@@ -67,6 +66,7 @@ func (g *Gauntlet) once(ctx context.Context, base string, faults []*fault, waiti
 	s.Close()
 	e.stdout, e.stderr = g.Proxy.Secrets.Mask(stdout), g.Proxy.Secrets.Mask(stderr)
 	e.ended, e.exit = c.Ended, c.Exit
+	e.untested, e.hint = c.Untested(), c.ModelHint()
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}

@@ -9,9 +9,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/model"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/stage"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
+	"github.com/mcpmitm/mcpmitm/internal/crash"
 	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -41,6 +41,7 @@ type Result struct {
 	Client      report.Client
 	Interrupted bool
 	Untested    string // why the run tested next to nothing, or ""
+	Hint        string // for a client that failed, or ""
 }
 
 // Open makes the stage. The caller must Play or Close the result.
@@ -75,7 +76,8 @@ func (r *Run) Play(ctx context.Context) (*Result, error) {
 	}
 	result.Summary = r.Close()
 	result.Client.ModelCalls = r.calls.list()
-	result.Untested = r.whyUntested(&result.Summary, result.Client.Failed())
+	result.Untested = whyUntested(&result.Summary, client.Untested())
+	result.Hint = client.ModelHint()
 	result.Client.Untested = result.Untested
 	return result, nil
 }
@@ -130,7 +132,7 @@ func (r *Run) describe(p *stage.Process, overdue bool) report.Client {
 	}
 	switch {
 	case p.Reason == "":
-		c.Cause = stage.TellingLine(p.LastWords)
+		c.Cause = crash.TellingLine(p.LastWords)
 	case overdue:
 		c.Stopped = "was stopped at the time limit"
 	default:
@@ -139,20 +141,15 @@ func (r *Run) describe(p *stage.Process, overdue bool) report.Client {
 	return c
 }
 
-func (r *Run) whyUntested(s *proxy.Summary, clientFailed bool) string {
-	scriptProblem := r.ScriptProblem()
+func whyUntested(s *proxy.Summary, untested stage.Untested) string {
 	used := slices.ContainsFunc(s.Accounts, func(a wire.Account) bool { return a.Outcome != wire.OutcomeUnused })
 	switch {
-	case s.Fired > 0:
+	case s.Fired > 0 && !untested.BadScript:
 		return "" // whatever did not happen after a fault is the result
-	case s.Messages == 0 && r.config.Stage.Agent.Host != nil:
-		return "the host sent the server no message"
 	case s.Messages == 0:
-		return "the client sent no message; " + stage.HowToConnect(r.config.Client.Command)
-	case scriptProblem == model.NeverAsked && clientFailed:
-		return "the client failed before it asked the scripted model for an answer"
-	case scriptProblem != "":
-		return scriptProblem
+		return "the client sent no message; " + untested.Silence
+	case untested.Script != "":
+		return untested.Script
 	case !used && s.Accounts != nil:
 		return "the client asked the server for nothing beyond the handshake"
 	}
