@@ -177,7 +177,7 @@ func modeCapability(method, params string) string {
 			need = "sampling.tools"
 		}
 	}
-	if capability(need) == 0 {
+	if need == "" || capability(need) == 0 {
 		return ""
 	}
 	return need

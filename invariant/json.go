@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/rawjson"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -18,7 +19,15 @@ type member struct{ key, value string }
 // members is one level of a JSON value, so that several checks can look into it without scanning it again.
 type members []member
 
-// read appends the members of raw, which wire.Parse has found to be JSON. A scalar has none.
+// readPart appends the members of a part of a message, which wire.Parse has found to be JSON. A scalar has none.
+func (ms members) readPart(raw string) members {
+	for key, value := range rawjson.Members(raw) {
+		ms = append(ms, member{key, value})
+	}
+	return ms
+}
+
+// read is readPart for text that may not be JSON. It stops at the first flaw.
 func (ms members) read(raw string) members {
 	if isObject(raw) || isArray(raw) {
 		_ = wire.Scan(raw, func(key, value string) { ms = append(ms, member{key, value}) })

@@ -32,9 +32,9 @@ type message struct {
 func (m *message) read(part *wire.Message) {
 	m.Message = part
 	m.id = keyOf(part.ID)
-	m.params = m.params[:0].read(part.Params)
-	m.result = m.result[:0].read(part.Result)
-	m.meta = m.meta[:0].read(m.params.get("_meta"))
+	m.params = m.params[:0].readPart(part.Params)
+	m.result = m.result[:0].readPart(part.Result)
+	m.meta = m.meta[:0].readPart(m.params.get("_meta"))
 	m.coreMethod = wire.Method{}
 	if m.Method != "" {
 		m.coreMethod, _ = wire.LookupMethod(m.Method)

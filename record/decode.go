@@ -40,7 +40,7 @@ const shortLine = 4096
 // decode first tries for a short line whose message comes last, as a Writer puts it: parsing that message also validates
 // the rest of the line, so nothing is scanned twice.
 func decode(line string, e *Event) error {
-	line = strings.TrimFunc(line, isSpace)
+	line = trimSpace(line)
 	d := newDecoder(e)
 	if tail := d.plainHead(line); tail != "" && d.last(tail) {
 		return d.finish()
@@ -58,7 +58,18 @@ func decode(line string, e *Event) error {
 	return d.finish()
 }
 
-func isSpace(r rune) bool { return r == ' ' || r == '\n' || r == '\r' || r == '\t' }
+func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\r' || c == '\t' }
+
+// trimSpace removes what JSON takes for white space.
+func trimSpace(s string) string {
+	for s != "" && isSpace(s[0]) {
+		s = s[1:]
+	}
+	for s != "" && isSpace(s[len(s)-1]) {
+		s = s[:len(s)-1]
+	}
+	return s
+}
 
 // plainHead reads, in a short line, the members before the message, for as long as they are whole numbers and strings of
 // printable ASCII. It returns what follows "message":, or "".
@@ -83,27 +94,43 @@ func (d *decoder) plainHead(line string) string {
 
 // plainEnd returns the index, inside line, after the plain value at start, or -1.
 func plainEnd(line string, start int) int {
-	if start >= len(line) || line[start] != '"' && (line[start] < '1' || line[start] > '9') {
+	end := start + 1
+	switch {
+	case start >= len(line):
 		return -1
-	}
-	quoted := line[start] == '"'
-	for i := start + 1; i < len(line)-1; i++ {
-		switch c := line[i]; {
-		case !quoted && (c < '0' || c > '9'):
-			return i
-		case c == '"':
-			return i + 1
-		case c < ' ' || c > '~' || c == '\\':
+	case line[start] == '"':
+		for end < len(line) && standsForItself[line[end]] {
+			end++
+		}
+		if end == len(line) || line[end] != '"' {
 			return -1
 		}
+		end++
+	case line[start] >= '1' && line[start] <= '9':
+		for end < len(line) && line[end] >= '0' && line[end] <= '9' {
+			end++
+		}
+	default:
+		return -1
 	}
-	return -1
+	if end == len(line) {
+		return -1
+	}
+	return end
 }
+
+// standsForItself tells the printable ASCII that needs no escape in a JSON string.
+var standsForItself = func() (plain [256]bool) {
+	for c := ' '; c <= '~'; c++ {
+		plain[c] = c != '"' && c != '\\'
+	}
+	return plain
+}()
 
 // last reads a line's tail, and reports whether it is a message and the closing brace.
 func (d *decoder) last(tail string) bool {
 	tail, closed := strings.CutSuffix(tail, "}")
-	d.event.Message = wire.Parse(strings.TrimFunc(tail, isSpace))
+	d.event.Message = wire.Parse(trimSpace(tail))
 	return closed && d.event.Message.IsJSON()
 }
 

@@ -147,7 +147,7 @@ func (r *Reader) line(limit int) (line string, ended bool, err error) {
 		}
 		r.pending.Write(chunk)
 		line = r.pending.String()
-		blank := strings.TrimLeftFunc(line, isSpace) == ""
+		blank := trimSpace(line) == ""
 		switch {
 		case err == nil:
 			r.lines++

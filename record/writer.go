@@ -151,7 +151,7 @@ func carriesMessage(t wire.EventType) bool {
 
 // message writes the "message" member last, which lets a reader take it without scanning it twice.
 func (w *Writer) message(m *wire.Message) {
-	body := strings.TrimFunc(m.Raw, isSpace)
+	body := trimSpace(m.Raw)
 	switch {
 	case !m.IsJSON() && !utf8.ValidString(m.Raw):
 		w.buf = append(w.buf, `,"raw_base64":"`...)
@@ -252,6 +252,9 @@ func list[S ~string](w *Writer, key string, values []S) {
 }
 
 func (w *Writer) headers(h http.Header) {
+	if len(h) == 0 {
+		return
+	}
 	names := make([]string, 0, 32)
 	for name, values := range h {
 		if len(values) > 0 {

@@ -5,9 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/rawjson"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -213,12 +212,12 @@ func typeOf(raw string) Types {
 
 func (s *Shape) checkElements(raw string) (found *Mismatch) {
 	n := 0
-	_ = wire.Scan(raw, func(_, value string) {
+	for _, value := range rawjson.Members(raw) {
 		n++
 		if found.mayYield() && s.Rest != nil {
 			found = graver(found, s.Rest.Check(value).under("[]", ""))
 		}
-	})
+	}
 	if found.mayYield() && s.MaxItems > 0 && n > s.MaxItems {
 		return &Mismatch{Problem: "has more than " + strconv.Itoa(s.MaxItems) + " elements"}
 	}
@@ -227,7 +226,7 @@ func (s *Shape) checkElements(raw string) (found *Mismatch) {
 
 func (s *Shape) checkMembers(raw string) (found *Mismatch) {
 	var seen uint64
-	_ = wire.Scan(raw, func(key, value string) {
+	for key, value := range rawjson.Members(raw) {
 		shape, name := s.Rest, "*"
 		isField := false
 		for i := range s.Fields {
@@ -244,7 +243,7 @@ func (s *Shape) checkMembers(raw string) (found *Mismatch) {
 		if found.mayYield() && shape != nil {
 			found = graver(found, shape.Check(value).under(".", name))
 		}
-	})
+	}
 	for i := 0; found.mayYield() && i < len(s.Fields); i++ {
 		if s.Fields[i].Required && seen&(1<<i) == 0 {
 			found = &Mismatch{Path: "." + s.Fields[i].Name, Problem: "is missing"}
@@ -254,11 +253,7 @@ func (s *Shape) checkMembers(raw string) (found *Mismatch) {
 }
 
 func (s *Shape) checkOneOf(raw string) (first *Mismatch) {
-	var tag gjson.Result
-	t := typeOf(raw)
-	if s.Tag != "" && t == Object {
-		tag = gjson.Get(raw, s.Tag)
-	}
+	t, tag := typeOf(raw), s.tagOf(raw)
 	var types Types
 	for _, option := range s.OneOf {
 		types |= option.Types
@@ -278,17 +273,33 @@ func (s *Shape) checkOneOf(raw string) (first *Mismatch) {
 		return first
 	case types&t == 0:
 		return mismatch(raw, types.String())
-	case !tag.Exists():
+	case tag == "":
 		return &Mismatch{Path: "." + s.Tag, Problem: "is missing"}
 	}
-	problem := "is " + human.Clip(tag.Raw, 60) + ", which this revision does not have here"
-	return &Mismatch{Path: "." + s.Tag, Problem: problem, Unlisted: tag.Type == gjson.String}
+	problem := "is " + human.Clip(tag, 60) + ", which this revision does not have here"
+	return &Mismatch{Path: "." + s.Tag, Problem: problem, Unlisted: typeOf(tag) == String}
 }
 
-func (s *Shape) admits(name string, tag gjson.Result) bool {
+// tagOf returns the raw value of an object's field Tag, or "".
+func (s *Shape) tagOf(raw string) string {
+	if s.Tag == "" {
+		return ""
+	}
+	for key, value := range rawjson.Members(raw) {
+		if key == s.Tag {
+			return value
+		}
+	}
+	return ""
+}
+
+func (s *Shape) admits(name, tag string) bool {
 	for i := range s.Fields {
 		if field := &s.Fields[i]; field.Name == name && field.Shape.Values != nil {
-			return slices.Contains(field.Shape.Values, tag.Str) || !tag.Exists() && !field.Required
+			if tag == "" {
+				return !field.Required
+			}
+			return typeOf(tag) == String && slices.Contains(field.Shape.Values, wire.Unquote(tag))
 		}
 	}
 	return true

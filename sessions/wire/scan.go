@@ -117,8 +117,6 @@ func scanString(s string, i int) int {
 			}
 		case c < ' ':
 			return notJSON
-		case c < utf8.RuneSelf:
-			i++
 		default:
 			_, size := utf8.DecodeRuneInString(s[i:])
 			if size == 1 {
@@ -129,7 +127,7 @@ func scanString(s string, i int) int {
 	}
 }
 
-// skipPlain steps, eight bytes at a time, over ASCII that needs no attention inside a string.
+// skipPlain steps, eight bytes at a time where it can, over ASCII that needs no attention inside a string.
 func skipPlain(s string, i int) int {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for ; i+8 <= len(s); i += 8 {
@@ -141,6 +139,9 @@ func skipPlain(s string, i int) int {
 		if special != 0 {
 			return i + bits.TrailingZeros64(special)/8
 		}
+	}
+	for i < len(s) && s[i] >= ' ' && s[i] < utf8.RuneSelf && s[i] != '"' && s[i] != '\\' {
+		i++
 	}
 	return i
 }
