@@ -27,17 +27,18 @@ type Ledger[T any] struct {
 	Forgot bool // a limit was reached, and some request is no longer known
 	Lost   bool // one of those had not been answered
 
-	byID, byToken   map[string]*Entry[T] // the newest request with each
+	byID            index[T]             // the newest request with each
+	byToken         map[string]*Entry[T] // likewise
 	open, cancelled entryList[T]
 	recent          []*Entry[T] // the latest that were entered with Add, oldest first
 }
 
-// scoped returns a map key. No id has a line break, and without a scope it costs nothing.
-func scoped(id wire.ID, scope string) string {
+// scoped returns a map key. No token has a line break, and without a scope it costs nothing.
+func scoped(token wire.ID, scope string) string {
 	if scope == "" {
-		return string(id)
+		return string(token)
 	}
-	return string(id) + "\n" + scope
+	return string(token) + "\n" + scope
 }
 
 // Enter adds an open request, which stays known until it is taken or removed.
@@ -49,18 +50,18 @@ func (l *Ledger[T]) Enter(e *Entry[T]) {
 }
 
 func (l *Ledger[T]) insert(e *Entry[T]) {
-	if l.byID == nil {
-		l.byID, l.byToken = map[string]*Entry[T]{}, map[string]*Entry[T]{}
-	}
-	key := scoped(e.ID, e.Scope)
-	if before := l.byID[key]; before != nil {
+	if before := l.byID.get(e.ID, e.Scope); before != nil {
+		l.byID.remove(before)
 		e.twins, before.twins = before.twins, nil
 		if before.Answered == 0 {
 			e.twins = append(e.twins, before)
 		}
 	}
-	l.byID[key] = e
+	l.byID.add(e)
 	if e.Token != "" {
+		if l.byToken == nil {
+			l.byToken = map[string]*Entry[T]{}
+		}
 		l.byToken[scoped(e.Token, e.Scope)] = e
 	}
 	l.open.push(e)
@@ -83,7 +84,7 @@ func (l *Ledger[T]) Cancel(e *Entry[T]) {
 // keepAnswered notes a response, and keeps the request among the cancelled ones, for what may still be sent about it.
 func (l *Ledger[T]) keepAnswered(e *Entry[T], seq int64) {
 	e.Answered = max(seq, 1)
-	if l.byID[scoped(e.ID, e.Scope)] == e {
+	if l.byID.get(e.ID, e.Scope) == e {
 		l.Cancel(e)
 	} else {
 		l.Remove(e) // its id now means a newer request
@@ -103,11 +104,10 @@ func (l *Ledger[T]) Take(id wire.ID, scope, stream string) *Entry[T] {
 func (l *Ledger[T]) Remove(e *Entry[T]) {
 	l.unlist(e)
 	l.dropToken(e)
-	key := scoped(e.ID, e.Scope)
-	newest := l.byID[key]
+	newest := l.byID.get(e.ID, e.Scope)
 	switch {
 	case newest == e:
-		l.promoteTwin(key, e)
+		l.promoteTwin(e)
 	case newest == nil || len(newest.twins) == 0:
 	case newest.twins[0] == e: // the usual case, which must not cost a move of all the others
 		newest.twins[0] = nil
@@ -118,7 +118,7 @@ func (l *Ledger[T]) Remove(e *Entry[T]) {
 }
 
 func (l *Ledger[T]) holds(e *Entry[T]) bool {
-	newest := l.byID[scoped(e.ID, e.Scope)]
+	newest := l.byID.get(e.ID, e.Scope)
 	return newest == e || newest != nil && slices.Contains(newest.twins, e)
 }
 
@@ -147,16 +147,16 @@ func (l *Ledger[T]) dropToken(e *Entry[T]) {
 }
 
 // promoteTwin gives the place of the newest request with an id to the one before it, if there is one.
-func (l *Ledger[T]) promoteTwin(key string, newest *Entry[T]) {
+func (l *Ledger[T]) promoteTwin(newest *Entry[T]) {
+	l.byID.remove(newest)
 	last := len(newest.twins) - 1
 	if last < 0 {
-		delete(l.byID, key)
 		return
 	}
 	twin := newest.twins[last]
 	newest.twins[last] = nil
 	twin.twins, newest.twins = newest.twins[:last], nil
-	l.byID[key] = twin
+	l.byID.add(twin)
 }
 
 // Add enters an open request, and forgets the closed ones that are not among the last keep.
@@ -188,9 +188,9 @@ func (l *Ledger[T]) forget(e *Entry[T]) {
 	l.Forgot = true
 	l.Lost = l.Lost || e.Answered == 0
 	l.dropToken(e)
-	if key := scoped(e.ID, e.Scope); l.byID[key] == e {
+	if l.byID.get(e.ID, e.Scope) == e {
 		e.twins = slices.DeleteFunc(e.twins, func(twin *Entry[T]) bool { return !twin.IsOpen() })
-		l.promoteTwin(key, e)
+		l.promoteTwin(e)
 	}
 }
 
@@ -208,7 +208,7 @@ func (l *Ledger[T]) Close(e *Entry[T]) {
 // Find returns the request that an id most likely means on a stream, or nil. Where several share the id it prefers an
 // unanswered one, then one made on that stream, then an open one, then the oldest.
 func (l *Ledger[T]) Find(id wire.ID, scope, stream string) *Entry[T] {
-	best := l.byID[scoped(id, scope)]
+	best := l.byID.get(id, scope)
 	if best == nil {
 		return nil
 	}

@@ -1,0 +1,84 @@
+package sessions
+
+import (
+	"hash/maphash"
+
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+// index is a hash table of entries by id and scope. Unlike a map, it puts consecutive ids side by side, so that a peer that
+// counts its requests does not cost a miss of the processor's cache at each lookup. The zero value is ready for use.
+type index[T any] struct {
+	buckets []*Entry[T] // a power of two; each is a chain through Entry.sameBucket
+	len     int
+}
+
+var idSeed, scopeSeed = maphash.MakeSeed(), maphash.MakeSeed()
+
+// hashOf adds the last two bytes of an id to a hash of the rest. That is seeded, so a peer cannot make many ids collide.
+func hashOf(id wire.ID, scope string) uint32 {
+	cut := max(len(id)-2, 0)
+	hash := uint32(maphash.String(idSeed, string(id[:cut])))
+	if scope != "" {
+		hash += uint32(maphash.String(scopeSeed, scope))
+	}
+	var tail uint32
+	for _, c := range []byte(id[cut:]) {
+		tail = 10*tail + uint32(c)
+	}
+	return hash + tail
+}
+
+func (x *index[T]) bucket(hash uint32) **Entry[T] { return &x.buckets[hash&uint32(len(x.buckets)-1)] }
+
+// get returns the entry with an id and a scope, or nil.
+func (x *index[T]) get(id wire.ID, scope string) *Entry[T] {
+	if x.len == 0 {
+		return nil
+	}
+	hash := hashOf(id, scope)
+	for e := *x.bucket(hash); e != nil; e = e.sameBucket {
+		if e.hash == hash && e.ID == id && e.Scope == scope {
+			return e
+		}
+	}
+	return nil
+}
+
+// add takes an entry whose id and scope no other in the index has.
+func (x *index[T]) add(e *Entry[T]) {
+	if x.len >= len(x.buckets)/2 {
+		x.grow()
+	}
+	e.hash = hashOf(e.ID, e.Scope)
+	x.link(e)
+	x.len++
+}
+
+func (x *index[T]) link(e *Entry[T]) {
+	bucket := x.bucket(e.hash)
+	e.sameBucket, *bucket = *bucket, e
+}
+
+func (x *index[T]) grow() {
+	old := x.buckets
+	x.buckets = make([]*Entry[T], max(2*len(old), 8))
+	for _, e := range old {
+		for e != nil {
+			next := e.sameBucket
+			x.link(e)
+			e = next
+		}
+	}
+}
+
+// remove takes an entry that is in the index.
+func (x *index[T]) remove(e *Entry[T]) {
+	place := x.bucket(e.hash)
+	for *place != e {
+		place = &(*place).sameBucket
+	}
+	*place = e.sameBucket
+	e.sameBucket = nil
+	x.len--
+}

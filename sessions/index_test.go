@@ -1,0 +1,40 @@
+package sessions
+
+import (
+	"math/rand/v2"
+	"strconv"
+	"testing"
+
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
+)
+
+func TestAnIndexAgreesWithAMap(t *testing.T) {
+	t.Parallel()
+	type key struct {
+		id    wire.ID
+		scope string
+	}
+	// The last four have one hash, and so must be told apart by their text.
+	ids := []wire.ID{"", `"a"`, "null", "1:", "20", "0D", "/N"}
+	for n := range 300 {
+		ids = append(ids, wire.ID(strconv.Itoa(n)))
+	}
+	scopes := []string{"", "h1", "h2"}
+	random := rand.New(rand.NewPCG(1, 2))
+	var x index[struct{}]
+	want := map[key]*Entry[struct{}]{}
+	for range 20_000 {
+		k := key{ids[random.IntN(len(ids))], scopes[random.IntN(len(scopes))]}
+		e := x.get(k.id, k.scope)
+		if e != want[k] || x.len != len(want) {
+			t.Fatalf("%v: got %p of %d, want %p of %d", k, e, x.len, want[k], len(want))
+		}
+		if e == nil {
+			want[k] = &Entry[struct{}]{ID: k.id, Scope: k.scope}
+			x.add(want[k])
+		} else {
+			x.remove(e)
+			delete(want, k)
+		}
+	}
+}
