@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -39,8 +40,9 @@ func scaledTo(bytes int, limit time.Duration) time.Duration {
 
 type queuedEvent struct {
 	event  *wire.Event
-	of     *wire.Event // the event that Of must name, whose Seq only the observer knows
-	spaces int         // that the observer must add to the message, as in mutate.Style
+	of     *wire.Event    // the event that Of must name, whose Seq only the observer knows
+	spaces int            // that the observer must add to the message, as in mutate.Style
+	spent  *mutate.Origin // that holds event, if nothing else refers to it
 }
 
 // eventQueue carries events from the forwarding path to the observer. Its methods need the proxy's lock, except consume.
@@ -102,6 +104,13 @@ func (q *eventQueue) padLast(spaces int) {
 	q.entries[len(q.entries)-1].spaces = spaces
 	q.padding += spaces
 	nudge(q.hurry)
+}
+
+// recycleLast says that the origin of the event just pushed is of no further use to the path.
+func (q *eventQueue) recycleLast(o *mutate.Origin) {
+	if last := len(q.entries) - 1; last >= 0 && q.entries[last].event == &o.Event {
+		q.entries[last].spent = o
+	}
 }
 
 // unrecordedPadding is zero while the observer is stuck, because traffic does not wait for that.
@@ -183,6 +192,11 @@ func (q *eventQueue) consume(spare []queuedEvent, observe func([]queuedEvent, in
 	q.consumed.L.Unlock()
 
 	observe(batch, size+padding)
+	for _, entry := range batch {
+		if entry.spent != nil {
+			recycle(entry.spent)
+		}
+	}
 	clear(batch)
 
 	q.consumed.L.Lock()

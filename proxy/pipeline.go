@@ -69,10 +69,11 @@ func (p *Proxy) recordOnly(s *session, pk mutate.Packet, forwarded bool) {
 
 // noteUnread tells the user of a message that could not be understood, and so was not checked.
 func (p *Proxy) noteUnread(s *session, e *wire.Event) {
+	if e.Message.Kind != wire.Unread {
+		return
+	}
 	fate, why := "passed through unparsed", fmt.Sprintf("it is over --max-message (%d)", p.opts.MaxMessage)
 	switch {
-	case e.Message.Kind != wire.Unread:
-		return
 	case e.Message.Raw != "":
 		why = fmt.Sprintf("it is nested more than %d deep", wire.MaxDepth)
 	case e.Size <= p.opts.MaxMessage:

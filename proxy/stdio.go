@@ -121,8 +121,8 @@ func (e *stdioEnd) origin(f framing.Frame) *mutate.Origin {
 	return o
 }
 
-// forward is one step for all that one read brought, so that it leaves in one write. Between two byte streams, the start
-// of a line goes ahead of its end unless a fault might want the line. It returns false if the receiver has closed its end.
+// forward is one step for all that one read brought, so that it leaves in one write. Between two byte streams, bytes pass
+// as they come, whole line or not, unless a fault might want the line. It returns false if the receiver has closed its end.
 func (e *stdioEnd) forward(f *framing.Framer, frames []framing.Frame, origins []*mutate.Origin) (heard bool) {
 	p, s := e.p, e.session
 	p.lock()
@@ -137,8 +137,10 @@ func (e *stdioEnd) forward(f *framing.Framer, frames []framing.Frame, origins []
 		if s.ended {
 			return true
 		}
-		if fr := frames[i]; direct != nil && fr.Begun() {
+		unwanted := p.engine.Idle() && s.resends == nil // a late answer to a resend is wanted too
+		if fr := &frames[i]; direct != nil && (unwanted || fr.Begun()) {
 			p.recordOnly(s, p.identify(s, o), direct.usable())
+			p.events.recycleLast(o)
 			direct.addPart(fr.Text[fr.Sent:], true)
 		} else if fr.Oversize > 0 {
 			p.dropUnread(s, o, fr.Outline)
