@@ -17,10 +17,17 @@ var (
 	growth   atomic.Int64 // how far, in percent, a large heap may grow between collections
 )
 
-const mostGrowth = 300 // percent
+// In percent. The runtime also takes them for the size at which a heap is first collected, as a share of 4 MiB.
+const (
+	firstGrowth = 200
+	mostGrowth  = 300
+)
 
 // KeepSmall is for a proxy on stdio, because a desktop client keeps one running for each of its servers.
-func KeepSmall() { headroom.Store(7 << 20) }
+func KeepSmall() {
+	headroom.Store(4 << 20)
+	growth.Store(60)
+}
 
 // KeepTight is for drawing a recording, when the heap is mostly its rows, which stay.
 func KeepTight() { growth.Store(15) }
@@ -31,8 +38,8 @@ func init() {
 	}
 	headroom.Store(18 << 20)
 	growth.Store(100)
-	debug.SetGCPercent(mostGrowth)
-	paceAfterNextCollection(mostGrowth)
+	debug.SetGCPercent(firstGrowth)
+	paceAfterNextCollection(firstGrowth)
 }
 
 func paceAfterNextCollection(current int64) {
