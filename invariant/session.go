@@ -75,11 +75,17 @@ const (
 
 // sessionIDs is what is known of session ids. It outlives a session, because a later use of its id starts another.
 type sessionIDs struct {
-	facts       bounded[uint64, *idFacts]      // by host and id
-	lastIssued  bounded[string, string]        // by host
-	holders     bounded[uint64, wire.Revision] // by clientKey, the clients that were given an id
-	soleHolders bounded[uint64, string]        // by clientKey, the session of the one id that it was given; "" after a second
-	sessionless bounded[uint64, string]        // by host and caller, the session that had a handshake and got no id
+	facts       bounded[uint64, *idFacts] // by host and id
+	lastIssued  bounded[string, string]   // by host
+	holders     bounded[uint64, heldID]   // by clientKey, the clients that were given an id
+	soleHolders bounded[uint64, string]   // by clientKey, the session of the one id that it was given; "" after a second
+	sessionless bounded[uint64, string]   // by host and caller, the session that had a handshake and got no id
+}
+
+// heldID is the latest session id that a client was given.
+type heldID struct {
+	id, session string
+	revision    wire.Revision
 }
 
 // idFacts is what is known of one session id.
@@ -177,7 +183,7 @@ func (p *peer) noteHeldID(x *exchange, r *request) {
 	}
 	s.http.clientHasID = x.clientGotID
 	if x.clientGotID {
-		s.checker.sessionIDs.holders.put(x.clientKey, p.Agreed, maxIDs)
+		s.checker.sessionIDs.holders.put(x.clientKey, heldID{sessionKey(x.issuedID), s.name, p.Agreed}, maxIDs)
 		s.noteSoleHolder(x.clientKey)
 	} else {
 		s.checker.sessionIDs.holders.remove(x.clientKey)
@@ -243,8 +249,7 @@ func (p *peer) judgeSessionUse(m *message) {
 	s, x := p.session, m.exchange
 	if x.sent.sessionID == "" {
 		if m.Method != "server/discover" && (m.Kind == wire.Request || !p.Modern) {
-			revision := s.checker.sessionIDs.holders.get(x.clientKey) // empty, so that nothing is reported, if it holds no id
-			p.reportAt(missingSessionID, revision, x.requestPlace(), "a POST has no Mcp-Session-Id, though the client was given one")
+			p.judgePostWithoutID(x)
 		}
 		return
 	}
@@ -259,6 +264,23 @@ func (p *peer) judgeSessionUse(m *message) {
 		revision := cmp.Or(facts.revision, m.revision, wire.RevisionsWith(wire.Sessions)[0])
 		p.reportAt(usedAfter404, revision, x.requestPlace(), "%s was sent with a session id that had already drawn a 404", m.Method)
 	}
+}
+
+// judgePostWithoutID puts a client that has dropped its id over a 404 down to the session that it lost.
+func (p *peer) judgePostWithoutID(x *exchange) {
+	c := p.session.checker
+	held, holds := c.sessionIDs.holders.lookup(x.clientKey)
+	if !holds {
+		return
+	}
+	v := violation{check: missingSessionID, revision: held.revision, place: x.requestPlace()}
+	if p.session.factsOf(held.id).notFound.postSeq == 0 {
+		p.reportViolation(v, "a POST has no Mcp-Session-Id, though the client was given one")
+		return
+	}
+	v.hint = usedAfter404.Hint
+	lost := cmp.Or(c.sessions.get(held.session), p.session)
+	lost.client.reportViolation(v, "after a 404 for session %s, the client went on with no Mcp-Session-Id, and did not initialize again", held.session)
 }
 
 // connectionUse tells a client that keeps no connection, such as curl in a script, from one with a pool.
