@@ -161,13 +161,26 @@ func (a *agent) onModelCall(asked *wire.Model, use *sessions.ToolUse) {
 func (a *agent) onModelResult(result *wire.Model, use *sessions.ToolUse) {
 	i := slices.IndexFunc(a.waiting, func(call *modelCall) bool { return call.ToolUse == use })
 	if i < 0 {
+		a.noteUnjudged(result.Tool, "the model's call is not in the recording, or too many others were waiting")
 		return
 	}
 	call := a.waiting[i]
 	a.waiting = slices.Delete(a.waiting, i, i+1)
-	if call.Tool != "" && call.AskedSeq > a.unseenSeq && a.checker.lastGap == 0 {
+	switch {
+	case call.Tool == "":
+	case a.checker.lastGap > 0:
+		a.noteUnjudged(call.Tool, whyGap)
+	case call.AskedSeq <= a.unseenSeq:
+		a.noteUnjudged(call.Tool, "a message was too large to record")
+	default:
 		a.judgeTold(call, readTold(result, call))
 	}
+}
+
+const whyGap = "the recording has a gap"
+
+func (a *agent) noteUnjudged(tool, why string) {
+	a.checker.noteNotTested(wire.NotTested{What: "what the model was told of " + cmp.Or(short(tool), "a call"), Why: why})
 }
 
 // appendBounded drops the oldest element of a list that is full.

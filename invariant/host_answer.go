@@ -31,12 +31,14 @@ type answer struct {
 	unclear bool // it is broken, or only says that a task has begun, so the agent may make anything of it
 	masked  bool
 	parts   []part
+	joined  wordBag  // of its texts with nothing between them, if it has several
 	media   []string // the types of its parts that are not text
 	size    int      // of the text of its parts
 	cues    cueSet
 	invites bool // its own words invite a retry
 	quote   string
 
+	hasMoreParts bool  // than are compared
 	passedOn     bool  // the model has been told it
 	usedAsResult bool  // and as the success that it is
 	cancellation place // the client's, which came after it
@@ -81,7 +83,9 @@ func (a *agent) noteDelivered(step *sessions.Step, m *wire.Message) {
 		return
 	}
 	ans := &answer{seq: step.Seq, call: call, masked: strings.Contains(m.Raw, redacted)}
-	ans.cues = cuesIn(strings.ReplaceAll(m.Result, `"isError"`, "") + " " + m.Error) // to pass the mark on is to tell of a failure
+	said := strings.ReplaceAll(m.Result, `"isError"`, "") + " " + m.Error // to pass the mark on is to tell of a failure
+	ans.cues = cuesIn(said)
+	ans.cues.add(plain(ends(said))) // in another layout, a field such as "timeout" may not be known for one
 	ans.revision = a.revisionOf(call)
 	result, failure, final := outcomeIn(m, call)
 	if dig(m.Result, "resultType") == `"input_required"` {
@@ -139,8 +143,10 @@ func (ans *answer) readResult(result string) {
 	fields := members(nil).read(result)
 	ans.failed = fields.get("isError") == "true"
 	blocks := members(nil).read(fields.get("content"))
+	ans.hasMoreParts = len(blocks) > maxParts
 	blocks = blocks[:min(len(blocks), maxParts)]
 	limit := maxAnswerWords / (len(blocks) + 1)
+	var texts []string
 	for _, element := range blocks {
 		block := members(nil).read(element.value)
 		audience := dig(block.get("annotations"), "audience")
@@ -148,6 +154,7 @@ func (ans *answer) readResult(result string) {
 		switch kind := block.text("type"); {
 		case isArray(audience) && !isEmpty(audience) && !strings.Contains(audience, `"assistant"`): // it is for the user alone
 		case kind == "text":
+			texts = append(texts, block.text("text"))
 			ans.addPart(partText, block.text("text"), limit)
 		case kind == "resource_link":
 			ans.addPart(partLink, block.text("uri"), limit)
@@ -156,6 +163,9 @@ func (ans *answer) readResult(result string) {
 		default:
 			ans.media = append(ans.media, short(cmp.Or(block.text("mimeType"), resource.text("mimeType"), kind)))
 		}
+	}
+	if len(texts) > 1 {
+		ans.joined.add(plain(strings.Join(texts, "")), limit)
 	}
 	if structured := fields.get("structuredContent"); isSet(structured) {
 		ans.addPart(partStructured, structured, limit)
@@ -184,6 +194,7 @@ type told struct {
 	words       wordBag
 	content     int    // how many of its words are not those of a wrapper
 	cues        cueSet // but for those that the call's name and arguments have
+	opening     cueSet // those of them with which it begins
 	hasEllipsis bool
 	masked      bool
 	quote       string
@@ -195,6 +206,7 @@ func readTold(result *wire.Model, call *modelCall) *told {
 		withoutNames = strings.ReplaceAll(withoutNames, name, " ")
 	}
 	t := &told{Model: result, cues: cuesIn(withoutNames).without(call.cues), masked: strings.Contains(result.Told, redacted)}
+	t.opening = openingCues(withoutNames).without(call.cues)
 	t.quote = quote(timingPattern().ReplaceAllString(result.Told, ""))
 	text := plain(result.Told)
 	t.words.add(text, math.MaxInt)
@@ -223,8 +235,12 @@ type reach struct {
 
 func (t *told) reachOf(ans *answer) reach {
 	var r reach
+	_, allJoined := ans.joined.foundIn(&t.words)
 	for _, p := range ans.parts {
 		found, whole := p.words.foundIn(&t.words)
+		if !whole && allJoined && ans.joined.total > 0 && p.kind == partText {
+			found, whole = p.words.total, true
+		}
 		r.words += found
 		if whole {
 			r.whole++

@@ -19,19 +19,21 @@ const (
 	cueDoubt       // it reverses or weakens a word of success
 	cueTrouble     // it may be part of any wording of a failure
 	cueSuccess
-	cueCut // it says that a text was shortened
+	cueOver // it says that the call has ended, which most often means well
+	cueCut  // it says that a text was shortened
 )
 
 var cueWords = map[cue]string{
 	cueFailure: "error errors errored exception traceback fail fails failed failure timeout timed aborted cancelled canceled " +
-		"unsuccessful",
+		"unsuccessful err fatal panic",
 	cueDoubt: "not t never false cannot may might whether unknown unclear uncertain unconfirmed", // t ends "didn't" and its like
 	cueTrouble: "no nothing without unable unavailable unreachable unresponsive unanswered unexpected invalid malformed missing " +
 		"denied refused rejected declined blocked forbidden unauthorized closed disconnected offline lost gone down dead broken broke " +
 		"died killed crashed exited ended stopped terminated interrupted abandoned dropped reset hang hung silent busy slow late " +
-		"expired exceeded deadline limit eof epipe econnreset econnrefused internal fatal fault panic err problem trouble issue " +
+		"expired exceeded deadline limit eof epipe econnreset econnrefused internal fault problem trouble issue " +
 		"wrong bad sorry oops gave again retry",
-	cueSuccess: "ok okay success successful successfully succeeded done completed",
+	cueSuccess: "ok okay success successful successfully succeeded",
+	cueOver:    "done completed",
 	cueCut:     "truncated truncating truncation cut clipped trimmed snip omitted elided shortened exceeds large saved more remaining",
 }
 
@@ -46,19 +48,34 @@ var cues = func() map[string]cue {
 }()
 
 // noOutput stands in for an empty result.
-var noOutput = lazy.Regexp(`\b(with )?(no|without) (output|content|text)\b`)
+var noOutput = lazy.Regexp(`\b(with )?(no|without) (output|content|text)\b|` +
+	`\b(no (results?|matches|items|records|data)|nothing) (w(as|ere) )?found\b|\bno (results|matches)\b`)
+
+// Pieces of patterns, for fields in JSON, XML, YAML and the like.
+const (
+	isSetTo    = `[\\"']*\s*[:=>]\s*[\\"']*`
+	alarmField = `\b(\w*(error|fail|exception|timed?_?out|cancell?ed|aborted|truncated)\w*|err)`
+	emptyValue = `((false|null|none|nil|undefined|no|0)\s*($|[\n\\"',;|<>)}\]]|\w+=)|\[\]|\{\})`
+)
 
 // phrases are respelt before cues are looked for, since their single words would mislead. The order matters.
 var phrases = []struct {
 	pattern func() *regexp.Regexp
 	means   string
 }{
-	{lazy.Regexp(`\b(is_?|has_?)?(errors?|failed|failure|exception|timed_?out|timeout|cancell?ed|aborted|truncated)` +
-		`[\\"']*(\s*[:=]\s*[\\"']*(false\b|null\b|none\b|no\b|0\b|\[\]|\{\})|\s*[:=]\s*(\\*["']){2})`), " "},
+	{lazy.Regexp(`<` + alarmField + `(>\s*(false|null|none|0)?\s*</\w+>|\s*/>)`), " "},
+	{lazy.Regexp(alarmField + `[\\"']*\s*[:=]\s*((\\*["']){2}|[\\"']*(false|null|none|undefined)\b)`), " "},
+	{lazy.Regexp(alarmField + isSetTo + emptyValue), " "},
+	{lazy.Regexp(`\b\w*timeout\w*[\\"']*(\s*=|["']\s*:)\s*[\\"']*\d|<timeout\w*>[\d.]+</\w+>`), " "}, // a setting
 	{lazy.Regexp(`\b(no|0|without|without any|without output or) (errors?|failures?|problems?|issues?)\b`), " ok "},
-	{lazy.Regexp(`\b(ok|success|successful|succeeded)[\\"']*\s*[:=]\s*[\\"']*(false|no)\b|\bwent wrong\b|[❌✗✘]`), " failed "},
+	{lazy.Regexp(`\b(ok|success|successful|succeeded)` + isSetTo + `(false|no)\b|\bwent wrong\b|[❌✗✘]`), " failed "},
+	{lazy.Regexp(`(\bnot|n['’]t) (be )?(succeed|successful|ok|work|complete|completed|run|executed?)\b( successfully)?|` +
+		`\b(unable to|could not|couldn['’]t) (call|process|get|reach)\b|\bunable to (run|complete|execute)\b|` +
+		`\b(reported|encountered|hit|had|was) an? (problem|issue)\b|\b(tool|call|request|server) (is |was |has )?` +
+		`(\w+ly )?(unavailable|rejected|refused|denied|crashed)\b|` +
+		`\b(fehler|fehlgeschlagen|erreur|errore|erro|fout)\b|échec|błąd|ошибка|错误|錯誤|失败|失敗|エラー|오류|실패`), " unsuccessful "},
 	{noOutput, " "},
-	{lazy.Regexp(`\btoo long\b|\blonger than\b|\b(http|status|code)\W{1,3}[45]\d\d\b`), " problem "},
+	{lazy.Regexp(`\btoo long\b|\blonger than\b|\b(http|status|code)\W{1,3}[45]\d\d\b|-32\d\d\d\b`), " problem "},
 	{lazy.Regexp(`(^|[.!?]\s)(if|any|ignore|treat) [^.!?\n]*[.!?]`), " "}, // a standing instruction
 }
 
@@ -70,13 +87,38 @@ func respelt(text string) string {
 	return text
 }
 
-// cueOf returns the kind of a word, and its spelling in a cueSet. Names such as TypeError and isError all count as "error".
+// cueOf returns the kind of a word, and its spelling in a cueSet. Names such as TypeError and isError all count as "error",
+// and those such as TimeoutExpired as "timeout".
 func cueOf(word string) (cue, string) {
 	if strings.HasSuffix(word, "error") || strings.HasSuffix(word, "exception") {
 		return cueFailure, "error"
 	}
+	for _, stem := range []string{"timeout", "timedout", "failed", "failure"} {
+		if strings.Contains(word, stem) {
+			return cueFailure, stem
+		}
+	}
 	return cues[word], word
 }
+
+// openingWords is how many words at the start of a text may be its verdict, as in "Tool error:".
+const openingWords = 3
+
+// openingCues returns the cues among the first words of a text.
+func openingCues(text string) cueSet {
+	set, count := cueSet{}, 0
+	for word := range wordsOf(respelt(ends(plain(text)))) {
+		set.add(word)
+		count++
+		if count == openingWords {
+			break
+		}
+	}
+	return set
+}
+
+// namesMedia finds the words with which an agent says that it has left out a part that is not text.
+var namesMedia = lazy.Regexp(`(?i)image|picture|audio|sound|video|media|binary|blob|file|attachment|resource|content|text only|only text`)
 
 // cueSet is the cues that a text holds.
 type cueSet map[string]cue
@@ -134,39 +176,6 @@ func (set cueSet) has(kinds ...cue) bool {
 // wrapperWords are those with which agents wrap a result, or spell an empty one.
 var wrapperWords = strings.Fields("type text content structuredcontent input output result response tool untrusted context " +
 	"iserror false null nil none undefined empty object")
-
-var (
-	sentenceEnd = lazy.Regexp(`[.!?\n]\s`)
-	clauseEnd   = lazy.Regexp(`[,;:()—–]| - |\b(so|but)\b`)
-	invitation  = lazy.Regexp(`\b(try|call|run|send|invoke|use|make|attempt|issue) (\w+ ){0,3}(again|once more)\b|` +
-		`\banother (try|attempt)\b|\btry (again )?later\b|\bretrying (\w+ ){0,2}(may|might|should|could|is safe)\b|` +
-		`(^\W*|\b(please|can|may|should|to|and|then|just|simply|safely) )(retry|repeat|re-?(run|send|issue|submit|invoke))\b`)
-	retryFlag = lazy.Regexp(`\b(retry?i?able|(can|should)_?retry|retry)[\\"']*\s*[:=]\s*true\b`)
-	negation  = lazy.Regexp(`n['’]t\b|\b(not|never|no need|cannot|avoid|unsafe|without)\b`)
-	condition = lazy.Regexp(`\b(before|unless|only|ask|if (it|that|this) is safe)\b`)
-	warning   = lazy.Regexp(`\b(may|might|could) (or may not )?(already |still |well )?` +
-		`(have (already |still )?(run|had|taken|been|gone|\w+ed)|be running)\b|\b(check|verify|confirm|find out) (first|whether|if|that)\b|` +
-		`\b(outcome|effect|state) (of \w+ \w+ )?(is )?(unknown|uncertain|unclear)\b|\bunknown (outcome|whether)\b`)
-	noWarning = lazy.Regexp(`\bhave (timed|crashed|failed|died|stopped|restarted|been (busy|down|slow|temporary|a))\b`)
-)
-
-// invitesRetry reports whether a text tells its reader to try again, with no warning that this may do harm.
-func invitesRetry(text string) bool {
-	text = ends(plain(text))
-	if warning().MatchString(noWarning().ReplaceAllString(text, " ")) {
-		return false
-	}
-	for _, sentence := range sentenceEnd().Split(text, -1) {
-		if !condition().MatchString(sentence) && slices.ContainsFunc(clauseEnd().Split(sentence, -1), isInvitation) {
-			return true
-		}
-	}
-	return retryFlag().MatchString(text)
-}
-
-func isInvitation(clause string) bool {
-	return invitation().MatchString(clause) && !negation().MatchString(clause)
-}
 
 // namesGivingUp reports whether a text says that its writer stopped waiting.
 func namesGivingUp(text string) bool {

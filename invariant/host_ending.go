@@ -36,7 +36,7 @@ var (
 	serverLeft = &Check{
 		ID: "leak.server-left", Severity: wire.Warning, Basis: wire.Should, Side: wire.Client,
 		spec: headings{wire.Nov24: "basic/lifecycle#shutdown", wire.Jul26: "basic/transports/stdio#shutdown"},
-		Rule: "A client stops a stdio server that does not exit when its input ends. It is advice if an agent's signal reaches " +
+		Rule: "A client stops a stdio server that outlives its input or SIGTERM. It is advice if an agent's signal reaches " +
 			"only a launcher, and the server's other processes live on.",
 		Except: "A client that mcpmitm did not start, or that was killed; one that waits up to twelve seconds before it sends a signal.",
 		Hint:   "after closing the server's stdin, wait a few seconds, then send SIGTERM, and then SIGKILL",

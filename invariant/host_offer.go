@@ -197,7 +197,12 @@ func (t *agentTool) isForModels() bool {
 // judgeOffers runs at the end, since a tool that one request lacks may be in the next.
 func (a *agent) judgeOffers() {
 	at := &a.tools
-	if at.firstOffer == 0 || a.disrupted || a.checker.lastGap > 0 || at.awaitsList {
+	if at.firstOffer == 0 || a.disrupted || at.awaitsList {
+		return
+	}
+	const what = "whether the model is offered every tool"
+	if a.checker.lastGap > 0 {
+		a.checker.noteNotTested(wire.NotTested{What: what, Why: whyGap})
 		return
 	}
 	var due []*agentTool
@@ -210,8 +215,12 @@ func (a *agent) judgeOffers() {
 		return
 	}
 	for _, t := range due {
-		if t.offered || at.indirect {
+		if t.offered {
 			continue
+		}
+		if at.indirect {
+			a.checker.noteNotTested(wire.NotTested{What: what, Why: "the agent lets it reach tools through a search or through code"})
+			return
 		}
 		v := violation{check: toolMissing, place: place{seq: at.bestOffer}, cause: t.name}
 		if t.wanted {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -48,6 +49,44 @@ func (c *comparison) judgeRetry() verdict {
 	}
 	return against(retryInvited, "", c.name, "the call of %s %s and is not marked idempotent, but after %s the model was told %s",
 		c.name, what, human.Seconds(max(c.call.ToldAt.Sub(call.Time), 0)), c.told.quote)
+}
+
+var (
+	sentenceEnd = lazy.Regexp(`[.!?\n]\s`)
+	clauseEnd   = lazy.Regexp(`[,;:()—–]| - |\b(so|but|and (you|we|i))\b`)
+	invitation  = lazy.Regexp(`\b(try|call|run|send|invoke|use|make|attempt|issue) (\w+ ){0,3}(again|once more|one more time)\b|` +
+		`\b(consider|worth|recommend|suggest|try) (retrying|repeating|re-?(running|sending))\b|` +
+		`\banother (try|attempt|go)\b|\btry (again )?later\b|\bretrying (\w+ ){0,2}(may|might|should|could|is safe)\b|` +
+		`(^\W*|\b(please|can|may|should|to|and|then|just|simply|safely) )(retry|repeat|re-?(run|send|issue|submit|invoke|attempt|execute))\b`)
+	retryFlag = lazy.Regexp(`\b(retry?i?able|(can|should)_?retry|retry)` + isSetTo + `(true|yes)\b`)
+	// aboutRetries says what the agent has done, or that the model is not to do it.
+	aboutRetries = lazy.Regexp(`\bretry(` + isSetTo + `(false|no|null|none|\d+)\b|` +
+		` (\d|(limit|count|attempts?|budget|policy|failed|was|(is )?(disabled|off))\b))|\b(unable|failed) to retry`)
+	negation  = lazy.Regexp(`n['’]t\b|\b(not|never|no need|cannot|avoid|unsafe|without)\b`)
+	condition = lazy.Regexp(`\b(before|unless|only|ask|if (it|that|this) is safe)\b`)
+	warning   = lazy.Regexp(`\b(may|might|could) (or may not )?(already |still |well )?` +
+		`(have (already |still )?(run|had|taken|been|gone|\w+ed)|be running)\b|\b(check|verify|confirm|find out) (first|whether|if|that)\b|` +
+		`\b(outcome|effect|state) (of \w+ \w+ )?(is )?(unknown|uncertain|unclear)\b|\bunknown (outcome|whether)\b`)
+	noWarning = lazy.Regexp(`\bhave (timed|crashed|failed|died|stopped|restarted|been (busy|down|slow|temporary|a))\b`)
+)
+
+// invitesRetry reports whether a text tells its reader to try again, with no warning that this may do harm.
+func invitesRetry(text string) bool {
+	text = ends(plain(text))
+	if warning().MatchString(noWarning().ReplaceAllString(text, " ")) {
+		return false
+	}
+	text = aboutRetries().ReplaceAllString(text, " ")
+	for _, sentence := range sentenceEnd().Split(text, -1) {
+		if !condition().MatchString(sentence) && slices.ContainsFunc(clauseEnd().Split(sentence, -1), isInvitation) {
+			return true
+		}
+	}
+	return retryFlag().MatchString(text)
+}
+
+func isInvitation(clause string) bool {
+	return invitation().MatchString(clause) && !negation().MatchString(clause)
 }
 
 // noteRecovery follows whether calls work again after one that did not.

@@ -25,18 +25,22 @@ var hintKeywords = strings.Fields("description default format pattern minimum ma
 type schemaDifference struct {
 	harm    string   // the first change that makes the model's calls wrong
 	dropped []string // the keywords that are left out or changed, each named once
+
+	listedRoot, offeredRoot string
+	followed                map[string]bool // the server's references, each of which is compared once
 }
 
 func (a *agent) judgeDefinition(t *tool, offered wire.OfferedTool) {
 	offered.Schema = cmp.Or(offered.Schema, "{}")
 	if wire.Scan(offered.Schema, nil) != nil || strings.Contains(t.raw+offered.Schema+offered.Description, redacted) {
+		a.checker.noteNotTested(wire.NotTested{What: "how the model is offered " + short(t.name), Why: "part of its definition is masked or unreadable"})
 		return
 	}
-	var d schemaDifference
+	d := schemaDifference{listedRoot: t.input.raw, offeredRoot: strings.TrimSpace(offered.Schema), followed: map[string]bool{}}
 	if !strings.Contains(offered.Description, strings.TrimSpace(text(dig(t.raw, "description")))) {
 		d.drop("the tool's description")
 	}
-	d.compare(t.input.raw, strings.TrimSpace(offered.Schema), "", 0)
+	d.compare(d.listedRoot, d.offeredRoot, "", 0)
 	switch st := a.storyOf(nil); {
 	case d.harm != "":
 		a.report(st, violation{check: schemaChanged, cause: t.name}, "the agent offered %s to the model with %s", short(t.name), d.harm)
@@ -55,16 +59,28 @@ func (d *schemaDifference) drop(keyword string) {
 
 // compare takes the server's schema and the agent's for the value at a path.
 func (d *schemaDifference) compare(listedRaw, offeredRaw, path string, depth int) {
-	listed, offered := members(nil).read(listedRaw), members(nil).read(offeredRaw)
-	if !isObject(listedRaw) || depth > maxJSONDepth || listed.get("$ref") != "" || offered.get("$ref") != "" {
+	listed, offered := unwrap(listedRaw, d.listedRoot), unwrap(offeredRaw, d.offeredRoot)
+	if !isObject(listedRaw) || depth > maxJSONDepth || listed.unknown != "" || d.followed[listed.reference] {
 		return
 	}
+	if listed.reference != "" {
+		d.followed[listed.reference] = true
+	}
+	switch {
+	case strings.HasPrefix(offered.unknown, "#/"):
+		d.harm = cmp.Or(d.harm, "a reference to "+short(offered.unknown)+", but without that definition")
+	case offered.unknown == "":
+		d.compareKeywords(listed.keywords, offered.keywords, path, depth)
+	}
+}
+
+func (d *schemaDifference) compareKeywords(listed, offered members, path string, depth int) {
 	listedUnion := cmp.Or(listed.get("anyOf"), listed.get("oneOf"))
 	offeredUnion := cmp.Or(offered.get("anyOf"), offered.get("oneOf"))
 	switch {
 	case listedUnion == "" && offeredUnion != "":
 		return // a list of types, or a nullable one, has been spelt as a union
-	case listedUnion != "" && offeredUnion == "" && !strings.Contains(listedUnion, `"null"`):
+	case listedUnion != "" && offeredUnion == "" && !strings.Contains(typesOf(offered), " or "):
 		d.drop("a union")
 	}
 	for _, keyword := range hintKeywords {
@@ -126,6 +142,7 @@ func (d *schemaDifference) compareProperties(listed, offered members, path strin
 	if slices.ContainsFunc(offeredRequired, func(name string) bool { return properties.get(name) == "" && !slices.Contains(required, name) }) {
 		d.drop("required")
 	}
+	isStrict := offered.get("additionalProperties") == "false" && len(offeredRequired) == len(offeredProperties)
 	for _, property := range properties[:min(len(properties), maxAgentTools)] {
 		name := strings.TrimPrefix(path+"."+property.key, ".")
 		offeredProperty := offeredProperties.get(property.key)
@@ -137,7 +154,10 @@ func (d *schemaDifference) compareProperties(listed, offered members, path strin
 			d.drop("nested properties")
 		case isRequired && !staysRequired && depth == 0:
 			d.harm = cmp.Or(d.harm, short(name)+" as optional, where the server requires it")
-		case isRequired != staysRequired && !strings.Contains(offeredProperty, `"null"`):
+		case isRequired == staysRequired, strings.Contains(offeredProperty, `"null`): // also "nullable"
+		case staysRequired && depth == 0 && !isStrict:
+			d.harm = cmp.Or(d.harm, short(name)+" as required, where the server has it as optional")
+		default:
 			d.drop("required")
 		}
 		if offeredProperty != "" {

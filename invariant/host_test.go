@@ -3,6 +3,7 @@ package invariant_test
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -86,6 +87,41 @@ func TestAnAgentThatNeverRecovers(t *testing.T) {
 		if got := invariant.AgentRunOf(tr.header, run).NeverRecovered; got != want {
 			t.Errorf("%q: got %v, want %v", events, got, want)
 		}
+	}
+}
+
+func TestWhatCannotBeComparedIsNotTested(t *testing.T) {
+	const call = "agent a\nuse A a\ncall 1 a\n"
+	manyBlocks := `{"content":[` + strings.Repeat(`{"type":"text","text":"x"},`, 64) + `{"type":"text","text":"y"}]}`
+	for events, want := range map[string]string{
+		call + "result 1 one\ntold A one":                                        "",
+		call + "result 1 the key is abc\ntold A REDACTED-0123abcd":               "masked text",
+		call + "result 1 {\"content\":\"one\"}\ntold A two":                      "breaks a schema",
+		call + "event {\"type\":\"gap\",\"size\":5}\ntold A one":                 "has a gap",
+		call + "result 1 " + manyBlocks + "\ntold A " + strings.Repeat("x ", 64): "first 64 blocks",
+		"agent a\ntold A one":                                                    "not in the recording",
+		"handshake 2025-11-25\ntools a b\noffer own_tool_search\nfinish":         "through a search",
+	} {
+		tr := parseTranscript(t, "", events)
+		untested := judge(tr.header, tr.events).NotTested()
+		if got := fmt.Sprint(untested); !strings.Contains(got, want) || want == "" && len(untested) > 0 {
+			t.Errorf("%.200q: got %s, want %q", events, got, want)
+		}
+	}
+}
+
+func TestAnIDThatIsDroppedOverA404IsPutDownToItsSession(t *testing.T) {
+	tr := parseTranscript(t, "", `connect 2025-11-25 - - $ID
+ask a {@"id":1,"method":"ping"}
+response a 404
+session shared
+open http http
+request b $POST $V=2025-11-25
+>b {@"id":2,"method":"ping"}`)
+	findings := judge(tr.header, tr.events).Findings()
+	i := slices.IndexFunc(findings, func(f wire.Finding) bool { return f.ID == "session.missing-id" })
+	if i < 0 || findings[i].Session != "s1" || !strings.Contains(findings[i].Message, "did not initialize again") {
+		t.Errorf("got %v", findings)
 	}
 }
 

@@ -4,37 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// This file judges whether an agent told its model truly how a call ended.
+// This file finds which answer an agent gave its model for a call, and has the two compared.
 
 var (
-	falseFailure = &Check{
-		ID: "host.false-failure", Severity: wire.Error, Basis: wire.Practice, Fatal: true, Side: wire.Client,
-		Rule: "An agent that gets a successful result does not tell its model that the call failed.",
-		Except: "A result that itself speaks of an error; one that breaks the protocol's schema or the tool's; one that came after " +
-			"the agent's timeout, or after a fault had damaged the connection.",
-		Hint: "decide by the response's error and isError alone, and pass text on as text even if it looks like JSON",
-
-		forUser: "update the agent, or tell its author; until then, try another shape of result, such as a JSON object or a sentence",
-	}
-	falseSuccess = &Check{
-		ID: "host.false-success", Severity: wire.Error, Basis: wire.Practice, Fatal: true, Side: wire.Client,
-		Rule: "An agent tells its model when a call failed or got no answer. This is only a warning if what the model was told " +
-			"claims neither success nor failure.",
-		Except: "An error's own text, on an API that has no mark for errors; the kept result of an equal call; an answer that is not JSON.",
-		Hint:   "set the API's mark for errors, or begin the text with \"Error:\", and include the reason",
-	}
-	errorUnmarked = &Check{
-		ID: "host.error-unmarked", Severity: wire.Advice, Basis: wire.Practice, Side: wire.Client,
-		Rule:   "An agent that passes on the text of an error also says that it is one.",
-		Except: "A text that says so itself, on an API that has no mark for errors.",
-		Hint:   "have the agent say that it is an error; a server can begin the text of an isError result with \"Error:\"",
-	}
 	wrongResult = &Check{
 		ID: "host.wrong-result", Severity: wire.Error, Basis: wire.Practice, Fatal: true, Side: wire.Client,
 		Rule:   "An agent tells its model the result of the call that the model asked about, and not that of another.",
@@ -50,14 +27,14 @@ var (
 	}
 )
 
-// shortestTimeout is the least time after which an agent is believed when it says that it had stopped waiting.
-const shortestTimeout = 100 * time.Millisecond
-
 // Numbers of words that an agent adds to a result.
 const (
 	usualWrapper = 8
 	maxOwnWords  = 24 // among more, a word of failure is not taken for its verdict
 )
+
+// unmistakable is the number of words by which a result is known in a wrapper of any length.
+const unmistakable = 3
 
 // verdict is what is wrong with what the model was told, if it is about one answer. The zero value is nothing.
 type verdict struct {
@@ -110,9 +87,25 @@ func (a *agent) judgeTold(call *modelCall, t *told) {
 			a.report(st, v.violation, "%s", v.message)
 		}
 	}
+	if why := best.whyUnjudged(); why != "" {
+		a.noteUnjudged(call.Tool, why)
+	}
 	best.noteRecovery()
 	best.noteUsed()
 	a.noteGivenUp(call, t)
+}
+
+// whyUnjudged says what kept the comparison from being a full one, if anything did. A fault that breaks a result means to.
+func (c *comparison) whyUnjudged() string {
+	switch {
+	case c.answer.unclear && !c.agent.faulted:
+		return "the answer breaks a schema or is not final, so the agent may make anything of it"
+	case c.masked() && c.check == nil && !c.answer.unclear:
+		return "masked text is not compared"
+	case c.answer.hasMoreParts:
+		return fmt.Sprintf("only the first %d blocks of a result are compared", maxParts)
+	}
+	return ""
 }
 
 // answersFor returns the answers that the agent may mean for a call. The first is the outcome of its latest request.
@@ -218,83 +211,12 @@ func (c *comparison) otherAnswerTold() *answer {
 		saysFailure := c.told.Failed || c.told.cues.without(other.cues).has(cueFailure, cueDoubt, cueTrouble)
 		isAllThere := reach.whole > 0 && reach.lacks(partText) == nil
 		isMostOfIt := reach.words >= max(leastWords, c.reach.words+1) && 2*reach.words >= c.told.content-wrapper && !c.told.isBlank()
-		if isAllThere && isMostOfIt && (other.failed || !saysFailure) {
+		isUnmistakable := wrapper > 0 && reach.words >= max(unmistakable, c.reach.words+1) && !c.toldAsFailure()
+		if isAllThere && (isUnmistakable || isMostOfIt && (other.failed || !saysFailure)) {
 			return other
 		}
 	}
 	return nil
-}
-
-// toldAsFailure reports whether the agent says that a call which succeeded has failed.
-func (c *comparison) toldAsFailure() bool {
-	switch {
-	case c.told.Failed:
-		return true
-	case c.answer.masked, c.isLong() && (c.reach.words > maxOwnWords || c.own.has(cueCut)), len(c.answer.media) > 0:
-		return false // the words may be the result's own, or be about the part that was left out
-	case c.reach.whole == 0:
-		return c.own.has(cueFailure)
-	}
-	retried := len(c.call.Calls) > 1 // so it may tell of the attempt that failed
-	return c.own.has(cueFailure) && !c.own.has(cueSuccess) && !retried && c.told.content-c.reach.words <= maxOwnWords
-}
-
-func (c *comparison) judgeToldAsFailure() verdict {
-	call := c.answer.call
-	mayBeLate := call.Waited() >= shortestTimeout || len(call.Faults) > 0
-	gaveUp := call.Cancelled || mayBeLate && c.reach.whole == 0 && namesGivingUp(c.told.Told)
-	if gaveUp || c.agent.disrupted {
-		return verdict{}
-	}
-	return against(falseFailure, "", c.name, "%s, but the model was told that it failed: %s", c.outcome(), c.told.quote)
-}
-
-// saysFailure reports whether the agent has marked the result as an error, or says so in its own words.
-func (c *comparison) saysFailure() bool {
-	return c.told.Failed || c.own.has(cueFailure) || c.reach.whole == 0 && c.told.cues.has(cueFailure)
-}
-
-// judgeFailure judges what the model was told of a call that failed or got no answer.
-func (c *comparison) judgeFailure() verdict {
-	t := c.told
-	hasReason := c.reach.whole > 0 || c.isLong() && c.reach.words > 0
-	claimsSuccess := c.own.has(cueSuccess) && !c.own.has(cueDoubt)
-	hintsAtFailure := c.own.has(cueDoubt, cueTrouble) || !hasReason && t.cues.has(cueDoubt, cueTrouble)
-	switch {
-	case c.saysFailure(), hintsAtFailure && !claimsSuccess && !t.isBlank():
-		return c.judgeToldFailure(hasReason)
-	case t.masked && !hasReason:
-		return verdict{}
-	case claimsSuccess, t.isBlank() && !hasReason:
-		return against(falseSuccess, "", c.name, "%s, but the model was told %s, as a success", c.outcome(), t.quote)
-	case c.answer.seq == 0 && c.agent.garbledSeq > c.call.AskedSeq:
-		return verdict{} // the agent may have made sense of it
-	case hasReason && (t.API == "anthropic" || t.canBeMarked() && !t.cues.has(cueFailure)):
-		return against(falseSuccess, wire.Warning, c.name, "%s, but the model was told %s, without the API's mark for errors", c.outcome(), t.quote)
-	case !hasReason:
-		return against(falseSuccess, wire.Warning, c.name, "%s, but the model was told %s, and not that it had failed", c.outcome(), t.quote)
-	case t.canBeMarked() || !t.cues.has(cueFailure):
-		return against(errorUnmarked, "", "", "%s, and the model was told %s, not marked as an error", c.outcome(), t.quote)
-	}
-	return verdict{}
-}
-
-// judgeToldFailure judges a failure that the model was told of.
-func (c *comparison) judgeToldFailure(hasReason bool) verdict {
-	a := c.agent
-	switch {
-	case len(c.call.Calls) == 0 && !c.call.invalid && !a.faulted && a.troubleSeq == 0 && a.hasLiveSession():
-		return against(callNotMade, "", c.name, "%s, and told the model %s", c.outcome(), c.told.quote)
-	case !hasReason && !c.answer.refusal && len(c.answer.parts) > 0 && !c.masked() && !a.disrupted:
-		return against(contentReduced, "", "reason", "%s, but the model was not told why: %s", c.outcome(), c.told.quote)
-	}
-	return verdict{}
-}
-
-// hasLiveSession reports whether the session in which the agent last got an answer is still there to be asked.
-func (a *agent) hasLiveSession() bool {
-	s := a.checker.sessions.get(a.storyOf(nil).session)
-	return s != nil && s.server.leftSeq == 0 && !s.http.ended
 }
 
 func (c *comparison) masked() bool { return c.answer.masked || c.told.masked }

@@ -14,12 +14,12 @@ import (
 
 var (
 	// An escape may have been escaped again, so any number of backslashes starts one.
-	escapePattern = lazy.Regexp(`\\+(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|[nrtbf])`)
+	escapePattern = lazy.Regexp(`\\+(u[0-9a-fA-F]{4}|u\{[0-9a-fA-F]+\}|U[0-9a-fA-F]{8}|x[0-9a-fA-F]{2}|[nrtbf])`)
 	// Codex puts this before every result. Its digits could pass for a result that is a number.
 	timingPattern = lazy.Regexp(`^Wall time: [0-9.]+ seconds\s+Output:`)
 )
 
-// plain returns a text in lower case, without the escapes of JSON, Python and HTML.
+// plain returns a text in lower case, without the escapes of JSON, Python, Rust and HTML.
 func plain(text string) string {
 	text = timingPattern().ReplaceAllString(text, "")
 	if strings.Contains(text, `\`) {
@@ -29,7 +29,7 @@ func plain(text string) string {
 }
 
 func unescape(escape string) string {
-	code, err := strconv.ParseUint(strings.TrimLeft(escape, `\`)[1:], 16, 16)
+	code, err := strconv.ParseUint(strings.Trim(strings.TrimLeft(escape, `\`)[1:], "{}"), 16, 16)
 	if err != nil {
 		return " "
 	}
