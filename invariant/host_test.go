@@ -118,6 +118,11 @@ session shared
 open http http
 request b $POST $V=2025-11-25
 >b {@"id":2,"method":"ping"}`)
+	for i := range tr.events {
+		if e := &tr.events[i]; e.Type == wire.EventHTTPResponse {
+			e.From = wire.Proxy // as on a bridge, which issues the ids
+		}
+	}
 	findings := judge(tr.header, tr.events).Findings()
 	i := slices.IndexFunc(findings, func(f wire.Finding) bool { return f.ID == "session.missing-id" })
 	if i < 0 || findings[i].Session != "s1" || !strings.Contains(findings[i].Message, "did not initialize again") {

@@ -183,7 +183,7 @@ func (p *peer) noteHeldID(x *exchange, r *request) {
 	}
 	s.http.clientHasID = x.clientGotID
 	if x.clientGotID {
-		s.checker.sessionIDs.holders.put(x.clientKey, heldID{sessionKey(x.issuedID), s.name, p.Agreed}, maxIDs)
+		s.checker.sessionIDs.holders.put(x.clientKey, heldID{s.http.sessionID, s.name, p.Agreed}, maxIDs)
 		s.noteSoleHolder(x.clientKey)
 	} else {
 		s.checker.sessionIDs.holders.remove(x.clientKey)

@@ -134,7 +134,12 @@ func readDescription(nameOrFile string) ([]byte, error) {
 
 func parse(text []byte) (description, error) {
 	var d description
-	if err := yaml.Load(text, &d, yaml.WithKnownFields()); err != nil {
+	err := yaml.Load(text, &d, yaml.WithKnownFields())
+	if e, ok := errors.AsType[*yaml.LoadError](err); ok {
+		return d, fmt.Errorf("line %d: %s; compare it with the keys in docs/hosts.md, and look for tabs and non-breaking spaces",
+			max(e.Mark.Line, 1), e.Message)
+	}
+	if err != nil {
 		return d, fmt.Errorf("this does not describe a host: %w", err)
 	}
 	if d.Program == "" {

@@ -163,6 +163,7 @@ func TestMistakesAreNamed(t *testing.T) {
 	for _, c := range []struct{ text, want string }{
 		{"arguments: [a]", `names no "program"`},
 		{"program: agent\nargs: [a]", "args"},
+		{"program: agent\nenvironment:\n\tA: b", "line 3: "},
 		{"program: ./absent", "absent"},
 		{"program: absent\ninstall: brew install absent", "install it with: brew install absent"},
 		{"program: agent\narguments: ['{sever}']", `did you mean "{server}"`},
