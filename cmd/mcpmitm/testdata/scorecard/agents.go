@@ -73,38 +73,51 @@ type results map[string]*report.Report
 // scoreAgents installs the agents into a folder, and runs each in every situation.
 func scoreAgents(mcpmitm, dir, folder string) {
 	output(agentsDir+"/install", folder, "all")
-	all := make([]results, len(agents))
 	var running sync.WaitGroup
-	for i, a := range agents {
+	for _, a := range agents {
 		running.Go(func() {
-			all[i] = results{}
 			for _, s := range situations {
-				all[i][s.name] = a.run(mcpmitm, dir, s)
+				a.run(mcpmitm, a.stem(dir, s), s)
 			}
 		})
 	}
 	running.Wait()
+	var all []results
+	for _, a := range agents {
+		r := results{}
+		for _, s := range situations {
+			r[s.name] = read(a.stem(dir, s) + ".json")
+		}
+		all = append(all, r)
+	}
 	write("agent results", situationTable(all)+"\n"+shapeTable(all))
 	log.Println("wrote", page, "from the reports in", dir)
 }
 
 var notInNames = regexp.MustCompile(`\W+`)
 
-// run returns the report of a situation, which it makes unless it is there.
-func (a agent) run(mcpmitm, dir string, s situation) *report.Report {
-	stem := filepath.Join(dir, notInNames.ReplaceAllString(a.name+" "+s.name, "-"))
+// stem returns the path of a run's files, without their endings.
+func (a agent) stem(dir string, s situation) string {
+	return filepath.Join(dir, notInNames.ReplaceAllString(a.name+" "+s.name, "-"))
+}
+
+// run makes the report of a situation, unless it is there.
+func (a agent) run(mcpmitm, stem string, s situation) {
 	path := stem + ".json"
-	if _, err := os.Stat(path); err != nil {
-		log.Println("making", filepath.Base(path))
-		server := strings.Replace(cmp.Or(s.server, "SERVER"), "SERVER", human.ShellJoin(mcpmitm, "demo", "server"), 1)
-		args := []string{mcpmitm, "run", "--scripted", "--server", server, "--seed", "1", "--record", stem + ".jsonl", "--output", path}
-		for _, fault := range s.faults {
-			args = append(args, "--fault", fault)
-		}
-		said, _ := exec.Command(agentsDir+"/isolated", append(args, a.client(s)...)...).CombinedOutput() // findings make it fail
-		check(os.WriteFile(stem+".log", said, 0o666))
+	if _, err := os.Stat(path); err == nil {
+		return
 	}
-	return read(path)
+	log.Println("making", filepath.Base(path))
+	server := strings.Replace(cmp.Or(s.server, "SERVER"), "SERVER", human.ShellJoin(mcpmitm, "demo", "server"), 1)
+	args := []string{mcpmitm, "run", "--scripted", "--server", server, "--seed", "1", "--record", stem + ".jsonl", "--output", path}
+	for _, fault := range s.faults {
+		args = append(args, "--fault", fault)
+	}
+	said, _ := exec.Command(agentsDir+"/isolated", append(args, a.client(s)...)...).CombinedOutput() // findings make it fail
+	check(os.WriteFile(stem+".log", said, 0o666))
+	if _, err := os.Stat(path); err != nil {
+		log.Printf("no report for %s: %s", a.name, said)
+	}
 }
 
 // client returns the end of the command that runs the agent.

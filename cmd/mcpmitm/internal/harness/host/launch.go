@@ -3,6 +3,7 @@ package host
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -131,6 +132,9 @@ func (m Machine) searchPath() string {
 	return ""
 }
 
+// versionPatience is long, since a host loads all its code before it answers, and the machine may be busy.
+const versionPatience = 3 * time.Minute
+
 var versionNumber = lazy.Regexp(`\d+(\.\d+)+[\w.+-]*`)
 
 // Version asks the host for its version, in a home of its own. It is empty if the host's file gives no way to ask.
@@ -143,7 +147,7 @@ func (h *Host) Version(ctx context.Context) (string, error) {
 		return "", err
 	}
 	defer l.Remove()
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, versionPatience)
 	defer cancel()
 	var stderr strings.Builder
 	cmd := procgroup.Command(ctx, l.Dir, append([]string{h.path}, h.VersionArgs...)...)
@@ -151,6 +155,9 @@ func (h *Host) Version(ctx context.Context) (string, error) {
 	cmd.Stderr = &stderr
 	cmd.WaitDelay = time.Second
 	out, err := cmd.Output()
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return "", fmt.Errorf("%s did not end within %v", human.ShellJoin(cmd.Args...), versionPatience)
+	}
 	if err != nil {
 		said := human.Printable(human.Clip(strings.Join(strings.Fields(stderr.String()), " "), 400))
 		return "", fmt.Errorf("%s does not start (%w): %s", human.ShellJoin(cmd.Args...), err, cmp.Or(said, "it printed nothing"))
