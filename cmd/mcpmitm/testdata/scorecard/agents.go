@@ -55,6 +55,7 @@ var (
 		shapes,
 		{name: "the server outlives its input", server: "SERVER --bug linger"},
 		{name: "it also ignores SIGTERM", server: "trap '' TERM; SERVER; exec sleep 60"},
+		{name: "its launcher's child lingers", server: "SERVER; sleep 60; true"},
 		{name: "an error on prompts/list", faults: []string{"error method=prompts/list"}},
 		{name: "an error on tools/list", faults: []string{"error method=tools/list"}},
 		{name: "a call runs, and gets no answer", faults: []string{"timeout tool=counter_inc"}},
@@ -178,20 +179,25 @@ func (r results) describe(s situation) string {
 	}
 	var known []string
 	if s.name != shapes.name {
-		known = checksBroken(r[shapes.name].Findings)
+		known = checksBroken(r[shapes.name])
 	}
 	if s.http && s.name != cleanHTTP.name {
-		known = append(known, checksBroken(r[cleanHTTP.name].Findings)...)
+		known = append(known, checksBroken(r[cleanHTTP.name])...)
 	}
-	found := slices.DeleteFunc(checksBroken(out.Findings), func(id string) bool { return slices.Contains(known, id) })
+	found := slices.DeleteFunc(checksBroken(out), func(id string) bool { return slices.Contains(known, id) })
 	return strings.Join(append([]string{ending(out.Clients[0])}, found...), "<br>")
 }
 
-func checksBroken(findings []wire.Finding) []string {
+// checksBroken leaves out advice on what the model was told, which is in the table of shapes.
+func checksBroken(out *report.Report) []string {
 	var ids []string
-	for _, f := range findings {
-		if f.Side == wire.Client {
+	for _, f := range slices.Concat(out.Findings, out.Advice) {
+		switch {
+		case f.Side != wire.Client:
+		case f.Severity != wire.Advice:
 			ids = append(ids, "`"+f.ID+"`")
+		case !strings.HasPrefix(f.ID, "host."):
+			ids = append(ids, "`"+f.ID+"` (advice)")
 		}
 	}
 	slices.Sort(ids)
