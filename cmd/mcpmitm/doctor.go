@@ -23,6 +23,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/proxy"
+	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 type doctorFlags struct {
@@ -192,23 +193,30 @@ func (f *doctorFlags) examine(a *app, cmd *cobra.Command, c *candidate, client *
 	if faults := c.file.wrapping(c.entry).Faults; len(faults) > 0 {
 		launch.Warnings = append(launch.Warnings, "the client meets it with faults, which were left out here: "+human.ShellJoin(faults...))
 	}
-	attempt := doctor.Attempt{Launch: launch}
-	c.Recording = f.list(a, cmd, &attempt)
+	// Most clients begin with initialize. A probe before it would also stop a launcher in the middle of its first download.
+	attempt := f.list(a, cmd, launch, wire.LatestWith(wire.Handshake))
+	if attempt.MayBeTooNew() {
+		if second := f.list(a, cmd, launch, ""); second.Err == nil {
+			attempt = second
+			launch.Warnings = append(launch.Warnings, "it refuses initialize, so only a client of the newest revision can use it")
+		}
+	}
 	attempt.Judge(&c.Server)
 }
 
-// list asks a server for its tools, and returns the recording.
-func (f *doctorFlags) list(a *app, cmd *cobra.Command, attempt *doctor.Attempt) string {
+// list asks a server for its tools, in a revision or else in the newest that it has.
+func (f *doctorFlags) list(a *app, cmd *cobra.Command, launch *clientconfig.Launch, revision wire.Revision) *doctor.Attempt {
+	attempt := &doctor.Attempt{Launch: launch}
 	var t toolFlags
-	t.target.entry = entryFlags{launch: attempt.Launch}
-	t.run = runFlags{name: attempt.Launch.Name, noRecord: f.noRecord, grace: proxy.DefaultGrace, maxMessage: proxy.DefaultMaxMessage}
+	t.target.entry = entryFlags{launch: launch}
+	t.run = runFlags{name: launch.Name, noRecord: f.noRecord, grace: proxy.DefaultGrace, maxMessage: proxy.DefaultMaxMessage}
 	t.run.signIn.options.Mode = signin.Never
 	target, err := t.target.entryTarget()
 	if err != nil {
 		attempt.Err = err
-		return ""
+		return attempt
 	}
-	lister := toollist.New(toollist.Options{Timeout: f.timeout, Secrets: a.secrets})
+	lister := toollist.New(toollist.Options{Revision: revision, Timeout: f.timeout, Secrets: a.secrets})
 	out, err := t.runTool(a, cmd, target, tool{
 		configure: lister.Configure,
 		run: func(ctx context.Context, on *rig.Rig) error {
@@ -220,13 +228,13 @@ func (f *doctorFlags) list(a *app, cmd *cobra.Command, attempt *doctor.Attempt) 
 	})
 	if out == nil {
 		attempt.Err = err
-		return ""
+		return attempt
 	}
 	if out.Listing != nil {
 		attempt.Tools = len(out.Listing.Tools)
 	}
-	if len(out.Recordings) == 0 {
-		return ""
+	if len(out.Recordings) > 0 {
+		attempt.Recording = out.Recordings[0]
 	}
-	return out.Recordings[0]
+	return attempt
 }

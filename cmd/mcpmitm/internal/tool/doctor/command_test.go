@@ -125,11 +125,18 @@ func TestWhatOnlyTheClientWouldRefuseIsReported(t *testing.T) {
 	h.contains(h.doctor(1, "copy.json", "--as-client", "claude-desktop").Stdout, "only plain JSON", "line 3")
 }
 
-func TestAServerThatDiesOfTheProbeStillWorks(t *testing.T) {
+func TestAServerWithoutAHandshakeWorksWithAWarning(t *testing.T) {
 	h := newHome(t)
-	h.write("bin/old", "#!/bin/sh\nread -r first\ncase $first in *server/discover*) exit 1;; esac\n{ echo \"$first\"; exec cat; } | serve\n")
-	h.write(".mcp.json", `{"mcpServers": {"old": {"command": "old"}}}`)
-	h.contains(h.doctor(0).Stdout, "pass  old")
+	const refusal = `{"jsonrpc":"2.0","id":1,"error":{"code":-32601,"message":"Method not found"}}`
+	h.write("bin/new", `#!/bin/sh
+read -r first
+case $first in
+*'"initialize"'*) echo '`+refusal+`'; exec cat >/dev/null ;;
+esac
+{ echo "$first"; exec cat; } | serve
+`)
+	h.write(".mcp.json", `{"mcpServers": {"new": {"command": "new"}}}`)
+	h.contains(h.doctor(0).Stdout, "warn  new: it starts", "it refuses initialize")
 }
 
 func TestASignInIsNotTakenForAFailure(t *testing.T) {

@@ -15,15 +15,23 @@ import (
 
 // Attempt is what came of starting a server and asking for its tools.
 type Attempt struct {
-	Launch   *clientconfig.Launch
-	Err      error // why there is no list
-	Tools    int
-	Accounts []wire.Account // the worst first
-	Findings []wire.Finding
+	Launch    *clientconfig.Launch
+	Err       error // why there is no list
+	Tools     int
+	Accounts  []wire.Account // the worst first
+	Findings  []wire.Finding
+	Recording string
+}
+
+// MayBeTooNew reports whether the server turned the handshake down, as one does that has only revisions without it.
+func (a *Attempt) MayBeTooNew() bool {
+	refusals := []string{"connect.revision", "connect.refused", "connect.wrong-url", "connect.wrong-transport"}
+	return a.Err != nil && slices.ContainsFunc(a.Findings, func(f wire.Finding) bool { return slices.Contains(refusals, f.ID) })
 }
 
 // Judge fills in how the server fared.
 func (a *Attempt) Judge(s *report.Server) {
+	s.Recording = a.Recording
 	if a.Err == nil {
 		a.judgeListing(s)
 	} else {
@@ -36,7 +44,11 @@ func (a *Attempt) Judge(s *report.Server) {
 }
 
 func (a *Attempt) judgeListing(s *report.Server) {
-	s.Status, s.Message = report.Passed, "it starts, and lists "+human.Count(a.Tools, "tool")
+	verb := "starts"
+	if a.Launch.URL != "" {
+		verb = "answers"
+	}
+	s.Status, s.Message = report.Passed, "it "+verb+", and lists "+human.Count(a.Tools, "tool")
 	var worst *wire.Finding
 	for i, f := range a.Findings {
 		if status := s.Status.After(f.Severity); status != s.Status {
@@ -47,8 +59,8 @@ func (a *Attempt) judgeListing(s *report.Server) {
 		s.Message += ", but " + worst.Message
 		s.Check, s.Hint = worst.ID, worst.Hint
 	}
-	if caveat := a.Launch.Caveat; caveat != "" {
-		s.Notes = append(s.Notes, caveat)
+	if a.Launch.Caveat != "" {
+		s.Notes = append(s.Notes, a.Launch.Caveat)
 	}
 }
 
