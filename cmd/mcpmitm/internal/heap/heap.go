@@ -1,11 +1,10 @@
-// Package heap paces the garbage collector, unless GOGC is set. At the runtime's own pace one collection falls inside
-// start-up, and another after every few hundred messages.
+// Package heap paces the garbage collector, unless GOGC has changed its pace. At the runtime's own, one collection falls
+// inside start-up, and another after every few hundred messages.
 //
 // It imports only the standard library, so that it is initialised before the libraries that would bring on that first one.
 package heap
 
 import (
-	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
@@ -17,9 +16,10 @@ var (
 	growth   atomic.Int64 // how far, in percent, a large heap may grow between collections
 )
 
-// In percent. The runtime also takes them for the size at which a heap is first collected, as a share of 4 MiB.
+// These are in percent.
 const (
-	firstGrowth = 200
+	usualGrowth = 100 // the runtime's own
+	firstGrowth = 200 // puts the first collection at 8 MiB, which start-up does not reach
 	mostGrowth  = 300
 )
 
@@ -33,12 +33,12 @@ func KeepSmall() {
 func KeepTight() { growth.Store(15) }
 
 func init() {
-	if os.Getenv("GOGC") != "" {
+	if before := debug.SetGCPercent(firstGrowth); before != usualGrowth {
+		debug.SetGCPercent(before)
 		return
 	}
 	headroom.Store(18 << 20)
-	growth.Store(100)
-	debug.SetGCPercent(firstGrowth)
+	growth.Store(usualGrowth)
 	paceAfterNextCollection(firstGrowth)
 }
 
