@@ -13,7 +13,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 )
 
@@ -21,6 +20,15 @@ import (
 type row struct {
 	work, measured, baseline, outcome, target string
 	met                                       bool
+}
+
+// String returns the row in Markdown, as docs/speed.md has it.
+func (r row) String() string {
+	met := "no"
+	if r.met {
+		met = "yes"
+	}
+	return "| " + strings.Join([]string{r.work, r.measured, r.baseline, r.outcome, r.target, met}, " | ") + " |"
 }
 
 // A work that is not usual runs only when it is named.
@@ -80,16 +88,14 @@ func main() {
 	b := &bench{dir, must(os.Executable()), filepath.Join(dir, "mcpmitm"), filepath.Join(dir, "copier")}
 
 	fmt.Printf("%s %s/%s, %d cores\n\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	defer table.Flush()
-	fmt.Fprintln(table, "work\tmcpmitm\tbaseline\tresult\ttarget\tmet")
+	fmt.Println("| work | mcpmitm | baseline | result | target | met |\n|---|---|---|---|---|---|")
 	for _, work := range works {
 		chosen := slices.Contains(flag.Args(), work.name) || work.usual && flag.NArg() == 0
 		if !chosen {
 			continue
 		}
 		for _, r := range work.run(b) {
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%v\n", r.work, r.measured, r.baseline, r.outcome, r.target, r.met)
+			fmt.Println(r)
 		}
 		check(os.RemoveAll(b.state()))
 	}

@@ -109,7 +109,8 @@ func (b *bench) start() []row {
 // burst sends calls as fast as they are taken, each in a write of its own.
 func (b *bench) burst() []row {
 	const calls = 200_000
-	text, peaks := filler(100), map[string][]float64{}
+	text := filler(100)
+	peaks, mapped := map[string][]float64{}, map[string][]float64{}
 	round := func(through string) func() float64 {
 		return func() float64 {
 			p := b.connect(through).ready()
@@ -117,27 +118,28 @@ func (b *bench) burst() []row {
 			began := time.Now()
 			p.stream(calls, text)
 			took := time.Since(began)
-			peaks[through] = append(peaks[through], peakResident(p.cmd))
+			peaks[through] = append(peaks[through], memoryStatus(p.cmd, "VmHWM"))
+			mapped[through] = append(mapped[through], memoryStatus(p.cmd, "RssFile"))
 			return calls / took.Seconds()
 		}
 	}
 	ours, theirs := alternate(7, round(b.mcpmitm), round(b.copier))
 	peak := median(peaks[b.mcpmitm])
 	return []row{{
-		"peak memory in a pipelined burst", fmt.Sprintf("%.1f MiB", peak), fmt.Sprintf("%.1f MiB", median(peaks[b.copier])),
-		"", "at most 25 MiB", peak <= 25,
+		"peak memory in a pipelined burst of 100-byte calls", fmt.Sprintf("%.1f MiB", peak), fmt.Sprintf("%.1f MiB", median(peaks[b.copier])),
+		fmt.Sprintf("%.1f MiB beside the program's file", peak-median(mapped[b.mcpmitm])), "at most 25 MiB", peak <= 25,
 	}, {
 		"pipelined calls a second", fmt.Sprintf("%.0f", ours), fmt.Sprintf("%.0f", theirs),
 		fmt.Sprintf("%.2f×", ours/theirs), "at least 0.6×", ours/theirs >= 0.6,
 	}}
 }
 
-// peakResident returns the most resident memory, in MiB, that a running process has had. It needs Linux.
-func peakResident(cmd *exec.Cmd) float64 {
+// memoryStatus returns, in MiB, one of the figures that Linux keeps of a running process.
+func memoryStatus(cmd *exec.Cmd, name string) float64 {
 	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)))
-	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	_, figure, _ := strings.Cut(string(status), name+":")
 	var kibibytes float64
-	must(fmt.Sscan(peak, &kibibytes))
+	must(fmt.Sscan(figure, &kibibytes))
 	return kibibytes / 1024
 }
 
