@@ -39,6 +39,8 @@ type story struct {
 	tampering             firing // the first that did more than delay
 	gaveUp                setback
 
+	held map[int64]heldMessage // by seq
+
 	// As of updateStory.
 	closed     bool
 	ended      bool
@@ -145,6 +147,7 @@ func (s *session) noteForStory(e *wire.Event) {
 	for _, name := range e.Faults {
 		st.noteFault(name, s.seq)
 	}
+	st.noteHold(e, s.seq)
 	switch e.Type {
 	case wire.EventMessage:
 		st.clientSpoke = st.clientSpoke || e.From == wire.Client
@@ -174,6 +177,9 @@ func (st *story) noteFault(name string, seq int64) {
 	}
 	if st.fault.name == "" {
 		st.fault = firing{short(name), seq}
+	}
+	if effects.Has(mutate.WaitsForUser) {
+		return
 	}
 	if effects.HasAny(mutate.Loses | mutate.Alters | mutate.Adds | mutate.Stray | mutate.ReportsFailure | mutate.EndsConnection) {
 		st.tampering = firing{short(name), seq}

@@ -23,8 +23,12 @@ func TestAccounts(t *testing.T) {
 		round   = "open stdio stdio\ndiscover\n" + `> {@"id":1,` + modern + `}}
 < {@"id":1,"result":{"resultType":"input_required","requestState":"x"}}` + "\n"
 		refused = onHTTP + `ask p {@"id":1,$CALL}}` + "\nresponse p 429\nend server p\n"
+		held    = call + `<!hold {@"id":1,"result":{"content":[]}}` + "\n" // event 6
 		end     = "close end"
 	)
+	release := func(result string) string {
+		return `event {"type":"delivery","to":"client","of":6,"faults":["hold"],"message":{"jsonrpc":"2.0","id":1,"result":` + result + "}}\n"
+	}
 	tests := []struct {
 		name, transcript string
 		outcome          wire.Outcome
@@ -68,6 +72,11 @@ func TestAccounts(t *testing.T) {
 		{"a fault only delays", start + call + `<!delay {@"id":1,"result":{"content":[]}}
 =<!delay {@"id":1,"result":{"content":[]}}
 ` + end, wire.OutcomeWorked, "", "1 call succeeded"},
+		{"a message is being held", start + held, wire.OutcomeUnfinished, "", "has no answer so far"},
+		{"it is released", start + held + release(`{"content":[]}`) + end, wire.OutcomeWorked, "", "1 call succeeded"},
+		{"it is edited", start + held + release(`{"content":[],"x":1}`) + end, wire.OutcomeFlawed, wire.Proxy, "fault hold changed the traffic"},
+		{"it is dropped", start + held + `event {"type":"faults","of":6}`, wire.OutcomeFaulted, wire.Proxy, "the fault hold"},
+		{"it is never released", start + held + end, wire.OutcomeFaulted, wire.Proxy, "the fault hold"},
 		{"a broken rule", start + "< hello\n" + call + result + end, wire.OutcomeFlawed, wire.Server, "broke a rule"},
 		{"a silenced rule", `header {"allow":["stdio.*"]}` + "\n" + start + "< hello\n" + call + result + end,
 			wire.OutcomeWorked, "", "--allow silences it (stdio.noise)"},

@@ -121,6 +121,8 @@ func (c *Checker) Observe(e *wire.Event) []wire.Finding {
 		c.noteSignInNotice(e)
 	case wire.EventEnd:
 		c.accounts.sawEnd = true
+	case wire.EventFaults:
+		c.noteDropped(e.Of)
 	case wire.EventVerdict:
 		c.findings.adopt(e.Finding)
 	case wire.EventSessionOpen:

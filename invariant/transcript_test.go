@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/mcpmitm/mcpmitm/invariant"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -193,6 +195,9 @@ func (tr *transcript) add(line string) error {
 	case "event":
 		var e wire.Event
 		err := json.Unmarshal([]byte(rest), &e)
+		if raw := gjson.Get(rest, "message").Raw; raw != "" {
+			e.Message = wire.Parse(raw)
+		}
 		tr.emit(e)
 		return err
 	case "handshake":

@@ -41,21 +41,41 @@ func lineOf(line display.AccountLine) accountLine {
 	return l
 }
 
-// whileRunning takes out of an account the doubt that only the reader of a file has.
-var whileRunning = strings.NewReplacer("; it is still open, or mcpmitm was killed", "", ", and the session is still open or mcpmitm was killed", "")
+// A file without an end leaves open whether its proxy runs, and the account of a session that waits says so.
+const stillWaiting = ", and the session is still open or mcpmitm was killed"
+
+var withoutDoubt = strings.NewReplacer(
+	stillWaiting, "",
+	"; it is still open, or mcpmitm was killed", "",
+	"had not ended: ", "is open: ",
+	"had not ended", "still open", // where sessions are counted
+)
+
+// whileRunning rewords a line for a proxy that runs. A session that waits for an answer, as any does during a call, has not gone wrong.
+func (l accountLine) whileRunning() accountLine {
+	if l.Word == string(wire.OutcomeUnfinished) && strings.Contains(l.Text, stillWaiting) {
+		l.Text = strings.Replace(l.Text, wire.OutcomeUnfinished.Phrase(), "is waiting", 1)
+		l.Word, l.Tone, l.Wrong = "waiting", "plain", false
+	}
+	l.Text = withoutDoubt.Replace(l.Text)
+	return l
+}
 
 // addAccounts tells the account of one session, or of all if that is "", and notes which sessions went wrong.
 func (s *summary) addAccounts(accounts []wire.Account, session string, running bool) {
 	s.Accounts, s.Told, s.Troubled = accounts, tell(accounts, session), map[string]string{}
 	for _, a := range accounts {
-		atWork := running && a.Outcome == wire.OutcomeUnfinished // as any session is during a call
-		if line := lineOf(display.AccountLine{Outcome: a.Outcome}); line.Wrong && a.Session != "" && !atWork {
+		line := lineOf(display.AccountLine{Text: a.Message, Outcome: a.Outcome})
+		if running {
+			line = line.whileRunning()
+		}
+		if line.Wrong && a.Session != "" {
 			s.Troubled[a.Session] = line.Word
 		}
 	}
 	if running {
 		for i, line := range s.Told {
-			s.Told[i].Text = whileRunning.Replace(line.Text)
+			s.Told[i] = line.whileRunning()
 		}
 	}
 }

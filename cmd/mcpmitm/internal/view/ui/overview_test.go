@@ -64,11 +64,11 @@ func TestTheAccountOfARunningProxyDoesNotDoubtThatItRuns(t *testing.T) {
 	fmt.Fprint(file, header)
 	s := serve(t, dir, file.Name())
 	for _, c := range [][2]string{
-		{line(wire.Client, `{"jsonrpc":"2.0","id":1,"method":"ping"}`), "has no answer so far."},
-		{line(wire.Server, `{"jsonrpc":"2.0","id":1,"result":{}}`), "no tool was called."},
+		{line(wire.Client, `{"jsonrpc":"2.0","id":1,"method":"ping"}`), "Session s1 is waiting: the request ping has no answer so far."},
+		{line(wire.Server, `{"jsonrpc":"2.0","id":1,"result":{}}`), "Session s1 is open: so far the server answered 1 request, and no tool was called."},
 	} {
 		fmt.Fprint(file, c[0])
-		if _, sum := s.first(t); !strings.HasSuffix(sum.Told[0].Text, c[1]) || len(sum.Troubled) > 0 {
+		if _, sum := s.first(t); sum.Told[0].Text != c[1] || sum.Told[0].Wrong || len(sum.Troubled) > 0 {
 			t.Errorf("got %+v and %v, want %q", sum.Told, sum.Troubled, c[1])
 		}
 	}
