@@ -58,6 +58,11 @@ func (r *resends) take(m *wire.Message) bool {
 		if call == nil {
 			return false
 		}
+	case m.Error != "" && m.ID == "null": // the server could not read a request
+		call = r.onlyPossibleCause(m)
+		if call == nil || !call.sharesConnection() {
+			return false
+		}
 	default:
 		return false
 	}
@@ -71,10 +76,10 @@ func (r *resends) take(m *wire.Message) bool {
 
 func (r *resends) isOurs(id wire.ID) bool { return strings.HasPrefix(string(id.Key()), r.prefix) }
 
-// onlyPossibleCause returns a call of the user's for which the server may have made a request, or nil if the request could
+// onlyPossibleCause returns a call of the user's for which the server may have sent a message, or nil if the message could
 // be meant for the client. On a connection that the two share, nothing else tells whose it is.
-func (r *resends) onlyPossibleCause(request *wire.Message) *resend {
-	if request.Method == "ping" || wire.MetaRelatedTask.In(request.Params).Exists() {
+func (r *resends) onlyPossibleCause(m *wire.Message) *resend {
+	if m.Method == "ping" || wire.MetaRelatedTask.In(m.Params).Exists() {
 		return nil
 	}
 	clientWaits := func(c *sessions.Call) bool { return c.From == wire.Client && !c.Cancelled && !c.IsSubscription() }

@@ -127,6 +127,26 @@ func TestAQuestionThatMayBeForTheClientGoesToTheClient(t *testing.T) {
 	wantAnswer(t, done, request)
 }
 
+func TestAnErrorWithoutAnIDAnswersTheOnlyOpenCall(t *testing.T) {
+	const unreadable = `{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"Parse error"}}`
+	r, client, server := sharedConnection(t)
+	done := r.resend(t.Context(), bigCall)
+	server.hear()
+	server.say(unreadable, changed)
+	client.want(changed)
+	if got := <-done; got.Response != unreadable {
+		t.Fatalf("got %+v", got)
+	}
+
+	done = r.resend(t.Context(), bigCall)
+	request := server.hear()
+	client.say(ping(1))
+	server.want(ping(1))
+	server.say(unreadable, answerTo(request))
+	client.want(unreadable)
+	wantAnswer(t, done, request)
+}
+
 func TestAResentCallCanBeGivenUp(t *testing.T) {
 	r, client, server := sharedConnection(t)
 	ctx, giveUp := context.WithCancel(t.Context())

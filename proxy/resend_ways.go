@@ -50,6 +50,11 @@ func (w sharedWay) send(m wire.Message) bool {
 
 func (sharedWay) waitClosed() {}
 
+func (c *resend) sharesConnection() bool {
+	_, shared := c.way.(sharedWay)
+	return shared
+}
+
 // notRepeated are the headers that describe one POST of a client's, and not the client.
 var notRepeated = []string{
 	"Content-Length", "Content-Encoding", "Accept-Encoding", "Expect", "Idempotency-Key", mcphttp.ResumeHeader,
