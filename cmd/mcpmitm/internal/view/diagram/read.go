@@ -33,6 +33,16 @@ func (d *Diagram) Event(seq int64) *wire.Event {
 	return nil
 }
 
+// FirstEvent returns a session's first event of a type, or nil if there is none.
+func (d *Diagram) FirstEvent(session string, eventType wire.EventType) *wire.Event {
+	for _, e := range d.entries {
+		if e.Type == eventType && e.session.name == session {
+			return d.read(e)
+		}
+	}
+	return nil
+}
+
 // read returns the whole of an event. If the file no longer has it, a notice that says why takes its place.
 func (d *Diagram) read(e *entry) *wire.Event {
 	if event := d.whole[e]; event != nil {

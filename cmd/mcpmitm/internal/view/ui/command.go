@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/again"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/lazy"
+	"github.com/mcpmitm/mcpmitm/internal/loopback"
 	"github.com/mcpmitm/mcpmitm/internal/portability"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -71,19 +73,55 @@ func (r *recording) command(d draft, call control.Call) (copiedCommand, error) {
 	if revision := r.revisionOf(call); revision.Known() {
 		command.Flags = append(command.Flags, again.Flag{Name: "revision", Value: string(revision)})
 	}
-	switch target := r.file.Header.Target; {
-	case len(target.Command) > 0:
-		command.Args = secret.MaskCommand(target.Command)
+	note += r.addServer(&command, call.Session)
+	return copiedCommand{command.String(), note}, nil
+}
+
+// addServer names a session's server in a command, and returns a note on what that still needs.
+func (r *recording) addServer(command *again.Command, session string) string {
+	header, address := r.file.Header, r.serverURL(session)
+	switch {
+	case len(header.Target.Command) > 0:
+		command.Args = secret.MaskCommand(header.Target.Command)
 		if slices.ContainsFunc(command.Args, secret.IsMasked) {
-			note += " The server's command has REDACTED where a secret was: put that back."
+			return " The server's command has REDACTED where a secret was: put that back."
 		}
-	case target.URL != "" && !secret.IsMasked(secret.MaskURL(target.URL)):
-		command.Flags = append(command.Flags, again.Flag{Name: "url", Value: target.URL})
+	case address != "" && !secret.IsMasked(secret.MaskURL(address)):
+		command.Flags = append(command.Flags, again.Flag{Name: "url", Value: address})
+	case header.Command == "demo":
+		command.Args = []string{"mcpmitm", "demo", "server"}
 	default:
 		command.Flags = append(command.Flags, again.Flag{Name: "url", Variable: "MCPMITM_URL"})
-		note += " The recording lacks the server's whole URL: set MCPMITM_URL."
+		return " The recording lacks the server's whole URL: set MCPMITM_URL."
 	}
-	return copiedCommand{command.String(), note}, nil
+	return ""
+}
+
+// serverURL returns "" if the recording does not say. It is the client that chooses the path behind a reverse proxy, and the host
+// too behind a forward one, whose scheme is not recorded.
+func (r *recording) serverURL(session string) string {
+	target := r.file.Header.Target
+	opened, request := r.FirstEvent(session, wire.EventSessionOpen), r.FirstEvent(session, wire.EventHTTPRequest)
+	if opened == nil || opened.Client != wire.HTTP || opened.Server != wire.HTTP || request == nil {
+		return target.URL
+	}
+	asked, err := url.ParseRequestURI(request.URL)
+	if err != nil {
+		return target.URL
+	}
+	if len(target.Intercept) > 0 {
+		asked.Scheme, asked.Host = "https", request.Header.Get("Host")
+		if loopback.IsHost(asked.Hostname()) {
+			asked.Scheme = "http"
+		}
+		return asked.String()
+	}
+	server, err := url.Parse(target.URL)
+	if err != nil || server.Host == "" || server.Path == asked.Path {
+		return target.URL
+	}
+	asked.Scheme, asked.Host = server.Scheme, server.Host
+	return asked.String()
 }
 
 // wordsOf ends in JSON, which leaves out the _meta of the recorded session.
