@@ -51,7 +51,7 @@ type traits struct {
 	step       oauth.Step // set if it is drawn as a step of a sign-in
 	delivered  bool       // its message reached the receiver at this event
 	keptBack   bool       // the last fault that fired on it means to deliver it later
-	routine    bool       // it is HTTP that only does what its message implies
+	routine    bool       // it is a tick, or HTTP that only does what its message implies
 	unchanged  bool       // it delivers exactly what was sent
 	idChanged  bool       // it delivers a message under another id
 }
@@ -82,6 +82,8 @@ func isRoutine(e *wire.Event) bool {
 		return len(e.Faults) == 0 && e.Stream != "" && e.Reason == wire.ReasonEnd
 	case wire.EventSSE:
 		return e.Text == ""
+	case wire.EventTick:
+		return true
 	}
 	return false
 }

@@ -37,6 +37,9 @@ func drawResent(e *entry, b brief, r *Row, near, far *Span) {
 	if e.From == wire.Server {
 		near.Class = "line server" + towards[wire.Client]
 	}
+	if request := e.thread.messages[0]; e.Kind == wire.Response && request.isResentRequest() {
+		r.Took = Took{Text: duration(e.since(request)), Share: share(e.since(request))}
+	}
 	far.Tags, far.Detail = []Tag{{"fault", "resent"}}, b.gist
 }
 

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -83,7 +84,9 @@ func (e Entry) Title() string {
 	}
 	switch e.Type {
 	case wire.EventSessionOpen:
-		return fmt.Sprintf("session opens: client on %s, server on %s", cmp.Or(e.Client, wire.Stdio), cmp.Or(e.Server, wire.Stdio))
+		return "session opens: " + e.attached(wire.Client, e.Client) + ", " + e.attached(wire.Server, e.Server)
+	case wire.EventTick:
+		return "time passes"
 	case wire.EventSessionClose:
 		return "session closes" + because(e.Reason)
 	case wire.EventFault:
@@ -273,4 +276,15 @@ func Duration(d time.Duration) string {
 		unit *= 10
 	}
 	return d.Round(unit).String()
+}
+
+// attached says how one side of a session that opens is reached.
+func (e Entry) attached(side wire.Side, transport wire.Transport) string {
+	switch {
+	case transport != wire.Custom:
+		return fmt.Sprintf("%s on %s", side, cmp.Or(transport, wire.Stdio))
+	case slices.Contains(e.Own, side):
+		return "built-in " + string(side)
+	}
+	return string(side) + " on a custom transport"
 }

@@ -41,13 +41,14 @@ func TestResultsReadAsWhatTheyAre(test *testing.T) {
 	t.view(testkit.Recording(`
 > {"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"report"}}
 < {"jsonrpc":"2.0","id":1,"result":{"content":[{"type":"text","text":"one\r\n  <b class=hostile>two</b>"},`+
-		`{"type":"text","text":"{\"id\": 9007199254740993, \"tags\": [1]}"},`+
+		`{"type":"text","text":"{\"id\": 9007199254740993, \"tags\": [\"a\\nb\\\\n\"]}"},`+
 		`{"type":"image","mimeType":"image/png","data":"`+redSquare+`"},`+
 		`{"type":"image","mimeType":"image/svg+xml","data":"`+svg+`"},{"type":"image","mimeType":"image/png","data":"`+svg+`"},`+
 		`{"type":"resource","resource":{"uri":"file:///a.html","mimeType":"text/html","blob":"PGI+"}},`+
 		`{"type":"resource_link","name":"x","uri":"javascript:alert(1)"},{"type":"audio","data":"?"},{"type":"new","n":1}]}}`), "seq=2")
 	t.see(".block pre", "one\n  <b class=hostile>two</b>")
 	t.see(".block .json", "id: 9007199254740993")
+	t.see(".block .json", `"a\n`+"\n"+`b\\n"`)
 	t.until(`document.querySelector(".block canvas").width === 48`)
 	t.see(".block", "This type of image is not shown")
 	t.see(".block", "Its data is not an image")
@@ -139,7 +140,7 @@ func TestACallIsEditedAndResent(test *testing.T) {
 	t.press(kb.Escape)
 	t.click(".row.request", `{"text":"second","n":9007199254740993}`)
 	t.see("#detail .block", "second")
-	t.see(".row.response .tag", "resent")
+	t.see(".row.response:has(.took i) .tag", "resent")
 	t.screenshot("resent")
 
 	c.echo(3, "third")
@@ -251,4 +252,33 @@ func TestTheToolsView(test *testing.T) {
 	t.press(kb.Escape)
 	t.click(".tool a", "Show 2 calls")
 	t.until(`rows.children.length === 2 && rows.textContent.includes("search")`)
+}
+
+func TestANewCallStartsFromItsSchema(test *testing.T) {
+	t := newTab(test)
+	t.view(testkit.Recording(`
+> {"jsonrpc":"2.0","id":1,"method":"tools/list"}
+< {"jsonrpc":"2.0","id":1,"result":{"tools":[{"name":"plan","inputSchema":{"type":"object","required":["size","kind","mode","key","trip","stops"],`+
+		`"$defs":{"place":{"type":"object","required":["city","next"],"properties":{"city":{"type":"string","description":"Its name."},`+
+		`"next":{"$ref":"#/$defs/place"}}}},"properties":{"size":{"enum":[2,4]},"kind":{"const":"rail"},"mode":{"oneOf":[{"const":"a"},{"const":"b"}]},`+
+		`"key":{"type":["integer","string"]},"trip":{"allOf":[{"$ref":"#/$defs/place"}]},"stops":{"type":"array","items":{"$ref":"#/$defs/place"}}}}}]}}`),
+		"view=tools")
+	t.click(".tool button", "plan")
+	t.see(".tool dl", "stopsarray of object · required stops[].citystring · required Its name.")
+	t.click(".tool button", "New call")
+	t.see("#resend-fields label", "city string · required · Its name.")
+	t.is(`JSON.stringify(JSON.parse(document.getElementById("resend-json").value))`,
+		`{"size":2,"kind":"rail","mode":"a","key":0,"trip":{"city":"","next":{}},"stops":[]}`)
+}
+
+func TestALargeResultIsFetchedOnce(test *testing.T) {
+	t := newTab(test)
+	c, _ := t.watchProxy()
+	c.echo(1, strings.Repeat("large ", 200_000))
+	c.expect("large")
+	t.click(".row.response", "large")
+	t.see(".block pre button", "all 1,200,000 characters")
+	c.echo(2, "later")
+	t.see(".row.response", "later")
+	t.is(`performance.getEntriesByType("resource").filter(({ name }) => name.includes("/events/")).length`, "1")
 }

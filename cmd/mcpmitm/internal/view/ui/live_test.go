@@ -203,6 +203,7 @@ func TestTheTourFillsTheEmptyPage(test *testing.T) {
 	t.until(`sources.querySelectorAll("a:not(.live)").length === 10`)
 	t.click("#sources a", "naive: wrong-id")
 	t.see(".row .tag", "wrong-id")
+	t.see(".row.note", "session opens: built-in client, built-in server")
 	t.see("#status", "recorded")
 	t.screenshot("tour")
 }

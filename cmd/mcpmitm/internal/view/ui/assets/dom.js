@@ -82,7 +82,7 @@ export function toast(text, failed = false) {
   box.hidePopover(); // showing it anew puts it above an open dialog
   box.showPopover();
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => box.hidePopover(), failed ? 15000 : 2500);
+  toastTimer = setTimeout(() => box.hidePopover(), failed ? 15000 : 2000 + 30 * text.length); // time to read it
 }
 
 // dismissError takes away the error in view, once the user has moved on from what caused it.

@@ -7,7 +7,8 @@ export function size(bytes) {
   return bytes < 1e6 ? `${Math.round(bytes / 1e3)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
 }
 
-export const duration = (ms) => (ms < 1000 ? `${+ms.toPrecision(3)} ms` : `${(ms / 1000).toFixed(1)} s`);
+// duration writes a time as the diagram's rows do.
+export const duration = (ms) => (ms < 999.5 ? `${ms.toFixed(ms < 9.95 ? 1 : 0)} ms` : `${(ms / 1000).toFixed(1)} s`);
 
 export function age(time) {
   const seconds = Math.max(0, Math.floor((Date.now() - new Date(time)) / 1000));

@@ -91,10 +91,14 @@ function unfold(root) {
   }
 }
 
+// inLines starts a new line after each \n of a JSON string, which is otherwise left as it was written.
+const inLines = (text) => text.replace(/\\.(?!"$)/g, (escape) => (escape === "\\n" ? "\\n\n" : escape));
+
 export function drawText(text, kind, longest = longestString) {
-  if (text.length <= longest) return h(`span.${kind}`, text);
-  const more = h("button", { onclick: () => span.replaceWith(h(`span.${kind}`, text)) }, `all ${count(text.length, "character")}`);
-  const span = h(`span.${kind}`, text.slice(0, longest), "…", more);
+  const draw = (part, ...after) => h(`span.${kind}`, kind === "string" ? inLines(part) : part, after);
+  if (text.length <= longest) return draw(text);
+  const more = h("button", { onclick: () => span.replaceWith(draw(text)) }, `all ${count(text.length, "character")}`);
+  const span = draw(text.slice(0, longest), "…", more);
   return span;
 }
 

@@ -17,9 +17,18 @@ import { showToolbar } from "./toolbar.js";
 import { showTools } from "./tools.js";
 import { showTraffic } from "./traffic.js";
 
+const largeMessage = 1e6; // bytes
+
 let known = [];
 let changed = true; // the sources must be fetched again
 let source, summary, detail;
+
+// versionOfDetail changes whenever the detail may have. A large call that has its response is not fetched again for other traffic.
+function versionOfDetail(id) {
+  const parts = detail?.parts ?? [];
+  const settled = parts.some(({ size }) => size > largeMessage) && parts.some(({ title }) => title === "Response");
+  return JSON.stringify([id, settled ? [summary.findings, summary.effects] : summary?.events]);
+}
 
 // load fetches what the address asks for. Of a source that has gone, the page keeps what it has.
 async function load() {
@@ -27,13 +36,13 @@ async function load() {
     changed = false;
     known = await get("sources");
   }
-  const before = [source?.id, summary?.events];
+  const before = source && versionOfDetail(source.id);
   const chosen = choose(known);
   const now = route();
   if (chosen && !chosen.gone) {
     summary = await get(`sources/${chosen.id}`, { session: now.session ?? "" });
-    const grown = before[0] !== chosen.id || before[1] !== summary.events;
-    if (now.seq && (grown || detail?.seq !== Number(now.seq))) detail = await getDetail(now);
+    const stale = before !== versionOfDetail(chosen.id);
+    if (now.seq && (stale || detail?.seq !== Number(now.seq))) detail = await getDetail(now);
   }
   if (detail?.seq !== Number(now.seq)) detail = undefined;
   source = chosen;

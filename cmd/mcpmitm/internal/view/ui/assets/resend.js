@@ -2,10 +2,11 @@
 
 import { get, send } from "./api.js";
 import { $, arrange, copy, fill, h } from "./dom.js";
-import { blankInput, drawFields, parametersOf } from "./fields.js";
+import { drawFields } from "./fields.js";
 import { duration } from "./format.js";
 import { isJSON, saysTheSame } from "./json.js";
 import { drawMessage } from "./result.js";
+import { blankInput, parametersOf } from "./schema.js";
 import { explainJSON } from "./syntax.js";
 
 const edits = new Map(); // by the call that they began from, so that closing the dialog loses nothing

@@ -46,7 +46,7 @@ function drawPicture(bytes, type) {
 
 const frame = (block, facts, action, inside) =>
   h("div.block",
-    h("header", h("span", [block.role, block.kind, block.name, block.uri, block.mimeType, facts].filter(Boolean).join(" · ")), action),
+    h("header", drawText([block.role, block.kind, block.name, block.uri, block.mimeType, facts].filter(Boolean).join(" · "), "raw"), action),
     inside);
 
 function drawFile(block) {

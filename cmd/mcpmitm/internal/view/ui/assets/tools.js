@@ -3,12 +3,12 @@
 import { get, serially } from "./api.js";
 import { released } from "./clicks.js";
 import { $, fill, h, keep } from "./dom.js";
-import { describeParameter, parametersOf } from "./fields.js";
 import { count, duration, size } from "./format.js";
 import { drawBody, drawText } from "./json.js";
 import { openCall } from "./resend.js";
 import { fold } from "./result.js";
 import { link, linkToEvent, noFilters, route } from "./route.js";
+import { describeParameter, innerName, parametersOf } from "./schema.js";
 
 // Each column has its heading, the value that it sorts by, and how that is written.
 const columns = [
@@ -28,14 +28,17 @@ const drawProblem = (problem) =>
   h("p.advice",
     h(problem.common ? "span.tag" : "span.tag.fault", problem.outcome), ` ${problem.message}. `, h("span.dim", `To mend it: ${problem.hint}`));
 
+const drawParameter = (name, parameter) =>
+  [h("dt", h("code", name)), h("dd", h("span.dim", describeParameter(parameter)), " ", parameter.description)];
+
 function drawDefinition(tool) {
   const { description } = JSON.parse(tool.definition) ?? {};
   const usual = tool.problems.filter(({ common }) => common);
   return h("div",
     typeof description === "string" && h("p.description", drawText(description, "raw")),
-    h("dl", parametersOf(tool.definition).map((parameter) => [
-      h("dt", h("code", parameter.name)),
-      h("dd", h("span.dim", describeParameter(parameter)), " ", parameter.description),
+    h("dl", parametersOf(tool.definition).map((outer) => [
+      drawParameter(outer.name, outer),
+      outer.inner.map((inner) => drawParameter(innerName(outer, inner), inner)),
     ])),
     tool.problems.filter(({ common }) => !common).map(drawProblem),
     usual.length > 0 && fold("Advice that applies to nearly every server", () => h("div", usual.map(drawProblem))),
