@@ -1,13 +1,15 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 )
 
 const program = "./cmd/mcpmitm"
@@ -40,7 +42,7 @@ func (p platform) build(version string) (build, error) {
 }
 
 func (p platform) goCommand(args ...string) (string, error) {
-	cmd := exec.Command("go", args...)
+	cmd := procgroup.Command(context.Background(), "", append([]string{"go"}, args...)...)
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+p.goos, "GOARCH="+p.goarch)
 	cmd.Stderr = os.Stderr
 	out, err := cmd.Output()

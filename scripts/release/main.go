@@ -4,14 +4,16 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 )
 
 const (
@@ -53,7 +55,7 @@ func run(names []string, dist string) error {
 	if err != nil {
 		return err
 	}
-	described, _ := exec.Command("git", "describe", "--tags", "--always", "--dirty").Output() // there may be no repository
+	described, _ := procgroup.Command(context.Background(), "", "git", "describe", "--tags", "--always", "--dirty").Output() // there may be no repository
 	r, err := readRelease(os.DirFS("."), cmp.Or(os.Getenv("VERSION"), strings.TrimSpace(string(described)), "devel"))
 	if err != nil {
 		return err

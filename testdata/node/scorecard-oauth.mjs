@@ -1,6 +1,8 @@
 // The official TypeScript clients with their own OAuth, as the scorecard runs them: the handshake, two calls one after the other,
 // and then three at once, with a 10 s limit on each.
 // Usage: node scorecard-oauth.mjs sdk|client URL
+import { newAuthProvider } from "./oauth-provider.mjs";
+
 const [kind, server] = process.argv.slice(2);
 const limit = { timeout: 10_000 };
 
@@ -8,26 +10,7 @@ const names = { sdk: ["sdk/client/index.js", "sdk/client/streamableHttp.js", "sd
 const modules = await Promise.all(names.map((name) => import(`@modelcontextprotocol/${name}`)));
 const { Client, StreamableHTTPClientTransport, UnauthorizedError } = Object.assign({}, ...modules);
 
-const redirectUrl = "http://127.0.0.1/callback";
-let kept = {};
-let callback; // the parameters of the latest redirect
-const authProvider = {
-  redirectUrl,
-  clientMetadata: { redirect_uris: [redirectUrl], token_endpoint_auth_method: "none", grant_types: ["authorization_code", "refresh_token"] },
-  clientInformation: () => kept.client,
-  saveClientInformation: (client) => void (kept.client = client),
-  tokens: () => kept.tokens,
-  saveTokens: (tokens) => void (kept.tokens = tokens),
-  codeVerifier: () => kept.verifier,
-  saveCodeVerifier: (verifier) => void (kept.verifier = verifier),
-  discoveryState: () => kept.discovery,
-  saveDiscoveryState: (discovery) => void (kept.discovery = discovery),
-  invalidateCredentials: (what) => void (what === "all" ? (kept = {}) : delete kept[what]),
-  async redirectToAuthorization(url) {
-    const response = await fetch(url, { redirect: "manual" });
-    callback = new URL(response.headers.get("location")).searchParams;
-  },
-};
+const authProvider = newAuthProvider("http://127.0.0.1/callback", { grant_types: ["authorization_code", "refresh_token"] });
 
 let client, transport;
 
@@ -38,6 +21,7 @@ async function signedIn(action) {
     return await action();
   } catch (error) {
     if (!(error instanceof UnauthorizedError)) throw error;
+    const { callback } = authProvider;
     if (finished !== callback) finishing = transport.finishAuth(kind === "sdk" ? callback.get("code") : callback);
     finished = callback;
     await finishing;

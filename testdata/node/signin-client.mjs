@@ -1,4 +1,6 @@
 // Signs in at a URL with a TypeScript SDK ("v1" or "v2"), playing the browser itself, and prints the sum of 2 and 3.
+import { newAuthProvider } from "./oauth-provider.mjs";
+
 const [sdk, url] = process.argv.slice(2);
 const { Client, StreamableHTTPClientTransport } =
   sdk === "v2"
@@ -8,25 +10,7 @@ const { Client, StreamableHTTPClientTransport } =
         ...(await import("@modelcontextprotocol/sdk/client/streamableHttp.js")),
       };
 
-const redirectUrl = "http://127.0.0.1:7777/callback";
-const kept = {};
-const authProvider = {
-  redirectUrl,
-  clientMetadata: { redirect_uris: [redirectUrl], token_endpoint_auth_method: "none" },
-  clientInformation: () => kept.client,
-  saveClientInformation: (client) => void (kept.client = client),
-  tokens: () => kept.tokens,
-  saveTokens: (tokens) => void (kept.tokens = tokens),
-  codeVerifier: () => kept.verifier,
-  saveCodeVerifier: (verifier) => void (kept.verifier = verifier),
-  discoveryState: () => kept.discovery,
-  saveDiscoveryState: (discovery) => void (kept.discovery = discovery),
-  async redirectToAuthorization(address) {
-    const response = await fetch(address, { redirect: "manual" });
-    kept.answer = new URL(response.headers.get("location")).searchParams;
-  },
-};
-
+const authProvider = newAuthProvider("http://127.0.0.1:7777/callback");
 const newTransport = () => new StreamableHTTPClientTransport(new URL(url), { authProvider });
 const newClient = () => new Client({ name: "signin", version: "1" }, sdk === "v2" ? { versionNegotiation: { mode: "auto" } } : {});
 
@@ -35,9 +19,9 @@ const refused = newTransport();
 await newClient()
   .connect(refused)
   .catch((error) => {
-    if (!kept.answer) throw error;
+    if (!authProvider.callback) throw error;
   });
-await refused.finishAuth(sdk === "v2" ? kept.answer : kept.answer.get("code"));
+await refused.finishAuth(sdk === "v2" ? authProvider.callback : authProvider.callback.get("code"));
 
 const client = newClient();
 const transport = newTransport();
