@@ -55,7 +55,7 @@ var (
 		shapes,
 		{name: "the server outlives its input", server: "SERVER --bug linger"},
 		{name: "it also ignores SIGTERM", server: "trap '' TERM; SERVER; exec sleep 60"},
-		{name: "its launcher's child lingers", server: "SERVER; sleep 60; true"},
+		{name: "its launcher's child lingers", server: "SERVER --bug linger; true"},
 		{name: "an error on prompts/list", faults: []string{"error method=prompts/list"}},
 		{name: "an error on tools/list", faults: []string{"error method=tools/list"}},
 		{name: "a call runs, and gets no answer", faults: []string{"timeout tool=counter_inc"}},
