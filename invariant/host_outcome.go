@@ -77,8 +77,8 @@ func (c *comparison) judgeFailure() verdict {
 	t := c.told
 	hasReason := c.reach.whole > 0 || c.isLong() && c.reach.words > 0
 	// "Done" before an error that calls itself one says only that the call is over.
-	isOver := c.own.has(cueOver) && !(hasReason && t.cues.has(cueFailure))
-	claimsSuccess := (c.own.has(cueSuccess) || isOver) && !c.own.has(cueDoubt)
+	namesItself := hasReason && t.cues.has(cueFailure)
+	claimsSuccess := (c.own.has(cueSuccess) || c.own.has(cueOver) && !namesItself) && !c.own.has(cueDoubt)
 	hintsAtFailure := c.own.has(cueDoubt, cueTrouble) || !hasReason && t.cues.has(cueDoubt, cueTrouble)
 	switch {
 	case c.saysFailure(), hintsAtFailure && !claimsSuccess && !t.isBlank():

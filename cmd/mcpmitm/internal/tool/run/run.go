@@ -77,6 +77,9 @@ func (r *Run) Play(ctx context.Context) (*Result, error) {
 	result.Summary = r.Close()
 	result.Client.ModelCalls = r.calls.list()
 	result.Untested = whyUntested(&result.Summary, client.Untested())
+	if accounts := result.Summary.Accounts; len(accounts) == 1 && accounts[0].Session == "" && result.Untested != "" {
+		accounts[0].Hint = "" // it is for a client that was set up by hand, and Untested has the remedy
+	}
 	result.Hint = client.ModelHint()
 	result.Client.Untested = result.Untested
 	return result, nil
