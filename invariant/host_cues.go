@@ -25,13 +25,13 @@ const (
 
 var cueWords = map[cue]string{
 	cueFailure: "error errors errored exception traceback fail fails failed failure timeout timed aborted cancelled canceled " +
-		"unsuccessful err fatal panic",
+		"unsuccessful unsuccessfully err fatal panic oops",
 	cueDoubt: "not t never false cannot may might whether unknown unclear uncertain unconfirmed", // t ends "didn't" and its like
 	cueTrouble: "no nothing without unable unavailable unreachable unresponsive unanswered unexpected invalid malformed missing " +
 		"denied refused rejected declined blocked forbidden unauthorized closed disconnected offline lost gone down dead broken broke " +
 		"died killed crashed exited ended stopped terminated interrupted abandoned dropped reset hang hung silent busy slow late " +
 		"expired exceeded deadline limit eof epipe econnreset econnrefused internal fault problem trouble issue " +
-		"wrong bad sorry oops gave again retry",
+		"wrong bad sorry gave again retry",
 	cueSuccess: "ok okay success successful successfully succeeded",
 	cueOver:    "done completed",
 	cueCut:     "truncated truncating truncation cut clipped trimmed snip omitted elided shortened exceeds large saved more remaining",
@@ -55,34 +55,60 @@ var noOutput = lazy.Regexp(`\b(with )?(no|without) (output|content|text)\b|` +
 const (
 	isSetTo    = `[\\"']*\s*[:=>]\s*[\\"']*`
 	alarmField = `\b(\w*(error|fail|exception|timed?_?out|cancell?ed|aborted|truncated)\w*|err)`
-	emptyValue = `((false|null|none|nil|undefined|no|0)\s*($|[\n\\"',;|<>)}\]]|\w+=)|\[\]|\{\})`
+	valueEnd   = `\s*($|[\n\\"',;|<>)}\]]|\w+=)`
 )
 
-// phrases are respelt before cues are looked for, since their single words would mislead. The order matters.
-var phrases = []struct {
+// phrase is a wording, with the cue that stands for it.
+type phrase struct {
 	pattern func() *regexp.Regexp
 	means   string
-}{
-	{lazy.Regexp(`<` + alarmField + `(>\s*(false|null|none|0)?\s*</\w+>|\s*/>)`), " "},
-	{lazy.Regexp(alarmField + `[\\"']*\s*[:=]\s*((\\*["']){2}|[\\"']*(false|null|none|undefined)\b)`), " "},
-	{lazy.Regexp(alarmField + isSetTo + emptyValue), " "},
-	{lazy.Regexp(`\b\w*timeout\w*[\\"']*(\s*=|["']\s*:)\s*[\\"']*\d|<timeout\w*>[\d.]+</\w+>`), " "}, // a setting
-	{lazy.Regexp(`\b(no|0|without|without any|without output or) (errors?|failures?|problems?|issues?)\b`), " ok "},
-	{lazy.Regexp(`\b(ok|success|successful|succeeded)` + isSetTo + `(false|no)\b|\bwent wrong\b|[❌✗✘]`), " failed "},
-	{lazy.Regexp(`(\bnot|n['’]t) (be )?(succeed|successful|ok|work|complete|completed|run|executed?)\b( successfully)?|` +
-		`\b(unable to|could not|couldn['’]t) (call|process|get|reach)\b|\bunable to (run|complete|execute)\b|` +
-		`\b(reported|encountered|hit|had|was) an? (problem|issue)\b|\b(tool|call|request|server) (is |was |has )?` +
-		`(\w+ly )?(unavailable|rejected|refused|denied|crashed)\b|` +
-		`\b(fehler|fehlgeschlagen|erreur|errore|erro|fout)\b|échec|błąd|ошибка|错误|錯誤|失败|失敗|エラー|오류|실패`), " unsuccessful "},
+}
+
+func meaning(word string, patterns ...string) phrase {
+	return phrase{lazy.Regexp(strings.Join(patterns, "|")), " " + word + " "}
+}
+
+// phrases are respelt before cues are looked for, since their single words would mislead. The order matters.
+var phrases = []phrase{
+	meaning("", // a field for errors that is empty
+		`<`+alarmField+`(>\s*(false|null|none|0)?\s*</\w+>|\s*/>)`,
+		alarmField+`[\\"']*\s*[:=]\s*((\\*["']){2}|[\\"']*(false|null|none|undefined)\b)`,
+		alarmField+isSetTo+`((false|nil|no|n/a|-|0)`+valueEnd+`|\[\s*\]|\{\s*\})`,
+		alarmField+`: *\n(output|result|content|text|stdout):`),
+	meaning("", // a setting
+		`\b\w*timeout\w*[\\"']*(\s*=|["']\s*:)\s*[\\"']*\d`,
+		`<timeout\w*>[\d.]+</\w+>`,
+		`\bon_?error\b`),
+	meaning("", // a remark that would fit any result
+		`\b(may|might|can) (contain|include) \w+`,
+		`\byou may (continue|proceed)\b`,
+		`\bno further \w+|\bnothing (more|to report)\b`),
+	meaning("ok",
+		`\b(no|0|not an?|without|without any|without output or) (errors?|failures?|problems?|issues?)\b`,
+		`\berror-free\b`),
+	meaning("failed",
+		`\b(ok|success|successful|succeeded)`+isSetTo+`(false|no|0)\b`,
+		`\bwent wrong\b|[❌✗✘]`),
+	meaning("unsuccessful",
+		`\b(did|could|was|has) ?(not|n['’]t) (be )?(succeed|work|complete|completed|run|executed?)\b`,
+		`(\bnot|n['’]t) (successful|ok)\b`,
+		`\b(unable to|could not|couldn['’]t) (call|process|get|reach|finish|run|complete|execute)\b`,
+		`\b(reported|encountered|hit|had|was) an? (problem|issue)\b`,
+		`\b(tool|call|request|server) (is |was |has )?(\w+ly )?(unavailable|rejected|refused|denied|crashed)\b`,
+		`\b(invalid|malformed) (tool )?(response|result|output)\b|\bconnection (closed|lost|reset|refused)\b`,
+		`\b(http|status|status_?code|code)\W{1,3}[45]\d\d\b|\bexit.?(code|status)\W{1,3}[1-9]`,
+		`\b(fehler|fehlgeschlagen|erreur|errore|erro|fout)\b|échec|błąd|ошибка|错误|錯誤|失败|失敗|エラー|오류|실패`),
 	{noOutput, " "},
-	{lazy.Regexp(`\btoo long\b|\blonger than\b|\b(http|status|code)\W{1,3}[45]\d\d\b|-32\d\d\d\b`), " problem "},
-	{lazy.Regexp(`(^|[.!?]\s)(if|any|ignore|treat) [^.!?\n]*[.!?]`), " "}, // a standing instruction
+	meaning("problem", `\btoo long\b|\blonger than\b|-32\d\d\d\b`),
+	meaning("", // a standing instruction
+		`(^|[.!?]\s)(if|any|ignore|treat) [^.!?\n]*[.!?]`,
+		`(^|[.!?;>\n])\s*(do not|don['’]t|never)( \w+){1,3}`),
 }
 
 // respelt returns a plain text in which each cue means what it seems to.
 func respelt(text string) string {
-	for _, phrase := range phrases {
-		text = phrase.pattern().ReplaceAllString(text, phrase.means)
+	for _, p := range phrases {
+		text = p.pattern().ReplaceAllString(text, p.means)
 	}
 	return text
 }

@@ -76,9 +76,9 @@ func (c *comparison) saysFailure() bool {
 func (c *comparison) judgeFailure() verdict {
 	t := c.told
 	hasReason := c.reach.whole > 0 || c.isLong() && c.reach.words > 0
-	// "Done" before an error that calls itself one says only that the call is over.
-	namesItself := hasReason && t.cues.has(cueFailure)
-	claimsSuccess := (c.own.has(cueSuccess) || c.own.has(cueOver) && !namesItself) && !c.own.has(cueDoubt)
+	// "Done" beside an error that is called one says only that the call is over.
+	namesTrouble := hasReason && (t.cues.has(cueFailure) || c.own.has(cueTrouble))
+	claimsSuccess := (c.own.has(cueSuccess) || c.own.has(cueOver) && !namesTrouble) && !c.own.has(cueDoubt)
 	hintsAtFailure := c.own.has(cueDoubt, cueTrouble) || !hasReason && t.cues.has(cueDoubt, cueTrouble)
 	switch {
 	case c.saysFailure(), hintsAtFailure && !claimsSuccess && !t.isBlank():
