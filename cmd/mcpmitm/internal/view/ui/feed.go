@@ -1,9 +1,7 @@
 package ui
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -43,7 +41,7 @@ func (f *feed) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // announce watches the library, while any page is open, until ctx ends.
 func (f *feed) announce(ctx context.Context, l *library) {
-	var announced []byte
+	var announced int64
 	for {
 		select {
 		case <-ctx.Done():
@@ -51,17 +49,16 @@ func (f *feed) announce(ctx context.Context, l *library) {
 		case <-time.After(pollInterval):
 		}
 		if f.pages.Load() == 0 {
-			announced = nil
 			continue
 		}
-		sources, _ := l.scan(ctx)       // a page meets the same error when it asks
-		now, _ := json.Marshal(sources) // it is plain data
-		if bytes.Equal(now, announced) {
+		_, _ = l.scan(ctx) // a page meets the same error when it asks
+		changes := l.changes.Load()
+		if changes == announced {
 			continue
 		}
 		published := f.server.TryPublish(feedName, &sse.Event{Data: []byte("changed")})
 		if published {
-			announced = now
+			announced = changes
 		}
 	}
 }

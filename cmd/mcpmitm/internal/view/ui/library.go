@@ -1,15 +1,18 @@
 package ui
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/control"
@@ -50,6 +53,11 @@ type library struct {
 
 	mu     sync.Mutex
 	latest map[string]source // by id, from the last scan
+	listed []byte            // the last scan, as JSON
+
+	// changes counts the scans that differed from the one before. Those of pages count too, since a page may see a state that
+	// is over by the feed's next scan.
+	changes atomic.Int64
 }
 
 func newLibrary(stateDirs []string, files []string) (*library, error) {
@@ -120,15 +128,22 @@ func (l *library) scan(ctx context.Context) ([]source, error) {
 	}
 
 	glanceAt(sources)
+	l.remember(sources)
+	return sources, nil
+}
 
+func (l *library) remember(sources []source) {
 	latest := map[string]source{}
 	for _, s := range sources {
 		latest[s.ID] = s
 	}
+	listed, _ := json.Marshal(sources) // it is plain data
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.latest = latest
-	return sources, nil
+	if !bytes.Equal(listed, l.listed) {
+		l.changes.Add(1)
+	}
+	l.latest, l.listed = latest, listed
 }
 
 func sortedByStart(byID map[string]source) []source {

@@ -188,6 +188,17 @@ func TestAGrowingRecordingIsFollowed(t *testing.T) {
 	afterEvent(4, 1, false)
 }
 
+func TestAStateThatOnlyAPageSawCountsAsAChange(t *testing.T) {
+	l := &library{}
+	running, suspended := []source{{ID: "a", Steered: true}}, []source{{ID: "a"}}
+	for _, scanned := range [][]source{running, running, suspended, running} {
+		l.remember(scanned)
+	}
+	if got := l.changes.Load(); got != 3 {
+		t.Errorf("%d changes, want 3", got)
+	}
+}
+
 func TestFilesThatChangeOrAreDamaged(t *testing.T) {
 	dir := t.TempDir()
 	path := writeFile(t, filepath.Join(dir, "run.jsonl"), header+ping(1, 1)+ping(2, 2))
