@@ -47,6 +47,7 @@ const stillWaiting = ", and the session is still open or mcpmitm was killed"
 var withoutDoubt = strings.NewReplacer(
 	stillWaiting, "",
 	"; it is still open, or mcpmitm was killed", "",
+	"went unused: ", "is unused: ",
 	"had not ended: ", "is open: ",
 	"had not ended", "still open", // where sessions are counted
 )

@@ -183,6 +183,16 @@ func TestANewCallIsFilledInAndGivenUp(test *testing.T) {
 	t.see(".row", "notifications/cancelled")
 	c.echo(2, "next")
 	c.expect("next")
+
+	t.press("4")
+	t.click(".tool button", "New call")
+	t.click("#resend button", "Send")
+	t.see("#resend-answers", "Waiting for the server")
+	if err := c.proxy.Process.Kill(); err != nil {
+		t.Fatal(err)
+	}
+	t.see("#resend-warning", "No proxy is running")
+	t.see("#resend-answers .problem", "")
 }
 
 func TestACopiedCommandCanBePasted(test *testing.T) {
@@ -260,7 +270,8 @@ func TestANewCallStartsFromItsSchema(test *testing.T) {
 > {"jsonrpc":"2.0","id":1,"method":"tools/list"}
 < {"jsonrpc":"2.0","id":1,"result":{"tools":[{"name":"plan","inputSchema":{"type":"object","required":["size","kind","mode","key","trip","stops"],`+
 		`"$defs":{"place":{"type":"object","required":["city","next"],"properties":{"city":{"type":"string","description":"Its name."},`+
-		`"next":{"$ref":"#/$defs/place"}}}},"properties":{"size":{"enum":[2,4]},"kind":{"const":"rail"},"mode":{"oneOf":[{"const":"a"},{"const":"b"}]},`+
+		`"next":{"$ref":"#/$defs/place"},"constructor":{}}}},`+
+		`"properties":{"size":{"enum":[2,4]},"kind":{"const":"rail"},"mode":{"oneOf":[{"const":"a"},{"const":"b"}]},`+
 		`"key":{"type":["integer","string"]},"trip":{"allOf":[{"$ref":"#/$defs/place"}]},"stops":{"type":"array","items":{"$ref":"#/$defs/place"}}}}}]}}`),
 		"view=tools")
 	t.click(".tool button", "plan")

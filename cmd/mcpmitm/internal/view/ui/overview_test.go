@@ -106,7 +106,10 @@ func TestTheSlowestCallAndTheTroubleCanBeFound(test *testing.T) {
 	t.screenshot("slowest")
 	t.press(kb.End)
 	t.see(".call[aria-selected=true]", "1.0 ms")
+	t.see("#detail h2", "#1995") // the pane moves the button
 	t.click("#slowest", "")
 	t.see(".call", "#1994")
 	t.see(".call[aria-selected=true]", "#1995")
+	t.press("[")
+	t.see(".call[aria-selected=true]", "#1500")
 }

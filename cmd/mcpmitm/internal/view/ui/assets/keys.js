@@ -7,7 +7,7 @@ import { copyAsCall, openCall } from "./resend.js";
 import { go, noFilters, route, toEvent } from "./route.js";
 import { isMenuOpen, showMenu } from "./sources.js";
 import { toggleTheme } from "./theme.js";
-import { follow, list } from "./traffic.js";
+import { follow, list, overview } from "./traffic.js";
 
 const names = { ArrowDown: "↓", ArrowUp: "↑", PageDown: "PgDn", PageUp: "PgUp", Escape: "Esc" };
 const page = 20; // rows
@@ -72,10 +72,11 @@ export function bindKeys(findings) {
     const request = route().seq && (await getDetail(route()))?.request;
     if (request) await act(request);
   };
-  const finding = (step) => {
-    const places = findings().map((f) => f.seq).sort((a, b) => step * (a - b));
+  const toNext = (seqs, step) => {
+    const places = seqs.toSorted((a, b) => step * (a - b));
     jump(places.find((seq) => step * (seq - route().seq) > 0) ?? places[0]);
   };
+  const finding = (step) => toNext(findings().map((f) => f.seq), step);
   const otherPane = () => ($("detail").hidden || $("detail").contains(document.activeElement) ? view() : $("detail"))?.focus();
   const bindings = [
     [["j", "ArrowDown"], "down, in what has the focus", () => move(1)],
@@ -91,6 +92,8 @@ export function bindKeys(findings) {
     [["c"], "copy the call as a command", withRequest(copyAsCall)],
     [["n"], "next finding", () => finding(1)],
     [["N"], "previous finding", () => finding(-1)],
+    [["]"], "next mark in the overview", () => toNext(overview.troubles, 1)],
+    [["["], "previous mark", () => toNext(overview.troubles, -1)],
     [["l"], "follow live traffic", follow],
     [["/"], "search", () => ($("q").focus(), $("q").select())],
     [["a"], "add a fault", () => $("spec").focus()],

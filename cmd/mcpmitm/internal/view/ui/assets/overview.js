@@ -30,6 +30,11 @@ export class Overview {
     this.#fetch();
   }
 
+  // troubles returns the seq of the worst row in each marked cell.
+  get troubles() {
+    return this.#cells.filter((cell) => cell.class !== "plain").map(({ seq }) => seq);
+  }
+
   // frame marks the rows that are in view, unless all are.
   frame([first, end], total) {
     $("in-view").hidden = end - first >= total;

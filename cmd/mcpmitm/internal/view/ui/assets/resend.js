@@ -76,7 +76,7 @@ function showAnswers() {
   const verdict = same !== undefined && h(same ? "span.tag.good" : "span.tag.fault", same ? "the same" : "differs");
   arrange($("resend-answers"), [
     (draft.seq || before) && drawAnswer(draft.seq ? "Recorded answer" : "Previous answer", before, latest),
-    source.steered && drawAnswer("New answer", latest ?? { said: "Nothing has been sent yet." }, before, verdict),
+    (source.steered || latest) && drawAnswer("New answer", latest ?? { said: "Nothing has been sent yet." }, before, verdict),
   ].filter(Boolean));
   $("resend-send").hidden = !source.steered;
   $("resend-send").ariaDisabled = Boolean(running);

@@ -2,7 +2,7 @@
 
 import { membersOf } from "./json.js";
 
-const isObject = (value) => value?.constructor === Object;
+const isObject = (value) => value instanceof Object && !Array.isArray(value);
 const isText = (value) => typeof value === "string";
 const listOf = (value) => (Array.isArray(value) ? value : []);
 const mostChoices = 6; // that a description names

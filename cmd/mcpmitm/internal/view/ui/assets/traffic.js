@@ -12,7 +12,7 @@ export const list = new List($("list"), $("extent"), $("rows"), (inView) => {
   overview.frame(inView, list.total);
   showState();
 });
-const overview = new Overview(list);
+export const overview = new Overview(list);
 let source;
 let listed; // what the list was last given: {key, scope, events}
 
