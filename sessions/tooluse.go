@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/mcpmitm/mcpmitm/internal/order"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -156,20 +157,10 @@ type candidate struct {
 func compareCandidates(a, b candidate) int {
 	return cmp.Or(
 		cmp.Compare(a.missing, b.missing),
-		trueFirst(a.expected, b.expected),
+		order.TrueFirst(a.expected, b.expected),
 		cmp.Compare(a.extra, b.extra),
-		trueFirst(len(a.use.Calls) == 0, len(b.use.Calls) == 0),
+		order.TrueFirst(len(a.use.Calls) == 0, len(b.use.Calls) == 0),
 	)
-}
-
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	}
-	return 1
 }
 
 // choose returns the open use that a tools/call fits best, the oldest among equals, or nil.

@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpmitm/mcpmitm/internal/oauth"
+	"github.com/mcpmitm/mcpmitm/internal/order"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -125,7 +126,7 @@ const noticeable = mutate.ReportsFailure | mutate.EndsConnection | mutate.Refuse
 func (g *Gauntlet) deeper(results []*result) []Trial {
 	results = slices.DeleteFunc(slices.Clone(results), func(r *result) bool { return r.bad() || r.verdict == Skipped })
 	slices.SortStableFunc(results, func(a, b *result) int {
-		return cmp.Or(trueFirst(a.verdict == Survived, b.verdict == Survived), trueFirst(a.place.tool != "", b.place.tool != ""))
+		return cmp.Or(order.TrueFirst(a.verdict == Survived, b.verdict == Survived), order.TrueFirst(a.place.tool != "", b.place.tool != ""))
 	})
 	var trials []Trial
 	seen := map[string]bool{}

@@ -7,6 +7,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/stage"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/oauth"
+	"github.com/mcpmitm/mcpmitm/internal/order"
 	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -75,7 +76,7 @@ func (ref *reference) planSignIn() ([]Trial, error) {
 	}
 	var expire string
 	if len(calls) > 0 {
-		p := slices.MinFunc(calls, func(a, b place) int { return trueFirst(a.isLoneToolCall(), b.isLoneToolCall()) })
+		p := slices.MinFunc(calls, func(a, b place) int { return order.TrueFirst(a.isLoneToolCall(), b.isLoneToolCall()) })
 		expire = expiry + " " + p.firstWithToken()
 		for _, form := range atOneCall {
 			add(form, p, form+" "+p.firstWithToken())

@@ -10,6 +10,7 @@ import (
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/finding"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/order"
 	"github.com/mcpmitm/mcpmitm/invariant"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -144,21 +145,11 @@ func (g *Gauntlet) findings(problems []*result) []wire.Finding {
 // worstFirst also decides which run is a cause's example: one that repeated, and a tool call before a handshake.
 func worstFirst(a, b *result) int {
 	return cmp.Or(
-		trueFirst(a.severity() == wire.Error, b.severity() == wire.Error),
-		trueFirst(a.severity() == wire.Warning, b.severity() == wire.Warning),
+		order.TrueFirst(a.severity() == wire.Error, b.severity() == wire.Error),
+		order.TrueFirst(a.severity() == wire.Warning, b.severity() == wire.Warning),
 		cmp.Compare(slices.Index(Verdicts, a.verdict), slices.Index(Verdicts, b.verdict)),
-		trueFirst(a.place.method == "tools/call", b.place.method == "tools/call"),
+		order.TrueFirst(a.place.method == "tools/call", b.place.method == "tools/call"),
 	)
-}
-
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	}
-	return 1
 }
 
 // severity is a warning for a problem that did not repeat, and for a rule that was broken only in reaction to illegal traffic.

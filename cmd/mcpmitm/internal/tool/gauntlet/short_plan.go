@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/order"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -56,8 +57,8 @@ func (ref *reference) tellingCall() place {
 		return place{}
 	}
 	followed := func(p place) bool { return len(ref.laterCalls(p.run.trace, p.first.Time)) > 0 }
-	slices.SortStableFunc(calls, func(a, b place) int { return trueFirst(!a.run.harmless[a.tool], !b.run.harmless[b.tool]) })
-	slices.SortStableFunc(calls, func(a, b place) int { return trueFirst(followed(a), followed(b)) })
+	slices.SortStableFunc(calls, func(a, b place) int { return order.TrueFirst(!a.run.harmless[a.tool], !b.run.harmless[b.tool]) })
+	slices.SortStableFunc(calls, func(a, b place) int { return order.TrueFirst(followed(a), followed(b)) })
 	return calls[0]
 }
 
