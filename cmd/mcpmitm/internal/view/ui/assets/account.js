@@ -1,12 +1,16 @@
+// @ts-check
 // What happened in the recording, or in the session that is chosen.
 
 import { $, fill, h } from "./dom.js";
 import { link, noFilters, route } from "./route.js";
 
+/** @type {string | undefined} */
 let shown; // whose account it is
 
+/** @type {(line: api.AccountLine) => HTMLElement} */
 export const drawOutcome = (line) => h(`span.tag.${line.tone}`, line.word);
 
+/** @type {(line: api.AccountLine, several: boolean) => unknown[]} */
 function drawLine(line, several) {
   const whole = { ...noFilters, view: "", session: route().session };
   return [drawOutcome(line), h("span.text", line.text),
@@ -15,6 +19,7 @@ function drawLine(line, several) {
 }
 
 // showAccount folds that of a running proxy to one line, so that the traffic does not move as it changes.
+/** @type {(source: api.Source, summary: api.Summary) => void} */
 export function showAccount(source, { told = [], loading, sessions = [] }) {
   const { session } = route();
   const whose = JSON.stringify([source.id, session]);

@@ -14,6 +14,7 @@ async function call(url, options) {
   return response.json();
 }
 
+/** @type {<Answer>(path: string, query?: object) => Promise<Answer>} */
 export const get = (path, query) => call(address(path, query));
 
 export const getDetail = ({ source, seq }) => get(`sources/${encodeURIComponent(source)}/events/${encodeURIComponent(seq)}`);
@@ -21,6 +22,7 @@ export const getDetail = ({ source, seq }) => get(`sources/${encodeURIComponent(
 const sending = new Map();
 
 // send makes a change. Asked for the same one again before it has been answered, it does not make it twice.
+/** @type {<Answer>(method: string, path: string, content?: object, signal?: AbortSignal) => Promise<Answer>} */
 export function send(method, path, content, signal) {
   const body = JSON.stringify(content);
   const key = `${method} ${path} ${body}`;

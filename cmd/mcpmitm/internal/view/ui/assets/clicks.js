@@ -1,7 +1,11 @@
+// @ts-check
 // One press is one action: it is not lost to a redraw, and not made twice.
 
-let pressed; // while the mouse is down on a control: a promise, with its resolve
-let onButton; // whether the present run of clicks began on a button
+import { targetOf } from "./dom.js";
+
+/** @type {PromiseWithResolvers<void> | undefined} */
+let pressed; // while the mouse is down on a control
+let onButton = false; // whether the present run of clicks began on a button
 
 // released waits for the end of a click. A control that is redrawn or moved between the two halves never gets it.
 export const released = () => pressed?.promise;
@@ -12,6 +16,7 @@ function release() {
 }
 
 // The second half of a double click would fall on whatever has taken the button's place.
+/** @type {(event: MouseEvent) => void} */
 function swallowRepeat(event) {
   if (event.detail < 2 || !onButton) return;
   event.preventDefault();
@@ -19,8 +24,8 @@ function swallowRepeat(event) {
 }
 
 addEventListener("mousedown", (event) => {
-  if (event.detail === 1) onButton = Boolean(event.target.closest("button"));
-  if (event.button === 0 && event.target.closest("button, a, summary")) pressed ??= Promise.withResolvers();
+  if (event.detail === 1) onButton = Boolean(targetOf(event).closest("button"));
+  if (event.button === 0 && targetOf(event).closest("button, a, summary")) pressed ??= Promise.withResolvers();
   swallowRepeat(event);
 }, true);
 addEventListener("click", swallowRepeat, true);
@@ -28,5 +33,5 @@ for (const end of ["mouseup", "dragend", "contextmenu"]) addEventListener(end, r
 addEventListener("blur", release);
 
 addEventListener("keydown", (event) => {
-  if (event.repeat && event.key === "Enter" && !event.target.matches("textarea")) event.preventDefault();
+  if (event.repeat && event.key === "Enter" && !targetOf(event).matches("textarea")) event.preventDefault();
 }, true);

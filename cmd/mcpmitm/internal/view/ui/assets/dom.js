@@ -1,6 +1,17 @@
 // Building elements. Strings only ever become text nodes, which is what keeps traffic from becoming markup.
 
+/**
+ * @typedef {{
+ *   account: HTMLDetailsElement, resend: HTMLDialogElement, "resend-form": HTMLFormElement,
+ *   "resend-json": HTMLTextAreaElement, "resend-session": HTMLSelectElement,
+ * }} Controls the elements of index.html that are used as more than an HTMLElement
+ */
+
+/** @type {<Id extends string>(id: Id) => Id extends keyof Controls ? Controls[Id] : HTMLElement} */
 export const $ = (id) => document.getElementById(id);
+
+/** @type {(event: Event) => HTMLElement} */
+export const targetOf = (event) => event.target;
 
 // visible spells out the characters that would hide or reorder the text around them.
 const visible = (text) =>
@@ -10,6 +21,7 @@ const nodes = (children) =>
   children.flat(Infinity).filter(Boolean).map((child) => (child instanceof Node ? child : new Text(visible(String(child)))));
 
 // h("a.x.y", {href}, ...children) makes an element. The attributes are optional; absent children are left out.
+/** @type {<Name extends string>(name: Name, ...children: unknown[]) => Name extends keyof HTMLElementTagNameMap ? HTMLElementTagNameMap[Name] : HTMLElement} */
 export function h(name, ...children) {
   const [tag, ...classes] = name.split(".");
   const element = document.createElement(tag);
@@ -57,6 +69,7 @@ export function fill(element, data, draw) {
 }
 
 // keep is for use within a fill. It returns what the last fill drew for the same data, with its folds as the user left them.
+/** @type {<Drawn>(data: unknown, draw: () => Drawn) => Drawn} */
 export function keep(data, draw) {
   if (!drawing) return draw();
   const { before, kept } = drawing;

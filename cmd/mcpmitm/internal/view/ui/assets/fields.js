@@ -1,3 +1,4 @@
+// @ts-check
 // A form for a tool's parameters. It edits JSON as text, so that whatever the user does not touch keeps its spelling and every
 // number its digits.
 
@@ -5,11 +6,17 @@ import { h } from "./dom.js";
 import { isJSON, membersOf } from "./json.js";
 import { describeParameter, writeObject } from "./schema.js";
 
+/** @import {Parameter, Property} from "./schema.js" */
+
 // drawControl calls change with the new value as JSON, or with "" to leave it out.
+/** @type {(parameter: Parameter, value: string, change: (value: string) => void) => HTMLElement} */
 function drawControl({ types, required, choices }, value, change) {
   if (choices && (!value || choices.includes(value))) {
     const options = ["", ...choices].map((choice) => h("option", { value: choice }, choice ? String(JSON.parse(choice)) : "not sent"));
-    return Object.assign(h("select", { onchange: ({ target }) => change(target.value) }, options), { value });
+    const select = h("select", options);
+    select.value = value;
+    select.addEventListener("change", () => change(select.value));
+    return select;
   }
   const type = types.join();
   const isText = value ? value.startsWith('"') && (type === "string" || !type) : type === "string";
@@ -28,18 +35,23 @@ function drawControl({ types, required, choices }, value, change) {
   return field;
 }
 
+/** @type {(inner: Property) => HTMLElement} */
 const drawInner = (inner) => h("div", h("code", inner.name), " ", [describeParameter(inner), inner.description].filter(Boolean).join(" · "));
 
 // drawFields takes a JSON object, and calls change with each new version of it.
+/** @type {(parameters: Parameter[], input: string, change: (input: string) => void) => HTMLElement[]} */
 export function drawFields(parameters, input, change) {
   let members = membersOf(input.replaceAll("\n  ", "\n")); // a field's value is indented as if it stood alone
   const extra = new Set(members.map(({ name }) => name).filter((name) => !parameters.some((known) => known.name === name)));
+  /** @type {(name: string) => (value: string) => void} */
   const set = (name) => (value) => {
-    if (!members.some((member) => member.name === name)) members.push({ name, key: JSON.stringify(name) });
+    if (!members.some((member) => member.name === name)) members.push({ name, key: JSON.stringify(name), value });
     members = members.map((member) => (member.name === name ? { ...member, value } : member)).filter((member) => member.value);
     change(writeObject(members));
   };
-  return [...parameters, ...[...extra].map((name) => ({ name, types: [], items: [], inner: [] }))].map((parameter) =>
+  /** @type {Parameter[]} */
+  const all = [...parameters, ...[...extra].map((name) => ({ name, types: [], items: [], inner: [] }))];
+  return all.map((parameter) =>
     h("label",
       h("span", h("code", parameter.name), h("small.dim", describeParameter(parameter))),
       drawControl(parameter, members.findLast(({ name }) => name === parameter.name)?.value ?? "", set(parameter.name)),

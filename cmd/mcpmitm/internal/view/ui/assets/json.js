@@ -43,6 +43,7 @@ export function isJSON(text) {
 }
 
 // membersOf lists an object's members as {name, key, value}. The last two are JSON, as it was written. Anything else has none.
+/** @type {(json?: string) => {name: string, key: string, value: string}[]} */
 export function membersOf(json) {
   const root = json && parse(json);
   if (root?.text !== "{") return [];

@@ -1,14 +1,22 @@
+// @ts-check
 // A strip that stands for all the rows of the list. It shows where the waits and the trouble are, and a click goes there.
 
 import { serially } from "./api.js";
 import { $, fill, h } from "./dom.js";
 
+/** @import {List} from "./list.js" */
+/** @typedef {() => api.Cell[] | Promise<api.Cell[]>} FetchCells */
+
 export class Overview {
-  #source; // a function that fetches the cells
-  #state;
+  /** @type {FetchCells} */
+  #source = () => [];
+  #state = "";
+  /** @type {api.Cell[]} */
   #cells = [];
 
+  /** @param {List} list */
   constructor(list) {
+    /** @type {(event: PointerEvent) => void} */
     const jump = (event) => {
       if (event.buttons !== 1 || this.#cells.length === 0) return;
       const { left, width } = $("cells").getBoundingClientRect();
@@ -23,6 +31,7 @@ export class Overview {
   }
 
   // show fetches the cells again if what they depend on has changed.
+  /** @type {(state: unknown, source: FetchCells) => void} */
   show(state, source) {
     if (JSON.stringify(state) === this.#state) return;
     this.#state = JSON.stringify(state);
@@ -36,6 +45,7 @@ export class Overview {
   }
 
   // frame marks the rows that are in view, unless all are.
+  /** @type {(inView: [number, number], total: number) => void} */
   frame([first, end], total) {
     $("in-view").hidden = end - first >= total;
     Object.assign($("in-view").style, { left: `${(100 * first) / total}%`, width: `${(100 * (end - first)) / total}%` });

@@ -1,3 +1,4 @@
+// @ts-check
 // The width of the message's pane, which a grip on its edge changes.
 
 import { $ } from "./dom.js";
@@ -9,16 +10,17 @@ const step = 5;
 const width = () => (100 * $("detail").offsetWidth) / $("body").offsetWidth;
 
 // resize takes undefined for the pane's own width.
+/** @type {(percent?: number) => void} */
 function resize(percent) {
   const fitted = percent === undefined ? undefined : Math.round(Math.max(narrowest, Math.min(widest, percent)));
   $("detail").style.flexBasis = fitted ? `${fitted}%` : "";
-  $("grip").ariaValueNow = fitted ?? Math.round(width());
+  $("grip").ariaValueNow = String(fitted ?? Math.round(width()));
 }
 
 export const toggleWidth = () => resize($("detail").style.flexBasis === `${widest}%` ? undefined : widest);
 
 Object.assign($("grip"), { ariaValueMin: narrowest, ariaValueMax: widest });
-$("grip").addEventListener("focus", () => ($("grip").ariaValueNow = Math.round(width())));
+$("grip").addEventListener("focus", () => ($("grip").ariaValueNow = String(Math.round(width()))));
 $("grip").addEventListener("dblclick", toggleWidth);
 $("grip").addEventListener("pointerdown", (event) => $("grip").setPointerCapture(event.pointerId));
 $("grip").addEventListener("pointermove", (event) => {

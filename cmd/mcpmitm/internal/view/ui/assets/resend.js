@@ -1,3 +1,4 @@
+// @ts-check
 // Working on a call: editing it, having a running proxy make it, and copying it as a command.
 
 import { get, send } from "./api.js";
@@ -9,64 +10,90 @@ import { drawMessage } from "./result.js";
 import { blankInput, parametersOf } from "./schema.js";
 import { explainJSON } from "./syntax.js";
 
-const edits = new Map(); // by the call that they began from, so that closing the dialog loses nothing
-let source;
-let work; // in the dialog: {draft, parameters, start, key, session, sourceName, earlier, latest, running}
+/** @import {Parameter} from "./schema.js" */
+/** @typedef {{seq: number} | {tool: string, session: string}} Query a recorded request, or a new call */
+/** @typedef {Partial<api.AnsweredCall> & {said?: string, failed?: boolean}} Answer the server's, or what is said in its place */
+/**
+ * @typedef {{
+ *   draft: api.Draft, parameters: Parameter[], start: string, key: string, session: string, sourceName: string,
+ *   earlier?: Answer, latest?: Answer, running?: AbortController,
+ * }} Work
+ */
 
+/** @type {Map<string, string>} */
+const edits = new Map(); // by the call that they began from, so that closing the dialog loses nothing
+/** @type {api.Source} */
+let source;
+/** @type {Work} */
+let work; // in the dialog
+
+/** @type {(last: string) => string} */
 const path = (last) => `sources/${source.id}/${last}`;
 
+/** @type {(query: Query) => Promise<api.Draft>} */
 async function getDraft(query) {
+  /** @type {api.Draft | null} */
   const draft = await get(path("draft"), query);
   if (!draft) throw new Error("That is not a request to the server.");
   return draft;
 }
 
+/** @type {(draft: api.Draft) => Promise<void>} */
 async function copyDraft(draft) {
+  /** @type {api.CopiedCommand} */
   const { line, note } = await send("POST", path("command"), { ...draft, definition: "", recorded: undefined });
   await copy(line, `${line.length > 300 ? `${line.slice(0, 300)}…` : line}${note ? ` — ${note.trim()}` : ""}`);
 }
 
+/** @type {(seq: number) => Promise<void>} */
 export const copyAsCall = async (seq) => copyDraft(await getDraft({ seq }));
 
 const edited = () => ({ ...work.draft, input: $("resend-json").value });
 
+/** @type {(text: string) => void} */
 function setInput(text) {
   $("resend-json").value = text;
   edits.set(work.key, text);
 }
 
+/** @type {(asForm: boolean) => void} */
 function showEditor(asForm) {
   const input = $("resend-json").value;
   const fits = isJSON(input) && input.trim().startsWith("{");
   const fields = asForm && fits ? drawFields(work.parameters, input, setInput) : [];
   arrange($("resend-fields"), fields);
   $("resend-json").hidden = fields.length > 0;
-  $("resend-as-form").ariaPressed = fields.length > 0;
-  $("resend-as-json").ariaPressed = fields.length === 0;
-  ($("resend-fields").querySelector("textarea, select") ?? $("resend-json")).focus();
+  $("resend-as-form").ariaPressed = String(fields.length > 0);
+  $("resend-as-json").ariaPressed = String(fields.length === 0);
+  /** @type {HTMLElement} */
+  const first = $("resend-fields").querySelector("textarea, select") ?? $("resend-json");
+  first.focus();
 }
 
 async function checkInput() {
   if (isJSON($("resend-json").value)) return;
   if (!$("resend-json").hidden) {
-    const { message, offset } = await explainJSON($("resend-json").value);
+    const mistake = await explainJSON($("resend-json").value);
+    if (!mistake) return;
     $("resend-json").focus();
-    $("resend-json").setSelectionRange(offset, offset);
-    throw new Error(message);
+    $("resend-json").setSelectionRange(mistake.offset, mistake.offset);
+    throw new Error(mistake.message);
   }
   $("resend-form").reportValidity();
   throw new Error("A field does not hold JSON.");
 }
 
+/** @type {(title: string, answer?: Answer, other?: Answer, tag?: HTMLElement | false) => HTMLElement} */
 function drawAnswer(title, answer, other, tag) {
+  const { body, took = 0, failed, said = "There is none." } = answer ?? {};
   return h("section.card",
     h("header",
       h("h3", title),
-      answer?.took > 0 && h("span.dim", duration(answer.took)),
-      answer?.body?.failed && h("span.tag.failed", "error"),
+      took > 0 && h("span.dim", duration(took)),
+      body?.failed && h("span.tag.failed", "error"),
       tag,
-      answer?.body && h("button.plain", { onclick: () => copy(answer.body.text, "the answer") }, "Copy")),
-    answer?.body ? drawMessage(answer.body, other?.body) : h(answer?.failed ? "p.problem" : "p.dim", answer?.said ?? "There is none."));
+      body && h("button.plain", { onclick: () => copy(body.text, "the answer") }, "Copy")),
+    body ? drawMessage(body, other?.body) : h(failed ? "p.problem" : "p.dim", said));
 }
 
 function showAnswers() {
@@ -79,13 +106,14 @@ function showAnswers() {
     (source.steered || latest) && drawAnswer("New answer", latest ?? { said: "Nothing has been sent yet." }, before, verdict),
   ].filter(Boolean));
   $("resend-send").hidden = !source.steered;
-  $("resend-send").ariaDisabled = Boolean(running);
+  $("resend-send").ariaDisabled = String(Boolean(running));
   if (!running && document.activeElement === $("resend-stop")) $("resend-copy").focus();
   $("resend-stop").hidden = !running;
 }
 
 // showSessions keeps to the session that was chosen, and never moves to another client's without the user.
 async function showSessions() {
+  /** @type {api.OpenSession[]} */
   const open = source.steered ? await get(path("sessions")).catch(() => []) : []; // a proxy that is ending has none
   if (open.length === 1) work.session ||= open[0].name;
   fill($("resend-session"), open, () => [
@@ -104,7 +132,7 @@ function showWarning() {
       : "No proxy is running here, so the call can be copied as a command but not sent.");
 }
 
-// openCall takes {seq} for a recorded request, or {tool, session} for a new call.
+/** @type {(query: Query) => Promise<void>} */
 export async function openCall(query) {
   const draft = await getDraft(query);
   const parameters = parametersOf(draft.definition);
@@ -120,6 +148,7 @@ export async function openCall(query) {
 }
 
 // followSource keeps the dialog on the page's proxy, also when that is restarted.
+/** @type {(shown: api.Source) => void} */
 export function followSource(shown) {
   const changed = shown.id !== source?.id || shown.steered !== source.steered;
   source = shown;
@@ -143,7 +172,8 @@ async function run() {
   try {
     mine.latest = await send("POST", path("resend"), draft, running.signal);
   } catch (error) {
-    mine.latest = { failed: true, said: running.signal.aborted ? "You gave up, and the call was cancelled. It may have run." : error.message };
+    const { message } = /** @type {Error} */ (error);
+    mine.latest = { failed: true, said: running.signal.aborted ? "You gave up, and the call was cancelled. It may have run." : message };
   }
   mine.running = undefined;
   if (work === mine) showAnswers();
@@ -157,7 +187,7 @@ $("resend-as-form").addEventListener("click", () => checkInput().then(() => show
 $("resend-as-json").addEventListener("click", () => showEditor(false));
 $("resend-reset").addEventListener("click", () => {
   setInput(work.start);
-  showEditor($("resend-json").hidden);
+  showEditor(Boolean($("resend-json").hidden));
 });
 $("resend-session").addEventListener("change", () => (work.session = $("resend-session").value));
 $("resend-json").addEventListener("input", () => edits.set(work.key, $("resend-json").value));

@@ -1,20 +1,25 @@
+// @ts-check
 // The list of traffic, as a sequence diagram or a waterfall: which rows it is given, and what is offered over it.
 
 import { get } from "./api.js";
-import { $ } from "./dom.js";
+import { $, targetOf } from "./dom.js";
 import { List } from "./list.js";
 import { Overview } from "./overview.js";
 import { filters, go, noFilters, route, showsTraffic } from "./route.js";
 import { drawSequence } from "./sequence.js";
 import { drawWaterfall } from "./waterfall.js";
 
-export const list = new List($("list"), $("extent"), $("rows"), (inView) => {
+/** @import {Shown} from "./choice.js" */
+
+export const list = new List($("list"), $("extent"), $("rows"), (/** @type {[number, number]} */ inView) => {
   overview.frame(inView, list.total);
   showState();
 });
 export const overview = new Overview(list);
+/** @type {Shown} */
 let source;
-let listed; // what the list was last given: {key, scope, events}
+/** @type {{key: string, scope: string, events: number} | undefined} */
+let listed; // what the list was last given
 
 const isSorted = () => route().view === "waterfall" && Boolean(route().slowest);
 
@@ -32,6 +37,7 @@ function showState() {
   else $("empty").textContent = source.live && source.file ? "Waiting for traffic…" : "No traffic was recorded.";
 }
 
+/** @type {(shown: Shown, summary: api.Summary, detail?: api.Detail) => void} */
 export function showTraffic(shown, summary, detail) {
   source = shown;
   const { view, seq } = route();
@@ -51,7 +57,9 @@ export function showTraffic(shown, summary, detail) {
   const scope = JSON.stringify([source.id, filter]);
   const selected = (waterfall && detail?.call) || Number(seq) || undefined;
   if (key !== listed?.key) {
-    const rows = { key, fetch: (page) => get(path, { ...filter, ...page }), draw: waterfall ? drawWaterfall : drawSequence };
+    /** @type {(page: object) => Promise<unknown>} */
+    const fetch = (page) => get(path, { ...filter, ...page });
+    const rows = { key, fetch, draw: waterfall ? drawWaterfall : drawSequence };
     list.show(rows, { selected, live: source.live && !slowest, samePlace: scope === listed?.scope });
   } else {
     list.select(selected);
@@ -63,8 +71,8 @@ export function showTraffic(shown, summary, detail) {
 
 // Rows are redrawn as traffic arrives, which could fall between the two halves of a click.
 $("rows").addEventListener("mousedown", (event) => {
-  const row = event.target.closest("[data-seq]");
-  if (row && event.button === 0) go({ seq: row.dataset.seq });
+  const row = targetOf(event).closest("[data-seq]");
+  if (row && event.button === 0) go({ seq: row.getAttribute("data-seq") });
 });
 $("follow").addEventListener("click", follow);
 $("unfilter").addEventListener("click", () => go(noFilters));
