@@ -2,7 +2,6 @@ package diagram
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -60,13 +59,19 @@ func (d *Diagram) choose(f Filter) []*entry {
 
 // passing returns the items that pass. It copies none if all do, so its result must not be changed.
 func passing[T any](all []T, passes func(T) bool) []T {
-	first := slices.IndexFunc(all, func(item T) bool { return !passes(item) })
-	if first < 0 {
+	passed, count := make([]bool, len(all)), 0
+	for i, item := range all {
+		passed[i] = passes(item)
+		if passed[i] {
+			count++
+		}
+	}
+	if count == len(all) {
 		return all
 	}
-	chosen := slices.Clone(all[:first])
-	for _, item := range all[first+1:] {
-		if passes(item) {
+	chosen := make([]T, 0, count) // growing it would leave several times its size as garbage
+	for i, item := range all {
+		if passed[i] {
 			chosen = append(chosen, item)
 		}
 	}

@@ -9,9 +9,8 @@ import (
 
 // search remembers which entries hold the text last looked for, so that scrolling and new traffic do not read the file again.
 type search struct {
-	text   string // in lower case
-	looked int
-	found  []*entry
+	text  string // in lower case
+	found []bool // for each entry that has been looked at
 }
 
 // look brings the search up to date.
@@ -20,16 +19,15 @@ func (d *Diagram) look(text string) {
 	text = strings.ToLower(text)
 	if text != s.text && s.text != "" && strings.Contains(text, s.text) { // as when the user types on
 		s.text = text
-		s.found = slices.DeleteFunc(s.found, func(e *entry) bool { return !d.eventHas(e, text) })
+		for i, found := range s.found {
+			s.found[i] = found && d.eventHas(d.entries[i], text)
+		}
 	} else if text != s.text {
 		*s = search{text: text}
 	}
-	for _, e := range d.entries[s.looked:] {
-		if d.eventHas(e, text) {
-			s.found = append(s.found, e)
-		}
+	for _, e := range d.entries[len(s.found):] {
+		s.found = append(s.found, d.eventHas(e, text))
 	}
-	s.looked = len(d.entries)
 }
 
 // eventHas looks in the whole of an event, and in those words of its row that later events do not change.
@@ -59,8 +57,8 @@ func (d *Diagram) isPassing(e *entry) func(Tag) bool {
 // isFound reports whether the text is in an event, in its row, or in the HTTP heads that its detail shows.
 func (d *Diagram) isFound(e *entry) bool {
 	inFile := func(e *entry) bool {
-		_, found := position(d.search.found, e.seq)
-		return found
+		i, known := position(d.entries, e.seq)
+		return known && d.search.found[i]
 	}
 	if inFile(e) || (Span{Tags: d.passingTags(e)}).has(d.search.text) {
 		return true
