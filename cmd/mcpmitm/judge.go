@@ -27,7 +27,7 @@ type judgeFlags struct {
 }
 
 func (j *judgeFlags) add(flags *pflag.FlagSet) {
-	flags.StringVar(&j.format, "format", "", "`format` of the report: "+strings.Join(report.FormatNames(), ", ")+" (default text)")
+	flags.StringVar(&j.format, "format", "", "`format` of the report: "+report.Choices()+" (default text)")
 	flags.StringArrayVarP(&j.outputs, "output", "o", nil, "write the report to `file`, in the format of its extension; .gz compresses (repeats)")
 	flags.StringVar(&j.failOn, "fail-on", "error", "least `severity` that makes the exit status 1: error, warning, advice or never")
 }

@@ -44,13 +44,24 @@ var formats = []Format{
 	{Name: "otlp", extensions: []string{".otlp.json", ".otlp"}, export: export.OTLP},
 }
 
-// FormatNames lists the formats.
+// FormatNames lists the formats that show a report.
 func FormatNames() []string {
+	var names []string
+	for _, f := range formats {
+		if f.write != nil {
+			names = append(names, f.Name)
+		}
+	}
+	return names
+}
+
+// Choices names every format, also those that hold the traffic in place of the report.
+func Choices() string {
 	var names []string
 	for _, f := range formats {
 		names = append(names, f.Name)
 	}
-	return names
+	return strings.Join(names, ", ")
 }
 
 // FormatNamed finds a format by its name or its extension, in any letter case.
@@ -60,7 +71,7 @@ func FormatNamed(name string) (Format, error) {
 			return f, nil
 		}
 	}
-	return Format{}, flagerr.Errorf("format", "unknown --format %q; use one of %s", name, strings.Join(FormatNames(), ", "))
+	return Format{}, flagerr.Errorf("format", "unknown --format %q; use one of %s", name, Choices())
 }
 
 // FormatOf finds the format that a file's name asks for.

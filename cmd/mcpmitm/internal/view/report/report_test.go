@@ -33,11 +33,6 @@ func render(t testing.TB, name string, r *Report, o Options) string {
 	return out.String()
 }
 
-// reportFormats lists the formats that hold a report, and not the traffic of its recordings.
-func reportFormats() []string {
-	return slices.DeleteFunc(FormatNames(), func(name string) bool { return name == "har" || name == "otlp" })
-}
-
 func TestEveryFormatShowsEverythingAndStaysInert(t *testing.T) {
 	r := &Report{
 		Findings: []wire.Finding{finding(wire.Error, "FINDING "+hostile)}, Faults: []wire.Firing{{Fault: "FAULT"}},
@@ -46,7 +41,7 @@ func TestEveryFormatShowsEverythingAndStaysInert(t *testing.T) {
 		Accounts:  []wire.Account{{Session: hostile, Outcome: wire.OutcomeFailed, Count: 1, Message: "ACCOUNT", Said: "SAID " + hostile}},
 	}
 	r.Findings[0].Basis, r.Findings[0].Said = wire.Practice, "WORDS "+hostile
-	for _, name := range reportFormats() {
+	for _, name := range FormatNames() {
 		out := render(t, name, r, Options{})
 		for _, want := range strings.Fields("FINDING FAULT NOTE rpc.x practice WORDS ADVICE WHAT WHY ENABLE ACCOUNT SAID") {
 			if !strings.Contains(out, want) {
@@ -180,7 +175,7 @@ func FuzzRead(f *testing.F) {
 		if err != nil {
 			return
 		}
-		for _, name := range reportFormats() {
+		for _, name := range FormatNames() {
 			if out := render(t, name, r, Options{}); (name == "json" || name == "sarif") && !json.Valid([]byte(out)) {
 				t.Errorf("%s is not JSON: %s", name, out)
 			}
@@ -197,7 +192,7 @@ func TestACommandsOwnPartIsInEveryFormatAndSurvivesMerging(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, name := range reportFormats() {
+	for _, name := range FormatNames() {
 		if out := strings.ToLower(render(t, name, merged, Options{})); !strings.Contains(out, "hung") || !strings.Contains(out, "orphan") {
 			t.Errorf("%s: %s", name, out)
 		}
