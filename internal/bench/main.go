@@ -4,6 +4,7 @@
 package main
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"log"
@@ -52,6 +53,7 @@ var works = []struct {
 
 var (
 	soakTime  = flag.Duration("for", 20*time.Minute, "how long the soak runs")
+	binary    = flag.String("binary", "", "measure this build of mcpmitm, such as an earlier release, in place of a new one")
 	onlyFault = flag.String("fault", "", "measure only the faults whose names begin with this")
 )
 
@@ -85,7 +87,7 @@ func main() {
 	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", dir, "./cmd/mcpmitm", "./internal/bench/copier")
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	check(build.Run())
-	b := &bench{dir, must(os.Executable()), filepath.Join(dir, "mcpmitm"), filepath.Join(dir, "copier")}
+	b := &bench{dir, must(os.Executable()), cmp.Or(*binary, filepath.Join(dir, "mcpmitm")), filepath.Join(dir, "copier")}
 
 	fmt.Printf("%s %s/%s, %d cores\n\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
 	fmt.Println("| work | mcpmitm | baseline | result | target | met |\n|---|---|---|---|---|---|")
