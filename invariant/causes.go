@@ -54,6 +54,8 @@ var causes = []knownCause{
 		"install it for the Python that the command starts, or give the full path of your virtual environment's Python"},
 	{fromAnyFailure, `cannot import name '(\w+)' from '([\w.]+)'`,
 		"the Python module ${2} has no ${1}", "install the version of that module which the server was written for"},
+	{fromStderr, `(?:Cannot find module|can't open file|no such file or directory(?::|, \w+)) '(?:[^']*/)?(~/[^']*)'`,
+		"the ~ in ${1} was not replaced with your home folder", "write the path out: no shell reads a server's arguments"},
 	{fromStderr, `(?:Cannot find module|can't open file) '((?:[/.]|\w:)[^']*)'`, "the file ${1} could not be opened", tryFullPath},
 	{fromStderr, `Unable to access jarfile (.+)|^\S*sh: (?:line \d+: )?([^:]+): No such file`,
 		"the file ${1}${2} could not be opened", tryFullPath},

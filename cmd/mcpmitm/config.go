@@ -25,9 +25,10 @@ func settingsOf(cmd *cobra.Command) *config.Settings {
 }
 
 // findConfig returns the file in the working directory, or "". A desktop client may start a server in any folder, so that
-// file is never read by what a client starts (proxy, replay, demo server), nor by wrap and unwrap.
+// file is never read by what a client starts (proxy, replay, demo server), nor by wrap and unwrap. Nor does doctor read it,
+// which must be safe to run in a stranger's project.
 func findConfig(cmd *cobra.Command) string {
-	if !cmd.HasParent() || slices.Contains([]string{"proxy", "replay", "server", "wrap", "unwrap", "help", "__complete"}, cmd.Name()) {
+	if !cmd.HasParent() || slices.Contains([]string{"proxy", "replay", "server", "wrap", "unwrap", "doctor", "help", "__complete"}, cmd.Name()) {
 		return ""
 	}
 	for _, name := range []string{"mcpmitm.yaml", "mcpmitm.yml"} {

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -41,10 +39,11 @@ func doctorCommand(a *app) *cobra.Command {
 		Long: `Find your clients' configuration files, start each server in them as its client would, and ask for its tools. For a
 server that fails, give the cause and what to try. No tool is called, and no file is changed.
 
-Name servers or files to try only those. The current folder's files, such as .mcp.json, count too, so read them first in
-someone else's project. The exit status is 1 if a server fails, and 2 if none could be tried.`,
+Name servers or files to try only those. A project's file, such as .mcp.json, can run any command. Its servers are started
+only if you name the file, or agree when asked. The exit status is 1 if a server fails, and 2 if none could be tried.`,
 		Example: `  mcpmitm doctor
   mcpmitm doctor github
+  mcpmitm doctor .mcp.json
   mcpmitm doctor copy.json --as-client claude-desktop`,
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(a, cmd, args) },
 	}
@@ -57,13 +56,6 @@ someone else's project. The exit status is 1 if a server fails, and 2 if none co
 	return cmd
 }
 
-// candidate is an entry to try, or a file that cannot be read. One that has a status already is not started.
-type candidate struct {
-	report.Server
-	file  *clientFile
-	entry *clientconfig.Entry
-}
-
 func (f *doctorFlags) run(a *app, cmd *cobra.Command, args []string) error {
 	if f.timeout <= 0 {
 		return flagerr.Errorf("timeout", "--timeout must be above zero")
@@ -72,10 +64,14 @@ func (f *doctorFlags) run(a *app, cmd *cobra.Command, args []string) error {
 	if err = cmp.Or(err, f.judge.validate()); err != nil {
 		return err
 	}
-	candidates, err := findCandidates(args)
+	if cmd.ArgsLenAtDash() >= 0 || slices.ContainsFunc(args, func(word string) bool { return strings.Contains(word, "://") }) {
+		return errors.New("doctor takes only the servers in clients' files; for another, run mcpmitm tools -- COMMAND, or mcpmitm tools --url URL")
+	}
+	found, err := surveyFiles(args)
 	if err != nil {
 		return err
 	}
+	found.holdBackProject(a)
 	ctx, stop := interruptible(cmd.Context())
 	defer stop()
 	log := a.log
@@ -83,111 +79,41 @@ func (f *doctorFlags) run(a *app, cmd *cobra.Command, args []string) error {
 		a.log = zerolog.Nop() // the report tells of each server once
 	}
 	out := &report.Report{Command: cmd.Name()}
-	for _, c := range candidates { // one after another, since two clients may start the same server on one port
-		if c.Status == "" && ctx.Err() == nil {
-			log.Info().Msgf("trying %s (%s)", c.Name, cmp.Or(c.Client, c.File))
-			f.examine(a, cmd, c, client)
+	tested := false
+	for _, c := range found.candidates { // one after another, since two clients may start the same server on one port
+		if c.Status == "" {
+			if ctx.Err() == nil {
+				log.Info().Msgf("trying %s (%s)", c.Name, cmp.Or(c.Client, c.File))
+				f.examine(a, cmd, c, client)
+			}
+			if ctx.Err() != nil {
+				c.Server = report.Server{Client: c.Client, File: c.File, Name: c.Name, Status: report.Skipped, Message: "the run was interrupted"}
+			}
+			tested = tested || c.Status != report.Skipped
 		}
-		if ctx.Err() != nil {
-			c.Server = report.Server{Client: c.Client, File: c.File, Name: c.Name, Status: report.Skipped, Message: "the run was interrupted"}
-		}
+		tested = tested || c.Status == report.Failed
 		out.Servers = append(out.Servers, c.Server)
 	}
+	for _, path := range found.empty {
+		out.Notes = append(out.Notes, "no server was found in "+path)
+	}
 	err = f.judge.emit(secret.Masked(a.secrets, out))
-	tried := slices.ContainsFunc(out.Servers, func(s report.Server) bool { return s.Status != report.Skipped })
-	if ctx.Err() != nil || !tried {
+	if ctx.Err() != nil || !tested {
 		return worstOf(err, exitFailed)
 	}
 	return err
 }
 
-// findCandidates returns the entries that the arguments choose, in the files that they name or else in all that can be found.
-func findCandidates(args []string) ([]*candidate, error) {
-	folders := clientFolders()
-	choice := doctor.Choice{Folder: folders.Project}
-	var locations []clientconfig.Location
-	for _, word := range args {
-		if !namesAFile(word) {
-			choice.Names = append(choice.Names, word)
-			continue
-		}
-		if _, err := readClientFile(word); err != nil {
-			return nil, err
-		}
-		locations = append(locations, clientconfig.Location{Path: word})
-	}
-	if locations == nil {
-		locations = clientconfig.Find(folders)
-	}
-	return chooseCandidates(locations, choice)
-}
-
-func chooseCandidates(locations []clientconfig.Location, choice doctor.Choice) ([]*candidate, error) {
-	var candidates []*candidate
-	var names []string
-	var unreadable *candidate
-	for _, l := range locations {
-		file, err := readUnwrapped(l.Path)
-		if err != nil {
-			unreadable = &candidate{Server: report.Server{Client: l.Client, File: l.Path, Status: report.Failed, Message: err.Error()}}
-			candidates = append(candidates, unreadable)
-			continue
-		}
-		for _, e := range file.Entries {
-			names = append(names, e.Name)
-			if choice.Has(e) {
-				candidates = append(candidates, newCandidate(l, file, e, choice))
-			}
-		}
-	}
-	slices.Sort(names)
-	names = slices.Compact(names)
-	switch unknown := choice.Unknown(names); {
-	case unknown != "" && unreadable != nil:
-		unreadable.Notes = []string{fmt.Sprintf("no other file has a server named %q%s", unknown, human.DidYouMean(unknown, names))}
-	case unknown != "" && len(names) > 0:
-		return nil, fmt.Errorf("no server is named %q, only: %s%s", unknown, human.ShellJoin(names...), human.DidYouMean(unknown, names))
-	case len(candidates) > 0:
-	case len(names) > 0:
-		return nil, fmt.Errorf("these servers belong to other projects; name one, or run this in its folder: %s", human.ShellJoin(names...))
-	case len(locations) == 1:
-		return nil, clientconfig.NoServers(locations[0].Path)
-	default:
-		return nil, errors.New("no server was found in a client's configuration, in your home folder or in this one; " +
-			"run this in your project's folder, or name the file: mcpmitm doctor FILE")
-	}
-	return candidates, nil
-}
-
-func namesAFile(word string) bool {
-	if slices.Contains([]string{".json", ".jsonc", ".toml", ".yaml", ".yml"}, filepath.Ext(word)) {
-		return true
-	}
-	_, err := os.Stat(word)
-	return err == nil && filepath.Base(word) != word // a server's name may have a slash too
-}
-
-// newCandidate gives a status to an entry that need not be started.
-func newCandidate(l clientconfig.Location, file *clientFile, e *clientconfig.Entry, choice doctor.Choice) *candidate {
-	c := &candidate{Server: report.Server{Client: l.Client, File: l.Path, Name: file.wrapping(e).Title()}, file: file, entry: e}
-	switch {
-	case l.HiddenBy != "":
-		c.Status, c.Message = report.Warned, "the client does not read this file, but "+l.HiddenBy
-		c.Hint = "move the entry there"
-	case e.IsOff() && len(choice.Names) == 0:
-		c.Status, c.Message, c.Hint = report.Skipped, "it is turned off", "name it, to start it even so"
-	}
-	return c
-}
-
 func (f *doctorFlags) examine(a *app, cmd *cobra.Command, c *candidate, client *clientconfig.Client) {
 	launch, err := c.file.launch(a, c.entry, client)
 	if err == nil {
-		c.Client = launch.Client.Name
+		if launch.Client.IsKnown() {
+			c.Client = launch.Client.Name
+		}
 		err = c.file.checkAsWritten(a, c.entry, launch.Client)
 	}
 	if err != nil {
-		c.Status, c.Message = report.Failed, err.Error()
+		doctor.JudgeUnusable(&c.Server, err)
 		return
 	}
 	if faults := c.file.wrapping(c.entry).Faults; len(faults) > 0 {

@@ -2,6 +2,8 @@ package secret
 
 import (
 	"encoding/base64"
+	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -25,6 +27,21 @@ func credentialHeader(name string) bool {
 	}
 	keyed := strings.HasSuffix(name, "-Key") && name != "Idempotency-Key" && name != "Sec-Websocket-Key"
 	return keyed || strings.HasSuffix(name, "Authentication") || secretName(name)
+}
+
+// givenCredential reports whether a header that the user gave is a credential, by its name or its value.
+func givenCredential(name, value string) bool {
+	return credentialHeader(name) || looksLikeToken(value) && !strings.HasSuffix(name, "-Id")
+}
+
+// HasCredential reports whether a server's URL, or a header that the user has for it, holds a credential.
+func HasCredential(url string, h http.Header) bool {
+	for name, values := range h {
+		if slices.ContainsFunc(values, func(value string) bool { return givenCredential(name, value) }) {
+			return true
+		}
+	}
+	return MaskURL(url) != url
 }
 
 func urlHeader(name string) bool {

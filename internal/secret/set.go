@@ -64,7 +64,7 @@ func (s *Set) AddHeaders(h http.Header) {
 	for name, values := range h {
 		name = http.CanonicalHeaderKey(name)
 		for _, value := range values {
-			if credentialHeader(name) || looksLikeToken(value) && !strings.HasSuffix(name, "-Id") {
+			if givenCredential(name, value) {
 				maskHeaderValue(name, value, s.keep)
 			}
 		}

@@ -17,9 +17,13 @@ type Client struct {
 	preferred    []place    // if there is a file here, the client reads no other
 	fileName     string     // a file with this name is the client's, wherever it is
 	sections     []section  // an entry in one of these is the client's, if the file's path does not tell and a dialect fits
+	key          string     // where it looks for servers, besides its sections; "" for the common section
+	commonFile   string     // the name of a file of its own that has the common section even so
+	extensionKey string     // an entry with only this key is of a server that an extension starts
 	dialects     []*Dialect // nil for the common one
-	plainJSON    bool       // it refuses a file with a comment or a trailing comma
+	plainJSON    bool       // it refuses a comment, a trailing comma, a byte order mark, and a number in place of text
 	onlyCommands bool       // it refuses an entry with a URL
+	needsType    bool       // it leaves out an entry with a URL and no "type"
 
 	passes      []string              // the only variables of its own that a server gets; nil for all
 	hidesNames  func() *regexp.Regexp // of the variables that it holds back even so
@@ -64,8 +68,8 @@ var clients = []*Client{
 	{
 		Name: "Claude Code", Source: "code.claude.com/docs/en/mcp and /env-vars, 2026-08-22",
 		files:    []place{{base{"CLAUDE_CONFIG_DIR", homeFolder, ""}, ".claude.json"}, {inProject, ".mcp.json"}},
-		sections: []section{{path: "projects/*/mcpServers"}},
-		adds:     []string{"CLAUDECODE=1", "CLAUDE_PROJECT_DIR=${workspaceFolder}"}, variables: braced,
+		sections: []section{{path: "projects/*/mcpServers"}}, needsType: true,
+		adds: []string{"CLAUDECODE=1", "CLAUDE_PROJECT_DIR=${workspaceFolder}"}, variables: braced,
 	},
 	{
 		Name: "Cursor", Source: assumed,
@@ -80,7 +84,7 @@ var clients = []*Client{
 			{inProject, ".opencode/opencode.json"}, {inProject, ".opencode/opencode.jsonc"},
 			{inProject, "opencode.json"}, {inProject, "opencode.jsonc"},
 		},
-		sections:  []section{{path: "mcp", mixed: true}, {path: "mcp/servers"}},
+		sections: []section{{path: "mcp", mixed: true}, {path: "mcp/servers"}}, key: "mcp",
 		dialects:  []*Dialect{{Command: "command", Env: "environment", Stdio: "local", types: []string{"remote"}}},
 		variables: envOrFile,
 	},
@@ -92,7 +96,7 @@ var clients = []*Client{
 			{inConfig, "VSCodium/User/mcp.json"}, {inConfig, "VSCodium/User/profiles/*/mcp.json"},
 			{base{"COPILOT_HOME", homeFolder, ".copilot"}, "mcp-config.json"}, {inProject, ".vscode/mcp.json"},
 		},
-		sections:    []section{{path: "servers"}, {path: "mcp/servers"}},
+		sections: []section{{path: "servers"}, {path: "mcp/servers"}}, key: "servers", commonFile: "mcp-config.json",
 		appendsPath: true, folder: projectOrHome, variables: editor | tilde,
 	},
 	{
@@ -121,7 +125,7 @@ var clients = []*Client{
 	{
 		Name: "Codex", Source: "codex-rs/rmcp-client/src/utils.rs in openai/codex",
 		files:    []place{{base{"CODEX_HOME", homeFolder, ".codex"}, "config.toml"}, {inProject, ".codex/config.toml"}},
-		sections: []section{{path: tomlSection}},
+		sections: []section{{path: tomlSection}}, key: tomlSection,
 		passes: []string{
 			"HOME", "LOGNAME", "PATH", "SHELL", "USER", "LANG", "LC_ALL", "TERM", "TMPDIR", "TZ", "__CF_USER_TEXT_ENCODING",
 		},
@@ -132,7 +136,7 @@ var clients = []*Client{
 			{inXDGConfig, "zed/settings.json"}, {inHome, ".config/zed/settings.json"}, {inAppData, "Zed/settings.json"},
 			{inProject, ".zed/settings.json"},
 		},
-		sections: []section{{path: "context_servers"}},
+		sections: []section{{path: "context_servers"}}, key: "context_servers", extensionKey: "settings",
 		dialects: []*Dialect{{Command: "path", Args: "args", Env: "env", Stdio: "stdio", within: "command"}, common},
 	},
 	{
@@ -141,7 +145,7 @@ var clients = []*Client{
 			{inXDGConfig, "goose/config.yaml"}, {inAppData, "Block/goose/config/config.yaml"},
 			{base{variable: "GOOSE_PATH_ROOT"}, "config/config.yaml"},
 		},
-		sections: []section{{path: "extensions", mixed: true}},
+		sections: []section{{path: "extensions", mixed: true}}, key: "extensions",
 		dialects: []*Dialect{{Command: "cmd", Args: "args", Env: "envs", Stdio: "stdio", FillsFromEnv: true}},
 	},
 	{
@@ -150,7 +154,7 @@ var clients = []*Client{
 			{inXDGConfig, "amp/settings.json"}, {inXDGConfig, "amp/settings.jsonc"},
 			{inProject, ".amp/settings.json"}, {inProject, ".amp/settings.jsonc"},
 		},
-		sections: []section{{path: "amp.mcpServers"}}, passes: sdkDefault, variables: braced,
+		sections: []section{{path: "amp.mcpServers"}}, key: "amp.mcpServers", passes: sdkDefault, variables: braced,
 	},
 	{
 		Name: "Cline", Source: "McpHub.ts and schemas.ts in cline/cline",
@@ -166,6 +170,9 @@ var clients = []*Client{
 
 // unknownClient reads a file that is nobody's. It gives a server as little as any client does, and fills in what most do.
 var unknownClient = &Client{Name: "an unknown client", Source: assumed, passes: sdkDefault, variables: braced | editor}
+
+// IsKnown reports whether the client is a real one, and not what is assumed for a file that is nobody's.
+func (c *Client) IsKnown() bool { return c != unknownClient }
 
 // ID returns the name as it is typed, such as claude-code.
 func (c *Client) ID() string { return strings.ToLower(strings.ReplaceAll(c.Name, " ", "-")) }

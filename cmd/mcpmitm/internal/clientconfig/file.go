@@ -40,9 +40,11 @@ type Entry struct {
 	Members []*Member
 	Shared  bool // as for a Value
 
-	start    int
-	writer   *Client        // as far as its place in the file and its form tell
-	settings map[string]any // the members, decoded
+	start       int
+	section     string         // the path of the section that it stands in; "" for the top level
+	repeatedKey string         // its name, or a key above it, if a later use of that key replaces it
+	writer      *Client        // as far as its place in the file and its form tell
+	settings    map[string]any // the members, decoded
 }
 
 // Span is a range of a File's text.

@@ -65,6 +65,7 @@ func (f Folders) path(b base) string {
 type Location struct {
 	Client, Path string
 	HiddenBy     string // the file that the client reads instead, if there is one
+	InProject    bool   // it is the current folder's own file, and not the user's
 }
 
 // Find returns the configuration files that exist, each once.
@@ -75,8 +76,9 @@ func Find(f Folders) []Location {
 		for _, file := range preferred {
 			found = append(found, Location{Client: c.Name, Path: file})
 		}
+		usersOwn := f.withoutProject().glob(c.files)
 		for _, file := range f.glob(c.files) {
-			l := Location{Client: c.Name, Path: file}
+			l := Location{Client: c.Name, Path: file, InProject: !slices.Contains(usersOwn, file)}
 			if len(preferred) > 0 {
 				l.HiddenBy = preferred[0]
 			}
@@ -88,6 +90,13 @@ func Find(f Folders) []Location {
 	return found
 }
 
+// withoutProject returns the folders of a user who is in no project, but at home.
+func (f Folders) withoutProject() Folders {
+	f.Project = f.Home
+	return f
+}
+
+// glob leaves out devices and pipes, to which a project's file may be a link, and whose reading may never end.
 func (f Folders) glob(places []place) []string {
 	var files []string
 	for _, p := range places {
@@ -97,7 +106,10 @@ func (f Folders) glob(places []place) []string {
 		}
 		names, _ := fs.Glob(os.DirFS(folder), p.pattern) // only a bad pattern fails
 		for _, name := range names {
-			files = append(files, filepath.Join(folder, name))
+			file := filepath.Join(folder, name)
+			if info, err := os.Stat(file); err != nil || info.Mode()&(fs.ModeDevice|fs.ModeNamedPipe) == 0 {
+				files = append(files, file)
+			}
 		}
 	}
 	return files

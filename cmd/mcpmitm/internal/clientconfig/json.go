@@ -13,7 +13,7 @@ import (
 func (f *File) parseJSON() error {
 	root, err := hujson.Parse([]byte(f.Text + "\n")) // the parser wants a line break after a last comment
 	if err != nil {
-		return fmt.Errorf("%s is not valid JSON: %s", f.Path, strings.TrimPrefix(err.Error(), "hujson: "))
+		return fmt.Errorf("%s is not valid JSON: %s", f.Path, syntaxProblem(err))
 	}
 	var decoded any
 	decode(root, &decoded)
@@ -24,6 +24,20 @@ func (f *File) parseJSON() error {
 		}
 	}
 	return nil
+}
+
+// syntaxProblem words the parser's error without the value that it quotes, which may be a secret.
+func syntaxProblem(err error) string {
+	problem, value, quotesValue := strings.Cut(strings.TrimPrefix(err.Error(), "hujson: "), "invalid literal: ")
+	switch {
+	case !quotesValue:
+		return problem
+	case !strings.HasPrefix(value, `"`):
+		return problem + "this word is not in double quotes"
+	case strings.Contains(value, "\n"):
+		return problem + "this text has no closing quote on its line"
+	}
+	return problem + `this text has a lone backslash or a tab; write \\ for each backslash, as in a Windows path`
 }
 
 // decode leaves out what has the wrong type. Whoever needs it says that it is missing.

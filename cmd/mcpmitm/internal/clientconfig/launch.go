@@ -2,7 +2,6 @@ package clientconfig
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -73,23 +72,6 @@ func (f *File) Choose(name, currentProject string) (*Entry, error) {
 	return byProject[projects[0]], nil
 }
 
-// Refusal returns why a client would not take an entry that mcpmitm can use, or nil.
-func (f *File) Refusal(e *Entry, client *Client) error {
-	if client.onlyCommands && e.settings[e.Dialect.Command] == nil {
-		return fmt.Errorf("%s takes only commands in this file, and no URL; mcpmitm wrap makes a command of it", client.Name)
-	}
-	if !client.plainJSON || f.Format != JSON {
-		return nil
-	}
-	var value json.RawMessage
-	syntax, malformed := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(f.Text), &value))
-	if !malformed {
-		return nil
-	}
-	line := 1 + strings.Count(f.Text[:syntax.Offset], "\n")
-	return fmt.Errorf("%s reads only plain JSON; remove the comment or the trailing comma at or before line %d", client.Name, line)
-}
-
 // reading is one entry being made into a Launch. It keeps the first error, so that its steps need not.
 type reading struct {
 	Launch
@@ -127,17 +109,24 @@ func (f *File) Launch(e *Entry, client *Client, m Machine) (*Launch, error) {
 	if e.IsOff() {
 		r.warn("the entry is turned off, so the client would not use it")
 	}
+	if owner != nil {
+		r.doubtFile(e, owner)
+	}
 	switch {
+	case e.repeatedKey != "":
+		r.fail(fmt.Errorf("the key %q comes again further on, and only the last one counts; merge the two, or rename one", e.repeatedKey))
 	case r.first(r.dialect.Command) != "":
 		r.command()
 	case r.first(URLKeys...) != "":
 		r.remote()
+	case r.Client.extensionKey != "" && r.first(r.Client.extensionKey) != "":
+		r.fail(needsClient{fmt.Errorf("it comes from an extension, which only %s can start", r.Client.Name)})
 	default:
 		r.fail(errors.New("it has neither a command nor a URL"))
 	}
 	m.Secrets.AddTarget(wire.Target{Command: r.Command, URL: r.URL})
 	if r.err != nil {
-		return nil, fmt.Errorf("%s: the entry %q cannot be used: %w", f.Path, e.Name, r.err)
+		return nil, &EntryError{Path: f.Path, Name: e.Name, Cause: r.err}
 	}
 	return &r.Launch, nil
 }
@@ -148,6 +137,7 @@ func (r *reading) command() {
 	}
 	r.Dir = r.absolute(r.text("cwd"))
 	r.environment()
+	r.doubtKeys()
 	if r.err == nil {
 		r.doubtPath()
 	}
@@ -177,6 +167,9 @@ func (r *reading) remote() {
 	r.URL = r.text(r.first(URLKeys...))
 	if r.URL == "" {
 		r.fail(errors.New("its URL is empty"))
+	}
+	if r.settings["type"] == "ws" {
+		r.fail(needsClient{errors.New("it uses WebSocket, which mcpmitm does not speak")})
 	}
 	r.Header = http.Header{}
 	for name, value := range r.table(HeaderKeys...) {
@@ -260,6 +253,9 @@ func (r *reading) scalar(key string, value any) string {
 		return r.fill(value)
 	case nil, []any, map[string]any:
 		r.fail(fmt.Errorf("its %q has null, a list or an object where text must be", key))
+	}
+	if r.Client.plainJSON {
+		r.warn("its %q has a number or a boolean where %s wants text; put that in quotes", key, r.Client.Name)
 	}
 	return fmt.Sprint(value)
 }

@@ -29,6 +29,8 @@ type Dialect struct {
 	types  []string // an entry with a URL is in this dialect only if its "type" is one of these
 }
 
+const commonSection = "mcpServers"
+
 var common = &Dialect{Command: "command", Args: "args", Env: "env", Stdio: "stdio"}
 
 // The names that clients have for an entry's settings, the preferred one first.
@@ -43,20 +45,23 @@ var httpTransport = lazy.Regexp(`(?i)^(https?|sse|remote|streamable([-_]?http)?|
 // NamesHTTP reports whether a word is some client's name for Streamable HTTP or HTTP+SSE.
 func NamesHTTP(transport string) bool { return httpTransport().MatchString(transport) }
 
-// NoServers returns the error for a file in which no server was found.
-func NoServers(path string) error {
+// NoServers returns the error for files in which no server was found.
+func NoServers(paths ...string) error {
 	var keys []string
 	for _, s := range allSections() {
 		if !strings.Contains(s.path, "/") {
 			keys = append(keys, s.path)
 		}
 	}
+	if len(paths) > 1 {
+		return fmt.Errorf("none of these files has an MCP server: %s", strings.Join(paths, ", "))
+	}
 	return fmt.Errorf("%s has no MCP servers, neither at its top level nor under %s; mcpmitm wrap, alone, lists the files that do",
-		path, strings.Join(keys, ", "))
+		paths[0], strings.Join(keys, ", "))
 }
 
 func allSections() []section {
-	all := []section{{path: "mcpServers"}}
+	all := []section{{path: commonSection}}
 	for _, c := range clients {
 		for _, s := range c.sections {
 			if !slices.Contains(all, s) {
@@ -91,6 +96,7 @@ func (f *File) addSection(s section, rest []string, v Value, decoded any, projec
 	}
 	byKey, _ := decoded.(map[string]any)
 	for _, m := range v.Fields {
+		known := len(f.Entries)
 		switch {
 		case len(rest) == 0:
 			if s.holds(m.Value) {
@@ -103,6 +109,11 @@ func (f *File) addSection(s section, rest []string, v Value, decoded any, projec
 			f.addSection(s, rest[1:], m.Value, byKey[m.Key], m.Key)
 		case rest[0] == m.Key:
 			f.addSection(s, rest[1:], m.Value, byKey[m.Key], project)
+		}
+		for _, e := range f.Entries[known:] {
+			if last(v.Fields, m.Key) != m {
+				e.repeatedKey = m.Key
+			}
 		}
 	}
 }
@@ -125,7 +136,7 @@ func isServer(v Value) bool {
 
 // recognise finds the first client that writes such an entry in that section, and takes its dialect.
 func (e *Entry) recognise(path string) {
-	e.Dialect, e.writer = common, unknownClient
+	e.section, e.Dialect, e.writer = path, common, unknownClient
 	for _, c := range clients {
 		if !slices.ContainsFunc(c.sections, func(s section) bool { return s.path == path }) {
 			continue

@@ -175,7 +175,7 @@ func (r *reading) input(id string) string {
 	case declared.Default != nil:
 		value = *declared.Default
 	default:
-		r.fail(fmt.Errorf("it has ${input:%s}, which the client asks its user for; put the answer in the variable %s", id, name))
+		r.fail(needsClient{fmt.Errorf("it has ${input:%s}, which the client asks its user for; put the answer in the variable %s", id, name)})
 	}
 	if declared.Password {
 		r.Secrets.Add(value)

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -20,12 +21,14 @@ const token = "tok-9fQ2xLm8Zr7aB3"
 // home is a user's home, with mcpmitm in its bin. In a file's text, HOME stands for it.
 type home struct {
 	*testing.T
-	dir string
+	dir  string
+	work string // the current folder
 }
 
 func newHome(t *testing.T) home {
 	t.Parallel()
-	h := home{t, t.TempDir()}
+	dir := t.TempDir()
+	h := home{t, dir, dir}
 	h.write("bin/serve", "#!/bin/sh\nexec "+testkit.Binary(t)+" demo server\n")
 	return h
 }
@@ -41,12 +44,16 @@ func (h home) write(name, text string) {
 	}
 }
 
+func (h home) command(args ...string) *exec.Cmd {
+	cmd := testkit.Command(h, append([]string{testkit.Binary(h), "doctor"}, args...)...)
+	cmd.Dir = h.work
+	cmd.Env = []string{"HOME=" + h.dir, "PATH=" + h.dir + "/bin:/usr/bin:/bin", "NOTES_TOKEN=" + token, "GORACE=atexit_sleep_ms=0"}
+	return cmd
+}
+
 func (h home) doctor(code int, args ...string) testkit.Result {
 	h.Helper()
-	cmd := testkit.Command(h, append([]string{testkit.Binary(h), "doctor"}, args...)...)
-	cmd.Dir = h.dir
-	cmd.Env = []string{"HOME=" + h.dir, "PATH=" + h.dir + "/bin:/usr/bin:/bin", "NOTES_TOKEN=" + token, "GORACE=atexit_sleep_ms=0"}
-	r := testkit.Finish(h, cmd)
+	r := testkit.Finish(h, h.command(args...))
 	if r.Code != code {
 		h.Fatalf("doctor %s: got %+v, want status %d", args, r, code)
 	}
@@ -106,12 +113,17 @@ func TestEachUsualCauseIsNamed(t *testing.T) {
 func TestFilesAndEntriesAreFoundUnnamed(t *testing.T) {
 	h := newHome(t)
 	h.contains(h.doctor(2).Stderr, "mcpmitm doctor FILE")
+	h.write(".codex/config.toml", "")
+	h.write(".gemini/settings.json", `{"theme": "dark"}`)
+	h.contains(h.doctor(2).Stderr, "none of these files has an MCP server", ".codex/config.toml", ".gemini/settings.json")
 	h.write(".codex/config.toml", "[mcp_servers.notes]\ncommand = 'serve'\n")
 	h.write(".claude.json", `{"projects": {"/elsewhere": {"mcpServers": {"other": {"command": "no-such-launcher"}}}}}`)
-	h.contains(h.doctor(0).Stdout, "Codex: ", "pass  notes", "servers: 1 of 1 passed")
+	h.contains(h.doctor(0).Stdout, "Codex: ", "pass  notes", "servers: 1 of 1 passed", "no server was found in "+h.dir+"/.gemini")
 	h.contains(h.doctor(1, "other").Stdout, "fail  other (in /elsewhere)", "servers: 1 of 1 failed")
 	h.contains(h.doctor(2, "ntoes").Stderr, `did you mean "notes"?`)
 	h.contains(h.doctor(2, "missing.json").Stderr, "cannot read missing.json")
+	h.contains(h.doctor(2, "--", "serve").Stderr, "mcpmitm tools -- COMMAND")
+	h.contains(h.doctor(0, "--format", "har").Stdout, "tools/list")
 
 	h.write(".cursor/mcp.json", `{"mcpServers": {"mail": {"command": "serve" "args": []}}}`)
 	h.contains(h.doctor(1).Stdout, "pass  notes", "fail  the file", "line 1")
@@ -145,14 +157,77 @@ func TestASignInIsNotTakenForAFailure(t *testing.T) {
 		http.Error(w, "refused "+r.Header.Get("Authorization"), http.StatusUnauthorized)
 	}))
 	defer server.Close()
-	h.write(".mcp.json", `{"mcpServers": {"bare": {"url": "`+server.URL+`"},
-		"keyed": {"url": "`+server.URL+`", "headers": {"Authorization": "Bearer ${NOTES_TOKEN}"}}}}`)
+	at := `"type": "http", "url": "` + server.URL
+	h.write(".mcp.json", `{"mcpServers": {"bare": {`+at+`"},
+		"tenant": {`+at+`", "headers": {"X-Tenant": "tests"}},
+		"query": {`+at+`?api_key=${NOTES_TOKEN}"},
+		"untyped": {"url": "`+server.URL+`"},
+		"keyed": {`+at+`", "headers": {"Authorization": "Bearer ${NOTES_TOKEN}"}}}}`)
 	r := h.doctor(1, "--format", "json")
 	h.expect(r, "bare", "skip", "mcpmitm login")
+	h.expect(r, "tenant", "skip", "mcpmitm login")
+	h.expect(r, "query", "fail", "401")
+	h.expect(r, "untyped", "fail", "Claude Code leaves out an entry with a URL and no")
 	h.expect(r, "keyed", "fail", "401", "REDACTED")
 	if strings.Contains(r.Stdout+r.Stderr, token) {
 		t.Errorf("the token is in %+v", r)
 	}
 	h.doctor(2, "bare")
 	h.contains(h.doctor(1, "bare", "--as-client", "claude-desktop").Stdout, "takes only commands")
+}
+
+func TestAMistakeInAFileIsNamedWithoutItsValue(t *testing.T) {
+	h := newHome(t)
+	for value, want := range map[string]string{
+		token:                      "not in double quotes",
+		`"C:\Users\` + token + `"`: "for each backslash",
+		`"` + token + ",\n":        "no closing quote",
+	} {
+		h.write("a.json", `{"mcpServers": {"a": {"env": {"API_KEY": `+value+` "B": "c"}}}}`)
+		r := h.doctor(1, "a.json")
+		h.contains(r.Stdout, "the file: it is not valid JSON: line 1, column 42", want)
+		if strings.Contains(r.Stdout+r.Stderr, token) {
+			t.Errorf("the token is in %+v", r)
+		}
+	}
+}
+
+func TestAnEntryThatItsClientWouldMissDoesNotPass(t *testing.T) {
+	h := newHome(t)
+	h.write(".cursor/mcp.json", `{"mcpServers": {"lost": {"command": "serve"}},
+		"mcpServers": {"twice": {"command": "gone"}, "twice": {"command": "serve"}, "guess": {"command": "serve", "arguments": ["x"]}}}`)
+	h.write(".vscode/mcp.json", `{"mcpServers": {"misplaced": {"command": "serve"}}}`)
+	h.write(".copilot/mcp-config.json", `{"mcpServers": {"copilot": {"command": "serve"}}}`)
+	r := h.doctor(1, "--format", "json")
+	h.expect(r, "lost", "fail", `the key \"mcpServers\" comes again`)
+	h.expect(r, "twice", "fail", `the key \"twice\" comes again`)
+	h.expect(r, "guess", "warn", `call it \"args\"`)
+	h.expect(r, "misplaced", "warn", `VS Code looks for servers under \"servers\"`)
+	h.expect(r, "copilot", "pass")
+	h.contains(gjson.Get(r.Stdout, `servers.#(name=="twice")#.status`).Raw, `["fail","pass"]`)
+
+	h.write("claude_desktop_config.json", "\ufeff"+`{"mcpServers": {"a": {"command": "serve", "env": {"PORT": 80}}}}`)
+	h.contains(h.doctor(0, "claude_desktop_config.json").Stdout, "warn  a", "byte order mark", "put that in quotes")
+}
+
+func TestWhatOnlyTheClientCanStartIsNotTested(t *testing.T) {
+	h := newHome(t)
+	h.write(".zed/settings.json", `{"context_servers": {"extension": {"settings": {}}}}`)
+	h.write(".vscode/mcp.json", `{"servers": {"input": {"command": "serve", "env": {"KEY": "${input:key}"}}}}`)
+	h.write(".mcp.json", `{"mcpServers": {"socket": {"type": "ws", "url": "ws://127.0.0.1:0"}}}`)
+	h.contains(h.doctor(2).Stdout, "only Zed can start", "MCPMITM_INPUT_KEY", "WebSocket", "servers: 3 skipped, and none tested")
+}
+
+func TestAnEmptyListAndASlowStartAreExplained(t *testing.T) {
+	h := newHome(t)
+	h.write("bin/empty", `#!/bin/sh
+read -r line
+echo '{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":"2025-06-18","capabilities":{},"serverInfo":{"name":"s","version":"1"}}}'
+while read -r line; do
+	case $line in *tools/list*) echo '{"jsonrpc":"2.0","id":2,"result":{"tools":[]}}' ;; esac
+done
+`)
+	h.write(".mcp.json", `{"mcpServers": {"empty": {"command": "empty"}, "silent": {"command": "sh", "args": ["-c", "cat >/dev/null; true"]}}}`)
+	h.contains(h.doctor(0, "empty").Stdout, "warn  empty: it starts, but lists no tools")
+	h.contains(h.doctor(1, "silent", "--timeout", "50ms").Stdout, "fail  silent", "a longer --timeout")
 }

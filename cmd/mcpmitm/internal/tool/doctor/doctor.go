@@ -4,12 +4,14 @@ package doctor
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/clientconfig"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/human"
+	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -27,6 +29,17 @@ type Attempt struct {
 func (a *Attempt) MayBeTooNew() bool {
 	refusals := []string{"connect.revision", "connect.refused", "connect.wrong-url", "connect.wrong-transport"}
 	return a.Err != nil && slices.ContainsFunc(a.Findings, func(f wire.Finding) bool { return slices.Contains(refusals, f.ID) })
+}
+
+// JudgeUnusable fills in why a server could not be tried.
+func JudgeUnusable(s *report.Server, err error) {
+	s.Status, s.Message = report.Failed, err.Error()
+	if ofEntry, ok := errors.AsType[*clientconfig.EntryError](err); ok {
+		s.Message = ofEntry.Cause.Error() // the report names the file and the entry
+		if ofEntry.NeedsClient() {
+			s.Status = report.Skipped
+		}
+	}
 }
 
 // Judge fills in how the server fared.
@@ -58,6 +71,9 @@ func (a *Attempt) judgeListing(s *report.Server) {
 	if worst != nil {
 		s.Message += ", but " + worst.Message
 		s.Check, s.Hint = worst.ID, worst.Hint
+	} else if a.Tools == 0 {
+		s.Status, s.Message = report.Warned, "it "+verb+", but lists no tools"
+		s.Hint = "if it should have some, look for the argument or variable that turns them on; a server may offer only prompts or resources"
 	}
 	if a.Launch.Caveat != "" {
 		s.Notes = append(s.Notes, a.Launch.Caveat)
@@ -75,6 +91,9 @@ func (a *Attempt) judgeFailure(s *report.Server) {
 		s.Hint = "if it uses OAuth, run " + human.ShellPaste("mcpmitm", "login", a.Launch.URL) + "; if not, add its key to the entry's headers"
 		return
 	}
+	if s.Check == "server.unresponsive" || s.Check == "rpc.unanswered" {
+		s.Notes = append(s.Notes, "if it is only slow, give doctor a longer --timeout")
+	}
 	if a.Launch.URL != "" || len(a.Accounts) == 0 { // no process was started
 		return
 	}
@@ -84,7 +103,7 @@ func (a *Attempt) judgeFailure(s *report.Server) {
 
 // needsSignIn reports whether a server refused what only the client's own sign-in could give it.
 func (a *Attempt) needsSignIn(check string) bool {
-	return len(a.Launch.Header) == 0 && check == "connect.credentials"
+	return check == "connect.credentials" && !secret.HasCredential(a.Launch.URL, a.Launch.Header)
 }
 
 // Choice is the servers that the user asked about. With no names, it is all that a client would start in the folder.

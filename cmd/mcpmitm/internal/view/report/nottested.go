@@ -27,7 +27,7 @@ func (r *Report) skipped() []wire.NotTested {
 	var all []wire.NotTested
 	for _, s := range r.Servers {
 		if s.Status == Skipped {
-			all = append(all, wire.NotTested{What: "server " + s.Name, Why: s.Message})
+			all = append(all, wire.NotTested{What: "server " + s.Name, Why: s.Message, Enable: s.Hint})
 		}
 	}
 	for _, p := range r.Probes {

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
@@ -65,10 +66,17 @@ func (s *Server) asCase() Case {
 	return c
 }
 
+func (servers Servers) allSkipped() bool {
+	return len(servers) > 0 && !slices.ContainsFunc(servers, func(s Server) bool { return s.Status != Skipped })
+}
+
 func (servers Servers) summary() string {
 	var all Section
 	for _, s := range servers {
 		all.Cases = append(all.Cases, Case{Status: s.Status})
+	}
+	if servers.allSkipped() {
+		return fmt.Sprintf("servers: %d skipped, and none tested", len(servers))
 	}
 	return "servers: " + cmp.Or(all.counts(), fmt.Sprintf("%d of %[1]d passed", len(servers)))
 }

@@ -148,7 +148,7 @@ func (r *Report) tone() Status {
 	switch {
 	case r.Fails(wire.Error):
 		return Failed
-	case r.Fails(wire.Warning), display.WithoutFindings(r.Accounts) != display.NoFindings:
+	case r.Fails(wire.Warning), r.Servers.allSkipped(), display.WithoutFindings(r.Accounts) != display.NoFindings:
 		return Warned
 	}
 	return Passed

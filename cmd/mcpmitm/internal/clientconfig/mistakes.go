@@ -1,0 +1,75 @@
+package clientconfig
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// EntryError says why an entry cannot be made into a Launch.
+type EntryError struct {
+	Path, Name string
+	Cause      error
+}
+
+func (e *EntryError) Error() string {
+	return fmt.Sprintf("%s: the entry %q cannot be used: %v", e.Path, e.Name, e.Cause)
+}
+
+// NeedsClient reports whether the entry may be sound, and lacks only what its client would supply.
+func (e *EntryError) NeedsClient() bool {
+	_, ok := errors.AsType[needsClient](e.Cause)
+	return ok
+}
+
+type needsClient struct{ error }
+
+// Refusal returns why a client would not take an entry that mcpmitm can use, or nil.
+func (f *File) Refusal(e *Entry, client *Client) error {
+	isRemote := e.settings[e.Dialect.Command] == nil
+	switch {
+	case isRemote && client.onlyCommands:
+		return fmt.Errorf("%s takes only commands in this file, and no URL; mcpmitm wrap makes a command of it", client.Name)
+	case isRemote && client.needsType && e.settings["type"] == nil:
+		return fmt.Errorf(`%s leaves out an entry with a URL and no "type"; add "type": "http", or "sse" for HTTP+SSE`, client.Name)
+	case !client.plainJSON || f.Format != JSON:
+		return nil
+	}
+	var value json.RawMessage
+	syntax, malformed := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(f.Text), &value))
+	if !malformed {
+		return nil
+	}
+	line := 1 + strings.Count(f.Text[:syntax.Offset], "\n")
+	return fmt.Errorf("%s reads only plain JSON; remove the comment or the trailing comma at or before line %d", client.Name, line)
+}
+
+// doubtFile warns of what may hide an entry from the client that owns its file.
+func (r *reading) doubtFile(e *Entry, owner *Client) {
+	if owner.plainJSON && r.file.BOM != "" {
+		r.warn("the file starts with a byte order mark, which %s may refuse; save it as UTF-8 without one", owner.Name)
+	}
+	key := cmp.Or(owner.key, commonSection)
+	if filepath.Base(r.file.Path) == owner.commonFile {
+		key = commonSection
+	}
+	isItsOwn := func(s section) bool { return s.path == e.section }
+	if e.section != key && !slices.ContainsFunc(owner.sections, isItsOwn) {
+		r.warn("%s looks for servers under %q, so it may not see this one; move the entry there", owner.Name, key)
+	}
+}
+
+// doubtKeys warns of arguments and variables that stand under another client's name for them, or under a guessed one.
+func (r *reading) doubtKeys() {
+	doubt := func(right string, spellings ...string) {
+		if wrong := r.first(spellings...); right != "" && wrong != "" && r.settings[right] == nil {
+			r.warn("its %q is not read; call it %q", wrong, right)
+		}
+	}
+	doubt(r.dialect.Args, "arg", "arguments", "argv")
+	doubt(r.dialect.Env, "env", "envs", "environment")
+}
