@@ -29,7 +29,7 @@ func tables() string {
 }
 
 func writeRules(page *strings.Builder, title string, strict bool) {
-	fmt.Fprintf(page, "\n## %s\n\n| rule | told | who | what happens | sure | date | source |\n|---|---|---|---|---|---|---|\n", title)
+	fmt.Fprintf(page, "\n## %s\n\n| rule | reported as | who | what happens | source |\n|---|---|---|---|---|\n", title)
 	for _, rule := range Rules() {
 		if rule.Strict != strict {
 			continue
@@ -43,7 +43,7 @@ func writeRules(page *strings.Builder, title string, strict bool) {
 			if e.only != nil {
 				what += " (in some cases)"
 			}
-			fmt.Fprintf(page, "| %s | %s | %s | %s | %s | %s |\n", head, e.Host.Name, what, e.Source.Sure, e.Source.Date, e.Source.Text)
+			fmt.Fprintf(page, "| %s | %s | %s | %s, %s: %s |\n", head, e.Host.Name, what, e.Source.Sure, e.Source.Date, e.Source.Text)
 			head = "|"
 		}
 	}
