@@ -16,8 +16,15 @@ func durationFlag(d *time.Duration, initial time.Duration) *duration {
 	return (*duration)(d)
 }
 
-func (d *duration) String() string { return time.Duration(*d).String() }
-func (d *duration) Type() string   { return "duration" }
+// String gives zero without a unit, so that help does not show it as a default.
+func (d *duration) String() string {
+	if *d == 0 {
+		return "0"
+	}
+	return time.Duration(*d).String()
+}
+
+func (d *duration) Type() string { return "duration" }
 func (d *duration) Set(s string) error {
 	parsed, err := human.ParseDuration(s)
 	*d = duration(parsed)
