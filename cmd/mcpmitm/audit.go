@@ -42,13 +42,13 @@ func auditCommand(a *app) *cobra.Command {
 		Long: `Run every safe test of a server, and say whether it is fit for release, what to mend first, and what was not tested.
 
   basics    a handshake in each revision, the definitions, and a call of each safe tool
-  auth      of a protected server: no token, a junk token, and its OAuth metadata
-  host      with --host: whether it works in that agent, which repeats those calls for a scripted model
+  auth      if the server needs credentials: no token, a junk token, and its OAuth metadata
+  host      with --host: whether the calls of the basics also work in that agent
   torture   races, lost updates and leaks between sessions
   fuzz      input that crashes, hangs or confuses it
   gauntlet  requests that are repeated, respelled, cut off or cancelled
 
-It calls only tools that are marked read-only, that a flag names, or that have the default name of a probe of torture.
+It calls only tools that are marked read-only or that a flag allows, and the default tools of --inc, --read, --set and --get.
 The exit status is 0 if the server passed, 1 if it failed, and 2 if it could not be tested or the audit was cut short.`,
 		Example: `  mcpmitm audit -- node server.js
   mcpmitm audit --from session.jsonl --for 5m -o audit.html -- node server.js
@@ -64,11 +64,11 @@ The exit status is 0 if the server passed, 1 if it failed, and 2 if it could not
 func (f *auditFlags) add(flags *pflag.FlagSet) {
 	t, z := &f.torture, &f.fuzz
 	flags.SortFlags = false
-	flags.Var(durationFlag(&z.For, 0), "for", "go deeper: all of torture and the gauntlet, and fuzz for this long")
+	flags.Var(durationFlag(&z.For, 0), "for", "fuzz for this long, and run torture and the gauntlet in full (default: a quick audit)")
 	flags.StringVar(&z.from, "from", "", "take real arguments from this `recording`")
 	flags.StringSliceVar(&f.only, "only", nil, "after the basics, run only these `parts`: "+strings.Join(auditPartNames(), ", "))
 	flags.StringSliceVar(&f.hostNames, "host", nil,
-		"also run the server in this agent `host`: "+strings.Join(host.Names(), ", ")+", or one that a file describes (repeats)")
+		"also try the server in this installed `host`: "+strings.Join(host.Names(), ", ")+", or the path of a host's file (repeats)")
 	flags.StringSliceVar(&z.Only, "tool", nil, "call only the tools that match this `glob`, even if not read-only (repeats)")
 	flags.StringVar(&t.Args, "args", "", "the arguments for one --tool, as `JSON`; {marker} becomes text unique to each call")
 	z.addLimits(flags)

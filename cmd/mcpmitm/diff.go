@@ -29,7 +29,8 @@ func diffCommand(a *app) *cobra.Command {
 With --gateway, compare the two sides of one gateway, in either order, and list what it lost, changed, repeated or
 gave to the wrong caller. No server is started.
 
-A side may be several recordings: numbered siblings such as old.jsonl and old-2.jsonl, or any files with -- between the sides.
+Each side may be several recordings. Files such as old.jsonl and old-2.jsonl count as one side. With other names, put --
+between the two sides.
 
 The exit status is 1 for a breaking change or a gateway's error, and 2 if the recordings have too little in common.`,
 		Example: `  mcpmitm diff v1.jsonl v2.jsonl

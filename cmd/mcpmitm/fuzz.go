@@ -37,8 +37,8 @@ func fuzzCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "fuzz [flags] (-- COMMAND… | --url URL)",
 		Short: "Find the input that crashes, hangs or confuses a server",
-		Long: `Send a server input made from its own schemas, find what crashes, hangs or confuses it, and hand back the smallest
-such input. Only tools that are marked read-only are called, unless --tool or --all-tools says otherwise.`,
+		Long: `Generate input from a server's own schemas, and find the smallest input that crashes, hangs or confuses it.
+Only tools that are marked read-only are called, unless --tool or --all-tools says otherwise.`,
 		Example: `  mcpmitm fuzz -- node server.js
   mcpmitm fuzz --dry-run --runs 5 -- node server.js
   mcpmitm fuzz --all-tools --sandbox --for 5m -- ./server
@@ -53,10 +53,10 @@ such input. Only tools that are marked read-only are called, unless --tool or --
 	flags.Var(durationFlag(&f.For, 0), "for", "go on for this long; with --runs, until either is reached")
 	flags.BoolVar(&f.Quick, "quick", false, "stop after about 8 seconds, and leave out the inputs that take long")
 	flags.IntVar(&f.Concurrency, "concurrency", defaultInFlight, "the `number` of calls in flight")
-	flags.Var(durationFlag(&f.Timeout, 10*time.Second), "timeout", "a call that takes longer hangs")
-	flags.StringVar((*string)(&f.Revision), "revision", "", "speak this `revision` (default: the newest that the server does)")
-	flags.StringVar(&f.from, "from", "", "also mutate the calls in this `recording`")
-	flags.StringVar(&f.saved, "case", "", "only run the finding that is saved in this `file` again")
+	flags.Var(durationFlag(&f.Timeout, 10*time.Second), "timeout", "count a call that takes longer than this as a hang")
+	flags.StringVar((*string)(&f.Revision), "revision", "", "speak this `revision` (default: the newest that the server speaks)")
+	flags.StringVar(&f.from, "from", "", "start most inputs from the calls in this `recording`")
+	flags.StringVar(&f.saved, "case", "", "send only the input of the finding that is saved in this `file`")
 	flags.StringVar(&f.Corpus, "corpus", "", "save each finding in this `folder` (default: corpus in the state directory)")
 	flags.StringSliceVar(&f.Only, "tool", nil, "call only the tools that match this `glob`, even if not read-only (repeats)")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print what would be sent; the server gets only the handshake and list requests")
@@ -72,9 +72,9 @@ func (f *fuzzFlags) addLimits(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.Skip, "skip-tool", nil, "never call the tools that match this `glob` (repeats)")
 	flags.BoolVar(&f.AllTools, "all-tools", false, "also call tools that are not marked read-only")
 	flags.BoolVar(&f.Sandbox, "sandbox", false, "let the server write only in the scratch folder, and use no TCP (Linux 6.7)")
-	flags.StringVar(&f.Scratch, "fs-root", "", "the scratch `folder`, in which generated paths lie (default: a temporary one)")
+	flags.StringVar(&f.Scratch, "fs-root", "", "the scratch `folder`, in which generated paths lie (default: one in the temporary folder)")
 	flags.StringSliceVar(&f.Ports, "allow-port", nil, "let a sandboxed server use this TCP `port` (repeats)")
-	flags.StringSliceVar(&f.allowHosts, "allow-host", nil, "a `host`, not this machine, that is yours to test")
+	flags.StringSliceVar(&f.allowHosts, "allow-host", nil, "allow a --url on this `host`, which is not loopback (repeats)")
 }
 
 // check finds flags that make no sense, alone or together.

@@ -24,25 +24,26 @@ func gauntletCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "gauntlet (--server 'CMD' | --url URL | --replay FILE…) (-- CLIENT… | --host NAME)",
 		Short: "Run a client under every fault at every place, and say how it fails",
-		Long: `Run a client twice with no fault, and then once for every fault at every place in its conversation. The client needs no
-change: in its command, {server} becomes an executable that is the server on stdio, and {url} the server's HTTP address.
-They are also in GAUNTLET_SERVER and GAUNTLET_URL. Every run repeats the client's tool calls.
+		Long: `Run a client twice with no fault, and then once for each fault at each step of its conversation. In the client's command,
+{server} becomes an executable to start as its stdio server, and {url} becomes the server's HTTP address. They are also in
+GAUNTLET_SERVER and GAUNTLET_URL. Every run repeats the client's tool calls.
 
 Each run gets the first verdict that fits:
 
   deceived  used a response that was not the answer to its request
-  repeated  sent again a tool call that had run, and is not read-only or idempotent
-  hung      was still waiting at --deadline
+  repeated  sent a tool call again that had run, though the tool is not read-only or idempotent
+  hung      took over --deadline longer than usual
   stalled   went on waiting after its connection had visibly ended
   crashed   died by a signal or a panic
   failed    ended in time, but not as usual; a problem only if the traffic was legal
   survived  ended as usual
 
-A client that failed then went on, aborted, or never recovered. What is wrong even with no fault is reported too.
+The exit status is 1 if a verdict is a problem, or if a check finds an error even with no fault. It is 2 if the gauntlet
+could not run or finish.
 
 With --call or --host, a scripted model drives an agent, as in run. The agent is judged by what it tells that model.
 
-With --oauth the client must sign in at {url}, with the practice authorization server, and the faults are aimed at that:
+With --oauth the client must sign in at {url}, and the faults are aimed at the sign-in. That adds four verdicts:
 
   leaked    sent its token to another origin
   looped    kept trying when signing in did not help

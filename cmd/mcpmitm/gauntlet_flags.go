@@ -47,19 +47,19 @@ func (f *gauntletFlags) add(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&c.Filter.Only, "only", nil, "try only these `faults`, such as timeout,respell:crlf")
 	flags.StringSliceVar(&c.Filter.Skip, "skip", nil, "leave out these `faults`")
 	flags.StringSliceVar(&c.Filter.At, "at", nil, "try faults only at these `methods or tools`, or at the handshake")
-	flags.IntVar(&c.Depth, "depth", 1, "with `2`, also try the faults wherever one made the client do something new, such as reconnect")
+	flags.IntVar(&c.Depth, "depth", 1, "the `number` of faults in a run: 2 adds a second where the client recovers from the first")
 	flags.StringVar(&f.shard, "shard", "", "run only part `I/N` of the plan")
 	flags.BoolVar(&f.list, "list", false, "print the plan after the clean runs, and stop")
 	flags.StringVar(&f.scenario, "scenario", "", "make one run with the faults of this `file`, instead of the plan")
-	flags.StringArrayVar(&f.faults, "fault", nil, "make one run with this `spec`, instead of the plan (repeats)")
+	flags.StringArrayVar(&f.faults, "fault", nil, "make one run with this `fault`, instead of the plan (repeats)")
 	flags.Uint64Var(&c.Proxy.Seed, "seed", 1, "the `number` that all chance follows from")
 	flags.IntVar(&c.Jobs, "jobs", 0,
-		"most `runs` at once (default: one busy run a core, and up to 32 in all while others only wait)")
+		"the most `runs` at once (default: one for each core, or up to 32 while the others only wait)")
 	flags.Var(durationFlag(&c.Deadline, 70*time.Second), "deadline",
 		"a client that takes this much longer than usual has hung")
 	flags.Var(durationFlag(&c.Grace, proxy.DefaultGrace), "grace",
 		"a client that takes this much longer than usual after its connection ended has stalled")
-	flags.StringVar(&f.compare, "compare", "output", "`what` must be as usual for a run to have survived: output, or only exit")
+	flags.StringVar(&f.compare, "compare", "output", "`what` must match the runs with no fault: output, or exit for only the exit status")
 	flags.StringVar(&f.baseline, "baseline", "", "fail only on problems that this earlier JSON `report` lacks")
 	flags.StringVar(&f.dir, "save", "",
 		"keep recordings and scenarios in a new folder inside this `folder` (default: in the state directory)")

@@ -37,12 +37,12 @@ func runCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run (--server 'CMD' | --url URL | --replay FILE…) (-- CLIENT… | --host NAME)",
 		Short: "Run a client, an agent or a test suite once, for one recording and one report",
-		Long: `Run a client once. In its command, {server} becomes an executable that is the server on stdio, and {url} the server's
-HTTP address. They are also in GAUNTLET_SERVER and GAUNTLET_URL. The client may start the server any number of times.
+		Long: `Run a client once, record its traffic, and report what went wrong. In the client's command, {server} becomes an executable
+to start as its stdio server, and {url} becomes the server's HTTP address. They are also in GAUNTLET_SERVER and GAUNTLET_URL.
 
-With --call, an agent needs no API key: a scripted model at {model} asks it for those calls, and OPENAI_BASE_URL,
-ANTHROPIC_BASE_URL and GOOGLE_GEMINI_BASE_URL lead there. With --host, an installed agent is the client, in a throw-away home.
-Either uses the practice server if it is given no other.
+With --call, an agent needs no API key: a scripted model asks it for those calls. The model's address is in {model},
+OPENAI_BASE_URL, ANTHROPIC_BASE_URL and GOOGLE_GEMINI_BASE_URL. With --host, an installed agent is the client, and runs in a
+temporary home. In both cases the practice server is used if you name no other.
 
 The exit status is 1 if the client failed, a finding reached --fail-on or a replay had no answer. It is 2 if the run was
 interrupted or tested next to nothing.`,
@@ -56,7 +56,7 @@ interrupted or tested next to nothing.`,
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	f.add(flags)
-	flags.BoolVar(&f.oauth, "oauth", false, "put the practice authorization server in front of {url}")
+	flags.BoolVar(&f.oauth, "oauth", false, "make the client sign in at {url}, with the practice authorization server")
 	flags.Var(durationFlag(&f.limit, 0), "time-limit", "stop the client after this long (default: never, or 5m for a host)")
 	f.run.add(flags)
 	f.judge.add(flags)

@@ -48,10 +48,11 @@ func (f *stageFlags) add(flags *pflag.FlagSet) {
 	f.target.add(flags)
 	flags.StringArrayVar(&f.calls, "call", nil, "start the scripted model, and have it ask for this call, written `'TOOL JSON'` (repeats)")
 	flags.StringArrayVar(&f.callFiles, "calls-from", nil, "have the scripted model ask for the tool calls of this `recording` (repeats)")
-	flags.BoolVar(&f.scripted, "scripted", false, "start the scripted model with the calls of --replay, or else those for the practice server")
+	flags.BoolVar(&f.scripted, "scripted", false, "start the scripted model, to ask for the calls in --replay or to call the practice server")
 	flags.BoolVar(&f.shapes, "shapes", false, "have the scripted model ask the practice server for each legal shape of result")
-	flags.BoolVar(&f.atOnce, "at-once", false, "the scripted model asks for all its calls in one turn")
-	flags.StringVar(&f.host, "host", "", "the client is this agent `host`: "+strings.Join(host.Names(), ", ")+", or one that a file describes")
+	flags.BoolVar(&f.atOnce, "at-once", false, "have the scripted model ask for all its calls in one turn")
+	flags.StringVar(&f.host, "host", "",
+		"use this installed `host` as the client: "+strings.Join(host.Names(), ", ")+", or the path of a host's file")
 	flags.StringVar(&f.via, "via", "", "the `transport` by which the host connects: stdio or http (default: the server's)")
 	flags.Var(durationFlag(&f.callTimeout, host.DefaultCallTimeout), "call-timeout", "how long the host waits for a call")
 }

@@ -28,7 +28,7 @@ type tortureFlags struct {
 func tortureCommand(a *app) *cobra.Command {
 	f := &tortureFlags{}
 	long := "Provoke the bugs that show only under concurrency or between sessions. A tool is called only if it is marked\n" +
-		"read-only, if a flag names it, or if it has a probe's default name.\n\nProbes:\n"
+		"read-only, if a flag names it, or if it is a default of --inc, --read, --set or --get.\n\nProbes:\n"
 	for _, p := range torture.Probes {
 		long += fmt.Sprintf("  %-10s %s\n", p.Name, p.Does)
 	}
@@ -56,7 +56,7 @@ func tortureCommand(a *app) *cobra.Command {
 	flags.StringVar(&f.Scratch, "fs-root", "", "a scratch `folder`, in which the paths in arguments may lie")
 	f.addProbeInputs(flags)
 	flags.StringVar(&f.Corpus, "corpus", "", "save each finding in this `folder` (default: corpus in the state directory)")
-	flags.StringSliceVar(&f.allowHosts, "allow-host", nil, "a `host`, not this machine, that is yours to test")
+	flags.StringSliceVar(&f.allowHosts, "allow-host", nil, "allow a --url on this `host`, which is not loopback (repeats)")
 	f.target.add(flags)
 	f.run.add(flags)
 	f.judge.add(flags)
@@ -70,7 +70,7 @@ func (f *tortureFlags) addProbeInputs(flags *pflag.FlagSet) {
 	flags.StringVar(&f.Set, "set", "", "the `'tool [JSON]'` that stores {marker} under {key}, for writes and leak (default session_set)")
 	flags.StringVar(&f.Get, "get", "", "the `'tool [JSON]'` that reads {key} back (default session_get)")
 	flags.StringArrayVar(&f.otherHeaders, "other-header", nil, "a `'Name: value'` header that makes a request another user's (repeats)")
-	flags.Var(durationFlag(&f.TTL, 0), "ttl", "how long the server keeps an idle session; checks that it then expires")
+	flags.Var(durationFlag(&f.TTL, 0), "ttl", "check that an idle session expires after this long")
 }
 
 // prepare checks all that can be checked before the server is touched.

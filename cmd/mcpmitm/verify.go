@@ -26,8 +26,9 @@ func verifyCommand(a *app) *cobra.Command {
 		Use:   "verify [flags] FILE… (-- COMMAND… | --url URL)",
 		Short: "Be the client of a recording, and show how a server's answers differ",
 		Long: `Be the client of a recording: repeat its handshake and its requests against a server, and show each place at which an
-answer differs from the recorded one. The exit status is 1 if any does, or with --breaking only if
-the change breaks a client. Several recordings are taken as one.
+answer differs from the recorded one. Several recordings are taken as one.
+
+The exit status is 1 if any answer differs. With --breaking, it is 1 only if the change breaks a client.
 
 This runs the recorded tool calls again, for real: whatever they wrote, sent or deleted then, they do now.`,
 		Example: `  mcpmitm verify run.jsonl -- node server.js
@@ -48,7 +49,7 @@ This runs the recorded tool calls again, for real: whatever they wrote, sent or 
 	flags.StringArrayVar(&f.Ignore, "ignore", nil, ignoreUsage)
 	flags.BoolVar(&f.Shape, "shape", false, "compare types and keys, not values; a breaking change still counts")
 	flags.StringVar(&f.Session, "session", "", "repeat only this `session` of the recording, such as s2 (default: each in turn)")
-	flags.Var(durationFlag(&f.Timeout, 30*time.Second), "timeout", "how much longer than the slowest recorded answer one may take")
+	flags.Var(durationFlag(&f.Timeout, 30*time.Second), "timeout", "wait for an answer this much longer than the slowest recorded one took")
 	f.target.add(flags)
 	f.judge.add(flags)
 	f.run.add(flags)
