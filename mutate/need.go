@@ -33,6 +33,8 @@ func (n need) unmet(from wire.Side, client, server wire.Transport) string {
 		return "only a server sends event streams; use from=server"
 	case n == httpReceiver && from == wire.Client && server != wire.HTTP:
 		return "it needs a server that speaks HTTP, not " + string(server) + "; use --url"
+	case needsHTTPClient && client == wire.Custom:
+		return "it needs a client that speaks HTTP, and this one is handed whole messages; give the fault to a proxy that has --listen"
 	case needsHTTPClient && client != wire.HTTP:
 		return "it needs a client that speaks HTTP, not " + string(client) + "; use --listen"
 	}

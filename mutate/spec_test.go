@@ -76,6 +76,7 @@ func TestCheck(t *testing.T) {
 		want           string
 	}{
 		{"status", wire.Stdio, wire.HTTP, "use --listen"},
+		{"status", wire.Custom, wire.HTTP, "give the fault to a proxy that has --listen"},
 		{"status", wire.HTTP, wire.Stdio, ""},
 		{"header on=request name=a", wire.HTTP, wire.Stdio, "use --url"},
 		{"header on=request name=a", wire.Stdio, wire.HTTP, ""},
