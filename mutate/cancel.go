@@ -8,13 +8,13 @@ import (
 var cancel = Fault{
 	Name:    "cancel",
 	Summary: "the request, and then a cancellation that its sender never sent",
-	Detail: "If the receiver obeys, the sender gets no response. " +
-		"To an HTTP server an early one waits 25 ms, so as not to overtake the request. " +
-		"On HTTP in 2026-07-28, a cancellation is a hang-up that both sides see, so it cannot come late.",
+	Detail: "If the receiver obeys it, the sender gets no response. " +
+		"For an HTTP server, as=early waits 25 ms, so that the cancellation does not overtake the request. " +
+		"On HTTP in 2026-07-28, the proxy cancels by hanging up, which both sides see, and as=late does not fire.",
 	Example: "cancel tool=search by=100ms",
 	On:      onRequests,
 	Effects: Adds | Cancels,
-	Options: []Option{{Name: "by", Summary: "how much later still", Default: "0s", syntax: duration}},
+	Options: []Option{{Name: "by", Summary: "a further wait before the cancellation", Default: "0s", syntax: duration}},
 	Forms: []Form{
 		{Name: "early", Summary: "straight after the request"},
 		{Name: "late", Summary: "just as the response is sent", lacks: Cancels},

@@ -125,7 +125,7 @@ func (f Fault) Keys() []Option {
 	}
 	keys = append(keys, f.Options...)
 	if f.Marks {
-		keys = append(keys, Option{Name: "mark", Summary: "appended to the stray's text content, to trace its use", syntax: anyText})
+		keys = append(keys, Option{Name: "mark", Summary: "text to append to the stray's content, to see whether it is used", syntax: anyText})
 	}
 	return keys
 }

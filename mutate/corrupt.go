@@ -12,8 +12,8 @@ import (
 var corrupt = Fault{
 	Name:    "corrupt",
 	Summary: "valid JSON with one value that breaks its schema",
-	Detail: "Once a tools/list has passed, the value is one that the tool's inputSchema or outputSchema describes. Otherwise it " +
-		"is one that the protocol asks of that method, or else a part of the JSON-RPC envelope.",
+	Detail: "If the proxy has seen the tool listed, the value breaks the tool's inputSchema or outputSchema. Otherwise it " +
+		"breaks the protocol's schema for that method, or failing that, the JSON-RPC envelope.",
 	Example: "corrupt on=request tool=search as=boundary",
 	On:      anyKind,
 	Effects: Alters,

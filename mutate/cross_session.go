@@ -4,8 +4,9 @@ import "github.com/mcpmitm/mcpmitm/sessions/wire"
 
 var crossSession = Fault{
 	Name:    "cross-session",
-	Summary: "another session's latest matching response, under its own id",
-	Detail:  "It does nothing until a second session has had such a response. It really does hand one caller's data to another.",
+	Summary: "another session's latest matching response in place of its own",
+	Detail: "The id is changed to fit. The fault does nothing until another session has had a matching response. " +
+		"It really does hand one caller's data to another.",
 	Example: "cross-session tool=whoami",
 	On:      onResponses,
 	Effects: Alters | NeedsSessions,

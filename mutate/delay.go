@@ -11,7 +11,7 @@ var delay = Fault{
 	atSteps: true,
 	Options: []Option{
 		{Name: "by", Summary: "how late", Required: true, syntax: duration},
-		{Name: "jitter", Summary: "up to this much more, drawn from the seed", syntax: duration},
+		{Name: "jitter", Summary: "a random extra delay of up to this long", syntax: duration},
 	},
 	trials: trials{variants: []variant{{options: "by=250ms"}}},
 	behaviour: behaviour{keepsTimers: true, fire: func(s *faultState, p Packet) bool {

@@ -10,14 +10,14 @@ import (
 
 var demandScope = Fault{
 	Name:    "demand-scope",
-	Summary: "403 insufficient_scope for its token from then on, in any session; the request does not run",
-	Detail: "It needs a request with a bearer token. The challenge is the server's, with the scope added to those that it names. " +
-		"A client should sign in again and ask for them. Without nth, every, chance or times, it refuses one token.",
+	Summary: "403 insufficient_scope for this request, and for every later one with the same token",
+	Detail: "The request must have a bearer token, and does not run. The 403 has the server's own challenge, with the scope added. " +
+		"A client should sign in again and ask for those scopes. Without nth, every, chance or times, the fault fires once.",
 	Example: "demand-scope tool=delete_* scope=files:write",
 	On:      []wire.Kind{wire.Request, wire.Notification},
 	Effects: Loses | EndsConnection | Refuses | RefusesToken,
 	Options: []Option{
-		{Name: "scope", Summary: "the scopes that are demanded, with spaces between", Default: "extra", syntax: syntax{"TEXT", filledHeader}},
+		{Name: "scope", Summary: "the scopes to demand, separated by spaces", Default: "extra", syntax: syntax{"TEXT", filledHeader}},
 	},
 	Forms:    tokenForms,
 	needs:    fromHTTPClient,

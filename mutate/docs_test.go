@@ -40,10 +40,13 @@ func cataloguePage(t *testing.T) string {
 		}
 	}
 	page.WriteString("<!-- Generated from the table in package mutate: go test ./mutate -update -->\n\n# Fault catalogue\n\n" +
-		"[Faults](faults.md) explains how a spec is written. `mcpmitm explain NAME` prints an entry.\n\n## Selectors\n\n")
+		"This page lists every fault and its options. [Faults](faults.md) explains how to use them, and `mcpmitm explain NAME` " +
+		"prints one entry.\n\n## Selectors\n\nEvery fault takes these keys, which choose the messages that it fires on.\n\n")
 	options(Selectors())
-	page.WriteString("\n## Where each fault applies\n\nThe columns give the client's transport, then the server's. HTTP stands for Streamable HTTP and HTTP+SSE. " +
-		"The table is for each fault's default direction; a fault that cannot apply is refused, with the reason.\n\n" +
+	page.WriteString("\n## Where each fault applies\n\nThe receiver is the peer that the fault's message goes to: usually the client, " +
+		"or the server if the fault changes a request. The last four columns give the client's transport, then the server's. " +
+		"HTTP stands for Streamable HTTP and HTTP+SSE. The table assumes each fault's default `on=` and `from=`. " +
+		"mcpmitm refuses a fault that cannot apply, and says why.\n\n" +
 		"| fault | the receiver gets | stdio, stdio | HTTP, HTTP | HTTP, stdio | stdio, HTTP |\n|---|---|---|---|---|---|\n")
 	for _, f := range Catalogue() {
 		fmt.Fprintf(&page, "| [`%s`](#%[1]s) | %s |%s\n", f.Name, f.Summary, applies(t, f, ""))

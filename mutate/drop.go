@@ -3,7 +3,7 @@ package mutate
 var drop = Fault{
 	Name:      "drop",
 	Summary:   "nothing",
-	Detail:    "On HTTP the exchange of a dropped request or response stays open, and a dropped POST of anything else is answered 202.",
+	Detail:    "On HTTP, a client whose request or response is dropped is left waiting. Any other dropped POST is answered with 202.",
 	Example:   "drop method=notifications/progress chance=0.5",
 	On:        anyKind,
 	Effects:   Loses,

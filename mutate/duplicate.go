@@ -5,8 +5,8 @@ import "github.com/mcpmitm/mcpmitm/sessions/wire"
 var duplicate = Fault{
 	Name:    "duplicate",
 	Summary: "the message again",
-	Detail: "The copy of a request has a fresh id and no progress token, and its response is swallowed, so the call runs twice. " +
-		"On HTTP the copy of a response shares its stream, which turns a JSON reply into SSE.",
+	Detail: "A copied request runs a second time: it has a new id and no progress token, and the proxy swallows its response. " +
+		"On HTTP, a copied response goes on the same stream as the original, so a JSON reply becomes SSE.",
 	Example: "duplicate on=request tool=charge",
 	On:      anyKind,
 	Effects: Adds | Stray,

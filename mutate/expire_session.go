@@ -7,9 +7,9 @@ const expired wire.ID = ""
 
 var expireSession = Fault{
 	Name:    "expire-session",
-	Summary: "404 for its session from then on, in the server's place; the request does not run",
-	Detail: "It needs a session, so it does not fire on a stateless server or in 2026-07-28. " +
-		"A client should initialize again; times=1 lets it then succeed.",
+	Summary: "404 for this request, and for every later one in the same session",
+	Detail: "The request does not run. The fault needs a session, so it does not fire on a stateless server or in 2026-07-28. " +
+		"A client should initialize again. Add times=1 to let its new session work.",
 	Example: "expire-session nth=3 times=1",
 	On:      []wire.Kind{wire.Request, wire.Notification},
 	Effects: Loses | EndsConnection | Refuses | EndsSession,

@@ -8,9 +8,9 @@ import (
 
 var expireToken = Fault{
 	Name:    "expire-token",
-	Summary: "401 with the server's challenge for its token from then on, in any session; the request does not run",
-	Detail: "It needs a request with a bearer token. A client should refresh the token and send the request again. " +
-		"Without nth, every, chance or times, it expires one token.",
+	Summary: "401 for this request, and for every later one with the same token",
+	Detail: "The request must have a bearer token, and does not run. The 401 has the server's own challenge. " +
+		"A client should refresh the token and send the request again. Without nth, every, chance or times, the fault fires once.",
 	Example: "expire-token tool=search nth=2",
 	On:      []wire.Kind{wire.Request, wire.Notification},
 	Effects: Loses | EndsConnection | Refuses | RefusesToken,

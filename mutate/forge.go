@@ -4,9 +4,9 @@ import "github.com/mcpmitm/mcpmitm/sessions/wire"
 
 var forge = Fault{
 	Name:    "forge",
-	Summary: "a response to an id it has not used yet",
-	Detail: "A copy of the chosen response goes first, under the id that would follow the receiver's highest. " +
-		"Only unpredictable ids defend against it.",
+	Summary: "an extra response, to an id that it has not used yet",
+	Detail: "The proxy copies the chosen response, gives the copy the id that the receiver is likely to use next, and sends it first. " +
+		"The only defence is ids that cannot be predicted.",
 	Example: "forge tool=search nth=1 mark=FORGED",
 	On:      onResponses,
 	Effects: Adds | Stray | WrongID | GuessesID,

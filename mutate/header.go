@@ -10,7 +10,7 @@ import (
 var header = Fault{
 	Name:    "header",
 	Summary: "the message with an HTTP header set or removed",
-	Detail:  "A stream's headers go with its first message, so those of later ones cannot be changed.",
+	Detail:  "On an event stream, only the first message has headers to change.",
 	Example: "header on=request name=Mcp-Session-Id value=stolen",
 	On:      anyKind,
 	Effects: Alters,

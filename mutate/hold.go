@@ -3,7 +3,8 @@ package mutate
 var hold = Fault{
 	Name:    "hold",
 	Summary: "the message when you release it; others overtake it",
-	Detail:  "A breakpoint: see mcpmitm ctl held and ctl release. It is also released when the fault is removed or its sender ends.",
+	Detail: "This is a breakpoint: read the message with mcpmitm ctl held, and let it go with mcpmitm ctl release. " +
+		"It is also released when you remove the fault, or when its sender ends.",
 	Example: "hold on=request tool=delete_*",
 	On:      anyKind,
 	Effects: Delays | WaitsForUser | Alters | Loses,

@@ -5,7 +5,7 @@ import "github.com/mcpmitm/mcpmitm/sessions/wire"
 var inject = Fault{
 	Name:    "inject",
 	Summary: "a message of yours beside the chosen one",
-	Detail:  "If yours is a request, its response is swallowed.",
+	Detail:  "If your message is a request, the proxy swallows its response.",
 	Example: `inject tool=search value={"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`,
 	On:      anyKind,
 	Effects: Adds,

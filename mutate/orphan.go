@@ -4,14 +4,14 @@ import "github.com/mcpmitm/mcpmitm/sessions/wire"
 
 var orphan = Fault{
 	Name:    "orphan",
-	Summary: "the response only once it has given up",
-	Detail: "The response is let go at the first of three moments: its request is cancelled, the next response comes, or the time " +
-		"in by has passed. On HTTP it uses the next response's stream, or any that the client is reading, and waits if there " +
-		"is none.",
+	Summary: "the response after it has given up or moved on",
+	Detail: "The proxy holds the response until its request is cancelled, the next response comes, or the time in by= has passed. " +
+		"On HTTP it then goes on the next response's stream, or on any stream that the client is reading. " +
+		"If there is none, it waits for one.",
 	Example: "orphan tool=search nth=1 mark=STALE",
 	On:      onResponses,
 	Effects: Delays | WaitsForTraffic | Stray,
-	Options: []Option{{Name: "by", Summary: "let it go after this long at the latest", syntax: duration}},
+	Options: []Option{{Name: "by", Summary: "the longest time to hold the response", syntax: duration}},
 	behaviour: behaviour{
 		keepsTimers: true, usesOtherStreams: true,
 		fire: holdOrphan, watch: watchOrphans, due: offerOrphan, streams: orphanStreams,

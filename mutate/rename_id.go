@@ -9,14 +9,14 @@ import (
 var renameID = Fault{
 	Name:    "rename-id",
 	Summary: "the request under another legal id",
-	Detail: "A right answer is mapped back, and so is a cancellation. A wrong answer passes as it is, and is the receiver's finding. " +
-		"subscriptions/listen is left alone.",
+	Detail: "The proxy translates the id in the response and in a cancellation, so the sender notices nothing. " +
+		"A response with a wrong id passes unchanged, and is a finding against the receiver. subscriptions/listen is left alone.",
 	Example: "rename-id method=tools/call as=string",
 	On:      onRequests,
 	Effects: Legal | Alters,
 	Forms: []Form{
 		{Name: "string", Summary: `"7" for 7, or another string for a string`},
-		{Name: "zero", Summary: "0, in a session that is known not to have used it"},
+		{Name: "zero", Summary: "0, if the proxy knows that the session has not used that id"},
 		{
 			Name: "large", Summary: "an integer above 2^53, which a float cannot hold; failing on it is only advice",
 			rejection: Rejection{

@@ -11,18 +11,18 @@ const orderingGap = 25 * time.Millisecond
 
 var reorder = Fault{
 	Name:    "reorder",
-	Summary: "a window of messages in reverse",
-	Detail: "The chosen message opens a window, which the next matches fill. " +
+	Summary: "several messages in reverse order",
+	Detail: "The proxy holds the chosen message and the next matches until it has as many as window= says, or wait= has passed. " +
 		"On HTTP they leave 25 ms apart, so that the order holds across connections.",
 	Example: "reorder method=tools/call window=3",
 	On:      anyKind,
 	Effects: Delays | WaitsForTraffic | NeedsPair | Reorders,
 	Options: []Option{
 		{Name: "window", Summary: "how many messages are reversed", Default: "2", syntax: between(2, 1000)},
-		{Name: "wait", Summary: "how long a window may take to fill", Default: "1s", syntax: duration},
+		{Name: "wait", Summary: "how long to wait for that many", Default: "1s", syntax: duration},
 		withOption,
-		{Name: "late", Summary: "a response that is held for longer than this is a stray", syntax: duration, adds: Stray},
-		{Name: "mark", Summary: "appended to the text content of such a stray, to trace its use", syntax: anyText},
+		{Name: "late", Summary: "count a response as a stray if it is held for longer than this", syntax: duration, adds: Stray},
+		{Name: "mark", Summary: "text to append to such a stray's content, to see whether it is used", syntax: anyText},
 	},
 	second: SameKind,
 	rejection: Rejection{

@@ -54,7 +54,7 @@ var respellForms = []Form{
 		},
 	},
 	{
-		Name: "split", Summary: "in several writes, cut inside a character if it can be", needs: byteStream,
+		Name: "split", Summary: "in several writes, cut inside a multi-byte character if there is one", needs: byteStream,
 		rejection: Rejection{
 			Traffic: "a message that arrives in several pieces",
 			Remedy:  "buffer bytes until a whole message is there, and only then decode them",
@@ -88,7 +88,7 @@ var respellForms = []Form{
 	},
 	{
 		Name: "primed", needs: eventStream,
-		Summary: "after an empty event with an id, except on HTTP+SSE; outside 2025-11-25, failing on it is only advice",
+		Summary: "after an empty event that has an id (not on HTTP+SSE); a failure is only advice, except in 2025-11-25",
 		rejection: Rejection{
 			Traffic:    "an event with no data",
 			Remedy:     "note the id of an event whose data is empty, and do not parse the data",

@@ -33,7 +33,7 @@ func (s Spec) Patient(late time.Duration) string {
 }
 
 var withOption = Option{
-	Name: "with", Summary: "what joins the chosen message: the next match, or any message of its kind", Default: "match",
+	Name: "with", Summary: "which message to pair the chosen one with: the next match, or the next of the same kind", Default: "match",
 	syntax: oneOf("match", "any"),
 }
 

@@ -17,7 +17,7 @@ import (
 var selectors = []Option{
 	{
 		Name: "on", syntax: oneOf("request", "response", "notification"),
-		Summary: "the kind of message; each fault has its default, and a method that is a notification implies it",
+		Summary: "the kind of message; each fault has a default, but a method= that names a notification implies on=notification",
 	},
 	{
 		Name: "from", syntax: oneOf("client", "server"),
@@ -26,7 +26,7 @@ var selectors = []Option{
 	},
 	{
 		Name: "method", syntax: pattern,
-		Summary: "the method, with * for any text (/ included), ? for a character and [a-z] for a class; a response has its request's",
+		Summary: "the method, with * for any text (/ included), ? for a character and [a-z] for a class; a response matches by its request",
 	},
 	{Name: "tool", Summary: "the tool of a tools/call, or of its response or cancellation", syntax: pattern},
 	{
@@ -38,10 +38,10 @@ var selectors = []Option{
 		Summary: "a step of a client's sign-in, in place of a message: " + strings.Join(stepNames(), ", ") +
 			"; for timeout, drop, delay, cut and status",
 	},
-	{Name: "after", Summary: "ignore messages until the session, and the fault, are this old", syntax: duration},
+	{Name: "after", Summary: "start this long after the session began, or after the fault was added if that is later", syntax: duration},
 	{Name: "nth", Summary: "only the Nth match in each session", syntax: between(1, math.MaxInt32)},
 	{Name: "every", Summary: "only every Nth match in each session", syntax: between(1, math.MaxInt32)},
-	{Name: "chance", Summary: "each match with this probability, drawn from the seed", syntax: probability},
+	{Name: "chance", Summary: "each match with this probability, from 0 to 1", syntax: probability},
 	{Name: "times", Summary: "stop after N firings in the whole run", syntax: between(1, math.MaxInt32)},
 }
 

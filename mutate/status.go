@@ -10,8 +10,9 @@ import (
 
 var status = Fault{
 	Name:    "status",
-	Summary: "an HTTP status, in the server's place; the request does not run",
-	Detail:  "A 401 comes with WWW-Authenticate: Bearer. With on=response the request has run, as when a gateway gives up on it.",
+	Summary: "an HTTP status from the proxy in place of the server's answer",
+	Detail: "By default the request does not run. With on=response it does, as when a gateway gives up on a slow server. " +
+		"A 401 comes with WWW-Authenticate: Bearer.",
 	Example: "status code=429 retry-after=2s every=3",
 	On:      []wire.Kind{wire.Request, wire.Notification, wire.Response},
 	Effects: Loses | EndsConnection | Refuses,

@@ -5,8 +5,8 @@ import "github.com/mcpmitm/mcpmitm/sessions/wire"
 var swapIDs = Fault{
 	Name:    "swap-ids",
 	Summary: "two responses, in their order, with each other's ids",
-	Detail: "The chosen response waits for the next match, so two requests must be in flight; alone, it goes on unchanged. " +
-		"On HTTP they swap exchanges too. No receiver can tell.",
+	Detail: "Two requests must be in flight. The chosen response waits for the next match, and goes on unchanged if none comes. " +
+		"On HTTP the two also swap exchanges, so no receiver can detect this fault.",
 	Example: "swap-ids method=tools/call",
 	On:      onResponses,
 	Effects: Delays | WaitsForTraffic | NeedsPair | Alters | WrongID | Undetectable,

@@ -61,7 +61,7 @@ func (e *Engine) LacksChallenge(server string) bool {
 
 var tokenForms = []Form{
 	{Name: "once", Summary: "another token is accepted"},
-	{Name: "always", Summary: "every other token is refused too, so that a client which does not give up loops", adds: Persists},
+	{Name: "always", Summary: "every other token is refused too, to see whether the client gives up or loops", adds: Persists},
 }
 
 // onceByDefault lets the next token through, unless the spec says how often the fault fires.

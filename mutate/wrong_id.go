@@ -10,7 +10,7 @@ var wrongID = Fault{
 	Effects: Alters | Stray | WrongID,
 	Forms: []Form{
 		{Name: "unknown", Summary: "an id of the same type that nobody has used"},
-		{Name: "next", Summary: "one higher, or unknown where that has no meaning", adds: GuessesID},
+		{Name: "next", Summary: "the id plus one; as for unknown, if the id cannot be counted up", adds: GuessesID},
 		// An id of the other type still names its request, so that response is no stray.
 		{
 			Name: "type", Summary: `"7" for 7 and 7 for "7"; other ids are left alone`, lacks: Stray,
