@@ -34,9 +34,9 @@ type app struct {
 }
 
 func (a *app) addFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&a.logLevel, "log-level", "info", "least `level` shown on stderr: debug, info, warn, error or off")
+	flags.StringVar(&a.logLevel, "log-level", "info", "lowest `level` of message to show on stderr: debug, info, warn, error or off")
 	flags.StringVar(&a.logFormat, "log-format", "text", "`format` of stderr: text or json")
-	flags.StringVar(&a.config, "config", "", "take flags and targets from this `file` (default: mcpmitm.yaml, except for the proxy)")
+	flags.StringVar(&a.config, "config", "", "take flags and targets from this `file` (default: mcpmitm.yaml; none for the proxy, doctor, replay and wrap)")
 }
 
 func (a *app) setUp(cmd *cobra.Command, args []string) error {

@@ -20,7 +20,7 @@ func checkCommand(a *app) *cobra.Command {
 	flags := checkFlags{app: a}
 	cmd := &cobra.Command{
 		Use:   "check FILE…",
-		Short: "Say what went wrong in a recording, and whose doing it was",
+		Short: "Say what went wrong in a recording, and which side caused it",
 		Long: `Run the proxy's checks on recordings, with the options that each was made with. A FILE may be compressed, cut short,
 or - for standard input.
 
@@ -68,8 +68,9 @@ type checkFlags struct {
 func (c *checkFlags) add(flags *pflag.FlagSet) {
 	c.judgeFlags.add(flags)
 	flags.StringSliceVar(&c.allow, "allow", nil, "also silence the checks whose ids match `glob` (repeats)")
-	flags.BoolVar(&c.isolated, "isolated", false, "sessions share nothing, so data that crosses between them is an error")
-	flags.Var(durationFlag(&c.grace, 0), "grace", "time that a peer has to react, in place of the recording's")
+	flags.BoolVar(&c.isolated, "isolated", false, "expect sessions to share nothing, and report data that crosses between them as an error")
+	flags.Var(durationFlag(&c.grace, 0), "grace", "how long a peer may take to react (default: the recording's --grace)")
+	flags.Lookup("grace").DefValue = "" // or help would add that it is 0s
 }
 
 // run emits the merged reports that read makes of the files.

@@ -62,7 +62,7 @@ func (c *ctlFlags) release() *cobra.Command {
 	var edit string
 	var drop bool
 	cmd := &cobra.Command{
-		Use: "release ID", Short: "Let a held message go, as it is, edited, or to nowhere", Args: cobra.ExactArgs(1),
+		Use: "release ID", Short: "Deliver a held message, as it is or edited, or drop it", Args: cobra.ExactArgs(1),
 		Example: `  mcpmitm ctl release 1
   mcpmitm ctl release 1 --drop
   mcpmitm ctl held 1 | jq '.params.arguments.q = "other"' | mcpmitm ctl release 1 --edit -`,

@@ -28,7 +28,7 @@ type controlServerFlags struct {
 
 func (f *controlServerFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.addr, "control", "", "also serve the control API and /metrics at this loopback `address`")
-	flags.StringVar(&f.token, "control-token", "", "the bearer `token` for --control (default: drawn and printed)")
+	flags.StringVar(&f.token, "control-token", "", "the bearer `token` for --control (default: random, and printed on stderr)")
 }
 
 // listen takes the address before anything is started, so that a bad one leaves nothing behind.

@@ -23,9 +23,9 @@ func demoServerCommand(a *app) *cobra.Command {
 	var ttl time.Duration
 	var oauth, shapes bool
 	var signIn authserver.Options
-	long := "Run a sound MCP server for every revision, with the tools add_numbers, sleep_ms, echo, counter_inc, counter_get,\n" +
+	long := "Run a correct MCP server that speaks every revision. It has the tools add_numbers, sleep_ms, echo, counter_inc, counter_get,\n" +
 		"session_set and session_get, a resource and a prompt. With --shapes it also has a tool for each legal shape of result,\n" +
-		"which shows what an agent tells its model of each.\n\nBugs, each with the probe of torture that catches it:\n"
+		"which shows what an agent tells its model of each.\n\nThe bugs that --bug can plant, each with the probe of mcpmitm torture that catches it:\n"
 	for _, bug := range demo.Bugs {
 		long += fmt.Sprintf("  %-15s %-10s %-6s %s\n", bug.Name, bug.Probe, bug.Only, bug.Effect)
 	}

@@ -29,7 +29,7 @@ type judgeFlags struct {
 func (j *judgeFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&j.format, "format", "", "`format` of the report: "+report.Choices()+" (default text)")
 	flags.StringArrayVarP(&j.outputs, "output", "o", nil, "write the report to `file`, in the format of its extension; .gz compresses (repeats)")
-	flags.StringVar(&j.failOn, "fail-on", "error", "least `severity` that makes the exit status 1: error, warning, advice or never")
+	flags.StringVar(&j.failOn, "fail-on", "error", "exit 1 on findings of this `severity` or worse: error, warning, advice or never")
 }
 
 // parseFailOn returns the least severity that fails a run, which is empty for never.

@@ -44,7 +44,7 @@ func lsCommand(a *app) *cobra.Command {
 		Use:   "ls",
 		Short: "List recent recordings, and how each went",
 		Long: `List the recordings that were made without --record, the most recently written first. They are kept for 14 days
-and up to 1 GiB in all. ACCOUNT says how the worst session in each went; mcpmitm check FILE tells the whole of it.`,
+and up to 1 GiB in all. ACCOUNT says how the worst session in each went; mcpmitm check FILE gives the details.`,
 		Example: `  mcpmitm ls
   mcpmitm ls --format json | jq -r '.[0].path'`,
 		Args: cobra.NoArgs,

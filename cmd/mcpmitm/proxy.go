@@ -43,7 +43,7 @@ func makeProxyCommand(a *app, cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	targets.add(flags)
-	flags.StringSliceVar(&intercept, "intercept", nil, "be a forward proxy that opens this `host` (repeats; needs --listen)")
+	flags.StringSliceVar(&intercept, "intercept", nil, "be a forward proxy, and decrypt and record the traffic to this `host` (repeats; needs --listen)")
 	flags.BoolVar(&bridge, "bridge", false, "with --listen and --url: serve both kinds of HTTP client, whichever kind the server is")
 	serve.add(flags)
 	flags.String(wrap.WasFlag, "", "a note from wrap to unwrap")

@@ -36,7 +36,7 @@ wrong, and makes the connection misbehave on purpose.`,
 		Example: `  mcpmitm doctor                     find out why a server in a client's configuration does not work
   mcpmitm run --host gemini          test an agent, with no API key
   mcpmitm audit -- node server.js    audit a server
-  mcpmitm -- node server.js          be the proxy; mcpmitm proxy --help has its other forms
+  mcpmitm -- node server.js          record and check a server's traffic; mcpmitm proxy --help has the other forms
   mcpmitm demo                       take the tour`,
 		Version:           withCommit(programVersion(), build),
 		SilenceErrors:     true,

@@ -50,16 +50,16 @@ type runFlags struct {
 
 func (f *runFlags) add(flags *pflag.FlagSet) {
 	f.maxMessage = proxy.DefaultMaxMessage
-	flags.StringArrayVar(&f.faults, "fault", nil, "inject a fault, such as `'timeout tool=search nth=3'` (repeats; see mcpmitm explain)")
+	flags.StringArrayVar(&f.faults, "fault", nil, "inject the fault in this `spec`, such as 'timeout tool=search nth=3' (repeats; mcpmitm explain lists them)")
 	flags.StringVar(&f.scenario, "scenario", "", "take faults from a YAML or JSON `file`, or from a scenario that ships with mcpmitm")
-	flags.Uint64Var(&f.seed, "seed", 0, "the `number` that all chance follows from (default: drawn, printed and recorded)")
+	flags.Uint64Var(&f.seed, "seed", 0, "a `number` that fixes every random choice, to repeat a run (default: random, and recorded)")
 	flags.StringVar(&f.record, "record", "", "record to this `file`, or to a numbered one beside it if it exists")
 	flags.BoolVar(&f.noRecord, "no-record", false, "do not record")
-	flags.StringArrayVar(&f.redact, "redact", nil, "keep a JSON `path or pattern` out of the recording (repeats)")
+	flags.StringArrayVar(&f.redact, "redact", nil, "keep what this `rule` matches out of the recording: a JSON path or a regular expression (repeats)")
 	flags.StringSliceVar(&f.allow, "allow", nil, "silence the checks that match this `glob` (repeats)")
-	flags.BoolVar(&f.isolated, "isolated", false, "sessions share nothing, so one caller's data reaching another is an error")
+	flags.BoolVar(&f.isolated, "isolated", false, "expect sessions to share nothing, and report data that crosses between them as an error")
 	flags.Var(durationFlag(&f.grace, proxy.DefaultGrace), "grace", "how long a server may take to stop")
-	flags.Var(&f.maxMessage, "max-message", "larger messages pass through unparsed")
+	flags.Var(&f.maxMessage, "max-message", "pass on messages above this size without parsing them")
 	if takesURL := flags.Lookup("url") != nil; takesURL {
 		f.signIn.add(flags)
 	}

@@ -55,7 +55,7 @@ Without FILE, show the latest that mcpmitm ls lists. FILE may be compressed, cut
 	flags.StringVar(&f.filter.Search, "search", "", "only events that contain `text`, in any letter case")
 	flags.BoolVar(&f.filter.Faults, "faults", false, "only events that a fault touched")
 	flags.BoolVar(&f.filter.Findings, "findings", false, "only events with a finding")
-	flags.Int64Var(&f.seq, "seq", 0, "print event `N` in full, with its headers, partner and findings")
+	flags.Int64Var(&f.seq, "seq", 0, "print event `N` in full, with its headers, its findings, and its request or response")
 	flags.BoolVar(&f.stats, "stats", false, "print calls, errors, latency percentiles and bytes by tool")
 	return cmd
 }

@@ -40,7 +40,7 @@ the files of the clients that it knows, and what is wrapped. They are:
   mcpmitm wrap ~/.cursor/mcp.json
   mcpmitm wrap .mcp.json --server github --fault 'timeout tool=search_issues'`,
 	})
-	cmd.Flags().StringArrayVar(&f.Faults, "fault", nil, "a fault for the proxy to inject, such as `'delay by=2s'` (repeats; replaces earlier ones)")
+	cmd.Flags().StringArrayVar(&f.Faults, "fault", nil, "have the proxy inject the fault in this `spec`, such as 'delay by=2s' (repeats; replaces earlier ones)")
 	return cmd
 }
 
