@@ -203,13 +203,14 @@ type told struct {
 func readTold(result *wire.Model, call *modelCall) *told {
 	withoutNames := result.Told
 	for _, name := range call.names {
-		withoutNames = strings.ReplaceAll(withoutNames, name, " ")
+		withoutNames = strings.ReplaceAll(withoutNames, name, strings.Repeat("*", len(name))) // a table stays aligned
 	}
 	t := &told{Model: result, cues: cuesIn(withoutNames).without(call.cues), masked: strings.Contains(result.Told, redacted)}
 	t.opening = openingCues(withoutNames).without(call.cues)
 	t.quote = quote(timingPattern().ReplaceAllString(result.Told, ""))
 	text := plain(result.Told)
 	t.words.add(text, math.MaxInt)
+	t.words.addBase64(result.Told, math.MaxInt)
 	for word := range wordsOf(noOutput().ReplaceAllString(text, "")) {
 		if !slices.Contains(wrapperWords, word) {
 			t.content++

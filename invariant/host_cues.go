@@ -18,6 +18,7 @@ const (
 	cueFailure     // it says that something failed
 	cueDoubt       // it reverses or weakens a word of success
 	cueTrouble     // it may be part of any wording of a failure
+	cueLimit       // it gives a timeout, which may be one that ran out or only a setting
 	cueSuccess
 	cueOver // it says that the call has ended, which most often means well
 	cueCut  // it says that a text was shortened
@@ -32,6 +33,7 @@ var cueWords = map[cue]string{
 		"died killed crashed exited ended stopped terminated interrupted abandoned dropped reset hang hung silent busy slow late " +
 		"expired exceeded deadline limit eof epipe econnreset econnrefused internal fault problem trouble issue " +
 		"wrong bad sorry gave again retry",
+	cueLimit:   "timelimit",
 	cueSuccess: "ok okay success successful successfully succeeded",
 	cueOver:    "done completed",
 	cueCut:     "truncated truncating truncation cut clipped trimmed snip omitted elided shortened exceeds large saved more remaining",
@@ -56,6 +58,7 @@ const (
 	isSetTo    = `[\\"']*\s*[:=>]\s*[\\"']*`
 	alarmField = `\b(\w*(error|fail|exception|timed?_?out|cancell?ed|aborted|truncated)\w*|err)`
 	valueEnd   = `\s*($|[\n\\"',;|<>)}\]]|\w+=)`
+	duration   = `\d[\d.,]*[ -]?(ms|s|secs?|(milli)?seconds?|m|mins?|minutes?)\b`
 )
 
 // phrase is a wording, with the cue that stands for it.
@@ -74,17 +77,25 @@ var phrases = []phrase{
 		`<`+alarmField+`(>\s*(false|null|none|0)?\s*</\w+>|\s*/>)`,
 		alarmField+`[\\"']*\s*[:=]\s*((\\*["']){2}|[\\"']*(false|null|none|undefined)\b)`,
 		alarmField+isSetTo+`((false|nil|no|n/a|-|0)`+valueEnd+`|\[\s*\]|\{\s*\})`,
-		alarmField+`: *\n(output|result|content|text|stdout):`),
+		alarmField+`: *\n(output|result|content|text|stdout):`,
+		`\n`+alarmField+`:\s*$`),
 	meaning("", // a setting
 		`\b\w*timeout\w*[\\"']*(\s*=|["']\s*:)\s*[\\"']*\d`,
 		`<timeout\w*>[\d.]+</\w+>`,
-		`\bon_?error\b`),
+		`\bon_?error\b|\bretr(y|ies) on (error|failure|timeout)s?\b`),
+	meaning("timeoutexpired",
+		`\btimeout(:| of)? (\(?`+duration+`\)? )?(was |has |has been )?(exceeded|expired|reached|hit|occurred)\b`,
+		`\b(exceeded|hit|reached|due to|because of) (the |an? |its )?(`+duration+` )?timeout\b`),
+	meaning("timelimit",
+		`\b(\w+_)?timeout(_?(ms|s|secs?|seconds))?( of| is| was| limit)?( set to)?[ :(]+(\d|none\b)`,
+		duration+` timeout\b`,
+		`\b(no|default|without( a)?|(within|before|under)( the| its| a)?) timeout\b`),
 	meaning("", // a remark that would fit any result
 		`\b(may|might|can) (contain|include) \w+`,
 		`\byou may (continue|proceed)\b`,
 		`\bno further \w+|\bnothing (more|to report)\b`),
 	meaning("ok",
-		`\b(no|0|not an?|without|without any|without output or) (errors?|failures?|problems?|issues?)\b`,
+		`\b(no|0|not an?|without|without any|without output or) (errors?|exceptions?|failures?|problems?|issues?)\b`,
 		`\berror-free\b`),
 	meaning("failed",
 		`\b(ok|success|successful|succeeded)`+isSetTo+`(false|no|0)\b`,
@@ -106,8 +117,10 @@ var phrases = []phrase{
 }
 
 // respelt returns a plain text in which each cue means what it seems to.
-func respelt(text string) string {
-	for _, p := range phrases {
+func respelt(text string) string { return replacePhrases(withoutQuietHeadings(text), phrases) }
+
+func replacePhrases(text string, list []phrase) string {
+	for _, p := range list {
 		text = p.pattern().ReplaceAllString(text, p.means)
 	}
 	return text

@@ -46,7 +46,7 @@ func (c *comparison) toldAsFailure() bool {
 	case len(c.answer.media) > 0 && (c.reach.whole > 0 || len(c.told.Media) > 0 || namesMedia().MatchString(c.told.Told)):
 		return false // they may be about a part that the model cannot take
 	case c.reach.whole == 0:
-		return c.own.has(cueFailure)
+		return c.own.has(cueFailure) || c.own.has(cueLimit) && len(c.answer.parts) > 0 && c.reach.words < unmistakable
 	case len(c.call.Calls) > 1:
 		return false // it may tell of the attempt that failed
 	case c.told.opening.without(c.answer.cues).has(cueFailure):
@@ -69,7 +69,7 @@ func (c *comparison) judgeToldAsFailure() verdict {
 
 // saysFailure reports whether the agent has marked the result as an error, or says so in its own words.
 func (c *comparison) saysFailure() bool {
-	return c.told.Failed || c.own.has(cueFailure) || c.reach.whole == 0 && c.told.cues.has(cueFailure)
+	return c.told.Failed || c.own.has(cueFailure) || c.reach.whole == 0 && c.told.cues.has(cueFailure, cueLimit)
 }
 
 // judgeFailure judges what the model was told of a call that failed or got no answer.
@@ -79,7 +79,7 @@ func (c *comparison) judgeFailure() verdict {
 	// "Done" beside an error that is called one says only that the call is over.
 	namesTrouble := hasReason && (t.cues.has(cueFailure) || c.own.has(cueTrouble))
 	claimsSuccess := (c.own.has(cueSuccess) || c.own.has(cueOver) && !namesTrouble) && !c.own.has(cueDoubt)
-	hintsAtFailure := c.own.has(cueDoubt, cueTrouble) || !hasReason && t.cues.has(cueDoubt, cueTrouble)
+	hintsAtFailure := c.own.has(cueDoubt, cueTrouble, cueLimit) || !hasReason && t.cues.has(cueDoubt, cueTrouble)
 	switch {
 	case c.saysFailure(), hintsAtFailure && !claimsSuccess && !t.isBlank():
 		return c.judgeToldFailure(hasReason)

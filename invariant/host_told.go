@@ -208,7 +208,7 @@ func (c *comparison) otherAnswerTold() *answer {
 			continue // the words for two failures may well be the same
 		}
 		reach := c.told.reachOf(other)
-		saysFailure := c.told.Failed || c.told.cues.without(other.cues).has(cueFailure, cueDoubt, cueTrouble)
+		saysFailure := c.told.Failed || c.told.cues.without(other.cues).has(cueFailure, cueDoubt, cueTrouble, cueLimit)
 		isAllThere := reach.whole > 0 && reach.lacks(partText) == nil
 		isMostOfIt := reach.words >= max(leastWords, c.reach.words+1) && 2*reach.words >= c.told.content-wrapper && !c.told.isBlank()
 		isUnmistakable := wrapper > 0 && reach.words >= max(unmistakable, c.reach.words+1) && !c.toldAsFailure()

@@ -1,11 +1,13 @@
 package invariant
 
 import (
+	"encoding/base64"
 	"html"
 	"iter"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/mcpmitm/mcpmitm/internal/lazy"
 )
@@ -17,6 +19,7 @@ var (
 	escapePattern = lazy.Regexp(`\\+(u[0-9a-fA-F]{4}|u\{[0-9a-fA-F]+\}|U[0-9a-fA-F]{8}|x[0-9a-fA-F]{2}|[nrtbf])`)
 	// Codex puts this before every result. Its digits could pass for a result that is a number.
 	timingPattern = lazy.Regexp(`^Wall time: [0-9.]+ seconds\s+Output:`)
+	base64Pattern = lazy.Regexp(`[A-Za-z0-9+/]{2,}={0,2}`)
 )
 
 // plain returns a text in lower case, without the escapes of JSON, Python, Rust and HTML.
@@ -58,6 +61,15 @@ func (b *wordBag) add(text string, limit int) {
 		b.total++
 		if key := digest(word); len(b.counts) < limit || b.counts[key] > 0 {
 			b.counts[key]++
+		}
+	}
+}
+
+// addBase64 counts the words of each text that another holds in base64.
+func (b *wordBag) addBase64(text string, limit int) {
+	for _, run := range base64Pattern().FindAllString(text, -1) {
+		if decoded, err := base64.StdEncoding.DecodeString(run); err == nil && utf8.Valid(decoded) {
+			b.add(plain(string(decoded)), limit)
 		}
 	}
 }
