@@ -13,7 +13,6 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"go.yaml.in/yaml/v4"
 
-	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/lazy"
 )
 
@@ -24,8 +23,8 @@ type filled struct {
 	files       map[string][]byte // by their path from the home
 }
 
-func (d description) fill(s Setting, home string) (filled, error) {
-	p := placeholders{values: map[string]any{
+func valuesOf(s Setting, home string) map[string]any {
+	return map[string]any{
 		"{server}":     s.Server,
 		"{url}":        s.URL,
 		"{model}":      s.Model,
@@ -33,7 +32,13 @@ func (d description) fill(s Setting, home string) (filled, error) {
 		"{home}":       home,
 		"{timeout_s}":  s.callTimeout().Seconds(),
 		"{timeout_ms}": s.callTimeout().Milliseconds(),
-	}}
+	}
+}
+
+func isPlaceholder(word string) bool { return valuesOf(Setting{}, "")[word] != nil }
+
+func (d description) fill(s Setting, home string) (filled, error) {
+	p := placeholders{values: valuesOf(s, home)}
 	f := filled{files: map[string][]byte{}}
 	for _, argument := range d.Arguments {
 		f.arguments = append(f.arguments, p.inText(argument))
@@ -82,7 +87,11 @@ func encode(name string, content any) ([]byte, error) {
 	case ".json":
 		return json.MarshalIndent(content, "", "  ")
 	case ".toml":
-		return toml.Marshal(content)
+		text, err := toml.Marshal(content)
+		if _, isTable := content.(map[string]any); err != nil || !isTable {
+			return nil, errors.New(`TOML takes lines like "KEY: VALUE", and has no null`)
+		}
+		return text, nil
 	case ".yaml", ".yml":
 		return yaml.Dump(content)
 	}
@@ -101,19 +110,10 @@ func (p *placeholders) inText(text string) string {
 	return placeholder().ReplaceAllStringFunc(text, func(word string) string {
 		value, known := p.values[word]
 		if !known {
-			p.unknown(word)
+			p.err = fmt.Errorf("unknown placeholder %s%s", word, suggest(word, slices.Sorted(maps.Keys(p.values))))
 		}
 		return fmt.Sprint(value)
 	})
-}
-
-func (p *placeholders) unknown(word string) {
-	known := slices.Sorted(maps.Keys(p.values))
-	remedy := human.DidYouMean(word, known)
-	if remedy == "" {
-		remedy = "; there are " + strings.Join(known, ", ")
-	}
-	p.err = fmt.Errorf("unknown placeholder %s%s", word, remedy)
 }
 
 // inValue fills in the keys and strings of some data. A placeholder that stands alone keeps its type, so it can be a number.
@@ -133,9 +133,6 @@ func (p *placeholders) inValue(value any) any {
 	case map[string]any:
 		table := map[string]any{}
 		for key, item := range value {
-			if _, isPlaceholder := p.values["{"+key+"}"]; isPlaceholder && item == nil {
-				p.err = fmt.Errorf(`YAML reads {%s} as a table; put it in quotes`, key)
-			}
 			table[p.inText(key)] = p.inValue(item)
 		}
 		return table

@@ -12,8 +12,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"go.yaml.in/yaml/v4"
-
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 	"github.com/mcpmitm/mcpmitm/internal/textfile"
@@ -35,20 +33,6 @@ type Host struct {
 	description
 	machine Machine
 	path    string // of the program
-}
-
-// description is a host's file. docs/hosts.md explains its keys.
-type description struct {
-	Program     string            `yaml:"program"`
-	Install     string            `yaml:"install"`
-	Arguments   []string          `yaml:"arguments"`
-	VersionArgs []string          `yaml:"version"`
-	Environment map[string]string `yaml:"environment"`
-	SystemFiles []string          `yaml:"system_files"`
-	WithoutGit  []string          `yaml:"without_git"`
-	Files       map[string]any    `yaml:"files"`
-	Stdio       map[string]any    `yaml:"stdio"`
-	HTTP        map[string]any    `yaml:"http"`
 }
 
 // Names lists the hosts that ship with the program.
@@ -130,28 +114,6 @@ func readDescription(nameOrFile string) ([]byte, error) {
 		return nil, fmt.Errorf("%s: %w", nameOrFile, err)
 	}
 	return io.ReadAll(decoded)
-}
-
-func parse(text []byte) (description, error) {
-	var d description
-	err := yaml.Load(text, &d, yaml.WithKnownFields())
-	if e, ok := errors.AsType[*yaml.LoadError](err); ok {
-		return d, fmt.Errorf("line %d: %s; compare it with the keys in docs/hosts.md, and look for tabs and non-breaking spaces",
-			max(e.Mark.Line, 1), e.Message)
-	}
-	if err != nil {
-		return d, fmt.Errorf("this does not describe a host: %w", err)
-	}
-	if d.Program == "" {
-		return d, errors.New(`it names no "program"`)
-	}
-	// Filling it in finds every other mistake.
-	for _, setting := range []Setting{{Server: "server"}, {URL: "url"}} {
-		if _, err := d.fill(setting, ""); err != nil {
-			return d, err
-		}
-	}
-	return d, nil
 }
 
 // findProgram returns an absolute path, since a host starts in a folder of its own. A relative one starts from dir.
