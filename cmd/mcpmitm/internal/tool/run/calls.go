@@ -26,13 +26,7 @@ func (m *modelCalls) watch(options *proxy.Options) {
 	if len(options.Redact) > 0 {
 		m.redactor, _ = secret.NewRedactor(options.Redact) // the proxy refuses a bad rule
 	}
-	next := options.OnEvent
-	options.OnEvent = func(e *wire.Event) {
-		m.observe(e)
-		if next != nil {
-			next(e)
-		}
-	}
+	alsoOnEvent(options, m.observe)
 }
 
 func (m *modelCalls) observe(e *wire.Event) {

@@ -31,8 +31,9 @@ type Config struct {
 // Run is a stage that waits for its client.
 type Run struct {
 	*stage.Stage
-	config Config
-	calls  modelCalls
+	config   Config
+	calls    modelCalls
+	launches launches
 }
 
 // Result is what came of a run.
@@ -40,6 +41,7 @@ type Result struct {
 	Summary     proxy.Summary
 	Client      report.Client
 	Interrupted bool
+	NoServer    bool   // the server's command ran, but could not run the program that it names
 	Untested    string // why the run tested next to nothing, or ""
 	Hint        string // for a client that failed, or ""
 }
@@ -50,12 +52,23 @@ func Open(c Config, options proxy.Options) (_ *Run, err error) {
 	if c.Stage.Agent.Script != nil {
 		r.calls.watch(&options)
 	}
+	alsoOnEvent(&options, r.launches.observe)
 	c.Stage.Patient = true
 	r.Stage, err = stage.Open(c.Stage, options)
 	if err != nil {
 		return nil, err
 	}
 	return r, nil
+}
+
+func alsoOnEvent(options *proxy.Options, observe func(*wire.Event)) {
+	next := options.OnEvent
+	options.OnEvent = func(e *wire.Event) {
+		observe(e)
+		if next != nil {
+			next(e)
+		}
+	}
 }
 
 // Play runs the client until it ends or ctx does, and closes the stage. It fails only if the client cannot be started.
@@ -75,6 +88,7 @@ func (r *Run) Play(ctx context.Context) (*Result, error) {
 		escaped.Kill()
 	}
 	result.Summary = r.Close()
+	result.NoServer = r.launches.neverStarted()
 	result.Client.ModelCalls = r.calls.list()
 	result.Untested = whyUntested(&result.Summary, client.Untested())
 	if accounts := result.Summary.Accounts; len(accounts) == 1 && accounts[0].Session == "" && result.Untested != "" {
