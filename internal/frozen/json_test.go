@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/mcpmitm/mcpmitm/internal/testkit"
 )
 
 func TestJSONOfCheckAndReport(t *testing.T) {
@@ -16,7 +18,7 @@ func TestJSONOfCheckAndReport(t *testing.T) {
 	found.addJSON(t, "check as SARIF", w.run(1, "check", recording, "--format", "sarif"))
 	found.addJSON(t, "report", w.run(1, "report", recording, fixture(t, "files", "baseline.json"), "--format", "json"))
 
-	text := readFile(t, recording)
+	text := testkit.ReadFile(t, recording)
 	cutShort := w.command("check", "-", "--format", "json")
 	cutShort.Stdin = strings.NewReader(text[:len(text)-10])
 	found.addJSON(t, "check", w.finish(1, cutShort).Stdout)

@@ -2,12 +2,13 @@ package frozen
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/mcpmitm/mcpmitm/internal/testkit"
 )
 
 // facts is a set of statements about today's program, each written as a line of a frozen list.
@@ -59,7 +60,7 @@ func (f facts) requireList(t *testing.T, name string) {
 func readList(t *testing.T, name string) []string {
 	t.Helper()
 	var lines []string
-	for line := range strings.SplitSeq(readFile(t, fixture(t, "lists", name)), "\n") {
+	for line := range strings.SplitSeq(testkit.ReadFile(t, fixture(t, "lists", name)), "\n") {
 		if line != "" && !strings.HasPrefix(line, "#") {
 			lines = append(lines, line)
 		}
@@ -78,13 +79,4 @@ func fixture(t *testing.T, folder, name string) string {
 		t.Fatal(err)
 	}
 	return path
-}
-
-func readFile(t *testing.T, path string) string {
-	t.Helper()
-	content, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(content)
 }

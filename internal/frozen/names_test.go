@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mcpmitm/mcpmitm/internal/testkit"
 	"github.com/mcpmitm/mcpmitm/invariant"
 	"github.com/mcpmitm/mcpmitm/mutate"
 )
@@ -122,7 +123,7 @@ func TestReportFormats(t *testing.T) {
 			}
 			w.run(1, args...)
 			for _, extension := range format.extensions {
-				requireText(t, readFile(t, filepath.Join(w.dir, "report."+extension)), format.mark, "id-type-changed")
+				requireText(t, testkit.ReadFile(t, filepath.Join(w.dir, "report."+extension)), format.mark, "id-type-changed")
 			}
 		})
 	}

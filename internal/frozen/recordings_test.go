@@ -81,7 +81,7 @@ func TestJSONOfARecording(t *testing.T) {
 	proxy.Stdin = strings.NewReader(clientMessages(t, fixture(t, "recordings", "faults.jsonl")) + "not json\n")
 	w.finish(0, proxy)
 	found := facts{}
-	for line := range strings.Lines(readFile(t, filepath.Join(w.dir, "run.jsonl"))) {
+	for line := range strings.Lines(testkit.ReadFile(t, filepath.Join(w.dir, "run.jsonl"))) {
 		source := "header"
 		if gjson.Get(line, "type").Exists() {
 			source = gjson.Get(line, "type").Str

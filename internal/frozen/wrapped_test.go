@@ -26,7 +26,7 @@ type serverEntry struct {
 
 func readClientConfig(t *testing.T, path string) clientConfig {
 	t.Helper()
-	content := []byte(readFile(t, path))
+	content := []byte(testkit.ReadFile(t, path))
 	var config clientConfig
 	var err error
 	if filepath.Ext(path) == ".toml" {
@@ -61,7 +61,7 @@ func TestWrappedEntriesStart(t *testing.T) {
 			}
 			recordings := w.run(0, "ls", "--format", "json")
 			requireText(t, gjson.Get(recordings, "#.name").Raw, `"practice"`, `"remote"`)
-			requireText(t, readFile(t, gjson.Get(recordings, `#(name=="remote").path`).Str), "X-Tenant")
+			requireText(t, testkit.ReadFile(t, gjson.Get(recordings, `#(name=="remote").path`).Str), "X-Tenant")
 		})
 	}
 }
@@ -79,12 +79,12 @@ func TestUnwrapRestoresTheOriginal(t *testing.T) {
 	for _, extension := range []string{".json", ".toml"} {
 		w := newWorkspace(t)
 		path := filepath.Join(w.dir, "config"+extension)
-		err := os.WriteFile(path, []byte(readFile(t, fixture(t, "wrapped", "wrapped"+extension))), 0o600)
+		err := os.WriteFile(path, []byte(testkit.ReadFile(t, fixture(t, "wrapped", "wrapped"+extension))), 0o600)
 		if err != nil {
 			t.Fatal(err)
 		}
 		w.run(0, "unwrap", path)
-		got, want := readFile(t, path), readFile(t, fixture(t, "wrapped", "original"+extension))
+		got, want := testkit.ReadFile(t, path), testkit.ReadFile(t, fixture(t, "wrapped", "original"+extension))
 		if got != want {
 			t.Errorf("unwrapping gives\n%s\nwant\n%s", got, want)
 		}

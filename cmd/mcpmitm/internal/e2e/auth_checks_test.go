@@ -92,7 +92,7 @@ func TestTheTypeScriptSDKsSignInDrawsNoFinding(t *testing.T) {
 		if out := testkit.Finish(t, client); out.Stdout != "5\n" {
 			t.Fatalf("%s: %+v", sdk, out)
 		}
-		if findings := w.findings(t); findings != "" || !strings.Contains(read(t, w.recording), "grant_type=authorization_code") {
+		if findings := w.findings(t); findings != "" || !strings.Contains(testkit.ReadFile(t, w.recording), "grant_type=authorization_code") {
 			t.Errorf("%s drew %q, or its sign-in was not seen:\n%s", sdk, findings, w.Stderr)
 		}
 	}
@@ -227,7 +227,7 @@ func TestNoOutputHasASecretOfASignIn(t *testing.T) {
 		"--client-id", authserver.ClientID, "--client-secret", authserver.ClientSecret, "--log-level", "debug")
 	outputs := w.Stderr.String() + call.Stdout + call.Stderr
 	for _, recording := range []string{w.recording, own} {
-		outputs += read(t, recording)
+		outputs += testkit.ReadFile(t, recording)
 		for _, command := range []string{"show", "check", "check --format json", "check --format sarif", "check --format html"} {
 			out := testkit.Run(t, "", append(strings.Fields(command), recording)...)
 			if out.Code > 1 {

@@ -80,7 +80,7 @@ func (h *host) finish() (leaked bool) {
 
 func wantFinished(t *testing.T, recording string) {
 	t.Helper()
-	if text := read(t, recording); !gjson.Get(text, `..#(type=="end")`).Exists() {
+	if text := testkit.ReadFile(t, recording); !gjson.Get(text, `..#(type=="end")`).Exists() {
 		t.Errorf("the recording is not finished:\n%s", text)
 	}
 }
@@ -137,7 +137,7 @@ func TestAServerThatIgnoresItsInputLeaksWhereItWouldWithoutTheProxy(t *testing.T
 			})
 			ending.end(h)
 			if leaked := h.finish(); leaked == ending.reachesGroup {
-				t.Errorf("leak reported: %v\n%s", leaked, read(t, h.recording))
+				t.Errorf("leak reported: %v\n%s", leaked, testkit.ReadFile(t, h.recording))
 			}
 		})
 	}
@@ -155,7 +155,7 @@ func TestAServerThatEndsWithItsInputIsNoLeak(t *testing.T) {
 			h := startHost(t, behindLauncher(script), "1h")
 			ending.end(h)
 			if h.finish() {
-				t.Errorf("a leak was reported:\n%s", read(t, h.recording))
+				t.Errorf("a leak was reported:\n%s", testkit.ReadFile(t, h.recording))
 			}
 		})
 	}
@@ -167,7 +167,7 @@ func TestAServerThatIgnoresEverySignalEndsWithTheKilledProxy(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			h := startHost(t, "trap '' INT TERM HUP; "+behindLauncher("exec sleep 600"), "1h")
-			testkit.Eventually(t, "a recorded line", func() bool { return strings.Contains(read(t, h.recording), "stdio.noise") })
+			testkit.Eventually(t, "a recorded line", func() bool { return strings.Contains(testkit.ReadFile(t, h.recording), "stdio.noise") })
 			ending.end(h)
 			if ending.reachesGroup {
 				h.signalGroup(syscall.SIGKILL)
@@ -199,7 +199,7 @@ func TestAKilledProxyLeavesARecordingThatIsCalledUnfinished(t *testing.T) {
 		var path string
 		testkit.Eventually(t, "the request to be recorded", func() bool {
 			path = gjson.Get(run("ls", "--format", "json"), "0.path").Str
-			return path != "" && strings.Contains(read(t, path), `"ping"`)
+			return path != "" && strings.Contains(testkit.ReadFile(t, path), `"ping"`)
 		})
 		if killed {
 			_ = cmd.Process.Kill()
@@ -260,8 +260,8 @@ func TestALeakIsRecordedBeforeItIsStopped(t *testing.T) {
 	h := startHost(t, behindLauncher(`trap "echo stopped; exit" TERM; echo; sleep 600 & wait`), "1s")
 	line(t, h.out)
 	h.signal(syscall.SIGTERM)
-	if got := line(t, h.out); got != "stopped" || !strings.Contains(read(t, h.recording), "leak.process") {
-		t.Errorf("got %q, with this recorded:\n%s", got, read(t, h.recording))
+	if got := line(t, h.out); got != "stopped" || !strings.Contains(testkit.ReadFile(t, h.recording), "leak.process") {
+		t.Errorf("got %q, with this recorded:\n%s", got, testkit.ReadFile(t, h.recording))
 	}
 	h.finish()
 }
@@ -279,8 +279,8 @@ func TestADescendantThatLeftTheGroupIsReportedAndLeftAlone(t *testing.T) {
 	h.in.Close()
 	_ = h.cmd.Wait() // its status is the server's
 	h.kill(pid, syscall.SIGUSR1)
-	if !h.finish() || read(t, proof) != "alive\n" {
-		t.Errorf("no leak was reported, or it was stopped:\n%s", read(t, h.recording))
+	if !h.finish() || testkit.ReadFile(t, proof) != "alive\n" {
+		t.Errorf("no leak was reported, or it was stopped:\n%s", testkit.ReadFile(t, h.recording))
 	}
 }
 
@@ -304,8 +304,8 @@ func TestAHastyClientLeavesASlowServerItsTimeToEnd(t *testing.T) {
 			_ = h.cmd.Wait() // its status is the server's
 			h.kill(pid, syscall.SIGUSR1)
 			leaked := h.finish()
-			if leaked && name == "at work" || !strings.Contains(read(t, h.recording), c.recorded) || read(t, proof) != "saved\n" {
-				t.Errorf("leak reported: %v\n%s", leaked, read(t, h.recording))
+			if leaked && name == "at work" || !strings.Contains(testkit.ReadFile(t, h.recording), c.recorded) || testkit.ReadFile(t, proof) != "saved\n" {
+				t.Errorf("leak reported: %v\n%s", leaked, testkit.ReadFile(t, h.recording))
 			}
 		})
 	}
@@ -326,7 +326,7 @@ func TestAServerThatIsKeptFromRunningIsNoLeak(t *testing.T) {
 			time.Sleep(1500 * time.Millisecond)
 			h.kill(pid, syscall.SIGCONT)
 			if h.finish() {
-				t.Errorf("a leak was reported:\n%s", read(t, h.recording))
+				t.Errorf("a leak was reported:\n%s", testkit.ReadFile(t, h.recording))
 			}
 		})
 	}

@@ -84,7 +84,7 @@ func TestSigningInThroughTheForwardProxy(t *testing.T) {
 		return &http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(address), TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true}}
 	}
 	proxyRoots, serverRoots := x509.NewCertPool(), x509.NewCertPool()
-	proxyRoots.AppendCertsFromPEM([]byte(read(t, caFile)))
+	proxyRoots.AppendCertsFromPEM([]byte(testkit.ReadFile(t, caFile)))
 	serverRoots.AddCert(other.Certificate())
 	client := through(proxyRoots)
 
@@ -130,7 +130,7 @@ func TestSigningInThroughTheForwardProxy(t *testing.T) {
 		}
 	}
 	proxy.Stop()
-	if text := read(t, recording) + proxy.Stderr.String(); strings.Contains(text, "hush") || strings.Contains(text, "/unnamed") || !strings.Contains(text, `"/token"`) {
+	if text := testkit.ReadFile(t, recording) + proxy.Stderr.String(); strings.Contains(text, "hush") || strings.Contains(text, "/unnamed") || !strings.Contains(text, `"/token"`) {
 		t.Errorf("a secret or a tunnel was recorded, or the sign-in was not:\n%s", text)
 	}
 	if findings, _ := judged(t, recording); findings != "" {

@@ -63,10 +63,10 @@ func TestAStoredTokenIsUsedUntilLogout(t *testing.T) {
 	recordings, _ := filepath.Glob(filepath.Join(u.dir, "recordings", "*"))
 	output := login.Stdout + login.Stderr + called.Stderr + asked.Stderr.String()
 	for _, recording := range recordings {
-		output += read(t, recording)
+		output += testkit.ReadFile(t, recording)
 	}
 	for _, key := range []string{"access_token", "refresh_token"} {
-		if strings.Contains(output, gjson.Get(read(t, files[0]), key).Str) {
+		if strings.Contains(output, gjson.Get(testkit.ReadFile(t, files[0]), key).Str) {
 			t.Errorf("the %s is in the output", key)
 		}
 	}

@@ -17,7 +17,7 @@ func TestTheReadmesCommandsRun(t *testing.T) {
 		t.Skip("the README's commands are for a POSIX shell")
 	}
 	var lines []string
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(read(t, filepath.Join(testkit.Root(), "README.md")), -1) {
+	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(testkit.ReadFile(t, filepath.Join(testkit.Root(), "README.md")), -1) {
 		lines = append(lines, regexp.MustCompile(`(?m)^mcpmitm .*`).FindAllString(block[1], -1)...)
 	}
 	if len(lines) == 0 {
@@ -56,10 +56,10 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 	readme := filepath.Join(testkit.Root(), "README.md")
 	pages, _ := filepath.Glob(filepath.Join(testkit.Root(), "docs", "*.md"))
 	for _, page := range append(pages, readme) {
-		if page != readme && !strings.Contains(read(t, readme), "(docs/"+filepath.Base(page)) {
+		if page != readme && !strings.Contains(testkit.ReadFile(t, readme), "(docs/"+filepath.Base(page)) {
 			t.Errorf("the README does not list %s", filepath.Base(page))
 		}
-		for _, link := range regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`).FindAllStringSubmatch(read(t, page), -1) {
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`).FindAllStringSubmatch(testkit.ReadFile(t, page), -1) {
 			target := page
 			if link[1] != "" {
 				target = filepath.Join(filepath.Dir(page), link[1])
@@ -80,7 +80,7 @@ func checkLink(t *testing.T, from, target, anchor string) {
 		t.Errorf("%s links to %s, which does not exist", from, target)
 		return
 	}
-	if anchor != "" && !slices.Contains(anchorsOf(read(t, target)), anchor) {
+	if anchor != "" && !slices.Contains(anchorsOf(testkit.ReadFile(t, target)), anchor) {
 		t.Errorf("%s links to %s#%s, which is no heading there", from, filepath.Base(target), anchor)
 	}
 }

@@ -45,7 +45,7 @@ var misbehaviours = map[string]string{
 func authFindings(t *testing.T, recording string) string {
 	t.Helper()
 	var ids []string
-	for _, id := range gjson.Get(read(t, recording), `..#(finding.id%"auth.*")#.finding.id`).Array() {
+	for _, id := range gjson.Get(testkit.ReadFile(t, recording), `..#(finding.id%"auth.*")#.finding.id`).Array() {
 		ids = append(ids, id.Str)
 	}
 	return strings.Join(ids, " ")
@@ -55,7 +55,7 @@ func TestSigningInPassesTheConformanceSuite(t *testing.T) {
 	t.Parallel()
 	suite := conformanceSuite(t, "client")
 	for revision, required := range map[wire.Revision]int{wire.Nov25: 14, wire.Jul26: 25} {
-		requirements := read(t, filepath.Join(filepath.Dir(suite[1]), "..", "requirements", string(revision)+".yaml"))
+		requirements := testkit.ReadFile(t, filepath.Join(filepath.Dir(suite[1]), "..", "requirements", string(revision)+".yaml"))
 		scored, _, _ := strings.Cut(requirements, "\nnot_scored:")
 		scenarios := regexp.MustCompile(`(?m)^\s*- (auth/\S+)`).FindAllStringSubmatch(scored, -1)
 		if len(scenarios) != required {

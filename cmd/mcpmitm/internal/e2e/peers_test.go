@@ -92,15 +92,6 @@ func call(t *testing.T, session *mcp.ClientSession, tool string, arguments any) 
 
 func newRecording(t *testing.T) string { return filepath.Join(t.TempDir(), "recording.jsonl") }
 
-func read(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
-}
-
 // judged returns a recording's findings, as "id side", and the faults that fired. The findings that the proxy wrote down
 // as it ran must be the same.
 func judged(t *testing.T, recording string) (findings, faults string) {
@@ -113,7 +104,7 @@ func judged(t *testing.T, recording string) (findings, faults string) {
 		return strings.NewReplacer(`","`, " ", `"`, "", "[", "", "]", "").Replace(gjson.Get(json, path).Raw)
 	}
 	findings = list(out.Stdout, "findings.#.[id,side]")
-	if live := list(read(t, recording), `..#(type=="finding")#.finding.[id,side]`); live != findings {
+	if live := list(testkit.ReadFile(t, recording), `..#(type=="finding")#.finding.[id,side]`); live != findings {
 		t.Errorf("found live: %s\nfound by check: %s", live, findings)
 	}
 	return findings, list(out.Stdout, "faults.#.fault")

@@ -50,7 +50,7 @@ func sourceFiles(t *testing.T) []sourceFile {
 		case d.IsDir() && slices.Contains([]string{".git", "testdata", "testkit"}, d.Name()):
 			return fs.SkipDir
 		case strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go"):
-			files = append(files, parseSource(t, name, read(t, filepath.Join(testkit.Root(), name))))
+			files = append(files, parseSource(t, name, testkit.ReadFile(t, filepath.Join(testkit.Root(), name))))
 		}
 		return nil
 	})

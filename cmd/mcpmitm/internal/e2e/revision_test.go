@@ -36,7 +36,7 @@ func buildFuture(t *testing.T) futureBuild {
 	replacements := map[string]string{}
 	for _, name := range []string{"sessions/wire/revision.go", "internal/schema/schema.go"} {
 		original := filepath.Join(testkit.Root(), name)
-		source := read(t, original)
+		source := testkit.ReadFile(t, original)
 		if n := len(lastRow.FindAllString(source, -1)); n != 1 {
 			t.Fatalf("%s has %d tables of revisions", name, n)
 		}
@@ -186,7 +186,7 @@ func TestANewRevisionWorksInEveryCommand(t *testing.T) {
 		}
 	})
 
-	t.Run("check", func(t *testing.T) { f.testBreaches(t, read(t, recording)) })
+	t.Run("check", func(t *testing.T) { f.testBreaches(t, testkit.ReadFile(t, recording)) })
 
 	t.Run("show, report and explain", func(t *testing.T) {
 		for _, c := range []struct {

@@ -68,7 +68,7 @@ func TestTheServersSurroundingsPassThrough(t *testing.T) {
 	if out.Stdout != "teal "+filepath.Base(cmd.Dir)+"\n" || out.Code != 7 || !strings.Contains(out.Stderr, "warn\xffing\n") {
 		t.Errorf("got %+v", out)
 	}
-	if !strings.Contains(out.Stderr, "error stdio.noise (server") || !strings.Contains(read(t, recording), `"type":"stderr"`) {
+	if !strings.Contains(out.Stderr, "error stdio.noise (server") || !strings.Contains(testkit.ReadFile(t, recording), `"type":"stderr"`) {
 		t.Errorf("no live finding, or stderr was not recorded:\n%s", out.Stderr)
 	}
 	if out := testkit.Finish(t, proxied(t, "echo banner", "--fail-on", "error")); out.Code != 1 {
@@ -87,7 +87,7 @@ func TestAKilledProxyLeavesARecordingAndNoServer(t *testing.T) {
 			cmd := proxied(t, `trap '' TERM; sleep 600 & echo $$ $!; cat >/dev/null; wait`, "--record", recording)
 			in, out := started(t, cmd)
 			pids := line(t, out)
-			testkit.Eventually(t, "the first message to be recorded", func() bool { return strings.Contains(read(t, recording), pids) })
+			testkit.Eventually(t, "the first message to be recorded", func() bool { return strings.Contains(testkit.ReadFile(t, recording), pids) })
 			time.AfterFunc(after, func() { _ = cmd.Process.Kill() })
 			for err := error(nil); err == nil; time.Sleep(100 * time.Microsecond) {
 				_, err = io.WriteString(in, notification)
@@ -144,7 +144,7 @@ func TestARecordingIsNeverOverwritten(t *testing.T) {
 		testkit.Run(t, word+"\n", "--record", recording, "--", "cat")
 	}
 	all, _ := filepath.Glob(filepath.Join(filepath.Dir(recording), "*"))
-	if len(all) != 2 || !strings.Contains(read(t, recording), "first") {
+	if len(all) != 2 || !strings.Contains(testkit.ReadFile(t, recording), "first") {
 		t.Errorf("recordings: %v", all)
 	}
 }
@@ -204,7 +204,7 @@ func TestFiftyProxiesShareAStateDirectory(t *testing.T) {
 	all.Wait()
 	recordings, _ := filepath.Glob(filepath.Join(dir, "*", "*.jsonl"))
 	for _, path := range recordings {
-		if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 || strings.Count(read(t, path), `"type":"message"`) != 2 {
+		if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 || strings.Count(testkit.ReadFile(t, path), `"type":"message"`) != 2 {
 			t.Errorf("%s is not private and whole", path)
 		}
 	}

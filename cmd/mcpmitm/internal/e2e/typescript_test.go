@@ -84,7 +84,7 @@ func verdicts(t *testing.T, dir string) map[string]string {
 	byScenario := map[string]string{}
 	for _, file := range files {
 		scenario := regexp.MustCompile(`-\d{4}-\d\d-\d\dT.*`).ReplaceAllString(filepath.Base(filepath.Dir(file)), "")
-		byScenario[scenario] = gjson.Get(read(t, file), `#(status!="INFO")#.[id,status]`).Raw
+		byScenario[scenario] = gjson.Get(testkit.ReadFile(t, file), `#(status!="INFO")#.[id,status]`).Raw
 	}
 	return byScenario
 }

@@ -41,7 +41,7 @@ func checkPrivate(t *testing.T, portFile string) {
 		t.Errorf("others can read the token: %v", info.Mode())
 	}
 	var port struct{ Address, Token string }
-	decode(t, read(t, portFile), &port)
+	decode(t, testkit.ReadFile(t, portFile), &port)
 	for token, want := range map[string]int{port.Token: http.StatusOK, "": http.StatusUnauthorized, "guess": http.StatusUnauthorized} {
 		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+port.Address+"/faults", nil)
 		request.Header.Set("Authorization", "Bearer "+token)

@@ -59,13 +59,13 @@ func testWrap(t *testing.T, d desk) {
 			Args    []string
 		}
 	}
-	decode(t, read(t, d.path(".mcp.json")), &wrapped)
+	decode(t, testkit.ReadFile(t, d.path(".mcp.json")), &wrapped)
 	entry := wrapped.MCPServers["sums"]
 	d.expect(0, lastSum, patientClient(append([]string{entry.Command}, entry.Args...)...)...)
 	d.expect(0, "worked: 3 calls succeeded", "show")
 
 	d.expect(0, "", "unwrap", ".mcp.json")
-	if got := read(t, d.path(".mcp.json")); got != original {
+	if got := testkit.ReadFile(t, d.path(".mcp.json")); got != original {
 		t.Errorf("unwrap left %q", got)
 	}
 }
@@ -101,13 +101,13 @@ func testFuzz(_ *testing.T, d desk) {
 
 func testRoots(t *testing.T, d desk) {
 	testkit.Start(t, d.mcpmitm("--listen", "0", "--intercept", "localhost"))
-	bundle := read(t, d.path("state/ca-bundle.pem"))
-	roots, hasOwn := strings.CutPrefix(bundle, read(t, d.path("state/ca.pem")))
+	bundle := testkit.ReadFile(t, d.path("state/ca-bundle.pem"))
+	roots, hasOwn := strings.CutPrefix(bundle, testkit.ReadFile(t, d.path("state/ca.pem")))
 	if !hasOwn {
 		t.Error("the bundle lacks the proxy's own certificate")
 	}
 	// Wine fills its store from this file.
-	machine := certificatesIn(read(t, "/etc/ssl/certs/ca-certificates.crt"))
+	machine := certificatesIn(testkit.ReadFile(t, "/etc/ssl/certs/ca-certificates.crt"))
 	kept := certificatesIn(roots)
 	lost := slices.DeleteFunc(slices.Clone(machine), func(cert string) bool { return slices.Contains(kept, cert) })
 	if len(lost) >= len(machine)/4 { // some have expired, and Wine cannot verify some

@@ -46,7 +46,7 @@ func startWine(t *testing.T) *wine {
 	defer booting.Wait()
 	for _, pkg := range []string{"./cmd/mcpmitm", "./cmd/mcpmitm/internal/platforms/testdata/peer"} {
 		program := testkit.CrossBuild(t, pkg, "windows", "amd64")
-		write(t, filepath.Join(w.bin, filepath.Base(program)), read(t, program))
+		write(t, filepath.Join(w.bin, filepath.Base(program)), testkit.ReadFile(t, program))
 	}
 	booting.Wait()
 	definition := filepath.Join(t.TempDir(), "random.def")
@@ -119,15 +119,6 @@ func expect(t *testing.T, cmd *exec.Cmd, code int, text string) testkit.Result {
 }
 
 func windowsPath(path string) string { return "Z:" + strings.ReplaceAll(path, "/", `\`) }
-
-func read(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
-}
 
 func write(t *testing.T, path, text string) {
 	t.Helper()

@@ -20,13 +20,6 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func read(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(path)
-	must(t, err)
-	return string(text)
-}
-
 func TestAUserWrapsAndUnwrapsALinkedFile(t *testing.T) {
 	home, binary := t.TempDir(), testkit.Binary(t)
 	run := func(code int, want string, args ...string) string {
@@ -53,7 +46,7 @@ func TestAUserWrapsAndUnwrapsALinkedFile(t *testing.T) {
 	run(0, "Cursor: "+link+"\n  demo  not wrapped", "wrap")
 	run(0, "would be wrapped", "wrap", link, "--dry-run")
 	run(2, `did you mean "delay"`, "wrap", link, "--fault", "dealy")
-	same(t, "so far", read(t, real), original)
+	same(t, "so far", testkit.ReadFile(t, real), original)
 	if out := run(0, `"--fault", "error method=ping", "--"`, "wrap", link, "--fault", "error method=ping"); strings.Contains(out, "hush") {
 		t.Errorf("the diff shows a secret:\n%s", out)
 	}
@@ -65,7 +58,7 @@ func TestAUserWrapsAndUnwrapsALinkedFile(t *testing.T) {
 			Args    []string
 		}
 	}
-	must(t, json.Unmarshal([]byte(read(t, real)), &config))
+	must(t, json.Unmarshal([]byte(testkit.ReadFile(t, real)), &config))
 	server := config.MCPServers["demo"]
 	cmd := testkit.Command(t, append([]string{server.Command, "--was=no-args"}, server.Args...)...)
 	cmd.Stdin = strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"ping"}` + "\n")
@@ -74,7 +67,7 @@ func TestAUserWrapsAndUnwrapsALinkedFile(t *testing.T) {
 	}
 
 	run(0, "demo: unwrapped", "unwrap", link)
-	same(t, "unwrapped", read(t, real), original)
+	same(t, "unwrapped", testkit.ReadFile(t, real), original)
 	info, err := os.Stat(real)
 	must(t, err)
 	left, _ := filepath.Glob(filepath.Join(home, ".mcpmitm*"))
@@ -88,7 +81,7 @@ func TestSaveKeepsWhatAClientHasJustWritten(t *testing.T) {
 	change, err := wrap.Wrap(path, files[0].before, plain)
 	must(t, err)
 	must(t, os.WriteFile(path, []byte("{}"), 0o600))
-	if err := change.Save(); err == nil || read(t, path) != "{}" {
-		t.Errorf("got %v and %s", err, read(t, path))
+	if err := change.Save(); err == nil || testkit.ReadFile(t, path) != "{}" {
+		t.Errorf("got %v and %s", err, testkit.ReadFile(t, path))
 	}
 }

@@ -74,7 +74,7 @@ func TestAnEntryOutlivesTheCacheAndIsFoundWithoutTheShellsVariables(t *testing.T
 	}
 	must(t, os.RemoveAll(filepath.Join(home, ".npm")))
 	var argv []string
-	for _, word := range gjson.Get(read(t, file), "mcp.a.command").Array() {
+	for _, word := range gjson.Get(testkit.ReadFile(t, file), "mcp.a.command").Array() {
 		argv = append(argv, word.Str)
 	}
 	requireFound(t, home, shell, argv, []string{})

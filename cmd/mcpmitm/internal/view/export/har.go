@@ -84,7 +84,7 @@ func (h *harWriter) addOnHTTP(e *wire.Event) {
 	if x == nil {
 		return
 	}
-	x.addFaults(e.Faults)
+	x.faults = append(x.faults, e.Faults...)
 	x.ended = e.Time
 	switch {
 	case e.Type == wire.EventHTTPRequest && x.requestHeader == nil: // a second one is what faults made of it
@@ -135,7 +135,7 @@ func (h *harWriter) addOffHTTP(e *wire.Event, step *sessions.Step, m *wire.Messa
 		address.Path += "response"
 	}
 	x.url, x.request, x.offHTTP = address.String(), m.Raw, true
-	x.addFaults(step.Faults)
+	x.faults = append(x.faults, step.Faults...)
 	if step.Role == sessions.RoleRequest && step.Call != nil && h.byCall[step.Call] == nil {
 		h.byCall[step.Call] = x
 		return
@@ -150,7 +150,7 @@ func (h *harWriter) endCall(call *sessions.Call) {
 		return
 	}
 	delete(h.byCall, call)
-	x.addFaults(call.Faults)
+	x.faults = append(x.faults, call.Faults...)
 	x.ended = h.calls.now
 	if call.End != nil {
 		x.ended = call.End.Time

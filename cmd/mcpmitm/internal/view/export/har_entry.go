@@ -20,7 +20,7 @@ type exchange struct {
 	number, seq              int64
 	session                  string
 	started, answered, ended time.Time
-	faults                   []string
+	faults                   []string // of each of its events, so with repeats
 	failure                  string
 	offHTTP                  bool
 
@@ -62,14 +62,6 @@ func (x *exchange) setResponse(e *wire.Event) {
 		x.failure = e.Text
 	} else if e.Text != "" {
 		x.response = []piece{{data: e.Text}}
-	}
-}
-
-func (x *exchange) addFaults(names []string) {
-	for _, name := range names {
-		if !slices.Contains(x.faults, name) {
-			x.faults = append(x.faults, name)
-		}
 	}
 }
 
@@ -173,7 +165,7 @@ func (x *exchange) entry() entry {
 	}
 	return entry{
 		Started: x.started.UTC().Format("2006-01-02T15:04:05.000000Z"), Time: took.Wait + took.Receive, Timings: took,
-		Session: x.session, Seq: x.seq, Faults: x.faults,
+		Session: x.session, Seq: x.seq, Faults: slices.Compact(slices.Sorted(slices.Values(x.faults))),
 		Request: asked,
 		Response: response{
 			Status: x.status, StatusText: http.StatusText(x.status), head: x.head(x.responseHeader),

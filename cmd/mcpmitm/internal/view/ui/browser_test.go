@@ -116,6 +116,14 @@ func (t tab) open(url string) {
 	t.do(chromedp.Navigate("about:blank"), chromedp.Navigate(url))
 }
 
+// openViewer starts a viewer, and opens its first page.
+func (t tab) openViewer(stateDir string, files ...string) served {
+	t.Helper()
+	s := serve(t.T, stateDir, files...)
+	t.open(s.base + s.Path())
+	return s
+}
+
 // view opens the viewer on a recording. The place is added to the address, as in "view=waterfall&seq=2".
 func (t tab) view(recording, place string) served {
 	t.Helper()

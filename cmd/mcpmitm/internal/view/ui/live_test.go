@@ -19,8 +19,7 @@ func (t tab) watchProxy(flags ...string) (c client, stateDir string) {
 	t.Helper()
 	stateDir = t.TempDir()
 	c = startProxy(t.T, stateDir, "practice", flags...)
-	s := serve(t.T, stateDir)
-	t.open(s.base + s.Path())
+	t.openViewer(stateDir)
 	t.see("#status.good", "live")
 	return c, stateDir
 }
@@ -57,8 +56,7 @@ func TestAFaultGoesOnlyToItsProxy(test *testing.T) {
 			dir := t.TempDir()
 			other := startProxy(t.T, dir, c.otherName)
 			first := startProxy(t.T, dir, "practice", c.flags...)
-			s := serve(t.T, dir)
-			t.open(s.base + s.Path())
+			t.openViewer(dir)
 			t.see("#steer", "Add")
 			t.press("atime")
 			first.quit()
@@ -128,8 +126,7 @@ func TestThePageSaysWhatHasStopped(test *testing.T) {
 	t := newTab(test)
 	dir := t.TempDir()
 	c := startProxy(t.T, dir, "practice")
-	s := serve(t.T, dir)
-	t.open(s.base + s.Path())
+	s := t.openViewer(dir)
 	t.see(".row", "notifications/initialized")
 	if err := c.proxy.Process.Kill(); err != nil {
 		t.Fatal(err)
@@ -192,8 +189,7 @@ func TestErrorsEndWithTheirCause(test *testing.T) {
 func TestTheTourFillsTheEmptyPage(test *testing.T) {
 	t := newTab(test)
 	dir := t.TempDir()
-	s := serve(t.T, dir)
-	t.open(s.base + s.Path())
+	t.openViewer(dir)
 	t.see("#welcome", "mcpmitm demo")
 	tour := testkit.Command(t, testkit.Binary(t), "demo")
 	tour.Env = append(tour.Env, "MCPMITM_DIR="+dir)

@@ -36,8 +36,7 @@ func TestAccountsSayWhatWentWrong(test *testing.T) {
 	const end = "\n" + `"type":"end","session":""`
 	writeFile(t.T, filepath.Join(record.Dir(state), "good.jsonl"), testkit.Recording(good+end))
 	writeFile(t.T, filepath.Join(record.Dir(state), "mixed.jsonl"), testkit.Recording(good+bad+end))
-	s := serve(t.T, state)
-	t.open(s.base + s.Path())
+	t.openViewer(state)
 	t.click("#sources a:not(:has(.tag))", "good.jsonl")
 	t.see("#name", "good.jsonl")
 	t.see("#account summary", "Session s1 worked")

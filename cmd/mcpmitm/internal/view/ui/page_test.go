@@ -94,8 +94,7 @@ func TestHostileTrafficStaysText(test *testing.T) {
 			t.Errorf("elements made, script run, controls kept: %s", got)
 		}
 	}
-	s := serve(t.T, dir, path)
-	t.open(s.base + s.Path())
+	t.openViewer(dir, path)
 	t.click(".row.request", markup)
 	t.see("#detail .string", "<img src=x")
 	t.see("#detail pre", markup)

@@ -1,7 +1,6 @@
 package ui
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -11,15 +10,6 @@ import (
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
-
-func readFile(t *testing.T, path string) string {
-	t.Helper()
-	content, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(content)
-}
 
 // rowTitles is a script for the titles of the rows in view.
 const rowTitles = `[...rows.querySelectorAll(".title")].map((e) => e.textContent).join(", ")`
@@ -39,7 +29,7 @@ func TestTheWaterfallTellsWhatFaultsDidToTheCaller(test *testing.T) {
 	c.expect("isError")
 	c.quit()
 
-	t.view(readFile(t.T, path), "view=waterfall")
+	t.view(testkit.ReadFile(t, path), "view=waterfall")
 	t.see(".call:has(.waiting)", "wrong-id")
 	t.is(find(".call", "wrong-id")+`.querySelector(".took").textContent.endsWith(", cancelled")`, "true")
 	t.is(find(".call", "malformed")+`.querySelector(".took").textContent.endsWith(", cancelled")`, "true")
@@ -57,7 +47,7 @@ func TestARefusalIsTheAnswerToItsRequest(test *testing.T) {
 		t.Fatalf("%+v", r)
 	}
 	proxy.Stop()
-	t.view(readFile(t.T, path), "view=waterfall")
+	t.view(testkit.ReadFile(t, path), "view=waterfall")
 	t.see(".call:has(.track .failed):not(:has(.waiting))", "HTTP 503")
 	t.seeNo(".took", "no answer")
 }
@@ -88,8 +78,7 @@ func TestOnlyALostMessageHasACross(test *testing.T) {
 	state := t.TempDir()
 	c := startProxy(t.T, state, "practice",
 		"--fault", "delay by=1h tool=counter_get", "--fault", "hold tool=echo", "--fault", "drop tool=counter_inc")
-	s := serve(t.T, state)
-	t.open(s.base + s.Path())
+	t.openViewer(state)
 	c.send(`"id":1,"method":"tools/call","params":{"name":"counter_get","arguments":{}}`)
 	c.echo(2, "kept")
 	c.send(`"id":3,"method":"tools/call","params":{"name":"counter_inc","arguments":{}}`)
@@ -114,7 +103,7 @@ func TestASignInIsDrawnStepByStep(test *testing.T) {
 	if r := testkit.Run(t, "", "call", "echo", "text=a", "--url", server.URL, "--sign-in", "headless", "--record", path); r.Code != 0 {
 		t.Fatalf("%+v", r)
 	}
-	t.view(readFile(t.T, path), "")
+	t.view(testkit.ReadFile(t, path), "")
 	t.see(".row.sign-in.response", "challengeHTTP 401")
 	t.is(`[...rows.querySelectorAll(".sign-in.request .to-right .title")].map((e) => e.textContent)`,
 		"resource metadata,server metadata,registration,authorization,code exchange")
