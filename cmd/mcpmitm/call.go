@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
@@ -80,7 +81,7 @@ func (f *callFlags) request(a *app, words []string) (*call.Request, error) {
 	case f.seq != 0 && f.from == "":
 		return nil, flagerr.Errorf("seq", "--seq needs --from FILE, the recording that has the request")
 	}
-	err := f.judge.validate()
+	err := f.judge.validateRun(f.run.noRecord)
 	var recorded *call.Recorded
 	if err == nil && f.from != "" {
 		recorded, err = loadRequest(a, f.from, f.seq)
@@ -114,6 +115,14 @@ func (f *callFlags) printer(a *app) (p *call.Printer, reportOut io.Writer) {
 	return p, io.Discard
 }
 
+// configure says what stderr shows of the traffic.
+func (f *callFlags) configure(o *proxy.Options) {
+	o.OnEvent = call.ShowStderr(f.Log)
+	if least, _ := parseFailOn(f.judge.failOn); least != wire.Advice { // it has been validated
+		o.Log = o.Log.Hook(zerolog.HookFunc(call.HideAdviceOnTools))
+	}
+}
+
 func (f *callFlags) call(a *app, cmd *cobra.Command, args []string) error {
 	if f.seq == 0 && settingsOf(cmd).Gave("from") {
 		f.from = "" // the file has it for the commands that take arguments from a whole recording
@@ -142,7 +151,7 @@ func (f *callFlags) call(a *app, cmd *cobra.Command, args []string) error {
 		}
 	}
 	out, status := f.runTool(a, cmd, target, tool{
-		configure: func(o *proxy.Options) { o.OnEvent = call.ShowStderr(a.log) },
+		configure: f.configure,
 		run: func(ctx context.Context, on *rig.Rig) error {
 			err := call.Run(ctx, func() (driver.Conn, error) { return on.Dial(nil) }, request, f.Options, show)
 			if _, mistake := errors.AsType[call.Mistake](err); err == nil || mistake {

@@ -61,7 +61,7 @@ func (f *doctorFlags) run(a *app, cmd *cobra.Command, args []string) error {
 		return flagerr.Errorf("timeout", "--timeout must be above zero")
 	}
 	client, err := clientNamed(f.client)
-	if err = cmp.Or(err, f.judge.validate()); err != nil {
+	if err = cmp.Or(err, f.judge.validateRun(f.noRecord)); err != nil {
 		return err
 	}
 	if cmd.ArgsLenAtDash() >= 0 || slices.ContainsFunc(args, func(word string) bool { return strings.Contains(word, "://") }) {

@@ -118,7 +118,7 @@ func (f *fuzzFlags) prepare(a *app, cmd *cobra.Command, args []string) (target p
 	f.Protocol = f.mode == "protocol" || f.mode == "all"
 	f.Realistic = f.phase == "realistic" || f.phase == "both"
 	f.Aggressive = f.phase == "aggressive" || f.phase == "both"
-	if err := cmp.Or(f.check(cmd, target), requireLoopback(target.URL, f.allowHosts), f.judge.validate()); err != nil {
+	if err := cmp.Or(f.check(cmd, target), requireLoopback(target.URL, f.allowHosts), f.judge.validateRun(f.run.noRecord)); err != nil {
 		return target, err
 	}
 	if f.For > 0 && !f.dryRun && !cmd.Flags().Changed("runs") {

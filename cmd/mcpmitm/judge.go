@@ -64,6 +64,19 @@ func (j *judgeFlags) validate() error {
 	return nil
 }
 
+// validateRun is validate for a command that makes its own recording, unless noRecord is set.
+func (j *judgeFlags) validateRun(noRecord bool) error {
+	if err := j.validate(); err != nil || !noRecord {
+		return err
+	}
+	for _, path := range append([]string{"-"}, j.outputs...) {
+		if format, _ := j.formatOf(path); format.NeedsRecording() {
+			return flagerr.Errorf("no-record", "the format %s is made from a recording; leave --no-record out, or choose another format", format.Name)
+		}
+	}
+	return nil
+}
+
 func (j *judgeFlags) formatOf(path string) (report.Format, error) {
 	if j.format != "" || path == "-" {
 		return report.FormatNamed(cmp.Or(j.format, "text"))

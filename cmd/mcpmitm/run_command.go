@@ -64,7 +64,7 @@ interrupted or tested next to nothing.`,
 }
 
 func (f *runCommandFlags) runClient(a *app, cmd *cobra.Command) error {
-	if err := cmp.Or(f.readClient(cmd), f.judge.validate()); err != nil {
+	if err := cmp.Or(f.readClient(cmd), f.judge.validateRun(f.run.noRecord)); err != nil {
 		return err
 	}
 	a.secrets.AddEnvironment(os.Environ())
@@ -207,7 +207,7 @@ func (f *runCommandFlags) conclude(a *app, out *report.Report, result *run.Resul
 	switch {
 	case err != nil && !errors.Is(err, exitFindings):
 		return err
-	case result.Interrupted:
+	case result.Interrupted, result.NoServer:
 		return exitFailed
 	case err != nil, result.Client.Failed(), f.misses() > 0:
 		return exitFindings

@@ -89,7 +89,7 @@ func (f *toolsFlags) listServer(a *app, cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	if err := f.judge.validate(); err != nil {
+	if err := f.judge.validateRun(f.run.noRecord); err != nil {
 		return err
 	}
 	lister := toollist.New(f.Options)

@@ -86,7 +86,7 @@ func (f *tortureFlags) prepare(a *app, cmd *cobra.Command, args []string) (targe
 	f.URL = target.URL
 	f.Grace = max(f.run.grace, time.Millisecond)
 	f.Redacted = len(f.run.redact) > 0
-	if err := cmp.Or(requireLoopback(target.URL, f.allowHosts), f.judge.validate(), f.Validate(target.Header)); err != nil {
+	if err := cmp.Or(requireLoopback(target.URL, f.allowHosts), f.judge.validateRun(f.run.noRecord), f.Validate(target.Header)); err != nil {
 		return target, err
 	}
 	if f.from != "" {

@@ -64,7 +64,7 @@ func (f *verifyFlags) verify(a *app, cmd *cobra.Command, paths []string) error {
 	if f.Timeout <= 0 {
 		return flagerr.Errorf("timeout", "--timeout must be above zero")
 	}
-	if err := f.judge.validate(); err != nil {
+	if err := f.judge.validateRun(f.run.noRecord); err != nil {
 		return err
 	}
 	f.Secrets = a.secrets

@@ -54,11 +54,7 @@ func (u user) write(name, text string) {
 
 func (u user) read(name string) string {
 	u.Helper()
-	text, err := os.ReadFile(filepath.Join(u.dir, name))
-	if err != nil {
-		u.Fatal(err)
-	}
-	return string(text)
+	return testkit.ReadFile(u, filepath.Join(u.dir, name))
 }
 
 func TestTheExitStatusTellsHowTheCallWent(t *testing.T) {
@@ -81,6 +77,24 @@ func TestTheExitStatusTellsHowTheCallWent(t *testing.T) {
 	}
 	u.write("faults.yaml", "faults: [kill tool=echo]")
 	u.run(2, "call echo text=x --scenario faults.yaml DEMO", "broke because of a fault")
+}
+
+func TestAdviceOnTheListDoesNotBuryTheResult(t *testing.T) {
+	u := newUser(t)
+	u.write("server", `#!/bin/sh
+answer() { echo "$line" | sed 's/.*"id":\([^,}]*\).*/{"jsonrpc":"2.0","id":\1,"result":/' | tr -d '\n'; echo "$1}"; }
+while read -r line; do case $line in
+*'"initialize"'*) answer '{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}';;
+*tools/list*) answer '{"tools":[{"name":"a.b","inputSchema":{"type":"object"}},{"name":"big","inputSchema":{"type":"object"}}]}';;
+*'"big"'*) answer "{\"content\":[{\"type\":\"text\",\"text\":\"$(printf %0300000d 1)\"}]}";;
+*tools/call*) answer '{"content":[]}';;
+esac; done`)
+	const server = " --revision 2025-11-25 -- ./server"
+	if r := u.run(0, "call a.b -o r.json"+server); strings.Contains(r.Stderr, "advice") || !strings.Contains(u.read("r.json"), "tool.unportable") {
+		t.Errorf("the advice belongs in the report alone: %+v", r)
+	}
+	u.run(1, "call a.b --fail-on advice"+server, `the tool "a.b"`)
+	u.run(0, "call big"+server, `the result of the tool "big"`)
 }
 
 func TestARecordedCallIsMadeAgain(t *testing.T) {

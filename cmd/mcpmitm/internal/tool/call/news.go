@@ -81,3 +81,11 @@ func ShowStderr(log zerolog.Logger) func(*wire.Event) {
 		log.Info().Msgf("stderr: %s", strings.TrimSuffix(e.Text, "\r"))
 	}
 }
+
+// HideAdviceOnTools is a hook for the proxy's log. It drops what hosts would make of the server's list and instructions, which
+// is the same on every call and would bury the result. The recording and the report keep it.
+func HideAdviceOnTools(line *zerolog.Event, _ zerolog.Level, message string) {
+	if strings.HasPrefix(message, "advice tool.unportable ") && !strings.Contains(message, "): the result of ") {
+		line.Discard()
+	}
+}

@@ -95,6 +95,9 @@ func FormatOf(path string) (Format, error) {
 	return best, nil
 }
 
+// NeedsRecording reports whether the format holds the traffic, which only a recording has.
+func (f Format) NeedsRecording() bool { return f.export != nil }
+
 // Write writes the report to w.
 func (f Format) Write(w io.Writer, r *Report, o Options) error {
 	buffered := bufio.NewWriter(w)
