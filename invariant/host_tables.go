@@ -89,7 +89,7 @@ func downColumns(line string, rows []string) []headedCell {
 // downAligned is downColumns for a table that has only spaces between its columns.
 func downAligned(line string, row []rune) []headedCell {
 	spans := alignedHeading().FindAllStringIndex(line, -1)
-	if len(spans) < 2 || strings.Contains(line, "*") { // stars stand for the tool's name, which is no heading
+	if len(spans) < 2 || strings.Contains(line, "failed") { // a line of status is spaced out in the same way
 		return nil
 	}
 	var pairs []headedCell

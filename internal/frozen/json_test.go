@@ -80,7 +80,7 @@ func readSavedCase(w workspace) string {
 	if err != nil || len(paths) == 0 {
 		w.t.Fatalf("no case was saved: %v", err)
 	}
-	return readFile(w.t, paths[0])
+	return testkit.ReadFile(w.t, paths[0])
 }
 
 func TestJSONOfGauntletWithABaseline(t *testing.T) {
