@@ -127,6 +127,9 @@ func (f *doctorFlags) examine(a *app, cmd *cobra.Command, c *candidate, client *
 			launch.Warnings = append(launch.Warnings, "it refuses initialize, so only a client of the newest revision can use it")
 		}
 	}
+	if attempt.Err == nil && !c.file.wrapping(c.entry).Wrapped { // a bridge finds the transport by itself
+		launch.DoubtTransport(attempt.OnSSE)
+	}
 	attempt.Judge(&c.Server)
 }
 
@@ -144,7 +147,13 @@ func (f *doctorFlags) list(a *app, cmd *cobra.Command, launch *clientconfig.Laun
 	}
 	lister := toollist.New(toollist.Options{Revision: revision, Timeout: f.timeout, Secrets: a.secrets})
 	out, err := t.runTool(a, cmd, target, tool{
-		configure: lister.Configure,
+		configure: func(o *proxy.Options) {
+			lister.Configure(o)
+			o.OnEvent = func(e *wire.Event) {
+				lister.Observe(e)
+				attempt.Observe(e)
+			}
+		},
 		run: func(ctx context.Context, on *rig.Rig) error {
 			attempt.Err = lister.Run(ctx, on)
 			return attempt.Err

@@ -28,8 +28,9 @@ type Launch struct {
 	Dir      string
 	Withheld []string // the names of the variables that the client has, and the server does not get
 
-	URL    string
-	Header http.Header
+	URL       string
+	Header    http.Header
+	Transport string // the entry's own word for it, such as http or sse; may be empty
 
 	Warnings []string // about what is probably not as the entry's author meant
 	Caveat   string   // why a command that starts here may not start in the client
@@ -168,7 +169,8 @@ func (r *reading) remote() {
 	if r.URL == "" {
 		r.fail(errors.New("its URL is empty"))
 	}
-	if r.settings["type"] == "ws" {
+	r.Transport, _ = r.settings[r.first(TransportKeys...)].(string)
+	if r.Transport == "ws" {
 		r.fail(needsClient{errors.New("it uses WebSocket, which mcpmitm does not speak")})
 	}
 	r.Header = http.Header{}

@@ -48,6 +48,17 @@ func (f *File) Refusal(e *Entry, client *Client) error {
 	return fmt.Errorf("%s reads only plain JSON; remove the comment or the trailing comma at or before line %d", client.Name, line)
 }
 
+// DoubtTransport adds a warning if the entry names another transport than the one on which its server answered.
+func (l *Launch) DoubtTransport(answeredOnSSE bool) {
+	const warning = "the entry says %q, but the server speaks %s there; unless the client tries both, it cannot connect"
+	switch said := strings.ToLower(l.Transport); {
+	case answeredOnSSE && NamesHTTP(said) && said != "sse" && said != "remote":
+		l.Warnings = append(l.Warnings, fmt.Sprintf(warning, l.Transport, "HTTP+SSE"))
+	case !answeredOnSSE && said == "sse":
+		l.Warnings = append(l.Warnings, fmt.Sprintf(warning, l.Transport, "Streamable HTTP"))
+	}
+}
+
 // doubtFile warns of what may hide an entry from the client that owns its file.
 func (r *reading) doubtFile(e *Entry, owner *Client) {
 	if owner.plainJSON && r.file.BOM != "" {

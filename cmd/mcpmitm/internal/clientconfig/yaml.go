@@ -32,7 +32,7 @@ func (f *File) parseYAML() error {
 		err = document.Decode(&decoded)
 	}
 	if e, ok := errors.AsType[*yaml.LoadError](err); ok {
-		return fmt.Errorf("%s is not valid YAML: line %d: %s", f.Path, max(e.Mark.Line, 1), e.Message)
+		return fmt.Errorf("%s is not valid YAML: line %d: %s", f.Path, max(e.Mark.Line, 1), yamlProblem(e.Message))
 	}
 	if err != nil {
 		return fmt.Errorf("%s is not valid YAML: %w", f.Path, err)
@@ -45,6 +45,17 @@ func (f *File) parseYAML() error {
 		f.findServers(y.value(root), withTextKeys(decoded))
 	}
 	return nil
+}
+
+// yamlProblem words the parser's message without the value that it quotes, which may be a secret.
+func yamlProblem(message string) string {
+	switch {
+	case strings.HasPrefix(message, "unknown anchor"):
+		return "a value that starts with * names no anchor; if it is text, put it in quotes"
+	case strings.HasPrefix(message, "cannot construct"):
+		return "a value does not fit its tag; if it is text, put it in quotes"
+	}
+	return message
 }
 
 // withTextKeys gives every mapping the type that it would have in JSON, also one with a key such as 8080.

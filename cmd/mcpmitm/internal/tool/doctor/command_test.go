@@ -79,6 +79,13 @@ func (h home) contains(got string, texts ...string) {
 	}
 }
 
+func (h home) hidesToken(r testkit.Result) {
+	h.Helper()
+	if strings.Contains(r.Stdout+r.Stderr, token) {
+		h.Errorf("the token is in %+v", r)
+	}
+}
+
 func TestEachUsualCauseIsNamed(t *testing.T) {
 	h := newHome(t)
 	h.write("notes.txt", "")
@@ -169,9 +176,7 @@ func TestASignInIsNotTakenForAFailure(t *testing.T) {
 	h.expect(r, "query", "fail", "401")
 	h.expect(r, "untyped", "fail", "Claude Code leaves out an entry with a URL and no")
 	h.expect(r, "keyed", "fail", "401", "REDACTED")
-	if strings.Contains(r.Stdout+r.Stderr, token) {
-		t.Errorf("the token is in %+v", r)
-	}
+	h.hidesToken(r)
 	h.doctor(2, "bare")
 	h.contains(h.doctor(1, "bare", "--as-client", "claude-desktop").Stdout, "takes only commands")
 }
@@ -186,9 +191,13 @@ func TestAMistakeInAFileIsNamedWithoutItsValue(t *testing.T) {
 		h.write("a.json", `{"mcpServers": {"a": {"env": {"API_KEY": `+value+` "B": "c"}}}}`)
 		r := h.doctor(1, "a.json")
 		h.contains(r.Stdout, "the file: it is not valid JSON: line 1, column 42", want)
-		if strings.Contains(r.Stdout+r.Stderr, token) {
-			t.Errorf("the token is in %+v", r)
-		}
+		h.hidesToken(r)
+	}
+	for _, prefix := range []string{"*", "!!int "} {
+		h.write("a.yaml", "extensions: {a: {cmd: serve, envs: {API_KEY: "+prefix+token+"}}}")
+		r := h.doctor(1, "a.yaml")
+		h.contains(r.Stdout, "put it in quotes")
+		h.hidesToken(r)
 	}
 }
 
@@ -230,4 +239,19 @@ done
 	h.write(".mcp.json", `{"mcpServers": {"empty": {"command": "empty"}, "silent": {"command": "sh", "args": ["-c", "cat >/dev/null; true"]}}}`)
 	h.contains(h.doctor(0, "empty").Stdout, "warn  empty: it starts, but lists no tools")
 	h.contains(h.doctor(1, "silent", "--timeout", "50ms").Stdout, "fail  silent", "a longer --timeout")
+}
+
+func TestAnEntryWithTheWrongTransportGetsAWarning(t *testing.T) {
+	h := newHome(t)
+	origin := strings.TrimSuffix(testkit.Listen(t, "demo", "server", "--listen", "127.0.0.1:0").URL, "/mcp")
+	h.write(".mcp.json", strings.ReplaceAll(`{"mcpServers": {
+		"new":        {"type": "http", "url": "ORIGIN/mcp"},
+		"old":        {"type": "sse",  "url": "ORIGIN/sse"},
+		"new-as-old": {"type": "sse",  "url": "ORIGIN/mcp"},
+		"old-as-new": {"type": "http", "url": "ORIGIN/sse"}}}`, "ORIGIN", origin))
+	r := h.doctor(0, "--format", "json")
+	h.expect(r, "new", "pass")
+	h.expect(r, "old", "pass")
+	h.expect(r, "new-as-old", "warn", "speaks Streamable HTTP")
+	h.expect(r, "old-as-new", "warn", "speaks HTTP+SSE")
 }

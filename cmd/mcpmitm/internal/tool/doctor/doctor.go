@@ -23,6 +23,14 @@ type Attempt struct {
 	Accounts  []wire.Account // the worst first
 	Findings  []wire.Finding
 	Recording string
+	OnSSE     bool // the server spoke HTTP+SSE
+}
+
+// Observe is given each event of the attempt.
+func (a *Attempt) Observe(e *wire.Event) {
+	if e.Type == wire.EventSSE && e.Name == "endpoint" {
+		a.OnSSE = true
+	}
 }
 
 // MayBeTooNew reports whether the server turned the handshake down, as one does that has only revisions without it.
