@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -43,29 +44,39 @@ func cataloguePage(t *testing.T) string {
 		"This page lists every fault and its options. [Faults](faults.md) explains how to use them, and `mcpmitm explain NAME` " +
 		"prints one entry.\n\n## Selectors\n\nEvery fault takes these keys, which choose the messages that it fires on.\n\n")
 	options(Selectors())
-	page.WriteString("\n## Where each fault applies\n\nThe receiver is the peer that the fault's message goes to: usually the client, " +
-		"or the server if the fault changes a request. The last four columns give the client's transport, then the server's. " +
-		"HTTP stands for Streamable HTTP and HTTP+SSE. The table assumes each fault's default `on=` and `from=`. " +
-		"mcpmitm refuses a fault that cannot apply, and says why.\n\n" +
-		"| fault | the receiver gets | stdio, stdio | HTTP, HTTP | HTTP, stdio | stdio, HTTP |\n|---|---|---|---|---|---|\n")
+	page.WriteString("\nUnless its entry says otherwise, a fault acts on responses, or with `on=` on requests or notifications.\n\n" +
+		"## The faults\n\nThe receiver is the peer that the fault's message goes to: usually the client, " +
+		"or the server if the fault changes a request.\n\n| fault | the receiver gets |\n|---|---|\n")
+	var httpOnly []string
 	for _, f := range Catalogue() {
-		fmt.Fprintf(&page, "| [`%s`](#%[1]s) | %s |%s\n", f.Name, f.Summary, applies(t, f, ""))
+		fmt.Fprintf(&page, "| [`%s`](#%[1]s) | %s |\n", f.Name, f.Summary)
+		if needsHTTPClient(t, f, "") {
+			httpOnly = append(httpOnly, f.Name)
+			continue
+		}
 		for _, form := range f.Forms {
-			if applies(t, f, form.Name) != applies(t, f, "") {
-				fmt.Fprintf(&page, "| `%s as=%s` | %s |%s\n", f.Name, form.Name, form.Summary, applies(t, f, form.Name))
+			if needsHTTPClient(t, f, form.Name) {
+				httpOnly = append(httpOnly, f.Name+" as="+form.Name)
 			}
 		}
 	}
+	fmt.Fprintf(&page, "\nThese need a client that speaks HTTP: `%s`. With their default `on=` and `from=`, all others work on "+
+		"every transport. mcpmitm refuses a fault that cannot apply, and says why.\n", strings.Join(httpOnly, "`, `"))
 	for _, f := range Catalogue() {
-		fmt.Fprintf(&page, "\n## %s\n\n%s\n\n    %s\n\nActs on: %s (the default)", f.Name,
-			strings.TrimSpace("The receiver gets "+f.Summary+". "+f.Detail), f.Example, f.On[0])
-		for _, kind := range f.On[1:] {
-			fmt.Fprint(&page, ", ", kind)
-		}
+		fmt.Fprintf(&page, "\n## %s\n\n%s", f.Name, strings.TrimSpace("The receiver gets "+f.Summary+". "+f.Detail))
 		if f.Legal {
-			page.WriteString(". This is legal traffic: a receiver that fails has a bug")
+			page.WriteString(" This is legal traffic: a receiver that fails has a bug.")
 		}
-		page.WriteString(".\n")
+		fmt.Fprintf(&page, "\n\n    %s\n", f.Example)
+		if len(f.On) == 1 {
+			fmt.Fprintf(&page, "\nActs only on %ss.\n", f.On[0])
+		} else if !slices.Equal(f.On, anyKind) {
+			fmt.Fprintf(&page, "\nActs on: %s (the default)", f.On[0])
+			for _, kind := range f.On[1:] {
+				fmt.Fprint(&page, ", ", kind)
+			}
+			page.WriteString(".\n")
+		}
 		if len(f.Options) > 0 || f.Marks {
 			page.WriteString("\n")
 			options(f.Keys())
@@ -82,7 +93,8 @@ func cataloguePage(t *testing.T) string {
 	return page.String()
 }
 
-func applies(t *testing.T, f Fault, form string) (cells string) {
+// needsHTTPClient fails the test if the server's transport matters, since the page has no words for that.
+func needsHTTPClient(t *testing.T, f Fault, form string) bool {
 	text := f.Name
 	for _, o := range f.Options {
 		if o.Required {
@@ -96,12 +108,10 @@ func applies(t *testing.T, f Fault, form string) (cells string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, ends := range [][2]wire.Transport{{wire.Stdio, wire.Stdio}, {wire.HTTP, wire.HTTP}, {wire.HTTP, wire.Stdio}, {wire.Stdio, wire.HTTP}} {
-		if spec.Check(ends[0], ends[1]) == nil {
-			cells += " yes |"
-		} else {
-			cells += " no |"
-		}
+	works := func(client, server wire.Transport) bool { return spec.Check(client, server) == nil }
+	onStdio := works(wire.Stdio, wire.Stdio)
+	if !works(wire.HTTP, wire.HTTP) || !works(wire.HTTP, wire.Stdio) || works(wire.Stdio, wire.HTTP) != onStdio {
+		t.Errorf("the page cannot say where %q applies", text)
 	}
-	return cells
+	return !onStdio
 }
