@@ -70,7 +70,6 @@ func (c *checkFlags) add(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&c.allow, "allow", nil, "also silence the checks whose ids match `glob` (repeats)")
 	flags.BoolVar(&c.isolated, "isolated", false, "expect sessions to share nothing, and report data that crosses between them as an error")
 	flags.Var(durationFlag(&c.grace, 0), "grace", "how long a peer may take to react (default: the recording's --grace)")
-	flags.Lookup("grace").DefValue = "" // or help would add that it is 0s
 }
 
 // run emits the merged reports that read makes of the files.
