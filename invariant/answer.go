@@ -19,7 +19,7 @@ var (
 	notServed = &Check{
 		ID: "capability.not-served", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
 		spec: specListing("resources"), needs: wire.Stateless,
-		Rule:   "A server that declares prompts or resources answers the request for their list. For tools, see `tool.list-failed`.",
+		Rule:   "A server that declares prompts or resources lists them when asked. For tools, see `tool.list-failed`.",
 		Except: "An empty list; errors other than -32601; `resources/templates/list`.",
 		Hint:   "answer with a list, even an empty one, or take the capability out of the result of server/discover",
 	}
@@ -27,7 +27,7 @@ var (
 		ID: "lifecycle.meta-accepted", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
 		spec: specMeta, needs: wire.Stateless,
 		Rule:   "A server refuses a request without the required `_meta` fields, with error -32602 and on HTTP with status 400.",
-		Except: "A request that may be a legacy one; a legacy server; a refusal for its version, its headers or its method.",
+		Except: "A possibly legacy request; a legacy server; a refusal because of the version, headers or method.",
 		Hint:   "check io.modelcontextprotocol/protocolVersion and io.modelcontextprotocol/clientCapabilities before any handler runs",
 	}
 )

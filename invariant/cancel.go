@@ -14,7 +14,7 @@ var (
 		spec:   specCancellation,
 		Rule:   "A cancellation names a request that its sender made.",
 		Except: "A request already answered; on HTTP, a cancellation that overtook its request; a server ending a listen.",
-		Hint:   "set requestId to the id of your own request, with the same type, and only once that has been sent",
+		Hint:   "set requestId to the id of a request that you have already sent, with the same type",
 	}
 	cancelInitialize = &Check{
 		ID: "cancel.initialize", Severity: wire.Error, Basis: wire.Must, Side: wire.Client,
@@ -27,14 +27,14 @@ var (
 		ID: "cancel.by-server", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
 		spec: specCancellation, needs: wire.RoundTrips,
 		Rule:   "A server sends `notifications/cancelled` only to end a listen.",
-		Except: "A listen, even one that is also given a result.",
+		Except: "Ending a listen with both this and a result.",
 		Hint:   "end any other request with an error response",
 	}
 	cancelIgnored = &Check{
 		ID: "cancel.ignored", Severity: wire.Warning, Basis: wire.Must, Side: wire.Server,
 		spec: headings{wire.Jul26: "basic/transports/stdio#cancellation"}, needs: wire.StrictCancellation,
-		Rule: "On stdio, a server sends nothing more for a request once it is cancelled. This is only a warning, because " +
-			"the specification also lets a server ignore a cancellation that it cannot carry out.",
+		Rule: "On stdio, a server sends nothing more for a cancelled request. This is only a warning, because the specification " +
+			"lets a server ignore a cancellation that it cannot carry out.",
 		Except: "Messages within the grace period, or before the server has answered a later request.",
 		Hint:   "stop the handler when its request is cancelled, and drop what it still produces",
 	}

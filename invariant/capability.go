@@ -12,14 +12,14 @@ var (
 		ID: "capability.not-offered", Severity: wire.Error, Basis: wire.Must,
 		spec: specOperation, needs: wire.Handshake, errorNeeds: wire.StrictCapabilities,
 		Rule:   "A request is made only if its receiver declared the capability for it.",
-		Except: "Completion in 2024-11-05; `includeContext`; 2026-07-28 clients, who need not discover first.",
+		Except: "Completion in 2024-11-05; `includeContext`; 2026-07-28 clients, which need not probe first.",
 		Hint:   "look at the other side's capabilities before using a feature",
 	}
 	notDeclared = &Check{
 		ID: "capability.not-declared", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
 		spec:   headings{wire.Nov24: "server/tools#capabilities"},
 		Rule:   "A server that serves tools, prompts, resources or completions, or sends logs, declares that capability.",
-		Except: "Errors and empty lists; completion in 2024-11-05; logs before the handshake ends; a caller that has not discovered.",
+		Except: "Errors and empty lists; completion in 2024-11-05; logs before the handshake ends; a caller that has not probed.",
 		Hint:   "add the capability to the result of initialize or server/discover",
 	}
 	listChanged = &Check{
@@ -32,8 +32,8 @@ var (
 	undeclaredMode = &Check{
 		ID: "capability.mode", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
 		spec: headings{wire.Nov25: "client/elicitation#capabilities"}, needs: wire.ElicitationModes,
-		Rule: "A server uses only the elicitation modes that the client declared, and offers tools in sampling only under " +
-			"`sampling.tools`.",
+		Rule: "A server uses only the elicitation modes that the client declared. It offers tools in sampling only if the client " +
+			"declared `sampling.tools`.",
 		Except: "Form mode under `\"elicitation\":{}`.",
 		Hint:   "check elicitation.form, elicitation.url or sampling.tools in the client's capabilities, and fall back without it",
 	}

@@ -152,12 +152,21 @@ func TestValidateAllow(t *testing.T) {
 
 var update = flag.Bool("update", false, "write docs/checks.md again")
 
+const referenceHeader = "<!-- Generated from the table in package invariant: go test ./invariant -run Reference -update -->\n\n" +
+	"# Checks\n\n" +
+	"Each entry states the correct behaviour, and a finding means that a peer did otherwise. [Findings](findings.md) explains severity,\n" +
+	"basis, and how peers are judged. `mcpmitm explain ID` prints an entry.\n\n" +
+	"- A **probe** is a `server/discover` request, by which a client learns a server's revisions and capabilities.\n" +
+	"- A **listen** is a `subscriptions/listen` request, which stays open to carry notifications.\n" +
+	"- **Legacy** means a revision before 2026-07-28, in which a session begins with `initialize`.\n" +
+	"- The **grace period** is the time that a peer gets to react or to stop: `--grace`, 2 s by default.\n" +
+	"- A list of tools is **stale** once it has changed, or its `ttlMs` is up.\n" +
+	"- **mrtr** stands for multi round-trip requests: a server answers `input_required`, and the client retries with that input.\n\n"
+
 func TestReferenceIsCurrent(t *testing.T) {
 	const path = "../docs/checks.md"
 	var page strings.Builder
-	page.WriteString("<!-- Generated from the table in package invariant: go test ./invariant -run Reference -update -->\n\n# Checks\n\n" +
-		"[Findings](findings.md) explains how peers are judged. `mcpmitm explain ID` prints an entry.\n\n" +
-		"| check | side | severity | basis | revisions |\n|---|---|---|---|---|\n")
+	page.WriteString(referenceHeader + "| check | side | severity | basis | revisions |\n|---|---|---|---|---|\n")
 	for _, c := range invariant.Checks() {
 		fmt.Fprintf(&page, "| [`%s`](#%s) | %s | %s | %s | %s |\n", c.ID, strings.ReplaceAll(c.ID, ".", ""),
 			or(string(c.Side), "either"), c.Severity, c.Bases(), c.Revisions())
@@ -170,7 +179,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 		fmt.Fprintf(&page, "\n## %s\n\n%s\n\n- Not reported: %s\n- Fix: %s.\n", c.ID, rule, c.Except,
 			strings.NewReplacer("_", `\_`, "[", `\[`).Replace(c.Hint))
 		if c.Command != "" {
-			fmt.Fprintf(&page, "- Found only by `mcpmitm %s`.\n", c.Command)
+			fmt.Fprintf(&page, "- Found only by `mcpmitm %s`.\n", strings.ReplaceAll(c.Command, " or ", "` or `mcpmitm "))
 		}
 	}
 	if *update {

@@ -27,8 +27,8 @@ var (
 	}
 	tortureException = &Check{
 		ID: "torture.exception", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Server, Command: "torture",
-		Rule: "A tool does not panic or raise an uncaught exception, even if its framework turns that into an error answer. " +
-			"This is an error if the same call succeeds alone.",
+		Rule: "A tool does not panic or raise an uncaught exception, even if its framework turns that into an error response. The " +
+			"finding is an error if the same call succeeds alone.",
 		Except: "An exception that the tool raises on purpose; an error that says what was wrong with the input.",
 		Hint:   "read the trace in the server's log; check the input before using it, and guard the state that handlers share",
 	}
@@ -40,7 +40,7 @@ var (
 	}
 	tortureLostUpdate = &Check{
 		ID: "torture.lost-update", Severity: wire.Error, Basis: wire.Practice, Side: wire.Server, Command: "torture",
-		Rule:   "Concurrent updates that are each reported as done all take effect.",
+		Rule:   "Every concurrent update that is reported as done takes effect.",
 		Except: "Updates that are refused with an error.",
 		Hint:   "make the read and the write one step, with a lock or a transaction",
 	}
@@ -56,26 +56,26 @@ var (
 		spec: specHijacking, needs: wire.Sessions,
 		Rule:   "A session is bound to the user who opened it.",
 		Except: "A run without `--other-header`.",
-		Hint:   "file each session under its id and its user, and check both on every request",
+		Hint:   "store each session with its user, and check both on every request",
 	}
 	sessionNotExpired = &Check{
 		ID: "session.not-expired", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Server, Command: "torture",
 		needs:  wire.Sessions,
-		Rule:   "A session that is idle for longer than the server's limit ends.",
-		Except: "A run without `--ttl`; an expiry that is late by half of it, or by the grace period.",
+		Rule:   "A session ends once it has been idle beyond the server's limit.",
+		Except: "A run without `--ttl`; an expiry that is late by half the limit, or by the grace period.",
 		Hint:   "note each session's last request, and end those that are idle",
 	}
 	badRefusal = &Check{
 		ID: "session.bad-refusal", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Server, Command: "torture",
 		needs:  wire.Sessions,
-		Rule:   "A server with no room for another session refuses it cleanly, and does not fail.",
+		Rule:   "A server with no room for another session refuses it cleanly.",
 		Except: "429, 503, any other 4xx, or a JSON-RPC error.",
 		Hint:   "limit the number of sessions, answer 503 with Retry-After beyond it, and expire idle ones",
 	}
 	eventLost = &Check{
 		ID: "sse.event-lost", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Server, Command: "torture",
 		needs:  wire.Resumption,
-		Rule:   "A stream that the server agrees to resume carries all that came after `Last-Event-ID`, up to the response.",
+		Rule:   "A resumed stream carries every event after `Last-Event-ID`, up to the response.",
 		Except: "Events without ids; a refusal to resume; progress that differs from call to call.",
 		Hint:   "keep events by stream, replay all after the cursor, and send later ones on the new connection",
 	}
@@ -84,9 +84,9 @@ var (
 // sdkQuirk is given by torture and fuzz alike.
 var sdkQuirk = &Check{
 	ID: "server.sdk-quirk", Severity: wire.Advice, Basis: wire.Practice, Side: wire.Server, Command: "torture or fuzz",
-	Rule:   "A server also deals correctly with messages that real clients do not send, where its SDK does not.",
-	Except: "A server that dies or hangs, and a real client's batch that is ignored. Those are findings.",
-	Hint:   "it comes from the SDK, and matters only if one of your clients sends this",
+	Rule:   "A server correctly handles even messages that real clients never send. This check lists mistakes that common SDKs make.",
+	Except: "A crash, a hang, or ignoring a real client's batch: other checks report those.",
+	Hint:   "this usually comes from the SDK, and matters only if your clients send such messages",
 }
 
 // These are found by fuzz.
@@ -94,7 +94,7 @@ var (
 	fuzzCrash = &Check{
 		ID: "fuzz.crash", Severity: wire.Error, Basis: wire.Practice, Side: wire.Server, Command: "fuzz",
 		Rule:   "No input ends the server.",
-		Except: "A refusal, as a JSON-RPC error or a result with `isError`. An orderly end of the session on a broken envelope is advice.",
+		Except: "A refusal, as a JSON-RPC error or a result with `isError`. Only advice: cleanly ending the session after a broken envelope.",
 		Hint:   "validate the input, and turn a handler's failure into an error response",
 	}
 	fuzzHang = &Check{
@@ -113,27 +113,26 @@ var (
 	fuzzAcceptedInvalid = &Check{
 		ID: "fuzz.accepted-invalid", Severity: wire.Warning, Basis: wire.Must, Side: wire.Server, Command: "fuzz",
 		spec: specToolSecurity,
-		Rule: "A server refuses arguments that break the tool's own `inputSchema`. This is only a warning, because " +
-			"a server may validate a value by converting it.",
-		Except: "A refusal, as a JSON-RPC error or a result with `isError`. Converting a type, ignoring an extra property or using " +
-			"a declared default is only advice.",
+		Rule: "A server refuses arguments that break the tool's own `inputSchema`. This is only a warning, because a server may " +
+			"convert a value instead.",
+		Except: "A refusal, as a JSON-RPC error or a result with `isError`. Only advice: converting a type, ignoring an extra " +
+			"property, or using a declared default.",
 		Hint: "validate arguments against the schema, or widen the schema to what the tool takes",
 	}
 	fuzzInternalError = &Check{
 		ID: "fuzz.internal-error", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Server, Command: "fuzz",
 		Rule: "No input ends in a panic, an uncaught exception, a stack trace in the answer, or a -32603 that names no problem.",
-		Except: "An error that the tool raises on purpose, even if it is logged with a traceback. A -32603 that explains itself, " +
-			"or that answers an illegal message, is only advice.",
+		Except: "An error that the tool raises on purpose, even with a logged traceback. Only advice: a -32603 that explains itself, " +
+			"or answers an illegal message.",
 		Hint: "check the input before using it, and refuse it with a message that says what is wrong",
 	}
 )
 
 var gauntletCleanError = &Check{
 	ID: "gauntlet.clean-error", Severity: wire.Error, Basis: wire.Practice, Command: "gauntlet",
-	Rule: "With no fault, each method and tool that the client uses works at least once.",
-	Except: "A probe for a revision, or for a method that the server does not have. A result with `isError` is a warning " +
-		"if another tool works.",
-	Hint: "mend the call or the server, since a fault on a call that fails anyway shows little; if the error is meant, --allow this check",
+	Rule:   "Without faults, each method and tool that the client uses works at least once.",
+	Except: "A probe; trying a method that the server lacks. Only a warning: a result with `isError`, if another tool works.",
+	Hint:   "mend the call or the server, since faults show little on a failing call; if the error is intended, --allow this check",
 }
 
 // These are the gauntlet's bad verdicts.
@@ -141,22 +140,21 @@ var (
 	gauntletDeceived = &Check{
 		ID: "gauntlet.deceived", Severity: wire.Error, Basis: wire.Practice, Side: wire.Client, Command: "gauntlet",
 		Rule: "A client uses a response only as the answer to the open request with its id.",
-		Except: "Taking `\"7\"` for `7`; a late answer to a call still open; logging a stray; swapped ids. A forged response " +
-			"is advice.",
+		Except: "Taking `\"7\"` for `7`; a late answer to an open call; logging a stray response; swapped ids. Only advice: using a " +
+			"forged response.",
 		Hint: "match responses by id, forget a request once it is answered or given up, and discard all others",
 	}
 	gauntletRepeated = &Check{
 		ID: "gauntlet.repeated", Severity: wire.Error, Basis: wire.Practice, Side: wire.Client, Command: "gauntlet",
-		Rule: "A client does not send again a tool call that may have run, unless the tool is read-only or idempotent.",
-		Except: "A call that never reached the server; one whose HTTP stream broke in 2026-07-28, which must be sent again. " +
-			"After an error, or a lost stdio server in 2026-07-28, it is advice.",
+		Rule: "A client does not resend a tool call that may have run, unless the tool is read-only or idempotent.",
+		Except: "A call that never reached the server; in 2026-07-28, one whose HTTP stream broke, which must be resent. Only advice: " +
+			"resending after an error or, in 2026-07-28, a lost stdio server.",
 		Hint: "retry only tools that are marked as safe to repeat",
 	}
 	gauntletHung = &Check{
 		ID: "gauntlet.hung", Severity: wire.Error, Basis: wire.Practice, Command: "gauntlet",
-		Rule: "A client waits no longer than the deadline for an answer that does not come, and a server goes on answering " +
-			"after any one message.",
-		Except: "A wait that ends before `--deadline`. Some hosts wait five or ten minutes, and need it raised.",
+		Rule:   "A client stops waiting for a missing answer, and a server keeps answering after any message.",
+		Except: "A wait that ends before `--deadline`. Raise that for hosts that wait five or ten minutes.",
 		Hint:   "give every request a timeout; in a server, release what a cancelled request holds",
 	}
 	gauntletStalled = &Check{
@@ -174,8 +172,8 @@ var (
 	gauntletFailed = &Check{
 		ID: "gauntlet.failed", Severity: wire.Error, Basis: wire.Practice, Command: "gauntlet",
 		Rule: "A peer works the same with every legal spelling, framing and order of a message.",
-		Except: "Giving up in time on traffic that is not legal. It is advice for an id above 2^53, a server that cleanly refuses " +
-			"a large message, and an empty event outside 2025-11-25.",
+		Except: "Giving up in time on illegal traffic. Only advice: failing on an id above 2^53, or on an empty event outside " +
+			"2025-11-25; a server cleanly refusing a large message.",
 		Hint: "use a real parser for JSON and for event streams, and buffer input until a message is whole",
 	}
 	gauntletLeaked = &Check{
@@ -187,20 +185,20 @@ var (
 	gauntletLooped = &Check{
 		ID: "gauntlet.looped", Severity: wire.Error, Basis: wire.Practice, Side: wire.Client, Command: "gauntlet",
 		Rule:   "A client gives up when new tokens keep being refused, or a step of its sign-in keeps failing.",
-		Except: "Fewer than 30 tries, or than 10 for each request of a clean run, if they end before `--deadline`.",
+		Except: "Fewer than 30 tries, or fewer than 10 per request of a clean run, if they stop before `--deadline`.",
 		Hint:   "get a new token and repeat a request only once or twice",
 	}
 	gauntletRaced = &Check{
 		ID: "gauntlet.raced", Severity: wire.Error, Basis: wire.Practice, Side: wire.Client, Command: "gauntlet",
-		Rule:   "A client refreshes once for one expiry, however many of its calls were refused.",
-		Except: "It is advice if no spent refresh token was sent, as when the client signs in once for each call.",
+		Rule: "When a token expires, a client refreshes it once, however many calls were refused. Sending a spent refresh token is " +
+			"an error. Other extra refreshes or sign-ins are advice.",
+		Except: "One refresh that all the calls share.",
 		Hint:   "let one refresh run at a time, and give its token to all calls that waited",
 	}
 	gauntletLapsed = &Check{
 		ID: "gauntlet.lapsed", Severity: wire.Error, Basis: wire.Practice, Side: wire.Client, Command: "gauntlet",
-		Rule: "A client whose token is refused goes on with a new one: refreshed after a 401, and with the demanded scope after a 403.",
-		Except: "Giving up on a token that had never worked. Signing in again in place of a refresh, and giving up on a demand for " +
-			"scope, are advice.",
-		Hint: "refresh on a 401; on a 403 with insufficient_scope sign in again, since a refresh cannot add scope",
+		Rule:   "A client replaces a refused token. After a 401 it refreshes, and after a 403 it asks for the demanded scope.",
+		Except: "Giving up on a token that never worked. Only advice: signing in again instead of refreshing; giving up on a demand for scope.",
+		Hint:   "refresh on a 401; on a 403 with insufficient_scope sign in again, since a refresh cannot add scope",
 	}
 )

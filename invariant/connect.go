@@ -29,7 +29,7 @@ var (
 	}
 	wrongURL = &Check{
 		ID: "connect.wrong-url", Severity: wire.Error, Basis: wire.Practice, Fatal: true,
-		Rule:   "The client's URL is the server's MCP endpoint, and not a missing path, a web page or a redirect that is not followed.",
+		Rule:   "The client's URL is the server's MCP endpoint, not a missing path, a web page or an unfollowed redirect.",
 		Except: "A fall-back that works; well-known paths; a browser; a 307 or 308 to another origin, where the proxy cannot follow.",
 		Hint:   "look up the server's endpoint: it is usually /mcp, or /sse for HTTP+SSE",
 	}
@@ -41,9 +41,9 @@ var (
 	}
 	noCommonRevision = &Check{
 		ID: "connect.revision", Severity: wire.Error, Basis: wire.Practice, Fatal: true,
-		Rule: "Client and server have a revision in common. They have none if the server refuses the client's, or if the client " +
-			"does not go on after it is offered another.",
-		Except: "A fall-back that works, also in another session; a stdio client's refused probe, whose fall-back may be in another process.",
+		Rule: "Client and server have a revision in common. They have none if the server refuses the client's, or the client stops " +
+			"when offered another.",
+		Except: "A fall-back that works, even in another session; a stdio client's refused probe, since it may fall back in another process.",
 		Hint:   "update the MCP SDK of whichever side is older",
 	}
 	credentialsWanted = &Check{
@@ -54,7 +54,7 @@ var (
 	}
 	connectRefused = &Check{
 		ID: "connect.refused", Severity: wire.Error, Basis: wire.Practice, Fatal: true,
-		Rule:   "The server takes the handshake, and the HTTP requests that follow it.",
+		Rule:   "The server accepts the handshake and the HTTP requests after it.",
 		Except: "A retry or fall-back that works; a call that is answered with an error; a health check; a GET or DELETE in a session.",
 		Hint:   "go by what the server said, and look in its log",
 	}

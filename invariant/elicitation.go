@@ -12,7 +12,7 @@ var (
 		needs:  wire.ElicitationModes | wire.Handshake,
 		spec:   headings{wire.Nov25: "client/elicitation#completion-notifications-for-url-mode-elicitation"},
 		Rule:   "`notifications/elicitation/complete` names an elicitation that this client was sent.",
-		Except: "An elicitation in a -32042 error; a second notification; a recording that starts later.",
+		Except: "An elicitation in a -32042 error; a second notification; a recording that starts mid-session.",
 		Hint:   "keep each elicitationId with its session, and notify only that session",
 	}
 	modeAccepted = &Check{

@@ -22,8 +22,8 @@ var (
 	badEnvelope = &Check{
 		ID: "rpc.bad-envelope", Severity: wire.Error, Basis: wire.Must,
 		spec: specMessages,
-		Rule: "A message has `\"jsonrpc\":\"2.0\"` and a string `method`, a `result` or an `error`. Its `params`, if any, " +
-			"are not null or a scalar.",
+		Rule: "A message has `\"jsonrpc\":\"2.0\"`, and either a string `method`, a `result` or an `error`. Any `params` are an object " +
+			"or an array.",
 		Except: "Extra members; no `params`; the body of an HTTP error.",
 		Hint:   `always send "jsonrpc":"2.0", leave out params when there are none, and send {} for an empty result`,
 	}
@@ -44,8 +44,8 @@ var (
 	badID = &Check{
 		ID: "rpc.bad-id", Severity: wire.Error, Basis: wire.Must,
 		spec:   specRequests,
-		Rule:   "A request has a string or an integer as its id, its response repeats it, and a notification has none.",
-		Except: "`0`, `\"\"` and 64-bit ids; an error without an id for unreadable input or in an HTTP error.",
+		Rule:   "A request's id is a string or an integer, and its response repeats it. A notification has no id.",
+		Except: "`0`, `\"\"` and 64-bit ids; an error without an id, if it answers unreadable input or has an HTTP error status.",
 		Hint:   "give requests a string or integer id, copy it into the response, and give notifications no id",
 	}
 	batchNotAllowed = &Check{
@@ -56,21 +56,21 @@ var (
 			wire.Jun25: "basic/transports#sending-messages-to-the-server",
 			wire.Jul26: "basic/transports/streamable-http#sending-messages",
 		},
-		Rule:   "Messages are sent one by one. Only 2025-03-26 allows an array of them, and never with `initialize` in it.",
+		Rule:   "Messages are sent one by one. Only 2025-03-26 allows batches, and they never hold `initialize`.",
 		Except: "Other batches in 2025-03-26; a batch that answers a batch.",
 		Hint:   "send each message by itself",
 	}
 	reservedCode = &Check{
 		ID: "rpc.reserved-code", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
 		spec: headings{wire.Jul26: "basic#error-codes"}, needs: wire.ReservedCodes,
-		Rule:   "The error codes -32002, -32042 and -32023 to -32099 are retired or reserved.",
+		Rule:   "A server avoids the retired and reserved error codes: -32002, -32042, and -32023 to -32099.",
 		Except: "Answers to legacy requests; -32000, -32001 and other codes.",
 		Hint:   "use -32602 for a missing resource, and a code outside -32768 to -32000 for errors of your own",
 	}
 	noise = &Check{
 		ID: "stdio.noise", Severity: wire.Error, Basis: wire.Must,
 		spec:   specStdio,
-		Rule:   "On stdio, nothing but protocol messages is written to the other side.",
+		Rule:   "On stdio, a peer writes only protocol messages to the other side.",
 		Except: "Standard error; CRLF line endings; blank lines; batches.",
 		Hint:   "write logs and banners to stderr, and check that no library or launcher prints to stdout",
 	}

@@ -7,8 +7,8 @@ import "github.com/mcpmitm/mcpmitm/sessions/wire"
 var (
 	contentLost = &Check{
 		ID: "host.content-lost", Severity: wire.Error, Basis: wire.Practice, Fatal: true, Side: wire.Client,
-		Rule: "An agent passes each text of a result on to its model. This is only a warning if the loss is part of a text, an " +
-			"embedded resource, or a result that has only a link or `structuredContent`.",
+		Rule: "An agent passes each text of a result to its model. It is only a warning to lose part of a text, an embedded " +
+			"resource, or a result that is only a link or `structuredContent`.",
 		Except: "Wrapping, escaping and other spellings of JSON; content for the user alone; masked text; the losses that " +
 			"`host.content-reduced` lists.",
 		Hint: "pass on every block of content, and structuredContent if there is no text; a server can repeat it in a text block",
@@ -17,8 +17,8 @@ var (
 	}
 	contentReduced = &Check{
 		ID: "host.content-reduced", Severity: wire.Advice, Basis: wire.Practice, Side: wire.Client,
-		Rule: "The model gets all of a result. Some losses may be by design: a cut that is announced or leaves 10 kB; a choice " +
-			"between text and `structuredContent`; a link, an image or a sound left out; the reason for an error left out.",
+		Rule: "The model gets all of a result. This check lists losses that may be deliberate: a cut that is announced or leaves 10 " +
+			"kB; passing only text or only `structuredContent`; dropping a link, an image, audio or an error's reason.",
 		Except: "A text and a `structuredContent` that say the same.",
 		Hint:   "if the model needs it, have the server put it in a short text block, and in structuredContent too if it has one",
 	}

@@ -18,8 +18,8 @@ import (
 var (
 	aborted = &Check{
 		ID: "host.aborted", Severity: wire.Error, Basis: wire.Practice, Fatal: true, Side: wire.Client,
-		Rule: "An agent tells its model how each call ended, and does not end the run over one that failed. It is a warning if " +
-			"the calls succeeded and the agent exited with status 0.",
+		Rule: "Before an agent exits, it tells its model how each call ended, even one that failed. The finding is only a warning " +
+			"if the calls succeeded and the exit status is 0.",
 		Except: "An agent that mcpmitm or the user stopped; one that fails before its model has asked for a call.",
 		Hint:   "catch the failure of a call or of a new list of tools, and give it to the model as that call's result",
 
@@ -28,17 +28,17 @@ var (
 	cancelFinished = &Check{
 		ID: "cancel.finished-request", Severity: wire.Warning, Basis: wire.Must, Side: wire.Client,
 		spec: specCancellation,
-		Rule: "A client cancels only a request that it believes to be in progress. An agent that gives its model a call's result " +
-			"knows that the call is over. This is only a warning, because a server may ignore such a cancellation.",
+		Rule: "A client cancels only requests that it believes are in progress. An agent that gave its model the result knows that " +
+			"the call is over. This is only a warning, because a server may ignore such a cancellation.",
 		Except: "A cancellation that crossed the answer, so that the model was told of a timeout; a client with no scripted model.",
 		Hint:   "remove the abort listener, or stop the timer, once the response has come",
 	}
 	serverLeft = &Check{
 		ID: "leak.server-left", Severity: wire.Warning, Basis: wire.Should, Side: wire.Client,
 		spec: headings{wire.Nov24: "basic/lifecycle#shutdown", wire.Jul26: "basic/transports/stdio#shutdown"},
-		Rule: "A client stops a stdio server that outlives its input or SIGTERM. It is advice if an agent's signal reaches " +
-			"only a launcher, and the server's other processes live on.",
-		Except: "A client that mcpmitm did not start, or that was killed; one that waits up to twelve seconds before it sends a signal.",
+		Rule: "A client stops a stdio server that keeps running after its input ends, or after SIGTERM. The finding is only advice " +
+			"if an agent's signal stops a launcher but not the server behind it.",
+		Except: "A client that mcpmitm did not start, or that was killed; one that waits up to 12 s before signalling.",
 		Hint:   "after closing the server's stdin, wait a few seconds, then send SIGTERM, and then SIGKILL",
 	}
 )

@@ -13,16 +13,16 @@ import (
 var (
 	toolMissing = &Check{
 		ID: "host.tool-missing", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Client,
-		Rule: "An agent offers its model each tool that the server lists. It is an error if the script was to call the tool.",
-		Except: "A tool that was listed after the model's first request; one that is hidden from models, needs a task, or has a bad " +
-			"`x-mcp-header`; an agent that lets its model search for tools; a list that a fault delayed or damaged.",
+		Rule: "An agent offers its model each tool that the server lists. Omitting a tool that the script calls is an error.",
+		Except: "A tool listed after the model's first request; one that is hidden from models, needs a task, or has a bad " +
+			"`x-mcp-header`; an agent whose model can search for tools; a list that a fault delayed or damaged.",
 		Hint: "look in the agent's log and settings for why it left the tool out; mcpmitm tools shows what hosts refuse",
 	}
 	toolsLost = &Check{
 		ID: "host.tools-lost", Severity: wire.Error, Basis: wire.Practice, Fatal: true, Side: wire.Client,
-		Rule:   "An agent keeps a server's tools when one request for something else fails, or when it cannot use one of them.",
+		Rule:   "An agent keeps a server's tools when an unrelated request fails, or one tool is unusable.",
 		Except: "A failed handshake or `tools/list`; a server that has gone, or whose connection a fault has damaged.",
-		Hint:   "ask for tools, prompts and resources apart, and let a failure cost only what it is about",
+		Hint:   "list tools, prompts and resources separately, so that one failure does not lose the rest",
 
 		forUser: "look in the agent's log for why it dropped the server",
 	}

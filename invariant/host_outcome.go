@@ -12,23 +12,22 @@ var (
 	falseFailure = &Check{
 		ID: "host.false-failure", Severity: wire.Error, Basis: wire.Practice, Fatal: true, Side: wire.Client,
 		Rule: "An agent that gets a successful result does not tell its model that the call failed.",
-		Except: "A result that itself speaks of an error; one that breaks the protocol's schema or the tool's; one that came after " +
-			"the agent's timeout, or after a fault had damaged the connection.",
+		Except: "A result that itself mentions an error, or breaks the protocol's or the tool's schema; one that came after the " +
+			"agent's timeout, or after a fault damaged the connection.",
 		Hint: "decide by the response's error and isError alone, and pass text on as text even if it looks like JSON",
 
 		forUser: "update the agent, or tell its author; until then, try another shape of result, such as a JSON object or a sentence",
 	}
 	falseSuccess = &Check{
 		ID: "host.false-success", Severity: wire.Error, Basis: wire.Practice, Fatal: true, Side: wire.Client,
-		Rule: "An agent tells its model when a call failed or got no answer. This is only a warning if what the model was told " +
-			"claims neither success nor failure.",
-		Except: "An error's own text, on an API that has no mark for errors; the kept result of an equal call; an answer that is not JSON.",
+		Rule:   "An agent tells its model when a call failed or got no answer. Claiming neither success nor failure is only a warning.",
+		Except: "An error's own text, on an API that cannot mark errors; the cached result of an identical call; an answer that is not JSON.",
 		Hint:   "set the API's mark for errors, or begin the text with \"Error:\", and include the reason",
 	}
 	errorUnmarked = &Check{
 		ID: "host.error-unmarked", Severity: wire.Advice, Basis: wire.Practice, Side: wire.Client,
-		Rule:   "An agent that passes on the text of an error also says that it is one.",
-		Except: "A text that says so itself, on an API that has no mark for errors.",
+		Rule:   "An agent that passes on an error's text marks it as an error.",
+		Except: "A text that itself reports an error, on an API that cannot mark errors.",
 		Hint:   "have the agent say that it is an error; a server can begin the text of an isError result with \"Error:\"",
 	}
 )

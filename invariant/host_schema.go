@@ -10,9 +10,9 @@ import (
 
 var schemaChanged = &Check{
 	ID: "host.schema-changed", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Client,
-	Rule: "An agent offers a tool with the parameters that the server gave it: their names, their types, their choices and which " +
-		"are required. It is advice if only descriptions, bounds, other keywords or nested properties are left out.",
-	Except: "Added keywords and optional properties; `$schema` and `title`; references that are written out; the nullable types of strict modes.",
+	Rule: "An agent keeps a tool's parameters: their names, types, choices and which are required. Dropping only descriptions, " +
+		"bounds, other keywords or nested properties is advice.",
+	Except: "Added keywords and optional properties; `$schema` and `title`; inlined references; the nullable types of strict modes.",
 	Hint:   "have the agent pass inputSchema on as it is; a server can repeat in the description what a host leaves out",
 }
 

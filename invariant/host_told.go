@@ -14,15 +14,16 @@ import (
 var (
 	wrongResult = &Check{
 		ID: "host.wrong-result", Severity: wire.Error, Basis: wire.Practice, Fatal: true, Side: wire.Client,
-		Rule:   "An agent tells its model the result of the call that the model asked about, and not that of another.",
-		Except: "Equal results; equal calls made at once, in any order; a kept result, if the call was not made again; ids that a fault swapped.",
-		Hint:   "keep the model's call id with each request, and never pair results by their order or the tool's name",
+		Rule: "An agent gives its model each call's own result, never another call's.",
+		Except: "Identical results; identical calls made at once, in any order; a cached result, if the call was not repeated; ids " +
+			"that a fault swapped.",
+		Hint: "keep the model's call id with each request, and never pair results by their order or the tool's name",
 	}
 	callNotMade = &Check{
 		ID: "host.call-not-made", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Client,
 		Rule: "An agent makes the call that its model asks for, if it offered the tool.",
-		Except: "Arguments that break the tool's schema; a server that has gone; a run in which a fault has fired or a call has not " +
-			"worked; the kept result of an equal call of a tool that is read-only or idempotent.",
+		Except: "Arguments that break the tool's schema; a server that has gone; a run with a fired fault or a failed call; a cached " +
+			"result of a read-only or idempotent tool.",
 		Hint: "read what the model was told; the tool may need approval in the agent's settings",
 	}
 )

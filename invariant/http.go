@@ -17,22 +17,22 @@ var (
 			wire.Nov24: "basic/transports#security-warning",
 			wire.Jul26: "basic/transports/streamable-http#security-%26-endpoint",
 		},
-		Rule: "A server on a loopback address refuses requests with a foreign `Origin`, or any web page can use it. This is an " +
-			"error if mcpmitm made the origin up, since then no allow-list can have it.",
-		Except: "No `Origin`; its own or a loopback one; OPTIONS; other paths; public servers, whose policy is unknown.",
+		Rule: "A server on a loopback address refuses a foreign `Origin`. Otherwise any web page can use the server. Accepting an " +
+			"origin that mcpmitm invented is an error, since no allow-list can have it.",
+		Except: "No `Origin`; the server's own or a loopback one; OPTIONS; other paths; public servers, whose policy is unknown.",
 		Hint:   "answer 403 unless Origin is absent or on an allow-list",
 	}
 	badAccept = &Check{
 		ID: "http.bad-accept", Severity: wire.Error, Basis: wire.Must, Side: wire.Client,
 		spec: specPosting, needs: wire.StreamableHTTP,
-		Rule:   "A POST accepts both JSON and an event stream, and a GET an event stream.",
+		Rule:   "A POST's `Accept` lists both JSON and event streams. A GET's lists event streams.",
 		Except: "Any order; parameters; wildcards; DELETE; HTTP+SSE; other paths.",
 		Hint:   "send Accept: application/json, text/event-stream",
 	}
 	badContentType = &Check{
 		ID: "http.bad-content-type", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
 		spec: specPosting, needs: wire.StreamableHTTP,
-		Rule:   "A request is answered as `application/json` or `text/event-stream`, and a GET as the latter.",
+		Rule:   "A POSTed request is answered as `application/json` or `text/event-stream`, and a GET as `text/event-stream`.",
 		Except: "`charset`; error statuses; a cancelled request; 204 for a stream with nothing left to resume; other paths.",
 		Hint:   "set Content-Type, and answer a GET with 405 if there is no stream to offer",
 	}
@@ -55,8 +55,8 @@ var (
 		needs:  wire.Stateless | wire.StreamableHTTP,
 		spec:   headings{wire.Jul26: "basic/transports/streamable-http#protocol-version-header"},
 		Rule:   "The errors -32020 to -32022 come with status 400, and -32601 with 404.",
-		Except: "An event stream already begun; -32601 from a method that the server does serve, as for an unknown tool.",
-		Hint:   "set the HTTP status from the error code: clients tell the server's era by it",
+		Except: "An event stream already begun; -32601 for an unknown tool, or the like.",
+		Hint:   "set the HTTP status from the error code: clients use it to recognise legacy servers",
 	}
 )
 

@@ -8,10 +8,10 @@ import (
 
 var largeID = &Check{
 	ID: "rpc.large-id", Severity: wire.Advice, Basis: wire.Practice,
-	Rule: "A peer answers a request whose id is an integer above 2^53. This is only advice if mcpmitm made the id up, because " +
-		"JSON does not require such integers, and hardly any peer sends one.",
-	Except: "A large id that a real peer sent, which is judged like any other.",
-	Hint:   "keep an id as the text that it came as, instead of reading it as a float",
+	Rule: "A peer answers a request whose id is an integer above 2^53. This is only advice, because JSON parsers may round such " +
+		"integers, and hardly any peer sends one.",
+	Except: "A large id from a real peer, not from mcpmitm; the usual checks judge that.",
+	Hint:   "keep each id as text, instead of reading it as a float",
 }
 
 // hasMadeUpLargeID reports whether a request that the peer is given has a large id that no real peer chose.

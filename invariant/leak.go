@@ -13,24 +13,24 @@ var (
 	crossSessionResponse = &Check{
 		ID: "leak.cross-session-response", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
 		spec:   headings{wire.Jul26: "basic/transports/streamable-http#receiving-messages"},
-		Rule:   "A response or progress goes to the session that asked, and from 2026-07-28 on the POST that asked.",
+		Rule:   "Responses and progress go to the session that asked. From 2026-07-28 they go on the POST that asked.",
 		Except: "An id or token that this session has used too; another stream of the same session; legacy HTTP without sessions.",
 		Hint:   "give each session its own transport and pending-request table; a request id alone does not name a caller",
 	}
 	crossSessionData = &Check{
 		ID: "leak.cross-session-data", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Server,
-		Rule: "A distinctive value that one caller sent does not reach a caller with other credentials. With `--isolated` " +
-			"it reaches no other session at all, and this is an error.",
-		Except: "Short or common values; values that the server said first or the other caller sent too; the same credentials; " +
-			"a sender without credentials; two tokens that one session has used.",
+		Rule: "One caller's data never reaches a caller with other credentials. The check follows distinctive values, such as keys. " +
+			"With `--isolated`, reaching any other session is an error.",
+		Except: "Short or common values; values that the server sent first, or both callers sent; a sender without credentials; two " +
+			"tokens that one session has used.",
 		Hint: "key stored state by the authenticated user or the session; if it is meant to be shared, use --allow",
 	}
 	leakedProcess = &Check{
 		ID: "leak.process", Severity: wire.Warning, Basis: wire.Should, Side: wire.Server,
 		spec: headings{wire.Jul26: "basic/transports/stdio#shutdown"},
 		Rule: "A stdio server exits when its input ends, and none of its descendants outlives it.",
-		Except: "An exit within the grace period, which on Linux leaves out time spent waiting for a busy machine; zombies; " +
-			"processes that it did not start; a server that a fault killed.",
+		Except: "An exit within the grace period (on Linux, not counting waits for a busy machine); zombies; processes that it did " +
+			"not start; a server that a fault killed.",
 		Hint: "exit at the end of stdin, clearing timers and stopping child processes; have a launcher exec the server",
 	}
 )

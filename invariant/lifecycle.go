@@ -13,7 +13,7 @@ var (
 		ID: "lifecycle.not-initialized", Severity: wire.Error, Basis: wire.Must, Side: wire.Client,
 		spec: specInitialization, needs: wire.Handshake,
 		Rule:   "A client's first request is `initialize`.",
-		Except: "`ping`; a probe or other 2026-07-28 request; HTTP without sessions; a recording that starts later.",
+		Except: "`ping`; a probe or other 2026-07-28 request; HTTP without sessions; a recording that starts mid-session.",
 		Hint:   "complete the initialize handshake on every new connection before any other request",
 	}
 	earlyRequest = &Check{
@@ -27,7 +27,7 @@ var (
 		ID: "lifecycle.initialized-missing", Severity: wire.Error, Basis: wire.Must, Side: wire.Client,
 		spec: specInitialization, needs: wire.Handshake,
 		Rule:   "A client that goes on after `initialize` sends `notifications/initialized`.",
-		Except: "Only pings; a failed handshake; leaving over the version.",
+		Except: "A client that only pings, or leaves because of the version; a failed handshake.",
 		Hint:   "send notifications/initialized as soon as the result of initialize arrives",
 	}
 	reinitialized = &Check{
@@ -40,7 +40,7 @@ var (
 	wrongMethod = &Check{
 		ID: "lifecycle.wrong-method", Severity: wire.Warning, Basis: wire.Should,
 		spec: specOperation, errorIn: wire.Handshake | wire.StrictCapabilities,
-		Rule:   "A core method is sent only by the side it belongs to, and only in a revision that has it.",
+		Rule:   "A peer sends a core method only if the revision in use allows that side to.",
 		Except: "Probes; unknown, experimental and extension methods.",
 		Hint:   "choose methods by the revision in use",
 	}

@@ -27,8 +27,8 @@ var (
 			wire.Jun25: "basic/transports#protocol-version-header",
 			wire.Jul26: "basic/transports/streamable-http#request-metadata",
 		},
-		Rule: "A request after the handshake has `MCP-Protocol-Version`. From 2026-07-28 it also has `Mcp-Method`, and `Mcp-Name` " +
-			"and `Mcp-Param-*` where they are due.",
+		Rule: "A request after the handshake has `MCP-Protocol-Version`. From 2026-07-28 it also has `Mcp-Method`, and any " +
+			"`Mcp-Name` and `Mcp-Param-*` that apply.",
 		Except: "`initialize`; 2026-07-28 notifications; OAuth and OPTIONS requests; a null or absent argument; an unlisted " +
 			"tool or a stale list.",
 		Hint: "add the header to every request to the MCP endpoint, GET and DELETE included",
@@ -36,23 +36,22 @@ var (
 	headerEncoding = &Check{
 		ID: "http.header-encoding", Severity: wire.Error, Basis: wire.Must, Side: wire.Client,
 		spec: headings{wire.Jul26: "basic/transports/streamable-http#value-encoding"}, needs: wire.MirroredHeaders,
-		Rule: "A value in `Mcp-Name` or `Mcp-Param-*` that is not printable ASCII is written in base64. An integer there is " +
-			"smaller than 2^53.",
+		Rule:   "A value in `Mcp-Name` or `Mcp-Param-*` is printable ASCII, or else base64. An integer there is below 2^53.",
 		Except: "Spaces and tabs inside a value; base64 where it is not needed; a string of digits.",
 		Hint:   "write such a value as =?base64?…?=, and give a larger number as a string",
 	}
 	droppedToolCalled = &Check{
 		ID: "http.dropped-tool-called", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Client,
 		needs: wire.MirroredHeaders,
-		Rule: "An HTTP client must leave a tool with a bad `x-mcp-header` out of its list. A call of that tool suggests that it " +
-			"has not, though a program may also call a tool by name.",
+		Rule: "An HTTP client drops a tool that has a bad `x-mcp-header`. Calling the tool suggests that it did not, though a " +
+			"program may call unlisted tools.",
 		Except: "A client on stdio; a stale list.",
 		Hint:   "check each tool's x-mcp-header annotations when listing, and drop the tool with a warning if one is invalid",
 	}
 	mismatchAccepted = &Check{
 		ID: "http.mismatch-accepted", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
 		spec: specValidation, needs: wire.MirroredHeaders,
-		Rule:   "A server refuses a request whose headers are missing, badly encoded or differ from its body, with error -32020.",
+		Rule:   "A server answers error -32020 if a request's headers are missing, badly encoded or contradict its body.",
 		Except: "A legacy request; a refusal that may have another reason.",
 		Hint:   "compare the headers with the body, and answer 400 with error -32020: gateways route and authorize by the headers",
 	}

@@ -33,29 +33,29 @@ var (
 		ID: "mrtr.empty", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
 		spec: specRoundServer, needs: wire.RoundTrips,
 		Rule:   "An `input_required` result has `inputRequests`, `requestState` or both.",
-		Except: "Either alone.",
+		Except: "A result with only one of them.",
 		Hint:   "say what is needed in inputRequests, or give a requestState to come back with",
 	}
 	undeclaredInput = &Check{
 		ID: "mrtr.undeclared-input", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
 		spec: specRoundServer, needs: wire.RoundTrips,
-		Rule:   "A server asks only for the kinds of input that the request's client capabilities declare.",
-		Except: "Error -32021 instead.",
+		Rule:   "A server asks only for kinds of input that the client declared in that request.",
+		Except: "Answering with error -32021 instead.",
 		Hint:   "read the capabilities in each request's _meta, and answer -32021 if one is missing",
 	}
 	stateChanged = &Check{
 		ID: "mrtr.state-changed", Severity: wire.Error, Basis: wire.Must, Side: wire.Client,
 		spec: specRoundClient, needs: wire.RoundTrips,
-		Rule: "A retry carries exactly the `requestState` that it was given, and none if it was given none. No other " +
+		Rule: "A retry after `input_required` carries exactly that result's `requestState`, or none if it had none. No other " +
 			"request carries it.",
-		Except: "A match with any round for that method and name; no round seen.",
+		Except: "The state of any earlier result for that method and name; no such result seen.",
 		Hint:   "treat requestState as opaque, and copy it into the retry",
 	}
 	sameID = &Check{
 		ID: "mrtr.same-id", Severity: wire.Error, Basis: wire.Must, Side: wire.Client,
 		spec: specRoundClient, needs: wire.RoundTrips,
-		Rule:   "A retry has another id than the request that it retries.",
-		Except: "A round that may be another client's.",
+		Rule:   "A retry after `input_required` has a new id.",
+		Except: "A result that may have been another client's.",
 		Hint:   "send the retry as a new request, with a new id",
 	}
 )

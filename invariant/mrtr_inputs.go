@@ -11,15 +11,15 @@ var (
 	duplicateInput = &Check{
 		ID: "mrtr.duplicate-key", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
 		spec: specRoundServer, needs: wire.RoundTrips,
-		Rule:   "Each of the `inputRequests` of a result has a key of its own. In a task, a key means one request for good.",
-		Except: "A key of an earlier round; the same request in each poll of a task.",
-		Hint:   "number the requests, and in a task go on counting",
+		Rule:   "The keys of a result's `inputRequests` are unique. A task never reuses a key for another request.",
+		Except: "A key from an earlier result; the same request in each poll of a task.",
+		Hint:   "number the requests, with one counter for a whole task",
 	}
 	missingInput = &Check{
 		ID: "mrtr.missing-input", Severity: wire.Error, Basis: wire.Must, Side: wire.Client,
 		spec: specRoundClient, needs: wire.RoundTrips,
-		Rule:   "A retry has a response for each of the `inputRequests` that it was given.",
-		Except: "A declined elicitation; an input that is malformed or was not declared; rounds that cannot be told apart.",
+		Rule:   "A retry after `input_required` answers each of its `inputRequests`.",
+		Except: "A declined elicitation; a malformed or undeclared input; a retry that fits several results.",
 		Hint:   "put an answer into inputResponses under each key of inputRequests, or do not retry",
 	}
 )

@@ -14,11 +14,11 @@ var (
 		Rule: "A server that offers tools answers `tools/list` with a list.",
 		Except: "A list that works when asked again; a later page; a server that declares no tools; a request that was " +
 			"malformed, early, or refused for its revision or by HTTP.",
-		Hint: "look in the server's log for the failure behind this error; one tool whose definition cannot be built loses them all",
+		Hint: "look in the server's log for the cause; one broken tool definition can fail the whole list",
 	}
 	noTools = &Check{
 		ID: "tool.none", Severity: wire.Advice, Basis: wire.Practice, Fatal: true, Side: wire.Server,
-		Rule:   "A server that is asked for its tools has some, or else something else to offer.",
+		Rule:   "A server has something to offer. The check fires if its list of tools is empty and it serves nothing else.",
 		Except: "A list that fills later; a server that lists resources or prompts, or serves any other request.",
 		Hint: "register the tools before the server starts serving, and check the settings, filters and credentials that " +
 			"decide which are offered",
@@ -27,14 +27,14 @@ var (
 	}
 	neverListed = &Check{
 		ID: "tool.never-listed", Severity: wire.Advice, Basis: wire.Practice, needs: wire.Handshake,
-		Rule:   "A client that has shaken hands asks for the tools, which it does only if the server declares them.",
-		Except: "A session with any other request than `ping`; one that is still open.",
+		Rule:   "After the handshake, a client asks for the tools. If it does not, and the server declared none, the server is blamed.",
+		Except: "A session with any request besides `ping`; one that is still open.",
 		Hint:   "unless this was a health check, see whether the server is turned off, untrusted or filtered in the client's settings",
 	}
 	pagesUnread = &Check{
 		ID: "tool.pages-unread", Severity: wire.Advice, Basis: wire.Practice, Side: wire.Client,
-		Rule:   "A client that is given a `nextCursor` with a list of tools asks for the next page.",
-		Except: "A client that has read to the end of the list before; one that may yet ask.",
+		Rule:   "A client asks for the next page when a list of tools has a `nextCursor`.",
+		Except: "A client that has read the whole list before, or may still ask.",
 		Hint:   "update the client, or have the server list all its tools on one page",
 	}
 )

@@ -10,15 +10,15 @@ import (
 var (
 	paginationCycle = &Check{
 		ID: "pagination.cycle", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Server,
-		Rule:   "Following `nextCursor` never leads back to a page of the same walk.",
-		Except: "A new walk; a page fetched again; `\"\"` once.",
+		Rule:   "Following `nextCursor` never leads back to an earlier page.",
+		Except: "Starting the list again; a page fetched again; one empty cursor.",
 		Hint:   "advance the cursor with each page, and leave nextCursor out on the last",
 	}
 	unknownCursor = &Check{
 		ID: "pagination.unknown-cursor", Severity: wire.Error, Basis: wire.Must,
 		spec: headings{wire.Nov24: "server/utilities/pagination#implementation-guidelines"}, needs: wire.Handshake,
-		Rule:   "A cursor is opaque: it is sent exactly as it was given, and in the same session.",
-		Except: "An empty cursor; a recording that starts later; 2026-07-28, where a cursor may outlive its connection.",
+		Rule:   "A cursor is sent back unchanged, and in the session that issued it.",
+		Except: "An empty cursor; a recording that starts mid-session; 2026-07-28, where a cursor may outlive its connection.",
 		Hint:   "send nextCursor back unchanged, and start each session without a cursor",
 	}
 	missingHints = &Check{
@@ -31,8 +31,8 @@ var (
 	scopeChanged = &Check{
 		ID: "cache.scope-changed", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
 		spec: headings{wire.Jul26: "server/utilities/caching#interaction-with-pagination"}, needs: wire.CacheHints,
-		Rule:   "All pages of one walk have the same `cacheScope`.",
-		Except: "Different `ttlMs`; a new walk.",
+		Rule:   "All pages of a list have the same `cacheScope`.",
+		Except: "Different `ttlMs`; starting the list again.",
 		Hint:   "choose the scope for the whole list, and make it private if any page is",
 	}
 )

@@ -12,14 +12,14 @@ var (
 	idReused = &Check{
 		ID: "rpc.id-reused", Severity: wire.Error, Basis: wire.Must,
 		spec:   specRequests,
-		Rule:   "A sender uses a request id once in a session. From 2026-07-28 it may use it again once it is answered.",
+		Rule:   "A sender uses each request id once per session. From 2026-07-28 it may reuse the id of an answered request.",
 		Except: "Both sides using one id; `7` and `\"7\"`; the id of a probe, a failed `initialize` or a request refused by HTTP.",
 		Hint:   "take ids from one counter that never resets, or make them random",
 	}
 	unknownID = &Check{
 		ID: "rpc.unknown-id", Severity: wire.Error, Basis: wire.Must,
 		spec:   specResponses,
-		Rule:   "A response has the id of a request that its sender was given.",
+		Rule:   "A response carries the id of a request that the responder received.",
 		Except: "A late answer to a cancelled request or a probe; the body of an HTTP error.",
 		Hint:   "copy the request's id into the response as it came, without passing it through a float",
 	}

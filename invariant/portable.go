@@ -7,11 +7,10 @@ import (
 
 var unportable = &Check{
 	ID: "tool.unportable", Severity: wire.Advice, Basis: wire.Practice, Side: wire.Server,
-	Rule: "Tools, results and instructions keep to what model APIs and hosts accept. One legal schema can fail every request " +
-		"that carries it, and a long text is cut without a word.",
-	Except: "In traffic, what an SDK writes by default, what is changed without loss, and the strict modes. `mcpmitm tools` " +
-		"shows those too.",
-	Hint: "run mcpmitm tools on the server or the recording, which says who refuses what and how to mend it",
+	Rule: "Tools, results and instructions keep to what model APIs and hosts accept. One legal schema can make every model " +
+		"request fail, and long texts are silently cut.",
+	Except: "SDK defaults, lossless changes, and the limits of strict modes. Only `mcpmitm tools` shows those.",
+	Hint:   "run mcpmitm tools on the server or the recording, which says who refuses what and how to mend it",
 }
 
 var liveScope = portability.Scope{Live: true}

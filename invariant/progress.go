@@ -9,7 +9,7 @@ var (
 			wire.Nov24: "basic/utilities/progress#behavior-requirements",
 			wire.Jul26: "basic/patterns/progress#behavior-requirements",
 		},
-		Rule:   "Progress names a token that came with a request.",
+		Rule:   "A progress notification carries the token of a request.",
 		Except: "The token of a finished or cancelled request.",
 		Hint:   "report progress only if the request has _meta.progressToken, and send that token back with its type",
 	}
@@ -33,7 +33,7 @@ var (
 	tokenReused = &Check{
 		ID: "progress.token-reused", Severity: wire.Error, Basis: wire.Must,
 		spec:   specProgressFlow,
-		Rule:   "The open requests of one sender have different progress tokens.",
+		Rule:   "A sender's open requests have different progress tokens.",
 		Except: "Reuse after a response or a cancellation.",
 		Hint:   "use the request's id as its token",
 	}

@@ -11,8 +11,7 @@ var (
 	badToolResults = &Check{
 		ID: "sampling.tool-results", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
 		spec: headings{wire.Nov25: "client/sampling#message-content-constraints"}, needs: wire.ElicitationModes,
-		Rule: "In a sampling request, a message with tool results has nothing else, and each `tool_use` has its `tool_result` " +
-			"in the next message.",
+		Rule:   "In a sampling request, each `tool_use` has its `tool_result` in the next message, which holds nothing but results.",
 		Except: "Results in another order; text beside a `tool_use`.",
 		Hint:   "follow each assistant message that uses tools with one user message that holds a result for every use",
 	}

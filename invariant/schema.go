@@ -14,8 +14,8 @@ var (
 	schemaMessage = &Check{
 		ID: "schema.message", Severity: wire.Error, Basis: wire.Must,
 		spec: headings{wire.Nov24: "basic#schema"},
-		Rule: "The params and the result of a known method have the fields, types and values that the revision's schema " +
-			"requires. So do tasks, `input_required` results, and the `data` of the errors -32021, -32022 and -32042.",
+		Rule: "The params and result of a known method fit the revision's schema. So do tasks, `input_required` results, and the " +
+			"`data` of errors -32021, -32022 and -32042.",
 		Except: "Unknown fields and methods; fractions and null that only the generated JSON Schema refuses.",
 		Hint: "compare the field with the revision's schema; leave an optional field out instead of writing null, and write " +
 			"an empty list as []",
@@ -23,8 +23,8 @@ var (
 	schemaFormat = &Check{
 		ID: "schema.format", Severity: wire.Error, Basis: wire.Must,
 		spec: headings{wire.Nov24: "basic#schema"},
-		Rule: "Binary data is base64, and an image or a sound has a MIME type. A resource's `uri` and an elicitation's `url` are " +
-			"URIs, a root is a `file://` URI, and a task's times are ISO 8601.",
+		Rule: "Binary data is base64, and images and audio have a MIME type. A resource's `uri` and an elicitation's `url` are " +
+			"URIs. A root is a `file://` URI. A task's times are ISO 8601.",
 		Except: "Base64 with line breaks or without padding; characters beyond ASCII in a URI; the `uri` in a request; a time " +
 			"without a zone.",
 		Hint: "write the value with a library: plain base64 with no data: prefix, a URI with a scheme and with spaces as %20, " +
@@ -33,8 +33,8 @@ var (
 	schemaMeta = &Check{
 		ID: "schema.meta", Severity: wire.Error, Basis: wire.Must,
 		spec: headings{wire.Jun25: "basic#_meta"}, needs: wire.MetaKeyRules,
-		Rule: "A key of `_meta` is a name that begins and ends with a letter or a digit, after an optional prefix such as " +
-			"`com.example/`. From 2026-07-28 an extension's id is such a key with a prefix, and `traceparent` is W3C Trace Context.",
+		Rule: "A `_meta` key begins and ends with a letter or digit, after an optional prefix such as `com.example/`. From " +
+			"2026-07-28, extension ids have this form with a prefix, and `traceparent` follows W3C Trace Context.",
 		Except: "A further slash inside the name; the keys inside a value.",
 		Hint:   "name the key com.example/name, under a domain of your own, and let a tracing library write traceparent",
 	}

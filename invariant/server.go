@@ -21,17 +21,17 @@ var (
 	}
 	serverExited = &Check{
 		ID: "server.exited", Severity: wire.Error, Basis: wire.Practice, Side: wire.Server, Fatal: true,
-		Rule: "A stdio server runs until its input ends. Any exit before the handshake or during a call breaks this, and so does a " +
-			"failure between calls.",
-		Except: "An end that a fault or a signal through the proxy may have caused; status 0 between calls; any status after its " +
-			"input ended, unless it failed to start or failed in a call.",
+		Rule: "A stdio server runs until its input ends. Any exit before the handshake or during a call is reported. An exit " +
+			"between calls is reported unless its status is 0.",
+		Except: "An exit that a fault or a forwarded signal may have caused; an exit after the server's input ended, unless it failed " +
+			"while starting or during a call.",
 		Hint: "read the server's stderr with mcpmitm show, and run the same command in a terminal",
 	}
 	outputClosed = &Check{
 		ID: "server.output-closed", Severity: wire.Error, Basis: wire.Practice, Side: wire.Server, Fatal: true,
-		Rule:   "A stdio server that still runs keeps its stdout open for as long as it owes an answer.",
-		Except: "A server that ends within the grace period, or by itself, which is `server.exited`; one whose input had ended.",
-		Hint:   "check that the command neither redirects stdout nor runs the server as a daemon; if not, tell the server's author",
+		Rule:   "A running stdio server keeps its stdout open while it owes an answer.",
+		Except: "A server that exits within the grace period, or by itself (`server.exited`); one whose input had ended.",
+		Hint:   "check that the command neither redirects stdout nor starts a daemon; otherwise tell the server's author",
 	}
 )
 

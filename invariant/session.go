@@ -15,15 +15,14 @@ var (
 	sessionIDReused = &Check{
 		ID: "session.id-reused", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
 		spec: specHijacking, needs: wire.Sessions,
-		Rule: "Each initialization gets a session id of its own. An id that is issued twice is not random, and puts two clients in " +
-			"one session.",
+		Rule:   "Each initialization gets its own session id. An id that is issued twice puts two clients in one session.",
 		Except: "An echo of the request's own header; another server's ids.",
 		Hint:   "make a new random id, and a new transport, for every initialize",
 	}
 	weakID = &Check{
 		ID: "session.weak-id", Severity: wire.Warning, Basis: wire.Should, Side: wire.Server,
 		spec: specSessions, needs: wire.Sessions,
-		Rule:   "A session id cannot be guessed. This check asks for room for 64 random bits, and for ids that do not count up.",
+		Rule:   "A session id cannot be guessed. It is long enough for 64 random bits, and does not resemble the previous id.",
 		Except: "UUIDs, JWTs and hashes; a fixed prefix before a random part.",
 		Hint:   "use a random UUID, or 16 bytes from a secure generator",
 	}
@@ -58,10 +57,10 @@ var (
 	notClosed = &Check{
 		ID: "session.not-closed", Severity: wire.Warning, Basis: wire.Should, Side: wire.Client,
 		spec: specSessions, needs: wire.Sessions,
-		Rule: "A client that has finished with a session deletes it. It has finished if a bridge ends the idle session, " +
-			"or if it closed its own GET stream and sent nothing more.",
-		Except: "No session id; a DELETE that was refused; a session that the server ended; a client that is only silent when " +
-			"the proxy stops; a quiet session that a reverse proxy forgets.",
+		Rule: "A client deletes a session when it has finished. It has finished if it closed its GET stream and fell silent, or if " +
+			"a bridge ends the idle session.",
+		Except: "No session id; a refused DELETE; a session that the server ended; mere silence, when the proxy stops or a reverse " +
+			"proxy forgets the session.",
 		Hint: "send DELETE with the Mcp-Session-Id before leaving, or the server keeps the session's state",
 	}
 )

@@ -12,22 +12,23 @@ var (
 	sessionLost = &Check{
 		ID: "session.lost", Severity: wire.Warning, Basis: wire.Practice, Fatal: true,
 		Rule:   "When a server no longer knows a session, the client opens a new one. Otherwise all its later calls fail.",
-		Except: "A session that the client deleted; a refused GET or DELETE; a client that starts again, which is `session.renewed`.",
+		Except: "A session that the client deleted; a refused GET or DELETE; a client that starts again (`session.renewed`).",
 		Hint: "connect the client again; a server that restarts, or runs as several instances, needs a shared store of sessions, " +
 			"sticky routing, or no sessions",
 	}
 	endedNot404 = &Check{
 		ID: "session.ended-not-404", Severity: wire.Error, Basis: wire.Must, Side: wire.Server, Fatal: true,
 		spec: specSessions, needs: wire.Sessions,
-		Rule:   "A request in a session that has ended or was lost gets 404, which is what tells a client to initialize again.",
-		Except: "401, 403, 429 and 503; a request that is served, which is `session.alive-after-delete`.",
-		Hint:   "answer 404 to a session id that is not known, and 400 only where there is none",
+		Rule:   "A request in an ended or lost session gets 404, which tells the client to initialize again.",
+		Except: "401, 403, 429 and 503; a request that is served (`session.alive-after-delete`).",
+		Hint:   "answer 404 to an unknown session id, and 400 only to a missing one",
 
 		forUser: "connect the client again, and tell the server's author that a session id which is not known must get 404",
 	}
 	sessionRenewed = &Check{
 		ID: "session.renewed", Severity: wire.Advice, Basis: wire.Practice, Side: wire.Server,
-		Rule:   "A server may end a session with 404, but its client must then start again, without its subscriptions and other state.",
+		Rule: "A session lasts while its client needs it. Ending it with 404 is legal, but the client loses its subscriptions and " +
+			"other state.",
 		Except: "A session that the client deleted.",
 		Hint:   "if this is frequent, keep sessions for longer or share them between instances: many clients do not start again",
 	}

@@ -17,16 +17,15 @@ var (
 			wire.Nov25: "basic/transports#security-warning",
 			wire.Jul26: "basic/transports/streamable-http#security-%26-endpoint",
 		},
-		Rule: "A server refuses a bad `Origin` with 403. A refusal is put down to the origin if it names it, or if it has no body " +
-			"and no allow-list could have that origin. This is a warning until the server has shown its revision.",
+		Rule: "A server that refuses an `Origin` uses status 403. The check looks at refusals whose body mentions the origin, and " +
+			"at empty refusals of a `.invalid` origin. The finding is only a warning until the server's revision is known.",
 		Except: "401, 404, 405, 429 and 503; an answer that gives another reason.",
-		Hint:   "answer 403: a client takes 400 for a fault in its message, or for a server of another era",
+		Hint:   "answer 403: to a client, 400 means a bad message or a legacy server",
 	}
 	getRefused = &Check{
 		ID: "http.get-refused", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
 		spec: specGetStream, needs: wire.Sessions,
-		Rule: "A GET in a live session is answered with an event stream, or with 405. A later POST that is accepted shows that " +
-			"the session was live.",
+		Rule: "A GET in a live session gets an event stream, or 405. The session counts as live if a later POST is accepted.",
 		Except: "Statuses other than 400, 404, 406 and 501; a GET that lacks a header or resumes a stream; a server that serves " +
 			"another GET.",
 		Hint: "answer 405 to a GET if there is no stream to offer: 404 tells a client that its session has ended",

@@ -21,7 +21,7 @@ var (
 	eventRepeated = &Check{
 		ID: "sse.event-repeated", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Server,
 		needs:  wire.Resumption,
-		Rule:   "A resumed stream repeats nothing from before or at `Last-Event-ID`.",
+		Rule:   "A resumed stream repeats no event up to and including `Last-Event-ID`.",
 		Except: "An equal message under a new event id.",
 		Hint:   "replay only the events after the one that Last-Event-ID names",
 	}
@@ -29,7 +29,7 @@ var (
 		ID: "sse.broadcast", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
 		spec: headings{wire.Mar25: "basic/transports#multiple-connections"}, needs: wire.Sessions,
 		Rule:   "Each message is sent on only one of a session's streams.",
-		Except: "Equal notifications other than progress, which may be two; a replay.",
+		Except: "Identical notifications other than progress, which may be separate events; a replay.",
 		Hint:   "send a call's progress on that call's stream, and anything else on one GET stream",
 	}
 )

@@ -17,14 +17,14 @@ var (
 	badSubscriptionID = &Check{
 		ID: "subscription.bad-id", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
 		spec: headings{wire.Jul26: "basic/patterns/subscriptions#receiving-notifications"}, needs: wire.Listening,
-		Rule:   "Each notification of a subscription has the id of its listen request as `subscriptionId` in `_meta`.",
-		Except: "One that crosses the cancellation; a closing `notifications/cancelled`.",
+		Rule:   "A subscription's notifications carry the listen's id as `subscriptionId` in `_meta`.",
+		Except: "A notification sent just as the listen was cancelled; a closing `notifications/cancelled`.",
 		Hint:   "set _meta[\"io.modelcontextprotocol/subscriptionId\"] to the listen request's id, with the same type",
 	}
 	unrequested = &Check{
 		ID: "subscription.unrequested", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
 		spec: headings{wire.Jul26: "basic/patterns/subscriptions#opening-a-stream"}, needs: wire.Listening,
-		Rule:   "Changes are announced only to a listen that asked for their kind, and a listen carries no progress or logs.",
+		Rule:   "A listen gets only the kinds of change that it asked for, and no progress or logs.",
 		Except: "A URI that was not listed, which may be a sub-resource; the kinds that extensions add.",
 		Hint:   "send each change only to the subscriptions whose filter has it",
 	}

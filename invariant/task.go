@@ -15,29 +15,29 @@ var (
 	badTransition = &Check{
 		ID: "task.bad-transition", Severity: wire.Error, Basis: wire.Must,
 		spec: specCoreTasks("task-status-lifecycle"), needs: wire.CoreTasks,
-		Rule:   "A task begins as `working`. One that is `completed`, `failed` or `cancelled` stays so.",
-		Except: "An answer to a request that was made before the end was seen; a notification on another stream; an expired task.",
+		Rule:   "A task begins as `working`, and never leaves `completed`, `failed` or `cancelled`.",
+		Except: "An answer to a request sent before the task was seen to end; a notification on another stream; an expired task.",
 		Hint:   "create a task as working, and ignore updates once it has ended, such as the result of work that was cancelled",
 	}
 	taskIDReused = &Check{
 		ID: "task.id-reused", Severity: wire.Error, Basis: wire.Must,
 		spec: specCoreTasks("task-id-requirements"), needs: wire.CoreTasks,
-		Rule:   "The live tasks of one receiver have different ids.",
+		Rule:   "A receiver's live tasks have different ids.",
 		Except: "The id of an expired or cancelled task.",
 		Hint:   "make task ids random",
 	}
 	weakTaskID = &Check{
 		ID: "task.weak-id", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
 		spec: specTaskSecurity, needs: wire.CoreTasks, orNeeds: wire.TaskExtension,
-		Rule:   "A task id cannot be guessed. This check asks for room for 64 random bits, and for ids that do not count up.",
+		Rule:   "A task id cannot be guessed. It is long enough for 64 random bits, and does not resemble the previous id.",
 		Except: "UUIDs and hashes; in 2025-11-25, a caller with credentials, to which the task can be bound.",
 		Hint:   "use a random UUID, or 16 bytes from a secure generator",
 	}
 	crossSessionTask = &Check{
 		ID: "leak.cross-session-task", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
 		spec: specTaskSecurity, needs: wire.CoreTasks, orNeeds: wire.TaskExtension,
-		Rule: "A task is not shown to a caller with other credentials than those that made it. This needs `--isolated`, since " +
-			"a new token may be the same user's.",
+		Rule: "A task is shown only to the credentials that created it. This check needs `--isolated`, since a new token may be the " +
+			"same user's.",
 		Except: "A caller without credentials; two tokens that one session has used.",
 		Hint:   "store the authenticated user with each task, and check it in every tasks method",
 	}

@@ -10,32 +10,32 @@ var (
 	badTaskResult = &Check{
 		ID: "task.bad-result", Severity: wire.Error, Basis: wire.Must,
 		spec: specTasks("result-retrieval", "task-execution-errors"), needs: wire.CoreTasks, orNeeds: wire.TaskExtension,
-		Rule: "In 2025-11-25 `tasks/result` waits for the task to end, and its result names the task in `_meta`. Later, a task " +
-			"whose result has `isError` is `completed`, not `failed`.",
-		Except: "An error from `tasks/result`; a poll that was made before its result.",
+		Rule: "A task's result agrees with its status. In 2025-11-25, `tasks/result` waits for the task to end, and names it in " +
+			"`_meta`. From 2026-07-28, a result with `isError` means `completed`, not `failed`.",
+		Except: "An error from `tasks/result`; a poll sent before that result.",
 		Hint: "store the final status together with the result; in 2025-11-25, hold tasks/result until then, and add " +
 			string(wire.MetaRelatedTask),
 	}
 	badTaskCancel = &Check{
 		ID: "task.bad-cancel", Severity: wire.Error, Basis: wire.Must,
 		spec: specCoreTasks("task-cancellation"), needs: wire.CoreTasks,
-		Rule:   "`tasks/cancel` makes a task `cancelled` before it is answered, and gets error -32602 if the task has ended.",
-		Except: "An error for a task that was not yet seen to end; a request that crosses the end.",
+		Rule:   "The answer to `tasks/cancel` shows the task as `cancelled`, or is error -32602 if it had already ended.",
+		Except: "An error for a task not yet seen to end; a request sent just as it ended.",
 		Hint:   "refuse with -32602 if the status is final; otherwise set it to cancelled, and then answer",
 	}
 	taskLost = &Check{
 		ID: "task.lost", Severity: wire.Error, Basis: wire.Must,
 		spec: specTasks("task-listing", "task-creation"), needs: wire.CoreTasks, orNeeds: wire.TaskExtension,
-		Rule: "In 2025-11-25 a task that `tasks/get` finds is in `tasks/list`. Later, `tasks/get` finds a task as soon " +
-			"as it is made.",
+		Rule: "A live task can be found. In 2025-11-25, `tasks/list` has every task that `tasks/get` finds. From 2026-07-28, " +
+			"`tasks/get` finds a new task at once.",
 		Except: "A list of several pages; a task that has expired, was cancelled, or was found before.",
-		Hint:   "store a task where every instance and every method reads it, before answering with it",
+		Hint:   "before answering with a task, store it where every instance and method can read it",
 	}
 	unknownTaskCode = &Check{
 		ID: "task.unknown-id", Severity: wire.Error, Basis: wire.Must,
 		spec: specTasks("protocol-errors", "protocol-errors"), needs: wire.CoreTasks, orNeeds: wire.TaskExtension,
-		Rule: "A request about a task that does not exist gets error -32602. For -32603 this is a warning, since a task that " +
-			"is older than the recording may have met a real failure.",
+		Rule: "A request about a nonexistent task gets error -32602. Error -32603 is only a warning, since the task may predate the " +
+			"recording and have really failed.",
 		Except: "A task that was seen; `tasks/result`, which passes on the task's own error; -32601, and -32020 to -32022.",
 		Hint:   "answer -32602 when the lookup finds nothing, instead of letting it throw",
 	}

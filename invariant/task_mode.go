@@ -10,16 +10,17 @@ var (
 	taskNotNegotiated = &Check{
 		ID: "task.not-negotiated", Severity: wire.Error, Basis: wire.Must,
 		spec: specTasks("tool-level-negotiation", "capability-negotiation"), needs: wire.CoreTasks, orNeeds: wire.TaskExtension,
-		Rule: "In 2025-11-25 a tool is called as a task only if the server and the tool support that, and always if the tool " +
-			"requires it. Later, a server makes, shows or announces a task only if the request declares the tasks extension.",
+		Rule: "Tasks are used only by agreement. In 2025-11-25, a client asks for a task only if the server and the tool support " +
+			"that. It must ask if the tool requires it. From 2026-07-28, a server makes or shows a task only for a request that " +
+			"declares the tasks extension.",
 		Except: "`optional` support; an unlisted tool; a stale list; a client that declares the older `tasks` capability.",
-		Hint:   "check the tasks capability and the tool's execution.taskSupport, or the request's extensions, first",
+		Hint:   "first check the tasks capability and the tool's execution.taskSupport, or the request's extensions",
 	}
 	taskModeIgnored = &Check{
 		ID: "task.mode-ignored", Severity: wire.Error, Basis: wire.Must,
 		spec: specCoreTasks("result-retrieval"), needs: wire.CoreTasks,
-		Rule: "A receiver that declared tasks answers a request with `task` with a task. Any other receiver gives the usual result. " +
-			"A plain call of a tool that requires a task gets error -32601.",
+		Rule: "A request with `task` becomes a task if, and only if, its receiver declared tasks. If a tool requires a task, a " +
+			"plain call gets error -32601.",
 		Except: "Any error; `isError` for a call with `task`; a tool that is unlisted or does not support tasks.",
 		Hint:   "go by the tasks capability and the execution.taskSupport that you declared, and refuse with a JSON-RPC error",
 	}
@@ -31,7 +32,7 @@ var (
 			wire.Jul26: "/seps/2663-tasks-extension#task-cancellation",
 		},
 		Rule:   "A task is cancelled with `tasks/cancel`, and never with `notifications/cancelled`.",
-		Except: "A receiver that runs no such tasks; from 2026-07-28, a notification that may have crossed the task's creation.",
+		Except: "A receiver that does not run that method as a task; from 2026-07-28, a notification that may predate the task.",
 		Hint:   "wait for the task's id, and send tasks/cancel with it",
 	}
 )

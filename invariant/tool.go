@@ -15,10 +15,9 @@ import (
 var (
 	toolInput = &Check{
 		ID: "schema.tool-input", Severity: wire.Warning, Basis: wire.Practice, Side: wire.Client,
-		Rule: "A call's arguments fit the `inputSchema` that the client was last given.",
-		Except: "An unlisted tool; a list that has changed or whose `ttlMs` is up; `format`; an unknown dialect; a remote " +
-			"`$ref`, which is never fetched.",
-		Hint: "validate the arguments before calling, and list the tools again after list_changed",
+		Rule:   "A call's arguments fit the `inputSchema` that the client was last given.",
+		Except: "An unlisted tool; a stale list; `format`; an unknown dialect; a remote `$ref`, which is never fetched.",
+		Hint:   "validate the arguments before calling, and list the tools again after list_changed",
 	}
 	toolOutput = &Check{
 		ID: "schema.tool-output", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
@@ -30,8 +29,8 @@ var (
 	badSchema = &Check{
 		ID: "tool.bad-schema", Severity: wire.Error, Basis: wire.Must, Side: wire.Server,
 		spec: headings{wire.Nov25: "basic#schema-validation"}, errorNeeds: wire.DefaultDialect,
-		Rule: "A tool's schemas are valid in their dialect, which is 2020-12 unless `$schema` names another. Before 2025-11-25 " +
-			"draft-07 will do as well.",
+		Rule: "A tool's schemas are valid JSON Schema 2020-12, unless `$schema` names another dialect. Before 2025-11-25, draft-07 " +
+			"is accepted too.",
 		Except: "Unknown keywords and dialects; patterns that cannot be compiled.",
 		Hint:   "validate the schema against its metaschema, and set $schema if it is written for draft-07",
 	}

@@ -9,10 +9,11 @@ import (
 var (
 	unanswered = &Check{
 		ID: "rpc.unanswered", Severity: wire.Warning, Basis: wire.Practice, Fatal: true,
-		Rule: "Every request is answered. It has not been if its session ends, if the client drops it after the grace period, or if " +
-			"the server ends its POST with no event id to resume from. Ignoring a batch in 2025-03-26 is an error.",
-		Except: "A cancelled request, a listen or a probe; a request that crossed its receiver's shutdown; a server that was " +
-			"waiting for the client; a recording that stops within a minute of the request or of its latest progress.",
+		Rule: "Every request is answered. The check fires if the session ends first, or if the client abandons the request after " +
+			"the grace period. It also fires if the server closes the POST with no event id to resume from. Ignoring a batch in " +
+			"2025-03-26 is an error.",
+		Except: "A cancelled request, a listen or a probe; a request sent during its receiver's shutdown; a server waiting for the " +
+			"client; a recording that stops within a minute of the request or its latest progress.",
 		Hint: "answer on every path, with an error if need be, and finish the calls in flight before exiting",
 
 		forUser: "try again, and look in the log of the side that did not answer for what it was waiting on",

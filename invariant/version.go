@@ -24,9 +24,9 @@ var (
 			wire.Jun25: "basic/transports#protocol-version-header",
 			wire.Jul26: "basic/versioning#protocol-version-negotiation",
 		},
-		Rule: "A server refuses a request that names a version which it does not support: one that is no revision at all, or " +
-			"from 2026-07-28 one that `server/discover` did not list.",
-		Except: "`initialize` and `server/discover`; the version that was agreed; a legacy server that runs a later request unawares.",
+		Rule: "A server refuses a request that names an unsupported version. A version is unsupported if it is no revision or, from " +
+			"2026-07-28, if `server/discover` did not list it.",
+		Except: "`initialize` and `server/discover`; the agreed version; a legacy server that serves a 2026-07-28 request.",
 		Hint:   "check the version of every request, and answer 400 or, from 2026-07-28, error -32022 with the supported versions",
 	}
 )

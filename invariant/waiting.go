@@ -15,30 +15,29 @@ import (
 var (
 	timedOut = &Check{
 		ID: "rpc.timed-out", Severity: wire.Warning, Basis: wire.Practice, Fatal: true,
-		Rule: "A request is answered before its sender times it out, or cancels it after half a minute. The silent receiver is to " +
-			"blame, with two exceptions: a client that gave a tool no progress token, and one that gave up while progress was " +
-			"arriving.",
-		Except: "A wait that a fault may have caused; an earlier cancellation for another reason; a listen or a probe; a server " +
-			"that was waiting for the client.",
-		Hint: "answer sooner, report progress on long calls, or raise the sender's timeout",
+		Rule: "A request is answered before its sender gives up. Giving up means a timeout, or any cancellation after about 30 s. " +
+			"The receiver is usually blamed. The sender is blamed if progress was still arriving, or if it timed out a tool call " +
+			"that it had sent without a progress token.",
+		Except: "A delay that a fault may have caused; a listen or a probe; a server waiting for the client.",
+		Hint:   "answer sooner, report progress on long calls, or raise the sender's timeout",
 
 		forUser: "raise the caller's timeout if the work takes that long; if not, look in the other side's log for where it is stuck",
 	}
 	unresponsive = &Check{
 		ID: "server.unresponsive", Severity: wire.Error, Basis: wire.Practice, Fatal: true, Side: wire.Server,
-		Rule: "A server that is running answers the handshake before its client gives up.",
-		Except: "A client that leaves within the grace period; a wait that a fault may have caused; a probe that the client " +
-			"follows with `initialize`, or that a stdio server may be ignoring because it is older.",
+		Rule: "A running server answers the handshake before its client gives up.",
+		Except: "A client that leaves within the grace period; a delay that a fault may have caused; a probe that is followed by " +
+			"`initialize`, or that a legacy stdio server may be ignoring.",
 		Hint: "if the server is slow to start, install it beforehand or raise the client's start-up timeout; otherwise check " +
 			"that it speaks MCP on this transport, which on stdio means lines of JSON, each flushed and with no header",
 	}
 	cancelMissing = &Check{
 		ID: "cancel.missing", Severity: wire.Warning, Basis: wire.Should, Fatal: true, Side: wire.Client,
 		spec: headings{wire.Mar25: "basic/transports#sending-messages-to-the-server", wire.Jul26: specTimeouts[wire.Jul26]},
-		Rule: "A client that gives up on a request sends `notifications/cancelled`. Before 2026-07-28, closing its POST does not " +
-			"say that. An agent has given up once it tells its model that the call failed.",
-		Except: "A client that leaves altogether, or whose last request is within the grace period of this one; a stream " +
-			"that it resumes; a POST that the server or a fault ended; without a model, a server that issues no session id.",
+		Rule: "A client that gives up on a request sends `notifications/cancelled`. Before 2026-07-28, closing the POST is not " +
+			"enough. An agent has given up once it tells its model that the call failed.",
+		Except: "A client that leaves, or sends no request after the grace period; a resumed stream; a POST that the server or a " +
+			"fault ended; HTTP without sessions, unless a scripted model is used.",
 		Hint: "send notifications/cancelled when a call times out or is aborted, or the server goes on with it",
 
 		forUser: "raise the client's timeout, and tell its author that it should cancel a call that it gives up",

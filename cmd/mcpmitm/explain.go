@@ -84,7 +84,7 @@ func explain(w io.Writer, name string) (found bool) {
 		fmt.Fprintf(w, "  Severity\t%s\n  Basis\t%s\n", c.Severity, c.Bases())
 		fmt.Fprintf(w, "  Side\t%s\n  Revisions\t%s\n", cmp.Or(c.Side, "either"), c.Revisions())
 		if c.Command != "" {
-			fmt.Fprintf(w, "  Found by\tmcpmitm %s\n", c.Command)
+			fmt.Fprintf(w, "  Found by\tmcpmitm %s\n", strings.ReplaceAll(c.Command, " or ", " or mcpmitm "))
 		}
 		fmt.Fprintf(w, "  Not reported\t%s\n  Fix\t%s\n", c.Except, c.Hint)
 		fmt.Fprintf(w, "  Link\t%s\n", c.Link())

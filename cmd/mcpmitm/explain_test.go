@@ -58,3 +58,10 @@ func TestExplainRefusesAnUnknownName(t *testing.T) {
 		}
 	}
 }
+
+func TestExplainNamesEachCommandThatFindsACheck(t *testing.T) {
+	page, err := runExplain("server.sdk-quirk")
+	if err != nil || !strings.Contains(page, "mcpmitm torture or mcpmitm fuzz") {
+		t.Errorf("%v:\n%s", err, page)
+	}
+}
