@@ -5,6 +5,7 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
 // jobs lists the subcommands as help shows them. The README opens with the first three.
@@ -46,8 +47,12 @@ wrong, and makes the connection misbehave on purpose.`,
 	makeProxyCommand(a, root)
 	a.addFlags(root.PersistentFlags())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		if cmd == root {
+			return fmt.Errorf("%w; see mcpmitm proxy --help", err)
+		}
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
+	shortenHelp(root)
 	cobra.EnableCommandSorting = false
 	for _, job := range jobs {
 		root.AddGroup(&cobra.Group{ID: job.title, Title: job.title})
@@ -58,4 +63,19 @@ wrong, and makes the connection misbehave on purpose.`,
 		}
 	}
 	return root
+}
+
+// shortenHelp leaves the proxy's many flags out of the root's help, so that the commands stay on the screen. Whoever gives
+// --help beside other flags is using the proxy, and still gets them all.
+func shortenHelp(root *cobra.Command) {
+	showHelp := root.HelpFunc()
+	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
+		if cmd != root || len(args) > 1 {
+			showHelp(cmd, args)
+			return
+		}
+		root.Flags().VisitAll(func(f *pflag.Flag) { f.Hidden = true })
+		showHelp(root, args)
+		fmt.Fprintln(root.OutOrStdout(), `With no command, mcpmitm is the proxy: "mcpmitm proxy --help" lists its flags. --version prints the version.`)
+	})
 }
