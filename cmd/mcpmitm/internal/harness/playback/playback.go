@@ -5,7 +5,7 @@ package playback
 import (
 	"errors"
 	"io"
-	"slices"
+	"strings"
 
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/invariant"
@@ -133,11 +133,11 @@ func (r *Reader) Ready() bool { return r.in.Ready() }
 // CutShort returns, after io.EOF, a sentence saying that the file stops in the middle of a line, or else "".
 func (r *Reader) CutShort() string { return r.in.CutShort() }
 
-// Damage returns sentences about the lines skipped so far, or nil if there were none.
-func (r *Reader) Damage() []string {
+// Damage counts the lines skipped so far, and names the first of them. It returns "" if there were none.
+func (r *Reader) Damage() string {
 	if r.damaged == 0 {
-		return nil
+		return ""
 	}
 	summary := human.Count(r.damaged, "line") + " could not be read, and the checks that needed what was lost were left out"
-	return append(slices.Clone(r.named), summary)
+	return summary + ". " + strings.Join(r.named, ". ")
 }

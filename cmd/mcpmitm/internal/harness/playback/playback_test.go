@@ -43,7 +43,7 @@ func TestALostLineMakesNoFinding(t *testing.T) {
 			damaged := slices.Clone(lines)
 			damaged[n] = lines[n][:len(lines[n])/2] + "\n"
 			r, read := judge(t, damaged)
-			if read != events-1 || len(r.Damage()) != 2 {
+			if read != events-1 || !strings.HasPrefix(r.Damage(), "1 line ") {
 				t.Fatalf("%s without line %d: %d of %d events were read, with the notes %q", path, n+1, read, events, r.Damage())
 			}
 			for _, f := range r.Findings() {
@@ -71,7 +71,7 @@ func TestOnlyTheFirstDamagedLinesAreNamed(t *testing.T) {
 	lines := append([]string{`{"format":"mcpmitm/1"}` + "\n"}, slices.Repeat([]string{"oops\n", `{"type":"stderr"}` + "\n"}, 100)...)
 	r, events := judge(t, lines)
 	notes := r.Damage()
-	if events != 100 || len(notes) != maxNamed+1 || !strings.HasPrefix(notes[0], "f:2: ") || !strings.HasPrefix(notes[maxNamed], "100 lines") {
+	if events != 100 || strings.Count(notes, " f:") != maxNamed || !strings.Contains(notes, " f:2: ") || !strings.HasPrefix(notes, "100 lines") {
 		t.Errorf("%d events, with the notes %q", events, notes)
 	}
 }

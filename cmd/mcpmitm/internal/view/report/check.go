@@ -50,9 +50,7 @@ func Check(in *playback.Reader, path string) (*Report, error) {
 			r.AddNotTested(wire.NotTested{What: what, Why: fmt.Sprintf(format, args...), Enable: enable})
 		}
 	}
-	for _, sentence := range in.Damage() {
-		r.AddNotTested(wire.NotTested{What: "damaged lines", Why: sentence})
-	}
+	notTested(in.Damage() != "", "damaged lines", "", "%s", in.Damage())
 	notTested(in.CutShort() != "", "the end of the recording", "", "%s", in.CutShort())
 	notTested(!ended && in.CutShort() == "", "the end of the recording", "",
 		"%s has no end, as when its proxy is killed or still runs; how its sessions ended was not checked", path)

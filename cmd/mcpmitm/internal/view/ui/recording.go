@@ -109,7 +109,10 @@ func (r *recording) catchUp() error {
 	}
 	err = r.read()
 	r.finished = !r.loading && !live
-	problems := r.in.Damage()
+	var problems []string
+	if damage := r.in.Damage(); damage != "" {
+		problems = append(problems, damage)
+	}
 	if r.finished {
 		r.in.Finish()
 		r.End()
