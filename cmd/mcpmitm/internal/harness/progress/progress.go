@@ -3,6 +3,7 @@
 package progress
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -27,6 +28,7 @@ const (
 // Status is how far a run is.
 type Status struct {
 	Done, Total int            // Total is 0 if it is not known
+	Left        time.Duration  // may be Unknown; if it is 0, the rest is taken to go as fast as the whole run so far
 	Text        string         // such as "3 of 40 runs, 1 problem"
 	Waiting     string         // follows the text while nothing gets done, if not empty
 	Counts      map[string]int // the fields of a log entry
@@ -111,10 +113,10 @@ func (s Status) outlook(elapsed, quiet time.Duration) string {
 	switch {
 	case stuck && s.Waiting != "":
 		return ", " + s.Waiting
-	case stuck || s.Total == 0:
+	case stuck || s.Total == 0 || s.Left == Unknown:
 		return ""
 	}
-	left := elapsed / time.Duration(s.Done) * time.Duration(s.Total-s.Done)
+	left := cmp.Or(s.Left, elapsed/time.Duration(s.Done)*time.Duration(s.Total-s.Done))
 	return fmt.Sprintf(", about %v left", left.Truncate(time.Second)+time.Second)
 }
 

@@ -38,3 +38,16 @@ func TestATerminalGetsOneLineOfPlainTextThatIsClearedAtTheEnd(t *testing.T) {
 		}
 	})
 }
+
+func TestARunsOwnPaceReplacesTheClock(t *testing.T) {
+	var pace Pace
+	outlook := func() string { return Status{Done: 100, Total: 1100, Left: pace.Left(1000)}.outlook(time.Minute, 0) }
+	pace.Add(10, 500*time.Millisecond)
+	if got := outlook(); got != "" {
+		t.Errorf("from a small sample: %q", got)
+	}
+	pace.Add(90, 500*time.Millisecond)
+	if got := outlook(); got != ", about 11s left" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -199,3 +199,35 @@ func TestMethodsAreSentWithTheServersNamesAndNoRealTool(t *testing.T) {
 		}
 	}
 }
+
+func TestTheTimeLeftLeavesOutAHangAndItsShrinking(t *testing.T) {
+	const runs, callTime = 400, 10 * time.Millisecond
+	calls := 0
+	serve := func(m *wire.Message) string {
+		if m.Method != "tools/call" {
+			return result(m, "{}")
+		}
+		calls++
+		if calls > 5 && calls < 20 {
+			return ""
+		}
+		time.Sleep(callTime)
+		return succeed(m)
+	}
+	var shrinking, estimates int
+	watch := func(s progress.Status) {
+		switch {
+		case strings.Contains(s.Text, "shrinking") && s.Left == progress.Unknown:
+			shrinking++
+		case s.Left == progress.Unknown:
+		case strings.Contains(s.Text, "shrinking"), s.Left == 0, s.Left > 2*callTime*time.Duration(s.Total-s.Done):
+			t.Errorf("%s: %v left", s.Text, s.Left)
+		default:
+			estimates++
+		}
+	}
+	_, err := fuzzFakeWith(t, func(o *Options) { o.Runs, o.Concurrency, o.Progress = runs, 1, watch }, serve)
+	if err != nil || shrinking == 0 || estimates == 0 {
+		t.Errorf("%v, after %d steps of shrinking and %d estimates", err, shrinking, estimates)
+	}
+}

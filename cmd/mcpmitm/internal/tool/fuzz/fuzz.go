@@ -84,8 +84,9 @@ type Fuzzer struct {
 	forbidden  []string // the tools that must not be called
 	followedUp rig.Mark // the findings of the checks up to here have been traced
 
-	done         int // inputs
-	withheld     int // inputs that would only have shown a known crash or hang
+	pace         progress.Pace // of the inputs that neither hung nor crashed the server
+	done         int           // inputs
+	withheld     int           // inputs that would only have shown a known crash or hang
 	ranOutOfTime bool
 	bugs         []*bug
 	advice       []*advice
@@ -165,7 +166,7 @@ func (f *Fuzzer) runRounds(ctx context.Context) error {
 		if f.reinitialized {
 			f.closeSessions()
 		}
-		f.showProgress(t.subject.Name)
+		f.showProgress(t.subject.Name, f.timeLeft(end))
 		err := f.fuzz(ctx, t.subject, t.inputs, until)
 		if ctx.Err() != nil {
 			f.noteUntested(wire.NotTested{What: "the remaining inputs", Why: "the run was interrupted"})
@@ -191,8 +192,17 @@ func (f *Fuzzer) endOfRun(began time.Time) time.Time {
 	return time.Time{}
 }
 
-func (f *Fuzzer) showProgress(doing string) {
-	s := progress.Status{Done: f.done, Total: f.Runs * len(f.subjects), Counts: map[string]int{"inputs": f.done}}
+// timeLeft estimates how long the remaining inputs will take, if they find nothing. The end of the run may be zero.
+func (f *Fuzzer) timeLeft(end time.Time) time.Duration {
+	left := f.pace.Left(f.Runs*len(f.subjects) - f.done)
+	if end.IsZero() {
+		return left
+	}
+	return min(left, max(time.Until(end), time.Millisecond))
+}
+
+func (f *Fuzzer) showProgress(doing string, left time.Duration) {
+	s := progress.Status{Done: f.done, Total: f.Runs * len(f.subjects), Left: left, Counts: map[string]int{"inputs": f.done}}
 	s.Text = fmt.Sprintf("%d inputs, now %s", s.Done, human.Clip(doing, 40))
 	if s.Total > 0 {
 		s.Text = fmt.Sprintf("%d%%, %s", s.Done*100/s.Total, s.Text)
@@ -211,7 +221,11 @@ func (f *Fuzzer) fuzz(ctx context.Context, s *subject, n int, until time.Time) e
 		left := len(inputs)
 		inputs = slices.DeleteFunc(inputs, f.knownToStopServer)
 		f.withheld += left - len(inputs)
+		sentAt := time.Now()
 		verdicts, err := f.send(ctx, inputs, timing{timeout: f.Timeout, until: until})
+		if !slices.ContainsFunc(verdicts, verdict.fatal) {
+			f.pace.Add(len(verdicts), time.Since(sentAt))
+		}
 		sent := inputs[:len(verdicts)]
 		inputs = inputs[len(sent):]
 		if err == nil {

@@ -6,6 +6,7 @@ import (
 	"sort"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/progress"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
 )
 
@@ -82,7 +83,7 @@ func (r *reproducer) reproduces(ctx context.Context, inputs []input) bool {
 	if r.exhausted() || len(inputs) == 0 {
 		return false
 	}
-	r.showProgress("shrinking for " + inputs[0].subject.Name)
+	r.showProgress("shrinking for "+inputs[0].subject.Name, progress.Unknown)
 	if r.restart {
 		r.killSessions()
 	}
