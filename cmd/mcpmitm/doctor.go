@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -78,21 +80,31 @@ func (f *doctorFlags) run(a *app, cmd *cobra.Command, args []string) error {
 	if log.GetLevel() > zerolog.DebugLevel {
 		a.log = zerolog.Nop() // the report tells of each server once
 	}
+	var trials []*doctor.Trial
+	for _, c := range found.candidates {
+		if c.Status != "" {
+			continue
+		}
+		launch, err := c.prepare(a, client)
+		if err != nil {
+			doctor.JudgeUnusable(&c.Server, err)
+			continue
+		}
+		examine := func() { f.examine(a, cmd, c, *launch) }
+		trials = append(trials, &doctor.Trial{
+			Target: cmp.Or(launch.URL, human.ShellJoin(launch.Command...)),
+			Try:    func() bool { return c.try(ctx, log, examine) },
+		})
+	}
+	doctor.TryAll(trials, f.timeout)
 	out := &report.Report{Command: cmd.Name()}
 	tested := false
-	for _, c := range found.candidates { // one after another, since two clients may start the same server on one port
-		if c.Status == "" {
-			if ctx.Err() == nil {
-				log.Info().Msgf("trying %s (%s)", c.Name, cmp.Or(c.Client, c.File))
-				f.examine(a, cmd, c, client)
-			}
-			if ctx.Err() != nil {
-				c.Server = report.Server{Client: c.Client, File: c.File, Name: c.Name, Status: report.Skipped, Message: "the run was interrupted"}
-			}
-			tested = tested || c.Status != report.Skipped
-		}
-		tested = tested || c.Status == report.Failed
+	for _, c := range found.candidates {
+		tested = tested || c.Status == report.Failed || c.started && c.Status != report.Skipped
 		out.Servers = append(out.Servers, c.Server)
+	}
+	for _, file := range found.unsearched {
+		out.AddNotTested(wire.NotTested{What: "the servers in " + file.File, Why: file.Message})
 	}
 	for _, path := range found.empty {
 		out.Notes = append(out.Notes, "no server was found in "+path)
@@ -104,25 +116,46 @@ func (f *doctorFlags) run(a *app, cmd *cobra.Command, args []string) error {
 	return err
 }
 
-func (f *doctorFlags) examine(a *app, cmd *cobra.Command, c *candidate, client *clientconfig.Client) {
+// prepare works out how the entry's client would start it.
+func (c *candidate) prepare(a *app, client *clientconfig.Client) (*clientconfig.Launch, error) {
 	launch, err := c.file.launch(a, c.entry, client)
-	if err == nil {
-		if launch.Client.IsKnown() {
-			c.Client = launch.Client.Name
-		}
-		err = c.file.checkAsWritten(a, c.entry, launch.Client)
-	}
 	if err != nil {
-		doctor.JudgeUnusable(&c.Server, err)
-		return
+		return nil, err
+	}
+	if launch.Client.IsKnown() {
+		c.Client = launch.Client.Name
 	}
 	if faults := c.file.wrapping(c.entry).Faults; len(faults) > 0 {
 		launch.Warnings = append(launch.Warnings, "the client meets it with faults, which were left out here: "+human.ShellJoin(faults...))
 	}
+	return launch, c.file.checkAsWritten(a, c.entry, launch.Client)
+}
+
+// try runs examine, unless the run is interrupted, and reports whether the server failed. A second try replaces the first.
+func (c *candidate) try(ctx context.Context, log zerolog.Logger, examine func()) (failed bool) {
+	doing := fmt.Sprintf("trying %s (%s)", c.Name, cmp.Or(c.Client, c.File))
+	if c.started {
+		doing += " again, alone"
+		_ = os.Remove(c.Recording) // there may be none
+	}
+	c.started = true
+	c.Server = report.Server{Client: c.Client, File: c.File, Name: c.Name}
+	if ctx.Err() == nil {
+		log.Info().Msg(doing)
+		examine()
+	}
+	if ctx.Err() != nil {
+		c.Server = report.Server{Client: c.Client, File: c.File, Name: c.Name, Status: report.Skipped, Message: "the run was interrupted"}
+	}
+	return c.Status == report.Failed
+}
+
+// examine takes a copy of the launch, since it adds warnings.
+func (f *doctorFlags) examine(a *app, cmd *cobra.Command, c *candidate, launch clientconfig.Launch) {
 	// Most clients begin with initialize. A probe before it would also stop a launcher in the middle of its first download.
-	attempt := f.list(a, cmd, launch, wire.LatestWith(wire.Handshake))
+	attempt := f.list(a, cmd, &launch, wire.LatestWith(wire.Handshake))
 	if attempt.MayBeTooNew() {
-		if second := f.list(a, cmd, launch, ""); second.Err == nil {
+		if second := f.list(a, cmd, &launch, ""); second.Err == nil {
 			attempt = second
 			launch.Warnings = append(launch.Warnings, "it refuses initialize, so only a client of the newest revision can use it")
 		}

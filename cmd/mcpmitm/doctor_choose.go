@@ -21,13 +21,15 @@ type candidate struct {
 	file      *clientFile
 	entry     *clientconfig.Entry
 	inProject bool // it was found in the current folder, so anyone may have written it
+	started   bool
 }
 
 // survey is what the clients' files hold.
 type survey struct {
 	candidates []*candidate
-	names      []string // of all entries, chosen or not
-	empty      []string // the files without a server
+	names      []string     // of all entries, chosen or not
+	empty      []string     // the files without a server
+	unsearched []*candidate // the files that cannot be read, if the named servers were found elsewhere
 }
 
 // surveyFiles reads the files that the arguments name, or else all that can be found, and chooses their entries.
@@ -46,7 +48,8 @@ func surveyFiles(args []string) (*survey, error) {
 		}
 		locations = append(locations, clientconfig.Location{Path: word})
 	}
-	if locations == nil {
+	searching := locations == nil
+	if searching {
 		locations = clientconfig.Find(folders)
 	}
 	s := &survey{}
@@ -55,7 +58,23 @@ func surveyFiles(args []string) (*survey, error) {
 	}
 	slices.Sort(s.names)
 	s.names = slices.Compact(s.names)
+	if searching && len(choice.Names) > 0 && choice.Unknown(s.names) == "" {
+		s.setAsideUnreadable()
+	}
 	return s, s.check(choice)
+}
+
+// setAsideUnreadable keeps a file that nobody asked about from failing the run.
+func (s *survey) setAsideUnreadable() {
+	all := s.candidates
+	s.candidates = nil
+	for _, c := range all {
+		if c.entry == nil {
+			s.unsearched = append(s.unsearched, c)
+		} else {
+			s.candidates = append(s.candidates, c)
+		}
+	}
 }
 
 func namesAFile(word string) bool {

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -135,6 +136,8 @@ func TestFilesAndEntriesAreFoundUnnamed(t *testing.T) {
 	h.write(".cursor/mcp.json", `{"mcpServers": {"mail": {"command": "serve" "args": []}}}`)
 	h.contains(h.doctor(1).Stdout, "pass  notes", "fail  the file", "line 1")
 	h.contains(h.doctor(1, "mail").Stdout, "fail  the file", `no other file has a server named "mail"`)
+	h.contains(h.doctor(0, "notes").Stdout, "servers: 1 of 1 passed", "not tested: the servers in "+h.dir+"/.cursor/mcp.json", "line 1")
+	h.contains(h.doctor(1, "notes", ".cursor/mcp.json", ".codex/config.toml").Stdout, "pass  notes", "fail  the file")
 }
 
 func TestWhatOnlyTheClientWouldRefuseIsReported(t *testing.T) {
@@ -254,4 +257,23 @@ func TestAnEntryWithTheWrongTransportGetsAWarning(t *testing.T) {
 	h.expect(r, "old", "pass")
 	h.expect(r, "new-as-old", "warn", "speaks Streamable HTTP")
 	h.expect(r, "old-as-new", "warn", "speaks HTTP+SSE")
+}
+
+func TestAServerThatFailsBesideAnotherIsTriedAgainAlone(t *testing.T) {
+	h := newHome(t)
+	// The first holds the lock until the second has failed over it.
+	h.write("bin/holder", "#!/bin/sh\nmkdir lock\nread -r _ <refused\nrmdir lock\nexec serve\n")
+	h.write("bin/rival", "#!/bin/sh\n[ -d lock ] || exec serve\necho >refused\nexit 1\n")
+	if err := syscall.Mkfifo(filepath.Join(h.dir, "refused"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	h.write(".mcp.json", `{"mcpServers": {"holder": {"command": "holder"}, "rival": {"command": "rival"}}}`)
+	cmd := h.command("--format", "json")
+	cmd.Env = append(cmd.Env, "MCPMITM_DIR="+filepath.Join(h.dir, "state"))
+	r := testkit.Finish(t, cmd)
+	h.contains(r.Stderr, "trying rival (Claude Code) again, alone")
+	h.contains(gjson.Get(r.Stdout, "servers.#.[name,status]|@ugly").Raw, `[["holder","pass"],["rival","pass"]]`)
+	if recordings, _ := filepath.Glob(filepath.Join(h.dir, "state/*/*.jsonl")); len(recordings) != 2 {
+		t.Errorf("each server should have one recording: %q", recordings)
+	}
 }
