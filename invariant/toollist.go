@@ -76,7 +76,7 @@ func (l *lazySchema) refuses(value string, revision wire.Revision) (reason error
 		if err != nil {
 			continue
 		}
-		err = compiled.Validate(value)
+		err = compiled.ValidatePart(value)
 		if err == nil || errors.Is(err, jsonschema.ErrUndecided) || strings.Contains(value, redacted) {
 			return nil
 		}

@@ -106,8 +106,19 @@ func (s *Schema) compiler(dialect Dialect) *validator.Compiler {
 }
 
 // Validate returns nil if raw is valid, ErrUndecided, or an error that names one place where raw breaks the schema.
-func (s *Schema) Validate(raw string) (err error) {
-	if s.quick != nil && s.quick.accepts(raw) {
+func (s *Schema) Validate(raw string) error {
+	switch err := wire.Scan(raw, nil); {
+	case errors.Is(err, wire.ErrTooDeep):
+		return ErrUndecided
+	case err != nil:
+		return err
+	}
+	return s.ValidatePart(strings.TrimSpace(raw))
+}
+
+// ValidatePart is Validate for a part of a message, which is known to be JSON and has no space around it.
+func (s *Schema) ValidatePart(raw string) (err error) {
+	if s.quick != nil && s.quick.Check(raw) == nil {
 		return nil
 	}
 	if s.exhausted || len(raw) > maxValue {

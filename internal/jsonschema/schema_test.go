@@ -98,7 +98,7 @@ func FuzzQuickPath(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, schema, value string) {
 		s, err := Compile(schema, Draft2020)
-		if err != nil || s.quick == nil || !s.quick.accepts(value) {
+		if err != nil || s.quick == nil || s.Validate(value) != nil {
 			return
 		}
 		s.quick = nil

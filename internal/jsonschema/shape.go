@@ -119,32 +119,41 @@ func graver(first, second *Mismatch) *Mismatch {
 	return first
 }
 
-// under puts a step before the path of a mismatch, which may be nil.
+// under puts a step before the path of a mismatch.
 func (m *Mismatch) under(separator, name string) *Mismatch {
-	if m != nil {
-		m.Path = separator + name + m.Path
-	}
+	m.Path = separator + name + m.Path
 	return m
-}
-
-// accepts is Check for text that may not be JSON.
-func (s *Shape) accepts(raw string) bool {
-	return wire.Scan(raw, nil) == nil && s.Check(strings.TrimSpace(raw)) == nil
 }
 
 // Check returns nil if raw, which is one JSON value without space around it, fits the shape.
 func (s *Shape) Check(raw string) *Mismatch {
-	found := s.checkOwn(raw)
+	c := rawjson.Before(raw)
+	return s.check(&c)
+}
+
+// check reads the value once, however deep it is. It moves the cursor past the value, unless it finds a mismatch that ends
+// the search.
+func (s *Shape) check(c *rawjson.Cursor) (found *Mismatch) {
+	start := *c
+	switch first := c.First(); {
+	case s.OneOf != nil:
+		found = s.checkOneOf(c)
+	case first == '{' && s.Types&Object != 0 && s.Format == nil && (s.Rest != nil || s.Fields != nil || s.Keys != nil):
+		found = s.checkMembers(c)
+	case first == '[' && s.Types&Array != 0 && s.Format == nil && (s.Rest != nil || s.MaxItems > 0):
+		found = s.checkElements(c)
+	default:
+		found = s.checkWhole(c.Value())
+	}
 	if s.Also != nil && found.mayYield() {
-		return graver(found, s.Also.Check(raw))
+		*c = start
+		return graver(found, s.Also.check(c))
 	}
 	return found
 }
 
-func (s *Shape) checkOwn(raw string) *Mismatch {
-	if s.OneOf != nil {
-		return s.checkOneOf(raw)
-	}
+// checkWhole is for a value whose parts do not matter.
+func (s *Shape) checkWhole(raw string) *Mismatch {
 	t := typeOf(raw)
 	switch {
 	case s.Types&t == 0:
@@ -159,10 +168,6 @@ func (s *Shape) checkOwn(raw string) *Mismatch {
 		if n, err := strconv.ParseFloat(raw, 64); err != nil || n < s.Min || n > s.Max {
 			return mismatch(raw, "from "+strconv.FormatFloat(s.Min, 'g', -1, 64)+" to "+strconv.FormatFloat(s.Max, 'g', -1, 64))
 		}
-	case t == Array && (s.Rest != nil || s.MaxItems > 0):
-		return s.checkElements(raw)
-	case t == Object && (s.Rest != nil || s.Fields != nil || s.Keys != nil):
-		return s.checkMembers(raw)
 	}
 	return nil
 }
@@ -210,12 +215,15 @@ func typeOf(raw string) Types {
 	return fraction
 }
 
-func (s *Shape) checkElements(raw string) (found *Mismatch) {
+func (s *Shape) checkElements(c *rawjson.Cursor) (found *Mismatch) {
 	n := 0
-	for _, value := range rawjson.Members(raw) {
+	c.Enter()
+	for found.mayYield() && c.More() {
 		n++
-		if found.mayYield() && s.Rest != nil {
-			found = graver(found, s.Rest.Check(value).under("[]", ""))
+		if s.Rest == nil {
+			c.Value()
+		} else if wrong := s.Rest.check(c); wrong != nil {
+			found = graver(found, wrong.under("[]", ""))
 		}
 	}
 	if found.mayYield() && s.MaxItems > 0 && n > s.MaxItems {
@@ -224,53 +232,73 @@ func (s *Shape) checkElements(raw string) (found *Mismatch) {
 	return found
 }
 
-func (s *Shape) checkMembers(raw string) (found *Mismatch) {
+func (s *Shape) checkMembers(c *rawjson.Cursor) (found *Mismatch) {
 	var seen uint64
-	for key, value := range rawjson.Members(raw) {
+	c.Enter()
+	for found.mayYield() && c.More() {
+		key := c.Key()
 		shape, name := s.Rest, "*"
-		isField := false
-		for i := range s.Fields {
-			if field := &s.Fields[i]; field.Name == key {
-				shape, name = field.Shape, field.Name
-				seen |= 1 << i
-				isField = true
-				break
-			}
-		}
-		if found == nil && s.Keys != nil && !isField {
+		if i := s.fieldIndex(key); i >= 0 {
+			shape, name = s.Fields[i].Shape, s.Fields[i].Name
+			seen |= 1 << i
+		} else if found == nil && s.Keys != nil {
 			found = s.Keys.checkKey(key)
 		}
-		if found.mayYield() && shape != nil {
-			found = graver(found, shape.Check(value).under(".", name))
+		if shape == nil {
+			c.Value()
+		} else if wrong := shape.check(c); wrong != nil {
+			found = graver(found, wrong.under(".", name))
 		}
 	}
-	for i := 0; found.mayYield() && i < len(s.Fields); i++ {
+	if !found.mayYield() {
+		return found
+	}
+	for i := range s.Fields {
 		if s.Fields[i].Required && seen&(1<<i) == 0 {
-			found = &Mismatch{Path: "." + s.Fields[i].Name, Problem: "is missing"}
+			return &Mismatch{Path: "." + s.Fields[i].Name, Problem: "is missing"}
 		}
 	}
 	return found
 }
 
-func (s *Shape) checkOneOf(raw string) (first *Mismatch) {
-	t, tag := typeOf(raw), s.tagOf(raw)
+// fieldIndex returns the place of a name in Fields, or -1.
+func (s *Shape) fieldIndex(name string) int {
+	for i := range s.Fields {
+		if s.Fields[i].Name == name {
+			return i
+		}
+	}
+	return -1
+}
+
+func (s *Shape) checkOneOf(c *rawjson.Cursor) (closest *Mismatch) {
+	start := *c
+	t, tag := Object, ""
+	if c.First() == '{' {
+		tag = s.tagOf(start)
+	} else {
+		t = typeOf(c.Value())
+	}
 	var types Types
 	for _, option := range s.OneOf {
 		types |= option.Types
 		if option.OneOf == nil && option.Types&t == 0 || !option.admits(s.Tag, tag) {
 			continue
 		}
-		found := option.Check(raw)
+		*c = start
+		found := option.check(c)
 		if found == nil {
 			return nil
 		}
-		if first == nil || first.Format == nil && found.Format != nil { // the option that comes closest
-			first = found
+		if closest == nil || closest.Format == nil && found.Format != nil {
+			closest = found
 		}
 	}
+	*c = start
+	raw := c.Value()
 	switch {
-	case first != nil:
-		return first
+	case closest != nil:
+		return closest
 	case types&t == 0:
 		return mismatch(raw, types.String())
 	case tag == "":
@@ -281,11 +309,10 @@ func (s *Shape) checkOneOf(raw string) (first *Mismatch) {
 }
 
 // tagOf returns the raw value of an object's field Tag, or "".
-func (s *Shape) tagOf(raw string) string {
-	if s.Tag == "" {
-		return ""
-	}
-	for key, value := range rawjson.Members(raw) {
+func (s *Shape) tagOf(object rawjson.Cursor) string {
+	object.Enter()
+	for s.Tag != "" && object.More() {
+		key, value := object.Key(), object.Value()
 		if key == s.Tag {
 			return value
 		}
@@ -293,14 +320,14 @@ func (s *Shape) tagOf(raw string) string {
 	return ""
 }
 
+// admits reports whether an option is worth trying on an object whose field called name has the raw value tag.
 func (s *Shape) admits(name, tag string) bool {
-	for i := range s.Fields {
-		if field := &s.Fields[i]; field.Name == name && field.Shape.Values != nil {
-			if tag == "" {
-				return !field.Required
-			}
-			return typeOf(tag) == String && slices.Contains(field.Shape.Values, wire.Unquote(tag))
-		}
+	i := s.fieldIndex(name)
+	switch {
+	case i < 0 || s.Fields[i].Shape.Values == nil:
+		return true
+	case tag == "":
+		return !s.Fields[i].Required
 	}
-	return true
+	return tag[0] == '"' && slices.Contains(s.Fields[i].Shape.Values, wire.Unquote(tag))
 }
