@@ -22,7 +22,7 @@ func revisionNamed(name string) wire.Revision {
 }
 
 // isModern reports whether a revision is known to have no handshake.
-func isModern(r wire.Revision) bool { return r != "" && r.KnownToHave(wire.Stateless) }
+func isModern(r wire.Revision) bool { return r.KnownToHave(wire.Stateless) }
 
 // isUnknown reports whether the traffic names a revision that this version does not know.
 func isUnknown(r wire.Revision) bool { return r != "" && !r.Known() }

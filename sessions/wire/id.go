@@ -13,7 +13,9 @@ type ID string
 func (id ID) IsString() bool { return id != "" && id[0] == '"' }
 
 // IsInteger reports whether the id is a number without a fraction, however it is spelt.
-func (id ID) IsInteger() bool { return isDigits(strings.TrimPrefix(string(id.Key()), "-")) }
+func (id ID) IsInteger() bool {
+	return isDigits(string(id)) || isDigits(strings.TrimPrefix(string(id.Key()), "-"))
+}
 
 // IsLarge reports whether the id is an integer beyond 2^53-1, where floats stop holding every integer.
 func (id ID) IsLarge() bool {

@@ -68,72 +68,68 @@ const (
 		IssuerBinding
 )
 
-// revisions is the one table of what each revision has, oldest first.
-var revisions = []struct {
-	name     Revision
-	features Feature
-}{
-	{Nov24, Handshake},
-	{Mar25, withSessions | Batches},
-	{Jun25, withSessions | fromJun25},
-	{Nov25, withSessions | fromNov25 | PrimingEvents | RetryField | CoreTasks},
-	{Jul26, fromJul26},
+// revisions lists the cases of features, oldest first.
+var revisions = []Revision{Nov24, Mar25, Jun25, Nov25, Jul26}
+
+// features is the one table of what each revision has. It is a switch, because the checks ask many times for each message.
+func (r Revision) features() Feature {
+	switch r {
+	case Nov24:
+		return Handshake
+	case Mar25:
+		return withSessions | Batches
+	case Jun25:
+		return withSessions | fromJun25
+	case Nov25:
+		return withSessions | fromNov25 | PrimingEvents | RetryField | CoreTasks
+	case Jul26:
+		return fromJul26
+	}
+	return 0
 }
 
 // Revisions lists the known revisions, oldest first.
-func Revisions() []Revision { return RevisionsWith(0) }
+func Revisions() []Revision { return slices.Clone(revisions) }
 
 // RevisionsWith lists the known revisions that have a feature, oldest first.
 func RevisionsWith(f Feature) []Revision {
 	var names []Revision
-	for _, row := range revisions {
-		if row.features&f == f {
-			names = append(names, row.name)
+	for _, r := range revisions {
+		if r.KnownToHave(f) {
+			names = append(names, r)
 		}
 	}
 	return names
 }
 
 // Latest returns the newest known revision.
-func Latest() Revision { return revisions[len(revisions)-1].name }
+func Latest() Revision { return revisions[len(revisions)-1] }
 
 // LatestWith returns the newest known revision that has a feature, or "" if none has it.
 func LatestWith(f Feature) Revision {
-	for _, row := range slices.Backward(revisions) {
-		if row.features&f == f {
-			return row.name
+	for _, r := range slices.Backward(revisions) {
+		if r.KnownToHave(f) {
+			return r
 		}
 	}
 	return ""
 }
 
 // Known reports whether r is one of Revisions.
-func (r Revision) Known() bool {
-	for _, row := range revisions {
-		if row.name == r {
-			return true
-		}
-	}
-	return false
-}
+func (r Revision) Known() bool { return r.features() != 0 }
 
 // Has reports whether r has a feature. An unknown revision is taken to be like the newest known one that sorts before it,
 // which is the best guess for carrying its traffic; to judge a peer, ask KnownToHave. The empty revision has nothing.
 func (r Revision) Has(f Feature) bool {
-	for _, row := range slices.Backward(revisions) {
-		if row.name <= r {
-			return row.features&f == f
-		}
+	if features := r.features(); features != 0 {
+		return features&f == f
 	}
-	return false
+	earlier, _ := slices.BinarySearch(revisions, r)
+	return earlier > 0 && revisions[earlier-1].KnownToHave(f)
 }
 
 // KnownToHave is Has without the guess: it is false for an unknown revision.
 func (r Revision) KnownToHave(f Feature) bool {
-	for i := len(revisions) - 1; i >= 0; i-- { // the checks ask this several times for each message, mostly of a new revision
-		if revisions[i].name == r {
-			return revisions[i].features&f == f
-		}
-	}
-	return false
+	features := r.features()
+	return features != 0 && features&f == f
 }

@@ -10,6 +10,9 @@ func TestEachRevisionIsEitherLegacyOrModern(t *testing.T) {
 		t.Errorf("the table is out of order: %v", Revisions())
 	}
 	for _, r := range Revisions() {
+		if !r.Known() {
+			t.Errorf("%s is listed, but has no features", r)
+		}
 		if r.Has(Handshake) == r.Has(Stateless) || r.Has(Batches|BatchesBanned) {
 			t.Errorf("%s contradicts itself", r)
 		}

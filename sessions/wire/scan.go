@@ -193,7 +193,7 @@ func scanNumber(s string, i int) int {
 
 func scanDigits(s string, start int) int {
 	i := start
-	for at(s, i) >= '0' && at(s, i) <= '9' {
+	for i < len(s) && s[i]-'0' <= 9 {
 		i++
 	}
 	if i == start {
