@@ -18,7 +18,7 @@ type Entry[T any] struct {
 
 	state      entryState
 	overdue    bool        // it was still open when it dropped out of the ledger's recent requests
-	hash       uint32      // of ID and Scope, while it is in an index
+	hash       uint32      // of ID and Scope, once it has been in an index
 	sameBucket *Entry[T]   // the next in that index's chain
 	twins      []*Entry[T] // earlier unanswered requests with the same id, oldest first; only the newest holds them
 	prev, next *Entry[T]   // in the list of open requests, or in that of cancelled ones

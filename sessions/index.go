@@ -15,9 +15,10 @@ type index[T any] struct {
 
 var idSeed, scopeSeed = maphash.MakeSeed(), maphash.MakeSeed()
 
-// hashOf adds the last two bytes of an id to a hash of the rest. That is seeded, so a peer cannot make many ids collide.
+// hashOf adds the last four bytes of an id to a hash of the rest. That is seeded, so a peer cannot make more than a few
+// hundred ids collide.
 func hashOf(id wire.ID, scope string) uint32 {
-	cut := max(len(id)-2, 0)
+	cut := max(len(id)-4, 0)
 	hash := uint32(maphash.String(idSeed, string(id[:cut])))
 	if scope != "" {
 		hash += uint32(maphash.String(scopeSeed, scope))
@@ -36,7 +37,18 @@ func (x *index[T]) get(id wire.ID, scope string) *Entry[T] {
 	if x.len == 0 {
 		return nil
 	}
-	hash := hashOf(id, scope)
+	return x.find(hashOf(id, scope), id, scope)
+}
+
+// twinOf returns the entry with the id and the scope of one that was once added, or nil. It may be that one itself.
+func (x *index[T]) twinOf(e *Entry[T]) *Entry[T] {
+	if x.len == 0 {
+		return nil
+	}
+	return x.find(e.hash, e.ID, e.Scope)
+}
+
+func (x *index[T]) find(hash uint32, id wire.ID, scope string) *Entry[T] {
 	for e := *x.bucket(hash); e != nil; e = e.sameBucket {
 		if e.hash == hash && e.ID == id && e.Scope == scope {
 			return e
@@ -45,14 +57,19 @@ func (x *index[T]) get(id wire.ID, scope string) *Entry[T] {
 	return nil
 }
 
-// add takes an entry whose id and scope no other in the index has.
-func (x *index[T]) add(e *Entry[T]) {
+// put adds an entry, in place of the one with its id and scope. It returns that one, or nil.
+func (x *index[T]) put(e *Entry[T]) (replaced *Entry[T]) {
+	e.hash = hashOf(e.ID, e.Scope)
+	replaced = x.twinOf(e)
+	if replaced != nil {
+		x.remove(replaced)
+	}
 	if x.len >= len(x.buckets)/2 {
 		x.grow()
 	}
-	e.hash = hashOf(e.ID, e.Scope)
 	x.link(e)
 	x.len++
+	return replaced
 }
 
 func (x *index[T]) link(e *Entry[T]) {

@@ -29,12 +29,17 @@ func TestAnIndexAgreesWithAMap(t *testing.T) {
 		if e != want[k] || x.len != len(want) {
 			t.Fatalf("%v: got %p of %d, want %p of %d", k, e, x.len, want[k], len(want))
 		}
-		if e == nil {
-			want[k] = &Entry[struct{}]{ID: k.id, Scope: k.scope}
-			x.add(want[k])
-		} else {
+		if e != nil && random.IntN(2) == 0 {
 			x.remove(e)
 			delete(want, k)
+			continue
+		}
+		want[k] = &Entry[struct{}]{ID: k.id, Scope: k.scope}
+		if replaced := x.put(want[k]); replaced != e {
+			t.Fatalf("%v: replaced %p, want %p", k, replaced, e)
+		}
+		if e != nil && x.twinOf(e) != want[k] {
+			t.Fatalf("%v: the replaced entry does not lead to the new one", k)
 		}
 	}
 }

@@ -50,14 +50,12 @@ func (l *Ledger[T]) Enter(e *Entry[T]) {
 }
 
 func (l *Ledger[T]) insert(e *Entry[T]) {
-	if before := l.byID.get(e.ID, e.Scope); before != nil {
-		l.byID.remove(before)
+	if before := l.byID.put(e); before != nil {
 		e.twins, before.twins = before.twins, nil
 		if before.Answered == 0 {
 			e.twins = append(e.twins, before)
 		}
 	}
-	l.byID.add(e)
 	if e.Token != "" {
 		if l.byToken == nil {
 			l.byToken = map[string]*Entry[T]{}
@@ -84,7 +82,7 @@ func (l *Ledger[T]) Cancel(e *Entry[T]) {
 // keepAnswered notes a response, and keeps the request among the cancelled ones, for what may still be sent about it.
 func (l *Ledger[T]) keepAnswered(e *Entry[T], seq int64) {
 	e.Answered = max(seq, 1)
-	if l.byID.get(e.ID, e.Scope) == e {
+	if l.byID.twinOf(e) == e {
 		l.Cancel(e)
 	} else {
 		l.Remove(e) // its id now means a newer request
@@ -104,7 +102,7 @@ func (l *Ledger[T]) Take(id wire.ID, scope, stream string) *Entry[T] {
 func (l *Ledger[T]) Remove(e *Entry[T]) {
 	l.unlist(e)
 	l.dropToken(e)
-	newest := l.byID.get(e.ID, e.Scope)
+	newest := l.byID.twinOf(e)
 	switch {
 	case newest == e:
 		l.promoteTwin(e)
@@ -118,7 +116,7 @@ func (l *Ledger[T]) Remove(e *Entry[T]) {
 }
 
 func (l *Ledger[T]) holds(e *Entry[T]) bool {
-	newest := l.byID.get(e.ID, e.Scope)
+	newest := l.byID.twinOf(e)
 	return newest == e || newest != nil && slices.Contains(newest.twins, e)
 }
 
@@ -156,17 +154,14 @@ func (l *Ledger[T]) promoteTwin(newest *Entry[T]) {
 	twin := newest.twins[last]
 	newest.twins[last] = nil
 	twin.twins, newest.twins = newest.twins[:last], nil
-	l.byID.add(twin)
+	l.byID.put(twin)
 }
 
 // Add enters an open request, and forgets the closed ones that are not among the last keep.
 func (l *Ledger[T]) Add(e *Entry[T], keep int) {
 	l.insert(e)
-	e.twins = slices.DeleteFunc(e.twins, func(twin *Entry[T]) bool { return twin.Answered != 0 })
-	if len(e.twins) > maxTwins {
-		l.Close(e.twins[0])
-		e.twins = slices.Delete(e.twins, 0, 1)
-		l.Lost = true
+	if e.twins != nil {
+		l.trimTwins(e)
 	}
 	if l.open.len > cmp.Or(l.MaxOpen, defaultLimit) {
 		l.Close(l.open.first)
@@ -183,12 +178,21 @@ func (l *Ledger[T]) Add(e *Entry[T], keep int) {
 	}
 }
 
+func (l *Ledger[T]) trimTwins(e *Entry[T]) {
+	e.twins = slices.DeleteFunc(e.twins, func(twin *Entry[T]) bool { return twin.Answered != 0 })
+	if len(e.twins) > maxTwins {
+		l.Close(e.twins[0])
+		e.twins = slices.Delete(e.twins, 0, 1)
+		l.Lost = true
+	}
+}
+
 // forget drops a closed request, together with the closed ones that had its id before it.
 func (l *Ledger[T]) forget(e *Entry[T]) {
 	l.Forgot = true
 	l.Lost = l.Lost || e.Answered == 0
 	l.dropToken(e)
-	if l.byID.get(e.ID, e.Scope) == e {
+	if l.byID.twinOf(e) == e {
 		e.twins = slices.DeleteFunc(e.twins, func(twin *Entry[T]) bool { return !twin.IsOpen() })
 		l.promoteTwin(e)
 	}
