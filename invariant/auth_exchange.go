@@ -132,7 +132,7 @@ func (c *Checker) followSignIn(e *wire.Event, s *session) {
 
 func (c *Checker) newAuthExchange(e *wire.Event, s *session) *authExchange {
 	x := &authExchange{
-		checker: c, session: s, seq: c.seq, method: short(e.Method), to: parseAddress(e.URL),
+		checker: c, session: s, seq: c.seq, method: short(e.Method), to: c.lastURL.read(e.URL).address,
 		agent:         digest(header(e.Header, "User-Agent")),
 		ours:          e.From == wire.Proxy || s != nil && s.client.ours,
 		authenticated: header(e.Header, "Authorization") != "" || header(e.Header, "Dpop") != "",

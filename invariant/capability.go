@@ -2,6 +2,7 @@ package invariant
 
 import (
 	"cmp"
+	"math/bits"
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
@@ -96,7 +97,14 @@ func capability(path string) capabilities {
 	return 0
 }
 
-func (c capabilities) has(path string) bool { return c&capability(path) != 0 }
+func (c capabilities) has(path string) bool {
+	for rest := uint32(c); rest != 0; rest &= rest - 1 {
+		if capabilityPaths[bits.TrailingZeros32(rest)] == path {
+			return true
+		}
+	}
+	return false
+}
 
 // declaration is the capabilities of one side, if they are known.
 type declaration struct {

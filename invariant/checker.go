@@ -43,6 +43,7 @@ type Checker struct {
 	signIns          signIns
 	agent            agent
 	lastCapabilities capabilityCache
+	lastURL          urlCache
 }
 
 // timeline is where the checker stands among the events.

@@ -71,7 +71,7 @@ func (a *attempt) note(e *wire.Event, c *Checker) {
 
 func (a *attempt) noteRequest(e *wire.Event, c *Checker) {
 	a.firstSeq = c.seq
-	a.verb, a.path = short(e.Method), pathOf(e.URL)
+	a.verb, a.path = short(e.Method), c.lastURL.read(e.URL).path
 	a.sessionID = sessionKey(header(e.Header, wire.SessionHeader))
 	if _, query, _ := strings.Cut(e.URL, "?"); a.sessionID == "" && strings.Contains(strings.ToLower(query), "session") {
 		a.endpointKey = sessionKey(query)

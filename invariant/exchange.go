@@ -170,7 +170,7 @@ func (s *session) onHTTPRequest(e *wire.Event) {
 	}
 	x.sent = x.delivered
 	x.method, x.remote = short(e.Method), short(e.Remote)
-	x.path = pathOf(e.URL)
+	x.path = s.checker.lastURL.read(e.URL).path
 	if s.http.host == "" {
 		s.http.host = s.checker.hostIn(e)
 	}

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -127,6 +128,19 @@ func pathOf(address string) string {
 		return ""
 	}
 	return short(path.Clean("/" + u.Path))
+}
+
+// urlCache reads the URL of each request, which is nearly always that of the one before.
+type urlCache struct {
+	text, path string
+	address    address
+}
+
+func (c *urlCache) read(text string) *urlCache {
+	if text != c.text {
+		*c = urlCache{strings.Clone(text), pathOf(text), parseAddress(text)}
+	}
+	return c
 }
 
 // judgeClientResponse judges a response by the revision that its POST names.

@@ -85,40 +85,39 @@ type note struct {
 	method, name      string
 	excerpt           string // until it is answered
 	revision          wire.Revision
-	namesRevision     bool
+	page              *listPage
 
-	doubtful   bool // it or its answer was malformed or refused, so neither an answer nor the lack of one proves anything
-	flawed     bool // its envelope was malformed
-	sharesID   bool // with another open request, so that an answer or a cancellation could be for either
-	largeID    bool // mcpmitm gave it an id that a float cannot hold
-	inBatch    bool
-	faulted    bool // a fault changed or delayed it
-	fate       fate
-	streamLost bool // the stream for its answer was taken away
-	waitJudged bool // a finding says that it had no answer in time
-
-	wait waitState
-
+	wait                         waitState
 	progress                     float64
 	progressStream, answerStream uint64 // digests of ownStream; zero before the first such message
-	sharedToken                  bool   // another request may still be using its token
 
-	page      *listPage
-	hasCursor bool
+	task      uint64 // the digest of the id of the task that it became
+	aboutTask uint64 // likewise, of the task that it names
 
-	wantsTask   bool   // it has a task member, so that it may get a task
-	asksForTask bool   // and that member is well formed
-	task        uint64 // the digest of the id of the task that it became
-	aboutTask   uint64 // likewise, of the task that it names
-
-	undeclaredMode bool // of an elicitation
-	toolChoice     toolChoice
-
+	// Thousands of notes are kept, so the small fields stand together, where they need no padding.
 	capabilities capabilities // those that a modern request declares
 	lacksMeta    bool
 	setsLogLevel bool
 	changes      uint8 // what a listen asks for
 	acknowledged bool
+
+	doubtful    bool // it or its answer was malformed or refused, so neither an answer nor the lack of one proves anything
+	flawed      bool // its envelope was malformed
+	sharesID    bool // with another open request, so that an answer or a cancellation could be for either
+	sharedToken bool // another request may still be using its token
+	largeID     bool // mcpmitm gave it an id that a float cannot hold
+	inBatch     bool
+	faulted     bool // a fault changed or delayed it
+	fate        fate
+	streamLost  bool // the stream for its answer was taken away
+	waitJudged  bool // a finding says that it had no answer in time
+
+	namesRevision  bool
+	hasCursor      bool
+	wantsTask      bool // it has a task member, so that it may get a task
+	asksForTask    bool // and that member is well formed
+	undeclaredMode bool // of an elicitation
+	toolChoice     toolChoice
 }
 
 func newSession(c *Checker, name string) *session {
