@@ -224,9 +224,11 @@ func (w *Writer) time(t time.Time) {
 
 func (w *Writer) text(key, value string) {
 	if value != "" {
-		w.buf = wire.AppendQuote(append(w.buf, key...), value)
+		w.quoted(key, value) // a function of its own, so that this test is inlined
 	}
 }
+
+func (w *Writer) quoted(key, value string) { w.buf = wire.AppendQuote(append(w.buf, key...), value) }
 
 func (w *Writer) number(key string, value int64) {
 	if value != 0 {

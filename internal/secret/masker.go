@@ -47,27 +47,8 @@ func (m *Masker) Mask(e *wire.Event) {
 	if e.Token == nil {
 		e.Token = m.tokenIn(e)
 	}
-	for name, values := range e.Header {
-		switch {
-		case m.holdsCredential(name):
-			e.Header[name] = mapStrings(values, func(v string) string { return maskHeaderValue(name, v, m.secrets.learn) })
-		case m.isPrivate(name):
-			e.Header[name] = mapStrings(values, hide)
-		}
-	}
-	if e.URL != "" {
-		e.URL = m.maskURL(e.URL)
-	}
-	for name, values := range e.Header {
-		for i, value := range values {
-			switch {
-			case name == wire.SessionHeader, name == "Last-Event-Id":
-			case urlHeader(name) && !strings.HasPrefix(name, wire.ParamHeaderPrefix):
-				values[i] = m.maskURL(value)
-			default:
-				values[i] = m.maskEchoes(value)
-			}
-		}
+	if e.Header != nil || e.URL != "" {
+		m.maskHTTP(e)
 	}
 	insideKey := e.Type == wire.EventStderr && m.followPrivateKey(e)
 	switch {
@@ -90,6 +71,32 @@ func (m *Masker) Mask(e *wire.Event) {
 		e.Model = m.maskModel(*e.Model)
 	}
 	m.maskMessage(e)
+}
+
+// maskHTTP learns the credentials first, so that it finds them where the URL or another header repeats them.
+func (m *Masker) maskHTTP(e *wire.Event) {
+	for name, values := range e.Header {
+		switch {
+		case m.holdsCredential(name):
+			e.Header[name] = mapStrings(values, func(v string) string { return maskHeaderValue(name, v, m.secrets.learn) })
+		case m.isPrivate(name):
+			e.Header[name] = mapStrings(values, hide)
+		}
+	}
+	if e.URL != "" {
+		e.URL = m.maskURL(e.URL)
+	}
+	for name, values := range e.Header {
+		for i, value := range values {
+			switch {
+			case name == wire.SessionHeader, name == "Last-Event-Id":
+			case urlHeader(name) && !strings.HasPrefix(name, wire.ParamHeaderPrefix):
+				values[i] = m.maskURL(value)
+			default:
+				values[i] = m.maskEchoes(value)
+			}
+		}
+	}
 }
 
 // followPrivateKey notes where a PEM private key begins and ends on standard error, where each line is an event of its own.

@@ -144,11 +144,13 @@ func (s *Set) replaceInProse(text string, replace replacer) string {
 
 // replaceInMessage leaves JSON as JSON, and what is not as it is, so that no peer is blamed for damage.
 func (s *Set) replaceInMessage(m wire.Message, replace replacer) wire.Message {
-	find := s.replace
-	if m.Error != "" { // it may be one of the proxy's own, which quote only the start of what a server said
-		find = s.replaceInProse
+	find := func(text string) string {
+		if m.Error != "" { // it may be one of the proxy's own, which quote only the start of what a server said
+			return s.replaceInProse(text, replace)
+		}
+		return s.replace(text, replace)
 	}
-	raw := find(m.Raw, replace)
+	raw := find(m.Raw)
 	if raw == m.Raw {
 		return m
 	}
@@ -165,7 +167,7 @@ func (s *Set) replaceInMessage(m wire.Message, replace replacer) wire.Message {
 			return raw
 		}
 		text := wire.Unquote(raw)
-		if masked := find(text, replace); masked != text {
+		if masked := find(text); masked != text {
 			return wire.Quote(masked)
 		}
 		return raw
