@@ -39,10 +39,35 @@ func scaledTo(bytes int, limit time.Duration) time.Duration {
 }
 
 type queuedEvent struct {
-	event  *wire.Event
-	of     *wire.Event    // the event that Of must name, whose Seq only the observer knows
-	spaces int            // that the observer must add to the message, as in mutate.Style
-	spent  *mutate.Origin // that holds event, if nothing else refers to it
+	event  *wire.Event // if it is nil, line stands for it
+	of     *wire.Event // the event that Of must name, whose Seq only the observer knows
+	spaces int         // that the observer must add to the message, as in mutate.Style
+	line   passedLine
+}
+
+// passedLine is the event of a message that passed as it was, without the many fields that it does not use.
+type passedLine struct {
+	time    time.Time
+	session string
+	from    wire.Side
+	message wire.Message
+}
+
+// copyTo writes the event into e, with its number. The path may still be reading the original.
+func (queued *queuedEvent) copyTo(e *wire.Event, seq int64) {
+	if queued.event == nil {
+		line := &queued.line
+		*e = wire.Event{Seq: seq, Time: line.time, Type: wire.EventMessage, Session: line.session, From: line.from, Message: line.message}
+		return
+	}
+	queued.event.Seq = seq
+	*e = *queued.event
+	if queued.spaces > 0 {
+		e.Message = mutate.Packet{Message: e.Message, Style: mutate.Style{Spaces: queued.spaces}}.Whole().Message
+	}
+	if queued.of != nil {
+		e.Of = queued.of.Seq
+	}
 }
 
 // eventQueue carries events from the forwarding path to the observer. Its methods need the proxy's lock, except consume.
@@ -69,7 +94,13 @@ func (q *eventQueue) init() {
 	q.wake, q.hurry = make(chan struct{}, 1), make(chan struct{}, 1)
 }
 
-func (q *eventQueue) push(e, of *wire.Event) {
+func (q *eventQueue) push(e, of *wire.Event) { q.add(&queuedEvent{event: e, of: of}, sizeOf(e)) }
+
+func (q *eventQueue) pushLine(session string, from wire.Side, m *wire.Message, at time.Time) {
+	q.add(&queuedEvent{line: passedLine{at, session, from, *m}}, eventSize+len(m.Raw))
+}
+
+func (q *eventQueue) add(entry *queuedEvent, size int) {
 	if q.closed {
 		return
 	}
@@ -80,8 +111,7 @@ func (q *eventQueue) push(e, of *wire.Event) {
 	if len(q.entries) == 0 {
 		nudge(q.wake)
 	}
-	size := sizeOf(e)
-	q.entries = append(q.entries, queuedEvent{event: e, of: of})
+	q.entries = append(q.entries, *entry)
 	q.pushed++
 	q.bytes += size
 	q.fresh += size
@@ -104,13 +134,6 @@ func (q *eventQueue) padLast(spaces int) {
 	q.entries[len(q.entries)-1].spaces = spaces
 	q.padding += spaces
 	nudge(q.hurry)
-}
-
-// recycleLast says that the origin of the event just pushed is of no further use to the path.
-func (q *eventQueue) recycleLast(o *mutate.Origin) {
-	if last := len(q.entries) - 1; last >= 0 && q.entries[last].event == &o.Event {
-		q.entries[last].spent = o
-	}
 }
 
 // unrecordedPadding is zero while the observer is stuck, because traffic does not wait for that.
@@ -192,11 +215,6 @@ func (q *eventQueue) consume(spare []queuedEvent, observe func([]queuedEvent, in
 	q.consumed.L.Unlock()
 
 	observe(batch, size+padding)
-	for _, entry := range batch {
-		if entry.spent != nil {
-			recycle(entry.spent)
-		}
-	}
 	clear(batch)
 
 	q.consumed.L.Lock()

@@ -88,7 +88,7 @@ func (o *observer) checkAll() {
 
 // addAccountToEnd saves whoever lists recordings from judging them. It needs the checks to have seen all earlier events.
 func (o *observer) addAccountToEnd() {
-	if next := o.unrecorded[0].event; next.Type == wire.EventEnd && !o.off && o.skipped == 0 {
+	if next := o.unrecorded[0].event; next != nil && next.Type == wire.EventEnd && !o.off && o.skipped == 0 {
 		next.Account = &o.checker.Accounts()[0]
 	}
 }

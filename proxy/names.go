@@ -35,7 +35,9 @@ func (p *Proxy) noteNames(pk *mutate.Packet) {
 	if pk.Call == nil {
 		return
 	}
-	p.toolNames.add(pk.Call.Tool)
+	if m.Kind == wire.Request {
+		p.toolNames.add(pk.Call.Tool)
+	}
 	if pk.Call.Method == "tools/list" && m.Kind == wire.Response {
 		for _, name := range gjson.Get(m.Result, "tools.#.name").Array() {
 			p.toolNames.add(name.Str)

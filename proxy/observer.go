@@ -9,7 +9,6 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/internal/secret"
 	"github.com/mcpmitm/mcpmitm/invariant"
-	"github.com/mcpmitm/mcpmitm/mutate"
 	"github.com/mcpmitm/mcpmitm/record"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -130,19 +129,11 @@ func (o *observer) observeBatch(batch []queuedEvent, size int) {
 	o.awaitedSeq.Store(o.handedSeq)
 }
 
-// recordNext records the batch's next event. It works on a copy in e, because the path may still be reading the original.
+// recordNext records the batch's next event, of which it leaves a copy in e.
 func (o *observer) recordNext(e *wire.Event) {
-	next := o.unrecorded[0]
-	o.unrecorded = o.unrecorded[1:]
 	o.seq++
-	next.event.Seq = o.seq
-	*e = *next.event
-	if next.spaces > 0 {
-		e.Message = mutate.Packet{Message: e.Message, Style: mutate.Style{Spaces: next.spaces}}.Whole().Message
-	}
-	if next.of != nil {
-		e.Of = next.of.Seq
-	}
+	o.unrecorded[0].copyTo(e, o.seq)
+	o.unrecorded = o.unrecorded[1:]
 	o.handedSeq = e.Seq
 	o.observe(e)
 	o.p.events.progress.Add(1)

@@ -17,12 +17,17 @@ func (p *Proxy) identify(s *session, o *mutate.Origin) mutate.Packet {
 	if e.From == wire.Proxy {
 		pk.From = e.To.Other() // it travels as if its receiver's peer had sent it
 	}
-	pk.Call = s.Observe(pk.From, e.Stream, &e.Message, e.Time)
-	p.noteNames(&pk)
-	if pk.From == wire.Server {
-		s.owed.answered(&pk)
-	}
+	p.pair(s, &pk, e.Time)
 	return pk
+}
+
+// pair sets a packet's Call, and takes note of the message as it was sent.
+func (p *Proxy) pair(s *session, pk *mutate.Packet, now time.Time) {
+	pk.Call = s.Observe(pk.From, pk.Stream, &pk.Message, now)
+	p.noteNames(pk)
+	if pk.From == wire.Server {
+		s.owed.answered(pk)
+	}
 }
 
 // receive takes a whole message that an end has read through the pipeline.
@@ -45,7 +50,7 @@ func (p *Proxy) waitInBurst(s *session) {
 
 // submit takes a message through the faults and on to its receiver.
 func (p *Proxy) submit(s *session, pk mutate.Packet) {
-	if !pk.Message.IsJSON() {
+	if !pk.Message.IsJSON() || p.engine.Idle() {
 		p.engine.Saw(pk)
 		p.emit(s, &pk.Origin.Event)
 		p.deliver(s, &pk)
@@ -65,6 +70,19 @@ func (p *Proxy) recordOnly(s *session, pk mutate.Packet, forwarded bool) {
 		s.owed.given(&pk)
 	}
 	p.noteUnread(s, e)
+}
+
+// recordPassed is recordOnly for a plain line whose bytes the caller passes on. Nothing will refer to it again, so it is
+// spared an origin, which is several times its size.
+func (p *Proxy) recordPassed(s *session, from wire.Side, m *wire.Message, now time.Time) {
+	pk := mutate.Packet{Message: *m, From: from, Link: &s.Link}
+	p.pair(s, &pk, now)
+	p.engine.Saw(pk)
+	p.noteEventAt(now)
+	p.events.pushLine(s.Name, from, m, now)
+	if from == wire.Client {
+		s.owed.given(&pk)
+	}
 }
 
 // noteUnread tells the user of a message that could not be understood, and so was not checked.

@@ -25,7 +25,7 @@ const smallBody = 4 << 10
 type serverResponse struct {
 	body         io.ReadCloser
 	length       int64
-	coding       http.Header      // a copy of Content-Encoding alone
+	coding       http.Header      // a copy of Content-Encoding alone, or nil
 	sample       *httpbody.Sample // for a body that turns out to carry no message
 	declaresJSON bool
 	sse          bool
@@ -50,9 +50,13 @@ func (x *exchange) roundTrip(out *http.Request) (*serverResponse, error) {
 	if len(resp.Trailer) > 0 { // net/http has taken the announcement out of the headers
 		h.header.Set("Trailer", strings.Join(slices.Sorted(maps.Keys(resp.Trailer)), ", "))
 	}
+	var coding http.Header
+	if stated := resp.Header["Content-Encoding"]; stated != nil {
+		coding = http.Header{"Content-Encoding": slices.Clone(stated)}
+	}
 	return &serverResponse{
 		body: resp.Body, length: resp.ContentLength, trailer: &resp.Trailer,
-		coding:       http.Header{"Content-Encoding": slices.Clone(resp.Header["Content-Encoding"])},
+		coding:       coding,
 		declaresJSON: h.status < 300 && httpbody.MediaType(resp.Header) == jsonType,
 		sample:       httpbody.NewSample(resp.Header),
 		sse:          h.sse,

@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/mcpmitm/mcpmitm/internal/framing"
 	"github.com/mcpmitm/mcpmitm/mutate"
@@ -83,19 +84,19 @@ func (e *stdioEnd) read() {
 	f := framing.Framer{Split: wire.Lines{}, Limit: e.p.opts.MaxMessage + 1}
 	f.Outlines = e.session.bytesTo(e.side.Other()) == nil
 	buf := make([]byte, 64<<10)
-	var origins []*mutate.Origin
+	var messages []wire.Message
 	for {
 		n, err := e.r.Read(buf)
 		frames := f.Feed(buf[:n])
 		if err != nil {
 			frames = append(frames, f.Rest()...)
 		}
-		origins = origins[:0]
-		for _, fr := range frames {
-			origins = append(origins, e.origin(fr))
+		messages = messages[:0]
+		for i := range frames {
+			messages = append(messages, parseLine(&frames[i]))
 		}
-		heard := e.forward(&f, frames, origins)
-		clear(origins) // or a large message would stay in memory until the next
+		heard := e.forward(&f, frames, messages)
+		clear(messages) // or a large one would stay in memory until the next
 		if err != nil {
 			return
 		}
@@ -106,13 +107,19 @@ func (e *stdioEnd) read() {
 	}
 }
 
-func (e *stdioEnd) origin(f framing.Frame) *mutate.Origin {
-	payload, whole := strings.CutSuffix(f.Text, "\n")
+func parseLine(f *framing.Frame) wire.Message {
+	if f.Oversize > 0 {
+		return wire.Message{Kind: wire.Unread}
+	}
+	return wire.Parse(strings.TrimSuffix(f.Text, "\n"))
+}
+
+func (e *stdioEnd) origin(f *framing.Frame, m *wire.Message) *mutate.Origin {
 	var o *mutate.Origin
 	switch {
 	case f.Oversize == 0:
-		o = newOrigin(e.side, payload, f.Text)
-	case whole:
+		o = originOf(e.side, *m, f.Text)
+	case strings.HasSuffix(f.Text, "\n"):
 		o = unread(e.side, f.Oversize-1) // the newline is no part of the message
 	default:
 		o = unread(e.side, f.Oversize)
@@ -121,9 +128,14 @@ func (e *stdioEnd) origin(f framing.Frame) *mutate.Origin {
 	return o
 }
 
+// isPlainLine reports whether a line's message is all that its event has to tell.
+func isPlainLine(f *framing.Frame, m *wire.Message) bool {
+	return m.IsJSON() && !f.Unterminated && eventSize+len(m.Raw) < largeEvent
+}
+
 // forward is one step for all that one read brought, so that it leaves in one write. Between two byte streams, bytes pass
 // as they come, whole line or not, unless a fault might want the line. It returns false if the receiver has closed its end.
-func (e *stdioEnd) forward(f *framing.Framer, frames []framing.Frame, origins []*mutate.Origin) (heard bool) {
+func (e *stdioEnd) forward(f *framing.Framer, frames []framing.Frame, messages []wire.Message) (heard bool) {
 	p, s := e.p, e.session
 	p.lock()
 	defer p.unlock()
@@ -132,21 +144,30 @@ func (e *stdioEnd) forward(f *framing.Framer, frames []framing.Frame, origins []
 		return true
 	}
 	direct := s.bytesTo(e.side.Other())
-	for i, o := range origins {
+	now := time.Now()
+	for i := range frames {
 		p.waitInBurst(s)
 		if s.ended {
 			return true
 		}
+		fr, m := &frames[i], &messages[i]
 		unwanted := p.engine.Idle() && s.resends == nil // a late answer to a resend is wanted too
-		if fr := &frames[i]; direct != nil && (unwanted || fr.Begun()) {
-			p.recordOnly(s, p.identify(s, o), direct.usable())
-			p.events.recycleLast(o)
+		passes := direct != nil && (unwanted || fr.Begun())
+		if passes && direct.usable() && isPlainLine(fr, m) {
+			p.recordPassed(s, e.side, m, now)
 			direct.addPart(fr.Text[fr.Sent:], true)
-		} else if fr.Oversize > 0 {
+			continue
+		}
+		switch o := e.origin(fr, m); {
+		case passes:
+			p.recordOnly(s, p.identify(s, o), direct.usable())
+			direct.addPart(fr.Text[fr.Sent:], true)
+		case fr.Oversize > 0:
 			p.dropUnread(s, o, fr.Outline)
-		} else {
+		default:
 			s.receive(o)
 		}
+		now = time.Now()
 	}
 	part := f.Ahead(direct != nil && p.engine.Idle() && !s.resends.pending())
 	if part != "" && direct != nil {
