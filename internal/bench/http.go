@@ -101,7 +101,7 @@ func (b *bench) httpCalls() []row {
 			return connections * each / time.Since(began).Seconds()
 		}
 	}
-	ours, theirs := alternate(5, round(b.mcpmitm, "--listen", "0", "--url"), round(b.self, "reverse-proxy"))
+	ours, theirs := alternate(15, round(b.mcpmitm, "--listen", "0", "--url"), round(b.self, "reverse-proxy"))
 	return []row{{
 		"HTTP calls a second, 16 connections", fmt.Sprintf("%.0f", ours), fmt.Sprintf("%.0f", theirs),
 		fmt.Sprintf("%.2f×", ours/theirs), "at least 1×", ours/theirs >= 1,

@@ -111,13 +111,16 @@ func (b *bench) command(argv ...string) *exec.Cmd {
 	return cmd
 }
 
-// alternate measures the proxy and its baseline in turns, and returns the median of each.
-func alternate(rounds int, proxied, baseline func() float64) (float64, float64) {
-	var ours, theirs []float64
-	for range rounds {
-		ours, theirs = append(ours, proxied()), append(theirs, baseline())
+// alternate measures the proxy and its baseline in turns, and returns the round in which their ratio is the median. A shared
+// machine changes its pace from one minute to the next, so figures of different rounds cannot be compared.
+func alternate(rounds int, proxied, baseline func() float64) (ours, theirs float64) {
+	type round struct{ ours, theirs float64 }
+	all := make([]round, rounds)
+	for i := range all {
+		all[i] = round{proxied(), baseline()}
 	}
-	return median(ours), median(theirs)
+	slices.SortFunc(all, func(a, b round) int { return cmp.Compare(a.ours/a.theirs, b.ours/b.theirs) })
+	return all[rounds/2].ours, all[rounds/2].theirs
 }
 
 func median(values []float64) float64 {

@@ -82,7 +82,7 @@ func (b *bench) roundTrips(name string, size, calls int, target float64) []row {
 			return median(times)
 		}
 	}
-	ours, theirs := alternate(9, round(b.mcpmitm), round(b.copier))
+	ours, theirs := alternate(21, round(b.mcpmitm), round(b.copier))
 	return []row{{
 		"stdio round trip, " + name + " calls", fmt.Sprintf("%.1f µs", ours), fmt.Sprintf("%.1f µs", theirs),
 		fmt.Sprintf("%.2f×", ours/theirs), fmt.Sprintf("at most %v×", target), ours/theirs <= target,
@@ -123,7 +123,7 @@ func (b *bench) burst() []row {
 			return calls / took.Seconds()
 		}
 	}
-	ours, theirs := alternate(7, round(b.mcpmitm), round(b.copier))
+	ours, theirs := alternate(11, round(b.mcpmitm), round(b.copier))
 	peak := median(peaks[b.mcpmitm])
 	return []row{{
 		"peak memory in a pipelined burst of 100-byte calls", fmt.Sprintf("%.1f MiB", peak), fmt.Sprintf("%.1f MiB", median(peaks[b.copier])),
