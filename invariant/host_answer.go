@@ -203,7 +203,7 @@ type told struct {
 func readTold(result *wire.Model, call *modelCall) *told {
 	withoutNames := result.Told
 	for _, name := range call.names {
-		withoutNames = strings.ReplaceAll(withoutNames, name, strings.Repeat("*", len(name))) // a table stays aligned
+		withoutNames = strings.ReplaceAll(withoutNames, name, strings.Repeat("#", len(name))) // a table stays aligned
 	}
 	t := &told{Model: result, cues: cuesIn(withoutNames).without(call.cues), masked: strings.Contains(result.Told, redacted)}
 	t.opening = openingCues(withoutNames).without(call.cues)

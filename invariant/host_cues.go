@@ -73,21 +73,29 @@ func meaning(word string, patterns ...string) phrase {
 
 // phrases are respelt before cues are looked for, since their single words would mislead. The order matters.
 var phrases = []phrase{
+	meaning("nothing", `\bnone of\b`), // it begins a reason, and is not an empty field's value
 	meaning("", // a field for errors that is empty
 		`<`+alarmField+`(>\s*(false|null|none|0)?\s*</\w+>|\s*/>)`,
 		alarmField+`[\\"']*\s*[:=]\s*((\\*["']){2}|[\\"']*(false|null|none|undefined)\b)`,
 		alarmField+isSetTo+`((false|nil|no|n/a|-|0)`+valueEnd+`|\[\s*\]|\{\s*\})`,
 		alarmField+`: *\n(output|result|content|text|stdout):`,
-		`\n`+alarmField+`:\s*$`),
+		`\n`+alarmField+`:\s*$`,
+		`(`+alarmField+`|\btimed out)( (count|reached|exceeded|occurred))?[?:\s]+`+
+			`(none|null|false|no|0|\((none|empty|0)\))\.? *($|\n)`),
 	meaning("", // a setting
 		`\b\w*timeout\w*[\\"']*(\s*=|["']\s*:)\s*[\\"']*\d`,
 		`<timeout\w*>[\d.]+</\w+>`,
+		`\btimeout: (default|disabled|off)\b`,
 		`\bon_?error\b|\bretr(y|ies) on (error|failure|timeout)s?\b`),
+	meaning("", // a timeout that did not run out
+		`\btimeout (was )?(not|never) (exceeded|reached|hit)\b`,
+		`\bno timeout (was )?(exceeded|reached|hit|occurred)\b`,
+		`\b(without|never|not) (exceed|hit|reach)\w* (the|a|its) timeout\b`),
 	meaning("timeoutexpired",
 		`\btimeout(:| of)? (\(?`+duration+`\)? )?(was |has |has been )?(exceeded|expired|reached|hit|occurred)\b`,
 		`\b(exceeded|hit|reached|due to|because of) (the |an? |its )?(`+duration+` )?timeout\b`),
 	meaning("timelimit",
-		`\b(\w+_)?timeout(_?(ms|s|secs?|seconds))?( of| is| was| limit)?( set to)?[ :(]+(\d|none\b)`,
+		`\b\w*timeout((_| \()?(ms|s|secs?|seconds)\)?)?( of| is| was| limit)?( set to)?[ :(]+(\d|none\b)`,
 		duration+` timeout\b`,
 		`\b(no|default|without( a)?|(within|before|under)( the| its| a)?) timeout\b`),
 	meaning("", // a remark that would fit any result
@@ -117,7 +125,12 @@ var phrases = []phrase{
 }
 
 // respelt returns a plain text in which each cue means what it seems to.
-func respelt(text string) string { return replacePhrases(withoutQuietHeadings(text), phrases) }
+func respelt(text string) string {
+	text = withoutMarkdown.Replace(text)
+	return replacePhrases(withoutQuietHeadings(text), phrases)
+}
+
+var withoutMarkdown = strings.NewReplacer("**", "", "*", " ", "`", " ")
 
 func replacePhrases(text string, list []phrase) string {
 	for _, p := range list {

@@ -18,9 +18,9 @@ var tablePhrases = []phrase{
 
 var (
 	// quietCell matches HEADING|CELL if the cell reports no error, or is the length of a timeout.
-	quietCell = lazy.Regexp(`^[*"\s]*((\w+ )?` + alarmField + `( \w+)?[*"\s]*\|[\s"'(]*` +
-		`([-–—]*|0|no|n/a|false|nil|null|none|empty|undefined|\[\]|\{\})[\s"')]*|timeout[^|]*\|[\s"']*\d[^|]*)$`)
-	headingLine    = lazy.Regexp(`^[\w\s|,"*#()/-]+$`)
+	quietCell = lazy.Regexp(`^[#"\s]*((\w+ )?` + alarmField + `( \w+)?[#"?:\s]*\|[\s"'(_]*` +
+		`([-–—]*|0|no( errors?)?|n/a|nan|false|nil|null|none|empty|undefined|\[\]|\{\})[\s"')_]*|timeout[^|]*\|[\s"']*\d[^|]*)$`)
+	headingLine    = lazy.Regexp(`^[\w\s|,;"?#()/-]+$`)
 	alignedHeading = lazy.Regexp(`\S+( \S+)*`)
 )
 
@@ -65,7 +65,7 @@ func downColumns(line string, rows []string) []headedCell {
 	if len(rows) == 0 || strings.TrimSpace(rows[0]) == "" || !headingLine().MatchString(line) {
 		return nil
 	}
-	at := strings.IndexAny(line, "|\t,")
+	at := strings.IndexAny(line, "|\t,;")
 	if at < 0 {
 		return downAligned(line, []rune(rows[0]))
 	}

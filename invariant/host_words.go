@@ -67,6 +67,7 @@ func (b *wordBag) add(text string, limit int) {
 
 // addBase64 counts the words of each text that another holds in base64.
 func (b *wordBag) addBase64(text string, limit int) {
+	text = escapePattern().ReplaceAllStringFunc(text, unescape)
 	for _, run := range base64Pattern().FindAllString(text, -1) {
 		if decoded, err := base64.StdEncoding.DecodeString(run); err == nil && utf8.Valid(decoded) {
 			b.add(plain(string(decoded)), limit)
