@@ -120,6 +120,7 @@ var causes = []knownCause{
 		"the variable ${1} is not set", tryVariable},
 	{fromAnyFailure, `(?:missing|set the|required) (?:required )?env(?:ironment)? var(?:iable)?s?\W+(?-i:([A-Z][A-Z0-9_]+))`,
 		"the variable ${1} is not set", tryVariable},
+	{fromStderr, `\b(?:missing|please set) (?-i:([A-Z][A-Z0-9]*_[A-Z0-9_]+))\b`, "the variable ${1} is not set", tryVariable},
 	{fromStderr, `validation errors? for \w*Settings (\w+) Field required`, "the setting ${1} has no value", tryVariable},
 	{fromStderr, `an .Err. value: NotPresent|environment variable not found`, "a variable is not set", tryVariable},
 	{fromStderr, `address already in use|EADDRINUSE|port is already allocated|Only one usage of each socket address`,

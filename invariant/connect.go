@@ -50,7 +50,7 @@ var (
 		ID: "connect.credentials", Severity: wire.Error, Basis: wire.Practice, Fatal: true,
 		Rule:   "A client that gets 401 or 403 comes back with credentials that the server accepts.",
 		Except: "Any later success, however long the sign-in takes.",
-		Hint:   "sign in, or give a valid token to the client, or to mcpmitm with --bearer",
+		Hint:   "sign in, or give the client a valid token; if mcpmitm is the HTTP client, as in a bridge, run mcpmitm login URL or use --bearer",
 	}
 	connectRefused = &Check{
 		ID: "connect.refused", Severity: wire.Error, Basis: wire.Practice, Fatal: true,

@@ -90,7 +90,8 @@ func (f *doctorFlags) run(a *app, cmd *cobra.Command, args []string) error {
 			doctor.JudgeUnusable(&c.Server, err)
 			continue
 		}
-		examine := func() { f.examine(a, cmd, c, *launch) }
+		c.Status, c.Message = report.Skipped, "the run was interrupted" // until it has been tried
+		examine := func() *doctor.Attempt { return f.examine(a, cmd, c, *launch) }
 		trials = append(trials, &doctor.Trial{
 			Target: cmp.Or(launch.URL, human.ShellJoin(launch.Command...)),
 			Try:    func() bool { return c.try(ctx, log, examine) },
@@ -100,7 +101,7 @@ func (f *doctorFlags) run(a *app, cmd *cobra.Command, args []string) error {
 	out := &report.Report{Command: cmd.Name()}
 	tested := false
 	for _, c := range found.candidates {
-		tested = tested || c.Status == report.Failed || c.started && c.Status != report.Skipped
+		tested = tested || c.Status == report.Failed || c.tried && c.Status != report.Skipped
 		out.Servers = append(out.Servers, c.Server)
 	}
 	for _, file := range found.unsearched {
@@ -131,27 +132,29 @@ func (c *candidate) prepare(a *app, client *clientconfig.Client) (*clientconfig.
 	return launch, c.file.checkAsWritten(a, c.entry, launch.Client)
 }
 
-// try runs examine, unless the run is interrupted, and reports whether the server failed. A second try replaces the first.
-func (c *candidate) try(ctx context.Context, log zerolog.Logger, examine func()) (failed bool) {
-	doing := fmt.Sprintf("trying %s (%s)", c.Name, cmp.Or(c.Client, c.File))
-	if c.started {
-		doing += " again, alone"
-		_ = os.Remove(c.Recording) // there may be none
-	}
-	c.started = true
-	c.Server = report.Server{Client: c.Client, File: c.File, Name: c.Name}
-	if ctx.Err() == nil {
-		log.Info().Msg(doing)
-		examine()
-	}
+// try reports whether the server failed. A second try replaces the first, and one that is interrupted changes nothing.
+func (c *candidate) try(ctx context.Context, log zerolog.Logger, examine func() *doctor.Attempt) (failed bool) {
 	if ctx.Err() != nil {
-		c.Server = report.Server{Client: c.Client, File: c.File, Name: c.Name, Status: report.Skipped, Message: "the run was interrupted"}
+		return false
 	}
+	doing := fmt.Sprintf("trying %s (%s)", c.Name, cmp.Or(c.Client, c.File))
+	if c.tried {
+		doing += " again, alone"
+	}
+	log.Info().Msg(doing)
+	attempt := examine()
+	if ctx.Err() != nil {
+		return false
+	}
+	_ = os.Remove(c.Recording) // that of a first try, if there was one
+	c.tried = true
+	c.Server = report.Server{Client: c.Client, File: c.File, Name: c.Name}
+	attempt.Judge(&c.Server)
 	return c.Status == report.Failed
 }
 
 // examine takes a copy of the launch, since it adds warnings.
-func (f *doctorFlags) examine(a *app, cmd *cobra.Command, c *candidate, launch clientconfig.Launch) {
+func (f *doctorFlags) examine(a *app, cmd *cobra.Command, c *candidate, launch clientconfig.Launch) *doctor.Attempt {
 	// Most clients begin with initialize. A probe before it would also stop a launcher in the middle of its first download.
 	attempt := f.list(a, cmd, &launch, wire.LatestWith(wire.Handshake))
 	if attempt.MayBeTooNew() {
@@ -160,10 +163,11 @@ func (f *doctorFlags) examine(a *app, cmd *cobra.Command, c *candidate, launch c
 			launch.Warnings = append(launch.Warnings, "it refuses initialize, so only a client of the newest revision can use it")
 		}
 	}
-	if attempt.Err == nil && !c.file.wrapping(c.entry).Wrapped { // a bridge finds the transport by itself
+	attempt.Wrapped = c.file.wrapping(c.entry).Wrapped
+	if attempt.Err == nil && !attempt.Wrapped { // a bridge finds the transport by itself
 		launch.DoubtTransport(attempt.OnSSE)
 	}
-	attempt.Judge(&c.Server)
+	return attempt
 }
 
 // list asks a server for its tools, in a revision or else in the newest that it has.

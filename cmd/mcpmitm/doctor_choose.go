@@ -21,7 +21,7 @@ type candidate struct {
 	file      *clientFile
 	entry     *clientconfig.Entry
 	inProject bool // it was found in the current folder, so anyone may have written it
-	started   bool
+	tried     bool
 }
 
 // survey is what the clients' files hold.

@@ -171,11 +171,13 @@ func TestASignInIsNotTakenForAFailure(t *testing.T) {
 	h.write(".mcp.json", `{"mcpServers": {"bare": {`+at+`"},
 		"tenant": {`+at+`", "headers": {"X-Tenant": "tests"}},
 		"query": {`+at+`?api_key=${NOTES_TOKEN}"},
+		"bridged": {"command": "`+testkit.Binary(t)+`", "args": ["--name", "bridged", "--was=url:http", "--url", "`+server.URL+`"]},
 		"untyped": {"url": "`+server.URL+`"},
 		"keyed": {`+at+`", "headers": {"Authorization": "Bearer ${NOTES_TOKEN}"}}}}`)
 	r := h.doctor(1, "--format", "json")
 	h.expect(r, "bare", "skip", "mcpmitm login")
 	h.expect(r, "tenant", "skip", "mcpmitm login")
+	h.expect(r, "bridged", "fail", "mcpmitm login", "mcpmitm unwrap", "--server bridged")
 	h.expect(r, "query", "fail", "401")
 	h.expect(r, "untyped", "fail", "Claude Code leaves out an entry with a URL and no")
 	h.expect(r, "keyed", "fail", "401", "REDACTED")
@@ -275,5 +277,28 @@ func TestAServerThatFailsBesideAnotherIsTriedAgainAlone(t *testing.T) {
 	h.contains(gjson.Get(r.Stdout, "servers.#.[name,status]|@ugly").Raw, `[["holder","pass"],["rival","pass"]]`)
 	if recordings, _ := filepath.Glob(filepath.Join(h.dir, "state/*/*.jsonl")); len(recordings) != 2 {
 		t.Errorf("each server should have one recording: %q", recordings)
+	}
+}
+
+func TestARuleThatCostsTheAnswerIsNamed(t *testing.T) {
+	h := newHome(t)
+	h.write("bin/banner", "#!/bin/sh\nread -r _\necho 'Starting... {\"jsonrpc\":\"2.0\",\"id\":1,\"result\":{}}'\ncat >/dev/null\n")
+	h.write(".mcp.json", `{"mcpServers": {"banner": {"command": "banner"}}}`)
+	h.expect(h.doctor(1, "--timeout", "1s", "--format", "json"), "banner", "fail", "stdio.noise", "Starting...", "to stderr")
+}
+
+func TestAnInterruptionKeepsWhatIsKnown(t *testing.T) {
+	h := newHome(t)
+	h.write("bin/hung", "#!/bin/sh\ncat >/dev/null\n")
+	h.write("bin/broken", "#!/bin/sh\necho 'no database' >&2\nexit 1\n")
+	h.write("bin/interrupt", "#!/bin/sh\nkill -INT $PPID\ncat >/dev/null\n")
+	h.write(".mcp.json", `{"mcpServers": {
+		"hung": {"command": "hung"}, "broken": {"command": "broken"}, "interrupt": {"command": "interrupt"}, "last": {"command": "serve"}}}`)
+	r := h.doctor(2, "--format", "json")
+	h.expect(r, "hung", "skip", "interrupted")
+	h.expect(r, "broken", "fail", "no database")
+	h.expect(r, "last", "skip", "interrupted")
+	if _, err := os.Stat(gjson.Get(r.Stdout, `servers.#(name=="broken").recording`).Str); err != nil {
+		t.Error(err)
 	}
 }

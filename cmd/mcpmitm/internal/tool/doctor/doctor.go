@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/clientconfig"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
@@ -24,6 +25,7 @@ type Attempt struct {
 	Findings  []wire.Finding
 	Recording string
 	OnSSE     bool // the server spoke HTTP+SSE
+	Wrapped   bool // the client reaches the server through mcpmitm
 }
 
 // Observe is given each event of the attempt.
@@ -89,14 +91,10 @@ func (a *Attempt) judgeListing(s *report.Server) {
 }
 
 func (a *Attempt) judgeFailure(s *report.Server) {
-	s.Status, s.Message = report.Failed, a.Err.Error()
-	if i := slices.IndexFunc(a.Accounts, func(account wire.Account) bool { return account.Outcome == wire.OutcomeFailed }); i >= 0 {
-		account := a.Accounts[i]
-		s.Check, s.Message, s.Said, s.Hint = account.Check, account.Message, account.Said, account.Hint
-	}
+	s.Status = report.Failed
+	a.giveCause(s)
 	if a.needsSignIn(s.Check) {
-		s.Status, s.Message = report.Skipped, "it wants credentials, and the entry has none; the client may sign in by itself"
-		s.Hint = "if it uses OAuth, run " + human.ShellPaste("mcpmitm", "login", a.Launch.URL) + "; if not, add its key to the entry's headers"
+		a.judgeSignIn(s)
 		return
 	}
 	if s.Check == "server.unresponsive" || s.Check == "rpc.unanswered" {
@@ -107,6 +105,34 @@ func (a *Attempt) judgeFailure(s *report.Server) {
 	}
 	s.Notes = append(s.Notes, "it was started in the folder "+a.Launch.Dir)
 	s.Notes = append(s.Notes, a.Launch.Missed(cmp.Or(s.Said, s.Message))...)
+}
+
+// giveCause fills in why there is no list. If no session failed as a whole, a broken rule may have cost the answer.
+func (a *Attempt) giveCause(s *report.Server) {
+	if i := slices.IndexFunc(a.Accounts, func(account wire.Account) bool { return account.Outcome == wire.OutcomeFailed }); i >= 0 {
+		account := a.Accounts[i]
+		s.Check, s.Message, s.Said, s.Hint = account.Check, account.Message, account.Said, account.Hint
+		return
+	}
+	s.Message = a.Err.Error()
+	if early, ok := errors.AsType[rig.EndedEarly](a.Err); ok {
+		s.Message = early.Cause.Error()
+	}
+	if i := slices.IndexFunc(a.Findings, func(f wire.Finding) bool { return f.Severity == wire.Error }); i >= 0 {
+		f := a.Findings[i]
+		s.Check, s.Message, s.Hint = f.ID, s.Message+", and "+f.Message, f.Hint
+	}
+}
+
+func (a *Attempt) judgeSignIn(s *report.Server) {
+	s.Hint = "if it uses OAuth, run " + human.ShellPaste("mcpmitm", "login", a.Launch.URL)
+	if a.Wrapped {
+		s.Message = "it wants credentials, and the client cannot sign in through mcpmitm's bridge"
+		s.Hint += "; or leave it to the client, with " + human.ShellPaste("mcpmitm", "unwrap", s.File, "--server", a.Launch.Name)
+		return
+	}
+	s.Status, s.Message = report.Skipped, "it wants credentials, and the entry has none; the client may sign in by itself"
+	s.Hint += "; if not, add its key to the entry's headers"
 }
 
 // needsSignIn reports whether a server refused what only the client's own sign-in could give it.
