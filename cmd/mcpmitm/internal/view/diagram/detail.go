@@ -85,13 +85,14 @@ func (d *Diagram) Detail(seq int64) *Detail {
 	detail.Title = strings.TrimSpace(d.brief(e).title + " " + d.brief(cmp.Or(e.original(), e)).id)
 	first, last := e, e
 	if t := e.owner(); t != nil {
-		for _, m := range t.messages[:min(len(t.messages), maxParts)] {
+		messages := d.messages(t)
+		for _, m := range messages[:min(len(messages), maxParts)] {
 			detail.Parts = append(detail.Parts, d.part(m, e))
 		}
 		if use := d.model.uses[t]; use != nil {
 			detail.Parts = d.withModelParts(detail.Parts, use, e)
 		}
-		first, last = t.messages[0], t.messages[len(t.messages)-1]
+		first, last = t.first, messages[len(messages)-1]
 		detail.Like = t.like()
 		if call, found := d.CallAt(first.seq); found {
 			detail.Request = call.Request
@@ -220,7 +221,7 @@ func headerLines(h http.Header) []string {
 }
 
 func (t *thread) like() *Like {
-	first := t.messages[0]
+	first := t.first
 	if t.method == "" || first.From == wire.Proxy || first.Type != wire.EventMessage {
 		return nil
 	}

@@ -36,6 +36,7 @@ type Diagram struct {
 
 	history   sessions.History
 	batched   map[weak.Pointer[sessions.Call]]*thread // the threads that are not their request's own, as in a batch
+	others    map[*thread][]*entry                    // the messages of a thread beside its first and its response
 	answered  map[*entry]*thread                      // the answers that a caller took from another thread
 	resent    map[wire.ID]*thread                     // the calls that the user had the proxy make
 	sessions  map[string]*session
@@ -43,6 +44,7 @@ type Diagram struct {
 	signIns   show.SignInExchanges
 	model     model
 	traits    map[traits]*traits
+	states    map[state]*state
 	subjects  map[subject]*subject
 	holds     []stretch // of all sessions together
 
@@ -120,8 +122,8 @@ func (d *Diagram) Add(event *wire.Event) {
 		e.session.closed = true
 	}
 	for _, step := range steps {
-		d.updateCall(step.Call)
-		d.updateCall(step.Answers)
+		d.followCall(step.Call)
+		d.followCall(step.Answers)
 	}
 	d.summary.count(e, event)
 	d.locate(e, event)
@@ -146,7 +148,10 @@ func (d *Diagram) addMessage(e *entry, event *wire.Event, steps []*sessions.Step
 		}
 	}
 	if e.thread == nil {
-		e.thread = d.alone(e, firstPart(&event.Message).Method)
+		e.thread = d.newThread(e, subject{method: firstPart(&event.Message).Method})
+	}
+	if e.faultNames != "" {
+		d.markFaulted(e.thread)
 	}
 	if len(event.Firings()) > 0 {
 		d.faulted = append(d.faulted, e)
@@ -162,15 +167,16 @@ func (d *Diagram) addFault(e *entry, seq int64) {
 	if of == nil || of.thread == nil {
 		return
 	}
-	e.thread, of.thread.faulted = of.thread, true
+	e.thread = of.thread
+	d.markFaulted(e.thread)
 	d.amend(of, func(t *traits) { t.keptBack = e.keptBack })
 }
 
 func (d *Diagram) addDelivery(e *entry, event *wire.Event) {
 	of := d.find(event.Of)
 	if of == nil || of.Type != wire.EventMessage {
-		e.thread = d.alone(e, e.Method)
-		e.thread.faulted = true
+		e.thread = d.newThread(e, subject{method: e.Method})
+		d.markFaulted(e.thread)
 		return
 	}
 	of.link(&links{deliveries: append(of.deliveries(), e)})

@@ -177,6 +177,11 @@ func TestWaterfallShowsWhatTheCallerGot(t *testing.T) {
 		{unusable(answer(99, "")), "a() #1 [f] served waiting: 30 ms, cancelled. cancelled the call after 30 ms."},
 		{unusable(answer(1, "")[:30]), "a() #1 [f] served waiting: 30 ms, cancelled. cancelled the call after 30 ms."},
 		{func(s *script) {
+			request := s.send(wire.Client, call(1, "a"), "f")
+			s.deliver(request, call(1, "a"))
+			s.send(wire.Server, answer(1, ""))
+		}, "a() #1 [f] held served: 20 ms. 10 ms late."},
+		{func(s *script) {
 			s.send(wire.Client, call(1, "a"), "f")
 			made := wire.Event{Type: wire.EventMessage, From: wire.Proxy, To: wire.Client, Message: wire.Parse(failure), Faults: []string{"f"}}
 			of := s.add(made)
@@ -210,6 +215,24 @@ func TestWaterfallShowsWhatTheCallerGot(t *testing.T) {
 		if !shown || !strings.HasSuffix(s.Effects()[0].Text, effect) {
 			t.Errorf("got %s%s\nwant %s", got, s.Effects()[0].Text, c.want)
 		}
+	}
+}
+
+func TestTheMessagesOfACallKeepTheirOrder(t *testing.T) {
+	var s script
+	request := s.send(wire.Client, call(1, "a"))
+	s.add(wire.Event{Type: wire.EventMessage, From: wire.Proxy, To: wire.Client, Message: wire.Parse(answer(1, "")), Faults: []string{"f"}})
+	s.send(wire.Client, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`)
+	response := s.send(wire.Server, answer(1, ""))
+	s.send(wire.Server, "["+answer(1, "")+","+answer(1, "")+"]")
+
+	detail := s.Detail(request)
+	var seqs []int64
+	for _, part := range detail.Parts {
+		seqs = append(seqs, part.Seq)
+	}
+	if !slices.Equal(seqs, []int64{1, 2, 3, 4, 5}) || detail.Partner != response {
+		t.Errorf("the call has the messages %v, and the response %d", seqs, detail.Partner)
 	}
 }
 

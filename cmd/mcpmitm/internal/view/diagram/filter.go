@@ -51,7 +51,7 @@ func (d *Diagram) choose(f Filter) []*entry {
 	if f.Text != "" {
 		d.look(f.Text)
 	}
-	none := &thread{subject: &subject{}}
+	none := &thread{state: &state{subject: &subject{}}}
 	return passing(d.entries, func(e *entry) bool {
 		return d.passes(f, e, cmp.Or(e.owner(), none)) && (f.Text == "" || d.isFound(e)) && (f.HTTP || !d.isHidden(e, f))
 	})

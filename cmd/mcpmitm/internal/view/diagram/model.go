@@ -37,7 +37,7 @@ func (d *Diagram) addModel(e *entry, event *wire.Event) {
 		d.model.offer = e
 	case paired == nil:
 	case e.Type == wire.EventModelCall:
-		e.thread = &thread{subject: shared(&d.subjects, subject{method: "tools/call", tool: paired.Tool}), messages: []*entry{e}}
+		e.thread = d.newThread(e, subject{method: "tools/call", tool: paired.Tool})
 		put(&d.model.uses, e.thread, &toolUse{offer: d.model.offer, asked: e, latest: e.thread})
 	default:
 		use := d.toolUse(paired)

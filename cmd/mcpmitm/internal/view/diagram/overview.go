@@ -67,7 +67,7 @@ func (d *Diagram) CallsOverview(f Filter, w Window) []Cell {
 	}
 	return overview(chosen, func(t *thread) glimpse {
 		g := glimpse{at: t.request()}
-		for _, m := range t.messages {
+		for _, m := range d.messages(t) {
 			g.trouble = max(g.trouble, d.troubleAt(m))
 		}
 		g.addCall(t)

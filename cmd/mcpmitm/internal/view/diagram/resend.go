@@ -14,10 +14,11 @@ import (
 func (d *Diagram) addResent(e *entry, m *wire.Message) {
 	id := cmp.Or(m.ID, m.Cancels(), wire.ID(m.Param("progressToken").Raw)).Key()
 	if t := d.resent[id]; t != nil {
-		e.thread, t.messages = t, append(t.messages, e)
+		e.thread = t
+		put(&d.others, t, append(d.others[t], e))
 		return
 	}
-	e.thread = &thread{subject: shared(&d.subjects, subject{method: m.Method, tool: m.Tool()}), messages: []*entry{e}}
+	e.thread = d.newThread(e, subject{method: m.Method, tool: m.Tool()})
 	if e.isResentRequest() {
 		put(&d.resent, id, e.thread)
 	}
@@ -37,7 +38,7 @@ func drawResent(e *entry, b brief, r *Row, near, far *Span) {
 	if e.From == wire.Server {
 		near.Class = "line server" + towards[wire.Client]
 	}
-	if request := e.thread.messages[0]; e.Kind == wire.Response && request.isResentRequest() {
+	if request := e.thread.first; e.Kind == wire.Response && request.isResentRequest() {
 		r.Took = Took{Text: duration(e.since(request)), Share: share(e.since(request))}
 	}
 	far.Tags, far.Detail = []Tag{{"fault", "resent"}}, b.gist
@@ -46,7 +47,7 @@ func drawResent(e *entry, b brief, r *Row, near, far *Span) {
 // CallAt returns the messages and the subject of the call whose request is at seq, if that was made by the client or resent.
 func (d *Diagram) CallAt(seq int64) (call Call, found bool) {
 	e := d.find(seq)
-	if e == nil || e.thread == nil || e != e.thread.messages[0] {
+	if e == nil || e.thread == nil || e != e.thread.first {
 		return Call{}, false
 	}
 	t := e.thread
@@ -57,8 +58,8 @@ func (d *Diagram) CallAt(seq int64) (call Call, found bool) {
 	if !e.isResentRequest() {
 		return call, t.caller == wire.Client
 	}
-	if i := slices.IndexFunc(t.messages, func(m *entry) bool { return m.Kind == wire.Response }); i >= 0 {
-		call.Response = t.messages[i].seq
+	if i := slices.IndexFunc(d.others[t], func(m *entry) bool { return m.Kind == wire.Response }); i >= 0 {
+		call.Response = d.others[t][i].seq
 	}
 	return call, true
 }

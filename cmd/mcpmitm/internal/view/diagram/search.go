@@ -74,7 +74,7 @@ func (d *Diagram) isFound(e *entry) bool {
 
 // isCallFound is isFound for a row of the waterfall, which stands for all the events of its call.
 func (d *Diagram) isCallFound(t *thread) bool {
-	for _, m := range t.messages {
+	for _, m := range d.messages(t) {
 		if d.isFound(m) || slices.ContainsFunc(m.deliveries(), d.isFound) {
 			return true
 		}

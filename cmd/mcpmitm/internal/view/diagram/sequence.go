@@ -67,7 +67,7 @@ func (d *Diagram) Rows(f Filter, w Window) Page[Row] {
 func (d *Diagram) line(e *entry) Line {
 	l := Line{Seq: e.seq, Clock: e.clock()}
 	if t := e.owner(); t != nil {
-		l.Call = t.messages[0].seq
+		l.Call = t.first.seq
 	}
 	if len(d.summary.Sessions) > 1 {
 		l.Session = label(e.session.name)

@@ -24,18 +24,22 @@ func (d *Diagram) addSignIn(e *entry, event *wire.Event) {
 		return
 	}
 	if e.exchange.thread == nil {
-		e.exchange.thread = &thread{subject: shared(&d.subjects, subject{})}
+		e.exchange.thread = d.newThread(e, subject{})
 	}
 	t := e.exchange.thread
-	if len(t.messages) > 0 && t.messages[0].step == "" { // the exchange carries a message
+	if t.first.step == "" { // the exchange carries a message
 		return
 	}
+	messages := slices.Compact(append(d.messages(t), e))
 	if head := e.head(); head != e && head.faultNames == "" {
 		d.amend(head, func(t *traits) { t.step, t.routine = "", true })
-		t.messages = slices.DeleteFunc(t.messages, func(m *entry) bool { return m == head })
+		messages = slices.DeleteFunc(messages, func(m *entry) bool { return m == head })
 	}
-	e.thread, t.messages = t, append(t.messages, e)
-	t.faulted = t.faulted || slices.ContainsFunc(e.exchange.heads, func(head *entry) bool { return head.faultNames != "" })
+	e.thread, t.first = t, messages[0]
+	put(&d.others, t, messages[1:])
+	if slices.ContainsFunc(e.exchange.heads, func(head *entry) bool { return head.faultNames != "" }) {
+		d.markFaulted(t)
+	}
 }
 
 // head returns the head that a body follows. Any other event is its own.

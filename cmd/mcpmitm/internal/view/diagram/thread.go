@@ -12,23 +12,27 @@ import (
 )
 
 // thread is the rows that are shown together: those of a call's messages, or any other message by itself. For a call it has a copy
-// of what its sessions.Call says, which is many times larger.
+// of what its sessions.Call says, which is many times larger. There may be one for each entry, so a thread takes 32 bytes.
 type thread struct {
-	*subject
-	messages []*entry // the request first
-	response *entry   // the receiver's, or else one that the proxy made
-	arrival  *entry   // where the request reached its receiver
-	end      *entry   // where its caller stopped waiting
+	*state
+	first    *entry // of Diagram.messages; the request, if there is one
+	response *entry // the receiver's, or else one that the proxy made
+	end      *entry // where its caller stopped waiting
+}
 
+// state is what many threads have alike. Change it only with Diagram.restate.
+type state struct {
+	*subject
 	part           uint16 // the request's place in its batch
 	status         uint16 // of its HTTP exchange
+	wholeDelivery  uint16 // which delivery of the request first reached its receiver whole, counted from 1; or 0
 	outcome        sessions.Outcome
 	responded      bool // the response is the receiver's
 	responseFailed bool
 	faulted        bool
 }
 
-// subject is what many threads have alike.
+// subject is the words of a state.
 type subject struct {
 	method, tool string
 	caller       wire.Side // empty unless there is a request
@@ -69,7 +73,15 @@ func (t *thread) request() *entry {
 	if t.caller == "" {
 		return nil
 	}
-	return t.messages[0]
+	return t.first
+}
+
+// arrival returns the delivery at which a request that faults touched reached its receiver, or nil.
+func (t *thread) arrival() *entry {
+	if t.wholeDelivery == 0 {
+		return nil
+	}
+	return t.first.deliveries()[t.wholeDelivery-1]
 }
 
 // answer returns the response or the HTTP refusal that the caller got while it was waiting, or nil.
@@ -87,10 +99,20 @@ func (t *thread) waited() time.Duration {
 	return max(t.end.since(t.request()), 0)
 }
 
-// faults names those that touched the call or any of its messages.
-func (t *thread) faults() []string {
+// messages returns those of a thread, in their order.
+func (d *Diagram) messages(t *thread) []*entry {
+	all := append([]*entry{t.first}, d.others[t]...)
+	if t.response != nil {
+		i, _ := position(all, t.response.seq)
+		all = slices.Insert(all, i, t.response)
+	}
+	return slices.Compact(all) // a batch may play several parts in one call
+}
+
+// faultsOf names those that touched a call or any of its messages.
+func (d *Diagram) faultsOf(t *thread) []string {
 	names := t.callFaults.names()
-	for _, m := range t.messages {
+	for _, m := range d.messages(t) {
 		for _, name := range m.faults() {
 			if !slices.Contains(names, name) {
 				names = append(names, name)
@@ -100,16 +122,25 @@ func (t *thread) faults() []string {
 	return names
 }
 
-// alone returns the thread of a message that is part of no call.
-func (d *Diagram) alone(e *entry, method string) *thread {
-	return &thread{subject: shared(&d.subjects, subject{method: method}), messages: []*entry{e}, faulted: e.faultNames != ""}
+func (d *Diagram) newThread(first *entry, s subject) *thread {
+	return &thread{state: shared(&d.states, state{subject: shared(&d.subjects, s)}), first: first}
 }
+
+// restate changes the state of one thread, and not of those that shared it.
+func (d *Diagram) restate(t *thread, change func(*state)) {
+	changed := *t.state
+	change(&changed)
+	t.state = shared(&d.states, changed)
+}
+
+func (d *Diagram) markFaulted(t *thread) { d.restate(t, func(s *state) { s.faulted = true }) }
 
 // joinCall makes a message, or the given part of a batch, one of its call's.
 func (d *Diagram) joinCall(e *entry, step *sessions.Step, part int) {
 	call := step.Call
 	if step == call.Request {
-		t := &thread{subject: d.subjectOf(call), part: uint16(part)}
+		t := d.newThread(e, subjectOf(call))
+		d.restate(t, func(s *state) { s.part = uint16(part) })
 		d.calls = append(d.calls, t)
 		d.joinToolUse(t, call.Use)
 		if e.thread == nil {
@@ -119,18 +150,23 @@ func (d *Diagram) joinCall(e *entry, step *sessions.Step, part int) {
 		}
 	}
 	t := d.threadOf(call)
-	if step == call.Response || step.Role == sessions.RoleResponse && t.response == nil {
+	switch {
+	case step.Role == sessions.RoleResponse && t.response == nil:
 		t.response = e
+	case step == call.Response: // it takes the place of one that the proxy made
+		put(&d.others, t, d.messages(t)[1:])
+		t.response = e
+	case e != t.first:
+		put(&d.others, t, append(d.others[t], e))
 	}
-	if len(t.messages) == 0 || t.messages[len(t.messages)-1] != e {
-		t.messages = append(t.messages, e)
+	if e.faultNames != "" {
+		d.markFaulted(t)
 	}
-	t.faulted = t.faulted || e.faultNames != ""
 	e.thread = cmp.Or(e.thread, t)
 }
 
-func (d *Diagram) subjectOf(call *sessions.Call) *subject {
-	return shared(&d.subjects, subject{call.Method, call.Tool, call.From, call.IsSubscription(), listOf(call.Faults)})
+func subjectOf(call *sessions.Call) subject {
+	return subject{call.Method, call.Tool, call.From, call.IsSubscription(), listOf(call.Faults)}
 }
 
 func (d *Diagram) threadOf(call *sessions.Call) *thread {
@@ -143,9 +179,6 @@ func (d *Diagram) threadOf(call *sessions.Call) *thread {
 
 // updateCall copies what is now known of a call to its thread.
 func (d *Diagram) updateCall(call *sessions.Call) {
-	if call == nil {
-		return
-	}
 	t := d.threadOf(call)
 	if t == nil { // the history may give up on a call before its request has been added
 		return
@@ -156,10 +189,23 @@ func (d *Diagram) updateCall(call *sessions.Call) {
 		}
 		return d.find(step.Seq)
 	}
-	t.subject, t.outcome, t.status = d.subjectOf(call), call.Outcome, uint16(call.Status)
-	t.arrival, t.end = entryOf(call.Arrival()), entryOf(call.End)
-	t.responded = call.Response != nil
-	t.responseFailed = t.responded && call.Response.Failed
+	t.end = entryOf(call.End)
+	d.restate(t, func(s *state) {
+		s.subject, s.outcome, s.status = shared(&d.subjects, subjectOf(call)), call.Outcome, uint16(call.Status)
+		s.wholeDelivery = uint16(slices.Index(t.first.deliveries(), entryOf(call.Arrival())) + 1)
+		s.responded = call.Response != nil
+		s.responseFailed = s.responded && call.Response.Failed
+	})
+}
+
+// followCall is updateCall for a step of the latest event. The history ends a call before that event has joined its thread, so
+// only now can an answer be told to be from another.
+func (d *Diagram) followCall(call *sessions.Call) {
+	if call == nil {
+		return
+	}
+	d.updateCall(call)
+	t := d.threadOf(call)
 	if answer := t.answer(); answer != nil && answer.thread != t && d.answered[answer] == nil {
 		put(&d.answered, answer, t)
 	}

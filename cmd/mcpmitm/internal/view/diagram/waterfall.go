@@ -77,11 +77,11 @@ func (d *Diagram) callTags(t *thread) []Tag {
 	if from := t.request().From; from != wire.Client {
 		tags = []Tag{{"good", "from the " + string(from)}}
 	}
-	tags = append(tags, faultTags(t.faults())...)
+	tags = append(tags, faultTags(d.faultsOf(t))...)
 	if t.outcome == sessions.Refused {
 		tags = append(tags, Tag{"failed", fmt.Sprint("HTTP ", t.status)})
 	}
-	for _, m := range t.messages {
+	for _, m := range d.messages(t) {
 		tags = append(tags, findingTags(d.marks[m.seq])...)
 	}
 	return tags
@@ -101,8 +101,8 @@ func (t *thread) bars(origin *entry) []Bar {
 	}
 	inTime := func(e *entry) bool { return e != nil && (t.end == nil || e.seq <= t.end.seq) }
 
-	if inTime(t.arrival) && t.arrival.since(t.request()) >= noticeable {
-		add("held", t.arrival)
+	if arrival := t.arrival(); inTime(arrival) && arrival.since(t.request()) >= noticeable {
+		add("held", arrival)
 	}
 	answer, responded := t.answer(), t.responded && inTime(t.response)
 	class := "served"
@@ -132,8 +132,8 @@ func took(t *thread) Took {
 		return Took{Text: duration(wait) + ", " + t.outcome.String()}
 	}
 	var held time.Duration
-	if t.arrival != nil {
-		held += t.arrival.since(t.request())
+	if arrival := t.arrival(); arrival != nil {
+		held += arrival.since(t.request())
 	}
 	if t.responded {
 		held += t.end.since(t.response)
