@@ -58,6 +58,17 @@ func TestThePlaceIsKeptWhileTrafficArrives(test *testing.T) {
 		isKept(96 + 2*i)
 	}
 
+	t.press("2") // sorted by duration, the list does not end with the newest call, so it never follows
+	t.click("#slowest", "")
+	t.see(".scale", "after each request")
+	t.press("l")
+	before := t.eval(`list.scrollHeight`)
+	c.echoes(48, 48)
+	t.until(`list.scrollHeight > ` + before)
+	t.is(`[list.scrollTop, follow.hidden]`, "0,true")
+	t.press("1")
+	isKept(100)
+
 	c.quit() // a notice takes the place of the faults
 	t.see("#notice", "ended")
 	t.until(unmoved)
@@ -182,25 +193,43 @@ func TestKeysActOnWhatHasTheFocus(test *testing.T) {
 	t.is(`[sidebar.checkVisibility(), document.activeElement.id, `+seq+`]`, "false,menu,2")
 }
 
-func TestSessionsAreInTheirOrder(test *testing.T) {
+func TestTheToolbarOrdersItsChoicesAndFits(test *testing.T) {
 	t := newTab(test)
-	var recording strings.Builder
-	for _, session := range []string{"s1", "s2", "s10"} {
-		fmt.Fprintf(&recording, `> "session":%q, {"jsonrpc":"2.0","id":1,"method":"ping"}`+"\n", session)
+	recording := twoCalls
+	for _, session := range []string{"s2", "s10"} {
+		recording += fmt.Sprintf("\n"+`> "session":%q,"stream":"1", {"jsonrpc":"2.0","id":1,"method":"resources/templates/list"}`, session)
 	}
-	t.view(testkit.Recording(recording.String()), "")
+	t.view(testkit.Recording(recording), "")
 	t.see("#session", "s10")
 	t.is(`[...session.options].map((option) => option.value)`, ",s1,s2,s10")
+
+	t.resize(900)
+	t.is(`[...document.querySelectorAll("#toolbar [hidden]:not(.tag)")].length`, "0")
+	t.is(`toggles.offsetTop - tabs.offsetTop`, "0")
+	t.is(`toggles.getBoundingClientRect().right <= innerWidth`, "true")
 }
 
-func TestTheThemeOutlastsThePort(test *testing.T) {
+// tabStandsOut is a script for whether the selected tab is clearly of another colour than the strip that it is on.
+const tabStandsOut = `(() => {
+	const canvas = new OffscreenCanvas(1, 1).getContext("2d");
+	const [strip, tab] = [tabs, tabs.querySelector("[aria-pressed=true]")].map((e) => {
+		canvas.fillStyle = getComputedStyle(e).backgroundColor;
+		canvas.fillRect(0, 0, 1, 1);
+		return canvas.getImageData(0, 0, 1, 1).data;
+	});
+	return tab.some((channel, i) => Math.abs(channel - strip[i]) >= 10);
+})()`
+
+func TestBothThemesShowTheTabAndTheChoiceOutlastsThePort(test *testing.T) {
 	t := newTab(test)
 	const background = `getComputedStyle(document.body).backgroundColor`
 	t.view(header+ping(1, 1), "")
 	t.see(".row", "ping")
+	t.is(tabStandsOut, "true")
 	before := t.eval(background)
 	t.press("t")
 	t.until(background + " !== " + wire.Quote(before))
+	t.is(tabStandsOut, "true")
 	chosen := t.eval(background)
 	s := serve(t.T, t.TempDir())
 	t.do(chromedp.Navigate(s.base + s.Path()))

@@ -57,8 +57,11 @@ func TestTheSearchFindsWhatThePageShows(test *testing.T) {
 	t.view(testkit.Recording(`
 "type":"http.request","stream":"1","from":"client","method":"POST","url":"/mcp","headers":{"X-Tenant":["north"]}
 > "stream":"1", {"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"add_numbers","arguments":{}}}
+"type":"tick"
 > {"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"weather","arguments":{"city":"M\u00fcnchen"}}}
 > {"jsonrpc":"2.0","id":3,"method":"tools/call","params":{"name":"store","arguments":{"json":"{\"city\":\"Z\\u00fcrich\"}"}}}`), "")
+	t.see(".row", "store()")
+	t.is(rowTitles, "add_numbers(), weather(), store()") // neither the routine head nor the tick has a row
 	for _, view := range []string{"1", "2"} {
 		t.press(view)
 		for _, c := range [][2]string{
