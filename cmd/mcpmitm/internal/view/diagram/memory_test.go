@@ -23,7 +23,7 @@ func TestADiagramKeepsLittleOfItsRecording(t *testing.T) {
 	const line = `{"type":"message","session":"s1","from":%q,"message":%s}` + "\n"
 	// 100 MB is about a million of the smallest messages, which with 100 bytes each stay under 200 MiB.
 	notification := func(int, string) string { return `{"jsonrpc":"2.0","method":"a"}` }
-	for _, c := range []struct {
+	for i, c := range []struct {
 		first                         func(id int, tool string) string // if it is no request, no two messages share a thread
 		pairs, textSize, bytesForEach int
 	}{{call, 10_000, 0, 90}, {notification, 10_000, 0, 100}, {call, 200, 20_000, 2_000}} {
@@ -46,10 +46,10 @@ func TestADiagramKeepsLittleOfItsRecording(t *testing.T) {
 			t.Fatal(err)
 		}
 		if each := (liveHeap() - before) / (2 * c.pairs); each > c.bytesForEach {
-			t.Errorf("%+v: it keeps %d bytes for each message", c, each)
+			t.Errorf("case %d: it keeps %d bytes for each message, want at most %d", i, each, c.bytesForEach)
 		}
 		if found := d.Rows(Filter{Text: `end123"`}, Window{Limit: 5}); found.Total != 1 || found.Rows[0].Seq != 248 {
-			t.Errorf("%+v: a search of the whole messages gives %+v", c, found)
+			t.Errorf("case %d: a search of the whole messages gives %+v", i, found)
 		}
 		in.Close()
 	}
