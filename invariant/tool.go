@@ -134,7 +134,7 @@ func (p *peer) judgeCall(m *message) {
 	if t == nil || t.input.raw == "" {
 		return
 	}
-	if err := t.input.refuses(cmp.Or(m.params.get("arguments"), "{}"), m.revision); err != nil {
+	if err := t.input.refusesPart(cmp.Or(m.params.get("arguments"), "{}"), m.revision); err != nil {
 		m.reportCause(toolInput, t.name, "the arguments for %s break its inputSchema: %v", short(t.name), err)
 	}
 }
@@ -149,7 +149,7 @@ func (p *peer) judgeOutput(m *message, r *request) {
 	}
 	if value := m.result.get("structuredContent"); value == "" {
 		m.reportCause(toolOutput, t.name, "%s has an outputSchema but returned no structuredContent", short(t.name))
-	} else if err := t.output.refuses(value, m.revision); err != nil {
+	} else if err := t.output.refusesPart(value, m.revision); err != nil {
 		m.reportCause(toolOutput, t.name, "the structuredContent of %s breaks its outputSchema: %v", short(t.name), err)
 	}
 }

@@ -68,15 +68,24 @@ func dialectsOf(revision wire.Revision) []jsonschema.Dialect {
 	return []jsonschema.Dialect{jsonschema.Draft2020, jsonschema.Draft7}
 }
 
-// refuses returns why a value certainly breaks the schema, or nil. In a revision without a default dialect, it must break
-// the schema in both.
-func (l *lazySchema) refuses(value string, revision wire.Revision) (reason error) {
+// refuses returns why a text, which may not be JSON, certainly breaks the schema, or nil. In a revision without a default
+// dialect, it must break the schema in both.
+func (l *lazySchema) refuses(text string, revision wire.Revision) error {
+	return l.refusesBy((*jsonschema.Schema).Validate, text, revision)
+}
+
+// refusesPart is refuses for a part of a message, which wire.Parse has found to be JSON.
+func (l *lazySchema) refusesPart(raw string, revision wire.Revision) error {
+	return l.refusesBy((*jsonschema.Schema).ValidatePart, raw, revision)
+}
+
+func (l *lazySchema) refusesBy(validate func(*jsonschema.Schema, string) error, value string, revision wire.Revision) (reason error) {
 	for _, dialect := range dialectsOf(revision) {
 		compiled, err := l.in(dialect)
 		if err != nil {
 			continue
 		}
-		err = compiled.ValidatePart(value)
+		err = validate(compiled, value)
 		if err == nil || errors.Is(err, jsonschema.ErrUndecided) || strings.Contains(value, redacted) {
 			return nil
 		}
