@@ -62,6 +62,8 @@ var capabilityPaths = [...]string{
 	"tasks.requests.sampling.createMessage", "tasks.requests.elicitation.create",
 }
 
+const allCapabilities capabilities = 1<<len(capabilityPaths) - 1
+
 func capabilitiesOf(raw string) capabilities {
 	set := capabilitiesUnder("", raw, 1)
 	if set.has("elicitation") && !set.has("elicitation.url") {
@@ -133,7 +135,7 @@ type capabilityCache struct {
 
 func (c *capabilityCache) read(raw string) capabilities {
 	if !isObject(raw) {
-		return ^capabilities(0) // the client's mistake, which allows the server anything
+		return allCapabilities // the client's mistake, which allows the server anything
 	}
 	if raw != c.raw {
 		c.raw, c.set = strings.Clone(raw), capabilitiesOf(raw)
