@@ -2,6 +2,7 @@ package sessions
 
 import (
 	"hash/maphash"
+	"strings"
 
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -15,20 +16,24 @@ type index[T any] struct {
 
 var idSeed, scopeSeed = maphash.MakeSeed(), maphash.MakeSeed()
 
-// hashOf adds the last four bytes of an id to a hash of the rest. That is seeded, so a peer cannot make more than a few
-// hundred ids collide.
+// hashOf adds the number that an id ends in, up to four digits of it, to a hash of the rest. That is seeded, so the longest
+// chain that a peer can choose is about a hundred entries.
 func hashOf(id wire.ID, scope string) uint32 {
-	cut := max(len(id)-4, 0)
-	hash := uint32(maphash.String(idSeed, string(id[:cut])))
+	rest := strings.TrimSuffix(string(id), `"`)
+	var number uint32
+	for unit := uint32(1); unit <= 1000 && endsInDigit(rest); unit *= 10 {
+		last := len(rest) - 1
+		number += unit * uint32(rest[last]-'0')
+		rest = rest[:last]
+	}
+	hash := uint32(maphash.String(idSeed, rest))
 	if scope != "" {
 		hash += uint32(maphash.String(scopeSeed, scope))
 	}
-	var tail uint32
-	for _, c := range []byte(id[cut:]) {
-		tail = 10*tail + uint32(c)
-	}
-	return hash + tail
+	return hash + number
 }
+
+func endsInDigit(s string) bool { return s != "" && s[len(s)-1] >= '0' && s[len(s)-1] <= '9' }
 
 func (x *index[T]) bucket(hash uint32) **Entry[T] { return &x.buckets[hash&uint32(len(x.buckets)-1)] }
 

@@ -1,7 +1,10 @@
 package sessions
 
 import (
+	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -15,7 +18,7 @@ func TestAnIndexAgreesWithAMap(t *testing.T) {
 		scope string
 	}
 	// The last four have one hash, and so must be told apart by their text.
-	ids := []wire.ID{"", `"a"`, "null", "1:", "20", "0D", "/N"}
+	ids := []wire.ID{"", `"a"`, "null", `"a7"`, `"a07"`, `"a007"`, `"a0007"`}
 	for n := range 300 {
 		ids = append(ids, wire.ID(strconv.Itoa(n)))
 	}
@@ -41,5 +44,21 @@ func TestAnIndexAgreesWithAMap(t *testing.T) {
 		if e != nil && x.twinOf(e) != want[k] {
 			t.Fatalf("%v: the replaced entry does not lead to the new one", k)
 		}
+	}
+}
+
+func TestAPeerCannotChooseManyIDsWithOneHash(t *testing.T) {
+	t.Parallel()
+	const letters = "0123456789:;<=>?@ABCDEFGHIJKLMNO"
+	sharing := map[uint32]int{}
+	for _, a := range letters {
+		for _, b := range letters {
+			for _, c := range letters {
+				sharing[hashOf(wire.ID(fmt.Sprintf(`"%c%c%c"`, a, b, c)), "")]++
+			}
+		}
+	}
+	if most := slices.Max(slices.Collect(maps.Values(sharing))); most > 4 {
+		t.Errorf("%d ids have one hash", most)
 	}
 }
