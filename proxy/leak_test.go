@@ -44,6 +44,13 @@ func TestSessionsLeaveNoDescriptorOrProcess(t *testing.T) {
 	}
 }
 
+func liveHeap() uint64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return stats.HeapAlloc
+}
+
 // endless is one line of a given length, and notes the most memory that was in use while it was read.
 type endless struct {
 	left, reads int
@@ -56,22 +63,42 @@ func (e *endless) Read(b []byte) (int, error) {
 	}
 	e.reads++
 	if e.reads%200 == 1 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		e.peak = max(e.peak, stats.HeapAlloc)
+		e.peak = max(e.peak, liveHeap())
 	}
 	e.left -= len(b)
 	return len(b), nil
 }
 
 func TestALineOverTheLimitIsNotKept(t *testing.T) {
-	var before runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&before)
+	before := liveHeap()
 	line := &endless{left: 64 << 20}
 	r := newRig(t, proxy.Options{Target: shell("wc -c"), MaxMessage: 1 << 20, Grace: testkit.Patience})
-	if out, _ := r.pipeThrough(line); strings.TrimSpace(out) != "67108864" || line.peak > before.HeapAlloc+8<<20 {
-		t.Errorf("the server counted %s bytes, and the heap grew from %d to %d", out, before.HeapAlloc, line.peak)
+	if out, _ := r.pipeThrough(line); strings.TrimSpace(out) != "67108864" || line.peak > before+8<<20 {
+		t.Errorf("the server counted %s bytes, and the heap grew from %d to %d", out, before, line.peak)
+	}
+}
+
+// atEnd is an empty stream that calls a function when it is read.
+type atEnd func()
+
+func (f atEnd) Read([]byte) (int, error) {
+	f()
+	return 0, io.EOF
+}
+
+func TestALargeLineIsNotKeptWhileItsSenderIsSilent(t *testing.T) {
+	p, err := proxy.New(proxy.Options{Target: shell("cat >/dev/null"), Grace: testkit.Patience})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer p.Close()
+	before, after := liveHeap(), uint64(0)
+	measure := atEnd(func() {
+		p.Sync()
+		after = liveHeap()
+	})
+	_, err = p.ServeStdio(t.Context(), io.MultiReader(&endless{left: 16 << 20}, strings.NewReader("\n"), measure), io.Discard)
+	if err != nil || after == 0 || after > before+8<<20 {
+		t.Errorf("the heap grew from %d to %d; error %v", before, after, err)
 	}
 }

@@ -41,11 +41,13 @@ func (p *Proxy) receive(s *session, o *mutate.Origin) {
 
 // waitInBurst is for a step that takes in many messages, between two of them. Faults can make each far larger than it came, so
 // it lets the observer catch up.
-func (p *Proxy) waitInBurst(s *session) {
-	if !p.events.hasRoom(s) && !p.engine.Idle() {
-		p.startWrites()
-		p.events.waitForRoom(s)
+func (p *Proxy) waitInBurst(s *session) (waited bool) {
+	if p.events.hasRoom(s) || p.engine.Idle() {
+		return false
 	}
+	p.startWrites()
+	p.events.waitForRoom(s)
+	return true
 }
 
 // submit takes a message through the faults and on to its receiver.
@@ -72,9 +74,9 @@ func (p *Proxy) recordOnly(s *session, pk mutate.Packet, forwarded bool) {
 	p.noteUnread(s, e)
 }
 
-// recordPassed is recordOnly for a plain line whose bytes the caller passes on. Nothing will refer to it again, so it is
+// recordPlainLine is recordOnly for a plain line whose bytes the caller passes on. Nothing will refer to it again, so it is
 // spared an origin, which is several times its size.
-func (p *Proxy) recordPassed(s *session, from wire.Side, m *wire.Message, now time.Time) {
+func (p *Proxy) recordPlainLine(s *session, from wire.Side, m *wire.Message, now time.Time) {
 	pk := mutate.Packet{Message: *m, From: from, Link: &s.Link}
 	p.pair(s, &pk, now)
 	p.engine.Saw(pk)

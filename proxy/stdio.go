@@ -96,7 +96,9 @@ func (e *stdioEnd) read() {
 			messages = append(messages, parseLine(&frames[i]))
 		}
 		heard := e.forward(&f, frames, messages)
-		clear(messages) // or a large one would stay in memory until the next
+		// Or a large message would stay in memory until the next.
+		clear(frames)
+		clear(messages)
 		if err != nil {
 			return
 		}
@@ -144,9 +146,12 @@ func (e *stdioEnd) forward(f *framing.Framer, frames []framing.Frame, messages [
 		return true
 	}
 	direct := s.bytesTo(e.side.Other())
-	now := time.Now()
+	now := time.Now() // plain lines share it, until another event may have come between them
 	for i := range frames {
-		p.waitInBurst(s)
+		waited := p.waitInBurst(s)
+		if waited {
+			now = time.Now()
+		}
 		if s.ended {
 			return true
 		}
@@ -154,7 +159,7 @@ func (e *stdioEnd) forward(f *framing.Framer, frames []framing.Frame, messages [
 		unwanted := p.engine.Idle() && s.resends == nil // a late answer to a resend is wanted too
 		passes := direct != nil && (unwanted || fr.Begun())
 		if passes && direct.usable() && isPlainLine(fr, m) {
-			p.recordPassed(s, e.side, m, now)
+			p.recordPlainLine(s, e.side, m, now)
 			direct.addPart(fr.Text[fr.Sent:], true)
 			continue
 		}

@@ -298,6 +298,38 @@ func TestABurstLosesNoEvent(t *testing.T) {
 	}
 }
 
+func TestLinesAfterAWaitInABurstAreNotDatedBeforeIt(t *testing.T) {
+	t.Parallel()
+	const n = 10_000 // one read brings them, and the queue has no room for all
+	var p *proxy.Proxy
+	var removedAt time.Time
+	later, backdated := 0, 0
+	observe := func(e *wire.Event) {
+		switch {
+		case e.Type == wire.EventFaults:
+			removedAt = e.Time
+		case e.Type != wire.EventMessage:
+		case removedAt.IsZero():
+			p.RemoveFault(1) // the first message is observed while the burst waits
+		case e.Time.Before(removedAt):
+			backdated++
+		default:
+			later++
+		}
+	}
+	p, err := proxy.New(proxy.Options{
+		Target: shell("cat >/dev/null"), Faults: []string{"drop method=none"}, OnEvent: observe, Grace: testkit.Patience,
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = p.ServeStdio(t.Context(), strings.NewReader(strings.Repeat("1\n", n)), io.Discard)
+	p.Close()
+	if err != nil || later == 0 || backdated > 0 {
+		t.Errorf("of the messages after the fault's removal, %d are dated after it and %d before; error %v", later, backdated, err)
+	}
+}
+
 type writerFunc func([]byte) (int, error)
 
 func (f writerFunc) Write(b []byte) (int, error) { return f(b) }
