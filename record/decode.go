@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/internal/rawjson"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -37,6 +38,8 @@ func Decode(line string) (*Event, error) {
 // shortLine is the length from which a line's fields are copied, so that keeping one does not keep a large message.
 const shortLine = 4096
 
+var errNoObject = errors.New("it is not one JSON object")
+
 // decode first tries for a short line whose message comes last, as a Writer puts it: parsing that message also validates
 // the rest of the line, so nothing is scanned twice.
 func decode(line string, e *Event) error {
@@ -45,6 +48,9 @@ func decode(line string, e *Event) error {
 	if tail := d.plainHead(line); tail != "" && d.last(tail) {
 		return d.finish()
 	}
+	if !strings.HasPrefix(line, "{") {
+		return errNoObject
+	}
 	d = newDecoder(e)
 	member := func(key, value string) {
 		if len(line) >= shortLine && key != "message" && key != "raw" {
@@ -52,8 +58,14 @@ func decode(line string, e *Event) error {
 		}
 		d.member(key, value)
 	}
-	if !strings.HasPrefix(line, "{") || wire.Scan(line, member) != nil {
-		return errors.New("it is not one JSON object")
+	switch err := wire.Scan(line, member); {
+	case errors.Is(err, wire.ErrTooDeep) && json.Valid([]byte(line)): // a line is one level deeper than its message may be
+		d = newDecoder(e)
+		for key, value := range rawjson.Members(line) {
+			member(key, value)
+		}
+	case err != nil:
+		return errNoObject
 	}
 	return d.finish()
 }

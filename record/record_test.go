@@ -351,3 +351,15 @@ func BenchmarkDecode(b *testing.B) {
 		_, _ = Decode(line)
 	}
 }
+
+func TestMessagesAtTheLimitOfNestingAreReadBack(t *testing.T) {
+	for _, depth := range []int{wire.MaxDepth - 1, wire.MaxDepth, wire.MaxDepth + 1} {
+		for _, inside := range []string{"", strings.Repeat(" ", shortLine), "\n"} {
+			sent := wire.Parse(strings.Repeat("[", depth) + inside + strings.Repeat("]", depth))
+			e := &Event{Seq: 1, Type: wire.EventMessage, From: wire.Client, Message: sent}
+			if got := mustRead(t, write(t, Header{}, nil, e)); len(got) != 1 || !reflect.DeepEqual(got[0].Message, sent) {
+				t.Errorf("a message of %d bytes, nested %d deep, came back changed", len(sent.Raw), depth)
+			}
+		}
+	}
+}
