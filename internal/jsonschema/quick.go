@@ -9,8 +9,11 @@ import (
 // quickShape returns a shape that accepts only values which a valid schema accepts, or nil if the schema uses more than
 // types, properties, bounds and enumerations of strings. Most tool schemas do not, and so skip the full validator.
 func quickShape(doc any) *Shape {
-	if allowed, ok := doc.(bool); ok {
-		return &Shape{Types: map[bool]Types{true: All}[allowed]}
+	switch doc {
+	case true:
+		return &Shape{Types: All}
+	case false:
+		return &Shape{}
 	}
 	schema, ok := doc.(map[string]any)
 	if !ok {
@@ -22,9 +25,10 @@ func quickShape(doc any) *Shape {
 			return nil
 		}
 	}
-	// An array's elements and an object's other members share Rest.
-	if _, items := schema["items"]; items && s.Types&Object != 0 || s.Rest != nil && !items && s.Types&Array != 0 ||
-		items && schema["additionalProperties"] != nil {
+	// An array's elements and an object's other members share Rest, so it may be meant for only one of the two.
+	_, forElements := schema["items"]
+	_, forMembers := schema["additionalProperties"]
+	if forElements && (forMembers || s.Types&Object != 0) || forMembers && s.Types&Array != 0 {
 		return nil
 	}
 	required, _ := schema["required"].([]any)
@@ -44,9 +48,12 @@ func (s *Shape) take(keyword string, value any) bool {
 	case "$schema", "title", "description", "default", "examples", "format", "required", "deprecated", "x-mcp-header":
 	case "type":
 		var types Types
-		names, _ := value.([]any)
+		names, isList := value.([]any)
+		if !isList {
+			names = []any{value}
+		}
 		for _, name := range typeNames {
-			if value, _ := value.(string); value == name.keyword || slices.Contains(names, any(name.keyword)) {
+			if slices.Contains(names, any(name.keyword)) {
 				types |= name.types
 			}
 		}

@@ -131,8 +131,8 @@ func (s *Shape) Check(raw string) *Mismatch {
 	return s.check(&c)
 }
 
-// check reads the value once, however deep it is. It moves the cursor past the value, unless it finds a mismatch that ends
-// the search.
+// check moves the cursor past the value, unless it finds a mismatch that ends the search. Only OneOf and Also read a value
+// more than once.
 func (s *Shape) check(c *rawjson.Cursor) (found *Mismatch) {
 	start := *c
 	switch first := c.First(); {
