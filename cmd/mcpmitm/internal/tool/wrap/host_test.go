@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -99,21 +100,68 @@ func TestALocalServerWithOAuthIsBridgedOnlyAfterLogin(t *testing.T) {
 	}
 }
 
-func TestGeminiCLIStartsAWrappedServer(t *testing.T) {
-	t.Parallel()
-	home, binary := t.TempDir(), testkit.Binary(t)
-	shell := []string{"XDG_STATE_HOME=" + filepath.Join(home, "elsewhere"), "GEMINI_CLI_HOME=" + filepath.Join(home, "gemini")}
-	file := filepath.Join(home, "gemini/.gemini/settings.json")
-	write(t, file, fmt.Sprintf(`{"mcpServers": {"a": {"command": %q, "args": ["demo", "server"]}}}`, binary), 0o600)
-	if out := in(t, home, shell, binary, "wrap").Stdout; !strings.Contains(out, "Gemini CLI: "+file) {
-		t.Error(out)
-	}
-	in(t, home, shell, binary, "wrap", file)
+// wrappedHosts says how each real host is made to connect to the servers in its file.
+var wrappedHosts = map[string]struct {
+	title, folderVariable, file string
+	text                        string // of the file, with %q for the program
+	argv                        []string
+	says                        string // once it has connected
+}{
+	"gemini": {
+		"Gemini CLI", "GEMINI_CLI_HOME", ".gemini/settings.json", `{"mcpServers": {"a": {"command": %q, "args": ["demo", "server"]}}}`,
+		[]string{"GEMINI_API_KEY=dummy", "GEMINI_CLI_TRUST_WORKSPACE=true", "GEMINI_CLI_NO_RELAUNCH=true", "gemini", "mcp", "list"},
+		"Connected",
+	},
+	"opencode": {
+		"opencode", "XDG_CONFIG_HOME", "opencode/opencode.json", `{"mcp": {"a": {"type": "local", "command": [%q, "demo", "server"]}}}`,
+		[]string{"OPENCODE_DISABLE_MODELS_FETCH=1", "npm_config_offline=true", "opencode", "mcp", "list", "--pure"},
+		"✓ a",
+	},
+	// Codex connects only for a turn. It asks its model, which is not there, once the required server is ready.
+	"codex": {
+		"Codex", "CODEX_HOME", "config.toml", `model_provider = "none"
+features = {unbounded_connection_retries = false}
+[model_providers.none]
+name = "none"
+base_url = "http://127.0.0.1:1"
+request_max_retries = 0
+stream_max_retries = 0
+[mcp_servers.a]
+command = %q
+args = ["demo", "server"]
+required = true
+`,
+		[]string{"codex", "exec", "--skip-git-repo-check", "--ephemeral", "go"},
+		"error sending request",
+	},
+}
 
-	r := testkit.Finish(t, testkit.Isolated(t, "gemini", shell[1], "GEMINI_API_KEY=dummy", "GEMINI_CLI_TRUST_WORKSPACE=true",
-		"GEMINI_CLI_NO_RELAUNCH=true", "gemini", "mcp", "list"))
-	if !strings.Contains(r.Stdout+r.Stderr, "Connected") {
-		t.Errorf("%+v", r)
+func TestARealHostStartsAWrappedServer(t *testing.T) {
+	t.Parallel()
+	for _, name := range testkit.PinnedHosts() {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			host, home, binary := wrappedHosts[name], t.TempDir(), testkit.Binary(t)
+			folder := host.folderVariable + "=" + filepath.Join(home, name)
+			shell := []string{"XDG_STATE_HOME=" + filepath.Join(home, "elsewhere"), folder}
+			file := filepath.Join(home, name, host.file)
+			write(t, file, fmt.Sprintf(host.text, binary), 0o600)
+			if out := in(t, home, shell, binary, "wrap").Stdout; !strings.Contains(out, host.title+": "+file) {
+				t.Error(out)
+			}
+			in(t, home, shell, binary, "wrap", file)
+
+			cmd := testkit.Isolated(t, name, append([]string{folder}, host.argv...)...)
+			cmd.Dir = home
+			r := testkit.Finish(t, cmd)
+			if !strings.Contains(r.Stdout+r.Stderr, host.says) {
+				t.Errorf("%+v", r)
+			}
+			same(t, "recordings", gjson.Get(in(t, home, shell, binary, "ls", "--format", "json").Stdout, "#.name").Raw, `["a"]`)
+			answered := regexp.MustCompile(`(initialize|server/discover) ok `)
+			testkit.Eventually(t, "the recording of the handshake", func() bool {
+				return answered.MatchString(in(t, home, shell, binary, "show").Stdout)
+			})
+		})
 	}
-	same(t, "recordings", gjson.Get(in(t, home, shell, binary, "ls", "--format", "json").Stdout, "#.name").Raw, `["a"]`)
 }
