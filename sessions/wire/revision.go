@@ -68,51 +68,58 @@ const (
 		IssuerBinding
 )
 
-// revisions lists the cases of features, oldest first.
-var revisions = []Revision{Nov24, Mar25, Jun25, Nov25, Jul26}
-
-// features is the one table of what each revision has. It is a switch, because the checks ask many times for each message.
-func (r Revision) features() Feature {
-	switch r {
-	case Nov24:
-		return Handshake
-	case Mar25:
-		return withSessions | Batches
-	case Jun25:
-		return withSessions | fromJun25
-	case Nov25:
-		return withSessions | fromNov25 | PrimingEvents | RetryField | CoreTasks
-	case Jul26:
-		return fromJul26
-	}
-	return 0
+// revisions is the one table of what each revision has, oldest first.
+var revisions = []struct {
+	name     Revision
+	features Feature
+}{
+	{Nov24, Handshake},
+	{Mar25, withSessions | Batches},
+	{Jun25, withSessions | fromJun25},
+	{Nov25, withSessions | fromNov25 | PrimingEvents | RetryField | CoreTasks},
+	{Jul26, fromJul26},
 }
 
 // Revisions lists the known revisions, oldest first.
-func Revisions() []Revision { return slices.Clone(revisions) }
+func Revisions() []Revision { return RevisionsWith(0) }
 
 // RevisionsWith lists the known revisions that have a feature, oldest first.
 func RevisionsWith(f Feature) []Revision {
 	var names []Revision
-	for _, r := range revisions {
-		if r.KnownToHave(f) {
-			names = append(names, r)
+	for _, row := range revisions {
+		if row.features&f == f {
+			names = append(names, row.name)
 		}
 	}
 	return names
 }
 
 // Latest returns the newest known revision.
-func Latest() Revision { return revisions[len(revisions)-1] }
+func Latest() Revision { return revisions[len(revisions)-1].name }
 
 // LatestWith returns the newest known revision that has a feature, or "" if none has it.
 func LatestWith(f Feature) Revision {
-	for _, r := range slices.Backward(revisions) {
-		if r.KnownToHave(f) {
-			return r
+	for _, row := range slices.Backward(revisions) {
+		if row.features&f == f {
+			return row.name
 		}
 	}
 	return ""
+}
+
+// features returns what a known revision has, or zero. The checks ask many times for each message, so it compares dates as
+// arrays, which needs no call.
+func (r Revision) features() Feature {
+	type date [len(Nov24)]byte
+	if len(r) != len(date{}) {
+		return 0
+	}
+	for i := len(revisions) - 1; i >= 0; i-- {
+		if date([]byte(revisions[i].name)) == date([]byte(r)) {
+			return revisions[i].features
+		}
+	}
+	return 0
 }
 
 // Known reports whether r is one of Revisions.
@@ -124,8 +131,12 @@ func (r Revision) Has(f Feature) bool {
 	if features := r.features(); features != 0 {
 		return features&f == f
 	}
-	earlier, _ := slices.BinarySearch(revisions, r)
-	return earlier > 0 && revisions[earlier-1].KnownToHave(f)
+	for _, row := range slices.Backward(revisions) {
+		if row.name < r {
+			return row.features&f == f
+		}
+	}
+	return false
 }
 
 // KnownToHave is Has without the guess: it is false for an unknown revision.
