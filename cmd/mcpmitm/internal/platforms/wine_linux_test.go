@@ -63,6 +63,11 @@ func startWine(t *testing.T) *wine {
 // startServer keeps the prefix running between commands. When it is interrupted, it ends all the prefix's processes.
 func (w *wine) startServer(t *testing.T) {
 	server := w.tool(testkit.Tool(t, "wineserver"), "--foreground", "--persistent")
+	isRunning := func() bool { return w.tool("wineserver", "--kill=0").Run() == nil } // signal 0 only asks
+	// Debian's Wine names a folder for its socket at the first command in a prefix, and two commands must not race to do that.
+	if isRunning() {
+		t.Fatal("a new prefix has a server already")
+	}
 	group, err := procgroup.Start(server)
 	if err != nil {
 		t.Fatal(err)
@@ -72,7 +77,7 @@ func (w *wine) startServer(t *testing.T) {
 		_ = server.Wait()
 		group.End()
 	})
-	testkit.Eventually(t, "Wine's server", func() bool { return w.tool("wineserver", "--kill=0").Run() == nil }) // signal 0 only asks
+	testkit.Eventually(t, "Wine's server", isRunning)
 }
 
 func (w *wine) tool(argv ...string) *exec.Cmd {
