@@ -166,7 +166,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"- program: agent", `line 1: expected lines like "program: my-agent"`},
 		{"program: agent\n---\nprogram: other", "line 3: a second document"},
 		{"program: agent\nargs: [a]", `line 2: unknown key "args"; there are arguments, environment,`},
-		{"program: agent\nenviroment:\n  A: b", `line 2: unknown key "enviroment"; did you mean "environment"?`},
+		{"program: agent\nenvironmint:\n  A: b", `line 2: unknown key "environmint"; did you mean "environment"?`},
 		{"program: agent\nprogram: other", `line 2: "program" is already set on line 1`},
 		{"program: [agent, go]", `line 1: "program" takes one text`},
 		{"program: agent\narguments: --prompt go", `line 2: "arguments" takes a list of texts`},
