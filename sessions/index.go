@@ -2,12 +2,13 @@ package sessions
 
 import (
 	"hash/maphash"
+	"strings"
 
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-// index is a hash table of entries by id and scope. Unlike a map, it keeps its chains and hashes in the entries, so removing
-// one hashes nothing. The zero value is ready for use.
+// index is a hash table of entries by id and scope. Unlike a map, it puts consecutive ids side by side, so that a peer that
+// counts its requests does not cost a miss of the processor's cache at each lookup. The zero value is ready for use.
 type index[T any] struct {
 	buckets []*Entry[T] // a power of two; each is a chain through Entry.sameBucket
 	len     int
@@ -15,14 +16,24 @@ type index[T any] struct {
 
 var idSeed, scopeSeed = maphash.MakeSeed(), maphash.MakeSeed()
 
-// hashOf is seeded, so that a peer cannot choose ids that collide.
+// hashOf adds the number that an id ends in, up to four digits of it, to a hash of the rest. That is seeded, so the longest
+// chain that a peer can choose is about a hundred entries.
 func hashOf(id wire.ID, scope string) uint32 {
-	hash := maphash.String(idSeed, string(id))
-	if scope != "" {
-		hash += maphash.String(scopeSeed, scope)
+	rest := strings.TrimSuffix(string(id), `"`)
+	var number uint32
+	for unit := uint32(1); unit <= 1000 && endsInDigit(rest); unit *= 10 {
+		last := len(rest) - 1
+		number += unit * uint32(rest[last]-'0')
+		rest = rest[:last]
 	}
-	return uint32(hash)
+	hash := uint32(maphash.String(idSeed, rest))
+	if scope != "" {
+		hash += uint32(maphash.String(scopeSeed, scope))
+	}
+	return hash + number
 }
+
+func endsInDigit(s string) bool { return s != "" && s[len(s)-1] >= '0' && s[len(s)-1] <= '9' }
 
 func (x *index[T]) bucket(hash uint32) **Entry[T] { return &x.buckets[hash&uint32(len(x.buckets)-1)] }
 

@@ -17,6 +17,7 @@ func TestAnIndexAgreesWithAMap(t *testing.T) {
 		id    wire.ID
 		scope string
 	}
+	// The last four have one hash, and so must be told apart by their text.
 	ids := []wire.ID{"", `"a"`, "null", `"a7"`, `"a07"`, `"a007"`, `"a0007"`}
 	for n := range 300 {
 		ids = append(ids, wire.ID(strconv.Itoa(n)))
@@ -42,21 +43,6 @@ func TestAnIndexAgreesWithAMap(t *testing.T) {
 		}
 		if e != nil && x.twinOf(e) != want[k] {
 			t.Fatalf("%v: the replaced entry does not lead to the new one", k)
-		}
-	}
-}
-
-func TestEntriesWithOneHashAreToldApart(t *testing.T) {
-	t.Parallel()
-	var x index[struct{}]
-	x.grow()
-	entries := []*Entry[struct{}]{{ID: "1", hash: 7}, {ID: "2", hash: 7}, {ID: "1", Scope: "h1", hash: 7}}
-	for _, e := range entries {
-		x.link(e)
-	}
-	for _, e := range entries {
-		if got := x.find(7, e.ID, e.Scope); got != e {
-			t.Errorf("%s in scope %q: got %+v", e.ID, e.Scope, got)
 		}
 	}
 }
