@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -133,8 +134,5 @@ func checkKeys(node *yaml.Node) error {
 
 // suggest ends the error about an unknown word.
 func suggest(word string, known []string) string {
-	if remedy := human.DidYouMean(word, known); remedy != "" {
-		return remedy
-	}
-	return "; there are " + strings.Join(known, ", ")
+	return cmp.Or(human.DidYouMean(word, known), "; there are "+strings.Join(known, ", "))
 }
