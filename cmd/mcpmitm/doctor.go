@@ -186,10 +186,7 @@ func (f *doctorFlags) list(a *app, cmd *cobra.Command, launch *clientconfig.Laun
 	out, err := t.runTool(a, cmd, target, tool{
 		configure: func(o *proxy.Options) {
 			lister.Configure(o)
-			o.OnEvent = func(e *wire.Event) {
-				lister.Observe(e)
-				attempt.Observe(e)
-			}
+			rig.AlsoOnEvent(o, attempt.Observe)
 		},
 		run: func(ctx context.Context, on *rig.Rig) error {
 			attempt.Err = lister.Run(ctx, on)

@@ -42,6 +42,17 @@ func Start(options proxy.Options) (*Rig, error) {
 	return r, nil
 }
 
+// AlsoOnEvent has a function see each event, ahead of the options' present OnEvent if they have one.
+func AlsoOnEvent(options *proxy.Options, observe func(*wire.Event)) {
+	next := options.OnEvent
+	options.OnEvent = func(e *wire.Event) {
+		observe(e)
+		if next != nil {
+			next(e)
+		}
+	}
+}
+
 // OnFinding has each new finding given to a function, at once. That function holds up the checks, so of the rig's methods
 // it may call only Sent.
 func (r *Rig) OnFinding(take func(wire.Finding)) {

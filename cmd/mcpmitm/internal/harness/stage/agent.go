@@ -7,9 +7,9 @@ import (
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/host"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/model"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
 	"github.com/mcpmitm/mcpmitm/internal/lazy"
 	"github.com/mcpmitm/mcpmitm/proxy"
-	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
 // Agent is what a client needs that calls tools only when a model says so. The zero value is for any other client.
@@ -28,13 +28,7 @@ func (s *Stage) prepareModel(options *proxy.Options) {
 		return
 	}
 	s.model = model.New(*script)
-	next := options.OnEvent
-	options.OnEvent = func(e *wire.Event) {
-		s.model.Observe(e)
-		if next != nil {
-			next(e)
-		}
-	}
+	rig.AlsoOnEvent(options, s.model.Observe)
 }
 
 // complete gives a client the addresses of the stage, or puts the host in its place.

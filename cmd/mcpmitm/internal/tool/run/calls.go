@@ -1,6 +1,7 @@
 package run
 
 import (
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 	"github.com/mcpmitm/mcpmitm/internal/secret"
@@ -26,7 +27,7 @@ func (m *modelCalls) watch(options *proxy.Options) {
 	if len(options.Redact) > 0 {
 		m.redactor, _ = secret.NewRedactor(options.Redact) // the proxy refuses a bad rule
 	}
-	alsoOnEvent(options, m.observe)
+	rig.AlsoOnEvent(options, m.observe)
 }
 
 func (m *modelCalls) observe(e *wire.Event) {

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/stage"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/crash"
@@ -52,23 +53,13 @@ func Open(c Config, options proxy.Options) (_ *Run, err error) {
 	if c.Stage.Agent.Script != nil {
 		r.calls.watch(&options)
 	}
-	alsoOnEvent(&options, r.launches.observe)
+	rig.AlsoOnEvent(&options, r.launches.observe)
 	c.Stage.Patient = true
 	r.Stage, err = stage.Open(c.Stage, options)
 	if err != nil {
 		return nil, err
 	}
 	return r, nil
-}
-
-func alsoOnEvent(options *proxy.Options, observe func(*wire.Event)) {
-	next := options.OnEvent
-	options.OnEvent = func(e *wire.Event) {
-		observe(e)
-		if next != nil {
-			next(e)
-		}
-	}
 }
 
 // Play runs the client until it ends or ctx does, and closes the stage. It fails only if the client cannot be started.
