@@ -104,6 +104,18 @@ func TestAFailingScenarioIsReduced(t *testing.T) {
 	}
 }
 
+func TestALuckyReductionCostsNoFinding(t *testing.T) {
+	t.Parallel()
+	// After two clean runs, the client crashes under both faults and under one alone, but not when that run is made again.
+	script := `echo >> "$1"; bug=panics; [ $(wc -l < "$1") = 5 ] && bug=none; exec "$0" client $bug {server}`
+	r := expect(t, "CRASHED", "", "--fault=delay by=1ms method=initialize", "--fault=error tool=counter_inc",
+		demoServer(t), "--", "sh", "-c", script, planted(t), filepath.Join(t.TempDir(), "runs"))
+	saved, _ := os.ReadFile(r.Runs[0].Scenario)
+	if r.Runs[0].Reduced != nil || strings.Count(string(saved), "  - ") != 2 {
+		t.Errorf("%+v\n%s", r.Runs[0], saved)
+	}
+}
+
 func TestTheHandshakeOfEveryRevision(t *testing.T) {
 	t.Parallel()
 	const meta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}`

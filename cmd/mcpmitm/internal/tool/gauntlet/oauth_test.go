@@ -41,6 +41,9 @@ func TestPlantedSignIns(t *testing.T) {
 		}
 		tests[c.bug+" "+c.flags] = func(t *testing.T) {
 			r := expect(t, c.want, "--oauth "+c.flags, "--url", url, "--", signer(t), c.bug, "{url}")
+			if c.want == "RACED" && r.Runs[0].Reduced != nil {
+				t.Errorf("the race lost the delay that makes it repeat: %q", r.Runs[0].Reduced)
+			}
 			if i == 0 && len(r.Findings) > 0 {
 				again := []string{"--scenario", r.Runs[0].Scenario, "--url", url, "--", signer(t), c.bug, "{url}"}
 				expect(t, c.want, "--oauth", again...)

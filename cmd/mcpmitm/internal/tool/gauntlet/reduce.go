@@ -64,6 +64,10 @@ func (g *Gauntlet) trySuspects(ctx context.Context, together *result, busy slots
 // reduce leaves out each fault of a problem that the problem does not need. If it is interrupted, it returns what it has.
 func (g *Gauntlet) reduce(ctx context.Context, r *result, busy slots) (*result, error) {
 	for i := 0; i < len(r.faults) && len(r.faults) > 1 && g.serverRecovered(ctx); {
+		if r.verdict == Raced && r.faults[i].effects == mutate.Delays {
+			i++ // without its delay, a race repeats only by luck
+			continue
+		}
 		fewer, err := g.with(ctx, r, slices.Delete(slices.Clone(r.faults), i, i+1), busy)
 		if err == nil {
 			fewer, err = g.trySuspects(ctx, fewer, busy)

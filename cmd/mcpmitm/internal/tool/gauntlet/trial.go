@@ -41,11 +41,11 @@ func (g *Gauntlet) try(ctx context.Context, i int, busy slots) (*result, error) 
 		return &result{Trial: trial, judgement: judgement{verdict: Skipped, detail: "the server did not recover from an earlier run"}}, nil
 	}
 	trial.stem = g.path(fmt.Sprintf("%03d-%s", i+1, slug(trial.Form+" "+trial.Place)))
-	r, err := g.attempt(ctx, trial, trial.stem, busy)
+	whole, err := g.attempt(ctx, trial, trial.stem, busy)
 	if err != nil {
 		return nil, err
 	}
-	r, err = g.trySuspects(ctx, r, busy)
+	r, err := g.trySuspects(ctx, whole, busy)
 	if err != nil || !r.bad() {
 		return r, err
 	}
@@ -56,8 +56,14 @@ func (g *Gauntlet) try(ctx context.Context, i int, busy slots) (*result, error) 
 	if len(r.faults) < len(trial.faults) {
 		r.reduced = true
 		r.detail += " (with only " + strings.Join(titlesOf(r.faults), "; ") + ")"
+		err = g.confirm(ctx, r, trial.stem+"-part-again", busy)
+		if err != nil || !r.flaky || !whole.bad() {
+			return r, err
+		}
+		// With fewer faults the problem came by luck. With all of them it may still come every time.
+		r = whole
 	}
-	return r, g.confirm(ctx, r, busy)
+	return r, g.confirm(ctx, r, trial.stem+"-again", busy)
 }
 
 // attempt makes one run, judges it and saves its scenario. It is called with a busy slot, and gives that back.
@@ -112,14 +118,14 @@ func (g *Gauntlet) serverRecovered(ctx context.Context) bool {
 
 // confirm repeats a run that was a problem, and marks it as flaky if that is not. An interruption leaves the verdict
 // unconfirmed, which is better than losing it.
-func (g *Gauntlet) confirm(ctx context.Context, r *result, busy slots) error {
+func (g *Gauntlet) confirm(ctx context.Context, r *result, base string, busy slots) error {
 	if !g.serverRecovered(ctx) {
 		return nil
 	}
 	var e *evidence
 	err := busy.take(ctx)
 	if err == nil {
-		e, err = g.onceInSlot(ctx, r.stem+"-again", r.faults, busy)
+		e, err = g.onceInSlot(ctx, base, r.faults, busy)
 	}
 	if err == nil {
 		again := r.ref.judge(e, g.criteria())
