@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"sync"
 	"testing"
+	"time"
 )
 
 // Buffer collects output that is read while it is being written.
@@ -38,9 +39,10 @@ type Listener struct {
 var listening = regexp.MustCompile(`listening on (\S+)\s`)
 
 // Listen starts mcpmitm with arguments that make it listen, and waits until it does.
+// It lasts as long as the test, since parallel subtests that share it may wait longer than Patience for their turn.
 func Listen(t testing.TB, args ...string) *Listener {
 	t.Helper()
-	return Start(t, Command(t, append([]string{Binary(t)}, args...)...))
+	return Start(t, command(t.Context(), t, append([]string{Binary(t)}, args...)))
 }
 
 // Start starts a prepared command and waits until it listens. It is stopped when the test ends.
@@ -72,6 +74,8 @@ func Start(t testing.TB, cmd *exec.Cmd) *Listener {
 // Stop interrupts the program, waits for it, and returns its exit status.
 func (l *Listener) Stop() int {
 	_ = l.Cmd.Process.Signal(os.Interrupt) // it may have ended by itself
+	overdue := time.AfterFunc(Patience, func() { _ = l.Cmd.Process.Kill() })
+	defer overdue.Stop()
 	<-l.done
 	return l.Cmd.ProcessState.ExitCode()
 }

@@ -158,6 +158,10 @@ func Command(t testing.TB, argv ...string) *exec.Cmd {
 func commandWithin(t testing.TB, limit time.Duration, argv []string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(t.Context(), limit)
 	t.Cleanup(cancel)
+	return command(ctx, t, argv)
+}
+
+func command(ctx context.Context, t testing.TB, argv []string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Env = append(os.Environ(), "MCPMITM_DIR="+t.TempDir(), "GORACE=atexit_sleep_ms=0 halt_on_error=1")
 	cmd.WaitDelay = 5 * time.Second
