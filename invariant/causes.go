@@ -114,6 +114,10 @@ var causes = []knownCause{
 		"a program was built for another kind of machine", "install the build for this system and processor"},
 
 	// Its settings or surroundings are wrong.
+	{fromStderr, `^\S*sh: .*\bcd: (?:can't cd to (.+)|([^:]+): (?:No such file|Not a directory))`,
+		"the shell could not enter the folder ${1}${2}", tryFullPath},
+	{fromStderr, `^\S*sh: (?:.*syntax error|.*unexpected EOF while looking)`,
+		"the shell found a mistake in the syntax of its command", "check the quotation marks and brackets, and try the command in a terminal"},
 	{fromStderr, `(?-i)KeyError: '([A-Z][A-Z0-9]*_[A-Z0-9_]+)'|(\w+): (?:unbound variable|parameter (?:null or )?not set)`,
 		"the variable ${1}${2} is not set", tryVariable},
 	{fromAnyFailure, `(?-i)\b([A-Z][A-Z0-9]*_[A-Z0-9_]+)\W? (?i:(?:env\w* var\w* )?(?:is |was )?(?:required|not set|missing|must be set))`,

@@ -65,6 +65,7 @@ type Stage struct {
 	relay       atomic.Pointer[relaySession] // the latest
 	latestPost  atomic.Pointer[http.Request]
 
+	launches     launches
 	openSessions atomic.Int64 // of relays
 	clientEnded  atomic.Pointer[time.Time]
 	clearing     atomic.Bool // the stage is ending the client, so a relay's end says nothing of its server
@@ -88,6 +89,7 @@ func Open(c Config, options proxy.Options) (_ *Stage, err error) {
 	}()
 	options.SharedCounters = true // so that a client which reconnects gets past the fault
 	s.prepareModel(&options)
+	rig.AlsoOnEvent(&options, s.launches.observe)
 	s.tcp, err = net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err

@@ -48,6 +48,8 @@ func (g *Gauntlet) whyUnfit(e *evidence) string {
 		client = g.Host.String()
 	}
 	switch {
+	case e.whyNoServer != "":
+		return e.whyNoServer
 	case g.OAuth && e.signInProblem() != "":
 		return e.signInProblem()
 	case e.overdue:

@@ -27,6 +27,7 @@ type evidence struct {
 	signsIn        bool      // the practice authorization server stood in front
 	leak           string    // the request with which the client sent its token elsewhere
 	untested       stage.Untested
+	whyNoServer    string // empty if the server could be started
 	hint           string // for a client that failed, or ""
 }
 

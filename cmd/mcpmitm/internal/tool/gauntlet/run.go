@@ -63,7 +63,8 @@ func (g *Gauntlet) once(ctx context.Context, base string, faults []*fault, waiti
 		s.AwaitServers(ctx)
 	}
 	stdout, stderr := c.Finish()
-	s.Close()
+	summary := s.Close()
+	e.whyNoServer = s.WhyNoServer(summary.Accounts)
 	e.stdout, e.stderr = g.Proxy.Secrets.Mask(stdout), g.Proxy.Secrets.Mask(stderr)
 	e.ended, e.exit = c.Ended, c.Exit
 	e.untested, e.hint = c.Untested(), c.ModelHint()

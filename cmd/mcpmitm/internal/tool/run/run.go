@@ -3,13 +3,13 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
 	"syscall"
 	"time"
 
-	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/stage"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/crash"
@@ -32,9 +32,8 @@ type Config struct {
 // Run is a stage that waits for its client.
 type Run struct {
 	*stage.Stage
-	config   Config
-	calls    modelCalls
-	launches launches
+	config Config
+	calls  modelCalls
 }
 
 // Result is what came of a run.
@@ -53,7 +52,6 @@ func Open(c Config, options proxy.Options) (_ *Run, err error) {
 	if c.Stage.Agent.Script != nil {
 		r.calls.watch(&options)
 	}
-	rig.AlsoOnEvent(&options, r.launches.observe)
 	c.Stage.Patient = true
 	r.Stage, err = stage.Open(c.Stage, options)
 	if err != nil {
@@ -79,9 +77,10 @@ func (r *Run) Play(ctx context.Context) (*Result, error) {
 		escaped.Kill()
 	}
 	result.Summary = r.Close()
-	result.NoServer = r.launches.neverStarted()
+	whyNoServer := r.WhyNoServer(result.Summary.Accounts)
+	result.NoServer = whyNoServer != ""
 	result.Client.ModelCalls = r.calls.list()
-	result.Untested = whyUntested(&result.Summary, client.Untested())
+	result.Untested = cmp.Or(whyNoServer, whyUntested(&result.Summary, client.Untested()))
 	if accounts := result.Summary.Accounts; len(accounts) == 1 && accounts[0].Session == "" && result.Untested != "" {
 		accounts[0].Hint = "" // it is for a client that was set up by hand, and Untested has the remedy
 	}
