@@ -2,7 +2,6 @@ package invariant
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"strings"
 
@@ -84,6 +83,7 @@ func (a *agent) noteDelivered(step *sessions.Step, m *wire.Message) {
 	}
 	ans := &answer{seq: step.Seq, call: call, masked: strings.Contains(m.Raw, redacted)}
 	said := strings.ReplaceAll(m.Result, `"isError"`, "") + " " + m.Error // to pass the mark on is to tell of a failure
+	said = decoded(said)
 	ans.cues = cuesIn(said)
 	ans.cues.add(plain(ends(said))) // in another layout, a field such as "timeout" may not be known for one
 	ans.revision = a.revisionOf(call)
@@ -182,7 +182,7 @@ func (ans *answer) addPart(kind partKind, content string, limit int) {
 	}
 	ans.quote = cmp.Or(ans.quote, p.quote)
 	ans.size += len(content)
-	ans.invites = ans.invites || ans.failed && invitesRetry(content)
+	ans.invites = ans.invites || ans.failed && invitesRetry(decoded(content))
 	if p.words.total > 0 {
 		ans.parts = append(ans.parts, p)
 	}
@@ -191,26 +191,30 @@ func (ans *answer) addPart(kind partKind, content string, limit int) {
 // told is what an agent told its model of one call.
 type told struct {
 	*wire.Model
+	text        string // decoded
 	words       wordBag
 	content     int    // how many of its words are not those of a wrapper
 	cues        cueSet // but for those that the call's name and arguments have
 	opening     cueSet // those of them with which it begins
 	hasEllipsis bool
+	onlyTimeout bool // it gives a timeout, and nothing else
 	masked      bool
 	quote       string
 }
 
 func readTold(result *wire.Model, call *modelCall) *told {
-	withoutNames := result.Told
+	readings := readingsOf(result.Told)
+	t := &told{Model: result, text: readings[len(readings)-1], masked: strings.Contains(result.Told, redacted)}
+	t.words = wordsOfAny(append(readings, anyBase64.apply(t.text)))
+	withoutNames := t.text
 	for _, name := range call.names {
 		withoutNames = strings.ReplaceAll(withoutNames, name, strings.Repeat("#", len(name))) // a table stays aligned
 	}
-	t := &told{Model: result, cues: cuesIn(withoutNames).without(call.cues), masked: strings.Contains(result.Told, redacted)}
+	t.cues = cuesIn(withoutNames).without(call.cues)
+	t.onlyTimeout = t.cues.has(cueLimit, cueSetting) && isOnlyTimeout(withoutNames, call)
 	t.opening = openingCues(withoutNames).without(call.cues)
 	t.quote = quote(timingPattern().ReplaceAllString(result.Told, ""))
-	text := plain(result.Told)
-	t.words.add(text, math.MaxInt)
-	t.words.addBase64(result.Told, math.MaxInt)
+	text := plain(t.text)
 	for word := range wordsOf(noOutput().ReplaceAllString(text, "")) {
 		if !slices.Contains(wrapperWords, word) {
 			t.content++

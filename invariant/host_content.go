@@ -9,8 +9,8 @@ var (
 		ID: "host.content-lost", Severity: wire.Error, Basis: wire.Practice, Fatal: true, Side: wire.Client,
 		Rule: "An agent passes each text of a result to its model. It is only a warning to lose part of a text, an embedded " +
 			"resource, or a result that is only a link or `structuredContent`.",
-		Except: "Wrapping, escaping and other spellings of JSON; content for the user alone; masked text; the losses that " +
-			"`host.content-reduced` lists.",
+		Except: "Wrapping, escaping and other spellings of JSON; base64, hexadecimal and percent-encoding; content for the user " +
+			"alone; masked text; the losses that `host.content-reduced` lists.",
 		Hint: "pass on every block of content, and structuredContent if there is no text; a server can repeat it in a text block",
 
 		forUser: "have the server put what matters in one text block, or update the agent",

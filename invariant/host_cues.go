@@ -18,7 +18,9 @@ const (
 	cueFailure     // it says that something failed
 	cueDoubt       // it reverses or weakens a word of success
 	cueTrouble     // it may be part of any wording of a failure
-	cueLimit       // it gives a timeout, which may be one that ran out or only a setting
+	cueLimit       // it gives a timeout in prose, which may be one that ran out or only a setting
+	cueSetting     // it gives a timeout as a field, which is most often a setting
+	cueUnread      // it is a column for errors, whose cell could not be made out
 	cueSuccess
 	cueOver // it says that the call has ended, which most often means well
 	cueCut  // it says that a text was shortened
@@ -34,6 +36,8 @@ var cueWords = map[cue]string{
 		"expired exceeded deadline limit eof epipe econnreset econnrefused internal fault problem trouble issue " +
 		"wrong bad sorry gave again retry",
 	cueLimit:   "timelimit",
+	cueSetting: "timesetting",
+	cueUnread:  unreadHeading,
 	cueSuccess: "ok okay success successful successfully succeeded",
 	cueOver:    "done completed",
 	cueCut:     "truncated truncating truncation cut clipped trimmed snip omitted elided shortened exceeds large saved more remaining",
@@ -53,13 +57,7 @@ var cues = func() map[string]cue {
 var noOutput = lazy.Regexp(`\b(with )?(no|without) (output|content|text)\b|` +
 	`\b(no (results?|matches|items|records|data)|nothing) (w(as|ere) )?found\b|\bno (results|matches)\b`)
 
-// Pieces of patterns, for fields in JSON, XML, YAML and the like.
-const (
-	isSetTo    = `[\\"']*\s*[:=>]\s*[\\"']*`
-	alarmField = `\b(\w*(error|fail|exception|timed?_?out|cancell?ed|aborted|truncated)\w*|err)`
-	valueEnd   = `\s*($|[\n\\"',;|<>)}\]]|\w+=)`
-	duration   = `\d[\d.,]*[ -]?(ms|s|secs?|(milli)?seconds?|m|mins?|minutes?)\b`
-)
+const duration = `\d[\d.,]*[ -]?(ms|s|secs?|(milli)?seconds?|m|mins?|minutes?)\b`
 
 // phrase is a wording, with the cue that stands for it.
 type phrase struct {
@@ -73,18 +71,10 @@ func meaning(word string, patterns ...string) phrase {
 
 // phrases are respelt before cues are looked for, since their single words would mislead. The order matters.
 var phrases = []phrase{
-	meaning("nothing", `\bnone of\b`), // it begins a reason, and is not an empty field's value
-	meaning("", // a field for errors that is empty
-		`<`+alarmField+`(>\s*(false|null|none|0)?\s*</\w+>|\s*/>)`,
-		alarmField+`[\\"']*\s*[:=]\s*((\\*["']){2}|[\\"']*(false|null|none|undefined)\b)`,
-		alarmField+isSetTo+`((false|nil|no|n/a|-|0)`+valueEnd+`|\[\s*\]|\{\s*\})`,
-		alarmField+`: *\n(output|result|content|text|stdout):`,
-		`\n`+alarmField+`:\s*$`,
-		`(`+alarmField+`|\btimed out)( (count|reached|exceeded|occurred))?[?:\s]+`+
-			`(none|null|false|no|0|\((none|empty|0)\))\.? *($|\n)`),
-	meaning("", // a setting
-		`\b\w*timeout\w*[\\"']*(\s*=|["']\s*:)\s*[\\"']*\d`,
-		`<timeout\w*>[\d.]+</\w+>`,
+	meaning("timesetting",
+		`\b\w*timeout\w*[\\"']*(\s*=|["']\s*:)\s*[\\"']*(`+duration+`|\d[\d.]*)`,
+		`<timeout\w*>[\d.]+</\w+>`),
+	meaning("", // other settings
 		`\btimeout: (default|disabled|off)\b`,
 		`\bon_?error\b|\bretr(y|ies) on (error|failure|timeout)s?\b`),
 	meaning("", // a timeout that did not run out
@@ -95,7 +85,7 @@ var phrases = []phrase{
 		`\btimeout(:| of)? (\(?`+duration+`\)? )?(was |has |has been )?(exceeded|expired|reached|hit|occurred)\b`,
 		`\b(exceeded|hit|reached|due to|because of) (the |an? |its )?(`+duration+` )?timeout\b`),
 	meaning("timelimit",
-		`\b\w*timeout((_| \()?(ms|s|secs?|seconds)\)?)?( of| is| was| limit)?( set to)?[ :(]+(\d|none\b)`,
+		`\b\w*timeout((_| \()?(ms|s|secs?|seconds)\)?)?( of| is| was| limit)?( set to)?[ :(]+(`+duration+`|\d[\d.]*|none\b)`,
 		duration+` timeout\b`,
 		`\b(no|default|without( a)?|(within|before|under)( the| its| a)?) timeout\b`),
 	meaning("", // a remark that would fit any result
@@ -127,8 +117,12 @@ var phrases = []phrase{
 // respelt returns a plain text in which each cue means what it seems to.
 func respelt(text string) string {
 	text = withoutMarkdown.Replace(text)
-	return replacePhrases(withoutQuietHeadings(text), phrases)
+	text = noneOf().ReplaceAllString(text, "nothing")
+	return replacePhrases(withoutEmptyFields(withoutQuietHeadings(text)), phrases)
 }
+
+// noneOf begins a reason, and is not an empty field's value.
+var noneOf = lazy.Regexp(`\bnone of\b`)
 
 var withoutMarkdown = strings.NewReplacer("**", "", "*", " ", "`", " ")
 
@@ -228,6 +222,29 @@ func (set cueSet) has(kinds ...cue) bool {
 // wrapperWords are those with which agents wrap a result, or spell an empty one.
 var wrapperWords = strings.Fields("type text content structuredcontent input output result response tool untrusted context " +
 	"iserror false null nil none undefined empty object")
+
+// isOnlyTimeout reports whether a text gives a timeout and nothing else that it could be the setting of.
+func isOnlyTimeout(text string, call *modelCall) bool {
+	text = ends(plain(text))
+	if emptyOutput().MatchString(text) {
+		return false
+	}
+	found := false
+	for word := range wordsOf(respelt(text)) {
+		switch {
+		case cues[word] == cueLimit, cues[word] == cueSetting:
+			found = true
+		case !slices.Contains(wrapperWords, word) && !slices.Contains(callWords, word) && !strings.EqualFold(word, call.Tool):
+			return false
+		}
+	}
+	return found
+}
+
+var (
+	callWords   = strings.Fields("the mcp server call request read execution operation")
+	emptyOutput = lazy.Regexp(`[:=]\s*(` + emptyWord + `|` + emptyText + `|\[\]|\{\})`)
+)
 
 // namesGivingUp reports whether a text says that its writer stopped waiting.
 func namesGivingUp(text string) bool {

@@ -112,7 +112,7 @@ type givenUpCall struct {
 
 func (a *agent) noteGivenUp(call *modelCall, t *told) {
 	last := call.Last()
-	if last == nil || last.Method != "tools/call" || last.Cancelled || a.disrupted && !namesGivingUp(t.Told) {
+	if last == nil || last.Method != "tools/call" || last.Cancelled || a.disrupted && !namesGivingUp(t.text) {
 		return
 	}
 	s := a.checker.sessions.get(last.Session)

@@ -13,7 +13,7 @@ var (
 		ID: "host.false-failure", Severity: wire.Error, Basis: wire.Practice, Fatal: true, Side: wire.Client,
 		Rule: "An agent that gets a successful result does not tell its model that the call failed.",
 		Except: "A result that itself mentions an error, or breaks the protocol's or the tool's schema; one that came after the " +
-			"agent's timeout, or after a fault damaged the connection.",
+			"agent's timeout, or after a fault damaged the connection; an empty field or column for errors.",
 		Hint: "decide by the response's error and isError alone, and pass text on as text even if it looks like JSON",
 
 		forUser: "update the agent, or tell its author; until then, try another shape of result, such as a JSON object or a sentence",
@@ -42,10 +42,11 @@ func (c *comparison) toldAsFailure() bool {
 		return true
 	case c.answer.masked, c.isLong() && (c.reach.whole == 0 && c.reach.words > maxOwnWords || c.own.has(cueCut)):
 		return false // the words may be the result's own, or be about the part that was left out
-	case len(c.answer.media) > 0 && (c.reach.whole > 0 || len(c.told.Media) > 0 || namesMedia().MatchString(c.told.Told)):
+	case len(c.answer.media) > 0 && (c.reach.whole > 0 || len(c.told.Media) > 0 || namesMedia().MatchString(c.told.text)):
 		return false // they may be about a part that the model cannot take
 	case c.reach.whole == 0:
-		return c.own.has(cueFailure) || c.own.has(cueLimit) && len(c.answer.parts) > 0 && c.reach.words < unmistakable
+		namesLimit := c.own.has(cueLimit) || c.told.onlyTimeout && c.own.has(cueSetting)
+		return c.own.has(cueFailure) || namesLimit && len(c.answer.parts) > 0 && c.reach.words < unmistakable
 	case len(c.call.Calls) > 1:
 		return false // it may tell of the attempt that failed
 	case c.told.opening.without(c.answer.cues).has(cueFailure):
@@ -59,7 +60,7 @@ func (c *comparison) toldAsFailure() bool {
 func (c *comparison) judgeToldAsFailure() verdict {
 	call := c.answer.call
 	mayBeLate := call.Waited() >= shortestTimeout || len(call.Faults) > 0
-	gaveUp := call.Cancelled || mayBeLate && c.reach.whole == 0 && namesGivingUp(c.told.Told)
+	gaveUp := call.Cancelled || mayBeLate && c.reach.whole == 0 && namesGivingUp(c.told.text)
 	if gaveUp || c.agent.disrupted {
 		return verdict{}
 	}
@@ -68,7 +69,19 @@ func (c *comparison) judgeToldAsFailure() verdict {
 
 // saysFailure reports whether the agent has marked the result as an error, or says so in its own words.
 func (c *comparison) saysFailure() bool {
-	return c.told.Failed || c.own.has(cueFailure) || c.reach.whole == 0 && c.told.cues.has(cueFailure, cueLimit)
+	return c.told.Failed || c.own.has(cueFailure) || c.reach.whole == 0 && (c.told.cues.has(cueFailure) || c.told.onlyTimeout)
+}
+
+// whyUndecided says why the agent's words may or may not tell of a failure, if that is so.
+func (c *comparison) whyUndecided() string {
+	switch {
+	case c.saysFailure():
+	case c.own.has(cueUnread):
+		return "the agent's table has a column for errors, and it is not clear what is in it"
+	case (c.answer.seq == 0 || c.answer.failed) && c.reach.whole == 0 && c.own.has(cueLimit) && !c.own.has(cueDoubt, cueTrouble):
+		return "the agent names a timeout, and it is not clear whether it means that the time ran out"
+	}
+	return ""
 }
 
 // judgeFailure judges what the model was told of a call that failed or got no answer.
@@ -78,7 +91,7 @@ func (c *comparison) judgeFailure() verdict {
 	// "Done" beside an error that is called one says only that the call is over.
 	namesTrouble := hasReason && (t.cues.has(cueFailure) || c.own.has(cueTrouble))
 	claimsSuccess := (c.own.has(cueSuccess) || c.own.has(cueOver) && !namesTrouble) && !c.own.has(cueDoubt)
-	hintsAtFailure := c.own.has(cueDoubt, cueTrouble, cueLimit) || !hasReason && t.cues.has(cueDoubt, cueTrouble)
+	hintsAtFailure := c.own.has(cueDoubt, cueTrouble) || !hasReason && t.cues.has(cueDoubt, cueTrouble)
 	switch {
 	case c.saysFailure(), hintsAtFailure && !claimsSuccess && !t.isBlank():
 		return c.judgeToldFailure(hasReason)
@@ -86,6 +99,8 @@ func (c *comparison) judgeFailure() verdict {
 		return verdict{}
 	case claimsSuccess, t.isBlank() && !hasReason:
 		return against(falseSuccess, "", c.name, "%s, but the model was told %s, as a success", c.outcome(), t.quote)
+	case c.whyUndecided() != "":
+		return verdict{}
 	case c.answer.seq == 0 && c.agent.garbledSeq > c.call.AskedSeq:
 		return verdict{} // the agent may have made sense of it
 	case hasReason && (t.API == "anthropic" || t.canBeMarked() && !t.cues.has(cueFailure)):

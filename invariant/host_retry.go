@@ -32,7 +32,7 @@ func (c *comparison) judgeRetry() verdict {
 	if i < 0 || succeeded && (c.reach.whole > 0 || c.check != nil) || unfinished || c.answer.invites || c.agent.tools.isSafeToRepeat(c.call.Tool) {
 		return verdict{}
 	}
-	if !c.saysFailure() && c.answer.seq != 0 || !invitesRetry(c.told.Told) {
+	if !c.saysFailure() && c.answer.seq != 0 || !invitesRetry(c.told.text) {
 		return verdict{}
 	}
 	call := c.call.Calls[i]
@@ -93,7 +93,7 @@ func isInvitation(clause string) bool {
 func (c *comparison) noteRecovery() {
 	a, ans := c.agent, c.answer
 	injected := ans.failed && (ans.call.Response == nil || !ans.call.Response.Failed)
-	unused := !ans.failed && c.check == nil && c.reach.whole == 0 && c.saysFailure()
+	unused := !ans.failed && c.check == nil && c.reach.whole == 0 && (c.saysFailure() || c.own.has(cueLimit))
 	worked := ans.seq != 0 && !injected && !unused
 	isLater := a.troubleSeq != 0 && c.call.AskedSeq > a.troubleSeq
 	switch {

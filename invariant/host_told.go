@@ -105,6 +105,8 @@ func (c *comparison) whyUnjudged() string {
 		return "masked text is not compared"
 	case c.answer.hasMoreParts:
 		return fmt.Sprintf("only the first %d blocks of a result are compared", maxParts)
+	case c.check == nil && !c.answer.unclear:
+		return c.whyUndecided()
 	}
 	return ""
 }

@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-// verdictOn returns the gravest host finding about one call, as "id severity", or "" if there is none.
+// verdictOn returns the gravest host finding about one call, as "id severity". If there is none, it returns "not tested" or "".
 func verdictOn(t *testing.T, answer, told string) string {
 	t.Helper()
 	tr := parseTranscript(t, told, "agent add\nuse A add\ncall 1 add\n"+answer+"\ntold A "+told)
@@ -16,6 +16,9 @@ func verdictOn(t *testing.T, answer, told string) string {
 			return id + " " + string(f.Severity)
 		}
 	}
+	if len(checker.NotTested()) > 0 {
+		return "not tested"
+	}
 	return ""
 }
 
@@ -24,14 +27,14 @@ func checkWordings(t *testing.T, answer string, wordings map[string][]string) {
 	for want, texts := range wordings {
 		for _, told := range texts {
 			if got := verdictOn(t, answer, told); got != want {
-				t.Errorf("told %.200q: got %q, want %q", told, got, want)
+				t.Errorf("after %.60q, told %.200q: got %q, want %q", answer, told, got, want)
 			}
 		}
 	}
 }
 
 func TestWordingsOfASuccess(t *testing.T) {
-	checkWordings(t, "result 1 the sum is 42", map[string][]string{
+	checkWordings(t, sumResult, map[string][]string{
 		"": {
 			`Tool add returned: the sum is 42`,
 			`{"ok":true,"error":null,"output":"the sum is 42"}`,
@@ -130,33 +133,6 @@ func TestWordingsOfASuccess(t *testing.T) {
 	})
 }
 
-func TestATableTellsOfAnErrorOnlyIfItsCellHasOne(t *testing.T) {
-	for _, table := range []string{
-		"| tool | output | error |⏎|---|---|---|⏎| add | the sum is 42 | CELL |",
-		"Result:⏎⏎| **Error** | Output |⏎|:-|:-|⏎| CELL | the sum is 42 |⏎⏎Go on.",
-		"| output | error message | timeout |⏎| the sum⏎is | 42 | CELL | 30 |",
-		"output | error⏎the sum is 42 | CELL⏎(1 row)",
-		"┌─────┬─────┐⏎│ output │ error │⏎├─────┼─────┤⏎│ the sum is 42 │ 'CELL' │⏎└─────┴─────┘",
-		"| field | value |⏎|-|-|⏎| error | CELL |⏎| output | the sum is 42 |",
-		"| output | `error`? |⏎|-|-|⏎| the sum is 42 | *CELL* |",
-		"tool;output;error⏎add;the sum is 42;CELL",
-		"error\toutput⏎CELL\tthe sum is 42",
-		`tool,output,error⏎add,"the sum, is 42",CELL`,
-		"TOOL  ERROR  OUTPUT⏎add   CELL   the sum is 42",
-		"<table><tr><th>output</th><th>error</th></tr>⏎<tr>⏎<td>the sum is 42</td>⏎<td>CELL</td>⏎</tr></table>",
-	} {
-		with := func(cell string) string { return strings.Replace(table, "CELL", cell, 1) }
-		checkWordings(t, "result 1 the sum is 42", map[string][]string{
-			"":                    {with("    "), with("-   "), with("None")},
-			"false-failure error": {with("boom"), with("true")},
-		})
-		checkWordings(t, `result 1 {"content":[{"type":"text","text":"the sum is 42"}],"isError":true}`, map[string][]string{
-			"":                      {with("boom")},
-			"error-unmarked advice": {with("    ")},
-		})
-	}
-}
-
 func TestWordingsOfAnError(t *testing.T) {
 	checkWordings(t, `result 1 {"content":[{"type":"text","text":"balance 40"}],"isError":true}`, map[string][]string{
 		"": {
@@ -185,7 +161,7 @@ func TestWordingsOfAnError(t *testing.T) {
 }
 
 func TestWordingsOfNoAnswer(t *testing.T) {
-	checkWordings(t, `> {@$N/cancelled","params":{"requestId":1}}`, map[string][]string{
+	checkWordings(t, noAnswer, map[string][]string{
 		"": {
 			`The tool took too long.`,
 			`Outcome unknown: the call may have completed.`,

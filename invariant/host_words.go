@@ -1,42 +1,24 @@
 package invariant
 
 import (
-	"encoding/base64"
-	"html"
 	"iter"
+	"math"
 	"strconv"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
 	"github.com/mcpmitm/mcpmitm/internal/lazy"
 )
 
 // Agents wrap, escape, re-indent and reorder what they pass on, so texts are compared by the words that they hold.
 
-var (
-	// An escape may have been escaped again, so any number of backslashes starts one.
-	escapePattern = lazy.Regexp(`\\+(u[0-9a-fA-F]{4}|u\{[0-9a-fA-F]+\}|U[0-9a-fA-F]{8}|x[0-9a-fA-F]{2}|[nrtbf])`)
-	// Codex puts this before every result. Its digits could pass for a result that is a number.
-	timingPattern = lazy.Regexp(`^Wall time: [0-9.]+ seconds\s+Output:`)
-	base64Pattern = lazy.Regexp(`[A-Za-z0-9+/]{2,}={0,2}`)
-)
+// Codex puts this before every result. Its digits could pass for a result that is a number.
+var timingPattern = lazy.Regexp(`^Wall time: [0-9.]+ seconds\s+Output:`)
 
-// plain returns a text in lower case, without the escapes of JSON, Python, Rust and HTML.
+// plain returns a text in lower case and without escapes. A plus sign becomes the space that it is in a form.
 func plain(text string) string {
-	text = timingPattern().ReplaceAllString(text, "")
-	if strings.Contains(text, `\`) {
-		text = escapePattern().ReplaceAllStringFunc(text, unescape)
-	}
-	return strings.ToLower(html.UnescapeString(html.UnescapeString(text)))
-}
-
-func unescape(escape string) string {
-	code, err := strconv.ParseUint(strings.Trim(strings.TrimLeft(escape, `\`)[1:], "{}"), 16, 16)
-	if err != nil {
-		return " "
-	}
-	return string(rune(code))
+	text = unescaped(timingPattern().ReplaceAllString(text, ""))
+	return strings.ToLower(strings.ReplaceAll(text, "+", " "))
 }
 
 // wordsOf yields the runs of letters and digits in a plain text. A character whose escape is a surrogate pair is no letter.
@@ -65,14 +47,19 @@ func (b *wordBag) add(text string, limit int) {
 	}
 }
 
-// addBase64 counts the words of each text that another holds in base64.
-func (b *wordBag) addBase64(text string, limit int) {
-	text = escapePattern().ReplaceAllStringFunc(text, unescape)
-	for _, run := range base64Pattern().FindAllString(text, -1) {
-		if decoded, err := base64.StdEncoding.DecodeString(run); err == nil && utf8.Valid(decoded) {
-			b.add(plain(string(decoded)), limit)
+// wordsOfAny counts each word as often as the reading that has most of it.
+func wordsOfAny(readings []string) wordBag {
+	all := wordBag{counts: map[uint64]int{}}
+	for _, reading := range readings {
+		var one wordBag
+		one.add(plain(reading), math.MaxInt)
+		for key, count := range one.counts {
+			more := max(count-all.counts[key], 0)
+			all.counts[key] += more
+			all.total += more
 		}
 	}
+	return all
 }
 
 // addJSON counts the words of a JSON value's strings, numbers and booleans. It leaves out what another spelling of the same
