@@ -37,7 +37,7 @@ type Diagram struct {
 	history   sessions.History
 	batched   map[weak.Pointer[sessions.Call]]*thread // the threads that are not their request's own, as in a batch
 	others    map[*thread][]*entry                    // the messages of a thread beside its first and its response
-	answered  map[*entry]*thread                      // the answers that a caller took from another thread
+	answered  map[*entry][]*thread                    // the calls that an event answered, apart from that of its own thread
 	resent    map[wire.ID]*thread                     // the calls that the user had the proxy make
 	sessions  map[string]*session
 	exchanges map[exchangeKey]*exchange // the open ones

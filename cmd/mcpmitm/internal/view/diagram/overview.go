@@ -48,12 +48,11 @@ type glimpse struct {
 func (d *Diagram) RowsOverview(f Filter) []Cell {
 	return overview(d.choose(f), func(e *entry) glimpse {
 		g := glimpse{at: e, trouble: d.troubleAt(e)}
-		t := d.answeredBy(e)
-		if t == nil && e.thread != nil && e.thread.answer() == nil && e.thread.request() == e {
-			t = e.thread // a call without an answer shows at its request
-		}
-		if t != nil {
+		for _, t := range d.answeredBy(e) {
 			g.addCall(t)
+		}
+		if t := e.thread; t != nil && t.answer() == nil && t.request() == e {
+			g.addCall(t) // a call without an answer shows at its request
 		}
 		return g
 	})
@@ -79,7 +78,7 @@ func (g *glimpse) addCall(t *thread) {
 	if t.subscription { // it is meant to last, and to end without an answer
 		return
 	}
-	g.waited = t.waited()
+	g.waited = max(g.waited, t.waited())
 	if t.outcome != sessions.Succeeded && t.outcome != sessions.Waiting {
 		g.trouble = max(g.trouble, callFailed)
 	}

@@ -77,8 +77,8 @@ func (d *Diagram) line(e *entry) Line {
 
 func (d *Diagram) row(e *entry, b brief, holds []stretch) Row {
 	r := Row{Line: d.line(e)}
-	if t := d.answeredBy(e); t != nil {
-		r.Took = took(t)
+	if calls := d.answeredBy(e); len(calls) > 0 {
+		r.Took = tookAll(calls)
 	}
 	if d.summary.Model {
 		r.Model = &Span{}

@@ -177,46 +177,46 @@ func (d *Diagram) threadOf(call *sessions.Call) *thread {
 	return request.thread
 }
 
-// updateCall copies what is now known of a call to its thread.
+// updateCall copies what is now known of a call to its thread's state.
 func (d *Diagram) updateCall(call *sessions.Call) {
 	t := d.threadOf(call)
 	if t == nil { // the history may give up on a call before its request has been added
 		return
 	}
-	entryOf := func(step *sessions.Step) *entry {
-		if step == nil {
-			return nil
-		}
-		return d.find(step.Seq)
-	}
-	t.end = entryOf(call.End)
 	d.restate(t, func(s *state) {
 		s.subject, s.outcome, s.status = shared(&d.subjects, subjectOf(call)), call.Outcome, uint16(call.Status)
-		s.wholeDelivery = uint16(slices.Index(t.first.deliveries(), entryOf(call.Arrival())) + 1)
+		s.wholeDelivery = uint16(slices.Index(t.first.deliveries(), d.entryOf(call.Arrival())) + 1)
 		s.responded = call.Response != nil
 		s.responseFailed = s.responded && call.Response.Failed
 	})
 }
 
-// followCall is updateCall for a step of the latest event. The history ends a call before that event has joined its thread, so
-// only now can an answer be told to be from another.
+// followCall is updateCall for a step of the latest event. It also notes where the call ended, which must wait until that
+// event has joined its thread.
 func (d *Diagram) followCall(call *sessions.Call) {
 	if call == nil {
 		return
 	}
 	d.updateCall(call)
-	t := d.threadOf(call)
-	if answer := t.answer(); answer != nil && answer.thread != t && d.answered[answer] == nil {
-		put(&d.answered, answer, t)
+	t, end := d.threadOf(call), d.entryOf(call.End)
+	if end == t.end {
+		return
+	}
+	t.end = end
+	if t.answer() != nil && end.thread != t {
+		put(&d.answered, end, append(d.answered[end], t))
 	}
 }
 
-// answeredBy returns the call whose caller took an event for its answer, or nil.
-func (d *Diagram) answeredBy(e *entry) *thread {
-	for _, t := range [...]*thread{e.thread, d.answered[e]} {
-		if t != nil && t.answer() == e {
-			return t
-		}
+func (d *Diagram) entryOf(step *sessions.Step) *entry {
+	if step == nil {
+		return nil
 	}
-	return nil
+	return d.find(step.Seq)
+}
+
+// answeredBy returns the calls whose callers took an event for their answer. A batch may have several.
+func (d *Diagram) answeredBy(e *entry) []*thread {
+	calls := append([]*thread{e.thread}, d.answered[e]...)
+	return slices.DeleteFunc(calls, func(t *thread) bool { return t == nil || t.answer() != e })
 }

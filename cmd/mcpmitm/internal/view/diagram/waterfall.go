@@ -141,6 +141,17 @@ func took(t *thread) Took {
 	return Took{duration(wait), share(wait), held >= noticeable}
 }
 
+// tookAll is took for calls that got their answers together. If their waits differ, it gives the shortest and the longest.
+func tookAll(calls []*thread) Took {
+	byWait := func(a, b *thread) int { return cmp.Compare(a.waited(), b.waited()) }
+	all := took(slices.MaxFunc(calls, byWait))
+	if shortest := took(slices.MinFunc(calls, byWait)); shortest.Text != all.Text {
+		all.Text = shortest.Text + " – " + all.Text
+	}
+	all.Slowed = slices.ContainsFunc(calls, func(t *thread) bool { return took(t).Slowed })
+	return all
+}
+
 // share places a wait on the scale of Took.Share.
 func share(wait time.Duration) int {
 	percent := 20 * math.Log10(max(1, float64(wait)/float64(100*time.Microsecond)))

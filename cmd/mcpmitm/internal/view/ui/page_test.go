@@ -153,6 +153,8 @@ func TestALongRecording(test *testing.T) {
 	selected(8641, "#4321")
 }
 
+const waitsFit = `[...document.querySelectorAll(".took")].every((e) => e.scrollWidth <= e.clientWidth && e.scrollHeight <= e.clientHeight)`
+
 func TestTheWaterfall(test *testing.T) {
 	t := newTab(test)
 	const events = `{"time":"2026-12-25T10:00:00Z","type":"message","from":"client","message":[{"id":1,"method":"a"},{"id":2,"method":"b"}]}
@@ -164,9 +166,22 @@ func TestTheWaterfall(test *testing.T) {
 	t.view(header+events, "view=waterfall&seq=1")
 	t.see(".call .took", "1.0 s, cancelled")
 	t.until(`rows.children.length === 3`)
-	t.until(`[...document.querySelectorAll(".took")].every((e) => e.scrollWidth <= e.clientWidth && e.scrollHeight <= e.clientHeight)`)
+	t.until(waitsFit)
 	t.press("j") // past both calls of the batch
 	t.see(`#rows > [aria-selected=true][data-seq="5"]`, "no answer")
+}
+
+func TestTheWaitsOfABatchFitTheirColumn(test *testing.T) {
+	t := newTab(test)
+	const events = `{"time":"2026-12-25T10:00:00.0Z","type":"message","from":"client","message":{"id":1,"method":"a"}}
+{"time":"2026-12-25T10:00:00.4Z","type":"message","from":"client","message":{"id":2,"method":"b"}}
+{"time":"2026-12-25T10:00:00.9Z","type":"message","from":"server","message":[{"id":1,"result":{}},{"id":2,"result":{}}]}
+`
+	t.view(header+events, "")
+	t.see(`[data-seq="3"] .took`, "500 ms – 900 ms")
+	t.until(waitsFit)
+	t.resize(600)
+	t.until(`rows.querySelector(".took").offsetWidth < 70 && ` + waitsFit)
 }
 
 func TestAFailedUpdateDoesNotLoseTheNext(test *testing.T) {
