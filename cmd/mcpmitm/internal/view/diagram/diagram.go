@@ -129,8 +129,11 @@ func (d *Diagram) Add(event *wire.Event) {
 	d.locate(e, event)
 }
 
-// End says that no event follows, so that what the proxy still held is lost.
-func (d *Diagram) End() { d.ended = true }
+// End says that no event follows. What the proxy still held is lost, and what was kept for pairing later messages is let go.
+func (d *Diagram) End() {
+	d.ended = true
+	d.history, d.batched = sessions.History{}, nil
+}
 
 func (d *Diagram) session(name string) *session {
 	if d.sessions[name] == nil {
