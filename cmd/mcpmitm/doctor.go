@@ -69,7 +69,7 @@ func (f *doctorFlags) run(a *app, cmd *cobra.Command, args []string) error {
 	if cmd.ArgsLenAtDash() >= 0 || slices.ContainsFunc(args, func(word string) bool { return strings.Contains(word, "://") }) {
 		return errors.New("doctor takes only the servers in clients' files; for another, run mcpmitm tools -- COMMAND, or mcpmitm tools --url URL")
 	}
-	found, err := surveyFiles(args)
+	found, err := surveyFiles(args, client)
 	if err != nil {
 		return err
 	}

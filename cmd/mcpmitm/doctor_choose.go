@@ -32,8 +32,9 @@ type survey struct {
 	unsearched []*candidate // the files that cannot be read, if the named servers were found elsewhere
 }
 
-// surveyFiles reads the files that the arguments name, or else all that can be found, and chooses their entries.
-func surveyFiles(args []string) (*survey, error) {
+// surveyFiles reads the files that the arguments name, or else all that can be found, and chooses their entries. If client
+// is nil, each file is read as its own client would read it.
+func surveyFiles(args []string, client *clientconfig.Client) (*survey, error) {
 	folders := clientFolders()
 	choice := doctor.Choice{Folder: folders.Project}
 	var locations []clientconfig.Location
@@ -54,7 +55,7 @@ func surveyFiles(args []string) (*survey, error) {
 	}
 	s := &survey{}
 	for _, l := range locations {
-		s.add(l, choice)
+		s.add(l, choice, client)
 	}
 	slices.Sort(s.names)
 	s.names = slices.Compact(s.names)
@@ -85,7 +86,7 @@ func namesAFile(word string) bool {
 	return err == nil && filepath.Base(word) != word // a server's name may have a slash too
 }
 
-func (s *survey) add(l clientconfig.Location, choice doctor.Choice) {
+func (s *survey) add(l clientconfig.Location, choice doctor.Choice, client *clientconfig.Client) {
 	file, err := readUnwrapped(l.Path)
 	if err != nil {
 		message := err.Error()
@@ -101,21 +102,22 @@ func (s *survey) add(l clientconfig.Location, choice doctor.Choice) {
 	for _, e := range file.Entries {
 		s.names = append(s.names, e.Name)
 		if choice.Has(e) {
-			s.candidates = append(s.candidates, newCandidate(l, file, e, choice))
+			s.candidates = append(s.candidates, newCandidate(l, file, e, choice, client))
 		}
 	}
 }
 
 // newCandidate gives a status to an entry that need not be started.
-func newCandidate(l clientconfig.Location, file *clientFile, e *clientconfig.Entry, choice doctor.Choice) *candidate {
+func newCandidate(l clientconfig.Location, file *clientFile, e *clientconfig.Entry, choice doctor.Choice, client *clientconfig.Client) *candidate {
 	c := &candidate{file: file, entry: e, inProject: l.InProject}
 	c.Server = report.Server{Client: l.Client, File: l.Path, Name: file.wrapping(e).Title()}
+	off, by := file.Off(e, client, clientFolders())
 	switch {
 	case l.HiddenBy != "":
 		c.Status, c.Message = report.Warned, "the client does not read this file, but "+l.HiddenBy
 		c.Hint = "move the entry there"
-	case e.IsOff() && len(choice.Names) == 0:
-		c.Status, c.Message = report.Skipped, "it is turned off"
+	case off && len(choice.Names) == 0:
+		c.Status, c.Message = report.Skipped, "it is turned off"+by
 		c.Hint = "to start it even so, run " + c.command()
 	}
 	return c

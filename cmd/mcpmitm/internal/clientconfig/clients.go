@@ -24,6 +24,7 @@ type Client struct {
 	plainJSON    bool       // it refuses a comment, a trailing comma, a byte order mark, and a number in place of text
 	onlyCommands bool       // it refuses an entry with a URL
 	needsType    bool       // it leaves out an entry with a URL and no "type"
+	offLists     []offList
 
 	passes      []string              // the only variables of its own that a server gets; nil for all
 	hidesNames  func() *regexp.Regexp // of the variables that it holds back even so
@@ -56,6 +57,17 @@ var onWindows = []string{
 
 const assumed = "no source says what environment it gives, so the SDKs' default is assumed"
 
+// The files that several settings of a row name.
+var (
+	claudeState    = place{base{"CLAUDE_CONFIG_DIR", homeFolder, ""}, ".claude.json"}
+	claudeSettings = []place{
+		{base{"CLAUDE_CONFIG_DIR", homeFolder, ".claude"}, "settings.json"},
+		{inProject, ".claude/settings.json"}, {inProject, ".claude/settings.local.json"},
+	}
+	inGeminiHome   = base{"GEMINI_CLI_HOME", homeFolder, ""}
+	geminiSettings = []place{{inGeminiHome, ".gemini/settings.json"}, {inProject, ".gemini/settings.json"}}
+)
+
 // Where two clients have the same section, the one with a dialect of its own comes first.
 var clients = []*Client{
 	{
@@ -67,8 +79,14 @@ var clients = []*Client{
 	},
 	{
 		Name: "Claude Code", Source: "code.claude.com/docs/en/mcp and /env-vars, 2026-08-22",
-		files:    []place{{base{"CLAUDE_CONFIG_DIR", homeFolder, ""}, ".claude.json"}, {inProject, ".mcp.json"}},
+		files:    []place{claudeState, {inProject, ".mcp.json"}},
 		sections: []section{{path: "projects/*/mcpServers"}}, needsType: true,
+		offLists: []offList{
+			{files: []place{claudeState}, path: "projects/*/disabledMcpServers"},
+			{files: []place{claudeState}, path: "projects/*/disabledMcpjsonServers", of: ".mcp.json"},
+			{files: claudeSettings, path: "disabledMcpjsonServers", of: ".mcp.json"},
+			{files: claudeSettings, path: "deniedMcpServers", form: excludedObjects},
+		},
 		adds: []string{"CLAUDECODE=1", "CLAUDE_PROJECT_DIR=${workspaceFolder}"}, variables: braced,
 	},
 	{
@@ -114,7 +132,12 @@ var clients = []*Client{
 	},
 	{
 		Name: "Gemini CLI", Source: "environmentSanitization.ts and mcp-client.ts in release 0.72.0",
-		files: []place{{base{"GEMINI_CLI_HOME", homeFolder, ""}, ".gemini/settings.json"}, {inProject, ".gemini/settings.json"}},
+		files: geminiSettings,
+		offLists: []offList{
+			{files: geminiSettings, path: "mcp/excluded"},
+			{files: geminiSettings, path: "mcp/allowed", form: allowedNames},
+			{files: []place{{inGeminiHome, ".gemini/mcp-server-enablement.json"}}, form: switches},
+		},
 		hidesNames: lazy.Regexp(`(?i)TOKEN|SECRET|PASSWORD|PASSWD|KEY|AUTH|CREDENTIAL|CREDS|PRIVATE|CERT|` +
 			`^(CLIENT_ID|DB_URI|CONNECTION_STRING|DATABASE_URL|AWS_DEFAULT_REGION|AZURE_(CLIENT|TENANT)_ID|SLACK_WEBHOOK_URL|` +
 			`TWILIO_ACCOUNT_SID|GOOGLE_CLOUD_(PROJECT|ACCOUNT)|FIREBASE_PROJECT_ID)$`),

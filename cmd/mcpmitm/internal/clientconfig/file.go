@@ -29,7 +29,9 @@ type File struct {
 	Format  Format
 	Entries []*Entry
 
-	inputs []input
+	inputs     []input
+	decoded    any            // all of a JSON file
+	neighbours map[string]any // the same, of the other files that have been read, by path
 }
 
 // Entry is one server.
@@ -78,7 +80,7 @@ type Member struct {
 
 // Parse reads the text of the file at path.
 func Parse(path, text string) (*File, error) {
-	f := &File{Path: path, Text: strings.TrimPrefix(text, "\ufeff")}
+	f := &File{Path: path, Text: strings.TrimPrefix(text, "\ufeff"), neighbours: map[string]any{}}
 	f.BOM = text[:len(text)-len(f.Text)]
 	isUTF16 := strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff")
 	if isUTF16 || strings.Contains(text[:min(len(text), 4)], "\x00") {
@@ -118,17 +120,19 @@ func formatOf(path, content string) Format {
 // Get returns a server's setting, or nil. Of duplicates the last counts, as it does for clients.
 func (e *Entry) Get(key string) *Member { return last(e.Members, key) }
 
-// IsOff reports whether the entry is turned off, so that its client leaves it alone.
-func (e *Entry) IsOff() bool { return e.settings["disabled"] == true || e.settings["enabled"] == false }
-
 // Setting returns the decoded value at a path of keys, or nil.
 func (e *Entry) Setting(path ...string) any {
 	var value any = e.settings
 	for _, key := range path {
-		object, _ := value.(map[string]any)
-		value = object[key]
+		value = member(value, key)
 	}
 	return value
+}
+
+// member returns nil unless a decoded value is an object with the key.
+func member(value any, key string) any {
+	object, _ := value.(map[string]any)
+	return object[key]
 }
 
 // Field returns a member of a setting that may be absent, or nil.

@@ -15,9 +15,8 @@ func (f *File) parseJSON() error {
 	if err != nil {
 		return fmt.Errorf("%s is not valid JSON: %s", f.Path, syntaxProblem(err))
 	}
-	var decoded any
-	decode(root, &decoded)
-	f.findServers(jsonValue(root), decoded)
+	decode(root, &f.decoded)
+	f.findServers(jsonValue(root), f.decoded)
 	for _, pointer := range []string{"/inputs", "/mcp/inputs"} {
 		if inputs := root.Find(pointer); inputs != nil {
 			decode(*inputs, &f.inputs)

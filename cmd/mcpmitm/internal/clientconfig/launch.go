@@ -89,10 +89,7 @@ type reading struct {
 
 // Launch works out how a client would start one of the file's entries. If client is nil, it is the file's own.
 func (f *File) Launch(e *Entry, client *Client, m Machine) (*Launch, error) {
-	path := f.Path
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(m.Folders.Project, path)
-	}
+	path := f.absolutePath(m.Folders)
 	owner, project := m.Folders.owner(path)
 	r := &reading{Launch: Launch{Name: e.Name, Client: cmp.Or(client, owner, e.writer)}, Machine: m, file: f}
 	r.folder, r.settings, r.dialect = filepath.Dir(path), e.settings, e.Dialect
@@ -107,8 +104,8 @@ func (f *File) Launch(e *Entry, client *Client, m Machine) (*Launch, error) {
 	case root:
 		r.start = string(filepath.Separator)
 	}
-	if e.IsOff() {
-		r.warn("the entry is turned off, so the client would not use it")
+	if off, by := f.Off(e, client, m.Folders); off {
+		r.warn("the entry is turned off%s, so the client would not use it", by)
 	}
 	if owner != nil {
 		r.doubtFile(e, owner)
@@ -130,6 +127,13 @@ func (f *File) Launch(e *Entry, client *Client, m Machine) (*Launch, error) {
 		return nil, &EntryError{Path: f.Path, Name: e.Name, Cause: r.err}
 	}
 	return &r.Launch, nil
+}
+
+func (f *File) absolutePath(folders Folders) string {
+	if filepath.IsAbs(f.Path) {
+		return filepath.Clean(f.Path)
+	}
+	return filepath.Join(folders.Project, f.Path)
 }
 
 func (r *reading) command() {

@@ -140,6 +140,17 @@ func TestFilesAndEntriesAreFoundUnnamed(t *testing.T) {
 	h.contains(h.doctor(1, "notes", ".cursor/mcp.json", ".codex/config.toml").Stdout, "pass  notes", "fail  the file")
 }
 
+func TestAServerThatAListTurnsOffDoesNotPass(t *testing.T) {
+	h := newHome(t)
+	h.write(".gemini/settings.json", `{"mcp": {"excluded": ["b"], "allowed": ["a", "b"]},
+		"mcpServers": {"a": {"command": "serve"}, "b": {"command": "serve"}, "c": {"command": "serve"}}}`)
+	r := h.doctor(0, "--format", "json")
+	h.expect(r, "a", "pass")
+	h.expect(r, "b", "skip", "turned off", "mcp.excluded", h.dir+"/.gemini/settings.json")
+	h.expect(r, "c", "skip", "mcp.allowed", "leaves it out")
+	h.expect(h.doctor(0, "b", "--format", "json"), "b", "warn", "mcp.excluded")
+}
+
 func TestWhatOnlyTheClientWouldRefuseIsReported(t *testing.T) {
 	h := newHome(t)
 	h.write("copy.json", "{\"mcpServers\": {\n\"a\": {\"command\": \"serve\"},\n}}")
