@@ -144,7 +144,9 @@ func (o *observer) check(judge func() []Finding) {
 		if f.Severity == wire.Advice {
 			eventType = wire.EventAdvice
 		}
-		o.logFinding(&f)
+		if unlogged := o.p.opts.Unlogged; unlogged == nil || !unlogged(f) {
+			o.logFinding(&f)
+		}
 		o.publish(&wire.Event{Seq: o.seq, Time: time.Now(), Type: eventType, Session: f.Session, Finding: &f})
 	}
 }

@@ -81,6 +81,11 @@ type Options struct {
 
 	Log     zerolog.Logger // gets findings and notices
 	OnEvent func(*Event)   // gets every event in the order of the recording, and must not keep it
+
+	// Unlogged chooses findings that Log does not get. They are still recorded and summed up.
+	//
+	// Deprecated: Only mcpmitm's own packages need this.
+	Unlogged func(Finding) bool
 }
 
 // The rule of the lock. One mutex guards a Proxy's state and all that it leads to: sessions, exchanges, write queues, the

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/display"
@@ -119,7 +118,7 @@ func (f *callFlags) printer(a *app) (p *call.Printer, reportOut io.Writer) {
 func (f *callFlags) configure(o *proxy.Options) {
 	o.OnEvent = call.ShowStderr(f.Log)
 	if least, _ := parseFailOn(f.judge.failOn); least != wire.Advice { // it has been validated
-		o.Log = o.Log.Hook(zerolog.HookFunc(call.HideAdviceOnTools))
+		o.Unlogged = call.IsAdviceOnTools
 	}
 }
 

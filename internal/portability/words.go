@@ -40,13 +40,18 @@ func About(subject string, problems []Problem) []Case {
 	return cases
 }
 
+const resultOf = "the result of "
+
 // ResultOf names a result as a subject. The tool is empty if the request was no call of one.
 func ResultOf(method, tool string) string {
 	if tool == "" {
-		return "the result of " + human.Clip(method, maxWord)
+		return resultOf + human.Clip(method, maxWord)
 	}
-	return fmt.Sprintf("the result of the tool %q", human.Clip(tool, maxWord))
+	return resultOf + fmt.Sprintf("the tool %q", human.Clip(tool, maxWord))
 }
+
+// IsOfResult reports whether the message of a Line has a subject from ResultOf.
+func IsOfResult(message string) bool { return strings.HasPrefix(message, resultOf) }
 
 // Line tells of one case, or of many with the same rule and effects.
 type Line struct {

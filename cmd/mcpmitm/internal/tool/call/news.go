@@ -7,6 +7,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/tidwall/gjson"
 
+	"github.com/mcpmitm/mcpmitm/internal/portability"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
@@ -82,10 +83,8 @@ func ShowStderr(log zerolog.Logger) func(*wire.Event) {
 	}
 }
 
-// HideAdviceOnTools is a hook for the proxy's log. It drops what hosts would make of the server's list and instructions, which
-// is the same on every call and would bury the result. The recording and the report keep it.
-func HideAdviceOnTools(line *zerolog.Event, _ zerolog.Level, message string) {
-	if strings.HasPrefix(message, "advice tool.unportable ") && !strings.Contains(message, "): the result of ") {
-		line.Discard()
-	}
+// IsAdviceOnTools reports whether a finding says what hosts would make of the server's list or instructions. That is the same
+// on every call, and would bury the result.
+func IsAdviceOnTools(f wire.Finding) bool {
+	return f.ID == "tool.unportable" && !portability.IsOfResult(f.Message)
 }
