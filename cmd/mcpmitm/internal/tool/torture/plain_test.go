@@ -193,11 +193,18 @@ func TestOnlyTheNamedToolIsCalled(t *testing.T) {
 
 func TestAJSONReplyThatOutlivesItsSessionIsCaught(t *testing.T) {
 	t.Parallel()
+	// A call does not look at its session, so it stays open even if the DELETE overtakes it.
+	waits := func(w http.ResponseWriter, _ *http.Request, m *wire.Message) bool {
+		if m.Tool() == "" {
+			return false
+		}
+		pause.For(time.Duration(m.Param("arguments.delay_ms").Int())*time.Millisecond, t.Context().Done()) // it ends with the test
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, wire.BuildResult(m.ID, "{"+says("done")+"}"))
+		return true
+	}
 	hurried(t, "a pending call was still open", func() []string {
-		return append(words("--probe", "sessions", "--concurrency", "2"), serve(t, &plain{tools: tools{"wait": func(m *wire.Message) string {
-			pause.For(time.Duration(m.Param("arguments.delay_ms").Int())*time.Millisecond, t.Context().Done()) // it ends with the test
-			return says("done")
-		}}})...)
+		return append(words("--probe", "sessions", "--concurrency", "2"), serve(t, &plain{tools: tools{"wait": nil}, intercept: waits})...)
 	}).expect(t, "session.left-open")
 }
 

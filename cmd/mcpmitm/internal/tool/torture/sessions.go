@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
+	"github.com/mcpmitm/mcpmitm/internal/pause"
 )
 
 // How many session ids are sampled.
@@ -86,8 +87,12 @@ func (s *session) endsOnDelete() error {
 	if !x.ok() {
 		return x.failure("in a new session")
 	}
-	listening := make(chan *exchange, 1)
-	s.readers.Go(func() { listening <- s.listen("") })
+	listening, answered := make(chan *exchange, 1), make(chan struct{})
+	s.readers.Go(func() {
+		defer close(answered)
+		listening <- s.listen("")
+	})
+	pause.For(s.Grace/2, answered) // the DELETE must not overtake it, but a server may hold back the head of a stream
 	var call <-chan *exchange
 	if s.work.sleepTool != nil {
 		call = s.pendingCall(s.ctx, 3*s.Timeout)
@@ -163,8 +168,12 @@ func (s *session) awaitEnd(what string, head <-chan *exchange, deleted time.Time
 	x.until(time.Until(deleted.Add(max(s.patience(), s.Grace))), answers(cmp.Or(x.request, `{"id":"none"}`)))
 	// A reply in JSON has no head before its answer, so the probe's timeout ends it, perhaps before the checks would mind.
 	waited := x.start.Add(s.Timeout).Sub(deleted).Round(100 * time.Millisecond)
-	if errors.Is(x.err, driver.ErrTimeout) && waited > s.Timeout/2 && s.ctx.Err() == nil {
+	switch {
+	case !errors.Is(x.err, driver.ErrTimeout) || s.ctx.Err() != nil:
+	case waited > s.Timeout/2:
 		s.reportFinding("session.left-open", x.ref(), "%s was still open %s after its session was deleted", what, waited)
+	default:
+		s.notTested("whether deleting a session ends "+what, "the DELETE came after half of --timeout", "a longer --timeout")
 	}
 }
 
