@@ -45,7 +45,7 @@ func hurried(t *testing.T, wanted string, args func() []string) outcome {
 	t.Helper()
 	for seconds := 2; ; seconds *= 4 {
 		result := testkit.Run(t, "", append(words("torture", "--format", "json", "--timeout", fmt.Sprint(seconds)), args()...)...)
-		starved := regexp.MustCompile(`(raise|of) --timeout|no answer in`).MatchString(result.Stderr)
+		starved := regexp.MustCompile(`(raise|of) --timeout|no answer in`).MatchString(result.Stdout + result.Stderr)
 		if seconds > 30 || !starved || strings.Contains(result.Stdout, wanted) {
 			return parse(t, result)
 		}
