@@ -2,7 +2,6 @@ package torture_test
 
 import (
 	"net"
-	"strconv"
 	"testing"
 
 	"github.com/mcpmitm/mcpmitm/internal/testkit"
@@ -10,12 +9,7 @@ import (
 
 // onFreePort starts a server that must be told its port, and returns it as a target. Torture itself waits for it.
 func onFreePort(t *testing.T, argv func(port string) []string) []string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	port := strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
-	listener.Close()
+	_, port, _ := net.SplitHostPort(testkit.ReservedAddress(t))
 	cmd := testkit.Command(t, argv(port)...)
 	cmd.Env = []string{"PORT=" + port}
 	if err := cmd.Start(); err != nil {
