@@ -164,6 +164,31 @@ func TestPathsStayInTheScratchFolder(t *testing.T) {
 	}
 }
 
+func TestOneSlowAnswerDoesNotSpoilTheShrinkingOfAHang(t *testing.T) {
+	findings := func(slowness time.Duration) []wire.Finding {
+		shrinking := false
+		watch := func(s progress.Status) { shrinking = strings.Contains(s.Text, "shrinking") }
+		r, err := fuzzFakeWith(t, func(o *Options) { o.Runs, o.Progress = 150, watch }, func(m *wire.Message) string {
+			if strings.Contains(m.Param("arguments.file").Str, "😀") {
+				return ""
+			}
+			if m.Tool() != "" && shrinking && slowness > 0 {
+				delay := slowness
+				slowness = 0
+				time.Sleep(delay)
+			}
+			return succeed(m)
+		})
+		if err != nil || len(r.Findings) != 1 || slowness > 0 {
+			t.Fatalf("%v, %+v", err, r.Findings)
+		}
+		return r.Findings
+	}
+	if got, want := findings(2 * time.Second)[0].Message, findings(0)[0].Message; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func TestAHangThatAFaultCausedIsNoFinding(t *testing.T) {
 	r := fuzzFake(t, 3, succeed, "timeout tool=read nth=2")
 	if len(r.Findings) > 0 || r.Tools[0].Hung != 1 || len(r.Notes) != 1 {

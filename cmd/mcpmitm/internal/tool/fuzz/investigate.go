@@ -174,7 +174,12 @@ func (f *Fuzzer) investigate(ctx context.Context, inputs []input, v verdict, tog
 	r.settle = true
 	confirmed, err := r.confirm(ctx, smallest)
 	shrunk := len(smallest) != len(inputs) || smallest[0].call != inputs[0].call
-	if err == nil && confirmed.finding == "" && shrunk {
+	misled := err == nil && confirmed.finding == "" && shrunk
+	if misled && v.finding == idHang && !s.shrunkAgain {
+		s.shrunkAgain = true // within the short timeout of shrinking, a moment's slowness looks like a hang
+		return f.investigate(ctx, inputs, v, together)
+	}
+	if misled {
 		smallest, b.triggers = inputs, nil
 		confirmed, err = r.confirm(ctx, inputs)
 	}

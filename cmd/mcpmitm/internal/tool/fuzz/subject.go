@@ -37,6 +37,7 @@ type subject struct {
 	waitsAsked     map[string]bool // by field and value
 	slowest        time.Duration   // of the answers
 	rediscoveries  int             // how often shrinking led to a known bug
+	shrunkAgain    bool            // a hang was shrunk a second time, because the first result did not hang
 	investigated   map[string]bool // by finding and field
 	logsDefects    bool            // an uncaught exception has appeared on stderr during its calls
 	logsExceptions bool            // so has one of any kind
