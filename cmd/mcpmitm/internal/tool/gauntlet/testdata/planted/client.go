@@ -102,12 +102,14 @@ func reconnect(server string, patience time.Duration) (*client, error) {
 	return connect(server, patience)
 }
 
-// callBoth makes a quick call and a slow one at once.
+// callBoth makes a quick call and a slow one at once, on stdio.
 func (c *client) callBoth() error {
 	calls := []string{`"add_numbers","arguments":{"a":2,"b":3}`, `"sleep_ms","arguments":{"ms":1300}`}
+	var requests []string
 	for i, call := range calls {
-		c.send(fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":%s}}`, 10+i, call))
+		requests = append(requests, fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":%s}}`, 10+i, call))
 	}
+	c.send(strings.Join(requests, "\n")) // in one write, or the first could be answered before the second is sent
 	for position := range calls {
 		m, _ := parse(<-c.incoming)
 		if len(m.Result.Content) == 0 {

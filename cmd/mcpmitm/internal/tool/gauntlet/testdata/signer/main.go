@@ -50,15 +50,15 @@ func converse() error {
 		`"id":2,"method":"tools/call","params":{"name":"counter_inc","arguments":{}}`,
 		`"id":3,"method":"tools/call","params":{"name":"add_numbers","arguments":{"a":1,"b":2}}`,
 	} {
-		if err := send(body); err != nil {
+		if err := send(body, currentToken()); err != nil {
 			return err
 		}
 	}
 	var calls sync.WaitGroup
-	failures := make([]error, 3)
+	failures, token := make([]error, 3), currentToken() // all begin with this token, however late one of them starts
 	for i := range failures {
 		calls.Go(func() {
-			failures[i] = send(fmt.Sprintf(`"id":%d,"method":"tools/call","params":{"name":"sleep_ms","arguments":{"ms":%d}}`, 4+i, 300+i))
+			failures[i] = send(fmt.Sprintf(`"id":%d,"method":"tools/call","params":{"name":"sleep_ms","arguments":{"ms":%d}}`, 4+i, 300+i), token)
 		})
 	}
 	calls.Wait()
@@ -66,9 +66,8 @@ func converse() error {
 }
 
 // send makes a request, and again with a new token if it is refused.
-func send(body string) error {
+func send(body, used string) error {
 	for try := 1; ; try++ {
-		used := currentToken()
 		resp, err := post(`{"jsonrpc":"2.0",`+body+`}`, used)
 		switch {
 		case err != nil:
@@ -85,6 +84,7 @@ func send(body string) error {
 		if used != "" && (bug == "starts-over" || bug == "starts-over-if-refused-twice" && try == 2) {
 			return errStartOver
 		}
+		used = currentToken()
 	}
 }
 
