@@ -47,9 +47,7 @@ func (u user) run(code int, line string, wants ...string) testkit.Result {
 
 func (u user) write(name, text string) {
 	u.Helper()
-	if err := os.WriteFile(filepath.Join(u.dir, name), []byte(text), 0o700); err != nil {
-		u.Fatal(err)
-	}
+	testkit.WriteProgram(u, filepath.Join(u.dir, name), text)
 }
 
 func (u user) read(name string) string {
@@ -127,7 +125,7 @@ func TestAnEntryGetsWhatItsClientWouldGiveIt(t *testing.T) {
 		t.Errorf("the token is in %s or the recording", r.Stderr)
 	}
 	u.run(0, "verify r.jsonl"+from+"given")
-	u.run(0, "demo client"+from+"given")
+	u.run(0, "demo client --timeout 1m"+from+"given")
 }
 
 func TestAnEntrysFindingCanBeSeenAgain(t *testing.T) {

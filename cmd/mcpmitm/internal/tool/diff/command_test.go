@@ -61,7 +61,7 @@ func TestOurOwnBridgeIsFaithful(t *testing.T) {
 	t.Parallel()
 	binary, near, far := testkit.Binary(t), filepath.Join(t.TempDir(), "near.jsonl"), filepath.Join(t.TempDir(), "far.jsonl")
 	bridge := testkit.Listen(t, "--listen", "0", "--", binary, "--record", far, "--", binary, "demo", "server")
-	run(t, 0, "", "demo", "client", "--", binary, "--record", near, "--url", bridge.URL)
+	run(t, 0, "", "demo", "client", "--timeout", "1m", "--", binary, "--record", near, "--url", bridge.URL)
 	bridge.Stop()
 	run(t, 0, "no gateway errors in", "diff", "--gateway", near, far)
 	run(t, 0, near+" is taken for the client's side", "diff", "--gateway", far, near)

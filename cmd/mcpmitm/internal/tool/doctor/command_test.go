@@ -40,9 +40,7 @@ func (h home) write(name, text string) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		h.Fatal(err)
 	}
-	if err := os.WriteFile(path, []byte(strings.ReplaceAll(text, "HOME", h.dir)), 0o700); err != nil {
-		h.Fatal(err)
-	}
+	testkit.WriteProgram(h, path, strings.ReplaceAll(text, "HOME", h.dir))
 }
 
 func (h home) command(args ...string) *exec.Cmd {
@@ -254,7 +252,9 @@ done
 `)
 	h.write(".mcp.json", `{"mcpServers": {"empty": {"command": "empty"}, "silent": {"command": "sh", "args": ["-c", "cat >/dev/null; true"]}}}`)
 	h.contains(h.doctor(0, "empty").Stdout, "warn  empty: it starts, but lists no tools")
-	h.contains(h.doctor(1, "silent", "--timeout", "50ms").Stdout, "fail  silent", "a longer --timeout")
+	for _, timeout := range []string{"50ms", "1ns"} { // the second is up before the request has been written
+		h.contains(h.doctor(1, "silent", "--timeout", timeout).Stdout, "fail  silent", "a longer --timeout")
+	}
 }
 
 func TestAnEntryWithTheWrongTransportGetsAWarning(t *testing.T) {
@@ -274,9 +274,9 @@ func TestAnEntryWithTheWrongTransportGetsAWarning(t *testing.T) {
 
 func TestAServerThatFailsBesideAnotherIsTriedAgainAlone(t *testing.T) {
 	h := newHome(t)
-	// The first holds the lock until the second has failed over it.
+	// The first holds the lock until the second has failed over it, which waits for that even if it starts first.
 	h.write("bin/holder", "#!/bin/sh\nmkdir lock\nread -r _ <refused\nrmdir lock\nexec serve\n")
-	h.write("bin/rival", "#!/bin/sh\n[ -d lock ] || exec serve\necho >refused\nexit 1\n")
+	h.write("bin/rival", "#!/bin/sh\n[ -e tried ] && [ ! -d lock ] && exec serve\n: >tried\necho >refused\nexit 1\n")
 	if err := syscall.Mkfifo(filepath.Join(h.dir, "refused"), 0o600); err != nil {
 		t.Fatal(err)
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/clientconfig"
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/driver"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/harness/rig"
 	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/view/report"
 	"github.com/mcpmitm/mcpmitm/internal/human"
@@ -97,7 +98,7 @@ func (a *Attempt) judgeFailure(s *report.Server) {
 		a.judgeSignIn(s)
 		return
 	}
-	if s.Check == "server.unresponsive" || s.Check == "rpc.unanswered" {
+	if s.Check == "server.unresponsive" || s.Check == "rpc.unanswered" || s.Check == "" && errors.Is(a.Err, driver.ErrTimeout) {
 		s.Notes = append(s.Notes, "if it is only slow, give doctor a longer --timeout")
 	}
 	if a.Launch.URL != "" || len(a.Accounts) == 0 { // no process was started
