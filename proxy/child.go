@@ -59,6 +59,10 @@ func (o *output) Read(b []byte) (int, error) {
 		_ = o.SetReadDeadline(time.Now().Add(linger)) // where there are no deadlines, the job's end closes the pipe
 	}
 	n, err := o.File.Read(b)
+	if errors.Is(err, os.ErrDeadlineExceeded) && hasInput(o.File) { // it was the proxy that was late
+		_ = o.SetReadDeadline(time.Time{})
+		n, err = o.File.Read(b)
+	}
 	if err != nil {
 		o.Close()
 	}

@@ -7,4 +7,6 @@ import (
 
 func hungUp(io.Writer) bool { return false }
 
+func hasInput(*os.File) bool { return false }
+
 func openTerminal() (*os.File, *os.File, error) { return nil, nil, errNoTerminal }

@@ -1,0 +1,34 @@
+//go:build unix
+
+package proxy
+
+import (
+	"io"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// hungUp reports whether w is a pipe or socket whose reader has gone.
+func hungUp(w io.Writer) bool {
+	conn, ok := w.(syscall.Conn)
+	return ok && poll(conn, unix.POLLOUT)&(unix.POLLERR|unix.POLLHUP) != 0
+}
+
+// hasInput reports whether there is something to read.
+func hasInput(conn syscall.Conn) bool { return poll(conn, unix.POLLIN)&unix.POLLIN != 0 }
+
+// poll returns the present events of a file, or none if it cannot be asked.
+func poll(conn syscall.Conn, wanted int16) (events int16) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return 0
+	}
+	_ = raw.Control(func(fd uintptr) { // fails only once the file is closed, which its owner knows
+		fds := []unix.PollFd{{Fd: int32(fd), Events: wanted}}
+		if _, err := unix.Poll(fds, 0); err == nil {
+			events = fds[0].Revents
+		}
+	})
+	return events
+}
