@@ -4,13 +4,13 @@ import (
 	"compress/gzip"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/mcpmitm/mcpmitm/internal/httpbody"
+	"github.com/mcpmitm/mcpmitm/internal/testkit"
 	"github.com/mcpmitm/mcpmitm/proxy"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
@@ -21,16 +21,6 @@ func (r *rig) bodies() (all []string) {
 		all = append(all, fmt.Sprintf("%s: %s", e.From, e.Text))
 	}
 	return all
-}
-
-// closedPort returns the origin of a port on which nothing listens.
-func closedPort(t *testing.T) string {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer l.Close()
-	return "http://" + l.Addr().String()
 }
 
 func TestASignInIsRecordedWithoutItsSecrets(t *testing.T) {
@@ -151,7 +141,7 @@ func TestWhyAConnectionFailedIsRecorded(t *testing.T) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		panic(http.ErrAbortHandler)
 	})
-	for url, want := range map[string]wire.Side{closedPort(t): wire.Proxy, hangsUp: wire.Server} {
+	for url, want := range map[string]wire.Side{"http://" + testkit.DeadAddress(t): wire.Proxy, hangsUp: wire.Server} {
 		reversed := newRig(t, proxy.Options{Target: proxy.Target{URL: url}})
 		if _, err := try(t, "POST", reversed.listen(), initialize); err == nil {
 			t.Error("there was a response")

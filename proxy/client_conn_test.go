@@ -210,14 +210,15 @@ func TestNoResponseIsMadeUp(t *testing.T) {
 	server.Close()
 	client.wantEnd(io.EOF) // a second try would wait for an answer
 
-	s.server.Close()
+	refused := newRig(t, proxy.Options{Target: proxy.Target{URL: "http://" + testkit.DeadAddress(t) + "/mcp"}})
+	s.front = refused.listen()
 	for _, head := range []string{"", "Connection: upgrade\r\nUpgrade: websocket\r\n"} {
 		client = s.dial()
 		fmt.Fprintf(client, "GET /other HTTP/1.1\r\nHost: localhost\r\n%s\r\n", head)
 		client.wantEnd(syscall.ECONNRESET)
 	}
-	for _, cause := range []string{"closed the connection", "reset the connection", "refused"} {
-		if !s.noticed(cause) {
+	for cause, r := range map[string]*rig{"closed the connection": s.rig, "reset the connection": s.rig, "refused": refused} {
+		if !r.noticed(cause) {
 			t.Errorf("no notice says %q", cause)
 		}
 	}

@@ -94,7 +94,7 @@ func TestAFailureToConnectIsExplainedInEveryMode(t *testing.T) {
 	t.Cleanup(secure.Close)
 	missing := answering(404, "text/plain", "nothing here")
 	for want, origin := range map[string]string{
-		"connect.unreachable: the server could not be reached: the connection was refused": closedPort(t),
+		"connect.unreachable: the server could not be reached: the connection was refused": "http://" + testkit.DeadAddress(t),
 		"its TLS certificate is not trusted":                                               secure.URL,
 		"the URL has https, but that port speaks plain HTTP":                               strings.Replace(missing, "http", "https", 1),
 		"POST /mcp got 404 Not Found, so no MCP server is at that path | nothing here":     missing,

@@ -37,9 +37,8 @@ func forwardProxy(t *testing.T, intercepted string, ca tls.Certificate) (*rig, s
 func TestAHostThatCannotBeReachedGetsNoMadeUpStatus(t *testing.T) {
 	s := newSockets(t)
 	_, s.front = forwardProxy(t, "other.test", tls.Certificate{})
-	s.server.Close()
 	client := s.dial()
-	fmt.Fprintf(client, "CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\n\r\n", s.server.Addr())
+	fmt.Fprintf(client, "CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\n\r\n", testkit.DeadAddress(t))
 	client.wantEnd(syscall.ECONNRESET)
 }
 
