@@ -1,12 +1,12 @@
 package mutate
 
 import (
-	"flag"
 	"testing"
+
+	"github.com/mcpmitm/mcpmitm/internal/testkit"
 )
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1") // before parsing, so that the command line can choose another
-	_ = flag.Set("rapid.nofailfile", "true")
+	testkit.SeedProperties()
 	m.Run()
 }

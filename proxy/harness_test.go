@@ -18,7 +18,10 @@ import (
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	testkit.SeedProperties()
+	goleak.VerifyTestMain(m)
+}
 
 // rig is a proxy under test, with all that it observed.
 type rig struct {

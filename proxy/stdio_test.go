@@ -6,7 +6,6 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -63,9 +62,6 @@ func (r *rig) attach() (toServer, fromServer *os.File, code <-chan int) {
 }
 
 func TestAnyBytesSplitAnywhereArriveUnchanged(t *testing.T) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		t.Fatal(err)
-	}
 	pieces := rapid.OneOf(
 		rapid.SampledFrom([]string{
 			"\n", "\n", "\r\n", " ", "\xff\x00", ping(1), pong(1), `{"jsonrpc":"2.0","id":9007199254740993,"method":"x"}`, "[" + ping(2) + "]", `{"a":`,

@@ -1,0 +1,12 @@
+package record
+
+import (
+	"testing"
+
+	"github.com/mcpmitm/mcpmitm/internal/testkit"
+)
+
+func TestMain(m *testing.M) {
+	testkit.SeedProperties()
+	m.Run()
+}
