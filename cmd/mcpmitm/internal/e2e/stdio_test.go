@@ -87,7 +87,7 @@ func TestAKilledProxyLeavesARecordingAndNoServer(t *testing.T) {
 			cmd := proxied(t, `trap '' TERM; sleep 600 & echo $$ $!; cat >/dev/null; wait`, "--record", recording)
 			in, out := started(t, cmd)
 			pids := line(t, out)
-			testkit.Eventually(t, "the first message to be recorded", func() bool { return strings.Contains(testkit.ReadFile(t, recording), pids) })
+			testkit.Eventually(t, "the first line's finding", func() bool { return strings.Contains(testkit.ReadFile(t, recording), "stdio.noise") })
 			time.AfterFunc(after, func() { _ = cmd.Process.Kill() })
 			for err := error(nil); err == nil; time.Sleep(100 * time.Microsecond) {
 				_, err = io.WriteString(in, notification)
