@@ -186,9 +186,7 @@ func TestANewCallIsFilledInAndGivenUp(test *testing.T) {
 	t.click(".tool button", "New call")
 	t.click("#resend button", "Send")
 	t.see("#resend-answers", "Waiting for the server")
-	if err := c.proxy.Process.Kill(); err != nil {
-		t.Fatal(err)
-	}
+	c.signal(os.Kill)
 	t.see("#resend-warning", "No proxy is running")
 	t.see("#resend-answers .problem", "")
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -61,6 +62,14 @@ func (c client) expect(text string) {
 	c.t.Helper()
 	if !c.out.Scan() || !strings.Contains(c.out.Text(), text) {
 		c.t.Fatalf("the client got %q, want %q in it", c.out.Text(), text)
+	}
+}
+
+// signal sends the proxy a signal.
+func (c client) signal(sig os.Signal) {
+	c.t.Helper()
+	if err := c.proxy.Process.Signal(sig); err != nil {
+		c.t.Fatal(err)
 	}
 }
 

@@ -128,9 +128,7 @@ func TestThePageSaysWhatHasStopped(test *testing.T) {
 	c := startProxy(t.T, dir, "practice")
 	s := t.openViewer(dir)
 	t.see(".row", "notifications/initialized")
-	if err := c.proxy.Process.Kill(); err != nil {
-		t.Fatal(err)
-	}
+	c.signal(os.Kill)
 	t.see("#notice", "practice was killed or crashed")
 	t.see("#status.failed", "cut off")
 	t.screenshot("killed")

@@ -11,13 +11,9 @@ func TestThePageSaysThatAProxyIsSuspended(test *testing.T) {
 	t := newTab(test)
 	c, _ := t.watchProxy("--fault", "hold tool=echo")
 	t.see(".chip", "hold")
-	if err := c.proxy.Process.Signal(syscall.SIGSTOP); err != nil {
-		t.Fatal(err)
-	}
+	c.signal(syscall.SIGSTOP)
 	t.see("#notice", "practice does not answer")
-	if err := c.proxy.Process.Signal(syscall.SIGCONT); err != nil {
-		t.Fatal(err)
-	}
+	c.signal(syscall.SIGCONT)
 	t.see(".chip", "hold")
 	t.seeNo("#notice", "")
 }

@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -93,9 +94,7 @@ func TestOnlyALostMessageHasACross(test *testing.T) {
 	t.click("#held button", "Drop")
 	t.see(".row.lost", "hold")
 	t.see(".row:not(.lost)", "delayin the proxy")
-	if err := c.proxy.Process.Kill(); err != nil {
-		t.Fatal(err)
-	}
+	c.signal(os.Kill)
 	t.see(".row.lost", "delay")
 }
 
