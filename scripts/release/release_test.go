@@ -114,8 +114,10 @@ func TestInstalledWithPip(t *testing.T) {
 	wrapsIntact(t, installed)
 }
 
-// The server names each signal that it gets, and repeats each line.
-const signalServer = `trap 'echo INT' INT; trap 'echo TERM; exit 7' TERM; echo "$1"; while :; do read -r line && echo "$line"; done`
+// The server names each signal that it gets, and repeats each line. It leaves the reading to a child, because a shell overlooks a
+// signal that comes just before its read blocks.
+const signalServer = `trap 'echo INT' INT; trap 'echo TERM; exit 7' TERM; exec 3<&0
+(trap '' INT; echo "$1"; exec cat) <&3 & while :; do wait; done`
 
 func wrapsIntact(t *testing.T, command ...string) {
 	t.Helper()
