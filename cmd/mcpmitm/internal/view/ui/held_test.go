@@ -90,6 +90,7 @@ func TestADraftIsKeptAndChangesOnlyWhatWasEdited(test *testing.T) {
 	t.click("#held button", "Edit the draft")
 	t.click("#editor button", "Release")
 	c.expect("new")
+	t.seeNo("#editor", "")
 
 	c.echo(2, "second")
 	t.seeNo("#held", "M\\u00fcnchen")

@@ -143,6 +143,7 @@ func TestThePageSaysWhatHasStopped(test *testing.T) {
 	startProxy(t.T, dir, "practice")
 	t.click("#notice a", "running now")
 	t.see("#status", "live")
+	t.see("#steer", "Add") // a recording is live before its proxy can be reached
 
 	s.stop()
 	t.see("#offline", "The viewer has stopped")

@@ -65,6 +65,7 @@ func TestFromWrapToAFinding(test *testing.T) {
 	t.eval(`edited.value = edited.value.replace("original", "edited")`)
 	t.click("#editor button", "Release")
 	c.expect("edited")
+	t.seeNo("#editor", "")
 	t.until(`held.children.length === 0`)
 	t.click(".row.response", "edited")
 	t.see(".version:first-child .changed", "original")

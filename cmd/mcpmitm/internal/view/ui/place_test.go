@@ -78,6 +78,7 @@ func TestWhatAFaultDoesComesIntoView(test *testing.T) {
 	t := newTab(test)
 	c, _ := t.watchProxy()
 	c.echoes(1, 30)
+	t.see(".row.response", "call 30.") // rows move until the last has come
 	t.click(".row.response", "call 25.")
 	t.click("#detail button", "timeout")
 	t.see(".chip", "timeout")
@@ -90,6 +91,7 @@ func TestFoldsStayAsTheyWereLeft(test *testing.T) {
 	t := newTab(test)
 	c, _ := t.watchProxy("--fault", "hold on=request tool=echo")
 	c.send(`"id":1,"method":"tools/call","params":{"name":"echo","arguments":{"text":"folds"},"_meta":{"inside":1}}`)
+	t.see("#held", "folds") // it pushes the rows down
 	t.click(".row.request", "folds")
 	t.click("#detail summary", "_meta")
 	t.see("#detail .key", "inside")
