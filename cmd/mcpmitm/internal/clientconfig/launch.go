@@ -257,7 +257,7 @@ func (r *reading) scalar(key string, value any) string {
 	switch value := value.(type) {
 	case string:
 		return r.fill(value)
-	case nil, []any, map[string]any:
+	case nil, []any, map[string]any, map[any]any:
 		r.fail(fmt.Errorf("its %q has null, a list or an object where text must be", key))
 	}
 	if r.Client.plainJSON {

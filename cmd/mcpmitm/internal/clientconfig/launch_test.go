@@ -192,3 +192,23 @@ func TestDifferencesNameTheVariableThatTheServerMissed(t *testing.T) {
 		}
 	}
 }
+
+func TestAValueOfTheWrongTypeIsToldInTheFilesOwnTerms(t *testing.T) {
+	const goose = "extensions:\n  a:\n    cmd: s\n    "
+	for _, c := range []struct{ path, text, ending string }{
+		{"f.yaml", goose + "envs: {KEY: {{TOKEN}}}", "line 4: a key is a list or a table; if it is text, such as {{NAME}}, put it in quotes"},
+		{"f.yaml", goose + "args: [{8080: 80}]", `its "args" has null, a list or an object where text must be`},
+		{"f.toml", "timeout = 1e999", "unable to parse float"},
+	} {
+		if _, err := launch(machine(), c.path, c.text, "a"); err == nil || !strings.HasSuffix(err.Error(), c.ending) {
+			t.Errorf("%q: got %v, want it to end in %q", c.text, err, c.ending)
+		}
+	}
+}
+
+func TestADateInYAMLStaysAsItIsWritten(t *testing.T) {
+	l, err := launch(machine(), "f.yaml", "extensions: {a: {cmd: s, args: [--since, 2025-06-18]}}", "a")
+	if err != nil || !slices.Equal(l.Command, []string{"s", "--since", "2025-06-18"}) {
+		t.Errorf("got %+v, %v", l, err)
+	}
+}

@@ -22,7 +22,8 @@ func (f *File) parseTOML() error {
 			line, column := e.Position()
 			where = fmt.Sprintf("line %d, column %d: ", line, column)
 		}
-		return fmt.Errorf("%s is not valid TOML: %s%s", f.Path, where, strings.TrimPrefix(err.Error(), "toml: "))
+		problem, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "toml: "), ": strconv.") // the rest names a function of Go's
+		return fmt.Errorf("%s is not valid TOML: %s%s", f.Path, where, problem)
 	}
 	var p unstable.Parser
 	var table []string

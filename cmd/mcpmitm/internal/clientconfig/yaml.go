@@ -29,6 +29,7 @@ func (f *File) parseYAML() error {
 	var decoded any
 	err := yaml.Unmarshal([]byte(f.Text), &document)
 	if err == nil && len(document.Content) > 0 {
+		keepDatesAsText(&document)
 		err = document.Decode(&decoded)
 	}
 	if e, ok := errors.AsType[*yaml.LoadError](err); ok {
@@ -54,8 +55,20 @@ func yamlProblem(message string) string {
 		return "a value that starts with * names no anchor; if it is text, put it in quotes"
 	case strings.HasPrefix(message, "cannot construct"):
 		return "a value does not fit its tag; if it is text, put it in quotes"
+	case strings.HasPrefix(message, "cannot use"):
+		return "a key is a list or a table; if it is text, such as {{NAME}}, put it in quotes"
 	}
 	return message
+}
+
+// keepDatesAsText has a value such as 2025-06-18 reach a server as it is written.
+func keepDatesAsText(n *yaml.Node) {
+	if n.ShortTag() == "!!timestamp" {
+		n.Tag = "!!str"
+	}
+	for _, child := range n.Content {
+		keepDatesAsText(child)
+	}
 }
 
 // withTextKeys gives every mapping the type that it would have in JSON, also one with a key such as 8080.

@@ -123,7 +123,11 @@ func Load(path string) (Case, error) {
 		return c, fmt.Errorf("cannot read the saved finding: %w", err)
 	}
 	err = json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &c)
-	if err == nil && c.Format != format {
+	misfit, wrongType := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case wrongType && misfit.Field != "":
+		err = fmt.Errorf("its %q has the wrong form", misfit.Field)
+	case wrongType, err == nil && c.Format != format:
 		err = fmt.Errorf("its format is not %q", format)
 	}
 	if err != nil {

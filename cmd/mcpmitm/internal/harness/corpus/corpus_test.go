@@ -53,3 +53,18 @@ func TestOtherFilesAreRefused(t *testing.T) {
 		t.Errorf("a file as the folder: got %v", err)
 	}
 }
+
+func TestAValueOfTheWrongTypeIsNamedByItsKey(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "case.json")
+	for text, want := range map[string]string{
+		`{"finding": {"seq": "1"}}`: `its "finding.seq" has the wrong form;`,
+		`[]`:                        "its format is not",
+	} {
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := corpus.Load(path); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", text, err, want)
+		}
+	}
+}

@@ -85,7 +85,11 @@ func encode(name string, content any) ([]byte, error) {
 	}
 	switch path.Ext(name) {
 	case ".json":
-		return json.MarshalIndent(content, "", "  ")
+		text, err := json.MarshalIndent(content, "", "  ")
+		if err != nil {
+			return nil, errors.New("it has a value that JSON cannot hold, such as .nan or .inf; put that in quotes")
+		}
+		return text, nil
 	case ".toml":
 		text, err := toml.Marshal(content)
 		if _, isTable := content.(map[string]any); err != nil || !isTable {

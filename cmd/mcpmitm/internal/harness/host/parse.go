@@ -116,8 +116,13 @@ func checkKeys(node *yaml.Node) error {
 		if err := checkKeys(child); err != nil {
 			return err
 		}
+		if node.Kind != yaml.MappingNode || i%2 == 1 || child.ShortTag() == "!!merge" {
+			continue
+		}
+		if child.Kind == yaml.AliasNode {
+			child.Kind, child.Value = child.Alias.Kind, child.Alias.Value
+		}
 		switch {
-		case node.Kind != yaml.MappingNode || i%2 == 1 || child.Kind == yaml.AliasNode || child.ShortTag() == "!!merge":
 		case child.Kind != yaml.ScalarNode:
 			return fmt.Errorf("line %d: a key has to be a text; put it in quotes", child.Line)
 		case node.Content[i+1].ShortTag() == "!!null" && isPlaceholder("{"+child.Value+"}"):
