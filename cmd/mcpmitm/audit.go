@@ -63,7 +63,6 @@ The exit status is 0 if the server passed, 1 if it failed, and 2 if it could not
 
 func (f *auditFlags) add(flags *pflag.FlagSet) {
 	t, z := &f.torture, &f.fuzz
-	flags.SortFlags = false
 	flags.Var(durationFlag(&z.For, 0), "for", "fuzz for this long, and run torture and the gauntlet in full (default: a quick audit)")
 	flags.StringVar(&z.from, "from", "", "take real arguments from this `recording`")
 	flags.StringSliceVar(&f.only, "only", nil, "after the basics, run only these `parts`: "+strings.Join(auditPartNames(), ", "))

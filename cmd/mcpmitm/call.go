@@ -53,7 +53,6 @@ The exit status is 1 for an error result, and 2 if the server could not be asked
 		RunE: func(cmd *cobra.Command, args []string) error { return f.call(a, cmd, args) },
 	}
 	flags := cmd.Flags()
-	flags.SortFlags = false
 	flags.StringVar(&f.method, "method", "", "make a request with this `method`; there is then no TOOL, and the arguments are its params")
 	flags.StringVar(&f.from, "from", "", "start from a request in this `recording`")
 	flags.Int64Var(&f.seq, "seq", 0, "the `number` of that request, as mcpmitm show gives it")

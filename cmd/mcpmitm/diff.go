@@ -40,7 +40,6 @@ The exit status is 1 for a breaking change or a gateway's error, and 2 if the re
 		RunE: func(cmd *cobra.Command, paths []string) error { return f.diff(a, paths, cmd.ArgsLenAtDash()) },
 	}
 	flags := cmd.Flags()
-	flags.SortFlags = false
 	flags.BoolVar(&f.gateway, "gateway", false, "the recordings are the two sides of one gateway")
 	flags.StringArrayVar(&f.ignore, "ignore", nil, ignoreUsage)
 	f.judge.add(flags)

@@ -50,7 +50,6 @@ only if you name the file, or agree when asked. The exit status is 1 if a server
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(a, cmd, args) },
 	}
 	flags := cmd.Flags()
-	flags.SortFlags = false
 	flags.Var(durationFlag(&f.timeout, 20*time.Second), "timeout", "how long a server may take to answer")
 	addClientFlag(flags, &f.client)
 	flags.BoolVar(&f.noRecord, "no-record", false, "do not record")

@@ -46,7 +46,6 @@ Only tools that are marked read-only are called, unless --tool or --all-tools sa
 		RunE: func(cmd *cobra.Command, args []string) error { return f.fuzz(a, cmd, args) },
 	}
 	flags := cmd.Flags()
-	flags.SortFlags = false
 	flags.StringVar(&f.mode, "mode", "all", "`what` to fuzz: tools, protocol or all")
 	flags.StringVar(&f.phase, "phase", "both", "the `kind` of input: realistic, aggressive or both")
 	flags.IntVar(&f.Runs, "runs", defaultRuns, "the `number` of inputs for each tool and each type of message")

@@ -38,7 +38,6 @@ type gauntletFlags struct {
 
 func (f *gauntletFlags) add(flags *pflag.FlagSet) {
 	c := &f.given
-	flags.SortFlags = false
 	f.stageFlags.add(flags)
 	flags.StringSliceVar(&f.allowHosts, "allow-host", nil, "allow a --url on this `host`, which is not loopback (repeats)")
 	flags.StringVar(&f.side, "judge", "client", "the `side` that is tested: client or server")

@@ -54,7 +54,6 @@ refresh it. If signing in fails, the error names the step and the cause, and the
 		},
 	}
 	flags := cmd.Flags()
-	flags.SortFlags = false
 	how.add(flags)
 	flags.Lookup("sign-in").Usage = "`how` to follow the authorization URL: browser (the default) or headless"
 	target.addTrust(flags)

@@ -41,7 +41,6 @@ func makeProxyCommand(a *app, cmd *cobra.Command) {
 		bridge    bool
 	)
 	flags := cmd.Flags()
-	flags.SortFlags = false
 	targets.add(flags)
 	flags.StringSliceVar(&intercept, "intercept", nil, "be a forward proxy, and decrypt and record the traffic to this `host` (repeats; needs --listen)")
 	flags.BoolVar(&bridge, "bridge", false, "with --listen and --url: serve both kinds of HTTP client, whichever kind the server is")

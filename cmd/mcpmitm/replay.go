@@ -54,7 +54,6 @@ Several recordings are taken as one.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.SortFlags = false
 	flags.StringArrayVar(&options.Ignore, "ignore", nil, "a `path` in a request that need not match, such as params.arguments.time (repeats)")
 	flags.Float64Var(&options.Speed, "speed", 0, "keep the recorded timing, sped up by this `factor` (default: no waiting)")
 	flags.StringVar(&options.Session, "session", "", "use only this `session` of the recording, such as s2 (default: all, earliest first)")

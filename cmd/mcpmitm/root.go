@@ -62,7 +62,16 @@ wrong, and makes the connection misbehave on purpose.`,
 			root.AddCommand(cmd)
 		}
 	}
+	keepOrderOfFlags(root)
 	return root
+}
+
+// keepOrderOfFlags has help list flags as they were added, so that a command's own come before the common ones.
+func keepOrderOfFlags(cmd *cobra.Command) {
+	cmd.Flags().SortFlags = false
+	for _, sub := range cmd.Commands() {
+		keepOrderOfFlags(sub)
+	}
 }
 
 // shortenHelp leaves the proxy's many flags out of the root's help, so that the commands stay on the screen. Whoever gives

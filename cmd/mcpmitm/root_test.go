@@ -28,3 +28,12 @@ func TestTheProxysHelpHasItsFlags(t *testing.T) {
 		t.Errorf("an unknown flag: %+v", got)
 	}
 }
+
+func TestHelpListsACommandsOwnFlagsFirst(t *testing.T) {
+	for line, own := range map[string]string{"torture": "--probe", "fuzz": "--mode", "demo server": "--listen"} {
+		_, flags, _ := strings.Cut(testkit.Run(t, "", strings.Fields(line+" --help")...).Stdout, "Flags:")
+		if !strings.HasPrefix(strings.TrimSpace(flags), own) {
+			t.Errorf("the flags of %s do not begin with %s:%s", line, own, flags)
+		}
+	}
+}

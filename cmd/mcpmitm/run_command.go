@@ -54,7 +54,6 @@ interrupted or tested next to nothing.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.runClient(a, cmd) },
 	}
 	flags := cmd.Flags()
-	flags.SortFlags = false
 	f.add(flags)
 	flags.BoolVar(&f.oauth, "oauth", false, "make the client sign in at {url}, with the practice authorization server")
 	flags.Var(durationFlag(&f.limit, 0), "time-limit", "stop the client after this long (default: never, or 5m for a host)")

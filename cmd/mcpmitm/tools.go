@@ -40,7 +40,6 @@ What hosts refuse is advice, so it makes the exit status 1 only under --fail-on 
 		RunE: func(cmd *cobra.Command, args []string) error { return f.list(a, cmd, args) },
 	}
 	flags := cmd.Flags()
-	flags.SortFlags = false
 	flags.StringSliceVar(&f.hosts, "host", nil, "say only what this `host` does (repeats): "+strings.Join(portability.HostIDs(), ", "))
 	addScopeFlags(flags, &f.Scope)
 	flags.StringVar(&f.Tool, "tool", "", "show only the tool with this `name`, whole, with the source of each rule")

@@ -44,7 +44,6 @@ This runs the recorded tool calls again, for real: whatever they wrote, sent or 
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.verify(a, cmd, beforeDash(cmd)) },
 	}
 	flags := cmd.Flags()
-	flags.SortFlags = false
 	flags.BoolVar(&f.Breaking, "breaking", false, "say what each change means, and fail only on one that breaks a client")
 	flags.StringArrayVar(&f.Ignore, "ignore", nil, ignoreUsage)
 	flags.BoolVar(&f.Shape, "shape", false, "compare types and keys, not values; a breaking change still counts")
