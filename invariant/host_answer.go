@@ -215,7 +215,7 @@ func readTold(result *wire.Model, call *modelCall) *told {
 	t.opening = openingCues(withoutNames).without(call.cues)
 	t.quote = quote(timingPattern().ReplaceAllString(result.Told, ""))
 	text := plain(t.text)
-	for word := range wordsOf(noOutput().ReplaceAllString(text, "")) {
+	for word := range wordsOf(noOutput().ReplaceAllString(tableTag().ReplaceAllString(text, " "), "")) {
 		if !slices.Contains(wrapperWords, word) {
 			t.content++
 		}

@@ -35,12 +35,16 @@ func unescaped(text string) string {
 	return html.UnescapeString(html.UnescapeString(colourCode().ReplaceAllString(text, "")))
 }
 
-// withLineBreaks gives a quoted text its lines back. In a line that ends otherwise, such as a table's row, \n is within a cell.
+// withLineBreaks gives a quoted text its lines back. In a table's row, \n is within a cell, which has to keep its width.
 func withLineBreaks(text string) string {
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {
-		if end := strings.TrimRight(line, ", \r"); strings.TrimRight(end, `"')]}`) != end {
+		end := strings.TrimRight(line, ", \r")
+		switch {
+		case strings.TrimRight(end, `"')]}`) != end:
 			lines[i] = layoutEscapes.Replace(line)
+		case gap().MatchString(line):
+			lines[i] = strings.ReplaceAll(line, `\n`, "¶ ")
 		}
 	}
 	return strings.Join(lines, "\n")

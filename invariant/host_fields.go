@@ -22,12 +22,12 @@ const (
 // What follows the name of a field that has no value. The group "after" is not part of the field.
 var emptyEndings = []string{
 	`[\\"']*\s*(=>|[:=])\s*(` + emptyText + `|[\\"']*(false|null|none|undefined)\b)`,
-	isSetTo + `(\[\s*\]|\{\s*\})`,
+	isSetTo + `(\[\s*` + anyEmpty + `?\s*\]|\{\s*\})`,
 	isSetTo + emptyValue + `(?P<after>\s*($|[\n\\"',;|&<>)}\]])|\s+\w+(=|:\S))`,
 	isSetTo + `\{(\s*[\\"']*\w+[\\"']*:\s*` + anyEmpty + `?,?)+\s*\}`, // a struct of zero values
 	`( (count|reached|exceeded|occurred))?[?:\s]+(` + emptyWord + `|no|0|\((none|empty|0)\))\.? *(?P<after>$|\n)`,
 	` ?=(?P<after> *($|[\n&,;)])| +\w+=)`,
-	`:(?P<after>[}\]]| +\n\w+:|\n(output|result|content|text|stdout):)`,
+	`:(?P<after>[}\]]| +[,;|]| +\n *\w+:|\n(output|result|content|text|stdout):)`,
 }
 
 var (
@@ -35,7 +35,7 @@ var (
 	// emptyField matches a field that names an error and reports none, between the groups "before" and "after".
 	emptyField = lazy.Regexp(strings.Join([]string{
 		`(` + alarmField + `|\btimed out)(` + strings.Join(emptyEndings, "|") + `)`,
-		`\n` + alarmField + `:\s*$`,
+		`[\n,;|] *` + alarmField + `:\s*$`,
 		`(?P<before>(\{|map\[)(\w+:\S.* )?)` + alarmField + `:(?P<after> \w+:)`, // Go prints nothing for an empty string
 		`(<|\b(name|key)=["'])` + alarmField + `["']?(>\s*` + emptyValue + `?\s*</\w+>|\s*/>)`,
 		`[(\[]\s*["']` + alarmField + `["'],\s*` + anyEmpty + `\s*[)\]]`, // a pair in a list

@@ -153,6 +153,11 @@ func TestATableTellsOfAnErrorOnlyIfItsCellHasOne(t *testing.T) {
 		"┌──┬──┐⏎│ output ┆ error │⏎╞══╪══╡⏎│ the sum is 42 ┆ CELL │⏎└──┴──┘",
 		`"| output | error |\n|---|---|\n| the sum is 42 | CELL |"`,
 		`{"text":"output,error\r\nthe sum is 42,CELL\r\n"}`,
+		"| output | error |⏎|-|-|⏎| the sum | CELL |⏎| is 42 | |",
+		"  tool output         error⏎0  add  the sum is 42  CELL",
+		`<table border="1" class="dataframe"><tr style="text-align: right;"><th></th><th style="text-align: right;">output</th>` +
+			`<th style="text-align: right;">error</th></tr><tr><th>0</th><td style="text-align: left;">the sum is 42</td><td>CELL</td></tr></table>`,
+		"error           CELL⏎output  the sum is 42",
 		"key,value⏎output,the sum is 42⏎error,CELL",
 		"output    the sum is 42⏎error              CELL⏎dtype: object",
 		"<dl><dt>output</dt><dd>the sum is 42</dd><dt>error</dt><dd>CELL</dd></dl>",
@@ -176,6 +181,10 @@ func TestAFieldTellsOfAnErrorOnlyIfItsValueDoes(t *testing.T) {
 		"output=the+sum+is+42&error=CELL",
 		`tool=add error=CELL output="the sum is 42"`,
 		"error: CELL⏎tool: add⏎output: the sum is 42",
+		"   error: CELL⏎  output: the sum is 42",
+		"error: CELL, output: the sum is 42",
+		"output: the sum is 42 | error: CELL",
+		"{'output': ['the sum is 42'], 'error': ['CELL']}",
 		"error = CELL⏎output = the sum is 42",
 		"[('output', 'the sum is 42'), ('error', 'CELL')]",
 		"Map(2) { 'output' => 'the sum is 42', 'error' => 'CELL' }",
@@ -199,6 +208,14 @@ func TestALayoutThatCannotBeReadIsNotTested(t *testing.T) {
 		checkWordings(t, sumError, map[string][]string{"not tested": {told}})
 		checkWordings(t, "result 1 seven apples", map[string][]string{"content-lost error": {told}})
 	}
+}
+
+func TestWideCharactersMayShiftACell(t *testing.T) {
+	checkWordings(t, "result 1 東京 café 12", map[string][]string{
+		"":                    {"output        error      ms⏎東京 café 12  None       17"},
+		"not tested":          {"output        error      ms⏎東京 café 12             17"},
+		"false-failure error": {"output        error      ms⏎東京 café 12  boom       17"},
+	})
 }
 
 func TestATimeoutThatMayBeOnlyASetting(t *testing.T) {

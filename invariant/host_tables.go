@@ -1,10 +1,8 @@
 package invariant
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/mcpmitm/mcpmitm/internal/lazy"
 )
@@ -14,11 +12,13 @@ import (
 // unreadHeading takes the place of a heading that names an error, if there is no telling what is under it.
 const unreadHeading = "unreadheading"
 
+var tableTag = lazy.Regexp(`</?(t(able|head|body|r|d|h)|dl|dd)\b[^>]*>`)
+
 // tablePhrases spell the tables of HTML and of terminals with bars, and take out the rules between rows.
 var tablePhrases = []phrase{
 	{lazy.Regexp(`</(td|th|dt|dd)>\s*|[│┃║┆]`), "|"},
 	{lazy.Regexp(`\s*<(tr|dt)\b[^>]*>\s*`), "\n|"},
-	{lazy.Regexp(`</?(t(able|head|body|r|d|h)|dl|dd)\b[^>]*>`), ""},
+	{tableTag, ""},
 	{lazy.Regexp(`(?m)^[-=:|\s─-╿]*\n`), ""},
 	{lazy.Regexp(`(^|[:=(\[] ?)["']([^"'\n]+\n)`), "$1\n\n$2"}, // a table in a string begins a line too
 }
@@ -26,15 +26,10 @@ var tablePhrases = []phrase{
 var (
 	alarmHeading = lazy.Regexp(`^[#"\s]*(\w+ )?` + alarmField + `( \w+)?[#"?:\s]*$`)
 	// quietCell matches HEADING|CELL if the cell reports no error, or is the length of a timeout.
-	quietCell = lazy.Regexp(`\|[\s"'(_]*(` + emptyValue + `|[-–—]*|no errors?|empty)[\s"')_\]}]*$|^[#"\s]*timeout[^|]*\|[\s"']*\d`)
+	quietCell = lazy.Regexp(`\|[\s"'(_]*(` + emptyValue + `|[-–—.]*|no errors?|empty)[\s"')_\]}]*$|^[#"\s]*timeout[^|]*\|[\s"']*\d`)
 	hasEmpty  = lazy.Regexp(`(^|\W)(` + emptyWord + `|""|'')($|\W)`)
 
-	headingLine   = lazy.Regexp(`^[\w\s|,;"?#()/-]+$`)
-	resultHeading = lazy.Regexp(`\b(output|result|content|text|value|data)\b`)
-	spacedCell    = lazy.Regexp(`\S+( \S+)*`)
-	spacedHeading = lazy.Regexp(`\S+( (message|code|count|type|reason|details)\b)?`)
-	spacedWord    = lazy.Regexp(`\S+`)
-	gap           = lazy.Regexp(`\S  +\S`)
+	headingLine = lazy.Regexp(`^[\w\s|,;"?#()/-]+$`)
 	// listedHeading finds a heading in a table that is written as lists: one of names, and then one of rows.
 	listedHeading = lazy.Regexp(`(?s)\[\s*(["']\w+["'],\s*)*["'](?P<heading>` + alarmField + `)["'](,\s*["']\w+["'])*\s*\][^\[]*(?P<rows>\[.*)`)
 )
@@ -45,7 +40,7 @@ func withoutQuietHeadings(text string) string {
 	lines := strings.Split(replacePhrases(text, tablePhrases), "\n")
 	kept, above := slices.Clone(lines), ""
 	for i, line := range lines {
-		for _, pair := range slices.Concat(acrossRow(above, line), downColumns(above, line, lines[i+1:])) {
+		for _, pair := range slices.Concat(acrossRow(above, line, lines[i+1:]), downColumns(above, line, lines[i+1:])) {
 			switch {
 			case !alarmHeading().MatchString(pair.heading):
 			case pair.unsure:
@@ -80,15 +75,15 @@ type headedCell struct {
 
 func (c headedCell) isQuiet() bool { return quietCell().MatchString(c.heading + "|" + c.cell) }
 
-// acrossRow reads a line as a heading and its value, as in "| error | |". Commas and spaces part them only below another row.
-func acrossRow(above, line string) []headedCell {
+// acrossRow reads a line as a heading and its value, as in "| error | |". Commas and spaces part them only beside another row.
+func acrossRow(above, line string, below []string) []headedCell {
 	line = strings.TrimLeft(strings.TrimSuffix(line, "\r"), " ")
 	switch {
 	case strings.ContainsAny(line, "|\t"):
 		line = strings.ReplaceAll(strings.TrimRight(line, " "), "\t", "|")
-	case strings.Contains(above, ","):
+	case strings.Contains(above, ",") && strings.Contains(line, ","):
 		line = strings.Replace(line, ",", "|", 1)
-	case gap().MatchString(above):
+	case gap().MatchString(above), len(below) > 0 && gap().MatchString(below[0]):
 		line = strings.Replace(line, "  ", "|", 1)
 	}
 	if inner, hasBorder := strings.CutPrefix(line, "|"); hasBorder {
@@ -112,8 +107,18 @@ func downColumns(above, line string, rows []string) []headedCell {
 	case at < 0:
 		return downSpaced(line, rows)
 	}
-	separator := line[at : at+1]
+	return downSeparated(line, line[at:at+1], rows)
+}
+
+// downSeparated is downColumns for a table with a character between its columns.
+func downSeparated(line, separator string, rows []string) []headedCell {
 	headings, cells := strings.Split(line, separator), strings.Split(strings.Join(rows, "\n"), separator)
+	if separator == "\t" && len(cells) == len(headings)-1 {
+		cells = append(cells, "") // a tab at the end is often trimmed
+	}
+	if firstRow := strings.Split(rows[0], separator); len(firstRow) == len(headings) {
+		cells = firstRow
+	}
 	extra := len(cells) - len(headings)
 	if extra < 0 {
 		return nil
@@ -127,77 +132,4 @@ func downColumns(above, line string, rows []string) []headedCell {
 		}
 	}
 	return pairs
-}
-
-// downSpaced is downColumns for a table that has only spaces between its columns. If the row has a cell for each heading, they
-// are paired in order, however they are aligned. Otherwise a cell is empty or two have run together, and the place decides.
-func downSpaced(line string, rows []string) []headedCell {
-	isTable := gap().MatchString(line) || resultHeading().MatchString(line) && len(strings.Fields(line)) > 1
-	if !isTable || strings.Contains(line, "failed") { // a line of status is spaced out in the same way
-		return nil
-	}
-	groups, cells := spacedCell().FindAllString(line, -1), spacedCell().FindAllString(rows[0], -1)
-	headings := spansOf(spacedHeading(), line)
-	var pairs []headedCell
-	for i, h := range headings {
-		if at := slices.Index(groups, h.text); at >= 0 && len(groups) == len(cells) {
-			pairs = append(pairs, headedCell{heading: h.text, cell: cells[at]})
-			continue
-		}
-		cell := cellAt(headings, i, rows[0])
-		pair := headedCell{heading: h.text, cell: cell.text}
-		switch {
-		case cell.text == "": // the result may have a line break, after which the row goes on
-			pair.unsure = len(rows[0]) < h.start && slices.ContainsFunc(rows[1:], gap().MatchString)
-			if !gap().MatchString(line + rows[0]) {
-				continue
-			}
-		case pair.isQuiet():
-		case !gap().MatchString(rows[0]) || cell.start != h.start && cell.end != h.end:
-			pair.unsure = hasEmpty().MatchString(rows[0]) || gap().MatchString(line) && len(cells) < len(groups)
-		}
-		pairs = append(pairs, pair)
-	}
-	return pairs
-}
-
-// span is a piece of a line. It starts and ends at a number of characters.
-type span struct {
-	text       string
-	start, end int
-}
-
-func (s span) overlaps(other span) bool { return s.start < other.end && other.start < s.end }
-
-func spansOf(pattern *regexp.Regexp, line string) []span {
-	var spans []span
-	for _, at := range pattern.FindAllStringIndex(line, -1) {
-		spans = append(spans, span{line[at[0]:at[1]], utf8.RuneCountInString(line[:at[0]]), utf8.RuneCountInString(line[:at[1]])})
-	}
-	return spans
-}
-
-// cellAt returns the words of a row that are under a heading. Failing that, it returns a cell beside them that is under none.
-func cellAt(headings []span, i int, row string) span {
-	var under span
-	for _, word := range spansOf(spacedWord(), row) {
-		switch {
-		case !word.overlaps(headings[i]):
-		case under.text == "":
-			under = word
-		default:
-			under.text, under.end = under.text+" "+word.text, word.end
-		}
-	}
-	if under.text != "" {
-		return under
-	}
-	for _, cell := range slices.Backward(spansOf(spacedCell(), row)) {
-		isAfterPrevious := i == 0 || cell.start >= headings[i-1].end
-		isBeforeNext := i == len(headings)-1 || cell.end <= headings[i+1].start
-		if isAfterPrevious && isBeforeNext {
-			return cell
-		}
-	}
-	return span{}
 }
