@@ -8,23 +8,17 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/mcpmitm/mcpmitm/internal/flagerr"
-	"github.com/mcpmitm/mcpmitm/internal/framing"
 	"github.com/mcpmitm/mcpmitm/internal/procgroup"
 	"github.com/mcpmitm/mcpmitm/sessions/wire"
 )
 
-const (
-	maxStderrLine = 64 << 10
-	keptStderr    = 4 << 10
-	// outputLinger is how long an output may stay silent after the server is gone. A daemon that it started may hold the pipe.
-	outputLinger = 250 * time.Millisecond
-)
+// outputLinger is how long an output may stay silent after the server is gone. A daemon that it started may hold the pipe.
+const outputLinger = 250 * time.Millisecond
 
 var errNoTerminal = flagerr.Errorf("pty", "--pty is not available on Windows; leave it out")
 
@@ -37,6 +31,8 @@ type child struct {
 	stdout, stderr *output
 	stdoutDone     chan struct{}
 	stderrDone     chan struct{}
+	// The reads of stderr that have begun to take something, and those whose lines have become events.
+	stderrTaken, stderrRecorded atomic.Int64
 
 	// Guarded by the proxy's lock.
 	reason     wire.Reason
@@ -52,11 +48,17 @@ type child struct {
 type output struct {
 	*os.File
 	linger atomic.Int64 // a time.Duration; zero until the server is gone
+
+	onInput func() // if set, it is called before a read takes anything out of the pipe
 }
 
 func (o *output) Read(b []byte) (int, error) {
 	if linger := time.Duration(o.linger.Load()); linger > 0 {
 		_ = o.SetReadDeadline(time.Now().Add(linger)) // where there are no deadlines, the job's end closes the pipe
+	}
+	if o.onInput != nil {
+		awaitInput(o.File)
+		o.onInput()
 	}
 	n, err := o.File.Read(b)
 	if errors.Is(err, os.ErrDeadlineExceeded) && hasInput(o.File) { // it was the proxy that was late
@@ -153,38 +155,6 @@ func isText(cmd *exec.Cmd) bool {
 	}
 	content, err := os.ReadFile(path)
 	return err == nil && !slices.Contains(content, 0)
-}
-
-// readStderr passes the server's stderr on as it comes, and records it line by line.
-func (c *child) readStderr() {
-	defer close(c.stderrDone)
-	p, f := c.p, framing.Framer{Split: wire.Lines{}, Limit: 2 * maxStderrLine}
-	buf := make([]byte, 16<<10)
-	out := c.session.serverStderr
-	if out == nil {
-		out = p.opts.Target.Stderr
-	}
-	defer c.stderr.Close()
-	for last := false; !last; {
-		serverGone := c.stderr.serverGone()
-		n, err := c.stderr.Read(buf)
-		last = err != nil || serverGone && n < len(buf) // the pipe is empty, and whatever follows is a daemon's
-		if n > 0 && out != nil {
-			_, _ = out.Write(buf[:n]) // a closed stderr is no reason to stop reading the server's
-		}
-		lines := f.Feed(buf[:n])
-		if last || len(f.Partial()) > maxStderrLine {
-			lines = append(lines, f.Rest()...)
-		}
-		p.lock()
-		p.events.waitForRoom(c.session)
-		for _, line := range lines {
-			p.emit(c.session, &wire.Event{Type: wire.EventStderr, Text: strings.TrimSuffix(line.Text, "\n")})
-		}
-		c.lastStderr = append(c.lastStderr, buf[:n]...)
-		c.lastStderr = c.lastStderr[max(len(c.lastStderr)-keptStderr, 0):]
-		p.unlock()
-	}
 }
 
 func (c *child) read() {

@@ -18,6 +18,16 @@ func hungUp(w io.Writer) bool {
 // hasInput reports whether there is something to read.
 func hasInput(conn syscall.Conn) bool { return poll(conn, unix.POLLIN)&unix.POLLIN != 0 }
 
+// awaitInput returns when a read would not have to wait. It takes nothing, and leaves any error to that read.
+func awaitInput(conn syscall.Conn) {
+	if raw, err := conn.SyscallConn(); err == nil {
+		_ = raw.Read(func(fd uintptr) bool {
+			ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+			return ready > 0 || err != nil
+		})
+	}
+}
+
 // poll returns the present events of a file, or none if it cannot be asked.
 func poll(conn syscall.Conn, wanted int16) (events int16) {
 	raw, err := conn.SyscallConn()

@@ -33,9 +33,10 @@ func (l *stderrLog) add(seq int64, line string) {
 	l.bytes += len(line) + 1
 }
 
-// Exceptions returns the exceptions and panics that servers have logged since a mark. Stderr is a pipe of its own, so one may
-// come a moment after the answer that it belongs to.
+// Exceptions returns the exceptions and panics that servers have logged since a mark. A server may log one a moment after
+// the answer that it belongs to.
 func (r *Rig) Exceptions(since Mark) crash.Exceptions {
+	r.AwaitStderr()
 	var lines []string
 	r.Read(func() {
 		first := sort.Search(len(r.stderr.seqs), func(i int) bool { return r.stderr.seqs[i] > since.seq })
