@@ -116,7 +116,7 @@ var phrases = []phrase{
 
 // respelt returns a plain text in which each cue means what it seems to.
 func respelt(text string) string {
-	text = withoutMarkdown.Replace(text)
+	text = replacePhrases(text, textStyles)
 	text = noneOf().ReplaceAllString(text, "nothing")
 	return replacePhrases(withoutEmptyFields(withoutQuietHeadings(text)), phrases)
 }
@@ -124,7 +124,12 @@ func respelt(text string) string {
 // noneOf begins a reason, and is not an empty field's value.
 var noneOf = lazy.Regexp(`\bnone of\b`)
 
-var withoutMarkdown = strings.NewReplacer("**", "", "*", " ", "`", " ")
+// textStyles are the marks of Markdown, HTML and XML that may stand between a name and its value.
+var textStyles = []phrase{
+	{lazy.Regexp(`\*\*|</?(b|i|em|strong|code|span)>|<!\[cdata\[|\]\]>`), ""},
+	{lazy.Regexp("[*`]"), " "},
+	{lazy.Regexp(`</?(ul|ol|li|p|div)>`), "\n"},
+}
 
 func replacePhrases(text string, list []phrase) string {
 	for _, p := range list {

@@ -25,7 +25,8 @@ var emptyEndings = []string{
 	isSetTo + `(\[\s*` + anyEmpty + `?\s*\]|\{\s*\})`,
 	isSetTo + emptyValue + `(?P<after>\s*($|[\n\\"',;|&<>)}\]])|\s+\w+(=|:\S))`,
 	isSetTo + `\{(\s*[\\"']*\w+[\\"']*:\s*` + anyEmpty + `?,?)+\s*\}`, // a struct of zero values
-	`( (count|reached|exceeded|occurred))?[?:\s]+(` + emptyWord + `|no|0|\((none|empty|0)\))\.? *(?P<after>$|\n)`,
+	`( (count|reached|exceeded|occurred))?[?:\s]+(no|0|\((empty|0)\))\.? *(?P<after>$|\n)`,
+	`( (count|reached|exceeded|occurred))?("?:(error|interface))?[^\w,;|]+(` + emptyWord + `|nil)\)?\.? *(?P<after>$|[\n,;|}\]])`, // in any punctuation
 	` ?=(?P<after> *($|[\n&,;)])| +\w+=)`,
 	`:(?P<after>[}\]]| +[,;|]| +\n *\w+:|\n(output|result|content|text|stdout):)`,
 }

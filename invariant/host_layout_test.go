@@ -158,13 +158,16 @@ func TestATableTellsOfAnErrorOnlyIfItsCellHasOne(t *testing.T) {
 		`<table border="1" class="dataframe"><tr style="text-align: right;"><th></th><th style="text-align: right;">output</th>` +
 			`<th style="text-align: right;">error</th></tr><tr><th>0</th><td style="text-align: left;">the sum is 42</td><td>CELL</td></tr></table>`,
 		"error           CELL⏎output  the sum is 42",
+		"|| output || error ||⏎| the sum is 42 | CELL |",
 		"key,value⏎output,the sum is 42⏎error,CELL",
 		"output    the sum is 42⏎error              CELL⏎dtype: object",
 		"<dl><dt>output</dt><dd>the sum is 42</dd><dt>error</dt><dd>CELL</dd></dl>",
 	} {
 		checkLayout(t, table, []string{"    ", "-   ", "None", " NaN"}, []string{"boom", "true"})
 	}
-	checkWordings(t, sumResult, map[string][]string{"false-failure error": {
+	checkLayout(t, "  tool  failed         result⏎0  add   CELL  the sum is 42", []string{"False"}, []string{" True"})
+	checkWordings(t, sumResult, map[string][]string{"content-lost error": {"| output | error |⏎|-|-|⏎|   |   |⏎"}, "false-failure error": {
+		"result  FAILED⏎the sum is 42",
 		"output  the sum is 42⏎status  error⏎note    None",
 		"| output | the sum is 42 |⏎| status | error |⏎| note | None |",
 		"tool  status  output         note⏎add   error   the sum is 42  None",
@@ -185,6 +188,8 @@ func TestAFieldTellsOfAnErrorOnlyIfItsValueDoes(t *testing.T) {
 		"error: CELL, output: the sum is 42",
 		"output: the sum is 42 | error: CELL",
 		"{'output': ['the sum is 42'], 'error': ['CELL']}",
+		"<output>the sum is 42</output><error><![CDATA[CELL]]></error>",
+		"<ul><li><b>Output:</b> the sum is 42</li><li><b>Error:</b> CELL</li></ul>",
 		"error = CELL⏎output = the sum is 42",
 		"[('output', 'the sum is 42'), ('error', 'CELL')]",
 		"Map(2) { 'output' => 'the sum is 42', 'error' => 'CELL' }",
@@ -193,12 +198,22 @@ func TestAFieldTellsOfAnErrorOnlyIfItsValueDoes(t *testing.T) {
 	} {
 		checkLayout(t, layout, []string{"", "None", "<nil>", "~", "NaN", "0", "()"}, []string{"boom", "true", "1", "0 rows were written"})
 	}
+	for _, layout := range []string{
+		"Error - CELL⏎the sum is 42",
+		"the sum is 42 [error → CELL]",
+		`Outcome{Text:"the sum is 42", Err:error(CELL)}`,
+		`map[string]interface {}{"error":interface {}(CELL), "result":"the sum is 42"}`,
+	} {
+		checkLayout(t, layout, []string{"None", "nil"}, []string{"boom", "nil pointer"})
+	}
 }
 
 func TestALayoutThatCannotBeReadIsNotTested(t *testing.T) {
 	for _, layout := range []string{
 		`{"columns":["output","error"],"data":[["the sum is 42",CELL]]}`,
 		"tool output error⏎add the sum is 42 CELL",
+		`result & error \\⏎the sum is 42 & CELL \\`,
+		"output ~ error⏎the sum is 42 ~ CELL",
 	} {
 		told := strings.Replace(layout, "CELL", "null", 1)
 		checkWordings(t, sumResult, map[string][]string{

@@ -19,7 +19,8 @@ var tablePhrases = []phrase{
 	{lazy.Regexp(`</(td|th|dt|dd)>\s*|[│┃║┆]`), "|"},
 	{lazy.Regexp(`\s*<(tr|dt)\b[^>]*>\s*`), "\n|"},
 	{tableTag, ""},
-	{lazy.Regexp(`(?m)^[-=:|\s─-╿]*\n`), ""},
+	{lazy.Regexp(`(?m)^([|\t ]*[-=:─-╿][-=:|\t\r ─-╿]*|\s*)\n`), ""},
+	{lazy.Regexp(`(?m)(^| )\|\|( |$)`), "$1|$2"},               // a wiki's headings
 	{lazy.Regexp(`(^|[:=(\[] ?)["']([^"'\n]+\n)`), "$1\n\n$2"}, // a table in a string begins a line too
 }
 
@@ -39,6 +40,7 @@ func withoutQuietHeadings(text string) string {
 	text = withUnreadLists(text)
 	lines := strings.Split(replacePhrases(text, tablePhrases), "\n")
 	kept, above := slices.Clone(lines), ""
+	falses := 0 // without its heading, such a cell would be a word of doubt
 	for i, line := range lines {
 		for _, pair := range slices.Concat(acrossRow(above, line, lines[i+1:]), downColumns(above, line, lines[i+1:])) {
 			switch {
@@ -47,6 +49,7 @@ func withoutQuietHeadings(text string) string {
 				kept[i] = strings.Replace(kept[i], pair.heading, unreadHeading, 1)
 			case pair.isQuiet():
 				kept[i] = strings.Replace(kept[i], pair.heading, " ", 1)
+				falses += strings.Count(pair.cell, "false")
 			}
 		}
 		above = line
@@ -54,7 +57,7 @@ func withoutQuietHeadings(text string) string {
 	if slices.Equal(kept, lines) {
 		return text
 	}
-	return strings.Join(kept, "\n")
+	return strings.Replace(strings.Join(kept, "\n"), "false", " ", falses)
 }
 
 // withUnreadLists marks the heading for errors in a table of lists, if any of the cells is empty.
@@ -97,8 +100,11 @@ func acrossRow(above, line string, below []string) []headedCell {
 
 // downColumns reads a line as the headings of the rows below it. Below another row it is none, and "error" is a value.
 func downColumns(above, line string, rows []string) []headedCell {
-	if strings.ContainsAny(above, "|\t") || len(rows) == 0 || strings.TrimSpace(rows[0]) == "" || !headingLine().MatchString(line) {
+	if strings.ContainsAny(above, "|\t") || len(rows) == 0 || strings.TrimSpace(rows[0]) == "" {
 		return nil
+	}
+	if !headingLine().MatchString(line) {
+		return downUnknown(line, rows)
 	}
 	at := strings.IndexAny(line, "|\t,;")
 	switch {
@@ -108,6 +114,15 @@ func downColumns(above, line string, rows []string) []headedCell {
 		return downSpaced(line, rows)
 	}
 	return downSeparated(line, line[at:at+1], rows)
+}
+
+// downUnknown is downColumns for any other line. If it names both a result and an error, and gives neither a value, an empty
+// value below it may be the error's.
+func downUnknown(line string, rows []string) []headedCell {
+	if strings.ContainsAny(line, ":=") || !resultHeading().MatchString(line) || !slices.ContainsFunc(rows, hasEmpty().MatchString) {
+		return nil
+	}
+	return []headedCell{{heading: alarm().FindString(line), unsure: true}}
 }
 
 // downSeparated is downColumns for a table with a character between its columns.

@@ -24,8 +24,9 @@ var (
 // Otherwise they are paired in order, if there are as many of each.
 func downSpaced(line string, rows []string) []headedCell {
 	headings, row := spansOf(spacedHeading(), line), rows[0]
-	isTable := gap().MatchString(line) || len(headings) > 1 && resultHeading().MatchString(line)
-	if !isTable || strings.Contains(line, "failed") { // a line of status is spaced out in the same way
+	isStatus := strings.Contains(line, "failed") // a line of status is spaced out in the same way
+	isTable := gap().MatchString(line) && !isStatus || len(headings) > 1 && resultHeading().MatchString(line)
+	if !isTable {
 		return nil
 	}
 	groups, cells := spacedCell().FindAllString(line, -1), spansOf(spacedCell(), row)
@@ -55,7 +56,9 @@ func downSpaced(line string, rows []string) []headedCell {
 		default:
 			continue
 		}
-		pairs = append(pairs, pair)
+		if !isStatus || pair.cell != "" && !pair.unsure {
+			pairs = append(pairs, pair)
+		}
 	}
 	return pairs
 }
