@@ -88,9 +88,9 @@ func (s *session) withListeners() (*exchange, error) {
 		return nil, err
 	}
 	collect(slowCall)
+	// They stay open until the probe ends, so that a copy counts even if it comes later than this.
 	for _, x := range listeners {
 		x.until(slowCall, never)
-		x.drop()
 	}
 	return call, nil
 }
