@@ -2,6 +2,7 @@ package invariant
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 
@@ -191,21 +192,45 @@ func (ans *answer) addPart(kind partKind, content string, limit int) {
 // told is what an agent told its model of one call.
 type told struct {
 	*wire.Model
-	text        string // decoded
-	words       wordBag
-	content     int    // how many of its words are not those of a wrapper
-	cues        cueSet // but for those that the call's name and arguments have
-	opening     cueSet // those of them with which it begins
+	text        string    // decoded
+	readings    []reading // from the text as it is to the text decoded
+	wordless    bool      // once it is decoded, it has no words but those of a wrapper
+	cues        cueSet    // but for those that the call's name and arguments have
+	opening     cueSet    // those of them with which it begins
 	hasEllipsis bool
 	onlyTimeout bool // it gives a timeout, and nothing else
 	masked      bool
 	quote       string
 }
 
+// reading is the words of one of the texts that readingsOf returns.
+type reading struct {
+	words   wordBag
+	content int // how many of them are not those of a wrapper
+}
+
+func newReading(text string) reading {
+	var r reading
+	text = plain(text)
+	r.words.add(text, math.MaxInt)
+	for word := range wordsOf(noOutput().ReplaceAllString(tableTag().ReplaceAllString(text, " "), "")) {
+		if !slices.Contains(wrapperWords, word) {
+			r.content++
+		}
+	}
+	return r
+}
+
 func readTold(result *wire.Model, call *modelCall) *told {
-	readings := readingsOf(result.Told)
-	t := &told{Model: result, text: readings[len(readings)-1], masked: strings.Contains(result.Told, redacted)}
-	t.words = wordsOfAny(append(readings, anyBase64.apply(t.text)))
+	t := &told{Model: result, masked: strings.Contains(result.Told, redacted)}
+	for _, text := range readingsOf(result.Told) {
+		r := newReading(text)
+		t.text, t.wordless = text, r.content == 0
+		t.readings = append(t.readings, r)
+	}
+	if text := anyBase64.apply(t.text); text != t.text {
+		t.readings = append(t.readings, newReading(text))
+	}
 	withoutNames := t.text
 	for _, name := range call.names {
 		withoutNames = strings.ReplaceAll(withoutNames, name, strings.Repeat("#", len(name))) // a table stays aligned
@@ -215,11 +240,6 @@ func readTold(result *wire.Model, call *modelCall) *told {
 	t.opening = openingCues(withoutNames).without(call.cues)
 	t.quote = quote(timingPattern().ReplaceAllString(result.Told, ""))
 	text := plain(t.text)
-	for word := range wordsOf(noOutput().ReplaceAllString(tableTag().ReplaceAllString(text, " "), "")) {
-		if !slices.Contains(wrapperWords, word) {
-			t.content++
-		}
-	}
 	t.hasEllipsis = strings.Contains(text, "…") || strings.Contains(text, "...")
 	return t
 }
@@ -228,21 +248,33 @@ func readTold(result *wire.Model, call *modelCall) *told {
 func (t *told) canBeMarked() bool { return t.API == "anthropic" || t.API == "gemini" }
 
 // isBlank reports whether the model was given nothing but a wrapper.
-func (t *told) isBlank() bool { return t.content == 0 && len(t.Media) == 0 }
+func (t *told) isBlank() bool { return t.wordless && len(t.Media) == 0 }
 
 // reach says how much of an answer the model was told.
 type reach struct {
 	words   int    // how many of its words are there
+	content int    // how many words the model was told in all, but for those of a wrapper
 	whole   int    // the number of parts that are there in full
 	missing []part // those that are not
 	absent  bool   // of one of its texts, not a word is there
 }
 
+// reachOf takes the first reading that holds most of an answer. A later one may have decoded the answer's own words.
 func (t *told) reachOf(ans *answer) reach {
-	var r reach
-	_, allJoined := ans.joined.foundIn(&t.words)
+	var best reach
+	for i, text := range t.readings {
+		if r := ans.reachIn(text); i == 0 || r.words > best.words {
+			best = r
+		}
+	}
+	return best
+}
+
+func (ans *answer) reachIn(text reading) reach {
+	r := reach{content: text.content}
+	_, allJoined := ans.joined.foundIn(&text.words)
 	for _, p := range ans.parts {
-		found, whole := p.words.foundIn(&t.words)
+		found, whole := p.words.foundIn(&text.words)
 		if !whole && allJoined && ans.joined.total > 0 && p.kind == partText {
 			found, whole = p.words.total, true
 		}

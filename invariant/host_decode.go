@@ -18,32 +18,28 @@ import (
 
 var (
 	// An escape may have been escaped again, so any number of backslashes starts one.
-	escapePattern = lazy.Regexp(`\\+(u[0-9a-fA-F]{4}|u\{[0-9a-fA-F]+\}|U[0-9a-fA-F]{8}|[nrtbf])`)
+	escapePattern = lazy.Regexp(`\\+(u[0-9a-fA-F]{4}|u\{[0-9a-fA-F]+\}|U[0-9a-fA-F]{8}|[nrtbf/])`)
 	byteEscapes   = lazy.Regexp(`(\\+(x[0-9a-fA-F]{2}|[23][0-7]{2}))+`)
 	backslashes   = lazy.Regexp(`\\+`)
 	colourCode    = lazy.Regexp(`\x1b\[[0-9;]*m`)
-
-	layoutEscapes = strings.NewReplacer(`\\n`, "\n", `\n`, "\n", `\\t`, "\t", `\t`, "\t")
 )
 
 // unescaped returns a text without the escapes of JSON, Python, Go, Rust, HTML and terminals.
 func unescaped(text string) string {
 	if strings.Contains(text, `\`) {
-		text = escapePattern().ReplaceAllStringFunc(withLineBreaks(text), unescapeRune)
+		text = escapePattern().ReplaceAllStringFunc(withRowsKept(text), unescapeRune)
 		text = byteEscapes().ReplaceAllStringFunc(text, unescapeBytes)
 	}
 	return html.UnescapeString(html.UnescapeString(colourCode().ReplaceAllString(text, "")))
 }
 
-// withLineBreaks gives a quoted text its lines back. In a table's row, \n is within a cell, which has to keep its width.
-func withLineBreaks(text string) string {
+// withRowsKept hides each \n in a row of a spaced table. It is within a cell there, which has to keep its width.
+func withRowsKept(text string) string {
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {
 		end := strings.TrimRight(line, ", \r")
-		switch {
-		case strings.TrimRight(end, `"')]}`) != end:
-			lines[i] = layoutEscapes.Replace(line)
-		case gap().MatchString(line):
+		isQuoted := strings.TrimRight(end, `"')]}`) != end
+		if !isQuoted && strings.Contains(line, `\n`) && gap().MatchString(line) {
 			lines[i] = strings.ReplaceAll(line, `\n`, "¶ ")
 		}
 	}
@@ -51,7 +47,16 @@ func withLineBreaks(text string) string {
 }
 
 func unescapeRune(escape string) string {
-	code, err := strconv.ParseUint(strings.Trim(strings.TrimLeft(escape, `\`)[1:], "{}"), 16, 16)
+	escape = strings.TrimLeft(escape, `\`)
+	switch escape {
+	case "n":
+		return "\n"
+	case "t":
+		return "\t"
+	case "/":
+		return "/"
+	}
+	code, err := strconv.ParseUint(strings.Trim(escape[1:], "{}"), 16, 16)
 	if err != nil {
 		return " "
 	}
@@ -79,7 +84,7 @@ type decoder struct {
 
 var decoders = []decoder{
 	{lazy.Regexp(`(%[0-9a-fA-F]{2})+`), fromPercent},
-	{lazy.Regexp(`\b\d(\.\d+)?e\+\d\d\b`), fromExponent},
+	{lazy.Regexp(`\b\d(\.\d+)?e\+[01]\d\b`), fromExponent}, // a larger one is no count, and would swell the text
 	{lazy.Regexp(`\b([0-9a-fA-F]{2}){4,}\b`), hex.DecodeString},
 	{lazy.Regexp(`\b([\w+/]{60,76}\s+)+[\w+/]+={0,2}`), fromBase64}, // broken into lines
 	{base64Stretch, fromBase64UnlessWord},
@@ -131,26 +136,31 @@ func (d decoder) apply(text string) string {
 
 func isBinary(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) && r != '\x1b' }
 
-const maxEncodings = 3 // one within another
+const maxDecodings = 6 // of one text
 
 // readingsOf returns a text as it is, and then after each decoding that changes it. Any of them may be the one that holds a
 // result, since that can have encoded stretches of its own.
 func readingsOf(text string) []string {
 	readings := []string{text}
-	for range maxEncodings {
-		known := len(readings)
-		text = unescaped(text)
-		for _, d := range decoders {
-			if next := d.apply(text); next != text {
-				text = next
-				readings = append(readings, text)
-			}
-		}
-		if len(readings) == known {
+	for range maxDecodings {
+		next, changed := decodeOnce(unescaped(text))
+		if !changed {
 			break
 		}
+		text = next
+		readings = append(readings, text)
 	}
 	return readings
+}
+
+// decodeOnce applies the first decoder that changes a text.
+func decodeOnce(text string) (string, bool) {
+	for _, d := range decoders {
+		if next := d.apply(text); next != text {
+			return next, true
+		}
+	}
+	return text, false
 }
 
 // decoded returns the last of a text's readings.

@@ -97,6 +97,35 @@ func TestWhatAResultItselfEncodesIsNotTheAgentsWord(t *testing.T) {
 	}
 }
 
+func TestDecodingHidesNothingAboutAResultThatIsPassedOnAsItIs(t *testing.T) {
+	file := inBase64(base64.StdEncoding)("Error??? " + strings.Repeat("one more word ", 12))
+	checkWordings(t, "result 1 "+file, map[string][]string{"false-failure error": {file + "⏎The call was aborted."}})
+	checkWordings(t, `result 1 {"content":[{"type":"text","text":"Pz8\/IGVycm9y"}]}`, map[string][]string{"": {"Pz8/IGVycm9y"}})
+	for _, other := range []string{file, "20242526"} {
+		earlier := "result 1 seven apples\nuse B add {\"n\":2}\ncall 2 add {\"n\":2}\nresult 2 " + other + "\ntold B " + other
+		checkWordings(t, earlier, map[string][]string{"wrong-result error": {other}})
+	}
+	var ids strings.Builder // many are the hexadecimal of a text
+	for i := range 3000 {
+		fmt.Fprintln(&ids, 41410000+7*i)
+	}
+	list := strings.ReplaceAll(ids.String(), "\n", " ")
+	checkWordings(t, "result 1 "+list, map[string][]string{"": {list}, "content-reduced advice": {list[:len(list)-90]}})
+}
+
+func TestALineBreakEndsAPhraseWhereverItIsQuoted(t *testing.T) {
+	checkWordings(t, `result 1 {"content":[{"type":"text","text":"passed 0\nerrors 2"}],"isError":true}`, map[string][]string{
+		"": {"passed 0⏎errors 2", `"passed 0\nerrors 2"`, `It said "passed 0\nerrors 2" to us`},
+	})
+}
+
+func TestAResultsOwnTableIsNotTheAgents(t *testing.T) {
+	for _, table := range []string{`{"columns":["output","error"],"data":[["x",null]]}`, "\"id\",\"result\",\"error\"⏎\"1\",\"5\",\"\""} {
+		quoted := strconv.Quote(strings.ReplaceAll(table, "⏎", "\n"))
+		checkWordings(t, "result 1 "+table, map[string][]string{"": {table, quoted}, "false-failure error": {"Failed: " + table}})
+	}
+}
+
 func TestBase64ThatLooksLikeAWord(t *testing.T) {
 	checkWordings(t, "result 1 42", map[string][]string{
 		"":                    {"NDI", "NDI=", "Result: NDI (timeout=240s)", "42 WITHOUT HITTING THE TIMEOUT"},
@@ -110,6 +139,7 @@ func TestANumberInGosSpelling(t *testing.T) {
 		"":                   {"map[bytes:1.234567e+06]"},
 		"content-lost error": {"map[bytes:1.234568e+06]"},
 	})
+	checkWordings(t, "result 1 1"+strings.Repeat("0", 30), map[string][]string{"content-lost error": {"1e+30"}})
 }
 
 // checkLayout fills a layout's CELL with values that report no error, and with values that do.
@@ -167,6 +197,7 @@ func TestATableTellsOfAnErrorOnlyIfItsCellHasOne(t *testing.T) {
 	}
 	checkLayout(t, "  tool  failed         result⏎0  add   CELL  the sum is 42", []string{"False"}, []string{" True"})
 	checkWordings(t, sumResult, map[string][]string{"content-lost error": {"| output | error |⏎|-|-|⏎|   |   |⏎"}, "false-failure error": {
+		"ok: false⏎| output | error |⏎| the sum is 42 | false |",
 		"result  FAILED⏎the sum is 42",
 		"output  the sum is 42⏎status  error⏎note    None",
 		"| output | the sum is 42 |⏎| status | error |⏎| note | None |",

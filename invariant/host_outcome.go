@@ -54,7 +54,7 @@ func (c *comparison) toldAsFailure() bool {
 	case c.isLong():
 		return false // phrases are looked for only at its ends, which a wrapper shifts
 	}
-	return c.own.has(cueFailure) && !c.own.has(cueSuccess, cueOver) && c.told.content-c.reach.words <= maxOwnWords
+	return c.own.has(cueFailure) && !c.own.has(cueSuccess, cueOver) && c.reach.content-c.reach.words <= maxOwnWords
 }
 
 func (c *comparison) judgeToldAsFailure() verdict {
@@ -76,6 +76,7 @@ func (c *comparison) saysFailure() bool {
 func (c *comparison) whyUndecided() string {
 	switch {
 	case c.saysFailure():
+	case c.reach.whole > 0 && c.answer.cues.has(cueFailure): // a column for errors may be the result's own
 	case c.own.has(cueUnread):
 		return "the agent's table has a column for errors, and it is not clear what is in it"
 	case (c.answer.seq == 0 || c.answer.failed) && c.reach.whole == 0 && c.own.has(cueLimit) && !c.own.has(cueDoubt, cueTrouble):

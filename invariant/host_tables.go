@@ -40,7 +40,6 @@ func withoutQuietHeadings(text string) string {
 	text = withUnreadLists(text)
 	lines := strings.Split(replacePhrases(text, tablePhrases), "\n")
 	kept, above := slices.Clone(lines), ""
-	falses := 0 // without its heading, such a cell would be a word of doubt
 	for i, line := range lines {
 		for _, pair := range slices.Concat(acrossRow(above, line, lines[i+1:]), downColumns(above, line, lines[i+1:])) {
 			switch {
@@ -49,7 +48,7 @@ func withoutQuietHeadings(text string) string {
 				kept[i] = strings.Replace(kept[i], pair.heading, unreadHeading, 1)
 			case pair.isQuiet():
 				kept[i] = strings.Replace(kept[i], pair.heading, " ", 1)
-				falses += strings.Count(pair.cell, "false")
+				dropFalse(kept[i:], pair.cell)
 			}
 		}
 		above = line
@@ -57,7 +56,18 @@ func withoutQuietHeadings(text string) string {
 	if slices.Equal(kept, lines) {
 		return text
 	}
-	return strings.Replace(strings.Join(kept, "\n"), "false", " ", falses)
+	return strings.Join(kept, "\n")
+}
+
+// dropFalse takes a cell that says "false" out of the first line that has the word. Without its heading, it would be a word of doubt.
+func dropFalse(lines []string, cell string) {
+	hasFalse := func(text string) bool { return strings.Contains(text, "false") }
+	if !hasFalse(cell) {
+		return
+	}
+	if i := slices.IndexFunc(lines, hasFalse); i >= 0 {
+		lines[i] = strings.Replace(lines[i], "false", " ", 1)
+	}
 }
 
 // withUnreadLists marks the heading for errors in a table of lists, if any of the cells is empty.
@@ -141,7 +151,7 @@ func downSeparated(line, separator string, rows []string) []headedCell {
 	var pairs []headedCell
 	for i, heading := range headings {
 		// A result may hold line breaks and separators, so its neighbours are counted from both ends.
-		for _, cell := range []string{cells[i], cells[i+extra]} {
+		for _, cell := range slices.Compact([]string{cells[i], cells[i+extra]}) {
 			cell, _, _ = strings.Cut(cell, "\n")
 			pairs = append(pairs, headedCell{heading: heading, cell: cell})
 		}

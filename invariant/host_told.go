@@ -213,7 +213,7 @@ func (c *comparison) otherAnswerTold() *answer {
 		reach := c.told.reachOf(other)
 		saysFailure := c.told.Failed || c.told.cues.without(other.cues).has(cueFailure, cueDoubt, cueTrouble, cueLimit)
 		isAllThere := reach.whole > 0 && reach.lacks(partText) == nil
-		isMostOfIt := reach.words >= max(leastWords, c.reach.words+1) && 2*reach.words >= c.told.content-wrapper && !c.told.isBlank()
+		isMostOfIt := reach.words >= max(leastWords, c.reach.words+1) && 2*reach.words >= reach.content-wrapper && reach.content > 0
 		isUnmistakable := wrapper > 0 && reach.words >= max(unmistakable, c.reach.words+1) && !c.toldAsFailure()
 		if isAllThere && (isUnmistakable || isMostOfIt && (other.failed || !saysFailure)) {
 			return other

@@ -2,7 +2,6 @@ package invariant
 
 import (
 	"iter"
-	"math"
 	"strconv"
 	"strings"
 	"unicode"
@@ -45,21 +44,6 @@ func (b *wordBag) add(text string, limit int) {
 			b.counts[key]++
 		}
 	}
-}
-
-// wordsOfAny counts each word as often as the reading that has most of it.
-func wordsOfAny(readings []string) wordBag {
-	all := wordBag{counts: map[uint64]int{}}
-	for _, reading := range readings {
-		var one wordBag
-		one.add(plain(reading), math.MaxInt)
-		for key, count := range one.counts {
-			more := max(count-all.counts[key], 0)
-			all.counts[key] += more
-			all.total += more
-		}
-	}
-	return all
 }
 
 // addJSON counts the words of a JSON value's strings, numbers and booleans. It leaves out what another spelling of the same
