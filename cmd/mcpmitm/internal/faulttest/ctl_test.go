@@ -177,11 +177,8 @@ func TestCtlMakesACallInTheClientsSession(t *testing.T) {
 	w.ctl(1, `the server answered with error`, "call", "--method", "no/such")
 	w.ctl(2, `not JSON.*nothing was sent`, "call", "a", "{")
 	w.ctl(2, `would change the client's session`, "call", "--method", "initialize")
-	var seq []string
-	testkit.Eventually(t, "the client's call to be recorded", func() bool {
-		seq = regexp.MustCompile(`"seq":(\d+).*"type":"message".*"tools/call".*\n`).FindStringSubmatch(testkit.ReadFile(t, recording))
-		return seq != nil
-	})
-	w.ctl(0, `^a3\n$`, "call", "--seq", seq[1])
+	recorded, _ := os.ReadFile(recording)
+	seq := regexp.MustCompile(`"seq":(\d+).*"type":"message".*"tools/call"`).FindSubmatch(recorded)
+	w.ctl(0, `^a3\n$`, "call", "--seq", string(seq[1]))
 	w.calls("a", "a4")
 }
