@@ -3,6 +3,7 @@
 package proxy
 
 import (
+	"errors"
 	"io"
 	"syscall"
 
@@ -22,8 +23,8 @@ func hasInput(conn syscall.Conn) bool { return poll(conn, unix.POLLIN)&unix.POLL
 func awaitInput(conn syscall.Conn) {
 	if raw, err := conn.SyscallConn(); err == nil {
 		_ = raw.Read(func(fd uintptr) bool {
-			ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
-			return ready > 0 || err != nil
+			events, err := pollDescriptor(fd, unix.POLLIN)
+			return events != 0 || err != nil
 		})
 	}
 }
@@ -35,10 +36,18 @@ func poll(conn syscall.Conn, wanted int16) (events int16) {
 		return 0
 	}
 	_ = raw.Control(func(fd uintptr) { // fails only once the file is closed, which its owner knows
-		fds := []unix.PollFd{{Fd: int32(fd), Events: wanted}}
-		if _, err := unix.Poll(fds, 0); err == nil {
-			events = fds[0].Revents
-		}
+		events, _ = pollDescriptor(fd, wanted)
 	})
 	return events
+}
+
+// pollDescriptor does not wait, and yet a signal can interrupt it. It then asks again.
+func pollDescriptor(fd uintptr, wanted int16) (events int16, err error) {
+	for {
+		fds := []unix.PollFd{{Fd: int32(fd), Events: wanted}}
+		_, err = unix.Poll(fds, 0)
+		if !errors.Is(err, unix.EINTR) {
+			return fds[0].Revents, err
+		}
+	}
 }
