@@ -78,3 +78,13 @@ func TestTheOverviewMarksABatchIfAnyOfItsAnswersIsAFailure(t *testing.T) {
 		t.Errorf("the cells are %v", got)
 	}
 }
+
+func TestOneResponseHasOneWaitThoughTheProxyUsedItsID(t *testing.T) {
+	var s script
+	s.add(wire.Event{Type: wire.EventMessage, From: wire.Proxy, To: wire.Server, Message: wire.Parse(call(1, "injected"))})
+	s.send(wire.Client, call(1, "a"))
+	seq := s.send(wire.Server, answer(1, ""))
+	if got := s.Rows(Filter{}, Window{Around: seq, Limit: 1}).Rows[0].Took.Text; got != "10 ms" {
+		t.Errorf("the row says %q, want the client's wait", got)
+	}
+}

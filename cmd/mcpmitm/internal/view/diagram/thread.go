@@ -218,5 +218,9 @@ func (d *Diagram) entryOf(step *sessions.Step) *entry {
 // answeredBy returns the calls whose callers took an event for their answer. A batch may have several.
 func (d *Diagram) answeredBy(e *entry) []*thread {
 	calls := append([]*thread{e.thread}, d.answered[e]...)
-	return slices.DeleteFunc(calls, func(t *thread) bool { return t == nil || t.answer() != e })
+	calls = slices.DeleteFunc(calls, func(t *thread) bool { return t == nil || t.answer() != e })
+	if len(calls) > 1 && e.Type == wire.EventMessage && e.Kind != wire.Batch {
+		return calls[1:] // it was meant for a request of the proxy's, but went on to a caller who had used the same id
+	}
+	return calls
 }
