@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -257,6 +258,8 @@ func (r *reading) scalar(key string, value any) string {
 	switch value := value.(type) {
 	case string:
 		return r.fill(value)
+	case time.Time: // from TOML
+		return value.Format(time.RFC3339Nano)
 	case nil, []any, map[string]any, map[any]any:
 		r.fail(fmt.Errorf("its %q has null, a list or an object where text must be", key))
 	}

@@ -212,3 +212,11 @@ func TestADateInYAMLStaysAsItIsWritten(t *testing.T) {
 		t.Errorf("got %+v, %v", l, err)
 	}
 }
+
+func TestADateInTOMLKeepsItsForm(t *testing.T) {
+	dates := []string{"2025-06-18T10:00:00Z", "2025-06-18T10:00:00.5+02:00", "2025-06-18T10:00:00", "2025-06-18", "10:00:00"}
+	l, err := launch(machine(), "f.toml", "[mcp_servers.a]\ncommand = 's'\nargs = ["+strings.Join(dates, ", ")+"]", "a")
+	if err != nil || !slices.Equal(l.Command[1:], dates) {
+		t.Errorf("got %+v, %v", l, err)
+	}
+}
