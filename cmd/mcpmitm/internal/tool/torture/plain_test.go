@@ -208,6 +208,25 @@ func TestAJSONReplyThatOutlivesItsSessionIsCaught(t *testing.T) {
 	}).expect(t, "session.left-open")
 }
 
+func TestAStreamThatTimedOutBeforeTheDeleteIsNotJudged(t *testing.T) {
+	t.Parallel()
+	withholdsHead := func(_ http.ResponseWriter, r *http.Request, _ *wire.Message) bool {
+		if r.Method == http.MethodGet {
+			<-r.Context().Done()
+		}
+		return r.Method == http.MethodGet
+	}
+	const want = "the DELETE came after half of --timeout"
+	o := hurried(t, want, func() []string {
+		// With this --grace, the DELETE waits until the GET has timed out.
+		return append(words("--probe", "sessions", "--grace", "1h"), serve(t, &plain{intercept: withholdsHead})...)
+	})
+	o.expect(t)
+	if !strings.Contains(o.Stdout, want) {
+		t.Error(o.Stdout)
+	}
+}
+
 func TestACounterMayGroupItsDigits(t *testing.T) {
 	t.Parallel()
 	var n atomic.Int64
