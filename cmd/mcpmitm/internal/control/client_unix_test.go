@@ -4,7 +4,6 @@ package control
 
 import (
 	"fmt"
-	"net"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -36,13 +35,7 @@ func TestASuspendedProxyIsNamedAndNotWaitedFor(t *testing.T) {
 	}
 
 	stateDir := serving(t)
-	silent, err := withShortPath(filepath.Join(socketDir(stateDir), filepath.Base(socket)), func(short string) (net.Listener, error) {
-		return net.Listen("unix", short)
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer silent.Close()
+	listenBeside(t, stateDir, filepath.Base(socket))
 	for _, to := range []string{fmt.Sprint(cmd.Process.Pid), "files"} {
 		_, err := Choose(t.Context(), []string{stateDir}, to)
 		if want := fmt.Sprintf("pid %d is suspended", cmd.Process.Pid); !strings.Contains(fmt.Sprint(err), want) {

@@ -21,6 +21,20 @@ func serving(t *testing.T) (stateDir string) {
 	return stateDir
 }
 
+// listenBeside makes a socket as another proxy would. It gets its name once it listens, or it could be removed as a dead one.
+func listenBeside(t *testing.T, stateDir, name string) net.Listener {
+	path := filepath.Join(socketDir(stateDir), name)
+	listener, err := withShortPath(path+".new", func(short string) (net.Listener, error) { return net.Listen("unix", short) })
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { listener.Close() })
+	if err := os.Rename(path+".new", path); err != nil {
+		t.Fatal(err)
+	}
+	return listener
+}
+
 func TestARemovedSocketIsMadeAgain(t *testing.T) {
 	stateDir := serving(t)
 	if err := os.RemoveAll(stateDir); err != nil {
@@ -36,12 +50,7 @@ func TestARemovedSocketIsMadeAgain(t *testing.T) {
 
 func TestNamingAProcessAsksNoOther(t *testing.T) {
 	stateDir := serving(t)
-	suspended, err := withShortPath(filepath.Join(socketDir(stateDir), "0-other"+socketSuffix), func(short string) (net.Listener, error) {
-		return net.Listen("unix", short)
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
+	suspended := listenBeside(t, stateDir, "0-other"+socketSuffix)
 	asked := make(chan bool, 1)
 	go func() {
 		defer close(asked)
