@@ -144,7 +144,7 @@ func (a *agent) onMessages(e *wire.Event, steps []*sessions.Step) {
 func (a *agent) onModelCall(asked *wire.Model, use *sessions.ToolUse) {
 	a.tools.noteCalled(asked.Tool)
 	call := &modelCall{ToolUse: use, key: digest(asked.Tool, asked.Arguments)}
-	call.cues = cuesIn(decoded(asked.Arguments))
+	call.cues = cuesIn(plain(decoded(asked.Arguments)))
 	for _, name := range []string{asked.As, asked.Tool} {
 		if strings.TrimFunc(name, isInWord) == "" {
 			call.cues.add(plain(name))

@@ -85,7 +85,7 @@ func (a *agent) noteDelivered(step *sessions.Step, m *wire.Message) {
 	ans := &answer{seq: step.Seq, call: call, masked: strings.Contains(m.Raw, redacted)}
 	said := strings.ReplaceAll(m.Result, `"isError"`, "") + " " + m.Error // to pass the mark on is to tell of a failure
 	said = decoded(said)
-	ans.cues = cuesIn(said)
+	ans.cues = cuesIn(plain(said))
 	ans.cues.add(plain(ends(said))) // in another layout, a field such as "timeout" may not be known for one
 	ans.revision = a.revisionOf(call)
 	result, failure, final := outcomeIn(m, call)
@@ -235,6 +235,7 @@ func readTold(result *wire.Model, call *modelCall) *told {
 	for _, name := range call.names {
 		withoutNames = strings.ReplaceAll(withoutNames, name, strings.Repeat("#", len(name))) // a table stays aligned
 	}
+	withoutNames = plain(withoutNames)
 	t.cues = cuesIn(withoutNames).without(call.cues)
 	t.onlyTimeout = t.cues.has(cueLimit, cueSetting) && isOnlyTimeout(withoutNames, call)
 	t.opening = openingCues(withoutNames).without(call.cues)

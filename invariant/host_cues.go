@@ -155,10 +155,10 @@ func cueOf(word string) (cue, string) {
 // openingWords is how many words at the start of a text may be its verdict, as in "Tool error:".
 const openingWords = 3
 
-// openingCues returns the cues among the first words of a text.
+// openingCues returns the cues among the first words of a plain text.
 func openingCues(text string) cueSet {
 	set, count := cueSet{}, 0
-	for word := range wordsOf(respelt(ends(plain(text)))) {
+	for word := range wordsOf(respelt(ends(text))) {
 		set.add(word)
 		count++
 		if count == openingWords {
@@ -174,9 +174,8 @@ var namesMedia = lazy.Regexp(`(?i)image|picture|audio|sound|video|media|binary|b
 // cueSet is the cues that a text holds.
 type cueSet map[string]cue
 
-// cuesIn returns the cues of a text.
+// cuesIn returns the cues of a plain text.
 func cuesIn(text string) cueSet {
-	text = plain(text)
 	set := cueSet{}
 	set.add(respelt(ends(text)))
 	if len(text) > 2*endLength {
@@ -228,9 +227,9 @@ func (set cueSet) has(kinds ...cue) bool {
 var wrapperWords = strings.Fields("type text content structuredcontent input output result response tool untrusted context " +
 	"iserror false null nil none undefined empty object")
 
-// isOnlyTimeout reports whether a text gives a timeout and nothing else that it could be the setting of.
+// isOnlyTimeout reports whether a plain text gives a timeout and nothing else that it could be the setting of.
 func isOnlyTimeout(text string, call *modelCall) bool {
-	text = ends(plain(text))
+	text = ends(text)
 	if emptyOutput().MatchString(text) {
 		return false
 	}
