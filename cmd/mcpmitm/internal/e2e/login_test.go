@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"net/http"
-	"os"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -81,9 +80,7 @@ func TestTheBridgeKeepsABrowsersOutputOffTheProtocol(t *testing.T) {
 	}
 	t.Parallel()
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, "xdg-open"), []byte("#!/bin/sh\necho \"opening $1\"\n"), 0o700); err != nil {
-		t.Fatal(err)
-	}
+	testkit.WriteProgram(t, filepath.Join(dir, "xdg-open"), "#!/bin/sh\necho \"opening $1\"\n")
 	cmd := testkit.Command(t, testkit.Binary(t), "--url", practiceWithOAuth(t), "--sign-in", "browser")
 	var stderr testkit.Buffer
 	cmd.Env, cmd.Stderr = append(cmd.Env, "PATH="+dir), &stderr

@@ -12,6 +12,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/tidwall/gjson"
+
+	"github.com/mcpmitm/mcpmitm/internal/testkit"
 )
 
 // withPrograms returns a machine on which the shipped hosts, and one called agent, are a shell script.
@@ -32,9 +34,7 @@ func withPrograms(t *testing.T, script string) Machine {
 
 func write(t *testing.T, path, text string) string {
 	t.Helper()
-	if err := os.WriteFile(path, []byte(text), 0o700); err != nil {
-		t.Fatal(err)
-	}
+	testkit.WriteProgram(t, path, text)
 	return path
 }
 
