@@ -118,7 +118,9 @@ func (f *doctorFlags) run(a *app, cmd *cobra.Command, args []string) error {
 
 // prepare works out how the entry's client would start it.
 func (c *candidate) prepare(a *app, client *clientconfig.Client) (*clientconfig.Launch, error) {
-	launch, err := c.file.launch(a, c.entry, client)
+	machine := a.machine()
+	machine.OnlyAsRead = true
+	launch, err := c.file.launch(c.entry, client, machine)
 	if err != nil {
 		return nil, err
 	}
@@ -128,7 +130,7 @@ func (c *candidate) prepare(a *app, client *clientconfig.Client) (*clientconfig.
 	if faults := c.file.wrapping(c.entry).Faults; len(faults) > 0 {
 		launch.Warnings = append(launch.Warnings, "the client meets it with faults, which were left out here: "+human.ShellJoin(faults...))
 	}
-	return launch, c.file.checkAsWritten(a, c.entry, launch.Client)
+	return launch, c.file.checkAsWritten(c.entry, launch.Client, machine)
 }
 
 // try reports whether the server failed. A second try replaces the first, and one that is interrupted changes nothing.

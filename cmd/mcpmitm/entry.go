@@ -80,7 +80,7 @@ func (a *app) readEntry(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	e.launch, err = file.launch(a, entry, client)
+	e.launch, err = file.launch(entry, client, a.machine())
 	if err != nil {
 		return err
 	}
@@ -116,8 +116,8 @@ func (f *clientFile) wrapping(entry *clientconfig.Entry) wrap.Server {
 }
 
 // launch works out how a client would start an entry. If client is nil, it is the file's own.
-func (f *clientFile) launch(a *app, entry *clientconfig.Entry, client *clientconfig.Client) (*clientconfig.Launch, error) {
-	launch, err := f.Launch(entry, client, a.machine())
+func (f *clientFile) launch(entry *clientconfig.Entry, client *clientconfig.Client, m clientconfig.Machine) (*clientconfig.Launch, error) {
+	launch, err := f.Launch(entry, client, m)
 	if err != nil {
 		return nil, err
 	}
@@ -132,7 +132,7 @@ func (f *clientFile) launch(a *app, entry *clientconfig.Entry, client *clientcon
 
 // checkAsWritten returns why the client would not get as far as the server: it refuses the entry, or cannot start the mcpmitm
 // that the entry is wrapped in.
-func (f *clientFile) checkAsWritten(a *app, entry *clientconfig.Entry, client *clientconfig.Client) error {
+func (f *clientFile) checkAsWritten(entry *clientconfig.Entry, client *clientconfig.Client, m clientconfig.Machine) error {
 	written, err := clientconfig.Parse(f.Path, f.unwrapping.Old)
 	if err != nil {
 		return err
@@ -141,7 +141,7 @@ func (f *clientFile) checkAsWritten(a *app, entry *clientconfig.Entry, client *c
 	if err := written.Refusal(writtenEntry, client); err != nil || !f.wrapping(entry).Wrapped {
 		return err
 	}
-	launch, err := written.Launch(writtenEntry, client, a.machine())
+	launch, err := written.Launch(writtenEntry, client, m)
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,7 @@ type Client struct {
 	dialects     []*Dialect // nil for the common one
 	plainJSON    bool       // it refuses a comment, a trailing comma, a byte order mark, and a number in place of text
 	onlyCommands bool       // it refuses an entry with a URL
-	needsType    bool       // it leaves out an entry with a URL and no "type"
+	rules        rules
 	offLists     []offList
 
 	passes      []string              // the only variables of its own that a server gets; nil for all
@@ -80,7 +80,7 @@ var clients = []*Client{
 	{
 		Name: "Claude Code", Source: "code.claude.com/docs/en/mcp and /env-vars, 2026-08-22",
 		files:    []place{claudeState, {inProject, ".mcp.json"}},
-		sections: []section{{path: "projects/*/mcpServers"}}, needsType: true,
+		sections: []section{{path: "projects/*/mcpServers"}}, rules: claudeCodeRules,
 		offLists: []offList{
 			{files: []place{claudeState}, path: "projects/*/disabledMcpServers"},
 			{files: []place{claudeState}, path: "projects/*/disabledMcpjsonServers", of: ".mcp.json"},
@@ -104,7 +104,7 @@ var clients = []*Client{
 		},
 		sections: []section{{path: "mcp", mixed: true}, {path: "mcp/servers"}}, key: "mcp",
 		dialects:  []*Dialect{{Command: "command", Env: "environment", Stdio: "local", types: []string{"remote"}}},
-		variables: envOrFile,
+		variables: envOrFile, rules: opencodeRules,
 	},
 	{
 		Name: "VS Code", Source: "extHostMcpNode.ts in microsoft/vscode",
@@ -132,7 +132,7 @@ var clients = []*Client{
 	},
 	{
 		Name: "Gemini CLI", Source: "environmentSanitization.ts and mcp-client.ts in release 0.72.0",
-		files: geminiSettings,
+		files: geminiSettings, rules: geminiRules,
 		offLists: []offList{
 			{files: geminiSettings, path: "mcp/excluded"},
 			{files: geminiSettings, path: "mcp/allowed", form: allowedNames},
@@ -148,7 +148,7 @@ var clients = []*Client{
 	{
 		Name: "Codex", Source: "codex-rs/rmcp-client/src/utils.rs in openai/codex",
 		files:    []place{{base{"CODEX_HOME", homeFolder, ".codex"}, "config.toml"}, {inProject, ".codex/config.toml"}},
-		sections: []section{{path: tomlSection}}, key: tomlSection,
+		sections: []section{{path: tomlSection}}, key: tomlSection, rules: codexRules,
 		passes: []string{
 			"HOME", "LOGNAME", "PATH", "SHELL", "USER", "LANG", "LC_ALL", "TERM", "TMPDIR", "TZ", "__CF_USER_TEXT_ENCODING",
 		},
@@ -172,12 +172,12 @@ var clients = []*Client{
 		dialects: []*Dialect{{Command: "cmd", Args: "args", Env: "envs", Stdio: "stdio", FillsFromEnv: true}},
 	},
 	{
-		Name: "Amp", Source: assumed,
+		Name: "Amp", Source: "a run of release 0.0.1790142911",
 		files: []place{
 			{inXDGConfig, "amp/settings.json"}, {inXDGConfig, "amp/settings.jsonc"},
 			{inProject, ".amp/settings.json"}, {inProject, ".amp/settings.jsonc"},
 		},
-		sections: []section{{path: "amp.mcpServers"}}, key: "amp.mcpServers", passes: sdkDefault, variables: braced,
+		sections: []section{{path: "amp.mcpServers"}}, key: "amp.mcpServers", rules: ampRules, variables: braced | noDefault,
 	},
 	{
 		Name: "Cline", Source: "McpHub.ts and schemas.ts in cline/cline",

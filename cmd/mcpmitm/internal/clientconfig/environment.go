@@ -18,7 +18,7 @@ import (
 // environment sets Env and Withheld: what the client passes on of its own, then the entry's envFile, then its env.
 func (r *reading) environment() {
 	r.Env = []string{} // nil would mean all of ours
-	alsoPassed := r.list("env_vars")
+	alsoPassed := r.namesToPass()
 	for _, variable := range r.Environ {
 		name, value, _ := strings.Cut(variable, "=")
 		if r.Client.passesOn(name, value) || slices.Contains(alsoPassed, name) {
@@ -55,6 +55,18 @@ func (r *reading) environment() {
 		}
 	}
 	slices.Sort(r.Withheld)
+}
+
+// namesToPass reads Codex's "env_vars", each of which is a name or an object with one.
+func (r *reading) namesToPass() []string {
+	var names []string
+	for _, item := range r.items("env_vars") {
+		if name := member(item, "name"); name != nil {
+			item = name
+		}
+		names = append(names, r.scalar("env_vars", item))
+	}
+	return names
 }
 
 // doubtPath sets Caveat if the command is found in the user's home, where only a shell's profile leads PATH.

@@ -42,6 +42,9 @@ type Machine struct {
 	Folders Folders
 	Environ []string
 	Secrets *secret.Set // is given those of the entry
+
+	// OnlyAsRead leaves out the settings that the client passes over, such as Claude Code's "cwd". Otherwise they are used.
+	OnlyAsRead bool
 }
 
 // Choose returns the entry with a name. Of several, that of the current project comes first, and then the user's own.
@@ -93,7 +96,7 @@ func (f *File) Launch(e *Entry, client *Client, m Machine) (*Launch, error) {
 	path := f.absolutePath(m.Folders)
 	owner, project := m.Folders.owner(path)
 	r := &reading{Launch: Launch{Name: e.Name, Client: cmp.Or(client, owner, e.writer)}, Machine: m, file: f}
-	r.folder, r.settings, r.dialect = filepath.Dir(path), e.settings, e.Dialect
+	r.folder, r.settings, r.dialect = filepath.Dir(path), maps.Clone(e.settings), e.Dialect
 	r.variables = r.Client.variables
 	own := cmp.Or(e.Project, project)
 	r.workspace = cmp.Or(own, m.Folders.Project)
@@ -111,6 +114,7 @@ func (f *File) Launch(e *Entry, client *Client, m Machine) (*Launch, error) {
 	if owner != nil {
 		r.doubtFile(e, owner)
 	}
+	r.doubtUnread(e)
 	switch {
 	case e.repeatedKey != "":
 		r.fail(fmt.Errorf("the key %q comes again further on, and only the last one counts; merge the two, or rename one", e.repeatedKey))
@@ -232,13 +236,17 @@ func (r *reading) text(key string) string {
 	return r.scalar(key, r.settings[key])
 }
 
-func (r *reading) list(key string) []string {
+func (r *reading) items(key string) []any {
 	items, isList := r.settings[key].([]any)
 	if !isList && r.settings[key] != nil {
 		r.fail(fmt.Errorf("its %q is not a list; make it one", key))
 	}
+	return items
+}
+
+func (r *reading) list(key string) []string {
 	var texts []string
-	for _, item := range items {
+	for _, item := range r.items(key) {
 		texts = append(texts, r.scalar(key, item))
 	}
 	return texts

@@ -48,7 +48,7 @@ func TestEachClientStartsAServerInItsOwnWay(t *testing.T) {
 		{"/home/u/.cursor/mcp.json", "Cursor", "/here", "${MODE} $MODE fast ${NO:-d} /here ~/x", "API_TOKEN LANG MCPMITM_INPUT_DB_PASS MODE"},
 		{"/p/.gemini/settings.json", "Gemini CLI", "/p", "fast fast ${env:MODE} d ${workspaceFolder} ~/x", "API_TOKEN"},
 		{"/p/.zed/settings.json", "Zed", "/p", "${MODE} $MODE ${env:MODE} ${NO:-d} ${workspaceFolder} ~/x", ""},
-		{"/p/.amp/settings.json", "Amp", "/p", "fast $MODE ${env:MODE} d ${workspaceFolder} ~/x", "API_TOKEN LANG MCPMITM_INPUT_DB_PASS MODE"},
+		{"/p/.amp/settings.json", "Amp", "/p", "fast $MODE ${env:MODE} ${NO:-d} ${workspaceFolder} ~/x", ""},
 		{"/x/cline_mcp_settings.json", "Cline", "/here", "${MODE} $MODE fast ${NO:-d} ${workspaceFolder} ~/x", "API_TOKEN LANG MCPMITM_INPUT_DB_PASS MODE"},
 		{"/p/mine.json", "an unknown client", "/here", "fast $MODE fast d /here ~/x", "API_TOKEN LANG MCPMITM_INPUT_DB_PASS MODE"},
 	} {
@@ -78,7 +78,8 @@ func TestEachDialectIsRead(t *testing.T) {
 		{"f", `{"mcp":{"servers":{"a":{"url":"http://h/${env:MODE}"}}}}`, "VS Code http://h/fast map[]"},
 		{"f", `{"context_servers":{"a":{"command":{"path":"s","args":["x"],"env":{"A":"1"}}}}}`, "Zed /here [s x] [MODE=fast A=1]"},
 		{"f", `{"mcpServers":{"a":{"transport":{"type":"stdio","command":"s","env":{"A":"1"}}}}}`, "Cline /here [s] [A=1]"},
-		{"f", `{"amp.mcpServers":{"a":{"command":"s"}}}`, "Amp /here [s] []"},
+		{"f", `{"amp.mcpServers":{"a":{"command":"s"}}}`, "Amp /here [s] [MODE=fast]"},
+		{"f", "[mcp_servers.a]\ncommand = 's'\nenv_vars = [{name = 'MODE'}]", "Codex /here [s] [MODE=fast]"},
 		{"f", `{"a":{"command":"s"}}`, "an unknown client /here [s] []"},
 		{"f", "base: &b {A: 1}\nextensions:\n  1: {}\n  a: {cmd: s, args: [$MODE, 80], envs: *b}", "goose /here [s $MODE 80] [MODE=fast A=1]"},
 		{"f", "extensions:\n  a: {uri: 'http://h', env_keys: [MODE], envs: {B: b}, headers: {X: '${MODE} $B'}}", "goose http://h map[X:[fast b]]"},
@@ -206,9 +207,9 @@ func TestAValueOfTheWrongTypeIsToldInTheFilesOwnTerms(t *testing.T) {
 	}
 }
 
-func TestADateInYAMLStaysAsItIsWritten(t *testing.T) {
-	l, err := launch(machine(), "f.yaml", "extensions: {a: {cmd: s, args: [--since, 2025-06-18]}}", "a")
-	if err != nil || !slices.Equal(l.Command, []string{"s", "--since", "2025-06-18"}) {
+func TestADateOrANumberInYAMLStaysAsItIsWritten(t *testing.T) {
+	l, err := launch(machine(), "f.yaml", "extensions: {a: {cmd: s, args: [2025-06-18, 3.10, 007, 0x1F, 1e3]}}", "a")
+	if err != nil || !slices.Equal(l.Command, []string{"s", "2025-06-18", "3.10", "007", "0x1F", "1e3"}) {
 		t.Errorf("got %+v, %v", l, err)
 	}
 }

@@ -30,15 +30,26 @@ type needsClient struct{ error }
 
 // Refusal returns why a client would not take an entry that mcpmitm can use, or nil.
 func (f *File) Refusal(e *Entry, client *Client) error {
-	isRemote := e.settings[e.Dialect.Command] == nil
-	switch {
-	case isRemote && client.onlyCommands:
+	if e.settings[e.Dialect.Command] == nil && client.onlyCommands {
 		return fmt.Errorf("%s takes only commands in this file, and no URL; mcpmitm wrap makes a command of it", client.Name)
-	case isRemote && client.needsType && e.settings["type"] == nil:
-		return fmt.Errorf(`%s leaves out an entry with a URL and no "type"; add "type": "http", or "sse" for HTTP+SSE`, client.Name)
-	case !client.plainJSON || f.Format != JSON:
-		return nil
 	}
+	if client.plainJSON && f.Format == JSON {
+		return f.checkPlainJSON(client)
+	}
+	for _, other := range slices.Concat([]*Entry{e}, f.Entries) {
+		mistake, spoils := client.rules.mistakeIn(other), client.rules.spoilsFile
+		switch {
+		case mistake == "" || other.repeatedKey != "" || !f.isWhereItLooks(client, other):
+		case spoils != nil && spoils(other):
+			return fmt.Errorf("%s refuses the whole file over the entry %q: %s", client.Name, other.Name, mistake)
+		case other == e:
+			return fmt.Errorf("%s cannot use this entry: %s", client.Name, mistake)
+		}
+	}
+	return nil
+}
+
+func (f *File) checkPlainJSON(client *Client) error {
 	var value json.RawMessage
 	syntax, malformed := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(f.Text), &value))
 	if !malformed {
@@ -64,13 +75,33 @@ func (r *reading) doubtFile(e *Entry, owner *Client) {
 	if owner.plainJSON && r.file.BOM != "" {
 		r.warn("the file starts with a byte order mark, which %s may refuse; save it as UTF-8 without one", owner.Name)
 	}
-	key := cmp.Or(owner.key, commonSection)
-	if filepath.Base(r.file.Path) == owner.commonFile {
-		key = commonSection
+	if !r.file.isWhereItLooks(owner, e) {
+		r.warn("%s looks for servers under %q, so it may not see this one; move the entry there", owner.Name, r.file.mainSection(owner))
 	}
-	isItsOwn := func(s section) bool { return s.path == e.section }
-	if e.section != key && !slices.ContainsFunc(owner.sections, isItsOwn) {
-		r.warn("%s looks for servers under %q, so it may not see this one; move the entry there", owner.Name, key)
+}
+
+func (f *File) mainSection(client *Client) string {
+	if filepath.Base(f.Path) == client.commonFile {
+		return commonSection
+	}
+	return cmp.Or(client.key, commonSection)
+}
+
+func (f *File) isWhereItLooks(client *Client, e *Entry) bool {
+	return e.section == f.mainSection(client) || slices.ContainsFunc(client.sections, func(s section) bool { return s.path == e.section })
+}
+
+// doubtUnread warns of the settings that the client passes over, and leaves them out if it is asked to.
+func (r *reading) doubtUnread(e *Entry) {
+	for _, key := range r.Client.rules.passedOver(e) {
+		if key == r.dialect.Command {
+			r.warn("the entry has a URL, so %s does not run its %q", r.Client.Name, key)
+		} else {
+			r.warn("%s does not read its %q", r.Client.Name, key)
+		}
+		if r.OnlyAsRead {
+			delete(r.settings, key)
+		}
 	}
 }
 

@@ -35,12 +35,15 @@ type foundList struct {
 // Off reports whether an entry is turned off, so that its client leaves it alone. If a list outside the entry does that, by
 // says which, as words to put after "turned off". If client is nil, it is the file's own.
 func (f *File) Off(e *Entry, client *Client, folders Folders) (off bool, by string) {
-	if e.settings["disabled"] == true || e.settings["enabled"] == false {
-		return true, ""
-	}
 	path := f.absolutePath(folders)
 	owner, project := folders.owner(path)
 	client = cmp.Or(client, owner, e.writer)
+	isSet := func(key string, value bool) bool {
+		return e.settings[key] == value && !slices.Contains(client.rules.unread, key)
+	}
+	if isSet("disabled", true) || isSet("enabled", false) {
+		return true, ""
+	}
 	folders.Project = cmp.Or(e.Project, project, folders.Project)
 	isCopy := !slices.Contains(folders.glob(client.files), path)
 	for _, list := range client.offLists {

@@ -19,6 +19,7 @@ const (
 	tilde                        // a leading ~ in the command, an argument or the folder
 	envOnly                      // ${env:NAME}
 	envOrFile                    // {env:NAME}, which is empty if not set, and {file:PATH}
+	noDefault                    // with braced: ${NAME:-default} is not known
 )
 
 // input is a value that VS Code asks its user for.
@@ -48,10 +49,13 @@ func (r *reading) fill(text string) string {
 }
 
 func (r *reading) warnUnfilled(written string) {
-	name, _, _ := strings.Cut(strings.Trim(written, "${}"), ":-") // a default may be a secret
-	if r.fills(braced) && !notInAName().MatchString(name) {
+	name, _, hasFallback := strings.Cut(strings.Trim(written, "${}"), ":-") // a default may be a secret
+	switch {
+	case hasFallback && r.fills(noDefault):
+		r.warn("%s knows no defaults, so ${%s:-…} is passed on as it is written", r.Client.Name, name)
+	case r.fills(braced) && !notInAName().MatchString(name):
 		r.warn("%s is not set, so ${%[1]s} is passed on as it is written", name)
-	} else {
+	default:
 		r.warn("%s does not fill in ${%s}, so it is passed on as it is written", r.Client.Name, name)
 	}
 }
@@ -77,10 +81,10 @@ func (r *reading) resolve(written string) (value string, filled bool) {
 			return value, true
 		}
 	}
-	if !r.fills(braced) {
+	name, fallback, hasFallback := strings.Cut(inner, ":-")
+	if !r.fills(braced) || hasFallback && r.fills(noDefault) {
 		return "", false
 	}
-	name, fallback, hasFallback := strings.Cut(inner, ":-")
 	if value, set := r.variable(name); set {
 		return value, true
 	}

@@ -3,6 +3,7 @@ package clientconfig
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -29,7 +30,7 @@ func (f *File) parseYAML() error {
 	var decoded any
 	err := yaml.Unmarshal([]byte(f.Text), &document)
 	if err == nil && len(document.Content) > 0 {
-		keepDatesAsText(&document)
+		keepSpellings(&document)
 		err = document.Decode(&decoded)
 	}
 	if e, ok := errors.AsType[*yaml.LoadError](err); ok {
@@ -61,13 +62,13 @@ func yamlProblem(message string) string {
 	return message
 }
 
-// keepDatesAsText has a value such as 2025-06-18 reach a server as it is written.
-func keepDatesAsText(n *yaml.Node) {
-	if n.ShortTag() == "!!timestamp" {
+// keepSpellings has a value such as 2025-06-18, 3.10 or 007 reach a server as it is written.
+func keepSpellings(n *yaml.Node) {
+	if n.Style&yaml.TaggedStyle == 0 && slices.Contains([]string{"!!timestamp", "!!float", "!!int"}, n.ShortTag()) {
 		n.Tag = "!!str"
 	}
 	for _, child := range n.Content {
-		keepDatesAsText(child)
+		keepSpellings(child)
 	}
 }
 

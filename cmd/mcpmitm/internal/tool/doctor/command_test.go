@@ -156,6 +156,22 @@ func TestWhatOnlyTheClientWouldRefuseIsReported(t *testing.T) {
 	h.contains(h.doctor(1, "copy.json", "--as-client", "claude-desktop").Stdout, "only plain JSON", "line 3")
 }
 
+func TestOneMistakeFailsEveryServerOfAFileThatIsRefusedWhole(t *testing.T) {
+	h := newHome(t)
+	h.write(".codex/config.toml", "[mcp_servers.a]\ncommand = 'serve'\nenv = {PORT = 8080}\n[mcp_servers.b]\ncommand = 'serve'\n")
+	h.contains(h.doctor(1, "b").Stdout, `fail  b: Codex refuses the whole file over the entry "a"`, `"PORT" that must be text`)
+}
+
+func TestAServerIsStartedWithoutWhatItsClientPassesOver(t *testing.T) {
+	h := newHome(t)
+	const file = `{"mcpServers": {"a": {"command": "sh", "args": ["serve"], "cwd": "HOME/bin"}}}`
+	h.work = t.TempDir()
+	h.write("copy.json", file)
+	path := filepath.Join(h.dir, "copy.json")
+	h.doctor(0, path, "--as-client", "gemini-cli")
+	h.contains(h.doctor(1, path, "--as-client", "claude-code").Stdout, "fail  a", `Claude Code does not read its "cwd"`)
+}
+
 func TestAServerWithoutAHandshakeWorksWithAWarning(t *testing.T) {
 	h := newHome(t)
 	const refusal = `{"jsonrpc":"2.0","id":1,"error":{"code":-32601,"message":"Method not found"}}`
@@ -188,7 +204,7 @@ func TestASignInIsNotTakenForAFailure(t *testing.T) {
 	h.expect(r, "tenant", "skip", "mcpmitm login")
 	h.expect(r, "bridged", "fail", "mcpmitm login", "mcpmitm unwrap", "--server bridged")
 	h.expect(r, "query", "fail", "401")
-	h.expect(r, "untyped", "fail", "Claude Code leaves out an entry with a URL and no")
+	h.expect(r, "untyped", "fail", `Claude Code cannot use this entry: it has a URL, and so needs \"type\": \"http\"`)
 	h.expect(r, "keyed", "fail", "401", "REDACTED")
 	h.hidesToken(r)
 	h.doctor(2, "bare")
