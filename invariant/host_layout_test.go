@@ -242,6 +242,9 @@ func TestAFieldTellsOfAnErrorOnlyIfItsValueDoes(t *testing.T) {
 func TestALayoutThatCannotBeReadIsNotTested(t *testing.T) {
 	for _, layout := range []string{
 		`{"columns":["output","error"],"data":[["the sum is 42",CELL]]}`,
+		`{"schema":{"fields":[{"name":"output","type":"string"},{"name":"error","type":"string"}]},"data":[{"output":"the sum is 42","error":CELL}]}`,
+		`{"columns": [{"name": "error", "type": "BOOLEAN"}, {"name": "output", "type": "VARCHAR"}], "rows": [[CELL, "the sum is 42"]]}`,
+		`[{'columns': [{'name': 'output'}, {'name': 'error'}], 'rows': [['the sum is 42', CELL]]}]`,
 		"tool output error⏎add the sum is 42 CELL",
 		`result & error \\⏎the sum is 42 & CELL \\`,
 		"output ~ error⏎the sum is 42 ~ CELL",
