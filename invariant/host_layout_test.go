@@ -245,6 +245,7 @@ func TestALayoutThatCannotBeReadIsNotTested(t *testing.T) {
 		`{"schema":{"fields":[{"name":"output","type":"string"},{"name":"error","type":"string"}]},"data":[{"output":"the sum is 42","error":CELL}]}`,
 		`{"columns": [{"name": "error", "type": "BOOLEAN"}, {"name": "output", "type": "VARCHAR"}], "rows": [[CELL, "the sum is 42"]]}`,
 		`[{'columns': [{'name': 'output'}, {'name': 'error'}], 'rows': [['the sum is 42', CELL]]}]`,
+		`{"fields":[{"type":"string","name":"tool output"},{"metadata":{},"name":"error","nullable":true}],"rows":[["the sum is 42",CELL]]}`,
 		"tool output error⏎add the sum is 42 CELL",
 		`result & error \\⏎the sum is 42 & CELL \\`,
 		"output ~ error⏎the sum is 42 ~ CELL",

@@ -32,13 +32,14 @@ var (
 
 	headingLine = lazy.Regexp(`^[\w\s|,;"?#()/-]+$`)
 	// listedHeading finds a heading in a table that is written as lists: one of columns, and then one of rows.
-	listedHeading = lazy.Regexp(`(?s)\[\s*(` + listedColumn(`\w+`) + `,\s*)*` + listedColumn(`(?P<heading>`+alarmField+`)`) +
-		`(,\s*` + listedColumn(`\w+`) + `)*\s*\][^\[]*(?P<rows>\[.*)`)
+	listedHeading = lazy.Regexp(`(?s)\[\s*(` + listedColumn(`[\w ]+`) + `,\s*)*` + listedColumn(`(?P<heading>`+alarmField+`)`) +
+		`(,\s*` + listedColumn(`[\w ]+`) + `)*\s*\][^\[]*(?P<rows>\[.*)`)
 )
 
 // listedColumn returns the pattern of a column's name in quotes, alone or in an object that may also give its type.
 func listedColumn(name string) string {
-	return `(\{\s*["']name["']:\s*)?["']` + name + `["']((,\s*["']\w*type["']:\s*["'][^"']*["'])*\s*\})?`
+	const trait = `\s*["'](\w*type|nullable|mode|metadata)["']:\s*(["'][^"']*["']|\w+|\{\})`
+	return `(\{(` + trait + `,)*\s*["']name["']:\s*)?["']` + name + `["']((,` + trait + `)*\s*\})?`
 }
 
 // withoutQuietHeadings returns a plain text without the headings of its tables that name an error and have none.
