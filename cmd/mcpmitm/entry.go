@@ -106,8 +106,16 @@ func readUnwrapped(path string) (*clientFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, err := clientconfig.Parse(path, change.New)
+	file, err := parseAsClient(path, change.New)
 	return &clientFile{file, change}, err
+}
+
+func parseAsClient(path, text string) (*clientconfig.File, error) {
+	file, err := clientconfig.Parse(path, text)
+	if err == nil {
+		file.Inherit(clientFolders())
+	}
+	return file, err
 }
 
 // wrapping tells what wrap had done to an entry.
@@ -133,7 +141,7 @@ func (f *clientFile) launch(entry *clientconfig.Entry, client *clientconfig.Clie
 // checkAsWritten returns why the client would not get as far as the server: it refuses the entry, or cannot start the mcpmitm
 // that the entry is wrapped in.
 func (f *clientFile) checkAsWritten(entry *clientconfig.Entry, client *clientconfig.Client, m clientconfig.Machine) error {
-	written, err := clientconfig.Parse(f.Path, f.unwrapping.Old)
+	written, err := parseAsClient(f.Path, f.unwrapping.Old)
 	if err != nil {
 		return err
 	}
@@ -142,7 +150,7 @@ func (f *clientFile) checkAsWritten(entry *clientconfig.Entry, client *clientcon
 		return err
 	}
 	launch, err := written.Launch(writtenEntry, client, m)
-	if err != nil {
+	if err != nil || launch.URL != "" { // the client takes the entry's URL, and not its command
 		return err
 	}
 	if _, err := programOf(launch); err != nil {

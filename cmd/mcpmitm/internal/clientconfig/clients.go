@@ -21,7 +21,8 @@ type Client struct {
 	commonFile   string     // the name of a file of its own that has the common section even so
 	extensionKey string     // an entry with only this key is of a server that an extension starts
 	dialects     []*Dialect // nil for the common one
-	plainJSON    bool       // it refuses a comment, a trailing comma, a byte order mark, and a number in place of text
+	plainJSON    bool       // it refuses a comment and a trailing comma
+	mayBeFussy   bool       // it is said to refuse a byte order mark, and a number in place of text
 	onlyCommands bool       // it refuses an entry with a URL
 	rules        rules
 	offLists     []offList
@@ -33,8 +34,9 @@ type Client struct {
 	appendsPath bool     // an entry's PATH goes after the client's own
 	lacksShell  bool     // it is started from a dock or a menu, and does not ask a shell for the user's PATH
 
-	folder    folder
-	variables syntax
+	folder       folder
+	variables    syntax
+	envVariables syntax // what holds besides in the values of an entry's own variables
 }
 
 // folder is where a server runs if its entry does not say.
@@ -75,12 +77,12 @@ var clients = []*Client{
 		files: []place{{inConfig, "Claude/claude_desktop_config.json"}}, fileName: "claude_desktop_config.json",
 		// The Windows build that is an MSIX package.
 		preferred: []place{{inLocalAppData, "Packages/*Claude*/LocalCache/Roaming/Claude/claude_desktop_config.json"}},
-		passes:    sdkDefault, folder: root, plainJSON: true, onlyCommands: true, lacksShell: true,
+		passes:    sdkDefault, folder: root, plainJSON: true, mayBeFussy: true, onlyCommands: true, lacksShell: true,
 	},
 	{
 		Name: "Claude Code", Source: "code.claude.com/docs/en/mcp and /env-vars, 2026-08-22",
 		files:    []place{claudeState, {inProject, ".mcp.json"}},
-		sections: []section{{path: "projects/*/mcpServers"}}, rules: claudeCodeRules,
+		sections: []section{{path: "projects/*/mcpServers"}}, plainJSON: true, rules: claudeCodeRules,
 		offLists: []offList{
 			{files: []place{claudeState}, path: "projects/*/disabledMcpServers"},
 			{files: []place{claudeState}, path: "projects/*/disabledMcpjsonServers", of: ".mcp.json"},
@@ -143,7 +145,7 @@ var clients = []*Client{
 			`TWILIO_ACCOUNT_SID|GOOGLE_CLOUD_(PROJECT|ACCOUNT)|FIREBASE_PROJECT_ID)$`),
 		hidesValues: lazy.Regexp(`(?i)-----BEGIN |(https?|ftp|smtp)://[^:\s]+:[^@\s]+@|(gh[pousr]|github_pat)_\w{36}|` +
 			`AIzaSy.{33}|AKIA\w{16}|eyJ[\w-]*\.[\w-]*\.|[sr]k_(live|test)_\w{24}|xox[abpr]-\w`),
-		adds: []string{"GEMINI_CLI=1"}, variables: braced | bare,
+		adds: []string{"GEMINI_CLI=1"}, variables: braced | bare, envVariables: emptyIfUnset,
 	},
 	{
 		Name: "Codex", Source: "codex-rs/rmcp-client/src/utils.rs in openai/codex",
@@ -187,7 +189,7 @@ var clients = []*Client{
 		},
 		fileName: "cline_mcp_settings.json", sections: []section{{path: "mcpServers"}},
 		dialects: []*Dialect{{Command: "command", Args: "args", Env: "env", Stdio: "stdio", within: "transport"}},
-		passes:   sdkDefault, variables: envOnly,
+		passes:   sdkDefault, variables: envOnly, rules: clineRules,
 	},
 }
 

@@ -35,6 +35,7 @@ func (r *reading) environment() {
 	for _, name := range r.list("env_keys") {
 		r.setVariable(name, r.required(name)) // goose would also look in its keyring
 	}
+	r.variables |= r.Client.envVariables
 	own := r.table(r.dialect.Env)
 	for _, name := range slices.Sorted(maps.Keys(own)) {
 		if own[name] == nil {

@@ -29,6 +29,7 @@ type File struct {
 	Format  Format
 	Entries []*Entry
 
+	isComplete bool // no other file adds to its entries
 	inputs     []input
 	decoded    any            // all of a JSON file
 	neighbours map[string]any // the same, of the other files that have been read, by path

@@ -12,6 +12,8 @@ import (
 // kind is a type that a decoded setting must have. It returns "", or what is wrong, as words to put after the setting's name.
 type kind func(value any) string
 
+func anything(any) string { return "" }
+
 // text also takes TOML's dates, as Codex does.
 func text(value any) string {
 	switch value.(type) {
@@ -35,8 +37,8 @@ func number(value any) string {
 	return ""
 }
 
-func wholeNumber(value any) string {
-	if n, ok := numberIn(value); !ok || n < 0 || n != math.Trunc(n) {
+func count(value any) string {
+	if n, ok := numberIn(value); !ok || n < 1 || n != math.Trunc(n) {
 		return "must be a positive whole number, without quotes"
 	}
 	return ""

@@ -77,6 +77,8 @@ func (f *File) Choose(name, currentProject string) (*Entry, error) {
 	return byProject[projects[0]], nil
 }
 
+const noTarget = "it has neither a command nor a URL"
+
 // reading is one entry being made into a Launch. It keeps the first error, so that its steps need not.
 type reading struct {
 	Launch
@@ -125,7 +127,7 @@ func (f *File) Launch(e *Entry, client *Client, m Machine) (*Launch, error) {
 	case r.Client.extensionKey != "" && r.first(r.Client.extensionKey) != "":
 		r.fail(needsClient{fmt.Errorf("it comes from an extension, which only %s can start", r.Client.Name)})
 	default:
-		r.fail(errors.New("it has neither a command nor a URL"))
+		r.fail(errors.New(noTarget))
 	}
 	m.Secrets.AddTarget(wire.Target{Command: r.Command, URL: r.URL})
 	if r.err != nil {
@@ -271,7 +273,7 @@ func (r *reading) scalar(key string, value any) string {
 	case nil, []any, map[string]any, map[any]any:
 		r.fail(fmt.Errorf("its %q has null, a list or an object where text must be", key))
 	}
-	if r.Client.plainJSON {
+	if r.Client.mayBeFussy {
 		r.warn("its %q has a number or a boolean where %s wants text; put that in quotes", key, r.Client.Name)
 	}
 	return fmt.Sprint(value)

@@ -214,6 +214,17 @@ func TestADateOrANumberInYAMLStaysAsItIsWritten(t *testing.T) {
 	}
 }
 
+func TestGeminiEmptiesAnUnsetVariableOnlyInEnv(t *testing.T) {
+	const text = `{"mcpServers": {"a": {"command": "s", "args": ["$word"], "env": {"A": "pa$word ${NO}${NO:-d} $MODE"}}}}`
+	l, err := launch(machine(), "/p/.gemini/settings.json", text, "a")
+	if err != nil || l.Command[1] != "$word" || !slices.Contains(l.Env, "A=pa d fast") {
+		t.Fatalf("got %+v, %v", l, err)
+	}
+	if len(l.Warnings) != 1 || !strings.Contains(l.Warnings[0], "leaves both out") || strings.Contains(l.Warnings[0], "word") {
+		t.Errorf("got the warnings %q", l.Warnings)
+	}
+}
+
 func TestADateInTOMLKeepsItsForm(t *testing.T) {
 	dates := []string{"2025-06-18T10:00:00Z", "2025-06-18T10:00:00.5+02:00", "2025-06-18T10:00:00", "2025-06-18", "10:00:00"}
 	l, err := launch(machine(), "f.toml", "[mcp_servers.a]\ncommand = 's'\nargs = ["+strings.Join(dates, ", ")+"]", "a")

@@ -33,11 +33,11 @@ func (f *File) Refusal(e *Entry, client *Client) error {
 	if e.settings[e.Dialect.Command] == nil && client.onlyCommands {
 		return fmt.Errorf("%s takes only commands in this file, and no URL; mcpmitm wrap makes a command of it", client.Name)
 	}
-	if client.plainJSON && f.Format == JSON {
-		return f.checkPlainJSON(client)
+	if err := f.checkPlainJSON(client); err != nil {
+		return err
 	}
 	for _, other := range slices.Concat([]*Entry{e}, f.Entries) {
-		mistake, spoils := client.rules.mistakeIn(other), client.rules.spoilsFile
+		mistake, spoils := client.rules.mistakeIn(other, f.isComplete), client.rules.spoilsFile
 		switch {
 		case mistake == "" || other.repeatedKey != "" || !f.isWhereItLooks(client, other):
 		case spoils != nil && spoils(other):
@@ -50,6 +50,9 @@ func (f *File) Refusal(e *Entry, client *Client) error {
 }
 
 func (f *File) checkPlainJSON(client *Client) error {
+	if !client.plainJSON || f.Format != JSON {
+		return nil
+	}
 	var value json.RawMessage
 	syntax, malformed := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(f.Text), &value))
 	if !malformed {
@@ -72,7 +75,7 @@ func (l *Launch) DoubtTransport(answeredOnSSE bool) {
 
 // doubtFile warns of what may hide an entry from the client that owns its file.
 func (r *reading) doubtFile(e *Entry, owner *Client) {
-	if owner.plainJSON && r.file.BOM != "" {
+	if owner.mayBeFussy && r.file.BOM != "" {
 		r.warn("the file starts with a byte order mark, which %s may refuse; save it as UTF-8 without one", owner.Name)
 	}
 	if !r.file.isWhereItLooks(owner, e) {

@@ -12,24 +12,28 @@ type rules struct {
 	urlKeys      []string          // the names that it knows for a URL; nil for all
 	urlFirst     bool              // of a command and a URL it takes the URL, whatever the entry's "type"
 	unread       []string          // settings that other clients act on, and this one passes over
+	merges       bool              // a project's entry is laid over the user's of the same name
 	spoilsFile   func(*Entry) bool // whether a mistake in the entry makes it refuse the whole file; nil for never
 }
 
 // demands are the rules for one sort of entry.
 type demands struct {
-	types   []string        // the values of "type", the usual one first; "" stands for none, and nil for any
+	types   []string        // the values of "type", the usual one first; nil for any
 	kinds   map[string]kind // of the settings that the entry has
 	refuses []string        // settings that it must not have
 }
 
+// noType stands for the "type" of an entry that has none.
+const noType = "(none)"
+
 var claudeCodeRules = rules{
 	command: demands{
-		types: []string{"stdio", ""},
-		kinds: map[string]kind{"type": text, "args": listOf(text), "env": tableOf(text), "timeout": wholeNumber},
+		types: []string{"stdio", noType},
+		kinds: map[string]kind{"args": listOf(text), "env": tableOf(text), "timeout": count},
 	},
 	url: demands{
 		types: []string{"http", "sse", "streamable-http", "ws"},
-		kinds: map[string]kind{"headers": tableOf(text), "timeout": wholeNumber},
+		kinds: map[string]kind{"headers": tableOf(text), "timeout": count},
 	},
 	urlKeys: []string{"url"},
 	unread:  []string{"cwd", "envFile", "disabled", "enabled"},
@@ -37,10 +41,10 @@ var claudeCodeRules = rules{
 
 var opencodeRules = rules{
 	command: demands{types: []string{"local"}, kinds: map[string]kind{
-		"command": listOf(text), "environment": tableOf(text), "cwd": text, "enabled": boolean, "timeout": orTable(wholeNumber),
+		"command": listOf(text), "environment": tableOf(text), "cwd": text, "enabled": boolean, "timeout": orTable(count),
 	}},
 	url: demands{types: []string{"remote"}, kinds: map[string]kind{
-		"headers": tableOf(text), "enabled": boolean, "timeout": orTable(wholeNumber),
+		"headers": tableOf(text), "enabled": boolean, "timeout": orTable(count),
 	}},
 	urlKeys: []string{"url"},
 	unread:  []string{"args", "envFile"},
@@ -60,33 +64,41 @@ var geminiRules = rules{
 var codexKinds = map[string]kind{
 	"command": text, "args": listOf(text), "env": tableOf(text), "env_vars": listOf(orTable(text)), "cwd": text,
 	"url": text, "http_headers": tableOf(text), "env_http_headers": tableOf(text), "bearer_token_env_var": text,
-	"startup_timeout_sec": number, "startup_timeout_ms": wholeNumber, "tool_timeout_sec": number,
+	"startup_timeout_sec": number, "startup_timeout_ms": orNothing(count), "tool_timeout_sec": number,
 	"enabled": boolean, "required": boolean,
-	"enabled_tools": listOf(text), "disabled_tools": listOf(text), "scopes": listOf(text),
+	"enabled_tools": listOf(text), "disabled_tools": listOf(text), "scopes": listOf(text), "tools": tableOf(anything),
 }
 
 var codexRules = rules{
 	command: demands{
 		kinds:   codexKinds,
-		refuses: []string{"url", "http_headers", "env_http_headers", "bearer_token", "bearer_token_env_var", "oauth_resource"},
+		refuses: []string{"url", "http_headers", "env_http_headers", "bearer_token", "bearer_token_env_var", "oauth", "oauth_resource"},
 	},
 	url:        demands{kinds: codexKinds, refuses: []string{"args", "env", "env_vars", "cwd", "bearer_token"}},
 	urlKeys:    []string{"url"},
 	unread:     []string{"envFile", "headers", "disabled"},
-	spoilsFile: func(*Entry) bool { return true },
+	merges:     true,
+	spoilsFile: always,
 }
 
 var ampRules = rules{
 	command: demands{kinds: map[string]kind{"args": orNothing(listOf(text)), "env": orNothing(tableOf(text))}},
 	url:     demands{kinds: map[string]kind{"headers": orNothing(tableOf(text))}},
 	urlKeys: []string{"url"}, urlFirst: true,
-	unread: []string{"cwd", "envFile"},
+	unread: []string{"cwd", "envFile", "disabled", "enabled"},
 }
+
+var clineRules = rules{
+	command:    demands{kinds: map[string]kind{"args": listOf(text), "env": tableOf(text)}},
+	spoilsFile: always,
+}
+
+func always(*Entry) bool { return true }
 
 // urlKey returns the setting that has the URL which the client would reach, or "" if it would look for a command.
 func (r *rules) urlKey(e *Entry) string {
 	known := slices.IndexFunc(r.urlKeys, func(key string) bool { return !isNothing(e.settings[key]) })
-	if e.settings[e.Dialect.Command] != nil && !r.urlFirst && !slices.Contains(r.url.types, typeOf(e)) {
+	if e.settings[e.Dialect.Command] != nil && !r.urlFirst && !slices.Contains(r.url.types, e.typeName()) {
 		return ""
 	}
 	if known >= 0 {
@@ -103,7 +115,10 @@ func (e *Entry) has(key string) bool {
 	return present
 }
 
-func typeOf(e *Entry) string {
+func (e *Entry) typeName() string {
+	if !e.has("type") {
+		return noType
+	}
 	name, _ := e.settings["type"].(string)
 	return name
 }
@@ -123,8 +138,10 @@ func (r *rules) passedOver(e *Entry) []string {
 }
 
 // mistakeIn returns the first rule that an entry breaks, or "". It quotes no value, since that may be a secret.
-func (r *rules) mistakeIn(e *Entry) string {
+func (r *rules) mistakeIn(e *Entry, isComplete bool) string {
 	switch key := r.urlKey(e); {
+	case key == "" && e.settings[e.Dialect.Command] == nil && isComplete:
+		return noTarget
 	case key == "" && e.settings[e.Dialect.Command] == nil:
 		return "" // it may only add to an entry of another file
 	case key == "":
@@ -136,7 +153,7 @@ func (r *rules) mistakeIn(e *Entry) string {
 }
 
 func (d *demands) mistakeIn(e *Entry, target string) string {
-	if d.types != nil && !slices.Contains(d.types, typeOf(e)) {
+	if d.types != nil && !slices.Contains(d.types, e.typeName()) {
 		mistake := fmt.Sprintf(`it has %s, and so needs "type": %q`, target, d.types[0])
 		if slices.Contains(d.types, "sse") {
 			mistake += `, or "sse" for HTTP+SSE`
@@ -146,9 +163,9 @@ func (d *demands) mistakeIn(e *Entry, target string) string {
 	if i := slices.IndexFunc(d.refuses, e.has); i >= 0 {
 		return fmt.Sprintf("it has %s, so it must not have %q", target, d.refuses[i])
 	}
-	for _, key := range slices.Sorted(maps.Keys(e.settings)) {
-		if check := d.kinds[key]; check != nil && check(e.settings[key]) != "" {
-			return fmt.Sprintf("its %q %s", key, check(e.settings[key]))
+	for _, key := range slices.Sorted(maps.Keys(d.kinds)) {
+		if wrong := d.kinds[key](e.settings[key]); wrong != "" && e.has(key) {
+			return fmt.Sprintf("its %q %s", key, wrong)
 		}
 	}
 	return ""

@@ -13,13 +13,14 @@ import (
 type syntax int
 
 const (
-	braced    syntax = 1 << iota // ${NAME} and ${NAME:-default}; one that is not set stays as it is
-	bare                         // $NAME
-	editor                       // ${env:NAME}, which is empty if not set; ${input:id}, ${workspaceFolder} and the like
-	tilde                        // a leading ~ in the command, an argument or the folder
-	envOnly                      // ${env:NAME}
-	envOrFile                    // {env:NAME}, which is empty if not set, and {file:PATH}
-	noDefault                    // with braced: ${NAME:-default} is not known
+	braced       syntax = 1 << iota // ${NAME} and ${NAME:-default}; one that is not set stays as it is
+	bare                            // $NAME
+	editor                          // ${env:NAME}, which is empty if not set; ${input:id}, ${workspaceFolder} and the like
+	tilde                           // a leading ~ in the command, an argument or the folder
+	envOnly                         // ${env:NAME}
+	envOrFile                       // {env:NAME}, which is empty if not set, and {file:PATH}
+	noDefault                       // with braced: ${NAME:-default} is not known
+	emptyIfUnset                    // with braced and bare: a variable that is not set becomes empty
 )
 
 // input is a value that VS Code asks its user for.
@@ -74,7 +75,7 @@ func (r *reading) resolve(written string) (value string, filled bool) {
 		if !r.fills(bare) {
 			return "", false
 		}
-		return r.variable(written[1:])
+		return r.named(written[1:])
 	}
 	if r.fills(editor) || r.fills(envOnly) && strings.HasPrefix(inner, "env:") {
 		if value, filled := r.editorVariable(inner); filled {
@@ -85,10 +86,24 @@ func (r *reading) resolve(written string) (value string, filled bool) {
 	if !r.fills(braced) || hasFallback && r.fills(noDefault) {
 		return "", false
 	}
+	if !hasFallback {
+		return r.named(name)
+	}
 	if value, set := r.variable(name); set {
 		return value, true
 	}
-	return fallback, hasFallback
+	return fallback, true
+}
+
+// named resolves a reference that has no default.
+func (r *reading) named(name string) (value string, filled bool) {
+	value, filled = r.variable(name)
+	if filled || !r.fills(emptyIfUnset) || notInAName().MatchString(name) {
+		return value, filled
+	}
+	// The name is not given, since it may be the rest of a password.
+	r.warn(`a value in its %q has a $ before a name that is not set, and %s leaves both out`, r.dialect.Env, r.Client.Name)
+	return "", true
 }
 
 // envOrFile resolves a reference as opencode does, which takes a $ before it for text.

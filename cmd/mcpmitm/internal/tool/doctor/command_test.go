@@ -154,12 +154,40 @@ func TestWhatOnlyTheClientWouldRefuseIsReported(t *testing.T) {
 	h.write("copy.json", "{\"mcpServers\": {\n\"a\": {\"command\": \"serve\"},\n}}")
 	h.doctor(0, "copy.json", "--as-client", "vs-code")
 	h.contains(h.doctor(1, "copy.json", "--as-client", "claude-desktop").Stdout, "only plain JSON", "line 3")
+	h.contains(h.doctor(1, "copy.json", "--as-client", "claude-code").Stdout, "only plain JSON", "line 3")
+	h.write(".mcp.json", "\ufeff"+`{"mcpServers": {"a": {"command": "serve"}}}`)
+	h.contains(h.doctor(0, ".mcp.json").Stdout, "pass  a")
 }
 
 func TestOneMistakeFailsEveryServerOfAFileThatIsRefusedWhole(t *testing.T) {
 	h := newHome(t)
 	h.write(".codex/config.toml", "[mcp_servers.a]\ncommand = 'serve'\nenv = {PORT = 8080}\n[mcp_servers.b]\ncommand = 'serve'\n")
 	h.contains(h.doctor(1, "b").Stdout, `fail  b: Codex refuses the whole file over the entry "a"`, `"PORT" that must be text`)
+}
+
+func TestAProjectsEntryForCodexAddsToTheUsers(t *testing.T) {
+	h := newHome(t)
+	h.write("bin/both", "#!/bin/sh\n[ $A$B = 13 ] && exec serve\n")
+	h.write(".codex/config.toml", "[mcp_servers.a]\ncommand = 'both'\nenv = {A = '1', B = '2'}\n")
+	const project = "p/.codex/config.toml"
+	h.write(project, "[mcp_servers.a]\nenv = {B = '3'}\n")
+	h.contains(h.doctor(0, project).Stdout, "pass  a")
+	h.write(project, "[mcp_servers.a]\nurl = 'http://127.0.0.1:0'\n")
+	h.contains(h.doctor(1, project).Stdout, `it has a command, so it must not have "url"`)
+
+	h.write(".codex/config.toml", "[mcp_servers.a]\nenabled = false\n[mcp_servers.b]\ncommand = 'serve'\n")
+	h.contains(h.doctor(1).Stdout, `fail  b: Codex refuses the whole file over the entry "a": it has neither`)
+}
+
+func TestAWrappedCommandBesideAURLIsPassedOver(t *testing.T) {
+	h := newHome(t)
+	url := testkit.Listen(t, "demo", "server", "--listen", "127.0.0.1:0").URL
+	h.write(".gemini/settings.json", `{"mcpServers": {"a": {"command": "serve", "url": "`+url+`"}}}`)
+	wrap := h.command(".gemini/settings.json")
+	wrap.Args[1] = "wrap"
+	wrapped := testkit.Finish(t, wrap)
+	h.contains(wrapped.Stdout+wrapped.Stderr, "a: wrapped", "goes past the proxy")
+	h.contains(h.doctor(0).Stdout, "warn  a: it answers", `does not run its "command"`)
 }
 
 func TestAServerIsStartedWithoutWhatItsClientPassesOver(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpmitm/mcpmitm/cmd/mcpmitm/internal/clientconfig"
 	"github.com/mcpmitm/mcpmitm/internal/human"
 )
 
@@ -36,6 +37,10 @@ func (c *config) wrapCommand(e *entry, o Options) plan {
 			return plan{obstacle: note + "; to wrap it even so, add " + human.ShellPaste("--server", e.Name)}
 		}
 		p.notes = append(p.notes, note)
+	}
+	hasURL := func(key string) bool { return e.Get(key) != nil && e.Get(key).Text != "" }
+	if p.obstacle == "" && slices.ContainsFunc(clientconfig.URLKeys, hasURL) {
+		p.notes = append(p.notes, "it has a URL too, and a client that takes that goes past the proxy; keep only one of the two")
 	}
 	return p
 }
