@@ -220,8 +220,9 @@ func TestGeminiEmptiesAnUnsetVariableOnlyInEnv(t *testing.T) {
 	if err != nil || l.Command[1] != "$word" || !slices.Contains(l.Env, "A=pa d fast") {
 		t.Fatalf("got %+v, %v", l, err)
 	}
-	if len(l.Warnings) != 1 || !strings.Contains(l.Warnings[0], "leaves both out") || strings.Contains(l.Warnings[0], "word") {
-		t.Errorf("got the warnings %q", l.Warnings)
+	said := strings.Join(l.Warnings, "; ")
+	if !strings.Contains(said, "leaves both out") || !strings.Contains(said, "NO, which is not set") || strings.Contains(said, "word") {
+		t.Errorf("got the warnings %q", said)
 	}
 }
 

@@ -75,7 +75,7 @@ func (r *reading) resolve(written string) (value string, filled bool) {
 		if !r.fills(bare) {
 			return "", false
 		}
-		return r.named(written[1:])
+		return r.bareVariable(written[1:])
 	}
 	if r.fills(editor) || r.fills(envOnly) && strings.HasPrefix(inner, "env:") {
 		if value, filled := r.editorVariable(inner); filled {
@@ -86,22 +86,21 @@ func (r *reading) resolve(written string) (value string, filled bool) {
 	if !r.fills(braced) || hasFallback && r.fills(noDefault) {
 		return "", false
 	}
-	if !hasFallback {
-		return r.named(name)
+	if !hasFallback && r.fills(emptyIfUnset) && !notInAName().MatchString(name) {
+		return r.required(name), true
 	}
 	if value, set := r.variable(name); set {
 		return value, true
 	}
-	return fallback, true
+	return fallback, hasFallback
 }
 
-// named resolves a reference that has no default.
-func (r *reading) named(name string) (value string, filled bool) {
+// bareVariable resolves $NAME. Its warning does not give the name, which may be the rest of a password.
+func (r *reading) bareVariable(name string) (value string, filled bool) {
 	value, filled = r.variable(name)
-	if filled || !r.fills(emptyIfUnset) || notInAName().MatchString(name) {
+	if filled || !r.fills(emptyIfUnset) {
 		return value, filled
 	}
-	// The name is not given, since it may be the rest of a password.
 	r.warn(`a value in its %q has a $ before a name that is not set, and %s leaves both out`, r.dialect.Env, r.Client.Name)
 	return "", true
 }
