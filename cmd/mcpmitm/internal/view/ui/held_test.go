@@ -59,11 +59,11 @@ func TestAClickOutlastsARedraw(test *testing.T) {
 	t.see(".row", "notifications/initialized")
 	x, y := t.middle(".chip button", "✕")
 	t.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMousePressed, x, y, chromedp.ButtonLeft, chromedp.ClickCount(1)))
-	t.eval(`performance.clearResourceTimings()`)
 	c.echo(1, "fires")
 	c.expect("fires")
-	t.until(`performance.getEntriesByType("resource").some(({ name }) => /sources\/\w+\?/.test(name))`)
-	t.eval(nextFrame)
+	// There is no sign to wait for: the page must draw nothing, and need not even ask. A slow machine only makes this easier.
+	t.eval(`new Promise((done) => setTimeout(done, 1000))`)
+	t.see(".chip", "waiting")
 	t.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseReleased, x, y, chromedp.ButtonLeft, chromedp.ClickCount(1)))
 	t.seeNo(".chip", "")
 }
