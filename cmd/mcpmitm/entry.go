@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -98,6 +99,7 @@ func (a *app) readEntry(cmd *cobra.Command) error {
 type clientFile struct {
 	*clientconfig.File
 	unwrapping *wrap.Change
+	asWritten  func() (*clientconfig.File, error) // with its entries still wrapped; parsed when first asked for
 }
 
 func readUnwrapped(path string) (*clientFile, error) {
@@ -107,7 +109,8 @@ func readUnwrapped(path string) (*clientFile, error) {
 		return nil, err
 	}
 	file, err := parseAsClient(path, change.New)
-	return &clientFile{file, change}, err
+	asWritten := sync.OnceValues(func() (*clientconfig.File, error) { return parseAsClient(path, change.Old) })
+	return &clientFile{file, change, asWritten}, err
 }
 
 func parseAsClient(path, text string) (*clientconfig.File, error) {
@@ -141,7 +144,7 @@ func (f *clientFile) launch(entry *clientconfig.Entry, client *clientconfig.Clie
 // checkAsWritten returns why the client would not get as far as the server: it refuses the entry, or cannot start the mcpmitm
 // that the entry is wrapped in.
 func (f *clientFile) checkAsWritten(entry *clientconfig.Entry, client *clientconfig.Client, m clientconfig.Machine) error {
-	written, err := parseAsClient(f.Path, f.unwrapping.Old)
+	written, err := f.asWritten()
 	if err != nil {
 		return err
 	}
