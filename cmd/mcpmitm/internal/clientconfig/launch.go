@@ -77,7 +77,8 @@ func (f *File) Choose(name, currentProject string) (*Entry, error) {
 	return byProject[projects[0]], nil
 }
 
-const noTarget = "it has neither a command nor a URL"
+// NoTarget says what is wrong with an entry that names no server.
+const NoTarget = "it has neither a command nor a URL"
 
 // reading is one entry being made into a Launch. It keeps the first error, so that its steps need not.
 type reading struct {
@@ -127,7 +128,7 @@ func (f *File) Launch(e *Entry, client *Client, m Machine) (*Launch, error) {
 	case r.Client.extensionKey != "" && r.first(r.Client.extensionKey) != "":
 		r.fail(needsClient{fmt.Errorf("it comes from an extension, which only %s can start", r.Client.Name)})
 	default:
-		r.fail(errors.New(noTarget))
+		r.fail(errors.New(NoTarget))
 	}
 	m.Secrets.AddTarget(wire.Target{Command: r.Command, URL: r.URL})
 	if r.err != nil {

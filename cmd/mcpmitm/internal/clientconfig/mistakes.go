@@ -30,7 +30,7 @@ type needsClient struct{ error }
 
 // Refusal returns why a client would not take an entry that mcpmitm can use, or nil.
 func (f *File) Refusal(e *Entry, client *Client) error {
-	if e.settings[e.Dialect.Command] == nil && client.onlyCommands {
+	if !e.hasCommand() && client.onlyCommands {
 		return fmt.Errorf("%s takes only commands in this file, and no URL; mcpmitm wrap makes a command of it", client.Name)
 	}
 	if err := f.checkPlainJSON(client); err != nil {

@@ -98,13 +98,13 @@ func always(*Entry) bool { return true }
 // urlKey returns the setting that has the URL which the client would reach, or "" if it would look for a command.
 func (r *rules) urlKey(e *Entry) string {
 	known := slices.IndexFunc(r.urlKeys, func(key string) bool { return !isNothing(e.settings[key]) })
-	if e.settings[e.Dialect.Command] != nil && !r.urlFirst && !slices.Contains(r.url.types, e.typeName()) {
+	if e.hasCommand() && !r.urlFirst && !slices.Contains(r.url.types, e.typeName()) {
 		return ""
 	}
 	if known >= 0 {
 		return r.urlKeys[known]
 	}
-	if i := slices.IndexFunc(URLKeys, e.has); i >= 0 && e.settings[e.Dialect.Command] == nil {
+	if i := slices.IndexFunc(URLKeys, e.has); i >= 0 && !e.hasCommand() {
 		return URLKeys[i]
 	}
 	return ""
@@ -114,6 +114,8 @@ func (e *Entry) has(key string) bool {
 	_, present := e.settings[key]
 	return present
 }
+
+func (e *Entry) hasCommand() bool { return e.settings[e.Dialect.Command] != nil }
 
 func (e *Entry) typeName() string {
 	if !e.has("type") {
@@ -131,7 +133,7 @@ func (r *rules) passedOver(e *Entry) []string {
 		}
 		return isNothing(e.settings[key])
 	})
-	if r.urlKey(e) != "" && e.settings[e.Dialect.Command] != nil {
+	if r.urlKey(e) != "" && e.hasCommand() {
 		keys = append(keys, e.Dialect.Command)
 	}
 	return keys
@@ -140,16 +142,16 @@ func (r *rules) passedOver(e *Entry) []string {
 // mistakeIn returns the first rule that an entry breaks, or "". It quotes no value, since that may be a secret.
 func (r *rules) mistakeIn(e *Entry, isComplete bool) string {
 	switch key := r.urlKey(e); {
-	case key == "" && e.settings[e.Dialect.Command] == nil && isComplete:
-		return noTarget
-	case key == "" && e.settings[e.Dialect.Command] == nil:
-		return "" // it may only add to an entry of another file
-	case key == "":
-		return r.command.mistakeIn(e, "a command")
-	case r.urlKeys != nil && !slices.Contains(r.urlKeys, key):
+	case key != "" && r.urlKeys != nil && !slices.Contains(r.urlKeys, key):
 		return fmt.Sprintf(`its %q must be called "url"`, key)
+	case key != "":
+		return r.url.mistakeIn(e, "a URL")
+	case e.hasCommand():
+		return r.command.mistakeIn(e, "a command")
+	case isComplete:
+		return NoTarget
 	}
-	return r.url.mistakeIn(e, "a URL")
+	return "" // it may only add to an entry of another file
 }
 
 func (d *demands) mistakeIn(e *Entry, target string) string {

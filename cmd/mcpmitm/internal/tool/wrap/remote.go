@@ -35,7 +35,7 @@ type remote struct {
 func (c *config) asRemote(e *entry) (r *remote, obstacle string) {
 	i := slices.IndexFunc(clientconfig.URLKeys, func(key string) bool { return e.Get(key) != nil })
 	if i < 0 || !e.Get(clientconfig.URLKeys[i]).IsString {
-		return nil, "it has neither a command nor a URL"
+		return nil, clientconfig.NoTarget
 	}
 	r = &remote{entry: e, address: e.Get(clientconfig.URLKeys[i]), env: e.Get(e.Dialect.Env)}
 	for _, m := range e.Members {
